@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.18...3.31)
+project(streamtok LANGUAGES NONE)
+
+# The kernel is optional: without it the package runs on its Python stages and says so.
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+  message(WARNING "No C++ compiler found: installing streamtok without its kernel")
+  return()
+endif()
+enable_language(CXX)
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS streamtok/kernel/*.cpp)
+nanobind_add_module(_native NOMINSIZE ${sources})
+target_compile_features(_native PRIVATE cxx_std_17)
+target_include_directories(_native PRIVATE streamtok/kernel)
+target_compile_options(_native PRIVATE -Wall -Wextra)
+
+option(STREAMTOK_SANITIZE "Build the kernel with ASan and UBSan" OFF)
+if(STREAMTOK_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(_native PRIVATE ${sanitizers} -O1 -g1 -D_GLIBCXX_ASSERTIONS)
+  target_link_options(_native PRIVATE ${sanitizers})
+endif()
+
+install(TARGETS _native LIBRARY DESTINATION streamtok/kernel)

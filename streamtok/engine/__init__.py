@@ -1,0 +1,1 @@
+"""Runs a pipeline over text: on the kernel where it can, else on the Python stages."""

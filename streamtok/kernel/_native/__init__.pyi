@@ -1,0 +1,3 @@
+from . import decode as decode
+from . import encode as encode
+from . import train as train

@@ -1,0 +1,3 @@
+#include "binding/arrays.h"
+
+void streamtok::bind_encode(nb::module_&) {}

@@ -1,0 +1,11 @@
+// The border between Python and the kernel. No Python type appears outside this folder.
+#include "binding/arrays.h"
+
+NB_MODULE(_native, module) {
+  auto encode = module.def_submodule("encode");
+  auto decode = module.def_submodule("decode");
+  auto train = module.def_submodule("train");
+  streamtok::bind_encode(encode);
+  streamtok::bind_decode(decode);
+  streamtok::bind_train(train);
+}

@@ -1,0 +1,1 @@
+"""Text with alignments, frozen Unicode tables and patterns."""
