@@ -1,0 +1,1 @@
+"""Functions over batches of rows, and everything that knows about `datasets`."""

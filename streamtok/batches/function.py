@@ -1,0 +1,22 @@
+"""What every map function does with its argument."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+from .kinds import Batch, as_batch
+
+
+class MapFunction(ABC):
+    """Takes any kind of batch and answers in kind. An iterator of batches gets an iterator."""
+
+    def __call__(self, batch: Any) -> Any:
+        if isinstance(batch, Iterator):
+            return map(self, batch)
+        return self._apply(as_batch(batch))
+
+    @abstractmethod
+    def _apply(self, batch: Batch) -> Any:
+        """Return the result of `batch.add`, `batch.expand` or `batch.replace`."""

@@ -1,0 +1,100 @@
+"""Finds the text of a batch and hands its bytes to an engine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..engine.interface import Texts
+from ..errors import InputError
+from .kinds import Batch, Column, as_batch
+
+# Smaller chunks are copied together up to this size: a shuffled dataset has one chunk a row.
+_RUN_BYTES = 1 << 26
+
+_START_TYPES = {
+    pa.string().id: np.int32,
+    pa.binary().id: np.int32,
+    pa.large_string().id: np.int64,
+    pa.large_binary().id: np.int64,
+}
+_OTHER_TEXT_TYPES = {pa.string_view().id, pa.binary_view().id, pa.null().id}
+
+
+def is_text(kind: pa.DataType) -> bool:
+    """Tell whether a column of this type can hold text, in any of Arrow's layouts."""
+    if pa.types.is_dictionary(kind):
+        return is_text(kind.value_type)
+    return kind.id in _START_TYPES or kind.id in _OTHER_TEXT_TYPES
+
+
+def text_column(batch: Any, column: str) -> Column:
+    """Return a column of any kind of batch, or raise an error that lists those that hold text."""
+    view = as_batch(batch)
+    if column not in view.names:
+        raise InputError(f"there is no column {column!r}. {_advice(view)}")
+    values = view.column(column, pa.large_binary())
+    if not is_text(values.type):
+        raise InputError(f"column {column!r} holds {values.type}, not text. {_advice(view)}")
+    return values
+
+
+def as_texts(column: Column) -> Iterator[Texts]:
+    """Yield all rows in order, as one `Texts` or more. A lone or large chunk is not copied."""
+    if isinstance(column, pa.Array) or column.num_chunks <= 1:
+        yield whole_texts(column)
+        return
+    run: list[pa.Array] = []
+    size = 0
+    for chunk in column.chunks:
+        size += chunk.nbytes
+        if run and size > _RUN_BYTES:
+            yield whole_texts(pa.chunked_array(run))
+            run, size = [], chunk.nbytes
+        run.append(chunk)
+    yield whole_texts(pa.chunked_array(run))
+
+
+def whole_texts(column: Column) -> Texts:
+    """Return all rows as one `Texts`. One chunk of strings or bytes is not copied."""
+    array = _one_plain_array(column)
+    rows = len(array)
+    _, starts, data = array.buffers()
+    if rows == 0:
+        return Texts(np.empty(0, np.uint8), np.zeros(1, np.int64))
+    first = array.offset
+    return Texts(
+        np.frombuffer(data or b"", np.uint8),
+        np.frombuffer(starts, _START_TYPES[array.type.id], first + rows + 1)[first:].astype(
+            np.int64
+        ),
+        array.is_valid().to_numpy(zero_copy_only=False) if array.null_count else None,
+    )
+
+
+def _one_plain_array(column: Column) -> pa.Array:
+    if isinstance(column, pa.ChunkedArray) and column.num_chunks == 1:
+        column = column.chunk(0)
+    if isinstance(column, pa.Array) and column.type.id in _START_TYPES:
+        return column
+    if not is_text(column.type):
+        raise InputError(f"expected a column of text, but it holds {column.type}")
+    # 64-bit positions, since the rows may pass 2 GiB once they are joined or looked up.
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(pa.dictionary(column.type.index_type, pa.large_binary()))
+    column = column.cast(pa.large_binary())
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def _advice(batch: Batch) -> str:
+    names = [
+        repr(name)
+        for name, kind in batch.types().items()
+        if is_text(kind) and not pa.types.is_null(kind)
+    ]
+    if not names:
+        return f"No column holds text; the columns are: {', '.join(map(repr, batch.names))}"
+    return f"Set `column` to one of the text columns: {', '.join(names)}"
