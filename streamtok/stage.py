@@ -1,16 +1,25 @@
 """What every pipeline stage shares: it is its JSON."""
 
-from typing import Any, ClassVar
+import reprlib
+from collections.abc import Mapping
+from typing import Any, ClassVar, TypeVar
 
 Json = dict[str, Any]
+S = TypeVar("S", bound="Stage")
 
 
 class Stage:
-    """A normalizer, pre-tokenizer, model, post-processor or decoder."""
+    """A normalizer, pre-tokenizer, model, post-processor or decoder.
+
+    A stage that holds others keeps them in an attribute, alone or in a list or tuple.
+    """
 
     # Grows whenever any stage changes, so that one comparison tells a tokenizer that its
     # compiled form is still current.
     edits: ClassVar[int] = 0
+
+    # The types that public attributes accept. Attributes that are not listed take anything.
+    _kinds: ClassVar[Mapping[str, tuple[type, ...]]] = {}
 
     def to_json(self) -> Json:
         """Return the stage as tokenizer.json 1.0 spells it.
@@ -20,13 +29,53 @@ class Stage:
         raise NotImplementedError
 
     def __setattr__(self, name: str, value: Any) -> None:
+        kinds = self._kinds.get(name)
+        if kinds and not isinstance(value, kinds):
+            raise TypeError(
+                f"{type(self).__name__}.{name} must be {kinds[0].__name__}, "
+                f"not {type(value).__name__}"
+            )
         super().__setattr__(name, value)
         if not name.startswith("_"):
+            self.__dict__.pop("_stamp", None)
             Stage.edits += 1
 
+    def _inner(self) -> dict[str, Any]:
+        """The attributes that hold stages."""
+        return {
+            name: value
+            for name, value in list(vars(self).items())
+            if isinstance(value[0] if isinstance(value, list | tuple) and value else value, Stage)
+        }
+
+    def _revision(self) -> list[object]:
+        """A value that stays equal until this stage, or one inside it, changes."""
+        revision = [self.__dict__.setdefault("_stamp", object())]
+        for held in self._inner().values():
+            revision += [stage._revision() for stage in ([held] if isinstance(held, Stage) else held)]
+        return revision
+
+    def _frozen(self: S) -> S:
+        """A copy that later changes do not reach. Tables, which never change, are shared."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self))
+        for name, held in self._inner().items():
+            if isinstance(held, Stage):
+                vars(copy)[name] = held._frozen()
+            else:
+                vars(copy)[name] = type(held)(stage._frozen() for stage in held)
+        return copy
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Stage) and self.to_json() == other.to_json()
+        return self is other or (isinstance(other, Stage) and self.to_json() == other.to_json())
 
     def __repr__(self) -> str:
-        fields = (f"{key}={value!r}" for key, value in self.to_json().items() if key != "type")
+        fields = (
+            f"{key}={_BRIEF.repr(value)}" for key, value in self.to_json().items() if key != "type"
+        )
         return f"{type(self).__name__}({', '.join(fields)})"
+
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxdict = _BRIEF.maxlist = 10
+_BRIEF.maxstring = 400
