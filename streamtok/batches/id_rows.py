@@ -35,7 +35,8 @@ class IdRows(NamedTuple):
         starts = np.concatenate([[0], np.cumsum(self.lengths)])
         if starts[-1] > np.iinfo(np.int32).max:
             raise OverflowError("more ids than one Arrow list array holds: use smaller batches")
-        return pa.ListArray.from_arrays(_int32_array(starts), _int32_array(self.ids))
+        ids = self.ids.astype(np.int32, copy=False)
+        return pa.ListArray.from_arrays(as_arrow(starts.astype(np.int32)), as_arrow(ids))
 
 
 # `to_numpy` and `pa.array` import pandas when it is installed, which a job should not wait for.
@@ -43,6 +44,7 @@ def _view(array: pa.Array) -> NDArray[np.integer[Any]]:
     return np.from_dlpack(array)
 
 
-def _int32_array(values: NDArray[np.integer[Any]]) -> pa.Array:
-    data = np.ascontiguousarray(values, np.int32)
-    return pa.Array.from_buffers(pa.int32(), len(data), [None, pa.py_buffer(data)])
+def as_arrow(values: NDArray[np.integer[Any]]) -> pa.Array:
+    """View integers as an Arrow array."""
+    data = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, data])
