@@ -9,6 +9,10 @@ class TokenizerError(StreamtokError, ValueError):
     """A tokenizer file or stage is malformed, or cannot encode the text that it was given."""
 
 
+class TokenizerFileError(TokenizerError, OSError):
+    """A tokenizer's file cannot be found, read or written."""
+
+
 class InputError(StreamtokError, ValueError):
     """Data or options cannot be used as given."""
 

@@ -1,0 +1,221 @@
+"""The tokens of one input, and the ways between characters, tokens and words."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+from ..fields import MAX_ID, ignore_options, unsigned
+from .padding import Padding
+from .table import Span, Table, concatenate
+from .truncation import Truncation
+
+__all__ = ["Encoding"]
+
+# Makes an encoding's table when it is first needed. Given False, it may leave tokens, offsets and
+# words blank, which saves reading the text again.
+Builder = Callable[[bool], Table]
+
+
+class Encoding:
+    """The result of `Tokenizer.encode`. Each attribute is a new list, with an entry per token."""
+
+    _ids: list[int]
+    _source: Table | Builder
+
+    def __init__(self) -> None:
+        self._set(Table.empty())
+
+    @staticmethod
+    def _of(ids: list[int], source: Table | Builder) -> Encoding:
+        encoding = Encoding.__new__(Encoding)
+        encoding._ids = ids
+        encoding._source = source
+        return encoding
+
+    def _set(self, table: Table) -> None:
+        self._ids, self._source = table.ids, table
+
+    def _table(self, detailed: bool = True) -> Table:
+        source = self._source
+        if isinstance(source, Table):
+            return source
+        table = source(detailed)
+        if detailed:
+            self._source = table
+        return table
+
+    def _padded(self, padding: Padding, target: int) -> Encoding:
+        return Encoding._of(
+            padding.apply_to_ids(self._ids, target),
+            lambda detailed: padding.apply(self._table(detailed), target),
+        )
+
+    @property
+    def ids(self) -> list[int]:
+        return self._ids.copy()
+
+    @property
+    def tokens(self) -> list[str]:
+        return self._table().tokens.copy()
+
+    @property
+    def offsets(self) -> list[Span]:
+        """Where each token starts and ends in its text, in characters."""
+        return self._table().offsets.copy()
+
+    @property
+    def word_ids(self) -> list[int | None]:
+        """The number of each token's word within its sequence; None for inserted tokens."""
+        return self._table().words.copy()
+
+    @property
+    def words(self) -> list[int | None]:
+        warnings.warn("`words` is now called `word_ids`", DeprecationWarning, stacklevel=2)
+        return self.word_ids
+
+    @property
+    def type_ids(self) -> list[int]:
+        return self._table(detailed=False).type_ids.copy()
+
+    @property
+    def attention_mask(self) -> list[int]:
+        """0 for padding, and 1 for all else."""
+        return self._table(detailed=False).attention_mask.copy()
+
+    @property
+    def special_tokens_mask(self) -> list[int]:
+        """1 for padding and for what the post-processor inserted; 0 for tokens of the text."""
+        return self._table(detailed=False).special_tokens_mask.copy()
+
+    @property
+    def overflowing(self) -> list[Encoding]:
+        """The windows that hold what truncation cut off."""
+        return [Encoding._of(table.ids, table) for table in self._table().overflowing]
+
+    @property
+    def n_sequences(self) -> int:
+        return len(self._table(detailed=False).ranges) or 1
+
+    @property
+    def sequence_ids(self) -> list[int | None]:
+        """0 or 1 for the side of a pair that a token comes from; None for inserted tokens."""
+        ranges = self._table(detailed=False).ranges
+        sequences: list[int | None] = [None] * len(self)
+        for sequence in range(len(ranges) or 1):
+            start, stop = ranges.get(sequence, (0, len(self)))
+            sequences[start:stop] = [sequence] * (stop - start)
+        return sequences
+
+    def _range(self, sequence_index: int) -> range:
+        sequence = unsigned(sequence_index, "sequence_index")
+        return range(*self._table().ranges.get(sequence, (0, len(self))))
+
+    def word_to_tokens(self, word_index: int, sequence_index: int = 0) -> Span | None:
+        """Return a word's first token, and the one after its last."""
+        wanted = unsigned(word_index, "word_index")
+        words = self._table().words
+        found = []
+        for token in self._range(sequence_index):
+            word = words[token]
+            if word == wanted:
+                found.append(token)
+            elif word is not None and word > wanted:
+                break
+        return (found[0], found[-1] + 1) if found else None
+
+    def word_to_chars(self, word_index: int, sequence_index: int = 0) -> Span | None:
+        tokens = self.word_to_tokens(word_index, sequence_index)
+        if tokens is None:
+            return None
+        offsets = self._table().offsets
+        return offsets[tokens[0]][0], offsets[tokens[1] - 1][1]
+
+    def token_to_sequence(self, token_index: int) -> int | None:
+        token = unsigned(token_index, "token_index")
+        # With no ranges, `tokenizers` also counts the place just past the end.
+        ranges = self._table().ranges or {0: (0, len(self) + 1)}
+        return next((key for key, (start, stop) in ranges.items() if start <= token < stop), None)
+
+    def _is_in_sequence(self, token_index: int) -> bool:
+        return self.token_to_sequence(token_index) is not None and token_index < len(self)
+
+    def token_to_chars(self, token_index: int) -> Span | None:
+        return self._table().offsets[token_index] if self._is_in_sequence(token_index) else None
+
+    def token_to_word(self, token_index: int) -> int | None:
+        return self._table().words[token_index] if self._is_in_sequence(token_index) else None
+
+    def char_to_token(self, char_pos: int, sequence_index: int = 0) -> int | None:
+        """Return the first token that covers a character."""
+        position = unsigned(char_pos, "char_pos")
+        offsets = self._table().offsets
+        tokens = self._range(sequence_index)
+        return next((at for at in tokens if offsets[at][0] <= position < offsets[at][1]), None)
+
+    def char_to_word(self, char_pos: int, sequence_index: int = 0) -> int | None:
+        token = self.char_to_token(char_pos, sequence_index)
+        return None if token is None else self.token_to_word(token)
+
+    def set_sequence_id(self, sequence_id: int) -> None:
+        """Mark all tokens as belonging to this sequence."""
+        table = self._table()
+        ranges = {**table.ranges, unsigned(sequence_id, "sequence_id"): (0, len(self))}
+        self._set(replace(table, ranges=ranges))
+
+    def pad(
+        self,
+        length: int,
+        direction: str = "right",
+        pad_id: int = 0,
+        pad_type_id: int = 0,
+        pad_token: str = "[PAD]",
+        **unknown: Any,
+    ) -> None:
+        """Fill this encoding and its overflow windows up to `length`."""
+        ignore_options("pad", unknown)
+        padding = Padding(
+            length=unsigned(length, "length"),
+            pad_id=unsigned(pad_id, "pad_id", MAX_ID),
+            pad_token=pad_token,
+            pad_type_id=unsigned(pad_type_id, "pad_type_id", MAX_ID),
+            direction=direction,
+        )
+        self._set(padding.apply(self._table(), padding.target(len(self))))
+
+    def truncate(self, max_length: int, stride: int = 0, direction: str = "right") -> None:
+        """Keep `max_length` tokens, and move the rest to `overflowing`."""
+        truncation = Truncation(
+            unsigned(max_length, "max_length"), unsigned(stride, "stride"), direction=direction
+        )
+        self._set(truncation.apply([self._table()], reserved=0)[0])
+
+    @staticmethod
+    def merge(encodings: Iterable[Encoding], growing_offsets: bool = True) -> Encoding:
+        """Join encodings. With `growing_offsets`, each one's offsets start at the last's end."""
+        table = concatenate(map(table_of, encodings), growing_offsets)
+        return Encoding._of(table.ids, table)
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_source": self._table()}
+
+    def __repr__(self) -> str:
+        return (
+            f"Encoding(num_tokens={len(self)}, attributes=[ids, type_ids, tokens, offsets, "
+            "attention_mask, special_tokens_mask, overflowing])"
+        )
+
+
+def table_of(encoding: Encoding) -> Table:
+    if not isinstance(encoding, Encoding):
+        raise TypeError(f"expected an Encoding, not {type(encoding).__name__}")
+    return encoding._table()
+
+
+def tables_of(encoding: Encoding, pair: Encoding | None) -> list[Table]:
+    return [table_of(encoding)] if pair is None else [table_of(encoding), table_of(pair)]

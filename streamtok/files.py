@@ -1,0 +1,129 @@
+"""Reading and writing the files of a tokenizer, with errors that name the file."""
+
+import gc
+import gzip
+import io
+import json
+import os
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from . import json_text
+from .errors import TokenizerError, TokenizerFileError
+
+StrPath = str | os.PathLike[str]
+
+# The largest published files have about a sixth of this.
+MAX_BYTES = 256 * 2**20
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+@contextmanager
+def blamed_on(culprit: StrPath) -> Iterator[None]:
+    """Start the message of any `TokenizerError` with the file, or the part of it, at fault."""
+    try:
+        yield
+    except TokenizerError as error:
+        raise type(error)(f"{os.fspath(culprit)}: {error}") from None
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Parsing makes a list per merge, and searching those for cycles would double its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _read_bounded(stream: io.BufferedIOBase) -> bytes:
+    data = stream.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise TokenizerError(
+            f"it holds more than {MAX_BYTES >> 20} MiB, the limit for a tokenizer; "
+            "check that this is the right file"
+        )
+    return data
+
+
+def unzipped(data: bytes) -> bytes:
+    if not data.startswith(_GZIP_MAGIC):
+        return data
+    try:
+        return _read_bounded(gzip.GzipFile(fileobj=io.BytesIO(data)))
+    except (OSError, EOFError, zlib.error) as error:
+        raise TokenizerError(f"the gzip data is damaged ({error}); fetch it again") from None
+
+
+def read_bytes(path: StrPath) -> bytes:
+    """Return the content of a file, unzipped."""
+    try:
+        with open(path, "rb") as stream:
+            return unzipped(_read_bounded(stream))
+    except OSError as error:
+        raise TokenizerFileError(f"cannot read it ({error.strerror}); check the path") from None
+
+
+def decode_text(data: bytes) -> str:
+    if data.startswith(b"version https://git-lfs"):
+        raise TokenizerError("this is a git-lfs pointer; run `git lfs pull` to get the real file")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise TokenizerError(
+            f"this is not UTF-8 text (see byte {error.start}); save it as UTF-8 or, if it is a "
+            "SentencePiece model, use the tokenizer.json that comes with it"
+        ) from None
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json_text.loads(text)
+    except json.JSONDecodeError as error:
+        if not text.strip():
+            raise TokenizerError("it is empty; download or save it again") from None
+        if text.lstrip()[0] == "{" and (
+            error.pos == len(text) or text.rstrip()[-1] != "}" or "Unterminated" in error.msg
+        ):
+            remedy = "it seems to be cut off, so download or save it again"
+        else:
+            remedy = "mend that place, or check that this is the right file"
+        raise TokenizerError(f"this is not valid JSON ({error}); {remedy}") from None
+    except ValueError as error:
+        raise TokenizerError(f"this is not valid JSON: {error}") from None
+    except RecursionError:
+        raise TokenizerError("it is nested too deeply to be a tokenizer") from None
+
+
+def write_text(path: StrPath, text: str) -> None:
+    """Replace a file in one step, so that a failure leaves what was there. `.gz` compresses."""
+    data = text.encode()
+    if os.fspath(path).lower().endswith(".gz"):
+        data = gzip.compress(data, mtime=0)
+    target = Path(os.path.realpath(path))
+    partial = target.parent / f".{uuid.uuid4().hex}.partial"
+    try:
+        if target.exists() and not target.is_file():
+            target.write_bytes(data)  # a pipe or a device must not be replaced
+            return
+        try:
+            with open(partial, "xb") as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                partial.chmod(target.stat().st_mode)
+            os.replace(partial, target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise TokenizerFileError(
+            f"{os.fspath(path)}: cannot write it ({error.strerror}); choose another path"
+        ) from None

@@ -1,0 +1,93 @@
+"""JSON text whose numbers mean what they mean to `tokenizers`.
+
+That library does not round decimals correctly: it takes the digits as a 64-bit integer, makes
+that a float, and scales it by a power of ten. The last bit of a Unigram score can decide a
+near-tie, so we read numbers the same way, and write digits that come back as the same float.
+"""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+_POWERS = [float(10**exponent) for exponent in range(309)]
+_NUMBER = re.compile(r"(-?)(\d+)(?:\.(\d+))?(?:[eE]([-+]?\d+))?")
+_STRING_OR_FLOAT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|(-?\d+[.e][-+e\d]+)')
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def parse_float(text: str) -> float:
+    whole, _, fraction = text.partition(".")
+    if len(text) <= 20 and fraction.isdigit():
+        return float(whole + fraction) / _POWERS[len(fraction)]
+
+    sign, whole, fraction, power = _NUMBER.findall(text)[0]
+    digits = (whole + fraction).lstrip("0") or "0"
+    kept = digits[:20] if int(digits[:20]) < 2**64 else digits[:19]
+    exponent = int(power or 0) - len(fraction) + len(digits) - len(kept)
+    value = float(kept)
+    while exponent < -308 and value:
+        value /= 1e308
+        exponent += 308
+    if value and exponent < 0:
+        value /= _POWERS[-exponent]
+    elif value:
+        value *= _POWERS[exponent] if exponent <= 308 else math.inf
+    if math.isinf(value):
+        raise ValueError(f"the number {text[:40]} is too large")
+    return -value if sign else value
+
+
+def _neighbours(value: float) -> tuple[float, float, float]:
+    return value, math.nextafter(value, 0), math.nextafter(value, math.inf)
+
+
+def _spellings(value: float) -> Iterator[str]:
+    """Candidates for a float that is not negative, the shortest first."""
+    yield repr(value)
+    yield from (repr(near) for near in _neighbours(value)[1:] if math.isfinite(near))
+    numerator, denominator = value.as_integer_ratio()
+    leading = math.floor(math.log10(value))
+    for exponent in range(leading - 19, leading - 13):
+        scale = 10 ** abs(exponent)
+        digits = numerator * scale / denominator if exponent < 0 else numerator / scale
+        for near in _neighbours(digits):
+            if near < 2**64:
+                yield f"{round(near)}e{exponent}"
+
+
+def spell_float(value: float) -> str:
+    """Return digits that `parse_float` reads as `value`, or else as a float next to it."""
+    sign = "-" if math.copysign(1, value) < 0 else ""
+    size = abs(value)
+    return sign + next((text for text in _spellings(size) if parse_float(text) == size), repr(size))
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a JSON number")
+
+
+def loads(text: str) -> Any:
+    """Parse JSON. Raises `ValueError`, or `RecursionError` if it is nested very deeply."""
+    value = json.loads(text, parse_float=parse_float, parse_constant=_refuse_constant)
+    if _SURROGATE_ESCAPE.search(text):
+        try:
+            json.dumps(value, ensure_ascii=False).encode()
+        except UnicodeEncodeError as error:
+            half = ascii(error.object[error.start])
+            raise ValueError(f"the escape {half} is only half of a character") from None
+    return value
+
+
+def dumps(value: Any, *, pretty: bool = False, scores: bool = False) -> str:
+    """Write JSON. With `scores`, take the time to keep each float to the last bit."""
+    if pretty:
+        text = json.dumps(value, ensure_ascii=False, indent=2)
+    else:
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    if not scores:
+        return text
+    return _STRING_OR_FLOAT.sub(
+        lambda match: spell_float(float(match[1])) if match[1] else match[0], text
+    )

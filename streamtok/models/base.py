@@ -1,0 +1,128 @@
+"""What the four models share: a vocabulary, and the calls that read it."""
+
+from __future__ import annotations
+
+import os
+import reprlib
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from .. import json_text
+from ..errors import TokenizerError
+from ..fields import unsigned
+from ..files import StrPath, collector_paused, write_text
+from ..stage import Json, Stage
+
+if TYPE_CHECKING:
+    from ..text.pretokenized import Token
+    from ..trainers import Trainer
+
+# A token's id and string, and where it starts and ends in its word, in bytes.
+Piece = tuple[int, str, int, int]
+
+BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
+
+
+class Model(Stage):
+    """The base of all models. A model's vocabulary never changes; its options may."""
+
+    vocab: dict[str, int]
+    _trainer: ClassVar[str]
+
+    def tokenize(self, sequence: str) -> list[Token]:
+        """Split one word into tokens, with offsets in bytes."""
+        from ..text.pretokenized import Token
+
+        return [Token(id, value, (start, end)) for id, value, start, end in self._split(sequence)]
+
+    def token_to_id(self, token: str) -> int | None:
+        if not isinstance(token, str):
+            raise TypeError(f"a token must be str, not {type(token).__name__}")
+        return self.vocab.get(token)
+
+    def id_to_token(self, id: int) -> str | None:
+        return self._strings.get(unsigned(id, "an id", 2**32 - 1))
+
+    def save(
+        self, folder: StrPath, prefix: str | None = None, name: str | None = None
+    ) -> list[str]:
+        """Write the model's own files into a folder, and return their paths."""
+        if name is not None:
+            warnings.warn("`name` is now called `prefix`", DeprecationWarning, stacklevel=2)
+            prefix = name if prefix is None else prefix
+        paths = []
+        for file, text in self._files().items():
+            paths.append(os.path.join(folder, file if prefix is None else f"{prefix}-{file}"))
+            write_text(paths[-1], text)
+        return paths
+
+    def get_trainer(self) -> Trainer:
+        """Return a trainer for this kind of model, with its default options."""
+        from .. import trainers
+
+        trainer: Trainer = getattr(trainers, self._trainer)()
+        return trainer
+
+    @classmethod
+    def _from_json(cls, fields: Json) -> Model:
+        raise NotImplementedError
+
+    def _split(self, word: str, exact_offsets: bool = False) -> list[Piece]:
+        raise NotImplementedError
+
+    def _files(self) -> dict[str, str]:
+        """The text of each file that `save` writes, by name."""
+        raise NotImplementedError
+
+    @property
+    def _size(self) -> int:
+        return len(self.vocab)
+
+    @property
+    def _is_random(self) -> bool:
+        """Whether the same word may give other tokens next time."""
+        return False
+
+    @cached_property
+    def _strings(self) -> dict[int, str]:
+        return dict(zip(self.vocab.values(), self.vocab, strict=True))
+
+    def _sorted_vocab(self) -> dict[str, int]:
+        return {token: self.vocab[token] for token in sorted(self.vocab, key=self.vocab.__getitem__)}
+
+    def _unknown_id(self, unk_token: str, text: str) -> int:
+        if unk_token not in self.vocab:
+            raise TokenizerError(
+                f"the model has no token for {reprlib.repr(text)}, and its unk_token "
+                f"{unk_token!r} is not in its vocabulary; set unk_token to a token that is"
+            )
+        return self.vocab[unk_token]
+
+    def _byte_ids(self, text: str) -> list[int] | None:
+        """The ids of the text's `<0xXX>` tokens, if the vocabulary has them all."""
+        try:
+            return [self.vocab[BYTE_TOKENS[byte]] for byte in text.encode()]
+        except KeyError:
+            return None
+
+    def _unsaved(self) -> Mapping[str, Any]:
+        """The options that tokenizer.json has no place for."""
+        return {}
+
+    def _clear_cache(self) -> None:
+        """Do nothing: the model keeps no cache. Callers of `tokenizers` use this name."""
+
+    def _resize_cache(self, capacity: int) -> None:
+        """Do nothing, like `_clear_cache`."""
+
+    def __getstate__(self) -> bytes:
+        return json_text.dumps({**self.to_json(), **self._unsaved()}, scores=True).encode()
+
+    def __setstate__(self, state: bytes) -> None:
+        with collector_paused():
+            fields = json_text.loads(state.decode())
+            vars(self).update(vars(self._from_json(fields)))
+        for name in self._unsaved():
+            setattr(self, name, fields.get(name))

@@ -1,0 +1,33 @@
+"""Builds a model from its JSON."""
+
+import reprlib
+from typing import Any
+
+from ..errors import TokenizerError
+from ..fields import checked
+from ..stage import Json
+from . import BPE, Model, Unigram, WordLevel, WordPiece
+
+_MODELS: dict[str, type[Model]] = {
+    model.__name__: model for model in (BPE, WordPiece, WordLevel, Unigram)
+}
+
+
+def _guess_type(fields: Json) -> str:
+    """Old files do not name their model."""
+    if "merges" in fields:
+        return "BPE"
+    if isinstance(fields.get("vocab"), list):
+        return "Unigram"
+    is_word_piece = {"continuing_subword_prefix", "max_input_chars_per_word"} <= fields.keys()
+    return "WordPiece" if is_word_piece else "WordLevel"
+
+
+def load_model(value: Any) -> Model:
+    fields = checked(value, dict, "it")
+    name = _guess_type(fields) if fields.get("type") is None else fields["type"]
+    if not isinstance(name, str) or name not in _MODELS:
+        raise TokenizerError(
+            f"the type {reprlib.repr(name)} is unknown; use one of {', '.join(_MODELS)}"
+        )
+    return _MODELS[name]._from_json(fields)

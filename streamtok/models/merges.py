@@ -1,0 +1,68 @@
+"""A BPE merge list: checked against its vocabulary, and turned into ids."""
+
+import reprlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import kernel
+from ..errors import TokenizerError
+
+
+def split_merge(merge: Any) -> tuple[str, str] | None:
+    """Return the two tokens of `["a", "b"]` or of the older `"a b"`; None if it is neither."""
+    pair = merge.split(" ") if isinstance(merge, str) else merge
+    if isinstance(pair, list | tuple) and len(pair) == 2:
+        left, right = pair
+        if isinstance(left, str) and isinstance(right, str):
+            return left, right
+    return None
+
+
+def is_header(merge: Any) -> bool:
+    return isinstance(merge, str) and merge.startswith("#version")
+
+
+def resolve_merges(vocab: dict[str, int], merges: list[Any], prefix: str) -> NDArray[np.int32]:
+    """Return a row of (left, right, product) for each merge. The right side loses `prefix`."""
+    cut = len(prefix.encode())
+    if kernel.AVAILABLE:
+        from ..kernel._native import encode
+
+        if hasattr(encode, "resolve_merges"):
+            flat = encode.resolve_merges(vocab, merges, cut)
+            if flat is not None:
+                return np.asarray(flat).reshape(-1, 3)
+    rows = [
+        _resolve(vocab, merge, cut, number)
+        for number, merge in enumerate(merges, 1)
+        if not is_header(merge)
+    ]
+    return np.array(rows, np.int32).reshape(-1, 3)
+
+
+def _resolve(vocab: dict[str, int], merge: Any, cut: int, number: int) -> tuple[int, int, int]:
+    def refuse(cause: str) -> TokenizerError:
+        return TokenizerError(f"merge {number}, {reprlib.repr(merge)}, {cause}")
+
+    pair = split_merge(merge)
+    if pair is None:
+        raise refuse('is not two tokens; write it as ["left", "right"]')
+    left, right = pair
+    try:
+        ids = vocab[left], vocab[right]
+        encoded = right.encode()
+        if len(encoded) < cut:
+            raise UnicodeError
+        return *ids, vocab[left + encoded[cut:].decode()]
+    except KeyError as error:
+        raise refuse(
+            f"needs the token {reprlib.repr(error.args[0])}, which is not in the vocabulary; "
+            "add the token or remove the merge"
+        ) from None
+    except UnicodeError:
+        raise refuse(
+            "has a right side that does not start with continuing_subword_prefix; "
+            "correct the prefix or remove the merge"
+        ) from None

@@ -1,0 +1,195 @@
+"""The unigram language model of SentencePiece."""
+
+import math
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import groupby
+from types import NoneType
+from typing import Any, ClassVar
+
+from .. import json_text
+from ..errors import TokenizerError
+from ..fields import checked, field, optional_field, unsigned
+from ..stage import Json
+from .base import BYTE_TOKENS, Model, Piece
+from .lattice import Edge, sample_best_path, sample_path
+from .prefixes import PrefixIndex
+
+_UNKNOWN_PENALTY = 10.0
+_NO_ID = -1
+
+
+class Unigram(Model):
+    """Splits a word into the pieces whose scores have the greatest sum.
+
+    `vocab` lists (piece, score), and a piece's id is its place there. With `alpha` the split is
+    drawn at random, more evenly as `alpha` nears 0, and from the `nbest_size` best if that is set.
+    """
+
+    _trainer = "UnigramTrainer"
+    _kinds: ClassVar = {
+        "byte_fallback": (bool,),
+        "alpha": (float, int, NoneType),
+        "nbest_size": (int, NoneType),
+    }
+
+    def __init__(
+        self,
+        vocab: Iterable[tuple[str, float]] | None = None,
+        unk_id: int | None = None,
+        byte_fallback: bool | None = None,
+        alpha: float | None = None,
+        nbest_size: int | None = None,
+    ) -> None:
+        if vocab is None:
+            if unk_id is not None:
+                raise ValueError("unk_id needs a vocab")
+            vocab, unk_id = [("<unk>", 0.0)], 0
+        pieces, scores = [], []
+        for piece, score in vocab:
+            if not isinstance(piece, str):
+                raise TypeError("vocab must be a list of (str, float)")
+            if not math.isfinite(score):
+                raise TokenizerError(f"the score of {piece!r} is {score}; give a finite one")
+            pieces.append(piece)
+            # A few floats have no spelling in a file. Those move by a bit now, and not on saving.
+            scores.append(json_text.parse_float(json_text.spell_float(float(score))))
+        "".join(pieces).encode()  # refuses lone surrogates
+        self._set_tables(pieces, scores, None if unk_id is None else unsigned(unk_id, "unk_id"))
+        self.byte_fallback = byte_fallback or False
+        self.alpha = alpha
+        self.nbest_size = nbest_size
+
+    def _set_tables(self, pieces: list[str], scores: list[float], unk_id: int | None) -> None:
+        if unk_id is not None and unk_id >= len(pieces):
+            raise TokenizerError(
+                f"unk_id is {unk_id}, but there are only {len(pieces)} pieces; "
+                "set it to the place of the unknown piece"
+            )
+        self.pieces = pieces
+        self.scores = scores
+        self.unk_id = unk_id
+
+    @classmethod
+    def _from_json(cls, fields: Json) -> "Unigram":
+        entries = field(fields, "vocab", list)
+        try:
+            pieces = [piece for piece, _ in entries]
+            scores = [score for _, score in entries]
+            is_plain = set(map(type, pieces)) == {str} and set(map(type, scores)) == {float}
+        except (TypeError, ValueError):
+            is_plain = False
+        if not is_plain:
+            pieces, scores = [], []
+            for id, entry in enumerate(entries):
+                if not isinstance(entry, list) or len(entry) != 2:
+                    raise TokenizerError(f'entry {id} of "vocab" must be [piece, score]')
+                pieces.append(checked(entry[0], str, f"piece {id}"))
+                scores.append(checked(entry[1], float, f"the score of piece {id}"))
+        model = cls(byte_fallback=field(fields, "byte_fallback", bool, False))
+        model._set_tables(pieces, scores, optional_field(fields, "unk_id", int))
+        return model
+
+    def to_json(self) -> Json:
+        return {
+            "type": "Unigram",
+            "unk_id": self.unk_id,
+            "vocab": list(map(list, zip(self.pieces, self.scores, strict=True))),
+            "byte_fallback": self.byte_fallback,
+        }
+
+    def _files(self) -> dict[str, str]:
+        return {"unigram.json": json_text.dumps(self.to_json(), pretty=True, scores=True)}
+
+    def _unsaved(self) -> Mapping[str, Any]:
+        return {"alpha": self.alpha, "nbest_size": self.nbest_size}
+
+    @cached_property
+    def vocab(self) -> dict[str, int]:  # type: ignore[override]
+        """The id of each piece. A repeated piece has its last."""
+        return dict(zip(self.pieces, range(len(self.pieces)), strict=True))
+
+    @cached_property
+    def _strings(self) -> dict[int, str]:
+        return dict(enumerate(self.pieces))
+
+    @cached_property
+    def _index(self) -> PrefixIndex:
+        return PrefixIndex(self.vocab)
+
+    @cached_property
+    def _unknown_score(self) -> float:
+        return min(self.scores, default=math.inf) - _UNKNOWN_PENALTY
+
+    @property
+    def _size(self) -> int:
+        return len(self.pieces)
+
+    @property
+    def _is_random(self) -> bool:
+        return bool(self.alpha)
+
+    def _edges(self, word: str) -> Iterator[Edge]:
+        """Every piece in the word, by start. A character that is no piece is an unknown one."""
+        unk_id = _NO_ID if self.unk_id is None else self.unk_id
+        for start in range(len(word)):
+            found = self._index.matches(word, start)
+            for piece in found:
+                id = self.vocab[piece]
+                yield start, start + len(piece), id, self.scores[id]
+            if not found or len(found[0]) > 1:
+                yield start, start + 1, unk_id, self._unknown_score
+
+    def _best_path(self, word: str) -> list[Edge]:
+        """Viterbi. Only a better sum replaces another, so a tie keeps the longer last piece."""
+        totals = [0.0] * (len(word) + 1)
+        last: dict[int, Edge] = {}
+        for edge in self._edges(word):
+            start, end, id, score = edge
+            if end not in last or totals[start] + score > totals[end]:
+                if id == _NO_ID:
+                    raise self._no_unknown_piece(word[start])
+                totals[end], last[end] = totals[start] + score, edge
+        path = []
+        end = len(word)
+        while end:
+            path.append(last[end])
+            end = last[end][0]
+        return path[::-1]
+
+    def _path(self, word: str) -> list[Edge]:
+        if not self.alpha:
+            return self._best_path(word)
+        if self.nbest_size and self.nbest_size > 0:
+            return sample_best_path(self._edges(word), len(word), self.alpha, self.nbest_size)
+        return sample_path(self._edges(word), len(word), self.alpha)
+
+    def _split(self, word: str, exact_offsets: bool = False) -> list[Piece]:
+        texts = []
+        for is_unknown, edges in groupby(self._path(word), lambda edge: edge[2] == self.unk_id):
+            run = [word[start:end] for start, end, _, _ in edges]
+            texts += ["".join(run)] if is_unknown else run
+
+        pieces = []
+        end = 0
+        for text in texts:
+            start, end = end, end + len(text.encode())
+            if text in self.vocab:
+                pieces.append((self.vocab[text], text, start, end))
+            elif self.byte_fallback and self._byte_ids(text):
+                for at, byte in enumerate(text.encode(), start):
+                    token = BYTE_TOKENS[byte]
+                    span = (at, at + 1) if exact_offsets else (start, end)
+                    pieces.append((self.vocab[token], token, *span))
+            elif self.unk_id is not None:
+                pieces.append((self.unk_id, text, start, end))
+            else:
+                raise self._no_unknown_piece(text)
+        return pieces
+
+    @staticmethod
+    def _no_unknown_piece(text: str) -> TokenizerError:
+        return TokenizerError(
+            f"the model has no piece for {reprlib.repr(text)}, and no unk_id; give it an unk_id"
+        )

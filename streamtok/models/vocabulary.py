@@ -1,0 +1,43 @@
+"""Vocabularies as they arrive: from JSON, from a file or from the caller."""
+
+import reprlib
+from collections.abc import Mapping
+from typing import Any
+
+from ..fields import MAX_ID, checked, checked_id, unsigned
+from ..files import StrPath, blamed_on, decode_text, parse_json, read_bytes
+
+
+def _has_valid_ids(vocab: Mapping[str, Any]) -> bool:
+    ids = vocab.values()
+    return not vocab or (set(map(type, ids)) == {int} and min(ids) >= 0 and max(ids) <= MAX_ID)
+
+
+def vocab_from_json(value: Any) -> dict[str, int]:
+    vocab = checked(value, dict, '"vocab"')
+    if not _has_valid_ids(vocab):
+        for token, id in vocab.items():
+            checked_id(id, f"the id of {reprlib.repr(token)}")
+    return vocab
+
+
+def copy_vocab(vocab: Any) -> dict[str, int]:
+    """Check and copy a caller's mapping of token to id."""
+    if not isinstance(vocab, Mapping) or not all(isinstance(token, str) for token in vocab):
+        raise TypeError("vocab must be a dict of str to int, or the path of a file")
+    "".join(vocab).encode()  # refuses lone surrogates
+    if _has_valid_ids(vocab):
+        return dict(vocab)
+    return {token: unsigned(id, f"the id of {token!r}", MAX_ID) for token, id in vocab.items()}
+
+
+def read_vocab(path: StrPath) -> dict[str, int]:
+    with blamed_on(path):
+        return vocab_from_json(parse_json(decode_text(read_bytes(path))))
+
+
+def read_lines(path: StrPath) -> list[str]:
+    """Only LF and CRLF end a line: any other separator may be part of a token."""
+    with blamed_on(path):
+        text = decode_text(read_bytes(path)).replace("\r\n", "\n")
+    return text.removesuffix("\n").split("\n") if text else []

@@ -1,0 +1,54 @@
+"""One token for each word."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import ClassVar
+
+from .. import json_text
+from ..fields import field
+from ..files import StrPath
+from ..stage import Json
+from .base import Model, Piece
+from .vocabulary import copy_vocab, read_vocab, vocab_from_json
+
+
+class WordLevel(Model):
+    """Looks each word up whole. A word that is not in `vocab` becomes `unk_token`."""
+
+    _trainer = "WordLevelTrainer"
+    _kinds: ClassVar = {"unk_token": (str,)}
+
+    def __init__(
+        self, vocab: Mapping[str, int] | StrPath | None = None, unk_token: str | None = None
+    ) -> None:
+        if isinstance(vocab, str | PathLike):
+            vocab = self.read_file(vocab)
+        self.vocab = {} if vocab is None else copy_vocab(vocab)
+        self.unk_token = "<unk>" if unk_token is None else unk_token
+
+    @staticmethod
+    def read_file(vocab: StrPath) -> dict[str, int]:
+        """Read a vocab.json."""
+        return read_vocab(vocab)
+
+    @classmethod
+    def from_file(cls, vocab: StrPath, unk_token: str | None = None) -> "WordLevel":
+        return cls(cls.read_file(vocab), unk_token)
+
+    @classmethod
+    def _from_json(cls, fields: Json) -> "WordLevel":
+        model = cls(unk_token=field(fields, "unk_token", str))
+        model.vocab = vocab_from_json(field(fields, "vocab", dict))
+        return model
+
+    def to_json(self) -> Json:
+        return {"type": "WordLevel", "vocab": self._sorted_vocab(), "unk_token": self.unk_token}
+
+    def _files(self) -> dict[str, str]:
+        return {"vocab.json": json_text.dumps(self._sorted_vocab())}
+
+    def _split(self, word: str, exact_offsets: bool = False) -> list[Piece]:
+        size = len(word.encode())
+        if word in self.vocab:
+            return [(self.vocab[word], word, 0, size)]
+        return [(self._unknown_id(self.unk_token, word), self.unk_token, 0, size)]

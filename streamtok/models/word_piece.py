@@ -1,0 +1,106 @@
+"""Greedy longest match, as in BERT."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from os import PathLike
+from typing import Any, ClassVar
+
+from ..fields import field, ignore_options, unsigned
+from ..files import StrPath
+from ..stage import Json
+from .base import Model, Piece
+from .prefixes import PrefixIndex
+from .vocabulary import copy_vocab, read_lines, vocab_from_json
+
+# Python counts these four as white space, and Unicode does not.
+_SEPARATORS = "\x1c\x1d\x1e\x1f"
+_WHITE_SPACE = "".join(
+    char for char in map(chr, range(0x3001)) if char.isspace() and char not in _SEPARATORS
+)
+
+
+class WordPiece(Model):
+    """Takes the longest token that fits, again and again; all but the first carry a prefix.
+
+    A word that leads to a dead end, or is too long, becomes one `unk_token`.
+    """
+
+    _trainer = "WordPieceTrainer"
+    _kinds: ClassVar = {
+        "unk_token": (str,),
+        "continuing_subword_prefix": (str,),
+        "max_input_chars_per_word": (int,),
+    }
+
+    def __init__(
+        self,
+        vocab: Mapping[str, int] | StrPath | None = None,
+        unk_token: str = "[UNK]",
+        max_input_chars_per_word: int = 100,
+        continuing_subword_prefix: str = "##",
+        **unknown: Any,
+    ) -> None:
+        ignore_options("WordPiece", unknown)
+        if isinstance(vocab, str | PathLike):
+            vocab = self.read_file(vocab)
+        self.vocab = {} if vocab is None else copy_vocab(vocab)
+        self.unk_token = unk_token
+        self.continuing_subword_prefix = continuing_subword_prefix
+        self.max_input_chars_per_word = unsigned(
+            max_input_chars_per_word, "max_input_chars_per_word"
+        )
+
+    @staticmethod
+    def read_file(vocab: StrPath) -> dict[str, int]:
+        """Read a vocab.txt, in which a token's id is the number of its line, from 0."""
+        return {line.rstrip(_WHITE_SPACE): id for id, line in enumerate(read_lines(vocab))}
+
+    @classmethod
+    def from_file(cls, vocab: StrPath, **options: Any) -> "WordPiece":
+        return cls(cls.read_file(vocab), **options)
+
+    @classmethod
+    def _from_json(cls, fields: Json) -> "WordPiece":
+        model = cls(
+            unk_token=field(fields, "unk_token", str),
+            max_input_chars_per_word=field(fields, "max_input_chars_per_word", int),
+            continuing_subword_prefix=field(fields, "continuing_subword_prefix", str),
+        )
+        model.vocab = vocab_from_json(field(fields, "vocab", dict))
+        return model
+
+    def to_json(self) -> Json:
+        return {
+            "type": "WordPiece",
+            "unk_token": self.unk_token,
+            "continuing_subword_prefix": self.continuing_subword_prefix,
+            "max_input_chars_per_word": self.max_input_chars_per_word,
+            "vocab": self._sorted_vocab(),
+        }
+
+    def _files(self) -> dict[str, str]:
+        return {"vocab.txt": "".join(f"{token}\n" for token in self._sorted_vocab())}
+
+    @cached_property
+    def _index(self) -> PrefixIndex:
+        return PrefixIndex(self.vocab)
+
+    def _split(self, word: str, exact_offsets: bool = False) -> list[Piece]:
+        if len(word) > self.max_input_chars_per_word:
+            return self._unknown(word)
+        pieces = []
+        position = offset = 0
+        while position < len(word):
+            prefix = self.continuing_subword_prefix if position else ""
+            found = self._index.matches(word, position, prefix)
+            if not found:
+                return self._unknown(word)
+            token = found[-1]
+            text = token[len(prefix) :]
+            end = offset + len(text.encode())
+            pieces.append((self.vocab[token], token, offset, end))
+            position, offset = position + len(text), end
+        return pieces
+
+    def _unknown(self, word: str) -> list[Piece]:
+        return [(self._unknown_id(self.unk_token, word), self.unk_token, 0, len(word.encode()))]

@@ -1,0 +1,83 @@
+"""The base of all post-processors, and a chain of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from ..encoding import Encoding, tables_of
+from ..stage import Json, Stage
+from .layout import Group, Layout, Part
+
+
+class PostProcessor(Stage):
+    """The base of all post-processors."""
+
+    def num_special_tokens_to_add(self, is_pair: bool) -> int:
+        raise NotImplementedError
+
+    def process(
+        self, encoding: Encoding, pair: Encoding | None = None, add_special_tokens: bool = True
+    ) -> Encoding:
+        """Return a new encoding that joins the given ones."""
+        sequences = tables_of(encoding, pair)
+        table = layout_of(self, pair is not None, add_special_tokens).apply(sequences)
+        return Encoding._of(table.ids, table)
+
+    @classmethod
+    def _from_json(cls, fields: Json) -> PostProcessor:
+        raise NotImplementedError
+
+    def _arrange(self, groups: list[Group], add_special_tokens: bool) -> list[Group]:
+        raise NotImplementedError
+
+
+def layout_of(processor: PostProcessor | None, is_pair: bool, add_special_tokens: bool) -> Layout:
+    """Describe what a post-processor does. Raises `TokenizerError` if it cannot take this input."""
+    if processor is None:
+        return Layout.plain(is_pair)
+    sides = (0, 1) if is_pair else (0,)
+    groups = [Group((Part(n, n, n),), {n: (0, 1)}, {n: (0, 1)}) for n in sides]
+    return Layout(
+        tuple(processor._arrange(groups, add_special_tokens)),
+        reserved=processor.num_special_tokens_to_add(is_pair) if add_special_tokens else 0,
+    )
+
+
+class Sequence(PostProcessor):
+    """Runs post-processors one after another."""
+
+    def __init__(self, processors: Iterable[PostProcessor]) -> None:
+        self.processors = tuple(processors)
+        for processor in self.processors:
+            _check(processor)
+
+    def to_json(self) -> Json:
+        return {"type": "Sequence", "processors": [step.to_json() for step in self.processors]}
+
+    def num_special_tokens_to_add(self, is_pair: bool) -> int:
+        return sum(step.num_special_tokens_to_add(is_pair) for step in self.processors)
+
+    def _arrange(self, groups: list[Group], add_special_tokens: bool) -> list[Group]:
+        for step in self.processors:
+            groups = step._arrange(groups, add_special_tokens)
+        return groups
+
+    def __getitem__(self, index: int) -> PostProcessor:
+        return self.processors[index]
+
+    def __setitem__(self, index: int, processor: PostProcessor) -> None:
+        _check(processor)
+        steps = list(self.processors)
+        steps[index] = processor
+        self.processors = tuple(steps)
+
+    def __iter__(self) -> Iterator[PostProcessor]:
+        return iter(self.processors)
+
+    def __repr__(self) -> str:
+        return f"Sequence(processors={list(self.processors)})"
+
+
+def _check(processor: object) -> None:
+    if not isinstance(processor, PostProcessor):
+        raise TypeError(f"expected a PostProcessor, not {type(processor).__name__}")

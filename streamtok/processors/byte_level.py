@@ -1,0 +1,49 @@
+"""Keeps spaces out of the offsets of byte-level tokens."""
+
+from typing import Any, ClassVar
+
+from ..fields import field, ignore_options
+from ..stage import Json
+from .base import PostProcessor
+from .layout import Group
+
+
+class ByteLevel(PostProcessor):
+    """With `trim_offsets`, a token's offsets leave out the spaces at its ends.
+
+    `add_prefix_space` says that the first token's space was not in the text, so that its offsets
+    stay. `use_regex` has no effect here. All three default to True.
+    """
+
+    _kinds: ClassVar = dict.fromkeys(("add_prefix_space", "trim_offsets", "use_regex"), (bool,))
+
+    def __init__(
+        self,
+        add_prefix_space: bool | None = None,
+        trim_offsets: bool | None = None,
+        use_regex: bool | None = None,
+        **unknown: Any,
+    ) -> None:
+        ignore_options("ByteLevel", unknown)
+        self.add_prefix_space = add_prefix_space is None or add_prefix_space
+        self.trim_offsets = trim_offsets is None or trim_offsets
+        self.use_regex = use_regex is None or use_regex
+
+    @classmethod
+    def _from_json(cls, fields: Json) -> "ByteLevel":
+        return cls(
+            field(fields, "add_prefix_space", bool),
+            field(fields, "trim_offsets", bool),
+            field(fields, "use_regex", bool, True),
+        )
+
+    def to_json(self) -> Json:
+        return {"type": "ByteLevel", **{name: getattr(self, name) for name in self._kinds}}
+
+    def num_special_tokens_to_add(self, is_pair: bool) -> int:
+        return 0
+
+    def _arrange(self, groups: list[Group], add_special_tokens: bool) -> list[Group]:
+        if self.trim_offsets:
+            groups = [group.trimmed(self.add_prefix_space) for group in groups]
+        return [group.as_sequence(index) for index, group in enumerate(groups)]

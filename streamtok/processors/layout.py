@@ -1,0 +1,177 @@
+"""What a post-processor does, as plain data: the same for every row of a batch.
+
+`Layout.apply` runs it on one input, and so defines what the data means.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from ..encoding.table import Span, Table, concatenate
+
+
+@cache
+def blanks() -> str:
+    """The characters that trimming takes off a token: white space, and ByteLevel's space."""
+    from ..text.unicode import charset
+
+    white_space = charset("white_space")
+    return "Ġ" + "".join(char for char in map(chr, range(0x3001)) if char in white_space)
+
+
+class Trim(NamedTuple):
+    """Takes the blanks at each end of a token's string out of its offsets."""
+
+    # Keep a single leading blank on a token that starts at offset 0 ...
+    add_prefix_space: bool
+    # ... and on the first token of each window, unless a special token was put before it.
+    spares_first: bool
+
+    def apply(self, tokens: list[str], offsets: list[Span]) -> list[Span]:
+        chars = blanks()
+        trimmed = []
+        for index, (token, (start, end)) in enumerate(zip(tokens, offsets, strict=True)):
+            leading = len(token) - len(token.lstrip(chars))
+            trailing = len(token) - len(token.rstrip(chars))
+            is_first = start == 0 or (index == 0 and self.spares_first)
+            if leading and not (leading == 1 and is_first and self.add_prefix_space):
+                start = min(start + leading, end)
+            if 0 < trailing <= end:
+                end = max(end - trailing, start)
+            trimmed.append((start, end))
+        return trimmed
+
+
+class Part(NamedTuple):
+    """The tokens of sequence 0 (A) or 1 (B)."""
+
+    sequence: int
+    type_id: int
+    # A template's type ids do not reach overflow windows.
+    overflow_type_id: int
+    trims: tuple[Trim, ...] = ()
+    # Put between special tokens by Bert or Roberta, which forget its masks and ranges.
+    wrapped: bool = False
+
+
+class Special(NamedTuple):
+    """An inserted token. It has offsets (0, 0), no word, and a special mask of 1 - `wrapped`."""
+
+    id: int
+    token: str
+    type_id: int
+    overflow_type_id: int
+    wrapped: bool = False
+
+
+Item = Part | Special
+
+
+@dataclass(frozen=True)
+class Group:
+    """Items that a later post-processor sees as one sequence. At most one is a `Part`.
+
+    Where that part is an overflow window, all the items take their `overflow_type_id`.
+    """
+
+    items: tuple[Item, ...]
+    # The items that each sequence id covers, as (start, stop).
+    ranges: dict[int, Span]
+    overflow_ranges: dict[int, Span]
+
+    @cached_property
+    def part(self) -> Part | None:
+        return next((item for item in self.items if isinstance(item, Part)), None)
+
+    def with_type(self, type_id: int) -> Group:
+        items = tuple(item._replace(type_id=type_id) for item in self.items)
+        if self.part is None:
+            items = tuple(item._replace(overflow_type_id=type_id) for item in items)
+        return replace(self, items=items)
+
+    def as_sequence(self, sequence: int) -> Group:
+        return replace(self, ranges={**self.ranges, sequence: (0, len(self.items))})
+
+    def trimmed(self, add_prefix_space: bool) -> Group:
+        items = (
+            item._replace(trims=(*item.trims, Trim(add_prefix_space, index == 0)))
+            if isinstance(item, Part)
+            else item
+            for index, item in enumerate(self.items)
+        )
+        return replace(self, items=tuple(items))
+
+    def between(self, before: tuple[Special, ...], after: Special, sequence: int) -> Group:
+        inner = (item._replace(wrapped=True) for item in self.items)
+        ranges = {sequence: (len(before), len(before) + len(self.items))}
+        return Group((*before, *inner, after), ranges, ranges)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The output for a single sequence or a pair, with or without special tokens."""
+
+    groups: tuple[Group, ...]
+    # How many places truncation leaves for special tokens.
+    reserved: int = 0
+    # False with no post-processor, when the sequences keep the type ids that they came with.
+    sets_types: bool = True
+
+    @staticmethod
+    def plain(is_pair: bool) -> Layout:
+        """The layout of a tokenizer that has no post-processor."""
+        sides = (0, 1) if is_pair else (0,)
+        groups = (Group((Part(n, n, n),), {n: (0, 1)} if is_pair else {}, {}) for n in sides)
+        return Layout(tuple(groups), sets_types=False)
+
+    @cached_property
+    def items(self) -> tuple[Item, ...]:
+        return tuple(item for group in self.groups for item in group.items)
+
+    def apply_to_ids(self, sequences: list[list[int]]) -> list[int]:
+        ids = []
+        for item in self.items:
+            if isinstance(item, Part):
+                ids += sequences[item.sequence]
+            else:
+                ids.append(item.id)
+        return ids
+
+    def apply(self, sequences: list[Table]) -> Table:
+        tables = []
+        for group in self.groups:
+            source = sequences[group.part.sequence] if group.part else Table.empty()
+            tables.append(self._fill(group, source, is_overflow=False))
+            tables[-1].overflowing = [
+                self._fill(group, window, is_overflow=True) for window in source.overflowing
+            ]
+        return tables[0] if len(tables) == 1 else concatenate(tables)
+
+    def _fill(self, group: Group, source: Table, is_overflow: bool) -> Table:
+        tables = []
+        edges = [0]
+        for item in group.items:
+            type_id = item.overflow_type_id if is_overflow else item.type_id
+            if isinstance(item, Special):
+                table = Table.inserted(item.id, item.token, type_id)
+            else:
+                table = replace(source, overflowing=[])
+                # An overflow window keeps the type ids that it came with, unless they were reset.
+                if self.sets_types and not (is_overflow and type_id == item.sequence):
+                    table.type_ids = [type_id] * len(table.ids)
+                for trim in item.trims:
+                    table.offsets = trim.apply(table.tokens, table.offsets)
+            if item.wrapped:
+                table.special_tokens_mask = [0] * len(table.ids)
+                table.attention_mask = [1] * len(table.ids)
+                table.ranges = {}
+            tables.append(table)
+            edges.append(edges[-1] + len(table.ids))
+
+        whole = tables[0] if len(tables) == 1 else concatenate(tables)
+        ranges = group.overflow_ranges if is_overflow else group.ranges
+        own = {sequence: (edges[start], edges[stop]) for sequence, (start, stop) in ranges.items()}
+        whole.ranges = {**whole.ranges, **own}
+        return whole

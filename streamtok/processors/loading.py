@@ -1,0 +1,44 @@
+"""Builds a post-processor from its JSON."""
+
+import reprlib
+from typing import Any
+
+from ..errors import TokenizerError
+from ..fields import checked, field
+from ..stage import Json
+from . import (
+    BertProcessing,
+    ByteLevel,
+    PostProcessor,
+    RobertaProcessing,
+    Sequence,
+    TemplateProcessing,
+)
+
+_PROCESSORS: dict[str, type[PostProcessor]] = {
+    kind.__name__: kind
+    for kind in (BertProcessing, ByteLevel, RobertaProcessing, Sequence, TemplateProcessing)
+}
+
+
+def _type_name(fields: Json) -> Any:
+    """The fields decide before the tag does, as in `tokenizers`: old files have wrong tags."""
+    if {"sep", "cls"} <= fields.keys():
+        flags = (fields.get("trim_offsets"), fields.get("add_prefix_space"))
+        has_flags = all(isinstance(flag, bool) for flag in flags)
+        return "RobertaProcessing" if has_flags else "BertProcessing"
+    if fields.get("type") != "ByteLevel" and {"single", "pair", "special_tokens"} <= fields.keys():
+        return "TemplateProcessing"
+    return fields.get("type")
+
+
+def load_processor(value: Any) -> PostProcessor:
+    fields = checked(value, dict, "it")
+    name = _type_name(fields)
+    if not isinstance(name, str) or name not in _PROCESSORS:
+        raise TokenizerError(
+            f"the type {reprlib.repr(name)} is unknown; use one of {', '.join(_PROCESSORS)}"
+        )
+    if name == "Sequence":
+        return Sequence(map(load_processor, field(fields, "processors", list)))
+    return _PROCESSORS[name]._from_json(fields)

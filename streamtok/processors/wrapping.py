@@ -1,0 +1,117 @@
+"""The fixed layouts of BERT and RoBERTa."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from ..errors import TokenizerError
+from ..fields import MAX_ID, checked, checked_id, field, unsigned
+from ..stage import Json
+from .base import PostProcessor
+from .layout import Group, Special
+
+
+def _marker_from_json(fields: Json, key: str) -> tuple[str, int]:
+    marker = field(fields, key, list)
+    if len(marker) != 2:
+        raise TokenizerError(f'"{key}" must be [token, id]')
+    token, id = marker
+    return checked(token, str, f'the token of "{key}"'), checked_id(id, f'the id of "{key}"')
+
+
+def _special(marker: tuple[str, int], type_id: int) -> Special:
+    token, id = marker
+    return Special(id, token, type_id, type_id)
+
+
+class _Wrapping(PostProcessor):
+    """Has a `cls` and a `sep`, each a token and its id."""
+
+    cls: tuple[str, int]
+    sep: tuple[str, int]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("cls", "sep"):
+            if not (
+                isinstance(value, tuple | list) and len(value) == 2 and isinstance(value[0], str)
+            ):
+                raise TypeError(f"{name} must be (token, id), not {value!r}")
+            value = (value[0], unsigned(value[1], f"the id of {name}", MAX_ID))
+        super().__setattr__(name, value)
+
+    def to_json(self) -> Json:
+        return {"type": type(self).__name__, "sep": list(self.sep), "cls": list(self.cls)}
+
+
+class BertProcessing(_Wrapping):
+    """Gives `cls A sep`, and for a pair `cls A sep B sep`, in which `B sep` has type id 1."""
+
+    def __init__(self, sep: tuple[str, int], cls_token: tuple[str, int]) -> None:
+        self.sep = sep
+        self.cls = cls_token
+
+    @classmethod
+    def _from_json(cls, fields: Json) -> "BertProcessing":
+        return cls(_marker_from_json(fields, "sep"), _marker_from_json(fields, "cls"))
+
+    def num_special_tokens_to_add(self, is_pair: bool) -> int:
+        return 3 if is_pair else 2
+
+    def _arrange(self, groups: list[Group], add_special_tokens: bool) -> list[Group]:
+        if not add_special_tokens:
+            return groups
+        return [
+            group.between((), _special(self.sep, 1), 1)
+            if index
+            else group.between((_special(self.cls, 0),), _special(self.sep, 0), 0)
+            for index, group in enumerate(groups)
+        ]
+
+
+class RobertaProcessing(_Wrapping):
+    """Gives `cls A sep`, and for a pair `cls A sep sep B sep`, all with type id 0.
+
+    `trim_offsets` and `add_prefix_space` are those of the `ByteLevel` post-processor.
+    """
+
+    _kinds: ClassVar = {"trim_offsets": (bool,), "add_prefix_space": (bool,)}
+
+    def __init__(
+        self,
+        sep: tuple[str, int],
+        cls_token: tuple[str, int],
+        trim_offsets: bool = True,
+        add_prefix_space: bool = True,
+    ) -> None:
+        self.sep = sep
+        self.cls = cls_token
+        self.trim_offsets = trim_offsets
+        self.add_prefix_space = add_prefix_space
+
+    @classmethod
+    def _from_json(cls, fields: Json) -> "RobertaProcessing":
+        return cls(
+            _marker_from_json(fields, "sep"),
+            _marker_from_json(fields, "cls"),
+            field(fields, "trim_offsets", bool),
+            field(fields, "add_prefix_space", bool),
+        )
+
+    def to_json(self) -> Json:
+        return {**super().to_json(), **{name: getattr(self, name) for name in self._kinds}}
+
+    def num_special_tokens_to_add(self, is_pair: bool) -> int:
+        return 4 if is_pair else 2
+
+    def _arrange(self, groups: list[Group], add_special_tokens: bool) -> list[Group]:
+        if self.trim_offsets:
+            groups = [group.trimmed(self.add_prefix_space) for group in groups]
+        groups = [group.with_type(0) for group in groups]
+        if not add_special_tokens:
+            return groups
+        cls, sep = _special(self.cls, 0), _special(self.sep, 0)
+        wrapped = []
+        for index, group in enumerate(groups):
+            items = tuple(item._replace(overflow_type_id=0) for item in group.items)
+            opening = sep if index else cls
+            wrapped.append(replace(group, items=items).between((opening,), sep, min(index, 1)))
+        return wrapped
