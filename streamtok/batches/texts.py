@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ..engine.interface import Texts
 from ..errors import InputError
+from .arrays import validity
 from .kinds import Batch, Column, as_batch
 
 # Smaller chunks are copied together up to this size: a shuffled dataset has one chunk a row.
@@ -61,18 +62,12 @@ def as_texts(column: Column) -> Iterator[Texts]:
 def whole_texts(column: Column) -> Texts:
     """Return all rows as one `Texts`. One chunk of strings or bytes is not copied."""
     array = _one_plain_array(column)
-    rows = len(array)
-    _, starts, data = array.buffers()
-    if rows == 0:
+    if len(array) == 0:
         return Texts(np.empty(0, np.uint8), np.zeros(1, np.int64))
+    _, starts, data = array.buffers()
     first = array.offset
-    return Texts(
-        np.frombuffer(data or b"", np.uint8),
-        np.frombuffer(starts, _START_TYPES[array.type.id], first + rows + 1)[first:].astype(
-            np.int64
-        ),
-        array.is_valid().to_numpy(zero_copy_only=False) if array.null_count else None,
-    )
+    positions = np.frombuffer(starts, _START_TYPES[array.type.id], first + len(array) + 1)[first:]
+    return Texts(np.frombuffer(data or b"", np.uint8), positions.astype(np.int64), validity(array))
 
 
 def _one_plain_array(column: Column) -> pa.Array:

@@ -1,0 +1,76 @@
+"""The slots of an output row: the post-processor's layout, with `bos` and `eos` put around it."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..processors.base import layout_of
+from ..processors.layout import Special, Trim
+
+if TYPE_CHECKING:
+    from ..processors.layout import Item
+    from ..tokenizer import Tokenizer
+    from .options import Options
+
+
+class Slot(NamedTuple):
+    """The tokens of the first or second text, or one special token if `sequence` is None."""
+
+    sequence: int | None
+    type_id: int
+    # The type id in overflow windows of the template's `follows`-th sequence.
+    overflow_type_id: int
+    follows: int | None = None
+    trims: tuple[Trim, ...] = ()
+    id: int = 0
+    token: str = ""
+    special_mask: int = 0
+
+
+class Template(NamedTuple):
+    slots: tuple[Slot, ...]
+    reserved: int  # the places that truncation leaves for special tokens
+
+    @property
+    def trims(self) -> tuple[Trim, ...]:
+        """Every sequence is trimmed alike, but for `spares_first`."""
+        return max((slot.trims for slot in self.slots), default=())
+
+    def around(self) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
+        """Return the ids before and after the text, if the template holds just one text."""
+        places = [place for place, slot in enumerate(self.slots) if slot.sequence is not None]
+        if len(places) != 1:
+            return None
+        ids = tuple(slot.id for slot in self.slots)
+        return ids[: places[0]], ids[places[0] + 1 :]
+
+
+def template_of(tokenizer: Tokenizer, options: Options, pair: bool) -> Template:
+    layout = layout_of(tokenizer.post_processor, pair, options.add_special_tokens)
+    slots: list[Slot] = []
+    for group in layout.groups:
+        follows = sum(slot.sequence is not None for slot in slots) if group.part else None
+        slots += (_slot(item, follows) for item in group.items)
+    before, after = (
+        _lacking(tokenizer, options.bos, slots),
+        _lacking(tokenizer, options.eos, slots[::-1]),
+    )
+    return Template((*before, *slots, *after), layout.reserved + len(before) + len(after))
+
+
+def _slot(item: Item, follows: int | None) -> Slot:
+    types = item.type_id, item.overflow_type_id, follows
+    if isinstance(item, Special):
+        return Slot(None, *types, id=item.id, token=item.token, special_mask=int(not item.wrapped))
+    return Slot(item.sequence, *types, trims=item.trims)
+
+
+def _lacking(tokenizer: Tokenizer, id: int | None, slots: list[Slot]) -> list[Slot]:
+    """Return a slot for the token, unless it is among the special tokens that `slots` begin with."""
+    specials = takewhile(lambda slot: slot.sequence is None, slots)
+    if id is None or any(slot.id == id for slot in specials):
+        return []
+    type_id = slots[0].type_id if slots else 0
+    token = tokenizer.id_to_token(id) or ""
+    return [Slot(None, type_id, type_id, id=id, token=token, special_mask=1)]
