@@ -60,7 +60,9 @@ def shrink(monkeypatch):
 
 def test_every_row_comes_out_once_with_its_columns(tmp_path):
     inputs = [documents(0, 300), documents(1, 0), documents(2, 1), documents(3, 120)]
-    inputs.append(pa.table({"input_ids": pa.array([None, []], ID_LISTS), "name": ["null", "empty"]}))
+    inputs.append(
+        pa.table({"input_ids": pa.array([None, []], ID_LISTS), "name": ["null", "empty"]})
+    )
     shards, _ = shuffled(tmp_path / "a", inputs)
     expected = pa.concat_tables(inputs).sort_by("name").to_pylist()
     assert sorted(flat(shards), key=lambda row: row["name"]) == expected
@@ -89,7 +91,7 @@ def test_the_seed_alone_fixes_the_order(tmp_path, shrink):
 
 def test_the_order_for_a_seed_never_changes(tmp_path):
     shards, _ = shuffled(tmp_path / "a", [documents(0, 4), documents(1, 3)], seed=0)
-    assert [row["name"] for row in flat(shards)] == ['1/2', '1/0'...', '0/2', ...]
+    assert " ".join(row["name"] for row in flat(shards)) == "1/2 1/0 0/1 0/0 0/3 0/2 1/1"
 
 
 def test_more_shards_than_rows(tmp_path):
