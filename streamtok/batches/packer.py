@@ -32,6 +32,7 @@ class Packer:
     """
 
     schema = pa.schema({"input_ids": pa.list_(pa.int32()), "seq_lengths": pa.list_(pa.int32())})
+    _no_rows = pa.Table.from_batches([], schema)
 
     def __init__(self, length: int, strategy: str = "concatenate") -> None:
         if isinstance(length, bool) or not isinstance(length, int) or not 0 < length < 2**31:
@@ -47,10 +48,10 @@ class Packer:
         self._held: list[IdRows] = []
         self._held_tokens = 0
 
-    def feed(self, table: pa.Table, column: str = "input_ids") -> pa.Table:
+    def feed(self, table: pa.Table) -> pa.Table:
         """Take more documents, and return the rows that are now settled, if any."""
-        packed = []
-        for chunk in table[column].chunks:
+        packed = [self._no_rows]
+        for chunk in table["input_ids"].chunks:
             ids, lengths = IdRows.of(chunk)
             documents = lengths[lengths > 0]
             self.documents += len(documents)
@@ -59,12 +60,11 @@ class Packer:
             self._held_tokens += len(ids)
             while (settled := self._take_settled()) is not None:
                 packed.append(self._pack(settled))
-        return pa.Table.from_batches(packed, self.schema)
+        return pa.concat_tables(packed)
 
     def flush(self) -> pa.Table:
         """Return the rows that hold all remaining tokens."""
-        packed = [self._pack(self._take(self._held_tokens))] if self._held_tokens else []
-        return pa.Table.from_batches(packed, self.schema)
+        return self._pack(self._take(self._held_tokens)) if self._held_tokens else self._no_rows
 
     def _take_settled(self) -> IdRows | None:
         """Remove held tokens whose place no later document can change."""
@@ -88,12 +88,12 @@ class Packer:
         self._held_tokens -= count
         return IdRows(ids[:count], taken)
 
-    def _pack(self, documents: IdRows) -> pa.RecordBatch:
+    def _pack(self, documents: IdRows) -> pa.Table:
         place = _concatenate if self.strategy == "concatenate" else _best_fit
         ids, pieces = place(documents, self.length)
         firsts = np.cumsum(pieces.lengths) - pieces.lengths
         rows = IdRows(ids, np.add.reduceat(pieces.ids, firsts))
-        return pa.record_batch([rows.to_arrow(), pieces.to_arrow()], schema=self.schema)
+        return pa.Table.from_arrays([rows.to_arrow(), pieces.to_arrow()], schema=self.schema)
 
 
 def _concatenate(documents: IdRows, length: int) -> tuple[NDArray[np.integer], IdRows]:

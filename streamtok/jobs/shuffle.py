@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..batches.id_rows import as_arrow
+from ..batches import arrays
 from .outputs import Opener, Writer, Written
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class RunWriter(Writer):
             return
         keys = _draw_keys(self._salt, self._rows, table.num_rows)
         self._rows += table.num_rows
-        self._held.append(table.append_column(_KEY, as_arrow(keys)))
+        self._held.append(table.append_column(_KEY, arrays.integers(keys, pa.int64())))
         self._held_bytes += self._held[-1].nbytes
         if self._held_bytes >= RUN_BYTES:
             self._write_run()
