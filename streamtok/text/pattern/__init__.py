@@ -1,0 +1,105 @@
+"""Patterns in Oniguruma's dialect, as `Split` and `Replace` take them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from ...errors import TokenizerError
+from .parser import parse
+from .tree import Node, literal
+
+if TYPE_CHECKING:
+    from .backtracker import Backtracker
+
+__all__ = ["Pattern", "Regex"]
+
+_parse = lru_cache(64)(parse)
+
+
+@lru_cache(64)
+def _compile(source: str) -> Backtracker:
+    from .backtracker import Backtracker
+
+    return Backtracker(_parse(source))
+
+
+@dataclass(frozen=True)
+class Regex:
+    r"""Marks a pattern as a regular expression, where a plain string would match only itself.
+
+    The dialect is Oniguruma's, as in tokenizer.json: `Regex(r"\p{L}+|\d{1,3}")`.
+    Raises `TokenizerError` if the pattern is malformed.
+    """
+
+    pattern: str
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.pattern, str):
+            raise TypeError(f"a regex is a str, not {type(self.pattern).__name__}")
+        _parse(self.pattern)
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A literal string or a regular expression."""
+
+    source: str
+    is_regex: bool
+
+    @staticmethod
+    def of(pattern: str | Regex | Pattern) -> Pattern:
+        if isinstance(pattern, Pattern):
+            return pattern
+        if isinstance(pattern, Regex):
+            return Pattern(pattern.pattern, True)
+        if isinstance(pattern, str):
+            return Pattern(pattern, False)
+        raise TypeError(f"a pattern is a str or a streamtok.Regex, not {type(pattern).__name__}")
+
+    @staticmethod
+    def from_json(json: Any) -> Pattern:
+        match json:
+            case {"String": str(source)} if len(json) == 1:
+                return Pattern.of(source)
+            case {"Regex": str(source)} if len(json) == 1:
+                return Pattern.of(Regex(source))
+        raise TokenizerError('a pattern must be {"String": "…"} or {"Regex": "…"}')
+
+    def to_json(self) -> dict[str, str]:
+        return {"Regex" if self.is_regex else "String": self.source}
+
+    @property
+    def tree(self) -> Node:
+        return _parse(self.source) if self.is_regex else literal(self.source)
+
+    @cached_property
+    def _backtracker(self) -> Backtracker:
+        return _compile(self.source)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pattern, (self.source, self.is_regex)
+
+    def find(self, text: str) -> list[tuple[int, int]]:
+        """Return the spans of successive matches, in characters. Nothing matches an empty text."""
+        if not text:
+            return []
+        if not self.is_regex:
+            return self._find_literal(text)
+        try:
+            return self._backtracker.find(text)
+        except (TimeoutError, MemoryError):
+            raise TokenizerError(
+                f"the regex {self.source[:80]!r} backtracks too much on this text; "
+                "make its nested repeats possessive, as in (?:a++)+"
+            ) from None
+
+    def _find_literal(self, text: str) -> list[tuple[int, int]]:
+        spans = []
+        size = len(self.source)
+        at = text.find(self.source)
+        while at >= 0:
+            spans.append((at, at + size))
+            at = text.find(self.source, at + (size or 1))
+        return spans

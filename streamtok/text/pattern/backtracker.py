@@ -1,0 +1,133 @@
+"""Runs any tree, on the `regex` package.
+
+That package is given explicit sets only, so its own Unicode version plays no part. Long lists of
+ranges make it slow, so where it can, it reads the text with each character replaced by its class.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable
+from typing import Any
+
+import regex
+
+from ..charset import CharSet
+from .alphabet import Alphabet, partition
+from .tree import (
+    Atomic,
+    Backreference,
+    Call,
+    Captured,
+    Chars,
+    Concat,
+    Either,
+    Group,
+    Look,
+    MatchStart,
+    Node,
+    Repeat,
+    SearchStart,
+    may_be_empty,
+    walk,
+)
+
+_MAX_SETS = 1000  # the cost of a partition grows with the square of this
+_MAX_REMEMBERED = 1 << 16
+
+# Processor time after which a search is given up, as the reference does past its retry limit.
+BASE_SECONDS = 10.0
+_SECONDS_PER_CHARACTER = 1e-4
+
+
+class _Classes(dict[int, int]):
+    """A table for `str.translate` that fills itself."""
+
+    def __init__(self, alphabet: Alphabet) -> None:
+        self._alphabet = alphabet
+
+    def __missing__(self, code: int) -> int:
+        number = self._alphabet.classes[bisect_right(self._alphabet.edges, code) - 1]
+        if len(self) < _MAX_REMEMBERED:
+            self[code] = number
+        return number
+
+
+class Backtracker:
+    def __init__(self, tree: Node) -> None:
+        nodes = list(walk(tree))
+        sets = dict.fromkeys(node.chars for node in nodes if isinstance(node, Chars))
+        self._classes = None
+        if len(sets) > _MAX_SETS or any(isinstance(node, Backreference) for node in nodes):
+            spelled = {chars: _spell_set(chars) for chars in sets}
+        else:
+            alphabet = partition(sets)
+            self._classes = _Classes(alphabet)
+            spelled = {
+                chars: _spell_set(CharSet.of(map(chr, members)))
+                for chars, members in alphabet.members.items()
+            }
+        source = _spell(tree, spelled.__getitem__)
+        self._compiled: Any = regex.compile(source, regex.V0, cache_pattern=False)
+        self._steps_alike = not may_be_empty(tree) and not any(
+            isinstance(node, MatchStart) for node in nodes
+        )
+
+    def find(self, text: str) -> list[tuple[int, int]]:
+        """Return the spans of successive matches. Raises `TimeoutError` if that takes too long."""
+        if self._classes is not None:
+            text = text.translate(self._classes)
+        timeout = BASE_SECONDS + len(text) * _SECONDS_PER_CHARACTER
+        if self._steps_alike:
+            return [match.span() for match in self._compiled.finditer(text, timeout=timeout)]
+        # After an empty match `finditer` looks for a longer one in the same place. The reference
+        # moves on by a character, and also drops an empty match that touches the one before.
+        spans: list[tuple[int, int]] = []
+        at = 0
+        while at <= len(text) and (match := self._compiled.search(text, at, timeout=timeout)):
+            start, end = match.span()
+            if start == end and spans and spans[-1][1] == end:
+                at += 1
+            else:
+                spans.append((start, end))
+                at = end
+        return spans
+
+
+def _spell_set(chars: CharSet) -> str:
+    if not chars:
+        return "(?!)"
+    ranges = (
+        rf"\U{start:08x}" if start + 1 == stop else rf"\U{start:08x}-\U{stop - 1:08x}"
+        for start, stop in chars.ranges()
+    )
+    return f"[{''.join(ranges)}]"
+
+
+def _spell(node: Node, spell_set: Callable[[CharSet], str]) -> str:
+    match node:
+        case Chars(chars):
+            return spell_set(chars)
+        case Concat(parts):
+            return "".join([_spell(part, spell_set) for part in parts])
+        case Either(parts):
+            return f"(?:{'|'.join([_spell(part, spell_set) for part in parts])})"
+        case Repeat(body, least, most, lazy):
+            count = f"{{{least},{'' if most is None else most}}}{'?' * lazy}"
+            return f"(?:{_spell(body, spell_set)}){count}"
+        case Atomic(body):
+            return f"(?>{_spell(body, spell_set)})"
+        case Look(body, behind, negated):
+            return f"(?{'<' * behind}{'!' if negated else '='}{_spell(body, spell_set)})"
+        case Group(body, number):
+            return f"(?P<g{number}>{_spell(body, spell_set)})"
+        case Backreference(number, ignore_case):
+            return f"(?{'i' * ignore_case}:(?P=g{number}))"
+        case Call(number):
+            return f"(?&g{number})" if number else "(?R)"
+        case Captured(number):
+            return f"(?(g{number})|(?!))"
+        case SearchStart():
+            return r"\G"
+        case MatchStart():
+            return r"\K"

@@ -1,0 +1,58 @@
+"""Bounds that keep any pattern from hanging a compiler or filling memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+
+from .tree import Call, Concat, Group, Node, Repeat, children, may_be_empty, walk
+
+MAX_LENGTH = 200_000
+MAX_NESTING = 64  # of groups, brackets and stacked repeats
+MAX_RANGES = 500_000  # over all uses of character classes
+MAX_REPEAT = 100_000  # Oniguruma's own
+MAX_NODES = 500_000  # once the required rounds of each repeat are written out
+MAX_REFERENCED = 100  # groups
+
+# A group adds a choice, a sequence and itself to the tree, and anchors add a few levels more.
+_MAX_DEPTH = 2 * MAX_NESTING
+
+
+def excess(tree: Node) -> str | None:
+    """Say how the tree is too big, if it is."""
+    nodes = 0
+    stack = [(tree, 1, 1)]
+    while stack:
+        node, copies, depth = stack.pop()
+        nodes += copies
+        if nodes > MAX_NODES:
+            return f"written out, its repeats come to more than {MAX_NODES:,} items"
+        if depth > _MAX_DEPTH:
+            return "its groups and repeats nest too deep"
+        if isinstance(node, Repeat):
+            copies *= node.least + (node.least != node.most) or 1
+        stack += ((child, copies, depth + 1) for child in children(node))
+    return None
+
+
+def recurses_forever(tree: Node) -> bool:
+    """Tell whether a group can call itself without having taken a character."""
+    groups = {0: tree} | {node.number: node.body for node in walk(tree) if isinstance(node, Group)}
+    solid: set[int] = set()
+    while more := {n for n, body in groups.items() if not may_be_empty(body, solid)} - solid:
+        solid |= more
+
+    def entered_first(node: Node) -> Iterator[int]:
+        if isinstance(node, Call | Group):
+            yield node.number
+            return
+        for child in children(node):
+            yield from entered_first(child)
+            if isinstance(node, Concat) and not may_be_empty(child, solid):
+                return
+
+    try:
+        TopologicalSorter({n: set(entered_first(body)) for n, body in groups.items()}).prepare()
+    except CycleError:
+        return True
+    return False

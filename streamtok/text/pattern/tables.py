@@ -1,0 +1,56 @@
+"""Oniguruma's Unicode 16 tables, frozen so that no installed library's version matters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+from ..charset import CharSet
+
+
+class Folds(NamedTuple):
+    """Which characters and strings are equal when case is ignored."""
+
+    # A character to all that equal it, itself included, in order. The first stands for them all.
+    variants: dict[str, str]
+    # Such a first character to the longer string that equals it, in first characters: ß to SS.
+    spellings: dict[str, str]
+    spelled_by: dict[str, str]
+
+
+def _rows(file: str) -> Iterator[list[str]]:
+    lines = Path(__file__).with_name(file).read_text("ascii").splitlines()
+    return (line.split(":") for line in lines if not line.startswith("#"))
+
+
+@cache
+def _classes() -> dict[str, str]:
+    return {name: steps for names, steps in _rows("classes.txt") for name in names.split()}
+
+
+def is_class(name: str) -> bool:
+    return name in _classes()
+
+
+@cache
+def named_class(name: str) -> CharSet:
+    """Return the set of a category, script, block or property, named in bare lower case."""
+    return CharSet(tuple(accumulate(int(step, 16) for step in _classes()[name].split())))
+
+
+@cache
+def folds() -> Folds:
+    rows = [
+        ["".join([chr(int(code, 16)) for code in field.split()]) for field in row]
+        for row in _rows("folds.txt")
+    ]
+    variants = {char: group for group, _ in rows for char in group}
+    spellings = {
+        group[0]: "".join(variants.get(char, char)[0] for char in spelling)
+        for group, spelling in rows
+        if spelling
+    }
+    return Folds(variants, spellings, {spelling: char for char, spelling in spellings.items()})
