@@ -5,12 +5,11 @@ import gzip
 import io
 import json
 import os
-import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from . import json_text
 from .errors import TokenizerError, TokenizerFileError
@@ -102,27 +101,35 @@ def parse_json(text: str) -> Any:
         raise TokenizerError("it is nested too deeply to be a tokenizer") from None
 
 
+@contextmanager
+def replacing(path: StrPath) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` once it is whole. A failure leaves the old one."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        with open(path, "wb") as stream:  # a pipe or a device must not be replaced
+            yield stream
+        return
+    target = Path(os.path.realpath(path))
+    partial = target.parent / f".{os.urandom(8).hex()}.partial"
+    try:
+        with open(partial, "xb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        if target.exists():
+            partial.chmod(target.stat().st_mode)
+        os.replace(partial, target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 def write_text(path: StrPath, text: str) -> None:
-    """Replace a file in one step, so that a failure leaves what was there. `.gz` compresses."""
+    """Write a file all at once or not at all. A name that ends in .gz is gzipped."""
     data = text.encode()
     if os.fspath(path).lower().endswith(".gz"):
         data = gzip.compress(data, mtime=0)
-    target = Path(os.path.realpath(path))
-    partial = target.parent / f".{uuid.uuid4().hex}.partial"
     try:
-        if target.exists() and not target.is_file():
-            target.write_bytes(data)  # a pipe or a device must not be replaced
-            return
-        try:
-            with open(partial, "xb") as stream:
-                stream.write(data)
-                stream.flush()
-                os.fsync(stream.fileno())
-            if target.exists():
-                partial.chmod(target.stat().st_mode)
-            os.replace(partial, target)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(path) as stream:
+            stream.write(data)
     except OSError as error:
         raise TokenizerFileError(
             f"{os.fspath(path)}: cannot write it ({error.strerror}); choose another path"
