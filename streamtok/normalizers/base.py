@@ -1,0 +1,58 @@
+"""The base of all normalizers, a chain of them, and those written by users."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from ..text.normalized import NormalizedString
+from ..text.stages import Chain, Custom, TextStage
+
+
+class Normalizer(TextStage):
+    """The base of all normalizers."""
+
+    @staticmethod
+    def custom(normalizer: Any) -> Normalizer:
+        """Wrap an object that has a method `normalize(NormalizedString)`."""
+        return CustomNormalizer(normalizer)
+
+    def normalize(self, normalized: NormalizedString) -> None:
+        """Change the text in place."""
+        if not isinstance(normalized, NormalizedString):
+            raise TypeError("`normalize` takes a NormalizedString; for a str, use `normalize_str`")
+        self._normalize(normalized)
+
+    def normalize_str(self, sequence: str) -> str:
+        """Return what becomes of a string."""
+        text = NormalizedString(sequence)
+        self.normalize(text)
+        return text.normalized
+
+    def _normalize(self, text: NormalizedString) -> None:
+        raise NotImplementedError
+
+    @staticmethod
+    def _load(value: Any) -> Normalizer:
+        from .loading import load_normalizer
+
+        return load_normalizer(value)
+
+
+class Sequence(Chain[Normalizer], Normalizer):
+    """Runs normalizers one after another."""
+
+    _key = "normalizers"
+    _family = Normalizer
+
+    def __init__(self, normalizers: Iterable[Normalizer]) -> None:
+        super().__init__(normalizers)
+
+    def _normalize(self, text: NormalizedString) -> None:
+        for step in self:
+            step.normalize(text)
+
+
+class CustomNormalizer(Custom, Normalizer):
+    def _normalize(self, text: NormalizedString) -> None:
+        self._object.normalize(text)

@@ -1,0 +1,27 @@
+"""Normalizers that treat each character by itself."""
+
+from ..text.byte_alphabet import spell_bytes
+from ..text.normalized import NormalizedString
+from ..text.searching import find_class
+from .base import Normalizer
+
+
+class Lowercase(Normalizer):
+    """Lowers each character by itself, so `ΑΣ` becomes `ασ`."""
+
+    def _normalize(self, text: NormalizedString) -> None:
+        text.lowercase()
+
+
+class StripAccents(Normalizer):
+    """Deletes combining marks. Put `NFD` before it, or composed letters keep theirs."""
+
+    def _normalize(self, text: NormalizedString) -> None:
+        text._delete(find_class("combining_mark", text.normalized))
+
+
+class ByteLevel(Normalizer):
+    """Spells each byte as a printable character, so a space becomes `Ġ`."""
+
+    def _normalize(self, text: NormalizedString) -> None:
+        text._expand(spell_bytes)

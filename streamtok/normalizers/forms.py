@@ -1,0 +1,42 @@
+"""The four Unicode normalization forms."""
+
+from ..text.normalized import NormalizedString
+from .base import Normalizer
+
+
+class NFD(Normalizer):
+    """Canonical decomposition: `é` becomes `e` and an accent."""
+
+    def _normalize(self, text: NormalizedString) -> None:
+        text.nfd()
+
+
+class NFKD(Normalizer):
+    """Compatibility decomposition: like `NFD`, and `ﬁ` becomes `fi`."""
+
+    def _normalize(self, text: NormalizedString) -> None:
+        text.nfkd()
+
+
+class NFC(Normalizer):
+    """Canonical composition: `e` and an accent become `é`, with the span of the `e`."""
+
+    def _normalize(self, text: NormalizedString) -> None:
+        text.nfc()
+
+
+class NFKC(Normalizer):
+    """Compatibility composition: like `NFC`, and `ﬁ` becomes `fi`."""
+
+    def _normalize(self, text: NormalizedString) -> None:
+        text.nfkc()
+
+
+NORMALIZERS: dict[str, type[Normalizer]] = {"nfc": NFC, "nfd": NFD, "nfkc": NFKC, "nfkd": NFKD}
+
+
+def unicode_normalizer_from_str(normalizer: str) -> Normalizer:
+    """Return the normalizer of a form that is named in lower case."""
+    if normalizer not in NORMALIZERS:
+        raise ValueError(f"{normalizer!r} is not a form; use one of {', '.join(NORMALIZERS)}")
+    return NORMALIZERS[normalizer]()

@@ -1,0 +1,72 @@
+"""Pre-tokenizers that split at a fixed class of characters."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from ..fields import field
+from ..stage import Json
+from ..text.normalized import NormalizedString
+from ..text.searching import find_class, find_words
+from ..text.splitting import Behavior
+from ..text.stages import Kinds
+from .base import PreTokenizer
+from .options import Delimited
+
+
+def _split_at(name: str, behavior: Behavior, piece: NormalizedString) -> list[NormalizedString]:
+    return piece._split(find_class(name, piece.normalized), behavior)
+
+
+class Whitespace(PreTokenizer):
+    """Keeps runs of word characters, and runs of other characters that are not white space."""
+
+    def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        return piece._split(find_words(piece.normalized), Behavior.removed, invert=True)
+
+
+class WhitespaceSplit(PreTokenizer):
+    """Splits at white space, which is removed."""
+
+    def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        return _split_at("white_space", Behavior.removed, piece)
+
+
+class BertPreTokenizer(PreTokenizer):
+    """Splits at white space, and makes each punctuation mark a word."""
+
+    def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        words = _split_at("white_space", Behavior.removed, piece)
+        return [
+            part for word in words for part in _split_at("punctuation", Behavior.isolated, word)
+        ]
+
+
+class Punctuation(Delimited):
+    """Splits at punctuation marks and ASCII symbols. `behavior` is as for `Split`."""
+
+    def __init__(self, behavior: str = "isolated") -> None:
+        self.behavior = behavior
+
+    def to_json(self) -> Json:
+        return {"type": "Punctuation", "behavior": self._behavior.value}
+
+    @classmethod
+    def _from_json(cls, fields: Json) -> Punctuation:
+        return cls(cls._read_behavior(field(fields, "behavior", str, "Isolated")))
+
+    def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        return _split_at("punctuation", self._behavior, piece)
+
+
+class Digits(PreTokenizer):
+    """Splits off runs of numeric characters or, with `individual_digits`, each of them."""
+
+    _kinds: ClassVar[Kinds] = {"individual_digits": (bool,)}
+
+    def __init__(self, individual_digits: bool = False) -> None:
+        self.individual_digits = individual_digits
+
+    def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        behavior = Behavior.isolated if self.individual_digits else Behavior.contiguous
+        return _split_at("numeric", behavior, piece)

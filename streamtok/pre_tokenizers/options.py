@@ -1,0 +1,35 @@
+"""Options that several pre-tokenizers have."""
+
+import reprlib
+from typing import Any
+
+from ..errors import TokenizerError
+from ..text.splitting import Behavior
+from .base import PreTokenizer
+
+
+def check_char(name: str, value: Any) -> None:
+    if isinstance(value, str) and len(value) != 1:
+        raise ValueError(f"{name} must be one character, not {reprlib.repr(value)}")
+
+
+class Delimited(PreTokenizer):
+    """A pre-tokenizer that lets users choose what becomes of the delimiters."""
+
+    @property
+    def behavior(self) -> str:
+        """Reads back without underscores, as in `tokenizers`."""
+        return self._behavior.value.lower()
+
+    @behavior.setter
+    def behavior(self, name: str) -> None:
+        self._behavior = Behavior.named(name)
+
+    @staticmethod
+    def _read_behavior(value: str) -> str:
+        names = {behavior.value: behavior.name for behavior in Behavior}
+        if value not in names:
+            raise TokenizerError(
+                f"the behavior {reprlib.repr(value)} is unknown; use one of {', '.join(names)}"
+            )
+        return names[value]

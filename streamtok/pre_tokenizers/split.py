@@ -1,0 +1,67 @@
+"""Pre-tokenizers that split at a delimiter of the user's choice."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from ..fields import field
+from ..stage import Json
+from ..text.normalized import NormalizedString
+from ..text.pattern import Regex
+from ..text.splitting import Behavior
+from ..text.stages import Kinds, Patterned
+from .base import PreTokenizer
+from .options import Delimited, check_char
+
+
+class Split(Patterned, Delimited):
+    """Splits at the matches of a string or `Regex`, or with `invert`, at the gaps between them.
+
+    For the delimiter `-`, each `behavior` makes this of `a--b`:
+
+        removed               a  b
+        isolated              a  -  -  b
+        merged_with_previous  a-  -  b
+        merged_with_next      a  -  -b
+        contiguous            a  --  b
+    """
+
+    _kinds: ClassVar[Kinds] = {"invert": (bool,)}
+
+    def __init__(self, pattern: str | Regex, behavior: str, invert: bool = False) -> None:
+        super().__init__(pattern)
+        self.behavior = behavior
+        self.invert = invert
+
+    def to_json(self) -> Json:
+        return {
+            "type": "Split",
+            "pattern": self._pattern.to_json(),
+            "behavior": self._behavior.value,
+            "invert": self.invert,
+        }
+
+    @classmethod
+    def _from_json(cls, fields: Json) -> Split:
+        behavior = cls._read_behavior(field(fields, "behavior", str))
+        return cls(cls._read_pattern(fields), behavior, field(fields, "invert", bool))
+
+    def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        return piece._split(self._pattern.find(piece.normalized), self._behavior, self.invert)
+
+
+class CharDelimiterSplit(PreTokenizer):
+    """Splits at one character, which is removed."""
+
+    _kinds: ClassVar[Kinds] = {"delimiter": (str,)}
+
+    def __init__(self, delimiter: str) -> None:
+        self.delimiter = delimiter
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "delimiter":
+            check_char(name, value)
+        super().__setattr__(name, value)
+
+    def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        return piece._split(piece._find(self.delimiter), Behavior.removed)

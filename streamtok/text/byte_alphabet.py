@@ -1,0 +1,13 @@
+"""The printable characters that stand for bytes in a byte-level vocabulary."""
+
+from itertools import count
+
+_PRINTABLE = {*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)}
+_STAND_INS = count(0x100)
+
+BYTE_CHARS = "".join(chr(byte if byte in _PRINTABLE else next(_STAND_INS)) for byte in range(256))
+
+
+def spell_bytes(text: str) -> str:
+    """Return one character of the alphabet for each byte of the text's UTF-8."""
+    return text.encode().decode("latin-1").translate(BYTE_CHARS)

@@ -1,0 +1,143 @@
+"""The list of pieces that pre-tokenizers work on, and the tokens that a model makes of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..errors import TokenizerError
+from ..fields import unsigned
+from .normalized import NormalizedString, check_callable
+from .spans import Span, in_chars
+
+if TYPE_CHECKING:
+    from ..encoding import Encoding
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    """A token, with its offsets in bytes of the piece that it is part of."""
+
+    id: int
+    value: str
+    offsets: Span
+
+    def __post_init__(self) -> None:
+        unsigned(self.id, "an id", 2**32 - 1)
+        if not isinstance(self.value, str) or not isinstance(self.offsets, tuple):
+            raise TypeError("a token takes an id, a str and a tuple (start, end)")
+        start, end = self.offsets
+        unsigned(start, "an offset")
+        unsigned(end, "an offset")
+
+    def as_tuple(self) -> tuple[int, str, Span]:
+        return self.id, self.value, self.offsets
+
+
+class Split(NamedTuple):
+    """A piece of the text. Once it has tokens, later stages leave it alone."""
+
+    text: NormalizedString
+    tokens: list[Token] | None = None
+
+
+def _check_choice(name: str, value: str, *choices: str) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
+
+
+def _list_of(kind: type, items: Iterable[object], method: str) -> None:
+    if not isinstance(items, list | tuple) or not all(isinstance(item, kind) for item in items):
+        raise TypeError(f"the function given to `{method}` must return a list of {kind.__name__}")
+
+
+class PreTokenizedString:
+    """A text on its way to tokens: pieces that can be split further, normalized and tokenized."""
+
+    def __init__(self, sequence: str) -> None:
+        self._original = sequence
+        self._splits = [Split(NormalizedString(sequence))]
+
+    @staticmethod
+    def _of(original: str, splits: list[Split]) -> PreTokenizedString:
+        text = PreTokenizedString.__new__(PreTokenizedString)
+        text._original, text._splits = original, splits
+        return text
+
+    def split(self, func: Callable[[int, NormalizedString], list[NormalizedString]]) -> None:
+        """Replace each piece with those of `func(index, piece)` that are not empty."""
+        check_callable(func, "(index, NormalizedString) -> list[NormalizedString]")
+        splits = []
+        for index, split in enumerate(self._splits):
+            if split.tokens is not None:
+                splits.append(split)
+                continue
+            pieces = func(index, split.text)
+            _list_of(NormalizedString, pieces, "split")
+            splits += [Split(piece) for piece in pieces if piece.normalized]
+        self._splits = splits
+
+    def normalize(self, func: Callable[[NormalizedString], object]) -> None:
+        """Let `func` change each piece in place."""
+        check_callable(func, "(NormalizedString)")
+        for text, tokens in self._splits:
+            if tokens is None:
+                func(text)
+
+    def tokenize(self, func: Callable[[str], list[Token]]) -> None:
+        """Give each piece the tokens that `func` makes of it."""
+        check_callable(func, "(str) -> list[Token]")
+        for index, (text, tokens) in enumerate(self._splits):
+            if tokens is None:
+                tokens = func(text.normalized)
+                _list_of(Token, tokens, "tokenize")
+                self._splits[index] = Split(text, list(tokens))
+
+    def get_splits(
+        self, offset_referential: str = "original", offset_type: str = "char"
+    ) -> list[tuple[str, Span, list[Token] | None]]:
+        """Return the text, offsets and tokens of each piece.
+
+        Offsets are in the `"original"` or the `"normalized"` text, by `"char"` or by `"byte"`.
+        """
+        _check_choice("offset_referential", offset_referential, "original", "normalized")
+        _check_choice("offset_type", offset_type, "char", "byte")
+        if offset_referential == "original":
+            spans = [text._extent for text, _ in self._splits]
+        else:
+            sizes = (len(text.normalized.encode()) for text, _ in self._splits)
+            spans = list(pairwise(accumulate(sizes, initial=0)))
+        if offset_type == "char":
+            # `tokenizers` counts the characters of the original for either referential.
+            spans = in_chars(self._original, spans)
+        return [
+            (text.normalized, span, None if tokens is None else list(tokens))
+            for (text, tokens), span in zip(self._splits, spans, strict=True)
+        ]
+
+    def to_encoding(self, type_id: int = 0, word_idx: int | None = None) -> Encoding:
+        """Gather the tokens. Each piece is a word of its own, unless `word_idx` names one."""
+        from ..encoding import Encoding
+        from ..encoding.table import Table
+
+        found: list[Token] = []
+        spans: list[Span] = []
+        words: list[int | None] = []
+        for index, (text, tokens) in enumerate(self._splits):
+            if tokens is None:
+                raise TokenizerError("some pieces have no tokens yet; call `tokenize` first")
+            found += tokens
+            spans += text._locate(token.offsets for token in tokens)
+            words += [index if word_idx is None else unsigned(word_idx, "word_idx")] * len(tokens)
+        table = Table(
+            ids=[token.id for token in found],
+            type_ids=[unsigned(type_id, "type_id")] * len(found),
+            tokens=[token.value for token in found],
+            words=words,
+            offsets=in_chars(self._original, spans),
+            special_tokens_mask=[0] * len(found),
+            attention_mask=[1] * len(found),
+        )
+        return Encoding._of(table.ids, table)

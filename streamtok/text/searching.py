@@ -1,0 +1,73 @@
+"""Finds characters of the frozen classes, and grapheme clusters, at the speed of `re`."""
+
+import re
+from functools import cache
+
+from . import unicode
+from .charset import CharSet
+from .spans import Span
+
+
+def _bracket(chars: CharSet) -> str:
+    ranges = (f"\\U{start:08x}-\\U{stop - 1:08x}" for start, stop in chars.ranges())
+    return f"[{''.join(ranges)}]"
+
+
+def _spans(pattern: re.Pattern[str], text: str) -> list[Span]:
+    return [match.span() for match in pattern.finditer(text)]
+
+
+@cache
+def _class_pattern(name: str) -> re.Pattern[str]:
+    return re.compile(_bracket(unicode.charset(name)))
+
+
+@cache
+def _word_pattern() -> re.Pattern[str]:
+    word, space = unicode.charset("rust_word"), unicode.charset("white_space")
+    return re.compile(f"{_bracket(word)}+|{_bracket(~(word | space))}+")
+
+
+@cache
+def _cluster_pattern() -> re.Pattern[str]:
+    sets = unicode.graphemes()
+    control = sets["Control"] | sets["CR"] | sets["LF"]
+    sets = sets | {
+        "control": control,
+        "base": ~control,
+        "tail": sets["Extend"] | sets["ZWJ"] | sets["SpacingMark"],
+        "link": sets["InCB_Extend"] | sets["InCB_Linker"],
+    }
+    rules = r"""
+        \r\n | {control} | {Prepend}* (?:
+            {L}* (?: {V}+ | {LV} {V}* | {LVT} ) {T}* | {L}+ | {T}+
+            | {Regional_Indicator} {Regional_Indicator}
+            | {Extended_Pictographic} (?: {Extend}* {ZWJ} {Extended_Pictographic} )*
+            | {InCB_Consonant} (?: {InCB_Extend}* {InCB_Linker} {link}* {InCB_Consonant} )*
+            | {base}
+        ) {tail}*
+    """
+    brackets = {name: _bracket(chars) for name, chars in sets.items()}
+    return re.compile(rules.format_map(brackets), re.VERBOSE)
+
+
+@cache
+def members(name: str) -> str:
+    """Return the characters of a small class."""
+    ranges = unicode.charset(name).ranges()
+    return "".join(chr(code) for start, stop in ranges for code in range(start, stop))
+
+
+def find_class(name: str, text: str) -> list[Span]:
+    """Return the span of each character that is in the class."""
+    return _spans(_class_pattern(name), text)
+
+
+def find_words(text: str) -> list[Span]:
+    """Return the runs of word characters, and the runs of others that are not white space."""
+    return _spans(_word_pattern(), text)
+
+
+def clusters(text: str) -> list[str]:
+    """Split text into extended grapheme clusters (UAX #29)."""
+    return _cluster_pattern().findall(text)

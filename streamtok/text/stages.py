@@ -1,0 +1,181 @@
+"""What normalizers and pre-tokenizers share: JSON, pickling, sequences and custom code."""
+
+from __future__ import annotations
+
+import json
+import reprlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from types import ModuleType
+from typing import Any, ClassVar, Generic, TypeVar
+
+from ..errors import TokenizerError
+from ..fields import checked, field
+from ..stage import Json, Stage
+from .pattern import Pattern, Regex
+
+T = TypeVar("T", bound="TextStage")
+
+Kinds = Mapping[str, tuple[type, ...]]
+
+MAX_NESTING = 64
+
+
+class TextStage(Stage):
+    """Unless a stage says otherwise, its JSON is its class name and the attributes in `_kinds`."""
+
+    def to_json(self) -> Json:
+        return {"type": type(self).__name__} | {name: getattr(self, name) for name in self._kinds}
+
+    @classmethod
+    def _from_json(cls: type[T], fields: Json) -> T:
+        return cls(**{name: field(fields, name, kinds[0]) for name, kinds in cls._kinds.items()})
+
+    @staticmethod
+    def _load(value: Any) -> TextStage:
+        """Build any stage of this family from its JSON."""
+        raise NotImplementedError
+
+    # `transformers` reads a stage's options from this state.
+    def __getstate__(self) -> bytes:
+        return json.dumps(self.to_json(), ensure_ascii=False, separators=(",", ":")).encode()
+
+    def __setstate__(self, state: bytes) -> None:
+        loaded = self._load(json.loads(state))
+        if type(loaded) is not type(self):
+            raise TokenizerError(f"a {type(self).__name__} cannot take the state of {loaded}")
+        for name, value in vars(loaded).items():
+            setattr(self, name, value)
+        self._touch()
+
+    def _touch(self) -> None:
+        """Record a change that was made to a private attribute."""
+        vars(self).pop("_stamp", None)
+        Stage.edits += 1
+
+
+class Patterned(TextStage):
+    """A stage that searches for a string or a `Regex`, which is fixed once the stage is made."""
+
+    def __init__(self, pattern: str | Regex) -> None:
+        self._pattern = Pattern.of(pattern)
+
+    @property
+    def pattern(self) -> str | Regex:
+        source = self._pattern.source
+        return Regex(source) if self._pattern.is_regex else source
+
+    @staticmethod
+    def _read_pattern(fields: Json) -> str | Regex:
+        pattern = Pattern.from_json(field(fields, "pattern", dict))
+        return Regex(pattern.source) if pattern.is_regex else pattern.source
+
+
+class Chain(TextStage, Generic[T]):
+    """Stages that run one after another."""
+
+    _key: ClassVar[str]  # of the list in JSON
+    _family: ClassVar[type[TextStage]]
+
+    def __init__(self, steps: Iterable[T]) -> None:
+        self._steps: tuple[T, ...] = tuple(
+            inner
+            for step in map(self._checked, steps)
+            for inner in (step if isinstance(step, Chain) else [step])
+        )
+
+    @classmethod
+    def _of(cls, steps: Iterable[T]) -> Any:
+        """Make a chain in which inner chains stay as they are."""
+        chain = cls([])
+        chain._steps = tuple(steps)
+        return chain
+
+    def _checked(self, step: T) -> T:
+        if not isinstance(step, self._family):
+            raise TypeError(f"expected a {self._family.__name__}, not {type(step).__name__}")
+        return step
+
+    def to_json(self) -> Json:
+        return {"type": "Sequence", self._key: [step.to_json() for step in self._steps]}
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self._steps)
+
+    def __getitem__(self, index: int) -> T:
+        return self._steps[index]
+
+    def __setitem__(self, index: int, step: T) -> None:
+        if isinstance(step, Chain):
+            raise TokenizerError(
+                "an item of a Sequence cannot be set to a Sequence; make a new one"
+            )
+        steps = list(self._steps)
+        steps[index] = self._checked(step)
+        self._steps = tuple(steps)
+        self._touch()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Chain) and (self._key, self._steps) == (other._key, other._steps)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._of, (self._steps,)
+
+    def __repr__(self) -> str:
+        return f"Sequence({self._key}={list(self._steps)})"
+
+
+class Custom(TextStage):
+    """A stage that hands its work to an object of the user's. It pickles if that object does."""
+
+    def __init__(self, inner: Any) -> None:
+        self._object = inner
+
+    def to_json(self) -> Json:
+        raise TokenizerError(
+            f"tokenizer.json cannot hold the custom stage {type(self._object).__name__}; "
+            "replace it with a built-in stage before saving, or pickle the tokenizer"
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._object == other._object
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._object,)
+
+    def __repr__(self) -> str:
+        return f"Custom({type(self._object).__name__})"
+
+
+def kinds_in(package: ModuleType, family: type[T]) -> dict[str, type[T]]:
+    """Return the stages that a package exports, by name."""
+    exports = {name: getattr(package, name) for name in package.__all__}
+    return {
+        name: kind
+        for name, kind in exports.items()
+        if isinstance(kind, type) and issubclass(kind, family) and kind is not family
+    }
+
+
+def load_stage(
+    value: Any, kinds: Mapping[str, type[T]], name_of: Callable[[Json], Any], depth: int = 0
+) -> T:
+    """Build a stage from its JSON. `name_of` says which of the `kinds` an object describes."""
+    fields = checked(value, dict, "it")
+    name = name_of(fields)
+    if not isinstance(name, str) or name not in kinds:
+        cause = '"type" is missing' if name is None else f"type {reprlib.repr(name)} is unknown"
+        raise TokenizerError(f"the {cause}; use one of {', '.join(kinds)}")
+    kind = kinds[name]
+    if issubclass(kind, Chain):
+        if depth == MAX_NESTING:
+            raise TokenizerError(f"sequences are nested over {MAX_NESTING} deep; flatten them")
+        steps = field(fields, kind._key, list)
+        chain: T = kind._of([load_stage(step, kinds, name_of, depth + 1) for step in steps])
+        return chain
+    try:
+        return kind._from_json(fields)
+    except ValueError as error:
+        raise TokenizerError(f"in {name}, {error}") from None
