@@ -52,7 +52,9 @@ class Stage:
         """A value that stays equal until this stage, or one inside it, changes."""
         revision = [self.__dict__.setdefault("_stamp", object())]
         for held in self._inner().values():
-            revision += [stage._revision() for stage in ([held] if isinstance(held, Stage) else held)]
+            revision += [
+                stage._revision() for stage in ([held] if isinstance(held, Stage) else held)
+            ]
         return revision
 
     def _frozen(self: S) -> S:
@@ -65,6 +67,13 @@ class Stage:
             else:
                 vars(copy)[name] = type(held)(stage._frozen() for stage in held)
         return copy
+
+    def _become(self: S, other: S) -> None:
+        """Take on the whole state of a stage of the same kind, so that all who hold this see it."""
+        if not isinstance(self, type(other)):
+            raise TypeError(f"a {type(self).__name__} cannot become a {type(other).__name__}")
+        object.__setattr__(self, "__dict__", dict(vars(other)))
+        Stage.edits += 1
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Stage) and self.to_json() == other.to_json())

@@ -28,6 +28,12 @@ class Table:
         return Table([], [], [], [], [], [], [])
 
     @staticmethod
+    def blank(ids: list[int], type_id: int) -> Table:
+        """Tokens of a text, of which only the ids are known."""
+        n = len(ids)
+        return Table(ids, [type_id] * n, [""] * n, [None] * n, [(0, 0)] * n, [0] * n, [1] * n)
+
+    @staticmethod
     def inserted(id: int, token: str, type_id: int, count: int = 1, attention: int = 1) -> Table:
         """Copies of a token that comes from no text."""
         return Table(

@@ -14,9 +14,9 @@ from ..errors import TokenizerError
 from ..fields import unsigned
 from ..files import StrPath, collector_paused, write_text
 from ..stage import Json, Stage
+from ..text.pretokenized import Token
 
 if TYPE_CHECKING:
-    from ..text.pretokenized import Token
     from ..trainers import Trainer
 
 # A token's id and string, and where it starts and ends in its word, in bytes.
@@ -26,15 +26,13 @@ BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
 class Model(Stage):
-    """The base of all models. A model's vocabulary never changes; its options may."""
+    """The base of all models. Its options can be set; only training changes its vocabulary."""
 
     vocab: dict[str, int]
     _trainer: ClassVar[str]
 
     def tokenize(self, sequence: str) -> list[Token]:
         """Split one word into tokens, with offsets in bytes."""
-        from ..text.pretokenized import Token
-
         return [Token(id, value, (start, end)) for id, value, start, end in self._split(sequence)]
 
     def token_to_id(self, token: str) -> int | None:
@@ -90,7 +88,9 @@ class Model(Stage):
         return dict(zip(self.vocab.values(), self.vocab, strict=True))
 
     def _sorted_vocab(self) -> dict[str, int]:
-        return {token: self.vocab[token] for token in sorted(self.vocab, key=self.vocab.__getitem__)}
+        return {
+            token: self.vocab[token] for token in sorted(self.vocab, key=self.vocab.__getitem__)
+        }
 
     def _unknown_id(self, unk_token: str, text: str) -> int:
         if unk_token not in self.vocab:
@@ -123,6 +123,6 @@ class Model(Stage):
     def __setstate__(self, state: bytes) -> None:
         with collector_paused():
             fields = json_text.loads(state.decode())
-            vars(self).update(vars(self._from_json(fields)))
+            self._become(self._from_json(fields))
         for name in self._unsaved():
             setattr(self, name, fields.get(name))

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from heapq import heappop, heappush
+from os import PathLike
 from random import random
 from types import NoneType
-from os import PathLike
 from typing import Any, ClassVar
 
 import numpy as np

@@ -8,15 +8,10 @@ from typing import Any, ClassVar
 from ..fields import field, ignore_options, unsigned
 from ..files import StrPath
 from ..stage import Json
+from ..text.searching import members
 from .base import Model, Piece
 from .prefixes import PrefixIndex
 from .vocabulary import copy_vocab, read_lines, vocab_from_json
-
-# Python counts these four as white space, and Unicode does not.
-_SEPARATORS = "\x1c\x1d\x1e\x1f"
-_WHITE_SPACE = "".join(
-    char for char in map(chr, range(0x3001)) if char.isspace() and char not in _SEPARATORS
-)
 
 
 class WordPiece(Model):
@@ -53,7 +48,8 @@ class WordPiece(Model):
     @staticmethod
     def read_file(vocab: StrPath) -> dict[str, int]:
         """Read a vocab.txt, in which a token's id is the number of its line, from 0."""
-        return {line.rstrip(_WHITE_SPACE): id for id, line in enumerate(read_lines(vocab))}
+        spaces = members("white_space")
+        return {line.rstrip(spaces): id for id, line in enumerate(read_lines(vocab))}
 
     @classmethod
     def from_file(cls, vocab: StrPath, **options: Any) -> "WordPiece":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from .. import json_text
 from ..encoding import Encoding, tables_of
 from ..stage import Json, Stage
 from .layout import Group, Layout, Part
@@ -29,6 +30,15 @@ class PostProcessor(Stage):
 
     def _arrange(self, groups: list[Group], add_special_tokens: bool) -> list[Group]:
         raise NotImplementedError
+
+    # `transformers` reads a post-processor's options from this state.
+    def __getstate__(self) -> bytes:
+        return json_text.dumps(self.to_json()).encode()
+
+    def __setstate__(self, state: bytes) -> None:
+        from .loading import load_processor
+
+        self._become(load_processor(json_text.loads(state.decode())))
 
 
 def layout_of(processor: PostProcessor | None, is_pair: bool, add_special_tokens: bool) -> Layout:

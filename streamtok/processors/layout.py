@@ -10,15 +10,13 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from ..encoding.table import Span, Table, concatenate
+from ..text.searching import members
 
 
 @cache
 def blanks() -> str:
     """The characters that trimming takes off a token: white space, and ByteLevel's space."""
-    from ..text.unicode import charset
-
-    white_space = charset("white_space")
-    return "Ġ" + "".join(char for char in map(chr, range(0x3001)) if char in white_space)
+    return "Ġ" + members("white_space")
 
 
 class Trim(NamedTuple):

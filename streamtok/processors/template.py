@@ -185,7 +185,9 @@ class TemplateProcessing(PostProcessor):
                 arranged.append(groups[sequence].with_type(type_id).as_sequence(sequence))
             elif add_special_tokens:
                 _, ids, tokens = self._tokens(name)
-                items = (Special(*token, type_id, type_id) for token in zip(ids, tokens, strict=True))
+                items = (
+                    Special(*token, type_id, type_id) for token in zip(ids, tokens, strict=True)
+                )
                 arranged.append(Group(tuple(items), {}, {}))
         return arranged
 

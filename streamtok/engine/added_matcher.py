@@ -1,0 +1,56 @@
+"""Finds added tokens in text, in plain Python."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from ..models.prefixes import PrefixIndex
+from ..text.unicode import charset
+from .interface import Added
+
+
+class AddedMatcher:
+    def __init__(self, tokens: Iterable[Added]) -> None:
+        self._tokens = {token.pattern: token for token in tokens}
+        self._index = PrefixIndex(self._tokens)
+        firsts = "".join({re.escape(pattern[0]) for pattern in self._tokens})
+        self._first_char = re.compile(f"[{firsts}]" if firsts else r"\A(?!)")
+
+    def _matches(self, text: str) -> Iterator[tuple[int, int, Added]]:
+        """Leftmost, then longest, and never overlapping."""
+        position = 0
+        while candidate := self._first_char.search(text, position):
+            start = candidate.start()
+            found = self._index.matches(text, start)
+            position = start + (len(found[-1]) if found else 1)
+            if found:
+                yield start, position, self._tokens[found[-1]]
+
+    def split(self, text: str, skip_special: bool) -> Iterator[tuple[int, int, int | None]]:
+        """Yield the start and end of each part of the text, and its id if it is an added token.
+
+        A match that is turned down is still consumed, so no shorter token is tried there. The
+        search goes on from a token's own end, so another may overlap the spaces that it swallowed.
+        """
+        word, space = charset("rust_word"), charset("white_space")
+        done = 0
+        for start, end, token in self._matches(text):
+            if skip_special and token.special:
+                continue
+            neighbours = text[max(start - 1, 0) : start] + text[end : end + 1]
+            if token.single_word and any(char in word for char in neighbours):
+                continue
+            if token.lstrip:
+                start = max(start, done)
+                while start > done and text[start - 1] in space:
+                    start -= 1
+            if token.rstrip:
+                end = max(end, done)
+                while end < len(text) and text[end] in space:
+                    end += 1
+            if done < start:
+                yield done, start, None
+            if start < end:
+                yield start, end, token.id
+            done = end
+        if done < len(text):
+            yield done, len(text), None

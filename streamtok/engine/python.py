@@ -1,0 +1,130 @@
+"""Runs a pipeline on the Python stages. This defines the answers that the kernel must give."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from ..errors import RowError, TokenizerError
+from ..models.base import Piece
+from ..text.normalized import NormalizedString
+from ..text.pretokenized import PreTokenizedString, Split, Token
+from ..text.spans import Span, in_chars
+from .added_matcher import AddedMatcher
+from .interface import Pipeline, Request, Row, Texts, Tokens
+
+_MEMO_WORDS = 2**15
+_MEMO_WORD_LENGTH = 32
+
+
+class PythonEngine:
+    name: Literal["kernel", "python"] = "python"
+
+    def __init__(self, pipeline: Pipeline, reason: str) -> None:
+        self.reason: str | None = reason
+        self._pipeline = pipeline
+        self._raw = AddedMatcher(token for token in pipeline.added if not token.normalized)
+        self._normalized = AddedMatcher(token for token in pipeline.added if token.normalized)
+        self._memo = lru_cache(_MEMO_WORDS)(pipeline.model._split)
+
+    def words(self, text: str, split_special_tokens: bool = False) -> list[tuple[str, int | None]]:
+        """Return the pieces that reach the model, and between them each added token and its id."""
+        splits = self.splits(text, split_special_tokens)
+        return [(piece.normalized, tokens[0].id if tokens else None) for piece, tokens in splits]
+
+    def splits(self, text: str, split_special_tokens: bool = False) -> list[Split]:
+        """Run all that comes before the model."""
+        normalizer, pre_tokenizer = self._pipeline.normalizer, self._pipeline.pre_tokenizer
+        splits = []
+        for split in _cut(NormalizedString(text), self._raw, split_special_tokens):
+            if split.tokens is not None:
+                splits.append(split)
+                continue
+            if normalizer is not None:
+                normalizer.normalize(split.text)
+            splits += _cut(split.text, self._normalized, split_special_tokens)
+        pretokenized = PreTokenizedString._of(text, splits)
+        if pre_tokenizer is not None:
+            pre_tokenizer.pre_tokenize(pretokenized)
+        return pretokenized._splits
+
+    def _pieces(self, split: Split, exact_offsets: bool) -> list[Piece]:
+        if split.tokens is not None:
+            return [(token.id, token.value, *token.offsets) for token in split.tokens]
+        word, model = split.text.normalized, self._pipeline.model
+        if len(word) > _MEMO_WORD_LENGTH or model._is_random:
+            return model._split(word, exact_offsets)
+        return self._memo(word, exact_offsets)
+
+    def _row(self, text: str, request: Request) -> Row:
+        row = Row([], [], [], [])
+        for word, split in enumerate(self.splits(text, request.split_special_tokens)):
+            pieces = self._pieces(split, request.exact_offsets)
+            row.ids.extend(piece[0] for piece in pieces)
+            row.tokens.extend(piece[1] for piece in pieces)
+            row.words.extend([word] * len(pieces))
+            if request.offsets:
+                ranges = (piece[2:] for piece in pieces)
+                row.offsets.extend(split.text._locate(ranges, request.exact_offsets))
+        if request.offsets == "char":
+            return row._replace(offsets=in_chars(text, row.offsets))
+        return row
+
+    def encode_row(self, text: str, split_special_tokens: bool) -> Row:
+        return self._row(text, Request("char", split_special_tokens=split_special_tokens))
+
+    def encode_ids(self, text: str, split_special_tokens: bool) -> list[int]:
+        return self._row(text, Request(split_special_tokens=split_special_tokens)).ids
+
+    def encode(self, texts: Texts, request: Request) -> Tokens:
+        before, after = len(request.prefix), len(request.suffix)
+        strings = self._pipeline.model._strings
+        starts = [0]
+        ids: list[int] = []
+        offsets: list[Span] = []
+        words: list[int] = []
+        spellings = {}
+        for number, (start, end) in enumerate(pairwise(texts.starts.tolist())):
+            if texts.valid is None or texts.valid[number]:
+                try:
+                    row = self._row(_decoded(texts.data[start:end].tobytes()), request)
+                except TokenizerError as error:
+                    raise RowError(number, str(error)) from None
+                if request.spellings:
+                    tokens = enumerate(zip(row.ids, row.tokens, strict=True), len(ids) + before)
+                    spellings |= {at: text for at, (id, text) in tokens if text != strings.get(id)}
+                ids += [*request.prefix, *row.ids, *request.suffix]
+                offsets += [(0, 0)] * before + row.offsets + [(0, 0)] * after
+                words += [-1] * before + row.words + [-1] * after
+            starts.append(len(ids))
+        return Tokens(
+            np.array(starts, np.int64),
+            np.array(ids, np.int32),
+            np.array(offsets, np.int32).reshape(-1, 2) if request.offsets else None,
+            np.array(words, np.int32) if request.words else None,
+            spellings,
+        )
+
+
+def _decoded(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise TokenizerError(
+            f"the text is not valid UTF-8 (at byte {error.start}); mend or remove this row"
+        ) from None
+
+
+def _cut(text: NormalizedString, matcher: AddedMatcher, skip_special: bool) -> list[Split]:
+    """Cut added tokens out of a text."""
+    splits = []
+    for start, end, id in matcher.split(text.normalized, skip_special):
+        piece = text._slice(start, end)
+        value = piece.normalized
+        splits.append(
+            Split(piece, None if id is None else [Token(id, value, (0, len(value.encode())))])
+        )
+    return splits

@@ -1,0 +1,69 @@
+"""The tokens that were added to a tokenizer, and their ids."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from ..added_token import AddedToken
+from ..engine.interface import Added
+from ..fields import checked_id
+from ..stage import Json
+
+if TYPE_CHECKING:
+    from ..models import Model
+    from ..normalizers import Normalizer
+
+
+@dataclass(frozen=True, eq=False)
+class AddedVocabulary:
+    """Never changes: adding tokens gives a new one."""
+
+    ids: dict[str, int] = field(default_factory=dict)
+    tokens: dict[int, AddedToken] = field(default_factory=dict)
+    # The contents that were ever special. Adding one again as an ordinary token does not undo it.
+    specials: tuple[str, ...] = ()
+
+    def extended(self, new: Iterable[AddedToken], model: Model) -> tuple[AddedVocabulary, int]:
+        """Return the vocabulary with these tokens, and how many were new or had new flags."""
+        ids, tokens, specials = dict(self.ids), dict(self.tokens), dict.fromkeys(self.specials)
+        next_id = max(model._size, max(tokens, default=-1) + 1)
+        count = 0
+        for token in new:
+            content = token.content
+            id = ids.get(content)
+            if not content or (id is not None and tokens[id] == token):
+                continue
+            if id is None:
+                id = model.token_to_id(content)
+            if id is None:
+                id, next_id = checked_id(next_id, f"the id of {content!r}"), next_id + 1
+            ids[content], tokens[id] = id, token
+            if token.special:
+                specials[content] = None
+            count += 1
+        return AddedVocabulary(ids, tokens, tuple(specials)), count
+
+    def strings(self, normalizer: Normalizer | None) -> dict[int, str]:
+        """What each token looks like where it is sought, which is also what it decodes to."""
+        return {
+            id: normalizer.normalize_str(token.content)
+            if token.normalized and normalizer is not None
+            else token.content
+            for id, token in self.tokens.items()
+        }
+
+    def patterns(self, strings: dict[int, str]) -> tuple[Added, ...]:
+        """The tokens to seek. Of those that normalize alike, the one with the lowest id wins."""
+        specials = set(self.specials)
+        patterns: dict[tuple[str, bool], Added] = {}
+        for id, token in sorted(self.tokens.items()):
+            if strings[id]:
+                flags = (token.single_word, token.lstrip, token.rstrip, token.normalized)
+                added = Added(id, strings[id], *flags, token.content in specials)
+                patterns.setdefault((added.pattern, added.normalized), added)
+        return tuple(patterns.values())
+
+    def to_json(self) -> list[Json]:
+        return [{"id": id, **token.__getstate__()} for id, token in sorted(self.tokens.items())]

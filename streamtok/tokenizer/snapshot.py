@@ -1,0 +1,196 @@
+"""A tokenizer as it was at one moment, with all that is compiled from it.
+
+Nothing here changes once it is made, so threads share it freely, and an `Encoding` can put off
+its work until it is asked.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from ..encoding import Encoding
+from ..encoding.table import Table, concatenate
+from ..engine.interface import Engine, Pipeline
+from ..processors.base import layout_of
+from ..processors.layout import Layout
+from ..stage import Stage
+from .spec import Spec
+
+if TYPE_CHECKING:
+    from ..engine.decoding import BatchDecoder
+
+# A text, or the words of a pre-tokenized one.
+Text = str | tuple[str, ...]
+
+
+class Compiled:
+    """The costly part of a snapshot. It outlives changes of truncation, padding and the like."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+
+    @cached_property
+    def added_strings(self) -> dict[int, str]:
+        return self._spec.added.strings(self._spec.normalizer)
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        spec = self._spec
+        added = spec.added.patterns(self.added_strings)
+        return Pipeline(added, spec.normalizer, spec.pre_tokenizer, spec.model)
+
+    @cached_property
+    def engine(self) -> Engine:
+        from ..engine.select import select_engine
+
+        return select_engine(self.pipeline)
+
+    @cached_property
+    def can_read_twice(self) -> bool:
+        """Whether reading a text again is cheap, and sure to give the same tokens."""
+        return self.engine.name == "kernel" and not self._spec.model._is_random
+
+    @cached_property
+    def strings(self) -> dict[int, str]:
+        return self._spec.model._strings | self.added_strings
+
+    @cached_property
+    def special_ids(self) -> frozenset[int]:
+        """The ids that decoding skips. A special token that the normalizer changes is not one."""
+        specials = set(self._spec.added.specials)
+        return frozenset(id for id, string in self.strings.items() if string in specials)
+
+
+class Snapshot:
+    def __init__(self, origin: Spec, previous: Snapshot | None = None) -> None:
+        self.origin = origin
+        # Read first: an edit made while this runs must leave the snapshot out of date.
+        self.edits = Stage.edits
+        self._revisions = _revisions(origin)
+        frozen: dict[str, Any] = {name: stage._frozen() for name, stage in origin.stages().items()}
+        self.spec = replace(origin, **frozen)
+        self.compiled = Compiled(self.spec)
+        self._layouts: dict[tuple[bool, bool], Layout] = {}
+        # The text of the file that this was loaded from.
+        self.source: bytes | None = None
+
+        reading = ("added", "normalizer", "pre_tokenizer", "model")
+        if previous is not None and self._shares(previous, *reading):
+            self.compiled = previous.compiled
+            if self._shares(previous, "decoder") and "batch_decoder" in vars(previous):
+                self.batch_decoder = previous.batch_decoder
+
+    def _shares(self, other: Snapshot, *parts: str) -> bool:
+        return all(self._revisions.get(name) == other._revisions.get(name) for name in parts)
+
+    def refreshed(self, origin: Spec) -> Snapshot:
+        """Return a snapshot of `origin` as it is now: this one, if nothing in it has changed."""
+        edits = Stage.edits
+        if origin is not self.origin or _revisions(origin) != self._revisions:
+            return Snapshot(origin, self)
+        self.edits = edits
+        return self
+
+    @cached_property
+    def json_bytes(self) -> bytes:
+        return self.source or self.spec.to_text().encode()
+
+    @cached_property
+    def batch_decoder(self) -> BatchDecoder:
+        from ..engine.decoding import BatchDecoder
+
+        return BatchDecoder(self.compiled.strings, self.compiled.special_ids, self.spec.decoder)
+
+    def layout(self, is_pair: bool, add_special_tokens: bool) -> Layout:
+        key = (is_pair, bool(add_special_tokens))
+        if key not in self._layouts:
+            self._layouts[key] = layout_of(self.spec.post_processor, *key)
+        return self._layouts[key]
+
+    def encode(
+        self,
+        texts: tuple[Text, ...],
+        add_special_tokens: bool,
+        split_special_tokens: bool,
+        ids_only: bool = False,
+    ) -> Encoding:
+        """Encode one text or a pair, short of padding. Where it can, it finds only the ids now."""
+        layout = self.layout(len(texts) == 2, add_special_tokens)
+        if not (ids_only or self.compiled.can_read_twice):
+            table = self.arrange(self._read(texts, split_special_tokens), layout)
+            return Encoding._of(table.ids, table)
+
+        encode_ids = self.compiled.engine.encode_ids
+        sequences = kept = [
+            encode_ids(text, split_special_tokens)
+            if isinstance(text, str)
+            else [id for word in text for id in encode_ids(word, split_special_tokens)]
+            for text in texts
+        ]
+        if (truncation := self.spec.truncation) is not None:
+            counts = truncation.kept([len(ids) for ids in sequences], layout.reserved)
+            kept = [
+                ids[slice(*truncation.first_window(len(ids), count))]
+                for ids, count in zip(sequences, counts, strict=True)
+            ]
+        build = partial(
+            self._build, None if ids_only else texts, split_special_tokens, sequences, layout
+        )
+        return Encoding._of(layout.apply_to_ids(kept), build)
+
+    def _build(
+        self,
+        texts: tuple[Text, ...] | None,
+        split_special_tokens: bool,
+        sequences: list[list[int]],
+        layout: Layout,
+        detailed: bool,
+    ) -> Table:
+        if texts is not None and detailed:
+            return self.arrange(self._read(texts, split_special_tokens), layout)
+        # `encode_batch_fast` starts both sides of a pair with type id 0.
+        tables = [Table.blank(ids, side if texts else 0) for side, ids in enumerate(sequences)]
+        return self.arrange(tables, layout)
+
+    def _read(self, texts: tuple[Text, ...], split_special_tokens: bool) -> list[Table]:
+        def read(text: str, side: int, word: int | None = None) -> Table:
+            ids, tokens, offsets, words = self.compiled.engine.encode_row(
+                text, split_special_tokens
+            )
+            size = len(ids)
+            numbers: list[int | None] = [*words] if word is None else [word] * size
+            return Table(ids, [side] * size, tokens, numbers, offsets, [0] * size, [1] * size)
+
+        return [
+            read(text, side)
+            if isinstance(text, str)
+            else concatenate(read(word, side, number) for number, word in enumerate(text))
+            for side, text in enumerate(texts)
+        ]
+
+    def arrange(self, sequences: list[Table], layout: Layout) -> Table:
+        """Truncate and post-process."""
+        if self.spec.truncation is not None:
+            sequences = self.spec.truncation.apply(sequences, layout.reserved)
+        return layout.apply(sequences)
+
+    def pad(self, encodings: list[Encoding]) -> list[Encoding]:
+        padding = self.spec.padding
+        if padding is None:
+            return encodings
+        target = padding.target(max(map(len, encodings), default=0))
+        return [encoding._padded(padding, target) for encoding in encodings]
+
+    def decode(self, ids: Iterable[int], skip_special_tokens: bool) -> str:
+        strings = self.compiled.strings
+        skipped = self.compiled.special_ids if skip_special_tokens else frozenset()
+        tokens = [strings[id] for id in ids if id in strings and id not in skipped]
+        return " ".join(tokens) if self.spec.decoder is None else self.spec.decoder.decode(tokens)
+
+
+def _revisions(spec: Spec) -> dict[str, object]:
+    stages = {name: stage._revision() for name, stage in spec.stages().items()}
+    return {"added": spec.added, **stages}

@@ -1,0 +1,151 @@
+"""Everything that tokenizer.json holds, and the way to and from that file."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from .. import json_text
+from ..added_token import AddedToken
+from ..decoders import Decoder
+from ..decoders.loading import load_decoder
+from ..encoding.padding import Padding
+from ..encoding.truncation import Truncation
+from ..errors import TokenizerError
+from ..fields import checked, field
+from ..files import blamed_on, collector_paused, decode_text, parse_json
+from ..models import Model, Unigram
+from ..models.loading import load_model
+from ..normalizers import Normalizer
+from ..normalizers.loading import load_normalizer
+from ..pre_tokenizers import PreTokenizer
+from ..pre_tokenizers.loading import load_pre_tokenizer
+from ..processors import PostProcessor
+from ..processors.loading import load_processor
+from ..stage import Json, Stage
+from .added_vocabulary import AddedVocabulary
+
+T = TypeVar("T")
+
+STAGES = ("normalizer", "pre_tokenizer", "post_processor", "decoder", "model")
+# As in `tokenizers`. Stages that hold stages are walked by recursion, which this keeps shallow.
+_MAX_DEPTH = 128
+
+# Other files of a model's folder, by a key that marks each.
+_OTHER_FILES = {
+    "tokenizer_class": "tokenizer_config.json",
+    "added_tokens_decoder": "tokenizer_config.json",
+    "model_max_length": "tokenizer_config.json",
+    "do_lower_case": "tokenizer_config.json",
+    "model_type": "config.json",
+    "unk_token": "special_tokens_map.json",
+    "eos_token": "special_tokens_map.json",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    model: Model
+    added: AddedVocabulary
+    normalizer: Normalizer | None = None
+    pre_tokenizer: PreTokenizer | None = None
+    post_processor: PostProcessor | None = None
+    decoder: Decoder | None = None
+    truncation: Truncation | None = None
+    padding: Padding | None = None
+
+    def stages(self) -> dict[str, Stage]:
+        """The stages that are set, by name."""
+        return {name: stage for name in STAGES if (stage := getattr(self, name)) is not None}
+
+    def to_text(self, pretty: bool = False) -> str:
+        """Write format 1.0."""
+
+        def written(name: str) -> Json | None:
+            part = getattr(self, name)
+            return None if part is None else part.to_json()
+
+        with collector_paused():
+            document = {
+                "version": "1.0",
+                "truncation": written("truncation"),
+                "padding": written("padding"),
+                "added_tokens": self.added.to_json(),
+                **{name: written(name) for name in STAGES},
+            }
+            return json_text.dumps(document, pretty=pretty, scores=isinstance(self.model, Unigram))
+
+
+def read_spec(data: bytes) -> tuple[Spec, bytes | None]:
+    """Read format 1.0 or 2.0. Also return the text, without a BOM, if it is format 1.0."""
+    with collector_paused():
+        document = parse_json(decode_text(data))
+        _check_is_tokenizer(document)
+        _check_depth(document)
+        version = document.get("version", "1.0")
+        text: bytes | None = data.removeprefix("\ufeff".encode())
+        if version == "2.0":
+            from .format_2 import to_format_1
+
+            document, text = to_format_1(document), None
+        elif version != "1.0":
+            raise TokenizerError(
+                f'the version is {reprlib.repr(version)}, and only "1.0" and "2.0" can be read; '
+                "save it in one of those, or update streamtok"
+            )
+        spec = _from_json(document)
+        del document  # freed before the collector resumes, so that it never has to search it
+    return spec, text
+
+
+def _check_is_tokenizer(document: Any) -> None:
+    remedy = "use the tokenizer.json from the same folder"
+    if not isinstance(document, dict):
+        raise TokenizerError(f"this is not a JSON object, so not a tokenizer; {remedy}")
+    if document and all(type(value) is int for value in document.values()):
+        raise TokenizerError(f"this is a vocabulary alone, like vocab.json; {remedy}")
+    if not isinstance(document.get("model"), dict):
+        other = next((name for key, name in _OTHER_FILES.items() if key in document), None)
+        cause = f"this looks like a {other}" if other else "this is not a tokenizer"
+        raise TokenizerError(f'{cause}: it has no "model" object; {remedy}')
+
+
+def _check_depth(document: Json) -> None:
+    level = [value for key, value in document.items() if key != "model"]
+    for _ in range(_MAX_DEPTH):
+        level = [
+            inner
+            for value in level
+            if isinstance(value, dict | list)
+            for inner in (value.values() if isinstance(value, dict) else value)
+        ]
+    if level:
+        raise TokenizerError(f"it is nested more than {_MAX_DEPTH} deep; flatten its Sequences")
+
+
+def _from_json(document: Json) -> Spec:
+    def part(key: str, load: Callable[[Json], T]) -> T | None:
+        if document.get(key) is None:
+            return None
+        with blamed_on(key):
+            return load(checked(document[key], dict, "it"))
+
+    with blamed_on("model"):
+        model = load_model(document["model"])
+    tokens = []
+    for number, entry in enumerate(field(document, "added_tokens", list, []), 1):
+        with blamed_on(f"added token {number}"):
+            # `tokenizers` ignores the stored id, and numbers the tokens in order.
+            tokens.append(AddedToken._from_json(checked(entry, dict, "it")))
+    return Spec(
+        model,
+        AddedVocabulary().extended(tokens, model)[0],
+        part("normalizer", load_normalizer),
+        part("pre_tokenizer", load_pre_tokenizer),
+        part("post_processor", load_processor),
+        part("decoder", load_decoder),
+        part("truncation", Truncation.from_json),
+        part("padding", Padding.from_json),
+    )

@@ -1,0 +1,407 @@
+"""The `Tokenizer` of `tokenizers` 0.23: a pipeline that can be edited, and run."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+
+from ..added_token import AddedToken
+from ..decoders import Decoder
+from ..encoding import Encoding, tables_of
+from ..encoding.padding import Padding
+from ..encoding.truncation import Truncation
+from ..errors import InputError, TokenizerError
+from ..fields import MAX_ID, ignore_options, unsigned
+from ..files import StrPath, blamed_on, read_bytes, unzipped, write_text
+from ..models import Model
+from ..normalizers import Normalizer
+from ..pre_tokenizers import PreTokenizer
+from ..processors import PostProcessor
+from ..stage import Stage
+from . import hub, inputs
+from .added_vocabulary import AddedVocabulary
+from .snapshot import Snapshot
+from .spec import Spec, read_spec
+
+if TYPE_CHECKING:
+    from ..engine.decoding import BatchDecoder
+    from ..engine.interface import Engine, Pipeline
+    from ..trainers import Trainer
+
+T = TypeVar("T")
+
+
+class _StageSlot(Generic[T]):
+    """A settable attribute of a tokenizer that holds one kind of stage."""
+
+    def __init__(self, kind: type[Stage], optional: bool = True) -> None:
+        self._kind = kind
+        self._optional = optional
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, tokenizer: Tokenizer, owner: type | None = None) -> T:
+        stage: T = getattr(tokenizer._spec, self._name) if tokenizer is not None else self
+        return stage
+
+    def __set__(self, tokenizer: Tokenizer, stage: T) -> None:
+        if not (isinstance(stage, self._kind) or (stage is None and self._optional)):
+            raise TypeError(
+                f"{self._name} must be a {self._kind.__name__} of streamtok, "
+                f"not {type(stage).__module__}.{type(stage).__name__}"
+            )
+        tokenizer._change(**{self._name: stage})
+
+
+class Tokenizer:
+    """Turns text into tokens and back, exactly as `tokenizers` 0.23.3 does.
+
+    It can be pickled, and used from several threads. Any change, to it or to one of its stages,
+    holds from the next call on.
+    """
+
+    model = _StageSlot[Model](Model, optional=False)
+    normalizer = _StageSlot[Normalizer | None](Normalizer)
+    pre_tokenizer = _StageSlot[PreTokenizer | None](PreTokenizer)
+    post_processor = _StageSlot[PostProcessor | None](PostProcessor)
+    decoder = _StageSlot[Decoder | None](Decoder)
+
+    # When true, special tokens in a text are plain text.
+    encode_special_tokens: bool = False
+
+    def __init__(self, model: Model) -> None:
+        if not isinstance(model, Model):
+            raise TypeError(
+                f"Tokenizer() takes a Model, not {type(model).__name__}; "
+                "to load a file, use Tokenizer.from_file"
+            )
+        self._start(Spec(model, AddedVocabulary()))
+
+    def _start(self, spec: Spec, source: bytes | None = None) -> None:
+        self._changing = threading.RLock()
+        self._spec = spec
+        self._snapshot = Snapshot(spec)
+        self._snapshot.source = source
+
+    def _change(self, **parts: Any) -> None:
+        with self._changing:
+            self._spec = replace(self._spec, **parts)
+
+    def _current(self) -> Snapshot:
+        snapshot = self._snapshot
+        if snapshot.origin is not self._spec or snapshot.edits != Stage.edits:
+            snapshot = self._snapshot = snapshot.refreshed(self._spec)
+        return snapshot
+
+    def _engine(self) -> Engine:
+        return self._current().compiled.engine
+
+    def _pipeline(self) -> Pipeline:
+        return self._current().compiled.pipeline
+
+    def _batch_decoder(self) -> BatchDecoder:
+        return self._current().batch_decoder
+
+    def _json_bytes(self) -> bytes:
+        """The tokenizer in format 1.0: while it is unchanged, the very text it was read from."""
+        return self._current().json_bytes
+
+    @property
+    def engine(self) -> Literal["kernel", "python"]:
+        """What runs this tokenizer: the compiled kernel, or the much slower Python stages."""
+        return self._engine().name
+
+    # Loading and saving
+
+    @classmethod
+    def from_buffer(cls, buffer: bytes) -> Tokenizer:
+        """Load the bytes of a tokenizer.json, in format 1.0 or 2.0, gzipped or not."""
+        with blamed_on("the tokenizer's JSON"):
+            return cls._from_bytes(unzipped(memoryview(buffer).tobytes()))
+
+    @classmethod
+    def from_str(cls, json: str) -> Tokenizer:
+        return cls.from_buffer(str.encode(json, errors="surrogatepass"))
+
+    @classmethod
+    def from_file(cls, path: StrPath) -> Tokenizer:
+        """Load a tokenizer.json, gzipped or not, or the one in a folder."""
+        if os.path.isdir(path := os.fspath(path)):
+            path = hub.in_folder(path)
+        with blamed_on(path):
+            return cls._from_bytes(read_bytes(path))
+
+    @classmethod
+    def from_pretrained(
+        cls, identifier: str, revision: str = "main", token: str | bool | None = None
+    ) -> Tokenizer:
+        """Load the tokenizer of a model on the Hugging Face Hub, or in a local folder."""
+        is_local = os.path.isdir(identifier)
+        return cls.from_file(identifier if is_local else hub.download(identifier, revision, token))
+
+    @classmethod
+    def _from_bytes(cls, data: bytes) -> Tokenizer:
+        tokenizer = cls.__new__(cls)
+        tokenizer._start(*read_spec(data))
+        return tokenizer
+
+    def to_str(self, pretty: bool = False) -> str:
+        """Return the tokenizer as a tokenizer.json of format 1.0."""
+        return self._current().spec.to_text(pretty)
+
+    def save(self, path: StrPath, pretty: bool = True) -> None:
+        """Write `to_str` to a file, all at once or not at all. A name ending .gz is gzipped."""
+        write_text(path, self.to_str(pretty))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The JSON, so that use never changes a pickle, and beside it what JSON cannot hold."""
+        snapshot = self._current()
+        state = {key: value for key, value in vars(self).items() if key not in _RUN_TIME}
+        if snapshot.source is not None:
+            return {**state, "_json": snapshot.source}
+        spec = snapshot.spec
+        custom: dict[str, Any] = {
+            name: stage
+            for name, stage in spec.stages().items()
+            if name != "model" and not _has_json(stage)
+        }
+        plain = replace(spec, **dict.fromkeys(custom))
+        return {
+            **state,
+            "_json": plain.to_text().encode() if custom else snapshot.json_bytes,
+            # Loading a file numbers added tokens anew, which is wrong if the model was replaced.
+            "_parts": {**custom, "added": spec.added},
+            "_options": spec.model._unsaved(),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        spec, source = read_spec(state.pop("_json"))
+        if "_parts" in state:
+            spec, source = replace(spec, **state.pop("_parts")), None
+            vars(spec.model).update(state.pop("_options"))
+        vars(self).update(state)
+        self._start(spec, source)
+
+    def __repr__(self) -> str:
+        parts = [f"{name}={stage!r}" for name, stage in self._spec.stages().items()]
+        return (
+            f"Tokenizer({', '.join(parts)}, added_tokens={len(self._spec.added.tokens)}, "
+            f"truncation={self.truncation}, padding={self.padding})"
+        )
+
+    # Encoding and decoding
+
+    def encode(
+        self,
+        sequence: str | Sequence[str],
+        pair: str | Sequence[str] | None = None,
+        is_pretokenized: bool = False,
+        add_special_tokens: bool = True,
+    ) -> Encoding:
+        """Encode a text or a pair of texts. With `is_pretokenized`, each is a list of words."""
+        first = inputs.as_text(sequence, is_pretokenized)
+        texts = (first,) if pair is None else (first, inputs.as_text(pair, is_pretokenized))
+        snapshot = self._current()
+        encoding = snapshot.encode(texts, add_special_tokens, self.encode_special_tokens)
+        return snapshot.pad([encoding])[0]
+
+    def encode_batch(
+        self, input: Iterable[Any], is_pretokenized: bool = False, add_special_tokens: bool = True
+    ) -> list[Encoding]:
+        """Encode texts and pairs, and pad them together. `streamtok.encoder` is faster still."""
+        return self._encode_batch(input, is_pretokenized, add_special_tokens, ids_only=False)
+
+    def encode_batch_fast(
+        self, input: Iterable[Any], is_pretokenized: bool = False, add_special_tokens: bool = True
+    ) -> list[Encoding]:
+        """Like `encode_batch`, but leave token strings, offsets and words blank."""
+        return self._encode_batch(input, is_pretokenized, add_special_tokens, ids_only=True)
+
+    def _encode_batch(
+        self, items: Iterable[Any], is_pretokenized: bool, add_special_tokens: bool, ids_only: bool
+    ) -> list[Encoding]:
+        snapshot = self._current()
+        options = (add_special_tokens, self.encode_special_tokens, ids_only)
+        encodings: list[Encoding] = []
+        for item in inputs.as_list(items, "a batch"):
+            try:
+                encodings.append(snapshot.encode(inputs.as_texts(item, is_pretokenized), *options))
+            except (TypeError, InputError, TokenizerError) as error:
+                error.args = (f"item {len(encodings)} of the batch: {error}",)
+                raise
+        return snapshot.pad(encodings)
+
+    def post_process(
+        self, encoding: Encoding, pair: Encoding | None = None, add_special_tokens: bool = True
+    ) -> Encoding:
+        """Truncate, post-process and pad, as `encode` does, and return a new encoding."""
+        snapshot = self._current()
+        layout = snapshot.layout(pair is not None, add_special_tokens)
+        table = snapshot.arrange(tables_of(encoding, pair), layout)
+        return snapshot.pad([Encoding._of(table.ids, table)])[0]
+
+    def num_special_tokens_to_add(self, is_pair: bool) -> int:
+        processor = self.post_processor
+        return 0 if processor is None else processor.num_special_tokens_to_add(is_pair)
+
+    def decode(self, ids: Sequence[int], skip_special_tokens: bool = True) -> str:
+        """Turn ids into text. Ids that belong to no token are left out."""
+        return self._current().decode(inputs.as_ids(ids), skip_special_tokens)
+
+    def decode_batch(
+        self, sequences: Iterable[Sequence[int]], skip_special_tokens: bool = True
+    ) -> list[str]:
+        import numpy as np
+
+        rows = [inputs.as_ids(ids) for ids in inputs.as_list(sequences, "sequences")]
+        ids = np.frombuffer(b"".join(rows), np.uint32).astype(np.int64)
+        starts = np.cumsum([0, *map(len, rows)], dtype=np.int64)
+        texts = self._batch_decoder().decode(ids, starts, skip_special_tokens)
+        data = texts.data.data
+        return [str(data[start:end], "utf-8") for start, end in pairwise(texts.starts.tolist())]
+
+    # Truncation and padding
+
+    @property
+    def truncation(self) -> dict[str, Any] | None:
+        """The arguments of `enable_truncation`, or None."""
+        return None if self._spec.truncation is None else asdict(self._spec.truncation)
+
+    def enable_truncation(
+        self,
+        max_length: int,
+        stride: int = 0,
+        strategy: str = "longest_first",
+        direction: str = "right",
+        **unknown: Any,
+    ) -> None:
+        """Cut encodings to `max_length`, special tokens included; the rest goes to `overflowing`.
+
+        `strategy` says which side of a pair to cut: longest_first, only_first or only_second.
+        """
+        ignore_options("enable_truncation", unknown)
+        truncation = Truncation(
+            unsigned(max_length, "max_length"), unsigned(stride, "stride"), strategy, direction
+        )
+        room = truncation.max_length - self.num_special_tokens_to_add(is_pair=False)
+        if 0 <= room < truncation.stride:
+            raise InputError(
+                f"stride {stride} is more than the {room} tokens that max_length leaves for text; "
+                "lower stride or raise max_length"
+            )
+        self._change(truncation=truncation)
+
+    def no_truncation(self) -> None:
+        if self._spec.truncation is not None:
+            self._change(truncation=None)
+
+    @property
+    def padding(self) -> dict[str, Any] | None:
+        """The arguments of `enable_padding`, or None."""
+        return None if self._spec.padding is None else asdict(self._spec.padding)
+
+    def enable_padding(
+        self,
+        direction: str = "right",
+        pad_id: int = 0,
+        pad_type_id: int = 0,
+        pad_token: str = "[PAD]",
+        length: int | None = None,
+        pad_to_multiple_of: int | None = None,
+        **unknown: Any,
+    ) -> None:
+        """Pad encodings to `length`, or else to the longest of their batch."""
+        if length is None:
+            length = unknown.pop("max_length", None)  # its older name
+        ignore_options("enable_padding", unknown)
+        multiple = pad_to_multiple_of
+        padding = Padding(
+            None if length is None else unsigned(length, "length"),
+            None if multiple is None else unsigned(multiple, "pad_to_multiple_of"),
+            unsigned(pad_id, "pad_id", MAX_ID),
+            pad_token,
+            unsigned(pad_type_id, "pad_type_id", MAX_ID),
+            direction,
+        )
+        self._change(padding=padding)
+
+    def no_padding(self) -> None:
+        if self._spec.padding is not None:
+            self._change(padding=None)
+
+    # The vocabulary
+
+    def token_to_id(self, token: str) -> int | None:
+        spec = self._spec
+        return spec.added.ids.get(token, spec.model.token_to_id(token))
+
+    def id_to_token(self, id: int) -> str | None:
+        return self._current().compiled.strings.get(unsigned(id, "an id", 2**32 - 1))
+
+    def get_vocab(self, with_added_tokens: bool = True) -> dict[str, int]:
+        spec = self._spec
+        return spec.model.vocab | (spec.added.ids if with_added_tokens else {})
+
+    def get_vocab_size(self, with_added_tokens: bool = True) -> int:
+        spec = self._spec
+        added = spec.added.ids if with_added_tokens else {}
+        return spec.model._size + sum(content not in spec.model.vocab for content in added)
+
+    def get_added_tokens_decoder(self) -> dict[int, AddedToken]:
+        """Return the added tokens by id."""
+        tokens = sorted(self._spec.added.tokens.items())
+        return {id: AddedToken(**token.__getstate__()) for id, token in tokens}
+
+    def add_tokens(self, tokens: Iterable[str | AddedToken]) -> int:
+        """Add tokens that the model may not split, and return how many were new or changed."""
+        return self._add(inputs.as_added_tokens(tokens, special=False))
+
+    def add_special_tokens(self, tokens: Iterable[str | AddedToken]) -> int:
+        """Like `add_tokens`, for tokens that decoding can skip."""
+        return self._add(inputs.as_added_tokens(tokens, special=True))
+
+    def _add(self, tokens: list[AddedToken]) -> int:
+        with self._changing:
+            added, count = self._spec.added.extended(tokens, self.model)
+            if count:
+                self._change(added=added)
+        return count
+
+    # Training
+
+    def train(self, files: Iterable[StrPath], trainer: Trainer | None = None) -> None:
+        """Train the model on the lines of text files."""
+        self.train_from_iterator(inputs.lines_of(inputs.as_list(files, "files")), trainer)
+
+    def train_from_iterator(
+        self,
+        iterator: Iterable[str | list[str]],
+        trainer: Trainer | None = None,
+        length: int | None = None,
+    ) -> None:
+        """Train the model on texts, or on lists of texts. `length` has no effect."""
+        from ..trainers.run import train_tokenizer
+
+        if trainer is None:
+            trainer = self.model.get_trainer()
+        trained = train_tokenizer(self._pipeline(), trainer, iterator)
+        with self._changing:
+            self.model._become(trained)
+            self.add_special_tokens(trainer.special_tokens)
+
+
+_RUN_TIME = ("_changing", "_spec", "_snapshot")
+
+
+def _has_json(stage: Stage) -> bool:
+    try:
+        stage.to_json()
+    except TokenizerError:
+        return False
+    return True
