@@ -148,8 +148,8 @@ def _kept_lengths(lengths: Ints, truncation: Truncation | None, reserved: int) -
 def _window_counts(lengths: Ints, kept: Ints, stride: int) -> Ints:
     cut = lengths > kept
     _refuse(
-        (cut & (kept > 0) & (kept <= stride)).any(axis=0),
-        f"stride={stride} is not less than the tokens kept of the text: lower it or raise max_length",
+        np.logical_or.reduce(cut & (kept > 0) & (kept <= stride)),
+        f"stride={stride} must be less than the tokens kept: lower it or raise max_length",
     )
     steps = -((kept - lengths) // np.maximum(kept - stride, 1))
     return 1 + np.where(kept == 0, cut, steps)

@@ -93,7 +93,7 @@ def string_lists(
 def _parts(
     starts: NDArray[np.int64], valid: NDArray[np.bool_] | None, sizes: NDArray[np.int64], limit: int
 ) -> Iterator[tuple[NDArray[np.int64], NDArray[np.bool_] | None]]:
-    """Cut `starts` and `valid` between rows, so that the running `sizes` grow by `limit` at most."""
+    """Cut `starts` and `valid` between rows, where the running `sizes` would pass `limit`."""
     first, rows = 0, len(starts) - 1
     while sizes[-1] - sizes[first] > limit:
         last = int(np.searchsorted(sizes, sizes[first] + limit, side="right")) - 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -111,6 +112,7 @@ def _stacked(first: Texts, second: Texts) -> Texts:
 
 def _recipe(tokenizer: Tokenizer, options: Options, sides: int) -> Recipe:
     template = template_of(tokenizer, options, pair=sides == 2)
+    _check_room(tokenizer, template, options)
     fields = options.fields
     if "token_type_ids" in fields:
         _check_type_ids(template, options)
@@ -131,6 +133,16 @@ def _recipe(tokenizer: Tokenizer, options: Options, sides: int) -> Recipe:
     )
     model = tokenizer._pipeline().model
     return Recipe(options, template, request, model, SpaceCounter(model), sides, around is not None)
+
+
+def _check_room(tokenizer: Tokenizer, template: Template, options: Options) -> None:
+    """Such a length would cut nothing. In a tokenizer's own settings, that is what it means."""
+    cut = options.truncation
+    if cut and cut.max_length < template.reserved and asdict(cut) != tokenizer.truncation:
+        raise InputError(
+            f"max_length={cut.max_length} is less than the {template.reserved} special tokens of "
+            "each row: raise it, or pass add_special_tokens=False"
+        )
 
 
 def _check_type_ids(template: Template, options: Options) -> None:

@@ -16,6 +16,8 @@ from .id_rows import IdRows
 from .shipping import Shippable
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from ..tokenizer import Tokenizer
     from .kinds import Batch
 
@@ -57,9 +59,10 @@ class Decoder(MapFunction, Shippable):
         column = id_column(batch, self._column)
         if isinstance(column, pa.ChunkedArray):
             column = _one_array(column)
-        ids, lengths = IdRows.of(column)
-        if ids.dtype != np.int32:
-            ids = ids.astype(np.int64, copy=False)
+        values, lengths = IdRows.of(column)
+        ids: NDArray[Any] = (
+            values if values.dtype == np.int32 else values.astype(np.int64, copy=False)
+        )
         starts = np.concatenate([[0], np.cumsum(lengths)])
         texts = self._decoder.decode(ids, starts, self._skip_special_tokens)
         decoded = arrays.strings(texts.data, texts.starts, arrays.validity(column))

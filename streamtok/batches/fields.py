@@ -39,7 +39,7 @@ class Recipe:
 
 
 class FieldBuilder:
-    """Each field is the method of its name. For pairs, `texts` has all first texts, then all second."""
+    """Each field is the method of its name. For pairs, `texts` has the second texts last."""
 
     def __init__(self, recipe: Recipe, texts: Texts, tokens: Tokens) -> None:
         self._recipe, self._texts, self._tokens = recipe, texts, tokens
@@ -112,14 +112,14 @@ class FieldBuilder:
         lengths = np.diff(starts).reshape(shape) - before - after
         valid = None
         if self._texts.valid is not None:
-            valid = self._texts.valid.reshape(shape).all(axis=0)
+            valid = np.logical_and.reduce(self._texts.valid.reshape(shape))
             lengths *= valid
         sequences = Sequences(starts[:-1].reshape(shape) + before, lengths, valid, int(starts[-1]))
         overflow = "overflow_to_sample_mapping" in options.fields
         return arrange(sequences, recipe.template, options.truncation, options.padding, overflow)
 
     def _gather(self, values: NDArray[Any], specials: Any = 0, pad: int = 0) -> NDArray[Any]:
-        """Return a value for each output token, given those of the engine's, special and pad tokens."""
+        """Return each output token's value, given those of the engine's, special and pad tokens."""
         if self._recipe.in_place:
             return values
         slots = len(self._slots)

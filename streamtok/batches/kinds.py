@@ -109,11 +109,14 @@ class MappingBatch(Batch):
         return self.replace(columns)
 
     def replace(self, columns: Columns) -> Any:
+        self._require_batch()
+        return self.add(columns)
+
+    def _require_batch(self) -> None:
         if self.is_row:
             raise InputError(
                 "this function changes the number of rows, so it needs batches: pass batched=True"
             )
-        return self.add(columns)
 
 
 class ArrowBatch(Batch):

@@ -61,10 +61,15 @@ class _LazyBatch(MappingBatch):
         return _Answer({name: _ArrowRows(column) for name, column in columns.items()})
 
     def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
-        answer = self.replace(columns)
+        self._require_batch()
+        answer = self.add(columns)
         if isinstance(answer, _Answer):
             answer.carry({name: self._repeated(name, sources) for name in self.names})
         return answer
+
+    def replace(self, columns: Columns) -> Any:
+        self._require_batch()
+        return pa.table(columns)  # `map` takes a table as the whole new batch
 
     def _repeated(self, name: str, sources: NDArray[np.int32]) -> list[Any]:
         if name in self.source.keys_to_format:
@@ -146,8 +151,10 @@ class _Answer(LazyDict):  # type: ignore[misc]
         self.update(other)
         return self
 
-    def __copy__(self) -> dict[str, Any]:
-        return dict(self)
+    def __copy__(self) -> _Answer:
+        twin: _Answer = super().__copy__()
+        twin._unread = set(self._unread)
+        return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)

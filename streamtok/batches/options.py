@@ -54,11 +54,11 @@ class Options(NamedTuple):
 
     @classmethod
     def from_json(cls, text: str) -> Options:
-        raw = cls(*json.loads(text))
-        return raw._replace(
-            fields=tuple(raw.fields),
-            truncation=raw.truncation and Truncation(*raw.truncation),
-            padding=raw.padding and Padding(*raw.padding),
+        raw = dict(zip(cls._fields, json.loads(text), strict=True))
+        return cls(**raw)._replace(
+            fields=tuple(raw["fields"]),
+            truncation=raw["truncation"] and Truncation(*raw["truncation"]),
+            padding=raw["padding"] and Padding(*raw["padding"]),
         )
 
 

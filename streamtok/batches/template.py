@@ -67,7 +67,7 @@ def _slot(item: Item, follows: int | None) -> Slot:
 
 
 def _lacking(tokenizer: Tokenizer, id: int | None, slots: list[Slot]) -> list[Slot]:
-    """Return a slot for the token, unless it is among the special tokens that `slots` begin with."""
+    """Return a slot for the token, unless it is among those before the text in `slots`."""
     specials = takewhile(lambda slot: slot.sequence is None, slots)
     if id is None or any(slot.id == id for slot in specials):
         return []

@@ -1,0 +1,136 @@
+"""Times `dataset.map` with `streamtok.encoder`: gpt2 with offsets, on one file of English.
+
+    python benchmarks/map.py [--rows N] [--repeats N] [--no-transformers]
+
+Batched with two processes, it is set against `transformers`; unbatched, against a function that
+returns a constant. Each figure is the wall time of one `map` call in a fresh process, from a
+memory-mapped dataset to a cache file: hashing the function, starting workers and writing included.
+The tokenizer is loaded before the clock starts. Each map's output is checked.
+"""
+
+import argparse
+import gzip
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+SHARED = Path(os.environ.get("STREAMTOK_SHARED", Path(__file__).resolve().parents[2] / "shared"))
+TOKENIZER = SHARED / "tokenizers" / "models" / "gpt2.json.gz"
+CORPUS = SHARED / "corpus" / "en-00.parquet"
+BATCHED = {"batched": True, "num_proc": 2}
+
+
+def measure(rows=None, repeats=3, with_transformers=True):
+    """Return the best time of each map in seconds, and the two ratios.
+
+    `transformers` runs once, since it is slow enough to be steady. Without it, the answers are
+    checked on a sample alone.
+    """
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    table = pq.read_table(CORPUS, columns=["text"]).slice(0, rows)
+    cases = ["batched", "unbatched", "constant"] * repeats + ["transformers"] * with_transformers
+    figures = {"rows": len(table), "megabytes": table.nbytes / 1e6}
+    digests = set()
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "source.arrow")
+        with pa.ipc.new_stream(source, table.schema) as writer:
+            writer.write_table(table, max_chunksize=1000)
+        for case in cases:
+            command = [sys.executable, __file__, "--case", case, "--source", source]
+            seconds, digest = json.loads(subprocess.check_output(command))
+            figures[case] = min(seconds, figures.get(case, seconds))
+            digests.add(digest)
+    if len(digests - {None}) != 1:
+        raise SystemExit("the maps disagree on ids or offsets")
+    figures["unbatched_over_constant"] = figures["unbatched"] / figures["constant"]
+    if with_transformers:
+        figures["times_transformers"] = figures["transformers"] / figures["batched"]
+    return figures
+
+
+def run_case(case, source):
+    """Return the time of one map, and a digest of its ids and offsets."""
+    import datasets
+
+    datasets.disable_progress_bars()
+    dataset = datasets.Dataset.from_file(source)
+    function = make_function(case)
+    options = BATCHED if case in ("batched", "transformers") else {}
+    start = time.perf_counter()
+    mapped = dataset.map(function, load_from_cache_file=False, **options)
+    seconds = time.perf_counter() - start
+    digest = None
+    if case != "constant":
+        check_sample(mapped)
+        digest = digest_of(mapped.data.table)
+    for cache in mapped.cache_files:
+        os.remove(cache["filename"])
+    return seconds, digest
+
+
+def make_function(case):
+    if case == "constant":
+        return lambda row: {"constant": 1}
+    if case == "transformers":
+        from transformers import PreTrainedTokenizerFast
+
+        peer = PreTrainedTokenizerFast(tokenizer_object=reference())
+        options = {"return_offsets_mapping": True, "return_attention_mask": False}
+        return lambda batch: peer(batch["text"], return_token_type_ids=False, **options)
+    import streamtok
+
+    return streamtok.encoder(TOKENIZER)
+
+
+def reference():
+    import tokenizers
+
+    return tokenizers.Tokenizer.from_buffer(gzip.decompress(TOKENIZER.read_bytes()))
+
+
+def check_sample(mapped):
+    tokenizer = reference()
+    for row in mapped.select(range(0, len(mapped), max(len(mapped) // 50, 1))):
+        wanted = tokenizer.encode(row["text"])
+        found = row["input_ids"], [tuple(span) for span in row["offset_mapping"]]
+        if found != (wanted.ids, wanted.offsets):
+            raise SystemExit("ids or offsets differ from the reference's")
+
+
+def digest_of(table):
+    """Digest the values alone, whatever their integer type and chunks."""
+    import pyarrow.compute as pc
+
+    ids, spans = table["input_ids"], table["offset_mapping"]
+    digest = hashlib.sha256()
+    for values in (pc.list_value_length(ids), pc.list_flatten(ids), pc.list_flatten(spans, True)):
+        for chunk in values.chunks:
+            digest.update(chunk.cast("int32").to_numpy())
+    return digest.hexdigest()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rows", type=int, help="use only the first rows of the file")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--no-transformers", action="store_true")
+    parser.add_argument("--case", help=argparse.SUPPRESS)
+    parser.add_argument("--source", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.case:
+        print(json.dumps(run_case(arguments.case, arguments.source)))
+        return
+    figures = measure(arguments.rows, arguments.repeats, not arguments.no_transformers)
+    for name, value in figures.items():
+        print(f"{name:25} {round(value, 2):>10}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,18 @@
+import pytest
+from support.material import ROOT
+from support.sandbox import run_beside_fixtures
+
+# These start a cluster, so the tests of their own area run them with that cluster held in.
+NEEDS_CLUSTER = ("ray", "spark")
+EXAMPLES = [
+    path
+    for path in sorted((ROOT / "examples").glob("*.py"))
+    if not any(word in NEEDS_CLUSTER for word in path.stem.split("_"))
+]
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
+def test_example_runs(example, tmp_path):
+    done = run_beside_fixtures(example, tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.strip(), "an example shows what it made"
