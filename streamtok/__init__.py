@@ -17,17 +17,39 @@ if TYPE_CHECKING:
     from .text.pattern import Regex
     from .text.pretokenized import PreTokenizedString, Token
     from .tokenizer import AddedToken, Tokenizer
+    from .type_names import (
+        EncodeInput,
+        InputSequence,
+        OffsetReferential,
+        Offsets,
+        OffsetType,
+        PreTokenizedEncodeInput,
+        PreTokenizedInputSequence,
+        SplitDelimiterBehavior,
+        TextEncodeInput,
+        TextInputSequence,
+    )
 
 __version__ = "0.1.0"
 
 __all__ = [
     "AddedToken",
+    "EncodeInput",
     "Encoding",
+    "InputSequence",
     "NormalizedString",
+    "OffsetReferential",
+    "OffsetType",
+    "Offsets",
+    "PreTokenizedEncodeInput",
+    "PreTokenizedInputSequence",
     "PreTokenizedString",
     "Regex",
+    "SplitDelimiterBehavior",
     "StreamingBpeTrainer",
     "StreamtokError",
+    "TextEncodeInput",
+    "TextInputSequence",
     "Token",
     "Tokenizer",
     "decoder",
@@ -46,12 +68,22 @@ __all__ = [
 # Names load on first use, so that a program pays only for the layers that it needs.
 _HOMES = {
     "AddedToken": "tokenizer",
+    "EncodeInput": "type_names",
     "Encoding": "encoding",
+    "InputSequence": "type_names",
     "NormalizedString": "text.normalized",
+    "OffsetReferential": "type_names",
+    "OffsetType": "type_names",
+    "Offsets": "type_names",
+    "PreTokenizedEncodeInput": "type_names",
+    "PreTokenizedInputSequence": "type_names",
     "PreTokenizedString": "text.pretokenized",
     "Regex": "text.pattern",
+    "SplitDelimiterBehavior": "type_names",
     "StreamingBpeTrainer": "batches.streaming_trainer",
     "StreamtokError": "errors",
+    "TextEncodeInput": "type_names",
+    "TextInputSequence": "type_names",
     "Token": "text.pretokenized",
     "Tokenizer": "tokenizer",
     "decoder": "batches.decoding",
