@@ -51,6 +51,6 @@ class AddedMatcher:
                 yield done, start, None
             if start < end:
                 yield start, end, token.id
-            done = end
+                done = end
         if done < len(text):
             yield done, len(text), None

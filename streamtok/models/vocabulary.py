@@ -37,7 +37,10 @@ def read_vocab(path: StrPath) -> dict[str, int]:
 
 
 def read_lines(path: StrPath) -> list[str]:
-    """Only LF and CRLF end a line: any other separator may be part of a token."""
+    """Only LF and CRLF end a line: any other separator may be part of a token.
+
+    Blank lines at the end are left out.
+    """
     with blamed_on(path):
-        text = decode_text(read_bytes(path)).replace("\r\n", "\n")
-    return text.removesuffix("\n").split("\n") if text else []
+        text = decode_text(read_bytes(path)).replace("\r\n", "\n").rstrip("\n")
+    return text.split("\n") if text else []

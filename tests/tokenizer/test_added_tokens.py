@@ -1,0 +1,76 @@
+"""Random added tokens get the reference's ids, and are found in the same places."""
+
+import pickle
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.comparing import LIBRARIES, REFUSED, both, letters, outcome
+
+from streamtok import AddedToken, StreamtokError, Tokenizer, models
+
+FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+contents = st.text("ab é<", max_size=3)
+tokens = st.fixed_dictionaries({"content": contents, **dict.fromkeys(FLAGS, st.booleans())})
+normalizers = st.sampled_from([None, {"type": "NFD"}, {"type": "Prepend", "prepend": "b"}])
+# Ids with gaps, some of them past the size of the vocabulary.
+SPARSE = {"type": "BPE", "vocab": {"?": 0, "a": 9, "b": 2, " ": 30}, "merges": [], "unk_token": "?"}
+
+
+def vocabulary(tokenizer):
+    flags = {id: token.__getstate__() for id, token in tokenizer.get_added_tokens_decoder().items()}
+    sizes = tokenizer.get_vocab_size(), tokenizer.get_vocab_size(with_added_tokens=False)
+    return flags, sizes, tokenizer.get_vocab()
+
+
+@settings(max_examples=250)
+@given(st.lists(tokens, max_size=4), normalizers, st.text("ab é<", max_size=12), st.booleans())
+def test_matching(added, normalizer, text, encode_special_tokens):
+    entries = [{"id": 0, **token} for token in added]
+    ours, theirs = both(letters(added_tokens=entries, normalizer=normalizer))
+    ours.encode_special_tokens = theirs.encode_special_tokens = encode_special_tokens
+    expected = outcome(theirs.encode, text)
+    # The reference panics where one token's spaces swallow the whole of the next.
+    if expected != REFUSED:
+        assert outcome(ours.encode, text) == expected
+        assert ours.decode(expected["ids"]) == theirs.decode(expected["ids"])
+
+
+@settings(max_examples=150)
+@given(st.lists(tokens, max_size=4), st.lists(tokens | contents, max_size=4), st.booleans())
+def test_numbering(in_file, later, special):
+    pair = both({"model": SPARSE, "added_tokens": [{"id": 0, **token} for token in in_file]})
+    counts = []
+    for library, tokenizer in zip(LIBRARIES, pair, strict=True):
+        new = [item if isinstance(item, str) else library.AddedToken(**item) for item in later]
+        counts.append((tokenizer.add_special_tokens if special else tokenizer.add_tokens)(new))
+    assert counts[0] == counts[1]
+    assert vocabulary(pair[0]) == vocabulary(pair[1])
+    assert vocabulary(pickle.loads(pickle.dumps(pair[0]))) == vocabulary(pair[0])
+
+
+def test_a_token_swallowed_whole_by_the_one_before_vanishes():
+    tokenizer = Tokenizer(models.WordLevel({"?": 0}, "?"))
+    tokenizer.add_tokens([AddedToken("x", rstrip=True), AddedToken(" ", lstrip=True)])
+    assert tokenizer.encode("x  ").tokens == ["x  "]
+
+
+def test_no_id_is_given_past_the_largest():
+    tokenizer = Tokenizer(models.WordLevel({"a": 2**31 - 1}))
+    tokenizer.add_tokens(["a"])
+    with pytest.raises(StreamtokError, match="the id of 'b' is 2147483648"):
+        tokenizer.add_tokens(["b"])
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_an_added_token_s_attributes(library):
+    token = library.AddedToken("a", lstrip=True)
+    assert (str(token), token.lstrip, token.rstrip, token.normalized) == ("a", True, False, True)
+    token.content, token.special = "b", True
+    assert repr(token) == (
+        'AddedToken("b", rstrip=False, lstrip=True, single_word=False, normalized=False, '
+        "special=True)"
+    )
+    assert pickle.loads(pickle.dumps(token)) == token != library.AddedToken("b")
+    with pytest.raises(AttributeError):
+        token.lstrip = False
