@@ -42,8 +42,8 @@ def decompose(text: str, compat: bool) -> list[Edit]:
             edits += [(part, 1) for part in parts[1:]]
 
     ordered: list[Edit] = []
-    for are_marks, run in groupby(edits, lambda edit: ord(edit[0]) in classes):
-        ordered += sorted(run, key=lambda edit: classes[ord(edit[0])]) if are_marks else run
+    for _, run in groupby(edits, lambda edit: ord(edit[0]) in classes):
+        ordered += sorted(run, key=lambda edit: classes.get(ord(edit[0]), 0))
     return ordered
 
 
