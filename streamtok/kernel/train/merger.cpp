@@ -1,0 +1,275 @@
+#include "train/merger.h"
+
+#include <algorithm>
+#include <numeric>
+#include <stdexcept>
+
+namespace streamtok::train {
+namespace {
+
+constexpr uint32_t kAhead = 24;
+
+uint32_t left_of(uint64_t key) { return static_cast<uint32_t>(key >> 32); }
+uint32_t right_of(uint64_t key) { return static_cast<uint32_t>(key); }
+
+}  // namespace
+
+void Merger::Side::note(uint32_t id, uint64_t weight) {
+  if (id == kGap) return;
+  Entry& entry = entries[id];
+  if (entry.size++ == 0) seen.push_back(id);
+  entry.count += weight;
+}
+
+void Merger::Side::list(uint32_t id, uint32_t cell) {
+  if (id != kGap && entries[id].cursor) *entries[id].cursor++ = cell;
+}
+
+void Merger::Side::reset() {
+  for (uint32_t id : seen) entries[id] = {};
+  seen.clear();
+}
+
+Merger::Merger(std::vector<uint32_t> lengths, uint64_t longest, size_t capacity, size_t pair_limit)
+    : lengths_(std::move(lengths)),
+      in_use_(lengths_.size()),
+      longest_(longest),
+      pair_limit_(std::max<size_t>(pair_limit, 2)) {
+  if (capacity >= kGap) throw std::length_error("too many symbols to merge");
+  cells_ = Pages<uint32_t>(capacity + 1);
+  cells_[size_++] = kGap;
+  lefts_.entries.resize(lengths_.size());
+  rights_.entries.resize(lengths_.size());
+}
+
+void Merger::add(const Packed<uint32_t>& words) {
+  // Words of equal count go side by side, so that a few runs give the weight of every cell.
+  std::vector<uint32_t> order(words.size);
+  std::iota(order.begin(), order.end(), 0);
+  const auto repeated = std::stable_partition(order.begin(), order.end(),
+                                              [&](uint32_t i) { return words.counts[i] == 1; });
+  std::sort(repeated, order.end(),
+            [&](uint32_t a, uint32_t b) { return words.counts[a] < words.counts[b]; });
+
+  for (uint32_t i : order) {
+    const size_t length = words.length(i);
+    if (length < 2) continue;
+    if (length >= cells_.size() - size_) throw std::length_error("more symbols than announced");
+    const uint32_t* word = words.begin(i);
+    if (std::any_of(word, word + length,
+                    [this](uint32_t id) { return id >= lengths_.size() && id != kGap; })) {
+      throw std::out_of_range("a symbol has no length");
+    }
+    std::copy_n(word, length, &cells_[size_]);
+    size_ += static_cast<uint32_t>(length);
+    cells_[size_++] = kGap;
+    if (runs_.empty() || runs_.back().weight != words.counts[i]) runs_.push_back({0, words.counts[i]});
+    runs_.back().end = size_;
+    first_run_.resize(((size_ - 1) >> kStrideBits) + 1, static_cast<uint32_t>(runs_.size() - 1));
+  }
+  index_is_stale_ = true;
+}
+
+inline uint32_t Merger::after(uint32_t cell) const {
+  const uint32_t second = cells_[cell + 1];
+  return cell + (second & kLength ? second ^ kLength : 1);
+}
+
+inline uint32_t Merger::before(uint32_t cell) const {
+  const uint32_t last = cells_[cell - 1];
+  return cell - (last & kLength ? last ^ kLength : 1);
+}
+
+inline uint64_t Merger::weight(uint32_t cell) const {
+  const Run* run = &runs_[first_run_[cell >> kStrideBits]];
+  while (cell >= run->end) ++run;
+  return run->weight;
+}
+
+std::optional<Merger::Choice> Merger::take() {
+  if (taken_) refused_.insert(taken_->rank.key);
+  taken_.reset();
+  for (;;) {
+    if (index_is_stale_ || (heap_.empty() && floor_.count > 0)) rebuild_index();
+    if (heap_.empty()) return std::nullopt;
+    std::pop_heap(heap_.begin(), heap_.end());
+    Pair& pair = pairs_[pair_index_.find(heap_.back().key)];
+    const Rank rank = pair.rank;
+    if (rank.count == heap_.back().count) {
+      heap_.pop_back();
+      taken_ = Pair{rank, retire(pair)};
+      return Choice{left_of(rank.key), right_of(rank.key), rank.count};
+    }
+    if (rank.count == 0) {
+      heap_.pop_back();
+    } else {
+      heap_.back() = rank;
+      std::push_heap(heap_.begin(), heap_.end());
+    }
+  }
+}
+
+void Merger::merge(uint32_t product) {
+  if (!taken_ || product > lengths_.size()) throw std::logic_error("no pair, or an id skipped");
+  const uint32_t left = left_of(taken_->rank.key), right = right_of(taken_->rank.key);
+  Places places = std::move(taken_->places);
+  taken_.reset();
+  if (product == lengths_.size()) {
+    lengths_.emplace_back();
+    in_use_.push_back(false);
+    lefts_.entries.emplace_back();
+    rights_.entries.emplace_back();
+  }
+  rewrite(places, left, right, product);
+  if (in_use_[product]) {
+    // Affixes can spell a token in two ways. Its pairs gain counts, those under the floor too.
+    index_is_stale_ = true;
+  } else {
+    in_use_[product] = true;
+    lengths_[product] = lengths_[left] + lengths_[right];
+    index_product(places, left, right, product);
+    index_is_stale_ = listed_ > size_ + size_t{size_} / 4;
+  }
+  lefts_.reset();
+  rights_.reset();
+}
+
+// Joins each occurrence that is still whole, leaves only those in `places`, and notes their
+// neighbours. An occurrence's right neighbour is settled once the next one has been joined.
+void Merger::rewrite(Places& places, uint32_t left, uint32_t right, uint32_t product) {
+  uint32_t* const list = places.cells.get();
+  uint32_t joined = 0;
+  for (uint32_t i = 0; i < places.size; ++i) {
+    if (i + kAhead < places.size) __builtin_prefetch(&cells_[list[i + kAhead]], 1);
+    const uint32_t cell = list[i];
+    if (cells_[cell] != left) continue;
+    const uint32_t middle = after(cell);
+    if (cells_[middle] != right) continue;
+    const uint32_t end = after(middle);
+    cells_[cell] = product;
+    cells_[cell + 1] = cells_[middle] = cells_[end - 1] = kLength | (end - cell);
+    if (joined > 0) note_neighbours(list[joined - 1], product);
+    list[joined++] = cell;
+  }
+  if (joined > 0) note_neighbours(list[joined - 1], product);
+  places.size = joined;
+}
+
+inline void Merger::note_neighbours(uint32_t cell, uint32_t product) {
+  const uint64_t times = weight(cell);
+  const uint32_t left = cells_[before(cell)];
+  if (left != product) lefts_.note(left, times);  // two products in a row count once, as a right
+  rights_.note(cells_[after(cell)], times);
+}
+
+void Merger::index_product(const Places& places, uint32_t left, uint32_t right, uint32_t product) {
+  for (uint32_t id : lefts_.seen) pair_index_.prefetch(pair_key(id, left));
+  for (uint32_t id : rights_.seen) pair_index_.prefetch(pair_key(right, id));
+  for (uint32_t id : lefts_.seen) {
+    reduce(pair_key(id, left), lefts_.entries[id].count);
+    track(id, product, lefts_.entries[id]);
+  }
+  for (uint32_t id : rights_.seen) {
+    reduce(pair_key(right, id == product ? left : id), rights_.entries[id].count);
+    track(product, id, rights_.entries[id]);
+  }
+  for (uint32_t i = 0; i < places.size; ++i) {
+    if (i + kAhead < places.size) __builtin_prefetch(&cells_[places.cells[i + kAhead]]);
+    const uint32_t cell = places.cells[i], previous = before(cell);
+    lefts_.list(cells_[previous], previous);
+    rights_.list(cells_[after(cell)], cell);
+  }
+  if (pairs_.size() > pair_limit_) raise_floor();
+}
+
+// Groups the cells by symbol, then each group by the symbol that follows.
+void Merger::rebuild_index() {
+  pairs_.clear();
+  pair_index_ = {};
+  heap_.clear();
+  floor_ = {};
+  listed_ = 0;
+
+  const auto each_token = [this](auto visit) {
+    for (uint32_t cell = 1; cell < size_; ++cell) {
+      if (cells_[cell] < kGap) visit(cells_[cell], cell);
+    }
+  };
+  std::vector<Places> groups(lengths_.size());
+  each_token([&](uint32_t id, uint32_t) { ++groups[id].size; });
+  for (Places& group : groups) {
+    if (group.size > 0) group.cells.reset(new uint32_t[std::exchange(group.size, 0)]);
+  }
+  each_token([&](uint32_t id, uint32_t cell) { groups[id].cells[groups[id].size++] = cell; });
+  for (uint32_t id = 0; id < groups.size(); ++id) {
+    if (groups[id].size > 0) index_left_symbol(id, std::exchange(groups[id], {}));
+  }
+  index_is_stale_ = false;
+}
+
+void Merger::index_left_symbol(uint32_t id, const Places& places) {
+  in_use_[id] = true;
+  const auto each_follower = [&](auto visit) {
+    for (uint32_t i = 0; i < places.size; ++i) {
+      if (i + kAhead < places.size) __builtin_prefetch(&cells_[places.cells[i + kAhead] + 1]);
+      visit(cells_[after(places.cells[i])], places.cells[i]);
+    }
+  };
+  each_follower([this](uint32_t next, uint32_t cell) { rights_.note(next, weight(cell)); });
+  for (uint32_t next : rights_.seen) {
+    if (!refused_.count(pair_key(id, next))) track(id, next, rights_.entries[next]);
+  }
+  each_follower([this](uint32_t next, uint32_t cell) { rights_.list(next, cell); });
+  rights_.reset();
+  if (pairs_.size() > pair_limit_) raise_floor();
+}
+
+// Starts to track a pair that could win, and points the entry at its list, still to be filled.
+void Merger::track(uint32_t left, uint32_t right, Side::Entry& entry) {
+  const Rank rank{entry.count, pair_key(left, right)};
+  if (!(floor_ < rank) || uint64_t{lengths_[left]} + lengths_[right] > longest_) return;
+  Places places{std::unique_ptr<uint32_t[]>(new uint32_t[entry.size]), entry.size};
+  entry.cursor = places.cells.get();
+  listed_ += places.size;
+  pair_index_.insert(rank.key, static_cast<uint32_t>(pairs_.size()));
+  pairs_.push_back({rank, std::move(places)});
+  heap_.push_back(rank);
+  std::push_heap(heap_.begin(), heap_.end());
+}
+
+void Merger::reduce(uint64_t key, uint64_t count) {
+  const uint32_t index = pair_index_.find(key);
+  if (index == FlatMap::kAbsent || pairs_[index].rank.count == 0) return;
+  Pair& pair = pairs_[index];
+  pair.rank.count -= count;
+  if (!(floor_ < pair.rank)) retire(pair);
+}
+
+// Stops tracking a pair. Its record stays, with a count of zero, until the floor is next raised.
+Merger::Places Merger::retire(Pair& pair) {
+  pair.rank.count = 0;
+  listed_ -= pair.places.size;
+  return std::exchange(pair.places, {});
+}
+
+// Keeps the best pairs, up to half of the limit.
+void Merger::raise_floor() {
+  const auto kept = pairs_.begin() + static_cast<ptrdiff_t>(pair_limit_ / 2);
+  std::nth_element(pairs_.begin(), kept, pairs_.end(),
+                   [](const Pair& a, const Pair& b) { return b.rank < a.rank; });
+  floor_ = std::max(floor_, kept->rank);
+  const auto end = std::partition(pairs_.begin(), kept,
+                                  [](const Pair& pair) { return pair.rank.count > 0; });
+  std::for_each(end, pairs_.end(), [this](Pair& pair) { retire(pair); });
+  pairs_.erase(end, pairs_.end());
+
+  pair_index_ = {};
+  heap_.clear();
+  for (uint32_t i = 0; i < pairs_.size(); ++i) {
+    pair_index_.insert(pairs_[i].rank.key, i);
+    heap_.push_back(pairs_[i].rank);
+  }
+  std::make_heap(heap_.begin(), heap_.end());
+}
+
+}  // namespace streamtok::train

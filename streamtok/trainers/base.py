@@ -1,0 +1,93 @@
+"""What the four trainers share: their options, checked as they are set."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar
+
+from ..added_token import AddedToken
+from ..fields import unsigned
+from ..models import Model
+from .budget import Corpus, memory_bytes
+from .progress import Progress, progress_bars
+
+# Tells whether a token may not be learned.
+Ban = Callable[[str], bool]
+
+
+def _listed(values: Any, name: str) -> list[Any]:
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise TypeError(f"{name} must be a list, not {type(values).__name__}")
+    return list(values)
+
+
+def _text(value: Any, name: str) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} takes str, not {type(value).__name__}")
+    return value
+
+
+def special_tokens_of(values: Any, name: str = "special_tokens") -> list[AddedToken]:
+    tokens = [
+        copy.copy(value) if isinstance(value, AddedToken) else AddedToken(_text(value, name))
+        for value in _listed(values, name)
+    ]
+    for token in tokens:
+        token.special = True
+    return tokens
+
+
+def _characters(values: Any, name: str) -> list[str]:
+    return sorted({text[0] for text in _listed(values, name) if _text(text, name)})
+
+
+def _optional(check: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
+    return lambda value, name: None if value is None else check(value, name)
+
+
+_CHECKS: dict[str, Callable[[Any, str], Any]] = {
+    "continuing_subword_prefix": _optional(_text),
+    "end_of_word_suffix": _optional(_text),
+    "initial_alphabet": _characters,
+    "limit_alphabet": _optional(unsigned),
+    "max_piece_length": unsigned,
+    "max_token_length": _optional(unsigned),
+    "memory": lambda value, _: memory_bytes(value),
+    "min_frequency": unsigned,
+    "n_sub_iterations": unsigned,
+    "seed_size": unsigned,
+    "special_tokens": special_tokens_of,
+    "unk_token": _optional(_text),
+    "vocab_size": unsigned,
+}
+
+
+class Trainer:
+    """The base of all trainers. Pass one to `Tokenizer.train` or `train_from_iterator`."""
+
+    _model: ClassVar[type[Model]]
+
+    vocab_size: int
+    show_progress: bool
+    special_tokens: list[AddedToken]
+    memory: int
+
+    def __init__(self, **options: Any) -> None:
+        for name, value in options.items():
+            setattr(self, name, value)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, _CHECKS[name](value, name) if name in _CHECKS else value)
+
+    def __repr__(self) -> str:
+        options = (f"{name}={value!r}" for name, value in vars(self).items() if name[0] != "_")
+        return f"{type(self).__name__}({', '.join(options)})"
+
+    def _display(self) -> AbstractContextManager[Progress]:
+        return progress_bars(self.show_progress)
+
+    def _train(self, corpus: Corpus, model: Any, progress: Progress, banned: Ban) -> Model:
+        """Return a model with a new vocabulary, and otherwise the options of `model`."""
+        raise NotImplementedError

@@ -1,0 +1,69 @@
+"""Exact word counts of any size: a table in memory, which spills into sorted runs on disk."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator
+
+from .runs import BLOCK_BYTES, Run
+from .table import new_table, unite
+from .words import Words
+
+_FAN_IN = 8  # how many runs are read side by side
+
+
+class WordCounts:
+    def __init__(self, table_bytes: int) -> None:
+        self.table = new_table(table_bytes)
+        self._runs: list[Run] = []
+
+    def add(self, words: Words) -> None:
+        self.table.add(words)
+        if self.table.full():
+            self.spill()
+
+    def spill(self) -> None:
+        if len(self.table):
+            run = Run()
+            self.table.drain(BLOCK_BYTES, lambda block: run.append(Words(*block)))
+            run.finish()
+            self.add_run(run)
+
+    def add_run(self, run: Run) -> None:
+        self._runs.append(run)
+        if len(self._runs) >= 4 * _FAN_IN:
+            self._unite_smallest()
+
+    def total(self) -> Run:
+        """Return every word once, in byte order. Counting may go on afterwards."""
+        self.spill()
+        while len(self._runs) != 1:
+            self._unite_smallest()
+        return self._runs[0]
+
+    def _unite_smallest(self) -> None:
+        self._runs.sort(key=lambda run: run.bytes)
+        self._runs[:_FAN_IN] = [Run.of(_united(self._runs[:_FAN_IN]))]
+
+
+def _united(runs: list[Run]) -> Iterator[Words]:
+    if len(runs) <= 1:
+        return iter(runs[0] if runs else ())
+    half = len(runs) // 2
+    return _unite_two(_united(runs[:half]), _united(runs[half:]))
+
+
+def _unite_two(left: Iterator[Words], right: Iterator[Words]) -> Iterator[Words]:
+    """Take the block that ends first, with as much of the other as sorts before its end."""
+    a, b = next(left, None), next(right, None)
+    while a is not None and b is not None:
+        if a.word(a.size - 1) > b.word(b.size - 1):
+            a, b, left, right = b, a, right, left
+        cut = bisect_right(range(b.size), a.word(a.size - 1), key=b.word)
+        yield unite(a, b.part(0, cut))
+        a = next(left, None)
+        b = b.part(cut, b.size) if cut < b.size else next(right, None)
+    for block, rest in ((a, left), (b, right)):
+        if block is not None:
+            yield block
+            yield from rest

@@ -1,0 +1,99 @@
+"""Training as `Tokenizer.train` does it: from Python strings to a model, in one call."""
+
+from __future__ import annotations
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ..engine.interface import Pipeline, Request, Texts
+from ..engine.select import select_engine
+from ..errors import TokenizerError
+from ..models import Model, WordLevel
+from .base import Trainer
+from .budget import Corpus
+from .counting import WordCounter
+from .counts import WordCounts
+from .runs import Run
+from .words import Words
+
+_BATCH_CHARS = 1 << 20
+_COUNTING = "Count words"
+
+
+def train_tokenizer(
+    pipeline: Pipeline, trainer: Trainer, texts: Iterable[str | list[str]]
+) -> Model:
+    """Return the model that the trainer makes of the texts, with the old model's options."""
+    if not isinstance(trainer, Trainer):
+        raise TypeError(f"trainer must be one of streamtok.trainers, not {type(trainer).__name__}")
+    if not isinstance(pipeline.model, trainer._model):
+        raise TokenizerError(
+            f"{type(trainer).__name__} can only train a {trainer._model.__name__}, and the model "
+            f"is {type(pipeline.model).__name__}; use `tokenizer.model.get_trainer()`"
+        )
+    counter = WordCounter(pipeline, trainer.memory)
+    added = _AddedTokenCounter(pipeline)
+    with trainer._display() as progress:
+        rows = 0
+        for batch in _batches(texts):
+            counter.feed(batch)
+            added.feed(batch)
+            rows += len(batch.starts) - 1
+            progress(_COUNTING, rows, None)
+        progress(_COUNTING, rows, rows)
+        corpus = Corpus(counter.total(), counter.byte_level, trainer.memory)
+        if added.counts:
+            corpus = Corpus(added.along_with(corpus), False, trainer.memory)
+        model = trainer._train(corpus, pipeline.model, progress, lambda token: False)
+    if corpus.dropped.words:
+        warnings.warn(str(corpus.dropped), stacklevel=3)
+    return model
+
+
+class _AddedTokenCounter:
+    """`tokenizers` counts an added token in the text as a word, spelled as it stands there."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.counts: Counter[str] = Counter()
+        # With this model each stretch between added tokens is one token, of an id of its own.
+        self._other = max((token.id for token in pipeline.added), default=0) + 1
+        finder = replace(pipeline, pre_tokenizer=None, model=WordLevel({"": self._other}, ""))
+        self._engine = select_engine(finder) if pipeline.added else None
+
+    def feed(self, texts: Texts) -> None:
+        if self._engine:
+            tokens = self._engine.encode(texts, Request(spellings=True))
+            found = tokens.spellings.items()
+            self.counts.update(word for at, word in found if tokens.ids[at] != self._other)
+
+    def along_with(self, corpus: Corpus) -> Run:
+        """Return these words and those of the corpus, as UTF-8: ByteLevel never saw these."""
+        counts = WordCounts(corpus.memory // 3)
+        counts.add(Words.of_bytes([word.encode() for word in self.counts], self.counts.values()))
+        for words in corpus.everything():
+            counts.add(words.utf8())
+        return counts.total()
+
+
+def _batches(items: Iterable[str | list[str]]) -> Iterator[Texts]:
+    rows: list[bytes] = []
+    size = 0
+    for item in items:
+        for text in item if isinstance(item, Iterable) and not isinstance(item, str) else [item]:
+            if not isinstance(text, str):
+                raise TypeError(
+                    f"training takes str or lists of str, and was given {type(text).__name__}"
+                )
+            rows.append(text.encode())
+            size += len(text) + 16
+            if size >= _BATCH_CHARS:
+                yield _texts_of(rows)
+                rows, size = [], 0
+    yield _texts_of(rows)
+
+
+def _texts_of(rows: list[bytes]) -> Texts:
+    data, starts, _ = Words.of_bytes(rows, ())
+    return Texts(data, starts)
