@@ -1,0 +1,224 @@
+"""`streamtok inspect`: a tokenizer's pipeline, and what each stage makes of a text."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Iterable
+from itertools import cycle
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import InputError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from ..encoding import Encoding
+    from ..tokenizer import Tokenizer
+
+MAX_CHARACTERS = 20_000
+
+_COLOURS = [f"color(16) on color({number})" for number in (153, 223, 157, 218, 183)]
+_ADDED = "bold color(231) on color(60)"
+_LONGEST_OPTIONS = 400
+
+
+def command(
+    tokenizer: Annotated[
+        str, typer.Argument(help="A tokenizer.json or .json.gz, its folder, or a Hub id.")
+    ],
+    text: Annotated[
+        str | None, typer.Argument(help="A text to tokenize, or - to read standard input.")
+    ] = None,
+) -> None:
+    """Show a tokenizer's pipeline, and a text after each stage."""
+    from rich.console import Console
+
+    from ..tokenizer.sources import as_tokenizer
+
+    if text is not None:
+        text = _read(text)
+    loaded = as_tokenizer(tokenizer)
+    console = Console(markup=False, emoji=False, highlight=False)
+    _show(console, "Pipeline", _pipeline(loaded))
+    if text is not None:
+        encoding = loaded.encode(text)
+        console.print()
+        _show(console, "Stages", _stages(loaded, text, encoding))
+        console.print()
+        _show(console, _summary(text, encoding), _tokens(text, encoding))
+
+
+def _read(text: str) -> str:
+    try:
+        if text == "-":
+            with open(sys.stdin.fileno(), encoding="utf-8-sig", newline="", closefd=False) as file:
+                text = file.read(MAX_CHARACTERS + 1)
+        text.encode()
+    except UnicodeError:
+        raise InputError(
+            "the text is not valid UTF-8: convert it, for example with iconv"
+        ) from None
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(
+            f"the text is over {MAX_CHARACTERS:,} characters, too long to show: pass a part of it"
+        )
+    return text
+
+
+def _show(console: Console, title: str, table: Table) -> None:
+    console.print(title, style="bold")
+    console.print(table)
+
+
+def _grid() -> Table:
+    from rich.table import Table
+
+    grid = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
+    grid.add_column(style="dim", no_wrap=True)
+    grid.add_column(overflow="fold")
+    return grid
+
+
+def _pipeline(tokenizer: Tokenizer) -> Table:
+    from ..engine.trace import steps_of
+
+    grid = _grid()
+
+    def add_steps(*parts: str) -> None:
+        for part in parts:
+            lines = [_describe(step) for step in steps_of(getattr(tokenizer, part))] or ["none"]
+            for number, line in enumerate(lines):
+                grid.add_row("" if number else part.replace("_", "-"), line)
+
+    grid.add_row("added tokens", _added_tokens(tokenizer))
+    add_steps("normalizer", "pre_tokenizer")
+    grid.add_row("model", _model(tokenizer))
+    add_steps("post_processor", "decoder")
+    for name in ("truncation", "padding"):
+        if settings := getattr(tokenizer, name):
+            grid.add_row(name, _options(settings))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the warning would say what this row says
+        engine = tokenizer._engine()
+    grid.add_row("engine", _visible(engine.name + (f": {engine.reason}" if engine.reason else "")))
+    return grid
+
+
+def _added_tokens(tokenizer: Tokenizer) -> str:
+    tokens = [token.content for token in tokenizer.get_added_tokens_decoder().values()]
+    if not tokens:
+        return "none"
+    more = f" and {len(tokens) - 5:,} more" if len(tokens) > 5 else ""
+    return _visible(" ".join(tokens[:5])) + more
+
+
+def _model(tokenizer: Tokenizer) -> str:
+    fields = tokenizer.model.to_json()
+    sizes = [f"{len(fields.pop('vocab')):,} tokens"]
+    if "merges" in fields:
+        sizes.append(f"{len(fields.pop('merges')):,} merges")
+    kind = fields.pop("type")
+    # An unknown token's id of 0 is a setting, though it equals False.
+    chosen = {name: value for name, value in fields.items() if value or type(value) is int}
+    return f"{kind}: {', '.join([*sizes, _options(chosen)] if chosen else sizes)}"
+
+
+def _describe(stage: Any) -> str:
+    fields = stage.to_json()
+    kind = fields.pop("type")
+    if kind == "TemplateProcessing":
+        return _visible(f"{kind}: {stage.single}")
+    fields.pop("precompiled_charsmap", None)
+    return f"{kind}: {_options(fields)}" if fields else str(kind)
+
+
+def _options(fields: dict[str, Any]) -> str:
+    def shown(value: Any) -> str:
+        if isinstance(value, dict) and "Regex" in value:
+            return f"/{value['Regex']}/"
+        return repr(value["String"] if isinstance(value, dict) else value)
+
+    line = ", ".join(f"{name}={shown(value)}" for name, value in fields.items())
+    return _visible(line if len(line) <= _LONGEST_OPTIONS else f"{line[:_LONGEST_OPTIONS]}...")
+
+
+def _stages(tokenizer: Tokenizer, text: str, encoding: Encoding) -> Table:
+    from ..engine.trace import trace
+
+    grid = _grid()
+    grid.add_row("text", _visible(text))
+    for name, pieces in trace(tokenizer._pipeline(), text):
+        grid.add_row(name, _coloured(pieces))
+    added = {token.id for token in tokenizer._pipeline().added}
+    row = tokenizer._engine().encode_row(text, tokenizer.encode_special_tokens)
+    tokens = [(token, id in added) for token, id in zip(row.tokens, row.ids, strict=True)]
+    grid.add_row(type(tokenizer.model).__name__, _coloured(tokens))
+    kept = _unpadded(encoding)
+    if (ids := [encoding.ids[place] for place in kept]) != row.ids:
+        final, inserted = encoding.tokens, encoding.special_tokens_mask
+        marked = [
+            (final[place], bool(inserted[place]) or id in added)
+            for place, id in zip(kept, ids, strict=True)
+        ]
+        grid.add_row("result", _coloured(marked))
+    grid.add_row("decoded", _visible(tokenizer.decode(ids, skip_special_tokens=False)))
+    return grid
+
+
+def _coloured(pieces: Iterable[tuple[str, bool]]) -> Text:
+    """Bars as well as colours part the pieces, so that they can be told apart in a pipe."""
+    from rich.text import Text
+
+    coloured = zip(pieces, cycle(_COLOURS))
+    return Text("│", style="").join(
+        Text(_visible(piece), _ADDED if added else colour) for (piece, added), colour in coloured
+    )
+
+
+def _unpadded(encoding: Encoding) -> list[int]:
+    return [place for place, attended in enumerate(encoding.attention_mask) if attended]
+
+
+def _summary(text: str, encoding: Encoding) -> str:
+    count = len(_unpadded(encoding))
+    parts = [f"Tokens: {count:,} for {len(text):,} characters"]
+    if encoding.overflowing:
+        parts.append("cut short by the tokenizer's truncation")
+    if len(encoding) > count:
+        parts.append(f"padded to {len(encoding):,}")
+    return ", ".join(parts)
+
+
+def _tokens(text: str, encoding: Encoding) -> Table:
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, header_style="dim", padding=(0, 0, 0, 2))
+    table.add_column("id", justify="right", no_wrap=True)
+    table.add_column("offsets", justify="right", no_wrap=True)
+    table.add_column("token", overflow="fold")
+    table.add_column("text", overflow="fold")
+    rows = list(
+        zip(
+            encoding.ids,
+            encoding.offsets,
+            encoding.tokens,
+            encoding.special_tokens_mask,
+            strict=True,
+        )
+    )
+    for place, colour in zip(_unpadded(encoding), cycle(_COLOURS)):
+        id, (start, end), token, inserted = rows[place]
+        shown = Text.assemble((_visible(token), _ADDED if inserted else colour))
+        table.add_row(str(id), f"{start}-{end}", shown, "" if inserted else repr(text[start:end]))
+    return table
+
+
+def _visible(text: str) -> str:
+    """Escape what a terminal would act on, and what it would not show, such as a joiner."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

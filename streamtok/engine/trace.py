@@ -1,0 +1,58 @@
+"""Shows what each stage before the model makes of a text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ..text.pretokenized import PreTokenizedString, Split
+from .interface import Pipeline
+from .python import PythonEngine
+
+
+class Step(NamedTuple):
+    name: str
+    pieces: list[tuple[str, bool]]  # each with whether it is an added token
+
+
+def steps_of(stage: Any) -> list[Any]:
+    """Return the stages that a stage consists of: those of a Sequence, itself, or none."""
+    if stage is None:
+        return []
+    if not hasattr(stage, "__getitem__"):
+        return [stage]
+    return [step for inner in stage for step in steps_of(inner)]
+
+
+def trace(pipeline: Pipeline, text: str) -> Iterator[Step]:
+    """Yield the pieces after each stage. A search for added tokens shows only if it finds any."""
+    unsplit = replace(pipeline, pre_tokenizer=None)
+    raw_tokens = tuple(token for token in pipeline.added if not token.normalized)
+    splits = _splits(replace(unsplit, added=raw_tokens, normalizer=None), text)
+    if found := _count_added(splits):
+        yield _step("added tokens", splits)
+    for normalizer in steps_of(pipeline.normalizer):
+        for split in splits:
+            if split.tokens is None:
+                normalizer.normalize(split.text)
+        yield _step(type(normalizer).__name__, splits)
+
+    pieces = PreTokenizedString._of(text, _splits(unsplit, text))
+    if _count_added(pieces._splits) > found:
+        yield _step("added tokens", pieces._splits)
+    for pre_tokenizer in steps_of(pipeline.pre_tokenizer):
+        pre_tokenizer.pre_tokenize(pieces)
+        yield _step(type(pre_tokenizer).__name__, pieces._splits)
+
+
+def _splits(pipeline: Pipeline, text: str) -> list[Split]:
+    return PythonEngine(pipeline, "tracing").splits(text)
+
+
+def _count_added(splits: Iterable[Split]) -> int:
+    return sum(split.tokens is not None for split in splits)
+
+
+def _step(name: str, splits: Iterable[Split]) -> Step:
+    return Step(name, [(split.text.normalized, split.tokens is not None) for split in splits])
