@@ -1,0 +1,76 @@
+"""The `streamtok` command: argument parsing and display."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import warnings
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import typer
+
+from .. import __version__
+from ..errors import StreamtokError
+from .display import say
+
+_COMMANDS = ("encode", "train", "inspect", "verify", "stats")
+
+
+def main() -> None:
+    """Run the command line. An error that the user can mend is one message, not a traceback."""
+    # NumPy would start a thread for each core, which costs time and makes forking unsafe.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    warnings.showwarning = _show_warning
+    signal.signal(signal.SIGTERM, _terminate)
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["encode"]:
+        from .encode import spell_out_ray
+
+        arguments = spell_out_ray(arguments)
+    try:
+        _build_app(arguments)(arguments, prog_name="streamtok")
+    except (StreamtokError, OSError) as error:
+        say(f"Error: {error}")
+        sys.exit(1)
+
+
+def _build_app(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    # A command that is named need not wait for the imports of the others.
+    for name in [name for name in _COMMANDS if name in arguments[:1]] or _COMMANDS:
+        if find_spec(f".{name}", __name__):
+            app.command(name)(import_module(f".{name}", __name__).command)
+    return app
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"streamtok {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version and exit."
+    ),
+) -> None:
+    """Turn a large corpus into tokens, with any tokenizer.json."""
+
+
+def _show_warning(message: Warning | str, *origin: Any) -> None:
+    say(f"Warning: {message}")
+
+
+def _terminate(number: int, frame: object) -> None:
+    """A scheduler's notice ends a run as Ctrl-C does."""
+    raise KeyboardInterrupt

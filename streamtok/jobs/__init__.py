@@ -1,0 +1,1 @@
+"""Encoding and training over files: the plan, readers, writers, manifest and executors."""

@@ -1,0 +1,33 @@
+"""A `datasets.Dataset`, read in the order that its shuffles and selections give it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from .columns import Selection
+from .interface import Block, InputFile, Layout, Section, even_sections
+from .tables import table_blocks
+
+
+def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+    stored = file.dataset.data.table
+    layout = selection.layout(stored.schema, [])
+    rows = len(file.dataset)
+    size = stored.select(list(layout.columns)).nbytes * rows // max(1, stored.num_rows)
+    return layout._replace(sections=even_sections(rows, size, part_size))
+
+
+def blocks(
+    file: InputFile, section: Section, columns: dict[str, str], selection: Selection
+) -> Iterator[Block]:
+    dataset = file.dataset.with_format("arrow", columns=list(columns))
+    left = range(len(dataset))[section.start : section.stop]
+
+    def take(count: int) -> pa.Table | None:
+        nonlocal left
+        rows, left = left[:count], left[count:]
+        return dataset[rows.start : rows.stop].select(list(columns)) if rows else None
+
+    return table_blocks(take, section, columns, section.start)

@@ -1,0 +1,53 @@
+"""Gathers the rows of a columnar input into blocks of bounded size."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import pyarrow as pa
+
+from .columns import plain_type
+from .interface import Batch, Block, Section
+
+# How large rows are shows only once they are decoded, so they are drawn in small sips.
+_SIPS_PER_BLOCK = 8
+_SIP_ROWS = 512
+_GROWTH = 8
+
+# Returns up to that many more rows, and None at the end.
+Take = Callable[[int], pa.Table | pa.RecordBatch | None]
+
+
+def table_blocks(
+    take: Take, section: Section, columns: dict[str, str], first_row: int = 0
+) -> Iterator[Block]:
+    block_size = section.block_size
+    held: list[pa.Table] = []
+    size, count = 0, 1
+    while (rows := take(count)) is not None:
+        sip = _expanded(pa.table(rows) if isinstance(rows, pa.RecordBatch) else rows)
+        sip_size = sip.nbytes
+        held.append(sip)
+        size += sip_size
+        fitting = sip.num_rows * block_size // (_SIPS_PER_BLOCK * sip_size + 1)
+        count = max(1, min(fitting, count * _GROWTH, _SIP_ROWS))
+        if size >= block_size:
+            yield Block(size, partial(_load, held, columns, first_row))
+            first_row += sum(map(len, held))
+            held, size = [], 0
+    if held:
+        yield Block(size, partial(_load, held, columns, first_row))
+
+
+def _expanded(table: pa.Table) -> pa.Table:
+    """Spell out dictionaries and views, whose slices claim the size of all that they refer to."""
+    for at, kind in enumerate(table.schema.types):
+        if isinstance(kind, pa.DictionaryType) or kind in (pa.string_view(), pa.binary_view()):
+            table = table.set_column(at, table.field(at).name, table[at].cast(plain_type(kind)))
+    return table
+
+
+def _load(sips: list[pa.Table], columns: dict[str, str], first_row: int) -> Batch:
+    table = pa.concat_tables(sips).select(list(columns)).rename_columns(list(columns.values()))
+    return Batch(table.combine_chunks(), lambda row: f"row {first_row + row}")
