@@ -6,7 +6,6 @@ from typing import ClassVar
 
 from ..fields import field, optional_field
 from ..stage import Json
-from ..text import unicode
 from ..text.normalized import NormalizedString
 from ..text.searching import find_class, members
 from ..text.stages import Kinds
@@ -52,11 +51,11 @@ class BertNormalizer(Normalizer):
     def _normalize(self, text: NormalizedString) -> None:
         if self.clean_text:
             text._delete(find_class("bert_control", text.normalized))
-            spaces = members("white_space")
-            text._expand(lambda char: " " if char in spaces else char)
+            text._translate(dict.fromkeys(map(ord, members("white_space")), " "))
         if self.handle_chinese_chars:
-            chinese = unicode.charset("bert_chinese")
-            text._expand(lambda char: f" {char} " if char in chinese else char)
+            chars = text.normalized
+            chinese = {chars[start] for start, _ in find_class("bert_chinese", chars)}
+            text._translate({ord(char): f" {char} " for char in chinese})
         if self.lowercase if self.strip_accents is None else self.strip_accents:
             text.nfd()
             text._delete(find_class("nonspacing_mark", text.normalized))

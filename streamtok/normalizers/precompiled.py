@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import binascii
 import struct
 from collections.abc import Iterator
 from functools import cached_property
@@ -61,9 +60,10 @@ class Precompiled(Normalizer):
     def _from_json(cls, fields: Json) -> Precompiled:
         text = field(fields, "precompiled_charsmap", str)
         try:
-            return cls(base64.b64decode(text + "=" * (-len(text) % 4), validate=True))
-        except binascii.Error:
+            charsmap = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+        except ValueError:
             raise _damaged("is not base64") from None
+        return cls(charsmap)
 
     @cached_property
     def _units(self) -> tuple[int, ...]:

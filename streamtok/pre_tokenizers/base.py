@@ -34,7 +34,7 @@ class PreTokenizer(TextStage):
         return [(word, span) for word, span, _ in text.get_splits()]
 
     def _pre_tokenize(self, text: PreTokenizedString) -> None:
-        text.split(lambda _, piece: self._split(piece))
+        text._divide(lambda _, piece: self._split(piece))
 
     def _split(self, piece: NormalizedString) -> list[NormalizedString]:
         raise NotImplementedError

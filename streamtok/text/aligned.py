@@ -112,15 +112,16 @@ class AlignedText:
         self._transform("".join(parts), [n for n, part in enumerate(parts) for _ in part])
 
     def _translate(self, table: Mapping[int, str]) -> None:
-        self._expand(lambda char: table.get(ord(char), char))
+        if not table.keys().isdisjoint(map(ord, self._text)):
+            self._expand(lambda char: table.get(ord(char), char))
 
     def _keep(self, indices: Sequence[int]) -> None:
         self._transform("".join([self._text[index] for index in indices]), indices)
 
     def _delete(self, chars: Iterable[Span]) -> None:
         """Delete single characters, given by their spans in the current text."""
-        deleted = {start for start, _ in chars}
-        self._keep([index for index in range(len(self._text)) if index not in deleted])
+        if deleted := {start for start, _ in chars}:
+            self._keep([index for index in range(len(self._text)) if index not in deleted])
 
     def _replace(self, matches: Iterable[Span], content: str) -> None:
         """Put `content`, with the span of the character before the match's end, for each match."""

@@ -1,6 +1,7 @@
 """The Unicode normalization forms, as edits that keep track of positions."""
 
 from collections.abc import Iterable
+from functools import cache
 from itertools import groupby
 
 from . import unicode
@@ -28,6 +29,18 @@ def _composite(first: int, second: int) -> int | None:
     if second in _TAILS and first in _SYLLABLES[::_ENDINGS]:
         return first + _TAILS.index(second) + 1
     return unicode.compositions().get((first, second))
+
+
+@cache
+def _changeable(compat: bool) -> frozenset[int]:
+    seconds = (second for _, second in unicode.compositions())
+    tabled = [*unicode.decompositions(compat), *unicode.combining_classes(), *seconds]
+    return frozenset([*tabled, *_SYLLABLES, *_VOWELS, *_TAILS])
+
+
+def is_inert(text: str, compat: bool) -> bool:
+    """Whether no character of the text decomposes, moves, or composes with the one before it."""
+    return text.isascii() or _changeable(compat).isdisjoint(map(ord, text))
 
 
 def decompose(text: str, compat: bool) -> list[Edit]:

@@ -47,16 +47,16 @@ class NormalizedString(AlignedText):
         return self._source[self._extent[0] : self._extent[1]].decode()
 
     def nfd(self) -> None:
-        self._edit(forms.decompose(self._text, compat=False))
+        self._to_form(compat=False, composed=False)
 
     def nfkd(self) -> None:
-        self._edit(forms.decompose(self._text, compat=True))
+        self._to_form(compat=True, composed=False)
 
     def nfc(self) -> None:
-        self._edit(forms.compose(forms.decompose(self._text, compat=False)))
+        self._to_form(compat=False, composed=True)
 
     def nfkc(self) -> None:
-        self._edit(forms.compose(forms.decompose(self._text, compat=True)))
+        self._to_form(compat=True, composed=True)
 
     def lowercase(self) -> None:
         """Lower each character by itself, so a final sigma is like any other."""
@@ -145,6 +145,11 @@ class NormalizedString(AlignedText):
 
     def __repr__(self) -> str:
         return f'NormalizedString(original="{self.original}", normalized="{self._text}")'
+
+    def _to_form(self, compat: bool, composed: bool) -> None:
+        if not forms.is_inert(self._text, compat):
+            edits = forms.decompose(self._text, compat)
+            self._edit(forms.compose(edits) if composed else edits)
 
     def _find(self, pattern: str | Regex) -> list[Span]:
         # An empty string matches nowhere here, though it matches everywhere in a stage.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -48,7 +49,7 @@ def _check_choice(name: str, value: str, *choices: str) -> None:
         raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
 
 
-def _list_of(kind: type, items: Iterable[object], method: str) -> None:
+def _check_list(kind: type, items: Iterable[object], method: str) -> None:
     if not isinstance(items, list | tuple) or not all(isinstance(item, kind) for item in items):
         raise TypeError(f"the function given to `{method}` must return a list of {kind.__name__}")
 
@@ -69,14 +70,21 @@ class PreTokenizedString:
     def split(self, func: Callable[[int, NormalizedString], list[NormalizedString]]) -> None:
         """Replace each piece with those of `func(index, piece)` that are not empty."""
         check_callable(func, "(index, NormalizedString) -> list[NormalizedString]")
+
+        def copies(index: int, text: NormalizedString) -> Iterable[NormalizedString]:
+            pieces = func(index, text)
+            _check_list(NormalizedString, pieces, "split")
+            return map(copy, pieces)
+
+        self._divide(copies)
+
+    def _divide(self, func: Callable[[int, NormalizedString], Iterable[NormalizedString]]) -> None:
         splits = []
         for index, split in enumerate(self._splits):
-            if split.tokens is not None:
+            if split.tokens is None:
+                splits += [Split(piece) for piece in func(index, split.text) if piece.normalized]
+            else:
                 splits.append(split)
-                continue
-            pieces = func(index, split.text)
-            _list_of(NormalizedString, pieces, "split")
-            splits += [Split(piece) for piece in pieces if piece.normalized]
         self._splits = splits
 
     def normalize(self, func: Callable[[NormalizedString], object]) -> None:
@@ -92,7 +100,7 @@ class PreTokenizedString:
         for index, (text, tokens) in enumerate(self._splits):
             if tokens is None:
                 tokens = func(text.normalized)
-                _list_of(Token, tokens, "tokenize")
+                _check_list(Token, tokens, "tokenize")
                 self._splits[index] = Split(text, list(tokens))
 
     def get_splits(

@@ -35,6 +35,9 @@ class TextStage(Stage):
         """Build any stage of this family from its JSON."""
         raise NotImplementedError
 
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and super().__eq__(other)
+
     # `transformers` reads a stage's options from this state.
     def __getstate__(self) -> bytes:
         return json.dumps(self.to_json(), ensure_ascii=False, separators=(",", ":")).encode()
@@ -118,7 +121,7 @@ class Chain(TextStage, Generic[T]):
         self._touch()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Chain) and (self._key, self._steps) == (other._key, other._steps)
+        return type(other) is type(self) and self._steps == other._steps
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._of, (self._steps,)

@@ -8,15 +8,12 @@ from support.random_text import FRAGMENTS
 BEHAVIORS = ["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
 FORMS = ["NFC", "NFD", "NFKC", "NFKD"]
 
-_CLASSES = [
-    *[r"\s", r"\S", r"\w", r"\W", r"\d", r".", r"\p{L}", r"\p{N}", r"\p{M}", r"\p{P}", r"\p{Lu}", r"\p{Ll}", r"\p{Han}", r"\n", r"[\r\n]", r"[a-z]"],
-    *[r"[^\s\p{L}\p{N}]", r"[^\r\n\p{L}\p{N}]", r"[\p{L}\p{M}]", r"[\p{P}\p{S}]", r"[^\S\n]", r"[\r\n/]"],
-    " ",
-]
+_CLASSES = r"""
+    \s \S \w \W \d . \x20 \n \p{L} \p{N} \p{M} \p{P} \p{Lu} \p{Ll} \p{Han} [\r\n] [a-z]
+    [^\s\p{L}\p{N}] [^\r\n\p{L}\p{N}] [\p{L}\p{M}] [\p{P}\p{S}] [^\S\n] [\r\n/]
+"""
 _REPEATS = ["", "", "", "+", "+", "+", "*", "?", "{2}", "{1,3}", "{2,}", "+?", "++", "?+"]
-_CONDITIONS = [
-    *[r"^", r"$", r"\A", r"\z", r"\b", r"\B", r"(?!\S)", r"(?=\s)", r"(?=\p{L})", r"(?<=\s)", r"(?<!\d)", r"(?<=\p{Ll})(?=\p{Lu})"]
-]
+_CONDITIONS = r"^ $ \A \z \b \B (?!\S) (?=\s) (?=\p{L}) (?<=\s) (?<!\d) (?<=\p{Ll})(?=\p{Lu})"
 # The alternatives that the patterns of published tokenizers are made of, in their usual order.
 _ALTERNATIVES = [
     ["'s|'t|'re|'ll", "(?i:'s|'t|'re|'ll)", "'(?i:[st]|ll|re)"],
@@ -42,9 +39,9 @@ def chance(rng, probability=0.5):
 
 def _term(rng, alphabet):
     if chance(rng, 0.12):
-        return rng.choice(_CONDITIONS)
+        return rng.choice(_CONDITIONS.split())
     if chance(rng, 0.6):
-        return rng.choice(_CLASSES) + rng.choice(_REPEATS)
+        return rng.choice(_CLASSES.split()) + rng.choice(_REPEATS)
     words = ["".join(f"\\x{{{ord(c):x}}}" for c in rng.choice(alphabet)) for _ in range(2)]
     group = rng.choice(["(?:{})", "(?:{}|{})", "({}|{})"]).format(*words)
     return group + rng.choice(_REPEATS)
