@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
-from ..errors import TokenizerError
-from ..stage import Json, Stage
+from ..text.stages import Chain, Custom, TextStage
 
 
-class Decoder(Stage):
+class Decoder(TextStage):
     """The base of all decoders."""
 
     def decode(self, tokens: Iterable[str]) -> str:
@@ -21,17 +20,16 @@ class Decoder(Stage):
     @staticmethod
     def custom(decoder: Any) -> Decoder:
         """Wrap an object whose `decode_chain(tokens)` returns the strings to join."""
-        return _Custom(decoder)
+        return CustomDecoder(decoder)
 
     def _decode_chain(self, tokens: list[str]) -> list[str]:
         raise NotImplementedError
 
-    @classmethod
-    def _from_json(cls, fields: Json) -> Decoder:
-        return cls()
+    @staticmethod
+    def _load(value: Any) -> Decoder:
+        from .loading import load_decoder
 
-    def to_json(self) -> Json:
-        return {"type": type(self).__name__}
+        return load_decoder(value)
 
 
 class TokenwiseDecoder(Decoder):
@@ -64,42 +62,22 @@ class Fuse(Decoder):
         return ["".join(tokens)]
 
 
-class Sequence(Decoder):
+class Sequence(Chain[Decoder], Decoder):
     """Runs decoders one after another."""
 
+    _key = "decoders"
+    _family = Decoder
+
     def __init__(self, decoders_py: Iterable[Decoder]) -> None:
-        self.decoders = tuple(decoders_py)
-        for decoder in self.decoders:
-            if not isinstance(decoder, Decoder):
-                raise TypeError(f"expected a Decoder, not {type(decoder).__name__}")
+        # Unlike the other kinds of chain, this one is saved with its inner chains intact.
+        self._steps = tuple(map(self._checked, decoders_py))
 
     def _decode_chain(self, tokens: list[str]) -> list[str]:
-        for decoder in self.decoders:
-            tokens = decoder._decode_chain(tokens)
+        for step in self:
+            tokens = step._decode_chain(tokens)
         return tokens
 
-    def to_json(self) -> Json:
-        return {"type": "Sequence", "decoders": [decoder.to_json() for decoder in self.decoders]}
 
-    def __getitem__(self, index: int) -> Decoder:
-        return self.decoders[index]
-
-    def __repr__(self) -> str:
-        return f"Sequence(decoders={list(self.decoders)})"
-
-
-class _Custom(Decoder):
-    def __init__(self, decoder: Any) -> None:
-        self._decoder = decoder
-
+class CustomDecoder(Custom, Decoder):
     def _decode_chain(self, tokens: list[str]) -> list[str]:
-        return list(self._decoder.decode_chain(tokens))
-
-    def to_json(self) -> Json:
-        raise TokenizerError("a custom decoder cannot be saved; set a built-in one first")
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Custom) and self._decoder == other._decoder
-
-    def __repr__(self) -> str:
-        return f"Decoder.custom({self._decoder!r})"
+        return list(self._object.decode_chain(tokens))

@@ -5,8 +5,7 @@ from __future__ import annotations
 from itertools import groupby
 from typing import ClassVar
 
-from ..fields import field
-from ..stage import Json
+from ..text.stages import Kinds
 from .base import Decoder
 from .subwords import clean_up
 
@@ -17,7 +16,11 @@ class CTC(Decoder):
     The word delimiter becomes a space only with `cleanup`.
     """
 
-    _kinds: ClassVar = {"pad_token": (str,), "word_delimiter_token": (str,), "cleanup": (bool,)}
+    _kinds: ClassVar[Kinds] = {
+        "pad_token": (str,),
+        "word_delimiter_token": (str,),
+        "cleanup": (bool,),
+    }
 
     def __init__(
         self, pad_token: str = "<pad>", word_delimiter_token: str = "|", cleanup: bool = True
@@ -31,19 +34,3 @@ class CTC(Decoder):
         if self.cleanup:
             tokens = [token.replace(self.word_delimiter_token, " ") for token in clean_up(tokens)]
         return [token for token in tokens if token]
-
-    @classmethod
-    def _from_json(cls, fields: Json) -> Decoder:
-        return cls(
-            field(fields, "pad_token", str),
-            field(fields, "word_delimiter_token", str),
-            field(fields, "cleanup", bool),
-        )
-
-    def to_json(self) -> Json:
-        return {
-            "type": "CTC",
-            "pad_token": self.pad_token,
-            "word_delimiter_token": self.word_delimiter_token,
-            "cleanup": self.cleanup,
-        }

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from ..fields import field
-from ..stage import Json
-from .base import Decoder, TokenwiseDecoder
+from ..text.stages import Kinds
+from .base import TokenwiseDecoder
 
 _CLEANUPS = (
     (" .", "."),
@@ -40,7 +39,7 @@ class WordPiece(TokenwiseDecoder):
     With `cleanup`, punctuation and English contractions get no space.
     """
 
-    _kinds: ClassVar = {"prefix": (str,), "cleanup": (bool,)}
+    _kinds: ClassVar[Kinds] = {"prefix": (str,), "cleanup": (bool,)}
     _minds_first = True
 
     def __init__(self, prefix: str = "##", cleanup: bool = True) -> None:
@@ -53,18 +52,11 @@ class WordPiece(TokenwiseDecoder):
             tokens = [token[size:] if token.startswith(prefix) else " " + token for token in tokens]
         return clean_up(tokens) if self.cleanup else tokens
 
-    @classmethod
-    def _from_json(cls, fields: Json) -> Decoder:
-        return cls(field(fields, "prefix", str), field(fields, "cleanup", bool))
-
-    def to_json(self) -> Json:
-        return {"type": "WordPiece", "prefix": self.prefix, "cleanup": self.cleanup}
-
 
 class BPEDecoder(TokenwiseDecoder):
     """Turns the end-of-word suffix into a space: `["a</w>", "b", "c</w>"]` gives `"a bc"`."""
 
-    _kinds: ClassVar = {"suffix": (str,)}
+    _kinds: ClassVar[Kinds] = {"suffix": (str,)}
     _minds_last = True
 
     def __init__(self, suffix: str = "</w>") -> None:
@@ -73,10 +65,3 @@ class BPEDecoder(TokenwiseDecoder):
     def _rewrite(self, tokens: list[str], first: bool, last: bool) -> list[str]:
         space = "" if last else " "
         return [token.replace(self.suffix, space) for token in tokens]
-
-    @classmethod
-    def _from_json(cls, fields: Json) -> Decoder:
-        return cls(field(fields, "suffix", str))
-
-    def to_json(self) -> Json:
-        return {"type": "BPEDecoder", "suffix": self.suffix}

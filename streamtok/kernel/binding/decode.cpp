@@ -1,3 +1,65 @@
+#include "decode.h"
+
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
 #include "binding/arrays.h"
 
-void streamtok::bind_decode(nb::module_&) {}
+namespace streamtok {
+namespace {
+
+using decode::Decoder;
+using decode::Edit;
+using Edits = std::vector<Edit>;
+
+void construct(Decoder* self, const InArray<uint8_t>& kinds,
+               const std::vector<std::vector<nb::bytes>>& lists,
+               const std::array<uint8_t, 4>& list_of_place, Edits first_run_edits, Edits run_edits,
+               bool mend_utf8, Edits row_edits) {
+  std::vector<std::vector<std::string_view>> views;
+  for (const auto& list : lists) {
+    auto& view = views.emplace_back();
+    for (const nb::bytes& token : list) view.emplace_back(token.c_str(), token.size());
+  }
+  new (self) Decoder({to_vector(kinds), std::move(views), list_of_place, std::move(first_run_edits),
+                      std::move(run_edits), mend_utf8, std::move(row_edits)});
+}
+
+template <class Id>
+nb::tuple decode_rows(const Decoder& decoder, const InArray<Id>& ids,
+                      const InArray<int64_t>& starts, bool skip_special) {
+  decode::Rows rows;
+  {
+    nb::gil_scoped_release released;
+    rows = decoder.decode(ids.data(), ids.size(), to_vector(starts), skip_special);
+  }
+  return nb::make_tuple(to_numpy(std::move(rows.text)), to_numpy(std::move(rows.starts)));
+}
+
+}  // namespace
+
+void bind_decode(nb::module_& module) {
+  using namespace nb::literals;
+  module.attr("ORDINARY") = int{decode::kOrdinary};
+  module.attr("SPECIAL") = int{decode::kSpecial};
+  module.attr("BYTE") = int{decode::kByte};
+
+  nb::class_<Edit>(module, "Edit")
+      .def_static("replace",
+                  [](std::string target, std::string replacement) {
+                    return Edit{std::move(target), std::move(replacement)};
+                  })
+      .def_static("strip", [](std::string target, uint64_t left, uint64_t right) {
+        return Edit{std::move(target), "", true, left, right};
+      });
+
+  // Ids are never converted: narrowing could turn an unknown id into a known one.
+  nb::class_<Decoder>(module, "Decoder")
+      .def("__init__", construct, "kinds"_a, "lists"_a, "list_of_place"_a, "first_run_edits"_a,
+           "run_edits"_a, "mend_utf8"_a, "row_edits"_a)
+      .def("decode", decode_rows<int32_t>, "ids"_a.noconvert(), "starts"_a, "skip_special"_a)
+      .def("decode", decode_rows<int64_t>, "ids"_a.noconvert(), "starts"_a, "skip_special"_a);
+}
+
+}  // namespace streamtok

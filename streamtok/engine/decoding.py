@@ -1,0 +1,189 @@
+"""Decodes many rows of ids at once.
+
+The kernel runs any chain of this form, in which every part is optional:
+
+    decoders of single tokens;  ByteFallback, edits;  Fuse, edits
+    decoders of single tokens;  ByteLevel, edits
+
+where an edit is Strip, Metaspace, or Replace of a string. What happens to single tokens is worked
+out here for the whole vocabulary, by the Python decoders themselves. Other chains run in Python.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import kernel
+from ..decoders import ByteFallback, ByteLevel, Decoder, Fuse, Metaspace, Replace, Sequence, Strip
+from ..decoders.base import TokenwiseDecoder
+from ..decoders.byte_tokens import FALLBACK_BYTES, byte_level_bytes
+from ..errors import UnsupportedError
+from .interface import Texts
+
+if TYPE_CHECKING or kernel.AVAILABLE:
+    from ..kernel._native import decode as native
+
+# Tables have a slot for every id up to the largest, so they are for vocabularies with few holes.
+_MAX_HOLES = 1 << 20
+
+_PLACES = [(False, False), (True, False), (False, True), (True, True)]  # (first, last)
+
+
+class BatchDecoder:
+    """Safe to use from several threads at once."""
+
+    def __init__(
+        self, token_strings: Mapping[int, str], special_ids: frozenset[int], decoder: Decoder | None
+    ) -> None:
+        self._strings = token_strings
+        self._special_ids = special_ids
+        self._decoder = _Spaced() if decoder is None else decoder
+        self._native: native.Decoder | None = None
+        self.reason: str | None = None  # why this is not the kernel
+        try:
+            self._native = _compile(token_strings, special_ids, self._decoder)
+        except UnsupportedError as error:
+            self.reason = str(error)
+
+    @property
+    def name(self) -> Literal["kernel", "python"]:
+        return "python" if self._native is None else "kernel"
+
+    def decode(
+        self,
+        ids: NDArray[np.int32] | NDArray[np.int64],
+        starts: NDArray[np.int64],
+        skip_special_tokens: bool,
+    ) -> Texts:
+        """Row i has the ids from `starts[i]` to `starts[i + 1]`. Unknown ids are left out."""
+        if self._native is not None:
+            aligned = np.require(ids, requirements="CA")
+            return Texts(*self._native.decode(aligned, starts, bool(skip_special_tokens)))
+        strings = self._strings
+        skipped = self._special_ids if skip_special_tokens else frozenset()
+        rows = []
+        for start, end in pairwise(starts.tolist()):
+            row = ids[start:end].tolist()
+            tokens = [strings[id] for id in row if id in strings and id not in skipped]
+            rows.append(self._decoder.decode(tokens).encode())
+        data = np.frombuffer(b"".join(rows), np.uint8)
+        return Texts(data, np.cumsum([0, *map(len, rows)], dtype=np.int64))
+
+
+class _Spaced(TokenwiseDecoder):
+    """What a tokenizer without a decoder does."""
+
+    _minds_first = True
+
+    def _rewrite(self, tokens: list[str], first: bool, last: bool) -> list[str]:
+        return tokens if first else [" " + token for token in tokens]
+
+
+class _Chain(NamedTuple):
+    on_tokens: list[TokenwiseDecoder]
+    byte_fallback: bool
+    on_pieces: list[TokenwiseDecoder]  # on runs of bytes, and on the tokens between them
+    byte_level: bool
+    on_rows: list[Decoder]
+
+
+def _steps(decoder: Decoder) -> Iterator[Decoder]:
+    if isinstance(decoder, Sequence):
+        for step in decoder:
+            yield from _steps(step)
+    else:
+        yield decoder
+
+
+def _arrange(decoder: Decoder) -> _Chain:
+    steps = deque(_steps(decoder))
+
+    def take_tokenwise() -> list[TokenwiseDecoder]:
+        taken = []
+        while steps and isinstance(step := steps[0], TokenwiseDecoder):
+            taken.append(step)
+            steps.popleft()
+        return taken
+
+    def take(kind: type[Decoder]) -> bool:
+        return bool(steps and isinstance(steps[0], kind) and steps.popleft())
+
+    on_tokens = take_tokenwise()
+    byte_fallback = take(ByteFallback)
+    on_pieces = take_tokenwise()
+    byte_level = not byte_fallback and take(ByteLevel)
+    # The next step, if any, is Fuse, or one that is refused for being no edit.
+    on_rows = [step for step in steps if not isinstance(step, Fuse)]
+    return _Chain(on_tokens, byte_fallback, on_pieces, byte_level, on_rows)
+
+
+def _edit(step: Decoder, first: bool) -> native.Edit:
+    match step:
+        case Strip():
+            return native.Edit.strip(step.content, step.start, step.stop)
+        case Metaspace():
+            return native.Edit.replace(step.replacement, step._space(first))
+        case Replace() if step._pattern.source and not step._pattern.is_regex:
+            return native.Edit.replace(step._pattern.source, step.content)
+    raise UnsupportedError(f"the kernel cannot run {step!r} at its place in the decoder")
+
+
+def _compile(
+    strings: Mapping[int, str], special_ids: frozenset[int], decoder: Decoder
+) -> native.Decoder:
+    if not kernel.AVAILABLE:
+        raise UnsupportedError("the kernel is not built")
+    chain = _arrange(decoder)
+    first_run_edits = [_edit(step, first=True) for step in chain.on_pieces]
+    run_edits = [_edit(step, first=False) for step in chain.on_pieces]
+    row_edits = [_edit(step, first=True) for step in chain.on_rows]
+
+    size = max(strings, default=-1) + 1
+    if size - len(strings) > _MAX_HOLES:
+        raise UnsupportedError("the ids of the vocabulary lie too far apart for a table")
+    kinds = np.zeros(size, np.uint8)
+    kinds[np.fromiter(strings, np.int64, len(strings))] = native.ORDINARY
+    kinds[[id for id in special_ids if id in strings]] = native.SPECIAL
+    tokens = [strings.get(id, "") for id in range(size)]
+
+    tokenwise = chain.on_tokens + chain.on_pieces
+    minds_first = any(step._minds_first for step in tokenwise)
+    minds_last = any(step._minds_last for step in tokenwise)
+    places = [(first and minds_first, last and minds_last) for first, last in _PLACES]
+    spelled = {place: _spell(chain, tokens, *place) for place in dict.fromkeys(places)}
+    byte_ids = spelled[False, False][1]
+    if any(ids != byte_ids for _, ids in spelled.values()):
+        raise UnsupportedError("whether a token is a byte depends on its place in the text")
+    kinds[byte_ids] |= native.BYTE
+    return native.Decoder(
+        kinds,
+        [data for data, _ in spelled.values()],
+        [list(spelled).index(place) for place in places],
+        first_run_edits,
+        run_edits,
+        chain.byte_level,
+        row_edits,
+    )
+
+
+def _spell(
+    chain: _Chain, tokens: list[str], first: bool, last: bool
+) -> tuple[list[bytes], list[int]]:
+    """Return the bytes of every token in this place, and the ids of the byte tokens."""
+    for step in chain.on_tokens:
+        tokens = step._rewrite(tokens, first, last)
+    fallbacks = {}
+    if chain.byte_fallback:
+        fallbacks = {id: token for id, token in enumerate(tokens) if token in FALLBACK_BYTES}
+    for step in chain.on_pieces:
+        tokens = step._rewrite(tokens, first, last)
+    data = list(map(byte_level_bytes if chain.byte_level else str.encode, tokens))
+    for id, token in fallbacks.items():
+        data[id] = bytes([FALLBACK_BYTES[token]])
+    return data, list(fallbacks)

@@ -1,0 +1,48 @@
+"""The options that the Metaspace pre-tokenizer and decoder share."""
+
+from __future__ import annotations
+
+import reprlib
+from typing import Any, ClassVar, TypeVar
+
+from ..errors import TokenizerError
+from ..fields import field
+from ..stage import Json
+from .stages import Kinds, TextStage
+
+M = TypeVar("M", bound="MetaspaceOptions")
+
+_SCHEMES = ("always", "first", "never")
+
+
+def check_char(name: str, value: Any) -> None:
+    if isinstance(value, str) and len(value) != 1:
+        raise ValueError(f"{name} must be one character, not {reprlib.repr(value)}")
+
+
+class MetaspaceOptions(TextStage):
+    _kinds: ClassVar[Kinds] = {"replacement": (str,), "prepend_scheme": (str,), "split": (bool,)}
+
+    def __init__(
+        self, replacement: str = "▁", prepend_scheme: str = "always", split: bool = True
+    ) -> None:
+        self.replacement = replacement
+        self.prepend_scheme = prepend_scheme
+        self.split = split
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "replacement":
+            check_char(name, value)
+        if name == "prepend_scheme" and isinstance(value, str) and value not in _SCHEMES:
+            raise ValueError(f"{name} must be one of {_SCHEMES}, not {reprlib.repr(value)}")
+        super().__setattr__(name, value)
+
+    @classmethod
+    def _from_json(cls: type[M], fields: Json) -> M:
+        scheme = field(fields, "prepend_scheme", str, "always")
+        if not field(fields, "add_prefix_space", bool, True) and scheme != "never":
+            raise TokenizerError(
+                f'"add_prefix_space" is false but "prepend_scheme" is {reprlib.repr(scheme)}; '
+                'set "prepend_scheme" to "never"'
+            )
+        return cls(field(fields, "replacement", str), scheme, field(fields, "split", bool, True))
