@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..errors import TokenizerError
 from ..fields import field, unsigned
-from ..text.metaspace import MetaspaceOptions, check_char
 from ..stage import Json
-from ..text.pattern import Pattern, Regex
+from ..text.metaspace import MetaspaceOptions, check_char
+from ..text.pattern import Regex
 from ..text.stages import Kinds, Patterned
 from .base import Decoder, TokenwiseDecoder
 
@@ -83,10 +82,6 @@ class Metaspace(MetaspaceOptions, TokenwiseDecoder):
     """
 
     _minds_first = True
-    ) -> None:
-        self.replacement = replacement
-        self.prepend_scheme = prepend_scheme
-        self.split = split
 
     def _space(self, first: bool) -> str:
         return "" if first and self.prepend_scheme != "never" else " "
