@@ -41,6 +41,10 @@ class ColumnEncoder(Shippable):
     def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
         self.options = Options.from_json(options)
         self.schema = pa.schema({name: FIELD_TYPES[name] for name in self.options.fields})
+        padding = self.options.padding
+        self.rows_are_independent = "overflow_to_sample_mapping" not in self.options.fields and (
+            padding is None or padding.length is not None
+        )
         self._engine = tokenizer._engine()
         self._single = _recipe(tokenizer, self.options, sides=1)
         # Some post-processors have no form for a pair, which matters only to those who pass one.

@@ -86,6 +86,8 @@ class Encoder(MapFunction):
 
     def _apply(self, batch: Batch) -> Any:
         texts = text_column(batch, self._column)
+        if self._pair_column is None and self._columns.rows_are_independent:
+            return batch.add(batch.each(self._columns.columns, texts))
         pairs = None if self._pair_column is None else text_column(batch, self._pair_column)
         columns = self._columns.columns(texts, pairs)
         if "overflow_to_sample_mapping" in columns:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from typing import Any
 
 from .kinds import Batch, as_batch
@@ -13,7 +12,7 @@ class MapFunction(ABC):
     """Takes any kind of batch and answers in kind. An iterator of batches gets an iterator."""
 
     def __call__(self, batch: Any) -> Any:
-        if isinstance(batch, Iterator):
+        if hasattr(type(batch), "__next__"):
             return map(self, batch)
         return self._apply(as_batch(batch))
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
@@ -40,6 +41,10 @@ class Batch(ABC):
     def types(self) -> dict[str, pa.DataType]:
         """Return the types of the columns, as far as they can be told, for error messages."""
 
+    def each(self, compute: Callable[[Column], Columns], texts: Column) -> Columns:
+        """Return `compute(texts)`, where no row's result depends on the other rows."""
+        return compute(texts)
+
     @abstractmethod
     def add(self, columns: Columns) -> Any:
         """Answer with columns that have one value for each row."""
@@ -55,23 +60,28 @@ class Batch(ABC):
 
 def as_batch(source: Any) -> Batch:
     """Wrap a row, a dict of lists, an Arrow table or record batch, or a pandas or Polars frame."""
-    if isinstance(source, Batch):
-        return source
-    if isinstance(source, Mapping):
-        if hasattr(source, "keys_to_format"):
-            from .lazy import as_lazy_batch
+    return _wrapper(source.__class__)(source)
 
-            return as_lazy_batch(source)
-        return MappingBatch(source)
-    if isinstance(source, pa.Table | pa.RecordBatch):
-        return ArrowBatch(source)
-    for library, kind in (("pandas", PandasBatch), ("polars", PolarsBatch)):
+
+@cache
+def _wrapper(kind: type) -> Callable[[Any], Batch]:
+    if issubclass(kind, Batch):
+        return lambda batch: batch
+    if issubclass(kind, Mapping):
+        if kind.__module__.startswith("datasets."):
+            from .lazy import wrapper_for
+
+            return wrapper_for(kind)
+        return MappingBatch
+    if issubclass(kind, pa.Table | pa.RecordBatch):
+        return ArrowBatch
+    for library, wrapper in (("pandas", PandasBatch), ("polars", PolarsBatch)):
         # A library that is not imported has made no frame.
-        if library in sys.modules and isinstance(source, sys.modules[library].DataFrame):
-            return kind(source)
+        if library in sys.modules and issubclass(kind, sys.modules[library].DataFrame):
+            return wrapper
     raise InputError(
         "expected a row or a batch with named columns (a dict, an Arrow table or record batch, "
-        f"or a pandas or Polars DataFrame), not {type(source).__name__}"
+        f"or a pandas or Polars DataFrame), not {kind.__name__}"
     )
 
 

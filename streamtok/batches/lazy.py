@@ -11,30 +11,28 @@ before its first use. If that fails, its rows and batches are treated as ordinar
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from functools import cache
+from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-from datasets.formatting.formatting import LazyDict, LazyRow
+from datasets.formatting.formatting import LazyBatch, LazyDict, LazyRow
 
 from .kinds import ArrowBatch, Batch, Column, Columns, MappingBatch
+from .read_ahead import ReadAhead
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
 
-def as_lazy_batch(source: Any) -> Batch:
-    usable = isinstance(source, LazyDict) and not isinstance(source, _Answer) and _shortcut_works()
-    return _LazyBatch(source) if usable else MappingBatch(source)
+def wrapper_for(kind: type) -> type[Batch]:
+    if kind not in (LazyRow, LazyBatch) or not _shortcut_works():
+        return MappingBatch
+    return _LazyRow if kind is LazyRow else _LazyBatch
 
 
 class _LazyBatch(MappingBatch):
-    def __init__(self, source: Any) -> None:
-        self.source = source
-        self.is_row = isinstance(source, LazyRow)
-
     @property
     def names(self) -> Collection[str]:
         return self.source.data  # type: ignore[no-any-return]
@@ -56,9 +54,10 @@ class _LazyBatch(MappingBatch):
         # that has an old one's name.
         if not self.source.data.keys().isdisjoint(columns):
             return super().add(columns)
-        if self.is_row:
-            return _Answer(columns)
-        return _Answer({name: _ArrowRows(column) for name, column in columns.items()})
+        return _Answer(self._writable(columns))
+
+    def _writable(self, columns: Columns) -> dict[str, Any]:
+        return {name: _ArrowRows(column) for name, column in columns.items()}
 
     def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
         self._require_batch()
@@ -73,32 +72,62 @@ class _LazyBatch(MappingBatch):
 
     def _repeated(self, name: str, sources: NDArray[np.int32]) -> list[Any]:
         if name in self.source.keys_to_format:
-            return _ArrowRows(self.source.pa_table.column(name), sources)
+            return _RepeatedRows(self.source.pa_table.column(name), sources)
         values = self.source[name]
         return [values[row] for row in sources]
+
+
+class _LazyRow(_LazyBatch):
+    is_row = True
+
+    def each(self, compute: Callable[[Column], Columns], texts: Column) -> Columns:
+        if not isinstance(texts, pa.ChunkedArray) or texts.num_chunks != 1:
+            return compute(texts)
+        # The formatter lasts for one `map` call in one thread, and so does what is kept with it.
+        readers = vars(self.source.formatter).setdefault("_streamtok_readers", {})
+        if (reader := readers.get(compute)) is None:
+            reader = readers[compute] = ReadAhead(compute)
+        return reader.compute(texts.chunk(0))
+
+    def _writable(self, columns: Columns) -> dict[str, Any]:
+        return columns
 
 
 class _ArrowRows(list[Any]):
     """An Arrow column in the shape of a list, the only shape that a batched map accepts.
 
-    `datasets` looks at its first rows and passes it to `pa.array`, which asks for the column back.
-    With `sources`, it stands for those rows of the column, and copies them only if they are used.
+    `datasets` looks at some rows and passes it to `pa.array`, which asks for the column back.
     """
 
-    def __init__(self, column: Column, sources: NDArray[np.int32] | None = None) -> None:
+    def __init__(self, column: Column) -> None:
         self._column = column
-        self._sources = sources
 
     def __arrow_array__(self, type: pa.DataType | None = None) -> Column:
-        if self._sources is not None:
-            self._column, self._sources = self._column.take(self._sources), None
         return self._column
 
     def __len__(self) -> int:
-        return len(self._column if self._sources is None else self._sources)
+        return len(self._column)
 
     def __iter__(self) -> Iterator[Any]:
-        return (value.as_py() for value in self.__arrow_array__())
+        # Scalars, since `datasets` would search lists to their last token for mixed types.
+        return iter(self._column)
+
+
+class _RepeatedRows(_ArrowRows):
+    """The rows `sources` of an input column. They are copied only if `map` keeps the column."""
+
+    def __init__(self, column: Column, sources: NDArray[np.int32]) -> None:
+        self._input, self._sources = column, sources
+
+    @cached_property
+    def _column(self) -> Column:
+        return self._input.take(self._sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (value.as_py() for value in self._column)
 
 
 class _Answer(LazyDict):  # type: ignore[misc]
@@ -167,7 +196,6 @@ class _Answer(LazyDict):  # type: ignore[misc]
         self.data, self._carried = dict(self), frozenset()
 
 
-@cache
 def _shortcut_works() -> bool:
     """Check that the installed `datasets` writes what `_LazyBatch` answers, type and all."""
     from datasets.arrow_writer import ArrowWriter
@@ -179,7 +207,7 @@ def _shortcut_works() -> bool:
     sink = pa.BufferOutputStream()
     try:
         row, batch = (
-            _LazyBatch(formatter.format_row(table)),
+            _LazyRow(formatter.format_row(table)),
             _LazyBatch(formatter.format_batch(table)),
         )
         with ArrowWriter(stream=sink) as writer:

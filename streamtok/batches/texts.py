@@ -22,14 +22,15 @@ _START_TYPES = {
     pa.large_string().id: np.int64,
     pa.large_binary().id: np.int64,
 }
-_OTHER_TEXT_TYPES = {pa.string_view().id, pa.binary_view().id, pa.null().id}
+_BYTES = pa.large_binary()
+_TEXT_TYPES = {*_START_TYPES, pa.string_view().id, pa.binary_view().id, pa.null().id}
 
 
 def is_text(kind: pa.DataType) -> bool:
     """Tell whether a column of this type can hold text, in any of Arrow's layouts."""
-    if pa.types.is_dictionary(kind):
-        return is_text(kind.value_type)
-    return kind.id in _START_TYPES or kind.id in _OTHER_TEXT_TYPES
+    if kind.id in _TEXT_TYPES:
+        return True
+    return pa.types.is_dictionary(kind) and is_text(kind.value_type)
 
 
 def text_column(batch: Any, column: str) -> Column:
@@ -37,7 +38,7 @@ def text_column(batch: Any, column: str) -> Column:
     view = as_batch(batch)
     if column not in view.names:
         raise InputError(f"there is no column {column!r}. {_advice(view)}")
-    values = view.column(column, pa.large_binary())
+    values = view.column(column, _BYTES)
     if not is_text(values.type):
         raise InputError(f"column {column!r} holds {values.type}, not text. {_advice(view)}")
     return values
@@ -79,8 +80,8 @@ def _one_plain_array(column: Column) -> pa.Array:
         raise InputError(f"expected a column of text, but it holds {column.type}")
     # 64-bit positions, since the rows may pass 2 GiB once they are joined or looked up.
     if pa.types.is_dictionary(column.type):
-        column = column.cast(pa.dictionary(column.type.index_type, pa.large_binary()))
-    column = column.cast(pa.large_binary())
+        column = column.cast(pa.dictionary(column.type.index_type, _BYTES))
+    column = column.cast(_BYTES)
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 

@@ -2,6 +2,7 @@ import copy
 import gzip
 import json
 import pickle
+import random
 import subprocess
 import sys
 from textwrap import dedent
@@ -13,7 +14,8 @@ from datasets.fingerprint import Hasher
 from support.columns import TEXTS, expected, small_reference
 
 import streamtok
-from streamtok.batches import lazy, shipping
+from streamtok.batches import kinds, lazy, shipping
+from streamtok.batches.columns import ColumnEncoder
 from streamtok.errors import InputError, TokenizerError
 
 # Null and empty texts come first, where they would leave untyped values to fix the schema.
@@ -45,6 +47,9 @@ def dataset():
 def either_way(request, monkeypatch):
     if request.param == "plain":
         monkeypatch.setattr(lazy, "_shortcut_works", lambda: False)
+    kinds._wrapper.cache_clear()
+    yield
+    kinds._wrapper.cache_clear()
 
 
 def test_the_shortcut_works_with_the_installed_datasets():
@@ -174,6 +179,51 @@ def test_streaming_gives_plain_lists(encode, dataset, batched, format):
     mapped = stream.map(encode, batched=batched, batch_size=3, remove_columns=["text", "n"])
     rows = json.loads(json.dumps(list(mapped.with_format(None))))
     assert rows == pa.table(WANTED).to_pylist()
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The number of rows in each call to an engine."""
+    sizes, encode = [], ColumnEncoder._encode
+
+    def counting(self, recipe, texts):
+        sizes.append(len(texts.starts) - 1)
+        return encode(self, recipe, texts)
+
+    monkeypatch.setattr(ColumnEncoder, "_encode", counting)
+    return sizes
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.binary()], ids=str)
+def test_single_rows_are_read_ahead_in_any_order(encode, calls, kind):
+    rows = [None if n % 17 == 3 else f"row {n}" * (n % 3) for n in range(300)]
+    chunks = [pa.array(rows[:120], kind), pa.array(["cut", *rows[120:], "off"], kind)[1:-1]]
+    dataset = datasets.Dataset(pa.table({"text": pa.chunked_array(chunks)}))
+    wanted = expected(small_reference(), rows)["offset_mapping"]
+    orders = [range(300), range(0, 300, 3), range(299, -1, -1), [5, 5, 200, 6, 7, 8, 5, 299]]
+    for order in [*orders, random.Random(0).sample(range(300), 300)]:
+        calls.clear()
+        mapped = dataset.select(order).map(encode)
+        assert mapped.to_dict()["offset_mapping"] == [wanted[row] for row in order]
+        assert sum(calls) <= 600
+        if order == range(300) and kind != pa.binary():
+            assert len(calls) < 40
+
+
+def test_reading_ahead_raises_nothing_for_rows_that_are_not_mapped():
+    known = streamtok.Tokenizer(streamtok.models.WordLevel({"a": 0}, unk_token="missing"))
+    dataset = datasets.Dataset.from_dict({"text": ["a"] * 9 + ["b"]})
+    encode = streamtok.encoder(known)
+    assert dataset.select(range(9)).map(encode).to_dict()["input_ids"] == [[0]] * 9
+    with pytest.raises(InputError, match="missing"):
+        dataset.map(encode)
+
+
+def test_a_single_row_is_not_padded_to_its_neighbours(path, dataset):
+    assert (
+        dataset.map(streamtok.encoder(path, padding=True)).to_dict()["input_ids"]
+        == WANTED["input_ids"]
+    )
 
 
 def test_a_missing_column(encode, dataset):

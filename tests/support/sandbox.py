@@ -17,6 +17,8 @@ def run_beside_fixtures(script, folder):
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         "HF_HOME": str(folder / "huggingface"),
         "HF_HUB_OFFLINE": "1",
+        "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+        "AWS_EC2_METADATA_DISABLED": "true",
     }
     return subprocess.run(
         [sys.executable, script],
