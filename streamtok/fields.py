@@ -26,7 +26,8 @@ def checked(value: Any, kind: type[T], what: str) -> T:
     """Return a JSON value if it is of this kind. An `int` may not be negative."""
     if kind is float and type(value) is int and abs(value) < 2**64:
         value = float(value)
-    if type(value) is not kind or (type(value) is int and not 0 <= value < 2**64):
+    is_out_of_range = type(value) is int and not 0 <= value < 2**64
+    if is_out_of_range or type(value) is not kind:
         raise TokenizerError(f"{what} must be {_JSON_NAMES[kind]}, not {reprlib.repr(value)}")
     return value
 

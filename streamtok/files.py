@@ -18,6 +18,7 @@ StrPath = str | os.PathLike[str]
 
 # The largest published files have about a sixth of this.
 MAX_BYTES = 256 * 2**20
+_BLOCK_BYTES = 2**24
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -43,13 +44,17 @@ def collector_paused() -> Iterator[None]:
 
 
 def _read_bounded(stream: io.BufferedIOBase) -> bytes:
-    data = stream.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise TokenizerError(
-            f"it holds more than {MAX_BYTES >> 20} MiB, the limit for a tokenizer; "
-            "check that this is the right file"
-        )
-    return data
+    blocks = []
+    size = 0
+    while block := stream.read(_BLOCK_BYTES):
+        blocks.append(block)
+        size += len(block)
+        if size > MAX_BYTES:
+            raise TokenizerError(
+                f"it holds more than {MAX_BYTES >> 20} MiB, the limit for a tokenizer; "
+                "check that this is the right file"
+            )
+    return b"".join(blocks)
 
 
 def unzipped(data: bytes) -> bytes:

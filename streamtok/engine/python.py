@@ -86,7 +86,7 @@ class PythonEngine:
         ids: list[int] = []
         offsets: list[Span] = []
         words: list[int] = []
-        spellings = {}
+        spellings: dict[int, str] = {}
         for number, (start, end) in enumerate(pairwise(texts.starts.tolist())):
             if texts.valid is None or texts.valid[number]:
                 try:

@@ -30,6 +30,8 @@ class Model(Stage):
 
     vocab: dict[str, int]
     _trainer: ClassVar[str]
+    # The attributes that tokenizer.json holds beside the tables.
+    _options: ClassVar[tuple[str, ...]]
 
     def tokenize(self, sequence: str) -> list[Token]:
         """Split one word into tokens, with offsets in bytes."""
@@ -116,6 +118,10 @@ class Model(Stage):
 
     def _resize_cache(self, capacity: int) -> None:
         """Do nothing, like `_clear_cache`."""
+
+    def __repr__(self) -> str:
+        options = "".join(f"{name}={getattr(self, name)!r}, " for name in self._options)
+        return f"{type(self).__name__}({options}vocab=<{self._size} tokens>)"
 
     def __getstate__(self) -> bytes:
         return json_text.dumps({**self.to_json(), **self._unsaved()}, scores=True).encode()

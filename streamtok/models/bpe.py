@@ -42,6 +42,7 @@ class BPE(Model):
         "byte_fallback": (bool,),
         "ignore_merges": (bool,),
     }
+    _options = ("dropout", *_kinds)
 
     def __init__(
         self,
@@ -142,13 +143,7 @@ class BPE(Model):
     def to_json(self) -> Json:
         return {
             "type": "BPE",
-            "dropout": self.dropout,
-            "unk_token": self.unk_token,
-            "continuing_subword_prefix": self.continuing_subword_prefix,
-            "end_of_word_suffix": self.end_of_word_suffix,
-            "fuse_unk": self.fuse_unk,
-            "byte_fallback": self.byte_fallback,
-            "ignore_merges": self.ignore_merges,
+            **{name: getattr(self, name) for name in self._options},
             "vocab": self._sorted_vocab(),
             "merges": list(map(list, self.merges)),
         }

@@ -28,6 +28,7 @@ class Unigram(Model):
     """
 
     _trainer = "UnigramTrainer"
+    _options = ("unk_id", "byte_fallback")
     _kinds: ClassVar = {
         "byte_fallback": (bool,),
         "alpha": (float, int, NoneType),
@@ -69,7 +70,11 @@ class Unigram(Model):
             )
         self.pieces = pieces
         self.scores = scores
-        self.unk_id = unk_id
+        self._unk_id = unk_id
+
+    @property
+    def unk_id(self) -> int | None:
+        return self._unk_id
 
     @classmethod
     def _from_json(cls, fields: Json) -> "Unigram":

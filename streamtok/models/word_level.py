@@ -16,6 +16,7 @@ class WordLevel(Model):
     """Looks each word up whole. A word that is not in `vocab` becomes `unk_token`."""
 
     _trainer = "WordLevelTrainer"
+    _options = ("unk_token",)
     _kinds: ClassVar = {"unk_token": (str,)}
 
     def __init__(

@@ -21,10 +21,10 @@ class WordPiece(Model):
     """
 
     _trainer = "WordPieceTrainer"
+    _options = ("unk_token", "continuing_subword_prefix", "max_input_chars_per_word")
     _kinds: ClassVar = {
         "unk_token": (str,),
         "continuing_subword_prefix": (str,),
-        "max_input_chars_per_word": (int,),
     }
 
     def __init__(
@@ -41,9 +41,15 @@ class WordPiece(Model):
         self.vocab = {} if vocab is None else copy_vocab(vocab)
         self.unk_token = unk_token
         self.continuing_subword_prefix = continuing_subword_prefix
-        self.max_input_chars_per_word = unsigned(
-            max_input_chars_per_word, "max_input_chars_per_word"
-        )
+        self.max_input_chars_per_word = max_input_chars_per_word
+
+    @property
+    def max_input_chars_per_word(self) -> int:
+        return self._max_chars
+
+    @max_input_chars_per_word.setter
+    def max_input_chars_per_word(self, limit: int) -> None:
+        self._max_chars = unsigned(limit, "max_input_chars_per_word")
 
     @staticmethod
     def read_file(vocab: StrPath) -> dict[str, int]:
@@ -66,13 +72,8 @@ class WordPiece(Model):
         return model
 
     def to_json(self) -> Json:
-        return {
-            "type": "WordPiece",
-            "unk_token": self.unk_token,
-            "continuing_subword_prefix": self.continuing_subword_prefix,
-            "max_input_chars_per_word": self.max_input_chars_per_word,
-            "vocab": self._sorted_vocab(),
-        }
+        options = {name: getattr(self, name) for name in self._options}
+        return {"type": "WordPiece", **options, "vocab": self._sorted_vocab()}
 
     def _files(self) -> dict[str, str]:
         return {"vocab.txt": "".join(f"{token}\n" for token in self._sorted_vocab())}

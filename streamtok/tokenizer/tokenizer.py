@@ -22,7 +22,7 @@ from ..normalizers import Normalizer
 from ..pre_tokenizers import PreTokenizer
 from ..processors import PostProcessor
 from ..stage import Stage
-from . import hub, inputs
+from . import hub, inputs, pickling
 from .added_vocabulary import AddedVocabulary
 from .snapshot import Snapshot
 from .spec import Spec, read_spec
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from ..trainers import Trainer
 
 T = TypeVar("T")
+
+_RUN_TIME = ("_changing", "_spec", "_snapshot")
 
 
 class _StageSlot(Generic[T]):
@@ -159,34 +161,12 @@ class Tokenizer:
         write_text(path, self.to_str(pretty))
 
     def __getstate__(self) -> dict[str, Any]:
-        """The JSON, so that use never changes a pickle, and beside it what JSON cannot hold."""
-        snapshot = self._current()
         state = {key: value for key, value in vars(self).items() if key not in _RUN_TIME}
-        if snapshot.source is not None:
-            return {**state, "_json": snapshot.source}
-        spec = snapshot.spec
-        custom: dict[str, Any] = {
-            name: stage
-            for name, stage in spec.stages().items()
-            if name != "model" and not _has_json(stage)
-        }
-        plain = replace(spec, **dict.fromkeys(custom))
-        return {
-            **state,
-            "_json": plain.to_text().encode() if custom else snapshot.json_bytes,
-            # Loading a file numbers added tokens anew, which is wrong if the model was replaced.
-            "_parts": {**custom, "added": spec.added},
-            "_options": spec.model._unsaved(),
-        }
+        return {**state, "_packed": pickling.pack(self._current())}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        spec, source = read_spec(state.pop("_json"))
-        if "_parts" in state:
-            spec, source = replace(spec, **state.pop("_parts")), None
-            vars(spec.model).update(state.pop("_options"))
         vars(self).update(state)
-        self._start(spec, source)
+        self._start(*pickling.unpack(vars(self).pop("_packed")))
 
     def __repr__(self) -> str:
         parts = [f"{name}={stage!r}" for name, stage in self._spec.stages().items()]
@@ -394,14 +374,3 @@ class Tokenizer:
         with self._changing:
             self.model._become(trained)
             self.add_special_tokens(trainer.special_tokens)
-
-
-_RUN_TIME = ("_changing", "_spec", "_snapshot")
-
-
-def _has_json(stage: Stage) -> bool:
-    try:
-        stage.to_json()
-    except TokenizerError:
-        return False
-    return True

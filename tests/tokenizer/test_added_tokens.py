@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.comparing import LIBRARIES, REFUSED, both, letters, outcome
 
+import streamtok
 from streamtok import AddedToken, StreamtokError, Tokenizer, models
 
 FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
@@ -33,7 +34,9 @@ def test_matching(added, normalizer, text, encode_special_tokens):
     # The reference panics where one token's spaces swallow the whole of the next.
     if expected != REFUSED:
         assert outcome(ours.encode, text) == expected
-        assert ours.decode(expected["ids"]) == theirs.decode(expected["ids"])
+        # For a token that is added twice, it may decode by the flags that were replaced.
+        if len({token["content"] for token in added}) == len(added):
+            assert ours.decode(expected["ids"]) == theirs.decode(expected["ids"])
 
 
 @settings(max_examples=150)
@@ -74,3 +77,19 @@ def test_an_added_token_s_attributes(library):
     assert pickle.loads(pickle.dumps(token)) == token != library.AddedToken("b")
     with pytest.raises(AttributeError):
         token.lstrip = False
+
+
+def test_a_token_that_normalizes_to_nothing_is_never_found():
+    tokenizer = Tokenizer(models.WordLevel({"aé": 0}))
+    tokenizer.normalizer = streamtok.normalizers.Strip()
+    assert tokenizer.add_tokens([" "]) == 1
+    assert tokenizer.encode("aé").ids == [0]
+
+
+def test_a_token_added_again_decodes_by_its_new_flags():
+    tokenizer = Tokenizer(models.WordLevel())
+    tokenizer.normalizer = streamtok.normalizers.Prepend("▁")
+    tokenizer.add_tokens(["<x>"])
+    assert tokenizer.decode([0]) == "▁<x>"
+    tokenizer.add_special_tokens(["<x>"])
+    assert (tokenizer.decode([0]), tokenizer.decode([0], skip_special_tokens=False)) == ("", "<x>")

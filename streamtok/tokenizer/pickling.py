@@ -1,0 +1,45 @@
+"""A tokenizer's pickled form: its JSON, and beside it whatever JSON cannot hold.
+
+Nothing compiled goes in, so using a tokenizer never changes its pickle, or a hash of that.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from ..errors import TokenizerError
+from ..stage import Stage
+from .snapshot import Snapshot
+from .spec import Spec, read_spec
+
+
+def _is_custom(stage: Stage) -> bool:
+    try:
+        stage.to_json()
+    except TokenizerError:
+        return True
+    return False
+
+
+def pack(snapshot: Snapshot) -> dict[str, Any]:
+    if snapshot.source is not None:
+        return {"json": snapshot.source}
+    spec = snapshot.spec
+    stages = spec.stages().items()
+    custom = {name: stage for name, stage in stages if name != "model" and _is_custom(stage)}
+    unset: dict[str, Any] = dict.fromkeys(custom)
+    return {
+        "json": replace(spec, **unset).to_text().encode() if custom else snapshot.json_bytes,
+        # Reading JSON numbers the added tokens anew, which is wrong if the model was replaced.
+        "parts": {**custom, "added": spec.added},
+        "model options": spec.model._unsaved(),
+    }
+
+
+def unpack(packed: dict[str, Any]) -> tuple[Spec, bytes | None]:
+    """Return what `read_spec` does."""
+    spec, source = read_spec(packed["json"])
+    if "parts" not in packed:
+        return spec, source
+    for name, value in packed["model options"].items():
+        setattr(spec.model, name, value)
+    return replace(spec, **packed["parts"]), None
