@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 from ..fields import field, unsigned
 from ..stage import Json
-from ..text.metaspace import MetaspaceOptions, check_char
+from ..text.metaspace import MetaspaceOptions
 from ..text.pattern import Regex
-from ..text.stages import Kinds, Patterned
+from ..text.stages import Kinds, Patterned, check_char
 from .base import Decoder, TokenwiseDecoder
 
 

@@ -10,4 +10,4 @@ _KINDS = kinds_in(pre_tokenizers, PreTokenizer)
 
 
 def load_pre_tokenizer(value: Any) -> PreTokenizer:
-    return load_stage(value, _KINDS, lambda fields: fields.get("type"))
+    return load_stage(value, _KINDS, telltales={})

@@ -1,16 +1,10 @@
-"""Options that several pre-tokenizers have."""
+"""The `behavior` option of `Split` and `Punctuation`."""
 
 import reprlib
-from typing import Any
 
 from ..errors import TokenizerError
 from ..text.splitting import Behavior
 from .base import PreTokenizer
-
-
-def check_char(name: str, value: Any) -> None:
-    if isinstance(value, str) and len(value) != 1:
-        raise ValueError(f"{name} must be one character, not {reprlib.repr(value)}")
 
 
 class Delimited(PreTokenizer):

@@ -9,9 +9,9 @@ from ..stage import Json
 from ..text.normalized import NormalizedString
 from ..text.pattern import Regex
 from ..text.splitting import Behavior
-from ..text.stages import Kinds, Patterned
+from ..text.stages import Kinds, Patterned, check_char
 from .base import PreTokenizer
-from .options import Delimited, check_char
+from .options import Delimited
 
 
 class Split(Patterned, Delimited):

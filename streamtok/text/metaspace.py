@@ -8,16 +8,11 @@ from typing import Any, ClassVar, TypeVar
 from ..errors import TokenizerError
 from ..fields import field
 from ..stage import Json
-from .stages import Kinds, TextStage
+from .stages import Kinds, TextStage, check_char
 
 M = TypeVar("M", bound="MetaspaceOptions")
 
 _SCHEMES = ("always", "first", "never")
-
-
-def check_char(name: str, value: Any) -> None:
-    if isinstance(value, str) and len(value) != 1:
-        raise ValueError(f"{name} must be one character, not {reprlib.repr(value)}")
 
 
 class MetaspaceOptions(TextStage):

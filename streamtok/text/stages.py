@@ -1,10 +1,10 @@
-"""What normalizers and pre-tokenizers share: JSON, pickling, sequences and custom code."""
+"""What normalizers, pre-tokenizers and decoders share: JSON, pickling, chains and custom code."""
 
 from __future__ import annotations
 
 import json
 import reprlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -18,6 +18,11 @@ T = TypeVar("T", bound="TextStage")
 Kinds = Mapping[str, tuple[type, ...]]
 
 MAX_NESTING = 64
+
+
+def check_char(name: str, value: Any) -> None:
+    if isinstance(value, str) and len(value) != 1:
+        raise ValueError(f"{name} must be one character, not {reprlib.repr(value)}")
 
 
 class TextStage(Stage):
@@ -163,11 +168,17 @@ def kinds_in(package: ModuleType, family: type[T]) -> dict[str, type[T]]:
 
 
 def load_stage(
-    value: Any, kinds: Mapping[str, type[T]], name_of: Callable[[Json], Any], depth: int = 0
+    value: Any, kinds: Mapping[str, type[T]], telltales: Mapping[str, set[str]], depth: int = 0
 ) -> T:
-    """Build a stage from its JSON. `name_of` says which of the `kinds` an object describes."""
+    """Build a stage from its JSON.
+
+    Old files give no type, or another spelling of it. Then the stage is the first of `telltales`
+    whose fields it has.
+    """
     fields = checked(value, dict, "it")
-    name = name_of(fields)
+    name = fields.get("type")
+    if not isinstance(name, str) or name not in kinds:
+        name = next((known for known, keys in telltales.items() if keys <= fields.keys()), name)
     if not isinstance(name, str) or name not in kinds:
         cause = '"type" is missing' if name is None else f"type {reprlib.repr(name)} is unknown"
         raise TokenizerError(f"the {cause}; use one of {', '.join(kinds)}")
@@ -176,7 +187,7 @@ def load_stage(
         if depth == MAX_NESTING:
             raise TokenizerError(f"sequences are nested over {MAX_NESTING} deep; flatten them")
         steps = field(fields, kind._key, list)
-        chain: T = kind._of([load_stage(step, kinds, name_of, depth + 1) for step in steps])
+        chain: T = kind._of([load_stage(step, kinds, telltales, depth + 1) for step in steps])
         return chain
     try:
         return kind._from_json(fields)
