@@ -34,9 +34,9 @@ def measure(rows=None, repeats=3, with_transformers=True):
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    table = pq.read_table(CORPUS, columns=["text"]).slice(0, rows)
+    table = pq.read_table(CORPUS).slice(0, rows)
     cases = ["batched", "unbatched", "constant"] * repeats + ["transformers"] * with_transformers
-    figures = {"rows": len(table), "megabytes": table.nbytes / 1e6}
+    figures = {"rows": len(table), "megabytes": table["text"].nbytes / 1e6}
     digests = set()
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "source.arrow")

@@ -86,9 +86,14 @@ def settle(
     if max_length is not None:
         max_length = _count("max_length", max_length)
 
+    if padding == "do_not_pad":
+        padding = False
     own_truncation = truncation is None and max_length is None
-    if truncation is None and max_length is not None and not (padding or tokenizer.truncation):
-        truncation = True  # as in `transformers`: nothing else would use `max_length`
+    if truncation is None and max_length is not None and not tokenizer.truncation:
+        # As in `transformers`, a length implies truncation only where there is no padding.
+        truncation = not padding
+        if padding and padding != "max_length":
+            _warn("max_length has no effect: pass truncation=True, or padding='max_length'")
     cut = _truncation(tokenizer, source, truncation, max_length, stride)
     pad = _padding(tokenizer, source, padding, max_length)
     _warn_of_own_settings(cut if own_truncation else None, pad if padding is None else None)
@@ -183,7 +188,7 @@ def _padding(
     if asked is None:
         fixed = own and own.length is not None and max_length is not None
         return replace(own, length=max_length) if own and fixed else own
-    if not asked or asked == "do_not_pad":
+    if not asked:
         return None
     length = None
     if asked == "max_length":

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # Raise this when the same tokenizer and options give another answer, to void users' cached maps.
 SEMANTICS = 1
 
-_sent: WeakValueDictionary[tuple[type, bytes, str], Shippable] = WeakValueDictionary()
+_live: WeakValueDictionary[tuple[type, bytes, str], Shippable] = WeakValueDictionary()
 
 
 class Shippable(ABC):
@@ -34,6 +34,8 @@ class Shippable(ABC):
         except TokenizerError:
             self._tokenizer_json = None
         self._prepare(tokenizer, options)
+        if self._tokenizer_json is not None:
+            _live[type(self), self._tokenizer_json, options] = self
 
     @abstractmethod
     def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
@@ -46,12 +48,12 @@ class Shippable(ABC):
                 "use one process, or only built-in stages"
             )
         content = type(self), self._tokenizer_json, self._options_json
-        _sent[content] = self
+        _live[content] = self  # a twin may have taken its place, and gone
         return _receive, (SEMANTICS, *content)
 
 
 def _receive(semantics: int, kind: type[Shippable], tokenizer: bytes, options: str) -> Shippable:
-    return _sent.get((kind, tokenizer, options)) or _build(kind, tokenizer, options)
+    return _live.get((kind, tokenizer, options)) or _build(kind, tokenizer, options)
 
 
 @lru_cache(maxsize=4)

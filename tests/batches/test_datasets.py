@@ -302,7 +302,7 @@ def test_one_changed_merge_or_option_changes_the_fingerprint(path, tmp_path):
 
 def test_a_process_builds_a_function_once(path):
     data = pickle.dumps(streamtok.encoder(path, eos="</s>"))
-    shipping._sent.clear()
+    shipping._live.clear()
     first, second = pickle.loads(data), pickle.loads(data)
     assert first._columns is second._columns
     assert first({"text": ""}) == {"input_ids": [1], "offset_mapping": [[0, 0]]}
@@ -310,7 +310,7 @@ def test_a_process_builds_a_function_once(path):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_stage_written_in_python_runs_but_cannot_be_sent(path):
+def test_a_stage_written_in_python_runs_but_cannot_be_live(path):
     class Lower:
         def normalize(self, text):
             text.lowercase()

@@ -89,6 +89,12 @@ def test_max_length_alone_truncates():
     assert encode({"text": ["zzz", "z"]}) == {"length": [2, 1]}
 
 
+def test_a_max_length_that_nothing_uses_gets_a_warning():
+    with pytest.warns(UserWarning, match="max_length has no effect"):
+        encode = streamtok.encoder(small_reference(), max_length=2, padding=True, fields="length")
+    assert encode({"text": ["zzz", "z"]}) == {"length": [3, 3]}
+
+
 def test_padding_finds_the_usual_token_or_warns():
     encode = streamtok.encoder(small_reference(), padding="max_length", max_length=2)
     assert encode({"text": ""})["input_ids"] == [2, 2]
