@@ -111,9 +111,9 @@ class BPE(Model):
         tokens = read_vocab(vocab)
         pairs = []
         for number, line in enumerate(read_lines(merges), 1):
-            if not line or is_header(line):
+            if not line.strip(" ") or is_header(line):
                 continue
-            pair = split_merge(line)
+            pair = split_merge(line.strip(" "))
             if pair is None:
                 raise TokenizerError(
                     f"{merges}: line {number} must be two tokens with one space between them"

@@ -37,10 +37,11 @@ def read_vocab(path: StrPath) -> dict[str, int]:
 
 
 def read_lines(path: StrPath) -> list[str]:
-    """Only LF and CRLF end a line: any other separator may be part of a token.
+    """Return the lines, but for blank ones at the end.
 
-    Blank lines at the end are left out.
+    Tokens may hold a CR, or one of Unicode's other separators, so `splitlines` will not do.
     """
     with blamed_on(path):
-        text = decode_text(read_bytes(path)).replace("\r\n", "\n").rstrip("\n")
+        text = decode_text(read_bytes(path))
+    text = text.replace("\r\n" if "\n" in text else "\r", "\n").rstrip(" \n")
     return text.split("\n") if text else []

@@ -45,7 +45,9 @@ def test_save_writes_the_reference_s_files(name, arguments, tmp_path):
         lambda data: b"\xef\xbb\xbf" + data,
         lambda data: data.replace(b"\n", b"\r\n"),
         lambda data: data.rstrip(b"\n"),
-        lambda data: data + b"\n\n",
+        lambda data: data.replace(b"\n", b"\r"),
+        lambda data: data.replace(b"\n", b" \n"),
+        lambda data: data + b"\n  \n",
     ],
 )
 def test_files_read_back_however_they_were_saved(resave, tmp_path):
