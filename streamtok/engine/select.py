@@ -1,8 +1,35 @@
 """Chooses the engine for a pipeline."""
 
+import warnings
+from functools import cache
+
+from .. import kernel
+from ..errors import UnsupportedError
 from .interface import Engine, Pipeline
-from .python import PythonEngine
+
+_NOT_BUILT = "the kernel is not built; install streamtok again where there is a C++17 compiler"
+
+
+@cache
+def _warn_once(reason: str) -> None:
+    warnings.warn(
+        f"streamtok runs this tokenizer on its Python stages, which are far slower: {reason}",
+        RuntimeWarning,
+        stacklevel=2,
+    )
 
 
 def select_engine(pipeline: Pipeline) -> Engine:
-    return PythonEngine(pipeline, "the kernel is not built")
+    reason = _NOT_BUILT
+    if kernel.AVAILABLE:
+        from .kernel import KernelEngine
+
+        try:
+            return KernelEngine(pipeline)
+        except UnsupportedError as error:
+            reason = str(error)
+
+    from .python import PythonEngine
+
+    _warn_once(reason)
+    return PythonEngine(pipeline, reason)

@@ -1,3 +1,266 @@
-#include "binding/arrays.h"
+// Building a program and a model from the compiler's tables, and encoding with them.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
 
-void streamtok::bind_encode(nb::module_&) {}
+#include "base/dictionary.h"
+#include "binding/arrays.h"
+#include "encode/encoder.h"
+
+namespace streamtok {
+namespace {
+
+using namespace nb::literals;
+
+string_view utf8_of(nb::handle text) {
+  Py_ssize_t size;
+  const char* bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (!bytes) throw nb::python_error();
+  return {bytes, static_cast<size_t>(size)};
+}
+
+nb::str str_of(string_view text) { return nb::str(text.data(), text.size()); }
+
+Strings strings_of(const InArray<u8>& bytes, const InArray<int64_t>& starts) {
+  Strings strings;
+  const string_view all = view_of(bytes.data(), bytes.size());
+  for (size_t i = 1; i < starts.size(); ++i)
+    strings.push_back(all.substr(starts(i - 1), starts(i) - starts(i - 1)));
+  return strings;
+}
+
+ByteIds byte_ids_of(const InArray<int32_t>& ids) {
+  if (ids.size() != 256) throw std::invalid_argument("expected an id for each byte");
+  ByteIds result;
+  std::copy_n(ids.data(), 256, result.begin());
+  return result;
+}
+
+// The two halves of a merge that is "left right" or a pair of strings.
+bool split_merge(nb::handle merge, string_view& left, string_view& right) {
+  if (nb::isinstance<nb::str>(merge)) {
+    const string_view both = utf8_of(merge);
+    const size_t space = both.find(' ');
+    if (space == both.npos || space != both.rfind(' ') || both.rfind("#version", 0) == 0)
+      return false;
+    left = both.substr(0, space);
+    right = both.substr(space + 1);
+    return true;
+  }
+  if (!nb::isinstance<nb::list>(merge) && !nb::isinstance<nb::tuple>(merge)) return false;
+  if (PySequence_Fast_GET_SIZE(merge.ptr()) != 2) return false;
+  PyObject** halves = PySequence_Fast_ITEMS(merge.ptr());
+  left = utf8_of(halves[0]);
+  right = utf8_of(halves[1]);
+  return true;
+}
+
+std::optional<OutArray<int32_t>> resolve_merges(nb::dict vocab, nb::list merges,
+                                                size_t prefix_bytes) try {
+  Entries entries;
+  for (const auto [token, id] : vocab) {
+    entries.tokens.push_back(utf8_of(token));
+    entries.ids.push_back(nb::cast<int32_t>(id));
+  }
+  const Dictionary dictionary(std::move(entries));
+  std::vector<int32_t> ids;
+  std::string product;
+  for (const nb::handle merge : merges) {
+    string_view left, right;
+    if (!split_merge(merge, left, right) || right.size() < prefix_bytes) return std::nullopt;
+    product.assign(left).append(right.substr(prefix_bytes));
+    for (const string_view token : {left, right, string_view(product)})
+      ids.push_back(dictionary.find(token));
+  }
+  if (std::count(ids.begin(), ids.end(), kNoId)) return std::nullopt;
+  return to_numpy(std::move(ids));
+} catch (const nb::python_error&) {
+  return std::nullopt;  // something is not a string, or has a lone surrogate
+}
+
+void bind_tables(nb::module_& module) {
+  nb::class_<CodeTable>(module, "CodeTable")
+      .def("__init__", [](CodeTable* self, InArray<u32> edges, InArray<u32> values) {
+        new (self) CodeTable(to_vector(edges), to_vector(values));
+      });
+  nb::class_<Strings>(module, "Strings")
+      .def("__init__", [](Strings* self, InArray<u8> bytes, InArray<int64_t> starts) {
+        new (self) Strings(strings_of(bytes, starts));
+      });
+  nb::class_<Entries>(module, "Entries")
+      .def("__init__", [](Entries* self, const Strings& tokens, InArray<int32_t> ids) {
+        if (tokens.size() != ids.size()) throw std::invalid_argument("expected an id a token");
+        new (self) Entries{tokens, to_vector(ids)};
+      });
+  nb::class_<Automaton>(module, "Automaton")
+      .def("__init__",
+           [](Automaton* self, const CodeTable& classes, InArray<u32> moves, InArray<u32> start) {
+             new (self) Automaton(classes, to_vector(moves), to_vector(start));
+           });
+  nb::class_<Unknown>(module, "Unknown").def(nb::init<int32_t, std::string>());
+  module.def("resolve_merges", &resolve_merges);
+}
+
+// A method of Program that adds the step which `make` returns.
+template <class... Args>
+auto step_adder(StepPtr (*make)(Args...)) {
+  return [make](Program& self, Args... args) { self.steps.push_back(make(std::move(args)...)); };
+}
+
+void bind_program(nb::module_& module) {
+  nb::class_<Program>(module, "Program")
+      .def("__init__",
+           [](Program* self, u8 places, bool portable) {
+             new (self) Program(portable ? Isa::kPortable : best_isa(), places);
+           })
+      .def_prop_ro("isa",
+                   [](const Program& self) { return self.isa == Isa::kAvx2 ? "avx2" : "portable"; })
+      .def("add_map", step_adder(map_step))
+      .def("add_byte_map", step_adder(byte_map_step))
+      .def("add_replace", step_adder(replace_step))
+      .def("add_strip", step_adder(strip_step))
+      .def("add_prefix", step_adder(prefix_step))
+      .def("add_split", step_adder(split_step))
+      .def("add_fixed_length", step_adder(fixed_length_step))
+      .def("add_scripts", step_adder(script_step))
+      .def("add_unicode",
+           [](Program& self, const CodeTable& table, const Strings& parts, InArray<u32> triples) {
+             self.steps.push_back(unicode_step(table, parts, to_vector(triples)));
+           })
+      .def("add_precompiled",
+           [](Program& self, InArray<u32> units, std::string replacements, const CodeTable& kinds) {
+             self.steps.push_back(precompiled_step(to_vector(units), replacements, kinds));
+           })
+      .def("add_tokens",
+           [](Program& self, const Entries& entries, InArray<u8> options, const CodeTable& kinds,
+              bool outer) {
+             AddedTokens tokens(entries, to_vector(options), kinds, self.isa);
+             if (outer) self.outer_tokens.push_back(std::move(tokens));
+             else self.steps.push_back(added_step(std::move(tokens)));
+           })
+      .def("set_cuts", [](Program& self, InArray<u8> after, InArray<u8> before, InArray<u8> start) {
+        if (std::min({after.size(), before.size(), start.size()}) <= CutTable::kAstral)
+          throw std::invalid_argument("the cut tables are too short");
+        self.cuts.emplace(after.data(), before.data(), start.data(), self.isa);
+      });
+}
+
+void bind_models(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def_rw("largest_id", &Model::largest_id)
+      .def_ro("is_random", &Model::is_random);
+  module.def("wordlevel", &wordlevel_model);
+  module.def("wordpiece", &wordpiece_model);
+  module.def("unigram", [](const Entries& pieces, InArray<double> scores, Unknown unknown,
+                           InArray<int32_t> fallback) {
+    return unigram_model(pieces, to_vector(scores), unknown, byte_ids_of(fallback));
+  });
+  module.def(
+      "bpe",
+      [](InArray<int32_t> merges, std::optional<CodeTable> chars, InArray<int32_t> bytes,
+         const Entries& vocabulary, std::string prefix, std::string suffix,
+         std::optional<Unknown> unknown, bool fuse_unknown, bool ignore_merges, bool replay_queue,
+         double dropout) {
+        return bpe_model({to_vector(merges), std::move(chars), byte_ids_of(bytes), vocabulary, prefix,
+                          suffix, unknown, fuse_unknown, ignore_merges, replay_queue, dropout});
+      },
+      "merges"_a, "chars"_a.none(), "bytes"_a, "vocabulary"_a, "prefix"_a, "suffix"_a,
+      "unknown"_a.none(), "fuse_unknown"_a, "ignore_merges"_a, "replay_queue"_a, "dropout"_a);
+}
+
+nb::dict dict_of(const std::vector<Spelling>& spellings) {
+  nb::dict result;
+  for (const Spelling& spelling : spellings) result[nb::int_(spelling.token)] = str_of(spelling.text);
+  return result;
+}
+
+template <class T, class Convert>
+nb::object list_of(const Buffer<T>& values, Convert convert) {
+  nb::object list = nb::steal(PyList_New(values.size()));
+  if (!list) throw nb::python_error();
+  for (size_t i = 0; i < values.size(); ++i)
+    PyList_SET_ITEM(list.ptr(), i, convert(values[i]).release().ptr());
+  return list;
+}
+
+nb::object list_of(const Buffer<int32_t>& values) {
+  return list_of(values, [](int32_t value) { return nb::int_(value); });
+}
+
+Output encode_text(Encoder& encoder, nb::handle text) {
+  constexpr size_t kWorthReleasing = 4096;  // below this, handing over the GIL costs more
+  const string_view bytes = utf8_of(text);
+  const int64_t starts[] = {0, static_cast<int64_t>(bytes.size())};
+  std::optional<nb::gil_scoped_release> released;
+  if (bytes.size() >= kWorthReleasing) released.emplace();
+  Output out;
+  encoder.encode({bytes_of(bytes), bytes.size(), starts, nullptr, 1}, {}, out);
+  return out;
+}
+
+nb::tuple encode_rows(Encoder& encoder, InArray<u8> data, InArray<int64_t> starts,
+                      std::optional<InArray<bool>> valid, std::vector<int32_t> prefix,
+                      std::vector<int32_t> suffix) {
+  const int64_t *first = starts.data(), *last = first + starts.size();
+  if (first == last || *first < 0 || static_cast<size_t>(last[-1]) > data.size() ||
+      !std::is_sorted(first, last) || (valid && valid->size() + 1 != starts.size()))
+    throw std::invalid_argument("the row offsets do not fit the text buffer");
+  Output out;
+  {
+    nb::gil_scoped_release released;
+    encoder.encode({data.data(), data.size(), first, valid ? valid->data() : nullptr,
+                    starts.size() - 1},
+                   {std::move(prefix), std::move(suffix)}, out);
+  }
+  auto* spans = new Buffer<Span>(std::move(out.spans));
+  nb::capsule owner(spans, [](void* p) noexcept { delete static_cast<Buffer<Span>*>(p); });
+  return nb::make_tuple(to_numpy(std::move(out.row_starts)), to_numpy(std::move(out.ids)),
+                        OutArray<int32_t>(spans->data(), {2 * spans->size()}, owner),
+                        to_numpy(std::move(out.words)), dict_of(out.spellings));
+}
+
+void bind_encoder(nb::module_& module) {
+  static PyObject* const text_error = PyErr_NewException("streamtok.TextError", nullptr, nullptr);
+  module.attr("TextError") = nb::handle(text_error);
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const TextError& error) {
+      PyErr_SetObject(text_error, nb::make_tuple(error.what(), error.row).ptr());
+    }
+  });
+  nb::class_<Encoder>(module, "Encoder")
+      .def(
+          "__init__",
+          [](Encoder* self, const Program& program, const Model& model,
+             std::optional<string_view> offsets, bool words, bool spellings, bool skip_special,
+             bool exact_offsets, bool whole_segments, size_t memo_bytes) {
+            const Unit unit = !offsets ? Unit::kNone : offsets == "char" ? Unit::kChar : Unit::kByte;
+            new (self) Encoder(program, model, {unit, words, spellings, skip_special, exact_offsets,
+                                                whole_segments, memo_bytes});
+          },
+          "program"_a, "model"_a, "offsets"_a.none(), "words"_a, "spellings"_a, "skip_special"_a,
+          "exact_offsets"_a, "whole_segments"_a, "memo_bytes"_a, nb::keep_alive<1, 2>(),
+          nb::keep_alive<1, 3>())
+      .def("rows", &encode_rows, "data"_a, "starts"_a, "valid"_a.none(), "prefix"_a, "suffix"_a)
+      .def("ids", [](Encoder& self, nb::handle text) { return list_of(encode_text(self, text).ids); })
+      .def("row", [](Encoder& self, nb::handle text) {
+        const Output out = encode_text(self, text);
+        const auto pair = [](Span span) { return nb::make_tuple(span.start, span.end); };
+        return nb::make_tuple(list_of(out.ids), list_of(out.spans, pair), list_of(out.words),
+                              dict_of(out.spellings));
+      });
+}
+
+}  // namespace
+
+void bind_encode(nb::module_& module) {
+  bind_tables(module);
+  bind_program(module);
+  bind_models(module);
+  bind_encoder(module);
+}
+
+}  // namespace streamtok

@@ -1,0 +1,88 @@
+"""Compiles a pipeline into the tables that the kernel runs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..kernel._native import encode as native
+from ..models import BPE, Unigram
+from .cuts.cover import cover
+from .cuts.merges import merge_cuts
+from .cuts.pairs import Pairs, everything
+from .interface import Pipeline
+from .lowering import lower
+from .models import compile_model, reads_bytes
+from .steps.added import AddedTokens
+from .steps.base import Place, Step
+from .steps.mapping import ByteMap
+from .steps.precompiled import Precompiled
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """A pipeline without its model."""
+
+    program: native.Program
+    byte_level: bool  # words come as raw bytes, which stand for their byte-level characters
+
+
+@dataclass(frozen=True)
+class Compiled:
+    program: native.Program
+    model: native.Model
+    spells_inside: bool  # a token within a chunk may be spelled otherwise than its id says
+
+
+def compile_splitter(pipeline: Pipeline) -> Splitter:
+    """Raises `UnsupportedError` if the kernel cannot run the pipeline."""
+    outer, steps = lower(pipeline)
+    byte_level = _ends_in_bytes(steps)
+    cuts = _cuts(steps, Pairs.none())
+    return Splitter(_program(outer, steps[:-1] if byte_level else steps, cuts), byte_level)
+
+
+def compile_pipeline(pipeline: Pipeline, portable: bool = False) -> Compiled:
+    """Raises `UnsupportedError` if the kernel cannot run the pipeline."""
+    outer, steps = lower(pipeline)
+    model = pipeline.model
+    takes_bytes = _ends_in_bytes(steps) and reads_bytes(model)
+    compiled_model = compile_model(model, takes_bytes)
+    cuts = _cuts(steps, Pairs.none())
+    # Reading the merges takes time, so it is done only where words are not split already.
+    if isinstance(model, BPE) and not cuts.allows("e", " "):
+        cuts = _cuts(steps, merge_cuts(model, knows_every_char=takes_bytes))
+    return Compiled(
+        _program(outer, steps[:-1] if takes_bytes else steps, cuts, portable),
+        compiled_model,
+        isinstance(model, Unigram) or any(isinstance(step, AddedTokens) for step in steps),
+    )
+
+
+def _ends_in_bytes(steps: list[Step]) -> bool:
+    return bool(steps) and isinstance(steps[-1], ByteMap)
+
+
+def _cuts(steps: list[Step], in_words: Pairs) -> Pairs:
+    pairs = in_words
+    for step in reversed(steps):
+        pairs = step.cuts(pairs)
+    return pairs
+
+
+def _program(
+    outer: list[AddedTokens], steps: list[Step], cuts: Pairs, portable: bool = False
+) -> native.Program:
+    places = Place(0)
+    for step in steps:
+        places |= step.places
+    program = native.Program(places, portable)
+    for step in [*outer, *steps]:
+        step.install(program)
+    if cuts:
+        starts = everything()
+        # Precompiled shifts the offsets of a whole segment if it deletes the first character.
+        if places or any(isinstance(step, Precompiled) for step in steps):
+            for step in reversed(steps):
+                starts = step.starts(starts)
+        program.set_cuts(*cover(cuts), starts.view(np.uint8))
+    return program

@@ -1,0 +1,177 @@
+"""Sets of pairs of neighbouring characters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ...text.charset import CharSet
+
+# Proofs cover the Basic Multilingual Plane. One more index stands for any character at all: a
+# later code point, or whatever lies beyond a deleted character.
+ANY = 0x10000
+SIZE = ANY + 1
+
+Mask = NDArray[np.bool_]
+Codes = NDArray[np.intp]
+
+
+def known(codes: ArrayLike) -> Codes:
+    result: Codes = np.minimum(np.asarray(codes, np.intp), ANY)
+    return result
+
+
+def spread(edges: ArrayLike, values: ArrayLike) -> Codes:
+    """Give each index the value of the last edge at or below it, starting from edge 0."""
+    return np.repeat(np.asarray(values, np.intp), np.diff(known(edges), append=SIZE))
+
+
+def surely(chars: CharSet) -> Mask:
+    """Mark the members of a set. ANY is not sure to be one."""
+    mask: Mask = spread([0, *chars.edges], np.arange(len(chars.edges) + 1) % 2) == 1
+    mask[ANY] = False
+    return mask
+
+
+def maybe(chars: CharSet) -> Mask:
+    """Mark the members of a set. ANY may be one."""
+    return ~surely(~chars) if chars else np.zeros(SIZE, bool)
+
+
+def everything() -> Mask:
+    return np.ones(SIZE, bool)
+
+
+@dataclass
+class Images:
+    """What each character may leave at one end of a step's output.
+
+    It leaves `main`, or one of the `targets` whose entry in `sources` is that character.
+    """
+
+    main: Codes = field(default_factory=lambda: np.arange(SIZE))
+    sources: Codes = field(default_factory=lambda: known([]))
+    targets: Codes = field(default_factory=lambda: known([]))
+
+    def assign(self, codes: ArrayLike, images: ArrayLike) -> None:
+        self.main[known(codes)] = known(images)
+        self.main[ANY] = ANY
+
+    def all_in(self, mask: Mask) -> Mask:
+        """Mark the characters whose every image is marked."""
+        result = mask[self.main]
+        result[self.sources[~mask[self.targets]]] = False
+        return result
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The pairs (a, b) for which `allowed[left[a], right[b]]` holds."""
+
+    left: Codes
+    right: Codes
+    allowed: Mask
+
+    @staticmethod
+    def of(left: Mask, right: Mask) -> Pairs:
+        """Every pair of a marked left character and a marked right one."""
+        allowed = np.array([[False, False], [False, True]])
+        return Pairs(left.astype(np.intp), right.astype(np.intp), allowed)
+
+    @staticmethod
+    def none() -> Pairs:
+        return Pairs(np.zeros(SIZE, np.intp), np.zeros(SIZE, np.intp), np.zeros((1, 1), bool))
+
+    @staticmethod
+    def without(lefts: ArrayLike, rights: ArrayLike) -> Pairs:
+        """Leave out the listed pairs, and enough others to keep the classes few."""
+        firsts, seconds = known(lefts), known(rights)
+        uses = np.bincount(np.concatenate([firsts, seconds]), minlength=SIZE)
+        uses[:128] = 0
+        common = np.argpartition(uses, -4)[-4:]  # such as the sign that stands for a space
+        left, right = _classes(firsts, seconds, common), _classes(seconds, firsts, common)
+        allowed = np.ones((left.max() + 1, right.max() + 1), bool)
+        allowed[left[firsts], right[seconds]] = False
+        allowed[left[ANY]] = allowed.all(axis=0)
+        return Pairs(left, right, allowed)._compacted()
+
+    def __bool__(self) -> bool:
+        return bool(self.allowed.any())
+
+    def allows(self, left: str, right: str) -> bool:
+        return bool(self.allowed[self.left[ord(left)], self.right[ord(right)]])
+
+    def __invert__(self) -> Pairs:
+        return Pairs(self.left, self.right, ~self.allowed)
+
+    def __and__(self, other: Pairs) -> Pairs:
+        if not self or not other:
+            return Pairs.none()
+        left, my_rows, their_rows = _crossed(self.left, other.left)
+        right, my_columns, their_columns = _crossed(self.right, other.right)
+        allowed = self.allowed[my_rows][:, my_columns] & other.allowed[their_rows][:, their_columns]
+        return Pairs(left, right, allowed)._compacted()
+
+    def __or__(self, other: Pairs) -> Pairs:
+        return ~(~self & ~other) if self and other else self or other
+
+    def pull_left(self, images: Images) -> Pairs:
+        """Allow (a, b) if this allows every image of a beside b."""
+        result = Pairs(self.left[images.main], self.right, self.allowed)
+        rows = self.left[images.targets]
+        for row in np.flatnonzero(np.bincount(rows)):
+            is_source = np.zeros(SIZE, np.intp)
+            is_source[images.sources[rows == row]] = 1
+            limits = np.stack([np.ones_like(self.allowed[row]), self.allowed[row]])
+            result &= Pairs(is_source, self.right, limits)
+        return result
+
+    def pull_right(self, images: Images) -> Pairs:
+        """Allow (a, b) if this allows a beside every image of b, and all of those are known."""
+        is_known = images.all_in(np.arange(SIZE) != ANY)
+        return self._flipped().pull_left(images)._flipped() & Pairs.of(everything(), is_known)
+
+    def _flipped(self) -> Pairs:
+        return Pairs(self.right, self.left, self.allowed.T)
+
+    def _compacted(self) -> Pairs:
+        """Make one class of those that behave alike."""
+        rows, row_of = _distinct_rows(self.allowed)
+        columns, column_of = _distinct_rows(rows.T)
+        return Pairs(row_of[self.left], column_of[self.right], columns.T)
+
+
+def _distinct_rows(matrix: Mask) -> tuple[Mask, Codes]:
+    first_of: dict[bytes, int] = {}
+    firsts = [first_of.setdefault(row.tobytes(), number) for number, row in enumerate(matrix)]
+    kept = list(first_of.values())
+    return matrix[kept], np.searchsorted(kept, firsts)
+
+
+def _numbered(values: Codes) -> tuple[Codes, Codes]:
+    """Number the distinct values, which must be small. Also return the value of each number."""
+    is_used = np.bincount(values) > 0
+    return (np.cumsum(is_used) - 1)[values], np.flatnonzero(is_used)
+
+
+def _crossed(first: Codes, second: Codes) -> tuple[Codes, Codes, Codes]:
+    """Refine two classings. Also return, for each new class, its class in both."""
+    count = int(second.max()) + 1
+    classes, both = _numbered(first * count + second)
+    return classes, both // count, both % count
+
+
+def _classes(chars: Codes, partners: Codes, common: Codes) -> Codes:
+    """Class ASCII and `common` characters alone, and others by the kinds of partner they have."""
+    kind = np.zeros(SIZE, np.intp)
+    kind[:128] = [1 + chr(code).isalnum() + 2 * chr(code).isspace() for code in range(128)]
+    kind[common] = 4 + np.arange(len(common))
+    partner_kinds = kind[partners]
+    classes = np.zeros(SIZE, np.intp)
+    for bit in range(kind.max() + 1):
+        classes[chars[partner_kinds == bit]] |= 1 << bit
+    alone = np.concatenate([np.arange(128), common, [ANY]])
+    classes[alone] = classes.max() + 1 + np.arange(len(alone))
+    return _numbered(classes)[0]

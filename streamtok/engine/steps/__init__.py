@@ -1,0 +1,1 @@
+"""The kernel's primitives. Each can add itself to a program, and say which cuts it allows."""

@@ -1,0 +1,72 @@
+"""What every step can do."""
+
+from enum import IntFlag
+
+import numpy as np
+
+from ...kernel._native import encode as native
+from ..cuts.pairs import ANY, SIZE, Images, Mask, Pairs
+
+
+class Place(IntFlag):
+    """What a chunk may have to know about where it lies, as in kernel/steps/step.h."""
+
+    STARTS_SEGMENT = 1
+    ENDS_SEGMENT = 2
+    STARTS_ROW = 4
+
+
+class Step:
+    @property
+    def places(self) -> Place:
+        """The places that this step treats differently."""
+        return Place(0)
+
+    def install(self, program: native.Program) -> None:
+        raise NotImplementedError
+
+    def cuts(self, later: Pairs) -> Pairs:
+        """Return the cuts in the input that are safe, given those that are safe in the output."""
+        raise NotImplementedError
+
+    def starts(self, later: Mask) -> Mask:
+        """Mark the characters that may start a segment that is cut, given those of the output.
+
+        If the first chunk of a segment vanished, the second would start it without knowing.
+        """
+        return later
+
+
+class Rewriting(Step):
+    """A step whose output at a safe cut depends only on the character on the same side."""
+
+    def independent(self) -> Pairs | None:
+        """The cuts that this step alone allows; None for all."""
+        return None
+
+    def lasts(self) -> Images:
+        raise NotImplementedError
+
+    def firsts(self) -> list[Images]:
+        """The images of a first character, as a chain of mappings."""
+        raise NotImplementedError
+
+    @property
+    def deletes(self) -> bool:
+        raise NotImplementedError
+
+    def cuts(self, later: Pairs) -> Pairs:
+        if not later:
+            return later
+        pairs = later.pull_left(self.lasts())
+        for images in reversed(self.firsts()):
+            pairs = pairs.pull_right(images)
+        own = self.independent()
+        return pairs if own is None else pairs & own
+
+    def starts(self, later: Mask) -> Mask:
+        if later.all() and not self.deletes:
+            return later
+        for images in reversed(self.firsts()):
+            later = images.all_in(later & (np.arange(SIZE) != ANY))
+        return later

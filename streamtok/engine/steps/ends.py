@@ -1,0 +1,61 @@
+"""Steps that act on the ends of a segment or piece."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ...kernel._native import encode as native
+from ...text.charset import CharSet
+from ...text.unicode import charset
+from ..cuts.pairs import ANY, SIZE, Mask, Pairs, everything, maybe, surely
+from ..tables import code_table
+from .base import Place, Step
+
+
+@dataclass
+class Strip(Step):
+    left: bool
+    right: bool
+
+    @property
+    def places(self) -> Place:
+        return Place(self.left * Place.STARTS_SEGMENT | self.right * Place.ENDS_SEGMENT)
+
+    def install(self, program: native.Program) -> None:
+        program.add_strip(code_table([(charset("white_space"), 1)]), self.left, self.right)
+
+    def cuts(self, later: Pairs) -> Pairs:
+        """Stripping stops at the character before a cut, from either side, if it is no space."""
+        return later & Pairs.of(~maybe(charset("white_space")), everything())
+
+    def starts(self, later: Mask) -> Mask:
+        return later if later.all() else later & ~maybe(charset("white_space"))
+
+
+@dataclass
+class Prefix(Step):
+    """Puts `content` before each segment, each piece that a split made, or the row's first one."""
+
+    content: str
+    before: Literal["segment", "piece", "row"]
+    unless_present: bool = True
+
+    @property
+    def places(self) -> Place:
+        places = {"segment": Place.STARTS_SEGMENT, "piece": Place(0), "row": Place.STARTS_ROW}
+        return places[self.before]
+
+    def install(self, program: native.Program) -> None:
+        program.add_prefix(self.content, self.unless_present, self.before == "row")
+
+    def cuts(self, later: Pairs) -> Pairs:
+        if self.before != "piece":
+            return later
+        # A split makes the start of a chunk look like the start of a piece.
+        return later & Pairs.of(everything(), surely(CharSet.of(self.content)))
+
+    def starts(self, later: Mask) -> Mask:
+        if self.unless_present:
+            return later
+        return np.full(SIZE, later[min(ord(self.content[0]), ANY)])

@@ -1,0 +1,112 @@
+"""The step for the four Unicode normalization forms."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...kernel._native import encode as native
+from ...text import unicode
+from ...text.charset import CharSet
+from ..cuts.pairs import ANY, Codes, Images, Mask, known, surely
+from ..tables import code_table, strings
+from .base import Rewriting
+
+# As in kernel/steps/steps.h.
+_UNSTABLE, _COMPOSES_BACK, _DECOMPOSITION_SHIFT = 1 << 8, 1 << 9, 10
+
+# A Hangul syllable is one of 19 leading letters, one of 21 vowels, and maybe one of 27 trailers.
+_SYLLABLES = np.arange(0xAC00, 0xD7A4)
+_LEADERS = 0x1100 + (_SYLLABLES - 0xAC00) // (21 * 28)
+_VOWELS = 0x1161 + (_SYLLABLES - 0xAC00) // 28 % 21
+_TRAILERS = (_SYLLABLES - 0xAC00) % 28
+_LAST_LETTERS = np.where(_TRAILERS, 0x11A7 + _TRAILERS, _VOWELS)
+_VOWELS_AND_TRAILERS = CharSet((0x1161, 0x1176, 0x11A8, 0x11C3))
+
+
+@dataclass
+class Form(Rewriting):
+    """Normalizing never reaches across an anchor: a character whose decomposition starts with one
+    that is no combining mark and composes with nothing before it.
+    """
+
+    compat: bool
+    composes: bool
+
+    @property
+    def deletes(self) -> bool:
+        return False
+
+    @cached_property
+    def _parts(self) -> dict[int, str]:
+        return unicode.decompositions(self.compat)
+
+    @cached_property
+    def _compositions(self) -> dict[tuple[int, int], int]:
+        return unicode.compositions() if self.composes else {}
+
+    @cached_property
+    def _composing_back(self) -> CharSet:
+        seconds = CharSet.of(chr(second) for _, second in self._compositions)
+        return seconds | _VOWELS_AND_TRAILERS if self.composes else seconds
+
+    @cached_property
+    def _restored(self) -> set[int]:
+        """The characters that decompose and then compose again."""
+        canonical = unicode.decompositions(False)
+        return {
+            code for code in self._compositions.values() if self._parts[code] == canonical[code]
+        }
+
+    def install(self, program: native.Program) -> None:
+        values = defaultdict(int, unicode.combining_classes())
+        for number, code in enumerate(self._parts, 1):
+            values[code] |= number << _DECOMPOSITION_SHIFT | _UNSTABLE * (
+                code not in self._restored
+            )
+        sets = [(self._composing_back, _COMPOSES_BACK)]
+        if not self.composes:
+            sets.append((CharSet((0xAC00, 0xD7A4)), _UNSTABLE))
+        triples = [(*pair, code) for pair, code in self._compositions.items()]
+        program.add_unicode(
+            code_table(sets, values),
+            strings(self._parts.values()),
+            np.array(triples, np.uint32).ravel(),
+        )
+
+    @cached_property
+    def _is_starter(self) -> Mask:
+        mask = surely(~self._composing_back)
+        mask[known(list(unicode.combining_classes()))] = False
+        return mask
+
+    def _decomposed(self, end: int, hangul: Codes) -> Images:
+        images = Images()
+        images.assign(list(self._parts), [ord(text[end]) for text in self._parts.values()])
+        images.assign(_SYLLABLES, hangul)
+        return images
+
+    def lasts(self) -> Images:
+        """An anchor before a cut is normalized as if it stood alone."""
+        images = self._decomposed(-1, _LAST_LETTERS)
+        is_anchor = self._is_starter[self._decomposed(0, _LEADERS).main]
+        is_sure = self._is_starter[images.main]
+        if self.composes:
+            restored = known([*self._restored, *_SYLLABLES.tolist()])
+            images.assign(restored, restored)
+            is_sure[restored] = is_anchor[restored]
+        else:
+            is_sure |= is_anchor
+        images.main[~is_sure] = ANY
+        return images
+
+    def firsts(self) -> list[Images]:
+        decomposed = self._decomposed(0, _LEADERS)
+        decomposed.main[~self._is_starter[decomposed.main]] = ANY
+        if not self.composes:
+            return [decomposed]
+        composites = list(self._compositions.values())
+        canonical = unicode.decompositions(False)
+        bases = np.append(known([ord(canonical[code][0]) for code in composites]), _LEADERS)
+        return [decomposed, Images(sources=bases, targets=np.append(known(composites), _SYLLABLES))]

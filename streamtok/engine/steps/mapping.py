@@ -1,0 +1,70 @@
+"""Steps that rewrite one character at a time."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...kernel._native import encode as native
+from ...text.byte_alphabet import BYTE_CHARS
+from ...text.charset import CharSet
+from ..cuts.pairs import ANY, Codes, Images, surely
+from ..tables import code_points, code_table, strings
+from .base import Rewriting
+
+# As in kernel/steps/steps.h.
+_PAD, _FIRST_STRING = 1, 2
+
+
+@dataclass
+class Map(Rewriting):
+    """Replaces, deletes, or puts spaces around characters. None may be in two of the three."""
+
+    replaced: Mapping[int, str] = field(default_factory=dict)
+    deleted: CharSet = field(default_factory=CharSet)
+    padded: CharSet = field(default_factory=CharSet)
+
+    def install(self, program: native.Program) -> None:
+        values = {code: value for value, code in enumerate(self.replaced, _FIRST_STRING + 1)}
+        table = code_table([(self.padded, _PAD), (self.deleted, _FIRST_STRING)], values)
+        program.add_map(table, strings(["", *self.replaced.values()]))
+
+    @property
+    def deletes(self) -> bool:
+        return bool(self.deleted) or not all(self.replaced.values())
+
+    def _images(self, end: int) -> Images:
+        images = Images()
+        images.main[surely(self.deleted)] = ANY
+        images.main[surely(self.padded)] = ord(" ")
+        ends = [ord(text[end]) if text else ANY for text in self.replaced.values()]
+        images.assign(list(self.replaced), ends)
+        return images
+
+    def lasts(self) -> Images:
+        return self._images(-1)
+
+    def firsts(self) -> list[Images]:
+        return [self._images(0)]
+
+
+class ByteMap(Rewriting):
+    """Turns each byte into its character of the byte-level alphabet."""
+
+    deletes = False
+
+    def install(self, program: native.Program) -> None:
+        program.add_byte_map(strings(BYTE_CHARS))
+
+    def lasts(self) -> Images:
+        codes = np.arange(ANY)
+        return _images(np.where(codes < 0x80, codes, 0x80 | codes & 0x3F))
+
+    def firsts(self) -> list[Images]:
+        codes = np.arange(ANY)
+        leads = np.where(codes < 0x800, 0xC0 | codes >> 6, 0xE0 | codes >> 12)
+        return [_images(np.where(codes < 0x80, codes, leads))]
+
+
+def _images(bytes_by_char: Codes) -> Images:
+    return Images(np.append(code_points(BYTE_CHARS)[bytes_by_char], ANY).astype(np.intp))

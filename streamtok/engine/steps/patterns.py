@@ -1,0 +1,97 @@
+"""Steps that act on the matches of a pattern."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from ...kernel._native import encode as native
+from ..automaton import Automaton
+from ..cuts.matches import Matches, matches_of
+from ..cuts.pairs import ANY, Images, Pairs, known
+from .base import Rewriting, Step
+
+
+def _flattened(automaton: Automaton) -> native.Automaton:
+    width = len(automaton.start)
+    moves = automaton.next.astype(np.uint32) * width << 1 | automaton.accept
+    return native.Automaton(
+        native.CodeTable(automaton.edges, automaton.classes.astype(np.uint32)),
+        moves.ravel(),
+        automaton.start.astype(np.uint32) * width,
+    )
+
+
+@dataclass
+class Replace(Rewriting):
+    automaton: Automaton
+    content: str
+
+    def install(self, program: native.Program) -> None:
+        program.add_replace(_flattened(self.automaton), self.content)
+
+    @cached_property
+    def _matches(self) -> Matches:
+        return matches_of(self.automaton)
+
+    @property
+    def deletes(self) -> bool:
+        return not self.content
+
+    def independent(self) -> Pairs:
+        return self._matches.independent
+
+    def _images(self, end: int) -> Images:
+        image = min(ord(self.content[end]), ANY) if self.content else ANY
+        sources = np.flatnonzero(self._matches.may_match)
+        images = Images(sources=sources, targets=known(np.full(len(sources), image)))
+        images.main[~self._matches.may_miss] = image
+        return images
+
+    def lasts(self) -> Images:
+        return self._images(-1)
+
+    def firsts(self) -> list[Images]:
+        return [self._images(0)]
+
+
+# For each behaviour, when a segment joins the one before: by whether that one, and then this one,
+# is a delimiter.
+_JOINS = {
+    "Removed": (),
+    "Isolated": (),
+    "MergedWithPrevious": ((False, True),),
+    "MergedWithNext": ((True, False),),
+    "Contiguous": ((False, False), (True, True)),
+}
+
+
+@dataclass
+class Split(Step):
+    automaton: Automaton
+    behavior: str
+    invert: bool = False
+
+    def _drops(self, is_match: bool) -> bool:
+        return self.behavior == "Removed" and is_match != self.invert
+
+    def _joins(self, after_match: bool, is_match: bool) -> bool:
+        return (after_match != self.invert, is_match != self.invert) in _JOINS[self.behavior]
+
+    def install(self, program: native.Program) -> None:
+        flags = False, True
+        drops = sum(self._drops(flag) << flag for flag in flags)
+        joins = sum(self._joins(a, b) << 2 * a + b for a, b in product(flags, flags))
+        program.add_split(_flattened(self.automaton), drops, joins)
+
+    def cuts(self, later: Pairs) -> Pairs:
+        """Where a piece surely ends, later steps do not matter. Elsewhere they must agree."""
+        matches = matches_of(self.automaton)
+        may_be = {True: matches.may_match, False: matches.may_miss}
+        may_go_on = Pairs.none()
+        for left, right in product(may_be, may_be):
+            is_one_gap = not left and not right and not self._drops(False)
+            if is_one_gap or self._joins(left, right):
+                may_go_on |= Pairs.of(may_be[left], may_be[right])
+        return matches.independent & (~may_go_on | later)

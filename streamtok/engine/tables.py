@@ -1,0 +1,48 @@
+"""Turns Python data into the kernel's flat tables."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..kernel._native import encode as native
+from ..text.charset import CODE_POINTS, CharSet
+
+
+def code_points(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le"), np.uint32)
+
+
+def boundaries(sizes: ArrayLike) -> NDArray[np.int64]:
+    """Return where each of some consecutive items starts, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
+def char_boundaries(texts: Collection[str]) -> NDArray[np.int64]:
+    return boundaries(np.fromiter(map(len, texts), np.int64, len(texts)))
+
+
+def strings(texts: Collection[str]) -> native.Strings:
+    data = np.frombuffer("".join(texts).encode(), np.uint8)
+    char_starts = np.append(np.flatnonzero(data & 0xC0 != 0x80), len(data))
+    return native.Strings(data, char_starts[char_boundaries(texts)])
+
+
+def entries(ids: Mapping[str, int]) -> native.Entries:
+    return native.Entries(strings(ids.keys()), np.fromiter(ids.values(), np.int32, len(ids)))
+
+
+def code_table(
+    sets: Iterable[tuple[CharSet, int]] = (), chars: Mapping[int, int] | None = None
+) -> native.CodeTable:
+    """Give each code point the bitwise or of its values in `sets` and in `chars`."""
+    sets, chars = list(sets), chars or {}
+    codes = np.fromiter(chars, np.int64, len(chars))
+    set_edges = [np.array(members.edges, np.int64) for members, _ in sets]
+    edges = np.sort(np.concatenate([[0], codes, codes + 1, *set_edges]))
+    edges = edges[np.diff(edges, append=CODE_POINTS) > 0]
+    values = np.zeros(len(edges), np.uint32)
+    for members, (_, value) in zip(set_edges, sets, strict=True):
+        values[np.searchsorted(members, edges, "right") % 2 == 1] |= value
+    values[np.searchsorted(edges, codes)] |= np.fromiter(chars.values(), np.uint32, len(chars))
+    return native.CodeTable(edges.astype(np.uint32), values)

@@ -1,0 +1,76 @@
+#include "base/buffer.h"
+
+#include <sys/mman.h>
+
+#include <atomic>
+#include <new>
+
+namespace streamtok {
+namespace {
+
+constexpr size_t kHugePage = 2 << 20;
+constexpr size_t kLargestKept = 64 << 20;
+constexpr std::align_val_t kCacheLine{64};
+
+// Each holds a free block that starts with its own size. There is no lock, which a fork could
+// leave held.
+std::atomic<void*> kept[4];
+
+void* map_pages(size_t bytes) {
+  void* mapped =
+      mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  if (mapped == MAP_FAILED) throw std::bad_alloc();
+  const size_t lead = -reinterpret_cast<uintptr_t>(mapped) % kHugePage;
+  u8* aligned = static_cast<u8*>(mapped) + lead;
+  if (lead) munmap(mapped, lead);
+  munmap(aligned + bytes, kHugePage - lead);
+#ifdef MADV_HUGEPAGE
+  madvise(aligned, bytes, MADV_HUGEPAGE);
+#endif
+  return aligned;
+}
+
+void keep(void* memory) {
+  for (auto& slot : kept)
+    if (!(memory = slot.exchange(memory))) return;
+  munmap(memory, load<size_t>(memory));
+}
+
+Block take_kept(size_t bytes) {
+  for (auto& slot : kept) {
+    void* memory = slot.exchange(nullptr);
+    if (!memory) continue;
+    const size_t size = load<size_t>(memory);
+    if (bytes <= size && size <= 2 * bytes) return {memory, size};
+    if (void* other = slot.exchange(memory)) keep(other);
+  }
+  return {};
+}
+
+}  // namespace
+
+Block allocate_block(size_t bytes, bool zeroed) {
+  if (bytes < kHugePage) {
+    void* memory = operator new(bytes, kCacheLine);
+    return {zeroed ? std::memset(memory, 0, bytes) : memory, bytes};
+  }
+  if (!zeroed) {
+    if (const Block block = take_kept(bytes); block.memory) return block;
+    bytes += bytes / 4;  // costs nothing until touched, and fits a later, larger batch
+  }
+  bytes += -bytes % kHugePage;
+  return {map_pages(bytes), bytes};
+}
+
+void free_block(Block block, bool keep_for_reuse) {
+  if (block.bytes < kHugePage) {
+    operator delete(block.memory, kCacheLine);
+  } else if (keep_for_reuse && block.bytes <= kLargestKept) {
+    store(block.memory, block.bytes);
+    keep(block.memory);
+  } else {
+    munmap(block.memory, block.bytes);
+  }
+}
+
+}  // namespace streamtok

@@ -1,0 +1,91 @@
+// A growing array that does not initialise its elements.
+//
+// Page faults cost as much as tokenizing does, so large buffers sit on huge pages, and a few freed
+// ones are kept for the next batch.
+#pragma once
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+#include "base/types.h"
+
+namespace streamtok {
+
+struct Block {
+  void* memory = nullptr;
+  size_t bytes = 0;
+};
+
+// At least `bytes`, aligned to a cache line.
+Block allocate_block(size_t bytes, bool zeroed);
+void free_block(Block block, bool keep_for_reuse);
+
+template <class T>
+class Buffer {
+  static_assert(std::is_trivially_copyable_v<T>);
+
+ public:
+  using value_type = T;
+
+  Buffer() = default;
+  Buffer(Buffer&& other) noexcept { swap(other); }
+  Buffer& operator=(Buffer&& other) noexcept { return swap(other), *this; }
+  ~Buffer() { free_block(block_, reusable_); }
+
+  // A table of fixed size, all zero.
+  static Buffer zeros(size_t size) {
+    Buffer buffer;
+    buffer.block_ = allocate_block(size * sizeof(T), true);
+    buffer.size_ = size;
+    buffer.reusable_ = false;
+    return buffer;
+  }
+
+  T* data() { return static_cast<T*>(block_.memory); }
+  const T* data() const { return static_cast<const T*>(block_.memory); }
+  T* begin() { return data(); }
+  T* end() { return data() + size_; }
+  T& operator[](size_t i) { return data()[i]; }
+  const T& operator[](size_t i) const { return data()[i]; }
+  size_t size() const { return size_; }
+
+  // Makes room for `more` elements and returns the end, without changing the size.
+  ST_INLINE T* room(size_t more) {
+    if (ST_UNLIKELY((size_ + more) * sizeof(T) >= block_.bytes)) grow(size_ + more + 1);
+    return end();
+  }
+  // Takes the elements written since `room`, up to `end`.
+  ST_INLINE void commit(const T* end) { size_ = end - data(); }
+
+  ST_INLINE T* extend(size_t more) {
+    T* first = room(more);
+    size_ += more;
+    return first;
+  }
+  ST_INLINE void push_back(const T& value) { *extend(1) = value; }
+  ST_INLINE void append(const T* values, size_t count) {
+    std::copy_n(values, count, extend(count));
+  }
+  ST_INLINE T* reset(size_t size) { return clear(), extend(size); }
+  ST_INLINE void clear() { size_ = 0; }
+
+ private:
+  void swap(Buffer& other) {
+    std::swap(block_, other.block_);
+    std::swap(size_, other.size_);
+    std::swap(reusable_, other.reusable_);
+  }
+
+  __attribute__((noinline)) void grow(size_t size) {
+    const Block larger = allocate_block(std::max(size * sizeof(T), 2 * block_.bytes), false);
+    if (size_) std::memcpy(larger.memory, block_.memory, size_ * sizeof(T));
+    free_block(std::exchange(block_, larger), false);
+  }
+
+  Block block_;
+  size_t size_ = 0;
+  bool reusable_ = true;
+};
+
+}  // namespace streamtok

@@ -1,0 +1,61 @@
+// The tokens of one chunk or word, in 16 bytes.
+#pragma once
+
+#include "base/types.h"
+
+namespace streamtok {
+
+using U32x4 = u32 __attribute__((vector_size(16)));
+
+// How one token fits 32 bits: its id, then its start and its end.
+struct Packing {
+  u32 id_bits, span_bits;
+
+  ST_INLINE u32 pack(u32 id, Span span) const {
+    return id | static_cast<u64>(span.start | span.end << span_bits) << id_bits;
+  }
+  // These take one packed token, or four.
+  template <class T>
+  ST_INLINE T id(T packed) const {
+    return packed & ((1u << id_bits) - 1);
+  }
+  template <class T>
+  ST_INLINE T start(T packed) const {
+    return packed >> id_bits & ((1u << span_bits) - 1);
+  }
+  template <class T>
+  ST_INLINE T end(T packed) const {
+    return packed >> id_bits >> span_bits & ((1u << span_bits) - 1);
+  }
+};
+
+// Up to four tokens lie in the answer itself ("near"). The top four bits of its first lane are then
+// their count, and those of its second the length of the text. Otherwise the first lane holds a
+// kind and the count, the second the length, and the other two say where the tokens are.
+struct Answer {
+  static constexpr u32 kNearTokens = 4, kNearLength = 15;
+  static constexpr Packing kNear{20, 4};
+  enum Kind : u32 { kFar = 14, kFresh = 15 };  // packed in the memo; just made by the resolver
+
+  u32 lanes[4];
+
+  static Answer far(u32 count, u32 length, const u32* packed) {
+    Answer answer{{kFar << 28 | count, length}};
+    store(answer.lanes + 2, packed);
+    return answer;
+  }
+  static Answer fresh(u32 chunk) { return {{kFresh << 28, 0, chunk}}; }
+
+  ST_INLINE bool is_near() const { return lanes[0] < (kNearTokens + 1) << 28; }
+  ST_INLINE u32 near_count() const { return lanes[0] >> 28; }
+  ST_INLINE u32 near_length() const { return lanes[1] >> 28; }
+
+  ST_INLINE bool is_far() const { return lanes[0] >> 28 == kFar; }
+  ST_INLINE u32 far_count() const { return lanes[0] & 0xFFFF; }
+  ST_INLINE u32 far_length() const { return lanes[1]; }
+  ST_INLINE const u32* far_tokens() const { return load<const u32*>(lanes + 2); }
+
+  ST_INLINE u32 fresh_chunk() const { return lanes[2]; }
+};
+
+}  // namespace streamtok

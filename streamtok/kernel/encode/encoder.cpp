@@ -1,0 +1,185 @@
+#include "encode/encoder.h"
+
+namespace streamtok {
+namespace {
+
+constexpr size_t kBlockChunks = 2048, kBlockUnsettled = 256, kBlockBytes = 16 << 10;
+
+}  // namespace
+
+Encoder::Encoder(const Program& program, const Model& model, Options options)
+    : program_(program),
+      options_(options),
+      memo_(options.memo_bytes, model.largest_id, options.unit != Unit::kNone),
+      resolver_(program, model, options, memo_) {
+  if ((options.words || model.is_random) && !options.whole_segments)
+    throw std::invalid_argument("words and dropout need whole segments");
+  if (options.spellings && options.whole_segments && options.unit == Unit::kNone)
+    throw std::invalid_argument("spellings within a segment need offsets");
+}
+
+void Encoder::encode(const Rows& rows, const Frame& frame, Output& out) {
+  const size_t bytes = rows.starts[rows.count] - rows.starts[0];
+  memo_.expect(bytes);
+  const size_t expected = bytes * tokens_per_byte_;
+  out.ids.room(expected);
+  if (options_.unit != Unit::kNone) out.spans.room(expected);
+  answers_.clear(), marks_.clear(), unsettled_.clear(), padded_.clear();
+
+  Writer writer(options_, memo_.far_packing, resolver_, frame, out);
+  const u8* data = rows.data;
+  int64_t data_start = 0;
+  for (row_ = 0; row_ < static_cast<int64_t>(rows.count); ++row_) {
+    const int64_t start = rows.starts[row_], end = rows.starts[row_ + 1];
+    if (!padded_.size() && end + CutTable::kOverread > rows.size) {
+      // The last rows are read from a copy, which has room for reads past their end.
+      const size_t rest = rows.starts[rows.count] - start;
+      u8* copy = padded_.extend(rest + CutTable::kOverread);
+      std::fill_n(std::copy_n(rows.data + start, rest, copy), CutTable::kOverread, 0);
+      data = copy;
+      data_start = start;
+    }
+    if (rows.valid && !rows.valid[row_]) add_mark(Mark::kNullRow);
+    else add_row(data + (start - data_start), data + (end - data_start), writer);
+    flush_if_full(writer);
+  }
+  flush(writer);
+  if (bytes) tokens_per_byte_ = std::min(1.0, static_cast<double>(out.ids.size()) / bytes);
+}
+
+void Encoder::add_row(const u8* row, const u8* row_end, Writer& writer) {
+  check_row_size(row_end - row, row_);
+  const auto length = [&](const u8* start, const u8* end) -> int32_t {
+    return options_.unit == Unit::kChar ? utf8::count(start, end - start) : end - start;
+  };
+  const u8* done = row;
+  const auto cover = [&](const u8* start, const u8* end) {
+    if (ST_UNLIKELY(start != done))
+      add_mark(Mark::kSeek, kNoId, start < done ? -length(start, done) : length(done, start));
+    done = end;
+  };
+  const auto on_segment = [&](const u8* start, const u8* end) {
+    cover(start, end);
+    if (options_.whole_segments) {
+      const u8 place = kStartsSegment | kEndsSegment | (start == row ? kStartsRow : 0);
+      add_unsettled(start, end - start, answers_.size(), place);
+      answers_.extend(1);
+      return flush_if_full(writer);
+    }
+    program_.chunks(start, end - start, start == row,
+                    [&](const u32* edges, size_t count, u8 first_place, u8 last_place) {
+                      look_up(start, edges, count, first_place, last_place);
+                      flush_if_full(writer);
+                    });
+  };
+  const auto on_token = [&](int32_t id, const u8* start, const u8* end) {
+    cover(start, end);
+    add_mark(Mark::kAddedToken, id, length(start, end), view_of(start, end - start));
+    flush_if_full(writer);
+  };
+  add_mark(Mark::kRowStart);
+  program_.segments(row, row_end, options_.skip_special, on_segment, on_token);
+  add_mark(Mark::kRowEnd);
+}
+
+void Encoder::add_mark(Mark::Kind kind, int32_t id, int32_t length, string_view text) {
+  marks_.push_back({kind, static_cast<u32>(answers_.size()), id, length, text});
+}
+
+ST_INLINE void Encoder::add_unsettled(const u8* text, u32 size, u32 answer, u8 place) {
+  Unsettled& chunk = *unsettled_.extend(1);
+  chunk = {text, size, answer, row_, {}, place, false, true};
+  unsettled_bytes_ += size;
+  if (size > Key::kLongest || options_.whole_segments) return;
+  chunk.use_memo = true;
+  chunk.key = Key::of(text, size, place);
+  __builtin_prefetch(memo_.home(chunk.key.hash()));
+}
+
+// The hot loops. Neither has a branch that depends on the text.
+void Encoder::look_up(const u8* segment, const u32* edges, size_t count, u8 first_place,
+                      u8 last_place) {
+  struct Probe {
+    Key key;
+    const Memo::Bucket* home;
+  } probes[CutTable::kWindow + 1];
+  const Memo::Homes homes = memo_.homes();
+  const auto place_of = [&](size_t i) -> u8 {
+    return (i ? 0 : first_place) | (i + 1 < count ? 0 : last_place);
+  };
+  const auto aim = [&](size_t i, u8 place) {
+    const Key key = Key::of_short(segment + edges[i], edges[i + 1] - edges[i], place);
+    const Memo::Bucket* home = homes[key.hash()];
+    __builtin_prefetch(home);
+    probes[i] = {key, home};
+  };
+  for (size_t i = 0; i < count; ++i) aim(i, 0);
+  if (first_place) aim(0, place_of(0));
+  if (last_place) aim(count - 1, place_of(count - 1));
+
+  const size_t first = answers_.size();
+  Answer* answers = answers_.extend(count);
+  u32 others[CutTable::kWindow + 1];
+  size_t other_count = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const Probe& probe = probes[i];
+    const Memo::Entry& entry = probe.home->entries[probe.home->entries[1].key == probe.key];
+    others[other_count] = i;
+    other_count += !((entry.key == probe.key) & entry.answer.is_near());
+    answers[i] = entry.answer;
+  }
+  for (size_t n = 0; n < other_count; ++n) {
+    const u32 i = others[n];
+    add_unsettled(segment + edges[i], edges[i + 1] - edges[i], first + i, place_of(i));
+  }
+}
+
+// Gives every unsettled chunk its answer, and returns the count of their tokens.
+size_t Encoder::settle() {
+  size_t tokens = 0;
+  for (Unsettled& chunk : unsettled_) {
+    const Answer* answer = chunk.use_memo ? memo_.find(chunk.key) : nullptr;
+    if (!answer) continue;
+    answers_[chunk.answer] = *answer;
+    chunk.is_missed = false;
+    if (answer->is_near()) continue;
+    tokens += answer->far_count();
+    __builtin_prefetch(Memo::text_of(*answer, chunk.size > Key::kShort ? chunk.size : 0));
+    __builtin_prefetch(answer->far_tokens() + answer->far_count());
+  }
+  resolver_.clear();
+  Unsettled* missed = unsettled_.begin();
+  for (const Unsettled& chunk : unsettled_) {
+    Answer& answer = answers_[chunk.answer];
+    if (!chunk.is_missed && Memo::holds(answer, chunk.text, chunk.size)) continue;
+    answer = Answer::fresh(resolver_.add(chunk.text, chunk.size, chunk.place, chunk.row));
+    *missed++ = chunk;
+  }
+  resolver_.finish();
+
+  const Columns& made = resolver_.tokens;
+  for (size_t i = 0; i < resolver_.chunks.size(); ++i) {
+    const Unsettled& chunk = unsettled_[i];
+    const Resolver::Chunk& result = resolver_.chunks[i];
+    if (chunk.use_memo)
+      memo_.insert(chunk.key, view_of(chunk.text, chunk.size), made.ids.data() + result.first,
+                   made.spans.size() ? made.spans.data() + result.first : nullptr, result.count,
+                   result.length);
+  }
+  return tokens + made.ids.size();
+}
+
+void Encoder::flush(Writer& writer) {
+  writer.write(answers_, marks_, settle());
+  answers_.clear(), marks_.clear(), unsettled_.clear();
+  unsettled_bytes_ = 0;
+  memo_.forget_if_stale();
+}
+
+void Encoder::flush_if_full(Writer& writer) {
+  if (answers_.size() + marks_.size() >= kBlockChunks || unsettled_.size() >= kBlockUnsettled ||
+      unsettled_bytes_ >= kBlockBytes)
+    flush(writer);
+}
+
+}  // namespace streamtok

@@ -1,0 +1,60 @@
+// Rows of text in, columns of tokens out. Belongs to one thread.
+//
+// Text goes through in blocks of a few thousand chunks, and each phase covers the whole block: cut,
+// look up, resolve the misses, write. No phase then waits for one cache miss at a time.
+#pragma once
+
+#include "encode/writer.h"
+
+namespace streamtok {
+
+struct Rows {
+  const u8* data;
+  size_t size;
+  const int64_t* starts;  // count + 1 of them, ascending, within the data
+  const bool* valid;      // null if all are
+  size_t count;
+};
+
+class Encoder {
+ public:
+  Encoder(const Program& program, const Model& model, Options options);
+
+  // Throws TextError.
+  void encode(const Rows& rows, const Frame& frame, Output& out);
+
+ private:
+  // A chunk without a near answer in its home bucket.
+  struct Unsettled {
+    const u8* text;
+    u32 size, answer;
+    int64_t row;
+    Key key;
+    u8 place;
+    bool use_memo, is_missed;
+  };
+
+  void add_row(const u8* start, const u8* end, Writer& writer);
+  void add_mark(Mark::Kind kind, int32_t id = kNoId, int32_t length = 0, string_view text = {});
+  void add_unsettled(const u8* text, u32 size, u32 answer, u8 place);
+  void look_up(const u8* segment, const u32* edges, size_t count, u8 first_place, u8 last_place);
+  size_t settle();
+  void flush(Writer& writer);
+  void flush_if_full(Writer& writer);
+
+  const Program& program_;
+  const Options options_;
+  Memo memo_;
+  Resolver resolver_;
+  int64_t row_ = 0;
+  double tokens_per_byte_ = 0.3;  // in the last batch; sizes the next one's output
+  Buffer<u8> padded_;
+
+  // The current block.
+  Buffer<Answer> answers_;
+  Buffer<Mark> marks_;
+  Buffer<Unsettled> unsettled_;
+  size_t unsettled_bytes_ = 0;
+};
+
+}  // namespace streamtok

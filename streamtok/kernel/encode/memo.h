@@ -1,0 +1,128 @@
+// Remembers the tokens of chunks and words, within a fixed bound. Belongs to one thread.
+#pragma once
+
+#include <vector>
+
+#include "base/buffer.h"
+#include "base/hash.h"
+#include "encode/answer.h"
+
+namespace streamtok {
+
+// A text of up to 15 bytes is its own key; the last byte holds its size and four flags. The key of
+// a longer text is a hash, and the text itself is compared before an answer is trusted.
+struct Key {
+  static constexpr size_t kShort = 15, kLongest = 255;
+  static constexpr u8 kWordFlag = 8;  // beside the Place bits of a chunk
+
+  u64 low, high;
+
+  // Reads 16 bytes. A size past kShort gives a key that is never stored.
+  static ST_INLINE Key of_short(const u8* text, size_t size, u8 flags) {
+    const Shape& shape = kShapes.by_size[std::min(size, kShort + 1)];
+    return {load<u64>(text) & shape.low,
+            (load<u64>(text + 8) & shape.high) | shape.size | u64{flags} << 60};
+  }
+  static ST_INLINE Key of_long(const u8* text, size_t size, u8 flags) {
+    return {hash_bytes(text, size), size | u64{flags} << 60};
+  }
+  static ST_INLINE Key of(const u8* text, size_t size, u8 flags) {
+    return size <= kShort ? of_short(text, size, flags) : of_long(text, size, flags);
+  }
+
+  ST_INLINE u64 hash() const { return hash_words(low, high); }
+  ST_INLINE bool operator==(const Key& other) const {
+    return !((low ^ other.low) | (high ^ other.high));
+  }
+
+ private:
+  struct alignas(32) Shape {
+    u64 low, high, size;
+  };
+  struct Shapes {
+    Shape by_size[kShort + 2] = {};
+    constexpr Shapes() {
+      for (u64 size = 0; size <= kShort; ++size) {
+        const u64 mask = (u64{1} << size % 8 * 8) - 1;
+        by_size[size] = {size < 8 ? mask : ~u64{0}, size < 8 ? 0 : mask, size << 56};
+      }
+      by_size[kShort + 1] = {0, 0, 1};
+    }
+  };
+  static const Shapes kShapes;
+};
+
+inline constexpr Key::Shapes Key::kShapes{};
+
+class Memo {
+ public:
+  struct Entry {
+    Key key;  // all zero if free
+    Answer answer;
+  };
+  struct alignas(64) Bucket {
+    Entry entries[2];
+  };
+  static_assert(sizeof(Bucket) == 64);
+
+  // Takes at most about `max_bytes`. `has_spans` says whether answers carry spans.
+  Memo(size_t max_bytes, int32_t largest_id, bool has_spans);
+
+  // The bucket of each hash, until the next insert. A copy that a hot loop can keep in registers.
+  struct Homes {
+    const Bucket* buckets;
+    size_t count;
+
+    ST_INLINE const Bucket* operator[](u64 hash) const { return buckets + reduce(hash, count); }
+  };
+  ST_INLINE Homes homes() const { return {buckets_.data(), buckets_.size()}; }
+  ST_INLINE const Bucket* home(u64 hash) const { return homes()[hash]; }
+
+  // The first entry with this key, or null. For a long text, `holds` must confirm it.
+  ST_INLINE const Answer* find(const Key& key) const {
+    const Entry* entry = locate(key);
+    return entry && entry->key.high ? &entry->answer : nullptr;
+  }
+  static ST_INLINE const u8* text_of(const Answer& answer, size_t size) {
+    return reinterpret_cast<const u8*>(answer.far_tokens()) - (size + 3) / 4 * 4;
+  }
+  static ST_INLINE bool holds(const Answer& answer, const u8* text, size_t size) {
+    return size <= Key::kShort || !std::memcmp(text_of(answer, size), text, size);
+  }
+
+  // May decline. Moves entries, but not the tokens that far answers point to.
+  void insert(const Key& key, string_view text, const int32_t* ids, const Span* spans, size_t count,
+              size_t length);
+
+  // Grows ahead of a batch, which saves growing in small steps.
+  void expect(size_t text_bytes);
+
+  // Starts afresh if the memo has been full for long. No far answer may be in use.
+  void forget_if_stale();
+
+  const Packing far_packing;
+
+ private:
+  // An entry lies within this many of its home; spare buckets follow the last home.
+  static constexpr size_t kReach = 32;
+
+  // The entry with this key, else the free one where it belongs, else null.
+  ST_INLINE const Entry* locate(const Key& key) const {
+    const Entry* entry = reinterpret_cast<const Entry*>(home(key.hash()));
+    for (const Entry* end = entry + kReach; entry < end; ++entry)
+      if (entry->key == key || !entry->key.high) return entry;
+    return nullptr;
+  }
+  void resize(size_t buckets);
+  u32* allocate(size_t words);
+
+  const size_t max_buckets_, max_record_bytes_;
+  const bool has_spans_;
+  Buffer<Bucket> buckets_;
+  size_t entries_ = 0, declined_ = 0;
+  std::vector<Buffer<u32>> records_;  // of far answers: a long text, if any, and packed tokens
+  size_t record_bytes_ = 0;
+  u32 *free_ = nullptr, *free_end_ = nullptr;
+};
+
+}  // namespace streamtok

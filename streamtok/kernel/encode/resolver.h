@@ -1,0 +1,84 @@
+// The miss path: runs chunks through the steps and the model.
+#pragma once
+
+#include "encode/memo.h"
+#include "models/model.h"
+#include "steps/flow.h"
+
+namespace streamtok {
+
+struct Options {
+  Unit unit = Unit::kNone;
+  bool words = false;      // number the words
+  bool spellings = false;  // report token strings that the id does not determine
+  bool skip_special = false;
+  bool exact_offsets = false;
+  bool whole_segments = false;  // no cuts and no chunk memo; needed for words, and some spellings
+  size_t memo_bytes = 0;
+};
+
+struct Spelling {
+  size_t token;
+  std::string text;
+};
+
+struct Columns {
+  Buffer<int32_t> ids;
+  Buffer<Span> spans;
+  Buffer<int32_t> words;
+  std::vector<Spelling> spellings;
+
+  void clear() { ids.clear(), spans.clear(), words.clear(), spellings.clear(); }
+};
+
+class Resolver : Sink {
+ public:
+  struct Chunk {
+    size_t first, count;  // its tokens
+    u32 length, words;
+  };
+
+  Resolver(const Program& program, const Model& model, const Options& options, Memo& memo);
+
+  void clear();
+  // Returns the chunk's number. Throws TextError, maybe for an earlier chunk.
+  u32 add(const u8* text, size_t size, u8 place, int64_t row);
+  void finish();
+
+  // Complete after `finish`. Spans and words count from the start of their chunk.
+  Buffer<Chunk> chunks;
+  Columns tokens;
+
+ private:
+  // A word or an added token that waits for `finish`.
+  struct Waiting {
+    Key key;
+    int64_t row;
+    u32 start, size;  // in `text_` and `spans_`
+    u32 chunk, number;
+    u32 first, count;  // in `found_`
+    int32_t added_id;
+    bool use_memo;
+  };
+
+  void take(const Piece& piece) override { take_token(kNoId, piece); }
+  void take_token(int32_t id, const Piece& piece) override;
+  bool recall(Waiting& word);
+  void remember(const Waiting& word);
+  void write(const Waiting& word);
+
+  const Model& model_;
+  const Options options_;
+  Memo& memo_;
+  Flow flow_;
+  std::unique_ptr<Runner> runner_;
+  int64_t row_ = 0;
+  Buffer<Waiting> waiting_;
+  Buffer<u8> text_;
+  Buffer<Span> spans_;
+  Buffer<Word> unknown_words_;
+  Buffer<u32> unknown_places_;
+  Buffer<Token> found_;
+};
+
+}  // namespace streamtok

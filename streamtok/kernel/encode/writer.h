@@ -1,0 +1,55 @@
+// Lays answers end to end as columns, and counts offsets and words from the start of each row.
+#pragma once
+
+#include "encode/resolver.h"
+
+namespace streamtok {
+
+// Something between two chunks.
+struct Mark {
+  enum Kind { kRowStart, kRowEnd, kNullRow, kAddedToken, kSeek };
+
+  Kind kind;
+  u32 before;  // the answer that follows it
+  int32_t id;
+  int32_t length;  // of an added token, or how far to seek
+  string_view text;
+};
+
+struct Output : Columns {
+  Buffer<int64_t> row_starts;
+};
+
+// The ids around every row that is not null.
+struct Frame {
+  std::vector<int32_t> prefix, suffix;
+};
+
+class Writer {
+ public:
+  Writer(const Options& options, Packing far_packing, const Resolver& resolver, const Frame& frame,
+         Output& out)
+      : options_(options), far_packing_(far_packing), resolver_(resolver), frame_(frame), out_(out) {
+    out_.row_starts.push_back(0);
+  }
+
+  // `other_tokens` is the count of tokens in the answers that are not near.
+  void write(Buffer<Answer>& answers, Buffer<Mark>& marks, size_t other_tokens);
+
+ private:
+  template <bool kSpans>
+  void write_answers(const Answer* answer, const Answer* end);
+  void write_fresh(const Resolver::Chunk& chunk);
+  void write_mark(const Mark& mark);
+  void write_token(int32_t id, Span span, int32_t word);
+
+  const Options& options_;
+  const Packing far_packing_;
+  const Resolver& resolver_;
+  const Frame& frame_;
+  Output& out_;
+  int32_t offset_ = 0, word_ = 0;
+  size_t spelling_ = 0;  // the resolver's next
+};
+
+}  // namespace streamtok

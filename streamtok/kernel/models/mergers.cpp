@@ -1,0 +1,154 @@
+#include "models/mergers.h"
+
+namespace streamtok {
+namespace {
+
+constexpr u32 kNoRank = MergeTable::kNoRank;
+
+// Joins the node at `position` and the next. Returns where the next one was.
+ST_INLINE u32 join(Node* nodes, u32 position, u32 product) {
+  Node& left = nodes[position];
+  const u32 gone = left.next;
+  left.id = product;
+  left.next = nodes[gone].next;
+  nodes[left.next].previous = position;
+  return gone;
+}
+
+ST_INLINE MergeTable::Probe probe_at(const MergeTable& table, const Node* nodes, u32 position) {
+  return table.probe(nodes[position].id, nodes[nodes[position].next].id);
+}
+
+// Plain loops of a fixed length, which compilers turn into vector code.
+ST_INLINE u32 smallest(const u32* keys, u32 blocks) {
+  u32 columns[8];
+  for (int i = 0; i < 8; ++i) columns[i] = std::min(keys[i], keys[i + 8]);
+  while (--blocks) {
+    keys += 16;
+    for (int i = 0; i < 8; ++i) columns[i] = std::min(columns[i], std::min(keys[i], keys[i + 8]));
+  }
+  u32 best = ~0u;
+#pragma GCC unroll 1
+  for (int i = 0; i < 8; ++i) best = std::min(best, columns[i]);
+  return best;
+}
+
+}  // namespace
+
+// Lanes of one length stay together, so that the loop over their blocks is predictable.
+void LaneMerger::sort_lanes() {
+  u32 starts[kLongest / kBlock + 3] = {};
+  for (const Lane& lane : lanes_) ++starts[lane.blocks + 1];
+  for (size_t i = 1; i < std::size(starts); ++i) starts[i] += starts[i - 1];
+  Lane* sorted = sorted_.reset(lanes_.size());
+  for (const Lane& lane : lanes_) sorted[starts[lane.blocks]++] = lane;
+}
+
+void LaneMerger::rounds(const MergeTable& table, Node* all_nodes) {
+  Lane *lanes = sorted_.begin(), *end = sorted_.end();
+  Update* updates = updates_.reset(2 * sorted_.size());
+  u32* keys = keys_.data();
+  while (lanes < end) {
+    Lane* live = lanes;
+    for (const Lane* lane = lanes; lane < end; ++lane) {
+      const u32 best = smallest(keys + lane->keys, lane->blocks);
+      *live = *lane;
+      live->best = best;
+      live += best < key(kNoRank, 0);
+    }
+    end = live;
+
+    Update* update = updates;
+    for (const Lane* lane = lanes; lane < end; ++lane) {
+      Node* nodes = all_nodes + lane->nodes;
+      const u32 position = lane->best & 0xFF, first_key = lane->keys;
+      keys[first_key + join(nodes, position, table.product(lane->best >> 8))] = ~0u;
+      for (const u32 at : {nodes[position].previous, position}) {
+        *update = {probe_at(table, nodes, at), first_key + at, at};
+        __builtin_prefetch(update++->probe.slot);
+      }
+    }
+    for (const Update* done = updates; done < update; ++done)
+      keys[done->key] = key(done->probe.rank(), done->position);
+  }
+}
+
+void LaneMerger::rounds_avx2(const MergeTable& table, Node* nodes) { rounds(table, nodes); }
+
+void LaneMerger::merge(const MergeTable& table, Node* nodes, Isa isa) {
+  sort_lanes();
+  if (isa == Isa::kAvx2) rounds_avx2(table, nodes);
+  else rounds(table, nodes);
+  lanes_.clear();
+  keys_.clear();
+}
+
+// A key is a rank and then its place among 16 siblings, so the smallest also says where it is.
+void TreeMerger::set(u32 position, u32 rank) {
+  for (const size_t level : levels_) {
+    u32* siblings = &keys_[level + (position & ~15u)];
+    const u32 key = rank << 4 | (position & 15);
+    if (std::exchange(siblings[position & 15], key) == key) return;
+    rank = smallest(siblings, 1) >> 4;
+    position >>= 4;
+  }
+}
+
+void TreeMerger::merge(const MergeTable& table, Node* nodes, u32 size) {
+  keys_.clear();
+  levels_.clear();
+  for (size_t count = size + 1;; count = (count + 15) / 16) {
+    const size_t below = levels_.empty() ? 0 : levels_.back(), padded = (count + 15) / 16 * 16;
+    levels_.push_back(keys_.size());
+    u32* keys = keys_.extend(padded);
+    for (u32 i = 0; i < padded; ++i) {
+      const u32 rank = i >= count            ? kNoRank
+                       : levels_.size() == 1 ? probe_at(table, nodes, i).rank()
+                                             : smallest(&keys_[below + i * 16], 1) >> 4;
+      keys[i] = rank << 4 | (i & 15);
+    }
+    if (count == 1) break;
+  }
+  for (u32 rank; (rank = keys_[levels_.back()] >> 4) != kNoRank;) {
+    u32 position = 0;
+    for (size_t level = levels_.size() - 1; level--;)
+      position = position * 16 + (smallest(&keys_[levels_[level] + position * 16], 1) & 15);
+    set(join(nodes, position, table.product(rank)), kNoRank);
+    for (const u32 at : {nodes[position].previous, position})
+      set(at, probe_at(table, nodes, at).rank());
+  }
+}
+
+void QueueMerger::merge(const MergeTable& table, Node* nodes, u32 size, double dropout) {
+  const auto push = [&](u64 entry) {
+    queue_.push_back(entry);
+    std::push_heap(queue_.begin(), queue_.end(), std::greater<>());
+  };
+  const auto offer = [&](u32 position) {
+    const u64 rank = probe_at(table, nodes, position).rank();
+    if (rank != kNoRank) push(rank << 32 | position);
+  };
+  skipped_.clear();
+  for (u32 position = 0; position < size; ++position) offer(position);
+  std::bernoulli_distribution is_dropped(dropout);
+  while (!queue_.empty()) {
+    std::pop_heap(queue_.begin(), queue_.end(), std::greater<>());
+    const u64 entry = queue_.back();
+    queue_.pop_back();
+    if (dropout && is_dropped(random_)) {
+      skipped_.push_back(entry);
+      continue;
+    }
+    std::for_each(skipped_.begin(), skipped_.end(), push);
+    skipped_.clear();
+
+    const u32 position = entry, product = table.product(entry >> 32);
+    const u32 rank = probe_at(table, nodes, position).rank();
+    if (rank == kNoRank || table.product(rank) != product) continue;
+    nodes[join(nodes, position, product)].id = MergeTable::kNoSymbol;
+    offer(nodes[position].previous);
+    offer(position);
+  }
+}
+
+}  // namespace streamtok

@@ -1,0 +1,98 @@
+// Finds the matches of a pattern that the compiler has turned into a table.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/code_table.h"
+#include "base/utf8.h"
+
+namespace streamtok {
+
+class Automaton {
+ public:
+  // `moves` has a row of `start.size()` columns for each state; the last column is the edge of
+  // the text. A move is the next row's position, doubled, plus 1 if a match ends before the
+  // character. Row 0 is dead. `start` is indexed by the class of the previous character.
+  Automaton(CodeTable classes, std::vector<u32> moves, std::vector<u32> start)
+      : classes_(std::move(classes)), moves_(std::move(moves)), start_(std::move(start)) {
+    looks_behind_ = std::any_of(start_.begin(), start_.end(), [&](u32 s) { return s != start_[0]; });
+  }
+
+  // Calls `visit(start, end, is_match)` for the matches and the gaps between them. As in
+  // Oniguruma, an empty match counts unless it touches the match before.
+  template <class Visit>
+  ST_INLINE void segments(const u8* text, size_t size, Buffer<u32>& dead_ends, Visit visit) const {
+    dead_ends.clear();
+    ptrdiff_t last_end = -1;
+    size_t done = 0;
+    for (size_t at = 0; at <= size;) {
+      const ptrdiff_t end = dead_ends.size() ? match<true>(text, size, at, dead_ends)
+                                             : match<false>(text, size, at, dead_ends);
+      if (end > last_end) {
+        if (done < at) visit(done, at, false);
+        visit(at, end, true);
+        done = last_end = end;
+        if (done == size) return;
+      }
+      if (end > static_cast<ptrdiff_t>(at)) at = end;
+      else at += at < size ? utf8::decode(text + at).size : 1;
+    }
+    if (done < size) visit(done, size, false);
+  }
+
+ private:
+  // An attempt that reads this far past its match, if any, leaves a trail of its states, and later
+  // attempts stop on meeting it. Otherwise `<.*?>` would take quadratic time on `<<<<`.
+  static constexpr size_t kLongOvershoot = 64;
+  static constexpr size_t kTrails = 4;
+
+  u32 start_state(const u8* text, size_t at) const {
+    if (!looks_behind_ || !at) return start_.back();
+    return start_[classes_[utf8::decode_checked_before(text, text + at).code]];
+  }
+
+  ST_INLINE u32 move(u32 state, const u8* text, size_t& at) const {
+    if (ST_LIKELY(text[at] < 0x80)) return moves_[state + classes_.first_page()[text[at++]]];
+    const utf8::Char c = utf8::decode(text + at);
+    at += c.size;
+    return moves_[state + classes_[c.code]];
+  }
+
+  // Returns the end of the match that starts at `from`, or -1.
+  template <bool kFollowTrails>
+  ST_INLINE ptrdiff_t match(const u8* text, size_t size, size_t from, Buffer<u32>& trails) const {
+    ptrdiff_t end = -1;
+    size_t at = from;
+    u32 state = start_state(text, from);
+    while (state && at < size) {
+      if (kFollowTrails && std::count(&trails[at * kTrails], &trails[(at + 1) * kTrails], state)) {
+        state = 0;
+        break;
+      }
+      const size_t here = at;
+      const u32 next = move(state, text, at);
+      end = next & 1 ? here : end;
+      state = next >> 1;
+    }
+    if (moves_[state + start_.size() - 1] & 1) end = size;
+    if (ST_UNLIKELY(at - std::max<ptrdiff_t>(end, from) > kLongOvershoot))
+      leave_trail(text, size, from, end, at, trails);
+    return end;
+  }
+
+  __attribute__((noinline)) void leave_trail(const u8* text, size_t size, size_t at, ptrdiff_t end,
+                                             size_t stop, Buffer<u32>& trails) const {
+    if (!trails.size()) std::fill_n(trails.extend((size + 1) * kTrails), (size + 1) * kTrails, 0);
+    for (u32 state = start_state(text, at); at < stop; state = move(state, text, at) >> 1) {
+      if (static_cast<ptrdiff_t>(at) <= end) continue;
+      u32* here = &trails[at * kTrails];
+      std::copy_backward(here, here + kTrails - 1, here + kTrails);
+      here[0] = state;
+    }
+  }
+
+  CodeTable classes_;
+  std::vector<u32> moves_, start_;
+  bool looks_behind_;
+};
+
+}  // namespace streamtok

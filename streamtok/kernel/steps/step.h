@@ -1,0 +1,126 @@
+// The general path: a chunk of text flows through steps that rewrite or split it, down to words.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/buffer.h"
+
+namespace streamtok {
+
+// Where a chunk lies. A segment is the text between added tokens.
+enum Place : u8 { kStartsSegment = 1, kEndsSegment = 2, kStartsRow = 4 };
+
+// Valid UTF-8, never empty.
+struct Piece {
+  const u8* bytes;
+  size_t size;
+  const Span* spans;  // where each byte's character came from; null if nobody asks
+  u8 place;           // kStartsSegment and kEndsSegment: the ends that are not mere cuts
+
+  Piece slice(size_t start, size_t end) const {
+    return {bytes + start, end - start, spans ? spans + start : nullptr,
+            kStartsSegment | kEndsSegment};
+  }
+  Span span_at(size_t at) const { return spans ? spans[at] : Span{}; }
+  string_view text() const { return view_of(bytes, size); }
+};
+
+// The output of a step that rewrites a piece.
+class Rewrite {
+ public:
+  void start(const Piece& source, size_t limit) {
+    source_ = source;
+    limit_ = limit;
+    bytes_.clear();
+    spans_.clear();
+  }
+
+  // Takes over a range of the source as it is.
+  void keep(size_t start, size_t end) {
+    bytes_.append(source_.bytes + start, end - start);
+    if (source_.spans) spans_.append(source_.spans + start, end - start);
+  }
+
+  void put(string_view text, Span span) {
+    if (bytes_.size() + text.size() > limit_)
+      throw TextError("the tokenizer's normalizer makes this text over 1,000 times longer, or "
+                      "longer than 1 GiB; check its Replace stages, or split the document");
+    bytes_.append(bytes_of(text), text.size());
+    if (source_.spans) std::fill_n(spans_.extend(text.size()), text.size(), span);
+  }
+
+  Piece piece() const {
+    return {bytes_.data(), bytes_.size(), source_.spans ? spans_.data() : nullptr, source_.place};
+  }
+
+ private:
+  Piece source_;
+  size_t limit_;
+  Buffer<u8> bytes_;
+  Buffer<Span> spans_;
+};
+
+// A character on its way through Unicode normalization or a precompiled map. With `change` 1 it
+// is new; otherwise it stands for the next `1 - change` characters of the source.
+struct Edit {
+  u32 code;
+  int32_t change;
+};
+
+// The same for all steps while one chunk flows through them.
+struct Context {
+  bool skip_special = false;
+  bool exact_offsets = false;
+  bool starts_row = false;
+  int32_t origin = 0;  // the offset that counts as the start of the chunk
+  size_t size_limit = 0;
+};
+
+// Whatever takes pieces: a step with its scratch memory, or the end of the flow.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+  virtual void take(const Piece& piece) = 0;
+  virtual void take_token(int32_t id, const Piece& piece) = 0;
+};
+
+class Station;
+
+// Immutable, and shared between threads.
+class Step {
+ public:
+  virtual ~Step() = default;
+  virtual void run(const Piece& piece, Station& station) const = 0;
+};
+
+// One thread's place for running one step.
+class Station final : public Sink {
+ public:
+  Station(const Step& step, Context& context, Sink& next)
+      : context(context), step_(step), next_(next) {}
+
+  void take(const Piece& piece) override { step_.run(piece, *this); }
+  void take_token(int32_t id, const Piece& piece) override { next_.take_token(id, piece); }
+
+  void pass(const Piece& piece) {
+    if (piece.size) next_.take(piece);
+  }
+  Rewrite& rewrite(const Piece& source) {
+    rewrite_.start(source, context.size_limit);
+    return rewrite_;
+  }
+  // Passes on what `edits` make of the piece, after its first `skipped` characters.
+  void pass_edits(const Piece& piece, size_t skipped);
+
+  Context& context;
+  Buffer<Edit> edits;
+  Buffer<u32> dead_ends;
+
+ private:
+  const Step& step_;
+  Sink& next_;
+  Rewrite rewrite_;
+};
+
+}  // namespace streamtok

@@ -1,0 +1,177 @@
+#include "vector/cuts.h"
+
+#include <algorithm>
+
+#include "base/utf8.h"
+
+#ifdef ST_HAS_AVX2
+#include <immintrin.h>
+#endif
+
+namespace streamtok {
+namespace {
+
+using Tables = CutTable::Tables;
+constexpr size_t kBlocks = CutTable::kWindow / 64;
+
+// The bits of each byte in a window. `after` is one byte late, so that a cut is `after & before`.
+struct Window {
+  alignas(32) u8 before[CutTable::kWindow];
+  alignas(32) u8 after[CutTable::kWindow + 32];
+  u64 leads[kBlocks];  // the bytes that start a character outside ASCII
+};
+
+// Classifying a block gives ASCII its bits and every other byte none.
+struct Portable {
+  static void classify(const Tables& tables, const u8* text, u8* after, u8* before, u64& leads) {
+    u64 found = 0;
+    for (int i = 0; i < 64; ++i) {
+      const u8 byte = text[i];
+      const u8 is_ascii = byte < 0x80 ? 0xFF : 0;
+      after[i] = tables.ascii_after[byte & 0x7F] & is_ascii;
+      before[i] = tables.ascii_before[byte & 0x7F] & is_ascii;
+      found |= u64{byte >= 0xC0} << i;
+    }
+    leads = found;
+  }
+
+  static u64 cuts(const u8* after, const u8* before) {
+    constexpr u64 kLow = 0x7F7F7F7F7F7F7F7F;
+    u64 found = 0;
+    for (int i = 0; i < 64; i += 8) {
+      const u64 both = load<u64>(after + i) & load<u64>(before + i);
+      const u64 high_if_set = (((both & kLow) + kLow) | both) & ~kLow;
+      found |= (high_if_set * 0x0002040810204081 >> 56) << i;
+    }
+    return found;
+  }
+};
+
+#ifdef ST_HAS_AVX2
+struct Avx2 {
+  ST_AVX2 static __m256i row(const u8* table) {
+    return _mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i*>(table)));
+  }
+  ST_AVX2 static __m256i read(const u8* at) {
+    return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(at));
+  }
+
+  ST_AVX2 static void classify(const Tables& tables, const u8* text, u8* after, u8* before,
+                               u64& leads) {
+    u64 found = 0;
+    for (int half = 0; half < 64; half += 32) {
+      const __m256i bytes = read(text + half);
+      __m256i afters = _mm256_setzero_si256(), befores = afters;
+      for (int first = 0; first < 128; first += 16) {
+        // Bytes of other rows saturate to 0x80 or more, which the shuffle turns into zero.
+        const __m256i column = _mm256_adds_epu8(_mm256_xor_si256(bytes, _mm256_set1_epi8(first)),
+                                                _mm256_set1_epi8(0x70));
+        afters |= _mm256_shuffle_epi8(row(tables.ascii_after + first), column);
+        befores |= _mm256_shuffle_epi8(row(tables.ascii_before + first), column);
+      }
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(after + half), afters);
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(before + half), befores);
+      const u32 top_two_bits = _mm256_movemask_epi8(bytes & _mm256_add_epi8(bytes, bytes));
+      found |= u64{top_two_bits} << half;
+    }
+    leads = found;
+  }
+
+  ST_AVX2 static u64 cuts(const u8* after, const u8* before) {
+    u64 none = 0;
+    for (int half = 0; half < 64; half += 32) {
+      const __m256i both = read(after + half) & read(before + half);
+      const u32 zero = _mm256_movemask_epi8(_mm256_cmpeq_epi8(both, _mm256_setzero_si256()));
+      none |= u64{zero} << half;
+    }
+    return ~none;
+  }
+};
+#endif
+
+// Gives the characters outside ASCII their bits. Two and three bytes share one path, since mixed
+// text would mispredict a branch between them.
+ST_INLINE void classify_leads(const CutTable::Sides* sides, const u8* text, size_t block,
+                              Window& window) {
+  for (u64 leads = window.leads[block]; leads; leads &= leads - 1) {
+    const size_t at = block * 64 + __builtin_ctzll(leads);
+    const u32 lead = text[at];
+    const u32 two = (lead & 0x1F) << 6 | (text[at + 1] & 0x3F);
+    const u32 three = two << 6 | (text[at + 2] & 0x3F);  // 0x10000 or more for four bytes
+    const u32 is_long = lead >= 0xE0;
+    const u32 code = std::min(is_long ? three : two, CutTable::kAstral);
+    const CutTable::Sides found = sides[code];
+    window.before[at] = found.before;
+    window.after[at + 2 + is_long + (code >> 16)] = found.after;
+  }
+}
+
+ST_INLINE u32* write_places(u64 bits, u32 first, u32* out) {
+  u32* end = out + __builtin_popcountll(bits);
+  // Writing a fixed number is quicker than mispredicting the end of a loop.
+  const auto write = [&](int count) {
+    for (int i = 0; i < count; ++i, bits &= bits - 1)
+      *out++ = first + __builtin_ctzll(bits | u64{1} << 63);
+  };
+  write(18);
+  while (out < end) write(8);
+  return end;
+}
+
+template <class Vector>
+ST_INLINE size_t find_cuts(const Tables& tables, const u8* text, size_t size, size_t from,
+                           u32* cuts) {
+  Window window;
+  const size_t bytes = std::min(size - from, CutTable::kWindow), blocks = (bytes + 63) / 64;
+  for (size_t i = 0; i < blocks; ++i)
+    Vector::classify(tables, text + from + i * 64, window.after + i * 64 + 1,
+                     window.before + i * 64, window.leads[i]);
+
+  // The character before the window may end at its start or reach into it.
+  window.after[0] = 0;
+  if (from) {
+    size_t lead = from - 1;
+    while (lead && from - lead < 4 && utf8::is_tail(text[lead])) --lead;
+    const utf8::Char c = utf8::decode_checked(text + lead, text + size);
+    if (lead + c.size >= from)
+      window.after[lead + c.size - from] = tables.sides[std::min(c.code, CutTable::kAstral)].after;
+  }
+  for (size_t i = 0; i < blocks; ++i) classify_leads(tables.sides.data(), text + from, i, window);
+
+  u32* out = cuts;
+  for (size_t i = 0; i < blocks; ++i) {
+    u64 bits = Vector::cuts(window.after + i * 64, window.before + i * 64);
+    if (bytes - i * 64 < 64) bits &= (u64{1} << bytes % 64) - 1;
+    out = write_places(bits, from + i * 64, out);
+  }
+  return out - cuts;
+}
+
+#ifdef ST_HAS_AVX2
+ST_AVX2 __attribute__((flatten)) size_t find_cuts_avx2(const Tables& tables, const u8* text,
+                                                       size_t size, size_t from, u32* cuts) {
+  return find_cuts<Avx2>(tables, text, size, from, cuts);
+}
+#endif
+
+}  // namespace
+
+CutTable::CutTable(const u8* after, const u8* before, const u8* may_start, Isa isa)
+    : may_start_(may_start, may_start + kAstral + 1), isa_(isa) {
+  std::copy_n(after, 128, tables_.ascii_after);
+  std::copy_n(before, 128, tables_.ascii_before);
+  for (u32 code = 0; code <= kAstral; ++code) tables_.sides.push_back({after[code], before[code]});
+}
+
+size_t CutTable::find(const u8* text, size_t size, size_t from, u32* cuts) const {
+#ifdef ST_HAS_AVX2
+  if (isa_ == Isa::kAvx2) return find_cuts_avx2(tables_, text, size, from, cuts);
+#endif
+  return find_cuts<Portable>(tables_, text, size, from, cuts);
+}
+
+bool CutTable::may_start(const u8* text, size_t size) const {
+  return may_start_[std::min(utf8::decode_checked(text, text + size).code, kAstral)];
+}
+
+}  // namespace streamtok

@@ -1,0 +1,46 @@
+// Finds the places where text may be cut without changing its tokens.
+//
+// Each character has eight bits for its left side and eight for its right. The text may be cut
+// between a and b if `after(a) & before(b)` is not zero. The compiler proves those bits from the
+// pipeline; nothing here knows what they mean.
+#pragma once
+
+#include <vector>
+
+#include "base/types.h"
+#include "vector/isa.h"
+
+namespace streamtok {
+
+class CutTable {
+ public:
+  static constexpr size_t kWindow = 1024;
+  static constexpr size_t kOverread = 128;     // `find` reads up to this far past its window
+  static constexpr size_t kOverwrite = 64;     // and writes up to this many places past its last
+  static constexpr u32 kAstral = 0x10000;      // one entry stands for all later code points
+
+  // Each argument has an entry for every code point up to kAstral. A text is cut only if
+  // `may_start` holds for its first character.
+  CutTable(const u8* after, const u8* before, const u8* may_start, Isa isa);
+
+  // Writes the cuts in [from, min(from + kWindow, size)), other than 0, and returns how many. The
+  // text need not be valid; valid text is never cut inside a character.
+  size_t find(const u8* text, size_t size, size_t from, u32* cuts) const;
+
+  bool may_start(const u8* text, size_t size) const;
+
+  struct Sides {
+    u8 after, before;
+  };
+  struct Tables {
+    u8 ascii_after[128], ascii_before[128];
+    std::vector<Sides> sides;
+  };
+
+ private:
+  Tables tables_;
+  std::vector<u8> may_start_;
+  Isa isa_;
+};
+
+}  // namespace streamtok

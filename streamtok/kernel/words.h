@@ -1,0 +1,54 @@
+// The words of a text, for training: count its chunks, then split each distinct chunk once.
+#pragma once
+
+#include <functional>
+
+#include "steps/flow.h"
+
+namespace streamtok {
+
+// Calls `visit(chunk, place)` for each chunk of a row, leaving out added tokens. The text need
+// not be valid. 16 bytes from a chunk's start can be read; the view lasts only for the call.
+// Throws TextError for a row that is too long.
+template <class Visit>
+void for_each_chunk(const Program& program, string_view text, Visit visit) {
+  check_row_size(text.size());
+  Buffer<u8> padded;
+  std::memset(padded.room(text.size() + CutTable::kOverread) + text.size(), 0, CutTable::kOverread);
+  padded.append(bytes_of(text), text.size());
+  const auto on_segment = [&](const u8* start, const u8* end) {
+    program.chunks(start, end - start, start == padded.begin(),
+                   [&](const u32* edges, size_t count, u8 first_place, u8 last_place) {
+                     for (size_t i = 0; i < count; ++i) {
+                       const u8 place = (i ? 0 : first_place) | (i + 1 < count ? 0 : last_place);
+                       visit(view_of(start + edges[i], edges[i + 1] - edges[i]), place);
+                     }
+                   });
+  };
+  program.segments(padded.begin(), padded.end(), false, on_segment,
+                   [](int32_t, const u8*, const u8*) {});
+}
+
+// Runs the normalizer and the pre-tokenizer on chunks. Belongs to one thread.
+class WordSplitter : Sink {
+ public:
+  explicit WordSplitter(const Program& program) : flow_(program, Unit::kNone, *this) {}
+
+  // Returns false for invalid UTF-8. Throws TextError if a step refuses the chunk.
+  template <class Visit>
+  bool split(string_view chunk, u8 place, Visit visit) {
+    if (!utf8::valid(bytes_of(chunk), chunk.size())) return false;
+    visit_ = std::ref(visit);
+    flow_.run(bytes_of(chunk), chunk.size(), place);
+    return true;
+  }
+
+ private:
+  void take(const Piece& piece) override { visit_(piece.text()); }
+  void take_token(int32_t, const Piece&) override {}
+
+  Flow flow_;
+  std::function<void(string_view)> visit_;
+};
+
+}  // namespace streamtok
