@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 import warnings
 from collections.abc import Iterable
@@ -43,6 +44,8 @@ def command(
     if text is not None:
         text = _read(text)
     loaded = as_tokenizer(tokenizer)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     console = Console(markup=False, emoji=False, highlight=False)
     _show(console, "Pipeline", _pipeline(loaded))
     if text is not None:

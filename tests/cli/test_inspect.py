@@ -146,3 +146,8 @@ def test_a_missing_file_is_one_line():
     done = run_command("no/such/tokenizer.json", text=True)
     assert done.returncode == 1
     assert "no/such/tokenizer.json" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_terminal_without_unicode_gets_escapes():
+    plain = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert rb"\u30a2" in run_command(SEEDS[0], "-", input="ア".encode(), env=plain).stdout
