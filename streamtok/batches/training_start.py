@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..models import BPE, Model, Unigram, WordPiece
 from ..models.base import BYTE_TOKENS
 from ..processors.loading import load_processor
-from ..stage import Json, Stage
+from ..stage import Json
 from ..text.byte_alphabet import BYTE_CHARS
 from ..text.pattern import Regex
 from ..tokenizer import Tokenizer
@@ -22,6 +22,7 @@ from ..tokenizer.spec import Spec
 from ..trainers import BpeTrainer, Trainer, UnigramTrainer, WordLevelTrainer, WordPieceTrainer
 from ..trainers.base import special_tokens_of
 from ..trainers.budget import Corpus
+from ..trainers.counting import byte_level_steps
 from ..trainers.extension import extend_model
 from ..trainers.progress import Progress
 
@@ -62,8 +63,8 @@ class Start:
             tokenizer.add_special_tokens(special_tokens_of(special_tokens))
         if extend is not None and not isinstance(tokenizer.model, BPE):
             raise InputError(
-                f"only a BPE tokenizer can be extended, and this is {type(tokenizer.model).__name__}"
-                "; use `like` to learn a new vocabulary for it"
+                "only a BPE tokenizer can be extended, and this one's model is "
+                f"{type(tokenizer.model).__name__}; use `like` to learn a new vocabulary for it"
             )
         return cls(tokenizer, extend is not None)
 
@@ -131,9 +132,7 @@ class Start:
         return trainer
 
     def _alphabet(self) -> list[str]:
-        stages = self.tokenizer.normalizer, self.tokenizer.pre_tokenizer
-        kinds = {type(step).__name__ for stage in stages for step in _steps(stage)}
-        return list(BYTE_CHARS) if "ByteLevel" in kinds else []
+        return list(BYTE_CHARS) if any(byte_level_steps(self.tokenizer._pipeline())) else []
 
     def _reserved(self) -> list[str]:
         """The tokens that the pipeline relies on, whatever the text, in their old order."""
@@ -191,14 +190,6 @@ def _replace_ids(processor: Json, new_id: Callable[[str, int], int]) -> None:
         special["ids"] = list(map(new_id, special["tokens"], special["ids"]))
 
 
-def _steps(stage: Stage | None) -> Iterator[Stage]:
-    if stage is not None:
-        yield stage
-        for held in stage._inner().values():
-            for step in [held] if isinstance(held, Stage) else held:
-                yield from _steps(step)
-
-
 def _unk_token(model: Model) -> str | None:
     if isinstance(model, Unigram):
         return None if model.unk_id is None else model.pieces[model.unk_id]
@@ -208,7 +199,8 @@ def _unk_token(model: Model) -> str | None:
 def _tokenizer_of(spec: Spec) -> Tokenizer:
     """A tokenizer with stages of its own, which changes to those of `spec` do not reach."""
     tokenizer = Tokenizer(spec.model)
-    tokenizer._start(replace(spec, **{name: s._frozen() for name, s in spec.stages().items()}))
+    stages: dict[str, Any] = {name: stage._frozen() for name, stage in spec.stages().items()}
+    tokenizer._start(replace(spec, **stages))
     return tokenizer
 
 

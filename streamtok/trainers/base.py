@@ -31,12 +31,12 @@ def _text(value: Any, name: str) -> str:
 
 def special_tokens_of(values: Any, name: str = "special_tokens") -> list[AddedToken]:
     tokens = [
-        copy.copy(value) if isinstance(value, AddedToken) else AddedToken(_text(value, name))
+        value if isinstance(value, AddedToken) else AddedToken(_text(value, name))
         for value in _listed(values, name)
     ]
     for token in tokens:
-        token.special = True
-    return tokens
+        token.special = True  # on the caller's own token, as in `tokenizers`
+    return [copy.copy(token) for token in tokens]
 
 
 def _characters(values: Any, name: str) -> list[str]:

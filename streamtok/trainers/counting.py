@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import threading
+import warnings
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 from typing import Protocol
 
-from .. import kernel
+import numpy as np
+
+from .. import kernel, normalizers, pre_tokenizers
 from ..engine.interface import Pipeline, Texts
 from ..engine.python import PythonEngine
-from ..errors import RowError, UnsupportedError
+from ..errors import InputError, RowError, UnsupportedError
 from ..models import BPE
-from ..pre_tokenizers import ByteLevel, PreTokenizer, Sequence
-from ..stage import Json
+from ..stage import Json, Stage
 from ..text.byte_alphabet import BYTE_CHARS
+from ..text.stages import Chain
 from .counts import WordCounts
 from .runs import Run
 from .words import Words
@@ -27,10 +31,10 @@ _MOST_CHUNK_BYTES = 1 << 24
 
 
 class _Splitter(Protocol):
-    def count(self, texts: Texts, counts: WordCounts) -> None:
+    def count(self, texts: Texts) -> None:
         """Count the words of the texts, or hold some back. A bad row is refused before any is."""
 
-    def flush(self, counts: WordCounts) -> None:
+    def flush(self) -> None:
         """Count what was held back."""
 
 
@@ -39,7 +43,7 @@ class WordCounter:
 
     def __init__(self, pipeline: Pipeline, memory: int) -> None:
         self.pipeline = replace(pipeline, model=BPE())
-        self.byte_level = _ends_in_byte_level(pipeline.pre_tokenizer)
+        self.byte_level = byte_level_steps(pipeline)[-1:] == [True]
         self._memory = memory
         self._counts = WordCounts(min(memory // 3, _MOST_WORD_BYTES))
         self._splitter: _Splitter | None = None
@@ -48,7 +52,7 @@ class WordCounter:
     def feed(self, texts: Texts) -> None:
         with self._lock:
             self._splitter = self._splitter or self._new_splitter()
-            self._splitter.count(texts, self._counts)
+            self._splitter.count(texts)
 
     def add_run(self, run: Run) -> None:
         with self._lock:
@@ -57,24 +61,69 @@ class WordCounter:
     def total(self) -> Run:
         with self._lock:
             if self._splitter:
-                self._splitter.flush(self._counts)
+                self._splitter.flush()
             return self._counts.total()
 
+    def take(self) -> Run:
+        """Return the total, and start again from nothing."""
+        run = self.total()
+        self._counts.forget()
+        return run
+
     def _new_splitter(self) -> _Splitter:
-        return _PythonSplitter(self.pipeline, self.byte_level)
+        try:
+            limit = min(self._memory // 8, _MOST_CHUNK_BYTES)
+            return _KernelSplitter(self.pipeline, self.byte_level, self._counts, limit)
+        except UnsupportedError as error:
+            message = f"streamtok splits words on its Python stages, which are far slower: {error}"
+            warnings.warn(message, RuntimeWarning, stacklevel=1)
+            return _PythonSplitter(self.pipeline, self.byte_level, self._counts)
+
+
+class _KernelSplitter:
+    def __init__(
+        self, pipeline: Pipeline, byte_level: bool, counts: WordCounts, limit: int
+    ) -> None:
+        if not kernel.AVAILABLE:
+            raise UnsupportedError("the kernel is not built")
+        from ..engine.compiler import compile_splitter
+        from ..kernel._native import encode, train
+
+        splitter = compile_splitter(pipeline)
+        if splitter.byte_level != byte_level:
+            raise UnsupportedError("it seeks added tokens after the ByteLevel normalizer")
+        assert isinstance(counts.table, train.WordTable)
+        self._chunks = train.ChunkCounter(splitter.program, counts.table, limit)
+        self._spill = counts.spill
+        self._refusal = encode.TextError
+
+    def count(self, texts: Texts) -> None:
+        valid = np.ones(len(texts.starts) - 1, bool) if texts.valid is None else texts.valid
+        self._run(self._chunks.count, texts.data, texts.starts, valid)
+
+    def flush(self) -> None:
+        self._run(self._chunks.flush)
+
+    def _run(self, method: Callable[..., None], *arguments: object) -> None:
+        try:
+            method(*arguments, self._spill)
+        except self._refusal as error:
+            cause, row = error.args
+            raise (RowError(row, cause) if row >= 0 else InputError(cause)) from None
 
 
 class _PythonSplitter:
-    def __init__(self, pipeline: Pipeline, byte_level: bool) -> None:
+    def __init__(self, pipeline: Pipeline, byte_level: bool, counts: WordCounts) -> None:
+        self._counts = counts
         self._engine = PythonEngine(pipeline, "it only splits")
         self._byte_level = byte_level
 
-    def count(self, texts: Texts, counts: WordCounts) -> None:
+    def count(self, texts: Texts) -> None:
         for text in _decoded_rows(texts):
             words = Counter(word for word, added in self._engine.words(text) if added is None)
-            counts.add(Words.of_bytes([self._stored(word) for word in words], words.values()))
+            self._counts.add(Words.of_bytes([self._stored(word) for word in words], words.values()))
 
-    def flush(self, counts: WordCounts) -> None:
+    def flush(self) -> None:
         pass
 
     def _stored(self, word: str) -> bytes:
@@ -93,10 +142,16 @@ def _decoded_rows(texts: Texts) -> list[str]:
     return rows
 
 
-def _ends_in_byte_level(step: PreTokenizer | None) -> bool:
-    while isinstance(step, Sequence) and len(step):
-        step = step[len(step) - 1]
-    return isinstance(step, ByteLevel)
+def byte_level_steps(pipeline: Pipeline) -> list[bool]:
+    """Tell of each normalizer and then each pre-tokenizer whether it is ByteLevel."""
+
+    def of(stage: Stage | None) -> list[bool]:
+        if isinstance(stage, Chain):
+            return [found for step in stage for found in of(step)]
+        kinds = (normalizers.ByteLevel, pre_tokenizers.ByteLevel)
+        return [] if stage is None else [isinstance(stage, kinds)]
+
+    return of(pipeline.normalizer) + of(pipeline.pre_tokenizer)
 
 
 def splitting_rules(pipeline: Pipeline) -> Json:

@@ -41,6 +41,10 @@ class WordCounts:
             self._unite_smallest()
         return self._runs[0]
 
+    def forget(self) -> None:
+        """Drop the counts that have been spilled."""
+        self._runs.clear()
+
     def _unite_smallest(self) -> None:
         self._runs.sort(key=lambda run: run.bytes)
         self._runs[:_FAN_IN] = [Run.of(_united(self._runs[:_FAN_IN]))]

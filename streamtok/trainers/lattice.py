@@ -51,7 +51,8 @@ class PythonLattice:
         return np.array(expected)
 
     def best_paths(self, words: Words, split: bool) -> Paths:
-        pieces, lengths, scores = [], [], []
+        pieces: list[int] = []
+        lengths, scores = [], []
         for word in words.strings():
             best = {0: (0.0, 0, 0)}  # by end: the score so far, and the last piece's start and id
             for start, end, id in self._edges(word):

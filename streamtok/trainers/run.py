@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from ..engine.interface import Pipeline, Request, Texts
@@ -81,7 +81,8 @@ def _batches(items: Iterable[str | list[str]]) -> Iterator[Texts]:
     rows: list[bytes] = []
     size = 0
     for item in items:
-        for text in item if isinstance(item, Iterable) and not isinstance(item, str) else [item]:
+        several = isinstance(item, Iterable) and not isinstance(item, str | bytes | Mapping)
+        for text in item if several else [item]:
             if not isinstance(text, str):
                 raise TypeError(
                     f"training takes str or lists of str, and was given {type(text).__name__}"

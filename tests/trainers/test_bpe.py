@@ -1,27 +1,18 @@
 import json
-import pickle
-import random
 
-import numpy as np
 import pytest
-import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.material import corpus_sample
 from support.training import (
     as_json,
     assert_reference_agrees,
-    made_up_texts,
     token_count,
     trained,
     trained_by_both,
 )
 
 import streamtok
-from streamtok import kernel
-from streamtok.trainers import BpeTrainer
-from streamtok.trainers.merger import GAP, PythonMerger
-from streamtok.trainers.words import Words, starts_of
 
 pytestmark = pytest.mark.usefixtures("either_engine")
 

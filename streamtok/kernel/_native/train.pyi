@@ -4,6 +4,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .encode import Program
+
 # Symbols, starts and counts: the fields of `trainers.words.Words`.
 _Words: TypeAlias = tuple[NDArray[Any], NDArray[np.int64], NDArray[np.uint64]]
 
@@ -15,6 +17,18 @@ class WordTable:
     def full(self) -> bool: ...
     def add(self, words: _Words, /) -> None: ...
     def drain(self, block_bytes: int, sink: Callable[[_Words], None], /) -> None: ...
+
+class ChunkCounter:
+    def __init__(self, program: Program, words: WordTable, limit: int, /) -> None: ...
+    def count(
+        self,
+        data: NDArray[np.uint8],
+        starts: NDArray[np.int64],
+        valid: NDArray[np.bool_],
+        spill: Callable[[], None],
+        /,
+    ) -> None: ...
+    def flush(self, spill: Callable[[], None], /) -> None: ...
 
 class Merger:
     def __init__(

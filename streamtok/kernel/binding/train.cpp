@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "binding/arrays.h"
+#include "train/chunk_counter.h"
 #include "train/lattice.h"
 #include "train/merger.h"
 #include "train/word_table.h"
@@ -18,7 +19,7 @@ using Unlocked = nb::call_guard<nb::gil_scoped_release>;
 
 // The fields of `trainers.words.Words`.
 template <class Symbol>
-using InWords = std::tuple<InArray<Symbol>, InArray<int64_t>, InArray<uint64_t>>;
+using InWords = std::tuple<InArray<Symbol>, InArray<int64_t>, InArray<u64>>;
 
 void check_starts(const InArray<int64_t>& starts, size_t rows, size_t symbols) {
   const int64_t* at = starts.data();
@@ -46,8 +47,34 @@ auto unlocked(Work work) {
   return work();
 }
 
-void bind_counting(nb::module_& module) {
-  module.def("unite", [](const InWords<uint8_t>& a, const InWords<uint8_t>& b) {
+// Lets the kernel, which has released the GIL, call a Python function.
+ChunkCounter::Spill locking(const nb::callable& function) {
+  return [&function] {
+    nb::gil_scoped_acquire lock;
+    function();
+  };
+}
+
+void bind_chunk_counter(nb::module_& module) {
+  nb::class_<ChunkCounter>(module, "ChunkCounter")
+      .def(nb::init<const Program&, WordTable&, size_t>(), nb::keep_alive<1, 2>(),
+           nb::keep_alive<1, 3>())
+      .def(
+          "count",
+          [](ChunkCounter& counter, const InArray<u8>& data, const InArray<int64_t>& starts,
+             const InArray<bool>& valid, const nb::callable& spill) {
+            check_starts(starts, valid.size(), data.size());
+            counter.count(data.data(), starts.data(), valid.data(), valid.size(), locking(spill));
+          },
+          Unlocked())
+      .def(
+          "flush",
+          [](ChunkCounter& counter, const nb::callable& spill) { counter.flush(locking(spill)); },
+          Unlocked());
+}
+
+void bind_word_table(nb::module_& module) {
+  module.def("unite", [](const InWords<u8>& a, const InWords<u8>& b) {
     return to_python(unlocked([&] { return unite(view(a), view(b)); }));
   });
 
@@ -57,7 +84,7 @@ void bind_counting(nb::module_& module) {
       .def("full", &WordTable::full)
       .def(
           "add",
-          [](WordTable& table, const InWords<uint8_t>& given) {
+          [](WordTable& table, const InWords<u8>& given) {
             const auto words = view(given);
             for (size_t i = 0; i < words.size; ++i) table.add(word_at(words, i), words.counts[i]);
           },
@@ -76,16 +103,16 @@ void bind_counting(nb::module_& module) {
 void bind_merger(nb::module_& module) {
   nb::class_<Merger>(module, "Merger")
       .def("__init__",
-           [](Merger* self, const InArray<uint32_t>& lengths, uint64_t longest, size_t capacity,
+           [](Merger* self, const InArray<u32>& lengths, u64 longest, size_t capacity,
               size_t pair_limit) {
              new (self) Merger(to_vector(lengths), longest, capacity, pair_limit);
            })
       .def(
-          "add", [](Merger& merger, const InWords<uint32_t>& words) { merger.add(view(words)); },
+          "add", [](Merger& merger, const InWords<u32>& words) { merger.add(view(words)); },
           Unlocked())
       .def(
           "take",
-          [](Merger& merger) -> std::optional<std::tuple<uint32_t, uint32_t, uint64_t>> {
+          [](Merger& merger) -> std::optional<std::tuple<u32, u32, u64>> {
             const auto choice = merger.take();
             if (!choice) return std::nullopt;
             return std::tuple(choice->left, choice->right, choice->count);
@@ -97,14 +124,14 @@ void bind_merger(nb::module_& module) {
 void bind_lattice(nb::module_& module) {
   nb::class_<Lattice>(module, "Lattice")
       .def("__init__",
-           [](Lattice* self, const InWords<uint32_t>& pieces, const InArray<double>& scores) {
+           [](Lattice* self, const InWords<u32>& pieces, const InArray<double>& scores) {
              unlocked([&] { new (self) Lattice(view(pieces), to_vector(scores)); });
            })
       .def("expected_counts",
-           [](const Lattice& lattice, const InWords<uint32_t>& words) {
+           [](const Lattice& lattice, const InWords<u32>& words) {
              return to_numpy(unlocked([&] { return lattice.expected_counts(view(words)); }));
            })
-      .def("best_paths", [](const Lattice& lattice, const InWords<uint32_t>& words, bool split) {
+      .def("best_paths", [](const Lattice& lattice, const InWords<u32>& words, bool split) {
         auto paths = unlocked([&] { return lattice.best_paths(view(words), split); });
         return nb::make_tuple(to_numpy(std::move(paths.pieces)), to_numpy(std::move(paths.starts)),
                               to_numpy(std::move(paths.scores)));
@@ -114,7 +141,8 @@ void bind_lattice(nb::module_& module) {
 }  // namespace
 
 void bind_train(nb::module_& module) {
-  bind_counting(module);
+  bind_word_table(module);
+  bind_chunk_counter(module);
   bind_merger(module);
   bind_lattice(module);
 }

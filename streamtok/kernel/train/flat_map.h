@@ -1,37 +1,37 @@
 // A hash map from a pair of 32-bit numbers to a 32-bit number. Entries are never removed.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <vector>
+
+#include "base/types.h"
 
 namespace streamtok::train {
 
-inline uint64_t pair_key(uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; }
+inline u64 pair_key(u32 high, u32 low) { return u64{high} << 32 | low; }
 
 class FlatMap {
  public:
-  static constexpr uint32_t kAbsent = UINT32_MAX;
+  static constexpr u32 kAbsent = UINT32_MAX;
 
-  uint32_t find(uint64_t key) const { return slots_[place(key)].value; }
+  u32 find(u64 key) const { return slots_[place(key)].value; }
 
-  void prefetch(uint64_t key) const { __builtin_prefetch(&slots_[home(key)]); }
+  void prefetch(u64 key) const { __builtin_prefetch(&slots_[home(key)]); }
 
   // The key must be absent.
-  void insert(uint64_t key, uint32_t value) {
+  void insert(u64 key, u32 value) {
     if (++size_ * 2 > slots_.size()) grow();
     slots_[place(key)] = {key, value};
   }
 
  private:
   struct Slot {
-    uint64_t key = 0;
-    uint32_t value = kAbsent;
+    u64 key = 0;
+    u32 value = kAbsent;
   };
 
-  size_t home(uint64_t key) const { return ((key ^ key >> 29) * 0x9E3779B97F4A7C15) >> shift_; }
+  size_t home(u64 key) const { return ((key ^ key >> 29) * 0x9E3779B97F4A7C15) >> shift_; }
 
-  size_t place(uint64_t key) const {
+  size_t place(u64 key) const {
     size_t i = home(key);
     while (slots_[i].value != kAbsent && slots_[i].key != key) i = (i + 1) & (slots_.size() - 1);
     return i;

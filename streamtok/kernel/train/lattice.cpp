@@ -17,17 +17,17 @@ double log_add(double a, double b) {
 
 }  // namespace
 
-Lattice::Lattice(const Packed<uint32_t>& pieces, std::vector<double> scores)
-    : scores_(std::move(scores)), unknown_(static_cast<uint32_t>(pieces.size)) {
+Lattice::Lattice(const Packed<u32>& pieces, std::vector<double> scores)
+    : scores_(std::move(scores)), unknown_(static_cast<u32>(pieces.size)) {
   if (scores_.size() != pieces.size + 1) throw std::invalid_argument("a piece has no score");
   piece_.push_back(unknown_);
-  for (uint32_t id = 0; id < pieces.size; ++id) {
-    uint32_t node = 0;
+  for (u32 id = 0; id < pieces.size; ++id) {
+    u32 node = 0;
     for (size_t i = 0; i < pieces.length(id); ++i) {
-      const uint64_t key = pair_key(node, pieces.begin(id)[i]);
+      const u64 key = pair_key(node, pieces.begin(id)[i]);
       node = children_.find(key);
       if (node != FlatMap::kAbsent) continue;
-      node = static_cast<uint32_t>(piece_.size());
+      node = static_cast<u32>(piece_.size());
       children_.insert(key, node);
       piece_.push_back(unknown_);
     }
@@ -37,8 +37,8 @@ Lattice::Lattice(const Packed<uint32_t>& pieces, std::vector<double> scores)
 
 // Calls visit(piece, end) for each piece that begins at `start`, shortest first.
 template <class Visit>
-void Lattice::each_edge(const uint32_t* word, size_t start, size_t length, Visit visit) const {
-  uint32_t node = children_.find(pair_key(0, word[start]));
+void Lattice::each_edge(const u32* word, size_t start, size_t length, Visit visit) const {
+  u32 node = children_.find(pair_key(0, word[start]));
   visit(node == FlatMap::kAbsent ? unknown_ : piece_[node], start + 1);
   for (size_t i = start + 1; i < length && node != FlatMap::kAbsent; ++i) {
     node = children_.find(pair_key(node, word[i]));
@@ -46,15 +46,15 @@ void Lattice::each_edge(const uint32_t* word, size_t start, size_t length, Visit
   }
 }
 
-std::vector<double> Lattice::expected_counts(const Packed<uint32_t>& words) const {
+std::vector<double> Lattice::expected_counts(const Packed<u32>& words) const {
   std::vector<double> expected(scores_.size()), ahead, cut_at;
   for (size_t w = 0; w < words.size; ++w) {
-    const uint32_t* word = words.begin(w);
+    const u32* word = words.begin(w);
     const size_t length = words.length(w);
     ahead.assign(length + 1, kNever);
     ahead[length] = 0;
     for (size_t start = length; start-- > 0;) {
-      each_edge(word, start, length, [&](uint32_t piece, size_t end) {
+      each_edge(word, start, length, [&](u32 piece, size_t end) {
         ahead[start] = log_add(ahead[start], scores_[piece] + ahead[end]);
       });
     }
@@ -63,7 +63,7 @@ std::vector<double> Lattice::expected_counts(const Packed<uint32_t>& words) cons
     cut_at.assign(length + 1, 0);
     cut_at[0] = 1;
     for (size_t start = 0; start < length; ++start) {
-      each_edge(word, start, length, [&](uint32_t piece, size_t end) {
+      each_edge(word, start, length, [&](u32 piece, size_t end) {
         const double share = cut_at[start] * std::exp(scores_[piece] + ahead[end] - ahead[start]);
         cut_at[end] += share;
         expected[piece] += count * share;
@@ -73,10 +73,10 @@ std::vector<double> Lattice::expected_counts(const Packed<uint32_t>& words) cons
   return expected;
 }
 
-Lattice::Paths Lattice::best_paths(const Packed<uint32_t>& words, bool split) const {
+Lattice::Paths Lattice::best_paths(const Packed<u32>& words, bool split) const {
   struct Step {
     double score = kNever;
-    uint32_t piece = 0, length = 0;
+    u32 piece = 0, length = 0;
   };
   Paths paths;
   std::vector<Step> steps;
@@ -85,10 +85,10 @@ Lattice::Paths Lattice::best_paths(const Packed<uint32_t>& words, bool split) co
     steps.assign(length + 1, {});
     steps[0].score = 0;
     for (size_t start = 0; start < length; ++start) {
-      each_edge(words.begin(w), start, length, [&](uint32_t piece, size_t end) {
+      each_edge(words.begin(w), start, length, [&](u32 piece, size_t end) {
         const double score = steps[start].score + scores_[piece];
         if (score > steps[end].score && !(split && end - start == length)) {
-          steps[end] = {score, piece, static_cast<uint32_t>(end - start)};
+          steps[end] = {score, piece, static_cast<u32>(end - start)};
         }
       });
     }

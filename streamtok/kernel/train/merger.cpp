@@ -7,80 +7,80 @@
 namespace streamtok::train {
 namespace {
 
-constexpr uint32_t kAhead = 24;
+constexpr u32 kAhead = 24;
 
-uint32_t left_of(uint64_t key) { return static_cast<uint32_t>(key >> 32); }
-uint32_t right_of(uint64_t key) { return static_cast<uint32_t>(key); }
+u32 left_of(u64 key) { return static_cast<u32>(key >> 32); }
+u32 right_of(u64 key) { return static_cast<u32>(key); }
 
 }  // namespace
 
-void Merger::Side::note(uint32_t id, uint64_t weight) {
+void Merger::Side::note(u32 id, u64 weight) {
   if (id == kGap) return;
   Entry& entry = entries[id];
   if (entry.size++ == 0) seen.push_back(id);
   entry.count += weight;
 }
 
-void Merger::Side::list(uint32_t id, uint32_t cell) {
+void Merger::Side::list(u32 id, u32 cell) {
   if (id != kGap && entries[id].cursor) *entries[id].cursor++ = cell;
 }
 
 void Merger::Side::reset() {
-  for (uint32_t id : seen) entries[id] = {};
+  for (u32 id : seen) entries[id] = {};
   seen.clear();
 }
 
-Merger::Merger(std::vector<uint32_t> lengths, uint64_t longest, size_t capacity, size_t pair_limit)
+Merger::Merger(std::vector<u32> lengths, u64 longest, size_t capacity, size_t pair_limit)
     : lengths_(std::move(lengths)),
       in_use_(lengths_.size()),
       longest_(longest),
       pair_limit_(std::max<size_t>(pair_limit, 2)) {
   if (capacity >= kGap) throw std::length_error("too many symbols to merge");
-  cells_ = Pages<uint32_t>(capacity + 1);
+  cells_ = Buffer<u32>::zeros(capacity + 1);
   cells_[size_++] = kGap;
   lefts_.entries.resize(lengths_.size());
   rights_.entries.resize(lengths_.size());
 }
 
-void Merger::add(const Packed<uint32_t>& words) {
+void Merger::add(const Packed<u32>& words) {
   // Words of equal count go side by side, so that a few runs give the weight of every cell.
-  std::vector<uint32_t> order(words.size);
+  std::vector<u32> order(words.size);
   std::iota(order.begin(), order.end(), 0);
   const auto repeated = std::stable_partition(order.begin(), order.end(),
-                                              [&](uint32_t i) { return words.counts[i] == 1; });
+                                              [&](u32 i) { return words.counts[i] == 1; });
   std::sort(repeated, order.end(),
-            [&](uint32_t a, uint32_t b) { return words.counts[a] < words.counts[b]; });
+            [&](u32 a, u32 b) { return words.counts[a] < words.counts[b]; });
 
-  for (uint32_t i : order) {
+  for (u32 i : order) {
     const size_t length = words.length(i);
     if (length < 2) continue;
     if (length >= cells_.size() - size_) throw std::length_error("more symbols than announced");
-    const uint32_t* word = words.begin(i);
+    const u32* word = words.begin(i);
     if (std::any_of(word, word + length,
-                    [this](uint32_t id) { return id >= lengths_.size() && id != kGap; })) {
+                    [this](u32 id) { return id >= lengths_.size() && id != kGap; })) {
       throw std::out_of_range("a symbol has no length");
     }
     std::copy_n(word, length, &cells_[size_]);
-    size_ += static_cast<uint32_t>(length);
+    size_ += static_cast<u32>(length);
     cells_[size_++] = kGap;
     if (runs_.empty() || runs_.back().weight != words.counts[i]) runs_.push_back({0, words.counts[i]});
     runs_.back().end = size_;
-    first_run_.resize(((size_ - 1) >> kStrideBits) + 1, static_cast<uint32_t>(runs_.size() - 1));
+    first_run_.resize(((size_ - 1) >> kStrideBits) + 1, static_cast<u32>(runs_.size() - 1));
   }
   index_is_stale_ = true;
 }
 
-inline uint32_t Merger::after(uint32_t cell) const {
-  const uint32_t second = cells_[cell + 1];
+inline u32 Merger::after(u32 cell) const {
+  const u32 second = cells_[cell + 1];
   return cell + (second & kLength ? second ^ kLength : 1);
 }
 
-inline uint32_t Merger::before(uint32_t cell) const {
-  const uint32_t last = cells_[cell - 1];
+inline u32 Merger::before(u32 cell) const {
+  const u32 last = cells_[cell - 1];
   return cell - (last & kLength ? last ^ kLength : 1);
 }
 
-inline uint64_t Merger::weight(uint32_t cell) const {
+inline u64 Merger::weight(u32 cell) const {
   const Run* run = &runs_[first_run_[cell >> kStrideBits]];
   while (cell >= run->end) ++run;
   return run->weight;
@@ -109,9 +109,9 @@ std::optional<Merger::Choice> Merger::take() {
   }
 }
 
-void Merger::merge(uint32_t product) {
+void Merger::merge(u32 product) {
   if (!taken_ || product > lengths_.size()) throw std::logic_error("no pair, or an id skipped");
-  const uint32_t left = left_of(taken_->rank.key), right = right_of(taken_->rank.key);
+  const u32 left = left_of(taken_->rank.key), right = right_of(taken_->rank.key);
   Places places = std::move(taken_->places);
   taken_.reset();
   if (product == lengths_.size()) {
@@ -136,16 +136,16 @@ void Merger::merge(uint32_t product) {
 
 // Joins each occurrence that is still whole, leaves only those in `places`, and notes their
 // neighbours. An occurrence's right neighbour is settled once the next one has been joined.
-void Merger::rewrite(Places& places, uint32_t left, uint32_t right, uint32_t product) {
-  uint32_t* const list = places.cells.get();
-  uint32_t joined = 0;
-  for (uint32_t i = 0; i < places.size; ++i) {
+void Merger::rewrite(Places& places, u32 left, u32 right, u32 product) {
+  u32* const list = places.cells.get();
+  u32 joined = 0;
+  for (u32 i = 0; i < places.size; ++i) {
     if (i + kAhead < places.size) __builtin_prefetch(&cells_[list[i + kAhead]], 1);
-    const uint32_t cell = list[i];
+    const u32 cell = list[i];
     if (cells_[cell] != left) continue;
-    const uint32_t middle = after(cell);
+    const u32 middle = after(cell);
     if (cells_[middle] != right) continue;
-    const uint32_t end = after(middle);
+    const u32 end = after(middle);
     cells_[cell] = product;
     cells_[cell + 1] = cells_[middle] = cells_[end - 1] = kLength | (end - cell);
     if (joined > 0) note_neighbours(list[joined - 1], product);
@@ -155,27 +155,27 @@ void Merger::rewrite(Places& places, uint32_t left, uint32_t right, uint32_t pro
   places.size = joined;
 }
 
-inline void Merger::note_neighbours(uint32_t cell, uint32_t product) {
-  const uint64_t times = weight(cell);
-  const uint32_t left = cells_[before(cell)];
+inline void Merger::note_neighbours(u32 cell, u32 product) {
+  const u64 times = weight(cell);
+  const u32 left = cells_[before(cell)];
   if (left != product) lefts_.note(left, times);  // two products in a row count once, as a right
   rights_.note(cells_[after(cell)], times);
 }
 
-void Merger::index_product(const Places& places, uint32_t left, uint32_t right, uint32_t product) {
-  for (uint32_t id : lefts_.seen) pair_index_.prefetch(pair_key(id, left));
-  for (uint32_t id : rights_.seen) pair_index_.prefetch(pair_key(right, id));
-  for (uint32_t id : lefts_.seen) {
+void Merger::index_product(const Places& places, u32 left, u32 right, u32 product) {
+  for (u32 id : lefts_.seen) pair_index_.prefetch(pair_key(id, left));
+  for (u32 id : rights_.seen) pair_index_.prefetch(pair_key(right, id));
+  for (u32 id : lefts_.seen) {
     reduce(pair_key(id, left), lefts_.entries[id].count);
     track(id, product, lefts_.entries[id]);
   }
-  for (uint32_t id : rights_.seen) {
+  for (u32 id : rights_.seen) {
     reduce(pair_key(right, id == product ? left : id), rights_.entries[id].count);
     track(product, id, rights_.entries[id]);
   }
-  for (uint32_t i = 0; i < places.size; ++i) {
+  for (u32 i = 0; i < places.size; ++i) {
     if (i + kAhead < places.size) __builtin_prefetch(&cells_[places.cells[i + kAhead]]);
-    const uint32_t cell = places.cells[i], previous = before(cell);
+    const u32 cell = places.cells[i], previous = before(cell);
     lefts_.list(cells_[previous], previous);
     rights_.list(cells_[after(cell)], cell);
   }
@@ -191,54 +191,54 @@ void Merger::rebuild_index() {
   listed_ = 0;
 
   const auto each_token = [this](auto visit) {
-    for (uint32_t cell = 1; cell < size_; ++cell) {
+    for (u32 cell = 1; cell < size_; ++cell) {
       if (cells_[cell] < kGap) visit(cells_[cell], cell);
     }
   };
   std::vector<Places> groups(lengths_.size());
-  each_token([&](uint32_t id, uint32_t) { ++groups[id].size; });
+  each_token([&](u32 id, u32) { ++groups[id].size; });
   for (Places& group : groups) {
-    if (group.size > 0) group.cells.reset(new uint32_t[std::exchange(group.size, 0)]);
+    if (group.size > 0) group.cells.reset(new u32[std::exchange(group.size, 0)]);
   }
-  each_token([&](uint32_t id, uint32_t cell) { groups[id].cells[groups[id].size++] = cell; });
-  for (uint32_t id = 0; id < groups.size(); ++id) {
+  each_token([&](u32 id, u32 cell) { groups[id].cells[groups[id].size++] = cell; });
+  for (u32 id = 0; id < groups.size(); ++id) {
     if (groups[id].size > 0) index_left_symbol(id, std::exchange(groups[id], {}));
   }
   index_is_stale_ = false;
 }
 
-void Merger::index_left_symbol(uint32_t id, const Places& places) {
+void Merger::index_left_symbol(u32 id, const Places& places) {
   in_use_[id] = true;
   const auto each_follower = [&](auto visit) {
-    for (uint32_t i = 0; i < places.size; ++i) {
+    for (u32 i = 0; i < places.size; ++i) {
       if (i + kAhead < places.size) __builtin_prefetch(&cells_[places.cells[i + kAhead] + 1]);
       visit(cells_[after(places.cells[i])], places.cells[i]);
     }
   };
-  each_follower([this](uint32_t next, uint32_t cell) { rights_.note(next, weight(cell)); });
-  for (uint32_t next : rights_.seen) {
+  each_follower([this](u32 next, u32 cell) { rights_.note(next, weight(cell)); });
+  for (u32 next : rights_.seen) {
     if (!refused_.count(pair_key(id, next))) track(id, next, rights_.entries[next]);
   }
-  each_follower([this](uint32_t next, uint32_t cell) { rights_.list(next, cell); });
+  each_follower([this](u32 next, u32 cell) { rights_.list(next, cell); });
   rights_.reset();
   if (pairs_.size() > pair_limit_) raise_floor();
 }
 
 // Starts to track a pair that could win, and points the entry at its list, still to be filled.
-void Merger::track(uint32_t left, uint32_t right, Side::Entry& entry) {
+void Merger::track(u32 left, u32 right, Side::Entry& entry) {
   const Rank rank{entry.count, pair_key(left, right)};
-  if (!(floor_ < rank) || uint64_t{lengths_[left]} + lengths_[right] > longest_) return;
-  Places places{std::unique_ptr<uint32_t[]>(new uint32_t[entry.size]), entry.size};
+  if (!(floor_ < rank) || u64{lengths_[left]} + lengths_[right] > longest_) return;
+  Places places{std::unique_ptr<u32[]>(new u32[entry.size]), entry.size};
   entry.cursor = places.cells.get();
   listed_ += places.size;
-  pair_index_.insert(rank.key, static_cast<uint32_t>(pairs_.size()));
+  pair_index_.insert(rank.key, static_cast<u32>(pairs_.size()));
   pairs_.push_back({rank, std::move(places)});
   heap_.push_back(rank);
   std::push_heap(heap_.begin(), heap_.end());
 }
 
-void Merger::reduce(uint64_t key, uint64_t count) {
-  const uint32_t index = pair_index_.find(key);
+void Merger::reduce(u64 key, u64 count) {
+  const u32 index = pair_index_.find(key);
   if (index == FlatMap::kAbsent || pairs_[index].rank.count == 0) return;
   Pair& pair = pairs_[index];
   pair.rank.count -= count;
@@ -265,7 +265,7 @@ void Merger::raise_floor() {
 
   pair_index_ = {};
   heap_.clear();
-  for (uint32_t i = 0; i < pairs_.size(); ++i) {
+  for (u32 i = 0; i < pairs_.size(); ++i) {
     pair_index_.insert(pairs_[i].rank.key, i);
     heap_.push_back(pairs_[i].rank);
   }

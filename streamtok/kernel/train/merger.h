@@ -1,14 +1,13 @@
 // The merge phase of BPE training: finds the most frequent pair of symbols, and joins it.
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <unordered_set>
 #include <vector>
 
+#include "base/buffer.h"
 #include "train/flat_map.h"
-#include "train/pages.h"
 #include "train/word_list.h"
 
 namespace streamtok::train {
@@ -25,32 +24,32 @@ namespace streamtok::train {
 class Merger {
  public:
   // A symbol that pairs with nothing. It also stands between words.
-  static constexpr uint32_t kGap = 0x7FFFFFFF;
+  static constexpr u32 kGap = 0x7FFFFFFF;
 
   struct Choice {
-    uint32_t left, right;
-    uint64_t count;
+    u32 left, right;
+    u64 count;
   };
 
   // `lengths` has the length of each starting symbol; no token longer than `longest` is made.
   // `capacity` is at least the number of symbols plus the number of words.
-  Merger(std::vector<uint32_t> lengths, uint64_t longest, size_t capacity, size_t pair_limit);
+  Merger(std::vector<u32> lengths, u64 longest, size_t capacity, size_t pair_limit);
 
-  void add(const Packed<uint32_t>& words);
+  void add(const Packed<u32>& words);
 
   // Takes the pair with the highest count, and of those the lowest ids. If `merge` does not follow,
   // the pair is never offered again.
   std::optional<Choice> take();
 
   // Joins the pair just taken, from left to right. `product` is a known id or the next new one.
-  void merge(uint32_t product);
+  void merge(u32 product);
 
  private:
-  static constexpr uint32_t kLength = 0x80000000;  // marks a cell inside a token
+  static constexpr u32 kLength = 0x80000000;  // marks a cell inside a token
   static constexpr int kStrideBits = 8;
 
   struct Rank {
-    uint64_t count = 0, key = 0;
+    u64 count = 0, key = 0;
     bool operator<(const Rank& other) const {
       return count != other.count ? count < other.count : key > other.key;
     }
@@ -58,8 +57,8 @@ class Merger {
 
   // Ascending cells where a pair once started; later merges may have broken some.
   struct Places {
-    std::unique_ptr<uint32_t[]> cells;
-    uint32_t size = 0;
+    std::unique_ptr<u32[]> cells;
+    u32 size = 0;
   };
 
   struct Pair {
@@ -70,47 +69,47 @@ class Merger {
   // The neighbours on one side of a token's occurrences, by id.
   struct Side {
     struct Entry {
-      uint64_t count = 0;
-      uint32_t* cursor = nullptr;  // where the next place goes, if the pair is tracked
-      uint32_t size = 0;
+      u64 count = 0;
+      u32* cursor = nullptr;  // where the next place goes, if the pair is tracked
+      u32 size = 0;
     };
     std::vector<Entry> entries;
-    std::vector<uint32_t> seen;
+    std::vector<u32> seen;
 
-    void note(uint32_t id, uint64_t weight);
-    void list(uint32_t id, uint32_t cell);
+    void note(u32 id, u64 weight);
+    void list(u32 id, u32 cell);
     void reset();
   };
 
   // Cells up to `end` belong to words that were seen `weight` times.
   struct Run {
-    uint32_t end;
-    uint64_t weight;
+    u32 end;
+    u64 weight;
   };
 
-  uint32_t after(uint32_t cell) const;
-  uint32_t before(uint32_t cell) const;
-  uint64_t weight(uint32_t cell) const;
+  u32 after(u32 cell) const;
+  u32 before(u32 cell) const;
+  u64 weight(u32 cell) const;
 
   void rebuild_index();
-  void index_left_symbol(uint32_t id, const Places& places);
-  void rewrite(Places& places, uint32_t left, uint32_t right, uint32_t product);
-  void note_neighbours(uint32_t cell, uint32_t product);
-  void index_product(const Places& places, uint32_t left, uint32_t right, uint32_t product);
-  void track(uint32_t left, uint32_t right, Side::Entry& entry);
-  void reduce(uint64_t key, uint64_t count);
+  void index_left_symbol(u32 id, const Places& places);
+  void rewrite(Places& places, u32 left, u32 right, u32 product);
+  void note_neighbours(u32 cell, u32 product);
+  void index_product(const Places& places, u32 left, u32 right, u32 product);
+  void track(u32 left, u32 right, Side::Entry& entry);
+  void reduce(u64 key, u64 count);
   Places retire(Pair& pair);
   void raise_floor();
 
-  std::vector<uint32_t> lengths_;
+  std::vector<u32> lengths_;
   std::vector<bool> in_use_;  // by id: whether it has ever stood in a cell
-  uint64_t longest_;
+  u64 longest_;
   size_t pair_limit_;
 
-  Pages<uint32_t> cells_;
-  uint32_t size_ = 0;
+  Buffer<u32> cells_;
+  u32 size_ = 0;
   std::vector<Run> runs_;
-  std::vector<uint32_t> first_run_;  // for each stride of cells
+  std::vector<u32> first_run_;  // for each stride of cells
 
   std::vector<Pair> pairs_;
   FlatMap pair_index_;
@@ -120,7 +119,7 @@ class Merger {
   bool index_is_stale_ = true;
 
   std::optional<Pair> taken_;
-  std::unordered_set<uint64_t> refused_;
+  std::unordered_set<u64> refused_;
   Side lefts_, rights_;
 };
 

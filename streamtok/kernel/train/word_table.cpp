@@ -1,7 +1,6 @@
 #include "train/word_table.h"
 
 #include <algorithm>
-#include <random>
 #include <stdexcept>
 
 namespace streamtok::train {
@@ -12,13 +11,13 @@ constexpr size_t kLargestLimit = size_t{1} << 31;  // leaves arena places to spa
 constexpr size_t kDeepestRadix = 64;
 constexpr ptrdiff_t kAhead = 8;
 
-uint32_t record_of(uint64_t slot) { return static_cast<uint32_t>(slot); }
+u32 record_of(u64 slot) { return static_cast<u32>(slot); }
 
 // Four bytes of a word from `depth` on, padded with zeros, as a number that sorts as they do.
-uint64_t digits(std::string_view word, size_t depth) {
-  uint64_t value = 0;
+u64 digits(string_view word, size_t depth) {
+  u64 value = 0;
   for (size_t i = depth; i < depth + 4; ++i) {
-    value = value << 8 | (i < word.size() ? static_cast<uint8_t>(word[i]) : 0);
+    value = value << 8 | (i < word.size() ? static_cast<u8>(word[i]) : 0);
   }
   return value;
 }
@@ -26,45 +25,43 @@ uint64_t digits(std::string_view word, size_t depth) {
 }  // namespace
 
 WordTable::WordTable(size_t limit) : limit_(std::min(limit, kLargestLimit)) {
-  std::random_device source;
-  for (uint64_t& seed : seeds_) seed = uint64_t{source()} << 32 | source();
   clear();
 }
 
 void WordTable::clear() {
   arena_ = {};
-  slots_ = Pages<uint64_t>(size_t{1} << kFirstSlotBits);
+  slots_ = Buffer<u64>::zeros(size_t{1} << kFirstSlotBits);
   shift_ = 64 - kFirstSlotBits;
   used_ = kFirst;
   size_ = 0;
 }
 
-uint32_t WordTable::append(std::string_view text, uint64_t times) {
+u32 WordTable::append(string_view text, u64 times) {
   const size_t at = used_, end = at + units(text.size());
   if (text.size() > UINT32_MAX || end > UINT32_MAX) {
     throw std::length_error("a word of 4 GB or more cannot be counted; cut the text into rows");
   }
   if (end >= arena_.size()) {
-    Pages<uint32_t> larger(2 * end + limit_ / sizeof(uint32_t));
+    auto larger = Buffer<u32>::zeros(2 * end + limit_ / sizeof(u32));
     if (at > kFirst) std::copy_n(arena_.data(), at, larger.data());
     arena_ = std::move(larger);
   }
   set_count(at, times);
-  arena_[at + 2] = static_cast<uint32_t>(text.size());
+  arena_[at + 2] = static_cast<u32>(text.size());
   std::copy(text.begin(), text.end(), reinterpret_cast<char*>(&arena_[at + kHeader]));
   used_ = end;
-  return static_cast<uint32_t>(at);
+  return static_cast<u32>(at);
 }
 
 // A slot's home is the top of its tag, so moving it needs no look at the record.
-void WordTable::place(uint64_t slot) {
+void WordTable::place(u64 slot) {
   size_t i = slot >> shift_;
   while (slots_[i] != 0) i = (i + 1) & (slots_.size() - 1);
   slots_[i] = slot;
 }
 
 void WordTable::grow_slots() {
-  const Pages<uint64_t> old = std::exchange(slots_, Pages<uint64_t>(slots_.size() * 2));
+  const Buffer<u64> old = std::exchange(slots_, Buffer<u64>::zeros(slots_.size() * 2));
   --shift_;
   for (size_t i = 0; i < old.size(); ++i) {
     if (old[i] != 0) place(old[i]);
@@ -73,19 +70,19 @@ void WordTable::grow_slots() {
 
 // Sorts slots whose words agree up to `depth`. Each slot's tag is replaced by the word's next
 // bytes, so that most comparisons are between numbers and not between scattered records.
-void WordTable::sort(uint64_t* begin, uint64_t* end, size_t depth) const {
+void WordTable::sort(u64* begin, u64* end, size_t depth) const {
   if (end - begin <= 4 || depth >= kDeepestRadix) {
     std::sort(begin, end,
-              [this](uint64_t a, uint64_t b) { return word(record_of(a)) < word(record_of(b)); });
+              [this](u64 a, u64 b) { return word(record_of(a)) < word(record_of(b)); });
     return;
   }
-  for (uint64_t* slot = begin; slot < end; ++slot) {
+  for (u64* slot = begin; slot < end; ++slot) {
     if (end - slot > kAhead) __builtin_prefetch(&arena_[record_of(slot[kAhead]) + 2]);
     *slot = digits(word(record_of(*slot)), depth) << 32 | record_of(*slot);
   }
   std::sort(begin, end);
   while (begin < end) {
-    uint64_t* stop = begin + 1;
+    u64* stop = begin + 1;
     while (stop < end && ((*stop ^ *begin) & kTagMask) == 0) ++stop;
     if (stop - begin > 1) sort(begin, stop, depth + 4);
     begin = stop;
@@ -93,12 +90,12 @@ void WordTable::sort(uint64_t* begin, uint64_t* end, size_t depth) const {
 }
 
 void WordTable::drain_sorted(size_t block_bytes, const std::function<void(WordList)>& sink) {
-  uint64_t* const begin = slots_.data();
-  uint64_t* const end = std::remove(begin, begin + slots_.size(), uint64_t{0});
+  u64* const begin = slots_.data();
+  u64* const end = std::remove(begin, begin + slots_.size(), u64{0});
   sort(begin, end, 0);
   try {
     WordList block;
-    for (const uint64_t* slot = begin; slot < end; ++slot) {
+    for (const u64* slot = begin; slot < end; ++slot) {
       if (end - slot > kAhead) __builtin_prefetch(&arena_[record_of(slot[kAhead])]);
       block.push(word(record_of(*slot)), count(record_of(*slot)));
       if (block.bytes() >= block_bytes || slot + 1 == end) sink(std::exchange(block, {}));
@@ -106,7 +103,7 @@ void WordTable::drain_sorted(size_t block_bytes, const std::function<void(WordLi
   } catch (...) {
     std::fill_n(begin, slots_.size(), 0);
     for (size_t at = kFirst; at < used_; at += units(word(at).size())) {
-      place((hash(word(at)) & kTagMask) | at);
+      place((hash_of(word(at)) & kTagMask) | at);
     }
     throw;
   }

@@ -1,0 +1,125 @@
+"""Training like another tokenizer, and extending one."""
+
+import pytest
+from support.material import FIXTURES, corpus_sample, model_path
+from support.training import as_json, assert_reference_agrees, built, made_up_texts, token_count
+
+from streamtok import StreamingBpeTrainer, Tokenizer, models, pre_tokenizers
+from streamtok.errors import InputError
+from streamtok.models.base import BYTE_TOKENS
+
+STAGES = ("normalizer", "pre_tokenizer", "decoder", "truncation")
+# Cherokee is missing from the published vocabularies, or spelled there in bytes.
+NEW_LANGUAGE = made_up_texts(80, letters="ᎠᎡᎢᎣᎤᎥᎦᎧᎨᎩ", words=20)
+
+
+@pytest.mark.parametrize(
+    "name", ["roberta-base", "clip", "llama2", "gte", "t5-small", "modernbert-base"]
+)
+def test_like_keeps_the_pipeline_and_gives_its_tokens_new_ids(name):
+    old = Tokenizer.from_file(model_path(name))
+    old.add_special_tokens(["<fill>"])
+    old.enable_padding(length=40, pad_token="<fill>", pad_id=old.token_to_id("<fill>"))
+    new = built(corpus_sample()[:20], 900, like=old)
+
+    before, after = as_json(old), as_json(new)
+    assert new.get_vocab_size() == 900
+    assert type(new.model) is type(old.model)
+    assert [after[stage] for stage in STAGES] == [before[stage] for stage in STAGES]
+    assert [token | {"id": 0} for token in after["added_tokens"]] == [
+        token | {"id": 0} for token in before["added_tokens"]
+    ]
+    wrapped = [[t.id_to_token(id) for id in t.encode("", "").ids] for t in (old, new)]
+    assert wrapped[0] == wrapped[1]
+    assert_reference_agrees(new, ["Some text, 字 and <fill>.", *corpus_sample()[20:23]])
+
+
+def test_like_takes_a_word_level_tokenizer():
+    new = built(["アイ"], 100, like=FIXTURES / "katakana-wordlevel-tokenizer.json")
+    assert isinstance(new.model, models.WordLevel)
+    assert_reference_agrees(new, ["アイ", "ウ"])
+
+
+def test_like_llama2_keeps_its_byte_fallback():
+    new = built([*NEW_LANGUAGE, "<0x41>" * 999], 400, like=model_path("llama2"))
+    assert [new.id_to_token(id) for id in range(259)] == ["<unk>", "<s>", "</s>", *BYTE_TOKENS]
+    assert new.decode(new.encode("字 <0x41>").ids) == "字 <0x41>"
+
+
+def test_added_tokens_in_the_text_are_not_words():
+    marked = built(["ab<|endoftext|>cd<|endoftext|>"], 300, like=model_path("gpt2"))
+    assert as_json(marked)["model"]["merges"] == [["a", "b"], ["c", "d"]]
+
+
+def test_later_changes_to_either_tokenizer_stay_there():
+    old = Tokenizer.from_file(model_path("gpt2"))
+    trainer = StreamingBpeTrainer(like=old, special_tokens=["<new>"])
+    old.pre_tokenizer.add_prefix_space = True
+    trainer.feed({"text": "ab"})
+    trainer.build(300).pre_tokenizer.add_prefix_space = True
+    assert trainer.build(300).encode("ab<new>").tokens == ["ab", "<new>"]
+    assert old.token_to_id("<new>") is None
+
+
+def test_like_takes_a_stage_written_in_python():
+    class AtCommas:
+        def pre_tokenize(self, text):
+            text.split(lambda _, piece: piece.split(",", "removed"))
+
+    old = Tokenizer(models.BPE())
+    old.pre_tokenizer = pre_tokenizers.PreTokenizer.custom(AtCommas())
+    assert built(["a b,a b"], 9, like=old).get_vocab().keys() == {" ", "a", "b", " b", "a b"}
+
+
+@pytest.mark.parametrize("name", ["llama3_1", "qwen3", "llama2", "suffix-bpe-10k"])
+def test_extending_keeps_every_id_and_shortens_the_new_language(name):
+    old = Tokenizer.from_file(model_path(name))
+    vocab = old.get_vocab()
+    new = built(NEW_LANGUAGE[:70], len(vocab) + 150, extend=old)
+
+    assert new.get_vocab().items() >= vocab.items()
+    assert sorted(set(new.get_vocab().values()) - set(vocab.values())) == [
+        max(vocab.values()) + 1 + step for step in range(150)
+    ]
+    merges = old.model.merge_ids()
+    assert (new.model.merge_ids()[: len(merges)] == merges).all()
+    assert token_count(new, NEW_LANGUAGE[70:]) < 0.8 * token_count(old, NEW_LANGUAGE[70:])
+
+    english = "Plain text, with" + old.id_to_token(max(old.get_added_tokens_decoder(), default=0))
+    assert new.encode(english).ids == old.encode(english).ids
+    if name != "suffix-bpe-10k":  # which loses the characters that it lacks
+        text = NEW_LANGUAGE[70] + " 🦜"
+        assert new.decode(new.encode(text).ids) == old.decode(old.encode(text).ids)
+    assert_reference_agrees(new, [english, *NEW_LANGUAGE[70:]])
+
+
+def test_extending_goes_on_as_one_training_would_have():
+    texts = made_up_texts(60)
+    assert built(texts, 450, extend=built(texts, 350)).to_str() == built(texts, 450).to_str()
+
+
+def test_extending_adds_frequent_characters_and_joins_no_fallback_bytes():
+    texts = ["ᎠᎡ" * 9, "🦜x"]
+    new = built(texts, 33000, extend=model_path("llama2"))
+    tokens = [new.id_to_token(id) for id in range(32000, new.get_vocab_size())]
+    assert tokens[:3] == ["Ꭰ", "Ꭱ", "ᎠᎡ"]
+    assert not any("🦜" in token or "<0x" in token for token in tokens)
+    assert new.decode(new.encode(texts[1]).ids) == texts[1]
+
+
+def test_extending_never_makes_an_added_token():
+    old = built(["x"], 257)
+    # It is sought in the text as it stands, where the model's spelling of " a" does not occur.
+    old.add_special_tokens(["Ġa"])
+    new = built([" a a a ab"], 300, extend=old)
+    assert new.token_to_id("Ġa") == 257
+    assert as_json(new)["model"]["merges"] == [["a", "b"], ["Ġ", "ab"]]
+
+
+def test_what_cannot_be_extended_is_refused():
+    with pytest.raises(InputError, match=r"new total.*already has 32,000"):
+        built(["a"], 500, extend=model_path("llama2"))
+    with pytest.raises(InputError, match=r"only a BPE.*WordPiece"):
+        StreamingBpeTrainer(extend=model_path("gte"))
+    with pytest.raises(InputError, match="only one"):
+        StreamingBpeTrainer(like=model_path("gte"), extend=model_path("gte"))

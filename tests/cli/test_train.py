@@ -1,0 +1,46 @@
+import subprocess
+import sys
+
+import pytest
+from support.material import FIXTURES
+
+import streamtok
+
+CORPUS = FIXTURES / "corpus"
+
+
+def run(*arguments):
+    command = [sys.executable, "-m", "streamtok", "train", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+def test_it_writes_what_python_trains_and_reports_on_it(tmp_path):
+    output = tmp_path / "new" / "tokenizer.json"
+    specials = ["--special-tokens", "<s>", "--special-tokens", "</s>"]
+    done = run(CORPUS, "--vocab-size", 400, "--output", output, "--workers", 2, *specials)
+    assert done.returncode == 0
+    for words in ("Count words", "Compute merges", "Trained 400 tokens", "bytes per token"):
+        assert words in done.stderr
+    expected = streamtok.train(CORPUS, 400, special_tokens=["<s>", "</s>"], quiet=True)
+    assert streamtok.Tokenizer.from_file(output).to_str() == expected.to_str()
+
+    done = run(CORPUS, "--vocab-size", 420, "--output", output, "--extend", output, "--quiet")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert streamtok.Tokenizer.from_file(output).get_vocab().items() > expected.get_vocab().items()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--memory", "lots"], "memory must be"),
+        (["--column", "body"], "'body'"),
+        (["--output", FIXTURES], "is a folder"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_no_file(tmp_path, options, message):
+    stories = CORPUS / "stories.parquet"
+    done = run(stories, "--vocab-size", 400, "--output", tmp_path / "t.json", *options)
+    assert done.returncode == 1
+    assert message in done.stderr
+    assert len(done.stderr.splitlines()) == 1
+    assert not list(tmp_path.iterdir())
