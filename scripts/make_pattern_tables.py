@@ -1,6 +1,6 @@
 """Freeze the character classes and the case folding of the reference's regex engine.
 
-Run `python scripts/make_pattern_tables.py` after a change of reference; it takes about a minute.
+Run `python scripts/make_pattern_tables.py` after a change of reference; it takes a minute or two.
 `regex` and `str.casefold` only suggest what to ask: every entry is the reference's own answer.
 """
 
@@ -30,6 +30,29 @@ def matches(pattern: str, text: str) -> bool:
     return tokenizers.decoders.Replace(tokenizers.Regex(pattern), "").decode([text]) == ""
 
 
+def unbroken(before: str, after: str) -> set[str]:
+    """Return the characters for which, in place of `_`, no grapheme ends between the two texts."""
+    records = [f"\0\1\2{before}{after}".replace("_", char) for char in EVERYTHING]
+    test = tokenizers.Regex(rf"\x00\x01\x02(?=\O{{{len(before)}}}\Y)")
+    marks = tokenizers.decoders.Replace(test, "!!!").decode(records)[:: len(records[0])]
+    return {char for char, mark in zip(EVERYTHING, marks, strict=True) if mark == "!"}
+
+
+def grapheme_classes() -> dict[str, set[str]]:
+    """The underscores in these names keep `\\p{…}` from reaching them."""
+    attached, prepended = unbroken("a", "_"), unbroken("_", "a")
+    classes = {
+        "grapheme_attached": attached,
+        "grapheme_prepended": prepended,
+        "grapheme_control": set(EVERYTHING) - unbroken("_", "\u0301"),
+        "grapheme_extending": attached & unbroken("😀_\u200d", "😀"),
+    }
+    for name, jamo in {"lead": "\u1100", "vowel": "\u1161", "tail": "\u11a8"}.items():
+        classes[f"before_{name}"] = unbroken("_", jamo) - prepended
+        classes[f"after_{name}"] = unbroken(jamo, "_") - attached
+    return classes
+
+
 def property_names() -> Iterator[str]:
     names = {*PROPERTIES, *PROPERTIES["GC"][1], *PROPERTIES["SCRIPT"][1]}
     names |= {f"IN{block}" for block in PROPERTIES["BLOCK"][1]}
@@ -54,6 +77,8 @@ def write_classes() -> None:
     names = defaultdict(list)
     for name in property_names():
         names[steps(kept(rf"\p{{{name}}}", EVERYTHING))].append(name)
+    for name, chars in grapheme_classes().items():
+        names[steps("".join(chars))].append(name)
     lines = [f"{' '.join(aliases)}:{edges}\n" for edges, aliases in names.items()]
     note = "# Names, then the distances between the edges of their set, in hexadecimal.\n"
     (FOLDER / "classes.txt").write_text(HEADER + note + "".join(lines))

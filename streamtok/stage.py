@@ -72,7 +72,7 @@ class Stage:
         """Take on the whole state of a stage of the same kind, so that all who hold this see it."""
         if not isinstance(self, type(other)):
             raise TypeError(f"a {type(self).__name__} cannot become a {type(other).__name__}")
-        object.__setattr__(self, "__dict__", dict(vars(other)))
+        object.__setattr__(self, "__dict__", {**vars(other), "_stamp": object()})
         Stage.edits += 1
 
     def __eq__(self, other: object) -> bool:

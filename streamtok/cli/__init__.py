@@ -27,9 +27,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, _terminate)
     arguments = sys.argv[1:]
     if arguments[:1] == ["encode"]:
-        from .encode import spell_out_ray
+        from .encode import fill_in_values
 
-        arguments = spell_out_ray(arguments)
+        arguments = fill_in_values(arguments)
     try:
         _build_app(arguments)(arguments, prog_name="streamtok")
     except (StreamtokError, OSError) as error:

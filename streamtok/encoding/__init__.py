@@ -15,7 +15,7 @@ from .truncation import Truncation
 __all__ = ["Encoding"]
 
 # Makes an encoding's table when it is first needed. Given False, it may leave tokens, offsets and
-# words blank, which saves reading the text again.
+# words blank and leave out overflow windows, which saves reading the text again.
 Builder = Callable[[bool], Table]
 
 

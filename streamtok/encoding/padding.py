@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..errors import InputError, TokenizerError
 from ..fields import checked_id, field, optional_field
 from ..stage import Json
 from .choices import DIRECTIONS, choice_from_json, choice_to_json, choose
-from .table import Table, concatenate
+from .table import Table
 
 # Far above any model's context. Without it, a number in a file could ask for all memory.
 MAX_LENGTH = 2**24
@@ -74,9 +74,12 @@ class Padding:
         return ids + filler if self.direction == "right" else filler + ids
 
     def apply(self, table: Table, target: int) -> Table:
+        padded = Table.empty()
+        if self.direction == "right":
+            padded.add(table)
         count = target - len(table.ids)
-        filler = Table.inserted(self.pad_id, self.pad_token, self.pad_type_id, count, attention=0)
-        parts = [replace(table, overflowing=[]), filler]
-        padded = concatenate(parts if self.direction == "right" else reversed(parts))
+        padded.add_inserted(self.pad_id, self.pad_token, self.pad_type_id, count, attention=0)
+        if self.direction == "left":
+            padded.add(table)
         padded.overflowing = [self.apply(window, target) for window in table.overflowing]
         return padded

@@ -10,7 +10,7 @@ Span = tuple[int, int]
 
 @dataclass(slots=True)
 class Table:
-    """One entry per token in each column. Tables share lists, so none changes once it is made."""
+    """One entry per token in each column. Only the code that makes a table may change it."""
 
     ids: list[int]
     type_ids: list[int]
@@ -33,18 +33,30 @@ class Table:
         n = len(ids)
         return Table(ids, [type_id] * n, [""] * n, [None] * n, [(0, 0)] * n, [0] * n, [1] * n)
 
-    @staticmethod
-    def inserted(id: int, token: str, type_id: int, count: int = 1, attention: int = 1) -> Table:
-        """Copies of a token that comes from no text."""
-        return Table(
-            [id] * count,
-            [type_id] * count,
-            [token] * count,
-            [None] * count,
-            [(0, 0)] * count,
-            [1] * count,
-            [attention] * count,
-        )
+    def add_inserted(
+        self, id: int, token: str, type_id: int, count: int = 1, attention: int = 1
+    ) -> None:
+        """Add copies of a token that comes from no text."""
+        self.ids += [id] * count
+        self.type_ids += [type_id] * count
+        self.tokens += [token] * count
+        self.words += [None] * count
+        self.offsets += [(0, 0)] * count
+        self.special_tokens_mask += [1] * count
+        self.attention_mask += [attention] * count
+
+    def add(self, other: Table, keep_ranges: bool = True) -> None:
+        """Add the tokens of another table, but not its overflow windows."""
+        if keep_ranges:
+            for sequence, (start, stop) in other.ranges.items():
+                self.ranges[sequence] = (len(self.ids) + start, len(self.ids) + stop)
+        self.ids += other.ids
+        self.type_ids += other.type_ids
+        self.tokens += other.tokens
+        self.words += other.words
+        self.offsets += other.offsets
+        self.special_tokens_mask += other.special_tokens_mask
+        self.attention_mask += other.attention_mask
 
     def window(self, start: int, stop: int) -> Table:
         cut = slice(start, stop)
@@ -69,17 +81,8 @@ def concatenate(tables: Iterable[Table], growing_offsets: bool = False) -> Table
             whole.overflowing = [concatenate(pair, growing_offsets) for pair in pairs]
 
         length = len(whole.ids)
-        for sequence, (start, stop) in table.ranges.items():
-            whole.ranges[sequence] = (length + start, length + stop)
+        whole.add(table)
         if growing_offsets and length:
-            shift = whole.offsets[-1][1]
-            whole.offsets += [(start + shift, end + shift) for start, end in table.offsets]
-        else:
-            whole.offsets += table.offsets
-        whole.ids += table.ids
-        whole.type_ids += table.type_ids
-        whole.tokens += table.tokens
-        whole.words += table.words
-        whole.special_tokens_mask += table.special_tokens_mask
-        whole.attention_mask += table.attention_mask
+            shift = whole.offsets[length - 1][1]
+            whole.offsets[length:] = [(start + shift, end + shift) for start, end in table.offsets]
     return whole

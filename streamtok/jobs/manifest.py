@@ -60,6 +60,7 @@ class Shard:
     null_rows: int
     empty_rows: int
     skipped: tuple[str, ...]  # the place and fault of each bad row
+    damage: str | None = None  # why the reading ended early
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Shard:

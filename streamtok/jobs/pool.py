@@ -7,11 +7,11 @@ import pickle
 import signal
 import threading
 import traceback
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum, auto
-from typing import Any, TypeVar
+from itertools import chain, islice
+from typing import Any, NamedTuple, TypeVar
 
 from ..errors import InputError, StreamtokError
 from .errors import JobError
@@ -42,17 +42,28 @@ def count_workers(workers: int | None) -> int:
     return workers
 
 
+class Pool(NamedTuple):
+    """The executor for one machine."""
+
+    workers: int
+
+    def run(self, work: Work[Task, Result], tasks: Sequence[Task]) -> Generator[Result, None, None]:
+        return run_pool(work, tasks, self.workers)
+
+
 def run_pool(
-    work: Work[Task, Result], tasks: Sequence[Task], workers: int
+    work: Work[Task, Result], tasks: Iterable[Task], workers: int
 ) -> Generator[Result, None, None]:
-    """Hand out the tasks in order, and yield the workers' results as they come.
+    """Draw the tasks as workers ask for them, and yield the workers' results as they come.
 
     A worker's exception is raised here. However this ends, the workers are gone by then. Work for
     one worker is done in this process.
     """
-    workers = min(workers, len(tasks))
+    rest = iter(tasks)
+    first = list(islice(rest, workers))
+    workers, waiting = len(first), chain(first, rest)
     if workers <= 1:
-        yield from work(iter(tasks))
+        yield from work(waiting)
         return
 
     import multiprocess
@@ -65,7 +76,7 @@ def run_pool(
             process.start()
             processes[ours] = process
             theirs.close()
-        yield from _dispatch(processes, deque(tasks))
+        yield from _dispatch(processes, waiting)
     finally:
         for process in processes.values():
             process.kill()
@@ -74,7 +85,7 @@ def run_pool(
             pipe.close()
 
 
-def _dispatch(processes: dict[Any, Any], waiting: deque[Any]) -> Iterator[Any]:
+def _dispatch(processes: dict[Any, Any], waiting: Iterator[Any]) -> Iterator[Any]:
     from multiprocess.connection import wait
 
     busy = list(processes)
@@ -82,11 +93,13 @@ def _dispatch(processes: dict[Any, Any], waiting: deque[Any]) -> Iterator[Any]:
         for pipe in wait(busy):
             try:
                 message, content = _receive(pipe)
-                if message is _Message.READY:
-                    _send(pipe, [waiting.popleft()] if waiting else [])
             except (EOFError, OSError):
                 raise _death_of(processes[pipe]) from None
-            if message is _Message.RESULT:
+            if message is _Message.READY:
+                task = list(islice(waiting, 1))
+                with suppress(OSError):  # a worker's death shows at the next receive
+                    _send(pipe, task)
+            elif message is _Message.RESULT:
                 yield content
             elif message is _Message.FAILED:
                 raise content

@@ -67,6 +67,8 @@ class Folder:
 
     @classmethod
     def at(cls, url: str | os.PathLike[str]) -> Folder:
+        if not os.fspath(url):
+            raise InputError("the folder's name is empty: use . for the current one")
         return cls(url_of(*locate(url)))
 
     @property
@@ -81,6 +83,16 @@ class Folder:
         """The path within `fs` of this folder, or of a file in it."""
         root = locate(self.url)[1]
         return f"{root.rstrip('/')}/{name}" if name else root
+
+    def holds(self, url: str) -> bool:
+        """Tell whether the file at `url` is directly in this folder, by whatever links."""
+        if self.local and "://" not in url:
+            here = os.path.realpath(self.url)
+            return here in (
+                os.path.realpath(os.path.dirname(url)),
+                os.path.dirname(os.path.realpath(url)),
+            )
+        return url.rpartition("/")[0] == self.url
 
     def sizes(self, subfolder: str = "") -> dict[str, int]:
         """The size of each file that is directly in a subfolder now, by its path from here."""

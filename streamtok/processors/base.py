@@ -6,8 +6,11 @@ from collections.abc import Iterable, Iterator
 
 from .. import json_text
 from ..encoding import Encoding, tables_of
+from ..errors import TokenizerError
 from ..stage import Json, Stage
 from .layout import Group, Layout, Part
+
+_MAX_ITEMS = 2**16
 
 
 class PostProcessor(Stage):
@@ -41,6 +44,14 @@ class PostProcessor(Stage):
         self._become(load_processor(json_text.loads(state.decode())))
 
 
+def check_size(items: int) -> None:
+    """Post-processors copy what they are given, so a small file could ask for a huge layout."""
+    if items > _MAX_ITEMS:
+        raise TokenizerError(
+            f"the post-processor inserts more than {_MAX_ITEMS} tokens; shorten its template"
+        )
+
+
 def layout_of(processor: PostProcessor | None, is_pair: bool, add_special_tokens: bool) -> Layout:
     """Describe what a post-processor does. Raises `TokenizerError` if it cannot take this input."""
     if processor is None:
@@ -70,6 +81,7 @@ class Sequence(PostProcessor):
     def _arrange(self, groups: list[Group], add_special_tokens: bool) -> list[Group]:
         for step in self.processors:
             groups = step._arrange(groups, add_special_tokens)
+            check_size(sum(len(group.items) for group in groups))
         return groups
 
     def __getitem__(self, index: int) -> PostProcessor:

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -29,15 +30,17 @@ class Trim(NamedTuple):
 
     def apply(self, tokens: list[str], offsets: list[Span]) -> list[Span]:
         chars = blanks()
-        trimmed = []
-        for index, (token, (start, end)) in enumerate(zip(tokens, offsets, strict=True)):
-            leading = len(token) - len(token.lstrip(chars))
-            trailing = len(token) - len(token.rstrip(chars))
-            is_first = start == 0 or (index == 0 and self.spares_first)
-            if leading and not (leading == 1 and is_first and self.add_prefix_space):
-                start = min(start + leading, end)
-            if 0 < trailing <= end:
-                end = max(end - trailing, start)
+        trimmed: list[Span] = []
+        for token, (start, end) in zip(tokens, offsets, strict=True):
+            if token and token[0] in chars:
+                leading = len(token) - len(token.lstrip(chars))
+                is_first = start == 0 or (not trimmed and self.spares_first)
+                if not (leading == 1 and is_first and self.add_prefix_space):
+                    start = min(start + leading, end)
+            if token and token[-1] in chars:
+                trailing = len(token) - len(token.rstrip(chars))
+                if trailing <= end:
+                    end = max(end - trailing, start)
             trimmed.append((start, end))
         return trimmed
 
@@ -138,38 +141,45 @@ class Layout:
         return ids
 
     def apply(self, sequences: list[Table]) -> Table:
+        if not any(sequence.overflowing for sequence in sequences):
+            return self._fill(self.groups, sequences)
         tables = []
         for group in self.groups:
-            source = sequences[group.part.sequence] if group.part else Table.empty()
-            tables.append(self._fill(group, source, is_overflow=False))
-            tables[-1].overflowing = [
-                self._fill(group, window, is_overflow=True) for window in source.overflowing
-            ]
-        return tables[0] if len(tables) == 1 else concatenate(tables)
-
-    def _fill(self, group: Group, source: Table, is_overflow: bool) -> Table:
-        tables = []
-        edges = [0]
-        for item in group.items:
-            type_id = item.overflow_type_id if is_overflow else item.type_id
-            if isinstance(item, Special):
-                table = Table.inserted(item.id, item.token, type_id)
-            else:
-                table = replace(source, overflowing=[])
-                # An overflow window keeps the type ids that it came with, unless they were reset.
-                if self.sets_types and not (is_overflow and type_id == item.sequence):
-                    table.type_ids = [type_id] * len(table.ids)
-                for trim in item.trims:
-                    table.offsets = trim.apply(table.tokens, table.offsets)
-            if item.wrapped:
-                table.special_tokens_mask = [0] * len(table.ids)
-                table.attention_mask = [1] * len(table.ids)
-                table.ranges = {}
+            table = self._fill([group], sequences)
+            windows = sequences[group.part.sequence].overflowing if group.part else []
+            table.overflowing = [self._fill([group], [each, each], True) for each in windows]
             tables.append(table)
-            edges.append(edges[-1] + len(table.ids))
+        return concatenate(tables)
 
-        whole = tables[0] if len(tables) == 1 else concatenate(tables)
-        ranges = group.overflow_ranges if is_overflow else group.ranges
-        own = {sequence: (edges[start], edges[stop]) for sequence, (start, stop) in ranges.items()}
-        whole.ranges = {**whole.ranges, **own}
+    def _fill(
+        self, groups: Iterable[Group], sequences: list[Table], is_overflow: bool = False
+    ) -> Table:
+        whole = Table.empty()
+        for group in groups:
+            edges = [len(whole.ids)]
+            for item in group.items:
+                type_id = item.overflow_type_id if is_overflow else item.type_id
+                if isinstance(item, Special):
+                    whole.add_inserted(item.id, item.token, type_id)
+                else:
+                    whole.add(sequences[item.sequence], keep_ranges=not item.wrapped)
+                    self._rework(whole, edges[-1], item, type_id, is_overflow)
+                if item.wrapped:
+                    count = len(whole.ids) - edges[-1]
+                    whole.special_tokens_mask[edges[-1] :] = [0] * count
+                    whole.attention_mask[edges[-1] :] = [1] * count
+                edges.append(len(whole.ids))
+            ranges = group.overflow_ranges if is_overflow else group.ranges
+            for sequence, (start, stop) in ranges.items():
+                whole.ranges[sequence] = (edges[start], edges[stop])
         return whole
+
+    def _rework(
+        self, table: Table, start: int, part: Part, type_id: int, is_overflow: bool
+    ) -> None:
+        """Set the type ids and trim the offsets of the tokens from `start` on."""
+        # An overflow window keeps the type ids that it came with, unless they were reset.
+        if self.sets_types and not (is_overflow and type_id == part.sequence):
+            table.type_ids[start:] = [type_id] * (len(table.ids) - start)
+        for trim in part.trims:
+            table.offsets[start:] = trim.apply(table.tokens[start:], table.offsets[start:])

@@ -7,13 +7,10 @@ from typing import Any, NamedTuple
 from ..errors import TokenizerError
 from ..fields import MAX_ID, checked, checked_id, field, unsigned
 from ..stage import Json
-from .base import PostProcessor
+from .base import PostProcessor, check_size
 from .layout import Group, Special
 
 _PIECE = re.compile(r"(?:\$(?:([AaBb])|\+?([0-9]+))?|((?!\$)[^:]*))(?::\+?([0-9]+))?")
-
-# Each use of a name copies all its tokens, so a small file could otherwise ask for a huge layout.
-_MAX_INSERTED = 2**16
 
 
 class _Piece(NamedTuple):
@@ -173,8 +170,7 @@ class TemplateProcessing(PostProcessor):
                 f"{len(groups)}; join the two into one template"
             )
         is_pair = len(groups) == 2
-        if self.num_special_tokens_to_add(is_pair) > _MAX_INSERTED:
-            raise TokenizerError(f"a template may insert at most {_MAX_INSERTED} tokens")
+        check_size(self.num_special_tokens_to_add(is_pair))
 
         arranged = []
         for kind, name, type_id in self._pair if is_pair else self._single:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..encoding import Encoding
@@ -136,24 +136,16 @@ class Snapshot:
                 ids[slice(*truncation.first_window(len(ids), count))]
                 for ids, count in zip(sequences, counts, strict=True)
             ]
-        build = partial(
-            self._build, None if ids_only else texts, split_special_tokens, sequences, layout
-        )
-        return Encoding._of(layout.apply_to_ids(kept), build)
 
-    def _build(
-        self,
-        texts: tuple[Text, ...] | None,
-        split_special_tokens: bool,
-        sequences: list[list[int]],
-        layout: Layout,
-        detailed: bool,
-    ) -> Table:
-        if texts is not None and detailed:
-            return self.arrange(self._read(texts, split_special_tokens), layout)
-        # `encode_batch_fast` starts both sides of a pair with type id 0.
-        tables = [Table.blank(ids, side if texts else 0) for side, ids in enumerate(sequences)]
-        return self.arrange(tables, layout)
+        def build(detailed: bool) -> Table:
+            if detailed and not ids_only:
+                return self.arrange(self._read(texts, split_special_tokens), layout)
+            # `encode_batch_fast` starts both sides of a pair with type id 0.
+            sides = enumerate(sequences if detailed else kept)
+            tables = [Table.blank(ids, 0 if ids_only else side) for side, ids in sides]
+            return self.arrange(tables, layout) if detailed else layout.apply(tables)
+
+        return Encoding._of(layout.apply_to_ids(kept), build)
 
     def _read(self, texts: tuple[Text, ...], split_special_tokens: bool) -> list[Table]:
         def read(text: str, side: int, word: int | None = None) -> Table:

@@ -2,8 +2,10 @@
 
 from bisect import bisect_right
 
+import pytest
 import tokenizers
 
+from streamtok.errors import TokenizerError
 from streamtok.text.pattern import Pattern, Regex
 
 MARK = "§"
@@ -45,3 +47,63 @@ def by_automaton(automaton, text):
             spans.append((at, end))
             at = end
     return marked(text, spans)
+
+
+TEXT_CHARS = "aaaabbbsSßſkK1²  \n\r_é-"
+_ATOMS = [
+    *"aaaabbbsskß1 -.",
+    *(r"\n", r"\s", r"\S", r"\w", r"\W", r"\d", r"\h", r"\R", r"\p{Lu}", r"\P{L}", r"\x61"),
+    *("[ab]", "[^a]", "[a-s]", "[ß]", r"[^\s\d]", r"[\w&&[^b]]", "[[:upper:]]", "ss", "ab"),
+]
+_ANCHORS = ["^", "$", r"\A", r"\z", r"\Z", r"\b", r"\B"]
+_GROUPS = ["(", "(?:", "(?:", "(?:", "(?i:", "(?m:", "(?>", "(?=", "(?!", "(?<=", "(?<!"]
+_QUANTIFIERS = [
+    *("?", "*", "+", "?", "*", "+", "??", "*?", "+?", "?+", "*+", "++"),
+    *("{2}", "{1,2}", "{,2}", "{2,}", "{1,2}?", "{1,2}+", "{2}?", "{3,1}", "{0}"),
+]
+
+
+def random_pattern(rng, depth=2, extra_atoms=()):
+    def item():
+        roll = rng.random()
+        if roll < 0.08:
+            return rng.choice(_ANCHORS)
+        if roll < 0.35 and depth:
+            opening = rng.choice(_GROUPS)
+            atom = f"{opening}{random_pattern(rng, depth - 1, extra_atoms)})"
+            if opening[-1] in "=!":
+                return atom
+        else:
+            atom = rng.choice([*_ATOMS, *extra_atoms])
+        return atom + (rng.choice(_QUANTIFIERS) if rng.random() < 0.4 else "")
+
+    def branch():
+        return "".join(item() for _ in range(rng.choice([0, 1, 1, 1, 1, 2, 2, 2, 3, 3])))
+
+    return "|".join(branch() for _ in range(rng.choice([1, 1, 1, 2, 2, 3])))
+
+
+def random_text(rng):
+    return "".join(rng.choices(TEXT_CHARS, k=rng.randrange(1, 12)))
+
+
+def comparable_patterns(rng, count):
+    """Yield random patterns, but for those with a lookbehind that one side cannot run."""
+    while count:
+        source = random_pattern(rng)
+        try:
+            tokenizers.Regex(source), Regex(source)
+        except Exception:
+            if "(?<" in source or _both_refuse(source):
+                continue
+            raise
+        count -= 1
+        yield source
+
+
+def _both_refuse(source):
+    with pytest.raises(TokenizerError):
+        Regex(source)
+    with pytest.raises(Exception, match="Oniguruma error"):
+        tokenizers.Regex(source)
+    return True

@@ -10,6 +10,7 @@ from support.comparing import both, letters
 from support.material import SEEDS, missing, reference
 
 from streamtok import StreamtokError, Tokenizer, files
+from streamtok.processors import TemplateProcessing
 from streamtok.tokenizer.sources import as_tokenizer
 
 POEM = SEEDS[1].read_bytes()
@@ -185,3 +186,11 @@ class TestSources:
     def test_a_name_that_the_hub_refuses(self):
         with pytest.raises(StreamtokError, match=r"no such name!: .* the Hub gave no"):
             Tokenizer.from_pretrained("no such name!")
+
+
+def test_a_small_file_cannot_ask_for_a_huge_layout():
+    tokenizer = Tokenizer.from_str(json.dumps(letters()))
+    many = {"id": "x", "ids": [0] * 1000, "tokens": [""] * 1000}
+    tokenizer.post_processor = TemplateProcessing(["x"] * 1000, special_tokens=[many])
+    with pytest.raises(StreamtokError, match="inserts more than 65536 tokens"):
+        tokenizer.encode("a")

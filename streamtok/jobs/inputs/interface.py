@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import pyarrow as pa
@@ -83,6 +84,13 @@ class Batch(NamedTuple):
     table: pa.Table
     place: Callable[[int], str]  # where a row of the table is in the input
     problems: Sequence[Problem] = ()  # the rows that were left out
+
+    def split(self, rows: int) -> Iterator[Batch]:
+        def place(start: int, row: int) -> str:
+            return self.place(start + row)
+
+        for start in range(0, self.table.num_rows, rows):
+            yield Batch(self.table.slice(start, rows), partial(place, start))
 
 
 class Block(NamedTuple):

@@ -100,6 +100,7 @@ class Part:
     def __init__(self, number: int, unit: Unit, blocks: _Blocks, skip: bool) -> None:
         self.number = number
         self.problems: list[Problem] = []
+        self.damage: Problem | None = None  # the one of them that ended the reading
         self.last = False
         self.size = 0  # the decoded bytes so far
         self._unit = unit
@@ -111,6 +112,7 @@ class Part:
             self.size += block.size
             if isinstance(block, _Damage):
                 self._reject(block.problem)
+                self.damage = block.problem
                 continue
             batch = block.load()
             for problem in batch.problems:
@@ -167,11 +169,7 @@ class Reader:
             with reading(file):
                 yield from kind_of(file).blocks(file, unit.section, unit.columns, self.selection)
         except BadFileError as error:
-            first, parts = unit.section.first_part, unit.section.parts
-            place = (
-                "up to its end" if parts is None else f"up to the end of part {first + parts - 1}"
-            )
-            yield _Damage(Problem(file.url, place, str(error)))
+            yield _Damage(Problem(file.url, "", str(error)))
 
 
 class _Damage(NamedTuple):

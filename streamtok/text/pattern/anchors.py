@@ -2,8 +2,23 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from ..charset import CharSet
-from .tree import ANY, Chars, Look, MatchStart, Node, Repeat, SearchStart, concat, either, literal
+from .tables import named_class
+from .tree import (
+    ANY,
+    Atomic,
+    Chars,
+    Look,
+    MatchStart,
+    Node,
+    Repeat,
+    SearchStart,
+    concat,
+    either,
+    literal,
+)
 
 ANYTHING = Chars(ANY)
 NOT_NEWLINE = Chars(~CharSet.of("\n"))
@@ -36,3 +51,37 @@ def word_boundary(word: CharSet, negated: bool) -> Node:
     ends = concat(Look(chars, behind=True), Look(chars, negated=True))
     starts = concat(Look(chars, behind=True, negated=True), Look(chars))
     return Look(either(ends, starts), negated=negated)
+
+
+@cache
+def grapheme_escapes() -> dict[str, Node]:
+    r"""`\X`, `\y` and `\Y`: a grapheme cluster, its boundary, and any other position."""
+
+    def named(name: str) -> Node:
+        return Chars(named_class(name))
+
+    def between(before: Node, after: Node) -> Node:
+        return concat(Look(after), Look(before, behind=True))
+
+    ordinary = Chars(~named_class("grapheme_control"))
+    picture, flag_half = named("extendedpictographic"), named("regionalindicator")
+    joined_picture = concat(
+        picture, Repeat(named("grapheme_extending"), 0, None), literal("\u200d")
+    )
+    odd_flag_halves = concat(
+        Look(flag_half, behind=True, negated=True),
+        Repeat(Repeat(flag_half, 2, 2), 0, None),
+        flag_half,
+    )
+    within = either(
+        between(literal("\r"), _NEWLINE),
+        between(ordinary, named("grapheme_attached")),
+        between(named("grapheme_prepended"), ordinary),
+        between(named("before_lead"), named("after_lead")),
+        between(Chars(named_class("before_vowel") - named_class("before_lead")), named("after_vowel")),
+        between(named("before_tail"), named("after_tail")),
+        between(joined_picture, picture),
+        between(odd_flag_halves, flag_half),
+    )
+    cluster = Atomic(concat(ANYTHING, Repeat(concat(Look(within), ANYTHING), 0, None)))
+    return {"X": cluster, "y": Look(within, negated=True), "Y": Look(within)}

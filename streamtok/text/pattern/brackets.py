@@ -19,6 +19,8 @@ _POSIX_NAMES = {
 }
 _ASCII_OPTIONS = {"digit": "D", "space": "S", "word": "W"}
 _ASCII = CharSet((0, 0x80))
+# Stands in a set for the bytes that start longer characters. No text holds this surrogate.
+_LEAD_BYTES = CharSet((0xDFFF, 0xE000))
 
 
 @cache
@@ -97,7 +99,7 @@ def _take_union(reader: Reader, options: frozenset[str], first: bool) -> CharSet
         else:
             for code in _take_members(reader):
                 start = last if in_range and isinstance(last, int) else code
-                ranges.append(_span(reader, start, code))
+                ranges += _spans(reader, start, code)
                 last, in_range = None if in_range else code, False
     return CharSet.from_ranges(ranges)
 
@@ -108,10 +110,22 @@ def _take_members(reader: Reader) -> list[int]:
     return reader.take_escaped() if reader.take("\\") else [ord(reader.take_char())]
 
 
-def _span(reader: Reader, start: int, end: int) -> tuple[int, int]:
+def _spans(reader: Reader, start: int, end: int) -> list[tuple[int, int]]:
     if start > end:
         raise reader.error("a range ends before it starts")
-    # A range of bytes can only match characters of one byte.
-    of_bytes = isinstance(end, StrayByte) and (start < 0x80 or isinstance(start, StrayByte))
-    limit = 0x80 if of_bytes else CODE_POINTS
-    return min(start, limit), min(end + 1, limit)
+    if isinstance(end, StrayByte) and (start < 0x80 or isinstance(start, StrayByte)):
+        # A range of bytes matches only characters of one byte.
+        leads = list(_LEAD_BYTES.ranges()) if start < 0xC2 < end else []
+        return [*leads, (min(start, 0x80), 0x80)]
+    return [(min(start, CODE_POINTS), min(end + 1, CODE_POINTS))]
+
+
+def complement(listed: CharSet) -> CharSet:
+    r"""Return what an outermost `[^…]` matches.
+
+    If it lists only bytes, the reference tests a character's first byte against them, so that
+    `[^\x00-\xff]` matches nothing.
+    """
+    if listed.edges[-2:] == _LEAD_BYTES.edges and listed - _ASCII == _LEAD_BYTES:
+        return _ASCII - listed
+    return ~listed

@@ -38,11 +38,13 @@ def caseless_text(text: str, keep_length: bool) -> Node:
     return concat(*parts)
 
 
-def caseless_class(chars: CharSet, negated: bool) -> Node:
-    """Match `[chars]` or `[^chars]` in any case. Only the first matches the `ss` of a `ß`."""
-    variants, spellings, _ = folds()
-    chars |= CharSet.of("".join(group for char, group in variants.items() if char in chars))
-    if negated:
-        return Chars(~chars)
-    longer = sorted((text for char, text in spellings.items() if char in chars), key=len)
+def in_any_case(chars: CharSet) -> CharSet:
+    groups = (group for char, group in folds().variants.items() if char in chars)
+    return chars | CharSet.of("".join(groups))
+
+
+def caseless_class(chars: CharSet) -> Node:
+    """Match one of `chars` in any case, or else a string that one folds to, as `ß` to `ss`."""
+    chars = in_any_case(chars)
+    longer = sorted((text for char, text in folds().spellings.items() if char in chars), key=len)
     return either(Chars(chars), *map(_spelled, longer))

@@ -1,11 +1,23 @@
-"""Bounds that keep any pattern from hanging a compiler or filling memory."""
+"""Bounds that keep any pattern from hanging, filling memory or matching wrongly."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
-from .tree import Call, Concat, Group, Node, Repeat, children, may_be_empty, walk
+from .tree import (
+    Atomic,
+    Call,
+    Concat,
+    Group,
+    Look,
+    MatchStart,
+    Node,
+    Repeat,
+    children,
+    may_be_empty,
+    walk,
+)
 
 MAX_LENGTH = 200_000
 MAX_NESTING = 64  # of groups, brackets and stacked repeats
@@ -32,6 +44,25 @@ def excess(tree: Node) -> str | None:
         if isinstance(node, Repeat):
             copies *= node.least + (node.least != node.most) or 1
         stack += ((child, copies, depth + 1) for child in children(node))
+    return None
+
+
+def misplaced(tree: Node) -> str | None:
+    """Say what stands in a lookaround where it would not run as in the reference, if anything."""
+    stack = [(tree, False, False)]
+    while stack:
+        node, looking, behind = stack.pop()
+        if looking and isinstance(node, MatchStart | Call):
+            return r"streamtok does not run \K or a call in a lookaround"
+        # The reference reads a lookbehind forwards and `regex` backwards, which these could tell.
+        if behind and isinstance(node, Atomic | Group):
+            return (
+                "streamtok does not run a lookbehind that holds anything atomic or possessive, "
+                "or a group that is referred to"
+            )
+        if isinstance(node, Look):
+            looking, behind = True, behind or node.behind
+        stack += ((child, looking, behind) for child in children(node))
     return None
 
 

@@ -8,9 +8,9 @@ from itertools import groupby
 
 from ..charset import CODE_POINTS, CharSet
 from . import anchors
-from .brackets import class_by_name, take_brackets, take_named_class
-from .case import caseless_class, caseless_text
-from .limits import MAX_REFERENCED, MAX_REPEAT, excess, recurses_forever
+from .brackets import class_by_name, complement, take_brackets, take_named_class
+from .case import caseless_class, caseless_text, in_any_case
+from .limits import MAX_RANGES, MAX_REFERENCED, MAX_REPEAT, excess, misplaced, recurses_forever
 from .reader import Reader, StrayByte
 from .tables import folds
 from .tree import (
@@ -40,7 +40,7 @@ _QUANTIFIER = re.compile(r"([?*+])|\{(?=,?[0-9])([0-9]*)(?:(,)([0-9]*))?\}")
 _BOUNDS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
 _OPTIONS = re.compile(r"\?([imxWDSP-]+)([:)])")
 _LOOK = re.compile(r"\?(<?)([=!])")
-_NAME = r"(?:<([^>)]*)>|'([^')]*)')"
+_NAME = r"(?:<([^>)]{0,255})>|'([^')]{0,255})')"
 _NAMED_GROUP = re.compile(rf"\?{_NAME}")
 _REFERENCE = re.compile(rf"\\([kg]){_NAME}")
 _CONDITION = re.compile(rf"(?:{_NAME}|([-+]?[0-9]+))\)")
@@ -69,7 +69,7 @@ def parse(source: str) -> Node:
         # References may point forwards, so they are resolved in a second reading.
         parser = _Parser(source, parser)
         tree = parser.read()
-    if cause := excess(tree):
+    if cause := excess(tree) or misplaced(tree):
         raise parser.reader.error(cause)
     if parser.calls and recurses_forever(tree):
         raise parser.reader.error("a group calls itself without end")
@@ -128,8 +128,9 @@ class _Parser:
 
     def _quantified(self, items: _Items, scope: _Scope) -> _Items:
         reader = self.reader
+        is_test = len(items) == 1 and _is_test(items[0])
         while self._skip_ignored(scope) and (match := reader.take_match(_QUANTIFIER)):
-            if len(items) == 1 and _is_test(items[0]):
+            if is_test:
                 raise reader.error("an anchor or lookaround cannot repeat")
             symbol, low, comma, high = match.groups()
             least, most = _BOUNDS[symbol] if symbol else self._bounds(low, high if comma else low)
@@ -166,9 +167,9 @@ class _Parser:
         return [[self._character(code, scope)] for code in codes]
 
     def _character(self, code: int, scope: _Scope) -> Node | str:
-        if isinstance(code, StrayByte):
+        if isinstance(code, StrayByte) and code < 0xC0:
             raise self.reader.byte_error(code)
-        if code >= CODE_POINTS:
+        if isinstance(code, StrayByte) or code >= CODE_POINTS:
             return NEVER
         return chr(code) if "i" in scope.options else Chars(CharSet((code, code + 1)))
 
@@ -179,9 +180,9 @@ class _Parser:
         if reader.take("["):
             listed, negated = take_brackets(reader, scope.options)
             if "i" not in scope.options:
-                return Chars(~listed if negated else listed)
+                return Chars(complement(listed) if negated else listed)
             reader.charge(len(folds().variants) // 8)
-            return caseless_class(listed, negated)
+            return Chars(complement(in_any_case(listed))) if negated else caseless_class(listed)
         chars = take_named_class(reader, scope.options, bracketed=False)
         return None if chars is None else Chars(chars)
 
@@ -198,10 +199,11 @@ class _Parser:
             word = class_by_name("word", scope.options, negated=False, bracketed=False)
             reader.charge(len(word.edges))
             node = anchors.word_boundary(word, negated=letter == "B")
-        elif letter in ("z", "Z") and scope.behind:
-            raise reader.error(rf"\{letter} cannot stand in a lookbehind")
+        elif letter in ("z", "Z", "R", "X") and scope.behind:
+            raise reader.error(rf"streamtok does not run \{letter} in a lookbehind")
         elif letter in ("X", "y", "Y"):
-            raise reader.error(rf"streamtok does not run \{letter}")
+            reader.charge(MAX_RANGES // 100)
+            node = anchors.grapheme_escapes()[letter]
         elif letter in anchors.ESCAPES:
             node = anchors.ESCAPES[letter]
         else:
@@ -284,7 +286,7 @@ class _Parser:
         if match := reader.take_match(_REFERENCE):
             target = match[2] or match[3] or ""
             if match[1] == "g":
-                return self._call(target, scope)
+                return self._call(target)
         elif match := _NUMBERED_REFERENCE.match(reader.source, reader.at):
             target = match[1]
             if int(target) > max(9, self.groups):
@@ -296,15 +298,15 @@ class _Parser:
         # Of groups that share a name the last is tried first. An open group holds nothing yet.
         numbers = [n for n in reversed(self._resolve(target)) if n not in scope.open_groups]
         choices = [Backreference(number, "i" in scope.options) for number in numbers]
-        return Atomic(either(*choices)) if choices else NEVER
+        if len(choices) > 1:
+            return Atomic(either(*choices))
+        return choices[0] if choices else NEVER
 
-    def _call(self, target: str, scope: _Scope) -> Node:
+    def _call(self, target: str) -> Node:
         self.calls = True
         numbers = [0] if target == "0" else self._resolve(target)
         if len(numbers) > 1:
             raise self.reader.error(f"a call of {target!r} is ambiguous: groups share the name")
-        if scope.behind:
-            raise self.reader.error("streamtok does not run a call in a lookbehind")
         return Call(numbers[0])
 
     def _resolve(self, target: str) -> list[int]:

@@ -1,0 +1,107 @@
+"""`streamtok stats`: documents, tokens, lengths and vocabulary use of a job's output."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .display import ProgressBar, printable, say
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from ..jobs.stats.figures import Lengths, Stats, TokenCount
+
+_TOP_TOKENS = 10
+_BAR_WIDTH = 30
+
+
+def command(
+    folder: Annotated[str, typer.Argument(help="A job's output folder, as a path or URL.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    html: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", dir_okay=False, help="Also write a page with plots."),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(help="Worker processes. By default one for each core.")
+    ] = None,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
+) -> None:
+    """Show the documents, tokens, lengths and vocabulary use of a job's output."""
+    from ..jobs.stats.measure import measure
+    from ..jobs.stats.page import render_page
+
+    with ProgressBar(quiet) as bar:
+        stats = measure(
+            folder, workers=workers, progress=lambda done: bar.update("Counting", done, "tokens")
+        )
+    if as_json:
+        print(json.dumps(asdict(stats), indent=2))
+    else:
+        _show(stats)
+    if html:
+        html.parent.mkdir(parents=True, exist_ok=True)
+        html.write_text(render_page(stats), "utf-8", errors="backslashreplace")
+        say(f"Wrote {html}")
+
+
+def _show(stats: Stats) -> None:
+    from rich.console import Console
+
+    from ..jobs.stats import wording
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.print(printable(wording.origin(stats)), style="bold", soft_wrap=True)
+    for notice in wording.notices(stats):
+        console.print(notice, style="yellow")
+    headlines = _table("", ">", "")
+    for headline in wording.headlines(stats):
+        headlines.add_row(*headline)
+    console.print("", headlines)
+    if stats.lengths:
+        summary = wording.length_summary(stats.lengths)
+        spread = _table(*(f">{name}" for name in summary))
+        spread.add_row(*summary.values())
+        console.print(f"\nLength of {stats.lengths.of}, in tokens", style="bold")
+        console.print(
+            spread, "", _histogram(stats.lengths, "#" if console.options.ascii_only else "█")
+        )
+    if stats.tokens:
+        console.print("\nMost frequent tokens", style="bold")
+        console.print(_top_tokens(stats.vocabulary.top[:_TOP_TOKENS]))
+
+
+def _histogram(lengths: Lengths, block: str) -> Table:
+    table = _table(">length", f">{lengths.of}", ">tokens", "")
+    most = max(bar.count for bar in lengths.histogram)
+    for bar in lengths.histogram:
+        blocks = block * -(-_BAR_WIDTH * bar.count // most)
+        table.add_row(bar.label, f"{bar.count:,}", f"{bar.tokens:,}", blocks)
+    return table
+
+
+def _top_tokens(top: list[TokenCount]) -> Table:
+    from ..jobs.stats.wording import percent
+
+    table = _table(">id", "token", "text", ">count", ">share")
+    for token in top:
+        spellings = repr(token.token), repr(token.text)
+        table.add_row(str(token.id), *spellings, f"{token.count:,}", percent(token.rate))
+    return table
+
+
+def _table(*headers: str) -> Table:
+    """A header that begins with ">" aligns its column to the right."""
+    from rich.table import Table
+
+    show_header = any(header.strip(">") for header in headers)
+    table = Table(box=None, show_header=show_header, header_style="dim", pad_edge=False)
+    for header in headers:
+        right = header.startswith(">")
+        table.add_column(header.lstrip(">"), justify="right" if right else "left", overflow="fold")
+    return table

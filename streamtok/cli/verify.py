@@ -1,0 +1,43 @@
+"""`streamtok verify`: whether a job's output is complete and intact."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from .display import ProgressBar, printable
+
+
+def command(
+    folder: Annotated[str, typer.Argument(help="A job's output folder, as a path or URL.")],
+    workers: Annotated[
+        int | None, typer.Option(help="Worker processes. By default one for each core.")
+    ] = None,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
+) -> None:
+    """Check that a job's output is complete and matches its checksums. Exit with 1 if not."""
+    from ..jobs.sizes import format_size
+    from ..jobs.stats.wording import counted
+    from ..jobs.verify import verify
+
+    with ProgressBar(quiet) as bar:
+        verdict = verify(
+            folder,
+            workers=workers,
+            progress=lambda done: bar.update("Verifying", done, "checksums"),
+        )
+    if verdict.problems:
+        for problem in verdict.problems:
+            print(printable(problem))
+        print(f"FAILED: {counted(len(verdict.problems), 'problem')}")
+        raise typer.Exit(1)
+    print(
+        f"OK: {counted(verdict.rows, 'row')} and {counted(verdict.tokens, 'token')} "
+        f"in {counted(verdict.files, 'file')} ({format_size(verdict.bytes)})"
+    )
+    if verdict.skipped_rows or verdict.skipped_inputs:
+        print(
+            f"The job skipped {counted(verdict.skipped_rows, 'bad row')} and "
+            f"{counted(verdict.skipped_inputs, 'bad file')}, which its manifest lists"
+        )

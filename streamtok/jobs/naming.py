@@ -1,0 +1,67 @@
+"""Names shards after their inputs, so that the shards' order is that of the inputs."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from .inputs.finding import split_name
+from .inputs.interface import InputFile
+
+SHUFFLED = "shuffled"
+JOINED = "joined"
+
+_NAME_BYTES = 200
+# Readers take a leading dot or underscore as "hidden", and most punctuation as a pattern.
+_UNSAFE = re.compile(r"^[._]|[^\w .,=+@()\-]")
+# The words by which `datasets` assigns a folder's files to splits.
+_SPLIT_WORD = re.compile(
+    r"(^|[-._ 0-9])(train(ing)?|valid(ation)?|val|dev|test(ing)?|eval(uation)?)($|[-._ 0-9])"
+)
+
+
+def name_inputs(files: list[InputFile]) -> list[str]:
+    """Return the plainest names that tell the files apart and keep their order."""
+    return next(names for names in _candidates(files) if _fit(names))
+
+
+def shard_name(input_name: str, part: int) -> str:
+    return f"{input_name}-{part:05}"
+
+
+def input_name_of(shard: str) -> str | None:
+    """Undo `shard_name`, or return None for a name that no shard has."""
+    match = re.fullmatch(rf"(.+)-\d{{5,}}|({JOINED})", shard)
+    return match[1] or match[2] if match else None
+
+
+def hidden_from_datasets(names: list[str]) -> list[str]:
+    """If any name looks like a split's, `load_dataset` passes over the others."""
+    plain = [name for name in names if not _SPLIT_WORD.search(name)]
+    return plain if len(plain) < len(names) else []
+
+
+def _candidates(files: list[InputFile]) -> Iterator[list[str]]:
+    root = posixpath.commonprefix([file.url for file in files]).rfind("/") + 1
+    for paths in ([file.label for file in files], [file.url[root:] for file in files]):
+        yield [_safe(split_name(path)[0]) for path in paths]
+        yield [_safe(path) for path in paths]
+    width = max(5, len(str(len(files))))
+    tails = (_safe(split_name(file.label)[0][-_NAME_BYTES // 5 :]) for file in files)
+    yield [f"{number:0{width}}.{tail}" for number, tail in enumerate(tails)]
+
+
+def _safe(path: str) -> str:
+    return _UNSAFE.sub("~", path.replace("/", "."))
+
+
+def _fit(names: list[str]) -> bool:
+    return (
+        all(len(name.encode()) <= _NAME_BYTES for name in names)
+        # Many file systems ignore letter case.
+        and len({name.casefold() for name in names}) == len(names)
+        # A colon sorts just after the digits, and so after every part number.
+        and all(f"{name}-:" < shard_name(later, 0) for name, later in pairwise(names))
+    )

@@ -1,0 +1,106 @@
+"""Which columns reach the shards."""
+
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from support.jobs import encode, shard_paths, stored, stored_texts, write_parquet
+
+from streamtok import StreamtokError
+
+
+def carried(data, out, **options):
+    encode(data, out, fields="input_ids", **options)
+    return stored(out).drop_columns("input_ids").to_pylist()
+
+
+def write_records(path, *records):
+    path.write_text("\n".join(map(json.dumps, records)))
+
+
+@pytest.mark.parametrize(
+    ("options", "names"),
+    [
+        ({}, ["id", "url"]),
+        ({"keep": "text"}, ["text", "id", "url"]),
+        ({"keep": "id"}, ["id"]),
+        ({"keep": ["text", "url"]}, ["text", "url"]),
+        ({"keep": "text", "drop": "URL"}, ["text", "id"]),
+    ],
+)
+def test_keep_and_drop(options, names, data, out):
+    row = {"text": "a", "id": 1, "url": "u"}
+    write_parquet(data / "a.parquet", ["a"], {"id": [1], "url": ["u"], "input_ids": ["stale"]})
+    assert carried(data, out, **options) == [{name: row[name] for name in names}]
+    assert stored_texts(out) == ["a"]
+
+
+def test_all_shards_share_one_schema(data, out):
+    tags = pa.array([["x"]], pa.large_list(pa.large_string()))
+    write_parquet(data / "a.parquet", ["a"], {"n": pa.array([1], pa.int32()), "tags": tags})
+    write_parquet(data / "b.parquet", ["b"], {"tags": [["y"]], "n": [2**40], "a.b": [{"c": 1}]})
+    write_parquet(data / "c.parquet", ["c"], {"n": [None]})
+    assert carried(data, out) == [
+        {"n": 1, "tags": ["x"], "a.b": None},
+        {"n": 2**40, "tags": ["y"], "a.b": {"c": 1}},
+        {"n": None, "tags": None, "a.b": None},
+    ]
+    assert len({str(pq.read_schema(path)) for path in shard_paths(out)}) == 1
+
+
+def test_inputs_that_cannot_share_a_schema_are_refused_before_any_work(data, out):
+    write_parquet(data / "a.parquet", ["a"], {"id": [1]})
+    write_parquet(data / "b.parquet", ["b"], {"id": ["one"]})
+    with pytest.raises(StreamtokError, match=r"'id' is int64 in \S+a.parquet but string in \S+b"):
+        encode(data, out)
+    assert not out.exists()
+    assert encode(data, out, drop="id").rows == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"column": "body"}, "no column 'body'. Set column to one of the text columns: 'text'"),
+        ({"column": "id"}, "'id' is not text"),
+        ({"column": "TEXT"}, "no column 'TEXT'.*'text', 'Text'"),
+        ({"keep": "url"}, "no column 'url' to keep: only 'text', 'id'"),
+        ({"drop": "url"}, "no column 'url' to drop"),
+    ],
+)
+def test_a_wrong_column_name_is_answered_with_the_right_ones(options, message, data, out):
+    write_parquet(data / "a.parquet", ["a"], {"id": [1], "Text": ["b"]})
+    with pytest.raises(StreamtokError, match=message):
+        encode(data, out, **options)
+
+
+def test_the_other_fields_of_json_lines_go_into_metadata(data, out):
+    others = [{"id": 2**70, "metadata": {"é": [1.5]}}, {}, {"id": "007", "odd": "\ud800"}]
+    write_records(data / "a.jsonl", *({"text": "a"} | fields for fields in others))
+    assert [json.loads(row.pop("metadata")) for row in carried(data, out)] == others
+    rows = carried(data, out, drop="id,odd", overwrite=True)
+    assert rows[2] == {"metadata": "{}"}
+    assert carried(data, out, drop="metadata", keep="text", overwrite=True)[0] == {"text": "a"}
+    with pytest.raises(StreamtokError, match="'metadata' cannot be kept"):
+        encode(data, out, keep="metadata")
+
+
+def test_kept_fields_get_columns_of_their_own(data, out):
+    write_records(
+        data / "a.jsonl",
+        {"text": "a", "n": 1, "day": "2024-01-01", "tags": [], "mixed": 1, "rest": 0},
+        {"text": "b", "N": 0.5, "tags": ["x"], "mixed": {"k": "v"}},
+    )
+    write_records(data / "b.jsonl", {"text": "c", "n": 3})
+    assert [list(row.values()) for row in carried(data, out, keep="n,day,tags,mixed")] == [
+        [1.0, "2024-01-01", [], "1", '{"rest": 0}'],
+        [0.5, None, ["x"], '{"k": "v"}', "{}"],
+        [3.0, None, None, None, "{}"],
+    ]
+
+
+def test_a_kept_field_that_changes_type_later_is_named(data, out, monkeypatch):
+    monkeypatch.setattr("streamtok.jobs.inputs.jsonl._SAMPLE_BYTES", 10)
+    write_records(data / "a.jsonl", {"text": "a", "n": 1}, {"text": "b", "n": 1.5})
+    with pytest.raises(StreamtokError, match=r"line 2: 'n' is 1.5, but .* int64"):
+        encode(data, out, keep="n")

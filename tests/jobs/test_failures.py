@@ -1,0 +1,158 @@
+"""Real processes that are killed, interrupted, starved of disk or run twice."""
+
+import errno
+import os
+import signal
+import sys
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
+
+import psutil
+import pytest
+from support.jobs import (
+    alive,
+    command,
+    contents,
+    encode,
+    kill_at_random_points,
+    manifest_of,
+    mixed_corpus,
+    recorded,
+    run,
+    started,
+    wait_until,
+)
+
+from streamtok import StreamtokError
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+
+
+@pytest.fixture
+def job(request, data, out, tmp_path, tokenizer_file):
+    """A job of many small shards, with the output of an unbroken run."""
+    options = {"shard_size": 800} | getattr(request, "param", {})
+    mixed_corpus(data)
+    whole = tmp_path / "whole"
+    encode(data, whole, tokenizer=tokenizer_file, **options)
+    flags = [
+        f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+        for name, value in options.items()
+    ]
+
+    def finish():
+        encode(data, out, tokenizer=tokenizer_file, **options)
+        assert contents(out) == contents(whole)
+        assert manifest_of(out) == manifest_of(whole)
+        assert not (out / ".streamtok" / "tmp").exists()
+
+    words = command(data, out, tokenizer_file, *flags)
+    return SimpleNamespace(words=words, whole=whole, out=out, finish=finish)
+
+
+@contextmanager
+def frozen_midway(job):
+    """Yield a running job and its workers. All are stopped, so that the job cannot end early."""
+    with started([*job.words, "--workers=2"]) as process:
+        parent = psutil.Process(process.pid)
+        wait_until(lambda: recorded(job.out) >= 3 and len(parent.children()) == 2, process)
+        os.killpg(process.pid, signal.SIGSTOP)
+        yield process, parent.children()
+
+
+@pytest.mark.parametrize(
+    "job",
+    [{}, {"format": "megatron", "shuffle": 7, "join": True, "pack": 32, "shard_size": 3000}],
+    indirect=True,
+    ids=["plain", "two phases"],
+)
+@pytest.mark.parametrize("seed", [1, 2])
+def test_sigkill_at_random_points_changes_no_byte(job, seed):
+    kill_at_random_points(job.words, job.out, contents(job.whole), recorded(job.whole), seed)
+    job.finish()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_ends_the_job_with_one_message(number, job):
+    with frozen_midway(job) as (process, workers):
+        os.killpg(process.pid, number)
+        process.send_signal(signal.SIGCONT)
+        _, errors = process.communicate(timeout=60)
+        assert not any(map(alive, workers))
+    assert process.returncode == 130
+    assert "run the same command again" in errors
+    assert "Traceback" not in errors
+    job.finish()
+
+
+def test_a_killed_worker_is_named(job):
+    with frozen_midway(job) as (process, workers):
+        workers[0].kill()
+        process.send_signal(signal.SIGCONT)
+        _, errors = process.communicate(timeout=60)
+        assert not any(map(alive, workers))
+    assert process.returncode == 1
+    assert f"worker process {workers[0].pid} was killed by signal 9" in errors
+    job.finish()
+
+
+def test_a_killed_parent_leaves_no_orphans(job):
+    with frozen_midway(job) as (process, workers):
+        process.kill()
+        os.killpg(process.pid, signal.SIGCONT)
+        wait_until(lambda: not any(map(alive, workers)), seconds=30)
+        assert "Traceback" not in process.stderr.read()
+    job.finish()
+
+
+def test_a_second_run_is_refused_while_the_first_goes_on(job, data, monkeypatch):
+    monkeypatch.setattr("streamtok.jobs.locking._PATIENCE_SECONDS", 0)
+    with frozen_midway(job) as (process, _):
+        for options in ({"overwrite": True}, {"rank": 0, "world_size": 2}):
+            with pytest.raises(StreamtokError, match="another run is writing"):
+                encode(data, job.out, **options)
+        os.killpg(process.pid, signal.SIGCONT)
+        assert process.wait(120) == 0
+    assert contents(job.out) == contents(job.whole)
+
+
+@pytest.mark.parametrize("job", [{}, {"shuffle": 1, "shard_size": 5000}], indirect=True)
+def test_ranks_that_start_at_once(job):
+    with ExitStack() as stack:
+        ranks = [
+            stack.enter_context(started([*job.words, f"--rank={rank}", "--world-size=3"]))
+            for rank in range(3)
+        ]
+        assert [rank.wait(120) for rank in ranks] == [0, 0, 0]
+    assert contents(job.out) == contents(job.whole)
+
+
+@pytest.mark.parametrize("job", [{"shard_size": 100_000, "format": "arrow"}], indirect=True)
+def test_a_write_that_the_system_refuses_ends_the_job(job):
+    import resource
+
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+    done = run([*job.words, "--workers=2"], preexec_fn=limit_file_size)
+    assert done.returncode == 1
+    assert "-00000.arrow: File too large" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert contents(job.out) == {}
+    job.finish()
+
+
+@pytest.mark.parametrize("job", [{"shard_size": 20_000, "format": "megatron"}], indirect=True)
+def test_a_full_disk_at_any_write_leaves_only_whole_files(job, data, tokenizer_file, monkeypatch):
+    for successes in range(8):
+        calls = iter(range(successes))
+
+        def sync(descriptor, calls=calls):
+            if next(calls, None) is None:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+        with monkeypatch.context() as patch, pytest.raises(StreamtokError, match="No space left"):
+            patch.setattr(os, "fsync", sync)
+            encode(data, job.out, tokenizer=tokenizer_file, shard_size=20_000, format="megatron")
+        assert contents(job.out).items() <= contents(job.whole).items()
+    job.finish()
