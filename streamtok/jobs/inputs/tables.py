@@ -26,7 +26,8 @@ def table_blocks(
     held: list[pa.Table] = []
     size, count = 0, 1
     while (rows := take(count)) is not None:
-        sip = _expanded(pa.table(rows) if isinstance(rows, pa.RecordBatch) else rows)
+        # Not `pa.table`, which costs each worker the time and memory to import pandas.
+        sip = _expanded(rows if isinstance(rows, pa.Table) else pa.Table.from_batches([rows]))
         sip_size = sip.nbytes
         held.append(sip)
         size += sip_size
