@@ -58,7 +58,10 @@ class Destination:
     ) -> Store:
         """Make the folder this job's, and put the shards that are finished into `plan`."""
         with self._errors(), ExitStack() as setup:
+            for subfolder in (RECORDS, STAGED):
+                self.folder.make(subfolder)
             exclusive = self.folder.local and self._lock(setup)
+            self.folder.make(self._scratch)
             # Listed first, so that each file of ours in the list has its record by the next step.
             self._list()
             old, ours = self._read_earlier(overwrite)
@@ -121,8 +124,6 @@ class Destination:
     def _lock(self, setup: ExitStack) -> bool:
         """Lock a local folder, and tell whether no other run can be in it."""
         folder, held = self.folder, self._held
-        for subfolder in (RECORDS, STAGED):
-            folder.make(subfolder)
         busy = f"another run is writing to {folder.url}: wait for it, or choose another folder"
         locked = lock(held, folder.path(f"{SIDE}/lock"), shared=not self._alone, busy=busy)
         if not self._alone:
@@ -132,7 +133,6 @@ class Destination:
             scratch = folder.path(_SCRATCH if self._alone else self._scratch)
             shutil.rmtree(scratch, ignore_errors=True)
             held.callback(shutil.rmtree, scratch, ignore_errors=True)
-        folder.make(self._scratch)
         return locked and self._alone
 
     def _list(self) -> None:

@@ -20,7 +20,12 @@ def locate(url: str | os.PathLike[str]) -> tuple[fsspec.AbstractFileSystem, str]
     """Return the file system of a path or URL, and the absolute path within it."""
     url = os.fspath(url)
     if "://" not in url:
-        return LocalFileSystem(), LocalFileSystem._strip_protocol(url) or "/"
+        path = LocalFileSystem._strip_protocol(url) or "/"
+        # One file has one name here. Only the system knows where `..` leads from a link.
+        if "/../" in f"{path}/":
+            head, _, tail = f"{path}/".rpartition("/../")
+            path = f"{os.path.realpath(f'{head}/..').rstrip('/')}/{tail}"
+        return LocalFileSystem(), LocalFileSystem._strip_protocol(os.path.normpath(path)) or "/"
     try:
         fs, path = fsspec.core.url_to_fs(url)
     except ImportError as error:
@@ -79,6 +84,11 @@ class Folder:
     def local(self) -> bool:
         return "://" not in self.url
 
+    @property
+    def is_object_store(self) -> bool:
+        """Such a store has no folders and no rename, but shows no upload until it is complete."""
+        return bool(self.fs.async_impl) or self.url.startswith("hf://")
+
     def path(self, name: str = "") -> str:
         """The path within `fs` of this folder, or of a file in it."""
         root = locate(self.url)[1]
@@ -130,7 +140,8 @@ class Folder:
                 self.fs.pipe_file(self.path(name), data, mode="create")
 
     def make(self, subfolder: str) -> None:
-        self.fs.makedirs(self.path(subfolder), exist_ok=True)
+        if not self.is_object_store:
+            self.fs.makedirs(self.path(subfolder), exist_ok=True)
 
     def remove(self, name: str) -> None:
         with suppress(FileNotFoundError):
@@ -140,8 +151,7 @@ class Folder:
 class NewFile:
     """A file that has its name only after `close` and `commit`. Leaving `with` earlier drops it.
 
-    A local file is written in the subfolder `scratch` and renamed. An object store has no rename,
-    but shows no upload until it is complete.
+    It is written in the subfolder `scratch` and renamed, or on an object store, uploaded in place.
     """
 
     def __init__(self, folder: Folder, name: str, scratch: str) -> None:
@@ -150,12 +160,13 @@ class NewFile:
         self._folder = folder
         self._digest = hashlib.sha256()
         self._committed = False
-        self._temporary = folder.path(f"{scratch}/{os.urandom(8).hex()}") if folder.local else None
+        self._uploads = folder.is_object_store
+        self._temporary = folder.path(f"{scratch}/{os.urandom(8).hex()}")
         with self._errors():
-            if self._temporary:
-                self._file: Any = open(self._temporary, "xb")  # noqa: SIM115
+            if self._uploads:
+                self._file: Any = folder.fs.open(folder.path(name), "wb", autocommit=False)
             else:
-                self._file = folder.fs.open(folder.path(name), "wb", autocommit=False)
+                self._file = folder.fs.open(self._temporary, "wb")
 
     @property
     def sha256(self) -> str:
@@ -168,19 +179,23 @@ class NewFile:
             self._file.write(data)
 
     def close(self) -> None:
-        """Make the content durable."""
+        """Make the content durable. An upload stays open, since some stores show a closed one."""
         with self._errors():
-            if self._temporary:
+            if self._folder.local:
                 self._file.flush()
                 os.fsync(self._file.fileno())
-            self._file.close()
+            if not self._uploads:
+                self._file.close()
 
     def commit(self) -> None:
         with self._errors():
-            if self._temporary:
+            if self._uploads:
+                self._file.close()
+                self._file.commit()
+            elif self._folder.local:
                 os.replace(self._temporary, self._folder.path(self.name))
             else:
-                self._file.commit()
+                self._folder.fs.mv(self._temporary, self._folder.path(self.name))
         self._committed = True
 
     def __enter__(self) -> NewFile:
@@ -191,12 +206,16 @@ class NewFile:
             return
         # Whatever stopped the writing may stop this too, and it is the error worth reporting.
         with suppress(Exception):
-            if self._temporary:
-                os.unlink(self._temporary)
-                self._file.close()
+            if self._uploads:
+                try:
+                    self._file.discard()
+                finally:
+                    self._file.closed = True  # or its destructor would finish the upload
             else:
-                self._file.discard()
-                self._file.closed = True
+                try:
+                    self._file.close()
+                finally:
+                    self._folder.fs.rm_file(self._temporary)
 
     def _errors(self) -> Any:
         remedy = "Mend that and run the same command again: finished shards are kept"

@@ -45,10 +45,10 @@ def test_a_bad_line(suffix, line, cause, data, out):
 
 @pytest.mark.parametrize("kind", [pa.binary(), pa.string()], ids=str)
 def test_invalid_utf8_in_a_table_is_named_by_its_row(kind, data, out):
-    texts = [b"\xff" if at in (57, 58, 99) else b"%d" % at for at in range(100)]
+    texts = [b"\xff" if at in (47, 48, 59) else b"%d" % at for at in range(100)]
     column = pa.array(texts).view(kind)
     write_parquet(data / "a.parquet", column, {"id": range(100)}, row_group_size=20)
-    with pytest.raises(StreamtokError, match=r"a\.parquet, row 57: .*UTF-8"):
+    with pytest.raises(StreamtokError, match=r"a\.parquet, row 47: .*UTF-8"):
         encode(data, out, shard_size=500, keep="text")
     assert len(encode(data, out, shard_size=500, keep="text", on_error="skip").skipped_rows) == 3
     table = stored(out)
