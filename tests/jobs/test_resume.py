@@ -17,6 +17,7 @@ from support.jobs import (
     manifest_of,
     mixed_corpus,
     shard_paths,
+    stored,
     stored_texts,
     write_parquet,
 )
@@ -68,15 +69,21 @@ def test_the_manifest_records_the_job(data, out, tokenizer_file):
     )
 
 
-def test_the_stored_sample_of_version_1_opens():
-    folder = FIXTURES / "formats" / "manifest-v1"
+def test_the_stored_sample_of_version_1_opens_and_resumes(data, out):
+    folder = shutil.copytree(FIXTURES / "formats" / "manifest-v1", out)
     manifest = load_manifest(Folder.at(folder))
     (shard,) = manifest.outputs()
     assert manifest.unfinished() == []
-    assert (manifest.inputs[0].name, shard.rows) == ("sayings", 5)
+    assert (manifest.inputs[0].name, shard.rows) == ("tides", 2)
     assert (
         shard.files[0].sha256 == hashlib.sha256(contents(folder)[shard.files[0].name]).hexdigest()
     )
+    (data / "tides.txt").write_bytes(b"high tide\nlow tide\n")
+    os.utime(data / "tides.txt", (1e9, 1e9))
+    (data / "winds.txt").write_bytes(b"low")
+    report = encode(data, folder, tokenizer=folder / ".streamtok" / "tokenizer.json")
+    assert (report.kept_shards, report.encoded_bytes) == (1, 3)
+    assert stored(folder)["input_ids"].to_pylist() == [[1, 3], [2, 3], [2]]
 
 
 @pytest.mark.parametrize("options", [{}, *TWO_PHASES])
