@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import signal
 import sys
@@ -23,6 +24,8 @@ def main() -> None:
     """Run the command line. An error that the user can mend is one message, not a traceback."""
     # NumPy would start a thread for each core, which costs time and makes forking unsafe.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal without Unicode
     warnings.showwarning = _show_warning
     signal.signal(signal.SIGTERM, _terminate)
     arguments = sys.argv[1:]

@@ -56,7 +56,7 @@ class Report:
             f"{_counted(self.shards, 'shard')}{kept}, {format_size(self.output_bytes)}, "
             f"in {self.output}",
             f"Encoded {format_size(self.encoded_bytes)} in {self.seconds:.1f} s, "
-            f"at {self.speed / 1e6:.1f} MB/s",
+            f"at {format_size(self.speed)}/s with start-up",
         ]
         if self.left_out_rows:
             lines.append(f"Left out {_counted(self.left_out_rows, 'null or empty row')}")

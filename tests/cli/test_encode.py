@@ -12,13 +12,11 @@ from streamtok.cli import encode as cli
 
 
 def test_the_sample_corpus_gives_progress_and_a_summary(tmp_path):
-    done = run(command(FIXTURES / "corpus", tmp_path, SEEDS[1]))
+    done = run(command(FIXTURES / "corpus", tmp_path, FIXTURES / "sample-tokenizer.json"))
     assert done.returncode == 0, done.stderr
-    warning, progress = done.stderr.splitlines()[:2]
-    assert warning.startswith("Warning: the tokenizer's own padding will not be applied")
-    assert progress.startswith("Encoding: 0%")
-    assert done.stdout.startswith("35 rows, ")
-    assert all(word in done.stdout for word in ("tokens", "kB of text", "4 shards", "MB/s"))
+    assert done.stderr.startswith("Encoding: 0%")
+    assert done.stdout.startswith("35 rows, 994 tokens, ")
+    assert all(word in done.stdout for word in ("tokens", "kB of text", "4 shards", "B/s"))
 
 
 def test_options_mean_what_they_do_in_python(tmp_path):
@@ -79,6 +77,7 @@ def test_a_parquet_job_imports_no_heavy_library(tmp_path):
     done = run([sys.executable, "-X", "importtime", *words[1:]])
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, "pyarrow" in imported) == (0, True)
+    assert "\nWarning: the tokenizer's own padding will not be applied" in done.stderr
     assert not imported & {"datasets", "pandas", "rich", "huggingface_hub", "pyarrow.compute"}
 
 
