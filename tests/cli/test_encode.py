@@ -60,7 +60,7 @@ def test_an_error_is_one_line_in_which_names_stay_text(tmp_path):
     done = run(command(tmp_path, tmp_path / "out", SEEDS[1], "--padding=false"))
     assert (done.returncode, done.stdout) == (1, "")
     (line,) = done.stderr.splitlines()
-    assert line.startswith(f"Error: {tmp_path}/[red]\\x1b[2J.csv: there is no column 'text'")
+    assert line.startswith(f"Error: {tmp_path}/[red]\\x1b[2J.csv: its first line names no column")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")

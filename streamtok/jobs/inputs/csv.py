@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from .columns import Selection, bytes_array, find_name
+from .columns import Selection, bytes_array, find_name, listed
 from .interface import (
     DOCUMENT_LIMIT,
     BadFileError,
@@ -44,6 +44,11 @@ def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layo
         names = _header(records) or selection.texts
     schema = pa.schema([(name, pa.string()) for name in names])
     section = whole_section(decoded_size(file), part_size, _READERS)
+    if find_name(selection.texts[0], names) is None:
+        raise BadFileError(
+            f"its first line names no column {selection.texts[0]!r}. Remove any lines above the "
+            f"header, or set column to one of these: {listed(names)}"
+        )
     return selection.layout(schema, [section])
 
 
@@ -73,7 +78,10 @@ def _header(records: Iterator[_Record]) -> list[str]:
         raise BadFileError("its header is not valid UTF-8: save the file as UTF-8") from None
     if header.fault:
         raise BadFileError(f"line {header.line}: {header.fault}")
-    return [name.strip() for name in header.cells]
+    names = [name.strip() for name in header.cells]
+    while names and not names[-1]:  # a spreadsheet's unused columns
+        names.pop()
+    return names
 
 
 def _records(file: InputFile, selection: Selection) -> Iterator[_Record]:
@@ -88,7 +96,11 @@ def _records(file: InputFile, selection: Selection) -> Iterator[_Record]:
             separator, first = declared[1], ""
         else:
             separator = _separator(first, selection)
-        reader = csv.reader(chain([first], text), delimiter=separator, strict=True)
+        # A header such as `id, text` shows that the space belongs to the separator.
+        spaced = 0 < first.count(separator) == first.count(f"{separator} ")
+        reader = csv.reader(
+            chain([first], text), delimiter=separator, skipinitialspace=spaced, strict=True
+        )
         while True:
             line = skipped + reader.line_num + 1
             try:

@@ -76,6 +76,7 @@ def test_a_text_that_the_model_refuses(data, out):
         ("b.json", b'[\n{"text": "a"},\n{"text": "b"}\n]', "one JSON array"),
         ("b.jsonl", b'{"body": "a"}', "no field 'text'"),
         ("b.csv", b"id,body\n1,a", "'id', 'body'"),
+        ("b.csv", b"Report,\nid,text\n1,a", "lines above the header"),
         ("b.csv", b"text,text\na,b", "two columns are named 'text'"),
         ("b.txt", "a\nb".encode("utf-16"), "UTF-16"),
     ],

@@ -95,6 +95,18 @@ def test_csv_with_any_separator(separator, start, data, out):
     assert stored(out)["id"].to_pylist()[:2] == ["00", "01"]
 
 
+@pytest.mark.parametrize(
+    "content",
+    ['id, text\n1, "a, b"\n2, " c"\n', 'id,text,,\n1,"a, b",,\n2, c,,\n'],
+    ids=["spaces after separators", "unused columns"],
+)
+def test_csv_as_typed_or_exported(content, data, out):
+    (data / "a.csv").write_text(content)
+    encode(data, out, fields="input_ids")
+    assert stored_texts(out) == ["a, b", " c"]
+    assert stored(out).column_names == ["id", "input_ids"]
+
+
 def test_whole_files(data, out):
     (data / "a.txt").write_bytes(b"\xef\xbb\xbfone\r\n\r\ntwo\r\n")
     (data / "b.txt.gz").write_bytes(gzip.compress(b"three"))
