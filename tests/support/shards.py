@@ -1,6 +1,8 @@
 """Write and read shards without running a job."""
 
 from contextlib import ExitStack, contextmanager
+from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -8,10 +10,21 @@ import pyarrow as pa
 from streamtok.jobs.outputs import FORMATS, WriteOptions
 
 ID_LISTS = pa.list_(pa.int32())
+SPANS = pa.list_(pa.list_(pa.int32(), 2))
 
 
 def id_table(rows):
     return pa.table({"input_ids": pa.array(rows, ID_LISTS)})
+
+
+def varied_table():
+    """Null and empty rows, ids of every bit width, and enough of them for several pages."""
+    random = np.random.default_rng(0)
+    rows = [random.integers(0, 2**bits, 300 + bits).tolist() for bits in range(32)]
+    rows += [None, [], list(range(140_000)), *([7] * length for length in range(10)), None]
+    spans = [row and list(zip(row, reversed(row), strict=True)) for row in rows]
+    columns = {"input_ids": pa.array(rows, ID_LISTS), "offset_mapping": pa.array(spans, SPANS)}
+    return pa.table({"number": range(len(rows)), **columns, "name": ["a"] * len(rows)})
 
 
 @contextmanager
@@ -31,6 +44,7 @@ def write_shard(stem, format, tables, id_limit=50_000, **options):
 
 def read_shard(stem, format, id_limit=50_000):
     """Return the shard's rows. The raw format, which has none, gives all its ids as one."""
-    parts = FORMATS[format].read_ids(lambda s: open(f"{stem}{s}", "rb"), WriteOptions(id_limit))
+    files = {suffix: Path(f"{stem}{suffix}").read_bytes() for suffix in FORMATS[format].suffixes}
+    parts = FORMATS[format].read_ids(lambda suffix: BytesIO(files[suffix]), WriteOptions(id_limit))
     ids, lengths = map(np.concatenate, zip(*parts, strict=True))
     return [row.tolist() for row in np.split(ids, np.cumsum(lengths)[:-1])]

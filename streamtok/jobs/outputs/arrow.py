@@ -13,26 +13,16 @@ from .interface import Format, Opener, WriteOptions, Writer
 SUFFIX = ".arrow"
 
 
-class ArrowSink:
-    """Lends a file to an Arrow writer, which may write to it only while it is being called.
-
-    An Arrow writer that is dropped after a failure tries to finish its file, which by then is
-    closed, or should stay visibly incomplete. So it gets a buffer, which `drain` empties.
-    """
+class _Sink:
+    """Gives a file, of which a writer may use `write` alone, what else Arrow asks of it."""
 
     closed = False
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._pieces: list[bytes] = []
 
     def write(self, data: bytes) -> None:
-        self._pieces.append(data)
-
-    def drain(self) -> None:
-        pieces, self._pieces = self._pieces, []
-        for piece in pieces:
-            self._file.write(memoryview(piece).cast("B"))
+        self._file.write(memoryview(data).cast("B"))
 
 
 class ArrowWriter(Writer):
@@ -43,17 +33,15 @@ class ArrowWriter(Writer):
         self._compression = "zstd" if options.compression == "zstd" else None
 
     def _start(self) -> None:
-        self._sink = ArrowSink(self._open(SUFFIX))
+        sink = _Sink(self._open(SUFFIX))
         settings = pa.ipc.IpcWriteOptions(compression=self._compression, use_threads=False)
-        self._stream = pa.ipc.new_stream(self._sink, self._schema, options=settings)
+        self._stream = pa.ipc.new_stream(sink, self._schema, options=settings)
 
     def _append(self, table: pa.Table) -> None:
         self._stream.write_table(table)
-        self._sink.drain()
 
     def _finish(self) -> None:
         self._stream.close()
-        self._sink.drain()
 
 
 def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:

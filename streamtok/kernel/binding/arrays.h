@@ -33,5 +33,6 @@ auto to_numpy(Container values) {
 void bind_encode(nb::module_& module);
 void bind_decode(nb::module_& module);
 void bind_train(nb::module_& module);
+void bind_parquet(nb::module_& module);
 
 }  // namespace streamtok

@@ -5,7 +5,9 @@ NB_MODULE(_native, module) {
   auto encode = module.def_submodule("encode");
   auto decode = module.def_submodule("decode");
   auto train = module.def_submodule("train");
+  auto parquet = module.def_submodule("parquet");
   streamtok::bind_encode(encode);
   streamtok::bind_decode(decode);
   streamtok::bind_train(train);
+  streamtok::bind_parquet(parquet);
 }
