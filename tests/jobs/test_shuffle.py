@@ -4,6 +4,7 @@ import fsspec
 import numpy as np
 import pyarrow as pa
 import pytest
+from support.material import FIXTURES
 from support.shards import ID_LISTS, creating
 
 from streamtok.jobs import shuffle
@@ -92,6 +93,13 @@ def test_the_seed_alone_fixes_the_order(tmp_path, shrink):
 def test_the_order_for_a_seed_never_changes(tmp_path):
     shards, _ = shuffled(tmp_path / "a", [documents(0, 4), documents(1, 3)], seed=0)
     assert " ".join(row["name"] for row in flat(shards)) == "1/2 1/0 0/1 0/0 0/3 0/2 1/1"
+
+
+def test_the_stored_sample_of_version_1_opens():
+    [[merge]] = shuffle.plan_merges({"unit-0": 1, "unit-1": 1}, shards=1)
+    [table] = merge.tables(LOCAL, str(FIXTURES / "formats" / "staged-1"))
+    assert " ".join(table["name"].to_pylist()) == "1/2 1/0 0/1 0/0 0/3 0/2 1/1"
+    assert table["input_ids"][0].as_py() == [1, 2, 0, 1]
 
 
 def test_more_shards_than_rows(tmp_path):

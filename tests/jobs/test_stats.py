@@ -52,6 +52,7 @@ def test_packed_rows_are_not_taken_for_documents(tmp_path):
     assert (stats.lengths.of, stats.lengths.max) == ("packed rows", 4)
 
 
+@pytest.mark.filterwarnings("ignore:the raw format keeps no")
 @pytest.mark.parametrize("options", [{}, {"eos": "b"}, {"eos": "</s>", "pack": 4}])
 def test_raw_lengths_are_not_guessed(tmp_path, options):
     stats = measure(run_small_job(tmp_path, format="raw", **options))
@@ -100,7 +101,7 @@ def test_a_job_without_ids(tmp_path):
 @pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: b"\xff" * 12])
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_damaged_shard_is_named(tmp_path, format, damage):
-    out = run_small_job(tmp_path, format=format)
+    out = run_small_job(tmp_path, format=format, eos="</s>")
     path = out / f"first-00000{FORMATS[format].suffixes[0]}"
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(StreamtokError, match=f"{path.name}.*streamtok verify"):

@@ -1,6 +1,6 @@
 import fsspec
 import pytest
-from support.material import FIXTURES, SEEDS
+from support.material import FIXTURES
 
 import streamtok
 from streamtok.errors import InputError
@@ -9,7 +9,8 @@ from streamtok.jobs.verify import verify
 
 
 def encode(output, inputs=FIXTURES / "corpus" / "stories.parquet", **options):
-    return streamtok.encode_files(inputs, output, tokenizer=SEEDS[1], workers=1, **options)
+    settings = {"tokenizer": FIXTURES / "sample-tokenizer.json", "eos": "<|endoftext|>"}
+    return streamtok.encode_files(inputs, output, workers=1, **settings, **options)
 
 
 def flip_a_bit(path):
