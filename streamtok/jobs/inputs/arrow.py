@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import mmap
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pyarrow as pa
 
+from ..storage import is_local, locate
 from .columns import Selection
 from .interface import Block, InputFile, Layout, Section, whole_section
 from .streams import open_for_arrow
@@ -16,7 +19,7 @@ _FILE_MAGIC = b"ARROW1"
 
 
 def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
-    with open_for_arrow(file, mapped=True) as source:
+    with _mapped(file)[0] as source:
         schema, _ = _open(source)
     return selection.layout(schema, [whole_section(file.size, part_size)])
 
@@ -24,8 +27,8 @@ def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layo
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
 ) -> Iterator[Block]:
-    # Mapped, since one record batch may be the whole file.
-    with open_for_arrow(file, mapped=True) as source:
+    source, release = _mapped(file)
+    with source:
         _, batches = _open(source)
         rest: pa.RecordBatch | None = None
 
@@ -39,7 +42,27 @@ def blocks(
             taken, rest = rest.slice(0, count), rest.slice(min(count, rest.num_rows))
             return taken
 
-        yield from table_blocks(take, section, columns)
+        for block in table_blocks(take, section, columns):
+            yield block
+            release()
+
+
+def _mapped(file: InputFile) -> tuple[Any, Callable[[], None]]:
+    """Map a local file, since one record batch may be all of it.
+
+    Also return a function that gives back the pages read so far, which count as our memory.
+    """
+    fs, path = locate(file.url)
+    if not is_local(fs) or not file.size:
+        return open_for_arrow(file), lambda: None
+    with open(path, "rb") as opened:
+        pages = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def release() -> None:
+        if sys.platform != "win32":
+            pages.madvise(mmap.MADV_DONTNEED)
+
+    return pa.BufferReader(pa.py_buffer(pages)), release
 
 
 def _open(source: Any) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:

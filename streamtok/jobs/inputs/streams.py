@@ -27,11 +27,9 @@ _USUAL_COMPRESSION = 3
 _COUNTING_LIMIT = 1 << 30
 
 
-def open_for_arrow(file: InputFile, mapped: bool = False) -> Any:
+def open_for_arrow(file: InputFile) -> Any:
     fs, path = locate(file.url)
-    if not is_local(fs):
-        return fs.open(path, "rb")
-    return pa.memory_map(path) if mapped else pa.OSFile(path)
+    return pa.OSFile(path) if is_local(fs) else fs.open(path, "rb")
 
 
 @contextmanager

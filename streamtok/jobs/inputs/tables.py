@@ -44,9 +44,15 @@ def table_blocks(
 def _expanded(table: pa.Table) -> pa.Table:
     """Spell out dictionaries and views, whose slices claim the size of all that they refer to."""
     for at, kind in enumerate(table.schema.types):
-        if isinstance(kind, pa.DictionaryType) or kind in (pa.string_view(), pa.binary_view()):
+        if _refers(kind):
             table = table.set_column(at, table.field(at).name, table[at].cast(plain_type(kind)))
     return table
+
+
+def _refers(kind: pa.DataType) -> bool:
+    if isinstance(kind, pa.DictionaryType) or kind in (pa.string_view(), pa.binary_view()):
+        return True
+    return any(_refers(kind.field(at).type) for at in range(kind.num_fields))
 
 
 def _load(sips: list[pa.Table], columns: dict[str, str], first_row: int) -> Batch:

@@ -85,3 +85,12 @@ def test_reading_waits_for_a_slow_disk(data, out, monkeypatch):
     write_parquet(data / "a.parquet", TEXTS[:1000])
     assert encode(data, out).shards == 1
     assert events[-20:] == ["encode", "write"] * 10
+
+
+def test_a_nested_dictionary_does_not_shrink_the_batches(data):
+    tags = pa.ListArray.from_arrays(range(len(TEXTS) + 1), pa.array(TEXTS).dictionary_encode())
+    write_parquet(data / "a.parquet", TEXTS, {"tags": tags})
+    corpus = survey_corpus(find_inputs(data).files, Selection(carry=True))
+    (unit,) = plan_units(corpus, 1)
+    (batch,) = (batch for part in Reader(corpus).parts(unit) for batch in part.batches())
+    assert batch.table["tags"].to_pylist() == [[text] for text in TEXTS]
