@@ -84,10 +84,10 @@ class Destination:
                     self.folder.remove(shard.record_name)
             current = [shard for shard in ours if bases.get(shard.source) == shard.basis]
             plan.add(self._finished(current))
-            if start_over or not old:
+            if start_over:
                 # Gone first, so that it never stands beside another job's tokenizer.
-                if start_over:
-                    self.folder.remove(MANIFEST)
+                self.folder.remove(MANIFEST)
+            if start_over or not old or self._stored_tokenizer(plan) is None:
                 store.write(TOKENIZER, tokenizer._json_bytes())
             store.write(MANIFEST, plan.to_bytes())
         return store
@@ -201,11 +201,16 @@ class Destination:
         """Tell whether the earlier job had this tokenizer, under any name and in any spelling."""
         if old.tokenizer["sha256"] == plan.tokenizer["sha256"]:
             return True
-        stored = self.folder.read(TOKENIZER) or b""
         with suppress(StreamtokError):
-            if hashlib.sha256(stored).hexdigest() == old.tokenizer["sha256"]:
+            if stored := self._stored_tokenizer(old):
                 return Tokenizer.from_buffer(stored).to_str() == tokenizer.to_str()
         return False
+
+    def _stored_tokenizer(self, manifest: Manifest) -> bytes | None:
+        """Return the folder's copy of the tokenizer, unless it is lost or changed."""
+        stored = self.folder.read(TOKENIZER) or b""
+        intact = hashlib.sha256(stored).hexdigest() == manifest.tokenizer["sha256"]
+        return stored if intact else None
 
 
 def _differences(old: Manifest, plan: Manifest) -> list[str]:
