@@ -106,7 +106,7 @@ def _bpe(model: BPE, takes_bytes: bool) -> native.Model:
         merges=model.merge_ids().ravel(),
         chars=chars,
         bytes=byte_ids,
-        vocabulary=_byte_entries(whole_words) if takes_bytes else entries(whole_words),
+        vocabulary=_byte_entries(vocab) if takes_bytes else entries(whole_words),
         prefix=prefix,
         suffix=suffix,
         unknown=None if model.unk_token is None else _unknown(vocab, model.unk_token),

@@ -46,8 +46,20 @@ inline Char decode_checked_before(const u8* begin, const u8* at) {
   return lead + c.size == at ? c : Char{};
 }
 
+// The text is not empty. Reads up to 7 bytes past its end.
+ST_INLINE bool is_ascii(const u8* text, size_t size) {
+  constexpr u64 kHigh = 0x8080808080808080;
+  for (; size > 8; size -= 8, text += 8)
+    if (load<u64>(text) & kHigh) return false;
+  return !(load<u64>(text) & kHigh >> (64 - 8 * size));
+}
+
 inline bool valid(const u8* at, size_t size) {
   for (const u8* end = at + size; at < end;) {
+    if (end - at >= 8 && is_ascii(at, 8)) {
+      at += 8;
+      continue;
+    }
     const u32 step = decode_checked(at, end).size;
     if (!step) return false;
     at += step;

@@ -3,7 +3,7 @@
 namespace streamtok {
 namespace {
 
-constexpr size_t kBlockChunks = 2048, kBlockUnsettled = 256, kBlockBytes = 16 << 10;
+constexpr size_t kBlockChunks = 4096, kBlockUnsettled = 384, kBlockBytes = 16 << 10;
 
 }  // namespace
 
@@ -157,6 +157,9 @@ size_t Encoder::settle() {
   }
   resolver_.finish();
 
+  // Resolving has pushed these buckets out of the cache again.
+  for (const Unsettled* chunk = unsettled_.begin(); chunk < missed; ++chunk)
+    __builtin_prefetch(memo_.home(chunk->key.hash()));
   const Columns& made = resolver_.tokens;
   for (size_t i = 0; i < resolver_.chunks.size(); ++i) {
     const Unsettled& chunk = unsettled_[i];

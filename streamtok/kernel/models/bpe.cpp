@@ -2,7 +2,7 @@
 #include "base/dictionary.h"
 #include "base/utf8.h"
 #include "models/mergers.h"
-#include "models/model.h"
+#include "models/whole_chars.h"
 
 namespace streamtok {
 namespace {
@@ -10,13 +10,17 @@ namespace {
 struct Bpe final : Model {
   BpeSpec spec;
   MergeTable table;
-  Dictionary vocabulary;
+  std::optional<Dictionary> vocabulary;
+  std::optional<WholeChars> whole_chars;
   std::vector<u32> byte_pair_ranks;  // the first look-ups of byte-level words, without hashing
 
-  explicit Bpe(BpeSpec from)
-      : spec(std::move(from)), table(spec.merges), vocabulary(std::move(spec.vocabulary)) {
-    spec.merges = {};
+  explicit Bpe(BpeSpec from) : spec(std::move(from)), table(spec.merges) {
     is_random = spec.dropout > 0;
+    if (!spec.chars && !spec.replay_queue && !is_random)
+      whole_chars.emplace(spec, spec.vocabulary, table);
+    if (spec.chars || spec.ignore_merges) vocabulary.emplace(std::move(spec.vocabulary));
+    spec.merges = {};
+    spec.vocabulary = {};
     if (spec.chars) return;
     for (u32 pair = 0; pair < 0x10000; ++pair)
       byte_pair_ranks.push_back(table.rank(spec.bytes[pair >> 8] & MergeTable::kNoSymbol,
@@ -39,7 +43,11 @@ class BpeRunner final : public Runner {
     find_whole(words, count, tokens);
     for (Open& open : open_) {
       open.nodes = nodes_.size();
-      open.size = spec_.chars ? start_as_chars(*open.word) : start_as_bytes(*open.word);
+      const Word& word = *open.word;
+      open.is_bytes = !spec_.chars && (!model_.whole_chars || utf8::is_ascii(word.bytes, word.size));
+      open.size = open.is_bytes ? start_as_bytes(word)
+                  : spec_.chars ? start_as_chars(word)
+                                : start_as_whole_chars(word);
     }
     for (const Open& open : open_) start_merging(open);
     lanes_.merge(model_.table, nodes_.data(), isa_);
@@ -52,6 +60,7 @@ class BpeRunner final : public Runner {
     Word* word;
     u64 hash;
     u32 nodes, size;
+    bool is_bytes;  // starts with a symbol for each byte
   };
 
   void find_whole(Word* words, size_t count, Buffer<Token>& tokens) {
@@ -60,11 +69,11 @@ class BpeRunner final : public Runner {
     if (!spec_.ignore_merges || model_.is_random) return;
     for (Open& each : open_) {
       each.hash = Dictionary::hash_of(each.word->text());
-      model_.vocabulary.prefetch(each.hash);
+      model_.vocabulary->prefetch(each.hash);
     }
     for (const Open& each : open_) {
       Word& word = *each.word;
-      const int32_t id = model_.vocabulary.find(word.text(), each.hash);
+      const int32_t id = model_.vocabulary->find(word.text(), each.hash);
       if (id == kNoId) {
         *open++ = each;
         continue;
@@ -78,11 +87,40 @@ class BpeRunner final : public Runner {
 
   template <class IdAt>
   ST_INLINE u32 add_ring(u32 size, IdAt id_at) {
+    Node* nodes = nodes_.room(size + 1);
+    for (u32 i = 0; i < size; ++i) nodes[i] = {static_cast<u32>(id_at(i)), i - 1, i + 1, i};
+    return close_ring(size, size);
+  }
+
+  ST_INLINE u32 close_ring(u32 size, u32 end) {
     Node* nodes = nodes_.extend(size + 1);
-    for (u32 i = 0; i < size; ++i) nodes[i] = {static_cast<u32>(id_at(i)), i - 1, i + 1};
-    nodes[size] = {MergeTable::kNoSymbol, size - 1, 0};
+    nodes[size] = {MergeTable::kNoSymbol, size - 1, 0, end};
     nodes[0].previous = size;
     return size;
+  }
+
+  u32 start_as_whole_chars(const Word& word) {
+    Node* nodes = nodes_.room(word.size + 3);
+    const u8* bytes = word.bytes;
+    u32 size = 0;
+    u64 left = 0;
+    for (u32 at = 0, end; at < word.size; at = end, left = WholeChars::bit(bytes[at - 1])) {
+      const utf8::Char c = utf8::decode(bytes + at);
+      end = at + c.size;
+      if (c.size == 2 || c.size == 3) {
+        const WholeChars::Char& whole = (*model_.whole_chars)[c.code];
+        const u64 right = end < word.size ? WholeChars::bit(bytes[end]) : 0;
+        if (!((whole.bars_left & left) | (whole.bars_right & right))) {
+          for (u32 i = 0; i < 3; ++i)
+            nodes[size + i] = {whole.ids[i], size + i - 1, size + i + 1, at + whole.starts[i]};
+          size += whole.count;
+          continue;
+        }
+      }
+      for (; at < end; ++at, ++size)
+        nodes[size] = {static_cast<u32>(spec_.bytes[bytes[at]]), size - 1, size + 1, at};
+    }
+    return close_ring(size, word.size);
   }
 
   u32 start_as_bytes(const Word& word) {
@@ -94,7 +132,7 @@ class BpeRunner final : public Runner {
     affixed_ = start ? spec_.prefix : "";
     affixed_ += word.text().substr(start, c.size);
     if (start + c.size == word.size) affixed_ += spec_.suffix;
-    return model_.vocabulary.find(affixed_);
+    return model_.vocabulary->find(affixed_);
   }
 
   // Fills `symbols_` in step with `nodes_`.
@@ -135,25 +173,19 @@ class BpeRunner final : public Runner {
     if (spec_.replay_queue || model_.is_random)
       return queue_.merge(model_.table, nodes, open.size, spec_.dropout);
     if (open.size > LaneMerger::kLongest) return tree_.merge(model_.table, nodes, open.size);
-
+    if (!open.is_bytes) return lanes_.add(model_.table, nodes_.data(), open.nodes, open.size);
     u32* keys = lanes_.add(open.nodes, open.size);
-    const u32 pairs = open.size - 1;
-    if (spec_.chars) {
-      for (u32 i = 0; i < pairs; ++i)
-        keys[i] = LaneMerger::key(model_.table.rank(nodes[i].id, nodes[i + 1].id), i);
-    } else {
-      const u8* bytes = open.word->bytes;
-      const u32* ranks = model_.byte_pair_ranks.data();
-      for (u32 i = 0; i < pairs; ++i)
-        keys[i] = LaneMerger::key(ranks[bytes[i] << 8 | bytes[i + 1]], i);
-    }
+    const u8* bytes = open.word->bytes;
+    const u32* ranks = model_.byte_pair_ranks.data();
+    for (u32 i = 0, pairs = open.size - 1; i < pairs; ++i)
+      keys[i] = LaneMerger::key(ranks[bytes[i] << 8 | bytes[i + 1]], i);
   }
 
   void read_off(const Open& open, Buffer<Token>& tokens) {
     const Node* nodes = &nodes_[open.nodes];
     Token *const first = tokens.room(open.size), *out = first;
     for (u32 at = 0; at < open.size; at = nodes[at].next)
-      *out++ = {static_cast<int32_t>(nodes[at].id), at, nodes[at].next};
+      *out++ = {static_cast<int32_t>(nodes[at].id), nodes[at].start, nodes[nodes[at].next].start};
     if (spec_.chars)
       for (Token* token = first; token < out; ++token) {
         const Token* symbols = &symbols_[open.nodes];

@@ -29,7 +29,10 @@ class MergeTable {
     return {pair, &slots_[slot_of(hash, pilots_[hash >> bucket_shift_])]};
   }
   ST_INLINE u32 rank(u32 left, u32 right) const { return probe(left, right).rank(); }
-  ST_INLINE const u32& product(u32 rank) const { return products_[rank]; }
+  ST_INLINE u32 product(u32 rank) const { return products_[rank]; }
+  ST_INLINE void prefetch_product(u32 rank) const {
+    __builtin_prefetch(products_.data() + std::min<size_t>(rank, products_.size()));
+  }
 
  private:
   ST_INLINE size_t slot_of(u64 hash, u64 pilot) const {

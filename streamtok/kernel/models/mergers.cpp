@@ -19,21 +19,35 @@ ST_INLINE MergeTable::Probe probe_at(const MergeTable& table, const Node* nodes,
   return table.probe(nodes[position].id, nodes[nodes[position].next].id);
 }
 
-// Plain loops of a fixed length, which compilers turn into vector code.
+// The compiler's vector types become AVX2, SSE2 or NEON, as the calling function allows.
 ST_INLINE u32 smallest(const u32* keys, u32 blocks) {
-  u32 columns[8];
-  for (int i = 0; i < 8; ++i) columns[i] = std::min(keys[i], keys[i + 8]);
+  using Eight = int32_t __attribute__((vector_size(32), aligned(4), may_alias));
+  using Four = int32_t __attribute__((vector_size(16)));
+  const Eight* half = reinterpret_cast<const Eight*>(keys);
+  Eight eight = half[0] < half[1] ? half[0] : half[1];
   while (--blocks) {
-    keys += 16;
-    for (int i = 0; i < 8; ++i) columns[i] = std::min(columns[i], std::min(keys[i], keys[i + 8]));
+    half += 2;
+    const Eight next = half[0] < half[1] ? half[0] : half[1];
+    eight = next < eight ? next : eight;
   }
-  u32 best = ~0u;
-#pragma GCC unroll 1
-  for (int i = 0; i < 8; ++i) best = std::min(best, columns[i]);
-  return best;
+  const auto least = [](Four a, Four b) { return a < b ? a : b; };
+  Four four = least(Four{eight[0], eight[1], eight[2], eight[3]},
+                    Four{eight[4], eight[5], eight[6], eight[7]});
+  four = least(four, Four{four[2], four[3], four[0], four[1]});
+  return least(four, Four{four[1], four[0], four[3], four[2]})[0];
 }
 
 }  // namespace
+
+void LaneMerger::add(const MergeTable& table, const Node* nodes, u32 first, u32 size) {
+  const u32 first_key = keys_.size();
+  add(first, size);
+  Update* updates = updates_.extend(size - 1);
+  for (u32 at = 0; at + 1 < size; ++at) {
+    updates[at] = {table.probe(nodes[first + at].id, nodes[first + at + 1].id), first_key + at, at};
+    __builtin_prefetch(updates[at].probe.slot);
+  }
+}
 
 // Lanes of one length stay together, so that the loop over their blocks is predictable.
 void LaneMerger::sort_lanes() {
@@ -46,30 +60,33 @@ void LaneMerger::sort_lanes() {
 
 void LaneMerger::rounds(const MergeTable& table, Node* all_nodes) {
   Lane *lanes = sorted_.begin(), *end = sorted_.end();
-  Update* updates = updates_.reset(2 * sorted_.size());
+  Update* update = updates_.room(2 * sorted_.size());
+  Update* const updates = updates_.begin();
   u32* keys = keys_.data();
   while (lanes < end) {
+    for (const Update* done = updates; done < update; ++done)
+      keys[done->key] = key(done->probe.rank(), done->position);
+
     Lane* live = lanes;
     for (const Lane* lane = lanes; lane < end; ++lane) {
       const u32 best = smallest(keys + lane->keys, lane->blocks);
       *live = *lane;
       live->best = best;
+      table.prefetch_product(best >> 8);
       live += best < key(kNoRank, 0);
     }
     end = live;
 
-    Update* update = updates;
+    update = updates;
     for (const Lane* lane = lanes; lane < end; ++lane) {
       Node* nodes = all_nodes + lane->nodes;
       const u32 position = lane->best & 0xFF, first_key = lane->keys;
-      keys[first_key + join(nodes, position, table.product(lane->best >> 8))] = ~0u;
+      keys[first_key + join(nodes, position, table.product(lane->best >> 8))] = kNoKey;
       for (const u32 at : {nodes[position].previous, position}) {
         *update = {probe_at(table, nodes, at), first_key + at, at};
         __builtin_prefetch(update++->probe.slot);
       }
     }
-    for (const Update* done = updates; done < update; ++done)
-      keys[done->key] = key(done->probe.rank(), done->position);
   }
 }
 
@@ -81,6 +98,7 @@ void LaneMerger::merge(const MergeTable& table, Node* nodes, Isa isa) {
   else rounds(table, nodes);
   lanes_.clear();
   keys_.clear();
+  updates_.clear();
 }
 
 // A key is a rank and then its place among 16 siblings, so the smallest also says where it is.

@@ -11,6 +11,7 @@ namespace streamtok {
 // A word of n symbols is a ring of n + 1 nodes; the last one merges with nothing.
 struct Node {
   u32 id, previous, next;
+  u32 start;  // its first byte or character; merging leaves this alone
 };
 
 // Many short words at once, one merge each a round. Their look-ups overlap, and the end of one
@@ -25,15 +26,17 @@ class LaneMerger {
     const u32 blocks = (size + kBlock - 2) / kBlock;
     lanes_.push_back({first, static_cast<u32>(keys_.size()), blocks, 0});
     u32* keys = keys_.extend(blocks * kBlock + 2);
-    std::fill_n(keys + (blocks - 1) * kBlock, kBlock, ~0u);
+    std::fill_n(keys + (blocks - 1) * kBlock, kBlock, kNoKey);
     return keys;
   }
+  // Adds a word, and looks its pairs up.
+  void add(const MergeTable& table, const Node* nodes, u32 first, u32 size);
   static ST_INLINE u32 key(u32 rank, u32 position) { return rank << 8 | position; }
 
   void merge(const MergeTable& table, Node* nodes, Isa isa);
 
  private:
-  static constexpr u32 kBlock = 16;
+  static constexpr u32 kBlock = 16, kNoKey = INT32_MAX;
   struct Lane {
     u32 nodes, keys, blocks, best;
   };

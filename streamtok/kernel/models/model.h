@@ -86,7 +86,7 @@ struct BpeSpec {
   // Without, it starts as `bytes`.
   std::optional<CodeTable> chars;
   ByteIds bytes;
-  Entries vocabulary;  // needed only for affixes and `ignore_merges`
+  Entries vocabulary;  // with `chars`, needed only for affixes and `ignore_merges`
   std::string prefix, suffix;
   std::optional<Unknown> unknown;  // without it, unknown characters are dropped
   bool fuse_unknown = false;

@@ -1,6 +1,7 @@
 #include "vector/cuts.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/utf8.h"
 
@@ -89,20 +90,13 @@ struct Avx2 {
 };
 #endif
 
-// Gives the characters outside ASCII their bits. Two and three bytes share one path, since mixed
-// text would mispredict a branch between them.
-ST_INLINE void classify_leads(const CutTable::Sides* sides, const u8* text, size_t block,
-                              Window& window) {
+// Gives the characters outside ASCII their bits.
+ST_INLINE void classify_leads(const Tables& tables, const u8* text, size_t block, Window& window) {
   for (u64 leads = window.leads[block]; leads; leads &= leads - 1) {
     const size_t at = block * 64 + __builtin_ctzll(leads);
-    const u32 lead = text[at];
-    const u32 two = (lead & 0x1F) << 6 | (text[at + 1] & 0x3F);
-    const u32 three = two << 6 | (text[at + 2] & 0x3F);  // 0x10000 or more for four bytes
-    const u32 is_long = lead >= 0xE0;
-    const u32 code = std::min(is_long ? three : two, CutTable::kAstral);
-    const CutTable::Sides found = sides[code];
+    const CutTable::Sides found = tables.of(text + at);
     window.before[at] = found.before;
-    window.after[at + 2 + is_long + (code >> 16)] = found.after;
+    window.after[at + found.size] = found.after;
   }
 }
 
@@ -134,9 +128,10 @@ ST_INLINE size_t find_cuts(const Tables& tables, const u8* text, size_t size, si
     while (lead && from - lead < 4 && utf8::is_tail(text[lead])) --lead;
     const utf8::Char c = utf8::decode_checked(text + lead, text + size);
     if (lead + c.size >= from)
-      window.after[lead + c.size - from] = tables.sides[std::min(c.code, CutTable::kAstral)].after;
+      window.after[lead + c.size - from] =
+          c.size == 1 ? tables.ascii_after[c.code] : tables.of(text + lead).after;
   }
-  for (size_t i = 0; i < blocks; ++i) classify_leads(tables.sides.data(), text + from, i, window);
+  for (size_t i = 0; i < blocks; ++i) classify_leads(tables, text + from, i, window);
 
   u32* out = cuts;
   for (size_t i = 0; i < blocks; ++i) {
@@ -160,7 +155,18 @@ CutTable::CutTable(const u8* after, const u8* before, const u8* may_start, Isa i
     : may_start_(may_start, may_start + kAstral + 1), isa_(isa) {
   std::copy_n(after, 128, tables_.ascii_after);
   std::copy_n(before, 128, tables_.ascii_before);
-  for (u32 code = 0; code <= kAstral; ++code) tables_.sides.push_back({after[code], before[code]});
+  std::map<std::array<u32, 64>, u16> numbers;
+  for (u32 start = 0; start < 64 * 64; ++start) {
+    const u16 size = start < 32 * 64 ? 2 : start < 48 * 64 ? 3 : 4;
+    std::array<Sides, 64> page;
+    for (u32 third = 0; third < 64; ++third) {
+      const u32 code = size == 2 ? start : size == 3 ? (start << 6 | third) & 0xFFFF : kAstral;
+      page[third] = {after[code], before[code], size};
+    }
+    const auto [known, is_new] = numbers.emplace(load<std::array<u32, 64>>(&page), numbers.size());
+    if (is_new) tables_.sides.push_back(page);
+    tables_.pages[start / 64][start % 64] = known->second;
+  }
 }
 
 size_t CutTable::find(const u8* text, size_t size, size_t from, u32* cuts) const {

@@ -5,6 +5,7 @@
 // pipeline; nothing here knows what they mean.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "base/types.h"
@@ -31,10 +32,18 @@ class CutTable {
 
   struct Sides {
     u8 after, before;
+    u16 size;  // of the character
   };
   struct Tables {
     u8 ascii_after[128], ascii_before[128];
-    std::vector<Sides> sides;
+    // A character's first two bytes pick a page, and its third an entry. Most pages are alike and
+    // shared, which keeps the table in the cache.
+    u16 pages[64][64];
+    std::vector<std::array<Sides, 64>> sides;
+
+    ST_INLINE Sides of(const u8* lead) const {
+      return sides[pages[lead[0] & 63][lead[1] & 63]][lead[2] & 63];
+    }
   };
 
  private:
