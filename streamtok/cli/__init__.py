@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import signal
@@ -18,12 +19,15 @@ from ..errors import StreamtokError
 from .display import say
 
 _COMMANDS = ("encode", "train", "inspect", "verify", "stats")
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 def main() -> None:
     """Run the command line. An error that the user can mend is one message, not a traceback."""
     # NumPy would start a thread for each core, which costs time and makes forking unsafe.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and a vocabulary make many objects and no garbage, so search for it less often.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal without Unicode
     warnings.showwarning = _show_warning
