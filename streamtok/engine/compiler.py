@@ -84,5 +84,8 @@ def _program(
         if places or any(isinstance(step, Precompiled) for step in steps):
             for step in reversed(steps):
                 starts = step.starts(starts)
-        program.set_cuts(*cover(cuts), starts.view(np.uint8))
+        spaced = Pairs.none()
+        for step in reversed(steps):
+            spaced = step.spaced_cuts(spaced)
+        program.set_cuts(*cover(cuts, spaced), starts.view(np.uint8))
     return program

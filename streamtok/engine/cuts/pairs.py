@@ -13,6 +13,7 @@ from ...text.charset import CharSet
 # later code point, or whatever lies beyond a deleted character.
 ANY = 0x10000
 SIZE = ANY + 1
+SPACE = ord(" ")
 
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.intp]
@@ -102,6 +103,11 @@ class Pairs:
 
     def allows(self, left: str, right: str) -> bool:
         return bool(self.allowed[self.left[ord(left)], self.right[ord(right)]])
+
+    def before(self, right: int) -> Mask:
+        """Mark the characters that are allowed before this one."""
+        mask: Mask = self.allowed[self.left, self.right[right]]
+        return mask
 
     def __invert__(self) -> Pairs:
         return Pairs(self.left, self.right, ~self.allowed)

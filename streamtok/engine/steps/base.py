@@ -29,6 +29,13 @@ class Step:
         """Return the cuts in the input that are safe, given those that are safe in the output."""
         raise NotImplementedError
 
+    def spaced_cuts(self, later: Pairs) -> Pairs:
+        """The same for pairs (a, b) that stand for a cut between a and a space that b follows.
+
+        These part the last space of an indent from the others, so that it joins the next word.
+        """
+        return Pairs.none()
+
     def starts(self, later: Mask) -> Mask:
         """Mark the characters that may start a segment that is cut, given those of the output.
 

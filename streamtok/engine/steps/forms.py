@@ -9,7 +9,7 @@ import numpy as np
 from ...kernel._native import encode as native
 from ...text import unicode
 from ...text.charset import CharSet
-from ..cuts.pairs import ANY, Codes, Images, Mask, known, surely
+from ..cuts.pairs import ANY, Codes, Images, Mask, Pairs, known, surely
 from ..tables import code_table, strings
 from .base import Rewriting
 
@@ -86,6 +86,10 @@ class Form(Rewriting):
         images.assign(list(self._parts), [ord(text[end]) for text in self._parts.values()])
         images.assign(_SYLLABLES, hangul)
         return images
+
+    def spaced_cuts(self, later: Pairs) -> Pairs:
+        """A space is an anchor that no form changes."""
+        return self.cuts(later)
 
     def lasts(self) -> Images:
         """An anchor before a cut is normalized as if it stood alone."""

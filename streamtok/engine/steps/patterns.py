@@ -9,7 +9,7 @@ import numpy as np
 from ...kernel._native import encode as native
 from ..automaton import Automaton
 from ..cuts.matches import Matches, matches_of
-from ..cuts.pairs import ANY, Images, Pairs, known
+from ..cuts.pairs import ANY, SPACE, Images, Pairs, everything, known
 from .base import Rewriting, Step
 
 
@@ -85,13 +85,28 @@ class Split(Step):
         joins = sum(self._joins(a, b) << 2 * a + b for a, b in product(flags, flags))
         program.add_split(_flattened(self.automaton), drops, joins)
 
-    def cuts(self, later: Pairs) -> Pairs:
-        """Where a piece surely ends, later steps do not matter. Elsewhere they must agree."""
-        matches = matches_of(self.automaton)
-        may_be = {True: matches.may_match, False: matches.may_miss}
-        may_go_on = Pairs.none()
+    @cached_property
+    def _matches(self) -> Matches:
+        return matches_of(self.automaton)
+
+    @cached_property
+    def _may_go_on(self) -> Pairs:
+        """The pairs that may lie in one piece."""
+        may_be = {True: self._matches.may_match, False: self._matches.may_miss}
+        pairs = Pairs.none()
         for left, right in product(may_be, may_be):
             is_one_gap = not left and not right and not self._drops(False)
             if is_one_gap or self._joins(left, right):
-                may_go_on |= Pairs.of(may_be[left], may_be[right])
-        return matches.independent & (~may_go_on | later)
+                pairs |= Pairs.of(may_be[left], may_be[right])
+        return pairs
+
+    def cuts(self, later: Pairs) -> Pairs:
+        """Where a piece surely ends, later steps do not matter. Elsewhere they must agree."""
+        return self._matches.independent & (~self._may_go_on | later)
+
+    def spaced_cuts(self, later: Pairs) -> Pairs:
+        """Later steps see what follows the space only if both lie in one gap."""
+        safe = Pairs.of(~self._may_go_on.before(SPACE), everything())
+        if not self._matches.may_match[SPACE]:
+            safe |= later & Pairs.of(everything(), ~self._matches.may_match)
+        return self._matches.spaced & safe

@@ -93,7 +93,9 @@ ST_INLINE void Encoder::add_unsettled(const u8* text, u32 size, u32 answer, u8 p
   if (size > Key::kLongest || options_.whole_segments) return;
   chunk.use_memo = true;
   chunk.key = Key::of(text, size, place);
-  __builtin_prefetch(memo_.home(chunk.key.hash()));
+  const Memo::Bucket* home = memo_.home(chunk.key.hash());
+  __builtin_prefetch(home);
+  __builtin_prefetch(home + 1);
 }
 
 // The hot loops. Neither has a branch that depends on the text.

@@ -3,7 +3,7 @@
 namespace streamtok {
 namespace {
 
-constexpr size_t kFirstBuckets = 256, kGrowth = 4;
+constexpr size_t kFirstBuckets = 256, kLargestSmallBuckets = 16 << 10;
 constexpr size_t kFirstPageWords = 4 << 10, kLargestPageWords = 1 << 20;
 constexpr size_t kOverreadWords = 8;  // far tokens are read eight at a time
 
@@ -16,28 +16,42 @@ Packing packing_for(int32_t largest_id) {
 
 Memo::Memo(size_t max_bytes, int32_t largest_id, bool has_spans)
     : far_packing(packing_for(largest_id)),
-      max_buckets_(std::max<size_t>(max_bytes * 3 / 7 / sizeof(Bucket), 1)),
-      max_record_bytes_(max_bytes * 4 / 7),
+      max_buckets_(std::max<size_t>(max_bytes * 4 / 7 / sizeof(Bucket), 1)),
+      max_record_bytes_(max_bytes * 3 / 7),
       has_spans_(has_spans) {
-  expect(0);
+  grow(kFirstBuckets);
 }
 
 void Memo::expect(size_t text_bytes) {
-  size_t buckets = max_buckets_;
-  while (buckets / kGrowth >= std::max(text_bytes / 64, kFirstBuckets)) buckets /= kGrowth;
-  // Repetitive text never needs the last step, so only use may take it.
-  buckets = std::min(buckets, std::max<size_t>(max_buckets_ / kGrowth, 1));
-  if (buckets > buckets_.size()) resize(buckets);
+  const size_t buckets = std::min(text_bytes / 64, max_buckets_ / 16);
+  if (buckets >= 2 * buckets_.size()) grow(buckets);
 }
 
-void Memo::resize(size_t count) {
-  Buffer<Bucket> old = std::exchange(buckets_, Buffer<Bucket>::zeros(count + kReach / 2));
+// The first touch of a page costs as much as several misses, so a large table grows in place, into
+// pages that it has reserved. It is never less than a quarter larger.
+void Memo::grow(size_t count) {
+  if (count + count / 4 > max_buckets_) count = max_buckets_;
+  Entry* old = reinterpret_cast<Entry*>(buckets_.data());
+  size_t end = old ? 2 * buckets_.size() + kReach : 0;
+  Buffer<Bucket> small;
+  if (buckets_.size() <= kLargestSmallBuckets) {
+    const size_t reserved = count <= kLargestSmallBuckets ? count : max_buckets_;
+    small = std::exchange(buckets_, Buffer<Bucket>::zeros(reserved + kReach / 2));
+  }
   buckets_.commit(buckets_.data() + count);
-  if (!old.size()) return;
-  for (const Bucket* bucket = old.begin(); bucket < old.end() + kReach / 2; ++bucket)
-    for (const Entry& entry : bucket->entries)
-      if (const Entry* place = entry.key.high ? locate(entry.key) : nullptr)
-        *const_cast<Entry*>(place) = entry;
+
+  // Homes keep their order and move up, so a run from the top lands on no entry that has yet to move.
+  constexpr size_t kRun = 8 * kReach;
+  for (size_t start; end; end = start) {
+    start = (end - 1) / kRun * kRun;
+    Entry run[kRun], *last = run;
+    for (Entry* entry = old + start; entry < old + end; ++entry) {
+      *last = std::exchange(*entry, {});
+      last += last->key.high != 0;
+    }
+    for (const Entry* entry = run; entry < last; ++entry)
+      if (const Entry* place = locate(entry->key)) *const_cast<Entry*>(place) = *entry;
+  }
 }
 
 u32* Memo::allocate(size_t words) {
@@ -56,8 +70,8 @@ u32* Memo::allocate(size_t words) {
 void Memo::insert(const Key& key, string_view text, const int32_t* ids, const Span* spans,
                   size_t count, size_t length) {
   if (count > 2 * Key::kLongest) return;
-  if (entries_ > buckets_.size() && buckets_.size() < max_buckets_)
-    resize(std::min(buckets_.size() * kGrowth + kGrowth, max_buckets_));
+  if (entries_ > buckets_.size() * 5 / 4 && buckets_.size() < max_buckets_)
+    grow(buckets_.size() * (buckets_.size() < kLargestSmallBuckets ? 4 : 2));
   const bool is_full = entries_ > buckets_.size() * 3 / 2;
   Entry* entry = is_full ? nullptr : const_cast<Entry*>(locate(key));
   if (!entry) return void(++declined_);

@@ -113,7 +113,7 @@ class Memo {
       if (entry->key == key || !entry->key.high) return entry;
     return nullptr;
   }
-  void resize(size_t buckets);
+  void grow(size_t buckets);
   u32* allocate(size_t words);
 
   const size_t max_buckets_, max_record_bytes_;

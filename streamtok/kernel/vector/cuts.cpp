@@ -17,7 +17,7 @@ constexpr size_t kBlocks = CutTable::kWindow / 64;
 
 // The bits of each byte in a window. `after` is one byte late, so that a cut is `after & before`.
 struct Window {
-  alignas(32) u8 before[CutTable::kWindow];
+  alignas(32) u8 before[CutTable::kWindow + 32];
   alignas(32) u8 after[CutTable::kWindow + 32];
   u64 leads[kBlocks];  // the bytes that start a character outside ASCII
 };
@@ -36,13 +36,17 @@ struct Portable {
     leads = found;
   }
 
-  static u64 cuts(const u8* after, const u8* before) {
-    constexpr u64 kLow = 0x7F7F7F7F7F7F7F7F;
+  static u64 cuts(const u8* text, const u8* after, const u8* before, u8 direct_bits) {
+    constexpr u64 kOnes = 0x0101010101010101, kLow = 0x7F * kOnes;
+    const auto high_if_set = [](u64 bytes) { return (((bytes & kLow) + kLow) | bytes) & ~kLow; };
+    const u64 direct = direct_bits * kOnes;
     u64 found = 0;
     for (int i = 0; i < 64; i += 8) {
-      const u64 both = load<u64>(after + i) & load<u64>(before + i);
-      const u64 high_if_set = (((both & kLow) + kLow) | both) & ~kLow;
-      found |= (high_if_set * 0x0002040810204081 >> 56) << i;
+      const u64 afters = load<u64>(after + i);
+      const u64 spaces = ~high_if_set(load<u64>(text + i) ^ ' ' * kOnes);
+      const u64 high = high_if_set(afters & load<u64>(before + i) & direct) |
+                       (afters & load<u64>(before + i + 1) & spaces & ~direct);
+      found |= (high * 0x0002040810204081 >> 56) << i;
     }
     return found;
   }
@@ -78,10 +82,14 @@ struct Avx2 {
     leads = found;
   }
 
-  ST_AVX2 static u64 cuts(const u8* after, const u8* before) {
+  ST_AVX2 static u64 cuts(const u8* text, const u8* after, const u8* before, u8 direct_bits) {
+    const __m256i direct = _mm256_set1_epi8(direct_bits);
     u64 none = 0;
     for (int half = 0; half < 64; half += 32) {
-      const __m256i both = read(after + half) & read(before + half);
+      const __m256i spaces = _mm256_cmpeq_epi8(read(text + half), _mm256_set1_epi8(' '));
+      const __m256i befores =
+          (read(before + half) & direct) | (read(before + half + 1) & spaces & ~direct);
+      const __m256i both = read(after + half) & befores;
       const u32 zero = _mm256_movemask_epi8(_mm256_cmpeq_epi8(both, _mm256_setzero_si256()));
       none |= u64{zero} << half;
     }
@@ -132,10 +140,12 @@ ST_INLINE size_t find_cuts(const Tables& tables, const u8* text, size_t size, si
           c.size == 1 ? tables.ascii_after[c.code] : tables.of(text + lead).after;
   }
   for (size_t i = 0; i < blocks; ++i) classify_leads(tables, text + from, i, window);
+  window.before[bytes] = 0;
 
   u32* out = cuts;
   for (size_t i = 0; i < blocks; ++i) {
-    u64 bits = Vector::cuts(window.after + i * 64, window.before + i * 64);
+    u64 bits = Vector::cuts(text + from + i * 64, window.after + i * 64, window.before + i * 64,
+                            tables.direct_bits);
     if (bytes - i * 64 < 64) bits &= (u64{1} << bytes % 64) - 1;
     out = write_places(bits, from + i * 64, out);
   }
@@ -151,8 +161,9 @@ ST_AVX2 __attribute__((flatten)) size_t find_cuts_avx2(const Tables& tables, con
 
 }  // namespace
 
-CutTable::CutTable(const u8* after, const u8* before, const u8* may_start, Isa isa)
+CutTable::CutTable(const u8* after, const u8* before, bool has_spaced, const u8* may_start, Isa isa)
     : may_start_(may_start, may_start + kAstral + 1), isa_(isa) {
+  tables_.direct_bits = has_spaced ? 0x7F : 0xFF;
   std::copy_n(after, 128, tables_.ascii_after);
   std::copy_n(before, 128, tables_.ascii_before);
   std::map<std::array<u32, 64>, u16> numbers;
