@@ -42,6 +42,8 @@ def main() -> None:
     except (StreamtokError, OSError) as error:
         say(f"Error: {error}")
         sys.exit(1)
+    except KeyboardInterrupt:  # before a command began
+        sys.exit(130)
 
 
 def _build_app(arguments: list[str]) -> typer.Typer:

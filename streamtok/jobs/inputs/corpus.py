@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -89,6 +91,8 @@ def survey_corpus(
 
 
 def _survey(file: InputFile, selection: Selection, part_size: int | None) -> Source | Problem:
+    if file.dataset is None and "://" not in file.url and not os.path.isfile(file.url):
+        return Problem(file.url, "", "it is a broken link, a pipe or a device: put a file there")
     try:
         with reading(file):
             return Source(file, kind_of(file).survey(file, selection, part_size))
@@ -99,6 +103,13 @@ def _survey(file: InputFile, selection: Selection, part_size: int | None) -> Sou
 def _check_named_columns(sources: list[Source], selection: Selection) -> None:
     """Refuse to keep or drop a column that no input has. JSON Lines may have any, further on."""
     if any(source.layout.present is None for source in sources):
+        columns = [column for source in sources for column in source.layout.schema]
+        filled = {column.name for column in columns if column.type != pa.null()}
+        if unseen := [name for name in selection.kept_others if name not in filled]:
+            warnings.warn(
+                f"no input's first lines have a value for {listed(unseen)}: check the names to keep",
+                stacklevel=5,
+            )
         return
     present = {name: None for source in sources for name in source.layout.present or ()}
     for option, names in (("keep", selection.keep), ("drop", selection.drop)):

@@ -33,7 +33,8 @@ _KNOWN_KINDS = (
 )
 # Files that lie beside a corpus and only look like a part of it.
 _NOT_DATA = re.compile(
-    r"(readme|licen[cs]e|notice)\.txt|(dataset_(infos?|dict)|(.*[-_])?tokenizer(_config)?)\.json",
+    r"(readme|licen[cs]e|notice)(\.txt|\.md)?"
+    r"|(dataset_(infos?|dict)|(.*[-_])?tokenizer(_config)?)\.json",
     re.IGNORECASE,
 )
 # What each file system calls the fact that changes with a file's content.
@@ -132,7 +133,11 @@ def _describe(url: str, label: str, info: _Info) -> InputFile | None:
 
 
 def _info(fs: AbstractFileSystem, path: str) -> _Info:
-    return dict(fs.info(os.path.realpath(path) if is_local(fs) else path))
+    if not is_local(fs):
+        return dict(fs.info(path))
+    # A broken link is listed, to be refused or skipped as a bad file.
+    exists = os.path.exists(path)
+    return dict(fs.info(os.path.realpath(path))) if exists else {"type": "other", "size": 0}
 
 
 def _match(fs: AbstractFileSystem, pattern: str) -> Iterator[tuple[str, _Info]]:

@@ -37,20 +37,26 @@ class _BadLineError(Exception):
 
 def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
     check_encoding(file)
-    kept = selection.kept_others
+    sample = _sample(file, selection)
+    kept = _kept_fields(selection)
     with_metadata = selection.carry and not find_name(METADATA, selection.drop)
-    if with_metadata and METADATA in (*kept, *selection.kept_texts):
+    is_field = METADATA in selection.texts or any(METADATA in record for record in sample)
+    if is_field and METADATA in selection.keep:
         raise BadFileError(
             f"a field named {METADATA!r} cannot be kept, since that column takes all the other "
             "fields. Leave it out of keep: it will be in that column, under its own name"
         )
-    sample = _sample(file, selection)
     types = dict.fromkeys(selection.kept_texts, pa.string())
     types |= {name: _common_type([_take(record, name) for record in sample]) for name in kept}
     if with_metadata:
         types[METADATA] = pa.string()
     columns = {name: name for name in (*selection.texts, *types)}
     return Layout(line_sections(file, part_size), columns, pa.schema(types), None)
+
+
+def _kept_fields(selection: Selection) -> list[str]:
+    """The fields that get a column of their own."""
+    return [name for name in selection.kept_others if name != METADATA]
 
 
 def _sample(file: InputFile, selection: Selection) -> list[dict[str, Any]]:
@@ -92,7 +98,7 @@ def blocks(
 
 
 def _load(file: InputFile, lines: Lines, has_metadata: bool, selection: Selection) -> Batch:
-    kept = {name: selection.types[name] for name in selection.kept_others}
+    kept = {name: selection.types[name] for name in _kept_fields(selection)}
     names = [*selection.texts, *kept]
     has_metadata = has_metadata and METADATA not in names
     rows, indices, problems = [], [], []

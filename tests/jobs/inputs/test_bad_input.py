@@ -2,6 +2,8 @@
 
 import gzip
 import lzma
+import os
+import sys
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -124,3 +126,15 @@ def test_a_line_past_the_limit_is_refused(data, out, monkeypatch):
     (data / "a.txt").write_text("short\n" + "x" * 5000)
     with pytest.raises(StreamtokError, match="line 2 is longer than 1 GiB"):
         encode(data, out, shard_size=100)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links and pipes")
+def test_a_broken_link_or_a_pipe_is_a_bad_file(data, out):
+    (data / "a.txt").symlink_to("absent")
+    os.mkfifo(data / "b.txt")
+    (data / "c.txt").write_text("good")
+    for inputs in (data, data / "*.txt"):
+        with pytest.raises(StreamtokError, match=r"a\.txt: it is a broken link"):
+            encode(inputs, out)
+    assert len(encode(data, out, on_error="skip").skipped_files) == 2
+    assert stored_texts(out) == ["good"]

@@ -104,3 +104,12 @@ def test_a_kept_field_that_changes_type_later_is_named(data, out, monkeypatch):
     write_records(data / "a.jsonl", {"text": "a", "n": 1}, {"text": "b", "n": 1.5})
     with pytest.raises(StreamtokError, match=r"line 2: 'n' is 1.5, but .* int64"):
         encode(data, out, keep="n")
+
+
+def test_keep_may_name_the_metadata_column_and_warns_of_an_unseen_field(data, out):
+    (data / "a.jsonl").write_text('{"text": "a", "id": 1, "url": "u"}')
+    with pytest.warns(UserWarning, match="a value for 'idd': check"):
+        encode(data, out, keep="id,idd,metadata", fields="length")
+    assert stored(out).to_pylist() == [
+        {"id": 1, "idd": None, "metadata": '{"url": "u"}', "length": 1}
+    ]
