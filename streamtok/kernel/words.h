@@ -8,10 +8,11 @@
 namespace streamtok {
 
 // Calls `visit(chunk, place)` for each chunk of a row, leaving out added tokens. The text need
-// not be valid. 16 bytes from a chunk's start can be read; the view lasts only for the call.
+// not be valid. 32 bytes from a chunk's start can be read; the view lasts only for the call.
 // Throws TextError for a row that is too long.
 template <class Visit>
 void for_each_chunk(const Program& program, string_view text, Visit visit) {
+  static_assert(CutTable::kOverread >= 32);
   check_row_size(text.size());
   Buffer<u8> padded;
   std::memset(padded.room(text.size() + CutTable::kOverread) + text.size(), 0, CutTable::kOverread);

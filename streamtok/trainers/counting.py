@@ -27,7 +27,7 @@ from .words import Words
 _TO_BYTES = {ord(char): byte for byte, char in enumerate(BYTE_CHARS)}
 # Beyond these, larger tables only miss the processor's caches more often.
 _MOST_WORD_BYTES = 1 << 28
-_MOST_CHUNK_BYTES = 1 << 24
+_MOST_CHUNK_BYTES = 1 << 23
 
 
 class _Splitter(Protocol):

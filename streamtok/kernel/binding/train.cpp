@@ -83,11 +83,7 @@ void bind_word_table(nb::module_& module) {
       .def("__len__", &WordTable::size)
       .def("full", &WordTable::full)
       .def(
-          "add",
-          [](WordTable& table, const InWords<u8>& given) {
-            const auto words = view(given);
-            for (size_t i = 0; i < words.size; ++i) table.add(word_at(words, i), words.counts[i]);
-          },
+          "add", [](WordTable& table, const InWords<u8>& words) { table.add(view(words)); },
           Unlocked())
       .def(
           "drain",

@@ -5,8 +5,8 @@
 namespace streamtok::train {
 namespace {
 
-constexpr u8 kPlaces = (kStartsSegment | kEndsSegment | kStartsRow) + 1;
-constexpr size_t kLongestHeldBack = 128;  // longer chunks seldom come again
+static_assert((kStartsSegment | kEndsSegment | kStartsRow) < 8);
+constexpr size_t kWaitingBytes = 8192;
 
 void check_row(string_view text, size_t row) {
   check_row_size(text.size(), row);
@@ -26,45 +26,44 @@ void check_row(string_view text, size_t row) {
 }  // namespace
 
 ChunkCounter::ChunkCounter(const Program& program, WordTable& words, size_t limit)
-    : program_(program), words_(words), splitter_(program) {
-  // Nearly all chunks lie inside a segment, where they have no place.
-  for (u8 place = 0; place < kPlaces; ++place) chunks_.emplace_back(place ? limit / 32 : limit);
-}
+    : program_(program), words_(words), splitter_(program), chunks_(limit) {}
 
 void ChunkCounter::count(const u8* data, const int64_t* starts, const bool* valid, size_t rows,
                          const Spill& spill) {
   const auto text = [&](size_t row) {
     return view_of(data + starts[row], valid[row] ? starts[row + 1] - starts[row] : 0);
   };
+  const auto evict = [&](auto... counted) { split(counted..., spill); };
   for (size_t row = 0; row < rows; ++row) check_row(text(row), row);
   for (size_t row = 0; row < rows; ++row) {
-    for_each_chunk(program_, text(row),
-                   [&](string_view chunk, u8 place) { count_chunk(chunk, place, spill); });
+    for_each_chunk(program_, text(row), [&](string_view chunk, u8 place) {
+      if (ST_LIKELY(chunk.size() <= ChunkCache::kLongest)) return chunks_.add(chunk, place, evict);
+      split(chunk, place, 1, spill);
+    });
   }
-}
-
-inline void ChunkCounter::count_chunk(string_view chunk, u8 place, const Spill& spill) {
-  if (ST_LIKELY(chunk.size() <= kLongestHeldBack)) {
-    chunks_[place].add(chunk, 1);
-    if (ST_UNLIKELY(chunks_[place].full())) flush(place, spill);
-    return;
-  }
-  splitter_.split(chunk, place, [&](string_view word) {
-    if (words_.full()) spill();
-    words_.add(word, 1);
-  });
 }
 
 void ChunkCounter::flush(const Spill& spill) {
-  for (u8 place = 0; place < kPlaces; ++place) flush(place, spill);
+  chunks_.drain([&](auto... counted) { split(counted..., spill); });
+  add_waiting(spill);
 }
 
-// A spill comes before a chunk's words, so that a failed one loses nothing and doubles nothing.
-void ChunkCounter::flush(u8 place, const Spill& spill) {
-  chunks_[place].drain([&](string_view chunk, u64 count) {
+// A spill comes after a short chunk's words, so that a failed one loses and doubles nothing.
+// A long chunk may have more words than there is room for, so those go in as they come.
+void ChunkCounter::split(string_view chunk, u8 place, u64 count, const Spill& spill) {
+  const bool is_long = chunk.size() > kWaitingBytes;
+  splitter_.split(chunk, place, [&](string_view word) {
+    if (!is_long) return waiting_.push(word, count);
     if (words_.full()) spill();
-    splitter_.split(chunk, place, [&](string_view word) { words_.add(word, count); });
+    words_.add(word, count);
   });
+  if (waiting_.bytes() >= kWaitingBytes) add_waiting(spill);
+}
+
+void ChunkCounter::add_waiting(const Spill& spill) {
+  if (words_.full()) spill();
+  words_.add(waiting_.packed());
+  waiting_.clear();
 }
 
 }  // namespace streamtok::train

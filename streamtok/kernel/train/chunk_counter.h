@@ -1,10 +1,10 @@
 // Counts the words of texts. Most chunks of a text have been seen before, so chunks are counted
-// first, and each distinct one goes through the normalizer and the pre-tokenizer only once.
+// first, and one pass through the normalizer and the pre-tokenizer serves many sightings.
 #pragma once
 
 #include <functional>
-#include <vector>
 
+#include "train/chunk_cache.h"
 #include "train/word_table.h"
 #include "words.h"
 
@@ -27,13 +27,14 @@ class ChunkCounter {
   void flush(const Spill& spill);
 
  private:
-  void count_chunk(string_view chunk, u8 place, const Spill& spill);
-  void flush(u8 place, const Spill& spill);
+  void split(string_view chunk, u8 place, u64 count, const Spill& spill);
+  void add_waiting(const Spill& spill);
 
   const Program& program_;
   WordTable& words_;
   WordSplitter splitter_;
-  std::vector<WordTable> chunks_;  // by place
+  ChunkCache chunks_;
+  WordList waiting_;  // words enter the table in groups, so that their cache misses overlap
 };
 
 }  // namespace streamtok::train

@@ -63,7 +63,8 @@ void Merger::add(const Packed<u32>& words) {
     std::copy_n(word, length, &cells_[size_]);
     size_ += static_cast<u32>(length);
     cells_[size_++] = kGap;
-    if (runs_.empty() || runs_.back().weight != words.counts[i]) runs_.push_back({0, words.counts[i]});
+    const u64 count = words.counts[i];
+    if (runs_.empty() || runs_.back().weight != count) runs_.push_back({0, count});
     runs_.back().end = size_;
     first_run_.resize(((size_ - 1) >> kStrideBits) + 1, static_cast<u32>(runs_.size() - 1));
   }
@@ -139,6 +140,7 @@ void Merger::merge(u32 product) {
 void Merger::rewrite(Places& places, u32 left, u32 right, u32 product) {
   u32* const list = places.cells.get();
   u32 joined = 0;
+  for (u32 i = 0; i < std::min(kAhead, places.size); ++i) __builtin_prefetch(&cells_[list[i]], 1);
   for (u32 i = 0; i < places.size; ++i) {
     if (i + kAhead < places.size) __builtin_prefetch(&cells_[list[i + kAhead]], 1);
     const u32 cell = list[i];

@@ -35,6 +35,9 @@ struct WordList {
     counts.push_back(count);
   }
 
+  void clear() { data.clear(), starts.resize(1), counts.clear(); }
+
+  Packed<u8> packed() const { return {data.data(), starts.data(), counts.data(), counts.size()}; }
   size_t bytes() const { return data.size() + counts.size() * (sizeof(int64_t) + sizeof(u64)); }
 };
 

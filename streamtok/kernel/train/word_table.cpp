@@ -10,6 +10,7 @@ constexpr int kFirstSlotBits = 8;
 constexpr size_t kLargestLimit = size_t{1} << 31;  // leaves arena places to spare in 32 bits
 constexpr size_t kDeepestRadix = 64;
 constexpr ptrdiff_t kAhead = 8;
+constexpr size_t kGroup = 64;
 
 u32 record_of(u64 slot) { return static_cast<u32>(slot); }
 
@@ -34,6 +35,37 @@ void WordTable::clear() {
   shift_ = 64 - kFirstSlotBits;
   used_ = kFirst;
   size_ = 0;
+}
+
+void WordTable::add(string_view text, u64 hash, u64 times) {
+  size_t i = hash >> shift_;
+  for (; slots_[i] != 0; i = (i + 1) & (slots_.size() - 1)) {
+    const u32 at = record_of(slots_[i]);
+    if (((slots_[i] ^ hash) & kTagMask) == 0 && word(at) == text) {
+      set_count(at, count(at) + times);
+      return;
+    }
+  }
+  slots_[i] = (hash & kTagMask) | append(text, times);
+  if (++size_ * 4 > slots_.size() * 3) grow_slots();
+}
+
+// For a group at a time: fetch the slots, then the records that they name, then count.
+void WordTable::add(const Packed<u8>& words) {
+  u64 hashes[kGroup];
+  for (size_t first = 0; first < words.size; first += kGroup) {
+    const size_t size = std::min(kGroup, words.size - first);
+    for (size_t i = 0; i < size; ++i) {
+      hashes[i] = hash_of(word_at(words, first + i));
+      __builtin_prefetch(&slots_[hashes[i] >> shift_]);
+    }
+    for (size_t i = 0; i < size; ++i) {
+      __builtin_prefetch(arena_.data() + record_of(slots_[hashes[i] >> shift_]));
+    }
+    for (size_t i = 0; i < size; ++i) {
+      add(word_at(words, first + i), hashes[i], words.counts[first + i]);
+    }
+  }
 }
 
 u32 WordTable::append(string_view text, u64 times) {

@@ -16,23 +16,11 @@ class WordTable {
   // `limit` is the size in bytes at which the table calls itself full; it still takes more.
   explicit WordTable(size_t limit);
 
-  void add(string_view word, u64 count);
+  void add(string_view word, u64 count) { add(word, hash_of(word), count); }
+  void add(const Packed<u8>& words);
 
   bool full() const { return used_ * sizeof(u32) + size_ * kSlotBytesPerWord >= limit_; }
   size_t size() const { return size_; }
-
-  // Calls visit(word, count) on each word and empties the table. If a call throws, the words that
-  // were visited before it stay out of the next drain.
-  template <class Visit>
-  void drain(Visit&& visit) {
-    for (size_t at = kFirst; at < used_; at += units(word(at).size())) {
-      const u64 seen = count(at);
-      if (seen == 0) continue;
-      visit(word(at), seen);
-      set_count(at, 0);
-    }
-    clear();
-  }
 
   // Hands over the words in byte order, in lists of about `block_bytes`, and empties the table.
   // If the sink throws, the table is as it was.
@@ -42,7 +30,7 @@ class WordTable {
   // A record, in 32-bit units: two of count, one of length, then the bytes.
   static constexpr size_t kHeader = 3;
   static constexpr size_t kFirst = 1;  // so that no used slot is zero
-  static constexpr size_t kSlotBytesPerWord = 4 * sizeof(u64);  // just after doubling
+  static constexpr size_t kSlotBytesPerWord = 4 * sizeof(u64);  // old and new, while doubling
   static constexpr u64 kTagMask = ~u64{UINT32_MAX};
 
   static size_t units(size_t length) { return kHeader + (length + 3) / 4; }
@@ -57,6 +45,7 @@ class WordTable {
   u64 count(size_t at) const { return load<u64>(&arena_[at]); }
   void set_count(size_t at, u64 count) { store(&arena_[at], count); }
 
+  void add(string_view word, u64 hash, u64 count);
   u32 append(string_view word, u64 count);
   void place(u64 slot);
   void grow_slots();
@@ -70,19 +59,5 @@ class WordTable {
   size_t used_ = kFirst;
   size_t size_ = 0;
 };
-
-inline void WordTable::add(string_view text, u64 times) {
-  const u64 hash = hash_of(text);
-  size_t i = hash >> shift_;
-  for (; slots_[i] != 0; i = (i + 1) & (slots_.size() - 1)) {
-    const auto at = static_cast<u32>(slots_[i]);
-    if (((slots_[i] ^ hash) & kTagMask) == 0 && word(at) == text) {
-      set_count(at, count(at) + times);
-      return;
-    }
-  }
-  slots_[i] = (hash & kTagMask) | append(text, times);
-  if (++size_ * 2 > slots_.size()) grow_slots();
-}
 
 }  // namespace streamtok::train
