@@ -1,17 +1,18 @@
 """Times the training of 32,000 merges with GPT-2's pipeline on the whole corpus.
 
-    python benchmarks/train.py [speed] [identity] [budget] [--repeats N] [--reference FILE]
+    python benchmarks/train.py [speed] [identity] [budget] [--reference FILE]
 
 speed     Each trainer in a process of its own on two cores: wall time, start-up included, and
-          peak resident memory summed over its processes. gigabpe reads only text files, so it
-          gets one that is made before the clock starts. The others read the parquet files.
-identity  Whether our merges are the reference's: from the command, fed whole, in merged halves
-          and through a checkpoint.
-budget    The peak memory of `--memory 256MB` on ten times the corpus's distinct words, above that
-          of the same processes on next to no text.
+          peak resident memory summed over its processes, so pages that workers share count once
+          for each. gigabpe reads only text files, and gets one that is made before the clock
+          starts. The others read the parquet files. The two fast ones take the best of three.
+identity  Whether our merges and ids are the reference's: from the command, fed whole, in merged
+          halves and through a checkpoint.
+budget    The peak memory of `--memory 256MB` on the corpus and ten times its distinct words, above
+          that of the same processes on next to no text.
 
-The reference takes minutes, so it runs once. `--reference` keeps its tokenizer.json in a file, and
-if the file is there already, the reference is not run and not timed.
+`--reference` keeps the reference's tokenizer.json in a file. If the file is there already, the
+reference is not run and not timed.
 """
 
 import argparse
@@ -20,225 +21,189 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-SHARED = Path(os.environ.get("STREAMTOK_SHARED", Path(__file__).resolve().parents[2] / "shared"))
-CORPUS = sorted((SHARED / "corpus").glob("*.parquet"))
-GPT2 = SHARED / "tokenizers" / "models" / "gpt2.json.gz"
-GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
-SPECIALS = ["<|endoftext|>"]
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+from material import CORPUS, model_path, row_groups
+
+import streamtok
+
+FILES = sorted(CORPUS.glob("*.parquet"))
+GPT2 = model_path("gpt2")
 MERGES = 32_000
-VOCAB_SIZE = len(SPECIALS) + 256 + MERGES
+VOCAB_SIZE = 1 + 256 + MERGES
 CORES = 2
-BUDGET_MEGABYTES = 256
+REPEATS = 3
+BUDGET = 256_000_000
+PARTS = ("speed", "identity", "budget")
 
 
-def measure_speed(reference, repeats=3):
-    """Return each trainer's best seconds and its megabytes, and ours against the fastest peer."""
-    figures = {}
-    with tempfile.TemporaryDirectory() as folder:
-        text, output = Path(folder, "corpus.txt"), Path(folder, "tokenizer.json")
-        with text.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(f"{row}\n" for row in _rows())
-        commands = {
-            "streamtok": _our_command(CORPUS, output),
-            "gigabpe": _peer_command("gigabpe", text, output),
-            "rustbpe": _peer_command("rustbpe"),
-        }
-        for name in list(commands) * repeats:
-            run = _watch(commands[name])
-            figures[name] = min(run, figures.get(name, run), key=lambda run: run["seconds"])
+class Figures(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    memory: int
+    largest_process: int
+
+
+def measure(*words):
+    """Run Python with these arguments, and sample the resident memory of all its processes."""
+    peak, largest, ended = 0, 0, threading.Event()
+
+    def watch(process):
+        nonlocal peak, largest
+        while not ended.wait(0.04):
+            with suppress(psutil.Error):
+                sizes = [p.memory_info().rss for p in [process, *process.children(recursive=True)]]
+                peak, largest = max(peak, sum(sizes)), max(largest, *sizes)
+
+    command = [sys.executable, *map(str, words)]
+    with tempfile.TemporaryFile() as log:
+        start, before = time.perf_counter(), sum(os.times()[2:4])
+        process = subprocess.Popen(command, stdout=log, stderr=log)
+        threading.Thread(target=watch, args=(psutil.Process(process.pid),), daemon=True).start()
+        failed = process.wait()
+        seconds = time.perf_counter() - start
+        ended.set()
+        if failed:
+            log.seek(0)
+            raise SystemExit(f"{command} failed:\n{log.read().decode()}")
+    return Figures(seconds, sum(os.times()[2:4]) - before, peak, largest)
+
+
+def ours(output, inputs, *options):
+    options = ["--like", GPT2, "--vocab-size", VOCAB_SIZE, "--output", output, *options]
+    return measure("-m", "streamtok", "train", *inputs, *options)
+
+
+def peer(name, output, inputs):
+    return measure(Path(__file__).with_name("train_peers.py"), name, MERGES, output, *inputs)
+
+
+def learned(tokenizer):
+    """The merges and the ids of a tokenizer, or of its file."""
+    text = tokenizer.read_text("utf-8") if isinstance(tokenizer, Path) else tokenizer.to_str()
+    model = json.loads(text)["model"]
+    if len(model["merges"]) != MERGES:
+        raise SystemExit(f"{tokenizer} has {len(model['merges'])} merges, and not {MERGES}")
+    return model["merges"], model["vocab"]
+
+
+def speed(folder, reference):
+    text = folder / "corpus.txt"
+    with text.open("w", encoding="utf-8", newline="") as file:
+        for table in row_groups():
+            file.writelines(f"{row}\n" for row in table["text"].to_pylist())
+    rounds = [
+        (ours(folder / "ours.json", FILES), peer("gigabpe", folder / "gigabpe.json", [text]))
+        for _ in range(REPEATS)
+    ]
+    best, gigabpe = map(min, zip(*rounds, strict=True))
+    figures = {"streamtok": best, "gigabpe": gigabpe, "rustbpe": peer("rustbpe", "", FILES)}
     if not reference.exists():
-        figures["tokenizers"] = _watch(_peer_command("tokenizers", reference))
-    ours = figures["streamtok"]
-    peer = min(figures.keys() - {"streamtok"}, key=lambda name: figures[name]["seconds"])
-    return {
-        "trainers": figures,
-        "fastest_peer": peer,
-        "speed_ratio": figures[peer]["seconds"] / ours["seconds"],
-        "memory_ratio": ours["megabytes"] / figures[peer]["megabytes"],
-    }
+        figures["tokenizers"] = peer("tokenizers", reference, FILES)
+    learned(folder / "gigabpe.json")
+    if learned(folder / "ours.json") != learned(reference):
+        raise SystemExit("the merges that were timed are not the reference's")
+
+    print("| Trainer | Seconds | CPU seconds | Peak MB | Time against streamtok |")
+    print("|---|--:|--:|--:|--:|")
+    for name, (seconds, cpu_seconds, memory, _) in figures.items():
+        cells = f"{seconds:.1f} | {cpu_seconds:.1f} | {memory / 1e6:,.0f}"
+        print(f"| {name} | {cells} | {seconds / best.seconds:.2f}× |")
 
 
-def measure_identity(reference):
-    """Return, for each way to train, whether the merges and ids are the reference's."""
-    import streamtok
-
-    if not reference.exists():
-        subprocess.run(_peer_command("tokenizers", reference), check=True)
-    expected = streamtok.Tokenizer.from_file(reference).model
-    assert len(expected.merges) == MERGES
-
-    def fed(batches, trainer=None):
+def identity(folder, reference):
+    def fed(tables, trainer=None):
         trainer = trainer or streamtok.StreamingBpeTrainer(like=GPT2)
-        for batch in batches:
-            trainer.feed(batch)
+        for table in tables:
+            trainer.feed(table)
         return trainer
 
-    batches = list(_batches())
-    first, second = batches[: len(batches) // 2], batches[len(batches) // 2 :]
-    with tempfile.TemporaryDirectory() as folder:
-        output, checkpoint = Path(folder, "tokenizer.json"), Path(folder, "half.counts")
-        subprocess.run(_our_command(CORPUS, output), check=True)
-        halves = fed(first)
-        halves.save(checkpoint)
-        halves.merge(fed(second))
-        resumed = fed(second, streamtok.StreamingBpeTrainer.load(checkpoint))
-        tokenizers = {
-            "command": streamtok.Tokenizer.from_file(output),
-            "whole": fed(batches).build(VOCAB_SIZE),
-            "halves": halves.build(VOCAB_SIZE),
-            "checkpoint": resumed.build(VOCAB_SIZE),
-        }
-    return {
-        way: (tokenizer.model.merges, tokenizer.model.vocab) == (expected.merges, expected.vocab)
-        for way, tokenizer in tokenizers.items()
+    if not reference.exists():
+        peer("tokenizers", reference, FILES)
+    if not (folder / "ours.json").exists():
+        ours(folder / "ours.json", FILES)
+    tables = row_groups()
+    halves = fed(tables[::2])
+    halves.save(folder / "half.counts")
+    halves.merge(fed(tables[1::2]))
+    resumed = fed(tables[1::2], streamtok.StreamingBpeTrainer.load(folder / "half.counts"))
+    ways = {
+        "By the command": folder / "ours.json",
+        "Fed whole": fed(tables).build(VOCAB_SIZE),
+        "In merged halves": halves.build(VOCAB_SIZE),
+        "Through a checkpoint": resumed.build(VOCAB_SIZE),
     }
+    same = {way: learned(tokenizer) == learned(reference) for way, tokenizer in ways.items()}
+
+    print(f"| Trained | {MERGES:,} merges and all ids are the reference's |\n|---|---|")
+    for way, is_same in same.items():
+        print(f"| {way} | {'yes' if is_same else 'NO'} |")
+    if not all(same.values()):
+        raise SystemExit("the merges differ from the reference's")
 
 
-def measure_budget():
-    """Return the megabytes above idle on the corpus and ten times its number of new words."""
-    import streamtok
-
-    reports = []
-    streamtok.train(CORPUS, VOCAB_SIZE - MERGES, like=GPT2, quiet=True, on_report=reports.append)
-    new_words = 10 * reports[0].words
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder, "tokenizer.json")
-        # Many small files keep the idle workers alive for long enough to be seen.
-        inputs = {
-            "idle": [_random_words(Path(folder, f"{n}.parquet"), 1000, 0) for n in range(300)],
-            "full": [*CORPUS, _random_words(Path(folder, "words.parquet"), new_words, 1)],
-        }
-        idle, full = (
-            _watch([*_our_command(files, output), "--memory", f"{BUDGET_MEGABYTES}MB"])
-            for files in inputs.values()
-        )
-    # Workers have ended when the merges start, so each phase has an idle size of its own.
-    above = max(full[key] - idle[key] for key in ("megabytes", "largest_process_megabytes"))
-    return {
-        "corpus_words": reports[0].words,
-        "new_words": new_words,
-        "idle": idle,
-        "full": full,
-        "megabytes_above_idle": above,
-        "holds": above <= BUDGET_MEGABYTES,
-    }
-
-
-def _batches():
-    import pyarrow.parquet as pq
-
-    for path in CORPUS:
-        yield from pq.ParquetFile(path).iter_batches(1000, columns=["text"])
-
-
-def _rows():
-    return (row for batch in _batches() for row in batch["text"].to_pylist())
-
-
-def _random_words(path, count, seed):
+def write_random_words(path, count):
     """Write about `count` words of ten letters, of which next to none are alike."""
-    import numpy as np
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    rows = np.random.default_rng(seed).integers(97, 123, (-(-count // 500), 500, 11), np.uint8)
+    rows = np.random.default_rng(0).integers(97, 123, (-(-count // 500), 500, 11), np.uint8)
     rows[:, :, 0] = ord(" ")
     table = pa.table({"text": [row.tobytes().decode() for row in rows]})
     pq.write_table(table, path, row_group_size=1000)
     return path
 
 
-def _our_command(inputs, output):
-    options = ["--like", GPT2, "--vocab-size", str(VOCAB_SIZE), "--workers", str(CORES)]
-    return [sys.executable, "-m", "streamtok", "train", *inputs, *options, "--output", output]
+def budget(folder):
+    reports = []
+    streamtok.train(FILES, VOCAB_SIZE - MERGES, like=GPT2, quiet=True, on_report=reports.append)
+    new_words = 10 * reports[0].words
+    # Many small files keep the idle workers alive for long enough to be seen.
+    little = [write_random_words(folder / f"{number}.parquet", 100) for number in range(300)]
+    much = [*FILES, write_random_words(folder / "words.parquet", new_words)]
+    idle, full = (ours(folder / "t.json", inputs, "--memory", BUDGET) for inputs in (little, much))
 
-
-def _peer_command(name, *paths):
-    return [sys.executable, __file__, "--peer", name, *paths]
-
-
-def _watch(command):
-    """Run a command on two cores, and sample the resident memory of all its processes."""
-    import psutil
-
-    cores = sorted(os.sched_getaffinity(0))[:CORES]
-    start, peak, largest = time.perf_counter(), 0, 0
-    with tempfile.TemporaryFile() as log:
-        process = psutil.Popen(
-            command, stderr=log, preexec_fn=lambda: os.sched_setaffinity(0, cores)
-        )
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                sizes = [p.memory_info().rss for p in [process, *process.children(recursive=True)]]
-                peak, largest = max(peak, sum(sizes)), max(largest, *sizes)
-            time.sleep(0.02)
-        seconds = time.perf_counter() - start
-        if process.returncode:
-            log.seek(0)
-            raise RuntimeError(f"{command} failed:\n{log.read().decode()}")
-    return {"seconds": seconds, "megabytes": peak / 1e6, "largest_process_megabytes": largest / 1e6}
-
-
-def _train_gigabpe(text, output):
-    import gigabpe
-
-    options = {"special_tokens": SPECIALS, "pretokenizer": "bytelevel", "threads": CORES}
-    gigabpe.train_tokenizer([text], VOCAB_SIZE, output, **options)
-
-
-def _train_rustbpe():
-    import rustbpe
-
-    rustbpe.Tokenizer().train_from_iterator(_rows(), 256 + MERGES, pattern=GPT2_PATTERN)
-
-
-def _train_tokenizers(output):
-    os.environ["TOKENIZERS_PARALLELISM"] = "true"
-    from tokenizers import Tokenizer, models, pre_tokenizers, trainers
-
-    tokenizer = Tokenizer(models.BPE())
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    trainer = trainers.BpeTrainer(
-        vocab_size=VOCAB_SIZE,
-        special_tokens=SPECIALS,
-        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
-        show_progress=False,
-    )
-    tokenizer.train_from_iterator((batch["text"].to_pylist() for batch in _batches()), trainer)
-    tokenizer.save(output)
-
-
-_PEERS = {"gigabpe": _train_gigabpe, "rustbpe": _train_rustbpe, "tokenizers": _train_tokenizers}
+    # The workers have ended when the merges start, so each phase has an idle size of its own.
+    phases = {
+        "All processes": (idle.memory, full.memory),
+        "The largest, which merges": (idle.largest_process, full.largest_process),
+    }
+    title = f"{reports[0].words + new_words:,} words in {BUDGET / 1e6:.0f} MB"
+    print(f"| {title} ({full.seconds:.0f} s) | Idle MB | Peak MB | Above idle |\n|---|--:|--:|--:|")
+    for name, (low, high) in phases.items():
+        print(f"| {name} | {low / 1e6:.0f} | {high / 1e6:.0f} | {(high - low) / 1e6:.0f} |")
+    if any(high - low > BUDGET for low, high in phases.values()):
+        raise SystemExit("the budget does not hold")
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("parts", nargs="*", default=["speed", "identity", "budget"])
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("parts", nargs="*", default=PARTS)
     parser.add_argument("--reference", type=Path)
-    parser.add_argument("--peer", nargs="+", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.peer:
-        name, *paths = options.peer
-        return _PEERS[name](*paths)
-    if not CORPUS:
-        parser.error(f"there is no corpus in {SHARED}; set STREAMTOK_SHARED")
-    with tempfile.TemporaryDirectory() as folder:
-        reference = options.reference or Path(folder, "reference.json")
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(PARTS)}")
+    if not FILES:
+        parser.error(f"there is no corpus in {CORPUS}; set STREAMTOK_SHARED")
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        reference = options.reference or folder / "reference.json"
         parts = {
-            "speed": lambda: measure_speed(reference, options.repeats),
-            "identity": lambda: measure_identity(reference),
-            "budget": measure_budget,
+            "speed": lambda: speed(folder, reference),
+            "identity": lambda: identity(folder, reference),
+            "budget": lambda: budget(folder),
         }
-        if unknown := set(options.parts) - set(parts):
-            parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(parts)}")
-        print(json.dumps({name: parts[name]() for name in options.parts}, indent=2))
+        for part in options.parts:
+            parts[part]()
+            print(flush=True)
 
 
 if __name__ == "__main__":
