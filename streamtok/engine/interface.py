@@ -96,5 +96,8 @@ class Engine(Protocol):
     def encode_row(self, text: str, split_special_tokens: bool) -> Row:
         """Encode one text. Raises `TokenizerError` if the model refuses it."""
 
+    def encode_offsets(self, text: str, split_special_tokens: bool) -> list[tuple[int, int]]:
+        """Return `encode_row(...).offsets`, at less cost."""
+
     def encode_ids(self, text: str, split_special_tokens: bool) -> list[int]:
         """Return `encode_row(...).ids`, at less cost."""

@@ -14,7 +14,8 @@ from .interface import Pipeline, Request, Row, Texts, Tokens
 MEMO_BYTES = 224 * 2**20
 
 _IDS = Request(), Request(split_special_tokens=True)
-_ROWS = tuple(request._replace(offsets="char", words=True, spellings=True) for request in _IDS)
+_OFFSETS = tuple(request._replace(offsets="char") for request in _IDS)
+_ROWS = tuple(request._replace(words=True, spellings=True) for request in _OFFSETS)
 
 T = TypeVar("T")
 
@@ -90,6 +91,9 @@ class KernelEngine:
         strings = self._model._strings
         tokens = [spellings[at] if at in spellings else strings[id] for at, id in enumerate(ids)]
         return Row(ids, tokens, offsets, words)
+
+    def encode_offsets(self, text: str, split_special_tokens: bool) -> list[tuple[int, int]]:
+        return self._run(_OFFSETS[split_special_tokens], native.Encoder.row, text)[1]
 
     def encode_ids(self, text: str, split_special_tokens: bool) -> list[int]:
         return self._run(_IDS[split_special_tokens], native.Encoder.ids, text)

@@ -31,8 +31,12 @@ def reads_bytes(model: Model) -> bool:
 def can_replay(model: BPE) -> bool:
     """Whether a merge can have the product of an earlier, shorter one at the same place."""
     merges = model.merge_ids()
-    ids = np.sort(np.fromiter(model.vocab.values(), np.int32, len(model.vocab)))
-    return bool((merges[:, 0] == merges[:, 2]).any() or (ids[1:] == ids[:-1]).any())
+    return bool((merges[:, 0] == merges[:, 2]).any()) or _shares_ids(model.vocab)
+
+
+def _shares_ids(vocab: Mapping[str, int]) -> bool:
+    ids = np.sort(np.fromiter(vocab.values(), np.int64, len(vocab)))
+    return bool((ids[1:] == ids[:-1]).any())
 
 
 def compile_model(model: Model, takes_bytes: bool) -> native.Model:
@@ -47,6 +51,9 @@ def compile_model(model: Model, takes_bytes: bool) -> native.Model:
                 f"the BPE model has ids above {MAX_BPE_ID:,} or over {MAX_MERGES:,} merges"
             )
         compiled = _bpe(model, takes_bytes)
+    elif isinstance(model, WordPiece | WordLevel) and _shares_ids(model.vocab):
+        # These models spell a token by its text, and the kernel keeps only its id.
+        raise UnsupportedError("two tokens of the vocabulary have the same id")
     elif isinstance(model, WordPiece):
         compiled = native.wordpiece(
             entries(model.vocab),

@@ -23,9 +23,8 @@ def char_boundaries(texts: Collection[str]) -> NDArray[np.int64]:
 
 
 def strings(texts: Collection[str]) -> native.Strings:
-    data = np.frombuffer("".join(texts).encode(), np.uint8)
-    char_starts = np.append(np.flatnonzero(data & 0xC0 != 0x80), len(data))
-    return native.Strings(data, char_starts[char_boundaries(texts)])
+    sizes = np.fromiter(map(len, map(str.encode, texts)), np.int64, len(texts))
+    return native.Strings(np.frombuffer("".join(texts).encode(), np.uint8), boundaries(sizes))
 
 
 def entries(ids: Mapping[str, int]) -> native.Entries:

@@ -6,32 +6,17 @@ from one seed. For the long form, which tries seed after seed:
     STREAMTOK_SEED=1000 STREAMTOK_SECONDS=1200 pytest tests/engine/test_random_pipelines.py -s
 """
 
-import itertools
 import json
-import os
 import reprlib
-import time
 from collections import Counter
 
 import pytest
-from support.engines import Disagreement, check_engines
+from support.engines import Disagreement, check_engines, seeds
 from support.random_pipelines import random_case, simpler_cases
 
 from streamtok import kernel
 
 QUICK_CASES = 150
-
-
-def seeds():
-    first = int(os.environ.get("STREAMTOK_SEED", 0))
-    if "STREAMTOK_SECONDS" not in os.environ:
-        yield from range(first, first + QUICK_CASES)
-        return
-    deadline = time.monotonic() + float(os.environ["STREAMTOK_SECONDS"])
-    yield first
-    yield from itertools.takewhile(
-        lambda _: time.monotonic() < deadline, itertools.count(first + 1)
-    )
 
 
 def disagreement(case):
@@ -61,7 +46,7 @@ def report(seed, case, path):
 
 def test_engines_agree_on_random_pipelines(tmp_path):
     engines = Counter()
-    for seed in seeds():
+    for seed in seeds(QUICK_CASES):
         case = random_case(seed)
         try:
             engines[check_engines(*case)] += 1

@@ -1,8 +1,10 @@
 """Compares the reference, the Python stages and the kernel on one tokenizer."""
 
 import json
+import os
+import time
 import warnings
-from itertools import pairwise
+from itertools import count, pairwise, takewhile
 
 import numpy as np
 import tokenizers
@@ -28,6 +30,17 @@ REQUESTS = [
 
 class Disagreement(AssertionError):
     pass
+
+
+def seeds(quick):
+    """`quick` seeds, or as many as fit in STREAMTOK_SECONDS, from STREAMTOK_SEED on."""
+    first = int(os.environ.get("STREAMTOK_SEED", 0))
+    if "STREAMTOK_SECONDS" not in os.environ:
+        yield from range(first, first + quick)
+        return
+    deadline = time.monotonic() + float(os.environ["STREAMTOK_SECONDS"])
+    yield first
+    yield from takewhile(lambda _: time.monotonic() < deadline, count(first + 1))
 
 
 def _expect(found, expected, what):

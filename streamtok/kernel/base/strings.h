@@ -15,6 +15,7 @@ class Strings {
     starts_.push_back(bytes_.size());
   }
   size_t size() const { return starts_.size() - 1; }
+  size_t bytes() const { return bytes_.size(); }
   string_view operator[](size_t i) const {
     return {bytes_.data() + starts_[i], starts_[i + 1] - starts_[i]};
   }

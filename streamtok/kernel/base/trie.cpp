@@ -19,9 +19,10 @@ u32 Trie::find_base(const std::vector<u8>& labels, size_t& first_free) {
 
 Trie::Trie(const Entries& entries) : units_(256) {
   const Strings& tokens = entries.tokens;
-  std::vector<u32> order(tokens.size());
+  // The low half is a token's number. The high half is 0 where it ends, else 1 + its next byte.
+  std::vector<u64> order(tokens.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](u32 a, u32 b) { return tokens[a] < tokens[b]; });
+  units_.reserve(tokens.bytes() + 1024);
 
   // The tokens order[first:last] share the `depth` bytes that lead to `node`.
   struct Branch {
@@ -35,14 +36,19 @@ Trie::Trie(const Entries& entries) : units_(256) {
   while (!open.empty()) {
     auto [node, depth, first, last] = open.back();
     open.pop_back();
-    for (; first < last && tokens[order[first]].size() == depth; ++first)
-      units_[node].id = entries.ids[order[first]];
+    for (size_t i = first; i < last; ++i) {
+      const u32 number = order[i];
+      const string_view token = tokens[number];
+      order[i] = (token.size() == depth ? 0 : u64{1} + bytes_of(token)[depth]) << 32 | number;
+    }
+    std::sort(order.begin() + first, order.begin() + last);
+    for (; first < last && !(order[first] >> 32); ++first) units_[node].id = entries.ids[order[first]];
     if (first == last) continue;
 
     labels.clear();
     starts.clear();
     for (size_t i = first; i < last; ++i) {
-      const u8 label = tokens[order[i]][depth];
+      const u8 label = (order[i] >> 32) - 1;
       if (labels.empty() || labels.back() != label) labels.push_back(label), starts.push_back(i);
     }
     starts.push_back(last);

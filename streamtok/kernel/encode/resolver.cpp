@@ -126,7 +126,7 @@ void Resolver::write(const Waiting& word) {
     const Span* sources = &spans_[word.start];
     Span* spans = tokens.spans.extend(word.count);
     for (u32 i = 0; i < word.count; ++i)
-      spans[i] = {sources[found[i].start].start, sources[found[i].end - 1].end};
+      spans[i] = {sources[found[i].start].start & ~kSeemsFirst, sources[found[i].end - 1].end};
   }
   if (options_.words) std::fill_n(tokens.words.extend(word.count), word.count, word.number);
   if (options_.spellings)

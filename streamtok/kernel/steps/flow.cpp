@@ -2,20 +2,35 @@
 
 namespace streamtok {
 
+namespace {
+
+// Walks a piece beside the edits made of it.
+struct Cursor {
+  const Piece& piece;
+  size_t at = 0;
+
+  void advance(size_t chars) {
+    for (; chars && at < piece.size; --chars) at += utf8::decode(piece.bytes + at).size;
+  }
+  Span take(Edit edit) {
+    if (edit.change > 0) return at ? piece.span_at(at - 1) : Span{};
+    const Span span = piece.span_at(std::min(at, piece.size - 1));
+    advance(1 - edit.change);
+    return span;
+  }
+};
+
+}  // namespace
+
 void Station::pass_edits(const Piece& piece, size_t skipped) {
   Rewrite& out = rewrite(piece);
-  size_t cursor = 0;
-  const auto advance = [&](size_t chars) {
-    for (; chars && cursor < piece.size; --chars) cursor += utf8::decode(piece.bytes + cursor).size;
-  };
-  advance(skipped);
+  Cursor exact{piece}, drifted{piece};
+  exact.advance(skipped);
   for (const Edit edit : edits) {
-    Span span{};
-    if (edit.change <= 0) {
-      span = piece.span_at(std::min(cursor, piece.size - 1));
-      advance(1 - edit.change);
-    } else if (cursor) {
-      span = piece.span_at(cursor - 1);
+    Span span = piece.spans ? exact.take(edit) : Span{};
+    if (skipped && piece.spans) {
+      span.start &= ~kSeemsFirst;
+      if (seems_first(drifted.take(edit))) span.start |= kSeemsFirst;
     }
     u8 bytes[4];
     out.put(view_of(bytes, utf8::encode(edit.code, bytes)), span);
@@ -53,7 +68,6 @@ size_t Flow::run(const u8* chunk, size_t size, u8 place) {
   if (!utf8::valid(chunk, size))
     throw TextError("the text is not valid UTF-8; convert it to UTF-8, or drop the row");
   context.starts_row = place & kStartsRow;
-  context.origin = 0;
   context.size_limit = std::min<size_t>(1000 * size + (1 << 20), INT32_MAX / 2);
   const bool tracked = unit_ != Unit::kNone;
   const size_t length = tracked ? fill_spans(chunk, size) : 0;

@@ -64,13 +64,7 @@ class Precompiled final : public Step {
     if (!progress.changed) return station.pass(piece);
 
     // The reference forgets characters deleted at the start, which shifts every later span.
-    const size_t skipped = station.context.exact_offsets ? progress.forgotten : 0;
-    if (skipped && piece.spans && piece.spans[0].start <= station.context.origin) {
-      size_t at = 0;
-      for (size_t i = 0; i < skipped; ++i) at += utf8::decode(piece.bytes + at).size;
-      if (at < piece.size) station.context.origin = piece.spans[at].start;
-    }
-    station.pass_edits(piece, skipped);
+    station.pass_edits(piece, station.context.exact_offsets ? progress.forgotten : 0);
   }
 
  private:

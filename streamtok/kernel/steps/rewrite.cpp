@@ -98,10 +98,8 @@ struct Prefix final : Step {
       : content(std::move(content)), unless_present(unless_present), row_start_only(row_start_only) {}
 
   void run(const Piece& piece, Station& station) const override {
-    const Context& context = station.context;
-    const bool at_start = row_start_only
-                              ? context.starts_row && piece.spans[0].start <= context.origin
-                              : piece.place & kStartsSegment;
+    const bool at_start = row_start_only ? station.context.starts_row && seems_first(piece.spans[0])
+                                         : piece.place & kStartsSegment;
     if (!at_start || (unless_present && piece.text().substr(0, content.size()) == content))
       return station.pass(piece);
     Rewrite& out = station.rewrite(piece);

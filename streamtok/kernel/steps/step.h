@@ -11,6 +11,11 @@ namespace streamtok {
 // Where a chunk lies. A segment is the text between added tokens.
 enum Place : u8 { kStartsSegment = 1, kEndsSegment = 2, kStartsRow = 4 };
 
+// The reference puts a row's prefix before whatever has offset 0, even where offsets have drifted.
+// Exact offsets must not change ids, so this bit of a start marks a span that would have drifted to 0.
+constexpr int32_t kSeemsFirst = 1 << 30;
+inline bool seems_first(Span span) { return !span.start || span.start & kSeemsFirst; }
+
 // Valid UTF-8, never empty.
 struct Piece {
   const u8* bytes;
@@ -73,7 +78,6 @@ struct Context {
   bool skip_special = false;
   bool exact_offsets = false;
   bool starts_row = false;
-  int32_t origin = 0;  // the offset that counts as the start of the chunk
   size_t size_limit = 0;
 };
 

@@ -1,0 +1,78 @@
+"""Long, dense text through the kernel alone, which meets far more neighbours a second than the
+comparison with the Python stages does. `test_random_pipelines.py` says how to run it for longer.
+"""
+
+import json
+import random
+from itertools import product
+
+import pytest
+import tokenizers
+from support.comparing import outcome
+from support.engines import packed, seeds
+from support.kernels import kernels_of, needs_kernel, reference_rows, rows_of
+from support.random_pipelines import random_case
+
+import streamtok
+from streamtok.errors import UnsupportedError
+from streamtok.text.byte_alphabet import BYTE_CHARS
+
+pytestmark = needs_kernel
+
+
+def compare(document, texts):
+    """Return how many texts the kernel and the reference both encoded."""
+    source = json.dumps(document)
+    theirs = tokenizers.Tokenizer.from_str(source)
+    try:
+        kernels = kernels_of(streamtok.Tokenizer.from_str(source))
+    except UnsupportedError:
+        return 0
+    answers = {text: outcome(reference_rows, theirs, [text]) for text in texts}
+    expected = {text: rows[0] for text, rows in answers.items() if isinstance(rows, list)}
+    for kernel in kernels:
+        for text, row in zip(expected, rows_of(kernel, packed(list(expected))), strict=True):
+            assert row == expected[text], ascii(text)
+    return len(expected)
+
+
+def test_cuts_change_nothing_in_random_pipelines():
+    compared = 0
+    for seed in seeds(quick=60):
+        rng = random.Random(seed)
+        document, texts = random_case(seed)
+        source = "  ".join(texts)
+        starts = rng.choices(range(len(source)), k=40)
+        bits = [source[start : start + rng.randint(1, 3)] for start in starts] + [" ", "\n"] * 5
+        dense = ["".join(rng.choices(bits, k=size)) for size in [2, 4, 9] * 40 + [1500] * 3]
+        try:
+            compared += compare(document, dense)
+        except AssertionError:
+            print(f"Replay with STREAMTOK_SEED={seed} STREAMTOK_SECONDS=0")
+            raise
+    assert compared
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_merges_that_reach_into_a_character_are_not_overtaken(seed):
+    rng = random.Random(seed)
+    chars = rng.sample("aあいぁ㍂一жз€🤗", 4)
+    words = ["".join(word) for size in range(1, 5) for word in product(chars, repeat=size)]
+    vocab, merges = dict.fromkeys(BYTE_CHARS), []
+    for _ in range(400):
+        spelled = "".join(BYTE_CHARS[byte] for byte in rng.choice(words).encode())
+        start = rng.randrange(len(spelled))
+        token = spelled[start : start + rng.choice([2, 3, 3, 4, 5, 6])]
+        middle = rng.randint(1, len(token))
+        pair = [token[:middle], token[middle:]]
+        if len(merges) < 10 + 2 * seed and set(pair) <= vocab.keys() and pair not in merges:
+            vocab[token] = None
+            merges.append(pair)
+    if seed % 2:
+        rng.shuffle(merges)
+    splitter = {"add_prefix_space": False, "trim_offsets": False, "use_regex": True}
+    document = {
+        "pre_tokenizer": {"type": "ByteLevel", **splitter},
+        "model": {"type": "BPE", "vocab": {t: id for id, t in enumerate(vocab)}, "merges": merges},
+    }
+    assert compare(document, words) == len(words)

@@ -1,0 +1,159 @@
+"""The kernel on published tokenizers: real text, the edges of its buffers, and bad input."""
+
+import multiprocessing
+import random
+import string
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import numpy as np
+import pytest
+from support.comparing import agreed, both, letters, numbered
+from support.engines import packed
+from support.kernels import kernels_of, needs_kernel, reference_rows, rows_of
+from support.material import FIXTURES, corpus_sample, missing, model_path, reference
+
+from streamtok import Tokenizer, kernel
+from streamtok.engine.interface import Request, Texts
+from streamtok.errors import RowError
+
+FAMILIES = "gpt2 llama3_1 qwen3 gpt4o deepseek_v3 llama2 bert-base-uncased t5-small".split()
+each_family = pytest.mark.parametrize("name", FAMILIES)
+SAMPLE = FIXTURES / "sample-tokenizer.json"
+
+
+@cache
+def loaded(name):
+    path = model_path(name)
+    return kernels_of(Tokenizer.from_file(path)), reference(path)
+
+
+def check(name, texts):
+    kernels, theirs = loaded(name)
+    expected = reference_rows(theirs, texts)
+    for engine in kernels:
+        found = rows_of(engine, packed(texts))
+        assert [number for number, row in enumerate(found) if row != expected[number]] == []
+
+
+def test_the_kernel_is_built():
+    if not kernel.AVAILABLE:
+        missing("the compiled kernel")
+    assert Tokenizer.from_file(SAMPLE).engine == "kernel"
+
+
+@needs_kernel
+class TestPublishedTokenizers:
+    @each_family
+    def test_real_text(self, name):
+        check(name, corpus_sample(rows=30, chars=4000))
+
+    @each_family
+    def test_a_match_may_lie_across_any_edge(self, name):
+        """Vector blocks end every 64 bytes, windows every 1,024, and batches of chunks later."""
+        for awkward in (".\n/", "\n  x", "é🤗 中"):
+            ends = [*range(56, 66), *range(1016, 1027)]
+            check(
+                name, [("ab " * 400)[:end] + awkward + tail for end in ends for tail in ("", "a")]
+            )
+        check(name, ["a" * shift + "x.\n/ " * 4500 for shift in range(2)])
+
+    @each_family
+    def test_long_runs(self, name):
+        rng = random.Random(0)
+        runs = ["a", "^", " ", "\n", "7", "\u0301", "中", "🤗"]
+        texts = [f"e{run * size}" for run in runs for size in (15, 16, 85, 255, 256, 257, 1500)]
+        check(
+            name, texts + ["".join(rng.choices(chars, k=5000)) for chars in ("ACGT", "中文的一是")]
+        )
+
+    @each_family
+    def test_a_letter_right_after_an_added_token(self, name):
+        token = next(iter(loaded(name)[1].get_added_tokens_decoder().values())).content
+        check(name, [f"{token}a", f"é{token}é b", f"{token} {token}a{token}"])
+
+    def test_a_million_carets(self):
+        check("gpt2", ["^" * 1_000_000])
+
+    def test_ten_million_letters(self):
+        (engine, _), theirs = loaded("gpt2")
+        ids = engine.encode(packed(["a" * 10_000_000]), Request()).ids
+        assert len(ids) == 2_500_000
+        assert (ids == theirs.token_to_id("aaaa")).all()
+
+    def test_a_memo_that_grows_or_is_emptied_keeps_giving_the_same_answers(self):
+        rng = random.Random(0)
+        words = ["".join(rng.choices(string.ascii_letters, k=3 + n % 16)) for n in range(150_000)]
+        texts = packed([" ".join(words[at : at + 100]) for at in range(0, len(words), 100)])
+        roomy, cramped = loaded("gpt2")[0]
+        expected = roomy.encode(texts, Request(offsets="char", words=True))  # makes no cuts
+        for engine in (roomy, roomy, cramped):
+            found = engine.encode(texts, Request(offsets="char"))
+            assert np.array_equal(found.ids, expected.ids)
+            assert np.array_equal(found.offsets, expected.offsets)
+
+
+@needs_kernel
+@pytest.mark.parametrize(
+    "bad", [b"\xff", b"\x80", b"\xc0\xaf", b"\xe4\xb8", b"\xed\xa0\x80", b"\xf4\x90\x80\x80"]
+)
+@pytest.mark.parametrize("lead", [0, 63, 1023, 40_000])
+def test_invalid_utf8_names_its_row(bad, lead):
+    good = (b"so it goes " * 4000)[:lead]
+    for tail in (b"", b" on", b"<|endoftext|>"):
+        rows = [good, b"", good + bad + tail, b"\xad", good]
+        starts = np.cumsum([0, *map(len, rows)], dtype=np.int64)
+        texts = Texts(np.frombuffer(b"".join(rows), np.uint8), starts)
+        for engine in sample_kernels():
+            with pytest.raises(RowError, match=r"row 2: .*not valid UTF-8"):
+                engine.encode(texts, Request())
+            assert rows_of(engine, packed(["so it"])) == reference_rows(
+                reference(SAMPLE), ["so it"]
+            )
+
+
+@cache
+def sample_kernels():
+    return kernels_of(Tokenizer.from_file(SAMPLE))
+
+
+def test_byte_level_without_its_regex_does_not_split():
+    splitter = {"add_prefix_space": False, "trim_offsets": False, "use_regex": False}
+    document = letters(pre_tokenizer={"type": "ByteLevel", **splitter})
+    document["model"] |= {
+        "vocab": numbered(*"?abĠ", "aĠ", "aĠb"),
+        "merges": [["a", "Ġ"], ["aĠ", "b"]],
+    }
+    assert agreed(both(document), "a b")["tokens"] == ["aĠb"]
+
+
+@pytest.mark.filterwarnings("ignore:streamtok runs this tokenizer on its Python stages")
+@pytest.mark.parametrize("model", ["WordLevel", "WordPiece"])
+def test_tokens_that_share_an_id_keep_their_own_strings(model):
+    options = {"continuing_subword_prefix": "##", "max_input_chars_per_word": 9}
+    vocab = {"?": 0, "a": 1, "b": 1, "##a": 2, "##b": 2}
+    document = {
+        "pre_tokenizer": {"type": "Whitespace"},
+        "model": {"type": model, "vocab": vocab, "unk_token": "?", **options},
+    }
+    assert agreed(both(document), "a b ab ba")["tokens"][:2] == ["a", "b"]
+
+
+def sample_ids(text):
+    return sample_kernels()[0].encode_ids(text, False)
+
+
+@needs_kernel
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+def test_threads_and_forked_processes_share_an_engine():
+    texts = [f"word {number} of many, " * 400 for number in range(40)]
+    expected = [ids for ids, _ in reference_rows(reference(SAMPLE), texts)]
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(sample_ids, texts)) == expected
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(list(map(sample_ids, texts)) != expected)
+    )
+    child.start()
+    child.join()
+    assert child.exitcode == 0
