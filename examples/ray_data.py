@@ -15,15 +15,14 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def main() -> None:
-    ray.init(include_dashboard=False)  # joins the cluster at RAY_ADDRESS, if that is set
+    encode = streamtok.encoder(FIXTURES / "sample-tokenizer.json")
 
-    encode = streamtok.encoder(FIXTURES / "poem-bpe-tokenizer.json", padding=False)
-    documents = ray.data.read_parquet(str(FIXTURES / "corpus" / "stories.parquet"))
-    tokenized = documents.map_batches(encode, batch_format="pyarrow", batch_size=1024)
-    tokenized.write_parquet(str(Path("ray-tokens").resolve()))
+    with ray.init(include_dashboard=False):  # joins the cluster at RAY_ADDRESS, if that is set
+        documents = ray.data.read_parquet(str(FIXTURES / "corpus" / "stories.parquet"))
+        tokenized = documents.map_batches(encode, batch_format="pyarrow", batch_size=1024)
+        tokenized.write_parquet(str(Path("ray-tokens").resolve()))
 
     print("Wrote", *(path.name for path in Path("ray-tokens").iterdir()))
-    ray.shutdown()
 
 
 if __name__ == "__main__":

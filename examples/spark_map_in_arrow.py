@@ -18,13 +18,15 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 # Spark has no lists of fixed size, so each pair of offsets becomes an ordinary list.
 INTEGERS = pa.list_(pa.int32())
-SCHEMA = pa.schema({"text": pa.string(), "input_ids": INTEGERS, "offset_mapping": pa.list_(INTEGERS)})
+SCHEMA = pa.schema(
+    {"text": pa.string(), "input_ids": INTEGERS, "offset_mapping": pa.list_(INTEGERS)}
+)
 SPARK_SCHEMA = "text string, input_ids array<int>, offset_mapping array<array<int>>"
 
 
 def main() -> None:
     spark = SparkSession.builder.appName("streamtok").getOrCreate()
-    encode = streamtok.encoder(FIXTURES / "poem-bpe-tokenizer.json", padding=False)
+    encode = streamtok.encoder(FIXTURES / "sample-tokenizer.json")
 
     def tokenize(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         return (encode(batch).cast(SCHEMA) for batch in batches)
