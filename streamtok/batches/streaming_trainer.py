@@ -47,6 +47,11 @@ class TrainingReport:
             f"Trained {self.vocab_size:,} tokens on {self.rows:,} rows, "
             f"{self.text_bytes / 1e6:,.1f} MB of text, {self.words:,} distinct words."
         ]
+        if self.dropped_words:
+            lines.append(
+                f"To fit into memory, {self.dropped_words:,} words were left out or cut short, "
+                f"{self.dropped_share:.2%} of the text."
+            )
         if self.bytes_per_token is not None:
             lines.append(f"A sample takes {self.bytes_per_token:.2f} bytes per token.")
         return "\n".join(lines)

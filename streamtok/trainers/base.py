@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
 from ..added_token import AddedToken
+from ..errors import InputError
 from ..fields import unsigned
 from ..models import Model
 from .budget import Corpus, memory_bytes
@@ -43,6 +44,23 @@ def _characters(values: Any, name: str) -> list[str]:
     return sorted({text[0] for text in _listed(values, name) if _text(text, name)})
 
 
+def _flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} takes a bool, not {type(value).__name__}")
+    return value
+
+
+def _progress_format(value: Any, name: str) -> str:
+    """An unknown format means bars, as in `tokenizers`."""
+    return str(value) if _text(value, name) in ("json", "silent") else "indicatif"
+
+
+def _shrinking_factor(value: Any, name: str) -> float:
+    if not 0 < value < 1:
+        raise InputError(f"{name} must be between 0 and 1, not {value}")
+    return float(value)
+
+
 def _optional(check: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
     return lambda value, name: None if value is None else check(value, name)
 
@@ -57,7 +75,10 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "memory": lambda value, _: memory_bytes(value),
     "min_frequency": unsigned,
     "n_sub_iterations": unsigned,
+    "progress_format": _progress_format,
     "seed_size": unsigned,
+    "show_progress": _flag,
+    "shrinking_factor": _shrinking_factor,
     "special_tokens": special_tokens_of,
     "unk_token": _optional(_text),
     "vocab_size": unsigned,

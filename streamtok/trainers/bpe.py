@@ -118,9 +118,7 @@ class BpeTrainer(_MergingTrainer):
             vocab_size=vocab_size,
             min_frequency=min_frequency,
             show_progress=show_progress,
-            progress_format=progress_format
-            if progress_format in ("json", "silent")
-            else "indicatif",
+            progress_format=progress_format,
             special_tokens=special_tokens,
             limit_alphabet=limit_alphabet,
             initial_alphabet=initial_alphabet,

@@ -48,7 +48,7 @@ def extend_model(
         merger, tokens, affixes, min_frequency, lambda new: new in model.vocab or banned(new)
     )
 
-    merges: Merges = model.merges
+    merges: Merges = list(model.merges)
     next_id = max(vocab.values(), default=-1) + 1
     for token, pair in _in_order_of_count(steps, characters, affixes):
         if len(vocab) >= vocab_size:

@@ -66,8 +66,6 @@ class UnigramTrainer(Trainer):
         **unknown: Any,
     ) -> None:
         ignore_options("UnigramTrainer", unknown)
-        if not 0 < shrinking_factor < 1:
-            raise InputError(f"shrinking_factor must be between 0 and 1, not {shrinking_factor}")
         super().__init__(
             vocab_size=vocab_size,
             show_progress=show_progress,

@@ -9,6 +9,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import tokenizers
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support.material import FIXTURES, corpus_sample, model_path
 from support.training import as_json, assert_reference_agrees, built, made_up_texts
 
@@ -42,6 +44,32 @@ def test_real_text_gives_the_references_merges_whole_in_halves_and_through_a_che
     for trainer in (fed(texts, like=gpt2), halves, resumed):
         model = as_json(trainer.build(32257))["model"]
         assert (model["merges"], model["vocab"]) == (expected["merges"], expected["vocab"])
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(
+        st.lists(st.text("aaabb1  é字🤗.\n\0", min_size=1, max_size=60), min_size=1), min_size=1
+    ),
+    st.integers(257, 330),
+    st.fixed_dictionaries(
+        {}, optional={"min_frequency": st.integers(0, 4), "max_token_length": st.integers(1, 6)}
+    ),
+)
+def test_merged_and_pickled_trainers_give_the_references_model(batches, vocab_size, options):
+    trainer = StreamingBpeTrainer()
+    for batch in batches:
+        trainer.merge(pickle.loads(pickle.dumps(fed(batch))))
+    ours = trainer.build(vocab_size, **options)
+
+    theirs = tokenizers.Tokenizer(tokenizers.models.BPE())
+    theirs.pre_tokenizer = tokenizers.Tokenizer.from_str(ours.to_str()).pre_tokenizer
+    options = options | {"vocab_size": vocab_size, "special_tokens": ["<|endoftext|>"]}
+    alphabet = tokenizers.pre_tokenizers.ByteLevel.alphabet()
+    theirs.train_from_iterator(
+        batches, tokenizers.trainers.BpeTrainer(initial_alphabet=alphabet, **options)
+    )
+    assert as_json(ours)["model"] == as_json(theirs)["model"]
 
 
 def test_the_default_tokenizer_encodes_any_text():
@@ -89,6 +117,8 @@ def test_dropped_words_are_reported_and_do_not_depend_on_the_order():
     assert (report.rows, report.text_bytes) == (60, sum(map(len, TEXTS)))
     assert 0 < report.dropped_words < report.words
     assert 0 < report.dropped_share < 1
+    assert f"{report.dropped_words:,} words were left out" in str(report)
+    assert f"{report.dropped_share:.2%} of the text" in str(report)
 
 
 def test_a_word_counted_billions_of_times_still_wins():
@@ -123,7 +153,7 @@ def test_a_pickled_trainer_goes_on_and_leaves_the_first_alone():
 def test_trainers_with_different_pipelines_do_not_merge():
     with pytest.raises(InputError, match="differ in their added tokens;"):
         fed(TEXTS).merge(fed(TEXTS, special_tokens=["<s>"]))
-    with pytest.raises(InputError, match="differ in their pre-tokenizer;"):
+    with pytest.raises(InputError, match="differ in their pre-tokenizer and added tokens;"):
         fed(TEXTS).merge(fed(TEXTS, like=model_path("gpt2")))
 
 

@@ -13,6 +13,8 @@ from support.training import built, made_up_texts
 
 import streamtok
 from streamtok.errors import InputError
+from streamtok.jobs import locking
+from streamtok.jobs.errors import JobError
 from streamtok.jobs.train import ledger, stream
 
 TEXTS = made_up_texts(120)
@@ -95,7 +97,7 @@ def test_a_later_run_counts_only_the_new_files(files, tmp_path, workers, expecte
     assert result == expected
     assert 0 < second < first / 3
     assert counted_anew(files[:1], **options) == (expected, 0)
-    assert len(list(options["checkpoint"].iterdir())) == 1
+    assert len(list(options["checkpoint"].glob("*.counts"))) == 1
 
 
 _KILLED = """
@@ -141,10 +143,36 @@ def test_a_checkpoint_refuses_a_changed_file_or_pipeline(files, tmp_path):
     pq.write_table(pa.table({"text": ["other"]}), files[3])
     with pytest.raises(InputError, match=r"3\.parquet has changed"):
         train(files, checkpoint=folder)
-    (counts,) = folder.iterdir()
+    (counts,) = folder.glob("*.counts")
     os.truncate(counts, 500)
     with pytest.raises(InputError, match=f"{counts.name}: the checkpoint is damaged"):
         train(files, checkpoint=folder)
+
+
+def test_a_file_that_was_moved_is_not_counted_twice(files, tmp_path):
+    folder, reports = tmp_path / "counts", []
+    train(files[0], checkpoint=folder)
+    (tmp_path / "moved").mkdir()
+    copy = shutil.copy2(files[0], tmp_path / "moved")
+    with pytest.raises(InputError, match=r"moved/0\.parquet has the name, size and time of"):
+        train(copy, checkpoint=folder)
+    train([files[0], copy], checkpoint=folder, on_report=reports.append)
+    assert reports[0].rows == 2 * len(TEXTS[::6])
+
+
+def test_two_runs_cannot_share_a_checkpoint(files, tmp_path, monkeypatch, expected):
+    def second_run(*_):
+        with pytest.raises(JobError, match="another run is using"):
+            train(files, checkpoint=tmp_path / "counts")
+
+    monkeypatch.setattr(locking, "_PATIENCE_SECONDS", 0)
+    assert train(files, checkpoint=tmp_path / "counts", on_progress=second_run) == expected
+
+
+def test_files_of_no_known_kind_are_not_passed_over_in_silence(files, tmp_path, expected):
+    (tmp_path / "more.docx").write_text("text")
+    with pytest.warns(UserWarning, match=r"passed over 1 .*more\.docx"):
+        assert train(tmp_path) == expected
 
 
 def test_a_stream_goes_on_after_the_rows_that_were_counted(tmp_path, expected):

@@ -37,8 +37,10 @@ def test_a_word_longer_than_the_room_is_cut_between_characters():
 
 @pytest.mark.parametrize("kind", ["Bpe", "WordPiece", "Unigram"])
 def test_training_warns_of_what_it_leaves_out(kind):
+    # Of independent letters Unigram would rightly keep nothing but the letters.
+    texts = made_up_texts(100, letters=[a + b for a in "kstnhm" for b in "aiueo"])
     with pytest.warns(UserWarning, match=r"rarest words, \d+\.\d+% of the text.*raise `memory`"):
-        tokenizer = trained(streamtok, kind, made_up_texts(50), vocab_size=40, memory="20kB")
+        tokenizer = trained(streamtok, kind, texts, vocab_size=40, memory="100kB")
     assert tokenizer.get_vocab_size() == 40
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support.material import corpus_sample, model_path, reference
 
-from streamtok import Tokenizer, kernel
+from streamtok import Tokenizer, kernel, models, pre_tokenizers
 from streamtok.engine.interface import Texts
 from streamtok.errors import InputError, RowError
 from streamtok.trainers import counting, runs
@@ -78,6 +78,19 @@ def test_words_are_those_of_the_references_stages(name):
     blocks = Corpus(counter.total(), counter.byte_level, 0).everything()
     found = {w: n for block in blocks for w, n in zip(block.strings(), block.counts, strict=True)}
     assert found == expected
+
+
+@pytest.mark.parametrize("memory", [10_000, 10**8])
+def test_words_of_every_length_are_counted_exactly(memory):
+    """Short ones pass through a cache, which pads them with zeros and evicts them as it fills."""
+    rng = random.Random(2)
+    stems = [b"a" * size for size in [*range(1, 40), 8191, 8193]]
+    words = rng.choices([stem + end for stem in stems for end in (b"", b"b", b"\0")], k=2000)
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    counter = WordCounter(tokenizer._pipeline(), memory)
+    counter.feed(texts_of([b" ".join(words[:1000]), *words[1000:]]))
+    assert listed(counter.total()) == sorted(Counter(words).items())
 
 
 @pytest.mark.parametrize("bad", [b"\xff", b"\xed\xa0\x80", b"\xc0\x80", b"\xe5\xad"])

@@ -41,6 +41,11 @@ def test_options_are_checked_as_they_are_set():
     assert trainer.initial_alphabet == ["a", "b"]
     with pytest.raises(TypeError, match="special_tokens must be a list"):
         trainer.special_tokens = "<s>"
+    for name in ("show_progress", "progress_format"):
+        with pytest.raises(TypeError, match=name):
+            setattr(trainer, name, 1)
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        trainers.UnigramTrainer().shrinking_factor = 1
     with pytest.raises(OverflowError, match="vocab_size"):
         trainer.vocab_size = -1
     with pytest.warns(UserWarning, match="unknown options: colour"):

@@ -7,7 +7,9 @@ and needs no index. Now and then one file of all the counts takes the place of t
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+import posixpath
+from collections.abc import Container, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from ...batches.streaming_trainer import StreamingBpeTrainer
@@ -19,6 +21,7 @@ from ...trainers.runs import DamageError, Run
 from ..inputs import Finished
 from ..inputs.columns import Selection
 from ..inputs.interface import InputFile
+from ..locking import lock
 from ..storage import storage_errors
 from .tally import Tally
 from .worker import stamp_of
@@ -28,7 +31,10 @@ _MOST_FILES = 32
 
 
 class Ledger:
-    def __init__(self, trainer: StreamingBpeTrainer, folder: StrPath | None) -> None:
+    def __init__(
+        self, trainer: StreamingBpeTrainer, folder: StrPath | None, held: ExitStack
+    ) -> None:
+        """No other run may use the folder until `held` closes."""
         self.tally = Tally()
         self._trainer = trainer
         self._folder = None if folder is None else Path(folder)
@@ -36,9 +42,9 @@ class Ledger:
         if folder is not None:
             if "://" in os.fspath(folder):
                 raise InputError(f"the checkpoint must be a local folder, not {os.fspath(folder)}")
-            self._load(Path(folder))
+            self._load(Path(folder), held)
 
-    def finished(self, files: Iterable[InputFile], selection: Selection) -> dict[str, Finished]:
+    def finished(self, files: Sequence[InputFile], selection: Selection) -> dict[str, Finished]:
         """Return the counted parts of each file. Refuse one that has changed since."""
         finished = {}
         for file in files:
@@ -50,7 +56,28 @@ class Ledger:
                         f"old ones, or delete {self._folder} to count everything again"
                     )
                 finished[file.url] = Finished(frozenset(counted.parts), counted.last)
+        self._refuse_moved(
+            [file for file in files if file.url not in finished], finished, selection
+        )
         return finished
+
+    def _refuse_moved(
+        self, new: list[InputFile], named: Container[str], selection: Selection
+    ) -> None:
+        """A corpus that was moved, or is reached by another path, would count twice."""
+        absent = {
+            (posixpath.basename(url), counted.stamp): url
+            for url, counted in self.tally.sources.items()
+            if url not in named
+        }
+        for file in new:
+            old = absent.get((posixpath.basename(file.url), stamp_of(file, selection)))
+            if old and file.stamp:
+                raise InputError(
+                    f"{file.url} has the name, size and time of {old}, which the checkpoint has "
+                    "counted. If it is the same file, leave it out or name it as before; if not, "
+                    "name both"
+                )
 
     def add(self, tally: Tally, run: Run) -> None:
         self._include(tally, run)
@@ -79,10 +106,12 @@ class Ledger:
         checkpoint.save_counts(path, header, run)
         return path
 
-    def _load(self, folder: Path) -> None:
+    def _load(self, folder: Path, held: ExitStack) -> None:
         rules = self._trainer._rules()
         with storage_errors(f"use {folder} as the checkpoint folder", "Choose another path"):
             folder.mkdir(parents=True, exist_ok=True)
+            busy = f"another run is using {folder}: wait for it, or use another checkpoint folder"
+            lock(held, os.fspath(folder / ".lock"), busy=busy)
             for unfinished in folder.glob(f".{'[0-9a-f]' * 16}.partial"):
                 unfinished.unlink()
         for path in sorted(folder.glob(f"{'[0-9]' * 10}-*{_SUFFIX}"), reverse=True):

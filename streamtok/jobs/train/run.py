@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -34,6 +34,7 @@ from ..inputs import (
     survey_corpus,
 )
 from ..inputs.corpus import skips_errors
+from ..inputs.interface import InputFile
 from ..pool import count_workers, run_pool
 from .ledger import Ledger
 from .stream import Piece, new_pieces
@@ -89,24 +90,24 @@ def train(
         skip=skips_errors(on_error),
     )
     source, is_stream = _classified(source)
-    ledger = Ledger(trainer, checkpoint)
+    with ExitStack() as held:
+        ledger = Ledger(trainer, checkpoint, held)
+        tasks: Iterable[Unit | Piece]
+        skipped: list[Problem] = []
+        if is_stream:
+            counted = None if checkpoint is None else dict(ledger.tally.sources)
+            tasks, size = new_pieces(source, column, counted), None
+        else:
+            selection = Selection(texts=(column,), whole_files=whole_files)
+            files = _files_of(source)
+            finished = ledger.finished(files, selection)
+            corpus = survey_corpus(files, selection, on_error=on_error)
+            tasks = units = plan_units(corpus, workers, finished=finished)
+            size = sum(unit.size for unit in units)
+            work = replace(work, reader=Reader(corpus))
+            skipped += corpus.bad_files
 
-    tasks: Iterable[Unit | Piece]
-    skipped: list[Problem] = []
-    if is_stream:
-        counted = None if checkpoint is None else dict(ledger.tally.sources)
-        tasks, size = new_pieces(source, column, counted), None
-    else:
-        selection = Selection(texts=(column,), whole_files=whole_files)
-        files = find_inputs(source).files
-        finished = ledger.finished(files, selection)
-        corpus = survey_corpus(files, selection, on_error=on_error)
-        tasks = units = plan_units(corpus, workers, finished=finished)
-        size = sum(unit.size for unit in units)
-        work = replace(work, reader=Reader(corpus))
-        skipped += corpus.bad_files
-
-    with progress_bars(not quiet and on_progress is None) as bars:
+        bars = held.enter_context(progress_bars(not quiet and on_progress is None))
         progress = on_progress or bars
         _count(work, tasks, size, workers, ledger, skipped, progress)
         ledger.tidy()
@@ -146,6 +147,17 @@ def _classified(source: Any) -> tuple[Any, bool]:
         for item in first
     )
     return chain(first, rest), not names_files
+
+
+def _files_of(source: Any) -> list[InputFile]:
+    found = find_inputs(source)
+    if others := found.passed_over:
+        warnings.warn(
+            f"passed over {len(others):,} files of no kind that streamtok reads, such as "
+            f"{others[0]}",
+            stacklevel=3,
+        )
+    return found.files
 
 
 def _count(
