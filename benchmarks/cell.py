@@ -1,13 +1,10 @@
-"""Times one contender on one tokenizer and one kind of text, in this process, on one core."""
+"""Times one contender on one tokenizer and one kind of text, in this process."""
 
 import argparse
 import json
 import math
-import os
 import time
 import zlib
-
-os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # before any library starts its threads
 
 import numpy as np
 from contenders import CONTENDERS
@@ -23,7 +20,7 @@ def measure(name: str, path: str, kind: str, patience: float) -> dict[str, objec
     tables = row_groups(kind)
     sizes = [table["text"].chunk(0).buffers()[2].size for table in tables]
     batches = [contender.prepare(table) for table in tables]
-    speeds, checksums = [], []
+    speeds, checksums, times = [], [], []
     for _ in range(2):
         seconds, sums = 0.0, []
         for batch in batches:
@@ -36,9 +33,10 @@ def measure(name: str, path: str, kind: str, patience: float) -> dict[str, objec
                 break
         speeds.append(sum(sizes[: len(sums)]) / seconds / 1e6)
         checksums.append(sums)
+        times.append(seconds)
         if len(sums) < len(batches):
             break
-    return {"speeds": speeds, "checksums": checksums}
+    return {"speeds": speeds, "checksums": checksums, "seconds": times[0]}
 
 
 if __name__ == "__main__":

@@ -17,10 +17,14 @@ def model_path(name: str) -> Path:
     return SHARED / "tokenizers" / "models" / f"{name}.json.gz"
 
 
+def model_text(name: str) -> str:
+    return gzip.decompress(model_path(name).read_bytes()).decode()
+
+
 def unpack_model(name: str, folder: Path) -> Path:
     """Write the tokenizer as plain JSON, which every peer reads."""
     path = folder / f"{name}.json"
-    path.write_bytes(gzip.decompress(model_path(name).read_bytes()))
+    path.write_text(model_text(name), encoding="utf-8")
     return path
 
 

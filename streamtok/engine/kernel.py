@@ -11,7 +11,7 @@ from ..kernel._native import encode as native
 from .compiler import compile_pipeline
 from .interface import Pipeline, Request, Row, Texts, Tokens
 
-MEMO_BYTES = 224 * 2**20
+MEMO_BYTES = 208 * 2**20
 
 _IDS = Request(), Request(split_special_tokens=True)
 _OFFSETS = tuple(request._replace(offsets="char") for request in _IDS)

@@ -7,7 +7,10 @@ from .. import kernel
 from ..errors import UnsupportedError
 from .interface import Engine, Pipeline
 
-_NOT_BUILT = "the kernel is not built; install streamtok again where there is a C++17 compiler"
+_NOT_BUILT = (
+    f"the kernel is not built in {kernel.__path__[0]}; install streamtok again where there is a "
+    "C++17 compiler (with `pip install -e .` if that folder is in a checkout)"
+)
 
 
 @cache

@@ -13,7 +13,7 @@ struct Program {
   Program(const Program&) = delete;
 
   const Isa isa;
-  const u8 places;  // the Place bits that some step reads
+  const u8 places;                        // the Place bits that some step reads
   std::vector<AddedTokens> outer_tokens;  // matched on the raw text, one pass after another
   std::vector<StepPtr> steps;
   std::optional<CutTable> cuts;

@@ -18,7 +18,16 @@ from streamtok import Tokenizer, kernel
 from streamtok.engine.interface import Request, Texts
 from streamtok.errors import RowError
 
-FAMILIES = "gpt2 llama3_1 qwen3 gpt4o deepseek_v3 llama2 bert-base-uncased t5-small".split()
+FAMILIES = [
+    "gpt2",
+    "llama3_1",
+    "qwen3",
+    "gpt4o",
+    "deepseek_v3",
+    "llama2",
+    "bert-base-uncased",
+    "t5-small",
+]
 each_family = pytest.mark.parametrize("name", FAMILIES)
 SAMPLE = FIXTURES / "sample-tokenizer.json"
 

@@ -39,7 +39,7 @@ def matches_of(automaton: Automaton) -> Matches:
     may_miss = ~accept[moves[start[0]]].all(axis=1)
 
     # ANY gets a class of its own, with the worst of all.
-    classes[ANY] = len(may_match)
+    classes[ANY] = moves.shape[1]
 
     def in_every_state(holds: Mask) -> Pairs:
         allowed = np.array([holds[states].all(axis=0) for states in moves.T]) & starts_alike

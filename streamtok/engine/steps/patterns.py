@@ -18,7 +18,7 @@ def _flattened(automaton: Automaton) -> native.Automaton:
     moves = automaton.next.astype(np.uint32) * width << 1 | automaton.accept
     return native.Automaton(
         native.CodeTable(automaton.edges, automaton.classes.astype(np.uint32)),
-        moves.ravel(),
+        moves.astype(np.uint32).ravel(),
         automaton.start.astype(np.uint32) * width,
     )
 

@@ -42,7 +42,8 @@ Trie::Trie(const Entries& entries) : units_(256) {
       order[i] = (token.size() == depth ? 0 : u64{1} + bytes_of(token)[depth]) << 32 | number;
     }
     std::sort(order.begin() + first, order.begin() + last);
-    for (; first < last && !(order[first] >> 32); ++first) units_[node].id = entries.ids[order[first]];
+    for (; first < last && !(order[first] >> 32); ++first)
+      units_[node].id = entries.ids[order[first]];
     if (first == last) continue;
 
     labels.clear();

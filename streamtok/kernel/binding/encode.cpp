@@ -137,8 +137,10 @@ void bind_program(nb::module_& module) {
            [](Program& self, const Entries& entries, InArray<u8> options, const CodeTable& kinds,
               bool outer) {
              AddedTokens tokens(entries, to_vector(options), kinds, self.isa);
-             if (outer) self.outer_tokens.push_back(std::move(tokens));
-             else self.steps.push_back(added_step(std::move(tokens)));
+             if (outer)
+               self.outer_tokens.push_back(std::move(tokens));
+             else
+               self.steps.push_back(added_step(std::move(tokens)));
            })
       .def("set_cuts", [](Program& self, InArray<u8> after, InArray<u8> before, bool has_spaced,
                           InArray<u8> start) {
@@ -164,8 +166,9 @@ void bind_models(nb::module_& module) {
          const Entries& vocabulary, std::string prefix, std::string suffix,
          std::optional<Unknown> unknown, bool fuse_unknown, bool ignore_merges, bool replay_queue,
          double dropout) {
-        return bpe_model({to_vector(merges), std::move(chars), byte_ids_of(bytes), vocabulary, prefix,
-                          suffix, unknown, fuse_unknown, ignore_merges, replay_queue, dropout});
+        return bpe_model({to_vector(merges), std::move(chars), byte_ids_of(bytes), vocabulary,
+                          prefix, suffix, unknown, fuse_unknown, ignore_merges, replay_queue,
+                          dropout});
       },
       "merges"_a, "chars"_a.none(), "bytes"_a, "vocabulary"_a, "prefix"_a, "suffix"_a,
       "unknown"_a.none(), "fuse_unknown"_a, "ignore_merges"_a, "replay_queue"_a, "dropout"_a);
@@ -173,7 +176,8 @@ void bind_models(nb::module_& module) {
 
 nb::dict dict_of(const std::vector<Spelling>& spellings) {
   nb::dict result;
-  for (const Spelling& spelling : spellings) result[nb::int_(spelling.token)] = str_of(spelling.text);
+  for (const Spelling& spelling : spellings)
+    result[nb::int_(spelling.token)] = str_of(spelling.text);
   return result;
 }
 
@@ -211,9 +215,9 @@ nb::tuple encode_rows(Encoder& encoder, InArray<u8> data, InArray<int64_t> start
   Output out;
   {
     nb::gil_scoped_release released;
-    encoder.encode({data.data(), data.size(), first, valid ? valid->data() : nullptr,
-                    starts.size() - 1},
-                   {std::move(prefix), std::move(suffix)}, out);
+    encoder.encode(
+        {data.data(), data.size(), first, valid ? valid->data() : nullptr, starts.size() - 1},
+        {std::move(prefix), std::move(suffix)}, out);
   }
   auto* spans = new Buffer<Span>(std::move(out.spans));
   nb::capsule owner(spans, [](void* p) noexcept { delete static_cast<Buffer<Span>*>(p); });
@@ -238,15 +242,19 @@ void bind_encoder(nb::module_& module) {
           [](Encoder* self, const Program& program, const Model& model,
              std::optional<string_view> offsets, bool words, bool spellings, bool skip_special,
              bool exact_offsets, bool whole_segments, size_t memo_bytes) {
-            const Unit unit = !offsets ? Unit::kNone : offsets == "char" ? Unit::kChar : Unit::kByte;
-            new (self) Encoder(program, model, {unit, words, spellings, skip_special, exact_offsets,
-                                                whole_segments, memo_bytes});
+            const Unit unit = !offsets            ? Unit::kNone
+                              : offsets == "char" ? Unit::kChar
+                                                  : Unit::kByte;
+            new (self) Encoder(
+                program, model,
+                {unit, words, spellings, skip_special, exact_offsets, whole_segments, memo_bytes});
           },
           "program"_a, "model"_a, "offsets"_a.none(), "words"_a, "spellings"_a, "skip_special"_a,
           "exact_offsets"_a, "whole_segments"_a, "memo_bytes"_a, nb::keep_alive<1, 2>(),
           nb::keep_alive<1, 3>())
       .def("rows", &encode_rows, "data"_a, "starts"_a, "valid"_a.none(), "prefix"_a, "suffix"_a)
-      .def("ids", [](Encoder& self, nb::handle text) { return list_of(encode_text(self, text).ids); })
+      .def("ids",
+           [](Encoder& self, nb::handle text) { return list_of(encode_text(self, text).ids); })
       .def("row", [](Encoder& self, nb::handle text) {
         const Output out = encode_text(self, text);
         const auto pair = [](Span span) { return nb::make_tuple(span.start, span.end); };

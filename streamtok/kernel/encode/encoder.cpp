@@ -39,8 +39,10 @@ void Encoder::encode(const Rows& rows, const Frame& frame, Output& out) {
       data = copy;
       data_start = start;
     }
-    if (rows.valid && !rows.valid[row_]) add_mark(Mark::kNullRow);
-    else add_row(data + (start - data_start), data + (end - data_start), writer);
+    if (rows.valid && !rows.valid[row_])
+      add_mark(Mark::kNullRow);
+    else
+      add_row(data + (start - data_start), data + (end - data_start), writer);
     flush_if_full(writer);
   }
   flush(writer);

@@ -40,7 +40,8 @@ void Memo::grow(size_t count) {
   }
   buckets_.commit(buckets_.data() + count);
 
-  // Homes keep their order and move up, so a run from the top lands on no entry that has yet to move.
+  // Homes keep their order and move up, so a run from the top lands on no entry that has yet to
+  // move.
   constexpr size_t kRun = 8 * kReach;
   for (size_t start; end; end = start) {
     start = (end - 1) / kRun * kRun;
@@ -84,7 +85,8 @@ void Memo::insert(const Key& key, string_view text, const int32_t* ids, const Sp
   }
   const auto fits = [&](Packing p) { return !(id_bits >> p.id_bits | span_bits >> p.span_bits); };
   const auto pack = [&](Packing packing, u32* out) {
-    for (size_t i = 0; i < count; ++i) out[i] = packing.pack(ids[i], has_spans_ ? spans[i] : Span{});
+    for (size_t i = 0; i < count; ++i)
+      out[i] = packing.pack(ids[i], has_spans_ ? spans[i] : Span{});
   };
   const bool is_short = text.size() <= Key::kShort;
   Answer answer{};

@@ -5,7 +5,8 @@ namespace {
 
 // Writes four tokens, however many are real: the next ones overwrite the rest.
 template <bool kSpans>
-ST_INLINE void write_four(const u32* from, Packing packing, U32x4 offset, int32_t* ids, Span* spans) {
+ST_INLINE void write_four(const u32* from, Packing packing, U32x4 offset, int32_t* ids,
+                          Span* spans) {
   const auto packed = load<U32x4>(from);
   store(ids, packing.id(packed));
   if (!kSpans) return;
@@ -25,8 +26,10 @@ void Writer::write(Buffer<Answer>& answers, Buffer<Mark>& marks, size_t other_to
   spelling_ = 0;
   const Answer* next = answers.begin();
   const auto write_up_to = [&](const Answer* end) {
-    if (has_spans) write_answers<true>(next, end);
-    else write_answers<false>(next, end);
+    if (has_spans)
+      write_answers<true>(next, end);
+    else
+      write_answers<false>(next, end);
     next = end;
   };
   for (const Mark& mark : marks) {
@@ -55,7 +58,8 @@ void Writer::write_answers(const Answer* answer, const Answer* end) {
         size_t i = 0;
         do {
           for (const size_t stop = i + 8; i < stop; i += 4)
-            write_four<kSpans>(packed + i, far_packing, offset, ids + i, kSpans ? spans + i : spans);
+            write_four<kSpans>(packed + i, far_packing, offset, ids + i,
+                               kSpans ? spans + i : spans);
         } while (i < count);
         if (kSpans) offset += answer->far_length();
       } else {

@@ -29,7 +29,11 @@ class Writer {
  public:
   Writer(const Options& options, Packing far_packing, const Resolver& resolver, const Frame& frame,
          Output& out)
-      : options_(options), far_packing_(far_packing), resolver_(resolver), frame_(frame), out_(out) {
+      : options_(options),
+        far_packing_(far_packing),
+        resolver_(resolver),
+        frame_(frame),
+        out_(out) {
     out_.row_starts.push_back(0);
   }
 

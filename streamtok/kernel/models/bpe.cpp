@@ -44,7 +44,8 @@ class BpeRunner final : public Runner {
     for (Open& open : open_) {
       open.nodes = nodes_.size();
       const Word& word = *open.word;
-      open.is_bytes = !spec_.chars && (!model_.whole_chars || utf8::is_ascii(word.bytes, word.size));
+      open.is_bytes =
+          !spec_.chars && (!model_.whole_chars || utf8::is_ascii(word.bytes, word.size));
       open.size = open.is_bytes ? start_as_bytes(word)
                   : spec_.chars ? start_as_chars(word)
                                 : start_as_whole_chars(word);

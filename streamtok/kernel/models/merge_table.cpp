@@ -35,7 +35,8 @@ bool MergeTable::place(const std::vector<u64>& entries) {
   for (const u64 entry : entries) {
     const size_t bucket = hash_of(entry) >> bucket_shift_;
     u64 *first = &sorted[starts[bucket]], *last = first + sizes[bucket];
-    u64* same = std::find_if(first, last, [&](u64 other) { return !((other ^ entry) >> kRankBits); });
+    u64* same =
+        std::find_if(first, last, [&](u64 other) { return !((other ^ entry) >> kRankBits); });
     *same = entry;
     sizes[bucket] += same == last;
   }

@@ -94,8 +94,10 @@ void LaneMerger::rounds_avx2(const MergeTable& table, Node* nodes) { rounds(tabl
 
 void LaneMerger::merge(const MergeTable& table, Node* nodes, Isa isa) {
   sort_lanes();
-  if (isa == Isa::kAvx2) rounds_avx2(table, nodes);
-  else rounds(table, nodes);
+  if (isa == Isa::kAvx2)
+    rounds_avx2(table, nodes);
+  else
+    rounds(table, nodes);
   lanes_.clear();
   keys_.clear();
   updates_.clear();

@@ -11,7 +11,10 @@ class Unigram final : public Model {
  public:
   Unigram(const Entries& pieces, std::vector<double> scores, Unknown unknown,
           const ByteIds& fallback)
-      : trie_(pieces), scores_(std::move(scores)), unknown_(std::move(unknown)), fallback_(fallback) {
+      : trie_(pieces),
+        scores_(std::move(scores)),
+        unknown_(std::move(unknown)),
+        fallback_(fallback) {
     constexpr double kUnknownPenalty = 10;
     if (!scores_.empty())
       unknown_score_ = *std::min_element(scores_.begin(), scores_.end()) - kUnknownPenalty;

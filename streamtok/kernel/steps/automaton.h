@@ -14,7 +14,8 @@ class Automaton {
   // character. Row 0 is dead. `start` is indexed by the class of the previous character.
   Automaton(CodeTable classes, std::vector<u32> moves, std::vector<u32> start)
       : classes_(std::move(classes)), moves_(std::move(moves)), start_(std::move(start)) {
-    looks_behind_ = std::any_of(start_.begin(), start_.end(), [&](u32 s) { return s != start_[0]; });
+    looks_behind_ =
+        std::any_of(start_.begin(), start_.end(), [&](u32 s) { return s != start_[0]; });
   }
 
   // Calls `visit(start, end, is_match)` for the matches and the gaps between them. As in
@@ -33,8 +34,10 @@ class Automaton {
         done = last_end = end;
         if (done == size) return;
       }
-      if (end > static_cast<ptrdiff_t>(at)) at = end;
-      else at += at < size ? utf8::decode(text + at).size : 1;
+      if (end > static_cast<ptrdiff_t>(at))
+        at = end;
+      else
+        at += at < size ? utf8::decode(text + at).size : 1;
     }
     if (done < size) visit(done, size, false);
   }

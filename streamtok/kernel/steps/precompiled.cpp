@@ -14,9 +14,12 @@ class Clusters {
     const bool in_emoji = emoji_ && last_ != kZwj && (kind == kExtend || kind == kZwj);
     emoji_ = in_emoji || properties & kPictographic;
     odd_flag_ = kind == kRegional && !odd_flag_;
-    if (properties & kConsonant) conjunct_ = kAfterConsonant;
-    else if (properties & kLinker) conjunct_ = conjunct_ ? kLinked : kNone;
-    else if (!(properties & kConjunctExtend)) conjunct_ = kNone;
+    if (properties & kConsonant)
+      conjunct_ = kAfterConsonant;
+    else if (properties & kLinker)
+      conjunct_ = conjunct_ ? kLinked : kNone;
+    else if (!(properties & kConjunctExtend))
+      conjunct_ = kNone;
     last_ = kind;
     return joined;
   }
@@ -100,8 +103,10 @@ class Precompiled final : public Step {
     for (size_t at = 0; at < size;) {
       const utf8::Char c = utf8::decode(text + at);
       const bool tried = c.size == size;
-      if (const char* found = tried ? nullptr : lookup(text + at, c.size)) replace(1, found, progress);
-      else progress.edits.push_back({c.code, 0});
+      if (const char* found = tried ? nullptr : lookup(text + at, c.size))
+        replace(1, found, progress);
+      else
+        progress.edits.push_back({c.code, 0});
       at += c.size;
     }
   }
@@ -115,8 +120,10 @@ class Precompiled final : public Step {
       at += c.size;
     }
     if (chars <= 0) return;
-    if (edits.size()) edits.end()[-1].change -= chars;
-    else progress.forgotten += chars;
+    if (edits.size())
+      edits.end()[-1].change -= chars;
+    else
+      progress.forgotten += chars;
   }
 
   std::vector<u32> units_;

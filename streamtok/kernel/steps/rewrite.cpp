@@ -58,8 +58,10 @@ struct Replace final : Step {
     Rewrite& out = station.rewrite(piece);
     pattern.segments(piece.bytes, piece.size, station.dead_ends,
                      [&](size_t start, size_t end, bool is_match) {
-                       if (is_match) out.put(content, end ? piece.span_at(end - 1) : Span{});
-                       else out.keep(start, end);
+                       if (is_match)
+                         out.put(content, end ? piece.span_at(end - 1) : Span{});
+                       else
+                         out.keep(start, end);
                      });
     station.pass(out.piece());
   }
@@ -95,7 +97,9 @@ struct Prefix final : Step {
   bool unless_present, row_start_only;
 
   Prefix(std::string content, bool unless_present, bool row_start_only)
-      : content(std::move(content)), unless_present(unless_present), row_start_only(row_start_only) {}
+      : content(std::move(content)),
+        unless_present(unless_present),
+        row_start_only(row_start_only) {}
 
   void run(const Piece& piece, Station& station) const override {
     const bool at_start = row_start_only ? station.context.starts_row && seems_first(piece.spans[0])

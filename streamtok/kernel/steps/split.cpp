@@ -80,7 +80,9 @@ struct Added final : Step {
     tokens.split(
         piece.bytes, piece.bytes + piece.size, station.context.skip_special,
         [&](const u8* start, const u8* end) { station.pass(part(start, end)); },
-        [&](int32_t id, const u8* start, const u8* end) { station.take_token(id, part(start, end)); });
+        [&](int32_t id, const u8* start, const u8* end) {
+          station.take_token(id, part(start, end));
+        });
   }
 };
 

@@ -12,7 +12,8 @@ namespace streamtok {
 enum Place : u8 { kStartsSegment = 1, kEndsSegment = 2, kStartsRow = 4 };
 
 // The reference puts a row's prefix before whatever has offset 0, even where offsets have drifted.
-// Exact offsets must not change ids, so this bit of a start marks a span that would have drifted to 0.
+// Exact offsets must not change ids, so this bit of a start marks a span that would have drifted to
+// 0.
 constexpr int32_t kSeemsFirst = 1 << 30;
 inline bool seems_first(Span span) { return !span.start || span.start & kSeemsFirst; }
 
@@ -49,8 +50,9 @@ class Rewrite {
 
   void put(string_view text, Span span) {
     if (bytes_.size() + text.size() > limit_)
-      throw TextError("the tokenizer's normalizer makes this text over 1,000 times longer, or "
-                      "longer than 1 GiB; check its Replace stages, or split the document");
+      throw TextError(
+          "the tokenizer's normalizer makes this text over 1,000 times longer, or "
+          "longer than 1 GiB; check its Replace stages, or split the document");
     bytes_.append(bytes_of(text), text.size());
     if (source_.spans) std::fill_n(spans_.extend(text.size()), text.size(), span);
   }

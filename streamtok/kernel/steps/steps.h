@@ -32,9 +32,25 @@ StepPtr unicode_step(CodeTable table, Strings decompositions, const std::vector<
 
 // SentencePiece's map: a darts-clone double array of keys, and their NUL-terminated replacements.
 enum Grapheme : u32 {
-  kAny, kCr, kLf, kControl, kExtend, kZwj, kRegional, kPrepend, kSpacingMark, kL, kV, kT, kLv, kLvt,
+  kAny,
+  kCr,
+  kLf,
+  kControl,
+  kExtend,
+  kZwj,
+  kRegional,
+  kPrepend,
+  kSpacingMark,
+  kL,
+  kV,
+  kT,
+  kLv,
+  kLvt,
   kGraphemeMask = 15,
-  kPictographic = 16, kConsonant = 32, kLinker = 64, kConjunctExtend = 128,
+  kPictographic = 16,
+  kConsonant = 32,
+  kLinker = 64,
+  kConjunctExtend = 128,
 };
 StepPtr precompiled_step(std::vector<u32> units, std::string replacements, CodeTable graphemes);
 

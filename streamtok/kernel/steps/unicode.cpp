@@ -108,7 +108,8 @@ class Unicode final : public Step {
 
 }  // namespace
 
-StepPtr unicode_step(CodeTable table, Strings decompositions, const std::vector<u32>& compositions) {
+StepPtr unicode_step(CodeTable table, Strings decompositions,
+                     const std::vector<u32>& compositions) {
   return std::make_unique<Unicode>(std::move(table), std::move(decompositions), compositions);
 }
 

@@ -16,9 +16,9 @@ namespace streamtok {
 class CutTable {
  public:
   static constexpr size_t kWindow = 1024;
-  static constexpr size_t kOverread = 128;     // `find` reads up to this far past its window
-  static constexpr size_t kOverwrite = 64;     // and writes up to this many places past its last
-  static constexpr u32 kAstral = 0x10000;      // one entry stands for all later code points
+  static constexpr size_t kOverread = 128;  // `find` reads up to this far past its window
+  static constexpr size_t kOverwrite = 64;  // and writes up to this many places past its last
+  static constexpr u32 kAstral = 0x10000;   // one entry stands for all later code points
 
   // Each argument has an entry for every code point up to kAstral. A text is cut only if
   // `may_start` holds for its first character. With `has_spaced`, the top bit stands for a cut
