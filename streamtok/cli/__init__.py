@@ -76,7 +76,7 @@ def _root(
     """Turn a large corpus into tokens, with any tokenizer.json."""
 
 
-def _show_warning(message: Warning | str, *origin: Any) -> None:
+def _show_warning(message: Warning | str, *origin: Any, **more: Any) -> None:
     say(f"Warning: {message}")
 
 

@@ -70,7 +70,8 @@ class Shard:
             name = file.name.removeprefix(f"{STAGED}/")
             if "/" in name or "\\" in name or name.startswith("."):
                 raise ValueError(f"{file.name!r} is not the name of a shard")
-        return cls(**record | {"files": files, "skipped": tuple(record["skipped"])})
+        frozen: dict[str, Any] = {"files": files, "skipped": tuple(record["skipped"])}
+        return cls(**record | frozen)
 
     @property
     def record_name(self) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -131,7 +131,7 @@ def conform(table: pa.Table, schema: pa.Schema) -> list[pa.Array | pa.ChunkedArr
     return columns
 
 
-def bytes_array(values: list[bytes | None]) -> pa.Array:
+def bytes_array(values: Sequence[bytes | None]) -> pa.Array:
     """Like `pa.array`, which costs each worker the time and memory to import pandas."""
     present = [value or b"" for value in values]
     starts = np.cumsum([0, *map(len, present)], dtype=np.int64)

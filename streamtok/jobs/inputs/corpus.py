@@ -107,7 +107,7 @@ def _check_named_columns(sources: list[Source], selection: Selection) -> None:
         filled = {column.name for column in columns if column.type != pa.null()}
         if unseen := [name for name in selection.kept_others if name not in filled]:
             warnings.warn(
-                f"no input's first lines have a value for {listed(unseen)}: check the names to keep",
+                f"no input's first lines have a value for {listed(unseen)}: check that name",
                 stacklevel=5,
             )
         return

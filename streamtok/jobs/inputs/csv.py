@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import chain
@@ -84,7 +84,7 @@ def _header(records: Iterator[_Record]) -> list[str]:
     return names
 
 
-def _records(file: InputFile, selection: Selection) -> Iterator[_Record]:
+def _records(file: InputFile, selection: Selection) -> Generator[_Record, None, None]:
     """Yield the header and the rows, but for blank ones."""
     csv.field_size_limit(DOCUMENT_LIMIT)
     with open_stream(file) as stream:

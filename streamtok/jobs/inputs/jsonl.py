@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import json
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -125,7 +126,7 @@ def _load(file: InputFile, lines: Lines, has_metadata: bool, selection: Selectio
 
 def _parse(line: bytes) -> dict[str, Any]:
     try:
-        record = json.loads(line.decode("utf-8-sig"))
+        record = json.loads(line.removeprefix(codecs.BOM_UTF8).decode())
     except UnicodeDecodeError:
         raise _BadLineError("it is not valid UTF-8: save the file as UTF-8") from None
     except (ValueError, RecursionError) as error:
@@ -205,4 +206,6 @@ def _json_bytes(value: Any) -> bytes:
 
 
 def _shown(value: Any) -> str:
-    return {list: "a list", dict: "an object"}.get(type(value)) or json.dumps(value)[:40]
+    if isinstance(value, list | dict):
+        return "a list" if isinstance(value, list) else "an object"
+    return json.dumps(value)[:40]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import io
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import IO, Any, NamedTuple
@@ -41,7 +41,7 @@ def open_stream(file: InputFile) -> Iterator[IO[bytes]]:
             import lzma
 
             try:
-                yield lzma.open(raw)  # type: ignore[misc]  # noqa: SIM115
+                yield lzma.open(raw)  # noqa: SIM115
             except (lzma.LZMAError, EOFError) as error:
                 raise OSError(str(error)) from None
         else:
@@ -102,7 +102,7 @@ class Lines(NamedTuple):
         return self.origin.place(self.lines_before + index)
 
 
-def read_lines(file: InputFile, section: Section) -> Iterator[Lines]:
+def read_lines(file: InputFile, section: Section) -> Generator[Lines, None, None]:
     """Yield the lines that begin within the section."""
     stop = section.stop
     with open_stream(file) as stream:

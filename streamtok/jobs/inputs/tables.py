@@ -22,23 +22,37 @@ Take = Callable[[int], pa.Table | pa.RecordBatch | None]
 def table_blocks(
     take: Take, section: Section, columns: dict[str, str], first_row: int = 0
 ) -> Iterator[Block]:
-    block_size = section.block_size
     held: list[pa.Table] = []
-    size, count = 0, 1
-    while (rows := take(count)) is not None:
-        # Not `pa.table`, which costs each worker the time and memory to import pandas.
-        sip = _expanded(rows if isinstance(rows, pa.Table) else pa.Table.from_batches([rows]))
-        sip_size = sip.nbytes
+    size = 0
+    for sip, sip_size in _sips(take, section.block_size):
         held.append(sip)
         size += sip_size
-        fitting = sip.num_rows * block_size // (_SIPS_PER_BLOCK * sip_size + 1)
-        count = max(1, min(fitting, count * _GROWTH, _SIP_ROWS))
-        if size >= block_size:
+        if size >= section.block_size:
             yield Block(size, partial(_load, held, columns, first_row))
             first_row += sum(map(len, held))
             held, size = [], 0
     if held:
         yield Block(size, partial(_load, held, columns, first_row))
+
+
+def _sips(take: Take, block_size: int) -> Iterator[tuple[pa.Table, int]]:
+    count = 1
+    while (rows := take(count)) is not None:
+        # Not `pa.table`, which costs each worker the time and memory to import pandas.
+        sip = _expanded(rows if isinstance(rows, pa.Table) else pa.Table.from_batches([rows]))
+        for piece, size in _halved(sip, block_size):
+            yield piece, size
+            fitting = piece.num_rows * block_size // (_SIPS_PER_BLOCK * size + 1)
+            count = max(1, min(fitting, count * _GROWTH, _SIP_ROWS))
+
+
+def _halved(rows: pa.Table, limit: int) -> Iterator[tuple[pa.Table, int]]:
+    """Large rows that follow small ones arrive many at once, and must not be encoded so."""
+    if (size := rows.nbytes) <= limit or rows.num_rows <= 1:
+        yield rows, size
+    else:
+        yield from _halved(rows.slice(0, rows.num_rows // 2), limit)
+        yield from _halved(rows.slice(rows.num_rows // 2), limit)
 
 
 def _expanded(table: pa.Table) -> pa.Table:

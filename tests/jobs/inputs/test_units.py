@@ -68,6 +68,16 @@ def test_documents_of_five_megabytes_are_read_one_at_a_time(distinct, data):
     assert rows == 16
 
 
+def test_large_documents_after_small_ones_are_not_encoded_all_at_once(data):
+    texts = [*TEXTS[:100], *(f"{at:04} " * 1_000_000 for at in range(6)), "last"]
+    write_parquet(data / "a.parquet", texts)
+    corpus = survey(data)
+    (unit,) = plan_units(corpus, 1)
+    tables = [batch.table for part in Reader(corpus).parts(unit) for batch in part.batches()]
+    assert max(table.nbytes for table in tables) < BLOCK_BYTES + 5_000_000
+    assert pa.concat_tables(tables)["text"].to_pylist() == texts
+
+
 def test_reading_waits_for_a_slow_disk(data, out, monkeypatch):
     """Nothing is read or encoded ahead of the writing, so nothing can pile up."""
     from streamtok.batches.columns import ColumnEncoder
