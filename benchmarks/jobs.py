@@ -19,20 +19,14 @@ import importlib.util
 import json
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
-import threading
-import time
-from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-import psutil
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from material import CORPUS, model_path, unpack_model
+from whole_process import measure
 
 MODEL = "llama3_1"
 CORES = 2
@@ -42,54 +36,29 @@ SAMPLE_EVERY = 200
 HERE = Path(__file__).parent
 
 
-class Figures(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    memory: int
-
-
-def measure(command, output):
-    """Run a command that writes the folder `output`, from scratch."""
+def from_scratch(words, output):
+    """Measure Python with these arguments, which write the folder `output`."""
     shutil.rmtree(output, ignore_errors=True)
     os.sync()  # so that no run waits for the disk on behalf of the one before
-    peak, ended = 0, threading.Event()
-
-    def watch(process):
-        nonlocal peak
-        while not ended.wait(0.05):
-            with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
-
-    with tempfile.TemporaryFile() as log:
-        start, before = time.perf_counter(), os.times()
-        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
-        threading.Thread(target=watch, args=(psutil.Process(process.pid),), daemon=True).start()
-        failed = process.wait()
-        seconds = time.perf_counter() - start
-        ended.set()
-        if failed:
-            log.seek(0)
-            raise SystemExit(f"{command} failed:\n{log.read().decode()}")
-    return Figures(seconds, sum(os.times()[2:4]) - sum(before[2:4]), peak)
+    return measure(*words)
 
 
 def best_of(runs):
     """`runs` holds a command and its output by name."""
-    rounds = [{name: measure(*run) for name, run in runs.items()} for _ in range(REPEATS)]
+    rounds = [{name: from_scratch(*run) for name, run in runs.items()} for _ in range(REPEATS)]
     return {name: min(figures[name] for figures in rounds) for name in runs}
 
 
 def ours(corpus, output, *options):
     words = [corpus, "--tokenizer", model_path(MODEL), "--output", output, *options]
-    return [sys.executable, "-m", "streamtok", "encode", *words], output
+    return ["-m", "streamtok", "encode", *words], output
 
 
 def speed(folder):
     runs = {"streamtok": ours(CORPUS, folder / "ours", "--fields", "input_ids")}
     for form in ("plain", "tuned"):
         words = [HERE / "jobs_gigatoken.py", form, CORPUS, model_path(MODEL), folder / form]
-        runs[f"gigatoken and pyarrow, {form}"] = [sys.executable, *words], folder / form
+        runs[f"gigatoken and pyarrow, {form}"] = words, folder / form
     figures = best_of(runs)
     check_sample(folder / "ours", folder)
     # gigatoken leaves out the template's first token.
@@ -103,7 +72,7 @@ def scaling(folder):
         shutil.copytree(CORPUS, folder / "copies" / f"{copy}", copy_function=os.symlink)
         (folder / "copies" / f"{copy}").chmod(0o755)
     figures = best_of({"One copy": ours(CORPUS, folder / "one")})
-    figures["Ten copies"] = measure(*ours(folder / "copies", folder / "ten"))
+    figures["Ten copies"] = from_scratch(*ours(folder / "copies", folder / "ten"))
     check_sample(folder / "one", folder)
     check(checksums(folder / "ten") == checksums(folder / "one") * COPIES, "those of one copy")
     return figures
@@ -112,7 +81,7 @@ def scaling(folder):
 def datatrove(folder):
     figures = best_of({"streamtok": ours(CORPUS, folder / "ours", "--format", "datatrove")})
     words = [HERE / "jobs_datatrove.py", CORPUS, unpack_model(MODEL, folder), folder / "theirs"]
-    figures["datatrove"] = measure([sys.executable, *words], folder / "theirs")
+    figures["datatrove"] = from_scratch(words, folder / "theirs")
     ids = [
         b"".join(path.read_bytes() for path in sorted((folder / name).glob("*.ds")))
         for name in ("ours", "theirs")
@@ -157,11 +126,9 @@ def checksums(output):
 
 def show(title, figures):
     first = next(iter(figures.values()))
-    print(
-        f"| {title} | Seconds | Against the first row | Memory, MB | Against the first row ", end=""
-    )
-    print("| Cores busy |\n|---|--:|--:|--:|--:|--:|")
-    for name, (seconds, cpu_seconds, memory) in figures.items():
+    print(f"| {title} | Seconds | Ratio | Memory, MB | Ratio | Cores busy |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for name, (seconds, cpu_seconds, memory, _) in figures.items():
         print(
             f"| {name} | {seconds:.2f} | {seconds / first.seconds:.2f}× | {memory / 1e6:,.0f} "
             f"| {memory / first.memory:.2f}× | {cpu_seconds / seconds:.2f} |"
