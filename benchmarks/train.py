@@ -18,20 +18,14 @@ reference is not run and not timed.
 import argparse
 import json
 import os
-import subprocess
-import sys
 import tempfile
-import threading
-import time
-from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 from material import CORPUS, model_path, row_groups
+from whole_process import measure
 
 import streamtok
 
@@ -43,38 +37,6 @@ CORES = 2
 REPEATS = 3
 BUDGET = 256_000_000
 PARTS = ("speed", "identity", "budget")
-
-
-class Figures(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    memory: int
-    largest_process: int
-
-
-def measure(*words):
-    """Run Python with these arguments, and sample the resident memory of all its processes."""
-    peak, largest, ended = 0, 0, threading.Event()
-
-    def watch(process):
-        nonlocal peak, largest
-        while not ended.wait(0.04):
-            with suppress(psutil.Error):
-                sizes = [p.memory_info().rss for p in [process, *process.children(recursive=True)]]
-                peak, largest = max(peak, sum(sizes)), max(largest, *sizes)
-
-    command = [sys.executable, *map(str, words)]
-    with tempfile.TemporaryFile() as log:
-        start, before = time.perf_counter(), sum(os.times()[2:4])
-        process = subprocess.Popen(command, stdout=log, stderr=log)
-        threading.Thread(target=watch, args=(psutil.Process(process.pid),), daemon=True).start()
-        failed = process.wait()
-        seconds = time.perf_counter() - start
-        ended.set()
-        if failed:
-            log.seek(0)
-            raise SystemExit(f"{command} failed:\n{log.read().decode()}")
-    return Figures(seconds, sum(os.times()[2:4]) - before, peak, largest)
 
 
 def ours(output, inputs, *options):
@@ -164,7 +126,7 @@ def budget(folder):
     streamtok.train(FILES, VOCAB_SIZE - MERGES, like=GPT2, quiet=True, on_report=reports.append)
     new_words = 10 * reports[0].words
     # Many small files keep the idle workers alive for long enough to be seen.
-    little = [write_random_words(folder / f"{number}.parquet", 100) for number in range(300)]
+    little = [write_random_words(folder / f"{number}.parquet", 100) for number in range(900)]
     much = [*FILES, write_random_words(folder / "words.parquet", new_words)]
     idle, full = (ours(folder / "t.json", inputs, "--memory", BUDGET) for inputs in (little, much))
 

@@ -32,7 +32,7 @@ class Lattice {
   template <class Visit>
   void each_edge(const u32* word, size_t start, size_t length, Visit visit) const;
 
-  FlatMap children_;             // (trie node, character) to node
+  FlatMap children_;        // (trie node, character) to node
   std::vector<u32> piece_;  // by node
   std::vector<double> scores_;
   u32 unknown_;

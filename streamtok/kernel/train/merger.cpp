@@ -48,8 +48,7 @@ void Merger::add(const Packed<u32>& words) {
   std::iota(order.begin(), order.end(), 0);
   const auto repeated = std::stable_partition(order.begin(), order.end(),
                                               [&](u32 i) { return words.counts[i] == 1; });
-  std::sort(repeated, order.end(),
-            [&](u32 a, u32 b) { return words.counts[a] < words.counts[b]; });
+  std::sort(repeated, order.end(), [&](u32 a, u32 b) { return words.counts[a] < words.counts[b]; });
 
   for (u32 i : order) {
     const size_t length = words.length(i);
@@ -260,8 +259,8 @@ void Merger::raise_floor() {
   std::nth_element(pairs_.begin(), kept, pairs_.end(),
                    [](const Pair& a, const Pair& b) { return b.rank < a.rank; });
   floor_ = std::max(floor_, kept->rank);
-  const auto end = std::partition(pairs_.begin(), kept,
-                                  [](const Pair& pair) { return pair.rank.count > 0; });
+  const auto end =
+      std::partition(pairs_.begin(), kept, [](const Pair& pair) { return pair.rank.count > 0; });
   std::for_each(end, pairs_.end(), [this](Pair& pair) { retire(pair); });
   pairs_.erase(end, pairs_.end());
 

@@ -25,9 +25,7 @@ u64 digits(string_view word, size_t depth) {
 
 }  // namespace
 
-WordTable::WordTable(size_t limit) : limit_(std::min(limit, kLargestLimit)) {
-  clear();
-}
+WordTable::WordTable(size_t limit) : limit_(std::min(limit, kLargestLimit)) { clear(); }
 
 void WordTable::clear() {
   arena_ = {};
@@ -104,8 +102,7 @@ void WordTable::grow_slots() {
 // bytes, so that most comparisons are between numbers and not between scattered records.
 void WordTable::sort(u64* begin, u64* end, size_t depth) const {
   if (end - begin <= 4 || depth >= kDeepestRadix) {
-    std::sort(begin, end,
-              [this](u64 a, u64 b) { return word(record_of(a)) < word(record_of(b)); });
+    std::sort(begin, end, [this](u64 a, u64 b) { return word(record_of(a)) < word(record_of(b)); });
     return;
   }
   for (u64* slot = begin; slot < end; ++slot) {

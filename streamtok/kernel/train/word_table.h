@@ -29,7 +29,7 @@ class WordTable {
  private:
   // A record, in 32-bit units: two of count, one of length, then the bytes.
   static constexpr size_t kHeader = 3;
-  static constexpr size_t kFirst = 1;  // so that no used slot is zero
+  static constexpr size_t kFirst = 1;                           // so that no used slot is zero
   static constexpr size_t kSlotBytesPerWord = 4 * sizeof(u64);  // old and new, while doubling
   static constexpr u64 kTagMask = ~u64{UINT32_MAX};
 
