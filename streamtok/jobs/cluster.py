@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import signal
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
+from logging import WARNING
+from threading import current_thread, main_thread
 from typing import Any
 
 from ..errors import InputError, StreamtokError
@@ -64,14 +67,18 @@ def connect(address: bool | str, workers: int | None) -> Iterator[RayExecutor]:
     if ray.is_initialized():
         yield RayExecutor(ray, workers)
         return
+    on_termination = signal.getsignal(signal.SIGTERM)
     try:
         if address in (True, "local"):
-            ray.init("local", num_cpus=workers, include_dashboard=False, logging_level="warning")
+            ray.init("local", num_cpus=workers, include_dashboard=False, logging_level=WARNING)
         else:
-            ray.init(str(address), logging_level="warning")
+            ray.init(str(address), logging_level=WARNING)
     except (OSError, ValueError, RuntimeError) as error:
         raise JobError(f"cannot reach Ray at {address}: {error}") from error
     try:
+        # Ray has put its own handler there, which dumps a stack and aborts.
+        if on_termination is not None and current_thread() is main_thread():
+            signal.signal(signal.SIGTERM, on_termination)
         yield RayExecutor(ray, workers)
     finally:
         ray.shutdown()

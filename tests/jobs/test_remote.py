@@ -1,11 +1,15 @@
-"""Jobs on a Ray cluster and on an S3 server, both started here."""
+"""Jobs on a Ray cluster, an S3 server and a web server, all started here."""
 
 import random
 import signal
+from functools import partial
+from http.server import SimpleHTTPRequestHandler
 
+import psutil
 import pytest
 from support.jobs import (
     EOS,
+    alive,
     command,
     contents,
     encode,
@@ -17,7 +21,7 @@ from support.jobs import (
     wait_until,
     write_parquet,
 )
-from support.loopback import on_loopback_only, ray_cluster, s3_server
+from support.loopback import http_server, on_loopback_only, ray_cluster, s3_server
 
 from streamtok import StreamtokError
 
@@ -51,11 +55,18 @@ def test_a_ray_cluster_loses_a_driver_and_a_node(data, out, tmp_path, tokenizer_
 
 
 @on_loopback_only("ray")
-def test_ray_without_an_address_starts_here(data, out, tmp_path, tokenizer_file):
-    mixed_corpus(data, rows=30)
-    encode(data, tmp_path / "whole")
-    done = run(command(data, out, tokenizer_file, "--ray", "--workers", 1))
-    assert done.returncode == 0, done.stderr
+def test_ray_without_an_address_starts_and_stops_here(data, out, tmp_path, tokenizer_file):
+    mixed_corpus(data)
+    encode(data, tmp_path / "whole", shard_size=600)
+    words = command(data, out, tokenizer_file, "--shard-size=600", "--ray", "--workers", 1)
+    with started(words) as driver:
+        wait_until(lambda: recorded(out) > 3, driver)
+        ray_processes = psutil.Process(driver.pid).children(recursive=True)
+        driver.terminate()
+        _, errors = driver.communicate(timeout=120)
+        wait_until(lambda: not any(map(alive, ray_processes)))
+    assert (driver.returncode, "run the same command again" in errors) == (130, True), errors
+    assert encode(data, out, shard_size=600).kept_shards >= 3
     assert contents(out) == contents(tmp_path / "whole")
 
 
@@ -88,3 +99,16 @@ def test_jobs_on_s3(data, tmp_path, tokenizer_file):
 
         with pytest.raises(StreamtokError, match="s3://no-bucket/out"):
             encode(inputs, "s3://no-bucket/out")
+
+
+@on_loopback_only("aiohttp")
+def test_inputs_from_a_web_server(data, out, tmp_path):
+    mixed_corpus(data, rows=30)
+    encode(data, tmp_path / "whole")
+    with http_server(partial(SimpleHTTPRequestHandler, directory=data)) as url:
+        urls = [f"{url}/{path.name}" for path in data.iterdir()]
+        encode(urls, out, workers=2)
+        assert contents(out) == contents(tmp_path / "whole")
+        assert encode(urls, out).encoded_bytes == 0
+        with pytest.raises(StreamtokError, match=r"no file or folder http://\S+/absent\.txt"):
+            encode(f"{url}/absent.txt", out)
