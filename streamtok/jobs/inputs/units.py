@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -80,14 +81,19 @@ def plan_units(
     # Every rank must make the same division, whatever is finished and however many workers it has.
     whole.sort(key=lambda unit: -unit.section.size)
     whole = [unit for unit in whole[rank::world_size] if _has_work(unit)]
-    total = sum(unit.size for unit in whole)
-    units = []
-    for unit in whole:
-        lanes = max(
-            1, min(round(workers * unit.size / total + 0.25), unit.section.readers, workers)
-        )
-        units += [replace(unit, lane=lane, lanes=lanes) for lane in range(lanes)]
-    return sorted(filter(_has_work, units), key=lambda unit: -unit.size)
+    return sorted(filter(_has_work, _in_lanes(whole, workers)), key=lambda unit: -unit.size)
+
+
+def _in_lanes(whole: list[Unit], workers: int) -> Iterator[Unit]:
+    """Deal out the units on paper, and divide each that would keep one worker past its share."""
+    share = sum(unit.size for unit in whole) / workers
+    loads = [0.0] * workers
+    for unit in sorted(whole, key=lambda unit: -unit.size):
+        needed = round(unit.size / max(1, share - loads[0]) + 0.25)
+        lanes = max(1, min(needed, workers, unit.section.readers, unit.section.parts or workers))
+        for lane in range(lanes):
+            heapq.heapreplace(loads, loads[0] + unit.size / lanes)
+            yield replace(unit, lane=lane, lanes=lanes)
 
 
 def _has_work(unit: Unit) -> bool:

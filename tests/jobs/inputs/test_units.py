@@ -15,6 +15,16 @@ def survey(path, part_size=None):
     return survey_corpus(find_inputs(path).files, Selection(), part_size=part_size)
 
 
+def evenness(path, workers):
+    """The bytes that the least busy worker gets, against those of the busiest."""
+    corpus = survey(path, part_size=10_000)
+    loads = [0] * workers
+    for unit in plan_units(corpus, workers):
+        batches = (batch for part in Reader(corpus).parts(unit) for batch in part.batches())
+        loads[loads.index(min(loads))] += sum(batch.table.nbytes for batch in batches)
+    return min(loads) / max(loads)
+
+
 def write_arrow(path, texts):
     table = pa.table({"text": texts})
     with pa.ipc.new_file(path, table.schema) as writer:
@@ -37,12 +47,14 @@ def write_arrow(path, texts):
 )
 def test_one_file_keeps_four_workers_busy(name, write, data):
     write(data / name)
-    corpus = survey(data, part_size=10_000)
-    loads = [0] * 4
-    for unit in plan_units(corpus, 4):
-        batches = (batch for part in Reader(corpus).parts(unit) for batch in part.batches())
-        loads[loads.index(min(loads))] += sum(batch.table.nbytes for batch in batches)
-    assert min(loads) > 0.6 * max(loads)
+    assert evenness(data, workers=4) > 0.6
+
+
+@pytest.mark.parametrize(("files", "workers"), [(2, 2), (3, 2), (5, 4)])
+def test_the_last_of_several_streams_is_shared(files, workers, data):
+    for number in range(files):
+        write_jsonl(data / f"{number}.jsonl.gz", TEXTS[:2000])
+    assert evenness(data, workers) > 0.9
 
 
 def test_two_hundred_files_on_two_workers(data, out):
