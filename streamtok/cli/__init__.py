@@ -42,6 +42,9 @@ def main() -> None:
     except (StreamtokError, OSError) as error:
         say(f"Error: {error}")
         sys.exit(1)
+    except MemoryError:
+        say("Error: there is not enough memory. Run the same command with more, or fewer workers")
+        sys.exit(1)
     except KeyboardInterrupt:  # before a command began
         sys.exit(130)
 
