@@ -56,6 +56,8 @@ class PackFunction(MapFunction):
             ids = ids.cast(pa.large_list(pa.int32()))
         except pa.ArrowInvalid as error:
             raise InputError(f"column {self.column!r} must hold 32-bit ids: {error}") from None
+        # A shuffled dataset hands over a chunk for each row.
+        documents = pa.Table.from_arrays([ids], ["input_ids"]).combine_chunks()
         rows = Packer(self.length, self.strategy)
-        packed = pa.concat_tables([rows.feed(pa.table({"input_ids": ids})), rows.flush()])
+        packed = pa.concat_tables([rows.feed(documents), rows.flush()])
         return batch.replace({name: packed[name] for name in packed.column_names})
