@@ -220,7 +220,7 @@ def _fetch(fs: AbstractFileSystem, paths: list[str], blocks: NDArray[np.void]) -
 
 
 def _keys(table: pa.Table) -> NDArray[np.int64]:
-    return np.from_dlpack(table[_KEY].combine_chunks())
+    return np.asarray(np.from_dlpack(table[_KEY].combine_chunks()), np.int64)
 
 
 def _split(table: pa.Table, key: int) -> tuple[pa.Table, pa.Table]:

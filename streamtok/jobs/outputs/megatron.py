@@ -22,7 +22,7 @@ DATA, INDEX = ".bin", ".idx"
 # Magic, version, id type, number of sequences, number of documents plus one.
 _HEADER = struct.Struct("<9sQBQQ")
 _MAGIC = b"MMIDIDX\0\0"
-_TYPE_CODES = {np.dtype("<u2"): 8, np.dtype("<i4"): 4}
+_TYPE_CODES: dict[np.dtype[Any], int] = {np.dtype("<u2"): 8, np.dtype("<i4"): 4}
 
 
 def id_type(id_limit: int) -> np.dtype[Any]:

@@ -101,6 +101,8 @@ def test_nulls_inside_a_row_are_left_to_arrow():
     rows = {"word_ids": [[None, 0]], "offset_mapping": [[[0, None], [1, 2]]]}
     schema = pa.schema({"word_ids": ID_LISTS, "offset_mapping": SPANS})
     check(pa.table(rows, schema), pa.table({name: [[]] for name in rows}, schema))
+    null_pair = pa.table({"offset_mapping": pa.array([[None, [1, 2]]], SPANS)})
+    assert not pages.can_encode(null_pair.field(0), null_pair[0])
 
 
 def test_without_the_kernel(monkeypatch):

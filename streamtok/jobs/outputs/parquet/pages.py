@@ -35,7 +35,8 @@ class Page(NamedTuple):
 def can_encode(field: pa.Field, column: pa.ChunkedArray) -> bool:
     if not (kernel.AVAILABLE and field.nullable and field.type in (_IDS, _SPANS)):
         return False
-    return all(_values(chunk) is not None for chunk in column.chunks if len(chunk))
+    parts = map(_values, filter(len, column.chunks))
+    return all(not part.null_count and len(part) <= _MOST_VALUES for part in parts)
 
 
 def encode(column: pa.ChunkedArray) -> Iterator[Page]:
@@ -44,7 +45,7 @@ def encode(column: pa.ChunkedArray) -> Iterator[Page]:
 
     pairs = column.type == _SPANS
     for chunk in filter(len, column.chunks):
-        values = np.from_dlpack(_values(chunk))
+        values = np.asarray(np.from_dlpack(_values(chunk)), np.int32)
         offsets = np.from_dlpack(chunk.offsets).astype(np.int64)
         lengths = np.diff(offsets)
         if (valid := arrays.validity(chunk)) is not None:
@@ -58,14 +59,14 @@ def encode(column: pa.ChunkedArray) -> Iterator[Page]:
             yield Page(_header(len(body), entries), body.data, entries)
 
 
-def _values(chunk: pa.Array) -> pa.Array | None:
-    """The integers in the rows, or None if there are too many, or a row holds a null."""
+def _values(chunk: pa.Array) -> pa.Array:
+    """The integers in the rows. Pairs stay pairs if one of them is null."""
     offsets = chunk.offsets
     start, stop = offsets[0].as_py(), offsets[-1].as_py()
     values = chunk.flatten() if chunk.null_count else chunk.values[start:stop]
     if values.type == arrays.SPAN and not values.null_count:
         values = values.values.slice(2 * values.offset, 2 * len(values))
-    return None if values.null_count or len(values) > _MOST_VALUES else values
+    return values
 
 
 def _header(size: int, entries: int) -> bytes:
