@@ -66,8 +66,11 @@ QUIRKS = {
     "backreference to an open group fails": (r"(a|b\1)+", "aba", "§b§"),
     "call": (r"(?<p>\((?:[^()]|\g<p>)*\))", "(a(b))(", "§("),
     "condition on a group": ("(a)?(?(1)b|c)", "ab ac", "§ a§"),
+    "a condition with an empty branch may repeat": ("(a)?(?(1)b|){2,}c", "abbc c", "§ §"),
+    "an octal escape wraps around": (r"\541", "aš", "§š"),
     "condition on a pattern": ("(?(a)b|c)", "abc", "§§"),
     "lookbehind of any length": ("(?<=a+|bc)d", "aad bcd cd", "aa§ bc§ cd"),
+    "word boundary in a lookbehind": (r"(?<=\B|\bbc)", "aa bc", "a§a b§c§"),
     "G is where the search began": (r"\Ga", "aaba", "§§ba"),
     "K moves the start": (r"a\Kb", "ab", "a§"),
 }
@@ -120,6 +123,7 @@ def test_a_pattern_with_very_many_sets():
         (r"[a-\d]", "ends with a class"),
         (r"\xe9", "byte of UTF-8"),
         (r"\u00e", "malformed"),
+        (r"[\541]", "octal escape is above"),
         (r"(a)\2", "no group '2'"),
         (r"(?<n>a)\1", "by name"),
         (r"(a|\g<1>b)", "calls itself"),
@@ -136,7 +140,11 @@ def test_what_the_reference_refuses_gets_a_cause(source, cause):
 
 @pytest.mark.parametrize(
     "source",
-    ["(?~a)", "(?L)a", "(*FAIL)", "(?<=a++)", r"(?<=(a))\1", r"(?<=\Ka)", r"(a)\g<1>\1"],
+    [
+        *("(?~a)", "(?L)a", "(*FAIL)", "(?<=a++)", r"(?<=(a))\1", r"(?<=\Ka)", r"(a)\g<1>\1"),
+        *("(?<!(?<!))", "(?<!(?<!|a))", "(?<!(?<!a?))"),
+        *(r"(?<=\Bc?)", r"(?<!\B|bc?)", r"(?<=\b|b(?:c|de))", "(a)?(?(1)b)c"),
+    ],
 )
 def test_what_could_match_differently_is_refused(source):
     with pytest.raises(TokenizerError, match="streamtok does not run"):
@@ -151,7 +159,7 @@ TOO_BIG = {
     "control escapes": (r"\c" * 10_000, "nests more than"),
     "stacked repeats": ("a" + "{0,2}" * 10_000, "nest too deep"),
     "multiplied repeats": ("((a{1000}){1000}){1000}", "written out"),
-    "doubled conditions": ("(?(" * 30 + "a" + ")b)" * 30, "written out"),
+    "doubled conditions": ("(?(" * 30 + "a" + ")b|c)" * 30, "written out"),
     "a long count": ("a{" + "9" * 10_000 + "}", "above 100,000"),
     "classes": (r"[\p{L}a]" * 10_000, "ranges"),
 }

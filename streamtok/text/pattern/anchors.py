@@ -78,7 +78,9 @@ def grapheme_escapes() -> dict[str, Node]:
         between(ordinary, named("grapheme_attached")),
         between(named("grapheme_prepended"), ordinary),
         between(named("before_lead"), named("after_lead")),
-        between(Chars(named_class("before_vowel") - named_class("before_lead")), named("after_vowel")),
+        between(
+            Chars(named_class("before_vowel") - named_class("before_lead")), named("after_vowel")
+        ),
         between(named("before_tail"), named("after_tail")),
         between(joined_picture, picture),
         between(odd_flag_halves, flag_half),

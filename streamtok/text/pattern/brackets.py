@@ -107,7 +107,7 @@ def _take_union(reader: Reader, options: frozenset[str], first: bool) -> CharSet
 def _take_members(reader: Reader) -> list[int]:
     if reader.take(r"\b"):
         return [8]
-    return reader.take_escaped() if reader.take("\\") else [ord(reader.take_char())]
+    return reader.take_escaped(bracketed=True) if reader.take("\\") else [ord(reader.take_char())]
 
 
 def _spans(reader: Reader, start: int, end: int) -> list[tuple[int, int]]:

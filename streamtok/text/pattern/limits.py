@@ -9,6 +9,7 @@ from .tree import (
     Atomic,
     Call,
     Concat,
+    Either,
     Group,
     Look,
     MatchStart,
@@ -60,10 +61,24 @@ def misplaced(tree: Node) -> str | None:
                 "streamtok does not run a lookbehind that holds anything atomic or possessive, "
                 "or a group that is referred to"
             )
+        # The reference takes such a test for empty text, and fails the lookbehind around it.
+        if behind and isinstance(node, Look) and node.negated and _always_matches(node.body):
+            return "streamtok does not run a lookbehind that holds one which can never succeed"
         if isinstance(node, Look):
             looking, behind = True, behind or node.behind
         stack += ((child, looking, behind) for child in children(node))
     return None
+
+
+def _always_matches(node: Node) -> bool:
+    match node:
+        case Concat(parts):
+            return all(map(_always_matches, parts))
+        case Either(parts):
+            return any(map(_always_matches, parts))
+        case Repeat(body, least):
+            return least == 0 or _always_matches(body)
+    return False
 
 
 def recurses_forever(tree: Node) -> bool:

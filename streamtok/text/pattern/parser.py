@@ -14,7 +14,6 @@ from .limits import MAX_RANGES, MAX_REFERENCED, MAX_REPEAT, excess, misplaced, r
 from .reader import Reader, StrayByte
 from .tables import folds
 from .tree import (
-    EMPTY,
     NEVER,
     Atomic,
     Backreference,
@@ -31,6 +30,7 @@ from .tree import (
     SearchStart,
     concat,
     either,
+    width,
 )
 
 _COMMENT = r"\(\?#(?:[^\\)]|\\.)*\)"
@@ -71,6 +71,11 @@ def parse(source: str) -> Node:
         tree = parser.read()
     if cause := excess(tree) or misplaced(tree):
         raise parser.reader.error(cause)
+    # There the reference misjudges a boundary at the start of the text.
+    if None in map(width, parser.behind_boundaries):
+        raise parser.reader.error(
+            r"streamtok does not run \b or \B in a lookbehind whose length varies"
+        )
     if parser.calls and recurses_forever(tree):
         raise parser.reader.error("a group calls itself without end")
     return tree
@@ -83,6 +88,9 @@ class _Parser:
         self.names: dict[str, list[int]] = {}
         self.references: set[int | str] = set()
         self.calls = self.reads_captures = False
+        # The branches of each lookbehind that holds a word boundary.
+        self.behind_boundaries: list[Node] = []
+        self._word_boundaries = 0
         self._first_reading = first_reading
 
     def read(self) -> Node:
@@ -198,6 +206,7 @@ class _Parser:
         if letter in ("b", "B"):
             word = class_by_name("word", scope.options, negated=False, bracketed=False)
             reader.charge(len(word.edges))
+            self._word_boundaries += 1
             node = anchors.word_boundary(word, negated=letter == "B")
         elif letter in ("z", "Z", "R", "X") and scope.behind:
             raise reader.error(rf"streamtok does not run \{letter} in a lookbehind")
@@ -251,7 +260,11 @@ class _Parser:
             raise self.reader.error("this lookaround cannot stand in a lookbehind")
         if behind:
             scope = replace(scope, behind=True, negated_behind=scope.negated_behind or negated)
-        return Look(self._body(scope), behind, negated)
+        boundaries = self._word_boundaries
+        body = self._body(scope)
+        if behind and self._word_boundaries > boundaries:
+            self.behind_boundaries += body.parts if isinstance(body, Either) else [body]
+        return Look(body, behind, negated)
 
     def _capture(self, scope: _Scope, name: str | None) -> Node:
         if scope.negated_behind:
@@ -276,10 +289,14 @@ class _Parser:
         then, *others = self._closed_branches(scope)
         if not (then or others):
             return test
-        otherwise = self._choice(others, scope) if others else EMPTY
-        return either(
+        if not others:
+            # The reference forgets the branch's length when it works out where a match may start.
+            raise self.reader.error("streamtok does not run a condition with one branch; add a |")
+        otherwise = self._choice(others, scope)
+        choice = either(
             concat(test, self._join(then, scope)), concat(Look(test, negated=True), otherwise)
         )
+        return Concat((choice,))
 
     def _reference(self, scope: _Scope) -> Node | None:
         reader = self.reader

@@ -73,31 +73,31 @@ class Reader:
         if self._ranges > MAX_RANGES:
             raise self.error(f"its character classes hold more than {MAX_RANGES:,} ranges")
 
-    def take_escaped(self) -> list[int]:
+    def take_escaped(self, bracketed: bool = False) -> list[int]:
         r"""Read what follows a backslash as code points; only `\x{61 62}` gives several."""
         form, base = _WIDE.get(self.peek(), (_UNIT, 16))
         if match := self.take_match(form):
             return [int(digits, base) for digits in match[1].split()]
         if self.take_match(_BAD_WIDE):
             raise self.error(r"a code point is malformed; write \x{1F600} or \u00E9")
-        if (byte := self._take_byte()) is not None:
-            return [self._finish_character(byte)]
+        if (byte := self._take_byte(bracketed)) is not None:
+            return [self._finish_character(byte, bracketed)]
         return [self._take_control()]
 
-    def _take_byte(self) -> int | None:
+    def _take_byte(self, bracketed: bool) -> int | None:
         if not (match := self.take_match(_BYTE)):
             return None
         byte = int(match[2], 8) if match[2] else int(match[1] or "0", 16)
-        if byte > 0xFF:
+        if byte > 0xFF and bracketed:
             raise self.error(r"an octal escape is above \377")
-        return byte
+        return byte & 0xFF
 
-    def _finish_character(self, lead: int) -> int:
+    def _finish_character(self, lead: int, bracketed: bool) -> int:
         if not 0xC2 <= lead <= 0xF4:
             return lead if lead < 0x80 else StrayByte(lead)
         data = [lead]
         for _ in range(1 + (lead >= 0xE0) + (lead >= 0xF0)):
-            data.append((self.take("\\") and self._take_byte()) or 0)
+            data.append((self.take("\\") and self._take_byte(bracketed)) or 0)
         try:
             return ord(bytes(data).decode())
         except UnicodeDecodeError:

@@ -153,3 +153,24 @@ def may_be_empty(node: Node, solid_groups: Container[int] = ()) -> bool:
         case Call(number):
             return number not in solid_groups
     return True
+
+
+def width(node: Node) -> int | None:
+    """Return how many characters every match takes, or None if that may vary."""
+    match node:
+        case Chars():
+            return 1
+        case Concat(parts):
+            widths = [size for part in parts if (size := width(part)) is not None]
+            return sum(widths) if len(widths) == len(parts) else None
+        case Either(parts):
+            choices = set(map(width, parts))
+            return choices.pop() if len(choices) == 1 else None
+        case Repeat(body, least, most):
+            size = width(body)
+            return size * least if size is not None and least == most else None
+        case Atomic(body) | Group(body):
+            return width(body)
+        case Backreference() | Call():
+            return None
+    return 0
