@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 from ..fields import MAX_ID, ignore_options, unsigned
 from .padding import Padding
@@ -14,22 +14,48 @@ from .truncation import Truncation
 
 __all__ = ["Encoding"]
 
-# Makes an encoding's table when it is first needed. Given False, it may leave tokens, offsets and
-# words blank and leave out overflow windows, which saves reading the text again.
-Builder = Callable[[bool], Table]
+
+class Deferred(Protocol):
+    """Makes the parts of an encoding when they are first needed."""
+
+    def offsets(self) -> list[Span]:
+        """Return `table().offsets`, at less cost."""
+
+    def outline(self) -> Table:
+        """Return `table()`, where tokens, offsets, words and overflow windows may be missing."""
+
+    def table(self) -> Table: ...
+
+
+class _Padded(NamedTuple):
+    inner: Encoding
+    padding: Padding
+    target: int
+
+    def offsets(self) -> list[Span]:
+        return self.padding.fill(self.inner.offsets, (0, 0), self.target)
+
+    def outline(self) -> Table:
+        return self.padding.apply(self.inner._outline(), self.target)
+
+    def table(self) -> Table:
+        return self.padding.apply(self.inner._table(), self.target)
 
 
 class Encoding:
     """The result of `Tokenizer.encode`. Each attribute is a new list, with an entry per token."""
 
     _ids: list[int]
-    _source: Table | Builder
+    _source: Table | Deferred
+    # What a deferred source has given so far.
+    _known_offsets: list[Span] | None = None
+    _known_outline: Table | None = None
 
     def __init__(self) -> None:
         self._set(Table.empty())
 
     @staticmethod
-    def _of(ids: list[int], source: Table | Builder) -> Encoding:
+    def _of(ids: list[int], source: Table | Deferred) -> Encoding:
         encoding = Encoding.__new__(Encoding)
         encoding._ids = ids
         encoding._source = source
@@ -38,20 +64,23 @@ class Encoding:
     def _set(self, table: Table) -> None:
         self._ids, self._source = table.ids, table
 
-    def _table(self, detailed: bool = True) -> Table:
+    def _table(self) -> Table:
+        source = self._source
+        if not isinstance(source, Table):
+            source = self._source = source.table()
+        return source
+
+    def _outline(self) -> Table:
         source = self._source
         if isinstance(source, Table):
             return source
-        table = source(detailed)
-        if detailed:
-            self._source = table
-        return table
+        if self._known_outline is None:
+            self._known_outline = source.outline()
+        return self._known_outline
 
     def _padded(self, padding: Padding, target: int) -> Encoding:
-        return Encoding._of(
-            padding.apply_to_ids(self._ids, target),
-            lambda detailed: padding.apply(self._table(detailed), target),
-        )
+        ids = padding.fill(self._ids, padding.pad_id, target)
+        return Encoding._of(ids, _Padded(self, padding, target))
 
     @property
     def ids(self) -> list[int]:
@@ -64,7 +93,12 @@ class Encoding:
     @property
     def offsets(self) -> list[Span]:
         """Where each token starts and ends in its text, in characters."""
-        return self._table().offsets.copy()
+        source = self._source
+        if isinstance(source, Table):
+            return source.offsets.copy()
+        if self._known_offsets is None:
+            self._known_offsets = source.offsets()
+        return self._known_offsets.copy()
 
     @property
     def word_ids(self) -> list[int | None]:
@@ -78,17 +112,17 @@ class Encoding:
 
     @property
     def type_ids(self) -> list[int]:
-        return self._table(detailed=False).type_ids.copy()
+        return self._outline().type_ids.copy()
 
     @property
     def attention_mask(self) -> list[int]:
         """0 for padding, and 1 for all else."""
-        return self._table(detailed=False).attention_mask.copy()
+        return self._outline().attention_mask.copy()
 
     @property
     def special_tokens_mask(self) -> list[int]:
         """1 for padding and for what the post-processor inserted; 0 for tokens of the text."""
-        return self._table(detailed=False).special_tokens_mask.copy()
+        return self._outline().special_tokens_mask.copy()
 
     @property
     def overflowing(self) -> list[Encoding]:
@@ -97,12 +131,12 @@ class Encoding:
 
     @property
     def n_sequences(self) -> int:
-        return len(self._table(detailed=False).ranges) or 1
+        return len(self._outline().ranges) or 1
 
     @property
     def sequence_ids(self) -> list[int | None]:
         """0 or 1 for the side of a pair that a token comes from; None for inserted tokens."""
-        ranges = self._table(detailed=False).ranges
+        ranges = self._outline().ranges
         sequences: list[int | None] = [None] * len(self)
         for sequence in range(len(ranges) or 1):
             start, stop = ranges.get(sequence, (0, len(self)))
@@ -202,7 +236,7 @@ class Encoding:
         return len(self._ids)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_source": self._table()}
+        return {"_ids": self._ids, "_source": self._table()}
 
     def __repr__(self) -> str:
         return (

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 from ..errors import InputError, TokenizerError
 from ..fields import checked_id, field, optional_field
 from ..stage import Json
 from .choices import DIRECTIONS, choice_from_json, choice_to_json, choose
 from .table import Table
+
+T = TypeVar("T")
 
 # Far above any model's context. Without it, a number in a file could ask for all memory.
 MAX_LENGTH = 2**24
@@ -69,9 +72,10 @@ class Padding:
         length = longest if self.length is None else self.length
         return length + -length % (self.pad_to_multiple_of or 1)
 
-    def apply_to_ids(self, ids: list[int], target: int) -> list[int]:
-        filler = [self.pad_id] * (target - len(ids))
-        return ids + filler if self.direction == "right" else filler + ids
+    def fill(self, column: list[T], value: T, target: int) -> list[T]:
+        """Pad one column of a table."""
+        filler = [value] * (target - len(column))
+        return column + filler if self.direction == "right" else filler + column
 
     def apply(self, table: Table, target: int) -> Table:
         padded = Table.empty()

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -32,11 +32,10 @@ class Trim(NamedTuple):
         chars = blanks()
         trimmed: list[Span] = []
         for token, (start, end) in zip(tokens, offsets, strict=True):
-            if token and token[0] in chars:
-                leading = len(token) - len(token.lstrip(chars))
+            if leading := len(token) - len(token.lstrip(chars)):
                 is_first = start == 0 or (not trimmed and self.spares_first)
                 if not (leading == 1 and is_first and self.add_prefix_space):
-                    start = min(start + leading, end)
+                    start = start + leading if start + leading < end else end
             if token and token[-1] in chars:
                 trailing = len(token) - len(token.rstrip(chars))
                 if trailing <= end:
@@ -130,6 +129,25 @@ class Layout:
     @cached_property
     def items(self) -> tuple[Item, ...]:
         return tuple(item for group in self.groups for item in group.items)
+
+    @cached_property
+    def is_trimmed(self) -> bool:
+        return any(isinstance(item, Part) and item.trims for item in self.items)
+
+    def apply_to_offsets(
+        self, sequences: list[list[Span]], tokens: Sequence[list[str]] = ()
+    ) -> list[Span]:
+        """The tokens of each sequence are needed only if the layout `is_trimmed`."""
+        offsets = []
+        for item in self.items:
+            if isinstance(item, Part):
+                spans = sequences[item.sequence]
+                for trim in item.trims:
+                    spans = trim.apply(tokens[item.sequence], spans)
+                offsets += spans
+            else:
+                offsets.append((0, 0))
+        return offsets
 
     def apply_to_ids(self, sequences: list[list[int]]) -> list[int]:
         ids = []

@@ -7,7 +7,7 @@ from typing import Any
 from ..added_token import AddedToken
 from ..errors import InputError
 from ..files import StrPath
-from .snapshot import Text
+from .reading import Text
 
 
 def as_list(items: Any, what: str) -> list[Any]:
@@ -61,9 +61,9 @@ def as_added_tokens(tokens: Any, special: bool) -> list[AddedToken]:
     copies = []
     for token in as_list(tokens, "tokens"):
         if isinstance(token, AddedToken):
-            fields = token.__getstate__()
             if special:
-                fields.update(special=True, normalized=token._normalized)
+                token.special = True  # `tokenizers` marks the caller's own token too
+            fields = token.__getstate__()
         elif isinstance(token, str):
             fields = {"content": token, "special": special}
         else:

@@ -12,18 +12,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..encoding import Encoding
-from ..encoding.table import Table, concatenate
 from ..engine.interface import Engine, Pipeline
 from ..processors.base import layout_of
 from ..processors.layout import Layout
 from ..stage import Stage
+from .reading import BlankReading, Reading, Text
 from .spec import Spec
 
 if TYPE_CHECKING:
     from ..engine.decoding import BatchDecoder
-
-# A text, or the words of a pre-tokenized one.
-Text = str | tuple[str, ...]
 
 
 class Compiled:
@@ -118,56 +115,15 @@ class Snapshot:
         ids_only: bool = False,
     ) -> Encoding:
         """Encode one text or a pair, short of padding. Where it can, it finds only the ids now."""
+        compiled = self.compiled
         layout = self.layout(len(texts) == 2, add_special_tokens)
-        if not (ids_only or self.compiled.can_read_twice):
-            table = self.arrange(self._read(texts, split_special_tokens), layout)
-            return Encoding._of(table.ids, table)
-
-        encode_ids = self.compiled.engine.encode_ids
-        sequences = kept = [
-            encode_ids(text, split_special_tokens)
-            if isinstance(text, str)
-            else [id for word in text for id in encode_ids(word, split_special_tokens)]
-            for text in texts
-        ]
-        if (truncation := self.spec.truncation) is not None:
-            counts = truncation.kept([len(ids) for ids in sequences], layout.reserved)
-            kept = [
-                ids[slice(*truncation.first_window(len(ids), count))]
-                for ids, count in zip(sequences, counts, strict=True)
-            ]
-
-        def build(detailed: bool) -> Table:
-            if detailed and not ids_only:
-                return self.arrange(self._read(texts, split_special_tokens), layout)
-            # `encode_batch_fast` starts both sides of a pair with type id 0.
-            sides = enumerate(sequences if detailed else kept)
-            tables = [Table.blank(ids, 0 if ids_only else side) for side, ids in sides]
-            return self.arrange(tables, layout) if detailed else layout.apply(tables)
-
-        return Encoding._of(layout.apply_to_ids(kept), build)
-
-    def _read(self, texts: tuple[Text, ...], split_special_tokens: bool) -> list[Table]:
-        def read(text: str, side: int, word: int | None = None) -> Table:
-            ids, tokens, offsets, words = self.compiled.engine.encode_row(
-                text, split_special_tokens
-            )
-            size = len(ids)
-            numbers: list[int | None] = [*words] if word is None else [word] * size
-            return Table(ids, [side] * size, tokens, numbers, offsets, [0] * size, [1] * size)
-
-        return [
-            read(text, side)
-            if isinstance(text, str)
-            else concatenate(read(word, side, number) for number, word in enumerate(text))
-            for side, text in enumerate(texts)
-        ]
-
-    def arrange(self, sequences: list[Table], layout: Layout) -> Table:
-        """Truncate and post-process."""
-        if self.spec.truncation is not None:
-            sequences = self.spec.truncation.apply(sequences, layout.reserved)
-        return layout.apply(sequences)
+        reading = (BlankReading if ids_only else Reading)(
+            texts, compiled.engine, bool(split_special_tokens), self.spec.truncation, layout
+        )
+        if ids_only or compiled.can_read_twice:
+            return Encoding._of(reading.ids(), reading)
+        table = reading.table()
+        return Encoding._of(table.ids, table)
 
     def pad(self, encodings: list[Encoding]) -> list[Encoding]:
         padding = self.spec.padding

@@ -24,6 +24,7 @@ from ..processors import PostProcessor
 from ..stage import Stage
 from . import hub, inputs, pickling
 from .added_vocabulary import AddedVocabulary
+from .reading import arrange
 from .snapshot import Snapshot
 from .spec import Spec, read_spec
 
@@ -223,7 +224,7 @@ class Tokenizer:
         """Truncate, post-process and pad, as `encode` does, and return a new encoding."""
         snapshot = self._current()
         layout = snapshot.layout(pair is not None, add_special_tokens)
-        table = snapshot.arrange(tables_of(encoding, pair), layout)
+        table = arrange(tables_of(encoding, pair), snapshot.spec.truncation, layout)
         return snapshot.pad([Encoding._of(table.ids, table)])[0]
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:

@@ -7,22 +7,24 @@ import tokenizers
 import streamtok
 
 LIBRARIES = (streamtok, tokenizers)
+# Those before `tokens` each have a short cut, which is taken only until `tokens` is read.
 COLUMNS = (
     "ids",
-    "tokens",
     "offsets",
-    "word_ids",
     "type_ids",
     "attention_mask",
     "special_tokens_mask",
     "sequence_ids",
     "n_sequences",
+    "tokens",
+    "word_ids",
 )
 REFUSED = "refused"
 
 
 def columns(encoding):
     found = {name: getattr(encoding, name) for name in COLUMNS}
+    assert found == {name: getattr(encoding, name) for name in COLUMNS}
     return {**found, "overflowing": [columns(window) for window in encoding.overflowing]}
 
 

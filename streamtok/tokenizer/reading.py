@@ -1,0 +1,112 @@
+"""Encodes one text or pair: its ids at once, and the rest only if it is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from ..encoding.table import Span, Table, concatenate
+from ..encoding.truncation import Truncation
+from ..engine.interface import Engine
+from ..processors.layout import Layout
+
+T = TypeVar("T")
+
+# A text, or the words of a pre-tokenized one.
+Text = str | tuple[str, ...]
+
+
+def arrange(sequences: list[Table], truncation: Truncation | None, layout: Layout) -> Table:
+    """Truncate and post-process."""
+    if truncation is not None:
+        sequences = truncation.apply(sequences, layout.reserved)
+    return layout.apply(sequences)
+
+
+class Reading:
+    """The `Deferred` part of an encoding. Each call reads the texts again."""
+
+    __slots__ = ("_engine", "_layout", "_sequences", "_split_special", "_texts", "_truncation")
+
+    def __init__(
+        self,
+        texts: tuple[Text, ...],
+        engine: Engine,
+        split_special_tokens: bool,
+        truncation: Truncation | None,
+        layout: Layout,
+    ) -> None:
+        self._texts = texts
+        self._engine = engine
+        self._split_special = split_special_tokens
+        self._truncation = truncation
+        self._layout = layout
+
+    def ids(self) -> list[int]:
+        """Must be called before `outline`."""
+        self._sequences = self._read(self._engine.encode_ids)
+        return self._layout.apply_to_ids(self._kept(self._sequences))
+
+    def offsets(self) -> list[Span]:
+        if not self._layout.is_trimmed:
+            offsets = self._kept(self._read(self._engine.encode_offsets))
+            return self._layout.apply_to_offsets(offsets)
+        tables = self._tables()
+        return self._layout.apply_to_offsets(
+            self._kept([table.offsets for table in tables]),
+            self._kept([table.tokens for table in tables]),
+        )
+
+    def outline(self) -> Table:
+        sides = enumerate(self._kept(self._sequences))
+        return self._layout.apply([Table.blank(ids, side) for side, ids in sides])
+
+    def table(self) -> Table:
+        return arrange(self._tables(), self._truncation, self._layout)
+
+    def _read(self, read: Callable[[str, bool], list[T]]) -> list[list[T]]:
+        return [
+            read(text, self._split_special)
+            if isinstance(text, str)
+            else [value for word in text for value in read(word, self._split_special)]
+            for text in self._texts
+        ]
+
+    def _kept(self, sequences: list[list[T]]) -> list[list[T]]:
+        truncation = self._truncation
+        if truncation is None:
+            return sequences
+        counts = truncation.kept(list(map(len, sequences)), self._layout.reserved)
+        return [
+            values[slice(*truncation.first_window(len(values), count))]
+            for values, count in zip(sequences, counts, strict=True)
+        ]
+
+    def _tables(self) -> list[Table]:
+        return [
+            self._table(text, side)
+            if isinstance(text, str)
+            else concatenate(self._table(word, side, number) for number, word in enumerate(text))
+            for side, text in enumerate(self._texts)
+        ]
+
+    def _table(self, text: str, side: int, word: int | None = None) -> Table:
+        ids, tokens, offsets, words = self._engine.encode_row(text, self._split_special)
+        size = len(ids)
+        numbers: list[int | None] = [*words] if word is None else [word] * size
+        return Table(ids, [side] * size, tokens, numbers, offsets, [0] * size, [1] * size)
+
+
+class BlankReading(Reading):
+    """For `encode_batch_fast`, which leaves all but ids blank, and starts both sides as type 0."""
+
+    __slots__ = ()
+
+    def offsets(self) -> list[Span]:
+        return self.table().offsets
+
+    def outline(self) -> Table:
+        return self.table()
+
+    def _tables(self) -> list[Table]:
+        return [Table.blank(ids, 0) for ids in self._sequences]
