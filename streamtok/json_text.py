@@ -20,7 +20,8 @@ _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 def parse_float(text: str) -> float:
     whole, _, fraction = text.partition(".")
     if len(text) <= 20 and fraction.isdigit():
-        return float(whole + fraction) / _POWERS[len(fraction)]
+        # `int` is the quicker way to the nearest float, but it loses the sign of zero.
+        return int(whole + fraction) / _POWERS[len(fraction)] or float(text)
 
     sign, whole, fraction, power = _NUMBER.findall(text)[0]
     digits = (whole + fraction).lstrip("0") or "0"

@@ -78,6 +78,10 @@ class Stage:
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Stage) and self.to_json() == other.to_json())
 
+    def __hash__(self) -> int:
+        # Stages compare by value and can be edited, so only a constant keeps them findable.
+        return 0
+
     def __repr__(self) -> str:
         fields = (
             f"{key}={_BRIEF.repr(value)}" for key, value in self.to_json().items() if key != "type"

@@ -89,6 +89,10 @@ class Model(Stage):
     def _strings(self) -> dict[int, str]:
         return dict(zip(self.vocab.values(), self.vocab, strict=True))
 
+    def _ids_of(self, tokens: set[str]) -> dict[str, int]:
+        """Return `vocab`, or a part of it that serves as well for these tokens."""
+        return self.vocab
+
     def _sorted_vocab(self) -> dict[str, int]:
         return {
             token: self.vocab[token] for token in sorted(self.vocab, key=self.vocab.__getitem__)

@@ -32,7 +32,6 @@ class Unigram(Model):
     _kinds: ClassVar = {
         "byte_fallback": (bool,),
         "alpha": (float, int, NoneType),
-        "nbest_size": (int, NoneType),
     }
 
     def __init__(
@@ -76,6 +75,14 @@ class Unigram(Model):
     def unk_id(self) -> int | None:
         return self._unk_id
 
+    @property
+    def nbest_size(self) -> int | None:
+        return self._nbest_size
+
+    @nbest_size.setter
+    def nbest_size(self, size: int | None) -> None:
+        self._nbest_size = None if size is None else unsigned(size, "nbest_size")
+
     @classmethod
     def _from_json(cls, fields: Json) -> "Unigram":
         entries = field(fields, "vocab", list)
@@ -114,6 +121,10 @@ class Unigram(Model):
     def vocab(self) -> dict[str, int]:  # type: ignore[override]
         """The id of each piece. A repeated piece has its last."""
         return dict(zip(self.pieces, range(len(self.pieces)), strict=True))
+
+    def _ids_of(self, tokens: set[str]) -> dict[str, int]:
+        # Loading a file needs no `vocab` but for this, and one scan is far quicker than making it.
+        return {piece: id for id, piece in enumerate(self.pieces) if piece in tokens}
 
     @cached_property
     def _strings(self) -> dict[int, str]:

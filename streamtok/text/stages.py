@@ -43,6 +43,8 @@ class TextStage(Stage):
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and super().__eq__(other)
 
+    __hash__ = Stage.__hash__
+
     # `transformers` reads a stage's options from this state.
     def __getstate__(self) -> bytes:
         return json.dumps(self.to_json(), ensure_ascii=False, separators=(",", ":")).encode()
@@ -128,6 +130,8 @@ class Chain(TextStage, Generic[T]):
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self._steps == other._steps
 
+    __hash__ = Stage.__hash__
+
     def __reduce__(self) -> tuple[Any, ...]:
         return self._of, (self._steps,)
 
@@ -149,6 +153,8 @@ class Custom(TextStage):
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self._object == other._object
+
+    __hash__ = Stage.__hash__
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._object,)

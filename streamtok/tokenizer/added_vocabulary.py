@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -25,10 +25,11 @@ class AddedVocabulary:
     # The contents that were ever special. Adding one again as an ordinary token does not undo it.
     specials: tuple[str, ...] = ()
 
-    def extended(self, new: Iterable[AddedToken], model: Model) -> tuple[AddedVocabulary, int]:
+    def extended(self, new: Sequence[AddedToken], model: Model) -> tuple[AddedVocabulary, int]:
         """Return the vocabulary with these tokens, and how many were new or had new flags."""
         ids, tokens, specials = dict(self.ids), dict(self.tokens), dict.fromkeys(self.specials)
         next_id = max(model._size, max(tokens, default=-1) + 1)
+        in_model = model.vocab if ids else model._ids_of({token.content for token in new})
         count = 0
         for token in new:
             content = token.content
@@ -36,7 +37,7 @@ class AddedVocabulary:
             if not content or (id is not None and tokens[id] == token):
                 continue
             if id is None:
-                id = model.token_to_id(content)
+                id = in_model.get(content)
             if id is None:
                 id, next_id = checked_id(next_id, f"the id of {content!r}"), next_id + 1
             ids[content], tokens[id] = id, token

@@ -199,6 +199,7 @@ def test_copies_are_equal_and_separate(library, clone):
         ("library.Tokenizer.from_buffer(b'{')", ValueError),
         ("library.models.BPE({'a': 0})", ValueError),
         ("library.models.Unigram(None, 0)", ValueError),
+        ("library.models.Unigram().nbest_size = -1", OverflowError),
         ("library.processors.TemplateProcessing('$C')", ValueError),
         ("library.processors.TemplateProcessing('$A x')", ValueError),
         ("library.processors.TemplateProcessing(pair='$A')", ValueError),
@@ -212,6 +213,21 @@ def test_copies_are_equal_and_separate(library, clone):
 def test_types_of_error(library, call, error):
     with pytest.raises(error):
         exec(call, {"library": library, "tokenizer": bert(library)})
+
+
+def test_adding_a_special_token_marks_the_callers_own(library):
+    tokens = [library.AddedToken("x"), library.AddedToken("y", normalized=True)]
+    bert(library).add_special_tokens(tokens)
+    assert [(token.special, token.normalized) for token in tokens] == [(True, False), (True, True)]
+
+
+def test_a_stage_is_a_key_even_after_an_edit(library):
+    tokenizer = bert(library)
+    chain = library.normalizers.Sequence([tokenizer.normalizer])
+    stages = [tokenizer.model, tokenizer.normalizer, tokenizer.post_processor, chain]
+    places = {stage: place for place, stage in enumerate(stages)}
+    stages[1].lowercase = False
+    assert [places[stage] for stage in stages] == [0, 1, 2, 3]
 
 
 def test_training_changes_the_model_that_the_caller_holds(library, tmp_path):
