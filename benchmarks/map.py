@@ -19,14 +19,21 @@ import tempfile
 import time
 from pathlib import Path
 
-SHARED = Path(os.environ.get("STREAMTOK_SHARED", Path(__file__).resolve().parents[2] / "shared"))
-TOKENIZER = SHARED / "tokenizers" / "models" / "gpt2.json.gz"
-CORPUS = SHARED / "corpus" / "en-00.parquet"
+import material
+
+TOKENIZER = material.model_path("gpt2")
+CORPUS = material.CORPUS / "en-00.parquet"
 BATCHED = {"batched": True, "num_proc": 2}
+CASES = {
+    "batched": "streamtok, batched, `num_proc=2`",
+    "transformers": "`transformers`, batched, `num_proc=2`",
+    "unbatched": "streamtok, unbatched",
+    "constant": "A constant, unbatched",
+}
 
 
 def measure(rows=None, repeats=3, with_transformers=True):
-    """Return the best time of each map in seconds, and the two ratios.
+    """Return the size of the text in MB, and the best time of each map in seconds.
 
     `transformers` runs once, since it is slow enough to be steady. Without it, the answers are
     checked on a sample alone.
@@ -36,7 +43,7 @@ def measure(rows=None, repeats=3, with_transformers=True):
 
     table = pq.read_table(CORPUS).slice(0, rows)
     cases = ["batched", "unbatched", "constant"] * repeats + ["transformers"] * with_transformers
-    figures = {"rows": len(table), "megabytes": table["text"].nbytes / 1e6}
+    figures = {}
     digests = set()
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "source.arrow")
@@ -49,10 +56,7 @@ def measure(rows=None, repeats=3, with_transformers=True):
             digests.add(digest)
     if len(digests - {None}) != 1:
         raise SystemExit("the maps disagree on ids or offsets")
-    figures["unbatched_over_constant"] = figures["unbatched"] / figures["constant"]
-    if with_transformers:
-        figures["times_transformers"] = figures["transformers"] / figures["batched"]
-    return figures
+    return table["text"].nbytes / 1e6, figures
 
 
 def run_case(case, source):
@@ -127,9 +131,14 @@ def main():
     if arguments.case:
         print(json.dumps(run_case(arguments.case, arguments.source)))
         return
-    figures = measure(arguments.rows, arguments.repeats, not arguments.no_transformers)
-    for name, value in figures.items():
-        print(f"{name:25} {round(value, 2):>10}")
+    megabytes, seconds = measure(arguments.rows, arguments.repeats, not arguments.no_transformers)
+    ratios = {"unbatched": f"{seconds['unbatched'] / seconds['constant']:.2f}× the constant's time"}
+    if "transformers" in seconds:
+        ratios["batched"] = f"{seconds['transformers'] / seconds['batched']:.1f}× as fast"
+    print(f"| Map over {megabytes:.0f} MB | Seconds | Ratio |\n|---|---|---|")
+    for case, label in CASES.items():
+        if case in seconds:
+            print(f"| {label} | {seconds[case]:.2f} | {ratios.get(case, '')} |")
 
 
 if __name__ == "__main__":

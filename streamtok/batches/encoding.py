@@ -85,9 +85,10 @@ class Encoder(MapFunction):
     _pair_column: str | None
 
     def _apply(self, batch: Batch) -> Any:
+        is_rowwise = self._pair_column is None and self._columns.rows_are_independent
+        if is_rowwise and (known := batch.read_ahead(self._columns.columns, self._column)):
+            return batch.add(known)
         texts = text_column(batch, self._column)
-        if self._pair_column is None and self._columns.rows_are_independent:
-            return batch.add(batch.each(self._columns.columns, texts))
         pairs = None if self._pair_column is None else text_column(batch, self._pair_column)
         columns = self._columns.columns(texts, pairs)
         if "overflow_to_sample_mapping" in columns:

@@ -41,9 +41,12 @@ class Batch(ABC):
     def types(self) -> dict[str, pa.DataType]:
         """Return the types of the columns, as far as they can be told, for error messages."""
 
-    def each(self, compute: Callable[[Column], Columns], texts: Column) -> Columns:
-        """Return `compute(texts)`, where no row's result depends on the other rows."""
-        return compute(texts)
+    def read_ahead(self, compute: Callable[[Column], Columns], name: str) -> Columns | None:
+        """Return `compute` of a text column, if this kind of batch has a quicker way to it.
+
+        No row's result may depend on the other rows.
+        """
+        return None
 
     @abstractmethod
     def add(self, columns: Columns) -> Any:
@@ -81,7 +84,7 @@ def _wrapper(kind: type) -> Callable[[Any], Batch]:
             return wrapper
     raise InputError(
         "expected a row or a batch with named columns (a dict, an Arrow table or record batch, "
-        f"or a pandas or Polars DataFrame), not {kind.__name__}"
+        f"or a pandas or Polars DataFrame), not {kind.__name__}. In `map`, omit `input_columns`"
     )
 
 

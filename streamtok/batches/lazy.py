@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+# A user's function may make a new encoder for every row, and a reader keeps its encoder alive.
+_MOST_READERS = 8
+
 
 def wrapper_for(kind: type) -> type[Batch]:
     if kind not in (LazyRow, LazyBatch) or not _shortcut_works():
@@ -80,14 +83,18 @@ class _LazyBatch(MappingBatch):
 class _LazyRow(_LazyBatch):
     is_row = True
 
-    def each(self, compute: Callable[[Column], Columns], texts: Column) -> Columns:
-        if not isinstance(texts, pa.ChunkedArray) or texts.num_chunks != 1:
-            return compute(texts)
+    def read_ahead(self, compute: Callable[[Column], Columns], name: str) -> Columns | None:
+        row = self.source
+        if name not in row.keys_to_format or (texts := row.pa_table[name]).num_chunks != 1:
+            return None
         # The formatter lasts for one `map` call in one thread, and so does what is kept with it.
-        readers = vars(self.source.formatter).setdefault("_streamtok_readers", {})
-        if (reader := readers.get(compute)) is None:
-            reader = readers[compute] = ReadAhead(compute)
-        return reader.compute(texts.chunk(0))
+        readers = vars(row.formatter).setdefault("_streamtok_readers", {})
+        if (key := (compute, name)) not in readers:
+            if len(readers) == _MOST_READERS:
+                readers.clear()
+            readers[key] = ReadAhead(compute) if ReadAhead.can_read(texts.type) else None
+        reader: ReadAhead | None = readers[key]
+        return None if reader is None else reader.compute(texts.chunk(0))
 
     def _writable(self, columns: Columns) -> dict[str, Any]:
         return columns
@@ -110,7 +117,7 @@ class _ArrowRows(list[Any]):
 
     def __iter__(self) -> Iterator[Any]:
         # Scalars, since `datasets` would search lists to their last token for mixed types.
-        return iter(self._column)
+        yield from self._column
 
 
 class _RepeatedRows(_ArrowRows):
@@ -120,7 +127,7 @@ class _RepeatedRows(_ArrowRows):
         self._input, self._sources = column, sources
 
     @cached_property
-    def _column(self) -> Column:
+    def _column(self) -> Column:  # type: ignore[override]
         return self._input.take(self._sources)
 
     def __len__(self) -> int:

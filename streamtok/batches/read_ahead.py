@@ -36,10 +36,14 @@ class ReadAhead:
         self._columns: Columns = {}
         self._rows = 1
 
+    @staticmethod
+    def can_read(kind: pa.DataType) -> bool:
+        return kind.id in _START_TYPES
+
     def compute(self, text: pa.Array) -> Columns:
         """Return the result for an array of one text."""
         buffers = text.buffers()
-        if text.type.id not in _START_TYPES or buffers[2] is None or text.null_count:
+        if buffers[2] is None or (buffers[0] is not None and text.null_count):
             return self._compute(text)
         addresses, row = (buffers[1].address, buffers[2].address), text.offset
         if addresses != self._addresses or not self._first <= row < self._stop:

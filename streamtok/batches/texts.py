@@ -38,6 +38,8 @@ def text_column(batch: Any, column: str) -> Column:
     view = as_batch(batch)
     if column not in view.names:
         raise InputError(f"there is no column {column!r}. {_advice(view)}")
+    if list(view.names).count(column) > 1:
+        raise InputError(f"several columns are called {column!r}: rename or drop all but one")
     values = view.column(column, _BYTES)
     if not is_text(values.type):
         raise InputError(f"column {column!r} holds {values.type}, not text. {_advice(view)}")

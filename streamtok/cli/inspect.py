@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import sys
 import warnings
 from collections.abc import Iterable
@@ -44,8 +43,6 @@ def command(
     if text is not None:
         text = _read(text)
     loaded = as_tokenizer(tokenizer)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     console = Console(markup=False, emoji=False, highlight=False)
     _show(console, "Pipeline", _pipeline(loaded))
     if text is not None:

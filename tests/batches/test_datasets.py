@@ -5,6 +5,7 @@ import pickle
 import random
 import subprocess
 import sys
+import weakref
 from textwrap import dedent
 
 import datasets
@@ -217,6 +218,18 @@ def test_reading_ahead_raises_nothing_for_rows_that_are_not_mapped():
     assert dataset.select(range(9)).map(encode).to_dict()["input_ids"] == [[0]] * 9
     with pytest.raises(InputError, match="missing"):
         dataset.map(encode)
+
+
+def test_reading_ahead_does_not_hoard_encoders_made_for_one_row(path):
+    tokenizer, alive = streamtok.Tokenizer.from_file(path), weakref.WeakSet()
+
+    def wasteful(row):
+        encode = streamtok.encoder(tokenizer)
+        alive.add(encode._columns)
+        return {**encode(row), "alive": len(alive)}
+
+    mapped = datasets.Dataset.from_dict({"text": ["a"] * 40}).map(wasteful, new_fingerprint="x")
+    assert max(mapped["alive"]) < 12
 
 
 def test_a_single_row_is_not_padded_to_its_neighbours(path, dataset):

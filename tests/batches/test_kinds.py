@@ -95,6 +95,13 @@ def test_bad_batches_are_named(encode, batch, message):
         encode(batch)
 
 
+def test_two_columns_of_one_name_are_refused(encode):
+    table = pa.table([["a"], ["b"]], names=["text", "text"])
+    for batch in (table, table.to_pandas()):
+        with pytest.raises(InputError, match="several columns are called 'text'"):
+            encode(batch)
+
+
 def test_a_pandas_index_is_kept(encode):
     answer = encode(pd.DataFrame({"text": ["one", ""]}, index=["x", "x"]))
     assert answer.index.tolist() == ["x", "x"]
