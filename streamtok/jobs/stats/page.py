@@ -119,7 +119,8 @@ def _token_table(top: list[TokenCount]) -> str:
     )
     return (
         '<div class="scroll"><table><tr><th>Id</th><th class="text">Token</th>'
-        f'<th class="text">Text</th><th>Count</th><th>Share</th><th></th></tr>\n{rows}</table></div>'
+        '<th class="text">Text</th><th>Count</th><th>Share</th><th></th></tr>\n'
+        f"{rows}</table></div>"
     )
 
 
