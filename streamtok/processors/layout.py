@@ -20,6 +20,11 @@ def blanks() -> str:
     return "Ġ" + members("white_space")
 
 
+@cache
+def _blank_set() -> frozenset[str]:
+    return frozenset(blanks())
+
+
 class Trim(NamedTuple):
     """Takes the blanks at each end of a token's string out of its offsets."""
 
@@ -29,15 +34,17 @@ class Trim(NamedTuple):
     spares_first: bool
 
     def apply(self, tokens: list[str], offsets: list[Span]) -> list[Span]:
-        chars = blanks()
+        # Most tokens start with one blank, and `lstrip` is slow with so many to look for.
+        blank = _blank_set()
         trimmed: list[Span] = []
         for token, (start, end) in zip(tokens, offsets, strict=True):
-            if leading := len(token) - len(token.lstrip(chars)):
+            if token[:1] in blank:
+                leading = len(token) - len(token.lstrip(blanks())) if token[1:2] in blank else 1
                 is_first = start == 0 or (not trimmed and self.spares_first)
-                if not (leading == 1 and is_first and self.add_prefix_space):
+                if not (is_first and leading == 1 and self.add_prefix_space):
                     start = start + leading if start + leading < end else end
-            if token and token[-1] in chars:
-                trailing = len(token) - len(token.rstrip(chars))
+            if token[-1:] in blank:
+                trailing = len(token) - len(token.rstrip(blanks()))
                 if trailing <= end:
                     end = max(end - trailing, start)
             trimmed.append((start, end))

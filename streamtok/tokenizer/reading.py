@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from ..encoding.table import Span, Table, concatenate
 from ..encoding.truncation import Truncation
-from ..engine.interface import Engine
 from ..processors.layout import Layout
+from .compiled import Compiled
 
 T = TypeVar("T")
 
@@ -26,36 +26,31 @@ def arrange(sequences: list[Table], truncation: Truncation | None, layout: Layou
 class Reading:
     """The `Deferred` part of an encoding. Each call reads the texts again."""
 
-    __slots__ = ("_engine", "_layout", "_sequences", "_split_special", "_texts", "_truncation")
+    __slots__ = ("_compiled", "_layout", "_sequences", "_split_special", "_texts", "_truncation")
 
     def __init__(
         self,
         texts: tuple[Text, ...],
-        engine: Engine,
+        compiled: Compiled,
         split_special_tokens: bool,
         truncation: Truncation | None,
         layout: Layout,
     ) -> None:
         self._texts = texts
-        self._engine = engine
+        self._compiled = compiled
         self._split_special = split_special_tokens
         self._truncation = truncation
         self._layout = layout
 
     def ids(self) -> list[int]:
-        """Must be called before `outline`."""
-        self._sequences = self._read(self._engine.encode_ids)
+        """Must be called before `offsets` and `outline`."""
+        self._sequences = self._read(self._compiled.engine.encode_ids)
         return self._layout.apply_to_ids(self._kept(self._sequences))
 
     def offsets(self) -> list[Span]:
-        if not self._layout.is_trimmed:
-            offsets = self._kept(self._read(self._engine.encode_offsets))
-            return self._layout.apply_to_offsets(offsets)
-        tables = self._tables()
-        return self._layout.apply_to_offsets(
-            self._kept([table.offsets for table in tables]),
-            self._kept([table.tokens for table in tables]),
-        )
+        offsets = self._kept(self._read(self._compiled.engine.encode_offsets))
+        tokens = self._kept(self._tokens()) if self._layout.is_trimmed else []
+        return self._layout.apply_to_offsets(offsets, tokens)
 
     def outline(self) -> Table:
         sides = enumerate(self._kept(self._sequences))
@@ -63,6 +58,14 @@ class Reading:
 
     def table(self) -> Table:
         return arrange(self._tables(), self._truncation, self._layout)
+
+    def _tokens(self) -> list[list[str]]:
+        """The ids spell their tokens, unless one of them stands for more than one string."""
+        compiled = self._compiled
+        if all(map(compiled.respelled_ids.isdisjoint, self._sequences)):
+            spell = compiled.pipeline.model._strings.__getitem__
+            return [list(map(spell, ids)) for ids in self._sequences]
+        return [table.tokens for table in self._tables()]
 
     def _read(self, read: Callable[[str, bool], list[T]]) -> list[list[T]]:
         return [
@@ -91,7 +94,7 @@ class Reading:
         ]
 
     def _table(self, text: str, side: int, word: int | None = None) -> Table:
-        ids, tokens, offsets, words = self._engine.encode_row(text, self._split_special)
+        ids, tokens, offsets, words = self._compiled.engine.encode_row(text, self._split_special)
         size = len(ids)
         numbers: list[int | None] = [*words] if word is None else [word] * size
         return Table(ids, [side] * size, tokens, numbers, offsets, [0] * size, [1] * size)

@@ -12,53 +12,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..encoding import Encoding
-from ..engine.interface import Engine, Pipeline
 from ..processors.base import layout_of
 from ..processors.layout import Layout
 from ..stage import Stage
+from .compiled import Compiled
 from .reading import BlankReading, Reading, Text
 from .spec import Spec
 
 if TYPE_CHECKING:
     from ..engine.decoding import BatchDecoder
-
-
-class Compiled:
-    """The costly part of a snapshot. It outlives changes of truncation, padding and the like."""
-
-    def __init__(self, spec: Spec) -> None:
-        self._spec = spec
-
-    @cached_property
-    def added_strings(self) -> dict[int, str]:
-        return self._spec.added.strings(self._spec.normalizer)
-
-    @cached_property
-    def pipeline(self) -> Pipeline:
-        spec = self._spec
-        added = spec.added.patterns(self.added_strings)
-        return Pipeline(added, spec.normalizer, spec.pre_tokenizer, spec.model)
-
-    @cached_property
-    def engine(self) -> Engine:
-        from ..engine.select import select_engine
-
-        return select_engine(self.pipeline)
-
-    @cached_property
-    def can_read_twice(self) -> bool:
-        """Whether reading a text again is cheap, and sure to give the same tokens."""
-        return self.engine.name == "kernel" and not self._spec.model._is_random
-
-    @cached_property
-    def strings(self) -> dict[int, str]:
-        return self._spec.model._strings | self.added_strings
-
-    @cached_property
-    def special_ids(self) -> frozenset[int]:
-        """The ids that decoding skips. A special token that the normalizer changes is not one."""
-        specials = set(self._spec.added.specials)
-        return frozenset(id for id, string in self.strings.items() if string in specials)
 
 
 class Snapshot:
@@ -118,7 +80,7 @@ class Snapshot:
         compiled = self.compiled
         layout = self.layout(len(texts) == 2, add_special_tokens)
         reading = (BlankReading if ids_only else Reading)(
-            texts, compiled.engine, bool(split_special_tokens), self.spec.truncation, layout
+            texts, compiled, bool(split_special_tokens), self.spec.truncation, layout
         )
         if ids_only or compiled.can_read_twice:
             return Encoding._of(reading.ids(), reading)

@@ -159,7 +159,7 @@ TOO_BIG = {
     "control escapes": (r"\c" * 10_000, "nests more than"),
     "stacked repeats": ("a" + "{0,2}" * 10_000, "nest too deep"),
     "multiplied repeats": ("((a{1000}){1000}){1000}", "written out"),
-    "doubled conditions": ("(?(" * 30 + "a" + ")b|c)" * 30, "written out"),
+    "doubled conditions": ("(?(" * 22 + "a" + ")b|c)" * 22, "written out"),
     "a long count": ("a{" + "9" * 10_000 + "}", "above 100,000"),
     "classes": (r"[\p{L}a]" * 10_000, "ranges"),
 }

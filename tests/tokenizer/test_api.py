@@ -221,6 +221,14 @@ def test_adding_a_special_token_marks_the_callers_own(library):
     assert [(token.special, token.normalized) for token in tokens] == [(True, False), (True, True)]
 
 
+def test_trimming_sees_the_spaces_that_a_token_took_from_the_text(library):
+    tokenizer = library.Tokenizer(library.models.Unigram([("?", 0.0), ("a", -1.0)], 0))
+    tokenizer.post_processor = library.processors.ByteLevel(trim_offsets=True)
+    tokenizer.add_tokens([library.AddedToken("<x>", lstrip=True)])
+    assert tokenizer.encode("a  <x>").offsets == [(0, 1), (3, 6)]
+    assert tokenizer.encode("a  b").offsets == [(0, 1), (3, 4)]
+
+
 def test_a_stage_is_a_key_even_after_an_edit(library):
     tokenizer = bert(library)
     chain = library.normalizers.Sequence([tokenizer.normalizer])

@@ -1,0 +1,52 @@
+"""What a tokenizer derives from its stages and vocabulary, each part when it is first needed."""
+
+from functools import cached_property
+
+from ..engine.interface import Engine, Pipeline
+from ..models import Unigram
+from .spec import Spec
+
+
+class Compiled:
+    """The costly part of a snapshot. It outlives changes of truncation, padding and the like."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+
+    @cached_property
+    def added_strings(self) -> dict[int, str]:
+        return self._spec.added.strings(self._spec.normalizer)
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        spec = self._spec
+        added = spec.added.patterns(self.added_strings)
+        return Pipeline(added, spec.normalizer, spec.pre_tokenizer, spec.model)
+
+    @cached_property
+    def engine(self) -> Engine:
+        from ..engine.select import select_engine
+
+        return select_engine(self.pipeline)
+
+    @cached_property
+    def can_read_twice(self) -> bool:
+        """Whether reading a text again is cheap, and sure to give the same tokens."""
+        return self.engine.name == "kernel" and not self._spec.model._is_random
+
+    @cached_property
+    def strings(self) -> dict[int, str]:
+        return self._spec.model._strings | self.added_strings
+
+    @cached_property
+    def special_ids(self) -> frozenset[int]:
+        """The ids that decoding skips. A special token that the normalizer changes is not one."""
+        specials = set(self._spec.added.specials)
+        return frozenset(id for id, string in self.strings.items() if string in specials)
+
+    @cached_property
+    def respelled_ids(self) -> frozenset[int]:
+        """The ids whose tokens take their strings from the text: added ones, and unknown runs."""
+        model = self._spec.model
+        unknown = model.unk_id if isinstance(model, Unigram) else None
+        return frozenset([*self._spec.added.tokens, *([] if unknown is None else [unknown])])
