@@ -6,6 +6,7 @@ speed     Each trainer in a process of its own on two cores: wall time, start-up
           peak resident memory summed over its processes, so pages that workers share count once
           for each. gigabpe reads only text files, and gets one that is made before the clock
           starts. The others read the parquet files. The two fast ones take the best of three.
+          gigabpe gives the ids of bytes that the text lacks to merges, so it makes 0.1% more.
 identity  Whether our merges and ids are the reference's: from the command, fed whole, in merged
           halves and through a checkpoint.
 budget    The peak memory of `--memory 256MB` on the corpus and ten times its distinct words, above
@@ -52,8 +53,8 @@ def learned(tokenizer):
     """The merges and the ids of a tokenizer, or of its file."""
     text = tokenizer.read_text("utf-8") if isinstance(tokenizer, Path) else tokenizer.to_str()
     model = json.loads(text)["model"]
-    if len(model["merges"]) != MERGES:
-        raise SystemExit(f"{tokenizer} has {len(model['merges'])} merges, and not {MERGES}")
+    if len(model["vocab"]) != VOCAB_SIZE:
+        raise SystemExit(f"{tokenizer} has {len(model['vocab'])} tokens, and not {VOCAB_SIZE}")
     return model["merges"], model["vocab"]
 
 

@@ -130,6 +130,11 @@ class StreamingBpeTrainer:
         """Read a checkpoint. `memory` replaces the budget that it was saved with."""
         trainer = cls.__new__(cls)
         header, run = checkpoint.load_counts(path)
+        if "tally" in header:
+            raise InputError(
+                f"{path} belongs to the checkpoint folder of `streamtok.train`: "
+                "pass that folder to it as `checkpoint`"
+            )
         with checkpoint.checkpoint_errors(path):
             trainer._restore(header, run, memory)
         return trainer
@@ -147,6 +152,12 @@ class StreamingBpeTrainer:
         )
         if corpus.dropped.words:
             warnings.warn(str(corpus.dropped), stacklevel=3)
+        if self.report.vocab_size > limits.vocab_size:
+            warnings.warn(
+                "the special tokens and the text's characters alone take "
+                f"{self.report.vocab_size:,} ids, which is more than vocab_size; raise it",
+                stacklevel=3,
+            )
         return tokenizer
 
     def _rules(self) -> Json:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from .. import decoders, pre_tokenizers, processors
 from ..added_token import AddedToken
 from ..errors import InputError
+from ..fields import unsigned
 from ..models import BPE, Model, Unigram, WordPiece
 from ..models.base import BYTE_TOKENS
 from ..processors.loading import load_processor
@@ -70,6 +71,9 @@ class Start:
 
     def check(self, limits: Limits) -> None:
         """Refuse limits that cannot be met. This needs no counts."""
+        for name, value in limits._asdict().items():
+            if value is not None:
+                unsigned(value, name)
         if self.extends:
             least = self.tokenizer.get_vocab_size()
             cause = f"vocab_size is the new total, and the tokenizer already has {least:,} tokens"
@@ -80,6 +84,11 @@ class Start:
             raise InputError(f"vocab_size {limits.vocab_size} is too small: {cause}; raise it")
         if self.extends and limits.limit_alphabet is not None:
             raise InputError("limit_alphabet does not apply to `extend`; leave it out")
+        if limits.limit_alphabet is not None and limits.limit_alphabet < len(self._alphabet()):
+            raise InputError(
+                "a byte-level tokenizer needs all 256 bytes, or it loses text; "
+                "leave out limit_alphabet"
+            )
         if not self.extends:
             self._trainer(limits)
 

@@ -167,6 +167,8 @@ def test_bad_input_is_refused_by_cause():
         trainer.build(300)
     with pytest.raises(InputError, match=r"too small: .* 257 ids"):
         fed(TEXTS).build(100)
+    with pytest.raises(InputError, match="needs all 256 bytes"):
+        fed(TEXTS).build(300, limit_alphabet=100)
 
 
 def test_the_committed_checkpoint_loads():
@@ -192,6 +194,8 @@ def test_other_files_are_refused_by_cause(tmp_path):
         StreamingBpeTrainer.load(path)
     with pytest.raises(InputError, match="not a streamtok checkpoint"):
         StreamingBpeTrainer.load(FIXTURES / "poem-bpe-tokenizer.json")
+    with pytest.raises(InputError, match="belongs to the checkpoint folder"):
+        StreamingBpeTrainer.load(next((FIXTURES / "formats" / "training-1").glob("*.counts")))
     path.write_bytes(b"streamtok counts" + struct.pack("<I", 2))
     with pytest.raises(InputError, match=r"has version 2.*update streamtok"):
         StreamingBpeTrainer.load(path)

@@ -40,6 +40,12 @@ def test_like_takes_a_word_level_tokenizer():
     assert_reference_agrees(new, ["アイ", "ウ"])
 
 
+def test_an_alphabet_that_passes_the_size_is_kept_with_a_warning():
+    old = Tokenizer(models.BPE())
+    with pytest.warns(UserWarning, match="alone take 6 ids"):
+        assert built(["abcdef"], 4, like=old).get_vocab_size() == 6
+
+
 def test_like_llama2_keeps_its_byte_fallback():
     new = built([*NEW_LANGUAGE, "<0x41>" * 999], 400, like=model_path("llama2"))
     assert [new.id_to_token(id) for id in range(259)] == ["<unk>", "<s>", "</s>", *BYTE_TOKENS]
@@ -119,6 +125,8 @@ def test_extending_never_makes_an_added_token():
 def test_what_cannot_be_extended_is_refused():
     with pytest.raises(InputError, match=r"new total.*already has 32,000"):
         built(["a"], 500, extend=model_path("llama2"))
+    with pytest.raises(TypeError, match="integer"):
+        built(["a"], 32000.5, extend=model_path("llama2"))
     with pytest.raises(InputError, match=r"only a BPE.*WordPiece"):
         StreamingBpeTrainer(extend=model_path("gte"))
     with pytest.raises(InputError, match="only one"):

@@ -35,7 +35,7 @@ class Tally:
     @classmethod
     def from_json(cls, fields: Json) -> Tally:
         sources = {name: Counted(*counted) for name, counted in fields["sources"].items()}
-        return cls(**fields | {"sources": sources})
+        return cls(sources, fields["rows"], fields["text_bytes"], fields["sample"])
 
     def to_json(self) -> Json:
         return asdict(self)
