@@ -42,4 +42,5 @@ class IdRows(NamedTuple):
 
 def _view(array: pa.Array) -> NDArray[np.integer[Any]]:
     """Like `to_numpy`, which imports pandas wherever it is installed."""
-    return np.from_dlpack(array)
+    values: NDArray[Any] = np.from_dlpack(array)
+    return values

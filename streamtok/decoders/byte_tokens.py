@@ -46,7 +46,7 @@ class ByteLevel(Decoder):
         return [data.decode(errors="replace")]
 
     @classmethod
-    def _from_json(cls, fields: Json) -> Decoder:
+    def _from_json(cls, fields: Json) -> ByteLevel:
         decoder = cls()
         decoder._unused = {
             "add_prefix_space": field(fields, "add_prefix_space", bool),

@@ -9,7 +9,7 @@ from ..stage import Json
 from ..text.metaspace import MetaspaceOptions
 from ..text.pattern import Regex
 from ..text.stages import Kinds, Patterned, check_char
-from .base import Decoder, TokenwiseDecoder
+from .base import TokenwiseDecoder
 
 
 class Replace(Patterned, TokenwiseDecoder):
@@ -36,7 +36,7 @@ class Replace(Patterned, TokenwiseDecoder):
         return self.content.join([*kept, token[at:]])
 
     @classmethod
-    def _from_json(cls, fields: Json) -> Decoder:
+    def _from_json(cls, fields: Json) -> Replace:
         return cls(cls._read_pattern(fields), field(fields, "content", str))
 
     def to_json(self) -> Json:
@@ -70,7 +70,7 @@ class Strip(TokenwiseDecoder):
         return tokens
 
     @classmethod
-    def _from_json(cls, fields: Json) -> Decoder:
+    def _from_json(cls, fields: Json) -> Strip:
         counts = field(fields, "start", int), field(fields, "stop", int)
         return cls(field(fields, "content", str), *counts)
 

@@ -63,7 +63,7 @@ class BatchDecoder:
     ) -> Texts:
         """Row i has the ids from `starts[i]` to `starts[i + 1]`. Unknown ids are left out."""
         if self._native is not None:
-            aligned = np.require(ids, requirements="CA")
+            aligned = np.require(ids, requirements=["C", "A"])
             return Texts(*self._native.decode(aligned, starts, bool(skip_special_tokens)))
         strings = self._strings
         skipped = self._special_ids if skip_special_tokens else frozenset()
