@@ -90,7 +90,7 @@ void Encoder::add_mark(Mark::Kind kind, int32_t id, int32_t length, string_view 
 
 ST_INLINE void Encoder::add_unsettled(const u8* text, u32 size, u32 answer, u8 place) {
   Unsettled& chunk = *unsettled_.extend(1);
-  chunk = {text, size, answer, row_, {}, place, false, true};
+  chunk = {text, size, answer, row_, {}, place, false, true, 1};
   unsettled_bytes_ += size;
   if (size > Key::kLongest || options_.whole_segments) return;
   chunk.use_memo = true;
@@ -151,29 +151,44 @@ size_t Encoder::settle() {
     __builtin_prefetch(Memo::text_of(*answer, chunk.size > Key::kShort ? chunk.size : 0));
     __builtin_prefetch(answer->far_tokens() + answer->far_count());
   }
+  return tokens + resolve_misses();
+}
+
+// Returns the count of their tokens.
+size_t Encoder::resolve_misses() {
   resolver_.clear();
-  Unsettled* missed = unsettled_.begin();
+  Unsettled* const missed = unsettled_.begin();  // by their number in the resolver
+  u32 count = 0;
   for (const Unsettled& chunk : unsettled_) {
     Answer& answer = answers_[chunk.answer];
     if (!chunk.is_missed && Memo::holds(answer, chunk.text, chunk.size)) continue;
-    answer = Answer::fresh(resolver_.add(chunk.text, chunk.size, chunk.place, chunk.row));
-    *missed++ = chunk;
+    // A new word tends to come again soon, before the memo has it.
+    u32& twin = twins_[chunk.key.hash() % std::size(twins_)];
+    if (chunk.use_memo && twin < count && missed[twin].key == chunk.key &&
+        (chunk.size <= Key::kShort || !std::memcmp(missed[twin].text, chunk.text, chunk.size))) {
+      ++missed[twin].uses;
+    } else {
+      twin = resolver_.add(chunk.text, chunk.size, chunk.place, chunk.row);
+      missed[count++] = chunk;
+    }
+    answer = Answer::fresh(twin);
   }
   resolver_.finish();
 
   // Resolving has pushed these buckets out of the cache again.
-  for (const Unsettled* chunk = unsettled_.begin(); chunk < missed; ++chunk)
-    __builtin_prefetch(memo_.home(chunk->key.hash()));
+  for (u32 i = 0; i < count; ++i) __builtin_prefetch(memo_.home(missed[i].key.hash()));
   const Columns& made = resolver_.tokens;
-  for (size_t i = 0; i < resolver_.chunks.size(); ++i) {
-    const Unsettled& chunk = unsettled_[i];
+  size_t tokens = 0;
+  for (u32 i = 0; i < count; ++i) {
+    const Unsettled& chunk = missed[i];
     const Resolver::Chunk& result = resolver_.chunks[i];
+    tokens += result.count * chunk.uses;
     if (chunk.use_memo)
       memo_.insert(chunk.key, view_of(chunk.text, chunk.size), made.ids.data() + result.first,
                    made.spans.size() ? made.spans.data() + result.first : nullptr, result.count,
                    result.length);
   }
-  return tokens + made.ids.size();
+  return tokens;
 }
 
 void Encoder::flush(Writer& writer) {

@@ -32,6 +32,7 @@ class Encoder {
     Key key;
     u8 place;
     bool use_memo, is_missed;
+    u32 uses;
   };
 
   void add_row(const u8* start, const u8* end, Writer& writer);
@@ -39,6 +40,7 @@ class Encoder {
   void add_unsettled(const u8* text, u32 size, u32 answer, u8 place);
   void look_up(const u8* segment, const u32* edges, size_t count, u8 first_place, u8 last_place);
   size_t settle();
+  size_t resolve_misses();
   void flush(Writer& writer);
   void flush_if_full(Writer& writer);
 
@@ -55,6 +57,7 @@ class Encoder {
   Buffer<Mark> marks_;
   Buffer<Unsettled> unsettled_;
   size_t unsettled_bytes_ = 0;
+  u32 twins_[1024] = {};  // by hash, the last miss that may have had the same text
 };
 
 }  // namespace streamtok

@@ -4,7 +4,7 @@ namespace streamtok {
 namespace {
 
 // Enough words to overlap their cache misses, and few enough to stay in the cache.
-constexpr size_t kWordsAtOnce = 128, kBytesAtOnce = 2048;
+constexpr size_t kWordsAtOnce = 384, kBytesAtOnce = 4096;
 
 }  // namespace
 
