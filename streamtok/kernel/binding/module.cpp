@@ -2,6 +2,7 @@
 #include "binding/arrays.h"
 
 NB_MODULE(_native, module) {
+  nanobind::set_leak_warnings(false);  // cached tokenizers live until the process ends
   auto encode = module.def_submodule("encode");
   auto decode = module.def_submodule("decode");
   auto train = module.def_submodule("train");
