@@ -34,8 +34,10 @@ class Trim(NamedTuple):
     spares_first: bool
 
     def apply(self, tokens: list[str], offsets: list[Span]) -> list[Span]:
-        # Most tokens start with one blank, and `lstrip` is slow with so many to look for.
         blank = _blank_set()
+        if blank.isdisjoint("".join(tokens)):
+            return offsets
+        # Most tokens start with one blank, and `lstrip` is slow with so many to look for.
         trimmed: list[Span] = []
         for token, (start, end) in zip(tokens, offsets, strict=True):
             if token[:1] in blank:

@@ -79,7 +79,10 @@ class Reading:
         truncation = self._truncation
         if truncation is None:
             return sequences
-        counts = truncation.kept(list(map(len, sequences)), self._layout.reserved)
+        lengths = list(map(len, sequences))
+        if sum(lengths) + self._layout.reserved <= truncation.max_length:
+            return sequences
+        counts = truncation.kept(lengths, self._layout.reserved)
         return [
             values[slice(*truncation.first_window(len(values), count))]
             for values, count in zip(sequences, counts, strict=True)
