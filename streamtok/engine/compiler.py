@@ -1,5 +1,6 @@
 """Compiles a pipeline into the tables that the kernel runs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,9 @@ from .steps.added import AddedTokens
 from .steps.base import Place, Step
 from .steps.mapping import ByteMap
 from .steps.precompiled import Precompiled
+
+# A proof takes time by the cube of the classes of characters that it tells apart.
+_MAX_CLASSES = 400
 
 
 @dataclass(frozen=True)
@@ -63,9 +67,14 @@ def _ends_in_bytes(steps: list[Step]) -> bool:
 
 
 def _cuts(steps: list[Step], in_words: Pairs) -> Pairs:
-    pairs = in_words
-    for step in reversed(steps):
-        pairs = step.cuts(pairs)
+    return _pull_back([step.cuts for step in steps], in_words)
+
+
+def _pull_back(rules: list[Callable[[Pairs], Pairs]], pairs: Pairs) -> Pairs:
+    for rule in reversed(rules):
+        pairs = rule(pairs)
+        if max(pairs.allowed.shape) > _MAX_CLASSES:
+            pairs = Pairs.none()
     return pairs
 
 
@@ -84,8 +93,6 @@ def _program(
         if places or any(isinstance(step, Precompiled) for step in steps):
             for step in reversed(steps):
                 starts = step.starts(starts)
-        spaced = Pairs.none()
-        for step in reversed(steps):
-            spaced = step.spaced_cuts(spaced)
+        spaced = _pull_back([step.spaced_cuts for step in steps], Pairs.none())
         program.set_cuts(*cover(cuts, spaced), starts.view(np.uint8))
     return program

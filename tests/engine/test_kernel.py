@@ -1,5 +1,6 @@
 """The kernel on published tokenizers: real text, the edges of its buffers, and bad input."""
 
+import json
 import multiprocessing
 import random
 import string
@@ -147,6 +148,47 @@ def test_tokens_that_share_an_id_keep_their_own_strings(model):
         "model": {"type": model, "vocab": vocab, "unk_token": "?", **options},
     }
     assert agreed(both(document), "a b ab ba")["tokens"][:2] == ["a", "b"]
+
+
+@needs_kernel
+@pytest.mark.parametrize("asked", [Request(), Request(words=True)])
+def test_stages_that_multiply_the_text_are_stopped(asked):
+    grow = {"type": "Replace", "pattern": {"String": "a"}, "content": "a" * 1000}
+    double = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
+    for stages in (
+        {"normalizer": {"type": "Sequence", "normalizers": [grow] * 2}},
+        {"pre_tokenizer": {"type": "Sequence", "pretokenizers": [double] * 22}},
+    ):
+        document = letters(**{"pre_tokenizer": {"type": "WhitespaceSplit"}, **stages})
+        engine = Tokenizer.from_str(json.dumps(document))._engine()
+        with pytest.raises(RowError, match=r"row 1: .*1,000 times longer"):
+            engine.encode(packed(["b", "é " + "a " * 20]), asked)
+
+
+def test_a_pipeline_with_thousands_of_character_classes_still_compiles():
+    def split(bit):
+        chars = "".join(chr(0x4E00 + code) for code in range(2048) if code >> bit & 1)
+        pattern = {"Regex": f"[{chars}]"}
+        return {"type": "Split", "pattern": pattern, "behavior": "Contiguous", "invert": False}
+
+    splits = {"type": "Sequence", "pretokenizers": [split(bit) for bit in range(11)]}
+    assert agreed(both(letters(pre_tokenizer=splits)), "a一丁丁b")["word_ids"] == [0, 0, 1, 1, 2]
+
+
+@pytest.mark.parametrize("pattern", ["<.*?>", "(?:aaaaa)+[bc]", "(?:é中|é){3,}b", "a[^b]*c|a"])
+def test_attempts_that_read_far_and_fail_hide_no_later_match(pattern):
+    rng = random.Random(0)
+    split = {
+        "type": "Split",
+        "pattern": {"Regex": pattern},
+        "behavior": "Isolated",
+        "invert": False,
+    }
+    pair = both(letters(pre_tokenizer=split))
+    assert pair[0].engine == ("kernel" if kernel.AVAILABLE else "python")
+    for _ in range(40):
+        runs = rng.choices(["<", "a", "é中", "é", "<a"], k=4)
+        agreed(pair, "".join(run * rng.randint(60, 140) + rng.choice("bc>\n ") for run in runs))
 
 
 def sample_ids(text):

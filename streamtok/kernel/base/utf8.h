@@ -1,4 +1,4 @@
-// UTF-8. All but `valid` and `decode_checked` take text that is known to be valid.
+// UTF-8. `decode` takes text that is known to be valid; the rest take any bytes.
 #pragma once
 
 #include "base/types.h"

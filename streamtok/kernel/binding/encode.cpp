@@ -115,8 +115,6 @@ void bind_program(nb::module_& module) {
            [](Program* self, u8 places, bool portable) {
              new (self) Program(portable ? Isa::kPortable : best_isa(), places);
            })
-      .def_prop_ro("isa",
-                   [](const Program& self) { return self.isa == Isa::kAvx2 ? "avx2" : "portable"; })
       .def("add_map", step_adder(map_step))
       .def("add_byte_map", step_adder(byte_map_step))
       .def("add_replace", step_adder(replace_step))

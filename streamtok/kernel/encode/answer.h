@@ -33,7 +33,7 @@ struct Packing {
 // their count, and those of its second the length of the text. Otherwise the first lane holds a
 // kind and the count, the second the length, and the other two say where the tokens are.
 struct Answer {
-  static constexpr u32 kNearTokens = 4, kNearLength = 15;
+  static constexpr u32 kNearTokens = 4;
   static constexpr Packing kNear{20, 4};
   enum Kind : u32 { kFar = 14, kFresh = 15 };  // packed in the memo; just made by the resolver
 

@@ -25,6 +25,7 @@ void Encoder::encode(const Rows& rows, const Frame& frame, Output& out) {
   out.ids.room(expected);
   if (options_.unit != Unit::kNone) out.spans.room(expected);
   answers_.clear(), marks_.clear(), unsettled_.clear(), padded_.clear();
+  unsettled_bytes_ = 0;
 
   Writer writer(options_, memo_.far_packing, resolver_, frame, out);
   const u8* data = rows.data;

@@ -63,18 +63,18 @@ void Resolver::finish() {
     __builtin_prefetch(memo_.home(word.key.hash()));
   }
   found_.clear();
-  unknown_words_.clear();
-  unknown_places_.clear();
+  new_words_.clear();
+  new_places_.clear();
   for (Waiting& word : waiting_) {
     if (recall(word)) continue;
-    unknown_words_.push_back({&text_[word.start], word.size, 0, 0, word.row});
-    unknown_places_.push_back(&word - waiting_.data());
+    new_words_.push_back({&text_[word.start], word.size, 0, 0, word.row});
+    new_places_.push_back(&word - waiting_.data());
   }
-  runner_->encode(unknown_words_.data(), unknown_words_.size(), found_);
-  for (size_t i = 0; i < unknown_words_.size(); ++i) {
-    Waiting& word = waiting_[unknown_places_[i]];
-    word.first = unknown_words_[i].first;
-    word.count = unknown_words_[i].count;
+  runner_->encode(new_words_.data(), new_words_.size(), found_);
+  for (size_t i = 0; i < new_words_.size(); ++i) {
+    Waiting& word = waiting_[new_places_[i]];
+    word.first = new_words_[i].first;
+    word.count = new_words_[i].count;
     if (word.use_memo) remember(word);
   }
   for (const Waiting& word : waiting_) write(word);

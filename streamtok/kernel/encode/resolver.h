@@ -76,8 +76,8 @@ class Resolver : Sink {
   Buffer<Waiting> waiting_;
   Buffer<u8> text_;
   Buffer<Span> spans_;
-  Buffer<Word> unknown_words_;
-  Buffer<u32> unknown_places_;
+  Buffer<Word> new_words_;
+  Buffer<u32> new_places_;
   Buffer<Token> found_;
 };
 

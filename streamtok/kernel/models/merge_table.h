@@ -1,4 +1,4 @@
-// The rank and product of each merge, behind a perfect hash: one cache line a look-up, no branch.
+// The rank and product of each merge, behind a perfect hash: two loads a look-up, and no branch.
 #pragma once
 
 #include <vector>

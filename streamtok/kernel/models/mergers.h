@@ -1,4 +1,5 @@
-// Three ways to merge symbols, lowest rank first and then leftmost. They give the same result.
+// Three ways to merge symbols, lowest rank first and then leftmost. The first two give the same
+// result; the third differs only where it says so.
 #pragma once
 
 #include <random>

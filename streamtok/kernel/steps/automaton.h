@@ -21,13 +21,13 @@ class Automaton {
   // Calls `visit(start, end, is_match)` for the matches and the gaps between them. As in
   // Oniguruma, an empty match counts unless it touches the match before.
   template <class Visit>
-  ST_INLINE void segments(const u8* text, size_t size, Buffer<u32>& dead_ends, Visit visit) const {
-    dead_ends.clear();
+  ST_INLINE void segments(const u8* text, size_t size, Buffer<u32>& trails, Visit visit) const {
+    trails.clear();
     ptrdiff_t last_end = -1;
     size_t done = 0;
     for (size_t at = 0; at <= size;) {
-      const ptrdiff_t end = dead_ends.size() ? match<true>(text, size, at, dead_ends)
-                                             : match<false>(text, size, at, dead_ends);
+      const ptrdiff_t end = trails.size() ? match<true>(text, size, at, trails)
+                                          : match<false>(text, size, at, trails);
       if (end > last_end) {
         if (done < at) visit(done, at, false);
         visit(at, end, true);
@@ -46,7 +46,18 @@ class Automaton {
   // An attempt that reads this far past its match, if any, leaves a trail of its states, and later
   // attempts stop on meeting it. Otherwise `<.*?>` would take quadratic time on `<<<<`.
   static constexpr size_t kLongOvershoot = 64;
-  static constexpr size_t kTrails = 4;
+
+  // Trails are a bit for each state, at the first four bytes of every kStride. A character starts
+  // at one of those, and two attempts that have met stay together.
+  static constexpr size_t kStride = 16;
+  static bool is_checkpoint(size_t at) { return at % kStride < 4; }
+  size_t trail_bit(size_t at, u32 state) const {
+    return ((at / kStride * 4 + at % kStride) * moves_.size() + state) / start_.size();
+  }
+  bool is_on_trail(const Buffer<u32>& trails, size_t at, u32 state) const {
+    const size_t bit = trail_bit(at, state);
+    return trails[bit / 32] >> bit % 32 & 1;
+  }
 
   u32 start_state(const u8* text, size_t at) const {
     if (!looks_behind_ || !at) return start_.back();
@@ -67,7 +78,7 @@ class Automaton {
     size_t at = from;
     u32 state = start_state(text, from);
     while (state && at < size) {
-      if (kFollowTrails && std::count(&trails[at * kTrails], &trails[(at + 1) * kTrails], state)) {
+      if (kFollowTrails && is_checkpoint(at) && is_on_trail(trails, at, state)) {
         state = 0;
         break;
       }
@@ -84,12 +95,14 @@ class Automaton {
 
   __attribute__((noinline)) void leave_trail(const u8* text, size_t size, size_t at, ptrdiff_t end,
                                              size_t stop, Buffer<u32>& trails) const {
-    if (!trails.size()) std::fill_n(trails.extend((size + 1) * kTrails), (size + 1) * kTrails, 0);
+    if (!trails.size()) {
+      const size_t words = trail_bit((size / kStride + 1) * kStride, 0) / 32 + 1;
+      std::fill_n(trails.extend(words), words, 0);
+    }
     for (u32 state = start_state(text, at); at < stop; state = move(state, text, at) >> 1) {
-      if (static_cast<ptrdiff_t>(at) <= end) continue;
-      u32* here = &trails[at * kTrails];
-      std::copy_backward(here, here + kTrails - 1, here + kTrails);
-      here[0] = state;
+      if (static_cast<ptrdiff_t>(at) <= end || !is_checkpoint(at)) continue;
+      const size_t bit = trail_bit(at, state);
+      trails[bit / 32] |= 1u << bit % 32;
     }
   }
 

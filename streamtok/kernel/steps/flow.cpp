@@ -68,7 +68,7 @@ size_t Flow::run(const u8* chunk, size_t size, u8 place) {
   if (!utf8::valid(chunk, size))
     throw TextError("the text is not valid UTF-8; convert it to UTF-8, or drop the row");
   context.starts_row = place & kStartsRow;
-  context.size_limit = std::min<size_t>(1000 * size + (1 << 20), INT32_MAX / 2);
+  context.allowance = 1000 * size + 4096;
   const bool tracked = unit_ != Unit::kNone;
   const size_t length = tracked ? fill_spans(chunk, size) : 0;
   first_->take({chunk, size, tracked ? spans_.data() : nullptr, place});

@@ -56,13 +56,18 @@ struct Replace final : Step {
 
   void run(const Piece& piece, Station& station) const override {
     Rewrite& out = station.rewrite(piece);
-    pattern.segments(piece.bytes, piece.size, station.dead_ends,
+    size_t done = 0;
+    bool changed = false;
+    pattern.segments(piece.bytes, piece.size, station.trails,
                      [&](size_t start, size_t end, bool is_match) {
-                       if (is_match)
-                         out.put(content, end ? piece.span_at(end - 1) : Span{});
-                       else
-                         out.keep(start, end);
+                       if (!is_match) return;
+                       out.keep(done, start);
+                       out.put(content, end ? piece.span_at(end - 1) : Span{});
+                       done = end;
+                       changed = true;
                      });
+    if (!changed) return station.pass(piece);
+    out.keep(done, piece.size);
     station.pass(out.piece());
   }
 };

@@ -35,9 +35,9 @@ struct Piece {
 // The output of a step that rewrites a piece.
 class Rewrite {
  public:
-  void start(const Piece& source, size_t limit) {
+  void start(const Piece& source, int64_t& allowance) {
     source_ = source;
-    limit_ = limit;
+    allowance_ = &allowance;
     bytes_.clear();
     spans_.clear();
   }
@@ -49,10 +49,11 @@ class Rewrite {
   }
 
   void put(string_view text, Span span) {
-    if (bytes_.size() + text.size() > limit_)
+    *allowance_ -= text.size();
+    if (*allowance_ < 0 || bytes_.size() + text.size() > INT32_MAX / 2)
       throw TextError(
-          "the tokenizer's normalizer makes this text over 1,000 times longer, or "
-          "longer than 1 GiB; check its Replace stages, or split the document");
+          "the tokenizer's stages make this text over 1,000 times longer, or longer than 1 GiB; "
+          "check its Replace and ByteLevel stages, or split the document");
     bytes_.append(bytes_of(text), text.size());
     if (source_.spans) std::fill_n(spans_.extend(text.size()), text.size(), span);
   }
@@ -63,7 +64,7 @@ class Rewrite {
 
  private:
   Piece source_;
-  size_t limit_;
+  int64_t* allowance_;
   Buffer<u8> bytes_;
   Buffer<Span> spans_;
 };
@@ -80,7 +81,7 @@ struct Context {
   bool skip_special = false;
   bool exact_offsets = false;
   bool starts_row = false;
-  size_t size_limit = 0;
+  int64_t allowance = 0;  // the bytes that all steps together may still add
 };
 
 // Whatever takes pieces: a step with its scratch memory, or the end of the flow.
@@ -113,7 +114,7 @@ class Station final : public Sink {
     if (piece.size) next_.take(piece);
   }
   Rewrite& rewrite(const Piece& source) {
-    rewrite_.start(source, context.size_limit);
+    rewrite_.start(source, context.allowance);
     return rewrite_;
   }
   // Passes on what `edits` make of the piece, after its first `skipped` characters.
@@ -121,7 +122,7 @@ class Station final : public Sink {
 
   Context& context;
   Buffer<Edit> edits;
-  Buffer<u32> dead_ends;
+  Buffer<u32> trails;
 
  private:
   const Step& step_;

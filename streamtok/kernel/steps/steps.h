@@ -21,7 +21,7 @@ StepPtr replace_step(Automaton pattern, std::string content);
 // Removes the characters that are not 0 in `spaces` from the ends of a segment.
 StepPtr strip_step(CodeTable spaces, bool left, bool right);
 
-// Puts `content` before each piece, or only before one that starts the row.
+// Puts `content` before a piece that starts a segment or a split, or only one that starts the row.
 StepPtr prefix_step(std::string content, bool unless_present, bool row_start_only);
 
 // A character's value in `table` is its combining class, these bits, and from kDecompositionShift
