@@ -9,7 +9,6 @@ import signal
 import sys
 import warnings
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import typer
@@ -60,8 +59,7 @@ def _build_app(arguments: list[str]) -> typer.Typer:
     app.callback()(_root)
     # A command that is named need not wait for the imports of the others.
     for name in [name for name in _COMMANDS if name in arguments[:1]] or _COMMANDS:
-        if find_spec(f".{name}", __name__):
-            app.command(name)(import_module(f".{name}", __name__).command)
+        app.command(name)(import_module(f".{name}", __name__).command)
     return app
 
 

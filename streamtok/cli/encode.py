@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ..jobs.errors import RESUME
 from ..jobs.sizes import format_size
 from .display import ProgressBar, printable, say
 
@@ -111,7 +112,7 @@ def command(
         with ProgressBar(quiet) as bar:
             report = encode_files(**options, progress=show)
     except KeyboardInterrupt:
-        say("Interrupted. Finished shards are kept: run the same command again to go on")
+        say(f"Interrupted. {RESUME}")
         raise typer.Exit(130) from None
     print(printable(str(report)))
 

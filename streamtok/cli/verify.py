@@ -17,8 +17,7 @@ def command(
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
 ) -> None:
     """Check that a job's output is complete and matches its checksums. Exit with 1 if not."""
-    from ..jobs.sizes import format_size
-    from ..jobs.stats.wording import counted
+    from ..jobs.sizes import counted, format_size
     from ..jobs.verify import verify
 
     with ProgressBar(quiet) as bar:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .manifest import FINAL, MERGED, SIDE, Manifest
 from .outputs import format_named
-from .sizes import format_size
+from .sizes import counted, format_size
 
 _SKIPPED_SHOWN = 3
 
@@ -49,21 +49,21 @@ class Report:
 
     def __str__(self) -> str:
         kept = f" ({self.kept_shards:,} kept from other runs)" if self.kept_shards else ""
-        source = f"{_counted(self.documents, 'document')}, " * (self.documents != self.rows)
+        source = f"{counted(self.documents, 'document')}, " * (self.documents != self.rows)
         lines = [
-            f"{_counted(self.rows, 'row')}, {_counted(self.tokens, 'token')}, "
+            f"{counted(self.rows, 'row')}, {counted(self.tokens, 'token')}, "
             f"from {source}{format_size(self.text_bytes)} of text",
-            f"{_counted(self.shards, 'shard')}{kept}, {format_size(self.output_bytes)}, "
+            f"{counted(self.shards, 'shard')}{kept}, {format_size(self.output_bytes)}, "
             f"in {self.output}",
             f"Encoded {format_size(self.encoded_bytes)} in {self.seconds:.1f} s, "
             f"at {format_size(self.speed)}/s with start-up",
         ]
         if self.left_out_rows:
-            lines.append(f"Left out {_counted(self.left_out_rows, 'null or empty row')}")
+            lines.append(f"Left out {counted(self.left_out_rows, 'null or empty row')}")
         for skipped, noun in ((self.skipped_files, "bad file"), (self.skipped_rows, "bad row")):
             if skipped:
                 lines.append(
-                    f"Skipped {_counted(len(skipped), noun)}, listed in {SIDE}/manifest.json"
+                    f"Skipped {counted(len(skipped), noun)}, listed in {SIDE}/manifest.json"
                 )
                 lines += [f"  {problem}" for problem in skipped[:_SKIPPED_SHOWN]]
         if not self.complete:
@@ -104,7 +104,3 @@ def make_report(
         encoded_bytes=encoded_bytes,
         seconds=seconds,
     )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,4 +1,4 @@
-"""Numbers of bytes, as people write and read them."""
+"""Counts and numbers of bytes, as people write and read them."""
 
 import re
 
@@ -22,3 +22,7 @@ def format_size(count: float) -> str:
     if not power:
         return f"{count:.0f} B"
     return f"{count / 1000**power:.1f} {_PREFIXES[power].upper().replace('K', 'k')}B"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

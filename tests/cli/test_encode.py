@@ -56,11 +56,11 @@ def test_options_whose_value_may_be_left_out(given, filled):
 
 
 def test_an_error_is_one_line_in_which_names_stay_text(tmp_path):
-    (tmp_path / "[red]\x1b[2J.csv").write_text("body\na")
+    (tmp_path / "[red]\x1b[2J\u202e.csv").write_text("body\na")
     done = run(command(tmp_path, tmp_path / "out", SEEDS[1], "--padding=false"))
     assert (done.returncode, done.stdout) == (1, "")
     (line,) = done.stderr.splitlines()
-    assert line.startswith(f"Error: {tmp_path}/[red]\\x1b[2J.csv: its first line names no column")
+    assert line.startswith(f"Error: {tmp_path}/[red]\\x1b[2J\\u202e.csv: its first line names no")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")

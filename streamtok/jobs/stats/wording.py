@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..sizes import format_size
+from ..sizes import counted, format_size
 from .figures import Lengths, Stats
 
 
@@ -48,10 +48,6 @@ def length_summary(lengths: Lengths) -> dict[str, str]:
     middle = {f"p{percent}": f"{length:,}" for percent, length in lengths.percentiles.items()}
     ends = {"max": f"{lengths.max:,}", "mean": f"{lengths.mean:,.1f}"}
     return {"min": f"{lengths.min:,}", **middle, **ends}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def percent(share: float) -> str:
