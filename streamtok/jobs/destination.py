@@ -70,6 +70,8 @@ class Destination:
             if old and not start_over:
                 self._check_same_job(old, plan, tokenizer)
             bases = {} if start_over else plan.bases()
+            for name in _reassigned(old, plan) if old else ():
+                bases.pop(name, None)
 
             claim = digest(plan.settings, plan.bases()).encode()
             store = self._store = Store(self.folder, self._scratch, claim)
@@ -213,6 +215,12 @@ class Destination:
         return stored if intact else None
 
 
+def _reassigned(old: Manifest, plan: Manifest) -> list[str]:
+    """The names that have passed from one input to another, which may match it in size and time."""
+    now = {input.url: input.name for input in plan.inputs}
+    return [input.name for input in old.inputs if now.get(input.url, input.name) != input.name]
+
+
 def _differences(old: Manifest, plan: Manifest) -> list[str]:
     found = [
         f"{name}={old.options.get(name)!r}, not {value!r}"
@@ -222,6 +230,14 @@ def _differences(old: Manifest, plan: Manifest) -> list[str]:
     if old.tokenizer != plan.tokenizer:
         found.insert(0, f"another tokenizer ({old.tokenizer['name']})")
     if not found and old.settings != plan.settings:
-        before, now = (", ".join(map(": ".join, side.schema.items())) for side in (old, plan))
-        found.append(f"the columns ({before}), where these inputs give ({now})")
+        found = [
+            f"{_column(old, name)}, where these inputs give {_column(plan, name)}"
+            for name in old.schema | plan.schema
+            if old.schema.get(name) != plan.schema.get(name)
+        ] or [f"its columns in another order ({', '.join(old.schema)})"]
     return found
+
+
+def _column(manifest: Manifest, name: str) -> str:
+    kind = manifest.schema.get(name)
+    return f"a column {name!r} of {kind}" if kind else f"no column {name!r}"

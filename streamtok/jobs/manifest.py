@@ -186,6 +186,11 @@ def read_records(folder: Folder, known: set[str]) -> list[Shard]:
     return shards
 
 
+def recorded_files(folder: Folder) -> set[str]:
+    """The names of the files that jobs have written to a folder."""
+    return {file.name for shard in read_records(folder, set()) for file in shard.files}
+
+
 def load_manifest(folder: Folder) -> Manifest:
     """Return the manifest of a job's output, with the shards that belong to its present inputs."""
     if (manifest := read_manifest(folder)) is None:

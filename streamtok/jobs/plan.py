@@ -7,7 +7,7 @@ import json
 import os
 import warnings
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import pyarrow as pa
@@ -19,7 +19,7 @@ from ..tokenizer import Tokenizer
 from ..tokenizer.sources import as_tokenizer
 from .inputs import Corpus, Inputs, Selection, find_inputs, survey_corpus
 from .inputs.columns import bytes_array, listed
-from .manifest import Input, Manifest, read_records, to_json
+from .manifest import Input, Manifest, recorded_files, to_json
 from .naming import hidden_from_datasets, name_inputs
 from .options import JobOptions
 from .outputs import WriteOptions, format_named
@@ -66,6 +66,11 @@ def plan_job(
     if made := [name for name in (*options.keep, *options.drop) if name in selection.replaced]:
         raise InputError(f"{made[0]!r} is a column that the job makes: choose those with fields")
     corpus = survey_corpus(found.files, selection, part_size=options.shard_size, on_error=on_error)
+    if "input_ids" in corpus.schema.names:
+        raise InputError(
+            "the inputs have a column 'input_ids', which would pass for this job's: "
+            "drop it, or add it to the fields to make it anew"
+        )
     if options.pack is None:
         schema = pa.schema([*corpus.schema, *encoder.schema])
     else:
@@ -95,11 +100,7 @@ def plan_job(
 
 def _find_outside(inputs: Any, folder: Folder) -> Inputs:
     """Find the inputs, without the shards of an output folder that lies among them."""
-
-    @cache
-    def shard_files() -> set[str]:
-        return {file.name for shard in read_records(folder, set()) for file in shard.files}
-
+    shard_files = cache(partial(recorded_files, folder))
     found = find_inputs(
         inputs, ignore=lambda url: folder.holds(url) and os.path.basename(url) in shard_files()
     )

@@ -6,14 +6,17 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Protocol
 
 from .destination import Destination
+from .errors import JobError
 from .inputs import Finished, Reader, plan_units
 from .manifest import FINAL, Manifest, Shard
 from .plan import Plan
 from .pool import Result, Task, Work
 from .report import Progress, Report, make_report
+from .second_phase import SecondPhaseWork, remove_damaged, rounds
 from .shards import EncodeTask, EncodeWork
 from .store import Store
 
@@ -92,8 +95,7 @@ class Run:
         self._record(shards)
 
     def _mix(self, executor: Executor) -> None:
-        from .second_phase import SecondPhaseWork, rounds
-
+        self._check_staged(executor)
         work = SecondPhaseWork(self._plan.output(), self._store, self._manifest.bases()[FINAL])
         for steps in filter(None, rounds(self._manifest)):
             phase = "Shuffling" if steps[0].merge else "Joining"
@@ -104,6 +106,21 @@ class Run:
                     shards.append(shard)
                     self._tell(phase, len(shards) / len(steps))
             self._record(shards)
+
+    def _check_staged(self, executor: Executor) -> None:
+        """Damage to what other runs staged would reach the output under a valid checksum."""
+        folder = self._destination.folder
+        files = [
+            file
+            for shard in self._manifest.shards
+            if shard.source != FINAL and shard.record_name not in self._written
+            for file in shard.files
+        ]
+        if damaged := sorted(executor.run(partial(remove_damaged, folder), files)):
+            raise JobError(
+                f"{folder.url}/{damaged[0]} did not match its checksum, and was removed: "
+                "run the same command again, without any --rank, to make it anew"
+            )
 
     def _record(self, shards: list[Shard]) -> None:
         self._manifest.add(shards)

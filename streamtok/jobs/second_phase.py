@@ -9,12 +9,12 @@ from typing import NamedTuple
 from .errors import RESUME
 from .inputs.interface import choose_part_size
 from .join import join_megatron
-from .manifest import FINAL, MERGED, STAGED, Manifest, Shard
+from .manifest import FINAL, MERGED, STAGED, Manifest, Shard, ShardFile
 from .naming import JOINED
 from .outputs import Written
 from .shuffle import DATA, Merge, RunWriter, plan_merges
 from .sink import Output
-from .storage import storage_errors
+from .storage import Folder, storage_errors
 from .store import NewShard, Store
 
 
@@ -27,6 +27,16 @@ class Step(NamedTuple):
     last: bool = True
     merge: Merge | None = None
     joined: tuple[str, ...] = ()
+
+
+def remove_damaged(folder: Folder, files: Iterator[ShardFile]) -> Iterator[str]:
+    """Remove each staged file that has changed, so that the next run makes it anew, and name it."""
+    for file in files:
+        with storage_errors(f"read {folder.url}/{file.name}", RESUME):
+            folder.fs.invalidate_cache()
+            if folder.checksum(file.name) != file.sha256:
+                folder.remove(file.name)
+                yield file.name
 
 
 def rounds(manifest: Manifest) -> Iterator[list[Step]]:

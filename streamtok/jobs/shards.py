@@ -16,6 +16,7 @@ from .inputs import Batch, Part, Reader, Unit
 from .inputs.columns import conform
 from .manifest import Shard
 from .naming import shard_name
+from .shuffle import RunWriter
 from .sink import Output, Sink
 from .store import NewShard, Store
 
@@ -87,7 +88,7 @@ class EncodeWork:
                     sum(run.text_bytes for run in runs),
                 )
                 if runs:
-                    sink.write(_joined(runs, documents))
+                    sink.write(self._joined(runs, documents))
                 del runs
                 documents += advance.documents
                 text_bytes += advance.text_bytes
@@ -112,8 +113,6 @@ class EncodeWork:
     def _sink(self, shard: NewShard) -> Sink:
         if self.shuffle is None:
             return self.output.sink(shard.open)
-        from .shuffle import RunWriter
-
         return RunWriter(shard.open, seed=self.shuffle, name=shard.name)
 
     def _batches(self, part: Part) -> Iterator[Batch]:
@@ -133,16 +132,15 @@ class EncodeWork:
         size = sum(np.ptp(piece.starts) for column in texts for piece in as_texts(column))
         return _Encoded(pa.Table.from_arrays(columns, schema=schema), table.num_rows, int(size))
 
+    def _joined(self, runs: list[_Encoded], documents_before: int) -> pa.Table:
+        """Make one table, where overflowing rows refer to their document's number in the shard."""
+        tables = []
+        for table, documents, _ in runs:
+            if _OVERFLOW in self.encoder.schema.names:
+                import pyarrow.compute as pc
 
-def _joined(runs: list[_Encoded], documents_before: int) -> pa.Table:
-    """Make one table, in which overflowing rows refer to their document's number in the shard."""
-    tables = []
-    for table, documents, _ in runs:
-        if (at := table.schema.get_field_index(_OVERFLOW)) >= 0:
-            import pyarrow.compute as pc
-
-            numbers = pc.add_checked(table[at], pa.scalar(documents_before, pa.int32()))
-            table = table.set_column(at, _OVERFLOW, numbers)
-        tables.append(table)
-        documents_before += documents
-    return pa.concat_tables(tables)
+                numbers = pc.add_checked(table[_OVERFLOW], pa.scalar(documents_before, pa.int32()))
+                table = table.set_column(table.column_names.index(_OVERFLOW), _OVERFLOW, numbers)
+            tables.append(table)
+            documents_before += documents
+        return pa.concat_tables(tables)

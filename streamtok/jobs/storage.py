@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import Any
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
@@ -42,14 +42,6 @@ def is_local(fs: fsspec.AbstractFileSystem) -> bool:
 
 def url_of(fs: fsspec.AbstractFileSystem, path: str) -> str:
     return path if is_local(fs) else str(fs.unstrip_protocol(path))
-
-
-def checksum(file: IO[bytes]) -> str:
-    """Return the SHA-256 of the rest of a file, as the manifest spells it."""
-    digest = hashlib.sha256()
-    while chunk := file.read(1 << 22):
-        digest.update(chunk)
-    return digest.hexdigest()
 
 
 @contextmanager
@@ -122,6 +114,14 @@ class Folder:
             return bytes(self.fs.cat_file(self.path(name)))
         except (FileNotFoundError, NotADirectoryError):
             return None
+
+    def checksum(self, name: str) -> str:
+        """Return the SHA-256 of a file, as the manifest spells it."""
+        digest = hashlib.sha256()
+        with self.fs.open(self.path(name), "rb") as file:
+            while chunk := file.read(1 << 22):
+                digest.update(chunk)
+        return digest.hexdigest()
 
     def write(self, name: str, data: bytes, scratch: str) -> None:
         """Replace a file in one step."""

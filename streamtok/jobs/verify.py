@@ -12,7 +12,7 @@ from functools import partial
 from .manifest import TOKENIZER, ShardFile, load_manifest
 from .outputs import FORMATS
 from .pool import count_workers, run_pool
-from .storage import Folder, checksum, storage_errors
+from .storage import Folder, storage_errors
 
 _RERUN = "run the job's command again"
 _REDO = f"delete it and {_RERUN}"
@@ -73,15 +73,15 @@ def verify(
         rows=sum(shard.rows for shard in shards),
         tokens=sum(shard.tokens for shard in shards),
         skipped_rows=sum(len(shard.skipped) for shard in manifest.shards),
-        skipped_inputs=sum(input.skipped is not None for input in manifest.inputs),
+        skipped_inputs=sum(input.skipped is not None for input in manifest.inputs)
+        + len({shard.source for shard in manifest.shards if shard.damage}),
     )
 
 
 def _check(folder: Folder, files: Iterator[ShardFile]) -> Iterator[tuple[str, str | None]]:
     for file in files:
         try:
-            with folder.fs.open(folder.path(file.name), "rb") as content:
-                intact = checksum(content) == file.sha256
+            intact = folder.checksum(file.name) == file.sha256
         except OSError as error:
             yield file.name, f"cannot be read: {error}"
         else:

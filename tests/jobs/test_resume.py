@@ -216,7 +216,7 @@ def test_a_new_input_may_not_change_the_schema(data, out):
     write_parquet(data / "a.parquet", ["a"])
     encode(data, out)
     write_parquet(data / "b.parquet", ["b"], {"id": [1]})
-    with pytest.raises(StreamtokError, match=r"these inputs give \(id: int64"):
+    with pytest.raises(StreamtokError, match="these inputs give a column 'id' of int64"):
         encode(data, out)
 
 
@@ -285,4 +285,40 @@ def test_without_locks_a_run_stops_once_another_claims_its_folder(data, tmp_path
     with pytest.raises(StreamtokError, match="another run"):
         encode(data, out, shard_size="2kB", progress=take_over)
     encode(data, tmp_path / "whole", shard_size="2kB", eos=EOS)
+    assert contents(out) == contents(tmp_path / "whole")
+
+
+def test_another_jobs_shards_are_an_input_only_if_their_folder_is_named(data, out):
+    (data / "a.txt").write_text("once")
+    encode(data, data / "first", keep="text")
+    assert encode(data, data / "second").rows == 1
+    encode(data / "first", out)
+    assert stored_texts(out) == ["once"]
+
+
+def test_a_shard_is_not_kept_for_another_input_that_inherits_its_name(data, out):
+    def write(folder):
+        (data / folder).mkdir()
+        (data / folder / "x.txt").write_text(folder.ljust(3, "."))
+        os.utime(data / folder / "x.txt", (1, 1))
+        return data / folder / "x.txt"
+
+    # Both folders give the name `b~`, so the inputs are numbered.
+    inputs = [write("b!"), write("b#")]
+    encode(inputs, out)
+    encode([write("a"), *inputs], out)
+    assert stored_texts(out) == ["a..", "b!.", "b#."]
+
+
+@pytest.mark.parametrize("options", [{"shuffle": 1}, {"format": "megatron", "join": True}])
+def test_a_damaged_staged_file_never_reaches_the_output(options, data, out, tmp_path):
+    for name in "ab":
+        write_parquet(data / f"{name}.parquet", documents(20, seed=name))
+    encode(data, tmp_path / "whole", **options)
+    encode(data, out, rank=0, world_size=2, **options)
+    staged = min((out / ".streamtok" / "staged").iterdir())
+    staged.write_bytes(staged.read_bytes()[::-1])
+    with pytest.raises(StreamtokError, match=f"{staged.name} did not match its checksum"):
+        encode(data, out, workers=2, **options)
+    encode(data, out, **options)
     assert contents(out) == contents(tmp_path / "whole")

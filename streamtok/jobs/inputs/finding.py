@@ -12,7 +12,8 @@ from glob import has_magic
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...errors import InputError
-from ..storage import is_local, locate, storage_errors, url_of
+from ..manifest import SIDE, recorded_files
+from ..storage import Folder, is_local, locate, storage_errors, url_of
 from .interface import InputFile
 
 if TYPE_CHECKING:
@@ -150,7 +151,7 @@ def _match(fs: AbstractFileSystem, pattern: str) -> Iterator[tuple[str, _Info]]:
 
 
 def _walk(
-    fs: AbstractFileSystem, folder: str, above: tuple[int, ...] = ()
+    fs: AbstractFileSystem, folder: str, above: tuple[int, ...] = (), named: bool = True
 ) -> Iterator[tuple[str, _Info]]:
     """Yield the files below a folder, but for those that Arrow and Spark also take as hidden."""
     if is_local(fs):
@@ -164,8 +165,14 @@ def _walk(
         state = json.loads(fs.cat_file(f"{folder}/state.json"))
         paths = [f"{folder}/{file['filename']}" for file in state["_data_files"]]
         entries = {path: fs.info(path) for path in paths}
+    # A job's output among its inputs may hold their text, which would then be read twice.
+    is_output = not named and f"{folder}/{SIDE}" in entries
+    shards = recorded_files(Folder(url_of(fs, folder))) if is_output else set()
     for path, info in entries.items():
-        if posixpath.basename(path).startswith((".", "_")):
+        if (name := posixpath.basename(path)).startswith((".", "_")) or name in shards:
             continue
         info = _info(fs, path) if info.get("islink") else info
-        yield from _walk(fs, path, above) if info["type"] == "directory" else [(path, info)]
+        if info["type"] == "directory":
+            yield from _walk(fs, path, above, named=False)
+        else:
+            yield path, info

@@ -87,11 +87,18 @@ class Format:
     read_ids: Callable[[Opener, WriteOptions], Iterator[IdRows]]
     ids_only: bool = False  # no other column, and no row without tokens
     has_rows: bool = True  # if not, `read_ids` yields ids with no lengths
+    stores: Callable[[pa.Field], bool] = lambda column: True
 
     def check(self, schema: pa.Schema, options: WriteOptions) -> None:
         """Raise `InputError` unless this format can be written as asked."""
         if options.compression not in (None, "none", "zstd"):
             raise InputError(f"unknown compression {options.compression!r}: choose zstd or none")
+        for column in schema:
+            if not self.stores(column):
+                raise InputError(
+                    f"the {self.name} format cannot store column {column.name!r}, of type "
+                    f"{column.type}: drop that column, or write the arrow format"
+                )
         if not self.ids_only:
             return
         if options.compression == "zstd":

@@ -86,6 +86,14 @@ def _leaves(schema: pa.Schema) -> list[pq.ColumnSchema]:
     return list(pq.read_metadata(pa.BufferReader(empty.getvalue())).schema)
 
 
+def _stores(column: pa.Field) -> bool:
+    try:
+        _leaves(pa.schema([column]))
+    except pa.ArrowException:
+        return False
+    return True
+
+
 def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
     with open(SUFFIX) as file:
         shard = pq.ParquetFile(file)
@@ -94,4 +102,4 @@ def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
             yield from map(IdRows.of, table["input_ids"].chunks)
 
 
-PARQUET = Format("parquet", (SUFFIX,), ParquetWriter, read_ids)
+PARQUET = Format("parquet", (SUFFIX,), ParquetWriter, read_ids, stores=_stores)
