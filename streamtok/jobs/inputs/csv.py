@@ -30,6 +30,7 @@ from .streams import check_encoding, decoded_size, open_stream
 _SEPARATORS = ",\t;|"
 # Parsing is most of the work, and each reader has to do all of it.
 _READERS = 2
+_QUOTING = "double each one inside a quoted value"
 
 
 class _Record(NamedTuple):
@@ -95,7 +96,7 @@ def _records(file: InputFile, selection: Selection) -> Generator[_Record, None, 
         if declared := re.fullmatch(r"sep=(.)\s*", first):  # as Excel writes
             separator, first = declared[1], ""
         else:
-            separator = _separator(first, selection)
+            separator = _separator(first, file, selection)
         # A header such as `id, text` shows that the space belongs to the separator.
         spaced = 0 < first.count(separator) == first.count(f"{separator} ")
         reader = csv.reader(
@@ -108,21 +109,23 @@ def _records(file: InputFile, selection: Selection) -> Generator[_Record, None, 
             except StopIteration:
                 return
             except csv.Error as error:
-                fault = (
-                    f"its quotes do not pair up ({error}): double each one inside a quoted value"
-                )
+                last = skipped + reader.line_num
+                reach = f", and take in all lines up to {last}" if last > line else ""
+                fault = f"its quotes do not pair up ({error}){reach}: {_QUOTING}"
                 yield _Record(line, [], fault)
                 continue
             if cells == [""] or any(cell and not cell.isspace() for cell in cells):
                 yield _Record(line, cells)
 
 
-def _separator(header: str, selection: Selection) -> str:
+def _separator(header: str, file: InputFile, selection: Selection) -> str:
     """Choose the separator under which the header names the text, and else has the most columns."""
+    # A header of one column shows none, and then the file's name decides.
+    named = "\t" if re.search(r"\.tsv(\.\w+)?$", file.label, re.IGNORECASE) else ","
 
-    def merit(separator: str) -> tuple[bool, int]:
+    def merit(separator: str) -> tuple[bool, int, bool]:
         names = next(csv.reader([header], delimiter=separator), [])
-        return find_name(selection.texts[0], names) is not None, len(names)
+        return find_name(selection.texts[0], names) is not None, len(names), separator == named
 
     return max(_SEPARATORS, key=merit)
 

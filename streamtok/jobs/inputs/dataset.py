@@ -7,11 +7,16 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from .columns import Selection
-from .interface import Block, InputFile, Layout, Section, even_sections
+from .interface import BadFileError, Block, InputFile, Layout, Section, even_sections
 from .tables import table_blocks
 
 
 def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+    if file.dataset.format["type"] == "custom":
+        raise BadFileError(
+            "it has a transform, which a job cannot run: apply that with map, "
+            "or call with_format(None) to encode the stored text"
+        )
     stored = file.dataset.data.table
     layout = selection.layout(stored.schema, [])
     rows = len(file.dataset)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import io
+import os
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -29,7 +30,7 @@ _COUNTING_LIMIT = 1 << 30
 
 def open_for_arrow(file: InputFile) -> Any:
     fs, path = locate(file.url)
-    return pa.OSFile(path) if is_local(fs) else fs.open(path, "rb")
+    return pa.OSFile(os.fsencode(path)) if is_local(fs) else fs.open(path, "rb")
 
 
 @contextmanager

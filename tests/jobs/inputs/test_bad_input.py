@@ -11,9 +11,12 @@ import pytest
 from support.jobs import documents, encode, manifest_of, stored, stored_texts, write_parquet
 
 from streamtok import StreamtokError, Tokenizer, models
+from streamtok.jobs.verify import verify
 
 BAD_LINES = [
     ("jsonl", b'{"text": "cut', "it is not JSON"),
+    ("jsonl", b'{"text": "a"} {"text": "b"}', "it is not JSON"),
+    ("jsonl", b'{"text": "a", "other": nul}', "it is not JSON"),
     ("jsonl", b"[1]", "it holds a list"),
     ("jsonl", b'{"body": "x"}', "there is no field 'text'.*'body'"),
     ("jsonl", b'{"text": 7}', "'text' is 7"),
@@ -107,6 +110,7 @@ def test_a_stream_that_is_cut_short_gives_what_came_before(data, out):
     report = encode(data, out, on_error="skip", **options)
     assert stored(out)["text"].to_pylist() == texts[: report.rows] != []
     assert (len(report.skipped_files), report.complete) == (1, True)
+    assert verify(out, workers=1).skipped_inputs == 1
 
 
 def test_a_damaged_row_group_costs_only_its_part(data, out):
@@ -138,3 +142,20 @@ def test_a_broken_link_or_a_pipe_is_a_bad_file(data, out):
             encode(inputs, out)
     assert len(encode(data, out, on_error="skip").skipped_files) == 2
     assert stored_texts(out) == ["good"]
+
+
+def test_an_open_quote_names_every_line_that_it_takes_in(data, out):
+    (data / "a.csv").write_text('id,text\n1,"open\n2,b\n3,say "x" now\n4,good\n')
+    (skipped,) = encode(data, out, on_error="skip").skipped_rows
+    assert "line 2: " in skipped and "all lines up to 4:" in skipped
+    assert stored_texts(out) == ["good"]
+
+
+def test_a_datasets_transform_is_not_silently_ignored(out):
+    from datasets import Dataset
+
+    dataset = Dataset.from_dict({"text": ["a"]}).with_transform(lambda rows: {"text": ["b"]})
+    with pytest.raises(StreamtokError, match="it has a transform"):
+        encode(dataset, out)
+    encode(dataset.with_format(None), out)
+    assert stored_texts(out) == ["a"]

@@ -113,3 +113,29 @@ def test_keep_may_name_the_metadata_column_and_warns_of_an_unseen_field(data, ou
     assert stored(out).to_pylist() == [
         {"id": 1, "idd": None, "metadata": '{"url": "u"}', "length": 1}
     ]
+
+
+@pytest.mark.parametrize("name", ["a.tsv", "a.TSV.gz"])
+def test_a_tsv_file_of_one_column_keeps_its_commas(name, data, out):
+    with pa.output_stream(data / name) as file:
+        file.write(b"text\nyes,\nwell, no\n")
+    encode(data, out)
+    assert stored_texts(out) == ["yes,", "well, no"]
+
+
+def test_a_column_that_parquet_cannot_hold_is_refused_before_work_starts(data, out):
+    table = pa.table({"text": ["a"], "extra": [{}]})
+    with pa.ipc.new_file(data / "a.arrow", table.schema) as file:
+        file.write_table(table)
+    with pytest.raises(StreamtokError, match="cannot store column 'extra'"):
+        encode(data, out)
+    assert not out.exists()
+    assert encode(data, out, format="arrow").rows == 1
+
+
+def test_an_inputs_column_is_never_taken_for_a_field(data, out):
+    columns = {"input_ids": [[9]] * 40, "overflow_to_sample_mapping": ["x"] * 40}
+    write_parquet(data / "a.parquet", ["a"] * 40, columns)
+    with pytest.raises(StreamtokError, match="have a column 'input_ids'"):
+        encode(data, out, fields="length")
+    assert carried(data, out) == [{"overflow_to_sample_mapping": "x"}] * 40

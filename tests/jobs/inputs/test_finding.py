@@ -1,4 +1,8 @@
+import os
+import sys
+
 import pytest
+from support.jobs import encode, stored_texts, write_parquet
 
 from streamtok import StreamtokError
 from streamtok.jobs.inputs import find_inputs
@@ -66,3 +70,11 @@ def test_links_are_followed_but_not_in_circles(data):
 def test_inputs_that_name_nothing(inputs, message):
     with pytest.raises(StreamtokError, match=message):
         find_inputs(inputs)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a file system that takes any bytes")
+def test_a_file_name_need_not_be_utf8(tmp_path, out):
+    path = tmp_path / os.fsdecode(b"caf\xe9.parquet")
+    write_parquet(tmp_path / "a.parquet", ["a"]).rename(path)
+    encode(path, out)
+    assert stored_texts(out) == ["a"]
