@@ -1,8 +1,16 @@
-"""Word counts in, a model out: the four algorithms."""
+"""Word counts in, a model out: the algorithms."""
 
 from .base import Trainer
 from .bpe import BpeTrainer, WordPieceTrainer
+from .parity import ParityBpeTrainer
 from .unigram import UnigramTrainer
 from .word_level import WordLevelTrainer
 
-__all__ = ["BpeTrainer", "Trainer", "UnigramTrainer", "WordLevelTrainer", "WordPieceTrainer"]
+__all__ = [
+    "BpeTrainer",
+    "ParityBpeTrainer",
+    "Trainer",
+    "UnigramTrainer",
+    "WordLevelTrainer",
+    "WordPieceTrainer",
+]

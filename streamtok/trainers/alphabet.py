@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from .merger import GAP
 from .words import Words
 
 _CONTINUES, _ENDS = 2, 1
@@ -48,6 +50,26 @@ class Affixes(NamedTuple):
 
     def join(self, left: str, right: str) -> str:
         return left + right.removeprefix(self.prefix)
+
+
+def choose_alphabet(symbols: Counter[int], initial: list[str], limit: int | None) -> list[str]:
+    """Return the characters to keep. At the limit, a tie goes to the lower code point."""
+    counts: Counter[str] = Counter()
+    for symbol, count in symbols.items():
+        counts[character_of(symbol)] += count
+    others = sorted(counts.keys() - initial, key=lambda c: (-counts[c], c))
+    return sorted((sorted(set(initial)) + others)[:limit])
+
+
+def symbol_table(
+    symbols: Counter[int], affixes: Affixes, ids: dict[str, int]
+) -> NDArray[np.uint32]:
+    """Return each symbol's id, or GAP if its character has none. `ids` gains the affixed forms."""
+    table = np.full(max(symbols, default=0) + 1, GAP, np.uint32)
+    for symbol in sorted(symbols):
+        if character_of(symbol) in ids:
+            table[symbol] = ids.setdefault(affixes.token(symbol), len(ids))
+    return table
 
 
 def character_of(symbol: int) -> str:

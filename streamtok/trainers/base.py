@@ -1,4 +1,4 @@
-"""What the four trainers share: their options, checked as they are set."""
+"""What the trainers share: their options, checked as they are set."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ from .progress import Progress, progress_bars
 Ban = Callable[[str], bool]
 
 
-def _listed(values: Any, name: str) -> list[Any]:
+def listed(values: Any, name: str) -> list[Any]:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise TypeError(f"{name} must be a list, not {type(values).__name__}")
     return list(values)
 
 
-def _text(value: Any, name: str) -> str:
+def text(value: Any, name: str) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{name} takes str, not {type(value).__name__}")
     return value
@@ -32,8 +32,8 @@ def _text(value: Any, name: str) -> str:
 
 def special_tokens_of(values: Any, name: str = "special_tokens") -> list[AddedToken]:
     tokens = [
-        value if isinstance(value, AddedToken) else AddedToken(_text(value, name))
-        for value in _listed(values, name)
+        value if isinstance(value, AddedToken) else AddedToken(text(value, name))
+        for value in listed(values, name)
     ]
     for token in tokens:
         token.special = True  # on the caller's own token, as in `tokenizers`
@@ -41,10 +41,10 @@ def special_tokens_of(values: Any, name: str = "special_tokens") -> list[AddedTo
 
 
 def _characters(values: Any, name: str) -> list[str]:
-    return sorted({text[0] for text in _listed(values, name) if _text(text, name)})
+    return sorted({value[0] for value in listed(values, name) if text(value, name)})
 
 
-def _flag(value: Any, name: str) -> bool:
+def flag(value: Any, name: str) -> bool:
     if not isinstance(value, bool):
         raise TypeError(f"{name} takes a bool, not {type(value).__name__}")
     return value
@@ -52,7 +52,7 @@ def _flag(value: Any, name: str) -> bool:
 
 def _progress_format(value: Any, name: str) -> str:
     """An unknown format means bars, as in `tokenizers`."""
-    return str(value) if _text(value, name) in ("json", "silent") else "indicatif"
+    return str(value) if text(value, name) in ("json", "silent") else "indicatif"
 
 
 def _shrinking_factor(value: Any, name: str) -> float:
@@ -65,9 +65,9 @@ def _optional(check: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
     return lambda value, name: None if value is None else check(value, name)
 
 
-_CHECKS: dict[str, Callable[[Any, str], Any]] = {
-    "continuing_subword_prefix": _optional(_text),
-    "end_of_word_suffix": _optional(_text),
+CHECKS: dict[str, Callable[[Any, str], Any]] = {
+    "continuing_subword_prefix": _optional(text),
+    "end_of_word_suffix": _optional(text),
     "initial_alphabet": _characters,
     "limit_alphabet": _optional(unsigned),
     "max_piece_length": unsigned,
@@ -77,16 +77,34 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "n_sub_iterations": unsigned,
     "progress_format": _progress_format,
     "seed_size": unsigned,
-    "show_progress": _flag,
+    "show_progress": flag,
     "shrinking_factor": _shrinking_factor,
     "special_tokens": special_tokens_of,
-    "unk_token": _optional(_text),
+    "unk_token": _optional(text),
     "vocab_size": unsigned,
 }
 
 
-class Trainer:
-    """The base of all trainers. Pass one to `Tokenizer.train` or `train_from_iterator`."""
+class Options:
+    """Attributes that are checked as they are set."""
+
+    _checks: ClassVar = CHECKS
+
+    def __init__(self, **options: Any) -> None:
+        for name, value in options.items():
+            setattr(self, name, value)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        check = self._checks.get(name)
+        super().__setattr__(name, check(value, name) if check else value)
+
+    def __repr__(self) -> str:
+        options = (f"{name}={value!r}" for name, value in vars(self).items() if name[0] != "_")
+        return f"{type(self).__name__}({', '.join(options)})"
+
+
+class Trainer(Options):
+    """A trainer of one corpus. Pass one to `Tokenizer.train` or `train_from_iterator`."""
 
     _model: ClassVar[type[Model]]
 
@@ -94,17 +112,6 @@ class Trainer:
     show_progress: bool
     special_tokens: list[AddedToken]
     memory: int
-
-    def __init__(self, **options: Any) -> None:
-        for name, value in options.items():
-            setattr(self, name, value)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, _CHECKS[name](value, name) if name in _CHECKS else value)
-
-    def __repr__(self) -> str:
-        options = (f"{name}={value!r}" for name, value in vars(self).items() if name[0] != "_")
-        return f"{type(self).__name__}({', '.join(options)})"
 
     def _display(self) -> AbstractContextManager[Progress]:
         return progress_bars(self.show_progress)

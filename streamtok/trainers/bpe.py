@@ -7,13 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-import numpy as np
-
 from ..added_token import AddedToken
 from ..fields import ignore_options
 from ..models import BPE, Model, WordPiece
 from ..text.byte_alphabet import BYTE_CHARS
-from .alphabet import Affixes, character_of, symbol_of
+from .alphabet import Affixes, choose_alphabet, symbol_of, symbol_table
 from .base import Ban, Trainer
 from .budget import DEFAULT_MEMORY, Corpus
 from .merger import BYTES_PER_SYMBOL, GAP, Merger, new_merger
@@ -38,14 +36,9 @@ class _MergingTrainer(Trainer):
         affixes = Affixes(self.continuing_subword_prefix or "", self.end_of_word_suffix or "")
         symbols = self._count_symbols(corpus, affixes)
         specials = [token.content for token in self.special_tokens]
-        ids = {
-            token: id for id, token in enumerate(dict.fromkeys(specials + self._alphabet(symbols)))
-        }
-
-        table = np.full(max(symbols, default=0) + 1, GAP, np.uint32)
-        for symbol in sorted(symbols):
-            if character_of(symbol) in ids:
-                table[symbol] = ids.setdefault(affixes.token(symbol), len(ids))
+        alphabet = choose_alphabet(symbols, self.initial_alphabet, self.limit_alphabet)
+        ids = {token: id for id, token in enumerate(dict.fromkeys(specials + alphabet))}
+        table = symbol_table(symbols, affixes, ids)
 
         room = corpus.room(BYTES_PER_SYMBOL)
         merger = new_merger(
@@ -73,14 +66,6 @@ class _MergingTrainer(Trainer):
         if corpus.byte_level and every_byte_stays and not any(affixes):
             return Counter(map(symbol_of, BYTE_CHARS))  # the true counts would decide nothing
         return affixes.tally(corpus.everything())
-
-    def _alphabet(self, symbols: Counter[int]) -> list[str]:
-        """The characters to keep. At the limit, a tie goes to the lower code point."""
-        counts: Counter[str] = Counter()
-        for symbol, count in symbols.items():
-            counts[character_of(symbol)] += count
-        others = sorted(counts.keys() - self.initial_alphabet, key=lambda c: (-counts[c], c))
-        return sorted((self.initial_alphabet + others)[: self.limit_alphabet])
 
 
 class BpeTrainer(_MergingTrainer):

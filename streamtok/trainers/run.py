@@ -19,7 +19,7 @@ from .runs import Run
 from .words import Words
 
 _BATCH_CHARS = 1 << 20
-_COUNTING = "Count words"
+COUNTING = "Count words"
 
 
 def train_tokenizer(
@@ -37,12 +37,12 @@ def train_tokenizer(
     added = _AddedTokenCounter(pipeline)
     with trainer._display() as progress:
         rows = 0
-        for batch in _batches(texts):
+        for batch in batches_of(texts):
             counter.feed(batch)
             added.feed(batch)
             rows += len(batch.starts) - 1
-            progress(_COUNTING, rows, None)
-        progress(_COUNTING, rows, rows)
+            progress(COUNTING, rows, None)
+        progress(COUNTING, rows, rows)
         corpus = Corpus(counter.total(), counter.byte_level, trainer.memory)
         if added.counts:
             corpus = Corpus(added.along_with(corpus), False, trainer.memory)
@@ -77,9 +77,7 @@ class _AddedTokenCounter:
         return counts.total()
 
 
-def _batches(items: Iterable[str | list[str]]) -> Iterator[Texts]:
-    rows: list[bytes] = []
-    size = 0
+def rows_of(items: Iterable[str | list[str]]) -> Iterator[str]:
     for item in items:
         several = isinstance(item, Iterable) and not isinstance(item, str | bytes | Mapping)
         for text in item if several else [item]:
@@ -87,11 +85,18 @@ def _batches(items: Iterable[str | list[str]]) -> Iterator[Texts]:
                 raise TypeError(
                     f"training takes str or lists of str, and was given {type(text).__name__}"
                 )
-            rows.append(text.encode())
-            size += len(text) + 16
-            if size >= _BATCH_CHARS:
-                yield _texts_of(rows)
-                rows, size = [], 0
+            yield text
+
+
+def batches_of(items: Iterable[str | list[str]]) -> Iterator[Texts]:
+    rows: list[bytes] = []
+    size = 0
+    for text in rows_of(items):
+        rows.append(text.encode())
+        size += len(text) + 16
+        if size >= _BATCH_CHARS:
+            yield _texts_of(rows)
+            rows, size = [], 0
     yield _texts_of(rows)
 
 
