@@ -29,7 +29,8 @@ METADATA = "metadata"
 _SAMPLE_BYTES = 1 << 20
 _SCALARS = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 _EXACT_INTEGERS = {pa.int64(): 1 << 63, pa.float64(): 1 << 53}
-_to_json = json.JSONEncoder(ensure_ascii=False).encode
+_to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+_first_value = json.JSONDecoder().raw_decode
 
 
 class _BadLineError(Exception):
@@ -107,7 +108,8 @@ def _load(file: InputFile, lines: Lines, has_metadata: bool, selection: Selectio
         try:
             record = _parse(line)
             row: list[Any] = _take_texts(record, selection)
-            row += [_cell(name, _take(record, name), kind) for name, kind in kept.items()]
+            for name, kind in kept.items():
+                row.append(_cell(name, _take(record, name), kind))
             if has_metadata:
                 for name in selection.drop:
                     _take(record, name)
@@ -126,7 +128,7 @@ def _load(file: InputFile, lines: Lines, has_metadata: bool, selection: Selectio
 
 def _parse(line: bytes) -> dict[str, Any]:
     try:
-        record = json.loads(line.removeprefix(codecs.BOM_UTF8).decode())
+        record = _loads(line.removeprefix(codecs.BOM_UTF8).decode())
     except UnicodeDecodeError:
         raise _BadLineError("it is not valid UTF-8: save the file as UTF-8") from None
     except (ValueError, RecursionError) as error:
@@ -135,6 +137,15 @@ def _parse(line: bytes) -> dict[str, Any]:
     if not isinstance(record, dict):
         raise _BadLineError(f"it holds {_shown(record)}: each line must hold one JSON object")
     return record
+
+
+def _loads(text: str) -> Any:
+    """`json.loads`, without its search for white space where a line has none at its ends."""
+    if text.startswith("{"):
+        value, end = _first_value(text)
+        if end == len(text):
+            return value
+    return json.loads(text)
 
 
 def _take(record: dict[str, Any], name: str) -> Any:
@@ -149,7 +160,7 @@ def _take_texts(record: dict[str, Any], selection: Selection) -> list[bytes | No
             fields = listed(record) or "none"
             raise _BadLineError(f"there is no field {name!r}. Set column to one of these: {fields}")
         text = record.pop(found)
-        if not isinstance(text, str | None):
+        if not (isinstance(text, str) or text is None):
             raise _BadLineError(f"{found!r} is {_shown(text)}: it must be a string or null")
         try:
             texts.append(None if text is None else text.encode())
