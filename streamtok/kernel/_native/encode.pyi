@@ -41,7 +41,9 @@ class Program:
     def add_tokens(
         self, entries: Entries, options: _Bytes, kinds: CodeTable, outer: bool, /
     ) -> None: ...
-    def set_cuts(self, after: _Bytes, before: _Bytes, has_spaced: bool, may_start: _Bytes, /) -> None: ...
+    def set_cuts(
+        self, after: _Bytes, before: _Bytes, has_spaced: bool, may_start: _Bytes, /
+    ) -> None: ...
 
 class Model:
     largest_id: int
