@@ -25,6 +25,7 @@ from ..trainers.base import special_tokens_of
 from ..trainers.budget import Corpus
 from ..trainers.counting import byte_level_steps
 from ..trainers.extension import extend_model
+from ..trainers.misreading import misread_tokens
 from ..trainers.progress import Progress
 
 # Marks stay with their letters, which Indic scripts need, and numbers go in threes.
@@ -94,7 +95,11 @@ class Start:
 
     def build(self, corpus: Corpus, limits: Limits, progress: Progress) -> Tokenizer:
         spec = self.tokenizer._spec
-        banned = {*self._reserved(), *BYTE_TOKENS}.__contains__
+        taken, misread = {*self._reserved(), *BYTE_TOKENS}, misread_tokens(spec.decoder)
+
+        def banned(token: str) -> bool:
+            return token in taken or misread(token)
+
         if not self.extends:
             model = self._trainer(limits)._train(corpus, spec.model, progress, banned)
             return _tokenizer_of(self._renumbered(model))
@@ -103,6 +108,7 @@ class Start:
             corpus,
             spec.model,
             spec.added.ids,
+            spec.decoder,
             vocab_size=limits.vocab_size,
             min_frequency=limits.min_frequency,
             max_token_length=limits.max_token_length,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -49,7 +49,9 @@ class _MergingTrainer(Trainer):
 
         tokens = list(ids)
         merges: dict[tuple[str, str], None] = {}
-        steps = merge_steps(merger, tokens, affixes, self.min_frequency, banned)
+        steps = merge_steps(
+            merger, tokens, affixes, self.min_frequency, lambda *pair: banned(affixes.join(*pair))
+        )
         while len(tokens) < self.vocab_size and (step := next(steps, None)):
             # A pair that is merged twice keeps its later rank.
             merges.pop(step[:2], None)
@@ -182,7 +184,11 @@ def longest_token(max_token_length: int | None) -> int:
 
 
 def merge_steps(
-    merger: Merger, tokens: list[str], affixes: Affixes, min_frequency: int, banned: Ban
+    merger: Merger,
+    tokens: list[str],
+    affixes: Affixes,
+    min_frequency: int,
+    refused: Callable[[str, str], bool],
 ) -> Iterator[tuple[str, str, int]]:
     """Merge the best pair at each step, and yield it with its count.
 
@@ -191,9 +197,9 @@ def merge_steps(
     ids = {token: id for id, token in enumerate(tokens)}
     while (best := merger.take()) and best[2] >= min_frequency:
         left, right = tokens[best[0]], tokens[best[1]]
-        product = affixes.join(left, right)
-        if banned(product):
+        if refused(left, right):
             continue
+        product = affixes.join(left, right)
         if product not in ids:
             ids[product] = len(tokens)
             tokens.append(product)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from ..decoders import Decoder
 from ..engine.interface import Pipeline, Request, Texts
 from ..engine.select import select_engine
 from ..models import BPE
@@ -16,6 +17,7 @@ from .base import Ban
 from .bpe import MERGING, PROGRESS_STEP, Merges, bpe_like, longest_token, merge_steps
 from .budget import Corpus
 from .merger import BYTES_PER_SYMBOL, GAP, Merger, new_merger
+from .misreading import misread_merges
 from .progress import Progress
 
 # A token to add, and the pair that makes it, unless it is a character.
@@ -26,6 +28,7 @@ def extend_model(
     corpus: Corpus,
     model: BPE,
     added: dict[str, int],
+    decoder: Decoder | None,
     *,
     vocab_size: int,
     min_frequency: int,
@@ -44,9 +47,13 @@ def extend_model(
     # The merger has its own numbering, with no holes and with every missing character.
     tokens = [*sorted(model.vocab, key=model.vocab.__getitem__), *characters]
     merger = _merger_after(corpus, model, tokens, affixes, max_token_length, added)
-    steps = merge_steps(
-        merger, tokens, affixes, min_frequency, lambda new: new in model.vocab or banned(new)
-    )
+    misread = misread_merges(decoder, affixes)
+
+    def refused(left: str, right: str) -> bool:
+        product = affixes.join(left, right)
+        return product in model.vocab or banned(product) or misread(left, right)
+
+    steps = merge_steps(merger, tokens, affixes, min_frequency, refused)
 
     merges: Merges = list(model.merges)
     next_id = max(vocab.values(), default=-1) + 1

@@ -4,7 +4,7 @@ import pytest
 from support.material import FIXTURES, corpus_sample, model_path
 from support.training import as_json, assert_reference_agrees, built, made_up_texts, token_count
 
-from streamtok import StreamingBpeTrainer, Tokenizer, models, pre_tokenizers
+from streamtok import StreamingBpeTrainer, Tokenizer, decoders, models, pre_tokenizers
 from streamtok.errors import InputError
 from streamtok.models.base import BYTE_TOKENS
 
@@ -131,3 +131,54 @@ def test_what_cannot_be_extended_is_refused():
         StreamingBpeTrainer(extend=model_path("gte"))
     with pytest.raises(InputError, match="only one"):
         StreamingBpeTrainer(like=model_path("gte"), extend=model_path("gte"))
+
+
+def with_byte_fallback():
+    tokenizer = Tokenizer(models.BPE(byte_fallback=True))
+    tokenizer.decoder = decoders.Sequence([decoders.ByteFallback(), decoders.Fuse()])
+    return tokenizer
+
+
+def with_unsplit_metaspace():
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(split=False)
+    tokenizer.decoder = decoders.Metaspace(split=False)
+    return tokenizer
+
+
+def with_affix(decoder, **affix):
+    tokenizer = Tokenizer(models.BPE(**affix))
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    tokenizer.decoder = decoder
+    return tokenizer
+
+
+MISREAD = [(with_byte_fallback(), "<0x4a>"), (with_unsplit_metaspace(), "the old river")]
+
+
+@pytest.mark.parametrize(("start", "text"), MISREAD)
+def test_like_learns_no_token_that_the_decoder_misreads(start, text):
+    new = built([text] * 3, 400, like=start)
+    assert new.decode(new.encode(text).ids) == text
+
+
+@pytest.mark.parametrize(
+    ("start", "text"),
+    [
+        *MISREAD,
+        (with_affix(decoders.BPEDecoder(), end_of_word_suffix="</w>"), "a</w>b c"),
+        (with_affix(decoders.WordPiece(), continuing_subword_prefix="##"), "a ##bc"),
+    ],
+)
+def test_extending_makes_no_merge_that_changes_decoding(start, text):
+    trainer = StreamingBpeTrainer(like=start)
+    trainer.feed({"text": text})
+    old = trainer.build(400, min_frequency=9)
+    new = built([text] * 3, 500, extend=old)
+    assert len(new.encode(text).ids) < len(old.encode(text).ids)
+    assert new.decode(new.encode(text).ids) == old.decode(old.encode(text).ids) == text
+
+
+def test_a_decoder_that_shows_every_boundary_does_not_stop_extending():
+    old = built(["a b"], 9, like=with_affix(decoders.WordPiece()))
+    assert built(["ab"], 9, extend=old).encode("ab").tokens == ["ab"]
