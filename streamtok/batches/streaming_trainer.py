@@ -91,6 +91,8 @@ class StreamingBpeTrainer:
         """Count a row, a dict of lists, an Arrow table or record batch, or a data frame."""
         from .texts import text_column, whole_texts
 
+        if isinstance(batch, str | list | tuple):
+            raise InputError(f"feed takes named columns: pass {{{self.column!r}: strings}}")
         texts = whole_texts(text_column(batch, self.column))
         self._counter.feed(texts)
         self._rows += len(texts.starts) - 1

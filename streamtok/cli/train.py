@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError
+from ..fields import MAX_ID
 from .display import ProgressBar, say
 
 
@@ -14,8 +15,10 @@ def command(
     inputs: Annotated[
         list[str], typer.Argument(metavar="INPUT...", help="Files, folders, patterns or URLs.")
     ],
-    vocab_size: Annotated[int, typer.Option(min=1, help="How many tokens to have in all.")],
-    output: Annotated[Path, typer.Option(help="The tokenizer.json to write.")],
+    vocab_size: Annotated[
+        int, typer.Option(min=1, max=MAX_ID, help="How many tokens to have in all.")
+    ],
+    output: Annotated[str, typer.Option(help="The tokenizer.json to write.")],
     like: Annotated[
         str | None, typer.Option(help="Keep this tokenizer's pipeline, with a new vocabulary.")
     ] = None,
@@ -25,12 +28,14 @@ def command(
     special_tokens: Annotated[
         list[str] | None, typer.Option(help="A special token to add. Repeat it for each one.")
     ] = None,
-    min_frequency: Annotated[int, typer.Option(min=0, help="Merge no pair that is rarer.")] = 0,
+    min_frequency: Annotated[
+        int, typer.Option(min=0, max=2**63, help="Merge no pair that is rarer.")
+    ] = 0,
     max_token_length: Annotated[
-        int | None, typer.Option(min=1, help="Keep tokens shorter than this.")
+        int | None, typer.Option(min=1, max=MAX_ID, help="Keep tokens shorter than this.")
     ] = None,
     limit_alphabet: Annotated[
-        int | None, typer.Option(min=0, help="Keep only this many characters.")
+        int | None, typer.Option(min=0, max=MAX_ID, help="Keep only this many characters.")
     ] = None,
     column: Annotated[str, typer.Option(help="The column that holds the text.")] = "text",
     whole_files: Annotated[
@@ -49,7 +54,7 @@ def command(
     """Train a tokenizer on a corpus, or extend one."""
     from ..jobs.train import train
 
-    _check_writable(output)
+    _check_output(output, inputs)
     reports: list[object] = []
     with ProgressBar(quiet) as bar:
 
@@ -81,11 +86,22 @@ def command(
         say(f"{report}\nSaved it as {output}")
 
 
-def _check_writable(output: Path) -> None:
+def _check_output(name: str, inputs: list[str]) -> None:
     """Fail now, and not after hours of counting."""
+    from ..jobs.inputs import find_inputs
+    from ..jobs.storage import storage_errors
+
+    if "://" in name:
+        raise InputError(f"the output must be a local file, not {name}: save it, then copy it")
+    output = Path(name)
     if output.is_dir():
         raise InputError(f"{output} is a folder: name a file, such as {output / 'tokenizer.json'}")
-    output.parent.mkdir(parents=True, exist_ok=True)
+    if output.exists() and (local := [path for path in inputs if "://" not in path]):
+        for file in find_inputs(local).files:
+            if os.path.exists(file.url) and output.samefile(file.url):
+                raise InputError(f"{output} is one of the inputs: save the tokenizer elsewhere")
+    with storage_errors(f"make the folder {output.parent}", "Choose another output"):
+        output.parent.mkdir(parents=True, exist_ok=True)
     if not (output.exists() and os.access(output, os.W_OK)) and not os.access(
         output.parent, os.W_OK
     ):

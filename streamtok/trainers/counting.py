@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,6 +14,7 @@ import numpy as np
 from .. import kernel, normalizers, pre_tokenizers
 from ..engine.interface import Pipeline, Texts
 from ..engine.python import PythonEngine
+from ..engine.select import _NOT_BUILT, _warn_once
 from ..errors import InputError, RowError, UnsupportedError
 from ..models import BPE
 from ..stage import Json, Stage
@@ -39,9 +39,15 @@ class _Splitter(Protocol):
 
 
 class WordCounter:
-    """Counts words within `memory` bytes. Added tokens are not words. Threads may share one."""
+    """Counts words within `memory` bytes. Added tokens are not words. Threads may share one.
 
-    def __init__(self, pipeline: Pipeline, memory: int) -> None:
+    If the kernel cannot split them, `on_slow` is told why.
+    """
+
+    def __init__(
+        self, pipeline: Pipeline, memory: int, on_slow: Callable[[str], None] = _warn_once
+    ) -> None:
+        self._on_slow = on_slow
         self.pipeline = replace(pipeline, model=BPE())
         self.byte_level = byte_level_steps(pipeline)[-1:] == [True]
         self._memory = memory
@@ -75,8 +81,7 @@ class WordCounter:
             limit = min(self._memory // 8, _MOST_CHUNK_BYTES)
             return _KernelSplitter(self.pipeline, self.byte_level, self._counts, limit)
         except UnsupportedError as error:
-            message = f"streamtok splits words on its Python stages, which are far slower: {error}"
-            warnings.warn(message, RuntimeWarning, stacklevel=1)
+            self._on_slow(str(error))
             return _PythonSplitter(self.pipeline, self.byte_level, self._counts)
 
 
@@ -85,7 +90,7 @@ class _KernelSplitter:
         self, pipeline: Pipeline, byte_level: bool, counts: WordCounts, limit: int
     ) -> None:
         if not kernel.AVAILABLE:
-            raise UnsupportedError("the kernel is not built")
+            raise UnsupportedError(_NOT_BUILT)
         from ..engine.compiler import compile_splitter
         from ..kernel._native import encode, train
 

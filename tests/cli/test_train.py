@@ -35,6 +35,8 @@ def test_it_writes_what_python_trains_and_reports_on_it(tmp_path):
         (["--memory", "lots"], "memory must be"),
         (["--column", "body"], "'body'"),
         (["--output", FIXTURES], "is a folder"),
+        (["--output", "memory://bucket/t.json"], "must be a local file"),
+        (["--output", CORPUS / "sayings.txt" / "t.json"], "Choose another output"),
     ],
 )
 def test_a_mistake_gets_one_line_and_no_file(tmp_path, options, message):
@@ -44,3 +46,25 @@ def test_a_mistake_gets_one_line_and_no_file(tmp_path, options, message):
     assert message in done.stderr
     assert len(done.stderr.splitlines()) == 1
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("source", ["", "text.txt", "*.txt"])
+def test_an_input_is_not_overwritten(tmp_path, source):
+    (text := tmp_path / "text.txt").write_text("the only copy")
+    done = run(tmp_path / source, "--vocab-size", 400, "--output", text)
+    assert "is one of the inputs" in done.stderr
+    assert text.read_text() == "the only copy"
+
+
+def test_a_huge_size_is_a_usage_error(tmp_path):
+    done = run(CORPUS, "--vocab-size", 10**30, "--output", tmp_path / "t.json")
+    assert done.returncode == 2
+
+
+def test_without_the_kernel_all_workers_together_warn_once(tmp_path):
+    script = "from streamtok import cli, kernel; kernel.AVAILABLE = False; cli.main()"
+    options = ["--vocab-size", "300", "--workers", "3", "--output", tmp_path / "t.json"]
+    command = [sys.executable, "-c", script, "train", CORPUS, *options]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0
+    assert done.stderr.count("Warning") == done.stderr.count("the kernel is not built") == 1

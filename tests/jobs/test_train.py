@@ -217,3 +217,26 @@ def test_bad_options_are_refused_before_anything_is_read():
         train(datasets.DatasetDict(train=datasets.Dataset.from_dict({"text": ["a"]})))
     with pytest.raises(InputError, match="no text to train on"):
         train([])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        lambda: pa.array(TEXTS),
+        lambda: pa.chunked_array([TEXTS[:7], TEXTS[7:]]),
+        lambda: [tuple(TEXTS[:7]), pa.array(TEXTS[7:])],
+        lambda: iter([*TEXTS, None]),
+        lambda: datasets.Dataset.from_dict({"text": TEXTS})["text"],
+    ],
+)
+def test_texts_need_no_column_name(source, expected):
+    assert train(source()) == expected
+
+
+def test_texts_given_where_names_or_columns_belong_get_the_remedy():
+    for call in (train, streamtok.StreamingBpeTrainer().feed):
+        with pytest.raises(InputError, match=r"pass \{'text': strings\}") as caught:
+            call(TEXTS)
+        assert len(str(caught.value)) < 200
+    with pytest.raises(InputError, match=r"no file or folder my texts\.txt$"):
+        train(["my texts.txt"])

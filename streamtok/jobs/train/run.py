@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import reprlib
 import sys
 import warnings
 from collections import defaultdict
@@ -12,10 +14,13 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
+import pyarrow as pa
+
 from ...added_token import AddedToken
 from ...batches.streaming_trainer import StreamingBpeTrainer, TrainingReport
 from ...batches.training_start import Limits
 from ...engine.interface import Request, Texts
+from ...engine.select import _warn_once
 from ...errors import InputError, RowError
 from ...files import StrPath
 from ...tokenizer import Tokenizer
@@ -39,7 +44,7 @@ from ..pool import count_workers, run_pool
 from .ledger import Ledger
 from .stream import Piece, new_pieces
 from .tally import Tally
-from .worker import Advance, Counting
+from .worker import Advance, Counting, Slow
 
 COUNTING = "Count words (kB)"
 _LEAST_WORKER_MEMORY = 100_000_000  # with less, a worker's buffers alone would pass its share
@@ -89,7 +94,7 @@ def train(
         checkpoints=checkpoint is not None,
         skip=skips_errors(on_error),
     )
-    source, is_stream = _classified(source)
+    source, is_stream = _classified(source, column)
     with ExitStack() as held:
         ledger = Ledger(trainer, checkpoint, held)
         tasks: Iterable[Unit | Piece]
@@ -123,7 +128,7 @@ def train(
     return tokenizer
 
 
-def _classified(source: Any) -> tuple[Any, bool]:
+def _classified(source: Any, column: str) -> tuple[Any, bool]:
     """Return an iterable of batches and True, or what `find_inputs` takes and False."""
     names = {kind.__name__ for kind in type(source).__mro__}
     if names & {"DatasetDict", "IterableDatasetDict"}:
@@ -134,6 +139,10 @@ def _classified(source: Any) -> tuple[Any, bool]:
         return source, False
     if isinstance(source, Mapping) or names & {"Table", "RecordBatch", "DataFrame"}:
         return [source], True
+    if isinstance(source, pa.Array | pa.ChunkedArray):
+        return [{column: source}], True
+    if names & {"Column", "IterableColumn"}:  # of a dataset
+        return source, True
     if not isinstance(source, Iterable):
         raise InputError(
             f"cannot train on {type(source).__name__}: pass files, a dataset or batches"
@@ -146,7 +155,19 @@ def _classified(source: Any) -> tuple[Any, bool]:
         or (isinstance(item, str) and (isinstance(source, Collection) or os.path.isfile(item)))
         for item in first
     )
+    if names_files and _is_prose(first[0]):
+        raise InputError(
+            f"there is no file or folder {reprlib.repr(first[0])}. Strings in a list name files: "
+            f"to train on the strings themselves, pass {{{column!r}: strings}}"
+        )
     return chain(first, rest), not names_files
+
+
+def _is_prose(item: Any) -> bool:
+    """Tell whether this has spaces, and no sign of being a path, pattern or URL."""
+    if not isinstance(item, str) or " " not in item or os.path.exists(item):
+        return False
+    return not re.search(r"[/\\*]|\.\w+$", item)
 
 
 def _files_of(source: Any) -> list[InputFile]:
@@ -179,6 +200,8 @@ def _count(
                 skips += len(result.problems)
                 skipped = skipped or result.problems
                 progress(COUNTING, done // 1000, size and max(size, done) // 1000)
+            elif isinstance(result, Slow):
+                _warn_once(result.reason)
             elif isinstance(result.content, Words):
                 runs[result.worker].append(result.content)
             else:

@@ -96,7 +96,10 @@ class _Rows:
 
 
 def _chunks(batch: Any, column: str) -> Iterator[pa.Array]:
-    texts = text_column({column: batch} if isinstance(batch, str | list) else batch, column)
+    if isinstance(batch, tuple):
+        batch = list(batch)
+    is_bare = batch is None or isinstance(batch, str | list | pa.Array | pa.ChunkedArray)
+    texts = text_column({column: batch} if is_bare else batch, column)
     for chunk in texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]:
         if len(chunk):
             yield chunk.cast(pa.large_binary())

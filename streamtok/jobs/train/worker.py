@@ -34,6 +34,12 @@ class Advance(NamedTuple):
     problems: list[Problem]
 
 
+class Slow(NamedTuple):
+    """The kernel cannot split the text. The parent warns, so that it is said once."""
+
+    reason: str
+
+
 class Handover(NamedTuple):
     """The next block of a worker's counts or, after the last, what they were made from."""
 
@@ -49,12 +55,15 @@ class Counting:
     checkpoints: bool
     skip: bool
 
-    def __call__(self, tasks: Iterator[Unit | Piece]) -> Iterator[Advance | Handover]:
-        counter, tally = WordCounter(self.pipeline, self.memory), Tally()
+    def __call__(self, tasks: Iterator[Unit | Piece]) -> Iterator[Advance | Slow | Handover]:
+        reasons: list[str] = []
+        counter, tally = WordCounter(self.pipeline, self.memory, reasons.append), Tally()
         due = 0.0
         for task in tasks:
             for part, advance in self._count(task, counter):
                 tally.add(part)
+                if reasons:
+                    yield Slow(reasons.pop())
                 yield advance
                 if self.checkpoints and (start := time.monotonic()) >= due:
                     yield from _hand_in(counter, tally)
