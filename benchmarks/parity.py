@@ -2,7 +2,7 @@
 
     python benchmarks/parity.py [TOKENIZER...]
 
-The reference needs about two CPU minutes for each tokenizer.
+The reference needs several CPU minutes for each tokenizer.
 """
 
 import sys
