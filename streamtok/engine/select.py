@@ -7,14 +7,14 @@ from .. import kernel
 from ..errors import UnsupportedError
 from .interface import Engine, Pipeline
 
-_NOT_BUILT = (
+NOT_BUILT = (
     f"the kernel is not built in {kernel.__path__[0]}; install streamtok again where there is a "
     "C++17 compiler (with `pip install -e .` if that folder is in a checkout)"
 )
 
 
 @cache
-def _warn_once(reason: str) -> None:
+def warn_once(reason: str) -> None:
     warnings.warn(
         f"streamtok runs this tokenizer on its Python stages, which are far slower: {reason}",
         RuntimeWarning,
@@ -23,7 +23,7 @@ def _warn_once(reason: str) -> None:
 
 
 def select_engine(pipeline: Pipeline) -> Engine:
-    reason = _NOT_BUILT
+    reason = NOT_BUILT
     if kernel.AVAILABLE:
         from .kernel import KernelEngine
 
@@ -34,5 +34,5 @@ def select_engine(pipeline: Pipeline) -> Engine:
 
     from .python import PythonEngine
 
-    _warn_once(reason)
+    warn_once(reason)
     return PythonEngine(pipeline, reason)

@@ -14,7 +14,7 @@ import numpy as np
 from .. import kernel, normalizers, pre_tokenizers
 from ..engine.interface import Pipeline, Texts
 from ..engine.python import PythonEngine
-from ..engine.select import _NOT_BUILT, _warn_once
+from ..engine.select import NOT_BUILT, warn_once
 from ..errors import InputError, RowError, UnsupportedError
 from ..models import BPE
 from ..stage import Json, Stage
@@ -45,7 +45,7 @@ class WordCounter:
     """
 
     def __init__(
-        self, pipeline: Pipeline, memory: int, on_slow: Callable[[str], None] = _warn_once
+        self, pipeline: Pipeline, memory: int, on_slow: Callable[[str], None] = warn_once
     ) -> None:
         self._on_slow = on_slow
         self.pipeline = replace(pipeline, model=BPE())
@@ -90,7 +90,7 @@ class _KernelSplitter:
         self, pipeline: Pipeline, byte_level: bool, counts: WordCounts, limit: int
     ) -> None:
         if not kernel.AVAILABLE:
-            raise UnsupportedError(_NOT_BUILT)
+            raise UnsupportedError(NOT_BUILT)
         from ..engine.compiler import compile_splitter
         from ..kernel._native import encode, train
 

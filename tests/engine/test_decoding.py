@@ -4,7 +4,7 @@ import random
 import numpy as np
 import pytest
 from support.decoding import TOKENS, random_chain, random_ids, reference_tokenizer
-from support.material import MODELS, SEEDS, WILD, corpus_sample, read_text, reference
+from support.material import LOADABLE, MODELS, corpus_sample, read_text, reference
 
 from streamtok import Tokenizer, decoders
 from streamtok.decoders.loading import load_decoder
@@ -54,12 +54,9 @@ def test_invalid_utf8_is_mended_as_python_mends_it():
     assert decode(decoder, rows) == [bytes(row).decode(errors="replace") for row in rows]
 
 
-@pytest.mark.parametrize("path", [*SEEDS, *MODELS, *WILD], ids=lambda path: path.name)
+@pytest.mark.parametrize("path", LOADABLE, ids=lambda path: path.name)
 def test_published_files_decode_on_the_kernel(path):
-    try:
-        theirs = reference(path)
-    except Exception:
-        pytest.skip("the reference refuses this file")
+    theirs = reference(path)
     ours = Tokenizer.from_str(read_text(path))._batch_decoder()
     assert ours.name == "kernel", ours.reason
     rng = random.Random(5)

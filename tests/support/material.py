@@ -15,6 +15,13 @@ SEEDS = [FIXTURES / "katakana-wordlevel-tokenizer.json", FIXTURES / "poem-bpe-to
 SHARED = Path(os.environ.get("STREAMTOK_SHARED", ROOT.parent / "shared"))
 MODELS = sorted((SHARED / "tokenizers" / "models").glob("*.json.gz"))
 WILD = sorted((SHARED / "tokenizers" / "wild").glob("*.json"))
+# The reference rejects these. Each has the cause that our error must name.
+MALFORMED = {
+    "fuse_bpe_no_merges_key.json": '"merges" is missing',
+    "music_abc_split_string.json": "is not two tokens",
+    "ortx_added_tokens.json": '"merges" must be a list',
+}
+LOADABLE = [path for path in (*SEEDS, *WILD, *MODELS) if path.name not in MALFORMED]
 
 
 def missing(what):

@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.comparing import REFUSED, agreed, outcome
 from support.material import (
+    LOADABLE,
+    MALFORMED,
     MODELS,
-    SEEDS,
     WILD,
     corpus_sample,
     missing,
@@ -23,14 +24,8 @@ import streamtok
 from streamtok import Tokenizer, kernel
 from streamtok.engine.python import PythonEngine
 
-MALFORMED = {
-    "fuse_bpe_no_merges_key.json": '"merges" is missing',
-    "music_abc_split_string.json": "is not two tokens",
-    "ortx_added_tokens.json": '"merges" must be a list',
-}
-FILES = [path for path in (*SEEDS, *WILD, *MODELS) if path.name not in MALFORMED]
 # Large files take seconds to write, and have nothing that the smaller ones lack.
-SMALLER = [path for path in FILES if path.stat().st_size < 500_000]
+SMALLER = [path for path in LOADABLE if path.stat().st_size < 500_000]
 AWKWARD = [*" \t\n\r\u00a0\u200c\u0301\x00▁Ġ'sA1.-é中ア🤗ﬁİ", "  ", "'ll", "\r\n", "123", " the"]
 
 
@@ -49,10 +44,10 @@ def fragments_of(theirs):
 def test_the_files_are_there():
     if not MODELS or not WILD:
         missing("the published tokenizers")
-    assert len(FILES) > 50
+    assert len(LOADABLE) > 50
 
 
-@by_name(FILES)
+@by_name(LOADABLE)
 def test_encoding_and_decoding_equal_the_reference(path):
     pair = ours, theirs = Tokenizer.from_file(path), reference(path)
     assert ours.engine == ("kernel" if kernel.AVAILABLE else "python")

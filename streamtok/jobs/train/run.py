@@ -20,7 +20,7 @@ from ...added_token import AddedToken
 from ...batches.streaming_trainer import StreamingBpeTrainer, TrainingReport
 from ...batches.training_start import Limits
 from ...engine.interface import Request, Texts
-from ...engine.select import _warn_once
+from ...engine.select import warn_once
 from ...errors import InputError, RowError
 from ...files import StrPath
 from ...tokenizer import Tokenizer
@@ -201,7 +201,7 @@ def _count(
                 skipped = skipped or result.problems
                 progress(COUNTING, done // 1000, size and max(size, done) // 1000)
             elif isinstance(result, Slow):
-                _warn_once(result.reason)
+                warn_once(result.reason)
             elif isinstance(result.content, Words):
                 runs[result.worker].append(result.content)
             else:
