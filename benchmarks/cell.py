@@ -7,36 +7,57 @@ import time
 import zlib
 
 import numpy as np
-from contenders import CONTENDERS
+import pyarrow as pa
+from contenders import CONTENDERS, REFERENCE, TOKENIZERS_1
 from material import row_groups
+
+SAMPLE_BYTES = 1_500_000
+
+
+def sample_of(tables: list[pa.Table]) -> pa.Table:
+    """Rows from all through the text."""
+    step = sum(table.nbytes for table in tables) // SAMPLE_BYTES
+    return pa.concat_tables(
+        table.slice(row, 1) for table in tables for row in range(0, len(table), step)
+    ).combine_chunks()
 
 
 def measure(name: str, path: str, kind: str, patience: float) -> dict[str, object]:
-    """Return MB per CPU second for each pass, and a checksum of each row group's ids.
+    """Return MB per CPU second for each pass, and checksums of the ids.
 
-    A first pass that uses up `patience` seconds ends there, and has no second pass.
+    A first pass that uses up `patience` seconds ends there, and has no second pass. The reference
+    is so slow that it gets only the sample.
     """
     contender = CONTENDERS[name](path)
     tables = row_groups(kind)
+    sample = sample_of(tables)
+    tables, passes = ([sample], 1) if name == REFERENCE else (tables, 2)
     sizes = [table["text"].chunk(0).buffers()[2].size for table in tables]
     batches = [contender.prepare(table) for table in tables]
-    speeds, checksums, times = [], [], []
-    for _ in range(2):
-        seconds, sums = 0.0, []
-        for batch in batches:
+
+    def checksum(result: object) -> int:
+        return zlib.crc32(np.asarray(contender.flat_ids(result)).view(np.uint8))
+
+    times, speeds, checksums = [], [], set()
+    for _ in range(passes):
+        seconds = done = 0
+        for number, batch in enumerate(batches):
             start = time.process_time()
             result = contender.encode(batch)
             seconds += time.process_time() - start
-            sums.append(zlib.crc32(np.asarray(contender.flat_ids(result)).view(np.uint8)))
+            done += sizes[number]
+            if name != TOKENIZERS_1:  # reading its ids takes longer than making them
+                checksums.add(("sample" if name == REFERENCE else number, checksum(result)))
             del result
             if seconds > patience and not speeds:
                 break
-        speeds.append(sum(sizes[: len(sums)]) / seconds / 1e6)
-        checksums.append(sums)
         times.append(seconds)
-        if len(sums) < len(batches):
+        speeds.append(done / seconds / 1e6)
+        if done < sum(sizes):
             break
-    return {"speeds": speeds, "checksums": checksums, "seconds": times[0]}
+    if name != REFERENCE:
+        checksums.add(("sample", checksum(contender.encode(contender.prepare(sample)))))
+    return {"speeds": speeds, "checksums": list(checksums), "seconds": times[0]}
 
 
 if __name__ == "__main__":

@@ -23,8 +23,8 @@ from material import KINDS, unpack_model
 TUNED = ["gpt2", "llama3_1", "qwen3", "llama2", "bert-base-uncased", "xlm-roberta-base"]
 CHECKED = ["gemma3", "deepseek_v3", "gpt4o", "t5-small"]
 ROUNDS = 3
-# A peer that trails the best one by this factor is not run to the end, or again.
-HOPELESS = 3
+# A peer whose first pass trails an earlier peer's by this factor is not run to the end.
+HOPELESS = 2
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Cell:
     kind: str
     first: dict[str, float] = field(default_factory=dict)  # MB/s by contender, the best so far
     second: dict[str, float] = field(default_factory=dict)
-    checksums: dict[str, list[list[int]]] = field(default_factory=dict)  # by pass and row group
+    checksums: dict[str, list] = field(default_factory=dict)  # a batch and its checksum
 
     def best_peer(self, speeds: dict[str, float]) -> str:
         return max(speeds.keys() & PEERS.keys(), key=speeds.__getitem__)
@@ -42,14 +42,14 @@ class Cell:
         return speeds[OURS] / speeds[self.best_peer(speeds)]
 
     def agrees(self, one: str, other: str) -> bool:
-        """Whether they gave the same ids for every row group that both encoded."""
-        passes = self.checksums[one] + self.checksums[other]
-        return all(a == b for sums in passes for a, b in zip(sums, passes[0], strict=False))
+        """Whether they gave the same ids for every batch that both encoded, every time."""
+        found = set(map(tuple, self.checksums[one] + self.checksums[other]))
+        return len(found) == len(dict(found))
 
     def is_close(self, peer: str) -> bool:
         """Whether the peer's best of several runs could be the best of all peers."""
         return any(
-            speeds.get(peer, 0) * 1.5 > speeds[self.best_peer(speeds)]
+            speeds.get(peer, 0) * 1.3 > speeds[self.best_peer(speeds)]
             for speeds in (self.first, self.second)
         )
 
@@ -82,7 +82,7 @@ def measure(name: str, kind: str, path: Path, pythons: dict[str, str]) -> Cell:
         for peer, python in pythons.items():
             if not turn or cell.is_close(peer):
                 fastest = min(fastest, run_once(cell, peer, path, python, HOPELESS * fastest))
-    run_once(cell, REFERENCE, path, sys.executable, patience=0)
+    run_once(cell, REFERENCE, path, sys.executable, math.inf)
     if not (cell.agrees(OURS, REFERENCE) and cell.agrees(OURS, OURS_WITH_OFFSETS)):
         sys.exit(f"streamtok's ids are wrong for {name} on {kind}")
     return cell
