@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .arguments import OutputFolder, Quiet, Workers
 from .display import ProgressBar, printable, say
 
 if TYPE_CHECKING:
@@ -21,16 +22,14 @@ _BAR_WIDTH = 30
 
 
 def command(
-    folder: Annotated[str, typer.Argument(help="A job's output folder, as a path or URL.")],
+    folder: OutputFolder,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     html: Annotated[
         Path | None,
         typer.Option(metavar="FILE", dir_okay=False, help="Also write a page with plots."),
     ] = None,
-    workers: Annotated[
-        int | None, typer.Option(help="Worker processes. By default one for each core.")
-    ] = None,
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
+    workers: Workers = None,
+    quiet: Quiet = False,
 ) -> None:
     """Show the documents, tokens, lengths and vocabulary use of a job's output."""
     from ..jobs.stats.measure import measure

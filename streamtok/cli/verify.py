@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Annotated
-
 import typer
 
+from .arguments import OutputFolder, Quiet, Workers
 from .display import ProgressBar, printable
 
 
 def command(
-    folder: Annotated[str, typer.Argument(help="A job's output folder, as a path or URL.")],
-    workers: Annotated[
-        int | None, typer.Option(help="Worker processes. By default one for each core.")
-    ] = None,
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
+    folder: OutputFolder,
+    workers: Workers = None,
+    quiet: Quiet = False,
 ) -> None:
     """Check that a job's output is complete and matches its checksums. Exit with 1 if not."""
     from ..jobs.sizes import counted, format_size
