@@ -25,7 +25,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from material import CORPUS, model_path, unpack_model
+from material import CORPUS, model_path, model_text, unpack_model
 from whole_process import measure
 
 MODEL = "llama3_1"
@@ -60,7 +60,7 @@ def speed(folder):
         words = [HERE / "jobs_gigatoken.py", form, CORPUS, model_path(MODEL), folder / form]
         runs[f"gigatoken and pyarrow, {form}"] = words, folder / form
     figures = best_of(runs)
-    check_sample(folder / "ours", folder)
+    check_sample(folder / "ours")
     # gigatoken leaves out the template's first token.
     wanted = digest_of(folder / "ours", skip=1)
     check(digest_of(folder / "plain") == digest_of(folder / "tuned") == wanted, "gigatoken's")
@@ -73,7 +73,7 @@ def scaling(folder):
         (folder / "copies" / f"{copy}").chmod(0o755)
     figures = best_of({"One copy": ours(CORPUS, folder / "one")})
     figures["Ten copies"] = from_scratch(*ours(folder / "copies", folder / "ten"))
-    check_sample(folder / "one", folder)
+    check_sample(folder / "one")
     check(checksums(folder / "ten") == checksums(folder / "one") * COPIES, "those of one copy")
     return figures
 
@@ -95,14 +95,14 @@ def check(same, theirs):
         raise SystemExit(f"streamtok's tokens are not {theirs}")
 
 
-def check_sample(output, folder):
+def check_sample(output):
     import tokenizers
 
     def sample(path):
         table = pq.read_table(path)
         return table.take(np.arange(0, len(table), SAMPLE_EVERY)).to_pylist()
 
-    reference = tokenizers.Tokenizer.from_file(str(unpack_model(MODEL, folder)))
+    reference = tokenizers.Tokenizer.from_str(model_text(MODEL))
     for source, row in zip(sample(CORPUS), sample(output), strict=True):
         wanted = reference.encode(source["text"])
         offsets = list(map(tuple, row.get("offset_mapping", wanted.offsets)))

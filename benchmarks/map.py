@@ -9,7 +9,6 @@ The tokenizer is loaded before the clock starts. Each map's output is checked.
 """
 
 import argparse
-import gzip
 import hashlib
 import json
 import os
@@ -21,7 +20,7 @@ from pathlib import Path
 
 import material
 
-TOKENIZER = material.model_path("gpt2")
+MODEL = "gpt2"
 CORPUS = material.CORPUS / "en-00.parquet"
 BATCHED = {"batched": True, "num_proc": 2}
 CASES = {
@@ -90,13 +89,13 @@ def make_function(case):
         return lambda batch: peer(batch["text"], return_token_type_ids=False, **options)
     import streamtok
 
-    return streamtok.encoder(TOKENIZER)
+    return streamtok.encoder(material.model_path(MODEL))
 
 
 def reference():
     import tokenizers
 
-    return tokenizers.Tokenizer.from_buffer(gzip.decompress(TOKENIZER.read_bytes()))
+    return tokenizers.Tokenizer.from_str(material.model_text(MODEL))
 
 
 def check_sample(mapped):
