@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import codecs
-import json
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -22,15 +21,12 @@ from .interface import (
     Section,
     whole_section,
 )
+from .json_values import common_type, dumps, fits, loads, with_numbers
 from .streams import Lines, check_encoding, line_sections, read_lines
 
 METADATA = "metadata"
 
 _SAMPLE_BYTES = 1 << 20
-_SCALARS = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
-_EXACT_INTEGERS = {pa.int64(): 1 << 63, pa.float64(): 1 << 53}
-_to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
-_first_value = json.JSONDecoder().raw_decode
 
 
 class _BadLineError(Exception):
@@ -49,7 +45,7 @@ def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layo
             "fields. Leave it out of keep: it will be in that column, under its own name"
         )
     types = dict.fromkeys(selection.kept_texts, pa.string())
-    types |= {name: _common_type([_take(record, name) for record in sample]) for name in kept}
+    types |= {name: common_type([_take(record, name) for record in sample]) for name in kept}
     if with_metadata:
         types[METADATA] = pa.string()
     columns = {name: name for name in (*selection.texts, *types)}
@@ -128,7 +124,7 @@ def _load(file: InputFile, lines: Lines, has_metadata: bool, selection: Selectio
 
 def _parse(line: bytes) -> dict[str, Any]:
     try:
-        record = _loads(line.removeprefix(codecs.BOM_UTF8).decode())
+        record = loads(line.removeprefix(codecs.BOM_UTF8).decode())
     except UnicodeDecodeError:
         raise _BadLineError("it is not valid UTF-8: save the file as UTF-8") from None
     except (ValueError, RecursionError) as error:
@@ -137,15 +133,6 @@ def _parse(line: bytes) -> dict[str, Any]:
     if not isinstance(record, dict):
         raise _BadLineError(f"it holds {_shown(record)}: each line must hold one JSON object")
     return record
-
-
-def _loads(text: str) -> Any:
-    """`json.loads`, without its search for white space where a line has none at its ends."""
-    if text.startswith("{"):
-        value, end = _first_value(text)
-        if end == len(text):
-            return value
-    return json.loads(text)
 
 
 def _take(record: dict[str, Any], name: str) -> Any:
@@ -169,39 +156,15 @@ def _take_texts(record: dict[str, Any], selection: Selection) -> list[bytes | No
     return texts
 
 
-def _common_type(values: list[Any]) -> pa.DataType:
-    """Numbers, booleans and lists of those or of strings keep their type. All else is a string."""
-    lists = [value for value in values if isinstance(value, list)]
-    items = [item for value in lists for item in value]
-    candidates = [pa.null(), *_SCALARS.values()]
-    if any(item is not None for item in items):
-        candidates += [pa.list_(kind) for kind in _SCALARS.values()]
-    fitting = (kind for kind in candidates if all(_fits(value, kind) for value in values))
-    return next(fitting, pa.string())
-
-
-def _fits(value: Any, kind: pa.DataType) -> bool:
-    if isinstance(value, list):
-        return pa.types.is_list(kind) and all(_fits(item, kind.value_type) for item in value)
-    if type(value) is int:
-        return abs(value) < _EXACT_INTEGERS.get(kind, 0)
-    if isinstance(value, str):
-        with suppress(UnicodeEncodeError):
-            value.encode()
-            return bool(kind == pa.string())
-        return False
-    return value is None or _SCALARS.get(type(value)) == kind
-
-
 def _cell(name: str, value: Any, kind: pa.DataType) -> Any:
     if kind == pa.string() and value is not None:
-        return value.encode() if _fits(value, kind) else _json_bytes(value)
-    if not _fits(value, kind):
+        return value.encode() if fits(value, kind) else _json_bytes(value)
+    if not fits(value, kind):
         raise _BadLineError(
             f"{name!r} is {_shown(value)}, but the first lines made it a column of {kind}. "
             f"Leave it out of keep, and it goes into {METADATA!r}"
         )
-    return value
+    return with_numbers(value)
 
 
 def _array(cells: list[Any], kind: pa.DataType | None) -> pa.Array:
@@ -210,8 +173,7 @@ def _array(cells: list[Any], kind: pa.DataType | None) -> pa.Array:
 
 def _json_bytes(value: Any) -> bytes:
     try:
-        # Python's escape for half of a surrogate pair is also JSON's.
-        return _to_json(value).encode(errors="backslashreplace")
+        return dumps(value)
     except RecursionError:
         raise _BadLineError("it is nested too deeply: flatten it") from None
 
@@ -219,4 +181,4 @@ def _json_bytes(value: Any) -> bytes:
 def _shown(value: Any) -> str:
     if isinstance(value, list | dict):
         return "a list" if isinstance(value, list) else "an object"
-    return json.dumps(value)[:40]
+    return dumps(value).decode()[:40]
