@@ -19,6 +19,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..batches import arrays
+from .naming import SHUFFLED
 from .outputs import Opener, Writer, Written
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ FAN_IN = 256
 # What one merge of an early round writes: enough to make reading a partial block of each run cheap.
 PART_BYTES = 512 << 20
 
+# The key is the last column, and is found by that place, since an input may have this name too.
 _KEY = "__shuffle_key__"
 _KEY_LIMIT = 1 << 62
 # Each block of the data file is an Arrow stream. The index gives its first and last key and place.
@@ -125,7 +127,7 @@ class Merge:
             if ready := [earlier for earlier, _ in halves if earlier.num_rows]:
                 table = _sorted(ready)
                 del halves, ready
-                yield table.drop_columns(_KEY) if self.final else table
+                yield table.remove_column(table.num_columns - 1) if self.final else table
 
     def _find_blocks(
         self, fs: AbstractFileSystem, folder: str
@@ -169,7 +171,7 @@ def plan_merges(sizes: Mapping[str, int], *, shards: int) -> list[list[Merge]]:
             staged.append(_Staged(tuple(part.name for part in parts), size, 1))
             merges += parts
         rounds.append(merges)
-    return [*rounds, _divide(staged, "shuffled", max(shards, 1), final=True)] if staged else []
+    return [*rounds, _divide(staged, SHUFFLED, max(shards, 1), final=True)] if staged else []
 
 
 def _groups(staged: list[_Staged]) -> list[list[_Staged]]:
@@ -220,7 +222,7 @@ def _fetch(fs: AbstractFileSystem, paths: list[str], blocks: NDArray[np.void]) -
 
 
 def _keys(table: pa.Table) -> NDArray[np.int64]:
-    return np.asarray(np.from_dlpack(table[_KEY].combine_chunks()), np.int64)
+    return np.asarray(np.from_dlpack(table.column(-1).combine_chunks()), np.int64)
 
 
 def _split(table: pa.Table, key: int) -> tuple[pa.Table, pa.Table]:
@@ -230,4 +232,5 @@ def _split(table: pa.Table, key: int) -> tuple[pa.Table, pa.Table]:
 
 
 def _sorted(tables: list[pa.Table]) -> pa.Table:
-    return pa.concat_tables(tables).sort_by(_KEY)
+    table = pa.concat_tables(tables)
+    return table.take(arrays.integers(np.argsort(_keys(table), kind="stable"), pa.int64()))

@@ -85,6 +85,34 @@ def test_the_other_fields_of_json_lines_go_into_metadata(data, out):
         encode(data, out, keep="metadata")
 
 
+BEYOND_COLUMNS = ["1e400", "-1E-400", "3.14159265358979323846", str(2**64), "9" * 5000]
+
+
+def test_metadata_spells_numbers_as_the_input_does(data, out):
+    numbers = [*BEYOND_COLUMNS, "-0", "1.50", "1e2", "NaN"]
+    others = [f'{{"n": {number}, "deep": [{{"n": {number}}}, "1", null]}}' for number in numbers]
+    others.append(f'{{"n": {"[" * 800}1.0{"]" * 800}}}')
+    (data / "a.jsonl").write_text("\n".join(f'{{"text": "a", {rest[1:]}' for rest in others))
+    assert [row["metadata"] for row in carried(data, out)] == others
+
+
+@pytest.mark.parametrize("number", BEYOND_COLUMNS, ids=lambda number: number[:9])
+def test_a_kept_number_that_no_column_holds_stays_text(number, data, out, monkeypatch):
+    lines = (f'{{"text": "a", "n": {n}, "list": [{n}]}}' for n in ("0.50", number))
+    (data / "a.jsonl").write_text("\n".join(lines))
+    rows = carried(data, out, keep="n,list", drop="metadata")
+    assert rows == [{"n": n, "list": f"[{n}]"} for n in ("0.50", number)]
+    monkeypatch.setattr("streamtok.jobs.inputs.jsonl._SAMPLE_BYTES", 10)
+    with pytest.raises(StreamtokError, match=f"line 2: 'n' is {number[:9]}.* of double"):
+        encode(data, out, keep="n", overwrite=True)
+
+
+def test_kept_numbers_are_doubles_however_a_double_was_printed(data, out):
+    numbers = "[0.10000000000000001, 0.500000000000000000000, -0.0, 0e999, 5e-324, 1E+308, 7]"
+    (data / "a.jsonl").write_text(f'{{"text": "a", "n": {numbers}}}')
+    assert carried(data, out, keep="n")[0]["n"] == json.loads(numbers)
+
+
 def test_kept_fields_get_columns_of_their_own(data, out):
     write_records(
         data / "a.jsonl",
@@ -139,3 +167,24 @@ def test_an_inputs_column_is_never_taken_for_a_field(data, out):
     with pytest.raises(StreamtokError, match="have a column 'input_ids'"):
         encode(data, out, fields="length")
     assert carried(data, out) == [{"overflow_to_sample_mapping": "x"}] * 40
+
+
+@pytest.mark.parametrize("shuffle", [None, 1])
+@pytest.mark.parametrize("value", ["x", 7, [7]])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "__shuffle_key__",
+        "seq_lengths",
+        "metadata",
+        "offset_mapping",
+        "word_ids.list.element",
+        "input_ids.list",
+        "input_ids.list.element",
+    ],
+)
+def test_a_column_may_have_a_name_that_the_job_uses_itself(name, value, shuffle, data, out):
+    kind = {str: pa.string(), int: pa.int32(), list: pa.list_(pa.int32())}[type(value)]
+    write_parquet(data / "a.parquet", ["a", "b", "c"], {name: pa.array([value] * 3, kind)})
+    assert carried(data, out, shuffle=shuffle) == [{name: value}] * 3
+    assert sorted(stored_texts(out)) == ["a", "b", "c"]

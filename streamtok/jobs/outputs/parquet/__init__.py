@@ -26,13 +26,14 @@ class ParquetWriter(Writer):
         super().__init__()
         self._open = open
         self._schema = schema
-        leaves = _leaves(schema)
-        paths = [leaf.path for leaf in leaves]
+        paths = [leaf.path for leaf in _leaves(schema)]
         per_token = {
-            name: leaf.path
-            for leaf in leaves
-            for name in _PER_TOKEN
-            if leaf.path.startswith(f"{name}.list.") and leaf.physical_type == "INT32"
+            column.name: leaf.path
+            for column in schema
+            if column.name in _PER_TOKEN and pa.types.is_list(column.type)
+            for leaf in _leaves(pa.schema([column]))
+            # Options go by path, which a column with dots in its name may share.
+            if leaf.physical_type == "INT32" and paths.count(leaf.path) == 1
         }
         self._settings = _settings(paths, per_token, options.compression)
         # The kernel's pages are not compressed.
