@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -79,6 +80,25 @@ def test_the_unknown_token_of_a_unigram_model(tmp_path):
     stats = measure(tmp_path)
     assert stats.unknown_token == "?!"
     assert stats.tokens - stats.unknown_tokens == inputs.read_text("utf-8").count("e")
+
+
+@pytest.mark.parametrize("format", ["parquet", "datatrove"])
+def test_a_high_id_takes_no_memory_for_those_below_it(tmp_path, format):
+    highest = 2**31 - 1
+    tokenizer = streamtok.Tokenizer(streamtok.models.WordLevel({"a": 3, "?": highest}, "?"))
+    (tmp_path / "a.txt").write_text("a\nb\nc\n")
+    streamtok.encode_files(tmp_path / "a.txt", tmp_path / "out", tokenizer=tokenizer, format=format)
+    tracemalloc.start()
+    try:
+        stats = measure(tmp_path / "out", workers=1)
+        assert tracemalloc.get_traced_memory()[1] < 200e6
+    finally:
+        tracemalloc.stop()
+    vocabulary = stats.vocabulary
+    assert [(token.id, token.count) for token in vocabulary.top] == [(highest, 2), (3, 1)]
+    assert [ids.used for ids in vocabulary.ranges] == [1, *[0] * 30, 1]
+    assert (stats.unknown_tokens, vocabulary.ranges[-1].max) == (2, highest)
+    assert "<svg" in render_page(stats)
 
 
 def test_an_unfinished_job_is_described_and_flagged(tmp_path):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -120,12 +121,16 @@ def describe_lengths(rows_by_length: Mapping[int, int], of: str) -> Lengths | No
     return Lengths(of, shortest, longest, mean, percentiles, histogram)
 
 
-def describe_vocabulary(counts: NDArray[np.int64], tokenizer: Tokenizer) -> Vocabulary:
-    size, used, total = tokenizer.get_vocab_size(), int(np.count_nonzero(counts)), int(counts.sum())
-    by_frequency = np.argsort(-counts, kind="stable")[:used]
+def describe_vocabulary(
+    ids: NDArray[np.int64], counts: NDArray[np.int64], id_limit: int, tokenizer: Tokenizer
+) -> Vocabulary:
+    """`ids` are those that occur, in order."""
+    size, used, total = tokenizer.get_vocab_size(), len(ids), int(counts.sum())
+    by_frequency = np.argsort(-counts, kind="stable")
     top = []
-    for id in by_frequency[:_TOP_TOKENS].tolist():
-        token, count = tokenizer.id_to_token(id) or "", int(counts[id])
+    for at in by_frequency[:_TOP_TOKENS]:
+        id, count = int(ids[at]), int(counts[at])
+        token = tokenizer.id_to_token(id) or ""
         text = tokenizer.decode([id], skip_special_tokens=False)
         top.append(TokenCount(id, token, text, count, count / total))
 
@@ -133,9 +138,9 @@ def describe_vocabulary(counts: NDArray[np.int64], tokenizer: Tokenizer) -> Voca
     ranks = np.geomspace(1, used, _COVERAGE_POINTS).round().tolist() if used else []
     coverage = [Coverage(n, float(covered[n - 1] / total)) for n in sorted(set(map(int, ranks)))]
 
-    step = max(-(-len(counts) // _ID_RANGES), 1)
-    parts = {first: counts[first : first + step] for first in range(0, len(counts), step)}
+    bounds = [*range(0, id_limit, -(-id_limit // _ID_RANGES)), id_limit]
     ranges = [
-        IdRange(n, n + len(part) - 1, int(np.count_nonzero(part))) for n, part in parts.items()
+        IdRange(first, stop - 1, int(np.count_nonzero((first <= ids) & (ids < stop))))
+        for first, stop in pairwise(bounds)
     ]
     return Vocabulary(size, used, used / max(size, 1), top, coverage, ranges)

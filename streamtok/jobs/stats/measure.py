@@ -49,9 +49,10 @@ def measure(
 
     # Later phases see only rows that these shards have counted already.
     encoded = [shard for shard in manifest.shards if shard.source not in (MERGED, FINAL)]
-    rows, tokens = sum(shard.rows for shard in shards), int(tally.ids.sum())
+    rows, tokens = sum(shard.rows for shard in shards), tally.tokens
+    ids, counts = tally.used()
     unknown_id = _unknown_id(tokenizer)
-    unknown_tokens = 0 if unknown_id is None else int(tally.ids[unknown_id])
+    unknown_tokens = 0 if unknown_id is None else int(counts[ids == unknown_id].sum())
     return Stats(
         version=VERSION,
         folder=folder.url,
@@ -69,7 +70,7 @@ def measure(
         unknown_tokens=unknown_tokens,
         unknown_rate=unknown_tokens / max(tokens, 1),
         lengths=_lengths(tally, manifest, rows),
-        vocabulary=describe_vocabulary(tally.ids, tokenizer),
+        vocabulary=describe_vocabulary(ids, counts, id_limit, tokenizer),
     )
 
 
@@ -85,8 +86,8 @@ class _Counting:
             action = f"read {self.folder.url}/{shard.files[0].name}"
             with storage_errors(action, _CHECK):
                 tally = self._count(shard)
-            if (tokens := tally.ids.sum()) != shard.tokens:
-                found = f"it has {tokens:,} tokens instead of {shard.tokens:,}"
+            if tally.tokens != shard.tokens:
+                found = f"it has {tally.tokens:,} tokens instead of {shard.tokens:,}"
                 raise JobError(f"cannot {action}: {found}. {_CHECK}")
             yield tally
 
