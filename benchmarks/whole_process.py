@@ -25,23 +25,31 @@ class Figures(NamedTuple):
 def measure(*words):
     """Run Python with these arguments."""
     peak, largest, ended = 0, 0, threading.Event()
+    cpu_by_process = {}
 
     def watch(process):
         nonlocal peak, largest
         while not ended.wait(SAMPLE_SECONDS):
             with suppress(psutil.Error):
-                sizes = [p.memory_info().rss for p in [process, *process.children(recursive=True)]]
+                family = [process, *process.children(recursive=True)]
+                cpu_by_process.update((p, sum(p.cpu_times()[:2])) for p in family)
+                sizes = [p.memory_info().rss for p in family]
                 peak, largest = max(peak, sum(sizes)), max(largest, *sizes)
 
     command = [sys.executable, *map(str, words)]
     with tempfile.TemporaryFile() as log:
         start, before = time.perf_counter(), sum(os.times()[2:4])
         process = subprocess.Popen(command, stdout=log, stderr=log)
-        threading.Thread(target=watch, args=(psutil.Process(process.pid),), daemon=True).start()
+        watcher = threading.Thread(target=watch, args=(psutil.Process(process.pid),), daemon=True)
+        watcher.start()
         failed = process.wait()
         seconds = time.perf_counter() - start
         ended.set()
+        watcher.join()
         if failed:
             log.seek(0)
             raise SystemExit(f"{command} failed:\n{log.read().decode()}")
-    return Figures(seconds, sum(os.times()[2:4]) - before, peak, largest)
+    # The system's count is exact, but lacks the processes that nobody waits for, such as those of a
+    # fork server. The samples have them all, less the last moment of each.
+    cpu_seconds = max(sum(os.times()[2:4]) - before, sum(cpu_by_process.values()))
+    return Figures(seconds, cpu_seconds, peak, largest)
