@@ -5,13 +5,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
 from ..encoding.table import Span, Table, concatenate
 from ..text.searching import members
+
+# How many blanks a token starts with, and ends with.
+Blanks = tuple[int, int]
+_NO_BLANKS, _ONE_LEADING = (0, 0), (1, 0)
 
 
 @cache
@@ -25,6 +29,25 @@ def _blank_set() -> frozenset[str]:
     return frozenset(blanks())
 
 
+def count_blanks(token: str) -> Blanks:
+    # `lstrip` is slow with so many characters to look for, and most tokens have at most one blank.
+    blank = _blank_set()
+    if token[1:2] not in blank and token[-1:] not in blank:
+        return _ONE_LEADING if token[:1] in blank else _NO_BLANKS
+    return len(token) - len(token.lstrip(blanks())), len(token) - len(token.rstrip(blanks()))
+
+
+class BlanksById(dict[int, Blanks]):
+    """Counts the blanks of a vocabulary's tokens, each the first time that it is asked for."""
+
+    def __init__(self, strings: Mapping[int, str]) -> None:
+        self._strings = strings
+
+    def __missing__(self, id: int) -> Blanks:
+        counts = self[id] = count_blanks(self._strings[id])
+        return counts
+
+
 class Trim(NamedTuple):
     """Takes the blanks at each end of a token's string out of its offsets."""
 
@@ -33,24 +56,27 @@ class Trim(NamedTuple):
     # ... and on the first token of each window, unless a special token was put before it.
     spares_first: bool
 
-    def apply(self, tokens: list[str], offsets: list[Span]) -> list[Span]:
-        blank = _blank_set()
-        if blank.isdisjoint("".join(tokens)):
-            return offsets
-        # Most tokens start with one blank, and `lstrip` is slow with so many to look for.
-        trimmed: list[Span] = []
-        for token, (start, end) in zip(tokens, offsets, strict=True):
-            if token[:1] in blank:
-                leading = len(token) - len(token.lstrip(blanks())) if token[1:2] in blank else 1
-                is_first = start == 0 or (not trimmed and self.spares_first)
-                if not (is_first and leading == 1 and self.add_prefix_space):
-                    start = start + leading if start + leading < end else end
-            if token[-1:] in blank:
-                trailing = len(token) - len(token.rstrip(blanks()))
-                if trailing <= end:
-                    end = max(end - trailing, start)
-            trimmed.append((start, end))
+    def apply(self, counts: list[Blanks], offsets: list[Span]) -> list[Span]:
+        # The first two cases are nearly all tokens, and a call for each would double the time.
+        trimmed = [
+            span
+            if count is _NO_BLANKS
+            else (span[0] + 1, span[1])
+            if count is _ONE_LEADING and 0 < span[0] < span[1]
+            else self._trim(count, span, is_first=span[0] == 0)
+            for count, span in zip(counts, offsets, strict=True)
+        ]
+        if offsets and offsets[0][0] and self.spares_first:
+            trimmed[0] = self._trim(counts[0], offsets[0], is_first=True)
         return trimmed
+
+    def _trim(self, count: Blanks, span: Span, is_first: bool) -> Span:
+        (leading, trailing), (start, end) = count, span
+        if leading and not (is_first and leading == 1 and self.add_prefix_space):
+            start = min(start + leading, end)
+        if 0 < trailing <= end:
+            end = max(end - trailing, start)
+        return start, end
 
 
 class Part(NamedTuple):
@@ -144,15 +170,15 @@ class Layout:
         return any(isinstance(item, Part) and item.trims for item in self.items)
 
     def apply_to_offsets(
-        self, sequences: list[list[Span]], tokens: Sequence[list[str]] = ()
+        self, sequences: list[list[Span]], counts: Sequence[list[Blanks]] = ()
     ) -> list[Span]:
-        """The tokens of each sequence are needed only if the layout `is_trimmed`."""
+        """The `counts` of each sequence are needed only if the layout `is_trimmed`."""
         offsets = []
         for item in self.items:
             if isinstance(item, Part):
                 spans = sequences[item.sequence]
                 for trim in item.trims:
-                    spans = trim.apply(tokens[item.sequence], spans)
+                    spans = trim.apply(counts[item.sequence], spans)
                 offsets += spans
             else:
                 offsets.append((0, 0))
@@ -209,4 +235,5 @@ class Layout:
         if self.sets_types and not (is_overflow and type_id == part.sequence):
             table.type_ids[start:] = [type_id] * (len(table.ids) - start)
         for trim in part.trims:
-            table.offsets[start:] = trim.apply(table.tokens[start:], table.offsets[start:])
+            counts = list(map(count_blanks, table.tokens[start:]))
+            table.offsets[start:] = trim.apply(counts, table.offsets[start:])

@@ -4,6 +4,7 @@ from functools import cached_property
 
 from ..engine.interface import Engine, Pipeline
 from ..models import Unigram
+from ..processors.layout import BlanksById
 from .spec import Spec
 
 
@@ -43,6 +44,10 @@ class Compiled:
         """The ids that decoding skips. A special token that the normalizer changes is not one."""
         specials = set(self._spec.added.specials)
         return frozenset(id for id, string in self.strings.items() if string in specials)
+
+    @cached_property
+    def blanks(self) -> BlanksById:
+        return BlanksById(self._spec.model._strings)
 
     @cached_property
     def respelled_ids(self) -> frozenset[int]:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ..encoding.table import Span, Table, concatenate
 from ..encoding.truncation import Truncation
-from ..processors.layout import Layout
+from ..processors.layout import Blanks, Layout, count_blanks
 from .compiled import Compiled
 
 T = TypeVar("T")
@@ -49,8 +49,8 @@ class Reading:
 
     def offsets(self) -> list[Span]:
         offsets = self._kept(self._read(self._compiled.engine.encode_offsets))
-        tokens = self._kept(self._tokens()) if self._layout.is_trimmed else []
-        return self._layout.apply_to_offsets(offsets, tokens)
+        counts = self._kept(self._blanks()) if self._layout.is_trimmed else []
+        return self._layout.apply_to_offsets(offsets, counts)
 
     def outline(self) -> Table:
         sides = enumerate(self._kept(self._sequences))
@@ -59,13 +59,13 @@ class Reading:
     def table(self) -> Table:
         return arrange(self._tables(), self._truncation, self._layout)
 
-    def _tokens(self) -> list[list[str]]:
-        """The ids spell their tokens, unless one of them stands for more than one string."""
+    def _blanks(self) -> list[list[Blanks]]:
+        """The ids tell their blanks, unless one of them stands for more than one string."""
         compiled = self._compiled
         if all(map(compiled.respelled_ids.isdisjoint, self._sequences)):
-            spell = compiled.pipeline.model._strings.__getitem__
-            return [list(map(spell, ids)) for ids in self._sequences]
-        return [table.tokens for table in self._tables()]
+            count = compiled.blanks.__getitem__
+            return [list(map(count, ids)) for ids in self._sequences]
+        return [list(map(count_blanks, table.tokens)) for table in self._tables()]
 
     def _read(self, read: Callable[[str, bool], list[T]]) -> list[list[T]]:
         return [
