@@ -1,8 +1,16 @@
 """Training like another tokenizer, and extending one."""
 
 import pytest
+import tokenizers
 from support.material import FIXTURES, corpus_sample, model_path
-from support.training import as_json, assert_reference_agrees, built, made_up_texts, token_count
+from support.training import (
+    as_json,
+    assert_reference_agrees,
+    built,
+    made_up_texts,
+    token_count,
+    trained,
+)
 
 from streamtok import StreamingBpeTrainer, Tokenizer, decoders, models, pre_tokenizers
 from streamtok.errors import InputError
@@ -177,6 +185,31 @@ def test_extending_makes_no_merge_that_changes_decoding(start, text):
     new = built([text] * 3, 500, extend=old)
     assert len(new.encode(text).ids) < len(old.encode(text).ids)
     assert new.decode(new.encode(text).ids) == old.decode(old.encode(text).ids) == text
+
+
+@pytest.mark.parametrize(
+    ("affix", "counts"),
+    [
+        ({"end_of_word_suffix": "</w>"}, {"a</w>b": 1, "a</w>c": 2, "a</wd": 4, "a</e": 8}),
+        ({"continuing_subword_prefix": "##"}, {"##a": 1, "##": 2, "b##": 8, "b#": 16}),
+    ],
+)
+def test_like_learns_an_affix_in_the_text_as_the_reference_does(affix, counts):
+    texts = [word for word, count in counts.items() for _ in range(count)]
+    texts += ["a<"] * 32 + ["a<f"] * 64
+    ours = built(texts, 99, like=with_affix(None, **affix))
+    theirs = trained(tokenizers, "Bpe", texts, split="WhitespaceSplit", vocab_size=99, **affix)
+    assert ours.get_vocab().keys() == theirs.get_vocab().keys()
+    assert [ours.encode(word).tokens for word in counts] == [
+        theirs.encode(word).tokens for word in counts
+    ]
+
+
+def test_a_pair_that_forms_again_ranks_by_its_new_count_alone():
+    """`tokenizers` adds the 120 that the pair had before its first merge, and ranks it second."""
+    texts = ["###"] * 100 + ["####"] * 10 + ["ab"] * 50
+    new = built(texts, 99, like=with_affix(None, continuing_subword_prefix="##"))
+    assert as_json(new)["model"]["merges"] == [["#", "####"], ["a", "##b"], ["###", "###"]]
 
 
 def test_a_decoder_that_shows_every_boundary_does_not_stop_extending():
