@@ -15,7 +15,8 @@ from ..files import StrPath
 from ..stage import Json
 from ..tokenizer import Tokenizer
 from ..trainers import checkpoint
-from ..trainers.budget import DEFAULT_MEMORY, Corpus, memory_bytes
+from ..trainers.budget import DEFAULT_MEMORY, memory_bytes
+from ..trainers.corpus import Corpus
 from ..trainers.counting import WordCounter, differences, splitting_rules
 from ..trainers.progress import Progress, silent
 from ..trainers.runs import DamageError, Run

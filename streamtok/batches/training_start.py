@@ -21,8 +21,9 @@ from ..tokenizer.added_vocabulary import AddedVocabulary
 from ..tokenizer.sources import as_tokenizer
 from ..tokenizer.spec import Spec
 from ..trainers import BpeTrainer, Trainer, UnigramTrainer, WordLevelTrainer, WordPieceTrainer
+from ..trainers.alphabet import Affixes
 from ..trainers.base import special_tokens_of
-from ..trainers.budget import Corpus
+from ..trainers.corpus import Corpus
 from ..trainers.counting import byte_level_steps
 from ..trainers.extension import extend_model
 from ..trainers.misreading import misread_tokens
@@ -166,8 +167,7 @@ class Start:
         old_ids = {token: self.tokenizer.token_to_id(token) for token in tokens}
         tokens = sorted(old_ids, key=lambda token: (old_ids[token] is None, old_ids[token]))
 
-        prefix = getattr(spec.model, "continuing_subword_prefix", None) or ""
-        suffix = getattr(spec.model, "end_of_word_suffix", None) or ""
+        prefix, suffix = Affixes.of(spec.model)
         affixed = sorted({(prefix, ""), ("", suffix), (prefix, suffix)} - {("", "")})
         return tokens + [a + char + b for a, b in affixed for char in self._alphabet()]
 

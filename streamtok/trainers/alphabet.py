@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,12 @@ class Affixes(NamedTuple):
 
     prefix: str = ""
     suffix: str = ""
+
+    @classmethod
+    def of(cls, owner: Any) -> Affixes:
+        """Return those of a model or a trainer, which need not have any."""
+        names = ("continuing_subword_prefix", "end_of_word_suffix")
+        return cls(*(getattr(owner, name, None) or "" for name in names))
 
     def symbols(self, words: Words) -> Words:
         """Turn code points into symbols."""

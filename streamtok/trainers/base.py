@@ -11,7 +11,8 @@ from ..added_token import AddedToken
 from ..errors import InputError
 from ..fields import unsigned
 from ..models import Model
-from .budget import Corpus, memory_bytes
+from .budget import memory_bytes
+from .corpus import Corpus
 from .progress import Progress, progress_bars
 
 # Tells whether a token may not be learned.

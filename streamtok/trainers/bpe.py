@@ -13,7 +13,8 @@ from ..models import BPE, Model, WordPiece
 from ..text.byte_alphabet import BYTE_CHARS
 from .alphabet import Affixes, choose_alphabet, symbol_of, symbol_table
 from .base import Ban, Trainer
-from .budget import DEFAULT_MEMORY, Corpus
+from .budget import DEFAULT_MEMORY
+from .corpus import Corpus
 from .merger import BYTES_PER_SYMBOL, GAP, Merger, new_merger
 from .progress import Progress, json_lines, silent
 
@@ -33,7 +34,7 @@ class _MergingTrainer(Trainer):
 
     def _learn(self, corpus: Corpus, progress: Progress, banned: Ban) -> tuple[list[str], Merges]:
         """Return the tokens in order of id, and the merges."""
-        affixes = Affixes(self.continuing_subword_prefix or "", self.end_of_word_suffix or "")
+        affixes = Affixes.of(self)
         symbols = self._count_symbols(corpus, affixes)
         specials = [token.content for token in self.special_tokens]
         alphabet = choose_alphabet(symbols, self.initial_alphabet, self.limit_alphabet)

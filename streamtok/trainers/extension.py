@@ -15,7 +15,7 @@ from ..models.base import BYTE_TOKENS
 from .alphabet import Affixes
 from .base import Ban
 from .bpe import MERGING, PROGRESS_STEP, Merges, bpe_like, longest_token, merge_steps
-from .budget import Corpus
+from .corpus import Corpus
 from .merger import BYTES_PER_SYMBOL, GAP, Merger, new_merger
 from .misreading import misread_merges
 from .progress import Progress
@@ -40,7 +40,7 @@ def extend_model(
 
     The `added` tokens enter its vocabulary, since a file keeps no other ids on loading.
     """
-    affixes = Affixes(model.continuing_subword_prefix or "", model.end_of_word_suffix or "")
+    affixes = Affixes.of(model)
     vocab = model.vocab | added
     characters = _missing_characters(corpus, affixes, vocab, max(2, min_frequency))
 

@@ -21,7 +21,8 @@ from ..text.stages import Chain
 from .alphabet import Affixes, choose_alphabet, symbol_table
 from .base import CHECKS, Options, flag, listed, text
 from .bpe import MERGING, PROGRESS_STEP, longest_token
-from .budget import DEFAULT_MEMORY, Corpus, memory_bytes
+from .budget import DEFAULT_MEMORY, memory_bytes
+from .corpus import Corpus
 from .counting import WordCounter, byte_level_steps
 from .languages import Language, PairQueue, descending, turns
 from .merger import GAP, Pair
@@ -188,7 +189,7 @@ class ParityBpeTrainer(Options):
         ratio: Sequence[float] | None,
         progress: Progress,
     ) -> BPE:
-        affixes = Affixes(self.continuing_subword_prefix or "", self.end_of_word_suffix or "")
+        affixes = Affixes.of(self)
         ids, languages, judges = self._spell(train, dev, affixes)
         tokens, keys = list(ids), list(map(descending, ids))
         wanted = max(0, self.num_merges - len(ids)) if self.total_symbols else self.num_merges

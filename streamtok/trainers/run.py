@@ -12,11 +12,11 @@ from ..engine.select import select_engine
 from ..errors import TokenizerError
 from ..models import Model, WordLevel
 from .base import Trainer
-from .budget import Corpus
+from .corpus import Corpus
 from .counting import WordCounter
 from .counts import WordCounts
 from .runs import Run
-from .words import Words
+from .words import Words, texts_of
 
 _BATCH_CHARS = 1 << 20
 COUNTING = "Count words"
@@ -95,11 +95,6 @@ def batches_of(items: Iterable[str | list[str]]) -> Iterator[Texts]:
         rows.append(text.encode())
         size += len(text) + 16
         if size >= _BATCH_CHARS:
-            yield _texts_of(rows)
+            yield texts_of(rows)
             rows, size = [], 0
-    yield _texts_of(rows)
-
-
-def _texts_of(rows: list[bytes]) -> Texts:
-    data, starts, _ = Words.of_bytes(rows, ())
-    return Texts(data, starts)
+    yield texts_of(rows)

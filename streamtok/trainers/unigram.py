@@ -15,7 +15,8 @@ from ..fields import ignore_options
 from ..models import Model, Unigram
 from .alphabet import Affixes, character_of
 from .base import Ban, Trainer
-from .budget import DEFAULT_MEMORY, Corpus
+from .budget import DEFAULT_MEMORY
+from .corpus import Corpus
 from .lattice import Floats, new_lattice
 from .progress import Progress
 from .seeds import frequent_substrings

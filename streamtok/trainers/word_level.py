@@ -9,7 +9,8 @@ from ..added_token import AddedToken
 from ..fields import ignore_options
 from ..models import Model, WordLevel
 from .base import Ban, Trainer
-from .budget import DEFAULT_MEMORY, Corpus
+from .budget import DEFAULT_MEMORY
+from .corpus import Corpus
 from .progress import Progress
 
 

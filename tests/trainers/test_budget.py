@@ -6,7 +6,8 @@ from support.training import made_up_texts, trained
 
 import streamtok
 from streamtok.errors import InputError
-from streamtok.trainers.budget import Corpus, memory_bytes
+from streamtok.trainers.budget import memory_bytes
+from streamtok.trainers.corpus import Corpus
 from streamtok.trainers.runs import Run
 from streamtok.trainers.words import Words
 

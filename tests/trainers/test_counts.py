@@ -10,7 +10,7 @@ from streamtok import Tokenizer, kernel, models, pre_tokenizers
 from streamtok.engine.interface import Texts
 from streamtok.errors import InputError, RowError
 from streamtok.trainers import counting, runs
-from streamtok.trainers.budget import Corpus
+from streamtok.trainers.corpus import Corpus
 from streamtok.trainers.counting import WordCounter
 from streamtok.trainers.counts import WordCounts
 from streamtok.trainers.words import Words

@@ -2,39 +2,32 @@
 
 from __future__ import annotations
 
-import os
-import re
-import reprlib
 import sys
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from itertools import chain, islice
 from typing import Any
-
-import pyarrow as pa
 
 from ...added_token import AddedToken
 from ...batches.streaming_trainer import StreamingBpeTrainer, TrainingReport
 from ...batches.training_start import Limits
-from ...engine.interface import Request, Texts
+from ...engine.interface import Request
 from ...engine.select import warn_once
-from ...errors import InputError, RowError
+from ...errors import RowError
 from ...files import StrPath
 from ...tokenizer import Tokenizer
 from ...trainers.budget import DEFAULT_MEMORY
 from ...trainers.progress import Progress, progress_bars
 from ...trainers.runs import Run
-from ...trainers.words import Words
+from ...trainers.words import Words, texts_of
 from ..inputs import (
     Problem,
     Reader,
     Selection,
     Unit,
     find_inputs,
-    is_dataset,
     plan_units,
     survey_corpus,
 )
@@ -42,13 +35,13 @@ from ..inputs.corpus import skips_errors
 from ..inputs.interface import InputFile
 from ..pool import count_workers, run_pool
 from .ledger import Ledger
+from .source import classify
 from .stream import Piece, new_pieces
 from .tally import Tally
 from .worker import Advance, Counting, Slow
 
 COUNTING = "Count words (kB)"
 _LEAST_WORKER_MEMORY = 100_000_000  # with less, a worker's buffers alone would pass its share
-_STREAM_BATCH_ROWS = 256
 
 
 def train(
@@ -94,7 +87,7 @@ def train(
         checkpoints=checkpoint is not None,
         skip=skips_errors(on_error),
     )
-    source, is_stream = _classified(source, column)
+    source, is_stream = classify(source, column)
     with ExitStack() as held:
         ledger = Ledger(trainer, checkpoint, held)
         tasks: Iterable[Unit | Piece]
@@ -126,48 +119,6 @@ def train(
         if on_report:
             on_report(report)
     return tokenizer
-
-
-def _classified(source: Any, column: str) -> tuple[Any, bool]:
-    """Return an iterable of batches and True, or what `find_inputs` takes and False."""
-    names = {kind.__name__ for kind in type(source).__mro__}
-    if names & {"DatasetDict", "IterableDatasetDict"}:
-        raise InputError(f"train on one split of the dataset: it has {', '.join(map(str, source))}")
-    if "IterableDataset" in names and hasattr(source, "iter"):
-        return source.iter(_STREAM_BATCH_ROWS), True
-    if is_dataset(source) or isinstance(source, str | os.PathLike):
-        return source, False
-    if isinstance(source, Mapping) or names & {"Table", "RecordBatch", "DataFrame"}:
-        return [source], True
-    if isinstance(source, pa.Array | pa.ChunkedArray):
-        return [{column: source}], True
-    if names & {"Column", "IterableColumn"}:  # of a dataset
-        return source, True
-    if not isinstance(source, Iterable):
-        raise InputError(
-            f"cannot train on {type(source).__name__}: pass files, a dataset or batches"
-        )
-    rest = iter(source)
-    first = list(islice(rest, 1))
-    # Strings in a list are names. From an iterator they are rows, unless it yields files' names.
-    names_files = any(
-        isinstance(item, os.PathLike)
-        or (isinstance(item, str) and (isinstance(source, Collection) or os.path.isfile(item)))
-        for item in first
-    )
-    if names_files and _is_prose(first[0]):
-        raise InputError(
-            f"there is no file or folder {reprlib.repr(first[0])}. Strings in a list name files: "
-            f"to train on the strings themselves, pass {{{column!r}: strings}}"
-        )
-    return chain(first, rest), not names_files
-
-
-def _is_prose(item: Any) -> bool:
-    """Tell whether this has spaces, and no sign of being a path, pattern or URL."""
-    if not isinstance(item, str) or " " not in item or os.path.exists(item):
-        return False
-    return not re.search(r"[/\\*]|\.\w+$", item)
 
 
 def _files_of(source: Any) -> list[InputFile]:
@@ -213,10 +164,9 @@ def _count(
 
 
 def _bytes_per_token(tokenizer: Tokenizer, tally: Tally) -> float | None:
-    rows = [row.encode() for rows in tally.sample.values() for row in rows]
-    data, starts, _ = Words.of_bytes(rows, ())
+    texts = texts_of([row.encode() for rows in tally.sample.values() for row in rows])
     try:
-        tokens = len(tokenizer._engine().encode(Texts(data, starts), Request()).ids)
+        tokens = len(tokenizer._engine().encode(texts, Request()).ids)
     except RowError:  # the model has no way to say "unknown", and the sample needs one
         return None
-    return len(data) / tokens if tokens else None
+    return len(texts.data) / tokens if tokens else None

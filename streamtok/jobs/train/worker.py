@@ -60,7 +60,11 @@ class Counting:
         counter, tally = WordCounter(self.pipeline, self.memory, reasons.append), Tally()
         due = 0.0
         for task in tasks:
-            for part, advance in self._count(task, counter):
+            if isinstance(task, Piece):
+                parts = self._count_piece(task, counter)
+            else:
+                parts = self._count_unit(task, counter)
+            for part, advance in parts:
                 tally.add(part)
                 if reasons:
                     yield Slow(reasons.pop())
@@ -71,11 +75,6 @@ class Counting:
                     due = start + (time.monotonic() - start) * _WORK_PER_HANDOVER
         if tally.sources:
             yield from _hand_in(counter, tally)
-
-    def _count(self, task: Unit | Piece, counter: WordCounter) -> Iterator[tuple[Tally, Advance]]:
-        if isinstance(task, Piece):
-            return self._count_piece(task, counter)
-        return self._count_unit(task, counter)
 
     def _count_unit(self, unit: Unit, counter: WordCounter) -> Iterator[tuple[Tally, Advance]]:
         assert self.reader is not None

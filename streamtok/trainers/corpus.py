@@ -1,0 +1,112 @@
+"""The counted words, and the choice among them when not all fit into the memory budget."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .runs import Run
+from .words import Words, starts_of
+
+_MOST_SYMBOLS = 2**31 - 2  # the merge phase numbers its symbols in 31 bits
+
+
+class Dropped(NamedTuple):
+    """The distinct words left out of training, and the share of the text's bytes that they are."""
+
+    words: int = 0
+    share: float = 0.0
+
+    def __str__(self) -> str:
+        return (
+            f"the {self.words:,} rarest words, {self.share:.2%} of the text, did not fit into "
+            "the memory budget and were left out or cut short; raise `memory` to keep them"
+        )
+
+
+class Corpus:
+    """The counted words, as an algorithm reads them: all, or as many as fit into memory.
+
+    The run's words are UTF-8 or, if `byte_level`, the bytes that ByteLevel's characters stand for.
+    """
+
+    def __init__(self, run: Run, byte_level: bool, memory: int) -> None:
+        self.memory = memory
+        self.byte_level = byte_level
+        self.dropped = Dropped()
+        self._run = run
+
+    @property
+    def size(self) -> int:
+        """The number of distinct words."""
+        return self._run.words
+
+    def everything(self) -> Iterator[Words]:
+        """Yield every word as code points, in blocks."""
+        return (block.characters(self.byte_level) for block in self._run)
+
+    def room(self, bytes_per_symbol: int) -> int:
+        """Return how many symbols to hold. A word takes one for each byte, and one more."""
+        needed = self._run.bytes + self._run.words
+        return min(needed, self.memory // bytes_per_symbol, _MOST_SYMBOLS)
+
+    def within(self, room: int) -> Iterator[Words]:
+        """Yield the most frequent words that fit, as code points, and set `dropped`.
+
+        The choice depends on the counts and `room` alone. All words above some count are kept.
+        Those at that count are thinned evenly along their byte order, and the one that overflows
+        is cut short, so that even a single endless word leaves something to learn from.
+        """
+        if room >= self._run.bytes + self._run.words:
+            yield from self.everything()
+            return
+        threshold, spare, needed = self._threshold(room)
+        share, passed = spare / needed, 0
+        whole_words, kept_text, all_text = 0, 0.0, 0.0
+        for block in self._run:
+            tied = np.flatnonzero(block.counts == threshold)
+            quota = np.ceil(np.arange(passed, passed + len(tied) + 1) * share)
+            passed += len(tied)
+            tied = tied[np.diff(quota) > 0]
+            ends = starts_of(block.lengths[tied] + 1)
+            fitting = int(np.searchsorted(ends, spare, "right")) - 1
+            spare -= int(ends[fitting])
+
+            kept = block.counts > threshold
+            kept[tied[:fitting]] = True
+            parts = [block.where(kept)]
+            whole_words += parts[0].size
+            if fitting < len(tied):
+                parts.append(self._head(block, int(tied[fitting]), max(0, spare - 1)))
+                spare = 0
+            all_text += _text_bytes(block)
+            kept_text += sum(map(_text_bytes, parts))
+            yield from (part.characters(self.byte_level) for part in parts if len(part.symbols))
+        self.dropped = Dropped(self.size - whole_words, 1 - kept_text / all_text)
+
+    def _threshold(self, room: int) -> tuple[int, int, int]:
+        """The highest count whose words overflow, the room left for them, and their need."""
+        needs: Counter[int] = Counter()
+        for block in self._run:
+            counts, groups = np.unique(block.counts, return_inverse=True)
+            sizes = np.bincount(groups, block.lengths + 1).astype(np.int64)
+            needs.update(dict(zip(counts.tolist(), sizes.tolist(), strict=True)))
+        for count in sorted(needs, reverse=True):
+            if needs[count] > room:
+                break
+            room -= needs[count]
+        return count, room, needs[count]
+
+    def _head(self, block: Words, index: int, size: int) -> Words:
+        """At most `size` bytes from the start of a longer word, in whole characters."""
+        word = block.part(index, index + 1)
+        while not self.byte_level and word.symbols[size] & 0xC0 == 0x80:
+            size -= 1
+        return Words(word.symbols[:size], starts_of([size]), word.counts)
+
+
+def _text_bytes(words: Words) -> float:
+    return float((words.lengths * words.counts.astype(np.float64)).sum())
