@@ -43,7 +43,6 @@ class Packer:
             )
         self.length = length
         self.strategy = strategy
-        self.documents = 0
         self.skipped = 0  # null and empty rows, which have no token to place
         self._held: list[IdRows] = []
         self._held_tokens = 0
@@ -54,7 +53,6 @@ class Packer:
         for chunk in table["input_ids"].chunks:
             ids, lengths = IdRows.of(chunk)
             documents = lengths[lengths > 0]
-            self.documents += len(documents)
             self.skipped += len(lengths) - len(documents)
             self._held.append(IdRows(ids, documents))
             self._held_tokens += len(ids)

@@ -69,11 +69,13 @@ class Destination:
             start_over = overwrite or (exclusive and not ours)
             if old and not start_over:
                 self._check_same_job(old, plan, tokenizer)
-            bases = {} if start_over else plan.bases()
+            bases = plan.bases()
+            claim = digest(plan.settings, bases).encode()
+            if start_over:
+                bases.clear()
             for name in _reassigned(old, plan) if old else ():
                 bases.pop(name, None)
 
-            claim = digest(plan.settings, plan.bases()).encode()
             store = self._store = Store(self.folder, self._scratch, claim)
             if old or start_over:
                 self.folder.write(CLAIM, claim, self._scratch)

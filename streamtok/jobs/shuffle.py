@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
     from numpy.typing import NDArray
 
-DATA, INDEX = SUFFIXES = (".runs", ".runs.index")
+DATA, INDEX = ".runs", ".runs.index"
 
 # A merge holds one window of rows, and up to one block of each run besides.
 RUN_BYTES = 32 << 20
@@ -47,8 +47,7 @@ class RunWriter(Writer):
     """Stages rows for merging. With a seed it draws their keys; without, they come from a merge."""
 
     def __init__(self, open: Opener, *, seed: int | None = None, name: str = "") -> None:
-        super().__init__()
-        self._open = open
+        super().__init__(open)
         self._salt = None if seed is None else _salt(seed, name)
         self._rows = 0
         self._held: list[pa.Table] = []

@@ -27,8 +27,7 @@ class _Sink:
 
 class ArrowWriter(Writer):
     def __init__(self, open: Opener, schema: pa.Schema, options: WriteOptions) -> None:
-        super().__init__()
-        self._open = open
+        super().__init__(open)
         self._schema = schema
         self._compression = "zstd" if options.compression == "zstd" else None
 

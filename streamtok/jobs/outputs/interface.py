@@ -42,7 +42,8 @@ class Writer(ABC):
 
     keeps_tokenless_rows: ClassVar[bool] = True
 
-    def __init__(self) -> None:
+    def __init__(self, open: Opener) -> None:
+        self._open = open
         self._written = Written()
 
     def write(self, table: pa.Table) -> None:

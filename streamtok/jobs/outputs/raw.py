@@ -34,8 +34,7 @@ class IdFileWriter(Writer):
     keeps_tokenless_rows = False
 
     def __init__(self, open: Opener, suffix: str, dtype: np.dtype[Any]) -> None:
-        super().__init__()
-        self._open = open
+        super().__init__(open)
         self._suffix = suffix
         self._dtype = dtype
         self._lengths: list[NDArray[np.uint32]] = []

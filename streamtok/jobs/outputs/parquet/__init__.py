@@ -23,8 +23,7 @@ class ParquetWriter(Writer):
     """Each table becomes a row group. Arrow encodes the columns that the kernel does not."""
 
     def __init__(self, open: Opener, schema: pa.Schema, options: WriteOptions) -> None:
-        super().__init__()
-        self._open = open
+        super().__init__(open)
         self._schema = schema
         paths = [leaf.path for leaf in _leaves(schema)]
         per_token = {
