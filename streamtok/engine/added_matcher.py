@@ -1,9 +1,10 @@
 """Finds added tokens in text, in plain Python."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
-from ..models.prefixes import PrefixIndex
 from ..text.unicode import charset
 from .interface import Added
 
@@ -11,19 +12,32 @@ from .interface import Added
 class AddedMatcher:
     def __init__(self, tokens: Iterable[Added]) -> None:
         self._tokens = {token.pattern: token for token in tokens}
-        self._index = PrefixIndex(self._tokens)
+        # The empty string comes first, and stands for no match.
+        self._patterns = ["", *sorted(self._tokens)]
+        self._reach = max(map(len, self._patterns))
+        # For each pattern, all that it starts with, the longest first.
+        self._prefixes = {"": [""]}
+        for previous, pattern in pairwise(self._patterns):
+            shorter = self._prefixes[previous]
+            self._prefixes[pattern] = [pattern, *filter(pattern.startswith, shorter)]
         firsts = "".join({re.escape(pattern[0]) for pattern in self._tokens})
         self._first_char = re.compile(f"[{firsts}]" if firsts else r"\A(?!)")
+
+    def _longest(self, text: str, start: int) -> str:
+        """Every pattern that the text starts with also starts the last one that sorts before it."""
+        ahead = text[start : start + self._reach]
+        candidates = self._prefixes[self._patterns[bisect_right(self._patterns, ahead) - 1]]
+        return candidates[bisect_left(candidates, True, key=ahead.startswith)]
 
     def _matches(self, text: str) -> Iterator[tuple[int, int, Added]]:
         """Leftmost, then longest, and never overlapping."""
         position = 0
         while candidate := self._first_char.search(text, position):
             start = candidate.start()
-            found = self._index.matches(text, start)
-            position = start + (len(found[-1]) if found else 1)
+            found = self._longest(text, start)
+            position = start + (len(found) or 1)
             if found:
-                yield start, position, self._tokens[found[-1]]
+                yield start, position, self._tokens[found]
 
     def split(self, text: str, skip_special: bool) -> Iterator[tuple[int, int, int | None]]:
         """Yield the start and end of each part of the text, and its id if it is an added token.
