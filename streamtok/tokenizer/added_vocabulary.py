@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ..added_token import AddedToken
 from ..engine.interface import Added
+from ..errors import TokenizerError
 from ..fields import checked_id
 from ..stage import Json
 
 if TYPE_CHECKING:
     from ..models import Model
     from ..normalizers import Normalizer
+
+# The search starts anew at each byte of a text, and may read a token's length from there.
+# The longest that we know of in a published tokenizer has 93 bytes.
+MAX_TOKEN_BYTES = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +42,7 @@ class AddedVocabulary:
             id = ids.get(content)
             if not content or (id is not None and tokens[id] == token):
                 continue
+            _check_length(content, content)
             if id is None:
                 id = in_model.get(content)
             if id is None:
@@ -61,6 +68,7 @@ class AddedVocabulary:
         patterns: dict[tuple[str, bool], Added] = {}
         for id, token in sorted(self.tokens.items()):
             if strings[id]:
+                _check_length(strings[id], token.content)
                 flags = (token.single_word, token.lstrip, token.rstrip, token.normalized)
                 added = Added(id, strings[id], *flags, token.content in specials)
                 patterns.setdefault((added.pattern, added.normalized), added)
@@ -68,3 +76,12 @@ class AddedVocabulary:
 
     def to_json(self) -> list[Json]:
         return [{"id": id, **token.__getstate__()} for id, token in sorted(self.tokens.items())]
+
+
+def _check_length(sought: str, content: str) -> None:
+    if (size := len(sought.encode())) > MAX_TOKEN_BYTES:
+        form = "" if sought == content else " once normalized"
+        raise TokenizerError(
+            f"the added token {reprlib.repr(content)} has {size:,} bytes{form}, and the limit is "
+            f"{MAX_TOKEN_BYTES:,}; shorten or remove it"
+        )

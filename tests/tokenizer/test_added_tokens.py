@@ -1,14 +1,16 @@
 """Random added tokens get the reference's ids, and are found in the same places."""
 
+import json
 import pickle
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.comparing import LIBRARIES, REFUSED, both, letters, outcome
+from support.comparing import LIBRARIES, REFUSED, added, agreed, both, letters, outcome
 
 import streamtok
 from streamtok import AddedToken, StreamtokError, Tokenizer, models
+from streamtok.engine.python import PythonEngine
 
 FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 contents = st.text("ab é<", max_size=3)
@@ -26,8 +28,8 @@ def vocabulary(tokenizer):
 
 @settings(max_examples=250)
 @given(st.lists(tokens, max_size=4), normalizers, st.text("ab é<", max_size=12), st.booleans())
-def test_matching(added, normalizer, text, encode_special_tokens):
-    entries = [{"id": 0, **token} for token in added]
+def test_matching(in_file, normalizer, text, encode_special_tokens):
+    entries = [{"id": 0, **token} for token in in_file]
     ours, theirs = both(letters(added_tokens=entries, normalizer=normalizer))
     ours.encode_special_tokens = theirs.encode_special_tokens = encode_special_tokens
     expected = outcome(theirs.encode, text)
@@ -35,7 +37,7 @@ def test_matching(added, normalizer, text, encode_special_tokens):
     if expected != REFUSED:
         assert outcome(ours.encode, text) == expected
         # For a token that is added twice, it may decode by the flags that were replaced.
-        if len({token["content"] for token in added}) == len(added):
+        if len({token["content"] for token in in_file}) == len(in_file):
             assert ours.decode(expected["ids"]) == theirs.decode(expected["ids"])
 
 
@@ -56,6 +58,44 @@ def test_a_token_swallowed_whole_by_the_one_before_vanishes():
     tokenizer = Tokenizer(models.WordLevel({"?": 0}, "?"))
     tokenizer.add_tokens([AddedToken("x", rstrip=True), AddedToken(" ", lstrip=True)])
     assert tokenizer.encode("x  ").tokens == ["x  "]
+
+
+@settings(max_examples=150)
+@given(st.sets(st.text("abc", min_size=1, max_size=5), max_size=12), st.text("abc", max_size=20))
+def test_the_python_stages_find_the_longest_of_nested_tokens(contents, text):
+    ours, theirs = both(letters(added_tokens=list(map(added, sorted(contents)))))
+    row = PythonEngine(ours._pipeline(), "a test").encode_row(text, False)
+    assert row.tokens == theirs.encode(text).tokens
+
+
+def test_a_token_of_white_space_matches_again_in_what_it_swallowed():
+    encoding = agreed(both(letters(added_tokens=[added(" ", rstrip=True)])), "a   b")
+    assert encoding["offsets"] == [(0, 1), (1, 4), (2, 4), (3, 4), (4, 5)]
+
+
+def test_the_longest_token_allowed_is_found_where_it_overlaps_itself():
+    longest = "a" * 4095 + "b"
+    ours, theirs = both(letters(added_tokens=[added(longest)]))
+    text = "a" * 1000 + longest + "a"
+    expected = agreed((ours, theirs), text)["tokens"]
+    assert expected == ["a"] * 1000 + [longest, "a"]
+    assert PythonEngine(ours._pipeline(), "a test").encode_row(text, False).tokens == expected
+
+
+def test_a_longer_token_is_refused():
+    too_long = "é" * 2048 + "a"
+    with pytest.raises(StreamtokError, match="4,097 bytes, and the limit is 4,096"):
+        Tokenizer.from_str(json.dumps(letters(added_tokens=[added(too_long)])))
+
+    tokenizer = Tokenizer(models.WordLevel())
+    with pytest.raises(StreamtokError, match="4,097 bytes"):
+        tokenizer.add_tokens(["a", too_long])
+    assert tokenizer.get_vocab() == {}
+
+    tokenizer.normalizer = streamtok.normalizers.Replace("a", too_long)
+    tokenizer.add_tokens(["a"])
+    with pytest.raises(StreamtokError, match="'a' has 4,097 bytes once normalized"):
+        tokenizer.encode("b")
 
 
 def test_no_id_is_given_past_the_largest():
