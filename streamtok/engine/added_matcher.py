@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
+from ..text.charset import CharSet
 from ..text.unicode import charset
 from .interface import Added
 
@@ -20,8 +21,7 @@ class AddedMatcher:
         for previous, pattern in pairwise(self._patterns):
             shorter = self._prefixes[previous]
             self._prefixes[pattern] = [pattern, *filter(pattern.startswith, shorter)]
-        firsts = "".join({re.escape(pattern[0]) for pattern in self._tokens})
-        self._first_char = re.compile(f"[{firsts}]" if firsts else r"\A(?!)")
+        self._first_char = re.compile(CharSet.of(pattern[0] for pattern in self._tokens).as_regex())
 
     def _longest(self, text: str, start: int) -> str:
         """Every pattern that the text starts with also starts the last one that sorts before it."""

@@ -33,6 +33,14 @@ class CharSet:
     def ranges(self) -> Iterator[tuple[int, int]]:
         return zip(self.edges[::2], self.edges[1::2], strict=True)
 
+    def as_regex(self) -> str:
+        """Return a pattern for one character of the set, as `re` and `regex` read it."""
+        ranges = (
+            rf"\U{start:08x}" if start + 1 == stop else rf"\U{start:08x}-\U{stop - 1:08x}"
+            for start, stop in self.ranges()
+        )
+        return f"[{''.join(ranges)}]" if self else "(?!)"
+
     def __contains__(self, char: str) -> bool:
         return bisect_right(self.edges, ord(char)) % 2 == 1
 

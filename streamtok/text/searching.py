@@ -4,13 +4,7 @@ import re
 from functools import cache
 
 from . import unicode
-from .charset import CharSet
 from .spans import Span
-
-
-def _bracket(chars: CharSet) -> str:
-    ranges = (f"\\U{start:08x}-\\U{stop - 1:08x}" for start, stop in chars.ranges())
-    return f"[{''.join(ranges)}]"
 
 
 def _spans(pattern: re.Pattern[str], text: str) -> list[Span]:
@@ -19,13 +13,13 @@ def _spans(pattern: re.Pattern[str], text: str) -> list[Span]:
 
 @cache
 def _class_pattern(name: str) -> re.Pattern[str]:
-    return re.compile(_bracket(unicode.charset(name)))
+    return re.compile(unicode.charset(name).as_regex())
 
 
 @cache
 def _word_pattern() -> re.Pattern[str]:
     word, space = unicode.charset("rust_word"), unicode.charset("white_space")
-    return re.compile(f"{_bracket(word)}+|{_bracket(~(word | space))}+")
+    return re.compile(f"{word.as_regex()}+|{(~(word | space)).as_regex()}+")
 
 
 @cache
@@ -47,7 +41,7 @@ def _cluster_pattern() -> re.Pattern[str]:
             | {base}
         ) {tail}*
     """
-    brackets = {name: _bracket(chars) for name, chars in sets.items()}
+    brackets = {name: chars.as_regex() for name, chars in sets.items()}
     return re.compile(rules.format_map(brackets), re.VERBOSE)
 
 

@@ -59,12 +59,12 @@ class Backtracker:
         sets = dict.fromkeys(node.chars for node in nodes if isinstance(node, Chars))
         self._classes = None
         if len(sets) > _MAX_SETS or any(isinstance(node, Backreference) for node in nodes):
-            spelled = {chars: _spell_set(chars) for chars in sets}
+            spelled = {chars: chars.as_regex() for chars in sets}
         else:
             alphabet = partition(sets)
             self._classes = _Classes(alphabet)
             spelled = {
-                chars: _spell_set(CharSet.of(map(chr, members)))
+                chars: CharSet.of(map(chr, members)).as_regex()
                 for chars, members in alphabet.members.items()
             }
         source = _spell(tree, spelled.__getitem__)
@@ -92,16 +92,6 @@ class Backtracker:
                 spans.append((start, end))
                 at = end
         return spans
-
-
-def _spell_set(chars: CharSet) -> str:
-    if not chars:
-        return "(?!)"
-    ranges = (
-        rf"\U{start:08x}" if start + 1 == stop else rf"\U{start:08x}-\U{stop - 1:08x}"
-        for start, stop in chars.ranges()
-    )
-    return f"[{''.join(ranges)}]"
 
 
 def _spell(node: Node, spell_set: Callable[[CharSet], str]) -> str:
