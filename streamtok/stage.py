@@ -37,8 +37,12 @@ class Stage:
             )
         super().__setattr__(name, value)
         if not name.startswith("_"):
-            self.__dict__.pop("_stamp", None)
-            Stage.edits += 1
+            self._touch()
+
+    def _touch(self) -> None:
+        """Record a change. Setting a private attribute does not."""
+        vars(self).pop("_stamp", None)
+        Stage.edits += 1
 
     def _inner(self) -> dict[str, Any]:
         """The attributes that hold stages."""
@@ -50,7 +54,7 @@ class Stage:
 
     def _revision(self) -> list[object]:
         """A value that stays equal until this stage, or one inside it, changes."""
-        revision = [self.__dict__.setdefault("_stamp", object())]
+        revision = [vars(self).setdefault("_stamp", object())]
         for held in self._inner().values():
             revision += [
                 stage._revision() for stage in ([held] if isinstance(held, Stage) else held)

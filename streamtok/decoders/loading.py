@@ -3,7 +3,7 @@
 from typing import Any
 
 from .. import decoders
-from ..text.stages import kinds_in, load_stage
+from ..text.loading import kinds_in, load_stage
 from .base import Decoder
 
 _KINDS = kinds_in(decoders, Decoder)

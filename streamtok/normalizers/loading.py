@@ -3,7 +3,7 @@
 from typing import Any
 
 from .. import normalizers
-from ..text.stages import kinds_in, load_stage
+from ..text.loading import kinds_in, load_stage
 from .base import Normalizer
 
 _KINDS = kinds_in(normalizers, Normalizer)

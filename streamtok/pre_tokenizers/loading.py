@@ -3,7 +3,7 @@
 from typing import Any
 
 from .. import pre_tokenizers
-from ..text.stages import kinds_in, load_stage
+from ..text.loading import kinds_in, load_stage
 from .base import PreTokenizer
 
 _KINDS = kinds_in(pre_tokenizers, PreTokenizer)

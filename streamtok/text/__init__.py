@@ -1,1 +1,1 @@
-"""Text with alignments, frozen Unicode tables and patterns."""
+"""Text with alignments, frozen Unicode tables, patterns, and the bases of the stages on text."""
