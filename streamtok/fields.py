@@ -61,6 +61,11 @@ def unsigned(value: Any, what: str, limit: int = 2**64 - 1) -> int:
     return number
 
 
+def any_id(value: Any) -> int:
+    """Return an argument as an id. Like `tokenizers`, this takes more ids than a token can have."""
+    return unsigned(value, "an id", 2**32 - 1)
+
+
 def ignore_options(owner: str, options: Mapping[str, Any]) -> None:
     """Warn of unknown keyword arguments, which scripts pass because `tokenizers` allows them."""
     if options:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from ..errors import TokenizerError
-from ..fields import unsigned
+from ..fields import any_id
 
 
 class _Decodes(Protocol):
@@ -62,6 +62,6 @@ def _as_ids(ids: Any) -> tuple[int, ...]:
     with suppress(TypeError):
         ids = [operator.index(ids)]
     try:
-        return tuple(unsigned(id, "an id", 2**32 - 1) for id in ids)
+        return tuple(map(any_id, ids))
     except (TypeError, OverflowError) as error:
         raise TypeError(f"a stream takes an id or a list of ids: {error}") from None

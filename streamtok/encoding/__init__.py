@@ -8,8 +8,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 from ..fields import MAX_ID, ignore_options, unsigned
+from ..text.spans import Span
 from .padding import Padding
-from .table import Span, Table, concatenate
+from .table import Table, concatenate
 from .truncation import Truncation
 
 __all__ = ["Encoding"]
@@ -55,7 +56,13 @@ class Encoding:
         self._set(Table.empty())
 
     @staticmethod
-    def _of(ids: list[int], source: Table | Deferred) -> Encoding:
+    def _of(table: Table) -> Encoding:
+        encoding = Encoding.__new__(Encoding)
+        encoding._set(table)
+        return encoding
+
+    @staticmethod
+    def _deferred(ids: list[int], source: Deferred) -> Encoding:
         encoding = Encoding.__new__(Encoding)
         encoding._ids = ids
         encoding._source = source
@@ -80,7 +87,7 @@ class Encoding:
 
     def _padded(self, padding: Padding, target: int) -> Encoding:
         ids = padding.fill(self._ids, padding.pad_id, target)
-        return Encoding._of(ids, _Padded(self, padding, target))
+        return Encoding._deferred(ids, _Padded(self, padding, target))
 
     @property
     def ids(self) -> list[int]:
@@ -127,7 +134,7 @@ class Encoding:
     @property
     def overflowing(self) -> list[Encoding]:
         """The windows that hold what truncation cut off."""
-        return [Encoding._of(table.ids, table) for table in self._table().overflowing]
+        return list(map(Encoding._of, self._table().overflowing))
 
     @property
     def n_sequences(self) -> int:
@@ -229,8 +236,7 @@ class Encoding:
     @staticmethod
     def merge(encodings: Iterable[Encoding], growing_offsets: bool = True) -> Encoding:
         """Join encodings. With `growing_offsets`, each one's offsets start at the last's end."""
-        table = concatenate(map(table_of, encodings), growing_offsets)
-        return Encoding._of(table.ids, table)
+        return Encoding._of(concatenate(map(table_of, encodings), growing_offsets))
 
     def __len__(self) -> int:
         return len(self._ids)

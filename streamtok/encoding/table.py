@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-Span = tuple[int, int]
+from ..text.spans import Span
 
 
 @dataclass(slots=True)

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from ..errors import InputError
 from ..fields import field
 from ..stage import Json
+from ..text.spans import Span
 from .choices import DIRECTIONS, choice_from_json, choice_to_json, choose
-from .table import Span, Table
+from .table import Table
 
 STRATEGIES = ("longest_first", "only_first", "only_second")
 

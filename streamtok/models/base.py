@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from .. import json_text
 from ..errors import TokenizerError
-from ..fields import unsigned
+from ..fields import any_id
 from ..files import StrPath, collector_paused, write_text
 from ..stage import Json, Stage
 from ..text.pretokenized import Token
@@ -43,7 +43,7 @@ class Model(Stage):
         return self.vocab.get(token)
 
     def id_to_token(self, id: int) -> str | None:
-        return self._strings.get(unsigned(id, "an id", 2**32 - 1))
+        return self._strings.get(any_id(id))
 
     def save(
         self, folder: StrPath, prefix: str | None = None, name: str | None = None

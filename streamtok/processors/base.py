@@ -24,8 +24,7 @@ class PostProcessor(Stage):
     ) -> Encoding:
         """Return a new encoding that joins the given ones."""
         sequences = tables_of(encoding, pair)
-        table = layout_of(self, pair is not None, add_special_tokens).apply(sequences)
-        return Encoding._of(table.ids, table)
+        return Encoding._of(layout_of(self, pair is not None, add_special_tokens).apply(sequences))
 
     @classmethod
     def _from_json(cls, fields: Json) -> PostProcessor:

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from ..encoding.table import Span, Table, concatenate
+from ..encoding.table import Table, concatenate
 from ..text.searching import members
+from ..text.spans import Span
 
 # How many blanks a token starts with, and ends with.
 Blanks = tuple[int, int]

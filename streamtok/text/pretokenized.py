@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import TokenizerError
-from ..fields import unsigned
+from ..fields import any_id, unsigned
 from .normalized import NormalizedString, check_callable
 from .spans import Span, in_chars
 
@@ -26,7 +26,7 @@ class Token:
     offsets: Span
 
     def __post_init__(self) -> None:
-        unsigned(self.id, "an id", 2**32 - 1)
+        any_id(self.id)
         if not isinstance(self.value, str) or not isinstance(self.offsets, tuple):
             raise TypeError("a token takes an id, a str and a tuple (start, end)")
         start, end = self.offsets
@@ -148,4 +148,4 @@ class PreTokenizedString:
             special_tokens_mask=[0] * len(found),
             attention_mask=[1] * len(found),
         )
-        return Encoding._of(table.ids, table)
+        return Encoding._of(table)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeVar
 
-from ..encoding.table import Span, Table, concatenate
+from ..encoding.table import Table, concatenate
 from ..encoding.truncation import Truncation
 from ..processors.layout import Blanks, Layout, count_blanks
+from ..text.spans import Span
 from .compiled import Compiled
 
 T = TypeVar("T")

@@ -1,7 +1,7 @@
 """A tokenizer as it was at one moment, with all that is compiled from it.
 
-Nothing here changes once it is made, so threads share it freely, and an `Encoding` can put off
-its work until it is asked.
+Its answers never change, so threads share it freely, and an `Encoding` can put off its work until
+it is asked.
 """
 
 from __future__ import annotations
@@ -83,9 +83,8 @@ class Snapshot:
             texts, compiled, bool(split_special_tokens), self.spec.truncation, layout
         )
         if ids_only or compiled.can_read_twice:
-            return Encoding._of(reading.ids(), reading)
-        table = reading.table()
-        return Encoding._of(table.ids, table)
+            return Encoding._deferred(reading.ids(), reading)
+        return Encoding._of(reading.table())
 
     def pad(self, encodings: list[Encoding]) -> list[Encoding]:
         padding = self.spec.padding

@@ -15,7 +15,7 @@ from ..encoding import Encoding, tables_of
 from ..encoding.padding import Padding
 from ..encoding.truncation import Truncation
 from ..errors import InputError, TokenizerError
-from ..fields import MAX_ID, ignore_options, unsigned
+from ..fields import MAX_ID, any_id, ignore_options, unsigned
 from ..files import StrPath, blamed_on, read_bytes, unzipped, write_text
 from ..models import Model
 from ..normalizers import Normalizer
@@ -225,7 +225,7 @@ class Tokenizer:
         snapshot = self._current()
         layout = snapshot.layout(pair is not None, add_special_tokens)
         table = arrange(tables_of(encoding, pair), snapshot.spec.truncation, layout)
-        return snapshot.pad([Encoding._of(table.ids, table)])[0]
+        return snapshot.pad([Encoding._of(table)])[0]
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
         processor = self.post_processor
@@ -323,7 +323,7 @@ class Tokenizer:
         return spec.added.ids.get(token, spec.model.token_to_id(token))
 
     def id_to_token(self, id: int) -> str | None:
-        return self._current().compiled.strings.get(unsigned(id, "an id", 2**32 - 1))
+        return self._current().compiled.strings.get(any_id(id))
 
     def get_vocab(self, with_added_tokens: bool = True) -> dict[str, int]:
         spec = self._spec
