@@ -44,6 +44,7 @@ def collector_paused() -> Iterator[None]:
 
 
 def _read_bounded(stream: io.BufferedIOBase) -> bytes:
+    """Read in blocks, because one `read` up to the limit would allocate all of it."""
     blocks = []
     size = 0
     while block := stream.read(_BLOCK_BYTES):

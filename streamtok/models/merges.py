@@ -30,10 +30,9 @@ def resolve_merges(vocab: dict[str, int], merges: list[Any], prefix: str) -> NDA
     if kernel.AVAILABLE:
         from ..kernel._native import encode
 
-        if hasattr(encode, "resolve_merges"):
-            flat = encode.resolve_merges(vocab, merges, cut)
-            if flat is not None:
-                return np.asarray(flat).reshape(-1, 3)
+        # The kernel gives up on any merge that is not plain, and the loop below says what is wrong.
+        if (flat := encode.resolve_merges(vocab, merges, cut)) is not None:
+            return flat.reshape(-1, 3)
     rows = [
         _resolve(vocab, merge, cut, number)
         for number, merge in enumerate(merges, 1)

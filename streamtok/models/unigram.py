@@ -177,7 +177,7 @@ class Unigram(Model):
     def _path(self, word: str) -> list[Edge]:
         if not self.alpha:
             return self._best_path(word)
-        if self.nbest_size and self.nbest_size > 0:
+        if self.nbest_size:
             return sample_best_path(self._edges(word), len(word), self.alpha, self.nbest_size)
         return sample_path(self._edges(word), len(word), self.alpha)
 

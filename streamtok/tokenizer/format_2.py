@@ -142,10 +142,9 @@ def _processor(document: Json) -> Json | None:
 
     def special(id: int) -> str:
         name = token = names.get(id, f"<{id}>")
-        while specials.setdefault(name, {"id": name, "ids": [id], "tokens": [token]})["ids"] != [
-            id
-        ]:
+        while name in specials and specials[name]["ids"] != [id]:
             name += f"#{id}"
+        specials.setdefault(name, {"id": name, "ids": [id], "tokens": [token]})
         return name
 
     def template(key: str) -> list[Json]:

@@ -49,9 +49,7 @@ class Pattern:
     is_regex: bool
 
     @staticmethod
-    def of(pattern: str | Regex | Pattern) -> Pattern:
-        if isinstance(pattern, Pattern):
-            return pattern
+    def of(pattern: str | Regex) -> Pattern:
         if isinstance(pattern, Regex):
             return Pattern(pattern.pattern, True)
         if isinstance(pattern, str):

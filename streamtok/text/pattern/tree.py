@@ -105,7 +105,6 @@ Node = (
 )
 
 ANY = ~CharSet()
-EMPTY = Concat(())
 NEVER = Chars(CharSet())
 
 
