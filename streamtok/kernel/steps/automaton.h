@@ -16,6 +16,9 @@ class Automaton {
       : classes_(std::move(classes)), moves_(std::move(moves)), start_(std::move(start)) {
     looks_behind_ =
         std::any_of(start_.begin(), start_.end(), [&](u32 s) { return s != start_[0]; });
+    for (u8 byte = 0; byte < 0x80; ++byte)
+      starts_nothing_[byte] = std::none_of(
+          start_.begin(), start_.end(), [&](u32 state) { return moves_[state + classes_[byte]]; });
   }
 
   // Calls `visit(start, end, is_match)` for the matches and the gaps between them. As in
@@ -26,6 +29,7 @@ class Automaton {
     ptrdiff_t last_end = -1;
     size_t done = 0;
     for (size_t at = 0; at <= size;) {
+      while (at < size && starts_nothing_[text[at]]) ++at;
       const ptrdiff_t end = trails.size() ? match<true>(text, size, at, trails)
                                           : match<false>(text, size, at, trails);
       if (end > last_end) {
@@ -109,6 +113,7 @@ class Automaton {
   CodeTable classes_;
   std::vector<u32> moves_, start_;
   bool looks_behind_;
+  bool starts_nothing_[256] = {};  // the ASCII at which every attempt fails at once
 };
 
 }  // namespace streamtok
