@@ -22,6 +22,18 @@ struct Window {
   u64 leads[kBlocks];  // the bytes that start a character outside ASCII
 };
 
+// The positions of the bits in each byte. Writing all eight, whatever their count, is quicker than
+// mispredicting the end of a loop.
+struct BitPlaces {
+  u8 places[256][8] = {}, counts[256] = {};
+  constexpr BitPlaces() {
+    for (int byte = 0; byte < 256; ++byte)
+      for (u8 bit = 0; bit < 8; ++bit)
+        if (byte >> bit & 1) places[byte][counts[byte]++] = bit;
+  }
+};
+constexpr BitPlaces kBitPlaces;
+
 // Classifying a block gives ASCII its bits and every other byte none.
 struct Portable {
   static void classify(const Tables& tables, const u8* text, u8* after, u8* before, u64& leads) {
@@ -49,6 +61,14 @@ struct Portable {
       found |= (high * 0x0002040810204081 >> 56) << i;
     }
     return found;
+  }
+
+  static u32* write_places(u64 bits, u32 first, u32* out) {
+    for (u32 at = first; at < first + 64; at += 8, bits >>= 8) {
+      for (int i = 0; i < 8; ++i) out[i] = at + kBitPlaces.places[bits & 0xFF][i];
+      out += kBitPlaces.counts[bits & 0xFF];
+    }
+    return out;
   }
 };
 
@@ -95,6 +115,18 @@ struct Avx2 {
     }
     return ~none;
   }
+
+  ST_AVX2 static u32* write_places(u64 bits, u32 first, u32* out) {
+    __m256i at = _mm256_set1_epi32(first);
+    for (int i = 0; i < 64; i += 8, at = _mm256_add_epi32(at, _mm256_set1_epi32(8))) {
+      const u8 byte = bits >> i;
+      const __m128i places = _mm_cvtsi64_si128(load<u64>(kBitPlaces.places[byte]));
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(out),
+                          _mm256_add_epi32(at, _mm256_cvtepu8_epi32(places)));
+      out += kBitPlaces.counts[byte];
+    }
+    return out;
+  }
 };
 #endif
 
@@ -106,18 +138,6 @@ ST_INLINE void classify_leads(const Tables& tables, const u8* text, size_t block
     window.before[at] = found.before;
     window.after[at + found.size] = found.after;
   }
-}
-
-ST_INLINE u32* write_places(u64 bits, u32 first, u32* out) {
-  u32* end = out + __builtin_popcountll(bits);
-  // Writing a fixed number is quicker than mispredicting the end of a loop.
-  const auto write = [&](int count) {
-    for (int i = 0; i < count; ++i, bits &= bits - 1)
-      *out++ = first + __builtin_ctzll(bits | u64{1} << 63);
-  };
-  write(18);
-  while (out < end) write(8);
-  return end;
 }
 
 template <class Vector>
@@ -147,7 +167,7 @@ ST_INLINE size_t find_cuts(const Tables& tables, const u8* text, size_t size, si
     u64 bits = Vector::cuts(text + from + i * 64, window.after + i * 64, window.before + i * 64,
                             tables.direct_bits);
     if (bytes - i * 64 < 64) bits &= (u64{1} << bytes % 64) - 1;
-    out = write_places(bits, from + i * 64, out);
+    out = Vector::write_places(bits, from + i * 64, out);
   }
   return out - cuts;
 }

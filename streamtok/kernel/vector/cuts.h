@@ -17,7 +17,7 @@ class CutTable {
  public:
   static constexpr size_t kWindow = 1024;
   static constexpr size_t kOverread = 128;  // `find` reads up to this far past its window
-  static constexpr size_t kOverwrite = 64;  // and writes up to this many places past its last
+  static constexpr size_t kOverwrite = 8;   // and writes up to this many places past its last
   static constexpr u32 kAstral = 0x10000;   // one entry stands for all later code points
 
   // Each argument has an entry for every code point up to kAstral. A text is cut only if
