@@ -6,6 +6,7 @@
 namespace streamtok {
 
 using U32x4 = u32 __attribute__((vector_size(16)));
+using U64x2 = u64 __attribute__((vector_size(16)));
 
 // How one token fits 32 bits: its id, then its start and its end.
 struct Packing {
@@ -35,7 +36,8 @@ struct Packing {
 struct Answer {
   static constexpr u32 kNearTokens = 4;
   static constexpr Packing kNear{20, 4};
-  enum Kind : u32 { kFar = 14, kFresh = 15 };  // packed in the memo; just made by the resolver
+  // Packed in the memo, or just made by the resolver. Unlike a near count, both have the top bit.
+  enum Kind : u32 { kFar = 14, kFresh = 15 };
 
   u32 lanes[4];
 
@@ -46,7 +48,7 @@ struct Answer {
   }
   static Answer fresh(u32 chunk) { return {{kFresh << 28, 0, chunk}}; }
 
-  ST_INLINE bool is_near() const { return lanes[0] < (kNearTokens + 1) << 28; }
+  ST_INLINE bool is_near() const { return !(lanes[0] >> 31); }
   ST_INLINE u32 near_count() const { return lanes[0] >> 28; }
   ST_INLINE u32 near_length() const { return lanes[1] >> 28; }
 

@@ -91,7 +91,7 @@ void Encoder::add_mark(Mark::Kind kind, int32_t id, int32_t length, string_view 
 
 ST_INLINE void Encoder::add_unsettled(const u8* text, u32 size, u32 answer, u8 place) {
   Unsettled& chunk = *unsettled_.extend(1);
-  chunk = {text, size, answer, row_, {}, place, false, true, 1};
+  chunk = {text, size, answer, row_, Key{}, place, false, true, 1};
   unsettled_bytes_ += size;
   if (size > Key::kLongest || options_.whole_segments) return;
   chunk.use_memo = true;
@@ -101,41 +101,43 @@ ST_INLINE void Encoder::add_unsettled(const u8* text, u32 size, u32 answer, u8 p
   __builtin_prefetch(home + 1);
 }
 
-// The hot loops. Neither has a branch that depends on the text.
+// The hot loops: one finds buckets and one reads them, with no branch that depends on the text.
 void Encoder::look_up(const u8* segment, const u32* edges, size_t count, u8 first_place,
                       u8 last_place) {
-  struct Probe {
-    Key key;
-    const Memo::Bucket* home;
-  } probes[CutTable::kWindow + 1];
+  Key keys[CutTable::kWindow + 1];
+  const Memo::Bucket* buckets[CutTable::kWindow + 1];
   const Memo::Homes homes = memo_.homes();
   const auto place_of = [&](size_t i) -> u8 {
     return (i ? 0 : first_place) | (i + 1 < count ? 0 : last_place);
   };
-  const auto aim = [&](size_t i, u8 place) {
-    const Key key = Key::of_short(segment + edges[i], edges[i + 1] - edges[i], place);
+  const auto aim = [&](size_t i, size_t start, size_t end, u8 place) {
+    const Key key = Key::of_short(segment + start, end - start, place);
     const Memo::Bucket* home = homes[key.hash()];
     __builtin_prefetch(home);
-    probes[i] = {key, home};
+    keys[i] = key;
+    buckets[i] = home;
   };
-  for (size_t i = 0; i < count; ++i) aim(i, 0);
-  if (first_place) aim(0, place_of(0));
-  if (last_place) aim(count - 1, place_of(count - 1));
+#pragma GCC unroll 2
+  for (size_t i = 0, start = edges[0]; i < count; ++i)
+    aim(i, std::exchange(start, edges[i + 1]), edges[i + 1], 0);
+  if (first_place) aim(0, edges[0], edges[1], place_of(0));
+  if (last_place) aim(count - 1, edges[count - 1], edges[count], place_of(count - 1));
 
   const size_t first = answers_.size();
   Answer* answers = answers_.extend(count);
-  u32 others[CutTable::kWindow + 1];
-  size_t other_count = 0;
-  for (size_t i = 0; i < count; ++i) {
-    const Probe& probe = probes[i];
-    const Memo::Entry& entry = probe.home->entries[probe.home->entries[1].key == probe.key];
-    others[other_count] = i;
-    other_count += !((entry.key == probe.key) & entry.answer.is_near());
-    answers[i] = entry.answer;
-  }
-  for (size_t n = 0; n < other_count; ++n) {
-    const u32 i = others[n];
-    add_unsettled(segment + edges[i], edges[i + 1] - edges[i], first + i, place_of(i));
+  for (size_t from = 0; from < count; from += 64) {
+    const size_t to = std::min(from + 64, count);
+    u64 others = 0;  // a bit for each answer that is not near
+#pragma GCC unroll 2
+    for (size_t i = from; i < to; ++i) {
+      const Answer answer = answers[i] = buckets[i]->answer_for(keys[i]);
+      others = others >> 1 | u64{!answer.is_near()} << 63;
+    }
+    others >>= 64 - (to - from);
+    for (; others; others &= others - 1) {
+      const size_t i = from + __builtin_ctzll(others);
+      add_unsettled(segment + edges[i], edges[i + 1] - edges[i], first + i, place_of(i));
+    }
   }
 }
 
@@ -164,7 +166,7 @@ size_t Encoder::resolve_misses() {
     Answer& answer = answers_[chunk.answer];
     if (!chunk.is_missed && Memo::holds(answer, chunk.text, chunk.size)) continue;
     // A new word tends to come again soon, before the memo has it.
-    u32& twin = twins_[chunk.key.hash() % std::size(twins_)];
+    u32& twin = twins_[chunk.key.hash() * std::size(twins_) >> 32];
     if (chunk.use_memo && twin < count && missed[twin].key == chunk.key &&
         (chunk.size <= Key::kShort || !std::memcmp(missed[twin].text, chunk.text, chunk.size))) {
       ++missed[twin].uses;

@@ -47,8 +47,8 @@ void Memo::grow(size_t count) {
     start = (end - 1) / kRun * kRun;
     Entry run[kRun], *last = run;
     for (Entry* entry = old + start; entry < old + end; ++entry) {
-      *last = std::exchange(*entry, {});
-      last += last->key.high != 0;
+      *last = std::exchange(*entry, Entry{});
+      last += !last->key.is_free();
     }
     for (const Entry* entry = run; entry < last; ++entry)
       if (const Entry* place = locate(entry->key)) *const_cast<Entry*>(place) = *entry;
@@ -76,7 +76,7 @@ void Memo::insert(const Key& key, string_view text, const int32_t* ids, const Sp
   const bool is_full = entries_ > buckets_.size() * 3 / 2;
   Entry* entry = is_full ? nullptr : const_cast<Entry*>(locate(key));
   if (!entry) return void(++declined_);
-  if (entry->key.high) return;
+  if (!entry->key.is_free()) return;
 
   u32 id_bits = 0, span_bits = 0;
   for (size_t i = 0; i < count; ++i) {

@@ -15,38 +15,48 @@ struct Key {
   static constexpr size_t kShort = 15, kLongest = 255;
   static constexpr u8 kWordFlag = 8;  // beside the Place bits of a chunk
 
-  u64 low, high;
+  U64x2 words;
 
   // Reads 16 bytes. A size past kShort gives a key that is never stored.
   static ST_INLINE Key of_short(const u8* text, size_t size, u8 flags) {
     const Shape& shape = kShapes.by_size[std::min(size, kShort + 1)];
-    return {load<u64>(text) & shape.low,
-            (load<u64>(text + 8) & shape.high) | shape.size | u64{flags} << 60};
+    return {(load<U64x2>(text) & shape.mask) | shape.size | U64x2{0, u64{flags} << 60}};
   }
   static ST_INLINE Key of_long(const u8* text, size_t size, u8 flags) {
-    return {hash_bytes(text, size), size | u64{flags} << 60};
+    return {U64x2{hash_bytes(text, size), size | u64{flags} << 60}};
   }
   static ST_INLINE Key of(const u8* text, size_t size, u8 flags) {
     return size <= kShort ? of_short(text, size, flags) : of_long(text, size, flags);
   }
 
-  ST_INLINE u64 hash() const { return hash_words(low, high); }
+  // Only its high bits are well mixed.
+  ST_INLINE u32 hash() const {
+    return (words[0] * 0x9E3779B97F4A7C15 + words[1] * 0xD6E8FEB86659FD93) >> 32;
+  }
+  ST_INLINE bool is_free() const { return !words[1]; }
   ST_INLINE bool operator==(const Key& other) const {
-    return !((low ^ other.low) | (high ^ other.high));
+    return !((words[0] ^ other.words[0]) | (words[1] ^ other.words[1]));
+  }
+  // All ones if the keys are equal, else zero.
+  ST_INLINE U32x4 equal_mask(const Key& other) const {
+    U32x4 same = U32x4(words) == U32x4(other.words);
+    same &= U32x4{same[2], same[3], same[0], same[1]};
+    return same & U32x4{same[1], same[0], same[3], same[2]};
   }
 
  private:
-  struct alignas(32) Shape {
-    u64 low, high, size;
+  struct Shape {
+    U64x2 mask, size;
   };
   struct Shapes {
     Shape by_size[kShort + 2] = {};
     constexpr Shapes() {
       for (u64 size = 0; size <= kShort; ++size) {
         const u64 mask = (u64{1} << size % 8 * 8) - 1;
-        by_size[size] = {size < 8 ? mask : ~u64{0}, size < 8 ? 0 : mask, size << 56};
+        by_size[size] = {U64x2{size < 8 ? mask : ~u64{0}, size < 8 ? 0 : mask},
+                         U64x2{0, size << 56}};
       }
-      by_size[kShort + 1] = {0, 0, 1};
+      by_size[kShort + 1] = {U64x2{}, U64x2{0, 1}};
     }
   };
   static const Shapes kShapes;
@@ -62,6 +72,15 @@ class Memo {
   };
   struct alignas(64) Bucket {
     Entry entries[2];
+
+    // All ones, which is not a near answer, if neither entry has the key.
+    ST_INLINE Answer answer_for(const Key& key) const {
+      const auto inverted = [&](const Entry& entry) {
+        return key.equal_mask(entry.key) & ~load<U32x4>(&entry.answer);
+      };
+      const U32x4 answer = ~(inverted(entries[0]) | inverted(entries[1]));
+      return load<Answer>(&answer);
+    }
   };
   static_assert(sizeof(Bucket) == 64);
 
@@ -73,15 +92,15 @@ class Memo {
     const Bucket* buckets;
     size_t count;
 
-    ST_INLINE const Bucket* operator[](u64 hash) const { return buckets + reduce(hash, count); }
+    ST_INLINE const Bucket* operator[](u32 hash) const { return buckets + (hash * count >> 32); }
   };
   ST_INLINE Homes homes() const { return {buckets_.data(), buckets_.size()}; }
-  ST_INLINE const Bucket* home(u64 hash) const { return homes()[hash]; }
+  ST_INLINE const Bucket* home(u32 hash) const { return homes()[hash]; }
 
   // The first entry with this key, or null. For a long text, `holds` must confirm it.
   ST_INLINE const Answer* find(const Key& key) const {
     const Entry* entry = locate(key);
-    return entry && entry->key.high ? &entry->answer : nullptr;
+    return entry && !entry->key.is_free() ? &entry->answer : nullptr;
   }
   static ST_INLINE const u8* text_of(const Answer& answer, size_t size) {
     return reinterpret_cast<const u8*>(answer.far_tokens()) - (size + 3) / 4 * 4;
@@ -110,7 +129,7 @@ class Memo {
   ST_INLINE const Entry* locate(const Key& key) const {
     const Entry* entry = reinterpret_cast<const Entry*>(home(key.hash()));
     for (const Entry* end = entry + kReach; entry < end; ++entry)
-      if (entry->key == key || !entry->key.high) return entry;
+      if (entry->key == key || entry->key.is_free()) return entry;
     return nullptr;
   }
   void grow(size_t buckets);
