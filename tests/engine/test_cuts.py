@@ -12,6 +12,7 @@ from support.comparing import outcome
 from support.engines import packed, seeds
 from support.kernels import kernels_of, needs_kernel, reference_rows, rows_of
 from support.random_pipelines import random_case
+from support.random_stages import replace
 
 import streamtok
 from streamtok.errors import UnsupportedError
@@ -76,3 +77,20 @@ def test_merges_that_reach_into_a_character_are_not_overtaken(seed):
         "model": {"type": "BPE", "vocab": {t: id for id, t in enumerate(vocab)}, "merges": merges},
     }
     assert compare(document, words) == len(words)
+
+
+def test_a_word_is_cut_after_a_character_that_no_replaced_match_ends_with():
+    tokens = ["▁", "a", "b", "<", ">", "▁▁", "▁b", "?"]
+    vocab = {token: id for id, token in enumerate(tokens)}
+    replacements = [replace({"String": source}, "▁") for source in ("<a>", " ")]
+    document = {
+        "normalizer": {"type": "Sequence", "normalizers": replacements},
+        "model": {"type": "BPE", "vocab": vocab, "merges": ["▁ ▁", "▁ b"], "unk_token": "?"},
+    }
+    pipeline = streamtok.Tokenizer.from_str(json.dumps(document))._pipeline()
+    from streamtok.engine import compiler  # needs the kernel
+
+    cuts = compiler._cuts(compiler.lower(pipeline)[1], compiler.merge_cuts(pipeline.model, False))
+    assert (cuts.allows("a", " "), cuts.allows(">", " ")) == (True, False)
+    texts = ["".join(chars) for chars in product("<a> b", repeat=5)]
+    assert compare(document, texts) == len(texts)

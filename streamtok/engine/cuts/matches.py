@@ -13,6 +13,7 @@ class Matches:
     independent: Pairs  # the matches of the whole are those of the left part, then of the right
     spaced: Pairs  # the same, for a cut between a and a space that b follows
     may_match: Mask  # characters that some match may hold
+    may_end: Mask  # characters that some match may end with
     may_miss: Mask  # characters that may lie outside every match
 
 
@@ -35,6 +36,7 @@ def matches_of(automaton: Automaton) -> Matches:
     ends_alike_spaced = dies[moves[:, space]] & (accept[:, space] == accept[:, -1])[:, None]
     starts_alike = (start == start[0]).all() and not can_be_empty(automaton)
     may_match = moves.any(axis=0)
+    may_end = np.isin(moves, np.flatnonzero(accept.any(axis=1))).any(axis=0)
     # A character that starts a match whatever follows is in that match or in an earlier one.
     may_miss = ~accept[moves[start[0]]].all(axis=1)
 
@@ -50,5 +52,6 @@ def matches_of(automaton: Automaton) -> Matches:
         in_every_state(ends_alike),
         in_every_state(ends_alike_spaced),
         np.append(may_match, may_match.any())[classes],
+        np.append(may_end, may_end.any())[classes],
         np.append(may_miss, may_miss.any())[classes],
     )

@@ -9,7 +9,7 @@ import numpy as np
 from ...kernel._native import encode as native
 from ..automaton import Automaton
 from ..cuts.matches import Matches, matches_of
-from ..cuts.pairs import ANY, SPACE, Images, Pairs, everything, known
+from ..cuts.pairs import ANY, SPACE, Images, Mask, Pairs, everything, known
 from .base import Rewriting, Step
 
 
@@ -42,18 +42,19 @@ class Replace(Rewriting):
     def independent(self) -> Pairs:
         return self._matches.independent
 
-    def _images(self, end: int) -> Images:
+    def _images(self, end: int, may_be_replaced: Mask) -> Images:
         image = min(ord(self.content[end]), ANY) if self.content else ANY
-        sources = np.flatnonzero(self._matches.may_match)
+        sources = np.flatnonzero(may_be_replaced)
         images = Images(sources=sources, targets=known(np.full(len(sources), image)))
         images.main[~self._matches.may_miss] = image
         return images
 
     def lasts(self) -> Images:
-        return self._images(-1)
+        # No match spans a safe cut, so one that holds the character before the cut ends with it.
+        return self._images(-1, self._matches.may_end)
 
     def firsts(self) -> list[Images]:
-        return [self._images(0)]
+        return [self._images(0, self._matches.may_match)]
 
 
 # For each behaviour, when a segment joins the one before: by whether that one, and then this one,
