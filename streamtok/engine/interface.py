@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ..models import Model
     from ..normalizers import Normalizer
     from ..pre_tokenizers import PreTokenizer
+    from ..text.spans import Span
 
 
 class Added(NamedTuple):
@@ -96,8 +97,8 @@ class Engine(Protocol):
     def encode_row(self, text: str, split_special_tokens: bool) -> Row:
         """Encode one text. Raises `TokenizerError` if the model refuses it."""
 
-    def encode_offsets(self, text: str, split_special_tokens: bool) -> list[tuple[int, int]]:
-        """Return `encode_row(...).offsets`, at less cost."""
+    def encode_offsets(self, text: str, split_special_tokens: bool) -> tuple[list[int], list[Span]]:
+        """Return the ids and offsets of `encode_row`, at less cost."""
 
     def encode_ids(self, text: str, split_special_tokens: bool) -> list[int]:
         """Return `encode_row(...).ids`, at less cost."""

@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 
 from ..errors import RowError, TokenizerError
 from ..kernel._native import encode as native
+from ..text.spans import Span
 from .compiler import compile_pipeline
 from .interface import Pipeline, Request, Row, Texts, Tokens
 
@@ -92,8 +93,8 @@ class KernelEngine:
         tokens = [spellings[at] if at in spellings else strings[id] for at, id in enumerate(ids)]
         return Row(ids, tokens, offsets, words)
 
-    def encode_offsets(self, text: str, split_special_tokens: bool) -> list[tuple[int, int]]:
-        return self._run(_OFFSETS[split_special_tokens], native.Encoder.row, text)[1]
+    def encode_offsets(self, text: str, split_special_tokens: bool) -> tuple[list[int], list[Span]]:
+        return self._run(_OFFSETS[split_special_tokens], native.Encoder.row, text)[:2]
 
     def encode_ids(self, text: str, split_special_tokens: bool) -> list[int]:
         return self._run(_IDS[split_special_tokens], native.Encoder.ids, text)

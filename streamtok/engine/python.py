@@ -79,8 +79,9 @@ class PythonEngine:
     def encode_ids(self, text: str, split_special_tokens: bool) -> list[int]:
         return self._row(text, Request(split_special_tokens=split_special_tokens)).ids
 
-    def encode_offsets(self, text: str, split_special_tokens: bool) -> list[Span]:
-        return self.encode_row(text, split_special_tokens).offsets
+    def encode_offsets(self, text: str, split_special_tokens: bool) -> tuple[list[int], list[Span]]:
+        row = self.encode_row(text, split_special_tokens)
+        return row.ids, row.offsets
 
     def encode(self, texts: Texts, request: Request) -> Tokens:
         before, after = len(request.prefix), len(request.suffix)

@@ -13,6 +13,9 @@ class Compiled:
 
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
+        # Whether offsets were read since the last encoding, and so are likely to be wanted of the
+        # next. Only speed depends on it, so threads may race.
+        self.expects_offsets = False
 
     @cached_property
     def added_strings(self) -> dict[int, str]:

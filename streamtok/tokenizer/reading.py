@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TypeVar
 
 from ..encoding.table import Table, concatenate
@@ -25,9 +24,17 @@ def arrange(sequences: list[Table], truncation: Truncation | None, layout: Layou
 
 
 class Reading:
-    """The `Deferred` part of an encoding. Each call reads the texts again."""
+    """The `Deferred` part of an encoding. It reads the texts again for what it lacks."""
 
-    __slots__ = ("_compiled", "_layout", "_sequences", "_split_special", "_texts", "_truncation")
+    __slots__ = (
+        "_compiled",
+        "_layout",
+        "_sequences",
+        "_spans",
+        "_split_special",
+        "_texts",
+        "_truncation",
+    )
 
     def __init__(
         self,
@@ -42,14 +49,21 @@ class Reading:
         self._split_special = split_special_tokens
         self._truncation = truncation
         self._layout = layout
+        self._spans: list[list[Span]] | None = None
 
     def ids(self) -> list[int]:
         """Must be called before `offsets` and `outline`."""
-        self._sequences = self._read(self._compiled.engine.encode_ids)
+        compiled = self._compiled
+        if compiled.expects_offsets:
+            compiled.expects_offsets = False
+            self._sequences, self._spans = self._read_offsets()
+        else:
+            self._sequences = self._read_ids()
         return self._layout.apply_to_ids(self._kept(self._sequences))
 
     def offsets(self) -> list[Span]:
-        offsets = self._kept(self._read(self._compiled.engine.encode_offsets))
+        self._compiled.expects_offsets = True
+        offsets = self._kept(self._spans or self._read_offsets()[1])
         counts = self._kept(self._blanks()) if self._layout.is_trimmed else []
         return self._layout.apply_to_offsets(offsets, counts)
 
@@ -68,13 +82,28 @@ class Reading:
             return [list(map(count, ids)) for ids in self._sequences]
         return [list(map(count_blanks, table.tokens)) for table in self._tables()]
 
-    def _read(self, read: Callable[[str, bool], list[T]]) -> list[list[T]]:
+    def _read_ids(self) -> list[list[int]]:
+        read = self._compiled.engine.encode_ids
         return [
             read(text, self._split_special)
             if isinstance(text, str)
-            else [value for word in text for value in read(word, self._split_special)]
+            else [id for word in text for id in read(word, self._split_special)]
             for text in self._texts
         ]
+
+    def _read_offsets(self) -> tuple[list[list[int]], list[list[Span]]]:
+        read = self._compiled.engine.encode_offsets
+        sequences, spans = [], []
+        for text in self._texts:
+            if isinstance(text, str):
+                ids, offsets = read(text, self._split_special)
+            else:
+                words = [read(word, self._split_special) for word in text]
+                ids = [id for word in words for id in word[0]]
+                offsets = [span for word in words for span in word[1]]
+            sequences.append(ids)
+            spans.append(offsets)
+        return sequences, spans
 
     def _kept(self, sequences: list[list[T]]) -> list[list[T]]:
         truncation = self._truncation

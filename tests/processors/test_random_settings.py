@@ -148,3 +148,14 @@ def test_editing_an_encoding(first, second, max_length, length, direction, growi
     model = {"type": "WordLevel", "vocab": numbered(*WORDS), "unk_token": "?"}
     ours, theirs = map(run, both({"model": model, "pre_tokenizer": {"type": "Whitespace"}}))
     assert ours == theirs
+
+
+@settings(max_examples=100)
+@given(documents, st.lists(st.tuples(word_lists, st.none() | word_lists), max_size=4), flags)
+def test_offsets_that_are_found_with_the_ids(document, inputs, is_pretokenized):
+    """Reading one encoding's offsets makes the tokenizer find those of the next at once."""
+    ours, theirs = both(document)
+    for sides in inputs:
+        args = [side if is_pretokenized or side is None else " ".join(side) for side in sides]
+        expected = outcome(theirs.encode, *args, is_pretokenized)
+        assert outcome(ours.encode, *args, is_pretokenized) == expected
