@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..processors.layout import blanks
+from ..processors.trimming import count_blanks
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -31,16 +31,12 @@ class SpaceCounter:
         counts = table.take(tokens.ids, axis=0)
         if not counts.all():
             new = np.unique(tokens.ids[(counts == 0).any(axis=1)]).tolist()
-            table[new] = np.add([_edge_spaces(self._model.id_to_token(id) or "") for id in new], 1)
+            table[new] = np.add([count_blanks(self._model.id_to_token(id) or "") for id in new], 1)
             counts = table.take(tokens.ids, axis=0)
         counts -= 1
         for place, spelling in tokens.spellings.items():
-            counts[place] = _edge_spaces(spelling)
+            counts[place] = count_blanks(spelling)
         return counts
-
-
-def _edge_spaces(token: str) -> tuple[int, int]:
-    return len(token) - len(token.lstrip(blanks())), len(token) - len(token.rstrip(blanks()))
 
 
 def trim(

@@ -6,7 +6,8 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..processors.base import layout_of
-from ..processors.layout import Special, Trim
+from ..processors.layout import Special
+from ..processors.trimming import Trim
 
 if TYPE_CHECKING:
     from ..processors.layout import Item

@@ -5,79 +5,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 from ..encoding.table import Table, concatenate
-from ..text.searching import members
 from ..text.spans import Span
-
-# How many blanks a token starts with, and ends with.
-Blanks = tuple[int, int]
-_NO_BLANKS, _ONE_LEADING = (0, 0), (1, 0)
-
-
-@cache
-def blanks() -> str:
-    """The characters that trimming takes off a token: white space, and ByteLevel's space."""
-    return "Ġ" + members("white_space")
-
-
-@cache
-def _blank_set() -> frozenset[str]:
-    return frozenset(blanks())
-
-
-def count_blanks(token: str) -> Blanks:
-    # `lstrip` is slow with so many characters to look for, and most tokens have at most one blank.
-    blank = _blank_set()
-    if token[1:2] not in blank and token[-1:] not in blank:
-        return _ONE_LEADING if token[:1] in blank else _NO_BLANKS
-    return len(token) - len(token.lstrip(blanks())), len(token) - len(token.rstrip(blanks()))
-
-
-class BlanksById(dict[int, Blanks]):
-    """Counts the blanks of a vocabulary's tokens, each the first time that it is asked for."""
-
-    def __init__(self, strings: Mapping[int, str]) -> None:
-        self._strings = strings
-
-    def __missing__(self, id: int) -> Blanks:
-        counts = self[id] = count_blanks(self._strings[id])
-        return counts
-
-
-class Trim(NamedTuple):
-    """Takes the blanks at each end of a token's string out of its offsets."""
-
-    # Keep a single leading blank on a token that starts at offset 0 ...
-    add_prefix_space: bool
-    # ... and on the first token of each window, unless a special token was put before it.
-    spares_first: bool
-
-    def apply(self, counts: list[Blanks], offsets: list[Span]) -> list[Span]:
-        # The first two cases are nearly all tokens, and a call for each would double the time.
-        trimmed = [
-            span
-            if count is _NO_BLANKS
-            else (span[0] + 1, span[1])
-            if count is _ONE_LEADING and 0 < span[0] < span[1]
-            else self._trim(count, span, is_first=span[0] == 0)
-            for count, span in zip(counts, offsets, strict=True)
-        ]
-        if offsets and offsets[0][0] and self.spares_first:
-            trimmed[0] = self._trim(counts[0], offsets[0], is_first=True)
-        return trimmed
-
-    def _trim(self, count: Blanks, span: Span, is_first: bool) -> Span:
-        (leading, trailing), (start, end) = count, span
-        if leading and not (is_first and leading == 1 and self.add_prefix_space):
-            start = min(start + leading, end)
-        if 0 < trailing <= end:
-            end = max(end - trailing, start)
-        return start, end
+from .trimming import Blanks, Trim, count_blanks
 
 
 class Part(NamedTuple):

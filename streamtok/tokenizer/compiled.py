@@ -4,7 +4,7 @@ from functools import cached_property
 
 from ..engine.interface import Engine, Pipeline
 from ..models import Unigram
-from ..processors.layout import BlanksById
+from ..processors.trimming import BlanksById
 from .spec import Spec
 
 

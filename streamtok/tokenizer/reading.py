@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from ..encoding.table import Table, concatenate
 from ..encoding.truncation import Truncation
-from ..processors.layout import Blanks, Layout, count_blanks
+from ..processors.layout import Layout
+from ..processors.trimming import Blanks, count_blanks
 from ..text.spans import Span
 from .compiled import Compiled
 
