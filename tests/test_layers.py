@@ -6,7 +6,7 @@ from importlib.util import resolve_name
 from support.material import ROOT
 
 LAYERS = [
-    {"errors", "fields", "files", "json_text", "stage", "type_names", "added_token"},
+    {"errors", "fields", "files", "json_text", "sizes", "stage", "type_names", "added_token"},
     {"kernel"},
     {"text", "encoding"},
     {"normalizers", "pre_tokenizers", "models", "processors", "decoders"},

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from ..jobs.errors import RESUME
-from ..jobs.sizes import format_size
+from ..sizes import format_size
 from .display import ProgressBar, printable, say
 
 # The form of each such option's value, and the value that it has without one.

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from ..sizes import parse_size
 from .destination import Destination
 from .options import JobOptions, Names, as_names, check_rank
 from .outputs import format_named
@@ -15,7 +16,6 @@ from .plan import plan_job
 from .pool import Pool, count_workers
 from .report import Progress, Report
 from .run import Executor, Run
-from .sizes import parse_size
 from .storage import Folder
 
 

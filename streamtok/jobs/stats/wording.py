@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..sizes import counted, format_size
+from ...sizes import counted, format_size
 from .figures import Lengths, Stats
 
 

@@ -2,14 +2,14 @@
 
 import re
 
-from ..errors import InputError
+from .errors import InputError
 
 _PREFIXES = ("", "k", "m", "g", "t")
 
 
 def parse_size(size: int | str, option: str) -> int:
     """Return the bytes in a size such as `4096`, `"500MB"` or `"1.5 GiB"`."""
-    match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) *(?:([kmgt])(i?))?b?", str(size).strip().lower())
+    match = re.fullmatch(r"(\d{1,20}(?:\.\d*)?) *(?:([kmgt])(i?))?b?", str(size).strip().lower())
     if match:
         number, prefix, binary = match.groups("")
         if count := int(float(number) * (1024 if binary else 1000) ** _PREFIXES.index(prefix)):
