@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,11 +14,11 @@ from ..engine.interface import Request, Texts
 from ..errors import InputError, RowError, StreamtokError
 from ..tokenizer.sources import as_tokenizer
 from .fields import FieldBuilder, Recipe
-from .offsets import SpaceCounter
 from .options import FIELD_TYPES, Options, settle
 from .shipping import Shippable
 from .template import Template, template_of
 from .texts import as_texts, whole_texts
+from .trimming import BlankCounter
 
 if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
@@ -46,11 +48,13 @@ class ColumnEncoder(Shippable):
             padding is None or padding.length is not None
         )
         self._engine = tokenizer._engine()
-        self._single = _recipe(tokenizer, self.options, sides=1)
+        self.releases_gil = self._engine.name == "kernel"
+        blank_counter = cache(lambda: BlankCounter(tokenizer._pipeline()))
+        self._single = _recipe(tokenizer, self.options, blank_counter, sides=1)
         # Some post-processors have no form for a pair, which matters only to those who pass one.
         self._pair: Recipe | str
         try:
-            self._pair = _recipe(tokenizer, self.options, sides=2)
+            self._pair = _recipe(tokenizer, self.options, blank_counter, sides=2)
         except StreamtokError as error:
             self._pair = str(error)
 
@@ -70,7 +74,10 @@ class ColumnEncoder(Shippable):
         return self._encode(self._single, whole_texts(texts))
 
     def _encode(self, recipe: Recipe, texts: Texts) -> Columns:
-        return FieldBuilder(recipe, texts, self._engine.encode(texts, recipe.request)).build()
+        tokens = self._engine.encode(texts, recipe.request)
+        if recipe.blanks and not recipe.request.spellings:
+            tokens = recipe.blanks.spell(tokens, self._engine, texts, recipe.request)
+        return FieldBuilder(recipe, texts, tokens).build()
 
     def _encode_chunks(self, column: pa.ChunkedArray) -> Columns:
         """Encode rows that do not depend on each other, without joining large chunks first."""
@@ -114,7 +121,9 @@ def _stacked(first: Texts, second: Texts) -> Texts:
     return Texts(data, starts, valid)
 
 
-def _recipe(tokenizer: Tokenizer, options: Options, sides: int) -> Recipe:
+def _recipe(
+    tokenizer: Tokenizer, options: Options, blank_counter: Callable[[], BlankCounter], sides: int
+) -> Recipe:
     template = template_of(tokenizer, options, pair=sides == 2)
     _check_room(tokenizer, template, options)
     fields = options.fields
@@ -125,18 +134,21 @@ def _recipe(tokenizer: Tokenizer, options: Options, sides: int) -> Recipe:
     reshaped = options.truncation or options.padding or sides == 2
     around = None if reshaped or _NEED_ARRANGING.intersection(fields) else template.around()
     prefix, suffix = around or ((), ())
+    compiled = tokenizer._current().compiled
     request = Request(
         # Trimming counts characters, so bytes are worked out after it.
         offsets=("char" if trimmed else options.offset_unit) if with_offsets else None,
         words="word_ids" in fields,
-        spellings="tokens" in fields or trimmed,
+        # Trimming needs few spellings, and gets them later if it can.
+        spellings="tokens" in fields or (trimmed and not compiled.can_read_twice),
         split_special_tokens=options.split_special_tokens,
         exact_offsets=options.exact_offsets,
         prefix=prefix,
         suffix=suffix,
     )
-    model = tokenizer._pipeline().model
-    return Recipe(options, template, request, model, SpaceCounter(model), sides, around is not None)
+    blanks = blank_counter() if trimmed else None
+    model = compiled.pipeline.model
+    return Recipe(options, template, request, model, blanks, sides, around is not None)
 
 
 def _check_room(tokenizer: Tokenizer, template: Template, options: Options) -> None:

@@ -12,8 +12,9 @@ import pyarrow as pa
 from ..encoding.padding import Padding
 from . import arrays
 from .arrangement import Arrangement, Sequences, arrange
-from .offsets import SpaceCounter, to_bytes, trim
+from .offsets import to_bytes
 from .options import FIELD_TYPES, Options
+from .trimming import BlankCounter, trim
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -32,7 +33,7 @@ class Recipe:
     template: Template
     request: Request
     model: Model
-    spaces: SpaceCounter
+    blanks: BlankCounter | None  # if offsets are trimmed
     sides: int  # 1, or 2 for pairs
     # Whether the engine's rows are the output rows already, so that no token has to move.
     in_place: bool
@@ -62,8 +63,8 @@ class FieldBuilder:
     def offset_mapping(self) -> Column:
         assert self._tokens.offsets is not None
         offsets = self._gather(self._tokens.offsets)
-        if self._recipe.template.trims:
-            offsets = self._trimmed(offsets)
+        if self._recipe.blanks:
+            offsets = self._trimmed(offsets, self._recipe.blanks)
         return self._lists("offset_mapping", arrays.spans(offsets))
 
     def attention_mask(self) -> Column:
@@ -128,13 +129,14 @@ class FieldBuilder:
         extra[:slots] = specials
         return np.concatenate([values, extra]).take(self._arrangement.picks, axis=0)
 
-    def _trimmed(self, offsets: NDArray[np.int32]) -> NDArray[np.int32]:
+    def _trimmed(self, offsets: NDArray[np.int32], blanks: BlankCounter) -> NDArray[np.int32]:
         arrangement = self._arrangement
-        spaces = self._gather(self._recipe.spaces.count(self._tokens))
+        table, codes = blanks.count(self._tokens)
+        codes = self._gather(codes)
         for step, (add_prefix_space, _) in enumerate(self._recipe.template.trims):
             spares = [bool(slot.trims) and slot.trims[step].spares_first for slot in self._slots]
             firsts = arrangement.run_starts[(arrangement.lengths > 0) & [False, *spares, False]]
-            trim(offsets, spaces, firsts, add_prefix_space)
+            trim(offsets, codes, table, firsts, add_prefix_space)
         if self._recipe.options.offset_unit == "char":
             return offsets
         rows = (len(self._texts.starts) - 1) // self._recipe.sides

@@ -97,3 +97,12 @@ class Encoder:
     def row(
         self, text: str, /
     ) -> tuple[list[int], list[tuple[int, int]], list[int], dict[int, str]]: ...
+
+def trim(
+    offsets: NDArray[np.int32],
+    codes: NDArray[np.int32],
+    table: NDArray[np.int32],
+    firsts: NDArray[np.int64],
+    add_prefix_space: bool,
+    /,
+) -> None: ...

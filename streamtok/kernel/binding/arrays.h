@@ -34,5 +34,6 @@ void bind_encode(nb::module_& module);
 void bind_decode(nb::module_& module);
 void bind_train(nb::module_& module);
 void bind_parquet(nb::module_& module);
+void bind_trim(nb::module_& module);
 
 }  // namespace streamtok

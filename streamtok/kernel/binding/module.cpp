@@ -8,6 +8,7 @@ NB_MODULE(_native, module) {
   auto train = module.def_submodule("train");
   auto parquet = module.def_submodule("parquet");
   streamtok::bind_encode(encode);
+  streamtok::bind_trim(encode);
   streamtok::bind_decode(decode);
   streamtok::bind_train(train);
   streamtok::bind_parquet(parquet);

@@ -1,0 +1,61 @@
+#include "trim.h"
+
+#include <algorithm>
+
+#include "vector/isa.h"
+
+namespace streamtok {
+namespace {
+
+// Blanks are looked up a block ahead, which leaves a loop that the compiler can vectorize.
+ST_INLINE void trim_run(Span* __restrict spans, size_t from, size_t to, BlankTable blanks,
+                        bool add_prefix_space, bool are_first) {
+  const u32 last = blanks.size - 1;
+  const int32_t spared = add_prefix_space, first_start = are_first ? INT32_MAX : 0;
+  constexpr size_t kBlock = 256;
+  for (; from < to; from += kBlock) {
+    const size_t count = std::min(kBlock, to - from);
+    Blanks found[kBlock];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; ++i)
+      found[i] = blanks.table[std::min<u32>(blanks.codes[from + i], last)];
+    for (size_t i = 0; i < count; ++i) {
+      int32_t start = spans[from + i].start, end = spans[from + i].end;
+      const int32_t leading = found[i].leading, trailing = found[i].trailing;
+      const int32_t kept = start <= first_start ? spared : 0;
+      const int32_t later = std::min(start + leading, end);
+      start = leading > kept ? later : start;
+      const int32_t earlier = std::max(end - trailing, start);
+      end = static_cast<u32>(trailing - 1) < static_cast<u32>(end) ? earlier : end;
+      spans[from + i].start = start;
+      spans[from + i].end = end;
+    }
+  }
+}
+
+ST_INLINE void trim_all(Span* spans, size_t count, BlankTable blanks, const int64_t* firsts,
+                        size_t first_count, bool add_prefix_space) {
+  size_t done = 0;
+  for (const int64_t* first = firsts; first < firsts + first_count; done = *first++ + 1) {
+    trim_run(spans, done, *first, blanks, add_prefix_space, false);
+    trim_run(spans, *first, *first + 1, blanks, add_prefix_space, true);
+  }
+  trim_run(spans, done, count, blanks, add_prefix_space, false);
+}
+
+template <class... Arguments>
+ST_AVX2 void trim_all_avx2(Arguments... arguments) {
+  trim_all(arguments...);
+}
+
+}  // namespace
+
+void trim_spans(Span* spans, size_t count, BlankTable blanks, const int64_t* firsts,
+                size_t first_count, bool add_prefix_space) {
+  if (best_isa() == Isa::kAvx2)
+    trim_all_avx2(spans, count, blanks, firsts, first_count, add_prefix_space);
+  else
+    trim_all(spans, count, blanks, firsts, first_count, add_prefix_space);
+}
+
+}  // namespace streamtok

@@ -1,0 +1,88 @@
+"""Trimmed offsets in columns equal the reference's, whatever spells a token."""
+
+import json
+import random
+
+import pyarrow as pa
+import pytest
+from support.columns import expected
+from support.comparing import REFUSED, added, both, numbered, outcome
+from support.engines import seeds
+from support.material import corpus_sample, model_path, reference
+from support.random_pipelines import random_case
+
+import streamtok
+from streamtok import kernel
+
+
+def trimmer(add_prefix_space):
+    return {"type": "ByteLevel", "trim_offsets": True, "add_prefix_space": add_prefix_space}
+
+
+def check(document, texts, **options):
+    ours, theirs = both(document)
+    texts = [text for text in texts if text is None or outcome(theirs.encode, text) != REFUSED]
+    found = streamtok.encoder(ours, **options)(pa.table({"text": pa.array(texts, pa.string())}))
+    assert found.drop("text").to_pydict() == expected(theirs, texts)
+    return found["offset_mapping"].to_pylist()
+
+
+@pytest.mark.filterwarnings("ignore:streamtok runs this tokenizer")
+@pytest.mark.filterwarnings("ignore:the tokenizer's own settings")
+@pytest.mark.parametrize("with_kernel", [kernel.AVAILABLE, False])
+def test_random_pipelines(with_kernel, monkeypatch):
+    monkeypatch.setattr(kernel, "AVAILABLE", with_kernel)
+    for seed in seeds(40 if with_kernel else 15):
+        document, texts = random_case(seed)
+        rng = random.Random(seed)
+        document["post_processor"] = trimmer(rng.random() < 0.5)
+        if rng.random() < 0.3:
+            cut = {"max_length": 3, "stride": 0, "strategy": "LongestFirst", "direction": "Left"}
+            document["truncation"] = cut
+        if outcome(streamtok.Tokenizer.from_str, json.dumps(document)) != REFUSED:
+            check(document, [None, *texts])
+
+
+@pytest.mark.parametrize("normalized", [False, True])
+@pytest.mark.parametrize("dropout", [None, 0.5])
+def test_only_some_rows_have_a_token_that_swallows_spaces(normalized, dropout):
+    document = {
+        "added_tokens": [
+            added("<m>", lstrip=True, rstrip=True, normalized=normalized),
+            added(" b ", normalized=normalized),
+        ],
+        "normalizer": {"type": "Lowercase"},
+        "model": {"type": "BPE", "vocab": numbered("a", " "), "merges": [], "dropout": dropout},
+        "post_processor": trimmer(False),
+    }
+    found = check(document, ["a b a", "", "a  <m> a", None, "a", "<m>   "])
+    assert found == [
+        [[0, 1], [2, 3], [4, 5]],
+        [],
+        [[0, 1], [3, 6], [7, 8]],
+        None,
+        [[0, 1]],
+        [[0, 3]],
+    ]
+
+
+def test_an_unknown_run_has_the_blanks_of_its_text():
+    model = {"type": "Unigram", "vocab": [["<unk>", 0.0], ["a", -1.0]], "unk_id": 0}
+    found = check({"model": model, "post_processor": trimmer(False)}, ["a", "a  x a"])
+    assert found[1] == [[0, 1], [3, 4], [5, 6]]
+
+
+@pytest.mark.filterwarnings("ignore:streamtok runs this tokenizer")
+def test_two_tokens_of_one_id_have_their_own_blanks():
+    model = {"type": "WordLevel", "vocab": {" a": 0, "a ": 0}, "unk_token": "?"}
+    found = check({"model": model, "post_processor": trimmer(False)}, [" a", "a "])
+    assert found == [[[1, 2]], [[0, 1]]]
+
+
+@pytest.mark.parametrize("name", ["roberta-base", "pythia-70m", "all-mpnet-base-v2"])
+def test_published_tokenizers(name):
+    texts = [*corpus_sample(6, 1500), "Paris is the  <mask> of France.", "if x:\n        y"]
+    theirs = reference(model_path(name))
+    theirs.no_truncation(), theirs.no_padding()
+    encode = streamtok.encoder(model_path(name), truncation=False, padding=False)
+    assert encode({"text": texts}) == expected(theirs, texts)
