@@ -48,7 +48,6 @@ class ColumnEncoder(Shippable):
             padding is None or padding.length is not None
         )
         self._engine = tokenizer._engine()
-        self.releases_gil = self._engine.name == "kernel"
         blank_counter = cache(lambda: BlankCounter(tokenizer._pipeline()))
         self._single = _recipe(tokenizer, self.options, blank_counter, sides=1)
         # Some post-processors have no form for a pair, which matters only to those who pass one.

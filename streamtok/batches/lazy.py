@@ -85,15 +85,17 @@ class _LazyRow(_LazyBatch):
 
     def read_ahead(self, compute: Callable[[Column], Columns], name: str) -> Columns | None:
         row = self.source
-        if name not in row.keys_to_format or (texts := row.pa_table[name]).num_chunks != 1:
+        if name not in row.keys_to_format or (texts := row.pa_table.column(name)).num_chunks != 1:
             return None
-        # The formatter lasts for one `map` call in one thread, and so does what is kept with it.
-        readers = vars(row.formatter).setdefault("_streamtok_readers", {})
-        if (key := (compute, name)) not in readers:
+        try:
+            reader: ReadAhead | None = row.formatter._streamtok_readers[compute, name]
+        except (AttributeError, KeyError):
+            # The formatter lasts for one `map` call in one thread, and so do its readers.
+            readers = vars(row.formatter).setdefault("_streamtok_readers", {})
             if len(readers) == _MOST_READERS:
                 readers.clear()
-            readers[key] = ReadAhead(compute) if ReadAhead.can_read(texts.type) else None
-        reader: ReadAhead | None = readers[key]
+            reader = ReadAhead(compute) if ReadAhead.can_read(texts.type) else None
+            readers[compute, name] = reader
         return None if reader is None else reader.compute(texts.chunk(0))
 
     def _writable(self, columns: Columns) -> dict[str, Any]:

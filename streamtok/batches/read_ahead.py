@@ -28,12 +28,12 @@ class ReadAhead:
 
     def __init__(self, compute: Callable[[Column], Columns]) -> None:
         self._compute = compute
-        # The rows `first` to `stop` of these buffers have the results `columns`. Holding the
+        # The rows `first` to `stop` of these buffers have these `results`. Holding the
         # buffers keeps their addresses from being used again.
         self._buffers: list[pa.Buffer] = []
         self._addresses = (0, 0)
         self._first = self._stop = 0
-        self._columns: Columns = {}
+        self._results: list[Columns] = []
         self._rows = 1
 
     @staticmethod
@@ -55,20 +55,24 @@ class ReadAhead:
             self._rows = min(2 * self._rows, _MOST_ROWS) if in_order else 1
             self._fill(text, buffers)
             self._buffers, self._addresses = buffers, addresses
-        place = row - self._first
-        return {name: column.slice(place, 1) for name, column in self._columns.items()}
+        return self._results[row - self._first].copy()
 
     def _fill(self, text: pa.Array, buffers: list[pa.Buffer]) -> None:
         count = _rows_within(text, buffers, self._rows)
         # Null rows are read as their bytes, but never answered from this result.
         texts = pa.Array.from_buffers(text.type, count, [None, *buffers[1:]], offset=text.offset)
         try:
-            self._columns = self._compute(texts)
+            columns = self._compute(texts)
         except RowError:
             # A later row's fault waits for that row's turn, which may never come.
             count = self._rows = 1
-            self._columns = self._compute(text)
+            columns = self._compute(text)
         self._first, self._stop = text.offset, text.offset + count
+        # Slicing in one loop takes half the time that it would between the steps of `datasets`.
+        self._results = [{} for _ in range(count)]
+        for name, column in columns.items():
+            for place, result in enumerate(self._results):
+                result[name] = column.slice(place, 1)
 
 
 def _rows_within(text: pa.Array, buffers: list[pa.Buffer], most: int) -> int:
