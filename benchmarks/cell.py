@@ -1,70 +1,90 @@
-"""Times one contender on one tokenizer and one kind of text, in this process."""
+"""One contender in a process of its own, which encodes a batch each time that it is asked."""
 
-import argparse
 import json
-import math
+import subprocess
+import sys
+import tempfile
 import time
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from contenders import CONTENDERS, REFERENCE, TOKENIZERS_1
+from contenders import CONTENDERS, TOKENIZERS_1
 from material import row_groups
 
-SAMPLE_BYTES = 1_500_000
+SAMPLE, SAMPLE_BYTES = -1, 1_500_000  # the number of a batch with rows from all through the text
+
+
+class RunnerError(Exception):
+    """The contender's process has died. This holds what it wrote to stderr."""
+
+
+class Runner:
+    """Starts the process, and adds up what it reports."""
+
+    def __init__(self, name: str, python: str, tokenizer: Path, kind: str) -> None:
+        self.name = name
+        self.checksums: set[tuple[int, int]] = set()  # a batch, and the checksum of its ids
+        self.seconds = self.size = 0
+        self._errors = tempfile.TemporaryFile("w+")  # noqa: SIM115
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._errors}
+        command = [python, __file__, name, tokenizer, kind]
+        self._process = subprocess.Popen(command, text=True, **pipes)
+        self.batches = self._receive()
+
+    def encode(self, batch: int) -> None:
+        print(batch, file=self._process.stdin, flush=True)
+        seconds, size, checksum = self._receive()
+        self.seconds += seconds
+        self.size += size
+        if checksum is not None:
+            self.checksums.add((batch, checksum))
+
+    def end_pass(self) -> float:
+        """Return MB per CPU second."""
+        speed = self.size / self.seconds / 1e6
+        self.seconds = self.size = 0
+        return speed
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+        self._errors.close()
+
+    def _receive(self):
+        if line := self._process.stdout.readline():
+            return json.loads(line)
+        self._errors.seek(0)
+        errors = self._errors.read().strip()
+        self.close()
+        raise RunnerError(errors)
 
 
 def sample_of(tables: list[pa.Table]) -> pa.Table:
-    """Rows from all through the text."""
     step = sum(table.nbytes for table in tables) // SAMPLE_BYTES
     return pa.concat_tables(
         table.slice(row, 1) for table in tables for row in range(0, len(table), step)
     ).combine_chunks()
 
 
-def measure(name: str, path: str, kind: str, patience: float) -> dict[str, object]:
-    """Return MB per CPU second for each pass, and checksums of the ids.
-
-    A first pass that uses up `patience` seconds ends there, and has no second pass. The reference
-    is so slow that it gets only the sample.
-    """
-    contender = CONTENDERS[name](path)
+def serve(name: str, tokenizer: str, kind: str) -> None:
+    contender = CONTENDERS[name](tokenizer)
     tables = row_groups(kind)
-    sample = sample_of(tables)
-    tables, passes = ([sample], 1) if name == REFERENCE else (tables, 2)
+    tables.append(sample_of(tables))
     sizes = [table["text"].chunk(0).buffers()[2].size for table in tables]
     batches = [contender.prepare(table) for table in tables]
-
-    def checksum(result: object) -> int:
-        return zlib.crc32(np.asarray(contender.flat_ids(result)).view(np.uint8))
-
-    times, speeds, checksums = [], [], set()
-    for _ in range(passes):
-        seconds = done = 0
-        for number, batch in enumerate(batches):
-            start = time.process_time()
-            result = contender.encode(batch)
-            seconds += time.process_time() - start
-            done += sizes[number]
-            if name != TOKENIZERS_1:  # reading its ids takes longer than making them
-                checksums.add(("sample" if name == REFERENCE else number, checksum(result)))
-            del result
-            if seconds > patience and not speeds:
-                break
-        times.append(seconds)
-        speeds.append(done / seconds / 1e6)
-        if done < sum(sizes):
-            break
-    if name != REFERENCE:
-        checksums.add(("sample", checksum(contender.encode(contender.prepare(sample)))))
-    return {"speeds": speeds, "checksums": list(checksums), "seconds": times[0]}
+    print(len(batches) - 1, flush=True)
+    for number in map(int, sys.stdin):
+        start = time.process_time()
+        result = contender.encode(batches[number])
+        seconds = time.process_time() - start
+        checksum = None
+        if name != TOKENIZERS_1 or number == SAMPLE:  # reading its ids takes longer than encoding
+            checksum = zlib.crc32(np.asarray(contender.flat_ids(result)).view(np.uint8))
+        del result
+        print(json.dumps([seconds, sizes[number], checksum]), flush=True)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("contender", choices=CONTENDERS)
-    parser.add_argument("tokenizer")
-    parser.add_argument("kind")
-    parser.add_argument("--patience", type=float, default=math.inf)
-    options = parser.parse_args()
-    print(json.dumps(measure(options.contender, options.tokenizer, options.kind, options.patience)))
+    serve(*sys.argv[1:])

@@ -4,7 +4,7 @@ import random
 import string
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -35,22 +35,36 @@ def text_of(alphabet: str, size: int) -> str:
     return "e" + "".join(random.Random(size).choices(alphabet, k=chars))
 
 
+def seconds_for(encode: Callable[[pa.Table], object], text: str) -> float:
+    """Time it in a forked process, so that no run finds the memo or the buffers of another."""
+    table = pa.table({"text": [text]})
+    seconds = get_context("fork").Value("d")
+
+    def run() -> None:
+        start = time.process_time()
+        encode(table)
+        seconds.value = time.process_time() - start
+
+    child = get_context("fork").Process(target=run)
+    child.start()
+    child.join()
+    if child.exitcode:
+        sys.exit(f"encoding {text[:9]!r}... failed")
+    return seconds.value
+
+
 def time_runs(name: str) -> list[str]:
     reference = tokenizers.Tokenizer.from_str(model_text(name))
-    encode = streamtok.encoder(model_path(name))
+    checked, encode = (streamtok.encoder(model_path(name)) for _ in range(2))
     cells = []
     for alphabet in ALPHABETS.values():
         sample = text_of(alphabet, CHECKED)
-        found = encode(pa.table({"text": [sample]}))["input_ids"].to_pylist()
-        if found != [reference.encode(sample).ids]:
+        if checked({"text": sample})["input_ids"] != reference.encode(sample).ids:
             sys.exit(f"wrong ids from {name} for {sample[:9]!r}...")
-        seconds = []
-        for size in (SMALL, LARGE):
-            table = pa.table({"text": [text_of(alphabet, size)]})
-            start = time.process_time()
-            encode(table)
-            seconds.append(time.process_time() - start)
-        cells.append(f"{seconds[1]:.2f} ({seconds[1] / seconds[0]:.0f}×)")
+        texts = text_of(alphabet, SMALL), text_of(alphabet, LARGE)
+        runs = [[seconds_for(encode, text) for text in texts] for _ in range(3)]
+        small, large = map(min, zip(*runs, strict=True))
+        cells.append(f"{large:.2f} ({large / small:.0f}×)")
     return cells
 
 

@@ -31,7 +31,7 @@ CASES = {
 }
 
 
-def measure(rows=None, repeats=3, with_transformers=True):
+def measure(rows=None, repeats=7, with_transformers=True):
     """Return the size of the text in MB, and the best time of each map in seconds.
 
     `transformers` runs once, since it is slow enough to be steady. Without it, the answers are
@@ -122,7 +122,7 @@ def digest_of(table):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, help="use only the first rows of the file")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=7)
     parser.add_argument("--no-transformers", action="store_true")
     parser.add_argument("--case", help=argparse.SUPPRESS)
     parser.add_argument("--source", help=argparse.SUPPRESS)

@@ -6,16 +6,16 @@ docs/performance.md has the method.
 """
 
 import argparse
-import json
-import math
 import os
-import subprocess
 import sys
 import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import geometric_mean
 
+from cell import SAMPLE, Runner, RunnerError
 from chart import draw_chart
 from contenders import OURS, OURS_WITH_OFFSETS, PEERS, REFERENCE, TOKENIZERS_1
 from material import KINDS, unpack_model
@@ -23,8 +23,8 @@ from material import KINDS, unpack_model
 TUNED = ["gpt2", "llama3_1", "qwen3", "llama2", "bert-base-uncased", "xlm-roberta-base"]
 CHECKED = ["gemma3", "deepseek_v3", "gpt4o", "t5-small"]
 ROUNDS = 3
-# A peer whose first pass trails an earlier peer's by this factor is not run to the end.
-HOPELESS = 2
+# A peer that trails another by this factor, half way through its first pass or later, stops there.
+HOPELESS = 3
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Cell:
     kind: str
     first: dict[str, float] = field(default_factory=dict)  # MB/s by contender, the best so far
     second: dict[str, float] = field(default_factory=dict)
-    checksums: dict[str, list] = field(default_factory=dict)  # a batch and its checksum
+    checksums: dict[str, set] = field(default_factory=lambda: defaultdict(set))
 
     def best_peer(self, speeds: dict[str, float]) -> str:
         return max(speeds.keys() & PEERS.keys(), key=speeds.__getitem__)
@@ -43,7 +43,7 @@ class Cell:
 
     def agrees(self, one: str, other: str) -> bool:
         """Whether they gave the same ids for every batch that both encoded, every time."""
-        found = set(map(tuple, self.checksums[one] + self.checksums[other]))
+        found = self.checksums[one] | self.checksums[other]
         return len(found) == len(dict(found))
 
     def is_close(self, peer: str) -> bool:
@@ -54,35 +54,66 @@ class Cell:
         )
 
 
-def run_once(cell: Cell, name: str, path: Path, python: str, patience: float) -> float:
-    """Return the CPU seconds of the first pass, or infinity if the contender fails."""
-    script = Path(__file__).with_name("cell.py")
-    command = [python, script, name, path, cell.kind, "--patience", str(patience)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        if name not in PEERS or "ModuleNotFoundError" in done.stderr:
-            sys.exit(done.stderr)
-        print(f"  {name} fails: {done.stderr.strip().splitlines()[-1][:120]}", file=sys.stderr)
-        return math.inf
-    result = json.loads(done.stdout.splitlines()[-1])
-    for speeds, speed in zip((cell.first, cell.second), result["speeds"], strict=False):
-        speeds[name] = max(speed, speeds.get(name, 0))
-    cell.checksums.setdefault(name, []).extend(result["checksums"])
-    print(f"  {name}: {' / '.join(f'{speed:.0f}' for speed in result['speeds'])}", file=sys.stderr)
-    return result["seconds"]
+def start(cell: Cell, path: Path, pythons: dict[str, str]) -> Iterator[Runner]:
+    """Yield the contenders that can load the tokenizer."""
+    for name, python in pythons.items():
+        try:
+            yield Runner(name, python, path, cell.kind)
+        except RunnerError as error:
+            report_failure(name, error)
 
 
-def measure(name: str, kind: str, path: Path, pythons: dict[str, str]) -> Cell:
+def report_failure(name: str, error: RunnerError) -> None:
+    if name not in PEERS or "ModuleNotFoundError" in str(error):
+        sys.exit(str(error))
+    print(f"  {name} fails:", str(error).rpartition("\n")[2][:120], file=sys.stderr)
+
+
+def encode_in_turn(runners: list[Runner], batch: int) -> list[Runner]:
+    """Return those that survive. The order alternates, so that none always follows another."""
+    failed = []
+    for runner in runners[:: 1 if batch % 2 else -1]:
+        try:
+            runner.encode(batch)
+        except RunnerError as error:
+            report_failure(runner.name, error)
+            failed.append(runner)
+    return [runner for runner in runners if runner not in failed]
+
+
+def without_hopeless(runners: list[Runner]) -> list[Runner]:
+    fastest = min(runner.seconds for runner in runners if runner.name in PEERS)
+    return [r for r in runners if r.name not in PEERS or r.seconds < HOPELESS * fastest]
+
+
+def race(cell: Cell, path: Path, pythons: dict[str, str]) -> None:
+    """Take turns batch by batch, so that a change in the machine's speed hits all alike."""
+    runners = everyone = list(start(cell, path, pythons))
+    batches = runners[0].batches
+    for speeds in (cell.first, cell.second):
+        for batch in range(batches):
+            runners = encode_in_turn(runners, batch)
+            if speeds is cell.first and batch >= batches // 2:
+                runners = without_hopeless(runners)
+        found = {runner.name: runner.end_pass() for runner in runners}
+        speeds |= {name: max(speed, speeds.get(name, 0)) for name, speed in found.items()}
+        print(" ", *(f"{name} {speed:.0f}," for name, speed in found.items()), file=sys.stderr)
+    encode_in_turn(runners, SAMPLE)
+    for runner in everyone:
+        cell.checksums[runner.name] |= runner.checksums
+        runner.close()
+
+
+def measure(name: str, kind: str, path: Path, peers: dict[str, str]) -> Cell:
     print(name, kind, file=sys.stderr)
     cell = Cell(name, kind)
-    fastest = math.inf
-    for turn in range(ROUNDS):
-        for ours in (OURS, OURS_WITH_OFFSETS):
-            run_once(cell, ours, path, sys.executable, math.inf)
-        for peer, python in pythons.items():
-            if not turn or cell.is_close(peer):
-                fastest = min(fastest, run_once(cell, peer, path, python, HOPELESS * fastest))
-    run_once(cell, REFERENCE, path, sys.executable, math.inf)
+    for _ in range(ROUNDS):
+        race(cell, path, dict.fromkeys((OURS, OURS_WITH_OFFSETS), sys.executable) | peers)
+        peers = {peer: python for peer, python in peers.items() if cell.is_close(peer)}
+    reference = Runner(REFERENCE, sys.executable, path, kind)
+    reference.encode(SAMPLE)
+    reference.close()
+    cell.first[REFERENCE], cell.checksums[REFERENCE] = reference.end_pass(), reference.checksums
     if not (cell.agrees(OURS, REFERENCE) and cell.agrees(OURS, OURS_WITH_OFFSETS)):
         sys.exit(f"streamtok's ids are wrong for {name} on {kind}")
     return cell
