@@ -55,7 +55,7 @@ class ReadAhead:
             self._rows = min(2 * self._rows, _MOST_ROWS) if in_order else 1
             self._fill(text, buffers)
             self._buffers, self._addresses = buffers, addresses
-        return self._results[row - self._first].copy()
+        return dict(self._results[row - self._first])
 
     def _fill(self, text: pa.Array, buffers: list[pa.Buffer]) -> None:
         count = _rows_within(text, buffers, self._rows)
