@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -70,6 +71,10 @@ def _cuts(steps: list[Step], in_words: Pairs) -> Pairs:
     return _pull_back([step.cuts for step in steps], in_words)
 
 
+def _spaced_cuts(steps: list[Step], blank: int) -> Pairs:
+    return _pull_back([partial(step.spaced_cuts, blank=blank) for step in steps], Pairs.none())
+
+
 def _pull_back(rules: list[Callable[[Pairs], Pairs]], pairs: Pairs) -> Pairs:
     for rule in reversed(rules):
         pairs = rule(pairs)
@@ -93,6 +98,5 @@ def _program(
         if places or any(isinstance(step, Precompiled) for step in steps):
             for step in reversed(steps):
                 starts = step.starts(starts)
-        spaced = _pull_back([step.spaced_cuts for step in steps], Pairs.none())
-        program.set_cuts(*cover(cuts, spaced), starts.view(np.uint8))
+        program.set_cuts(*cover(cuts, partial(_spaced_cuts, steps)), starts.view(np.uint8))
     return program

@@ -4,6 +4,7 @@ comparison with the Python stages does. `test_random_pipelines.py` says how to r
 
 import json
 import random
+from functools import partial
 from itertools import product
 
 import pytest
@@ -44,7 +45,7 @@ def test_cuts_change_nothing_in_random_pipelines():
         document, texts = random_case(seed)
         source = "  ".join(texts)
         starts = rng.choices(range(len(source)), k=40)
-        bits = [source[start : start + rng.randint(1, 3)] for start in starts] + [" ", "\n"] * 5
+        bits = [source[start : start + rng.randint(1, 3)] for start in starts] + [*" \n\t"] * 4
         dense = ["".join(rng.choices(bits, k=size)) for size in [2, 4, 9] * 40 + [1500] * 3]
         try:
             compared += compare(document, dense)
@@ -93,4 +94,35 @@ def test_a_word_is_cut_after_a_character_that_no_replaced_match_ends_with():
     cuts = compiler._cuts(compiler.lower(pipeline)[1], compiler.merge_cuts(pipeline.model, False))
     assert (cuts.allows("a", " "), cuts.allows(">", " ")) == (True, False)
     texts = ["".join(chars) for chars in product("<a> b", repeat=5)]
+    assert compare(document, texts) == len(texts)
+
+
+@pytest.mark.parametrize(
+    ("normalizer", "pattern", "blanks"),
+    [
+        (None, r"\s?\w+|\s+(?!\S)|\s+", " \t"),
+        ({"type": "NFC"}, r"\s?\w+|\s+(?!\S)|\s+", " \t"),
+        (replace({"String": "\t"}, "  "), r"\s?\w+|\s+(?!\S)|\s+", " "),
+        (None, r" ?\w+|\s*\t|\s+(?!\S)|\s+", " "),
+        (None, r"\w+|\s+", ""),
+    ],
+)
+def test_an_indent_is_cut_before_its_last_blank(normalizer, pattern, blanks):
+    from streamtok.engine import compiler  # needs the kernel
+
+    split = {
+        "type": "Split",
+        "pattern": {"Regex": pattern},
+        "behavior": "Isolated",
+        "invert": False,
+    }
+    document = {
+        "normalizer": normalizer,
+        "pre_tokenizer": split,
+        "model": {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"},
+    }
+    _, steps = compiler.lower(streamtok.Tokenizer.from_str(json.dumps(document))._pipeline())
+    cuts = compiler._cuts(steps, compiler.Pairs.none())
+    assert compiler.cover(cuts, partial(compiler._spaced_cuts, steps)).blanks == blanks
+    texts = ["".join(chars) for chars in product("a. \t\n", repeat=5)]
     assert compare(document, texts) == len(texts)

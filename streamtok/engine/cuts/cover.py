@@ -1,11 +1,12 @@
 """Fits sets of pairs into the eight bits a side that the kernel's vector code tests."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .pairs import ANY, SIZE, SPACE, Pairs
+from .pairs import ANY, SIZE, SPACE, TAB, Mask, Pairs
 
 Bits = NDArray[np.uint8]
 Weights = NDArray[np.float64]
@@ -14,32 +15,45 @@ Weights = NDArray[np.float64]
 class Cover(NamedTuple):
     """`after[a] & before[b]` implies a cut between a and b.
 
-    If `has_spaced`, the top bit means instead a cut between a and a space that b follows.
+    If there are `blanks`, the top bit means instead a cut between a and one of them that b follows.
     """
 
     after: Bits
     before: Bits
-    has_spaced: bool
+    blanks: str
 
 
-def cover(pairs: Pairs, spaced: Pairs) -> Cover:
+def cover(pairs: Pairs, spaced: Callable[[int], Pairs]) -> Cover:
+    """`spaced` gives the pairs (a, b) that allow a cut before a given blank between them."""
     weights = _likelihoods()
     weights[ANY] = 0
-    # Only the spaces that are not cut off already are worth a second rule.
-    left_weights = np.where(pairs.before(SPACE), 0, weights)
-    spaced_after, spaced_before = _bits(spaced, left_weights, weights, 1)
-    has_spaced = bool(spaced_after[SPACE] and spaced_before.any() and left_weights[SPACE])
+    spaced_after, spaced_before, blanks = _spaced_cover(~pairs.before(SPACE), spaced, weights)
 
     # A space stays with the word after it, which halves the number of chunks in prose.
     left_weights = _likelihoods()
     left_weights[SPACE] = 0
-    after, before = _bits(pairs, left_weights, weights, 8 - has_spaced)
+    after, before = _bits(pairs, left_weights, weights, 7 if blanks else 8)
     after[SPACE] = 0
-    if has_spaced:
+    if blanks:
         after |= spaced_after << 7
         before |= spaced_before << 7
     before[ANY] = 0
-    return Cover(after, before, has_spaced)
+    return Cover(after, before, blanks)
+
+
+def _spaced_cover(is_uncut: Mask, spaced: Callable[[int], Pairs], weights: Weights) -> Cover:
+    """Choose one bit for the characters that have no direct cut before a space."""
+    after, before = _bits(spaced(SPACE), weights * is_uncut, weights, 1)
+    before[ANY] = 0
+    if not (after[SPACE] and before.any() and is_uncut[SPACE]):
+        return Cover(after, before, "")
+    # Tabs share the bit if that costs no space its cut.
+    unsafe = Pairs.of(after > 0, before > 0) & ~spaced(TAB)
+    bars_tab = np.isin(unsafe.left, np.nonzero(unsafe.allowed)[0])
+    if (bars_tab & is_uncut).any():
+        return Cover(after, before, " ")
+    after[bars_tab] = 0
+    return Cover(after, before, " \t")
 
 
 def _likelihoods() -> Weights:

@@ -13,7 +13,7 @@ from ...text.charset import CharSet
 # later code point, or whatever lies beyond a deleted character.
 ANY = 0x10000
 SIZE = ANY + 1
-SPACE = ord(" ")
+SPACE, TAB = ord(" "), ord("\t")
 
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.intp]

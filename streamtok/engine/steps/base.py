@@ -29,10 +29,11 @@ class Step:
         """Return the cuts in the input that are safe, given those that are safe in the output."""
         raise NotImplementedError
 
-    def spaced_cuts(self, later: Pairs) -> Pairs:
-        """The same for pairs (a, b) that stand for a cut between a and a space that b follows.
+    def spaced_cuts(self, later: Pairs, blank: int) -> Pairs:
+        """The same for pairs (a, b) that stand for a cut between a and a blank that b follows.
 
-        These part the last space of an indent from the others, so that it joins the next word.
+        The blank is a space or a tab. These cuts part the last of an indent from the others, so
+        that it joins the next word.
         """
         return Pairs.none()
 

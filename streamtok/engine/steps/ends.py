@@ -55,7 +55,7 @@ class Prefix(Step):
         # A split makes the start of a chunk look like the start of a piece.
         return later & Pairs.of(everything(), surely(CharSet.of(self.content)))
 
-    def spaced_cuts(self, later: Pairs) -> Pairs:
+    def spaced_cuts(self, later: Pairs, blank: int) -> Pairs:
         return later if self.before != "piece" else Pairs.none()
 
     def starts(self, later: Mask) -> Mask:

@@ -87,8 +87,8 @@ class Form(Rewriting):
         images.assign(_SYLLABLES, hangul)
         return images
 
-    def spaced_cuts(self, later: Pairs) -> Pairs:
-        """A space is an anchor that no form changes."""
+    def spaced_cuts(self, later: Pairs, blank: int) -> Pairs:
+        """A blank is an anchor that no form changes."""
         return self.cuts(later)
 
     def lasts(self) -> Images:

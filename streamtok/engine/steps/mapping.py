@@ -8,7 +8,7 @@ import numpy as np
 from ...kernel._native import encode as native
 from ...text.byte_alphabet import BYTE_CHARS
 from ...text.charset import CharSet
-from ..cuts.pairs import ANY, SPACE, Codes, Images, Pairs, surely
+from ..cuts.pairs import ANY, Codes, Images, Pairs, surely
 from ..tables import code_points, code_table, strings
 from .base import Rewriting
 
@@ -33,9 +33,10 @@ class Map(Rewriting):
     def deletes(self) -> bool:
         return bool(self.deleted) or not all(self.replaced.values())
 
-    def spaced_cuts(self, later: Pairs) -> Pairs:
-        changes_spaces = SPACE in self.replaced or surely(self.deleted | self.padded)[SPACE]
-        return Pairs.none() if changes_spaces else self.cuts(later)
+    def spaced_cuts(self, later: Pairs, blank: int) -> Pairs:
+        if not later or blank in self.replaced or surely(self.deleted | self.padded)[blank]:
+            return Pairs.none()
+        return self.cuts(later)
 
     def _images(self, end: int) -> Images:
         images = Images()

@@ -9,7 +9,7 @@ import numpy as np
 from ...kernel._native import encode as native
 from ..automaton import Automaton
 from ..cuts.matches import Matches, matches_of
-from ..cuts.pairs import ANY, SPACE, Images, Mask, Pairs, everything, known
+from ..cuts.pairs import ANY, Images, Mask, Pairs, everything, known
 from .base import Rewriting, Step
 
 
@@ -105,9 +105,9 @@ class Split(Step):
         """Where a piece surely ends, later steps do not matter. Elsewhere they must agree."""
         return self._matches.independent & (~self._may_go_on | later)
 
-    def spaced_cuts(self, later: Pairs) -> Pairs:
-        """Later steps see what follows the space only if both lie in one gap."""
-        safe = Pairs.of(~self._may_go_on.before(SPACE), everything())
-        if not self._matches.may_match[SPACE]:
+    def spaced_cuts(self, later: Pairs, blank: int) -> Pairs:
+        """Later steps see what follows the blank only if both lie in one gap."""
+        safe = Pairs.of(~self._may_go_on.before(blank), everything())
+        if not self._matches.may_match[blank]:
             safe |= later & Pairs.of(everything(), ~self._matches.may_match)
-        return self._matches.spaced & safe
+        return self._matches.spaced[blank] & safe

@@ -42,7 +42,7 @@ class Program:
         self, entries: Entries, options: _Bytes, kinds: CodeTable, outer: bool, /
     ) -> None: ...
     def set_cuts(
-        self, after: _Bytes, before: _Bytes, has_spaced: bool, may_start: _Bytes, /
+        self, after: _Bytes, before: _Bytes, blanks: str, may_start: _Bytes, /
     ) -> None: ...
 
 class Model:

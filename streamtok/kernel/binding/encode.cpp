@@ -140,11 +140,11 @@ void bind_program(nb::module_& module) {
              else
                self.steps.push_back(added_step(std::move(tokens)));
            })
-      .def("set_cuts", [](Program& self, InArray<u8> after, InArray<u8> before, bool has_spaced,
+      .def("set_cuts", [](Program& self, InArray<u8> after, InArray<u8> before, string_view blanks,
                           InArray<u8> start) {
         if (std::min({after.size(), before.size(), start.size()}) <= CutTable::kAstral)
           throw std::invalid_argument("the cut tables are too short");
-        self.cuts.emplace(after.data(), before.data(), has_spaced, start.data(), self.isa);
+        self.cuts.emplace(after.data(), before.data(), blanks, start.data(), self.isa);
       });
 }
 

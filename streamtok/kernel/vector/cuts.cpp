@@ -48,16 +48,18 @@ struct Portable {
     leads = found;
   }
 
-  static u64 cuts(const u8* text, const u8* after, const u8* before, u8 direct_bits) {
+  static u64 cuts(const Tables& tables, const u8* text, const u8* after, const u8* before) {
     constexpr u64 kOnes = 0x0101010101010101, kLow = 0x7F * kOnes;
     const auto high_if_set = [](u64 bytes) { return (((bytes & kLow) + kLow) | bytes) & ~kLow; };
-    const u64 direct = direct_bits * kOnes;
+    const u64 direct = tables.direct_bits * kOnes;
     u64 found = 0;
     for (int i = 0; i < 64; i += 8) {
       const u64 afters = load<u64>(after + i);
-      const u64 spaces = ~high_if_set(load<u64>(text + i) ^ ' ' * kOnes);
+      const u64 bytes = load<u64>(text + i);
+      const u64 blanks = ~(high_if_set(bytes ^ tables.blanks[0] * kOnes) &
+                           high_if_set(bytes ^ tables.blanks[1] * kOnes));
       const u64 high = high_if_set(afters & load<u64>(before + i) & direct) |
-                       (afters & load<u64>(before + i + 1) & spaces & ~direct);
+                       (afters & load<u64>(before + i + 1) & blanks & ~direct);
       found |= (high * 0x0002040810204081 >> 56) << i;
     }
     return found;
@@ -102,13 +104,15 @@ struct Avx2 {
     leads = found;
   }
 
-  ST_AVX2 static u64 cuts(const u8* text, const u8* after, const u8* before, u8 direct_bits) {
-    const __m256i direct = _mm256_set1_epi8(direct_bits);
+  ST_AVX2 static u64 cuts(const Tables& tables, const u8* text, const u8* after, const u8* before) {
+    const __m256i direct = _mm256_set1_epi8(tables.direct_bits);
     u64 none = 0;
     for (int half = 0; half < 64; half += 32) {
-      const __m256i spaces = _mm256_cmpeq_epi8(read(text + half), _mm256_set1_epi8(' '));
+      const __m256i bytes = read(text + half);
+      const __m256i blanks = _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(tables.blanks[0])) |
+                             _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(tables.blanks[1]));
       const __m256i befores =
-          (read(before + half) & direct) | (read(before + half + 1) & spaces & ~direct);
+          (read(before + half) & direct) | (read(before + half + 1) & blanks & ~direct);
       const __m256i both = read(after + half) & befores;
       const u32 zero = _mm256_movemask_epi8(_mm256_cmpeq_epi8(both, _mm256_setzero_si256()));
       none |= u64{zero} << half;
@@ -164,8 +168,8 @@ ST_INLINE size_t find_cuts(const Tables& tables, const u8* text, size_t size, si
 
   u32* out = cuts;
   for (size_t i = 0; i < blocks; ++i) {
-    u64 bits = Vector::cuts(text + from + i * 64, window.after + i * 64, window.before + i * 64,
-                            tables.direct_bits);
+    u64 bits =
+        Vector::cuts(tables, text + from + i * 64, window.after + i * 64, window.before + i * 64);
     if (bytes - i * 64 < 64) bits &= (u64{1} << bytes % 64) - 1;
     out = Vector::write_places(bits, from + i * 64, out);
   }
@@ -181,9 +185,12 @@ ST_AVX2 __attribute__((flatten)) size_t find_cuts_avx2(const Tables& tables, con
 
 }  // namespace
 
-CutTable::CutTable(const u8* after, const u8* before, bool has_spaced, const u8* may_start, Isa isa)
+CutTable::CutTable(const u8* after, const u8* before, string_view blanks, const u8* may_start,
+                   Isa isa)
     : may_start_(may_start, may_start + kAstral + 1), isa_(isa) {
-  tables_.direct_bits = has_spaced ? 0x7F : 0xFF;
+  tables_.direct_bits = blanks.empty() ? 0xFF : 0x7F;
+  tables_.blanks[0] = blanks.empty() ? 0 : blanks.front();
+  tables_.blanks[1] = blanks.empty() ? 0 : blanks.back();
   std::copy_n(after, 128, tables_.ascii_after);
   std::copy_n(before, 128, tables_.ascii_before);
   std::map<std::array<u32, 64>, u16> numbers;

@@ -21,9 +21,9 @@ class CutTable {
   static constexpr u32 kAstral = 0x10000;   // one entry stands for all later code points
 
   // Each argument has an entry for every code point up to kAstral. A text is cut only if
-  // `may_start` holds for its first character. With `has_spaced`, the top bit stands for a cut
-  // between a and a space that b follows.
-  CutTable(const u8* after, const u8* before, bool has_spaced, const u8* may_start, Isa isa);
+  // `may_start` holds for its first character. With `blanks`, which are one or two ASCII
+  // characters, the top bit stands for a cut between a and one of them that b follows.
+  CutTable(const u8* after, const u8* before, string_view blanks, const u8* may_start, Isa isa);
 
   // Writes the cuts in [from, min(from + kWindow, size)), other than 0, and returns how many. The
   // text need not be valid; valid text is never cut inside a character.
@@ -36,7 +36,7 @@ class CutTable {
     u16 size;  // of the character
   };
   struct Tables {
-    u8 direct_bits;
+    u8 direct_bits, blanks[2];
     u8 ascii_after[128], ascii_before[128];
     // A character's first two bytes pick a page, and its third an entry. Most pages are alike and
     // shared, which keeps the table in the cache.
