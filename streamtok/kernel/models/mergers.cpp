@@ -21,13 +21,20 @@ ST_INLINE MergeTable::Probe probe_at(const MergeTable& table, const Node* nodes,
 
 // The compiler's vector types become AVX2, SSE2 or NEON, as the calling function allows.
 ST_INLINE u32 smallest(const u32* keys, u32 blocks) {
-  using Eight = int32_t __attribute__((vector_size(32), aligned(4), may_alias));
+  using Eight = int32_t __attribute__((vector_size(32)));
   using Four = int32_t __attribute__((vector_size(16)));
-  const Eight* half = reinterpret_cast<const Eight*>(keys);
-  Eight eight = half[0] < half[1] ? half[0] : half[1];
+  // Keys are not aligned, and Clang does not heed an alias that says so.
+  const auto read_block = [&](Eight& smaller) {
+    Eight low, high;
+    std::memcpy(&low, keys, sizeof low);
+    std::memcpy(&high, keys + 8, sizeof high);
+    smaller = low < high ? low : high;
+    keys += 16;
+  };
+  Eight eight, next;
+  read_block(eight);
   while (--blocks) {
-    half += 2;
-    const Eight next = half[0] < half[1] ? half[0] : half[1];
+    read_block(next);
     eight = next < eight ? next : eight;
   }
   const auto least = [](Four a, Four b) { return a < b ? a : b; };
