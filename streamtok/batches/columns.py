@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import asdict
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +16,7 @@ from .options import FIELD_TYPES, Options, settle
 from .shipping import Shippable
 from .template import Template, template_of
 from .texts import as_texts, whole_texts
-from .trimming import BlankCounter
+from .trimming import blank_counter_of
 
 if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
@@ -48,12 +46,11 @@ class ColumnEncoder(Shippable):
             padding is None or padding.length is not None
         )
         self._engine = tokenizer._engine()
-        blank_counter = cache(lambda: BlankCounter(tokenizer._pipeline()))
-        self._single = _recipe(tokenizer, self.options, blank_counter, sides=1)
+        self._single = _recipe(tokenizer, self.options, sides=1)
         # Some post-processors have no form for a pair, which matters only to those who pass one.
         self._pair: Recipe | str
         try:
-            self._pair = _recipe(tokenizer, self.options, blank_counter, sides=2)
+            self._pair = _recipe(tokenizer, self.options, sides=2)
         except StreamtokError as error:
             self._pair = str(error)
 
@@ -120,9 +117,7 @@ def _stacked(first: Texts, second: Texts) -> Texts:
     return Texts(data, starts, valid)
 
 
-def _recipe(
-    tokenizer: Tokenizer, options: Options, blank_counter: Callable[[], BlankCounter], sides: int
-) -> Recipe:
+def _recipe(tokenizer: Tokenizer, options: Options, sides: int) -> Recipe:
     template = template_of(tokenizer, options, pair=sides == 2)
     _check_room(tokenizer, template, options)
     fields = options.fields
@@ -145,7 +140,7 @@ def _recipe(
         prefix=prefix,
         suffix=suffix,
     )
-    blanks = blank_counter() if trimmed else None
+    blanks = blank_counter_of(compiled) if trimmed else None
     model = compiled.pipeline.model
     return Recipe(options, template, request, model, blanks, sides, around is not None)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,6 +17,16 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ..engine.interface import Engine, Pipeline, Request, Texts, Tokens
+    from ..tokenizer.compiled import Compiled
+
+_counters: WeakKeyDictionary[Compiled, BlankCounter] = WeakKeyDictionary()
+
+
+def blank_counter_of(compiled: Compiled) -> BlankCounter:
+    """Making one reads the whole vocabulary, so all encoders of a tokenizer share it."""
+    if compiled not in _counters:
+        _counters[compiled] = BlankCounter(compiled.pipeline)
+    return _counters[compiled]
 
 
 class BlankCounter:
