@@ -1,0 +1,105 @@
+"""The two promises: what a release exported still exists, and what it stored still opens."""
+
+import json
+import pickle
+import shutil
+from functools import reduce
+
+import pytest
+from support import releases
+from support.jobs import shard_paths
+
+import streamtok
+from streamtok.jobs.stats.measure import measure
+from streamtok.jobs.verify import verify
+
+
+@pytest.fixture(params=releases.RELEASES, ids=lambda path: path.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def interface(release):
+    return json.loads((release / "interface.json").read_bytes())
+
+
+@pytest.fixture
+def stored(release, tmp_path):
+    shutil.unpack_archive(release / "stored.zip", tmp_path)
+    releases.serve_inputs(tmp_path / "inputs")
+    return tmp_path
+
+
+@pytest.fixture
+def expected(stored):
+    return json.loads((stored / "expected.json").read_bytes())
+
+
+def run_job(stored, name):
+    options = releases.JOB | releases.JOBS[name][0]
+    return streamtok.encode_files(releases.INPUTS, stored / name, **options)
+
+
+def test_every_name_takes_the_arguments_that_it_took(interface):
+    del interface["flags"]
+    for name, old in interface.items():
+        new = releases.parameters_of(reduce(getattr, name.split(".")[1:], streamtok))
+        if old is None:
+            continue
+        positional = [each for each in old if each[1].startswith("POSITIONAL")]
+        assert new[: len(positional)] == positional, name
+        assert [each for each in old if each not in new] == [], name
+        assert [each for each in new if each not in old and each[2] is None] == [], name
+
+
+def test_every_command_takes_the_flags_that_it_took(interface):
+    now = releases.command_flags()
+    for command, flags in interface["flags"].items():
+        for flag, (required, takes_value) in flags.items():
+            assert now[command][flag][1] == takes_value, flag
+            assert now[command][flag][0] <= required, flag
+        assert [flag for flag in now[command].keys() - flags if now[command][flag][0]] == []
+
+
+def test_a_finished_job_is_intact_and_left_alone(stored, expected):
+    verdict = verify(stored / "finished", workers=1)
+    assert (verdict.problems, verdict.rows) == ([], 600)
+    assert measure(stored / "finished", workers=1).tokens == verdict.tokens
+    assert run_job(stored, "finished").encoded_bytes == 0
+    assert releases.digests(stored / "finished") == expected["finished"]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_every_input_is_divided_where_it_was(first, stored, expected):
+    for path in shard_paths(stored / "finished")[first::2]:
+        path.unlink()
+    run_job(stored, "finished")
+    assert releases.digests(stored / "finished") == expected["finished"]
+
+
+@pytest.mark.parametrize("name", [name for name, (_, stop) in releases.JOBS.items() if stop])
+def test_a_stopped_job_is_finished(name, stored, expected):
+    assert verify(stored / name, workers=1).problems
+    report = run_job(stored, name)
+    assert report.complete
+    assert report.encoded_bytes < 0.7 * report.text_bytes
+    assert releases.digests(stored / name) == expected[name]
+    assert verify(stored / name, workers=1).problems == []
+
+
+def test_training_goes_on_from_a_checkpoint(stored, expected):
+    options = releases.TRAINING | {"checkpoint": stored / "checkpoint"}
+    # The checkpoint alone has the counts of these.
+    rest = [
+        f"{releases.INPUTS}/{path.name}"
+        for path in (stored / "inputs").iterdir()
+        if path.name != "a.parquet"
+    ]
+    assert streamtok.train(rest, **options).to_str() == expected["checkpoint"]
+
+
+def test_pickles_load_and_answer_as_they_did(stored, expected):
+    for name, answer in expected["pickles"].items():
+        value = pickle.loads((stored / "pickles" / name).read_bytes())
+        assert releases.answer_of(value) == answer, name
