@@ -3,21 +3,23 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .released import modules as _released
+from .released import version as _version
+from .stage import trainer as _trainer
+
 if TYPE_CHECKING:
     from . import decoders, models, normalizers, pre_tokenizers, processors, trainers
-    from .batches.decoding import decoder
-    from .batches.encoding import encoder
-    from .batches.packing import packer
-    from .batches.streaming_trainer import StreamingBpeTrainer
+    from .adapters.decoder import decoder
+    from .adapters.encoder import encoder
+    from .adapters.packer import packer
     from .encoding import Encoding
     from .errors import StreamtokError
     from .jobs.encode import encode_files
-    from .jobs.train import train
     from .text.normalized import NormalizedString
     from .text.pattern import Regex
     from .text.pretokenized import PreTokenizedString, Token
     from .tokenizer import AddedToken, Tokenizer
-    from .type_names import (
+    from .tokenizer.type_names import (
         EncodeInput,
         InputSequence,
         OffsetReferential,
@@ -29,8 +31,10 @@ if TYPE_CHECKING:
         TextEncodeInput,
         TextInputSequence,
     )
+    from .training.job.train import train
+    from .training.streaming import StreamingBpeTrainer
 
-__version__ = "0.1.0"
+__version__ = _version.VERSION
 
 __all__ = [
     "AddedToken",
@@ -68,29 +72,29 @@ __all__ = [
 # Names load on first use, so that a program pays only for the layers that it needs.
 _HOMES = {
     "AddedToken": "tokenizer",
-    "EncodeInput": "type_names",
+    "EncodeInput": "tokenizer.type_names",
     "Encoding": "encoding",
-    "InputSequence": "type_names",
+    "InputSequence": "tokenizer.type_names",
     "NormalizedString": "text.normalized",
-    "OffsetReferential": "type_names",
-    "OffsetType": "type_names",
-    "Offsets": "type_names",
-    "PreTokenizedEncodeInput": "type_names",
-    "PreTokenizedInputSequence": "type_names",
+    "OffsetReferential": "tokenizer.type_names",
+    "OffsetType": "tokenizer.type_names",
+    "Offsets": "tokenizer.type_names",
+    "PreTokenizedEncodeInput": "tokenizer.type_names",
+    "PreTokenizedInputSequence": "tokenizer.type_names",
     "PreTokenizedString": "text.pretokenized",
     "Regex": "text.pattern",
-    "SplitDelimiterBehavior": "type_names",
-    "StreamingBpeTrainer": "batches.streaming_trainer",
+    "SplitDelimiterBehavior": "tokenizer.type_names",
+    "StreamingBpeTrainer": "training.streaming",
     "StreamtokError": "errors",
-    "TextEncodeInput": "type_names",
-    "TextInputSequence": "type_names",
+    "TextEncodeInput": "tokenizer.type_names",
+    "TextInputSequence": "tokenizer.type_names",
     "Token": "text.pretokenized",
     "Tokenizer": "tokenizer",
-    "decoder": "batches.decoding",
+    "decoder": "adapters.decoder",
     "encode_files": "jobs.encode",
-    "encoder": "batches.encoding",
-    "packer": "batches.packing",
-    "train": "jobs.train",
+    "encoder": "adapters.encoder",
+    "packer": "adapters.packer",
+    "train": "training.job.train",
 }
 
 
@@ -105,3 +109,7 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return list(__all__)
+
+
+_released.install()
+_trainer.new_trainer = lambda name: getattr(__getattr__("trainers"), name)()

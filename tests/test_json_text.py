@@ -9,8 +9,9 @@ import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamtok import Tokenizer, json_text
+from streamtok import Tokenizer
 from streamtok.models import Unigram
+from streamtok.stage import json_text
 
 
 def reference_scores(text):

@@ -1,4 +1,4 @@
-"""Each layer of the package imports only from its own and from those before it."""
+"""The package's layout: layers that import only from those before them, and no cycle."""
 
 import ast
 from importlib.util import resolve_name
@@ -6,40 +6,74 @@ from importlib.util import resolve_name
 from support.material import ROOT
 
 LAYERS = [
-    {"errors", "fields", "files", "json_text", "sizes", "stage", "type_names", "added_token"},
-    {"kernel"},
-    {"text", "encoding"},
-    {"normalizers", "pre_tokenizers", "models", "processors", "decoders"},
-    {"engine"},
-    {"trainers"},
-    {"tokenizer"},
-    {"batches"},
-    {"jobs"},
-    {"cli", "__main__"},
+    "errors",
+    "options",
+    "storage",
+    "stage",
+    "kernel",
+    "encoding",
+    "text",
+    "normalizers",
+    "pre_tokenizers",
+    "models",
+    "processors",
+    "decoders",
+    "engine",
+    "tokenizer",
+    "columns",
+    "adapters",
+    "corpus",
+    "shards",
+    "executors",
+    "jobs",
+    "training",
+    "trainers",
+    "reports",
+    "released",
+    "cli",
+    "__main__",
 ]
-DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+PACKAGE = ROOT / "streamtok"
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
 
 
 def imports(path):
-    """The full name of everything that a file imports."""
+    """Each module that a file imports: at its top, in a function, or for type checking."""
     package = ".".join(path.relative_to(ROOT).parts[:-1])
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             module = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (f"{module}.{alias.name}" for alias in node.names)
+            for alias in node.names:
+                yield f"{module}.{alias.name}" if f"{module}.{alias.name}" in MODULES else module
 
 
-def test_imports_follow_the_layers_and_never_reach_the_reference():
-    faults = []
-    for path in (ROOT / "streamtok").rglob("*.py"):
-        layer = path.relative_to(ROOT / "streamtok").parts[0].removesuffix(".py")
-        for name in imports(path):
-            top, _, rest = name.partition(".")
-            depth = DEPTH.get(rest.partition(".")[0], 0) if top == "streamtok" else 0
-            if top == "tokenizers" or (layer != "__init__" and depth > DEPTH[layer]):
-                faults.append(f"{path.relative_to(ROOT)} imports {name}")
-    # The one exception: the reference's API has `Model.get_trainer`.
-    allowed = "streamtok/models/base.py imports streamtok.trainers"
-    assert [fault for fault in faults if not fault.startswith(allowed)] == []
+IMPORTS = {name: set(imports(path)) for name, path in MODULES.items()}
+
+
+def depth(module):
+    """The package itself only gathers names, so it comes after every layer."""
+    return LAYERS.index(module.split(".")[1]) if "." in module else len(LAYERS)
+
+
+def test_imports_follow_the_layers():
+    faults = [
+        f"{module} imports {other}"
+        for module, others in IMPORTS.items()
+        for other in others
+        if other.split(".")[0] == "streamtok" and depth(other) > depth(module)
+    ]
+    assert faults == []
+
+
+def test_no_module_imports_a_reference():
+    imported = {other.split(".")[0] for others in IMPORTS.values() for other in others}
+    assert not imported & {"tokenizers", "sentencepiece", "tiktoken"}
+
+
+def test_no_file_lies_loose_at_the_root():
+    assert {path.name for path in PACKAGE.glob("*.py")} == {"__init__.py", "__main__.py"}

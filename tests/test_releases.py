@@ -10,8 +10,8 @@ from support import releases
 from support.jobs import shard_paths
 
 import streamtok
-from streamtok.jobs.stats.measure import measure
-from streamtok.jobs.verify import verify
+from streamtok.reports.stats.measure import measure
+from streamtok.reports.verify import verify
 
 
 @pytest.fixture(params=releases.RELEASES, ids=lambda path: path.name)

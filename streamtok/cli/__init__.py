@@ -14,8 +14,8 @@ from typing import Any
 
 import typer
 
-from .. import __version__
 from ..errors import StreamtokError
+from ..released.version import VERSION
 from .display import say
 
 _COMMANDS = ("encode", "train", "inspect", "verify", "stats")
@@ -67,7 +67,7 @@ def _build_app(arguments: list[str]) -> typer.Typer:
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"streamtok {__version__}")
+        print(f"streamtok {VERSION}")
         raise typer.Exit
 
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ..jobs.errors import RESUME
-from ..sizes import format_size
+from ..errors import RESUME
+from ..options.sizes import format_size
 from .display import ProgressBar, printable, say
 
 # The form of each such option's value, and the value that it has without one.

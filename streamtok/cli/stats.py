@@ -15,7 +15,7 @@ from .display import ProgressBar, printable, say
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from ..jobs.stats.figures import Lengths, Stats, TokenCount
+    from ..reports.stats.figures import Lengths, Stats, TokenCount
 
 _TOP_TOKENS = 10
 _BAR_WIDTH = 30
@@ -32,8 +32,8 @@ def command(
     quiet: Quiet = False,
 ) -> None:
     """Show the documents, tokens, lengths and vocabulary use of a job's output."""
-    from ..jobs.stats.measure import measure
-    from ..jobs.stats.page import render_page
+    from ..reports.stats.measure import measure
+    from ..reports.stats.page import render_page
 
     with ProgressBar(quiet) as bar:
         stats = measure(
@@ -52,7 +52,7 @@ def command(
 def _show(stats: Stats) -> None:
     from rich.console import Console
 
-    from ..jobs.stats import wording
+    from ..reports.stats import wording
 
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(printable(wording.origin(stats)), style="bold", soft_wrap=True)
@@ -85,7 +85,7 @@ def _histogram(lengths: Lengths, block: str) -> Table:
 
 
 def _top_tokens(top: list[TokenCount]) -> Table:
-    from ..jobs.stats.wording import percent
+    from ..reports.stats.wording import percent
 
     table = _table(">id", "token", "text", ">count", ">share")
     for token in top:

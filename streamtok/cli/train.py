@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError
-from ..fields import MAX_ID
+from ..stage.fields import MAX_ID
 from .display import ProgressBar, say
 
 
@@ -52,7 +52,7 @@ def command(
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress or report.")] = False,
 ) -> None:
     """Train a tokenizer on a corpus, or extend one."""
-    from ..jobs.train import train
+    from ..training.job.train import train
 
     _check_output(output, inputs)
     reports: list[object] = []
@@ -89,7 +89,7 @@ def command(
 def _check_output(name: str, inputs: list[str]) -> None:
     """Fail now, and not after hours of counting."""
     from ..jobs.inputs import find_inputs
-    from ..jobs.storage import storage_errors
+    from ..storage.folder import storage_errors
 
     if "://" in name:
         raise InputError(f"the output must be a local file, not {name}: save it, then copy it")

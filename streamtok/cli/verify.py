@@ -14,8 +14,8 @@ def command(
     quiet: Quiet = False,
 ) -> None:
     """Check that a job's output is complete and matches its checksums. Exit with 1 if not."""
-    from ..jobs.verify import verify
-    from ..sizes import counted, format_size
+    from ..options.sizes import counted, format_size
+    from ..reports.verify import verify
 
     with ProgressBar(quiet) as bar:
         verdict = verify(

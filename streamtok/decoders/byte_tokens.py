@@ -7,8 +7,8 @@ from itertools import groupby
 from string import hexdigits
 from typing import Any
 
-from ..fields import field
 from ..stage import Json
+from ..stage.fields import field
 from ..text.byte_alphabet import BYTE_CHARS
 from .base import Decoder
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..fields import field, unsigned
 from ..stage import Json
+from ..stage.fields import field, unsigned
 from ..text.metaspace import MetaspaceOptions
 from ..text.pattern import Regex
 from ..text.stages import Kinds, Patterned, check_char

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
-from ..fields import MAX_ID, ignore_options, unsigned
+from ..stage.fields import MAX_ID, ignore_options, unsigned
 from ..text.spans import Span
 from .padding import Padding
 from .table import Table, concatenate

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ..errors import InputError, TokenizerError
-from ..fields import checked_id, field, optional_field
 from ..stage import Json
+from ..stage.fields import checked_id, field, optional_field
 from .choices import DIRECTIONS, choice_from_json, choice_to_json, choose
 from .table import Table
 

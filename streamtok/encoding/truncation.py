@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ..errors import InputError
-from ..fields import field
 from ..stage import Json
+from ..stage.fields import field
 from ..text.spans import Span
 from .choices import DIRECTIONS, choice_from_json, choice_to_json, choose
 from .table import Table

@@ -1,1 +1,1 @@
-"""Encoding and training over files: the plan, readers, writers, manifest and executors."""
+"""Corpus jobs: their spec, plan, steps and exchanges, and the run that carries them out."""

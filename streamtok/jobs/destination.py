@@ -9,9 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
 from ..errors import InputError, StreamtokError
-from ..tokenizer import Tokenizer
-from .locking import lock
-from .manifest import (
+from ..shards.manifest import (
     FINAL,
     MANIFEST,
     RECORDS,
@@ -27,9 +25,11 @@ from .manifest import (
     read_manifest,
     read_records,
 )
+from ..shards.store import CLAIM, Store
+from ..storage.folder import Folder, storage_errors
+from ..storage.locks import lock
+from ..tokenizer import Tokenizer
 from .naming import JOINED, SHUFFLED, input_name_of
-from .storage import Folder, storage_errors
-from .store import CLAIM, Store
 
 _SCRATCH = f"{SIDE}/tmp"
 _FINISHER = f"{STAGED}/finisher"

@@ -8,15 +8,15 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from ..sizes import parse_size
+from ..executors.pool import Pool, count_workers
+from ..options.sizes import parse_size
+from ..shards import format_named
+from ..storage.folder import Folder
 from .destination import Destination
 from .options import JobOptions, Names, as_names, check_rank
-from .outputs import format_named
 from .plan import plan_job
-from .pool import Pool, count_workers
 from .report import Progress, Report
 from .run import Executor, Run
-from .storage import Folder
 
 
 def encode_files(
@@ -112,7 +112,7 @@ def _executor(
     folder: Folder, workers: int | None, ray: bool | str | None
 ) -> AbstractContextManager[Executor]:
     if ray:
-        from .cluster import connect
+        from ..executors.ray import connect
 
         return connect(ray, workers)
     # What another process writes to its own memory would be lost.

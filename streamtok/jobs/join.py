@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .outputs import Opener, Written, megatron
+from ..shards import Opener, Written, megatron
 
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem

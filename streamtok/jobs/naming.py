@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from .inputs.finding import split_name
-from .inputs.interface import InputFile
+from ..corpus.finding import split_name
+from ..corpus.interface import InputFile
 
 SHUFFLED = "shuffled"
 JOINED = "joined"

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from ..corpus.columns import find_name
 from ..errors import InputError
-from .inputs.columns import find_name
-from .outputs import format_named
+from ..shards import format_named
 
 Names = str | Iterable[str] | None
 

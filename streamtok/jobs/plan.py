@@ -7,24 +7,24 @@ import json
 import os
 import warnings
 from dataclasses import asdict, dataclass
-from functools import cache, partial
 from typing import Any
 
 import pyarrow as pa
 
-from ..batches.columns import ColumnEncoder
-from ..batches.packer import Packer
+from ..columns.encode import ColumnEncoder
+from ..columns.pack import Packer
+from ..corpus import Corpus, Inputs, Selection, survey_corpus
+from ..corpus.columns import bytes_array, listed
 from ..errors import InputError
+from ..shards import WriteOptions, format_named
+from ..shards.manifest import Input, Manifest, to_json
+from ..storage.folder import Folder
 from ..tokenizer import Tokenizer
 from ..tokenizer.sources import as_tokenizer
-from .inputs import Corpus, Inputs, Selection, find_inputs, survey_corpus
-from .inputs.columns import bytes_array, listed
-from .manifest import Input, Manifest, recorded_files, to_json
+from .inputs import find_inputs
 from .naming import hidden_from_datasets, name_inputs
 from .options import JobOptions
-from .outputs import WriteOptions, format_named
 from .sink import Output
-from .storage import Folder
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def plan_job(
     on_error: str,
 ) -> Plan:
     """`source` is the tokenizer as the user gave it, and `encoding` the encoder's options."""
-    found = _find_outside(inputs, folder)
+    found = find_inputs(inputs, folder)
     tokenizer = as_tokenizer(source)
     encoder = _make_encoder(source, tokenizer, encoding)
     selection = Selection(
@@ -96,21 +96,6 @@ def plan_job(
     format_named(options.format).check(schema, plan.output().options)
     _warn_of_surprises(options, encoder, found, manifest)
     return plan
-
-
-def _find_outside(inputs: Any, folder: Folder) -> Inputs:
-    """Find the inputs, without the shards of an output folder that lies among them."""
-    shard_files = cache(partial(recorded_files, folder))
-    found = find_inputs(
-        inputs, ignore=lambda url: folder.holds(url) and os.path.basename(url) in shard_files()
-    )
-    for file in found.files:
-        if file.dataset is None and folder.holds(file.url):
-            raise InputError(
-                f"the input {file.url} is in the output folder, where readers would take it for a "
-                "shard: choose another folder for the output"
-            )
-    return found
 
 
 def _make_encoder(source: Any, tokenizer: Tokenizer, encoding: dict[str, Any]) -> ColumnEncoder:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..sizes import counted, format_size
-from .manifest import FINAL, MERGED, SIDE, Manifest
-from .outputs import format_named
+from ..options.sizes import counted, format_size
+from ..shards import format_named
+from ..shards.manifest import FINAL, MERGED, SIDE, Manifest
 
 _SKIPPED_SHOWN = 3
 

@@ -9,16 +9,16 @@ from contextlib import closing
 from functools import partial
 from typing import Protocol
 
+from ..errors import JobError
+from ..executors.pool import Result, Task, Work
+from ..shards.manifest import FINAL, Manifest, Shard
+from ..shards.store import Store
 from .destination import Destination
-from .errors import JobError
-from .inputs import Finished, Reader, plan_units
-from .manifest import FINAL, Manifest, Shard
 from .plan import Plan
-from .pool import Result, Task, Work
 from .report import Progress, Report, make_report
 from .second_phase import SecondPhaseWork, remove_damaged, rounds
 from .shards import EncodeTask, EncodeWork
-from .store import Store
+from .units import Finished, Reader, plan_units
 
 
 class Executor(Protocol):

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .errors import RESUME
-from .inputs.interface import choose_part_size
+from ..corpus.interface import choose_part_size
+from ..errors import RESUME
+from ..shards import Written
+from ..shards.manifest import FINAL, MERGED, STAGED, Manifest, Shard, ShardFile
+from ..shards.store import NewShard, Store
+from ..storage.folder import Folder, storage_errors
 from .join import join_megatron
-from .manifest import FINAL, MERGED, STAGED, Manifest, Shard, ShardFile
 from .naming import JOINED
-from .outputs import Written
 from .shuffle import DATA, Merge, RunWriter, plan_merges
 from .sink import Output
-from .storage import Folder, storage_errors
-from .store import NewShard, Store
 
 
 class Step(NamedTuple):

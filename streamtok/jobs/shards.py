@@ -9,16 +9,17 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..batches.columns import ColumnEncoder
-from ..batches.texts import as_texts
+from ..columns.encode import ColumnEncoder
+from ..columns.texts import as_texts
+from ..corpus import Batch
+from ..corpus.columns import conform
 from ..errors import InputError
-from .inputs import Batch, Part, Reader, Unit
-from .inputs.columns import conform
-from .manifest import Shard
+from ..shards.manifest import Shard
+from ..shards.store import NewShard, Store
 from .naming import shard_name
 from .shuffle import RunWriter
 from .sink import Output, Sink
-from .store import NewShard, Store
+from .units import Part, Reader, Unit
 
 _OVERFLOW = "overflow_to_sample_mapping"
 # Padding makes short rows as large as long ones, so fewer of them are encoded at once.

@@ -18,9 +18,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..batches import arrays
+from ..columns import arrays
+from ..shards import Opener, Writer, Written
 from .naming import SHUFFLED
-from .outputs import Opener, Writer, Written
 
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem

@@ -7,8 +7,8 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from ..batches.packer import Packer
-from .outputs import Opener, WriteOptions, Writer, Written, format_named
+from ..columns.pack import Packer
+from ..shards import Opener, WriteOptions, Writer, Written, format_named
 
 
 class Sink(Protocol):

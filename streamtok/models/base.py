@@ -7,17 +7,13 @@ import reprlib
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
-from .. import json_text
 from ..errors import TokenizerError
-from ..fields import any_id
-from ..files import StrPath, collector_paused, write_text
-from ..stage import Json, Stage
+from ..stage import Json, Stage, json_text, trainer
+from ..stage.fields import any_id
+from ..stage.files import StrPath, collector_paused, write_text
 from ..text.pretokenized import Token
-
-if TYPE_CHECKING:
-    from ..trainers import Trainer
 
 # A token's id and string, and where it starts and ends in its word, in bytes.
 Piece = tuple[int, str, int, int]
@@ -58,12 +54,9 @@ class Model(Stage):
             write_text(paths[-1], text)
         return paths
 
-    def get_trainer(self) -> Trainer:
+    def get_trainer(self) -> trainer.Trainer:
         """Return a trainer for this kind of model, with its default options."""
-        from .. import trainers
-
-        trainer: Trainer = getattr(trainers, self._trainer)()
-        return trainer
+        return trainer.new_trainer(self._trainer)
 
     @classmethod
     def _from_json(cls, fields: Json) -> Model:

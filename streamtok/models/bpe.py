@@ -11,11 +11,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import json_text
 from ..errors import TokenizerError
-from ..fields import field, ignore_options, optional_field
-from ..files import StrPath
-from ..stage import Json
+from ..stage import Json, json_text
+from ..stage.fields import field, ignore_options, optional_field
+from ..stage.files import StrPath
 from .base import Model, Piece
 from .merges import is_header, resolve_merges, split_merge
 from .vocabulary import copy_vocab, read_lines, read_vocab, vocab_from_json

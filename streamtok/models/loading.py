@@ -4,8 +4,8 @@ import reprlib
 from typing import Any
 
 from ..errors import TokenizerError
-from ..fields import checked
 from ..stage import Json
+from ..stage.fields import checked
 from . import BPE, Model, Unigram, WordLevel, WordPiece
 
 _MODELS: dict[str, type[Model]] = {

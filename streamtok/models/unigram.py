@@ -8,10 +8,9 @@ from itertools import groupby
 from types import NoneType
 from typing import Any, ClassVar
 
-from .. import json_text
 from ..errors import TokenizerError
-from ..fields import checked, field, optional_field, unsigned
-from ..stage import Json
+from ..stage import Json, json_text
+from ..stage.fields import checked, field, optional_field, unsigned
 from .base import BYTE_TOKENS, Model, Piece
 from .lattice import Edge, sample_best_path, sample_path
 from .prefixes import PrefixIndex

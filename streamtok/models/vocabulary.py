@@ -4,8 +4,8 @@ import reprlib
 from collections.abc import Mapping
 from typing import Any
 
-from ..fields import MAX_ID, checked, checked_id, unsigned
-from ..files import StrPath, blamed_on, decode_text, parse_json, read_bytes
+from ..stage.fields import MAX_ID, checked, checked_id, unsigned
+from ..stage.files import StrPath, blamed_on, decode_text, parse_json, read_bytes
 
 
 def _has_valid_ids(vocab: Mapping[str, Any]) -> bool:

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import ClassVar
 
-from .. import json_text
-from ..fields import field
-from ..files import StrPath
-from ..stage import Json
+from ..stage import Json, json_text
+from ..stage.fields import field
+from ..stage.files import StrPath
 from .base import Model, Piece
 from .vocabulary import copy_vocab, read_vocab, vocab_from_json
 

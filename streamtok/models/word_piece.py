@@ -5,9 +5,9 @@ from functools import cached_property
 from os import PathLike
 from typing import Any, ClassVar
 
-from ..fields import field, ignore_options, unsigned
-from ..files import StrPath
 from ..stage import Json
+from ..stage.fields import field, ignore_options, unsigned
+from ..stage.files import StrPath
 from ..text.searching import members
 from .base import Model, Piece
 from .prefixes import PrefixIndex

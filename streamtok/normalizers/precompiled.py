@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ..errors import TokenizerError
-from ..fields import field
 from ..stage import Json
+from ..stage.fields import field
 from ..text.forms import Edit
 from ..text.normalized import NormalizedString
 from ..text.searching import clusters

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import cache
 from typing import Any, ClassVar
 
-from ..fields import field
 from ..stage import Json
+from ..stage.fields import field
 from ..text.byte_alphabet import BYTE_CHARS, spell_bytes
 from ..text.normalized import NormalizedString
 from ..text.pattern import Pattern, Regex

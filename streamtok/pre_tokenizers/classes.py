@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from ..fields import field
 from ..stage import Json
+from ..stage.fields import field
 from ..text.normalized import NormalizedString
 from ..text.searching import find_class, find_words
 from ..text.splitting import Behavior

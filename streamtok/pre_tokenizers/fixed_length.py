@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..errors import TokenizerError
-from ..fields import field, unsigned
 from ..stage import Json
+from ..stage.fields import field, unsigned
 from ..text.normalized import NormalizedString
 from ..text.stages import Kinds
 from .base import PreTokenizer

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..fields import field
 from ..stage import Json
+from ..stage.fields import field
 from ..text.normalized import NormalizedString
 from ..text.pattern import Regex
 from ..text.splitting import Behavior

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from .. import json_text
 from ..encoding import Encoding, tables_of
 from ..errors import TokenizerError
-from ..stage import Json, Stage
+from ..stage import Json, Stage, json_text
 from .layout import Group, Layout, Part
 
 _MAX_ITEMS = 2**16

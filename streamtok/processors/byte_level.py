@@ -2,8 +2,8 @@
 
 from typing import Any, ClassVar
 
-from ..fields import field, ignore_options
 from ..stage import Json
+from ..stage.fields import field, ignore_options
 from .base import PostProcessor
 from .layout import Group
 

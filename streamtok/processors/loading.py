@@ -4,8 +4,8 @@ import reprlib
 from typing import Any
 
 from ..errors import TokenizerError
-from ..fields import checked, field
 from ..stage import Json
+from ..stage.fields import checked, field
 from . import (
     BertProcessing,
     ByteLevel,

@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from ..errors import TokenizerError
-from ..fields import checked, field
+from ..stage.fields import checked, field
 from .stages import Chain, TextStage
 
 T = TypeVar("T", bound=TextStage)

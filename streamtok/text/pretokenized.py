@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import TokenizerError
-from ..fields import any_id, unsigned
+from ..stage.fields import any_id, unsigned
 from .normalized import NormalizedString, check_callable
 from .spans import Span, in_chars
 

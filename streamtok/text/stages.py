@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Generic, TypeVar
 
 from ..errors import TokenizerError
-from ..fields import field
 from ..stage import Json, Stage
+from ..stage.fields import field
 from .pattern import Pattern, Regex
 
 T = TypeVar("T", bound="TextStage")

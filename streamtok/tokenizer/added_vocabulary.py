@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from ..added_token import AddedToken
 from ..engine.interface import Added
 from ..errors import TokenizerError
-from ..fields import checked_id
 from ..stage import Json
+from ..stage.fields import checked_id
+from .added_token import AddedToken
 
 if TYPE_CHECKING:
     from ..models import Model

@@ -4,9 +4,9 @@ from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ..added_token import AddedToken
 from ..errors import InputError
-from ..files import StrPath
+from ..stage.files import StrPath
+from .added_token import AddedToken
 from .reading import Text
 
 

@@ -7,15 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from .. import json_text
-from ..added_token import AddedToken
 from ..decoders import Decoder
 from ..decoders.loading import load_decoder
 from ..encoding.padding import Padding
 from ..encoding.truncation import Truncation
 from ..errors import TokenizerError
-from ..fields import checked, field
-from ..files import blamed_on, collector_paused, decode_text, parse_json
 from ..models import Model, Unigram
 from ..models.loading import load_model
 from ..normalizers import Normalizer
@@ -24,7 +20,10 @@ from ..pre_tokenizers import PreTokenizer
 from ..pre_tokenizers.loading import load_pre_tokenizer
 from ..processors import PostProcessor
 from ..processors.loading import load_processor
-from ..stage import Json, Stage
+from ..stage import Json, Stage, json_text
+from ..stage.fields import checked, field
+from ..stage.files import blamed_on, collector_paused, decode_text, parse_json
+from .added_token import AddedToken
 from .added_vocabulary import AddedVocabulary
 
 T = TypeVar("T")
@@ -87,7 +86,7 @@ def read_spec(data: bytes) -> tuple[Spec, bytes | None]:
         version = document.get("version", "1.0")
         text: bytes | None = data.removeprefix("\ufeff".encode())
         if version == "2.0":
-            from .format_2 import to_format_1
+            from .loaders.format_2 import to_format_1
 
             document, text = to_format_1(document), None
         elif version != "1.0":

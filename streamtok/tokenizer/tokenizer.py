@@ -9,21 +9,23 @@ from dataclasses import asdict, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
-from ..added_token import AddedToken
 from ..decoders import Decoder
 from ..encoding import Encoding, tables_of
 from ..encoding.padding import Padding
 from ..encoding.truncation import Truncation
 from ..errors import InputError, TokenizerError
-from ..fields import MAX_ID, any_id, ignore_options, unsigned
-from ..files import StrPath, blamed_on, read_bytes, unzipped, write_text
 from ..models import Model
 from ..normalizers import Normalizer
 from ..pre_tokenizers import PreTokenizer
 from ..processors import PostProcessor
 from ..stage import Stage
-from . import hub, inputs, pickling
+from ..stage.fields import MAX_ID, any_id, ignore_options, unsigned
+from ..stage.files import StrPath, blamed_on, read_bytes, unzipped, write_text
+from ..stage.trainer import Trainer
+from . import inputs, pickling
+from .added_token import AddedToken
 from .added_vocabulary import AddedVocabulary
+from .loaders import hub
 from .reading import arrange
 from .snapshot import Snapshot
 from .spec import Spec, read_spec
@@ -31,7 +33,6 @@ from .spec import Spec, read_spec
 if TYPE_CHECKING:
     from ..engine.decoding import BatchDecoder
     from ..engine.interface import Engine, Pipeline
-    from ..trainers import Trainer
 
 T = TypeVar("T")
 
@@ -367,11 +368,13 @@ class Tokenizer:
         length: int | None = None,
     ) -> None:
         """Train the model on texts, or on lists of texts. `length` has no effect."""
-        from ..trainers.run import train_tokenizer
-
         if trainer is None:
             trainer = self.model.get_trainer()
-        trained = train_tokenizer(self._pipeline(), trainer, iterator)
+        if not isinstance(trainer, Trainer):
+            raise TypeError(
+                f"trainer must be one of streamtok.trainers, not {type(trainer).__name__}"
+            )
+        trained = trainer._train_pipeline(self._pipeline(), iterator)
         with self._changing:
             self.model._become(trained)
             self.add_special_tokens(trainer.special_tokens)

@@ -1,10 +1,10 @@
-"""Word counts in, a model out: the algorithms."""
+"""The trainers of `tokenizers`, under the name that it gives them."""
 
-from .base import Trainer
-from .bpe import BpeTrainer, WordPieceTrainer
-from .parity import ParityBpeTrainer
-from .unigram import UnigramTrainer
-from .word_level import WordLevelTrainer
+from ..training.algorithms.base import Trainer
+from ..training.algorithms.bpe import BpeTrainer, WordPieceTrainer
+from ..training.algorithms.parity import ParityBpeTrainer
+from ..training.algorithms.unigram import UnigramTrainer
+from ..training.algorithms.word_level import WordLevelTrainer
 
 __all__ = [
     "BpeTrainer",

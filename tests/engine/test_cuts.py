@@ -89,7 +89,7 @@ def test_a_word_is_cut_after_a_character_that_no_replaced_match_ends_with():
         "model": {"type": "BPE", "vocab": vocab, "merges": ["▁ ▁", "▁ b"], "unk_token": "?"},
     }
     pipeline = streamtok.Tokenizer.from_str(json.dumps(document))._pipeline()
-    from streamtok.engine import compiler  # needs the kernel
+    from streamtok.engine import compiler
 
     cuts = compiler._cuts(compiler.lower(pipeline)[1], compiler.merge_cuts(pipeline.model, False))
     assert (cuts.allows("a", " "), cuts.allows(">", " ")) == (True, False)
@@ -108,7 +108,7 @@ def test_a_word_is_cut_after_a_character_that_no_replaced_match_ends_with():
     ],
 )
 def test_an_indent_is_cut_before_its_last_blank(normalizer, pattern, blanks):
-    from streamtok.engine import compiler  # needs the kernel
+    from streamtok.engine import compiler
 
     split = {
         "type": "Split",

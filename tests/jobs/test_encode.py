@@ -28,7 +28,7 @@ from support.material import SEEDS, corpus_sample, model_path, reference
 from support.shards import read_shard
 
 from streamtok import StreamtokError, Tokenizer, models, pre_tokenizers
-from streamtok.jobs.outputs import FORMATS
+from streamtok.shards import FORMATS
 
 
 def rows_of(output, format, id_limit=300):

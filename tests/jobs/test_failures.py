@@ -106,7 +106,7 @@ def test_a_killed_parent_leaves_no_orphans(job):
 
 
 def test_a_second_run_is_refused_while_the_first_goes_on(job, data, monkeypatch):
-    monkeypatch.setattr("streamtok.jobs.locking._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("streamtok.storage.locks._PATIENCE_SECONDS", 0)
     with frozen_midway(job) as (process, _):
         for options in ({"overwrite": True}, {"rank": 0, "world_size": 2}):
             with pytest.raises(StreamtokError, match="another run is writing"):

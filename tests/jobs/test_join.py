@@ -3,7 +3,7 @@ import pytest
 from support.shards import creating, id_table, write_shard
 
 from streamtok.jobs.join import join_megatron
-from streamtok.jobs.outputs import Written
+from streamtok.shards import Written
 
 
 @pytest.mark.parametrize("id_limit", [1000, 100_000])

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamtok.jobs.inputs.interface import InputFile
+from streamtok.corpus.interface import InputFile
 from streamtok.jobs.naming import input_name_of, name_inputs, shard_name
 
 

@@ -24,8 +24,8 @@ from support.jobs import (
 from support.material import FIXTURES
 
 from streamtok import StreamtokError
-from streamtok.jobs.manifest import load_manifest
-from streamtok.jobs.storage import Folder
+from streamtok.shards.manifest import load_manifest
+from streamtok.storage.folder import Folder
 
 TWO_PHASES = [{"shuffle": 1}, {"format": "megatron", "shuffle": 1, "join": True}]
 

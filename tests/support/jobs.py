@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from streamtok import Tokenizer, encode_files
-from streamtok.jobs.storage import locate
+from streamtok.storage.folder import locate
 
 BOS, EOS = "<s>", "</s>"
 WORDS = ["the", "ferry", "left", "at", "six,", "naïve", "雨", "007", '"so"', "tide;", "🧭"]

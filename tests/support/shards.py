@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from streamtok.jobs.outputs import FORMATS, WriteOptions
+from streamtok.shards import FORMATS, WriteOptions
 
 ID_LISTS = pa.list_(pa.int32())
 SPANS = pa.list_(pa.list_(pa.int32(), 2))

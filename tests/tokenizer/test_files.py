@@ -9,8 +9,9 @@ import pytest
 from support.comparing import both, letters
 from support.material import SEEDS, missing, reference
 
-from streamtok import StreamtokError, Tokenizer, files
+from streamtok import StreamtokError, Tokenizer
 from streamtok.processors import TemplateProcessing
+from streamtok.stage import files
 from streamtok.tokenizer.sources import as_tokenizer
 
 POEM = SEEDS[1].read_bytes()

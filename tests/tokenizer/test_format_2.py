@@ -9,7 +9,7 @@ from support.material import FIXTURES, SEEDS, reference
 
 from streamtok import Regex, StreamtokError, Tokenizer
 from streamtok.text.pattern import Pattern
-from streamtok.tokenizer.fancy_regex import to_oniguruma
+from streamtok.tokenizer.loaders.fancy_regex import to_oniguruma
 
 FORMATS = FIXTURES / "formats"
 ORIGINALS = {

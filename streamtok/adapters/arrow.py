@@ -1,0 +1,58 @@
+"""Arrow tables and record batches."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from ..errors import InputError
+from .batch import Batch
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from ..columns.arrays import Column, Columns
+
+
+class ArrowBatch(Batch):
+    """A table or a record batch."""
+
+    @property
+    def names(self) -> Collection[str]:
+        return self.source.schema.names  # type: ignore[no-any-return]
+
+    def column(self, name: str, expected: pa.DataType) -> Column:
+        return self.source.column(name)
+
+    def types(self) -> dict[str, pa.DataType]:
+        return {field.name: field.type for field in self.source.schema}
+
+    def add(self, columns: Columns) -> Any:
+        table = self.source
+        for name, column in columns.items():
+            place = table.schema.get_field_index(name)
+            if place < 0:
+                table = table.append_column(name, self._fit(column))
+            else:
+                table = table.set_column(place, name, self._fit(column))
+        return table
+
+    def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
+        return ArrowBatch(self.source.take(sources)).add(columns)
+
+    def replace(self, columns: Columns) -> Any:
+        fitted = {name: self._fit(column) for name, column in columns.items()}
+        return type(self.source).from_pydict(fitted)
+
+    def _fit(self, column: Column) -> Column:
+        if isinstance(self.source, pa.Table) or isinstance(column, pa.Array):
+            return column
+        try:
+            return column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks)
+        except pa.ArrowInvalid:
+            raise InputError(
+                "the answer is too large for one record batch: pass a table or fewer rows"
+            ) from None

@@ -1,0 +1,54 @@
+"""What every adapter offers: a batch that is read as Arrow, and answered in kind."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from ..columns.arrays import Column, Columns
+
+
+class Batch(ABC):
+    """One batch, or one row, as a map function sees it."""
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+
+    @property
+    @abstractmethod
+    def names(self) -> Collection[str]:
+        """The names of the columns."""
+
+    @abstractmethod
+    def column(self, name: str, expected: pa.DataType) -> Column:
+        """Return a column. Python values are read as `expected`; a typed column keeps its type."""
+
+    @abstractmethod
+    def types(self) -> dict[str, pa.DataType]:
+        """Return the types of the columns, as far as they can be told, for error messages."""
+
+    def read_ahead(self, compute: Callable[[Column], Columns], name: str) -> Columns | None:
+        """Return `compute` of a text column, if this kind of batch has a quicker way to it.
+
+        No row's result may depend on the other rows.
+        """
+        return None
+
+    @abstractmethod
+    def add(self, columns: Columns) -> Any:
+        """Answer with columns that have one value for each row."""
+
+    @abstractmethod
+    def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
+        """Answer with columns whose row i belongs to this batch's row `sources[i]`."""
+
+    @abstractmethod
+    def replace(self, columns: Columns) -> Any:
+        """Answer with new rows that stand in for the whole batch."""

@@ -1,0 +1,233 @@
+"""Exchanges Arrow columns with `Dataset.map`, which otherwise wants a Python object a token.
+
+Nothing that this file relies on is documented by `datasets`, so all of it is tried on a tiny batch
+before its first use. If that fails, its rows and batches are treated as ordinary dicts.
+
+- A `LazyRow` or `LazyBatch` holds its columns in `pa_table`, and turns one into Python values only
+  when asked. Its name then leaves `keys_to_format`.
+- When a function returns such an object, `map` takes the columns straight from its `data`, where
+  the user's code goes through `__getitem__`. So `data` can hold Arrow while the user gets lists.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+from datasets.formatting.formatting import LazyBatch, LazyDict, LazyRow
+
+from ..columns.arrays import Column, Columns
+from .arrow import ArrowBatch
+from .batch import Batch
+from .mapping import MappingBatch
+from .read_ahead import ReadAhead
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+# A user's function may make a new encoder for every row, and a reader keeps its encoder alive.
+_MOST_READERS = 8
+
+
+def wrapper_for(kind: type) -> type[Batch]:
+    if kind not in (LazyRow, LazyBatch) or not _shortcut_works():
+        return MappingBatch
+    return _LazyRow if kind is LazyRow else _LazyBatch
+
+
+class _LazyBatch(MappingBatch):
+    @property
+    def names(self) -> Collection[str]:
+        return self.source.data  # type: ignore[no-any-return]
+
+    def column(self, name: str, expected: pa.DataType) -> Column:
+        # A column that the user's code has read or assigned may no longer match the table.
+        if name in self.source.keys_to_format:
+            return self.source.pa_table.column(name)
+        return super().column(name, expected)
+
+    def _is_one_value(self, value: Any, expected: pa.DataType) -> bool:
+        return self.is_row
+
+    def types(self) -> dict[str, pa.DataType]:
+        return ArrowBatch(self.source.pa_table).types()
+
+    def add(self, columns: Columns) -> Any:
+        # `remove_columns` strikes names from a lazy answer too, which would lose a new column
+        # that has an old one's name.
+        if not self.source.data.keys().isdisjoint(columns):
+            return super().add(columns)
+        return _Answer(self._writable(columns))
+
+    def _writable(self, columns: Columns) -> dict[str, Any]:
+        return {name: _ArrowRows(column) for name, column in columns.items()}
+
+    def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
+        self._require_batch()
+        answer = self.add(columns)
+        if isinstance(answer, _Answer):
+            answer.carry({name: self._repeated(name, sources) for name in self.names})
+        return answer
+
+    def replace(self, columns: Columns) -> Any:
+        self._require_batch()
+        return pa.table(columns)  # `map` takes a table as the whole new batch
+
+    def _repeated(self, name: str, sources: NDArray[np.int32]) -> list[Any]:
+        if name in self.source.keys_to_format:
+            return _RepeatedRows(self.source.pa_table.column(name), sources)
+        values = self.source[name]
+        return [values[row] for row in sources]
+
+
+class _LazyRow(_LazyBatch):
+    is_row = True
+
+    def read_ahead(self, compute: Callable[[Column], Columns], name: str) -> Columns | None:
+        row = self.source
+        if name not in row.keys_to_format or (texts := row.pa_table.column(name)).num_chunks != 1:
+            return None
+        try:
+            reader: ReadAhead | None = row.formatter._streamtok_readers[compute, name]
+        except (AttributeError, KeyError):
+            # The formatter lasts for one `map` call in one thread, and so do its readers.
+            readers = vars(row.formatter).setdefault("_streamtok_readers", {})
+            if len(readers) == _MOST_READERS:
+                readers.clear()
+            reader = ReadAhead(compute) if ReadAhead.can_read(texts.type) else None
+            readers[compute, name] = reader
+        return None if reader is None else reader.compute(texts.chunk(0))
+
+    def _writable(self, columns: Columns) -> dict[str, Any]:
+        return columns
+
+
+class _ArrowRows(list[Any]):
+    """An Arrow column in the shape of a list, the only shape that a batched map accepts.
+
+    `datasets` looks at some rows and passes it to `pa.array`, which asks for the column back.
+    """
+
+    def __init__(self, column: Column) -> None:
+        self._column = column
+
+    def __arrow_array__(self, type: pa.DataType | None = None) -> Column:
+        return self._column
+
+    def __len__(self) -> int:
+        return len(self._column)
+
+    def __iter__(self) -> Iterator[Any]:
+        # Scalars, since `datasets` would search lists to their last token for mixed types.
+        yield from self._column
+
+
+class _RepeatedRows(_ArrowRows):
+    """The rows `sources` of an input column. They are copied only if `map` keeps the column."""
+
+    def __init__(self, column: Column, sources: NDArray[np.int32]) -> None:
+        self._input, self._sources = column, sources
+
+    @cached_property
+    def _column(self) -> Column:  # type: ignore[override]
+        return self._input.take(self._sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (value.as_py() for value in self._column)
+
+
+class _Answer(LazyDict):  # type: ignore[misc]
+    """New columns. They become Python values if the user's code reads them, and not otherwise."""
+
+    # Input columns that are repeated for `map` to keep or remove. The user's code sees none.
+    _carried: frozenset[str] = frozenset()
+
+    def __init__(self, data: dict[str, Any]) -> None:
+        self.data = data
+        self.keys_to_format: set[str] = set()
+        self._unread = set(data)
+
+    def carry(self, columns: dict[str, Any]) -> None:
+        self.data = columns | self.data
+        self._carried = frozenset(columns)
+
+    def __getitem__(self, key: str) -> Any:
+        if key in self._carried:
+            raise KeyError(key)
+        value = self.data[key]
+        if key in self._unread:
+            is_batch = isinstance(value, _ArrowRows)
+            value = self[key] = (
+                value.__arrow_array__().to_pylist() if is_batch else value[0].as_py()
+            )
+        return value
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self.data[key] = value
+        self._unread.discard(key)
+        self._carried -= {key}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([key for key in self.data if key not in self._carried])
+
+    def __len__(self) -> int:
+        return len(self.data) - len(self._carried)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.data and key not in self._carried
+
+    def __or__(self, other: Any) -> dict[str, Any]:
+        return {**self, **other}
+
+    def __ror__(self, other: Any) -> dict[str, Any]:
+        return {**other, **self}
+
+    def __ior__(self, other: Any) -> _Answer:
+        self.update(other)
+        return self
+
+    def __copy__(self) -> _Answer:
+        twin: _Answer = super().__copy__()
+        twin._unread = set(self._unread)
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def _format_all(self) -> None:
+        """Make `data` what the user's code sees, since `batch | answer` reads it directly."""
+        self.data, self._carried = dict(self), frozenset()
+
+
+def _shortcut_works() -> bool:
+    """Check that the installed `datasets` writes what `_LazyBatch` answers, type and all."""
+    from datasets.arrow_writer import ArrowWriter
+    from datasets.formatting.formatting import PythonFormatter
+
+    table = pa.table({"old": ["a"]})
+    new = pa.array([[1]], pa.list_(pa.int16()))
+    formatter = PythonFormatter(lazy=True)
+    sink = pa.BufferOutputStream()
+    try:
+        row, batch = (
+            _LazyRow(formatter.format_row(table)),
+            _LazyBatch(formatter.format_batch(table)),
+        )
+        with ArrowWriter(stream=sink) as writer:
+            writer.write_batch(batch.add({"new": new}).data)
+            writer.write(row.add({"new": new}).data)
+            writer.finalize(close_stream=False)
+            written = pa.ipc.open_stream(sink.getvalue()).read_all()["new"]
+        old = batch.column("old", pa.string())
+        return bool(old.equals(table["old"]) and written.equals(pa.chunked_array([new, new])))
+    except Exception:  # whatever changed, ordinary dicts still work
+        return False

@@ -1,0 +1,78 @@
+"""`streamtok.decoder`."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..columns import arrays
+from ..columns.id_rows import IdRows
+from ..columns.pickling import Shippable
+from ..tokenizer.sources import as_tokenizer
+from .function import MapFunction
+from .id_lists import id_column
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ..tokenizer import Tokenizer
+    from .batch import Batch
+
+
+def decoder(
+    tokenizer: Any,
+    column: str = "input_ids",
+    *,
+    output_column: str = "text",
+    skip_special_tokens: bool = True,
+) -> Decoder:
+    """Return a function that turns a column of ids back into text, as `Tokenizer.decode` does.
+
+        dataset.map(streamtok.decoder("tokenizer.json"), batched=True)
+
+    It takes the same tokenizers and batches as `encoder`. A null row stays null. Ids that the
+    tokenizer lacks are left out, and so are negative ones, such as the -100 of masked labels.
+
+    Args:
+        tokenizer: As for `encoder`.
+        column: The column of id lists.
+        output_column: The column for the text. It replaces a column of the same name.
+        skip_special_tokens: Whether to leave special tokens out of the text.
+    """
+    return Decoder(as_tokenizer(tokenizer), column, output_column, skip_special_tokens)
+
+
+class Decoder(MapFunction, Shippable):
+    """The function that `decoder` returns."""
+
+    def __init__(self, tokenizer: Tokenizer, column: str, output_column: str, skip: bool) -> None:
+        self._load(tokenizer, json.dumps([column, output_column, bool(skip)]))
+
+    def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
+        self._column, self._output_column, self._skip_special_tokens = json.loads(options)
+        self._decoder = tokenizer._batch_decoder()
+
+    def _apply(self, batch: Batch) -> Any:
+        column = id_column(batch, self._column)
+        if isinstance(column, pa.ChunkedArray):
+            column = _one_array(column)
+        values, lengths = IdRows.of(column)
+        ids: NDArray[Any] = (
+            values if values.dtype == np.int32 else values.astype(np.int64, copy=False)
+        )
+        starts = np.concatenate([[0], np.cumsum(lengths)])
+        texts = self._decoder.decode(ids, starts, self._skip_special_tokens)
+        decoded = arrays.strings(texts.data, texts.starts, arrays.validity(column))
+        return batch.add({self._output_column: decoded})
+
+    def __repr__(self) -> str:
+        return f"decoder(column={self._column!r}, output_column={self._output_column!r})"
+
+
+def _one_array(column: pa.ChunkedArray) -> pa.Array:
+    if column.num_chunks == 1:
+        return column.chunk(0)
+    return column.cast(pa.large_list(column.type.value_type)).combine_chunks()

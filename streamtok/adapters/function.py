@@ -1,0 +1,22 @@
+"""What every map function does with its argument."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from .batch import Batch
+from .kinds import as_batch
+
+
+class MapFunction(ABC):
+    """Takes any kind of batch and answers in kind. An iterator of batches gets an iterator."""
+
+    def __call__(self, batch: Any) -> Any:
+        if hasattr(type(batch), "__next__"):
+            return map(self, batch)
+        return self._apply(as_batch(batch))
+
+    @abstractmethod
+    def _apply(self, batch: Batch) -> Any:
+        """Return the result of `batch.add`, `batch.expand` or `batch.replace`."""

@@ -1,0 +1,47 @@
+"""Chooses the adapter for a batch."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from ..errors import InputError
+from .arrow import ArrowBatch
+from .batch import Batch
+from .mapping import MappingBatch
+from .pandas import PandasBatch
+from .polars import PolarsBatch
+
+if TYPE_CHECKING:
+    pass
+
+
+def as_batch(source: Any) -> Batch:
+    """Wrap a row, a dict of lists, an Arrow table or record batch, or a pandas or Polars frame."""
+    return _wrapper(source.__class__)(source)
+
+
+@cache
+def _wrapper(kind: type) -> Callable[[Any], Batch]:
+    if issubclass(kind, Batch):
+        return lambda batch: batch
+    if issubclass(kind, Mapping):
+        if kind.__module__.startswith("datasets."):
+            from .datasets import wrapper_for
+
+            return wrapper_for(kind)
+        return MappingBatch
+    if issubclass(kind, pa.Table | pa.RecordBatch):
+        return ArrowBatch
+    for library, wrapper in (("pandas", PandasBatch), ("polars", PolarsBatch)):
+        # A library that is not imported has made no frame.
+        if library in sys.modules and issubclass(kind, sys.modules[library].DataFrame):
+            return wrapper
+    raise InputError(
+        "expected a row or a batch with named columns (a dict, an Arrow table or record batch, "
+        f"or a pandas or Polars DataFrame), not {kind.__name__}. In `map`, omit `input_columns`"
+    )

@@ -1,0 +1,100 @@
+"""A row or a dict of lists, of Python values."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from ..errors import InputError, RowError
+from .batch import Batch
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from ..columns.arrays import Column, Columns
+
+_UNCONVERTIBLE = (pa.ArrowException, TypeError, ValueError, OverflowError)
+
+
+class MappingBatch(Batch):
+    """A row or a dict of lists. The answer holds the new columns alone, as Python values."""
+
+    is_row = False  # known once a column has been read
+
+    @property
+    def names(self) -> Collection[str]:
+        return self.source.keys()  # type: ignore[no-any-return]
+
+    def column(self, name: str, expected: pa.DataType) -> Column:
+        value = _plain(self.source[name])
+        self.is_row = self._is_one_value(value, expected)
+        values = [value] if self.is_row else [_plain(item) for item in value]
+        return from_python(name, values, expected)
+
+    def _is_one_value(self, value: Any, expected: pa.DataType) -> bool:
+        if not isinstance(value, list | tuple):
+            return True
+        if not pa.types.is_nested(expected):
+            return False
+        return not value or isinstance(_plain(value[0]), int)
+
+    def types(self) -> dict[str, pa.DataType]:
+        return {name: type_of(_plain(self.source[name])) for name in self.names}
+
+    def add(self, columns: Columns) -> Any:
+        if self.is_row:
+            return {name: column[0].as_py() for name, column in columns.items()}
+        return {name: column.to_pylist() for name, column in columns.items()}
+
+    def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
+        return self.replace(columns)
+
+    def replace(self, columns: Columns) -> Any:
+        self._require_batch()
+        return self.add(columns)
+
+    def _require_batch(self) -> None:
+        if self.is_row:
+            raise InputError(
+                "this function changes the number of rows, so it needs batches: pass batched=True"
+            )
+
+
+def _plain(value: Any) -> Any:
+    """Turn an array or a tensor into lists."""
+    if isinstance(value, pa.Array | pa.ChunkedArray):
+        return value.to_pylist()
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def type_of(value: Any) -> pa.DataType:
+    try:
+        return pa.infer_type(value if isinstance(value, list) else [value], from_pandas=True)
+    except _UNCONVERTIBLE:
+        return pa.null()
+
+
+def from_python(name: str, values: list[Any], expected: pa.DataType) -> Column:
+    try:
+        return pa.array(values, expected, from_pandas=True)
+    except _UNCONVERTIBLE:
+        for row, value in enumerate(values):
+            _check_value(name, row, value, expected)
+        raise
+
+
+def _check_value(name: str, row: int, value: Any, expected: pa.DataType) -> None:
+    try:
+        pa.array([value], expected, from_pandas=True)
+    except UnicodeError:
+        raise RowError(
+            row, f"column {name!r} holds a lone surrogate, which is not text: remove or replace it"
+        ) from None
+    except _UNCONVERTIBLE:
+        wanted = "a list of ids" if pa.types.is_nested(expected) else "text"
+        raise RowError(
+            row, f"column {name!r} must hold {wanted} or null, not this {type(value).__name__}"
+        ) from None

@@ -1,0 +1,49 @@
+"""pandas frames."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from .batch import Batch
+from .mapping import from_python, type_of
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from ..columns.arrays import Column, Columns
+
+
+class PandasBatch(Batch):
+    """A pandas frame. The new columns stay in Arrow memory, with an `ArrowDtype`."""
+
+    @property
+    def names(self) -> Collection[str]:
+        return list(self.source.columns)
+
+    def column(self, name: str, expected: pa.DataType) -> Column:
+        series = self.source[name]
+        # pandas gives a column with nothing but missing values a floating-point type.
+        if series.dtype == object or series.isna().all():
+            return from_python(name, series.tolist(), expected)
+        return pa.array(series)
+
+    def types(self) -> dict[str, pa.DataType]:
+        return {name: type_of(self.source[name].dropna()[:1].tolist()) for name in self.names}
+
+    def add(self, columns: Columns) -> Any:
+        return self.source.assign(**self._arrays(columns))
+
+    def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
+        return PandasBatch(self.source.take(sources).reset_index(drop=True)).add(columns)
+
+    def replace(self, columns: Columns) -> Any:
+        return sys.modules["pandas"].DataFrame(self._arrays(columns))
+
+    def _arrays(self, columns: Columns) -> dict[str, Any]:
+        wrap = sys.modules["pandas"].arrays.ArrowExtensionArray
+        return {name: wrap(column) for name, column in columns.items()}

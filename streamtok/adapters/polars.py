@@ -1,0 +1,41 @@
+"""Polars frames."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from .arrow import ArrowBatch
+from .batch import Batch
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from ..columns.arrays import Column, Columns
+
+
+class PolarsBatch(Batch):
+    """A Polars frame."""
+
+    @property
+    def names(self) -> Collection[str]:
+        return self.source.columns  # type: ignore[no-any-return]
+
+    def column(self, name: str, expected: pa.DataType) -> Column:
+        return self.source[name].to_arrow()
+
+    def types(self) -> dict[str, pa.DataType]:
+        return ArrowBatch(self.source.head(0).to_arrow()).types()
+
+    def add(self, columns: Columns) -> Any:
+        return self.source.with_columns(self.replace(columns).get_columns())
+
+    def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
+        return PolarsBatch(self.source[sources]).add(columns)
+
+    def replace(self, columns: Columns) -> Any:
+        return sys.modules["polars"].DataFrame(pa.table(columns))

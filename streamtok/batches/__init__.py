@@ -1,1 +1,0 @@
-"""Functions over batches of rows, and everything that knows about `datasets`."""

@@ -1,0 +1,1 @@
+"""Arrow in, Arrow out: encoding and packing. Knows no host library."""

@@ -1,0 +1,128 @@
+"""Wraps NumPy buffers as Arrow columns, without copying.
+
+Everything goes through `from_buffers`, because `pa.array` imports pandas wherever it is installed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from ..errors import RowError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Column: TypeAlias = "pa.Array | pa.ChunkedArray"
+Columns: TypeAlias = "dict[str, Column]"
+
+# The most values in one `list` array, and the most bytes in one `string` array.
+LIMIT = 2**31 - 1
+
+SPAN = pa.list_(pa.int32(), 2)
+
+
+def validity(array: pa.Array) -> NDArray[np.bool_] | None:
+    """Return which rows are not null, or None if none is null."""
+    if not array.null_count:
+        return None
+    bitmap = np.frombuffer(array.buffers()[0], np.uint8)[array.offset // 8 :]
+    skipped = array.offset % 8
+    return np.unpackbits(bitmap, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
+
+
+def integers(
+    values: NDArray[Any], kind: pa.DataType, valid: NDArray[np.bool_] | None = None
+) -> pa.Array:
+    return pa.Array.from_buffers(kind, len(values), [_bitmap(valid), pa.py_buffer(values)])
+
+
+def spans(offsets: NDArray[np.int32]) -> pa.Array:
+    """Wrap an array of shape (n, 2)."""
+    ends = pa.Array.from_buffers(SPAN.value_type, offsets.size, [None, pa.py_buffer(offsets)])
+    return pa.Array.from_buffers(SPAN, len(offsets), [None], children=[ends])
+
+
+def lists(
+    kind: pa.DataType, values: pa.Array, starts: NDArray[np.int64], valid: NDArray[np.bool_] | None
+) -> Column:
+    """Group values into rows, in several chunks if they are too many for one."""
+    limit = LIMIT // 2 if kind.value_type == SPAN else LIMIT
+    if len(values) <= limit:
+        return _list_array(kind, values, starts, valid)
+    return pa.chunked_array(
+        _list_array(kind, values[bounds[0] : bounds[-1]], bounds - bounds[0], part_valid)
+        for bounds, part_valid in _parts(starts, valid, starts, limit)
+    )
+
+
+def strings(
+    data: NDArray[np.uint8], starts: NDArray[np.int64], valid: NDArray[np.bool_] | None
+) -> Column:
+    """Wrap valid UTF-8 as `string`, in several chunks if it is too much for one."""
+    return _joined(
+        [
+            _string_array(data, bounds, part_valid)
+            for bounds, part_valid in _parts(starts, valid, starts, LIMIT)
+        ]
+    )
+
+
+def string_lists(
+    values: pa.Array, starts: NDArray[np.int64], valid: NDArray[np.bool_] | None
+) -> Column:
+    """Group an unsliced `large_string` array into rows of `list<string>`."""
+    _, positions, data = values.buffers()
+    byte_starts = np.frombuffer(positions, np.int64, len(values) + 1)
+    text = np.frombuffer(data or b"", np.uint8)
+    return _joined(
+        [
+            _list_array(
+                pa.list_(pa.string()),
+                _string_array(text, byte_starts[bounds[0] : bounds[-1] + 1], None),
+                bounds - bounds[0],
+                part_valid,
+            )
+            for bounds, part_valid in _parts(starts, valid, starts + byte_starts[starts], LIMIT)
+        ]
+    )
+
+
+def _parts(
+    starts: NDArray[np.int64], valid: NDArray[np.bool_] | None, sizes: NDArray[np.int64], limit: int
+) -> Iterator[tuple[NDArray[np.int64], NDArray[np.bool_] | None]]:
+    """Cut `starts` and `valid` between rows, where the running `sizes` would pass `limit`."""
+    first, rows = 0, len(starts) - 1
+    while sizes[-1] - sizes[first] > limit:
+        last = int(np.searchsorted(sizes, sizes[first] + limit, side="right")) - 1
+        if last == first:
+            raise RowError(first, "the result is too large for one Arrow value: split the text")
+        yield starts[first : last + 1], None if valid is None else valid[first:last]
+        first = last
+    yield starts[first:], None if valid is None else valid[first:rows]
+
+
+def _joined(chunks: list[pa.Array]) -> Column:
+    return chunks[0] if len(chunks) == 1 else pa.chunked_array(chunks)
+
+
+def _list_array(
+    kind: pa.DataType, values: pa.Array, starts: NDArray[np.int64], valid: NDArray[np.bool_] | None
+) -> pa.Array:
+    buffers = [_bitmap(valid), pa.py_buffer(starts.astype(np.int32))]
+    return pa.Array.from_buffers(kind, len(starts) - 1, buffers, children=[values])
+
+
+def _string_array(
+    data: NDArray[np.uint8], starts: NDArray[np.int64], valid: NDArray[np.bool_] | None
+) -> pa.Array:
+    positions = pa.py_buffer((starts - starts[0]).astype(np.int32))
+    text = pa.py_buffer(data[starts[0] : starts[-1]])
+    return pa.Array.from_buffers(pa.string(), len(starts) - 1, [_bitmap(valid), positions, text])
+
+
+def _bitmap(valid: NDArray[np.bool_] | None) -> pa.Buffer | None:
+    return None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))

@@ -1,0 +1,152 @@
+"""Builds the output columns from an engine's tokens and their arrangement into rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..encoding.padding import Padding
+from . import arrays
+from .arrangement import Arrangement, Sequences, arrange
+from .offsets import to_bytes
+from .options import FIELD_TYPES, Options
+from .trimming import BlankCounter, trim
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ..engine.interface import Request, Texts, Tokens
+    from ..models import Model
+    from .arrays import Column, Columns
+    from .template import Template
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that is the same from one batch to the next."""
+
+    options: Options
+    template: Template
+    request: Request
+    model: Model
+    blanks: BlankCounter | None  # if offsets are trimmed
+    sides: int  # 1, or 2 for pairs
+    # Whether the engine's rows are the output rows already, so that no token has to move.
+    in_place: bool
+
+
+class FieldBuilder:
+    """Each field is the method of its name. For pairs, `texts` has the second texts last."""
+
+    def __init__(self, recipe: Recipe, texts: Texts, tokens: Tokens) -> None:
+        self._recipe, self._texts, self._tokens = recipe, texts, tokens
+        self._slots = recipe.template.slots
+        self._padding = recipe.options.padding or Padding()
+        if recipe.in_place:
+            self._starts, self._valid = tokens.starts, texts.valid
+        else:
+            self._starts, self._valid = self._arrangement.starts, self._arrangement.valid
+
+    def build(self) -> Columns:
+        return {name: getattr(self, name)() for name in self._recipe.options.fields}
+
+    def input_ids(self) -> Column:
+        ids = self._gather(
+            self._tokens.ids, [slot.id for slot in self._slots], self._padding.pad_id
+        )
+        return self._lists("input_ids", arrays.integers(ids, pa.int32()))
+
+    def offset_mapping(self) -> Column:
+        assert self._tokens.offsets is not None
+        offsets = self._gather(self._tokens.offsets)
+        if self._recipe.blanks:
+            offsets = self._trimmed(offsets, self._recipe.blanks)
+        return self._lists("offset_mapping", arrays.spans(offsets))
+
+    def attention_mask(self) -> Column:
+        return self._mask("attention_mask", [0, *(1 for _ in self._slots), 0])
+
+    def special_tokens_mask(self) -> Column:
+        specials = (slot.special_mask for slot in self._slots)
+        return self._mask("special_tokens_mask", [1, *specials, 1])
+
+    def token_type_ids(self) -> Column:
+        pad = self._padding.pad_type_id
+        first = [pad, *(slot.type_id for slot in self._slots), pad]
+        later = [pad, *(slot.overflow_type_id for slot in self._slots), pad]
+        return self._mask("token_type_ids", np.where(self._arrangement.overflowed, later, first))
+
+    def word_ids(self) -> Column:
+        assert self._tokens.words is not None
+        words = self._gather(self._tokens.words, -1, -1)
+        return self._lists("word_ids", arrays.integers(words, pa.int32(), words >= 0))
+
+    def tokens(self) -> Column:
+        # Only the distinct strings of the batch pass through Python.
+        coded = arrays.integers(self._tokens.ids, pa.int32()).dictionary_encode()
+        strings = [self._recipe.model.id_to_token(id) or "" for id in coded.dictionary.to_pylist()]
+        codes = coded.indices.to_numpy().copy()
+        spellings = self._tokens.spellings
+        codes[list(spellings)] = len(strings) + np.arange(len(spellings))
+        strings += spellings.values()
+        first_special = len(strings)
+        strings += [*(slot.token for slot in self._slots), self._padding.pad_token]
+        codes = self._gather(codes, range(first_special, len(strings) - 1), len(strings) - 1)
+        values = pa.array(strings, pa.large_string()).take(arrays.integers(codes, pa.int32()))
+        return arrays.string_lists(values, self._starts, self._valid)
+
+    def length(self) -> Column:
+        return arrays.integers(np.diff(self._starts).astype(np.int32), pa.int32(), self._valid)
+
+    def overflow_to_sample_mapping(self) -> Column:
+        return arrays.integers(self._arrangement.samples.astype(np.int32), pa.int32())
+
+    @cached_property
+    def _arrangement(self) -> Arrangement:
+        recipe, options, starts = self._recipe, self._recipe.options, self._tokens.starts
+        before, after = len(recipe.request.prefix), len(recipe.request.suffix)
+        shape = recipe.sides, (len(starts) - 1) // recipe.sides
+        lengths = np.diff(starts).reshape(shape) - before - after
+        valid = None
+        if self._texts.valid is not None:
+            valid = np.logical_and.reduce(self._texts.valid.reshape(shape))
+            lengths *= valid
+        sequences = Sequences(starts[:-1].reshape(shape) + before, lengths, valid, int(starts[-1]))
+        overflow = "overflow_to_sample_mapping" in options.fields
+        return arrange(sequences, recipe.template, options.truncation, options.padding, overflow)
+
+    def _gather(self, values: NDArray[Any], specials: Any = 0, pad: int = 0) -> NDArray[Any]:
+        """Return each output token's value, given those of the engine's, special and pad tokens."""
+        if self._recipe.in_place:
+            return values
+        slots = len(self._slots)
+        extra_shape = slots + self._arrangement.most_padding, *values.shape[1:]
+        extra = np.full(extra_shape, pad, values.dtype)
+        extra[:slots] = specials
+        return np.concatenate([values, extra]).take(self._arrangement.picks, axis=0)
+
+    def _trimmed(self, offsets: NDArray[np.int32], blanks: BlankCounter) -> NDArray[np.int32]:
+        arrangement = self._arrangement
+        table, codes = blanks.count(self._tokens)
+        codes = self._gather(codes)
+        for step, (add_prefix_space, _) in enumerate(self._recipe.template.trims):
+            spares = [bool(slot.trims) and slot.trims[step].spares_first for slot in self._slots]
+            firsts = arrangement.run_starts[(arrangement.lengths > 0) & [False, *spares, False]]
+            trim(offsets, codes, table, firsts, add_prefix_space)
+        if self._recipe.options.offset_unit == "char":
+            return offsets
+        rows = (len(self._texts.starts) - 1) // self._recipe.sides
+        sides = np.array([0, *(slot.sequence or 0 for slot in self._slots), 0])
+        text_rows = arrangement.spread(arrangement.samples[:, None] + rows * sides)
+        return to_bytes(offsets, self._texts, text_rows)
+
+    def _mask(self, name: str, values: Any) -> Column:
+        mask = self._arrangement.spread(np.asarray(values, np.int8))
+        return self._lists(name, arrays.integers(mask, pa.int8()))
+
+    def _lists(self, name: str, values: pa.Array) -> Column:
+        return arrays.lists(FIELD_TYPES[name], values, self._starts, self._valid)

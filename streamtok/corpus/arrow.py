@@ -1,0 +1,86 @@
+"""Arrow IPC, in the file format and in the stream format that `datasets` saves."""
+
+from __future__ import annotations
+
+import mmap
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from ..storage.folder import is_local, locate
+from .columns import Selection
+from .interface import Block, InputFile, Layout, Section, whole_section
+from .streams import open_for_arrow
+from .tables import table_blocks
+
+_FILE_MAGIC = b"ARROW1"
+
+
+def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+    with _mapped(file)[0] as source:
+        schema, _ = _open(source)
+    return selection.layout(schema, [whole_section(file.size, part_size)])
+
+
+def blocks(
+    file: InputFile, section: Section, columns: dict[str, str], selection: Selection
+) -> Iterator[Block]:
+    source, release = _mapped(file)
+    with source:
+        _, batches = _open(source)
+        rest: pa.RecordBatch | None = None
+
+        def take(count: int) -> pa.RecordBatch | None:
+            nonlocal rest
+            while rest is None or not rest.num_rows:
+                if (batch := next(batches, None)) is None:
+                    return None
+                rest = batch.select(list(columns))
+                _check_positions(rest)
+            taken, rest = rest.slice(0, count), rest.slice(min(count, rest.num_rows))
+            return taken
+
+        for block in table_blocks(take, section, columns):
+            yield block
+            release()
+
+
+def _mapped(file: InputFile) -> tuple[Any, Callable[[], None]]:
+    """Map a local file, since one record batch may be all of it.
+
+    Also return a function that gives back the pages read so far, which count as our memory.
+    """
+    fs, path = locate(file.url)
+    if not is_local(fs) or not file.size:
+        return open_for_arrow(file), lambda: None
+    with open(path, "rb") as opened:
+        pages = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def release() -> None:
+        if sys.platform != "win32":
+            pages.madvise(mmap.MADV_DONTNEED)
+
+    return pa.BufferReader(pa.py_buffer(pages)), release
+
+
+def _open(source: Any) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+    magic = source.read(len(_FILE_MAGIC))
+    source.seek(0)
+    options = pa.ipc.IpcReadOptions(use_threads=False)
+    if magic == _FILE_MAGIC:
+        reader = pa.ipc.open_file(source, options=options)
+        return reader.schema, map(reader.get_batch, range(reader.num_record_batches))
+    stream = pa.ipc.open_stream(source, options=options)
+    return stream.schema, iter(stream)
+
+
+def _check_positions(batch: pa.RecordBatch) -> None:
+    """Arrow trusts a file's offsets. Text is checked as bytes, to be refused with its row later."""
+    as_bytes = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary()}
+    batch.validate()
+    for column in batch.columns:
+        (column.view(as_bytes[column.type]) if column.type in as_bytes else column).validate(
+            full=True
+        )

@@ -1,0 +1,127 @@
+"""What the reader of each kind of input offers.
+
+An input is divided into *sections*, which can be opened without reading what lies before them. A
+section is read as a stream of *blocks* of a few megabytes, and successive blocks make up a *part*,
+which becomes one shard. All these boundaries follow from the input's bytes and the part size alone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import pyarrow as pa
+
+from ..errors import InputError
+
+if TYPE_CHECKING:
+    from .columns import Selection
+
+BLOCK_BYTES = 4 << 20
+DOCUMENT_LIMIT = 1 << 30
+
+# By default an input makes this many parts, as far as their size stays within the bounds.
+_PARTS = 16
+_PART_BYTES = (16_000_000, 256_000_000)
+# Each reader of a section decodes all of it, so beyond a few, more of them gain nothing.
+STREAM_READERS = 8
+
+
+class BadFileError(InputError):
+    """A file cannot be read as its kind. The message gives the cause and remedy, not the name."""
+
+
+@dataclass(frozen=True)
+class InputFile:
+    url: str
+    kind: str
+    codec: str | None
+    size: int
+    stamp: str  # changes when the content does
+    label: str  # the path below the folder or pattern that the user named
+    dataset: Any = field(default=None, compare=False)  # a `datasets.Dataset` in place of a file
+
+
+class Section(NamedTuple):
+    start: int  # in row groups, rows or bytes, as suits the kind
+    stop: int | None
+    size: int  # an estimate of the decoded bytes
+    part_size: int
+    first_part: int = 0
+    parts: int | None = None  # None: as many as it turns out to have; only for a whole input
+    readers: int = STREAM_READERS  # the most workers that can usefully share it
+
+    @property
+    def block_size(self) -> int:
+        return -(-self.part_size // -(-self.part_size // BLOCK_BYTES))
+
+
+class Layout(NamedTuple):
+    """What a look at an input shows."""
+
+    sections: list[Section]
+    columns: dict[str, str]  # the input's name for each column to read, and ours
+    schema: pa.Schema  # the columns to carry into the output
+    present: list[str] | None  # all its columns, if they can be known
+
+
+class Problem(NamedTuple):
+    """A row, or the rest of a file, that cannot be used."""
+
+    url: str
+    place: str  # such as "line 7"; empty for the whole file
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.url}{', ' if self.place else ''}{self.place}: {self.cause}"
+
+
+class Batch(NamedTuple):
+    """Rows of an input. The text columns are in any Arrow layout, and not checked to be UTF-8."""
+
+    table: pa.Table
+    place: Callable[[int], str]  # where a row of the table is in the input
+    problems: Sequence[Problem] = ()  # the rows that were left out
+
+    def split(self, rows: int) -> Iterator[Batch]:
+        def place(start: int, row: int) -> str:
+            return self.place(start + row)
+
+        for start in range(0, self.table.num_rows, rows):
+            yield Batch(self.table.slice(start, rows), partial(place, start))
+
+
+class Block(NamedTuple):
+    size: int
+    load: Callable[[], Batch]  # not called for a block that is another worker's
+
+
+class Kind(Protocol):
+    """A module that reads one kind of input."""
+
+    def survey(self, file: InputFile, selection: Selection, part_size: int | None) -> Layout: ...
+
+    def blocks(
+        self, file: InputFile, section: Section, columns: dict[str, str], selection: Selection
+    ) -> Iterator[Block]: ...
+
+
+def choose_part_size(size: int, asked: int | None) -> int:
+    return asked or min(max(size // _PARTS, _PART_BYTES[0]), _PART_BYTES[1])
+
+
+def whole_section(size: int, part_size: int | None, readers: int = STREAM_READERS) -> Section:
+    return Section(0, None, size, choose_part_size(size, part_size), readers=readers)
+
+
+def even_sections(length: int, size: int, part_size: int | None) -> list[Section]:
+    """Divide `length` rows or bytes, which hold `size` bytes, into sections of one part each."""
+    part_size = choose_part_size(size, part_size)
+    count = max(1, min(-(-size // part_size), length))
+    bounds = [length * number // count for number in range(count + 1)]
+    return [
+        Section(bounds[number], bounds[number + 1], size // count, part_size, number, 1)
+        for number in range(count)
+    ]

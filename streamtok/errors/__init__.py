@@ -1,0 +1,39 @@
+"""The errors that streamtok raises for bad input. Each message names the cause and the remedy."""
+
+RESUME = "Finished shards are kept: run the same command again to go on"
+
+
+class StreamtokError(Exception):
+    """Base of every error that the user, and not a fault in streamtok, can mend."""
+
+
+class TokenizerError(StreamtokError, ValueError):
+    """A tokenizer file or stage is malformed, or cannot encode the text that it was given."""
+
+
+class TokenizerFileError(TokenizerError, OSError):
+    """A tokenizer's file cannot be found, read or written."""
+
+
+class InputError(StreamtokError, ValueError):
+    """Data or options cannot be used as given."""
+
+
+class RowError(InputError):
+    """One row cannot be encoded. Each layer adds its own offset to `row` and names its file."""
+
+    def __init__(self, row: int, cause: str) -> None:
+        super().__init__(row, cause)
+        self.row = row
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"row {self.row}: {self.cause}"
+
+
+class JobError(StreamtokError):
+    """A worker died, storage failed, or another run is in the way."""
+
+
+class UnsupportedError(Exception):
+    """The kernel cannot run this, so the Python stages will. The message says why."""

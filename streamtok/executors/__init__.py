@@ -1,0 +1,1 @@
+"""Where tasks run: in a pool of processes, or on Ray."""

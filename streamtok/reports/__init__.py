@@ -1,0 +1,1 @@
+"""Reads a job's output, to check or describe it."""

@@ -1,0 +1,88 @@
+"""Check a job's output against its manifest."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+
+from ..executors.pool import count_workers, run_pool
+from ..shards import FORMATS
+from ..shards.manifest import TOKENIZER, ShardFile, load_manifest
+from ..storage.folder import Folder, storage_errors
+
+_RERUN = "run the job's command again"
+_REDO = f"delete it and {_RERUN}"
+_SHARD_SUFFIXES = tuple(suffix for format in FORMATS.values() for suffix in format.suffixes)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    problems: list[str]  # each with its remedy; none if the output is complete and intact
+    files: int
+    bytes: int
+    rows: int
+    tokens: int
+    skipped_rows: int
+    skipped_inputs: int
+
+
+def verify(
+    output: str | os.PathLike[str],
+    *,
+    workers: int | None = None,
+    progress: Callable[[float], None] = lambda fraction: None,
+) -> Verdict:
+    """Read every file of a job's output, and say all that is wrong with it."""
+    folder = Folder.at(output)
+    with storage_errors(f"read {folder.url}", "Mend that and try again"):
+        manifest = load_manifest(folder)
+        sizes = folder.sizes()
+        tokenizer = folder.read(TOKENIZER)
+    shards = manifest.outputs()
+    files = {file.name: file for shard in shards for file in shard.files}
+
+    faults = {
+        name: "is not a file of this job, but a reader may take it for one: move it elsewhere"
+        for name in sizes.keys() - files.keys()
+        if name.endswith(_SHARD_SUFFIXES) and not name.startswith(".")
+    }
+    if hashlib.sha256(tokenizer or b"").hexdigest() != manifest.tokenizer["sha256"]:
+        faults[TOKENIZER] = f"was changed: {_REDO}" if tokenizer else f"is missing: {_RERUN}"
+    for name, file in files.items():
+        if name not in sizes:
+            faults[name] = f"is missing: {_RERUN}"
+        elif sizes[name] != file.size:
+            faults[name] = f"has {sizes[name]:,} bytes instead of {file.size:,}: {_REDO}"
+
+    unread = [file for name, file in files.items() if name not in faults]
+    with closing(run_pool(partial(_check, folder), unread, count_workers(workers))) as results:
+        for done, (name, fault) in enumerate(results, 1):
+            if fault:
+                faults[name] = fault
+            progress(done / len(unread))
+
+    problems = [f"{left}: {_RERUN}" for left in manifest.unfinished()]
+    return Verdict(
+        problems + [f"{name} {fault}" for name, fault in sorted(faults.items())],
+        files=len(files),
+        bytes=sum(file.size for file in files.values()),
+        rows=sum(shard.rows for shard in shards),
+        tokens=sum(shard.tokens for shard in shards),
+        skipped_rows=sum(len(shard.skipped) for shard in manifest.shards),
+        skipped_inputs=sum(input.skipped is not None for input in manifest.inputs)
+        + len({shard.source for shard in manifest.shards if shard.damage}),
+    )
+
+
+def _check(folder: Folder, files: Iterator[ShardFile]) -> Iterator[tuple[str, str | None]]:
+    for file in files:
+        try:
+            intact = folder.checksum(file.name) == file.sha256
+        except OSError as error:
+            yield file.name, f"cannot be read: {error}"
+        else:
+            yield file.name, None if intact else f"does not match its checksum: {_REDO}"

@@ -1,0 +1,42 @@
+"""The token files of datatrove and nanotron: ids, the end of each document, and a description."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from ..columns.id_rows import IdRows
+from .interface import Format, Opener, WriteOptions
+from .raw import IdFileWriter, read_rows, unsigned_type, write_array
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+DATA, INDEX, METADATA = ".ds", ".ds.index", ".ds.metadata"
+
+
+class DatatroveWriter(IdFileWriter):
+    def __init__(self, open: Opener, schema: pa.Schema, options: WriteOptions) -> None:
+        super().__init__(open, DATA, unsigned_type(options.id_limit))
+        # Readers split the metadata at these characters.
+        self._tokenizer_name = options.tokenizer_name.translate(str.maketrans("|\r\n", "___"))
+
+    def _write_index(self, lengths: NDArray[np.uint32]) -> None:
+        ends = np.cumsum(lengths, dtype=np.uint64)
+        write_array(self._open(INDEX), ends, "<u8")
+        tokens = int(ends[-1])
+        metadata = f"{self._tokenizer_name}|{self._dtype.itemsize}\n{tokens}\n{tokens:,} tokens"
+        self._open(METADATA).write(metadata.encode())
+
+
+def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
+    with open(INDEX) as file:
+        lengths = np.diff(np.frombuffer(file.read(), "<i8"), prepend=0)
+    with open(DATA) as file:
+        yield from read_rows(file, unsigned_type(options.id_limit), lengths)
+
+
+DATATROVE = Format("datatrove", (DATA, INDEX, METADATA), DatatroveWriter, read_ids, ids_only=True)

@@ -1,0 +1,111 @@
+"""What every output format offers. A format only makes and reads bytes: the job names, checksums
+and commits the files."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import IO, ClassVar, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..columns.id_rows import IdRows
+from ..errors import InputError
+
+# Opens the shard's file with this suffix. Writers only append to it, and never close it.
+Opener = Callable[[str], IO[bytes]]
+
+
+@dataclass(frozen=True)
+class WriteOptions:
+    id_limit: int  # the tokenizer's highest id, plus one
+    tokenizer_name: str = ""
+    compression: str | None = None
+
+
+class Written(NamedTuple):
+    """The rows and tokens in a shard, and how many of the rows given to it had no token."""
+
+    rows: int = 0
+    tokens: int = 0
+    null_rows: int = 0
+    empty_rows: int = 0
+
+
+class Writer(ABC):
+    """Writes one shard. The same tables always give the same bytes.
+
+    A shard without rows gets no files, because many readers fail on an empty one.
+    """
+
+    keeps_tokenless_rows: ClassVar[bool] = True
+
+    def __init__(self, open: Opener) -> None:
+        self._open = open
+        self._written = Written()
+
+    def write(self, table: pa.Table) -> None:
+        """Append the table's rows."""
+        tokens = null_rows = tokenless = 0
+        if "input_ids" in table.column_names:
+            null_rows = table["input_ids"].null_count
+            for chunk in table["input_ids"].chunks:
+                lengths = IdRows.of(chunk).lengths
+                tokens += int(lengths.sum())
+                tokenless += len(lengths) - int(np.count_nonzero(lengths))
+        rows = table.num_rows - (0 if self.keeps_tokenless_rows else tokenless)
+        if rows:
+            if not self._written.rows:
+                self._start()
+            self._append(table)
+        added = Written(rows, tokens, null_rows, tokenless - null_rows)
+        self._written = Written(*map(sum, zip(self._written, added, strict=True)))
+
+    def close(self) -> Written:
+        """Complete the files. After a failure, drop the writer instead."""
+        if self._written.rows:
+            self._finish()
+        return self._written
+
+    @abstractmethod
+    def _start(self) -> None: ...
+
+    @abstractmethod
+    def _append(self, table: pa.Table) -> None: ...
+
+    @abstractmethod
+    def _finish(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    suffixes: tuple[str, ...]
+    writer: Callable[[Opener, pa.Schema, WriteOptions], Writer]
+    # Yields a shard's `input_ids` in pieces of bounded size.
+    read_ids: Callable[[Opener, WriteOptions], Iterator[IdRows]]
+    ids_only: bool = False  # no other column, and no row without tokens
+    has_rows: bool = True  # if not, `read_ids` yields ids with no lengths
+    stores: Callable[[pa.Field], bool] = lambda column: True
+
+    def check(self, schema: pa.Schema, options: WriteOptions) -> None:
+        """Raise `InputError` unless this format can be written as asked."""
+        if options.compression not in (None, "none", "zstd"):
+            raise InputError(f"unknown compression {options.compression!r}: choose zstd or none")
+        for column in schema:
+            if not self.stores(column):
+                raise InputError(
+                    f"the {self.name} format cannot store column {column.name!r}, of type "
+                    f"{column.type}: drop that column, or write the arrow format"
+                )
+        if not self.ids_only:
+            return
+        if options.compression == "zstd":
+            raise InputError(
+                f"trainers map {self.name} files into memory, so they cannot be compressed: "
+                "leave out the compression, or write parquet or arrow"
+            )
+        if "input_ids" not in schema.names:
+            raise InputError(f"the {self.name} format stores input_ids: add it to the fields")

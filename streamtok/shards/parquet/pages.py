@@ -1,0 +1,81 @@
+"""Data pages of ids and offsets, encoded by the kernel.
+
+Arrow's writer works out the nesting of each value anew, which takes several times as long as
+tokenizing. These columns have one known shape, so their nesting follows from the rows' lengths.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ... import kernel
+from ...columns import arrays
+from . import thrift
+from .thrift import I32, STRUCT, Field
+
+_IDS, _SPANS = pa.list_(pa.int32()), pa.list_(arrays.SPAN)
+
+_PAGE_VALUES = 1 << 18
+_MOST_VALUES = 1 << 28  # a page holds whole rows, and must stay under 2 GiB
+
+_DATA_PAGE, _RLE, _DELTA_BINARY_PACKED = 0, 3, 5
+
+
+class Page(NamedTuple):
+    header: bytes
+    body: memoryview
+    entries: int  # values, plus null and empty rows
+
+
+def can_encode(field: pa.Field, column: pa.ChunkedArray) -> bool:
+    if not (kernel.AVAILABLE and field.nullable and field.type in (_IDS, _SPANS)):
+        return False
+    parts = map(_values, filter(len, column.chunks))
+    return all(not part.null_count and len(part) <= _MOST_VALUES for part in parts)
+
+
+def encode(column: pa.ChunkedArray) -> Iterator[Page]:
+    """Yield the pages of a column that `can_encode` accepts."""
+    from ...kernel._native import parquet
+
+    pairs = column.type == _SPANS
+    for chunk in filter(len, column.chunks):
+        values = np.asarray(np.from_dlpack(_values(chunk)), np.int32)
+        offsets = np.from_dlpack(chunk.offsets).astype(np.int64)
+        lengths = np.diff(offsets)
+        if (valid := arrays.validity(chunk)) is not None:
+            lengths[~valid] = -1
+        starts = np.concatenate([[0], np.cumsum(lengths.clip(0) * (2 if pairs else 1))])
+        cuts = np.flatnonzero(np.diff(starts[:-1] // _PAGE_VALUES)) + 1
+        for first, last in pairwise([0, *cuts, len(chunk)]):
+            page_values, page_lengths = values[starts[first] : starts[last]], lengths[first:last]
+            body = parquet.page(page_values, page_lengths, pairs)
+            entries = len(page_values) + int(np.count_nonzero(page_lengths <= 0))
+            yield Page(_header(len(body), entries), body.data, entries)
+
+
+def _values(chunk: pa.Array) -> pa.Array:
+    """The integers in the rows. Pairs stay pairs if one of them is null."""
+    offsets = chunk.offsets
+    start, stop = offsets[0].as_py(), offsets[-1].as_py()
+    values = chunk.flatten() if chunk.null_count else chunk.values[start:stop]
+    if values.type == arrays.SPAN and not values.null_count:
+        values = values.values.slice(2 * values.offset, 2 * len(values))
+    return values
+
+
+def _header(size: int, entries: int) -> bytes:
+    data_page = [entries, _DELTA_BINARY_PACKED, _RLE, _RLE]
+    return thrift.dumps(
+        {
+            1: Field(I32, _DATA_PAGE),
+            2: Field(I32, size),
+            3: Field(I32, size),
+            5: Field(STRUCT, {n: Field(I32, value) for n, value in enumerate(data_page, 1)}),
+        }
+    )

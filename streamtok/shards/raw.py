@@ -1,0 +1,83 @@
+"""Bare ids, end to end: the raw format, and the data file of Megatron's and datatrove's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..columns.id_rows import IdRows
+from ..errors import InputError
+from .interface import Format, Opener, WriteOptions, Writer
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+SUFFIX = ".bin"
+
+_READ_TOKENS = 1 << 22
+
+
+def unsigned_type(id_limit: int) -> np.dtype[Any]:
+    return np.dtype("<u2" if id_limit <= 1 << 16 else "<u4")
+
+
+def write_array(file: IO[bytes], values: NDArray[Any], dtype: np.dtype[Any] | str) -> None:
+    file.write(np.ascontiguousarray(values, dtype).view(np.uint8).data)
+
+
+class IdFileWriter(Writer):
+    """Writes the ids to one file, and leaves it to subclasses to record the rows."""
+
+    keeps_tokenless_rows = False
+
+    def __init__(self, open: Opener, suffix: str, dtype: np.dtype[Any]) -> None:
+        super().__init__(open)
+        self._suffix = suffix
+        self._dtype = dtype
+        self._lengths: list[NDArray[np.uint32]] = []
+
+    def _start(self) -> None:
+        self._file = self._open(self._suffix)
+
+    def _append(self, table: pa.Table) -> None:
+        for chunk in table["input_ids"].chunks:
+            ids, lengths = IdRows.of(chunk)
+            if (highest := ids.max(initial=0)) > np.iinfo(self._dtype).max:
+                raise InputError(
+                    f"id {highest} does not fit the {self._dtype.name} that the vocabulary's size "
+                    "calls for: check the ids in the tokenizer's post-processor and padding"
+                )
+            write_array(self._file, ids, self._dtype)
+            self._lengths.append(lengths[lengths > 0].astype(np.uint32))
+
+    def _finish(self) -> None:
+        self._write_index(np.concatenate(self._lengths))
+
+    def _write_index(self, lengths: NDArray[np.uint32]) -> None:
+        """The raw format has none."""
+
+
+def read_rows(file: IO[bytes], dtype: np.dtype[Any], lengths: NDArray[Any]) -> Iterator[IdRows]:
+    """Read rows of these lengths, a few million ids at a time."""
+    ends = np.cumsum(lengths, dtype=np.int64)
+    for part in np.split(lengths, np.flatnonzero(np.diff(ends // _READ_TOKENS)) + 1):
+        count = int(part.sum())
+        ids = np.frombuffer(file.read(count * dtype.itemsize), dtype, count)
+        yield IdRows(ids, part.astype(np.int64))
+
+
+def _writer(open: Opener, schema: pa.Schema, options: WriteOptions) -> Writer:
+    return IdFileWriter(open, SUFFIX, unsigned_type(options.id_limit))
+
+
+def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
+    dtype = unsigned_type(options.id_limit)
+    with open(SUFFIX) as file:
+        while data := file.read(_READ_TOKENS * dtype.itemsize):
+            yield IdRows(np.frombuffer(data, dtype), np.empty(0, np.int64))
+
+
+RAW = Format("raw", (SUFFIX,), _writer, read_ids, ids_only=True, has_rows=False)

@@ -1,0 +1,71 @@
+"""Commits shards to the output folder."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from typing import IO, Any, cast
+
+from ..errors import RESUME, JobError
+from ..storage.folder import Folder, NewFile, storage_errors
+from .manifest import SIDE, STAGED, Shard, ShardFile, to_json
+
+CLAIM = f"{SIDE}/claim"
+
+
+@dataclass(frozen=True)
+class Store:
+    """A run's right to write to a folder.
+
+    The folder's claim file names the job that it belongs to. A run checks it before each commit,
+    which guards the folder where there are no locks, as on an object store.
+    """
+
+    folder: Folder
+    scratch: str
+    claim: bytes
+
+    def write(self, name: str, data: bytes) -> None:
+        self.check_claim()
+        self.folder.write(name, data, self.scratch)
+
+    def check_claim(self) -> None:
+        with storage_errors(f"read {self.folder.url}/{CLAIM}", RESUME):
+            claim = self.folder.read(CLAIM)
+        if claim is None:
+            raise JobError(
+                f"{self.folder.url}/{CLAIM} is gone. Another run has cleared the folder, or this "
+                "worker's machine does not share it: write to storage that all machines see"
+            )
+        if claim != self.claim:
+            raise JobError(
+                f"another run, with other inputs or options, has claimed {self.folder.url}: "
+                "choose another folder, or stop that run and use --overwrite"
+            )
+
+
+class NewShard(ExitStack):
+    """The files of one shard, which are dropped unless `commit` is reached."""
+
+    def __init__(self, store: Store, name: str, staged: bool) -> None:
+        super().__init__()
+        self.name = name
+        self._store = store
+        self._stem = f"{STAGED}/{name}" if staged else name
+        self._files: list[NewFile] = []
+
+    def open(self, suffix: str) -> IO[bytes]:
+        file = NewFile(self._store.folder, self._stem + suffix, self._store.scratch)
+        self._files.append(self.enter_context(file))
+        return cast(IO[bytes], file)
+
+    def commit(self, **facts: Any) -> Shard:
+        """Record the shard and then name its files, so that no file of ours is ever unrecorded."""
+        for file in self._files:
+            file.close()
+        files = tuple(ShardFile(file.name, file.size, file.sha256) for file in self._files)
+        shard = Shard(name=self.name, files=files, **facts)
+        self._store.write(shard.record_name, to_json(asdict(shard)))
+        for file in self._files:
+            file.commit()
+        return shard

@@ -1,0 +1,1 @@
+"""Local and remote files: addresses, atomic writes and locks."""

@@ -1,0 +1,1 @@
+"""Where tokenizers come from, with one file for each kind of source."""

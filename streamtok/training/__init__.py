@@ -1,0 +1,1 @@
+"""Training: word counts, the algorithms that learn from them, and the job that counts a corpus."""

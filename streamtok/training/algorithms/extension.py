@@ -1,0 +1,130 @@
+"""Goes on from the merges of a BPE model, and leaves every id that it has as it is."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ...decoders import Decoder
+from ...engine.interface import Pipeline, Request, Texts
+from ...engine.select import select_engine
+from ...models import BPE
+from ...models.base import BYTE_TOKENS
+from ..counting.corpus import Corpus
+from ..progress import Progress
+from .alphabet import Affixes
+from .base import Ban
+from .bpe import MERGING, PROGRESS_STEP, Merges, bpe_like, longest_token, merge_steps
+from .merger import BYTES_PER_SYMBOL, GAP, Merger, new_merger
+from .misreading import misread_merges
+
+# A token to add, and the pair that makes it, unless it is a character.
+_Addition = tuple[str, tuple[str, str] | None]
+
+
+def extend_model(
+    corpus: Corpus,
+    model: BPE,
+    added: dict[str, int],
+    decoder: Decoder | None,
+    *,
+    vocab_size: int,
+    min_frequency: int,
+    max_token_length: int | None,
+    progress: Progress,
+    banned: Ban,
+) -> BPE:
+    """Return the model with up to `vocab_size` tokens in all.
+
+    The `added` tokens enter its vocabulary, since a file keeps no other ids on loading.
+    """
+    affixes = Affixes.of(model)
+    vocab = model.vocab | added
+    characters = _missing_characters(corpus, affixes, vocab, max(2, min_frequency))
+
+    # The merger has its own numbering, with no holes and with every missing character.
+    tokens = [*sorted(model.vocab, key=model.vocab.__getitem__), *characters]
+    merger = _merger_after(corpus, model, tokens, affixes, max_token_length, added)
+    misread = misread_merges(decoder, affixes)
+
+    def refused(left: str, right: str) -> bool:
+        product = affixes.join(left, right)
+        return product in model.vocab or banned(product) or misread(left, right)
+
+    steps = merge_steps(merger, tokens, affixes, min_frequency, refused)
+
+    merges: Merges = list(model.merges)
+    next_id = max(vocab.values(), default=-1) + 1
+    for token, pair in _in_order_of_count(steps, characters, affixes):
+        if len(vocab) >= vocab_size:
+            break
+        if pair:
+            merges.append(pair)
+        if token not in vocab:
+            vocab[token] = next_id
+            next_id += 1
+        if len(vocab) % PROGRESS_STEP == 0:
+            progress(MERGING, len(vocab), vocab_size)
+    progress(MERGING, len(vocab), len(vocab))
+    return bpe_like(model, vocab, merges)
+
+
+def _missing_characters(
+    corpus: Corpus, affixes: Affixes, vocab: dict[str, int], least: int
+) -> dict[str, int]:
+    """The counts of the characters that the vocabulary lacks, the most frequent first."""
+    counts = affixes.tally(corpus.everything())
+    return {
+        affixes.token(symbol): counts[symbol]
+        for symbol in sorted(counts, key=lambda symbol: (-counts[symbol], symbol))
+        if counts[symbol] >= least and affixes.token(symbol) not in vocab
+    }
+
+
+def _merger_after(
+    corpus: Corpus,
+    model: BPE,
+    tokens: list[str],
+    affixes: Affixes,
+    max_token_length: int | None,
+    added: Iterable[str],
+) -> Merger:
+    """Return a merger that holds the words as the model's own merges leave them."""
+    ids = {token: id for id, token in enumerate(tokens)}
+    # A token that stands for a byte or for unknown text joins nothing: it would not decode.
+    table = np.arange(len(tokens), dtype=np.uint32)
+    table[[ids[token] for token in (*BYTE_TOKENS, model.unk_token, *added) if token in ids]] = GAP
+
+    # Without byte fallback no word has more tokens than bytes, which is the room that it has.
+    unk_token = model.unk_token if model.unk_token in ids else None
+    if model.byte_fallback:
+        unk_token = next((token for token in BYTE_TOKENS if token in ids), unk_token)
+    encoder = bpe_like(
+        model, ids, model.merges, dropout=None, unk_token=unk_token, byte_fallback=False
+    )
+    engine = select_engine(Pipeline((), None, None, encoder))
+
+    lengths = [
+        len(token.removeprefix(affixes.prefix).removesuffix(affixes.suffix)) for token in ids
+    ]
+    room = corpus.room(BYTES_PER_SYMBOL)
+    merger = new_merger(lengths, longest_token(max_token_length), room, corpus.memory)
+    for words in corpus.within(room):
+        data, starts, _ = words.utf8()
+        encoded = engine.encode(Texts(data, starts), Request())
+        merger.add(words._replace(symbols=table[encoded.ids], starts=encoded.starts))
+    return merger
+
+
+def _in_order_of_count(
+    steps: Iterator[tuple[str, str, int]], characters: dict[str, int], affixes: Affixes
+) -> Iterator[_Addition]:
+    """Let characters compete with merges. No pair is more frequent than a character in it."""
+    waiting = deque(characters)
+    for left, right, count in steps:
+        while waiting and characters[waiting[0]] >= count:
+            yield waiting.popleft(), None
+        yield affixes.join(left, right), (left, right)
+    yield from ((token, None) for token in waiting)

@@ -1,0 +1,119 @@
+"""Finds the most frequent pair of symbols and joins it: the kernel's way, or its Python twin."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from heapq import heappop, heappush
+from itertools import pairwise
+from typing import Protocol
+
+import numpy as np
+
+from ... import kernel
+from ..counting.words import Words
+
+GAP = 0x7FFFFFFF  # a symbol that pairs with nothing
+BYTES_PER_SYMBOL = 20  # the kernel takes up to 12; the rest is for pairs and the vocabulary
+
+Pair = tuple[int, int]
+
+
+class Merger(Protocol):
+    def add(self, words: Words, /) -> None:
+        """Add words, whose symbols are ids."""
+
+    def take(self) -> tuple[int, int, int] | None:
+        """Return the left id, right id and count of the best pair; ties go to the lowest ids.
+
+        If `merge` does not follow, the pair is never offered again.
+        """
+
+    def merge(self, product: int, /) -> None:
+        """Join the pair just taken. `product` is a known id or the next new one."""
+
+
+class PythonMerger:
+    """All words in one linked list, and for each pair the places where it starts."""
+
+    def __init__(self, lengths: list[int], longest: int) -> None:
+        self._lengths = list(lengths)
+        self._longest = longest
+        self._in_use: set[int] = set()
+        self._symbols, self._weights = [GAP], [0]
+        self._before, self._after = [0], [1]
+        self._counts: Counter[Pair] = Counter()
+        self._places: defaultdict[Pair, set[int]] = defaultdict(set)
+        self._changed: set[Pair] = set()
+        self._heap: list[tuple[int, Pair]] = []
+        self._taken: Pair | None = None
+        self._refused: set[Pair | None] = set()
+
+    def add(self, words: Words) -> None:
+        symbols = words.symbols.tolist()
+        self._in_use.update(symbols)
+        spans = pairwise(words.starts.tolist())
+        for (start, stop), count in zip(spans, words.counts.tolist(), strict=True):
+            for symbol in [*symbols[start:stop], GAP]:
+                at = len(self._symbols)
+                self._symbols.append(symbol)
+                self._weights.append(count)
+                self._before.append(at - 1)
+                self._after.append(at + 1)
+                self._count(at - 1, +1)
+
+    def take(self) -> tuple[int, int, int] | None:
+        self._refused.add(self._taken)
+        while self._changed:
+            pair = self._changed.pop()
+            if self._counts[pair]:
+                heappush(self._heap, (-self._counts[pair], pair))
+            else:
+                del self._counts[pair], self._places[pair]
+        while self._heap:
+            count, pair = heappop(self._heap)
+            fits = self._lengths[pair[0]] + self._lengths[pair[1]] <= self._longest
+            if -count == self._counts[pair] and fits and pair not in self._refused:
+                self._taken = pair
+                return *pair, -count
+        return None
+
+    def merge(self, product: int) -> None:
+        assert self._taken is not None
+        pair, self._taken = self._taken, None
+        if product == len(self._lengths):
+            self._lengths.append(0)
+        if product not in self._in_use:
+            self._in_use.add(product)
+            self._lengths[product] = self._lengths[pair[0]] + self._lengths[pair[1]]
+        for at in sorted(self._places[pair]):
+            if at not in self._places[pair]:
+                continue  # it overlapped the one before
+            before, right = self._before[at], self._after[at]
+            for place in (before, at, right):
+                self._count(place, -1)
+            self._symbols[at] = product
+            self._after[at] = self._after[right]
+            self._before[self._after[at]] = at
+            for place in (before, at):
+                self._count(place, +1)
+
+    def _count(self, at: int, sign: int) -> None:
+        """Add the pair that starts here, or take it away."""
+        pair = self._symbols[at], self._symbols[self._after[at]]
+        if GAP not in pair:
+            self._counts[pair] += sign * self._weights[at]
+            self._places[pair] ^= {at}
+            self._changed.add(pair)
+
+
+def new_merger(lengths: list[int], longest: int, room: int, memory: int) -> Merger:
+    """Return a merger for `room` symbols, whose ids have these lengths, in characters.
+
+    It makes no token longer than `longest`.
+    """
+    if not kernel.AVAILABLE:
+        return PythonMerger(lengths, longest)
+    from ...kernel._native import train
+
+    pair_limit = min(max(memory >> 11, 1 << 12), 1 << 18)
+    return train.Merger(np.array(lengths, np.uint32), longest, room, pair_limit)

@@ -1,0 +1,49 @@
+"""Tokens that must not be learned, since the decoder would not give their text back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from ... import decoders
+from ...decoders.byte_tokens import FALLBACK_BYTES
+from .alphabet import Affixes
+from .base import Ban
+
+
+def misread_tokens(decoder: decoders.Decoder | None) -> Ban:
+    """ByteFallback takes `<0x4a>` for a byte, and Metaspace drops a first token's inner spaces."""
+    steps = list(_steps(decoder))
+    as_bytes = FALLBACK_BYTES if any(isinstance(s, decoders.ByteFallback) for s in steps) else {}
+    marks = [
+        step.replacement
+        for step in steps
+        if isinstance(step, decoders.Metaspace) and step.prepend_scheme != "never"
+    ]
+    return lambda token: token in as_bytes or any(mark in token[1:] for mark in marks)
+
+
+def misread_merges(
+    decoder: decoders.Decoder | None, affixes: Affixes
+) -> Callable[[str, str], bool]:
+    """Return a test of whether two tokens decode to other text once they are joined."""
+    if decoder is None or isinstance(decoder, decoders.ByteLevel):
+        return lambda left, right: False
+
+    def differs(left: str, right: str) -> bool:
+        joined = affixes.join(left, right)
+        return any(
+            decoder.decode([*around, left, right, *around])
+            != decoder.decode([*around, joined, *around])
+            for around in ([], ["a"])
+        )
+
+    # A decoder that shows where each token ends leaves no merge unseen.
+    return (lambda left, right: False) if differs("b", affixes.prefix + "c") else differs
+
+
+def _steps(decoder: decoders.Decoder | None) -> Iterator[decoders.Decoder | None]:
+    if isinstance(decoder, decoders.Sequence):
+        for step in decoder:
+            yield from _steps(step)
+    else:
+        yield decoder

@@ -1,0 +1,315 @@
+"""Parity-aware BPE: the language that is served worst so far chooses the next merge."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ... import normalizers
+from ...engine.interface import Pipeline
+from ...errors import InputError
+from ...models import BPE
+from ...stage import Stage
+from ...stage.fields import unsigned
+from ...text.stages import Chain
+from ...tokenizer.added_token import AddedToken
+from ..counting.budget import DEFAULT_MEMORY, memory_bytes
+from ..counting.corpus import Corpus
+from ..counting.counter import WordCounter, byte_level_steps
+from ..counting.strings import COUNTING, batches_of, rows_of
+from ..counting.words import Words
+from ..progress import Progress, progress_bars
+from .alphabet import Affixes, choose_alphabet, symbol_table
+from .base import CHECKS, Options, flag, listed, text
+from .bpe import MERGING, PROGRESS_STEP, longest_token
+from .languages import Language, PairQueue, descending, turns
+from .merger import GAP, Pair
+
+Rows = Iterable[str | list[str]]
+
+
+def _number(value: Any, name: str) -> float:
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} takes a number, not {type(value).__name__}")
+    return float(value)
+
+
+def _ratio(values: Any) -> list[float] | None:
+    return None if values is None else [_number(item, "ratio") for item in listed(values, "ratio")]
+
+
+def _single_characters(values: Any, name: str) -> list[str]:
+    characters = [text(value, name) for value in listed(values, name)]
+    if any(len(character) != 1 for character in characters):
+        raise InputError(f"{name} takes strings of one character each")
+    return characters
+
+
+class ParityBpeTrainer(Options):
+    """Learns `num_merges` merges from several languages, so that each is compressed fairly.
+
+    The first `global_merges` are the most frequent pairs of all the text. Each later one is the
+    most frequent pair of one language: that with the most tokens in its development text, or else
+    that whose compression is lowest against its `ratio`, or else that with the most tokens.
+
+    With the `variant` "window", a language waits while it has had more than `alpha` times an even
+    share of the last `window_size` turns. With `total_symbols`, `num_merges` also counts the
+    special tokens and the alphabet. The other options are those of `BpeTrainer`.
+    """
+
+    _checks: ClassVar = CHECKS | {
+        "alpha": _number,
+        "global_merges": unsigned,
+        "initial_alphabet": _single_characters,
+        "num_merges": unsigned,
+        "total_symbols": flag,
+        "window_size": unsigned,
+    }
+
+    num_merges: int
+    min_frequency: int
+    global_merges: int
+    window_size: int
+    alpha: float
+    total_symbols: bool
+    special_tokens: list[AddedToken]
+    show_progress: bool
+    limit_alphabet: int | None
+    initial_alphabet: list[str]
+    continuing_subword_prefix: str | None
+    end_of_word_suffix: str | None
+    max_token_length: int | None
+
+    def __init__(
+        self,
+        num_merges: int = 32000,
+        variant: str = "base",
+        min_frequency: int = 0,
+        ratio: Sequence[float] | None = None,
+        global_merges: int = 0,
+        window_size: int = 100,
+        alpha: float = 2.0,
+        total_symbols: bool = False,
+        special_tokens: Sequence[str | AddedToken] | None = None,
+        show_progress: bool = True,
+        limit_alphabet: int | None = None,
+        initial_alphabet: Sequence[str] | None = None,
+        continuing_subword_prefix: str | None = None,
+        end_of_word_suffix: str | None = None,
+        max_token_length: int | None = None,
+    ) -> None:
+        if text(variant, "variant") not in ("base", "window"):
+            raise InputError(f"Unknown variant {variant!r}: it must be 'base' or 'window'")
+        self._variant = variant
+        self._ratio = _ratio(ratio)
+        super().__init__(
+            num_merges=num_merges,
+            min_frequency=min_frequency,
+            global_merges=global_merges,
+            window_size=window_size,
+            alpha=alpha,
+            total_symbols=total_symbols,
+            special_tokens=() if special_tokens is None else special_tokens,
+            show_progress=show_progress,
+            limit_alphabet=limit_alphabet,
+            initial_alphabet=() if initial_alphabet is None else initial_alphabet,
+            continuing_subword_prefix=continuing_subword_prefix,
+            end_of_word_suffix=end_of_word_suffix,
+            max_token_length=max_token_length,
+        )
+
+    @property
+    def variant(self) -> str:
+        return self._variant
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "ratio":
+            raise AttributeError("give ratio to the constructor or to train_from_iterator")
+        super().__setattr__(name, value)
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, variant={self._variant!r}, ratio={self._ratio})"
+
+    def train_from_iterator(
+        self,
+        tokenizer: Any,
+        train_iterators: Sequence[Rows],
+        dev_iterators: Sequence[Rows] | None = None,
+        ratio: Sequence[float] | None = None,
+    ) -> None:
+        """Give a `Tokenizer` a new BPE model, with default options, and the special tokens.
+
+        Each language has one iterator of texts, or of lists of texts. `dev_iterators` should say
+        the same in every language; with them, no ratio applies. `ratio` replaces the trainer's.
+        """
+        if not hasattr(tokenizer, "_pipeline"):
+            kind = f"{type(tokenizer).__module__}.{type(tokenizer).__name__}"
+            raise TypeError(f"tokenizer must be a Tokenizer of streamtok, not {kind}")
+        train = listed(train_iterators, "train_iterators")
+        dev = [] if dev_iterators is None else listed(dev_iterators, "dev_iterators")
+        ratio = self._ratio if ratio is None else _ratio(ratio)
+        if not train:
+            raise InputError("train_iterators must not be empty: give one for each language")
+        if dev_iterators is not None and len(dev) != len(train):
+            raise InputError(
+                f"dev_iterators length ({len(dev)}) must match train_iterators length "
+                f"({len(train)}): give one for each language"
+            )
+        ratio = None if dev else ratio
+        self._check(len(train), ratio)
+        with progress_bars(self.show_progress) as progress:
+            corpora = list(_count(tokenizer._pipeline(), train + dev, progress))
+            model = self._learn(corpora[: len(train)], corpora[len(train) :], ratio, progress)
+        with tokenizer._changing:
+            tokenizer.model = model
+            tokenizer.add_special_tokens(self.special_tokens)
+
+    def _check(self, languages: int, ratio: Sequence[float] | None) -> None:
+        """These faults are RuntimeErrors in `tokenizers`."""
+        if ratio is not None and len(ratio) != languages:
+            raise RuntimeError(
+                f"ratio length ({len(ratio)}) must match the number of languages ({languages})"
+            )
+        positive = {f"ratio[{number}]": value for number, value in enumerate(ratio or ())}
+        if self._variant == "window":
+            positive |= {"window_size": self.window_size, "alpha": self.alpha}
+        for name, value in positive.items():
+            if not 0 < value < math.inf:
+                raise RuntimeError(f"{name} must be a positive finite number, not {value}")
+
+    def _learn(
+        self,
+        train: list[Corpus],
+        dev: list[Corpus],
+        ratio: Sequence[float] | None,
+        progress: Progress,
+    ) -> BPE:
+        affixes = Affixes.of(self)
+        ids, languages, judges = self._spell(train, dev, affixes)
+        tokens, keys = list(ids), list(map(descending, ids))
+        wanted = max(0, self.num_merges - len(ids)) if self.total_symbols else self.num_merges
+        merges: dict[tuple[str, str], None] = {}
+        steps = self._steps(languages, judges, keys, ratio)
+        for done, (pair, queues) in zip(range(wanted), steps, strict=False):
+            left, right = tokens[pair[0]], tokens[pair[1]]
+            product = affixes.join(left, right)
+            if product not in ids:
+                ids[product] = len(tokens)
+                tokens.append(product)
+                keys.append(descending(product))
+            merges.pop((left, right), None)  # a pair that is merged twice keeps its later rank
+            merges[left, right] = None
+            for language, queue in zip(languages, queues, strict=True):
+                queue.update(language.merge(pair, ids[product]))
+            for judge in judges:
+                judge.merge(pair, ids[product])
+            if done % PROGRESS_STEP == 0:
+                progress(MERGING, done, wanted)
+        progress(MERGING, len(merges), len(merges))
+        return BPE(
+            ids,
+            list(merges),
+            continuing_subword_prefix=self.continuing_subword_prefix,
+            end_of_word_suffix=self.end_of_word_suffix,
+        )
+
+    def _spell(
+        self, train: list[Corpus], dev: list[Corpus], affixes: Affixes
+    ) -> tuple[dict[str, int], list[Language], list[Language]]:
+        """Return the first ids, and the training and development words in those ids."""
+        seen, seen_in_dev = (
+            affixes.tally(words for corpus in corpora for words in corpus.everything())
+            for corpora in (train, dev)
+        )
+        everywhere: Counter[int] = seen + seen_in_dev
+        first = [token.content for token in self.special_tokens]
+        first += choose_alphabet(everywhere, self.initial_alphabet, self.limit_alphabet)
+        ids = {token: id for id, token in enumerate(dict.fromkeys(first))}
+        table = symbol_table(seen, affixes, ids)
+        # Development text adds characters to the vocabulary, but not their forms with affixes.
+        dev_table = symbol_table(seen_in_dev, affixes, dict(ids))
+        dev_table[dev_table >= len(ids)] = GAP
+
+        def spelled(corpus: Corpus, table: Any) -> Iterator[Words]:
+            for words in map(affixes.symbols, corpus.everything()):
+                yield words._replace(symbols=table[words.symbols])
+
+        longest = longest_token(self.max_token_length)
+        languages = [
+            Language((words.without(GAP) for words in spelled(corpus, table)), longest)
+            for corpus in train
+        ]
+        judges = [Language(map(_whole, spelled(corpus, dev_table)), longest) for corpus in dev]
+        return ids, languages, judges
+
+    def _steps(
+        self,
+        languages: list[Language],
+        judges: list[Language],
+        keys: list[bytes],
+        ratio: Sequence[float] | None,
+    ) -> Iterator[tuple[Pair, list[PairQueue]]]:
+        """Yield each pair to merge, and for each language the queue that must hear of changes."""
+        at_first = [language.length for language in languages]
+        if self.global_merges:
+            shared = PairQueue(languages, keys)
+            for _ in range(self.global_merges):
+                if not (pair := shared.best(self.min_frequency)):
+                    return
+                yield pair, [shared] * len(languages)
+            del shared
+
+        def need(number: int) -> float:
+            if ratio:
+                return -at_first[number] / languages[number].length / ratio[number]
+            return (judges or languages)[number].length
+
+        queues = [PairQueue([language], keys) for language in languages]
+        active = [number for number, length in enumerate(at_first) if length or not ratio]
+        share = self.alpha / len(languages) if self._variant == "window" else math.inf
+        for turn in turns(active, need, max(1, self.window_size), share):
+            if pair := queues[turn].best(self.min_frequency):
+                yield pair, queues
+            elif turn in active:
+                active.remove(turn)
+
+
+def _whole(words: Words) -> Words:
+    """The words of which every symbol has an id."""
+    return words.where(~np.logical_or.reduceat(words.symbols == GAP, words.starts[:-1]))
+
+
+def _count(pipeline: Pipeline, sources: list[Rows], progress: Progress) -> Iterator[Corpus]:
+    """Count as `tokenizers` does for this trainer alone.
+
+    It seeks no added tokens, strips a text that nothing splits, and lets the pre-tokenizer take
+    the normalized text for the original.
+    """
+    normalizer, pre_tokenizer = pipeline.normalizer, pipeline.pre_tokenizer
+    if pre_tokenizer is None and byte_level_steps(pipeline)[-1:] != [True]:
+        steps = [] if normalizer is None else [normalizer]
+        normalizer = normalizers.Sequence([*steps, normalizers.Strip()])
+    elif normalizer is not None and _marks_the_start(pre_tokenizer):
+        sources = [map(normalizer.normalize_str, rows_of(source)) for source in sources]
+        normalizer = None
+    memory = memory_bytes(DEFAULT_MEMORY)
+    counter = WordCounter(Pipeline((), normalizer, pre_tokenizer, BPE()), memory)
+    rows = 0
+    for source in sources:
+        for batch in batches_of(source):
+            counter.feed(batch)
+            rows += len(batch.starts) - 1
+            progress(COUNTING, rows, None)
+        yield Corpus(counter.take(), counter.byte_level, memory)
+    progress(COUNTING, rows, rows)
+
+
+def _marks_the_start(stage: Stage | None) -> bool:
+    if isinstance(stage, Chain):
+        return any(map(_marks_the_start, stage))
+    return getattr(stage, "prepend_scheme", None) == "first"

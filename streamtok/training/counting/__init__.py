@@ -1,0 +1,1 @@
+"""Counts words within a memory budget, and stores the counts."""

@@ -1,0 +1,174 @@
+"""Splits texts into words as a pipeline does, and counts them."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise
+from typing import Protocol
+
+import numpy as np
+
+from ... import kernel, normalizers, pre_tokenizers
+from ...engine.interface import Pipeline, Texts
+from ...engine.python import PythonEngine
+from ...engine.select import NOT_BUILT, warn_once
+from ...errors import InputError, RowError, UnsupportedError
+from ...models import BPE
+from ...stage import Json, Stage
+from ...text.byte_alphabet import BYTE_CHARS
+from ...text.stages import Chain
+from .counts import WordCounts
+from .runs import Run
+from .words import Words
+
+_TO_BYTES = {ord(char): byte for byte, char in enumerate(BYTE_CHARS)}
+# Beyond these, larger tables only miss the processor's caches more often.
+_MOST_WORD_BYTES = 1 << 28
+_MOST_CHUNK_BYTES = 1 << 23
+
+
+class _Splitter(Protocol):
+    def count(self, texts: Texts) -> None:
+        """Count the words of the texts, or hold some back. A bad row is refused before any is."""
+
+    def flush(self) -> None:
+        """Count what was held back."""
+
+
+class WordCounter:
+    """Counts words within `memory` bytes. Added tokens are not words. Threads may share one.
+
+    If the kernel cannot split them, `on_slow` is told why.
+    """
+
+    def __init__(
+        self, pipeline: Pipeline, memory: int, on_slow: Callable[[str], None] = warn_once
+    ) -> None:
+        self._on_slow = on_slow
+        self.pipeline = replace(pipeline, model=BPE())
+        self.byte_level = byte_level_steps(pipeline)[-1:] == [True]
+        self._memory = memory
+        self._counts = WordCounts(min(memory // 3, _MOST_WORD_BYTES))
+        self._splitter: _Splitter | None = None
+        self._lock = threading.Lock()
+
+    def feed(self, texts: Texts) -> None:
+        with self._lock:
+            self._splitter = self._splitter or self._new_splitter()
+            self._splitter.count(texts)
+
+    def add_run(self, run: Run) -> None:
+        with self._lock:
+            self._counts.add_run(run)
+
+    def total(self) -> Run:
+        with self._lock:
+            if self._splitter:
+                self._splitter.flush()
+            return self._counts.total()
+
+    def take(self) -> Run:
+        """Return the total, and start again from nothing."""
+        run = self.total()
+        self._counts.forget()
+        return run
+
+    def _new_splitter(self) -> _Splitter:
+        try:
+            limit = min(self._memory // 8, _MOST_CHUNK_BYTES)
+            return _KernelSplitter(self.pipeline, self.byte_level, self._counts, limit)
+        except UnsupportedError as error:
+            self._on_slow(str(error))
+            return _PythonSplitter(self.pipeline, self.byte_level, self._counts)
+
+
+class _KernelSplitter:
+    def __init__(
+        self, pipeline: Pipeline, byte_level: bool, counts: WordCounts, limit: int
+    ) -> None:
+        if not kernel.AVAILABLE:
+            raise UnsupportedError(NOT_BUILT)
+        from ...engine.compiler import compile_splitter
+        from ...kernel._native import encode, train
+
+        splitter = compile_splitter(pipeline)
+        if splitter.byte_level != byte_level:
+            raise UnsupportedError("it seeks added tokens after the ByteLevel normalizer")
+        assert isinstance(counts.table, train.WordTable)
+        self._chunks = train.ChunkCounter(splitter.program, counts.table, limit)
+        self._spill = counts.spill
+        self._refusal = encode.TextError
+
+    def count(self, texts: Texts) -> None:
+        valid = np.ones(len(texts.starts) - 1, bool) if texts.valid is None else texts.valid
+        self._run(self._chunks.count, texts.data, texts.starts, valid)
+
+    def flush(self) -> None:
+        self._run(self._chunks.flush)
+
+    def _run(self, method: Callable[..., None], *arguments: object) -> None:
+        try:
+            method(*arguments, self._spill)
+        except self._refusal as error:
+            cause, row = error.args
+            raise (RowError(row, cause) if row >= 0 else InputError(cause)) from None
+
+
+class _PythonSplitter:
+    def __init__(self, pipeline: Pipeline, byte_level: bool, counts: WordCounts) -> None:
+        self._counts = counts
+        self._engine = PythonEngine(pipeline, "it only splits")
+        self._byte_level = byte_level
+
+    def count(self, texts: Texts) -> None:
+        for text in _decoded_rows(texts):
+            words = Counter(word for word, added in self._engine.words(text) if added is None)
+            self._counts.add(Words.of_bytes([self._stored(word) for word in words], words.values()))
+
+    def flush(self) -> None:
+        pass
+
+    def _stored(self, word: str) -> bytes:
+        return word.translate(_TO_BYTES).encode("latin-1") if self._byte_level else word.encode()
+
+
+def _decoded_rows(texts: Texts) -> list[str]:
+    rows = []
+    for row, (start, stop) in enumerate(pairwise(texts.starts.tolist())):
+        if texts.valid is None or texts.valid[row]:
+            try:
+                rows.append(str(texts.data[start:stop].data, "utf-8"))
+            except UnicodeDecodeError as error:
+                cause = f"the text is not valid UTF-8 (at byte {error.start})"
+                raise RowError(row, f"{cause}; mend or remove this row") from None
+    return rows
+
+
+def byte_level_steps(pipeline: Pipeline) -> list[bool]:
+    """Tell of each normalizer and then each pre-tokenizer whether it is ByteLevel."""
+
+    def of(stage: Stage | None) -> list[bool]:
+        if isinstance(stage, Chain):
+            return [found for step in stage for found in of(step)]
+        kinds = (normalizers.ByteLevel, pre_tokenizers.ByteLevel)
+        return [] if stage is None else [isinstance(stage, kinds)]
+
+    return of(pipeline.normalizer) + of(pipeline.pre_tokenizer)
+
+
+def splitting_rules(pipeline: Pipeline) -> Json:
+    """Return all that decides the words of a text. Counts can be added only if it is the same."""
+    stages = {"normalizer": pipeline.normalizer, "pre-tokenizer": pipeline.pre_tokenizer}
+    rules: Json = {
+        name: None if stage is None else stage.to_json() for name, stage in stages.items()
+    }
+    rules["added tokens"] = sorted(list(token[1:-1]) for token in pipeline.added)
+    return rules
+
+
+def differences(ours: Json, theirs: Json) -> str:
+    """Name the splitting rules that differ."""
+    return " and ".join(name for name in ours if ours[name] != theirs.get(name))

@@ -1,0 +1,95 @@
+"""A file of word counts: a magic string, a version, a frame of JSON, then the frames of a run."""
+
+from __future__ import annotations
+
+import json
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+from ...errors import InputError
+from ...stage import Json
+from ...stage.files import StrPath
+from ...storage.atomic import replacing
+from .runs import DamageError, FrameWriter, Run, parse_words, read_frames
+
+VERSION = 1
+_MAGIC = b"streamtok counts"
+_START = struct.Struct(f"<{len(_MAGIC)}sI")
+
+
+def write_counts(file: IO[bytes], header: Json, run: Run) -> None:
+    file.write(_START.pack(_MAGIC, VERSION))
+    frames = FrameWriter(file)
+    frames.write(json.dumps(header, ensure_ascii=False, sort_keys=True).encode())
+    for block in run:
+        frames.write_words(block)
+    frames.finish()
+
+
+def read_counts(file: IO[bytes]) -> tuple[Json, Run]:
+    """Check the whole file. The run is a copy, so the file may then be replaced."""
+    header, frames = _read_header(file)
+    return header, Run.of(map(parse_words, frames))
+
+
+def save_counts(path: StrPath, header: Json, run: Run) -> None:
+    """Replace the file in one step, so that a crash leaves the old one or the new one."""
+    try:
+        with replacing(path) as file:
+            write_counts(file, header, run)
+    except OSError as error:
+        raise InputError(
+            f"{os.fspath(path)}: cannot write the checkpoint ({error.strerror}); "
+            "choose another path"
+        ) from None
+
+
+def load_counts(path: StrPath) -> tuple[Json, Run]:
+    with checkpoint_errors(path), open(path, "rb") as file:
+        return read_counts(file)
+
+
+@contextmanager
+def checkpoint_errors(path: StrPath) -> Iterator[None]:
+    """Turn whatever is wrong with a checkpoint into an error that names it."""
+    name = os.fspath(path)
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{name}: cannot read it ({error.strerror}); check the path") from None
+    except DamageError as error:
+        raise InputError(
+            f"{name}: the checkpoint is damaged: {error}; use a good copy, or delete it and "
+            "count again"
+        ) from None
+    except _ForeignError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+class _ForeignError(Exception):
+    """The file is not one that this version writes."""
+
+
+def _read_header(file: IO[bytes]) -> tuple[Json, Iterator[bytes]]:
+    start = file.read(_START.size)
+    if not _MAGIC.startswith(start[: len(_MAGIC)]):
+        raise _ForeignError("this is not a streamtok checkpoint, or it is damaged; check the path")
+    if len(start) < _START.size:
+        raise DamageError("it is cut off")
+    _, version = _START.unpack(start)
+    if version != VERSION:
+        raise _ForeignError(
+            f"the checkpoint has version {version}, and this streamtok reads version {VERSION}; "
+            "update streamtok"
+        )
+    frames = read_frames(file, _START.size)
+    try:
+        header = json.loads(next(frames, b""))
+    except (ValueError, RecursionError):
+        header = None
+    if not isinstance(header, dict):
+        raise DamageError("its header is not a JSON object")
+    return header, frames

@@ -1,0 +1,148 @@
+"""Word counts on disk. Spilled counts and checkpoints are made of the same frames.
+
+A frame is a payload's size (8 bytes) and CRC-32 (4 bytes), then the payload. Each CRC goes on from
+the one before, so a frame that is lost or moved shows too. An empty frame ends the file. A block
+of words is their number (8 bytes), counts (8 each), lengths (4 each) and bytes. All numbers are
+little-endian.
+"""
+
+from __future__ import annotations
+
+import os
+import struct
+import tempfile
+import threading
+import weakref
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+import numpy as np
+
+from ...errors import InputError
+from .words import Words, starts_of
+
+BLOCK_BYTES = 1 << 19
+_FRAME = struct.Struct("<QI")
+_SIZE = struct.Struct("<Q")
+
+
+class DamageError(Exception):
+    """Frames are not as they were written. The message says how."""
+
+
+class FrameWriter:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._crc = 0
+
+    def write(self, payload: bytes) -> None:
+        self._crc = zlib.crc32(payload, self._crc)
+        self._file.write(_FRAME.pack(len(payload), self._crc))
+        self._file.write(payload)
+
+    def write_words(self, words: Words) -> None:
+        columns = words.counts.astype("<u8"), words.lengths.astype("<u4"), words.symbols
+        self.write(b"".join([_SIZE.pack(words.size), *(column.data for column in columns)]))
+
+    def finish(self) -> None:
+        self.write(b"")
+        self._file.flush()
+
+
+def read_frames(file: IO[bytes], at: int) -> Iterator[bytes]:
+    """Yield the checked payloads from position `at`. Others may move the file in between."""
+    end = file.seek(0, os.SEEK_END)
+    crc = 0
+    while True:
+        if end - at < _FRAME.size:
+            raise DamageError("it is cut off")
+        file.seek(at)
+        size, expected = _FRAME.unpack(file.read(_FRAME.size))
+        at += _FRAME.size + size
+        if at > end:
+            raise DamageError("it is cut off")
+        payload = file.read(size)
+        crc = zlib.crc32(payload, crc)
+        if crc != expected:
+            raise DamageError("a checksum does not match")
+        if not payload:
+            if at < end:
+                raise DamageError("there are bytes after its end")
+            return
+        yield payload
+
+
+def parse_words(payload: bytes) -> Words:
+    try:
+        (size,) = _SIZE.unpack_from(payload)
+        counts = np.frombuffer(payload, "<u8", size, _SIZE.size)
+        lengths = np.frombuffer(payload, "<u4", size, _SIZE.size + counts.nbytes)
+        symbols = np.frombuffer(payload, np.uint8, -1, _SIZE.size + counts.nbytes + lengths.nbytes)
+    except (struct.error, ValueError, OverflowError):
+        raise DamageError("a block of words is malformed") from None
+    starts = starts_of(lengths)
+    if not size or starts[-1] != len(symbols) or not lengths.all() or not counts.all():
+        raise DamageError("a block of words is malformed")
+    return Words(symbols, starts, counts.astype(np.uint64))
+
+
+class Run:
+    """Distinct words in byte order, in a temporary file that has no name and so never lingers."""
+
+    def __init__(self) -> None:
+        self.words = 0
+        self.bytes = 0
+        self._file = tempfile.SpooledTemporaryFile(BLOCK_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._writer = FrameWriter(self._file)
+        self._lock = threading.Lock()
+
+    @classmethod
+    def of(cls, blocks: Iterable[Words]) -> Run:
+        run = cls()
+        for block in blocks:
+            run.append(block)
+        run.finish()
+        return run
+
+    def append(self, words: Words) -> None:
+        try:
+            for block in _even_blocks(words):
+                self._writer.write_words(block)
+        except OSError as error:
+            raise _no_room(error) from None
+        self.words += words.size
+        self.bytes += len(words.symbols)
+
+    def finish(self) -> None:
+        try:
+            self._writer.finish()
+        except OSError as error:
+            raise _no_room(error) from None
+
+    def __iter__(self) -> Iterator[Words]:
+        frames = read_frames(self._file, 0)
+        while True:
+            with self._lock:  # trainers that have been merged share their runs
+                payload = next(frames, None)
+            if payload is None:
+                return
+            yield parse_words(payload)
+
+
+def _even_blocks(words: Words) -> Iterator[Words]:
+    """Cut words into blocks of about `BLOCK_BYTES`, so that reading takes little memory."""
+    ends = words.starts + np.arange(words.size + 1) * 12
+    start = 0
+    while start < words.size:
+        stop = min(words.size, int(np.searchsorted(ends, ends[start] + BLOCK_BYTES)))
+        yield words.part(start, stop)
+        start = stop
+
+
+def _no_room(error: OSError) -> InputError:
+    return InputError(
+        f"cannot write word counts in {tempfile.gettempdir()} ({error.strerror}); "
+        "free some space there, or set TMPDIR to another folder"
+    )

@@ -1,0 +1,84 @@
+"""Counts the words of Python strings, as `Tokenizer.train` takes them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from ...engine.interface import Pipeline, Request, Texts
+from ...engine.select import select_engine
+from ...models import WordLevel
+from ..progress import Progress
+from .corpus import Corpus
+from .counter import WordCounter
+from .counts import WordCounts
+from .runs import Run
+from .words import Words, texts_of
+
+_BATCH_CHARS = 1 << 20
+COUNTING = "Count words"
+
+
+def count_strings(
+    pipeline: Pipeline, texts: Iterable[str | list[str]], memory: int, progress: Progress
+) -> Corpus:
+    counter = WordCounter(pipeline, memory)
+    added = _AddedTokenCounter(pipeline)
+    rows = 0
+    for batch in batches_of(texts):
+        counter.feed(batch)
+        added.feed(batch)
+        rows += len(batch.starts) - 1
+        progress(COUNTING, rows, None)
+    progress(COUNTING, rows, rows)
+    corpus = Corpus(counter.total(), counter.byte_level, memory)
+    return Corpus(added.along_with(corpus), False, memory) if added.counts else corpus
+
+
+class _AddedTokenCounter:
+    """`tokenizers` counts an added token in the text as a word, spelled as it stands there."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.counts: Counter[str] = Counter()
+        # With this model each stretch between added tokens is one token, of an id of its own.
+        self._other = max((token.id for token in pipeline.added), default=0) + 1
+        finder = replace(pipeline, pre_tokenizer=None, model=WordLevel({"": self._other}, ""))
+        self._engine = select_engine(finder) if pipeline.added else None
+
+    def feed(self, texts: Texts) -> None:
+        if self._engine:
+            tokens = self._engine.encode(texts, Request(spellings=True))
+            found = tokens.spellings.items()
+            self.counts.update(word for at, word in found if tokens.ids[at] != self._other)
+
+    def along_with(self, corpus: Corpus) -> Run:
+        """Return these words and those of the corpus, as UTF-8: ByteLevel never saw these."""
+        counts = WordCounts(corpus.memory // 3)
+        counts.add(Words.of_bytes([word.encode() for word in self.counts], self.counts.values()))
+        for words in corpus.everything():
+            counts.add(words.utf8())
+        return counts.total()
+
+
+def rows_of(items: Iterable[str | list[str]]) -> Iterator[str]:
+    for item in items:
+        several = isinstance(item, Iterable) and not isinstance(item, str | bytes | Mapping)
+        for text in item if several else [item]:
+            if not isinstance(text, str):
+                raise TypeError(
+                    f"training takes str or lists of str, and was given {type(text).__name__}"
+                )
+            yield text
+
+
+def batches_of(items: Iterable[str | list[str]]) -> Iterator[Texts]:
+    rows: list[bytes] = []
+    size = 0
+    for text in rows_of(items):
+        rows.append(text.encode())
+        size += len(text) + 16
+        if size >= _BATCH_CHARS:
+            yield texts_of(rows)
+            rows, size = [], 0
+    yield texts_of(rows)

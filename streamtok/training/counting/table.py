@@ -1,0 +1,79 @@
+"""The table in which words are counted: the kernel's, or its twin in plain Python."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any, Protocol
+
+from ... import kernel
+from .words import Words
+
+_BYTES_PER_ENTRY = 150
+
+
+class WordTable(Protocol):
+    def __len__(self) -> int: ...
+
+    def full(self) -> bool:
+        """Tell whether the table has reached its limit. It still takes more."""
+
+    def add(self, words: Words, /) -> None: ...
+
+    def drain(self, block_bytes: int, sink: Callable[[tuple[Any, Any, Any]], None], /) -> None:
+        """Hand over the words in byte order and empty the table, unless the sink raises."""
+
+
+class PythonWordTable:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._counts: Counter[bytes] = Counter()
+        self._bytes = 0
+
+    def __len__(self) -> int:
+        return len(self._counts)
+
+    def full(self) -> bool:
+        return self._bytes >= self._limit
+
+    def add(self, words: Words) -> None:
+        data = words.symbols.tobytes()
+        spans = pairwise(words.starts.tolist())
+        for (start, stop), count in zip(spans, words.counts.tolist(), strict=True):
+            word = data[start:stop]
+            if word not in self._counts:
+                self._bytes += len(word) + _BYTES_PER_ENTRY
+            self._counts[word] += count
+
+    def drain(self, block_bytes: int, sink: Callable[[Words], None]) -> None:
+        words = sorted(self._counts)
+        step = max(1, block_bytes * len(words) // max(1, self._bytes))
+        for start in range(0, len(words), step):
+            block = words[start : start + step]
+            sink(Words.of_bytes(block, (self._counts[word] for word in block)))
+        self._counts.clear()
+        self._bytes = 0
+
+
+def new_table(limit: int) -> WordTable:
+    """Return a table that is full at `limit` bytes."""
+    if not kernel.AVAILABLE:
+        return PythonWordTable(limit)
+    from ...kernel._native import train
+
+    return train.WordTable(limit)
+
+
+def unite(first: Words, second: Words) -> Words:
+    """Join two lists that are in byte order into one, adding the counts of shared words."""
+    if kernel.AVAILABLE:
+        from ...kernel._native import train
+
+        return Words(*train.unite(first, second))
+    table = PythonWordTable(0)
+    table.add(first)
+    table.add(second)
+    blocks: list[Words] = []
+    table.drain(2**62, blocks.append)
+    return Words.joined(blocks)

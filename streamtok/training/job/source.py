@@ -1,0 +1,59 @@
+"""Tells whether the source given to `train` names files or is a stream of batches."""
+
+from __future__ import annotations
+
+import os
+import re
+import reprlib
+from collections.abc import Collection, Iterable, Mapping
+from itertools import chain, islice
+from typing import Any
+
+import pyarrow as pa
+
+from ...corpus import is_dataset
+from ...errors import InputError
+
+_STREAM_BATCH_ROWS = 256
+
+
+def classify(source: Any, column: str) -> tuple[Any, bool]:
+    """Return an iterable of batches and True, or what `find_inputs` takes and False."""
+    names = {kind.__name__ for kind in type(source).__mro__}
+    if names & {"DatasetDict", "IterableDatasetDict"}:
+        raise InputError(f"train on one split of the dataset: it has {', '.join(map(str, source))}")
+    if "IterableDataset" in names and hasattr(source, "iter"):
+        return source.iter(_STREAM_BATCH_ROWS), True
+    if is_dataset(source) or isinstance(source, str | os.PathLike):
+        return source, False
+    if isinstance(source, Mapping) or names & {"Table", "RecordBatch", "DataFrame"}:
+        return [source], True
+    if isinstance(source, pa.Array | pa.ChunkedArray):
+        return [{column: source}], True
+    if names & {"Column", "IterableColumn"}:  # of a dataset
+        return source, True
+    if not isinstance(source, Iterable):
+        raise InputError(
+            f"cannot train on {type(source).__name__}: pass files, a dataset or batches"
+        )
+    rest = iter(source)
+    first = list(islice(rest, 1))
+    # Strings in a list are names. From an iterator they are rows, unless it yields files' names.
+    names_files = any(
+        isinstance(item, os.PathLike)
+        or (isinstance(item, str) and (isinstance(source, Collection) or os.path.isfile(item)))
+        for item in first
+    )
+    if names_files and _is_prose(first[0]):
+        raise InputError(
+            f"there is no file or folder {reprlib.repr(first[0])}. Strings in a list name files: "
+            f"to train on the strings themselves, pass {{{column!r}: strings}}"
+        )
+    return chain(first, rest), not names_files
+
+
+def _is_prose(item: Any) -> bool:
+    """Tell whether this has spaces, and no sign of being a path, pattern or URL."""
+    if not isinstance(item, str) or " " not in item or os.path.exists(item):
+        return False
+    return not re.search(r"[/\\*]|\.\w+$", item)

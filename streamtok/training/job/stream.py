@@ -1,0 +1,106 @@
+"""Cuts a stream of batches into pieces of work, which a later run can recognise."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ...adapters.texts import text_column
+from ...columns.texts import whole_texts
+from ...errors import InputError
+from .tally import Counted
+
+_PIECE_BYTES = 1 << 21
+_ROW_BYTES = 8  # so that empty rows fill a piece too
+
+
+class Piece(NamedTuple):
+    first_row: int
+    texts: pa.Array
+    stamp: str  # the number of rows, and a digest of their text
+
+    @property
+    def name(self) -> str:
+        return _name(self.first_row)
+
+
+def new_pieces(
+    batches: Iterable[Any], column: str, counted: Mapping[str, Counted] | None
+) -> Iterator[Piece]:
+    """Yield the pieces that are not `counted`, which is None if there is no checkpoint.
+
+    A stream cannot be sought in, so what was counted is read again, and must be as it was.
+    """
+    rows = _Rows(batches, column)
+    first_row = 0
+    while True:
+        known = (counted or {}).get(_name(first_row))
+        texts = rows.take(int(known.stamp.split()[0]) if known else None)
+        if not len(texts):
+            return
+        piece = Piece(first_row, texts, "" if counted is None else _stamp(texts))
+        if not known:
+            yield piece
+        elif piece.stamp != known.stamp:
+            raise InputError(
+                f"{piece.name} is not what the checkpoint counted: give the same rows in the same "
+                "order, with any new ones after them, or use another checkpoint folder"
+            )
+        first_row += len(texts)
+
+
+def _name(first_row: int) -> str:
+    return f"the stream from row {first_row}"
+
+
+def _stamp(array: pa.Array) -> str:
+    texts = whole_texts(array)
+    digest = hashlib.sha256(np.diff(texts.starts).astype("<i8").data)
+    digest.update(texts.data[texts.starts[0] : texts.starts[-1]].data)
+    return f"{len(array)} {digest.hexdigest()[:24]}"
+
+
+class _Rows:
+    """The stream's rows, whatever batches they came in."""
+
+    def __init__(self, batches: Iterable[Any], column: str) -> None:
+        self._chunks = (chunk for batch in batches for chunk in _chunks(batch, column))
+        self._rest: pa.Array | None = None
+
+    def take(self, count: int | None) -> pa.Array:
+        """Return `count` rows, or else a piece's worth; fewer at the end."""
+        taken = []
+        wanted = _PIECE_BYTES if count is None else count
+        while wanted > 0:
+            chunk = next(self._chunks, None) if self._rest is None else self._rest
+            if chunk is None:
+                break
+            if count is None:
+                starts = np.frombuffer(
+                    chunk.buffers()[1], np.int64, len(chunk) + 1, chunk.offset * 8
+                )
+                starts = starts[: wanted // _ROW_BYTES + 2]
+                sizes = starts - starts[0] + np.arange(len(starts)) * _ROW_BYTES
+                rows = min(len(chunk), int(np.searchsorted(sizes, wanted)))
+                wanted -= int(sizes[rows])
+            else:
+                rows = min(len(chunk), wanted)
+                wanted -= rows
+            taken.append(chunk[:rows])
+            self._rest = chunk[rows:] if rows < len(chunk) else None
+        # A copy, since a slice would take its whole batch along to the worker.
+        return pa.concat_arrays(taken) if taken else pa.nulls(0)
+
+
+def _chunks(batch: Any, column: str) -> Iterator[pa.Array]:
+    if isinstance(batch, tuple):
+        batch = list(batch)
+    is_bare = batch is None or isinstance(batch, str | list | pa.Array | pa.ChunkedArray)
+    texts = text_column({column: batch} if is_bare else batch, column)
+    for chunk in texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]:
+        if len(chunk):
+            yield chunk.cast(pa.large_binary())

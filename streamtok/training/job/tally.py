@@ -1,0 +1,64 @@
+"""What a set of word counts was made from."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ...engine.interface import Texts
+from ...shards.manifest import digest
+from ...stage import Json
+
+_SAMPLED_PARTS = 16
+_ROWS_PER_PART = 32
+_BYTES_PER_ROW = 1000
+
+
+class Counted(NamedTuple):
+    """The parts of one source that have been counted."""
+
+    stamp: str  # changes with the source's content
+    parts: list[int]
+    last: int | None  # the number of its last part, once that is known
+
+
+@dataclass
+class Tally:
+    sources: dict[str, Counted] = field(default_factory=dict)
+    rows: int = 0
+    text_bytes: int = 0
+    # Some rows of a few parts. The parts with the lowest keys stay, whoever counted them.
+    sample: dict[str, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def from_json(cls, fields: Json) -> Tally:
+        sources = {name: Counted(*counted) for name, counted in fields["sources"].items()}
+        return cls(sources, fields["rows"], fields["text_bytes"], fields["sample"])
+
+    def to_json(self) -> Json:
+        return asdict(self)
+
+    def note_texts(self, texts: Texts, source: str, part: int) -> None:
+        rows = len(texts.starts) - 1
+        self.rows += rows
+        self.text_bytes += int(texts.starts[-1] - texts.starts[0])
+        if (key := digest(source, part)) not in self.sample:
+            chosen = np.arange(0, rows, max(1, -(-rows // _ROWS_PER_PART)))
+            chosen = chosen if texts.valid is None else chosen[texts.valid[chosen]]
+            heads = (texts.data[texts.starts[i] : texts.starts[i + 1]] for i in chosen)
+            self.sample[key] = [str(row[:_BYTES_PER_ROW].data, "utf-8", "ignore") for row in heads]
+
+    def overlaps(self, other: Tally) -> bool:
+        shared = self.sources.keys() & other.sources.keys()
+        return any({*self.sources[name].parts} & {*other.sources[name].parts} for name in shared)
+
+    def add(self, other: Tally) -> None:
+        for name, new in other.sources.items():
+            old = self.sources.get(name, Counted(new.stamp, [], None))
+            last = old.last if new.last is None else new.last
+            self.sources[name] = Counted(old.stamp, old.parts + new.parts, last)
+        self.rows += other.rows
+        self.text_bytes += other.text_bytes
+        self.sample = dict(sorted((self.sample | other.sample).items())[:_SAMPLED_PARTS])

@@ -1,0 +1,234 @@
+"""Where a streaming trainer starts from, and how it makes a whole tokenizer of what it learns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from .. import decoders, pre_tokenizers, processors
+from ..errors import InputError
+from ..models import BPE, Model, Unigram, WordPiece
+from ..models.base import BYTE_TOKENS
+from ..processors.loading import load_processor
+from ..stage import Json
+from ..stage.fields import unsigned
+from ..text.byte_alphabet import BYTE_CHARS
+from ..text.pattern import Regex
+from ..tokenizer import Tokenizer
+from ..tokenizer.added_token import AddedToken
+from ..tokenizer.added_vocabulary import AddedVocabulary
+from ..tokenizer.sources import as_tokenizer
+from ..tokenizer.spec import Spec
+from .algorithms.alphabet import Affixes
+from .algorithms.base import Trainer, special_tokens_of
+from .algorithms.bpe import BpeTrainer, WordPieceTrainer
+from .algorithms.extension import extend_model
+from .algorithms.misreading import misread_tokens
+from .algorithms.unigram import UnigramTrainer
+from .algorithms.word_level import WordLevelTrainer
+from .counting.corpus import Corpus
+from .counting.counter import byte_level_steps
+from .progress import Progress
+
+# Marks stay with their letters, which Indic scripts need, and numbers go in threes.
+_PATTERN = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+
+
+class Limits(NamedTuple):
+    vocab_size: int
+    min_frequency: int = 0
+    max_token_length: int | None = None
+    limit_alphabet: int | None = None
+
+
+@dataclass(frozen=True)
+class Start:
+    """A tokenizer whose vocabulary is to be replaced or, if `extends`, made larger."""
+
+    tokenizer: Tokenizer
+    extends: bool
+
+    @classmethod
+    def of(cls, like: Any, extend: Any, special_tokens: Any) -> Start:
+        if like is not None and extend is not None:
+            raise InputError(
+                "`like` learns a new vocabulary and `extend` adds to an old one; give only one"
+            )
+        source = extend if like is None else like
+        if source is None:
+            tokenizer = _default_tokenizer()
+            special_tokens = ["<|endoftext|>"] if special_tokens is None else special_tokens
+        else:
+            tokenizer = _tokenizer_of(as_tokenizer(source)._spec)
+        if special_tokens is not None:
+            tokenizer.add_special_tokens(special_tokens_of(special_tokens))
+        if extend is not None and not isinstance(tokenizer.model, BPE):
+            raise InputError(
+                "only a BPE tokenizer can be extended, and this one's model is "
+                f"{type(tokenizer.model).__name__}; use `like` to learn a new vocabulary for it"
+            )
+        return cls(tokenizer, extend is not None)
+
+    def check(self, limits: Limits) -> None:
+        """Refuse limits that cannot be met. This needs no counts."""
+        for name, value in limits._asdict().items():
+            if value is not None:
+                unsigned(value, name)
+        if self.extends:
+            least = self.tokenizer.get_vocab_size()
+            cause = f"vocab_size is the new total, and the tokenizer already has {least:,} tokens"
+        else:
+            least = len({*self._reserved(), *self._alphabet()})
+            cause = f"the special tokens and the alphabet alone take {least:,} ids"
+        if limits.vocab_size < max(least, 1):
+            raise InputError(f"vocab_size {limits.vocab_size} is too small: {cause}; raise it")
+        if self.extends and limits.limit_alphabet is not None:
+            raise InputError("limit_alphabet does not apply to `extend`; leave it out")
+        if limits.limit_alphabet is not None and limits.limit_alphabet < len(self._alphabet()):
+            raise InputError(
+                "a byte-level tokenizer needs all 256 bytes, or it loses text; "
+                "leave out limit_alphabet"
+            )
+        if not self.extends:
+            self._trainer(limits)
+
+    def build(self, corpus: Corpus, limits: Limits, progress: Progress) -> Tokenizer:
+        spec = self.tokenizer._spec
+        taken, misread = {*self._reserved(), *BYTE_TOKENS}, misread_tokens(spec.decoder)
+
+        def banned(token: str) -> bool:
+            return token in taken or misread(token)
+
+        if not self.extends:
+            model = self._trainer(limits)._train(corpus, spec.model, progress, banned)
+            return _tokenizer_of(self._renumbered(model))
+        assert isinstance(spec.model, BPE)
+        model = extend_model(
+            corpus,
+            spec.model,
+            spec.added.ids,
+            spec.decoder,
+            vocab_size=limits.vocab_size,
+            min_frequency=limits.min_frequency,
+            max_token_length=limits.max_token_length,
+            progress=progress,
+            banned=banned,
+        )
+        return _tokenizer_of(replace(spec, model=model))
+
+    def _trainer(self, limits: Limits) -> Trainer:
+        """The trainer for the tokenizer's kind of model. Its special tokens only reserve ids."""
+        model, reserved, alphabet = self.tokenizer.model, self._reserved(), self._alphabet()
+        trainer: Trainer
+        if isinstance(model, BPE):
+            trainer = BpeTrainer(
+                initial_alphabet=alphabet,
+                continuing_subword_prefix=model.continuing_subword_prefix,
+                end_of_word_suffix=model.end_of_word_suffix,
+            )
+            if model.byte_fallback:  # rare characters can be spelled, so they need not crowd
+                trainer.limit_alphabet = (limits.vocab_size - len(reserved)) // 2
+        elif isinstance(model, WordPiece):
+            prefix = model.continuing_subword_prefix
+            trainer = WordPieceTrainer(initial_alphabet=alphabet, continuing_subword_prefix=prefix)
+        elif isinstance(model, Unigram):
+            trainer = UnigramTrainer(initial_alphabet=alphabet, unk_token=_unk_token(model))
+        else:
+            trainer = WordLevelTrainer()
+        for name, value in limits._asdict().items():
+            if value != Limits._field_defaults.get(name):
+                if not hasattr(trainer, name):
+                    raise InputError(
+                        f"{name} does not apply to {type(model).__name__}; leave it out"
+                    )
+                setattr(trainer, name, value)
+        trainer.special_tokens = [AddedToken(token) for token in reserved]
+        return trainer
+
+    def _alphabet(self) -> list[str]:
+        return list(BYTE_CHARS) if any(byte_level_steps(self.tokenizer._pipeline())) else []
+
+    def _reserved(self) -> list[str]:
+        """The tokens that the pipeline relies on, whatever the text, in their old order."""
+        spec = self.tokenizer._spec
+        tokens = [*spec.added.ids]
+
+        def note(token: str, id: int) -> int:
+            tokens.append(self._meant(token, id))
+            return id
+
+        self._with_new_ids(note)
+        if (unk_token := _unk_token(spec.model)) is not None:
+            tokens.append(unk_token)
+        if getattr(spec.model, "byte_fallback", False):
+            tokens += BYTE_TOKENS
+        old_ids = {token: self.tokenizer.token_to_id(token) for token in tokens}
+        tokens = sorted(old_ids, key=lambda token: (old_ids[token] is None, old_ids[token]))
+
+        prefix, suffix = Affixes.of(spec.model)
+        affixed = sorted({(prefix, ""), ("", suffix), (prefix, suffix)} - {("", "")})
+        return tokens + [a + char + b for a, b in affixed for char in self._alphabet()]
+
+    def _meant(self, token: str, id: int) -> str:
+        """The token that a stage means, since some files give it a name that it does not have."""
+        if self.tokenizer.token_to_id(token) is not None:
+            return token
+        return self.tokenizer.id_to_token(id) or token
+
+    def _renumbered(self, model: Model) -> Spec:
+        spec = self._with_new_ids(lambda token, id: model.vocab[self._meant(token, id)])
+        tokens = [token for _, token in sorted(spec.added.tokens.items())]
+        return replace(spec, model=model, added=AddedVocabulary().extended(tokens, model)[0])
+
+    def _with_new_ids(self, new_id: Callable[[str, int], int]) -> Spec:
+        """Return the tokenizer's parts, with other ids in the post-processor and the padding."""
+        spec = self.tokenizer._spec
+        if spec.post_processor is not None:
+            fields = spec.post_processor.to_json()
+            _replace_ids(fields, new_id)
+            spec = replace(spec, post_processor=load_processor(fields))
+        if spec.padding is not None:
+            pad_id = new_id(spec.padding.pad_token, spec.padding.pad_id)
+            spec = replace(spec, padding=replace(spec.padding, pad_id=pad_id))
+        return spec
+
+
+def _replace_ids(processor: Json, new_id: Callable[[str, int], int]) -> None:
+    for step in processor.get("processors", ()):
+        _replace_ids(step, new_id)
+    for name in ("cls", "sep"):
+        if name in processor:
+            processor[name][1] = new_id(*processor[name])
+    for special in processor.get("special_tokens", {}).values():
+        special["ids"] = list(map(new_id, special["tokens"], special["ids"]))
+
+
+def _unk_token(model: Model) -> str | None:
+    if isinstance(model, Unigram):
+        return None if model.unk_id is None else model.pieces[model.unk_id]
+    return getattr(model, "unk_token", None)
+
+
+def _tokenizer_of(spec: Spec) -> Tokenizer:
+    """A tokenizer with stages of its own, which changes to those of `spec` do not reach."""
+    tokenizer = Tokenizer(spec.model)
+    stages: dict[str, Any] = {name: stage._frozen() for name, stage in spec.stages().items()}
+    tokenizer._start(replace(spec, **stages))
+    return tokenizer
+
+
+def _default_tokenizer() -> Tokenizer:
+    tokenizer = Tokenizer(BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [
+            pre_tokenizers.Split(Regex(_PATTERN), "isolated"),
+            pre_tokenizers.ByteLevel(add_prefix_space=False, trim_offsets=False, use_regex=False),
+        ]
+    )
+    tokenizer.post_processor = processors.ByteLevel(add_prefix_space=False, trim_offsets=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    return tokenizer

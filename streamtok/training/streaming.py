@@ -1,0 +1,205 @@
+"""A trainer that takes a corpus a batch at a time, and can stop, be merged and go on."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import InputError, TokenizerError
+from ..stage import Json
+from ..stage.fields import field
+from ..stage.files import StrPath
+from ..tokenizer import Tokenizer
+from ..tokenizer.added_token import AddedToken
+from .counting import file as checkpoint
+from .counting.budget import DEFAULT_MEMORY, memory_bytes
+from .counting.corpus import Corpus
+from .counting.counter import WordCounter, differences, splitting_rules
+from .counting.runs import DamageError, Run
+from .progress import Progress, silent
+from .start import Limits, Start
+
+# Far past any corpus, and far enough below 2**64 that no count of words or pairs can wrap.
+_MOST_BYTES = 2**58
+
+
+@dataclass(frozen=True)
+class TrainingReport:
+    """What went into a vocabulary.
+
+    `words` are the distinct words. Of those, `dropped_words` did not fit into the memory budget,
+    and they are `dropped_share` (from 0 to 1) of the text. `streamtok.train` also measures
+    `bytes_per_token` on a sample.
+    """
+
+    vocab_size: int
+    rows: int
+    text_bytes: int
+    words: int
+    dropped_words: int
+    dropped_share: float
+    bytes_per_token: float | None = None
+
+    def __str__(self) -> str:
+        lines = [
+            f"Trained {self.vocab_size:,} tokens on {self.rows:,} rows, "
+            f"{self.text_bytes / 1e6:,.1f} MB of text, {self.words:,} distinct words."
+        ]
+        if self.dropped_words:
+            lines.append(
+                f"To fit into memory, {self.dropped_words:,} words were left out or cut short, "
+                f"{self.dropped_share:.2%} of the text."
+            )
+        if self.bytes_per_token is not None:
+            lines.append(f"A sample takes {self.bytes_per_token:.2f} bytes per token.")
+        return "\n".join(lines)
+
+
+class StreamingBpeTrainer:
+    """Counts the words of the batches that it is fed, and builds a tokenizer from the counts.
+
+    By default the tokenizer is byte-level, with `<|endoftext|>` unless `special_tokens` are
+    given. `like` keeps another tokenizer's pipeline and added tokens, and learns a new vocabulary.
+    `extend` also keeps its ids and merges, and adds to them. Both take what `encoder` takes.
+
+    The result depends on the text and the options, but not on batch sizes or order. Counts past
+    `memory`, a size such as "512MB", go to temporary files.
+    """
+
+    def __init__(
+        self,
+        *,
+        like: Any = None,
+        extend: Any = None,
+        special_tokens: Sequence[str | AddedToken] | None = None,
+        column: str = "text",
+        memory: int | str = DEFAULT_MEMORY,
+    ) -> None:
+        self._begin(Start.of(like, extend, special_tokens), column, memory)
+
+    def _begin(self, start: Start, column: str, memory: int | str) -> None:
+        self._start = start
+        self._memory = memory_bytes(memory)
+        self._counter = WordCounter(start.tokenizer._pipeline(), self._memory)
+        self._rows = self._text_bytes = 0
+        self.column = column
+        self.report: TrainingReport | None = None  # of the last build
+
+    def feed(self, batch: Any) -> None:
+        """Count a row, a dict of lists, an Arrow table or record batch, or a data frame."""
+        from ..adapters.texts import text_column
+        from ..columns.texts import whole_texts
+
+        if isinstance(batch, str | list | tuple):
+            raise InputError(f"feed takes named columns: pass {{{self.column!r}: strings}}")
+        texts = whole_texts(text_column(batch, self.column))
+        self._counter.feed(texts)
+        self._rows += len(texts.starts) - 1
+        self._text_bytes += int(texts.starts[-1] - texts.starts[0])
+
+    def merge(self, other: StreamingBpeTrainer) -> None:
+        """Add the counts of another trainer, which stays as it is."""
+        if not isinstance(other, StreamingBpeTrainer):
+            raise TypeError(f"merge takes a StreamingBpeTrainer, not {type(other).__name__}")
+        if different := differences(self._rules(), other._rules()):
+            raise InputError(
+                f"cannot merge trainers with different pipelines: they differ in their {different}"
+                "; make both with the same `like`, `extend` and `special_tokens`"
+            )
+        self._add(other._counter.total(), other._rows, other._text_bytes)
+
+    def build(
+        self,
+        vocab_size: int,
+        *,
+        min_frequency: int = 0,
+        max_token_length: int | None = None,
+        limit_alphabet: int | None = None,
+    ) -> Tokenizer:
+        """Return a tokenizer of `vocab_size` tokens in all, or fewer if the text runs out.
+
+        The options are those of `trainers.BpeTrainer`. This sets `report`, and feeding may go on.
+        """
+        return self._build(Limits(vocab_size, min_frequency, max_token_length, limit_alphabet))
+
+    def save(self, path: StrPath) -> None:
+        """Write a checkpoint. A crash leaves the file that was there before."""
+        checkpoint.save_counts(path, self._header(), self._counter.total())
+
+    @classmethod
+    def load(cls, path: StrPath, *, memory: int | str | None = None) -> StreamingBpeTrainer:
+        """Read a checkpoint. `memory` replaces the budget that it was saved with."""
+        trainer = cls.__new__(cls)
+        header, run = checkpoint.load_counts(path)
+        if "tally" in header:
+            raise InputError(
+                f"{path} belongs to the checkpoint folder of `streamtok.train`: "
+                "pass that folder to it as `checkpoint`"
+            )
+        with checkpoint.checkpoint_errors(path):
+            trainer._restore(header, run, memory)
+        return trainer
+
+    def _build(self, limits: Limits, progress: Progress = silent) -> Tokenizer:
+        self._start.check(limits)
+        corpus = Corpus(self._counter.total(), self._counter.byte_level, self._memory)
+        if not corpus.size:
+            raise InputError(
+                f"there is no text to train on; give rows with words in the column {self.column!r}"
+            )
+        tokenizer = self._start.build(corpus, limits, progress)
+        self.report = TrainingReport(
+            tokenizer.get_vocab_size(), self._rows, self._text_bytes, corpus.size, *corpus.dropped
+        )
+        if corpus.dropped.words:
+            warnings.warn(str(corpus.dropped), stacklevel=3)
+        if self.report.vocab_size > limits.vocab_size:
+            warnings.warn(
+                "the special tokens and the text's characters alone take "
+                f"{self.report.vocab_size:,} ids, which is more than vocab_size; raise it",
+                stacklevel=3,
+            )
+        return tokenizer
+
+    def _rules(self) -> Json:
+        return splitting_rules(self._counter.pipeline)
+
+    def _add(self, run: Run, rows: int, text_bytes: int) -> None:
+        if self._text_bytes + text_bytes > _MOST_BYTES:
+            raise InputError("together the trainers have counted too much text for 64-bit counts")
+        self._counter.add_run(run)
+        self._rows += rows
+        self._text_bytes += text_bytes
+
+    def _header(self) -> Json:
+        return {
+            "tokenizer": self._start.tokenizer._json_bytes().decode(),
+            "extends": self._start.extends,
+            "column": self.column,
+            "memory": self._memory,
+            "rows": self._rows,
+            "text_bytes": self._text_bytes,
+        }
+
+    def _restore(self, header: Json, run: Run, memory: int | str | None = None) -> None:
+        try:
+            tokenizer = Tokenizer.from_str(field(header, "tokenizer", str))
+            start = Start(tokenizer, field(header, "extends", bool))
+            column, saved_memory = field(header, "column", str), field(header, "memory", int)
+            rows, text_bytes = field(header, "rows", int), field(header, "text_bytes", int)
+        except TokenizerError as error:
+            raise DamageError(f"it does not hold a trainer ({error})") from None
+        self._begin(start, column, saved_memory if memory is None else memory)
+        self._add(run, rows, text_bytes)
+
+    def __getstate__(self) -> bytes:
+        file = io.BytesIO()
+        checkpoint.write_counts(file, self._header(), self._counter.total())
+        return file.getvalue()
+
+    def __setstate__(self, state: bytes) -> None:
+        with checkpoint.checkpoint_errors("a pickled trainer"):
+            self._restore(*checkpoint.read_counts(io.BytesIO(state)))
