@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ..columns import arrays
 from ..columns.id_rows import IdRows
-from ..columns.pickling import Shippable
+from ..columns.pickling import Picklable
 from ..tokenizer.sources import as_tokenizer
 from .function import MapFunction
 from .id_lists import id_column
@@ -45,14 +45,21 @@ def decoder(
     return Decoder(as_tokenizer(tokenizer), column, output_column, skip_special_tokens)
 
 
-class Decoder(MapFunction, Shippable):
+_DEFAULTS = {"column": "input_ids", "output_column": "text", "skip_special_tokens": True}
+
+
+class Decoder(MapFunction, Picklable):
     """The function that `decoder` returns."""
 
     def __init__(self, tokenizer: Tokenizer, column: str, output_column: str, skip: bool) -> None:
-        self._load(tokenizer, json.dumps([column, output_column, bool(skip)]))
+        options = zip(_DEFAULTS, (column, output_column, bool(skip)), strict=True)
+        changed = {name: value for name, value in options if value != _DEFAULTS[name]}
+        self._load(tokenizer, json.dumps(changed))
 
     def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
-        self._column, self._output_column, self._skip_special_tokens = json.loads(options)
+        stored = json.loads(options)  # in pickles of the first release, a list of all values
+        values = stored if isinstance(stored, list) else (_DEFAULTS | stored).values()
+        self._column, self._output_column, self._skip_special_tokens = values
         self._decoder = tokenizer._batch_decoder()
 
     def _apply(self, batch: Batch) -> Any:

@@ -17,6 +17,12 @@ class MapFunction(ABC):
             return map(self, batch)
         return self._apply(as_batch(batch))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the class's defaults, so that a new option changes no cache key."""
+        defaults = vars(type(self))
+        state = vars(self).items()
+        return {name: value for name, value in state if value != defaults.get(name, ...)}
+
     @abstractmethod
     def _apply(self, batch: Batch) -> Any:
         """Return the result of `batch.add`, `batch.expand` or `batch.replace`."""

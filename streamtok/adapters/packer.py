@@ -38,7 +38,7 @@ def packer(
             "best-fit" cuts only documents longer than a row, and arranges the rest to waste little.
     """
     Packer(length, strategy)  # refuses bad options now, and not in a worker
-    return PackFunction(length, column, strategy)
+    return PackFunction(length, column, strategy, SEMANTICS)
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class PackFunction(MapFunction):
     """The function that `packer` returns."""
 
     length: int
-    column: str
-    strategy: str
-    semantics: int = field(default=SEMANTICS, repr=False)  # part of the `datasets` fingerprint
+    column: str = "input_ids"
+    strategy: str = "concatenate"
+    semantics: int = field(default=1, repr=False)  # part of the `datasets` fingerprint
 
     def _apply(self, batch: Batch) -> Any:
         ids = id_column(batch, self.column)

@@ -12,8 +12,9 @@ from ..engine.interface import Request, Texts
 from ..errors import InputError, RowError, StreamtokError
 from ..tokenizer.sources import as_tokenizer
 from .fields import FieldBuilder, Recipe
-from .options import FIELD_TYPES, Options, settle
-from .pickling import Shippable
+from .options import EncodeOptions
+from .pickling import Picklable
+from .settings import FIELD_TYPES, Settings, settle
 from .template import Template, template_of
 from .texts import as_texts, whole_texts
 from .trimming import blank_counter_of
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 _NEED_ARRANGING = {"tokens", "overflow_to_sample_mapping"}
 
 
-class ColumnEncoder(Shippable):
+class ColumnEncoder(Picklable):
     """Gives what `Tokenizer.encode_batch` gives, with no Python object for a row or a token.
 
     The options are those of `streamtok.encoder`, without the column names. It can be pickled, and
@@ -36,10 +37,10 @@ class ColumnEncoder(Shippable):
 
     def __init__(self, tokenizer: Any, **options: Any) -> None:
         loaded = as_tokenizer(tokenizer)
-        self._load(loaded, settle(loaded, tokenizer, **options).to_json())
+        self._load(loaded, settle(loaded, tokenizer, EncodeOptions(**options)).to_json())
 
     def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
-        self.options = Options.from_json(options)
+        self.options = Settings.from_json(options)
         self.schema = pa.schema({name: FIELD_TYPES[name] for name in self.options.fields})
         padding = self.options.padding
         self.rows_are_independent = "overflow_to_sample_mapping" not in self.options.fields and (
@@ -117,7 +118,7 @@ def _stacked(first: Texts, second: Texts) -> Texts:
     return Texts(data, starts, valid)
 
 
-def _recipe(tokenizer: Tokenizer, options: Options, sides: int) -> Recipe:
+def _recipe(tokenizer: Tokenizer, options: Settings, sides: int) -> Recipe:
     template = template_of(tokenizer, options, pair=sides == 2)
     _check_room(tokenizer, template, options)
     fields = options.fields
@@ -145,7 +146,7 @@ def _recipe(tokenizer: Tokenizer, options: Options, sides: int) -> Recipe:
     return Recipe(options, template, request, model, blanks, sides, around is not None)
 
 
-def _check_room(tokenizer: Tokenizer, template: Template, options: Options) -> None:
+def _check_room(tokenizer: Tokenizer, template: Template, options: Settings) -> None:
     """Such a length would cut nothing. In a tokenizer's own settings, that is what it means."""
     cut = options.truncation
     if cut and cut.max_length < template.reserved and asdict(cut) != tokenizer.truncation:
@@ -155,7 +156,7 @@ def _check_room(tokenizer: Tokenizer, template: Template, options: Options) -> N
         )
 
 
-def _check_type_ids(template: Template, options: Options) -> None:
+def _check_type_ids(template: Template, options: Settings) -> None:
     type_ids = [slot.type_id for slot in template.slots]
     if options.padding:
         type_ids.append(options.padding.pad_type_id)

@@ -13,7 +13,7 @@ from ..encoding.padding import Padding
 from . import arrays
 from .arrangement import Arrangement, Sequences, arrange
 from .offsets import to_bytes
-from .options import FIELD_TYPES, Options
+from .settings import FIELD_TYPES, Settings
 from .trimming import BlankCounter, trim
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 class Recipe:
     """All that is the same from one batch to the next."""
 
-    options: Options
+    options: Settings
     template: Template
     request: Request
     model: Model

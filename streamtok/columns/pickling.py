@@ -20,10 +20,10 @@ if TYPE_CHECKING:
 # Raise this when the same tokenizer and options give another answer, to void users' cached maps.
 SEMANTICS = 1
 
-_live: WeakValueDictionary[tuple[type, bytes, str], Shippable] = WeakValueDictionary()
+_live: WeakValueDictionary[tuple[type, bytes, str], Picklable] = WeakValueDictionary()
 
 
-class Shippable(ABC):
+class Picklable(ABC):
     """An unchanging function of a tokenizer and options. Later edits to the tokenizer miss it."""
 
     def _load(self, tokenizer: Tokenizer, options: str) -> None:
@@ -48,16 +48,16 @@ class Shippable(ABC):
                 "use one process, or only built-in stages"
             )
         content = type(self), self._tokenizer_json, self._options_json
-        _live[content] = self  # a twin may have taken its place, and gone
+        _live[content] = self  # an equal one may have taken its place, and gone
         return _receive, (SEMANTICS, *content)
 
 
-def _receive(semantics: int, kind: type[Shippable], tokenizer: bytes, options: str) -> Shippable:
+def _receive(semantics: int, kind: type[Picklable], tokenizer: bytes, options: str) -> Picklable:
     return _live.get((kind, tokenizer, options)) or _build(kind, tokenizer, options)
 
 
 @lru_cache(maxsize=4)
-def _build(kind: type[Shippable], tokenizer: bytes, options: str) -> Shippable:
+def _build(kind: type[Picklable], tokenizer: bytes, options: str) -> Picklable:
     from ..tokenizer import Tokenizer
 
     function = kind.__new__(kind)

@@ -12,7 +12,7 @@ from ..processors.trimming import Trim
 if TYPE_CHECKING:
     from ..processors.layout import Item
     from ..tokenizer import Tokenizer
-    from .options import Options
+    from .settings import Settings
 
 
 class Slot(NamedTuple):
@@ -47,7 +47,7 @@ class Template(NamedTuple):
         return ids[: places[0]], ids[places[0] + 1 :]
 
 
-def template_of(tokenizer: Tokenizer, options: Options, pair: bool) -> Template:
+def template_of(tokenizer: Tokenizer, options: Settings, pair: bool) -> Template:
     layout = layout_of(tokenizer.post_processor, pair, options.add_special_tokens)
     slots: list[Slot] = []
     for group in layout.groups:

@@ -1,9 +1,9 @@
 """Finds a corpus's files, divides them into parts, and reads those as Arrow batches."""
 
 from .columns import Selection
-from .corpus import Corpus, Source, survey_corpus
 from .finding import Inputs, find_files, is_dataset
 from .interface import Batch, Problem
+from .scanning import Corpus, Source, scan_corpus
 
 __all__ = [
     "Batch",
@@ -14,5 +14,5 @@ __all__ = [
     "Source",
     "find_files",
     "is_dataset",
-    "survey_corpus",
+    "scan_corpus",
 ]

@@ -12,13 +12,13 @@ import pyarrow as pa
 from ..storage.folder import is_local, locate
 from .columns import Selection
 from .interface import Block, InputFile, Layout, Section, whole_section
-from .streams import open_for_arrow
+from .opening import open_for_arrow
 from .tables import table_blocks
 
 _FILE_MAGIC = b"ARROW1"
 
 
-def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
     with _mapped(file)[0] as source:
         schema, _ = _open(source)
     return selection.layout(schema, [whole_section(file.size, part_size)])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,21 +10,37 @@ import pyarrow as pa
 
 from ..columns.texts import is_text
 from ..errors import InputError
+from ..options.values import as_names
 from .interface import BadFileError, Layout, Section
+from .names import find_name, listed
+from .options import CarryOptions, ReadOptions
 
-_NAMES_SHOWN = 20
+ORIGIN_FIELDS = ("source_file", "source_row")
 
 
 @dataclass(frozen=True)
 class Selection:
-    texts: tuple[str, ...] = ("text",)  # the column to encode, and perhaps its pair
+    read: ReadOptions = field(default_factory=ReadOptions)
+    others: CarryOptions = field(default_factory=CarryOptions)
     carry: bool = False  # whether any other column is wanted
-    keep: tuple[str, ...] = ()
-    drop: tuple[str, ...] = ()
     replaced: tuple[str, ...] = ()  # columns that the job makes anew
-    whole_files: bool = False  # a text file is one document, and not one a line
+    origins: tuple[str, ...] = ()  # those of `ORIGIN_FIELDS` to add to the carried columns
     # The type of each carried column, once all inputs have been looked at.
     types: Mapping[str, pa.DataType] = field(default_factory=dict)
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """The column to encode, and perhaps its pair, as batches name them."""
+        pair = self.others.pair_column
+        return (self.read.column,) if pair is None else (self.read.column, pair)
+
+    @property
+    def keep(self) -> tuple[str, ...]:
+        return as_names(self.others.keep)
+
+    @property
+    def drop(self) -> tuple[str, ...]:
+        return as_names(self.others.drop) if self.carry else ()
 
     @property
     def kept_texts(self) -> list[str]:
@@ -64,19 +80,6 @@ class Selection:
         if texts:
             raise BadFileError(f"{fault}. Set column to one of the text columns: {listed(texts)}")
         raise BadFileError(f"{fault}, and no column holds text. It has: {listed(schema.names)}")
-
-
-def find_name(name: str, names: Collection[str]) -> str | None:
-    """Return `name` if it is among `names`, or else the only one that differs in letter case."""
-    if name in names:
-        return name
-    fitting = [other for other in names if other.strip().casefold() == name.casefold()]
-    return fitting[0] if len(fitting) == 1 else None
-
-
-def listed(names: Iterable[str]) -> str:
-    shown = [repr(name[:60]) for name in names]
-    return ", ".join(shown[:_NAMES_SHOWN] + ["..."] * (len(shown) > _NAMES_SHOWN))
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:

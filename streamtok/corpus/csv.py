@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from .columns import Selection, bytes_array, find_name, listed
+from .columns import Selection, bytes_array
 from .interface import (
     DOCUMENT_LIMIT,
     BadFileError,
@@ -25,6 +25,7 @@ from .interface import (
     Section,
     whole_section,
 )
+from .names import find_name, listed
 from .streams import check_encoding, decoded_size, open_stream
 
 _SEPARATORS = ",\t;|"
@@ -39,7 +40,7 @@ class _Record(NamedTuple):
     fault: str = ""
 
 
-def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
     check_encoding(file)
     with closing(_records(file, selection)) as records:
         names = _header(records) or selection.texts

@@ -11,7 +11,7 @@ from .interface import BadFileError, Block, InputFile, Layout, Section, even_sec
 from .tables import table_blocks
 
 
-def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
     if file.dataset.format["type"] == "custom":
         raise BadFileError(
             "it has a transform, which a job cannot run: apply that with map, "

@@ -8,6 +8,7 @@ import posixpath
 import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
 from glob import has_magic
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -38,11 +39,24 @@ _NOT_DATA = re.compile(
     re.IGNORECASE,
 )
 # What each file system calls the fact that changes with a file's content.
-_STAMPS = ("ETag", "etag", "blob_id", "mtime", "LastModified", "last_modified", "Last-Modified")
+_VERSION_KEYS = (
+    "ETag",
+    "etag",
+    "blob_id",
+    "mtime",
+    "LastModified",
+    "last_modified",
+    "Last-Modified",
+)
 
 _Info = dict[str, Any]
 # Given a folder and the names in it, returns those of the shards that jobs wrote there.
 ShardsIn = Callable[[str, Collection[str]], Collection[str]]
+
+
+@dataclass(frozen=True)
+class FindOptions:
+    """Which of the named files are inputs, and of what kind."""
 
 
 class Inputs(NamedTuple):
@@ -64,11 +78,13 @@ def split_name(name: str) -> tuple[str, str | None, str | None]:
     return stem, None if codec and kind in ("parquet", "arrow") else kind, codec
 
 
-def find_files(inputs: Any, ignore: Callable[[str], bool], shards_in: ShardsIn) -> Inputs:
+def find_files(
+    inputs: Any, options: FindOptions, ignore: Callable[[str], bool], shards_in: ShardsIn
+) -> Inputs:
     """Find the files of one input or several. In folders and patterns, pass over `ignore`d URLs."""
     if is_dataset(inputs):
-        stamp, size = inputs._fingerprint, len(inputs)
-        return Inputs([InputFile("dataset", "dataset", None, size, stamp, "dataset", inputs)], [])
+        version, size = inputs._fingerprint, len(inputs)
+        return Inputs([InputFile("dataset", "dataset", None, size, version, "dataset", inputs)], [])
     files: dict[str, InputFile] = {}
     passed_over: list[str] = []
     for name in _names(inputs):
@@ -130,8 +146,8 @@ def _describe(url: str, label: str, info: _Info) -> InputFile | None:
         return None
     if info["size"] is None:
         raise InputError(f"the server does not tell the size of {url}: download it first")
-    stamp = next((str(info[key]) for key in (*_STAMPS, "created") if info.get(key)), "")
-    return InputFile(url, kind, codec, info["size"], stamp, label)
+    version = next((str(info[key]) for key in (*_VERSION_KEYS, "created") if info.get(key)), "")
+    return InputFile(url, kind, codec, info["size"], version, label)
 
 
 def _info(fs: AbstractFileSystem, path: str) -> _Info:

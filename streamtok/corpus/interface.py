@@ -39,7 +39,7 @@ class InputFile:
     kind: str
     codec: str | None
     size: int
-    stamp: str  # changes when the content does
+    version: str  # changes when the content does
     label: str  # the path below the folder or pattern that the user named
     dataset: Any = field(default=None, compare=False)  # a `datasets.Dataset` in place of a file
 
@@ -101,7 +101,7 @@ class Block(NamedTuple):
 class Kind(Protocol):
     """A module that reads one kind of input."""
 
-    def survey(self, file: InputFile, selection: Selection, part_size: int | None) -> Layout: ...
+    def scan(self, file: InputFile, selection: Selection, part_size: int | None) -> Layout: ...
 
     def blocks(
         self, file: InputFile, section: Section, columns: dict[str, str], selection: Selection

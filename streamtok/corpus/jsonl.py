@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from .columns import Selection, bytes_array, find_name, listed
+from .columns import Selection, bytes_array
 from .interface import (
     BadFileError,
     Batch,
@@ -22,6 +22,7 @@ from .interface import (
     whole_section,
 )
 from .json_values import common_type, dumps, fits, loads, with_numbers
+from .names import find_name, listed
 from .streams import Lines, check_encoding, line_sections, read_lines
 
 METADATA = "metadata"
@@ -33,7 +34,7 @@ class _BadLineError(Exception):
     """The message gives the cause and the remedy."""
 
 
-def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
     check_encoding(file)
     sample = _sample(file, selection)
     kept = _kept_fields(selection)

@@ -9,13 +9,13 @@ import pyarrow.parquet as pq
 
 from .columns import Selection
 from .interface import Block, InputFile, Layout, Section, choose_part_size, whole_section
-from .streams import open_for_arrow
+from .opening import open_for_arrow
 from .tables import table_blocks
 
 _BUFFER_BYTES = 1 << 20
 
 
-def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
     with open_for_arrow(file) as source:
         parquet = pq.ParquetFile(source)
         layout = selection.layout(parquet.schema_arrow, [])

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import codecs
 import io
-import os
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import pyarrow as pa
 
-from ..storage.folder import is_local, locate
 from .interface import (
     DOCUMENT_LIMIT,
     BadFileError,
@@ -21,6 +19,7 @@ from .interface import (
     even_sections,
     whole_section,
 )
+from .opening import open_bytes
 
 _BUFFER_BYTES = 1 << 16
 _USUAL_COMPRESSION = 3
@@ -28,16 +27,10 @@ _USUAL_COMPRESSION = 3
 _COUNTING_LIMIT = 1 << 30
 
 
-def open_for_arrow(file: InputFile) -> Any:
-    fs, path = locate(file.url)
-    return pa.OSFile(os.fsencode(path)) if is_local(fs) else fs.open(path, "rb")
-
-
 @contextmanager
 def open_stream(file: InputFile) -> Iterator[IO[bytes]]:
     """Open a file for its decompressed bytes."""
-    fs, path = locate(file.url)
-    with open(path, "rb") if is_local(fs) else fs.open(path, "rb") as raw:
+    with open_bytes(file) as raw:
         if file.codec == "xz":
             import lzma
 

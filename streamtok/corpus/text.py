@@ -22,11 +22,11 @@ from .interface import (
 from .streams import Lines, check_encoding, decoded_size, line_sections, open_stream, read_lines
 
 
-def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
     if len(selection.texts) > 1:
         raise BadFileError("plain text has no second column to pair with the first")
     check_encoding(file)
-    if selection.whole_files:
+    if selection.read.whole_files:
         sections = [whole_section(decoded_size(file), part_size, readers=1)]
     else:
         sections = line_sections(file, part_size)
@@ -37,7 +37,7 @@ def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
 ) -> Iterator[Block]:
     name = selection.texts[0]
-    if selection.whole_files:
+    if selection.read.whole_files:
         data = _read_whole(file)
         table = pa.Table.from_arrays([bytes_array([data])], [name])
         yield Block(len(data), lambda: Batch(table, lambda row: ""))

@@ -8,9 +8,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 from ..stage.fields import MAX_ID, ignore_options, unsigned
-from ..text.spans import Span
 from .padding import Padding
-from .table import Table, concatenate
+from .table import Span, Table, concatenate
 from .truncation import Truncation
 
 __all__ = ["Encoding"]

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..text.spans import Span
+# Where a token starts and ends in its text.
+Span = tuple[int, int]
 
 
 @dataclass(slots=True)

@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from ..errors import InputError
 from ..stage import Json
 from ..stage.fields import field
-from ..text.spans import Span
 from .choices import DIRECTIONS, choice_from_json, choice_to_json, choose
-from .table import Table
+from .table import Span, Table
 
 STRATEGIES = ("longest_first", "only_first", "only_second")
 

@@ -10,10 +10,11 @@ from typing import Any
 
 from ..executors.pool import Pool, count_workers
 from ..options.sizes import parse_size
+from ..options.values import Names, as_names
 from ..shards import format_named
 from ..storage.folder import Folder
 from .destination import Destination
-from .options import JobOptions, Names, as_names, check_rank
+from .options import JobOptions, check_rank
 from .plan import plan_job
 from .report import Progress, Report
 from .run import Executor, Run

@@ -8,18 +8,25 @@ from functools import cache, partial
 from typing import Any
 
 from ..corpus import Inputs, find_files
+from ..corpus.finding import FindOptions
 from ..errors import InputError
 from ..shards.manifest import SIDE, recorded_files
 from ..storage.folder import Folder
 
 
-def find_inputs(inputs: Any, output: Folder | None = None) -> Inputs:
+def find_inputs(
+    inputs: Any, options: FindOptions | None = None, output: Folder | None = None
+) -> Inputs:
     """Leave out the shards of the `output` folder, and those of jobs in subfolders."""
+    options = options or FindOptions()
     if output is None:
-        return find_files(inputs, lambda url: False, _shards_in)
+        return find_files(inputs, options, lambda url: False, _shards_in)
     shards = cache(partial(recorded_files, output))
     found = find_files(
-        inputs, lambda url: output.holds(url) and os.path.basename(url) in shards(), _shards_in
+        inputs,
+        options,
+        lambda url: output.holds(url) and os.path.basename(url) in shards(),
+        _shards_in,
     )
     for file in found.files:
         if file.dataset is None and output.holds(file.url):

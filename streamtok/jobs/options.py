@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
-from ..corpus.columns import find_name
+from ..corpus.names import find_name
 from ..errors import InputError
+from ..options.values import Names, as_names, check_number
 from ..shards import format_named
-
-Names = str | Iterable[str] | None
 
 
 @dataclass(frozen=True)
@@ -61,20 +58,6 @@ class JobOptions:
     @property
     def _ids_only_cause(self) -> str:
         return f"the {self.format} format" if self.pack is None else "packing"
-
-
-def as_names(names: Names) -> tuple[str, ...]:
-    """Take names as a list, or as one string with commas."""
-    if isinstance(names, str):
-        names = [name.strip() for name in names.split(",") if name.strip()]
-    elif isinstance(names, set | frozenset):
-        names = sorted(names)
-    return tuple(dict.fromkeys(names or ()))
-
-
-def check_number(option: str, value: Any, meaning: str, low: int = 0, high: int = 2**64) -> None:
-    if isinstance(value, bool) or not isinstance(value, int) or not low <= value < high:
-        raise InputError(f"{option} must be {meaning}, not {value!r}")
 
 
 def check_rank(rank: int | None, world_size: int | None, overwrite: bool) -> tuple[int, int]:

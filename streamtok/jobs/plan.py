@@ -6,15 +6,17 @@ import hashlib
 import json
 import os
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
 import pyarrow as pa
 
 from ..columns.encode import ColumnEncoder
 from ..columns.pack import Packer
-from ..corpus import Corpus, Inputs, Selection, survey_corpus
-from ..corpus.columns import bytes_array, listed
+from ..corpus import Corpus, Inputs, Selection, scan_corpus
+from ..corpus.columns import bytes_array
+from ..corpus.names import listed
+from ..corpus.options import CarryOptions, ReadOptions
 from ..errors import InputError
 from ..shards import WriteOptions, format_named
 from ..shards.manifest import Input, Manifest, to_json
@@ -52,20 +54,18 @@ def plan_job(
     on_error: str,
 ) -> Plan:
     """`source` is the tokenizer as the user gave it, and `encoding` the encoder's options."""
-    found = find_inputs(inputs, folder)
+    found = find_inputs(inputs, output=folder)
     tokenizer = as_tokenizer(source)
     encoder = _make_encoder(source, tokenizer, encoding)
     selection = Selection(
-        texts=tuple(name for name in (options.column, options.pair_column) if name is not None),
+        ReadOptions(options.column, options.whole_files, on_error),
+        CarryOptions(options.pair_column, options.keep, options.drop),
         carry=not options.ids_only,
-        keep=options.keep,
-        drop=() if options.ids_only else options.drop,
         replaced=tuple(encoder.schema.names),
-        whole_files=options.whole_files,
     )
     if made := [name for name in (*options.keep, *options.drop) if name in selection.replaced]:
         raise InputError(f"{made[0]!r} is a column that the job makes: choose those with fields")
-    corpus = survey_corpus(found.files, selection, part_size=options.shard_size, on_error=on_error)
+    corpus = scan_corpus(found.files, selection, part_size=options.shard_size)
     if "input_ids" in corpus.schema.names:
         raise InputError(
             "the inputs have a column 'input_ids', which would pass for this job's: "
@@ -77,7 +77,7 @@ def plan_job(
         schema = Packer(options.pack, options.pack_strategy).schema
 
     causes = {problem.url: problem.cause for problem in corpus.bad_files}
-    encoder_options = json.loads(encoder.options.to_json())
+    encoder_options = json.loads(json.dumps(encoder.options, default=astuple))
     manifest = Manifest(
         tokenizer={
             "name": _name_of(source),
@@ -88,7 +88,7 @@ def plan_job(
         | dict(zip(encoder.options._fields, encoder_options, strict=True)),
         schema={column.name: str(column.type) for column in schema},
         inputs=[
-            Input(name, file.url, file.size, file.stamp, causes.get(file.url))
+            Input(name, file.url, file.size, file.version, causes.get(file.url))
             for name, file in zip(name_inputs(found.files), found.files, strict=True)
         ],
     )

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
-from ..corpus.corpus import SKIP_HINT, Corpus, kind_of, reading
 from ..corpus.interface import BadFileError, Batch, Block, InputFile, Problem, Section
+from ..corpus.opening import reading
+from ..corpus.scanning import SKIP_HINT, Corpus, kind_of
 from ..errors import InputError, RowError
 
 Result = TypeVar("Result")

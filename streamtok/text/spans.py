@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 
-Span = tuple[int, int]
+from ..encoding.table import Span as Span
 
 
 def byte_spans(text: str) -> list[Span]:

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 from support.jobs import documents, encode, stored_texts, write_jsonl, write_parquet
 
-from streamtok.corpus import Selection, survey_corpus
+from streamtok.corpus import Selection, scan_corpus
 from streamtok.corpus.interface import BLOCK_BYTES
 from streamtok.jobs.inputs import find_inputs
 from streamtok.jobs.units import Reader, plan_units
@@ -13,13 +13,13 @@ TEXTS = documents(4000)
 LARGEST_LAST = [*TEXTS[:1000], *(f"{at} " * 4000 for at in range(10, 50))]
 
 
-def survey(path, part_size=None):
-    return survey_corpus(find_inputs(path).files, Selection(), part_size=part_size)
+def scan(path, part_size=None):
+    return scan_corpus(find_inputs(path).files, Selection(), part_size=part_size)
 
 
 def evenness(path, workers):
     """The bytes that the least busy worker gets, against those of the busiest."""
-    corpus = survey(path, part_size=10_000)
+    corpus = scan(path, part_size=10_000)
     loads = [0] * workers
     for unit in plan_units(corpus, workers):
         batches = (batch for part in Reader(corpus).parts(unit) for batch in part.batches())
@@ -62,7 +62,7 @@ def test_the_last_of_several_streams_is_shared(files, workers, data):
 def test_two_hundred_files_on_two_workers(data, out):
     for at, text in enumerate(TEXTS[:200]):
         (data / f"{at:03}.txt").write_text(text, encoding="utf-8")
-    assert len(plan_units(survey(data), 2)) == 200
+    assert len(plan_units(scan(data), 2)) == 200
     assert encode(data, out, workers=2).shards == 200
     assert stored_texts(out) == TEXTS[:200]
 
@@ -71,7 +71,7 @@ def test_two_hundred_files_on_two_workers(data, out):
 def test_documents_of_five_megabytes_are_read_one_at_a_time(distinct, data):
     texts = [f"{at * distinct:04} " * 1_000_000 for at in range(16)]
     write_parquet(data / "a.parquet", texts, write_batch_size=1, compression="zstd")
-    corpus = survey(data)
+    corpus = scan(data)
     (unit,) = plan_units(corpus, 1)
     before, rows = pa.total_allocated_bytes(), 0
     for part in Reader(corpus).parts(unit):
@@ -85,7 +85,7 @@ def test_documents_of_five_megabytes_are_read_one_at_a_time(distinct, data):
 def test_large_documents_after_small_ones_are_not_encoded_all_at_once(data):
     texts = [*TEXTS[:100], *(f"{at:04} " * 1_000_000 for at in range(6)), "last"]
     write_parquet(data / "a.parquet", texts)
-    corpus = survey(data)
+    corpus = scan(data)
     (unit,) = plan_units(corpus, 1)
     tables = [batch.table for part in Reader(corpus).parts(unit) for batch in part.batches()]
     assert max(table.nbytes for table in tables) < BLOCK_BYTES + 5_000_000
@@ -114,7 +114,7 @@ def test_reading_waits_for_a_slow_disk(data, out, monkeypatch):
 def test_a_nested_dictionary_does_not_shrink_the_batches(data):
     tags = pa.ListArray.from_arrays(range(len(TEXTS) + 1), pa.array(TEXTS).dictionary_encode())
     write_parquet(data / "a.parquet", TEXTS, {"tags": tags})
-    corpus = survey_corpus(find_inputs(data).files, Selection(carry=True))
+    corpus = scan_corpus(find_inputs(data).files, Selection(carry=True))
     (unit,) = plan_units(corpus, 1)
     (batch,) = (batch for part in Reader(corpus).parts(unit) for batch in part.batches())
     assert batch.table["tags"].to_pylist() == [[text] for text in TEXTS]

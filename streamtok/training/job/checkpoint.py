@@ -72,7 +72,7 @@ class Ledger:
         }
         for file in new:
             old = absent.get((posixpath.basename(file.url), stamp_of(file, selection)))
-            if old and file.stamp:
+            if old and file.version:
                 raise InputError(
                     f"{file.url} has the name, size and time of {old}, which the checkpoint has "
                     "counted. If it is the same file, leave it out or name it as before; if not, "

@@ -10,9 +10,9 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
-from ...corpus import Problem, Selection, survey_corpus
-from ...corpus.corpus import skips_errors
+from ...corpus import Problem, Selection, scan_corpus
 from ...corpus.interface import InputFile
+from ...corpus.options import ReadOptions
 from ...engine.interface import Request
 from ...engine.select import warn_once
 from ...errors import RowError
@@ -71,6 +71,7 @@ def train(
     trainer = StreamingBpeTrainer(
         like=like, extend=extend, special_tokens=special_tokens, column=column, memory=memory
     )
+    read = ReadOptions(column, whole_files, on_error)
     limits = Limits(vocab_size, min_frequency, max_token_length, limit_alphabet)
     trainer._start.check(limits)
     workers = min(count_workers(workers), max(1, trainer._memory // _LEAST_WORKER_MEMORY))
@@ -79,7 +80,7 @@ def train(
         trainer._memory // workers,
         reader=None,
         checkpoints=checkpoint is not None,
-        skip=skips_errors(on_error),
+        skip=read.on_error == "skip",
     )
     source, is_stream = classify(source, column)
     with ExitStack() as held:
@@ -90,10 +91,10 @@ def train(
             counted = None if checkpoint is None else dict(ledger.tally.sources)
             tasks, size = new_pieces(source, column, counted), None
         else:
-            selection = Selection(texts=(column,), whole_files=whole_files)
+            selection = Selection(read)
             files = _files_of(source)
             finished = ledger.finished(files, selection)
-            corpus = survey_corpus(files, selection, on_error=on_error)
+            corpus = scan_corpus(files, selection)
             tasks = units = plan_units(corpus, workers, finished=finished)
             size = sum(unit.size for unit in units)
             work = replace(work, reader=Reader(corpus))

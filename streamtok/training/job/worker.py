@@ -116,7 +116,7 @@ class Counting:
 
 def stamp_of(file: InputFile, selection: Selection) -> str:
     """Changes when the file does, or the text that is read from it."""
-    return f"{file.size} {file.stamp} {selection.texts[0]} {selection.whole_files}"
+    return f"{file.size} {file.version} {selection.texts[0]} {selection.read.whole_files}"
 
 
 def _hand_in(counter: WordCounter, tally: Tally) -> Iterator[Handover]:

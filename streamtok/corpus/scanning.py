@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
@@ -13,10 +11,11 @@ from typing import NamedTuple, cast
 
 import pyarrow as pa
 
-from ..errors import RESUME, InputError
-from ..storage.folder import storage_errors
-from .columns import Selection, find_name, listed, unify
+from ..errors import InputError
+from .columns import Selection, unify
 from .interface import BadFileError, InputFile, Kind, Layout, Problem
+from .names import find_name, listed
+from .opening import reading
 
 SKIP_HINT = "To leave out what cannot be read, use --on-error skip"
 _REMOTE_REQUESTS = 16
@@ -36,49 +35,26 @@ class Corpus:
     bad_files: list[Problem]
 
 
-def skips_errors(on_error: str) -> bool:
-    if on_error not in ("stop", "skip"):
-        raise InputError(f"on_error must be 'stop' or 'skip', not {on_error!r}")
-    return on_error == "skip"
-
-
 def kind_of(file: InputFile) -> Kind:
     return cast(Kind, import_module(f".{file.kind}", __package__))
 
 
-@contextmanager
-def reading(file: InputFile) -> Iterator[None]:
-    """Tell a file's own faults, which can be skipped, from those of its storage, which may pass."""
-    with storage_errors(f"read {file.url}", RESUME):
-        try:
-            yield
-        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            # Arrow reports corrupt compressed data as a bare OSError, without a number.
-            damaged = not isinstance(error, OSError) or (type(error) is OSError and not error.errno)
-            if not damaged or isinstance(error, MemoryError):
-                raise
-            form = f"{file.kind}{f' in {file.codec}' if file.codec else ''}"
-            cause = str(error).strip().rstrip(".")
-            raise BadFileError(f"it is damaged, or not {form} ({cause}): replace it") from None
-
-
-def survey_corpus(
+def scan_corpus(
     files: list[InputFile],
     selection: Selection,
     *,
     part_size: int | None = None,
-    on_error: str = "stop",
 ) -> Corpus:
     """Raise `InputError` for inputs that cannot be read, or cannot share one schema."""
-    skip = skips_errors(on_error)
-    survey = partial(_survey, selection=selection, part_size=part_size)
+    skip = selection.read.on_error == "skip"
+    scan = partial(_scan, selection=selection, part_size=part_size)
     if len(files) > 1 and any("://" in file.url for file in files):
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(_REMOTE_REQUESTS) as threads:
-            results = list(threads.map(survey, files))
+            results = list(threads.map(scan, files))
     else:
-        results = list(map(survey, files))
+        results = list(map(scan, files))
     sources = [result for result in results if isinstance(result, Source)]
     bad_files = [result for result in results if isinstance(result, Problem)]
     if bad_files and not (skip and sources):
@@ -89,12 +65,12 @@ def survey_corpus(
     return Corpus(sources, replace(selection, types=types), schema, skip, bad_files)
 
 
-def _survey(file: InputFile, selection: Selection, part_size: int | None) -> Source | Problem:
+def _scan(file: InputFile, selection: Selection, part_size: int | None) -> Source | Problem:
     if file.dataset is None and "://" not in file.url and not os.path.isfile(file.url):
         return Problem(file.url, "", "it is a broken link, a pipe or a device: put a file there")
     try:
         with reading(file):
-            return Source(file, kind_of(file).survey(file, selection, part_size))
+            return Source(file, kind_of(file).scan(file, selection, part_size))
     except BadFileError as error:
         return Problem(file.url, "", str(error))
 
