@@ -74,6 +74,10 @@ class Model(Stage):
         return len(self.vocab)
 
     @property
+    def _largest_id(self) -> int:
+        return max(self.vocab.values(), default=0)
+
+    @property
     def _is_random(self) -> bool:
         """Whether the same word may give other tokens next time."""
         return False

@@ -39,6 +39,11 @@ class Compiled:
         return self.engine.name == "kernel" and not self._spec.model._is_random
 
     @cached_property
+    def largest_id(self) -> int:
+        """The highest id of the vocabulary and the added tokens, or 0 if there is none."""
+        return max(self._spec.model._largest_id, max(self._spec.added.tokens, default=0))
+
+    @cached_property
     def strings(self) -> dict[int, str]:
         return self._spec.model._strings | self.added_strings
 
