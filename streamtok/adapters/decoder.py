@@ -11,7 +11,8 @@ import pyarrow as pa
 from ..columns import arrays
 from ..columns.id_rows import IdRows
 from ..columns.pickling import Picklable
-from ..tokenizer.sources import as_tokenizer
+from ..options.declaring import taking
+from ..tokenizer.sources import LoadOptions, as_tokenizer
 from .function import MapFunction
 from .id_lists import id_column
 
@@ -22,12 +23,14 @@ if TYPE_CHECKING:
     from .batch import Batch
 
 
+@taking(LoadOptions)
 def decoder(
     tokenizer: Any,
     column: str = "input_ids",
     *,
     output_column: str = "text",
     skip_special_tokens: bool = True,
+    **options: Any,
 ) -> Decoder:
     """Return a function that turns a column of ids back into text, as `Tokenizer.decode` does.
 
@@ -42,7 +45,7 @@ def decoder(
         output_column: The column for the text. It replaces a column of the same name.
         skip_special_tokens: Whether to leave special tokens out of the text.
     """
-    return Decoder(as_tokenizer(tokenizer), column, output_column, skip_special_tokens)
+    return Decoder(as_tokenizer(tokenizer, **options), column, output_column, skip_special_tokens)
 
 
 _DEFAULTS = {"column": "input_ids", "output_column": "text", "skip_special_tokens": True}

@@ -8,12 +8,13 @@ from typing import Any
 from ..columns.encode import ColumnEncoder
 from ..columns.options import EncodeOptions
 from ..options.declaring import taking
+from ..tokenizer.sources import LoadOptions
 from .batch import Batch
 from .function import MapFunction
 from .texts import text_column
 
 
-@taking(EncodeOptions)
+@taking(EncodeOptions, LoadOptions)
 def encoder(
     tokenizer: Any, column: str = "text", *, pair_column: str | None = None, **options: Any
 ) -> Encoder:

@@ -10,11 +10,12 @@ import pyarrow as pa
 
 from ..engine.interface import Request, Texts
 from ..errors import InputError, RowError, StreamtokError
-from ..tokenizer.sources import as_tokenizer
+from ..options.declaring import build, declared
+from ..tokenizer.sources import LoadOptions, load
 from .fields import FieldBuilder, Recipe
 from .options import EncodeOptions
 from .pickling import Picklable
-from .settings import FIELD_TYPES, Settings, settle
+from .settings import FIELD_TYPES, Settings, keeping_documents, settle
 from .template import Template, template_of
 from .texts import as_texts, whole_texts
 from .trimming import blank_counter_of
@@ -32,12 +33,20 @@ class ColumnEncoder(Picklable):
     """Gives what `Tokenizer.encode_batch` gives, with no Python object for a row or a token.
 
     The options are those of `streamtok.encoder`, without the column names. It can be pickled, and
-    used from several threads.
+    used from several threads. With `keep_documents`, as in a job, it truncates and pads only when
+    asked to. `tokenizer`, `revision` and `config_changes` tell what was loaded, until pickled.
     """
 
-    def __init__(self, tokenizer: Any, **options: Any) -> None:
-        loaded = as_tokenizer(tokenizer)
-        self._load(loaded, settle(loaded, tokenizer, EncodeOptions(**options)).to_json())
+    def __init__(self, tokenizer: Any, *, keep_documents: bool = False, **options: Any) -> None:
+        loading = {member.name for member, _ in declared(LoadOptions)}
+        asked = EncodeOptions(**{name: options[name] for name in options.keys() - loading})
+        loaded = load(tokenizer, build(LoadOptions, options))
+        self.tokenizer = loaded.tokenizer
+        self.revision = loaded.revision
+        self.config_changes = loaded.config_changes
+        if keep_documents:
+            asked = keeping_documents(self.tokenizer, asked)
+        self._load(self.tokenizer, settle(self.tokenizer, tokenizer, asked).to_json())
 
     def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
         self.options = Settings.from_json(options)

@@ -13,6 +13,10 @@ def _switch_or_name(text: str) -> bool | str:
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
+def _token_or_id(text: str) -> str | int:
+    return int(text) if text.isascii() and text.isdigit() else text
+
+
 @dataclass(frozen=True)
 class EncodeOptions:
     fields: Names = names_option(
@@ -25,8 +29,20 @@ class EncodeOptions:
         "char", "Whether offsets count characters, the default, or bytes of UTF-8.", "char|byte"
     )
     add_special_tokens: bool = option(True, "Add the tokens of the tokenizer's template.")
-    bos: str | int | None = option(None, "A token or id to begin each row with, once.", "TOKEN")
-    eos: str | int | None = option(None, "A token or id to end each row with, once.", "TOKEN")
+    bos: str | int | None = option(
+        None,
+        "A token to begin each row with, once: its text, its id, or auto for the one that "
+        "the tokenizer's config names.",
+        "TOKEN",
+        parse=_token_or_id,
+    )
+    eos: str | int | None = option(
+        None,
+        "A token to end each row with, once: its text, its id, or auto for the one that "
+        "the tokenizer's config names.",
+        "TOKEN",
+        parse=_token_or_id,
+    )
     truncation: bool | str | None = option(
         None,
         "Cut rows at max_length, or at the tokenizer's length: true, false, longest_first, "

@@ -102,6 +102,23 @@ def settle(tokenizer: Tokenizer, source: Any, asked: EncodeOptions) -> Settings:
     )
 
 
+def keeping_documents(tokenizer: Tokenizer, asked: EncodeOptions) -> EncodeOptions:
+    """Turn off the tokenizer's own truncation and padding."""
+    if asked.truncation is None and asked.max_length is not None:
+        asked = replace(asked, truncation=True)
+    unused = [
+        name
+        for name in ("truncation", "padding")
+        if getattr(asked, name) is None and getattr(tokenizer, name)
+    ]
+    if unused:
+        warn(
+            f"the tokenizer's own {' and '.join(unused)} will not be applied, since a job "
+            f"keeps documents as they are unless asked with --{' or --'.join(unused)}"
+        )
+    return replace(asked, truncation=asked.truncation or False, padding=asked.padding or False)
+
+
 def _check_choice(option: str, value: Any, choices: tuple[Any, ...]) -> None:
     if value not in choices:
         raise InputError(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}")
