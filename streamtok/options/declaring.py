@@ -19,6 +19,7 @@ class Declaration(NamedTuple):
     parse: Callable[[Any], Any] = str  # makes the value of the flag's text
     repeats: bool = False  # the flag may be given several times, and `parse` gets a list
     bare: tuple[str, str] | None = None  # a pattern for the flag's text, and the text if left out
+    flag: str | None = None  # if it is not the name of the option
     shapes_output: bool = True  # if not, a resumed job may give it another value
 
 
@@ -48,11 +49,16 @@ def build(kind: type[T], given: Mapping[str, Any]) -> T:
 
 
 def changed(*parts: Any) -> dict[str, Any]:
-    """The options that are not at their default. So a new option changes no earlier digest."""
-    values = (
-        (member, getattr(part, member.name)) for part in parts for member, _ in declared(part)
-    )
-    return {member.name: value for member, value in values if value != member.default}
+    """The options that shape the output and are not at their default.
+
+    Digests are taken of these, so that a new option changes no earlier digest.
+    """
+    return {
+        member.name: value
+        for part in parts
+        for member, declaration in declared(part)
+        if declaration.shapes_output and (value := getattr(part, member.name)) != member.default
+    }
 
 
 def taking(*kinds: type) -> Callable[[F], F]:
