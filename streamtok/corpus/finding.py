@@ -10,14 +10,12 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from glob import has_magic
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import InputError
-from ..storage.folder import is_local, locate, storage_errors, url_of
+from ..storage.folder import storage_errors
+from ..storage.listing import Entry, Tree, tree_of
 from .interface import InputFile
-
-if TYPE_CHECKING:
-    from fsspec import AbstractFileSystem
 
 _KINDS = {
     "parquet": ("parquet", "pq"),
@@ -38,18 +36,6 @@ _NOT_DATA = re.compile(
     r"|(dataset_(infos?|dict)|(.*[-_])?tokenizer(_config)?)\.json",
     re.IGNORECASE,
 )
-# What each file system calls the fact that changes with a file's content.
-_VERSION_KEYS = (
-    "ETag",
-    "etag",
-    "blob_id",
-    "mtime",
-    "LastModified",
-    "last_modified",
-    "Last-Modified",
-)
-
-_Info = dict[str, Any]
 # Given a folder and the names in it, returns those of the shards that jobs wrote there.
 ShardsIn = Callable[[str, Collection[str]], Collection[str]]
 
@@ -113,88 +99,63 @@ def _names(inputs: Any) -> list[str]:
 
 
 def _find(name: str, ignore: Callable[[str], bool], shards_in: ShardsIn) -> Inputs:
-    fs, path = locate(name)
-    fs.invalidate_cache()
-    # An archive's members are opened through the whole chain, as in zip://a.txt::all.zip.
-    chain = name[name.index("::") :] if "::" in name and "://" in name else ""
-    if fs.isfile(path):
+    tree, path = tree_of(name)
+    entry = tree.entry(path)
+    if entry and not entry.is_folder:
         base = posixpath.basename(path.partition("?")[0] if "://" in path else path)
-        if not (file := _describe(url_of(fs, path) + chain, base, _info(fs, path))):
+        if not (file := _describe(tree.url(path), base, entry)):
             raise InputError(f"the name of {name} does not tell its kind: {_KNOWN_KINDS}")
         return Inputs([file], [])
-    if fs.isdir(path):
-        root, entries = path, _walk(fs, path, shards_in)
+    if entry:
+        root, entries = path, _walk(tree, path, shards_in)
     elif has_magic(path):
-        root, entries = posixpath.dirname(re.split(r"[*?[]", path)[0]), _match(fs, path, shards_in)
+        root = posixpath.dirname(re.split(r"[*?[]", path)[0])
+        entries = _match(tree, path, shards_in)
     else:
         raise InputError(f"there is no file or folder {name}")
     found = Inputs([], [])
-    for path, info in entries:
-        url = url_of(fs, path) + chain
-        if ignore(url) or _NOT_DATA.fullmatch(posixpath.basename(path)):
+    for entry in entries:
+        url = tree.url(entry.path)
+        if ignore(url) or _NOT_DATA.fullmatch(posixpath.basename(entry.path)):
             continue
-        if file := _describe(url, path[len(root) :].lstrip("/"), info):
+        if file := _describe(url, entry.path[len(root) :].lstrip("/"), entry):
             found.files.append(file)
         else:
             found.passed_over.append(url)
     return found
 
 
-def _describe(url: str, label: str, info: _Info) -> InputFile | None:
+def _describe(url: str, label: str, entry: Entry) -> InputFile | None:
     _, kind, codec = split_name(label)
     if kind is None:
         return None
-    if info["size"] is None:
+    if entry.size is None:
         raise InputError(f"the server does not tell the size of {url}: download it first")
-    version = next((str(info[key]) for key in (*_VERSION_KEYS, "created") if info.get(key)), "")
-    return InputFile(url, kind, codec, info["size"], version, label)
+    return InputFile(url, kind, codec, entry.size, entry.version, label)
 
 
-def _info(fs: AbstractFileSystem, path: str) -> _Info:
-    if not is_local(fs):
-        return dict(fs.info(path))
-    # A broken link is listed, to be refused or skipped as a bad file.
-    exists = os.path.exists(path)
-    return dict(fs.info(os.path.realpath(path))) if exists else {"type": "other", "size": 0}
-
-
-def _match(
-    fs: AbstractFileSystem, pattern: str, shards_in: ShardsIn
-) -> Iterator[tuple[str, _Info]]:
-    """As in a shell, a wildcard does not match a hidden name."""
-    for path, info in fs.glob(pattern, detail=True).items():
-        if path.count("/.") > pattern.count("/."):
-            continue
-        info = _info(fs, path) if info.get("islink") else info
-        yield from _walk(fs, path, shards_in) if info["type"] == "directory" else [(path, info)]
+def _match(tree: Tree, pattern: str, shards_in: ShardsIn) -> Iterator[Entry]:
+    for entry in tree.matches(pattern):
+        yield from _walk(tree, entry.path, shards_in) if entry.is_folder else [entry]
 
 
 def _walk(
-    fs: AbstractFileSystem,
-    folder: str,
-    shards_in: ShardsIn,
-    above: tuple[int, ...] = (),
-    named: bool = True,
-) -> Iterator[tuple[str, _Info]]:
+    tree: Tree, folder: str, shards_in: ShardsIn, above: tuple[str, ...] = ()
+) -> Iterator[Entry]:
     """Yield the files below a folder, but for those that Arrow and Spark also take as hidden."""
-    if is_local(fs):
-        if (inode := hash(os.stat(folder)[1:3])) in above:  # a link back up
-            return
-        above += (inode,)
-    entries = {info["name"].rstrip("/"): info for info in fs.ls(folder, detail=True)}
-    entries.pop(folder, None)
-    if {f"{folder}/state.json", f"{folder}/dataset_info.json"} <= entries.keys():
+    if (real := tree.real(folder)) in above:  # a link back up
+        return
+    entries = {posixpath.basename(entry.path): entry for entry in tree.entries(folder)}
+    if {"state.json", "dataset_info.json"} <= entries.keys():
         # A saved dataset, which may have the caches of later maps beside its own files.
-        state = json.loads(fs.cat_file(f"{folder}/state.json"))
-        paths = [f"{folder}/{file['filename']}" for file in state["_data_files"]]
-        entries = {path: fs.info(path) for path in paths}
+        state = json.loads(tree.read(f"{folder}/state.json"))
+        entries = {file["filename"]: entries[file["filename"]] for file in state["_data_files"]}
     # A job's output among its inputs may hold their text, which would then be read twice.
-    shards = () if named else shards_in(url_of(fs, folder), [*map(posixpath.basename, entries)])
-    for path, info in entries.items():
-        if (name := posixpath.basename(path)).startswith((".", "_")) or name in shards:
+    shards = shards_in(tree.url(folder), entries) if above else ()
+    for name, entry in entries.items():
+        if name.startswith((".", "_")) or name in shards:
             continue
-        info = _info(fs, path) if info.get("islink") else info
-        if info["type"] == "directory":
-            yield from _walk(fs, path, shards_in, above, named=False)
+        if entry.is_folder:
+            yield from _walk(tree, entry.path, shards_in, (*above, real))
         else:
-            yield path, info
+            yield entry

@@ -99,7 +99,7 @@ def parse_json(text: str) -> Any:
         ):
             remedy = "it seems to be cut off, so download or save it again"
         else:
-            remedy = "mend that place, or check that this is the right file"
+            remedy = "fix that place, or check that this is the right file"
         raise TokenizerError(f"this is not valid JSON ({error}); {remedy}") from None
     except ValueError as error:
         raise TokenizerError(f"this is not valid JSON: {error}") from None

@@ -1,14 +1,50 @@
-"""Files that appear whole or not at all."""
+"""Local files that appear whole or not at all."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 StrPath = str | os.PathLike[str]
+
+_WRITE_BACK_BYTES = 4 << 20
+
+
+class Draft:
+    """A file that is written as `temporary`, made durable by `close`, and renamed by `commit`."""
+
+    def __init__(self, target: str, temporary: str) -> None:
+        self._target = target
+        self._temporary = temporary
+        self._size = self._written_back = 0
+        self.stream = open(temporary, "xb")  # noqa: SIM115
+
+    def write(self, data: bytes | memoryview) -> None:
+        self._size += self.stream.write(data)
+        waiting = self._size - self._written_back
+        if waiting >= _WRITE_BACK_BYTES and hasattr(os, "posix_fadvise"):
+            # This starts the write-back without waiting for it, so the closing fsync is short.
+            with suppress(OSError):
+                descriptor = self.stream.fileno()
+                os.posix_fadvise(descriptor, self._written_back, waiting, os.POSIX_FADV_DONTNEED)
+            self._written_back = self._size
+
+    def close(self) -> None:
+        self.stream.flush()
+        os.fsync(self.stream.fileno())
+        self.stream.close()
+
+    def commit(self) -> None:
+        os.replace(self._temporary, self._target)
+
+    def discard(self) -> None:
+        # Whatever stopped the writing may stop this too, and it is the error worth reporting.
+        with suppress(OSError):
+            self.stream.close()
+        with suppress(OSError):
+            os.unlink(self._temporary)
 
 
 @contextmanager
@@ -18,15 +54,15 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
         with open(path, "wb") as stream:  # a pipe or a device must not be replaced
             yield stream
         return
-    target = Path(os.path.realpath(path))
-    partial = target.parent / f".{os.urandom(8).hex()}.partial"
+    target = os.path.realpath(path)
+    temporary = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.partial")
+    draft = Draft(target, temporary)
     try:
-        with open(partial, "xb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        if target.exists():
-            partial.chmod(target.stat().st_mode)
-        os.replace(partial, target)
-    finally:
-        partial.unlink(missing_ok=True)
+        yield draft.stream
+        draft.close()
+        if os.path.exists(target):
+            os.chmod(temporary, os.stat(target).st_mode)
+        draft.commit()
+    except BaseException:
+        draft.discard()
+        raise

@@ -4,43 +4,22 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
-
-import fsspec
-from fsspec.implementations.local import LocalFileSystem
+from typing import IO, TYPE_CHECKING, Any
 
 from ..errors import InputError, JobError, StreamtokError
+from .addresses import locate as locate
+from .atomic import Draft
+from .listing import tree_of
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
 
 
-def locate(url: str | os.PathLike[str]) -> tuple[fsspec.AbstractFileSystem, str]:
-    """Return the file system of a path or URL, and the absolute path within it."""
-    url = os.fspath(url)
-    if "://" not in url:
-        path = LocalFileSystem._strip_protocol(url) or "/"
-        # One file has one name here. Only the system knows where `..` leads from a link.
-        if "/../" in f"{path}/":
-            head, _, tail = f"{path}/".rpartition("/../")
-            path = f"{os.path.realpath(f'{head}/..').rstrip('/')}/{tail}"
-        return LocalFileSystem(), LocalFileSystem._strip_protocol(os.path.normpath(path)) or "/"
-    try:
-        fs, path = fsspec.core.url_to_fs(url)
-    except ImportError as error:
-        remedy = "pip install 'streamtok[s3]'" if url.startswith("s3") else str(error)
-        raise InputError(f"{url} needs another package: {remedy}") from None
-    except ValueError as error:
-        raise InputError(f"cannot open {url}: {error}") from None
-    return fs, path
-
-
-def is_local(fs: fsspec.AbstractFileSystem) -> bool:
-    return isinstance(fs, LocalFileSystem)
-
-
-def url_of(fs: fsspec.AbstractFileSystem, path: str) -> str:
-    return path if is_local(fs) else str(fs.unstrip_protocol(path))
+def is_local(fs: AbstractFileSystem) -> bool:
+    return "file" in fs.protocol
 
 
 @contextmanager
@@ -65,10 +44,11 @@ class Folder:
     def at(cls, url: str | os.PathLike[str]) -> Folder:
         if not os.fspath(url):
             raise InputError("the folder's name is empty: use . for the current one")
-        return cls(url_of(*locate(url)))
+        tree, path = tree_of(os.fspath(url))
+        return cls(tree.url(path))
 
     @property
-    def fs(self) -> fsspec.AbstractFileSystem:
+    def fs(self) -> AbstractFileSystem:
         return locate(self.url)[0]
 
     @property
@@ -78,11 +58,11 @@ class Folder:
     @property
     def is_object_store(self) -> bool:
         """Such a store has no folders and no rename, but shows no upload until it is complete."""
-        return bool(self.fs.async_impl) or self.url.startswith("hf://")
+        return not self.local and (self.fs.async_impl or self.url.startswith("hf://"))
 
     def path(self, name: str = "") -> str:
         """The path within `fs` of this folder, or of a file in it."""
-        root = locate(self.url)[1]
+        root = self.url if self.local else locate(self.url)[1]
         return f"{root.rstrip('/')}/{name}" if name else root
 
     def holds(self, url: str) -> bool:
@@ -97,27 +77,49 @@ class Folder:
 
     def sizes(self, subfolder: str = "") -> dict[str, int]:
         """The size of each file that is directly in a subfolder now, by its path from here."""
-        fs, path = self.fs, self.path(subfolder)
-        fs.invalidate_cache()
         try:
-            entries = fs.ls(path, detail=True)
+            entries = tree_of(self.url)[0].entries(self.path(subfolder))
         except FileNotFoundError:
             return {}
         prefix = f"{subfolder}/" if subfolder else ""
-        files = (entry for entry in entries if entry["type"] != "directory")
-        return {prefix + file["name"].rpartition("/")[2]: file["size"] for file in files}
+        files = (entry for entry in entries if not entry.is_folder)
+        return {prefix + file.path.rpartition("/")[2]: file.size or 0 for file in files}
+
+    def exists(self, name: str) -> bool:
+        return tree_of(self.url)[0].entry(self.path(name)) is not None
+
+    def open(self, name: str) -> IO[bytes]:
+        """Open a file for reading."""
+        return open(self.path(name), "rb") if self.local else self.fs.open(self.path(name), "rb")
 
     def read(self, name: str) -> bytes | None:
         """Return a file's content, or None if there is no such file."""
         try:
-            return bytes(self.fs.cat_file(self.path(name)))
+            return tree_of(self.url)[0].read(self.path(name))
         except (FileNotFoundError, NotADirectoryError):
             return None
 
+    def read_many(self, names: Sequence[str]) -> list[bytes | None]:
+        return [self.read(name) for name in names]
+
+    def read_ranges(
+        self, names: Sequence[str], starts: Sequence[int], stops: Sequence[int]
+    ) -> list[bytes]:
+        """Return the bytes from each start to its stop, or to the file's end if that is sooner."""
+
+        def read(name: str, start: int, stop: int) -> bytes:
+            if not self.local:
+                return bytes(self.fs.cat_file(self.path(name), start, stop))
+            with self.open(name) as file:
+                file.seek(start)
+                return file.read(stop - start)
+
+        return list(map(read, names, starts, stops))
+
     def checksum(self, name: str) -> str:
-        """Return the SHA-256 of a file, as the manifest spells it."""
+        """Return the SHA-256 of a file, in hexadecimal."""
         digest = hashlib.sha256()
-        with self.fs.open(self.path(name), "rb") as file:
+        with self.open(name) as file:
             while chunk := file.read(1 << 22):
                 digest.update(chunk)
         return digest.hexdigest()
@@ -139,12 +141,52 @@ class Folder:
                 self.fs.pipe_file(self.path(name), data, mode="create")
 
     def make(self, subfolder: str) -> None:
-        if not self.is_object_store:
+        if self.local:
+            os.makedirs(self.path(subfolder), exist_ok=True)
+        elif not self.is_object_store:
             self.fs.makedirs(self.path(subfolder), exist_ok=True)
 
     def remove(self, name: str) -> None:
         with suppress(FileNotFoundError):
-            self.fs.rm_file(self.path(name))
+            (os.unlink if self.local else self.fs.rm_file)(self.path(name))
+
+
+class _Upload:
+    def __init__(self, folder: Folder, name: str, temporary: str) -> None:
+        self._fs, self._target, self._temporary = folder.fs, folder.path(name), temporary
+        self._in_place = folder.is_object_store
+        if self._in_place:
+            self._file = self._fs.open(self._target, "wb", autocommit=False)
+        else:
+            self._file = self._fs.open(temporary, "wb")
+
+    def write(self, data: bytes | memoryview) -> None:
+        self._file.write(data)
+
+    def close(self) -> None:
+        """An upload stays open, since some stores show a closed one."""
+        if not self._in_place:
+            self._file.close()
+
+    def commit(self) -> None:
+        if self._in_place:
+            self._file.close()
+            self._file.commit()
+        else:
+            self._fs.mv(self._temporary, self._target)
+
+    def discard(self) -> None:
+        with suppress(Exception):
+            if self._in_place:
+                try:
+                    self._file.discard()
+                finally:
+                    self._file.closed = True  # or its destructor would finish the upload
+            else:
+                try:
+                    self._file.close()
+                finally:
+                    self._fs.rm_file(self._temporary)
 
 
 class NewFile:
@@ -159,13 +201,13 @@ class NewFile:
         self._folder = folder
         self._digest = hashlib.sha256()
         self._committed = False
-        self._uploads = folder.is_object_store
-        self._temporary = folder.path(f"{scratch}/{os.urandom(8).hex()}")
+        temporary = folder.path(f"{scratch}/{os.urandom(8).hex()}")
         with self._errors():
-            if self._uploads:
-                self._file: Any = folder.fs.open(folder.path(name), "wb", autocommit=False)
-            else:
-                self._file = folder.fs.open(self._temporary, "wb")
+            self._draft = (
+                Draft(folder.path(name), temporary)
+                if folder.local
+                else _Upload(folder, name, temporary)
+            )
 
     @property
     def sha256(self) -> str:
@@ -175,47 +217,25 @@ class NewFile:
         self._digest.update(data)
         self.size += len(data)
         with self._errors():
-            self._file.write(data)
+            self._draft.write(data)
 
     def close(self) -> None:
-        """Make the content durable. An upload stays open, since some stores show a closed one."""
+        """Make the content durable."""
         with self._errors():
-            if self._folder.local:
-                self._file.flush()
-                os.fsync(self._file.fileno())
-            if not self._uploads:
-                self._file.close()
+            self._draft.close()
 
     def commit(self) -> None:
         with self._errors():
-            if self._uploads:
-                self._file.close()
-                self._file.commit()
-            elif self._folder.local:
-                os.replace(self._temporary, self._folder.path(self.name))
-            else:
-                self._folder.fs.mv(self._temporary, self._folder.path(self.name))
+            self._draft.commit()
         self._committed = True
 
     def __enter__(self) -> NewFile:
         return self
 
     def __exit__(self, *failure: object) -> None:
-        if self._committed:
-            return
-        # Whatever stopped the writing may stop this too, and it is the error worth reporting.
-        with suppress(Exception):
-            if self._uploads:
-                try:
-                    self._file.discard()
-                finally:
-                    self._file.closed = True  # or its destructor would finish the upload
-            else:
-                try:
-                    self._file.close()
-                finally:
-                    self._folder.fs.rm_file(self._temporary)
+        if not self._committed:
+            self._draft.discard()
 
     def _errors(self) -> Any:
-        remedy = "Mend that and run the same command again: finished shards are kept"
+        remedy = "Fix that and run the same command again: finished shards are kept"
         return storage_errors(f"write {self._folder.url}/{self.name}", remedy)
