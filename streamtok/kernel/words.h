@@ -12,22 +12,21 @@ namespace streamtok {
 // Throws TextError for a row that is too long.
 template <class Visit>
 void for_each_chunk(const Program& program, string_view text, Visit visit) {
-  static_assert(CutTable::kOverread >= 32);
   check_row_size(text.size());
-  Buffer<u8> padded;
-  std::memset(padded.room(text.size() + CutTable::kOverread) + text.size(), 0, CutTable::kOverread);
-  padded.append(bytes_of(text), text.size());
+  const u8 *row = bytes_of(text), *row_end = row + text.size();
+  PaddedEnd padded;
+  padded.reset(row_end, row_end);
   const auto on_segment = [&](const u8* start, const u8* end) {
-    program.chunks(start, end - start, start == padded.begin(),
-                   [&](const u32* edges, size_t count, u8 first_place, u8 last_place) {
-                     for (size_t i = 0; i < count; ++i) {
-                       const u8 place = (i ? 0 : first_place) | (i + 1 < count ? 0 : last_place);
-                       visit(view_of(start + edges[i], edges[i + 1] - edges[i]), place);
-                     }
-                   });
+    program.chunks(
+        start, end - start, start == row, padded,
+        [&](const u8* part, const u32* edges, size_t count, u8 first_place, u8 last_place) {
+          for (size_t i = 0; i < count; ++i) {
+            const u8 place = (i ? 0 : first_place) | (i + 1 < count ? 0 : last_place);
+            visit(view_of(part + edges[i], edges[i + 1] - edges[i]), place);
+          }
+        });
   };
-  program.segments(padded.begin(), padded.end(), false, on_segment,
-                   [](int32_t, const u8*, const u8*) {});
+  program.segments(row, row_end, false, on_segment, [](int32_t, const u8*, const u8*) {});
 }
 
 // Runs the normalizer and the pre-tokenizer on chunks. Belongs to one thread.

@@ -60,6 +60,15 @@ class TestPublishedTokenizers:
         check(name, corpus_sample(rows=30, chars=4000))
 
     @each_family
+    def test_a_long_row_at_the_end_of_its_buffer(self, name):
+        """Only its last bytes are copied for padding, from wherever their chunk starts."""
+        special = next(iter(loaded(name)[1].get_added_tokens_decoder().values())).content
+        for size in (900, 1020, 1024, 1100, 1150, 1160, 2047):
+            for end in ("", "é" * 700, f" a{special}b {special} c"):
+                check(name, [("aé 中\n  x" * 300).encode()[:size].decode(errors="ignore") + end])
+            check(name, ["ab " * (size // 3), "c", "d e"])
+
+    @each_family
     def test_a_match_may_lie_across_any_edge(self, name):
         """Vector blocks end every 64 bytes, windows every 1,024, and batches of chunks later."""
         for awkward in (".\n/", "\n  x", "é🤗 中"):

@@ -9,7 +9,7 @@ namespace streamtok {
 namespace {
 
 constexpr size_t kHugePage = 2 << 20;
-constexpr size_t kLargestKept = 64 << 20;
+constexpr size_t kLargestCopied = 16 << 20, kLargestKept = 64 << 20;
 constexpr std::align_val_t kCacheLine{64};
 
 // Each holds a free block that starts with its own size. There is no lock, which a fork could
@@ -60,6 +60,23 @@ Block allocate_block(size_t bytes, bool zeroed) {
   }
   bytes += -bytes % kHugePage;
   return {map_pages(bytes), bytes};
+}
+
+Block grow_block(Block block, size_t used, size_t bytes) {
+#ifdef MREMAP_FIXED
+  // Moving the pages of a very large block saves holding its content twice.
+  if (block.bytes > kLargestCopied) {
+    bytes += -bytes % kHugePage;
+    void* place = map_pages(bytes);
+    if (mremap(block.memory, block.bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, place) == place)
+      return {place, bytes};
+    // The place may be unmapped by now, and even another thread's, so it is left alone.
+  }
+#endif
+  const Block larger = allocate_block(bytes, false);
+  if (used) std::memcpy(larger.memory, block.memory, used);
+  free_block(block, false);
+  return larger;
 }
 
 void free_block(Block block, bool keep_for_reuse) {

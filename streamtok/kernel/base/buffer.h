@@ -19,6 +19,8 @@ struct Block {
 
 // At least `bytes`, aligned to a cache line.
 Block allocate_block(size_t bytes, bool zeroed);
+// At least `bytes`, starting with the `used` bytes of `block`, which is then gone.
+Block grow_block(Block block, size_t used, size_t bytes);
 void free_block(Block block, bool keep_for_reuse);
 
 template <class T>
@@ -78,9 +80,7 @@ class Buffer {
   }
 
   __attribute__((noinline)) void grow(size_t size) {
-    const Block larger = allocate_block(std::max(size * sizeof(T), 2 * block_.bytes), false);
-    if (size_) std::memcpy(larger.memory, block_.memory, size_ * sizeof(T));
-    free_block(std::exchange(block_, larger), false);
+    block_ = grow_block(block_, size_ * sizeof(T), std::max(size * sizeof(T), 2 * block_.bytes));
   }
 
   Block block_;

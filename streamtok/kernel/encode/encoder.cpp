@@ -4,14 +4,16 @@ namespace streamtok {
 namespace {
 
 constexpr size_t kBlockChunks = 4096, kBlockUnsettled = 384, kBlockBytes = 16 << 10;
+constexpr size_t kLargestScratchBytes = 1 << 20;  // of text, which takes tens of times as much
 
 }  // namespace
 
 Encoder::Encoder(const Program& program, const Model& model, Options options)
     : program_(program),
+      model_(model),
       options_(options),
       memo_(options.memo_bytes, model.largest_id, options.unit != Unit::kNone),
-      resolver_(program, model, options, memo_) {
+      resolver_(std::in_place, program, model, options, memo_) {
   if ((options.words || model.is_random) && !options.whole_segments)
     throw std::invalid_argument("words and dropout need whole segments");
   if (options.spellings && options.whole_segments && options.unit == Unit::kNone)
@@ -24,29 +26,23 @@ void Encoder::encode(const Rows& rows, const Frame& frame, Output& out) {
   const size_t expected = bytes * tokens_per_byte_;
   out.ids.room(expected);
   if (options_.unit != Unit::kNone) out.spans.room(expected);
-  answers_.clear(), marks_.clear(), unsettled_.clear(), padded_.clear();
+  answers_.clear(), marks_.clear(), unsettled_.clear();
+  padded_.reset(rows.data + rows.starts[rows.count], rows.data + rows.size);
   unsettled_bytes_ = 0;
 
-  Writer writer(options_, memo_.far_packing, resolver_, frame, out);
-  const u8* data = rows.data;
-  int64_t data_start = 0;
+  Writer writer(options_, memo_.far_packing, *resolver_, frame, out);
   for (row_ = 0; row_ < static_cast<int64_t>(rows.count); ++row_) {
-    const int64_t start = rows.starts[row_], end = rows.starts[row_ + 1];
-    if (!padded_.size() && end + CutTable::kOverread > rows.size) {
-      // The last rows are read from a copy, which has room for reads past their end.
-      const size_t rest = rows.starts[rows.count] - start;
-      u8* copy = padded_.extend(rest + CutTable::kOverread);
-      std::fill_n(std::copy_n(rows.data + start, rest, copy), CutTable::kOverread, 0);
-      data = copy;
-      data_start = start;
-    }
     if (rows.valid && !rows.valid[row_])
       add_mark(Mark::kNullRow);
     else
-      add_row(data + (start - data_start), data + (end - data_start), writer);
+      add_row(rows.data + rows.starts[row_], rows.data + rows.starts[row_ + 1], writer);
     flush_if_full(writer);
   }
   flush(writer);
+  if (std::exchange(most_unsettled_bytes_, 0) > kLargestScratchBytes) {
+    resolver_.emplace(program_, model_, options_, memo_);
+    padded_ = {};
+  }
   if (bytes) tokens_per_byte_ = std::min(1.0, static_cast<double>(out.ids.size()) / bytes);
 }
 
@@ -69,11 +65,12 @@ void Encoder::add_row(const u8* row, const u8* row_end, Writer& writer) {
       answers_.extend(1);
       return flush_if_full(writer);
     }
-    program_.chunks(start, end - start, start == row,
-                    [&](const u32* edges, size_t count, u8 first_place, u8 last_place) {
-                      look_up(start, edges, count, first_place, last_place);
-                      flush_if_full(writer);
-                    });
+    program_.chunks(
+        start, end - start, start == row, padded_,
+        [&](const u8* text, const u32* edges, size_t count, u8 first_place, u8 last_place) {
+          look_up(text, edges, count, first_place, last_place);
+          flush_if_full(writer);
+        });
   };
   const auto on_token = [&](int32_t id, const u8* start, const u8* end) {
     cover(start, end);
@@ -159,32 +156,32 @@ size_t Encoder::settle() {
 
 // Returns the count of their tokens.
 size_t Encoder::resolve_misses() {
-  resolver_.clear();
+  resolver_->clear();
   Unsettled* const missed = unsettled_.begin();  // by their number in the resolver
   u32 count = 0;
   for (const Unsettled& chunk : unsettled_) {
     Answer& answer = answers_[chunk.answer];
     if (!chunk.is_missed && Memo::holds(answer, chunk.text, chunk.size)) continue;
     // A new word tends to come again soon, before the memo has it.
-    u32& twin = twins_[chunk.key.hash() * std::size(twins_) >> 32];
-    if (chunk.use_memo && twin < count && missed[twin].key == chunk.key &&
-        (chunk.size <= Key::kShort || !std::memcmp(missed[twin].text, chunk.text, chunk.size))) {
-      ++missed[twin].uses;
+    u32& same = recent_[chunk.key.hash() * std::size(recent_) >> 32];
+    if (chunk.use_memo && same < count && missed[same].key == chunk.key &&
+        (chunk.size <= Key::kShort || !std::memcmp(missed[same].text, chunk.text, chunk.size))) {
+      ++missed[same].uses;
     } else {
-      twin = resolver_.add(chunk.text, chunk.size, chunk.place, chunk.row);
+      same = resolver_->add(chunk.text, chunk.size, chunk.place, chunk.row);
       missed[count++] = chunk;
     }
-    answer = Answer::fresh(twin);
+    answer = Answer::fresh(same);
   }
-  resolver_.finish();
+  resolver_->finish();
 
   // Resolving has pushed these buckets out of the cache again.
   for (u32 i = 0; i < count; ++i) __builtin_prefetch(memo_.home(missed[i].key.hash()));
-  const Columns& made = resolver_.tokens;
+  const Columns& made = resolver_->tokens;
   size_t tokens = 0;
   for (u32 i = 0; i < count; ++i) {
     const Unsettled& chunk = missed[i];
-    const Resolver::Chunk& result = resolver_.chunks[i];
+    const Resolver::Chunk& result = resolver_->chunks[i];
     tokens += result.count * chunk.uses;
     if (chunk.use_memo)
       memo_.insert(chunk.key, view_of(chunk.text, chunk.size), made.ids.data() + result.first,
@@ -197,7 +194,7 @@ size_t Encoder::resolve_misses() {
 void Encoder::flush(Writer& writer) {
   writer.write(answers_, marks_, settle());
   answers_.clear(), marks_.clear(), unsettled_.clear();
-  unsettled_bytes_ = 0;
+  most_unsettled_bytes_ = std::max(most_unsettled_bytes_, std::exchange(unsettled_bytes_, 0));
   memo_.forget_if_stale();
 }
 

@@ -45,19 +45,20 @@ class Encoder {
   void flush_if_full(Writer& writer);
 
   const Program& program_;
+  const Model& model_;
   const Options options_;
   Memo memo_;
-  Resolver resolver_;
+  std::optional<Resolver> resolver_;  // made anew after a long chunk, to free its scratch memory
   int64_t row_ = 0;
   double tokens_per_byte_ = 0.3;  // in the last batch; sizes the next one's output
-  Buffer<u8> padded_;
+  PaddedEnd padded_;
 
   // The current block.
   Buffer<Answer> answers_;
   Buffer<Mark> marks_;
   Buffer<Unsettled> unsettled_;
-  size_t unsettled_bytes_ = 0;
-  u32 twins_[1024] = {};  // by hash, the last miss that may have had the same text
+  size_t unsettled_bytes_ = 0, most_unsettled_bytes_ = 0;
+  u32 recent_[1024] = {};  // by hash, the last miss that may have had the same text
 };
 
 }  // namespace streamtok
