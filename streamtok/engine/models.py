@@ -1,6 +1,6 @@
 """Builds the kernel's form of each model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +9,9 @@ from ..errors import UnsupportedError
 from ..kernel._native import encode as native
 from ..models import BPE, Model, Unigram, WordLevel, WordPiece
 from ..models.base import BYTE_TOKENS
+from ..models.vocabulary import Vocabulary
 from ..text.byte_alphabet import BYTE_CHARS
-from .tables import char_boundaries, code_points, code_table, entries, strings
+from .tables import code_points, code_table
 
 # As in kernel/models/merge_table.h.
 MAX_BPE_ID = 2**21 - 2
@@ -24,99 +25,109 @@ def reads_bytes(model: Model) -> bool:
     return (
         isinstance(model, BPE)
         and not (model.continuing_subword_prefix or model.end_of_word_suffix)
-        and all(BYTE_CHARS[byte] in model.vocab for byte in _UTF8_BYTES)
+        and all(model.token_to_id(BYTE_CHARS[byte]) is not None for byte in _UTF8_BYTES)
     )
 
 
 def can_replay(model: BPE) -> bool:
     """Whether a merge can have the product of an earlier, shorter one at the same place."""
     merges = model.merge_ids()
-    return bool((merges[:, 0] == merges[:, 2]).any()) or _shares_ids(model.vocab)
+    return bool((merges[:, 0] == merges[:, 2]).any()) or model._vocabulary.shares_ids
 
 
-def _shares_ids(vocab: Mapping[str, int]) -> bool:
-    ids = np.sort(np.fromiter(vocab.values(), np.int64, len(vocab)))
-    return bool((ids[1:] == ids[:-1]).any())
+def outlines(vocabulary: Vocabulary) -> NDArray[np.uint32]:
+    """Return three rows: each token's first code point, its last, and its length."""
+    return vocabulary.table.entries.outlines().reshape(-1, 3).T
 
 
 def compile_model(model: Model, takes_bytes: bool) -> native.Model:
     if isinstance(model, Unigram):
         compiled = _unigram(model)
-        compiled.largest_id = len(model.pieces)
+        compiled.largest_id = model._size
         return compiled
-    largest_id = max(model.vocab.values(), default=0)
+    if not isinstance(model, BPE | WordPiece | WordLevel):
+        raise UnsupportedError("the model is written in Python")
+    vocabulary = model._vocabulary
+    largest_id = vocabulary.largest_id
     if isinstance(model, BPE):
         if largest_id > MAX_BPE_ID or len(model.merge_ids()) > MAX_MERGES:
             raise UnsupportedError(
                 f"the BPE model has ids above {MAX_BPE_ID:,} or over {MAX_MERGES:,} merges"
             )
         compiled = _bpe(model, takes_bytes)
-    elif isinstance(model, WordPiece | WordLevel) and _shares_ids(model.vocab):
-        # These models spell a token by its text, and the kernel keeps only its id.
+    elif vocabulary.shares_ids:
+        # These models take a token's string from the text, and the kernel keeps only its id.
         raise UnsupportedError("two tokens of the vocabulary have the same id")
     elif isinstance(model, WordPiece):
         compiled = native.wordpiece(
-            entries(model.vocab),
-            _unknown(model.vocab, model.unk_token),
+            vocabulary.table.entries,
+            _unknown(vocabulary, model.unk_token),
             model.continuing_subword_prefix,
             model.max_input_chars_per_word,
         )
-    elif isinstance(model, WordLevel):
-        compiled = native.wordlevel(entries(model.vocab), _unknown(model.vocab, model.unk_token))
     else:
-        raise UnsupportedError("the model is written in Python")
+        compiled = native.wordlevel(vocabulary.table.entries, _unknown(vocabulary, model.unk_token))
     compiled.largest_id = largest_id
     return compiled
 
 
-def _unknown(vocab: Mapping[str, int], token: str) -> native.Unknown:
+def _id(vocabulary: Vocabulary, token: str) -> int:
+    return vocabulary.table.find(token.encode(errors="surrogatepass"))
+
+
+def _unknown(vocabulary: Vocabulary, token: str) -> native.Unknown:
     return native.Unknown(
-        vocab.get(token, -1),
+        _id(vocabulary, token),
         f"the model has no token for part of the text, and its unk_token {token!r} is not in its "
         "vocabulary; set unk_token to a token that is",
     )
 
 
-def _byte_ids(vocab: Mapping[str, int], tokens: Iterable[str]) -> NDArray[np.int32]:
-    return np.array([vocab.get(token, -1) for token in tokens], np.int32)
+def _byte_ids(
+    vocabulary: Vocabulary, tokens: Iterable[str], used: bool = True
+) -> NDArray[np.int32]:
+    return np.array([_id(vocabulary, token) if used else -1 for token in tokens], np.int32)
 
 
 def _unigram(model: Unigram) -> native.Model:
     if model._is_random:
         raise UnsupportedError("the Unigram model samples its splits")
     return native.unigram(
-        native.Entries(strings(model.pieces), np.arange(len(model.pieces), dtype=np.int32)),
-        np.array(model.scores, np.float64),
+        model._vocabulary.table.entries,
+        model._scores,
         native.Unknown(
             -1 if model.unk_id is None else model.unk_id,
             "the model has no piece for part of the text, and no unk_id; give it an unk_id",
         ),
-        _byte_ids(model.vocab if model.byte_fallback else {}, BYTE_TOKENS),
+        _byte_ids(model._vocabulary, BYTE_TOKENS, model.byte_fallback),
     )
 
 
 def _bpe(model: BPE, takes_bytes: bool) -> native.Model:
-    vocab = model.vocab
+    vocabulary = model._vocabulary
     prefix, suffix = model.continuing_subword_prefix or "", model.end_of_word_suffix or ""
     if model.byte_fallback and (prefix or suffix):
         # The reference's offsets then run off the word, and only the Python stages copy that.
         raise UnsupportedError("the BPE model has both byte_fallback and a prefix or suffix")
-    whole_words = vocab if model.ignore_merges or prefix or suffix else {}
+    entries = vocabulary.table.entries
     if takes_bytes:
-        chars, byte_ids = None, _byte_ids(vocab, BYTE_CHARS)
+        chars, byte_ids = None, _byte_ids(vocabulary, BYTE_CHARS)
+        entries = entries.as_bytes(_byte_of_char())
     else:
-        chars = code_table(
-            chars={ord(text): id + 1 for text, id in vocab.items() if len(text) == 1}
-        )
-        byte_ids = _byte_ids(vocab if model.byte_fallback else {}, BYTE_TOKENS)
+        codes, _, lengths = outlines(vocabulary)
+        codes, values = codes[lengths == 1], vocabulary.ids[lengths == 1] + 1
+        chars = code_table(chars=dict(zip(codes.tolist(), values.tolist(), strict=True)))
+        byte_ids = _byte_ids(vocabulary, BYTE_TOKENS, model.byte_fallback)
+        if not (model.ignore_merges or prefix or suffix):
+            entries = native.Entries([], vocabulary.ids[:0])
     return native.bpe(
         merges=model.merge_ids().ravel(),
         chars=chars,
         bytes=byte_ids,
-        vocabulary=_byte_entries(vocab) if takes_bytes else entries(whole_words),
+        vocabulary=entries,
         prefix=prefix,
         suffix=suffix,
-        unknown=None if model.unk_token is None else _unknown(vocab, model.unk_token),
+        unknown=None if model.unk_token is None else _unknown(vocabulary, model.unk_token),
         fuse_unknown=model.fuse_unk,
         ignore_merges=model.ignore_merges,
         replay_queue=can_replay(model),
@@ -124,11 +135,9 @@ def _bpe(model: BPE, takes_bytes: bool) -> native.Model:
     )
 
 
-def _byte_entries(vocab: Mapping[str, int]) -> native.Entries:
-    """Spell tokens as the bytes they stand for. One that stands for none becomes no valid text."""
+def _byte_of_char() -> NDArray[np.uint8]:
+    """The byte that each character stands for. One that stands for none gets no valid text."""
     alphabet = code_points(BYTE_CHARS)
     byte_of = np.full(alphabet.max() + 2, 0xFF, np.uint8)
     byte_of[alphabet] = np.arange(256)
-    data = byte_of.take(code_points("".join(vocab)), mode="clip")
-    ids = np.fromiter(vocab.values(), np.int32, len(vocab))
-    return native.Entries(native.Strings(data, char_boundaries(vocab.keys())), ids)
+    return byte_of

@@ -18,17 +18,9 @@ def boundaries(sizes: ArrayLike) -> NDArray[np.int64]:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
-def char_boundaries(texts: Collection[str]) -> NDArray[np.int64]:
-    return boundaries(np.fromiter(map(len, texts), np.int64, len(texts)))
-
-
 def strings(texts: Collection[str]) -> native.Strings:
     sizes = np.fromiter(map(len, map(str.encode, texts)), np.int64, len(texts))
     return native.Strings(np.frombuffer("".join(texts).encode(), np.uint8), boundaries(sizes))
-
-
-def entries(ids: Mapping[str, int]) -> native.Entries:
-    return native.Entries(strings(ids.keys()), np.fromiter(ids.values(), np.int32, len(ids)))
 
 
 def code_table(

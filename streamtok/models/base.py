@@ -6,7 +6,6 @@ import os
 import reprlib
 import warnings
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, ClassVar
 
 from ..errors import TokenizerError
@@ -14,6 +13,7 @@ from ..stage import Json, Stage, json_text, trainer
 from ..stage.fields import any_id
 from ..stage.files import StrPath, collector_paused, write_text
 from ..text.pretokenized import Token
+from .vocabulary import Vocabulary
 
 # A token's id and string, and where it starts and ends in its word, in bytes.
 Piece = tuple[int, str, int, int]
@@ -24,10 +24,19 @@ BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 class Model(Stage):
     """The base of all models. Its options can be set; only training changes its vocabulary."""
 
-    vocab: dict[str, int]
+    _vocabulary: Vocabulary
     _trainer: ClassVar[str]
     # The attributes that tokenizer.json holds beside the tables.
     _options: ClassVar[tuple[str, ...]]
+
+    @property
+    def vocab(self) -> dict[str, int]:
+        """The id of each token."""
+        return self._vocabulary.by_token
+
+    @vocab.setter
+    def vocab(self, vocab: dict[str, int]) -> None:
+        self._vocabulary = Vocabulary(vocab)
 
     def tokenize(self, sequence: str) -> list[Token]:
         """Split one word into tokens, with offsets in bytes."""
@@ -36,10 +45,10 @@ class Model(Stage):
     def token_to_id(self, token: str) -> int | None:
         if not isinstance(token, str):
             raise TypeError(f"a token must be str, not {type(token).__name__}")
-        return self.vocab.get(token)
+        return self._vocabulary.get(token)
 
     def id_to_token(self, id: int) -> str | None:
-        return self._strings.get(any_id(id))
+        return self._vocabulary.token(any_id(id))
 
     def save(
         self, folder: StrPath, prefix: str | None = None, name: str | None = None
@@ -71,24 +80,24 @@ class Model(Stage):
 
     @property
     def _size(self) -> int:
-        return len(self.vocab)
+        return len(self._vocabulary)
 
     @property
     def _largest_id(self) -> int:
-        return max(self.vocab.values(), default=0)
+        return self._vocabulary.largest_id
 
     @property
     def _is_random(self) -> bool:
         """Whether the same word may give other tokens next time."""
         return False
 
-    @cached_property
+    @property
     def _strings(self) -> dict[int, str]:
-        return dict(zip(self.vocab.values(), self.vocab, strict=True))
+        return self._vocabulary.by_id
 
     def _ids_of(self, tokens: set[str]) -> dict[str, int]:
-        """Return `vocab`, or a part of it that serves as well for these tokens."""
-        return self.vocab
+        """Return the part of `vocab` that has these tokens."""
+        return {token: id for token in tokens if (id := self._vocabulary.get(token)) is not None}
 
     def _sorted_vocab(self) -> dict[str, int]:
         return {

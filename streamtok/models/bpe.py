@@ -17,7 +17,7 @@ from ..stage.fields import field, ignore_options, optional_field
 from ..stage.files import StrPath
 from .base import Model, Piece
 from .merges import is_header, resolve_merges, split_merge
-from .vocabulary import copy_vocab, read_lines, read_vocab, vocab_from_json
+from .vocabulary import Vocabulary, copy_vocab, read_lines, read_vocab, vocabulary_in
 
 # An id, and the bytes of the word that it covers.
 Symbol = tuple[int, int, int]
@@ -66,19 +66,20 @@ class BPE(Model):
         self.byte_fallback = byte_fallback
         self.ignore_merges = ignore_merges
         if vocab is None and merges is None:
-            self._set_tables({}, [])
+            self._set_tables(Vocabulary({}), [])
         elif isinstance(vocab, str | PathLike) and isinstance(merges, str | PathLike):
-            self._set_tables(*self.read_file(vocab, merges))
+            tokens, pairs = self.read_file(vocab, merges)
+            self._set_tables(Vocabulary(tokens), pairs)
         elif vocab is None or merges is None or isinstance(merges, str | PathLike):
             raise ValueError("give both vocab and merges: two paths, or a dict and a list")
         else:
-            self._set_tables(copy_vocab(vocab), list(merges))
+            self._set_tables(Vocabulary(copy_vocab(vocab)), list(merges))
 
-    def _set_tables(self, vocab: dict[str, int], merges: list[Any]) -> None:
-        self.vocab = vocab
-        self._merge_ids = resolve_merges(vocab, merges, self.continuing_subword_prefix or "")
-        # The ids spell the merges out again, unless two tokens share one.
-        self._spelled = merges if len(set(vocab.values())) < len(vocab) else None
+    def _set_tables(self, vocabulary: Vocabulary, merges: list[Any]) -> None:
+        self._vocabulary = vocabulary
+        self._merge_ids = resolve_merges(vocabulary, merges, self.continuing_subword_prefix or "")
+        # The ids give the merges back, unless two tokens share one.
+        self._given_merges = merges if vocabulary.shares_ids else None
 
     @property
     def dropout(self) -> float | None:
@@ -93,12 +94,12 @@ class BPE(Model):
     @property
     def merges(self) -> list[tuple[str, str]]:
         """The pairs of tokens to join, in order."""
-        if self._spelled is not None:
-            pairs = (split_merge(merge) for merge in self._spelled if not is_header(merge))
+        if self._given_merges is not None:
+            pairs = (split_merge(merge) for merge in self._given_merges if not is_header(merge))
             return [pair for pair in pairs if pair]
         left, right, _ = self._merge_ids.T.tolist()
-        spell = self._strings.__getitem__
-        return list(zip(map(spell, left), map(spell, right), strict=True))
+        string = self._strings.__getitem__
+        return list(zip(map(string, left), map(string, right), strict=True))
 
     def merge_ids(self) -> NDArray[np.int32]:
         """Return a row of (left id, right id, product id) for each merge, in order."""
@@ -135,8 +136,10 @@ class BPE(Model):
             byte_fallback=field(fields, "byte_fallback", bool, False),
             ignore_merges=field(fields, "ignore_merges", bool, False),
         )
-        vocab = vocab_from_json(field(fields, "vocab", dict))
-        model._set_tables(vocab, field(fields, "merges", list))
+        if isinstance(ids := fields.get("merges"), np.ndarray):  # the kernel has read them
+            model._vocabulary, model._merge_ids = fields["vocab"], ids
+        else:
+            model._set_tables(vocabulary_in(fields), field(fields, "merges", list))
         return model
 
     def to_json(self) -> Json:
@@ -168,7 +171,8 @@ class BPE(Model):
         if word and self.ignore_merges and not self.dropout and word in self.vocab:
             return [(self.vocab[word], word, 0, len(word.encode()))]
         symbols = self._merge(self._symbols(word, exact_offsets))
-        return [(id, self._strings[id], start, end) for id, start, end in symbols]
+        strings = self._strings
+        return [(id, strings[id], start, end) for id, start, end in symbols]
 
     def _symbols(self, word: str, exact_offsets: bool) -> list[Symbol]:
         """The symbols before any merge.
@@ -186,6 +190,7 @@ class BPE(Model):
 
         # An unknown token waits for the next known character, even past fallback bytes.
         waiting: tuple[int, int, int, int] | None = None
+        vocab = self.vocab
         end = 0
         for index, text in enumerate(word):
             size = len(text.encode())
@@ -195,11 +200,11 @@ class BPE(Model):
             if index == len(word) - 1:
                 text += self.end_of_word_suffix or ""
 
-            if text in self.vocab:
+            if text in vocab:
                 if waiting:
                     add(*waiting)
                     waiting = None
-                add(self.vocab[text], size, start, end)
+                add(vocab[text], size, start, end)
             elif self.byte_fallback and (byte_ids := self._byte_ids(text)):
                 for id in byte_ids:
                     add(id, 1, start, end)

@@ -6,15 +6,21 @@ from typing import Any
 from ..errors import TokenizerError
 from ..stage import Json
 from ..stage.fields import checked
-from . import BPE, Model, Unigram, WordLevel, WordPiece
+from .base import Model
+from .bpe import BPE
+from .unigram import Unigram
+from .word_level import WordLevel
+from .word_piece import WordPiece
 
 _MODELS: dict[str, type[Model]] = {
     model.__name__: model for model in (BPE, WordPiece, WordLevel, Unigram)
 }
 
 
-def _guess_type(fields: Json) -> str:
+def type_of(fields: Json) -> Any:
     """Old files do not name their model."""
+    if fields.get("type") is not None:
+        return fields["type"]
     if "merges" in fields:
         return "BPE"
     if isinstance(fields.get("vocab"), list):
@@ -25,7 +31,7 @@ def _guess_type(fields: Json) -> str:
 
 def load_model(value: Any) -> Model:
     fields = checked(value, dict, "it")
-    name = _guess_type(fields) if fields.get("type") is None else fields["type"]
+    name = type_of(fields)
     if not isinstance(name, str) or name not in _MODELS:
         raise TokenizerError(
             f"the type {reprlib.repr(name)} is unknown; use one of {', '.join(_MODELS)}"

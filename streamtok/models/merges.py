@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .. import kernel
 from ..errors import TokenizerError
+from .vocabulary import Vocabulary
 
 
 def split_merge(merge: Any) -> tuple[str, str] | None:
@@ -24,17 +25,17 @@ def is_header(merge: Any) -> bool:
     return isinstance(merge, str) and merge.startswith("#version")
 
 
-def resolve_merges(vocab: dict[str, int], merges: list[Any], prefix: str) -> NDArray[np.int32]:
+def resolve_merges(vocabulary: Vocabulary, merges: list[Any], prefix: str) -> NDArray[np.int32]:
     """Return a row of (left, right, product) for each merge. The right side loses `prefix`."""
     cut = len(prefix.encode())
-    if kernel.AVAILABLE:
+    if kernel.AVAILABLE and merges:
         from ..kernel._native import encode
 
         # The kernel gives up on any merge that is not plain, and the loop below says what is wrong.
-        if (flat := encode.resolve_merges(vocab, merges, cut)) is not None:
+        if (flat := encode.resolve_merges(vocabulary.table, merges, cut)) is not None:
             return flat.reshape(-1, 3)
     rows = [
-        _resolve(vocab, merge, cut, number)
+        _resolve(vocabulary.by_token, merge, cut, number)
         for number, merge in enumerate(merges, 1)
         if not is_header(merge)
     ]

@@ -8,12 +8,16 @@ from itertools import groupby
 from types import NoneType
 from typing import Any, ClassVar
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from ..errors import TokenizerError
 from ..stage import Json, json_text
 from ..stage.fields import checked, field, optional_field, unsigned
 from .base import BYTE_TOKENS, Model, Piece
 from .lattice import Edge, sample_best_path, sample_path
 from .prefixes import PrefixIndex
+from .vocabulary import Vocabulary
 
 _UNKNOWN_PENALTY = 10.0
 _NO_ID = -1
@@ -55,20 +59,30 @@ class Unigram(Model):
             # A few floats have no spelling in a file. Those move by a bit now, and not on saving.
             scores.append(json_text.parse_float(json_text.spell_float(float(score))))
         "".join(pieces).encode()  # refuses lone surrogates
-        self._set_tables(pieces, scores, None if unk_id is None else unsigned(unk_id, "unk_id"))
+        unk_id = None if unk_id is None else unsigned(unk_id, "unk_id")
+        self._set_tables(Vocabulary(pieces), scores, unk_id)
         self.byte_fallback = byte_fallback or False
         self.alpha = alpha
         self.nbest_size = nbest_size
 
-    def _set_tables(self, pieces: list[str], scores: list[float], unk_id: int | None) -> None:
+    def _set_tables(self, pieces: Vocabulary, scores: ArrayLike, unk_id: int | None) -> None:
         if unk_id is not None and unk_id >= len(pieces):
             raise TokenizerError(
                 f"unk_id is {unk_id}, but there are only {len(pieces)} pieces; "
                 "set it to the place of the unknown piece"
             )
-        self.pieces = pieces
-        self.scores = scores
+        self._vocabulary = pieces
+        self._scores = np.asarray(scores, np.float64)
         self._unk_id = unk_id
+
+    @property
+    def pieces(self) -> list[str]:
+        return self._vocabulary.tokens
+
+    @cached_property
+    def scores(self) -> list[float]:
+        scores: list[float] = self._scores.tolist()
+        return scores
 
     @property
     def unk_id(self) -> int | None:
@@ -84,20 +98,9 @@ class Unigram(Model):
 
     @classmethod
     def _from_json(cls, fields: Json) -> "Unigram":
-        entries = field(fields, "vocab", list)
-        try:
-            pieces = [piece for piece, _ in entries]
-            scores = [score for _, score in entries]
-            is_plain = set(map(type, pieces)) == {str} and set(map(type, scores)) == {float}
-        except (TypeError, ValueError):
-            is_plain = False
-        if not is_plain:
-            pieces, scores = [], []
-            for id, entry in enumerate(entries):
-                if not isinstance(entry, list) or len(entry) != 2:
-                    raise TokenizerError(f'entry {id} of "vocab" must be [piece, score]')
-                pieces.append(checked(entry[0], str, f"piece {id}"))
-                scores.append(checked(entry[1], float, f"the score of piece {id}"))
+        read = fields.get("vocab")  # a tuple if the kernel has read it
+        is_read = isinstance(read, tuple) and isinstance(read[0], Vocabulary)
+        pieces, scores = fields["vocab"] if is_read else _checked(field(fields, "vocab", list))
         model = cls(byte_fallback=field(fields, "byte_fallback", bool, False))
         model._set_tables(pieces, scores, optional_field(fields, "unk_id", int))
         return model
@@ -117,19 +120,6 @@ class Unigram(Model):
         return {"alpha": self.alpha, "nbest_size": self.nbest_size}
 
     @cached_property
-    def vocab(self) -> dict[str, int]:  # type: ignore[override]
-        """The id of each piece. A repeated piece has its last."""
-        return dict(zip(self.pieces, range(len(self.pieces)), strict=True))
-
-    def _ids_of(self, tokens: set[str]) -> dict[str, int]:
-        # Loading a file needs no `vocab` but for this, and one scan is far quicker than making it.
-        return {piece: id for id, piece in enumerate(self.pieces) if piece in tokens}
-
-    @cached_property
-    def _strings(self) -> dict[int, str]:
-        return dict(enumerate(self.pieces))
-
-    @cached_property
     def _index(self) -> PrefixIndex:
         return PrefixIndex(self.vocab)
 
@@ -138,20 +128,17 @@ class Unigram(Model):
         return min(self.scores, default=math.inf) - _UNKNOWN_PENALTY
 
     @property
-    def _size(self) -> int:
-        return len(self.pieces)
-
-    @property
     def _is_random(self) -> bool:
         return bool(self.alpha)
 
     def _edges(self, word: str) -> Iterator[Edge]:
         """Every piece in the word, by start. A character that is no piece is an unknown one."""
         unk_id = _NO_ID if self.unk_id is None else self.unk_id
+        vocab = self.vocab
         for start in range(len(word)):
             found = self._index.matches(word, start)
             for piece in found:
-                id = self.vocab[piece]
+                id = vocab[piece]
                 yield start, start + len(piece), id, self.scores[id]
             if not found or len(found[0]) > 1:
                 yield start, start + 1, unk_id, self._unknown_score
@@ -208,3 +195,21 @@ class Unigram(Model):
         return TokenizerError(
             f"the model has no piece for {reprlib.repr(text)}, and no unk_id; give it an unk_id"
         )
+
+
+def _checked(entries: list[Any]) -> tuple[Vocabulary, list[float]]:
+    """Return the pieces and the scores of a "vocab"."""
+    try:
+        pieces = [piece for piece, _ in entries]
+        scores = [score for _, score in entries]
+        is_plain = set(map(type, pieces)) == {str} and set(map(type, scores)) == {float}
+    except (TypeError, ValueError):
+        is_plain = False
+    if not is_plain:
+        pieces, scores = [], []
+        for id, entry in enumerate(entries):
+            if not isinstance(entry, list) or len(entry) != 2:
+                raise TokenizerError(f'entry {id} of "vocab" must be [piece, score]')
+            pieces.append(checked(entry[0], str, f"piece {id}"))
+            scores.append(checked(entry[1], float, f"the score of piece {id}"))
+    return Vocabulary(pieces), scores

@@ -1,11 +1,103 @@
-"""Vocabularies as they arrive: from JSON, from a file or from the caller."""
+"""Vocabularies, and how they arrive: from JSON, from a file or from the caller."""
+
+from __future__ import annotations
 
 import reprlib
 from collections.abc import Mapping
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from ..stage.fields import MAX_ID, checked, checked_id, unsigned
+import numpy as np
+from numpy.typing import NDArray
+
+from ..stage import Json
+from ..stage.fields import MAX_ID, checked, checked_id, field, unsigned
 from ..stage.files import StrPath, blamed_on, decode_text, parse_json, read_bytes
+
+if TYPE_CHECKING:
+    from ..kernel._native.encode import Dictionary
+
+# Up to this many searches for an id cost less than making a dict.
+_MOST_SCANS = 100
+
+
+class Vocabulary:
+    """Tokens and their ids. Each form of them is made when it is first needed.
+
+    It comes from a dict, from a list in which a token's id is its place, or from the kernel's
+    table. Of two equal tokens, the later one counts.
+    """
+
+    def __init__(self, source: dict[str, int] | list[str] | Dictionary) -> None:
+        self._source = source
+        self._scans = 0
+
+    def __len__(self) -> int:
+        return len(self._source if isinstance(self._source, dict | list) else self.ids)
+
+    def get(self, token: str) -> int | None:
+        if isinstance(self._source, dict | list) or "by_token" in vars(self):
+            return self.by_token.get(token)
+        id = self._source.find(token.encode(errors="surrogatepass"))
+        return None if id < 0 else id
+
+    def token(self, id: int) -> str | None:
+        if isinstance(self._source, dict | list) or self._scans >= _MOST_SCANS:
+            return self.by_id.get(id)
+        self._scans += 1
+        places = np.flatnonzero(self.ids == np.int64(id))
+        return self._source.entries.token(int(places[-1])) if len(places) else None
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        source = self._source
+        return list(source) if isinstance(source, dict | list) else source.entries.tokens()
+
+    @cached_property
+    def ids(self) -> NDArray[np.int32]:
+        """In the order of `tokens`."""
+        source = self._source
+        if isinstance(source, dict):
+            return np.fromiter(source.values(), np.int32, len(source))
+        if isinstance(source, list):
+            return np.arange(len(source), dtype=np.int32)
+        return source.entries.ids()
+
+    @cached_property
+    def by_token(self) -> dict[str, int]:
+        if isinstance(self._source, dict):
+            return self._source
+        return dict(zip(self.tokens, self.ids.tolist(), strict=True))
+
+    @cached_property
+    def by_id(self) -> dict[int, str]:
+        return dict(zip(self.ids.tolist(), self.tokens, strict=True))
+
+    @cached_property
+    def table(self) -> Dictionary:
+        """Needs the kernel."""
+        from ..kernel._native import encode as native
+
+        if isinstance(self._source, dict | list):
+            return native.Dictionary(native.Entries(self._source, self.ids))
+        return self._source
+
+    @property
+    def largest_id(self) -> int:
+        return int(self.ids.max(initial=0))
+
+    @cached_property
+    def shares_ids(self) -> bool:
+        """Whether two tokens have the same id."""
+        ids = np.sort(self.ids, kind="stable")  # quick on ids that are nearly in order
+        return bool((ids[1:] == ids[:-1]).any())
+
+
+def vocabulary_in(fields: Json) -> Vocabulary:
+    """Return the "vocab" object of a model's JSON, which the kernel may have read already."""
+    if isinstance(found := fields.get("vocab"), Vocabulary):
+        return found
+    return Vocabulary(vocab_from_json(field(fields, "vocab", dict)))
 
 
 def _has_valid_ids(vocab: Mapping[str, Any]) -> bool:

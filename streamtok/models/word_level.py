@@ -8,7 +8,7 @@ from ..stage import Json, json_text
 from ..stage.fields import field
 from ..stage.files import StrPath
 from .base import Model, Piece
-from .vocabulary import copy_vocab, read_vocab, vocab_from_json
+from .vocabulary import copy_vocab, read_vocab, vocabulary_in
 
 
 class WordLevel(Model):
@@ -38,7 +38,7 @@ class WordLevel(Model):
     @classmethod
     def _from_json(cls, fields: Json) -> "WordLevel":
         model = cls(unk_token=field(fields, "unk_token", str))
-        model.vocab = vocab_from_json(field(fields, "vocab", dict))
+        model._vocabulary = vocabulary_in(fields)
         return model
 
     def to_json(self) -> Json:

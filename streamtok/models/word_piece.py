@@ -11,7 +11,7 @@ from ..stage.files import StrPath
 from ..text.searching import members
 from .base import Model, Piece
 from .prefixes import PrefixIndex
-from .vocabulary import copy_vocab, read_lines, vocab_from_json
+from .vocabulary import copy_vocab, read_lines, vocabulary_in
 
 
 class WordPiece(Model):
@@ -68,7 +68,7 @@ class WordPiece(Model):
             max_input_chars_per_word=field(fields, "max_input_chars_per_word", int),
             continuing_subword_prefix=field(fields, "continuing_subword_prefix", str),
         )
-        model.vocab = vocab_from_json(field(fields, "vocab", dict))
+        model._vocabulary = vocabulary_in(fields)
         return model
 
     def to_json(self) -> Json:

@@ -1,5 +1,6 @@
 """What a tokenizer derives from its stages and vocabulary, each part when it is first needed."""
 
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from ..engine.interface import Engine, Pipeline
@@ -43,15 +44,20 @@ class Compiled:
         """The highest id of the vocabulary and the added tokens, or 0 if there is none."""
         return max(self._spec.model._largest_id, max(self._spec.added.tokens, default=0))
 
+    @property
+    def strings(self) -> Mapping[int, str]:
+        """Each id's token. A few look-ups here cost less than making `all_strings`."""
+        return vars(self).get("all_strings") or _Strings(self)
+
     @cached_property
-    def strings(self) -> dict[int, str]:
+    def all_strings(self) -> dict[int, str]:
         return self._spec.model._strings | self.added_strings
 
     @cached_property
     def special_ids(self) -> frozenset[int]:
         """The ids that decoding skips. A special token that the normalizer changes is not one."""
         specials = set(self._spec.added.specials)
-        return frozenset(id for id, string in self.strings.items() if string in specials)
+        return frozenset(id for id, string in self.all_strings.items() if string in specials)
 
     @cached_property
     def blanks(self) -> BlanksById:
@@ -63,3 +69,20 @@ class Compiled:
         model = self._spec.model
         unknown = model.unk_id if isinstance(model, Unigram) else None
         return frozenset([*self._spec.added.tokens, *([] if unknown is None else [unknown])])
+
+
+class _Strings(Mapping[int, str]):
+    def __init__(self, compiled: Compiled) -> None:
+        self._compiled = compiled
+
+    def __getitem__(self, id: int) -> str:
+        added, model = self._compiled.added_strings, self._compiled._spec.model
+        if (token := added[id] if id in added else model._vocabulary.token(id)) is None:
+            raise KeyError(id)
+        return token
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._compiled.all_strings)
+
+    def __len__(self) -> int:
+        return len(self._compiled.all_strings)

@@ -61,7 +61,7 @@ class Snapshot:
     def batch_decoder(self) -> BatchDecoder:
         from ..engine.decoding import BatchDecoder
 
-        return BatchDecoder(self.compiled.strings, self.compiled.special_ids, self.spec.decoder)
+        return BatchDecoder(self.compiled.all_strings, self.compiled.special_ids, self.spec.decoder)
 
     def layout(self, is_pair: bool, add_special_tokens: bool) -> Layout:
         key = (is_pair, bool(add_special_tokens))
@@ -94,7 +94,7 @@ class Snapshot:
         return [encoding._padded(padding, target) for encoding in encodings]
 
     def decode(self, ids: Iterable[int], skip_special_tokens: bool) -> str:
-        strings = self.compiled.strings
+        strings = self.compiled.all_strings
         skipped = self.compiled.special_ids if skip_special_tokens else frozenset()
         tokens = [strings[id] for id in ids if id in strings and id not in skipped]
         return " ".join(tokens) if self.spec.decoder is None else self.spec.decoder.decode(tokens)

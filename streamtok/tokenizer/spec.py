@@ -13,6 +13,7 @@ from ..encoding.padding import Padding
 from ..encoding.truncation import Truncation
 from ..errors import TokenizerError
 from ..models import Model, Unigram
+from ..models.flat_json import parse_flat
 from ..models.loading import load_model
 from ..normalizers import Normalizer
 from ..normalizers.loading import load_normalizer
@@ -80,11 +81,12 @@ class Spec:
 def read_spec(data: bytes) -> tuple[Spec, bytes | None]:
     """Read format 1.0 or 2.0. Also return the text, without a BOM, if it is format 1.0."""
     with collector_paused():
-        document = parse_json(decode_text(data))
+        text: bytes | None
+        text = data.removeprefix("\ufeff".encode())
+        document = parse_flat(text) or parse_json(decode_text(data))
         _check_is_tokenizer(document)
         _check_depth(document)
         version = document.get("version", "1.0")
-        text: bytes | None = data.removeprefix("\ufeff".encode())
         if version == "2.0":
             from .loaders.format_2 import to_format_1
 

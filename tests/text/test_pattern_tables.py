@@ -31,7 +31,7 @@ def test_class_holds_what_the_reference_holds(source):
 
 
 def test_every_fold_to_several_characters():
-    cased = folds().variants.keys() | folds().spellings.keys()
+    cased = folds().variants.keys() | folds().expansions.keys()
     longer = sorted(char for char in cased if len(char.casefold()) > 1)
     text = " ".join(form for char in longer for form in (char, char.casefold(), char.upper()))
     assert len(longer) > 100

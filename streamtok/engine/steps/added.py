@@ -11,7 +11,7 @@ from ...text.charset import CharSet
 from ...text.unicode import charset
 from ..cuts.pairs import Mask, Pairs, everything, maybe
 from ..interface import Added
-from ..tables import code_table, strings
+from ..tables import code_table
 from .base import Step
 
 # As in kernel/steps/added_tokens.h.
@@ -38,7 +38,7 @@ class AddedTokens(Step):
         options = [t.single_word | t.lstrip << 1 | t.rstrip << 2 | t.special << 3 for t in tokens]
         kinds = [(charset("white_space"), _SPACE), (charset("rust_word"), _WORD)]
         program.add_tokens(
-            native.Entries(strings([token.pattern for token in tokens]), ids),
+            native.Entries([token.pattern for token in tokens], ids),
             np.array(options, np.uint8),
             code_table(kinds if any(option & 7 for option in options) else []),
             self.is_outer,

@@ -19,6 +19,7 @@ class Strings {
   string_view operator[](size_t i) const {
     return {bytes_.data() + starts_[i], starts_[i + 1] - starts_[i]};
   }
+  void prefetch(size_t i) const { __builtin_prefetch(&starts_[i]); }
 
  private:
   std::string bytes_;

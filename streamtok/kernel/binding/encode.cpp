@@ -5,23 +5,14 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
-#include "base/dictionary.h"
 #include "binding/arrays.h"
+#include "binding/vocabulary.h"
 #include "encode/encoder.h"
 
 namespace streamtok {
 namespace {
 
 using namespace nb::literals;
-
-string_view utf8_of(nb::handle text) {
-  Py_ssize_t size;
-  const char* bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
-  if (!bytes) throw nb::python_error();
-  return {bytes, static_cast<size_t>(size)};
-}
-
-nb::str str_of(string_view text) { return nb::str(text.data(), text.size()); }
 
 Strings strings_of(const InArray<u8>& bytes, const InArray<int64_t>& starts) {
   Strings strings;
@@ -38,48 +29,6 @@ ByteIds byte_ids_of(const InArray<int32_t>& ids) {
   return result;
 }
 
-// The two halves of a merge that is "left right" or a pair of strings.
-bool split_merge(nb::handle merge, string_view& left, string_view& right) {
-  if (nb::isinstance<nb::str>(merge)) {
-    const string_view both = utf8_of(merge);
-    const size_t space = both.find(' ');
-    if (space == both.npos || space != both.rfind(' ') || both.rfind("#version", 0) == 0)
-      return false;
-    left = both.substr(0, space);
-    right = both.substr(space + 1);
-    return true;
-  }
-  if (!nb::isinstance<nb::list>(merge) && !nb::isinstance<nb::tuple>(merge)) return false;
-  if (PySequence_Fast_GET_SIZE(merge.ptr()) != 2) return false;
-  PyObject** halves = PySequence_Fast_ITEMS(merge.ptr());
-  left = utf8_of(halves[0]);
-  right = utf8_of(halves[1]);
-  return true;
-}
-
-std::optional<OutArray<int32_t>> resolve_merges(nb::dict vocab, nb::list merges,
-                                                size_t prefix_bytes) try {
-  Entries entries;
-  for (const auto [token, id] : vocab) {
-    entries.tokens.push_back(utf8_of(token));
-    entries.ids.push_back(nb::cast<int32_t>(id));
-  }
-  const Dictionary dictionary(std::move(entries));
-  std::vector<int32_t> ids;
-  std::string product;
-  for (const nb::handle merge : merges) {
-    string_view left, right;
-    if (!split_merge(merge, left, right) || right.size() < prefix_bytes) return std::nullopt;
-    product.assign(left).append(right.substr(prefix_bytes));
-    for (const string_view token : {left, right, string_view(product)})
-      ids.push_back(dictionary.find(token));
-  }
-  if (std::count(ids.begin(), ids.end(), kNoId)) return std::nullopt;
-  return to_numpy(std::move(ids));
-} catch (const nb::python_error&) {
-  return std::nullopt;  // something is not a string, or has a lone surrogate
-}
-
 void bind_tables(nb::module_& module) {
   nb::class_<CodeTable>(module, "CodeTable")
       .def("__init__", [](CodeTable* self, InArray<u32> edges, InArray<u32> values) {
@@ -89,18 +38,12 @@ void bind_tables(nb::module_& module) {
       .def("__init__", [](Strings* self, InArray<u8> bytes, InArray<int64_t> starts) {
         new (self) Strings(strings_of(bytes, starts));
       });
-  nb::class_<Entries>(module, "Entries")
-      .def("__init__", [](Entries* self, const Strings& tokens, InArray<int32_t> ids) {
-        if (tokens.size() != ids.size()) throw std::invalid_argument("expected an id a token");
-        new (self) Entries{tokens, to_vector(ids)};
-      });
   nb::class_<Automaton>(module, "Automaton")
       .def("__init__",
            [](Automaton* self, const CodeTable& classes, InArray<u32> moves, InArray<u32> start) {
              new (self) Automaton(classes, to_vector(moves), to_vector(start));
            });
   nb::class_<Unknown>(module, "Unknown").def(nb::init<int32_t, std::string>());
-  module.def("resolve_merges", &resolve_merges);
 }
 
 // A method of Program that adds the step which `make` returns.
@@ -152,10 +95,11 @@ void bind_models(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def_rw("largest_id", &Model::largest_id)
       .def_ro("is_random", &Model::is_random);
-  module.def("wordlevel", &wordlevel_model);
-  module.def("wordpiece", &wordpiece_model);
+  module.def("wordlevel", &wordlevel_model, nb::call_guard<nb::gil_scoped_release>());
+  module.def("wordpiece", &wordpiece_model, nb::call_guard<nb::gil_scoped_release>());
   module.def("unigram", [](const Entries& pieces, InArray<double> scores, Unknown unknown,
                            InArray<int32_t> fallback) {
+    nb::gil_scoped_release released;
     return unigram_model(pieces, to_vector(scores), unknown, byte_ids_of(fallback));
   });
   module.def(
@@ -164,6 +108,7 @@ void bind_models(nb::module_& module) {
          const Entries& vocabulary, std::string prefix, std::string suffix,
          std::optional<Unknown> unknown, bool fuse_unknown, bool ignore_merges, bool replay_queue,
          double dropout) {
+        nb::gil_scoped_release released;
         return bpe_model({to_vector(merges), std::move(chars), byte_ids_of(bytes), vocabulary,
                           prefix, suffix, unknown, fuse_unknown, ignore_merges, replay_queue,
                           dropout});
@@ -264,6 +209,7 @@ void bind_encoder(nb::module_& module) {
 }  // namespace
 
 void bind_encode(nb::module_& module) {
+  bind_vocabulary(module);
   bind_tables(module);
   bind_program(module);
   bind_models(module);

@@ -12,6 +12,7 @@ MergeTable::MergeTable(const std::vector<int32_t>& merges) {
   if (count >= kNoRank || !std::all_of(merges.begin(), merges.end(), fits))
     throw std::invalid_argument("too many merges, or too large an id");
   std::vector<u64> entries;
+  entries.reserve(count), products_.reserve(count);
   for (size_t rank = 0; rank < count; ++rank) {
     const int32_t* merge = &merges[3 * rank];
     entries.push_back((static_cast<u64>(merge[0]) << kIdBits | merge[1]) << kRankBits | rank);
@@ -30,36 +31,51 @@ bool MergeTable::place(const std::vector<u64>& entries) {
   for (const u64 entry : entries) ++starts[(hash_of(entry) >> bucket_shift_) + 1];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
 
-  std::vector<u64> sorted(entries.size());
-  std::vector<u32> sizes(buckets), order(buckets);
-  for (const u64 entry : entries) {
-    const size_t bucket = hash_of(entry) >> bucket_shift_;
-    u64 *first = &sorted[starts[bucket]], *last = first + sizes[bucket];
-    u64* same =
-        std::find_if(first, last, [&](u64 other) { return !((other ^ entry) >> kRankBits); });
-    *same = entry;
-    sizes[bucket] += same == last;
+  Buffer<u64> sorted = Buffer<u64>::zeros(entries.size());
+  std::vector<u32> ends(starts);
+  for (const u64 entry : entries) sorted[ends[hash_of(entry) >> bucket_shift_]++] = entry;
+
+  std::vector<std::vector<u32>> by_size;
+  for (u32 bucket = 0; bucket < buckets; ++bucket) {
+    u64 *const first = sorted.data() + starts[bucket], *last = first;
+    for (const u64* next = first; next < sorted.data() + ends[bucket]; ++next) {
+      const u64 entry = *next;
+      u64* same =
+          std::find_if(first, last, [&](u64 other) { return !((other ^ entry) >> kRankBits); });
+      *same = entry;
+      last += same == last;
+    }
+    const size_t size = last - first;
+    if (by_size.size() <= size) by_size.resize(size + 1);
+    by_size[size].push_back(bucket);
   }
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](u32 a, u32 b) { return sizes[a] > sizes[b]; });
 
   pilots_.assign(buckets, 0);
   slots_ = Buffer<u64>::zeros(slots);
   std::fill(slots_.begin(), slots_.end(), ~u64{0});  // no rank, whatever the pair
-  std::vector<u8> taken(slots);
-  for (const u32 bucket : order) {
-    const u64* members = sorted.data() + starts[bucket];
-    for (u16& pilot = pilots_[bucket];;) {
+  std::vector<u64> taken(slots / 64 + 1);
+  const auto is_taken = [&](size_t slot) { return taken[slot / 64] >> slot % 64 & 1; };
+  const auto flip = [&](size_t slot) { taken[slot / 64] ^= u64{1} << slot % 64; };
+  for (size_t size = by_size.size(); size-- > 1;)
+    for (const u32 bucket : by_size[size]) {
+      const u64* members = sorted.data() + starts[bucket];
+      u16 pilot = 0;
       const auto slot = [&](size_t i) { return slot_of(hash_of(members[i]), pilot); };
-      size_t placed = 0;
-      while (placed < sizes[bucket] && !taken[slot(placed)]) taken[slot(placed++)] = true;
-      if (placed == sizes[bucket]) {
-        while (placed--) slots_[slot(placed)] = members[placed];
-        break;
+      for (;;) {
+        // Most pilots fail, which this finds out with one branch.
+        u64 clashes = 0;
+        for (size_t i = 0; i < size; ++i) clashes |= is_taken(slot(i));
+        size_t placed = 0;
+        while (!clashes && placed < size && !is_taken(slot(placed))) flip(slot(placed++));
+        if (placed == size) break;
+        while (placed--) flip(slot(placed));
+        if (!++pilot) return false;
       }
-      while (placed--) taken[slot(placed)] = false;
-      if (!++pilot) return false;
+      pilots_[bucket] = pilot;
     }
+  for (const u64 entry : entries) {
+    const u64 hash = hash_of(entry);
+    slots_[slot_of(hash, pilots_[hash >> bucket_shift_])] = entry;
   }
   return true;
 }

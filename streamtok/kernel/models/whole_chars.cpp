@@ -8,31 +8,30 @@ namespace {
 // For each symbol, the first rank at which it merges with each kind of neighbour on one side.
 class Neighbours {
  public:
-  explicit Neighbours(size_t symbols) : seen_(symbols), latest_(symbols), links_(1) {}
+  explicit Neighbours(size_t symbols) : list_of_(symbols), lists_(1) {}
 
   // In order of rank.
   void add(u32 symbol, u8 neighbour, u32 rank) {
-    if (seen_[symbol] & WholeChars::bit(neighbour)) return;
-    seen_[symbol] |= WholeChars::bit(neighbour);
-    links_.push_back({rank, latest_[symbol], neighbour});
-    latest_[symbol] = links_.size() - 1;
+    if (!list_of_[symbol]) list_of_[symbol] = lists_.size(), lists_.emplace_back();
+    std::vector<Seen>& list = lists_[list_of_[symbol]];
+    const u64 before = list.empty() ? 0 : list.back().neighbours, bit = WholeChars::bit(neighbour);
+    if (!(before & bit)) list.push_back({rank, before | bit});
   }
 
   u64 up_to(u32 rank, u32 symbol) const {
-    u64 found = seen_[symbol];
-    for (u32 at = latest_[symbol]; at && links_[at].rank > rank; at = links_[at].earlier)
-      found ^= WholeChars::bit(links_[at].neighbour);
-    return found;
+    const std::vector<Seen>& list = lists_[list_of_[symbol]];
+    const auto later = std::partition_point(list.begin(), list.end(),
+                                            [&](const Seen& seen) { return seen.rank <= rank; });
+    return later == list.begin() ? 0 : later[-1].neighbours;
   }
 
  private:
-  struct Link {
-    u32 rank, earlier;
-    u8 neighbour;
+  struct Seen {
+    u32 rank;
+    u64 neighbours;  // all up to that rank
   };
-  std::vector<u64> seen_;
-  std::vector<u32> latest_;
-  std::vector<Link> links_;
+  std::vector<u32> list_of_;  // the first list stays empty
+  std::vector<std::vector<Seen>> lists_;
 };
 
 }  // namespace

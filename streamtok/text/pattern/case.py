@@ -1,4 +1,4 @@
-"""Matching without regard to case, spelled out as sets and alternatives."""
+"""Matching without regard to case, written out as sets and alternatives."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ def _variants(char: str) -> Chars:
     return Chars(CharSet.of(folds().variants.get(char, char)))
 
 
-def _spelled(text: str) -> Node:
+def _letter_by_letter(text: str) -> Node:
     return concat(*map(_variants, text))
 
 
@@ -24,16 +24,20 @@ def caseless_text(text: str, keep_length: bool) -> Node:
     The text is cut from the left, longest fold first, so `sss` matches `ßs` but not `sß`.
     """
     if keep_length:
-        return _spelled(text)
-    variants, spellings, spelled_by = folds()
+        return _letter_by_letter(text)
+    variants, expansions, contractions = folds()
     text = "".join(variants.get(char, char)[0] for char in text)
     parts = []
     at = 0
     while at < len(text):
-        piece = next((p for p in (text[at : at + 3], text[at : at + 2]) if p in spelled_by), None)
+        piece = next((p for p in (text[at : at + 3], text[at : at + 2]) if p in contractions), None)
         piece = piece or text[at]
-        other = spelled_by.get(piece) or spellings.get(piece)
-        parts.append(either(_spelled(piece), _spelled(other)) if other else _spelled(piece))
+        other = contractions.get(piece) or expansions.get(piece)
+        parts.append(
+            either(_letter_by_letter(piece), _letter_by_letter(other))
+            if other
+            else _letter_by_letter(piece)
+        )
         at += len(piece)
     return concat(*parts)
 
@@ -46,5 +50,5 @@ def in_any_case(chars: CharSet) -> CharSet:
 def caseless_class(chars: CharSet) -> Node:
     """Match one of `chars` in any case, or else a string that one folds to, as `ß` to `ss`."""
     chars = in_any_case(chars)
-    longer = sorted((text for char, text in folds().spellings.items() if char in chars), key=len)
-    return either(Chars(chars), *map(_spelled, longer))
+    longer = sorted((text for char, text in folds().expansions.items() if char in chars), key=len)
+    return either(Chars(chars), *map(_letter_by_letter, longer))

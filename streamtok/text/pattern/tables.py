@@ -17,8 +17,8 @@ class Folds(NamedTuple):
     # A character to all that equal it, itself included, in order. The first stands for them all.
     variants: dict[str, str]
     # Such a first character to the longer string that equals it, in first characters: ß to SS.
-    spellings: dict[str, str]
-    spelled_by: dict[str, str]
+    expansions: dict[str, str]
+    contractions: dict[str, str]
 
 
 def _rows(file: str) -> Iterator[list[str]]:
@@ -41,16 +41,17 @@ def named_class(name: str) -> CharSet:
     return CharSet(tuple(accumulate(int(step, 16) for step in _classes()[name].split())))
 
 
+def _chars(codes: str) -> str:
+    return codes and "".join([chr(int(code, 16)) for code in codes.split()])
+
+
 @cache
 def folds() -> Folds:
-    rows = [
-        ["".join([chr(int(code, 16)) for code in field.split()]) for field in row]
-        for row in _rows("folds.txt")
-    ]
+    rows = [(_chars(group), _chars(longer)) for group, longer in _rows("folds.txt")]
     variants = {char: group for group, _ in rows for char in group}
-    spellings = {
-        group[0]: "".join(variants.get(char, char)[0] for char in spelling)
-        for group, spelling in rows
-        if spelling
+    expansions = {
+        group[0]: "".join(variants.get(char, char)[0] for char in longer)
+        for group, longer in rows
+        if longer
     }
-    return Folds(variants, spellings, {spelling: char for char, spelling in spellings.items()})
+    return Folds(variants, expansions, {longer: char for char, longer in expansions.items()})
