@@ -91,6 +91,9 @@ class Engine(Protocol):
     name: Literal["kernel", "python"]
     reason: str | None  # why this is not the kernel
 
+    def expect(self, text_bytes: int) -> None:
+        """Say, before encoding, about how much text each thread will encode. Only speed changes."""
+
     def encode(self, texts: Texts, request: Request) -> Tokens:
         """Encode many rows. Raises `RowError` for invalid UTF-8, or a text the model refuses."""
 

@@ -32,9 +32,13 @@ class KernelEngine:
         self._model = pipeline.model
         self._compiled = compile_pipeline(pipeline, portable)
         self._memo_bytes = memo_bytes
+        self._expected_bytes = 0
         # An encoder holds a memo, and serves one thread at a time. Taking it from a list needs no
         # lock, which a fork could leave held.
         self._idle: dict[Request, list[native.Encoder]] = defaultdict(list)
+
+    def expect(self, text_bytes: int) -> None:
+        self._expected_bytes = max(int(text_bytes), 0)
 
     def _new_encoder(self, request: Request) -> native.Encoder:
         compiled = self._compiled
@@ -43,7 +47,7 @@ class KernelEngine:
             or compiled.model.is_random
             or (request.spellings and compiled.spells_inside)
         )
-        return native.Encoder(
+        encoder = native.Encoder(
             compiled.program,
             compiled.model,
             offsets=request.offsets or ("byte" if request.spellings and whole_segments else None),
@@ -54,6 +58,8 @@ class KernelEngine:
             whole_segments=whole_segments,
             memo_bytes=self._memo_bytes,
         )
+        encoder.expect(self._expected_bytes)
+        return encoder
 
     def _run(self, request: Request, method: Callable[..., T], *arguments: object) -> T:
         idle = self._idle[request]

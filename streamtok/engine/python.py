@@ -83,6 +83,9 @@ class PythonEngine:
         row = self.encode_row(text, split_special_tokens)
         return row.ids, row.offsets
 
+    def expect(self, text_bytes: int) -> None:
+        """Do nothing: there is no memo to size."""
+
     def encode(self, texts: Texts, request: Request) -> Tokens:
         before, after = len(request.prefix), len(request.suffix)
         strings = self._pipeline.model._strings

@@ -132,6 +132,15 @@ def test_invalid_utf8_names_its_row(bad, lead):
             )
 
 
+@needs_kernel
+@pytest.mark.parametrize("text_bytes", [0, 3e6, 10**15])
+def test_an_expected_total_changes_no_answer(text_bytes):
+    texts = [f"word {number} of many" for number in range(3000)]
+    for engine in kernels_of(Tokenizer.from_file(SAMPLE)):
+        engine.expect(text_bytes)
+        assert rows_of(engine, packed(texts)) == reference_rows(reference(SAMPLE), texts)
+
+
 @cache
 def sample_kernels():
     return kernels_of(Tokenizer.from_file(SAMPLE))

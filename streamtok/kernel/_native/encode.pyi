@@ -102,6 +102,7 @@ class Encoder:
         whole_segments: bool,
         memo_bytes: int,
     ) -> None: ...
+    def expect(self, text_bytes: int, /) -> None: ...
     def rows(
         self,
         data: _Bytes,

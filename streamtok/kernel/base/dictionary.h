@@ -47,7 +47,9 @@ class Dictionary {
       if (entries[i]) __builtin_prefetch(entries_.tokens[entries[i] - 1].data());
     for (size_t i = 0; i < count; ++i) {
       const bool is_right = entries[i] && entries_.tokens[entries[i] - 1] == texts[i];
-      ids[i] = is_right ? entries_.ids[entries[i] - 1] : find(texts[i], hashes[i]);
+      ids[i] = is_right     ? entries_.ids[entries[i] - 1]
+               : entries[i] ? find(texts[i], hashes[i])
+                            : kNoId;
     }
   }
 

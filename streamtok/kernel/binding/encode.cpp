@@ -195,6 +195,7 @@ void bind_encoder(nb::module_& module) {
           "program"_a, "model"_a, "offsets"_a.none(), "words"_a, "spellings"_a, "skip_special"_a,
           "exact_offsets"_a, "whole_segments"_a, "memo_bytes"_a, nb::keep_alive<1, 2>(),
           nb::keep_alive<1, 3>())
+      .def("expect", &Encoder::expect)
       .def("rows", &encode_rows, "data"_a, "starts"_a, "valid"_a.none(), "prefix"_a, "suffix"_a)
       .def("ids",
            [](Encoder& self, nb::handle text) { return list_of(encode_text(self, text).ids); })

@@ -20,6 +20,8 @@ class Encoder {
  public:
   Encoder(const Program& program, const Model& model, Options options);
 
+  void expect(size_t text_bytes) { memo_.expect_in_all(text_bytes); }
+
   // Throws TextError.
   void encode(const Rows& rows, const Frame& frame, Output& out);
 

@@ -27,6 +27,12 @@ void Memo::expect(size_t text_bytes) {
   if (buckets >= 2 * buckets_.size()) grow(buckets);
 }
 
+// Varied text has about one new chunk in 100 bytes. Past the bound, growing costs little in all.
+void Memo::expect_in_all(size_t text_bytes) {
+  const size_t buckets = std::min(text_bytes / 100, max_buckets_ * 5 / 8);
+  if (buckets >= 2 * buckets_.size()) grow(buckets);
+}
+
 // The first touch of a page costs as much as several misses, so a large table grows in place, into
 // pages that it has reserved. It is never less than a quarter larger.
 void Memo::grow(size_t count) {

@@ -115,6 +115,8 @@ class Memo {
 
   // Grows ahead of a batch, which saves growing in small steps.
   void expect(size_t text_bytes);
+  // The same ahead of many batches.
+  void expect_in_all(size_t text_bytes);
 
   // Starts afresh if the memo has been full for long. No far answer may be in use.
   void forget_if_stale();

@@ -59,7 +59,6 @@ class BpeRunner final : public Runner {
   // A word that has to be merged, and its ring in `nodes_`.
   struct Open {
     Word* word;
-    u64 hash;
     u32 nodes, size;
     bool is_bytes;  // starts with a symbol for each byte
   };
@@ -68,20 +67,21 @@ class BpeRunner final : public Runner {
     Open* open = open_.reset(count);
     for (size_t i = 0; i < count; ++i) open[i].word = words + i;
     if (!spec_.ignore_merges || model_.is_random) return;
-    for (Open& each : open_) {
-      each.hash = Dictionary::hash_of(each.word->text());
-      model_.vocabulary->prefetch(each.hash);
-    }
-    for (const Open& each : open_) {
-      Word& word = *each.word;
-      const int32_t id = model_.vocabulary->find(word.text(), each.hash);
-      if (id == kNoId) {
-        *open++ = each;
-        continue;
+    for (Word* next = words; next < words + count;) {
+      const size_t size = std::min<size_t>(words + count - next, Dictionary::kAtOnce);
+      string_view texts[Dictionary::kAtOnce];
+      int32_t ids[Dictionary::kAtOnce];
+      for (size_t i = 0; i < size; ++i) texts[i] = next[i].text();
+      model_.vocabulary->find(texts, size, ids);
+      for (size_t i = 0; i < size; ++i, ++next) {
+        if (ids[i] == kNoId) {
+          open++->word = next;
+          continue;
+        }
+        next->first = tokens.size();
+        next->count = 1;
+        tokens.push_back({ids[i], 0, next->size});
       }
-      word.first = tokens.size();
-      word.count = 1;
-      tokens.push_back({id, 0, word.size});
     }
     open_.commit(open);
   }
