@@ -2,52 +2,68 @@
 
 from __future__ import annotations
 
-import json
 import os
 import posixpath
-import re
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
-from glob import has_magic
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ..errors import InputError
-from ..storage.folder import storage_errors
-from ..storage.listing import Entry, Tree, tree_of
+from ..errors.warning import warn
+from ..options.declaring import option
+from ..options.sizes import counted
+from ..storage.access import current_access
+from ..storage.addresses import is_remote
+from ..storage.download import seen
+from ..storage.failures import storage_errors
+from ..storage.listing import tree_of
+from ..storage.redacting import clean
+from ..storage.remote import concurrently
+from . import strays
+from .file_kinds import HEAD_BYTES, KNOWN_KINDS, TABLES, is_binary, parse_format
+from .file_kinds import split_name as split_name
 from .interface import InputFile
+from .names import listed
+from .splits import splits_of, usual_name
+from .walking import Listed, ShardsIn, list_input
 
-_KINDS = {
-    "parquet": ("parquet", "pq"),
-    "arrow": ("arrow", "arrows", "feather", "ipc"),
-    "jsonl": ("jsonl", "ndjson", "json"),
-    "csv": ("csv", "tsv"),
-    "text": ("txt", "text"),
-}
-_KIND_OF = {suffix: kind for kind, suffixes in _KINDS.items() for suffix in suffixes}
-_CODECS = {"gz": "gzip", "zst": "zstd", "zstd": "zstd", "bz2": "bz2", "xz": "xz", "lz4": "lz4"}
-_KNOWN_KINDS = (
-    "streamtok reads .parquet and .arrow files, and .jsonl, .json, .csv, .tsv and .txt files, "
-    "also as .gz, .zst, .bz2, .xz or .lz4"
-)
-# Files that lie beside a corpus and only look like a part of it.
-_NOT_DATA = re.compile(
-    r"(readme|licen[cs]e|notice)(\.txt|\.md)?"
-    r"|(dataset_(infos?|dict)|(.*[-_])?tokenizer(_config)?)\.json",
-    re.IGNORECASE,
-)
-# Given a folder and the names in it, returns those of the shards that jobs wrote there.
-ShardsIn = Callable[[str, Collection[str]], Collection[str]]
+_REMEDY = "Check the address and your access to it"
+_NAME_IT = "To read others, name their kind with --input-format, where txt takes any file as text"
+_NAMES_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class FindOptions:
     """Which of the named files are inputs, and of what kind."""
 
+    input_format: str | None = option(
+        None,
+        "The inputs' kind and codec, such as jsonl.zst, where their names do not tell. "
+        "txt reads any file.",
+        "KIND",
+    )
+    split: str | None = option(
+        None, "Read one split of a folder that is laid out as datasets expects.", "NAME"
+    )
+
+    def __post_init__(self) -> None:
+        if self.input_format is not None:
+            parse_format(self.input_format)
+        if self.split is not None and not (isinstance(self.split, str) and self.split):
+            raise InputError(f"split must be a name such as 'train', not {self.split!r}")
+
 
 class Inputs(NamedTuple):
     files: list[InputFile]
-    passed_over: list[str]  # files in the named folders that are of no known kind
+    passed_over: list[str]  # files in the named folders that are of no known kind, or no data
+
+
+class _Found(NamedTuple):
+    root: str | None  # the folder that was searched; None if a file was named
+    files: list[InputFile]
+    passed_over: list[str]
+    real: dict[str, str]  # each file's URL without links
 
 
 def is_dataset(source: Any) -> bool:
@@ -55,32 +71,33 @@ def is_dataset(source: Any) -> bool:
     return datasets is not None and isinstance(source, datasets.Dataset)
 
 
-def split_name(name: str) -> tuple[str, str | None, str | None]:
-    """Return the stem, kind and codec of a file name such as `web.jsonl.gz`."""
-    stem, suffix = posixpath.splitext(name)
-    if codec := _CODECS.get(suffix[1:].lower()):
-        stem, suffix = posixpath.splitext(stem)
-    kind = _KIND_OF.get(suffix[1:].lower())
-    return stem, None if codec and kind in ("parquet", "arrow") else kind, codec
-
-
 def find_files(
     inputs: Any, options: FindOptions, ignore: Callable[[str], bool], shards_in: ShardsIn
 ) -> Inputs:
     """Find the files of one input or several. In folders and patterns, pass over `ignore`d URLs."""
     if is_dataset(inputs):
+        if options != FindOptions():
+            raise InputError("input_format and split choose files: leave them out for a Dataset")
         version, size = inputs._fingerprint, len(inputs)
         return Inputs([InputFile("dataset", "dataset", None, size, version, "dataset", inputs)], [])
-    files: dict[str, InputFile] = {}
-    passed_over: list[str] = []
-    for name in _names(inputs):
-        with storage_errors(f"list {name}", "Check the address and your access to it"):
-            found = _find(name, ignore, shards_in)
-        if not found.files:
-            raise InputError(f"there is no file to read in {name}: {_KNOWN_KINDS}")
-        files = {file.url: file for file in found.files} | files
-        passed_over += found.passed_over
-    return Inputs([files[url] for url in sorted(files)], passed_over)
+    names = _names(inputs)
+    remote = any(map(is_remote, names))
+    seen.clear()  # a version may be as coarse as a second
+    with current_access().knowing(names).applied():
+        found = concurrently(lambda name: _find(name, options, ignore, shards_in), names, remote)
+        chosen = _choose_split(found, options.split)
+        once = {file.url: file for file in reversed(chosen)}
+        files = _check_contents([once[url] for url in sorted(once)], options, remote)
+    if others := sorted({url for each in found for url in each.passed_over} - once.keys()):
+        warn(
+            f"passed over {counted(len(others), 'file')} of no kind that streamtok reads, or that "
+            f"only describe the data: {_shown(others)}. To read one, name it as an input, with "
+            "--input-format if its name does not tell its kind"
+        )
+    if not options.input_format:
+        _warn_of_notes(found, once)
+    _warn_of_repeats(chosen, {url: real for each in found for url, real in each.real.items()})
+    return Inputs(files, others)
 
 
 def _names(inputs: Any) -> list[str]:
@@ -95,67 +112,135 @@ def _names(inputs: Any) -> list[str]:
         names.append(os.fspath(name))
     if not names or not all(names):
         raise InputError("no input is named: pass a file, a folder, a pattern or a URL")
+    first: dict[str, str] = {}
+    for name in filter(is_remote, names):
+        if first.setdefault(clean(name), name) != name:
+            raise InputError(
+                f"two inputs are {clean(name)} but for a password, key or signature, which is "
+                "never stored: name that file once, or if they are two files, download them"
+            )
     return names
 
 
-def _find(name: str, ignore: Callable[[str], bool], shards_in: ShardsIn) -> Inputs:
-    tree, path = tree_of(name)
-    entry = tree.entry(path)
-    if entry and not entry.is_folder:
-        base = posixpath.basename(path.partition("?")[0] if "://" in path else path)
-        if not (file := _describe(tree.url(path), base, entry)):
-            raise InputError(f"the name of {name} does not tell its kind: {_KNOWN_KINDS}")
-        return Inputs([file], [])
-    if entry:
-        root, entries = path, _walk(tree, path, shards_in)
-    elif has_magic(path):
-        root = posixpath.dirname(re.split(r"[*?[]", path)[0])
-        entries = _match(tree, path, shards_in)
-    else:
-        raise InputError(f"there is no file or folder {name}")
-    found = Inputs([], [])
-    for entry in entries:
-        url = tree.url(entry.path)
-        if ignore(url) or _NOT_DATA.fullmatch(posixpath.basename(entry.path)):
-            continue
-        if file := _describe(url, entry.path[len(root) :].lstrip("/"), entry):
-            found.files.append(file)
-        else:
+def _find(
+    name: str, options: FindOptions, ignore: Callable[[str], bool], shards_in: ShardsIn
+) -> _Found:
+    given, given_codec = parse_format(options.input_format) if options.input_format else (None,) * 2
+    with storage_errors(f"list {clean(name)}", _REMEDY):
+        root, entries = list_input(name, shards_in, any_file=given == "text")
+        if root is not None:
+            entries = [each for each in entries if not ignore(each.url)]
+    if root is not None and given != "text":
+        entries = [each for each in entries if not strays.is_description(each.entry.name)]
+    unwanted = set() if root is None else _strays(entries)
+    found = _Found(root, [], [], {})
+    for url, label, entry, real in entries:
+        _, kind, codec = split_name(label)
+        if given:
+            kind, codec = given, None if given in TABLES else given_codec or codec
+        if kind is None or url in unwanted:
             found.passed_over.append(url)
+            continue
+        if entry.size is None:
+            raise InputError(f"the server does not tell the size of {url}: download it first")
+        found.files.append(InputFile(url, kind, codec, entry.size, entry.version, label))
+        found.real[url] = real
+    if not found.files:
+        problem = (
+            "there is no file to read in {}" if root else "the name of {} does not tell its kind"
+        )
+        hint = "" if given else f": {KNOWN_KINDS}. {_NAME_IT}"
+        raise InputError(problem.format(clean(name)) + hint)
     return found
 
 
-def _describe(url: str, label: str, entry: Entry) -> InputFile | None:
-    _, kind, codec = split_name(label)
-    if kind is None:
-        return None
-    if entry.size is None:
-        raise InputError(f"the server does not tell the size of {url}: download it first")
-    return InputFile(url, kind, codec, entry.size, entry.version, label)
+def _strays(entries: list[Listed]) -> set[str]:
+    """A pattern that matches nothing else asks for just these."""
+    urls = {
+        each.url
+        for each in entries
+        if strays.is_checksums(name := each.entry.name) or strays.is_map_cache(name)
+    }
+    return urls if any(each.url not in urls for each in entries) else set()
 
 
-def _match(tree: Tree, pattern: str, shards_in: ShardsIn) -> Iterator[Entry]:
-    for entry in tree.matches(pattern):
-        yield from _walk(tree, entry.path, shards_in) if entry.is_folder else [entry]
+def _choose_split(found: list[_Found], asked: str | None) -> list[InputFile]:
+    """Return the files of the `asked` split, or all, in the order in which they were named."""
+    asked = asked and usual_name(asked)
+    files: list[tuple[InputFile, set[str]]] = []
+    for each in found:
+        # The folder of a named file may tell its split, as when a shell expands data/*/*.
+        root = each.root or posixpath.dirname(each.files[0].url)
+        splits = splits_of([file.label for file in each.files], posixpath.basename(root), asked)
+        if asked and not any(splits):
+            splits = [{"train"}] * len(splits)  # as `datasets` takes them
+        files += zip(each.files, splits, strict=True)
+    present = sorted({split for _, splits in files for split in splits})
+    if not asked:
+        if len(present) > 1:
+            warn(
+                f"the inputs hold the splits {listed(present)}, which are read as one: "
+                "to take one alone, use --split"
+            )
+        return [file for file, _ in files]
+    if asked not in present:
+        raise InputError(f"the inputs have no split {asked!r}, only {listed(present)}: fix --split")
+    if loose := [file.url for file, splits in files if not splits]:
+        warn(f"--split leaves out the files that are in no split: {_shown(loose)}")
+    return [file for file, splits in files if asked in splits]
 
 
-def _walk(
-    tree: Tree, folder: str, shards_in: ShardsIn, above: tuple[str, ...] = ()
-) -> Iterator[Entry]:
-    """Yield the files below a folder, but for those that Arrow and Spark also take as hidden."""
-    if (real := tree.real(folder)) in above:  # a link back up
-        return
-    entries = {posixpath.basename(entry.path): entry for entry in tree.entries(folder)}
-    if {"state.json", "dataset_info.json"} <= entries.keys():
-        # A saved dataset, which may have the caches of later maps beside its own files.
-        state = json.loads(tree.read(f"{folder}/state.json"))
-        entries = {file["filename"]: entries[file["filename"]] for file in state["_data_files"]}
-    # A job's output among its inputs may hold their text, which would then be read twice.
-    shards = shards_in(tree.url(folder), entries) if above else ()
-    for name, entry in entries.items():
-        if name.startswith((".", "_")) or name in shards:
-            continue
-        if entry.is_folder:
-            yield from _walk(tree, entry.path, shards_in, (*above, real))
-        else:
-            yield entry
+def _check_contents(files: list[InputFile], options: FindOptions, remote: bool) -> list[InputFile]:
+    """Refuse Git LFS pointers. Where a format names no codec, see whether a name's is true."""
+    unsure = bool(options.input_format and not parse_format(options.input_format)[1])
+
+    def check(file: InputFile) -> InputFile:
+        with storage_errors(f"read {file.url}", _REMEDY):
+            tree, path = tree_of(file.url)
+            head = tree.read(path, 0, min(file.size, 4 * HEAD_BYTES))
+        if strays.LFS_POINTER.match(head):
+            raise InputError(
+                f"{file.url} is a Git LFS pointer, not the file itself: run `git lfs pull`"
+            )
+        return replace(file, codec=None) if unsure and not is_binary(head) else file
+
+    doubtful = [
+        file
+        for file in files
+        if file.size in strays.LFS_POINTER_BYTES or (unsure and file.codec and file.size)
+    ]
+    checked = {file.url: file for file in concurrently(check, doubtful, remote)}
+    return [checked.get(file.url, file) for file in files]
+
+
+def _warn_of_notes(found: list[_Found], chosen: dict[str, InputFile]) -> None:
+    groups = ([file for file in each.files if file.url in chosen] for each in found)
+    if odd := [file.url for group in groups for file in strays.odd_ones(group)]:
+        warn(
+            f"these are of another kind than the files beside them, and are read as data too: "
+            f"{_shown(odd)}. If they are notes, name the data by a pattern"
+        )
+
+
+def _warn_of_repeats(files: list[InputFile], real: dict[str, str]) -> None:
+    named: set[str] = set()
+    first: dict[str, str] = {}
+    repeated, linked = {}, []
+    for file in files:
+        if file.url in named:
+            repeated[file.url] = True
+        elif (earlier := first.setdefault(real[file.url], file.url)) != file.url:
+            linked.append(f"{earlier} and {file.url}")
+        named.add(file.url)
+    if repeated:
+        warn(f"these inputs are named twice or more, and are read once: {_shown(list(repeated))}")
+    if linked:
+        warn(
+            f"links lead twice to the same file, which is read under each name: {_shown(linked)}. "
+            "Unless its rows are meant to repeat, leave one name out"
+        )
+
+
+def _shown(urls: list[str]) -> str:
+    more = len(urls) - _NAMES_SHOWN
+    return ", ".join(map(repr, urls[:_NAMES_SHOWN])) + (f" and {more:,} more" if more > 0 else "")

@@ -2,31 +2,57 @@
 
 from __future__ import annotations
 
+import io
 import os
+import posixpath
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
 
-from ..errors import RESUME, JobError
-from ..storage.addresses import is_remote, locate
-from ..storage.folder import storage_errors
-from ..storage.listing import tree_of
+from ..errors import RESUME, StreamtokError
+from ..storage.addresses import is_remote
+from ..storage.download import Download, raise_failure_of
+from ..storage.failures import ChangedError, storage_errors
+from ..storage.listing import Entry, tree_of
+from ..storage.remote import Identity
+from .file_kinds import HEAD_BYTES, TABLES, misnamed
 from .interface import BadFileError, InputFile
+
+_BUFFER_BYTES = 1 << 13
+_OVERRUN_BYTES = 1 << 17
 
 
 @contextmanager
 def open_bytes(file: InputFile, start: int = 0, stop: int | None = None) -> Iterator[Any]:
     """Open a file at `start`, to be read in order, most likely up to `stop` and a little more."""
-    with _open_remote(file) if is_remote(file.url) else open(file.url, "rb") as stream:
+    with _open(file, start, stop) as stream:
         if start:
             stream.seek(start)
+        elif fault := misnamed(stream.peek(HEAD_BYTES), file.kind, file.codec):
+            raise BadFileError(fault)
         yield stream
 
 
+@contextmanager
+def _open(file: InputFile, start: int, stop: int | None) -> Iterator[io.BufferedReader]:
+    if not is_remote(file.url):
+        with open(file.url, "rb") as stream:
+            yield stream
+        return
+    with Download(file.url, file.size, file.version, stream=True) as download:
+        if stop is not None:
+            download.announce([(start, stop + min(_OVERRUN_BYTES, (stop - start) // 16))])
+        yield io.BufferedReader(download, _BUFFER_BYTES)
+
+
 def open_for_arrow(file: InputFile) -> Any:
-    return _open_remote(file) if is_remote(file.url) else pa.OSFile(os.fsencode(file.url))
+    """Open a table, to be read in any order. Use it in `with`."""
+    if not is_remote(file.url):
+        return pa.OSFile(os.fsencode(file.url))
+    return Download(file.url, file.size, file.version, stream=file.kind != "parquet")
 
 
 def announce(source: Any, ranges: Iterable[tuple[int, int]]) -> None:
@@ -34,7 +60,7 @@ def announce(source: Any, ranges: Iterable[tuple[int, int]]) -> None:
 
     A remote file then fetches them ahead, and nothing around them.
     """
-    if hasattr(source, "announce"):
+    if isinstance(source, Download):
         source.announce(ranges)
 
 
@@ -42,32 +68,57 @@ def check_unchanged(file: InputFile) -> None:
     """Raise `JobError` unless the file is still the one that was listed."""
     if file.dataset is not None:
         return
+    listed = Identity(file.size, file.version)
+
+    def differs(entry: Entry) -> bool:
+        return listed.differs(Identity(entry.size, entry.version))
+
     with storage_errors(f"read {file.url}", RESUME):
         tree, path = tree_of(file.url)
         now = tree.entry(path)
-    if now is None or (now.size, now.version) != (file.size, file.version):
-        raise JobError(
-            f"{file.url} has {'changed' if now else 'gone'} since the job listed it: "
-            "once nothing writes to it, run the same command again"
-        )
-
-
-def _open_remote(file: InputFile) -> Any:
-    fs, path = locate(file.url)
-    return fs.open(path, "rb")
+        if now and differs(now) and tree.remote and now.size == file.size and "://" not in path:
+            # Some stores tell other facts in a listing than for one file.
+            folder, name = posixpath.split(path)
+            now = next(iter(tree.entries(folder, name.__eq__)), now)
+    if now is None and listed != (0, ""):  # a broken link was listed so
+        raise ChangedError.of(file.url, "is gone")
+    if now and differs(now):
+        raise ChangedError.of(file.url)
 
 
 @contextmanager
 def reading(file: InputFile) -> Iterator[None]:
-    """Tell a file's own faults, which can be skipped, from those of its storage, which may pass."""
+    """Raise `BadFileError`, which can be skipped, for a fault in the bytes and for nothing else."""
     with storage_errors(f"read {file.url}", RESUME):
         try:
             yield
-        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            # Arrow reports corrupt compressed data as a bare OSError, without a number.
-            damaged = not isinstance(error, OSError) or (type(error) is OSError and not error.errno)
-            if not damaged or isinstance(error, MemoryError):
+        except Exception as error:
+            raise_failure_of(file.url)
+            if not isinstance(error, BadFileError) and not _is_damage(error):
                 raise
-            form = f"{file.kind}{f' in {file.codec}' if file.codec else ''}"
-            cause = str(error).strip().rstrip(".")
-            raise BadFileError(f"it is damaged, or not {form} ({cause}): replace it") from None
+            check_unchanged(file)
+            if isinstance(error, BadFileError):
+                raise
+            raise BadFileError(_damage(file, error)) from None
+
+
+def _is_damage(error: Exception) -> bool:
+    if isinstance(error, MemoryError | StreamtokError):
+        return False
+    if isinstance(error, OSError):
+        # Corrupt compressed data gives an OSError without a number. Arrow may quote the system's.
+        bare = type(error) is OSError or type(error).__name__ == "BadGzipFile"
+        return bare and not error.errno and "[errno " not in str(error).lower()
+    return isinstance(error, pa.ArrowException | UnicodeDecodeError | EOFError | zlib.error)
+
+
+def _damage(file: InputFile, error: Exception) -> str:
+    if file.kind in TABLES and file.size:
+        tree, path = tree_of(file.url)
+        if fault := misnamed(tree.read(path, 0, min(file.size, HEAD_BYTES)), file.kind, None):
+            return fault
+    form = f"{file.kind}{f' in {file.codec}' if file.codec else ''}"
+    cause = str(error).strip().rstrip(".")
+    return (
+        f"it is damaged, or not {form} ({cause}): replace it, or name its kind with --input-format"
+    )

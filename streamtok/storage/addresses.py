@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import os
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
+from .access import current_access
+from .redacting import WEB, clean
 
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
 
 _LOCAL_SCHEME = re.compile(r"^(file|local):(//)?")
+_CACHES = re.compile(r"((simplecache|filecache|blockcache|cached)(://)?::)*")
+_EXTRAS = {"s3": "s3", "s3a": "s3", "http": "http", "https": "http"}
+# fsspec hands any other option to aiohttp, which would refuse one that is meant for the output.
+_WEB_OPTIONS = {"headers", "auth", "cookies", "params", "proxy", "proxy_auth", "ssl", "timeout"}
+_WEB_OPTIONS |= {"client_kwargs", "get_client", "encoded", "allow_redirects"}
 
 
 def is_remote(address: str) -> bool:
@@ -28,18 +35,91 @@ def local_path(name: str) -> str:
     return os.path.normpath(path).replace(os.sep, "/")
 
 
+def split_caches(url: str) -> tuple[str, str]:
+    """Part the links such as `simplecache::` from the URL whose files they copy."""
+    caches = match[0] if (match := _CACHES.match(url)) else ""
+    return caches, url[len(caches) :]
+
+
+class Address:
+    """A URL taken apart, without a connection. It gives the clean URLs of the paths near it."""
+
+    def __init__(self, url: str) -> None:
+        self._caches, rest = split_caches(clean(url))
+        # An archive's members are opened through the whole chain, as in zip://a.txt::all.zip.
+        link, *self._archives = rest.split("::")
+        self.scheme, _, rest = link.partition("://")
+        kind = _file_system(self.scheme, url)
+        self.path: str = kind._strip_protocol(link)
+        host = rest.partition("/")[0]
+        self._root = kind._strip_protocol(f"{self.scheme}://{host}/x")[:-1]
+        if self.scheme in WEB:
+            self._root = self._prefix = ""
+        elif host in self._root:  # a bucket, which is a part of the path
+            self._root, self._prefix = "", f"{_protocols(kind)[0]}://"
+        else:
+            self._prefix = f"{self.scheme}://{host}/"
+
+    def url(self, path: str) -> str:
+        below = f"{path}/"[len(self._root) : -1]
+        return self._caches + "::".join([self._prefix + below, *self._archives])
+
+
 def locate(url: str | os.PathLike[str]) -> tuple[AbstractFileSystem, str]:
-    """Return the file system of a path or URL, and the absolute path within it."""
+    """Return the file system of a path or URL, and the path in it, which may hold secrets."""
     import fsspec
 
     url = os.fspath(url)
     if not is_remote(url):
         return fsspec.filesystem("file"), local_path(url)
+    access = current_access()
+    links = [access.revealed(link) for link in url.split("::")]
+    options = _options(links, dict(access.storage_options or {}))
     try:
-        fs, path = fsspec.core.url_to_fs(url)
-    except ImportError as error:
-        remedy = "pip install 'streamtok[s3]'" if url.startswith("s3") else str(error)
-        raise InputError(f"{url} needs another package: {remedy}") from None
-    except ValueError as error:
-        raise InputError(f"cannot open {url}: {error}") from None
+        fs, path = fsspec.core.url_to_fs("::".join(links), **options)
+    except (ValueError, TypeError) as error:
+        cause = access.knowing(url).redact(str(error))
+        raise InputError(f"cannot open {clean(url)}: {cause}") from None
     return fs, path
+
+
+def _options(links: list[str], given: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Options under a protocol's name are for it alone, and the rest for a chain's last link."""
+    from fsspec.registry import known_implementations, registry
+
+    shared = {
+        name: value
+        for name, value in given.items()
+        if not (isinstance(value, dict) and (name in known_implementations or name in registry))
+    }
+    options = {}
+    for link in links:
+        scheme = link.partition("://")[0]
+        if "://" not in link and scheme not in known_implementations:
+            continue  # a local archive
+        protocols = _protocols(_file_system(scheme, "::".join(links)))
+        own = dict(shared) if link is links[-1] else {}
+        if scheme in WEB:
+            own = {name: value for name, value in own.items() if name in _WEB_OPTIONS}
+        elif "s3" in protocols:
+            own.setdefault("use_listings_cache", False)
+        for protocol in protocols:
+            own |= given.get(protocol, {}) if protocol not in shared else {}
+        options[scheme] = own
+    return options
+
+
+def _file_system(scheme: str, url: str) -> Any:
+    import fsspec
+
+    try:
+        return fsspec.get_filesystem_class(scheme)
+    except ImportError as error:
+        remedy = f"pip install 'streamtok[{_EXTRAS[scheme]}]'" if scheme in _EXTRAS else error
+        raise InputError(f"{clean(url)} needs another package: {remedy}") from None
+    except ValueError as error:
+        raise InputError(f"cannot open {clean(url)}: {error}") from None
+
+
+def _protocols(kind: Any) -> tuple[str, ...]:
+    return (kind.protocol,) if isinstance(kind.protocol, str) else tuple(kind.protocol)

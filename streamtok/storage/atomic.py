@@ -55,7 +55,7 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
             yield stream
         return
     target = os.path.realpath(path)
-    temporary = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.partial")
+    temporary = _beside(target)
     draft = Draft(target, temporary)
     try:
         yield draft.stream
@@ -66,3 +66,23 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
     except BaseException:
         draft.discard()
         raise
+
+
+def create_new(path: str, data: bytes) -> None:
+    """Write a file unless it exists. With hard links, nobody sees it half written."""
+    temporary = _beside(path)
+    draft = Draft(path, temporary)
+    try:
+        draft.write(data)
+        draft.close()
+        try:
+            os.link(temporary, path)
+        except OSError:
+            with suppress(FileExistsError), open(path, "xb") as file:
+                file.write(data)
+    finally:
+        draft.discard()
+
+
+def _beside(path: str) -> str:
+    return os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.partial")

@@ -1,37 +1,44 @@
-"""Local paths and fsspec URLs, and files that appear whole or not at all."""
+"""A local or remote folder, and files that appear in it whole or not at all."""
 
 from __future__ import annotations
 
 import hashlib
+import io
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any
 
-from ..errors import InputError, JobError, StreamtokError
+from ..errors import InputError
 from .addresses import locate as locate
-from .atomic import Draft
-from .listing import tree_of
+from .addresses import split_caches
+from .atomic import Draft, create_new
+from .download import Download
+from .failures import is_missing, is_transient, retried, status_of
+from .failures import storage_errors as storage_errors
+from .listing import LocalTree, Tree, tree_of
+from .remote import concurrently
+from .upload import S3Upload, Upload
 
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
 
+_ELSEWHERE = "write to a local folder or a bucket"
+_UNFIT = {
+    "hf": f"each write there is a commit, and commits are rate-limited: {_ELSEWHERE}, "
+    "and publish that with `hf upload-large-folder`",
+    **dict.fromkeys(
+        ("http", "https", "git", "github", "gist", "data", "reference"),
+        f"it can only be read: {_ELSEWHERE}",
+    ),
+    **dict.fromkeys(
+        ("zip", "tar", "libarchive"), f"an archive cannot replace a file: {_ELSEWHERE}"
+    ),
+}
+
 
 def is_local(fs: AbstractFileSystem) -> bool:
     return "file" in fs.protocol
-
-
-@contextmanager
-def storage_errors(action: str, remedy: str) -> Iterator[None]:
-    """Turn a file system's failure into a `JobError`. Remote ones raise types of their own."""
-    try:
-        yield
-    except StreamtokError:
-        raise
-    except Exception as error:
-        cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
-        raise JobError(f"cannot {action}: {cause}. {remedy}") from error
 
 
 @dataclass(frozen=True)
@@ -44,8 +51,9 @@ class Folder:
     def at(cls, url: str | os.PathLike[str]) -> Folder:
         if not os.fspath(url):
             raise InputError("the folder's name is empty: use . for the current one")
-        tree, path = tree_of(os.fspath(url))
-        return cls(tree.url(path))
+        # A cache would hide what other runs write.
+        tree, path = tree_of(split_caches(os.fspath(url))[1])
+        return cls(tree.url(path.rstrip("/") or path))
 
     @property
     def fs(self) -> AbstractFileSystem:
@@ -58,11 +66,16 @@ class Folder:
     @property
     def is_object_store(self) -> bool:
         """Such a store has no folders and no rename, but shows no upload until it is complete."""
-        return not self.local and (self.fs.async_impl or self.url.startswith("hf://"))
+        return not self.local and self.fs.async_impl
+
+    def check_writable(self) -> None:
+        """Refuse a store on which files cannot be committed one by one."""
+        if not self.local and (reason := _UNFIT.get(self.url.partition("://")[0])):
+            raise InputError(f"{self.url} cannot hold a job's output, since {reason}")
 
     def path(self, name: str = "") -> str:
         """The path within `fs` of this folder, or of a file in it."""
-        root = self.url if self.local else locate(self.url)[1]
+        root = self.url if self.local else tree_of(self.url)[1]
         return f"{root.rstrip('/')}/{name}" if name else root
 
     def holds(self, url: str) -> bool:
@@ -77,44 +90,41 @@ class Folder:
 
     def sizes(self, subfolder: str = "") -> dict[str, int]:
         """The size of each file that is directly in a subfolder now, by its path from here."""
-        try:
-            entries = tree_of(self.url)[0].entries(self.path(subfolder))
-        except FileNotFoundError:
-            return {}
+        entries = self._tree.entries(self.path(subfolder))
         prefix = f"{subfolder}/" if subfolder else ""
         files = (entry for entry in entries if not entry.is_folder)
-        return {prefix + file.path.rpartition("/")[2]: file.size or 0 for file in files}
+        return {prefix + file.name: file.size or 0 for file in files}
 
     def exists(self, name: str) -> bool:
-        return tree_of(self.url)[0].entry(self.path(name)) is not None
+        return self._tree.entry(self.path(name)) is not None
 
     def open(self, name: str) -> IO[bytes]:
         """Open a file for reading."""
-        return open(self.path(name), "rb") if self.local else self.fs.open(self.path(name), "rb")
+        if self.local:
+            return open(self.path(name), "rb")
+        url = self._url_of(name)
+        if (entry := self._tree.entry(self.path(name))) is None:
+            raise FileNotFoundError(f"there is no file {url}")
+        download = Download(url, entry.size or 0, entry.version, stream=True, is_input=False)
+        return io.BufferedReader(download)
 
     def read(self, name: str) -> bytes | None:
         """Return a file's content, or None if there is no such file."""
         try:
-            return tree_of(self.url)[0].read(self.path(name))
+            return self._tree.read(self.path(name))
         except (FileNotFoundError, NotADirectoryError):
             return None
 
     def read_many(self, names: Sequence[str]) -> list[bytes | None]:
-        return [self.read(name) for name in names]
+        return concurrently(self.read, names, not self.local)
 
     def read_ranges(
         self, names: Sequence[str], starts: Sequence[int], stops: Sequence[int]
     ) -> list[bytes]:
         """Return the bytes from each start to its stop, or to the file's end if that is sooner."""
-
-        def read(name: str, start: int, stop: int) -> bytes:
-            if not self.local:
-                return bytes(self.fs.cat_file(self.path(name), start, stop))
-            with self.open(name) as file:
-                file.seek(start)
-                return file.read(stop - start)
-
-        return list(map(read, names, starts, stops))
+        ranges = zip(map(self.path, names), starts, stops, strict=True)
+        read = self._tree.read
+        return concurrently(lambda each: read(*each), ranges, not self.local)
 
     def checksum(self, name: str) -> str:
         """Return the SHA-256 of a file, in hexadecimal."""
@@ -133,60 +143,47 @@ class Folder:
 
     def create(self, name: str, data: bytes) -> None:
         """Write a file unless it exists. Of several runs that try at once, one succeeds."""
-        with suppress(FileExistsError):
-            if self.local:
-                with open(self.path(name), "xb") as file:
-                    file.write(data)
-            else:
-                self.fs.pipe_file(self.path(name), data, mode="create")
+        if self.local:
+            create_new(self.path(name), data)
+            return
+        fs, path = self.fs, self.path(name)
+        try:
+            retried(lambda: fs.pipe_file(path, data, mode="create"))
+        except OSError as error:
+            if not isinstance(error, FileExistsError) and status_of(error) != 412:
+                raise
 
     def make(self, subfolder: str) -> None:
         if self.local:
             os.makedirs(self.path(subfolder), exist_ok=True)
         elif not self.is_object_store:
-            self.fs.makedirs(self.path(subfolder), exist_ok=True)
+            retried(lambda: self.fs.makedirs(self.path(subfolder), exist_ok=True))
 
     def remove(self, name: str) -> None:
-        with suppress(FileNotFoundError):
-            (os.unlink if self.local else self.fs.rm_file)(self.path(name))
-
-
-class _Upload:
-    def __init__(self, folder: Folder, name: str, temporary: str) -> None:
-        self._fs, self._target, self._temporary = folder.fs, folder.path(name), temporary
-        self._in_place = folder.is_object_store
-        if self._in_place:
-            self._file = self._fs.open(self._target, "wb", autocommit=False)
-        else:
-            self._file = self._fs.open(temporary, "wb")
-
-    def write(self, data: bytes | memoryview) -> None:
-        self._file.write(data)
-
-    def close(self) -> None:
-        """An upload stays open, since some stores show a closed one."""
-        if not self._in_place:
-            self._file.close()
-
-    def commit(self) -> None:
-        if self._in_place:
-            self._file.close()
-            self._file.commit()
-        else:
-            self._fs.mv(self._temporary, self._target)
-
-    def discard(self) -> None:
-        with suppress(Exception):
-            if self._in_place:
-                try:
-                    self._file.discard()
-                finally:
-                    self._file.closed = True  # or its destructor would finish the upload
+        try:
+            if self.local:
+                os.unlink(self.path(name))
             else:
-                try:
-                    self._file.close()
-                finally:
-                    self._fs.rm_file(self._temporary)
+                retried(lambda: self.fs.rm_file(self.path(name)))
+        except Exception as error:
+            # FTP has no error of its own for a missing file.
+            if not is_missing(error) and (is_transient(error) or self.exists(name)):
+                raise
+
+    @property
+    def _tree(self) -> Tree:
+        return LocalTree() if self.local else tree_of(self.url)[0]
+
+    def _url_of(self, name: str) -> str:
+        return self._tree.url(self.path(name))
+
+    def _draft(self, name: str, scratch: str) -> Draft | Upload:
+        url, temporary = self._url_of(name), self._url_of(f"{scratch}/{os.urandom(8).hex()}")
+        if self.local:
+            return Draft(url, temporary)
+        if url.startswith("s3://"):
+            return S3Upload(url)
+        return Upload(url, None if self.is_object_store else temporary)
 
 
 class NewFile:
@@ -201,13 +198,8 @@ class NewFile:
         self._folder = folder
         self._digest = hashlib.sha256()
         self._committed = False
-        temporary = folder.path(f"{scratch}/{os.urandom(8).hex()}")
         with self._errors():
-            self._draft = (
-                Draft(folder.path(name), temporary)
-                if folder.local
-                else _Upload(folder, name, temporary)
-            )
+            self._draft = folder._draft(name, scratch)
 
     @property
     def sha256(self) -> str:

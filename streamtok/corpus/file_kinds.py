@@ -1,0 +1,84 @@
+"""Tells a file's kind and codec from its name, from `input_format`, or from its first bytes."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+from ..errors import InputError
+
+KNOWN_KINDS = (
+    "streamtok reads .parquet and .arrow files, and .jsonl, .json, .csv, .tsv and .txt files, "
+    "also as .gz, .zst, .bz2, .xz or .lz4"
+)
+HEAD_BYTES = 16
+
+_KINDS = {
+    "parquet": ("parquet", "pq"),
+    "arrow": ("arrow", "arrows", "feather", "ipc"),
+    "jsonl": ("jsonl", "ndjson", "json"),
+    "csv": ("csv", "tsv"),
+    "text": ("txt", "text"),
+}
+_KIND_OF = {suffix: kind for kind, suffixes in _KINDS.items() for suffix in suffixes}
+_CODECS = {"gz": "gzip", "zst": "zstd", "zstd": "zstd", "bz2": "bz2", "xz": "xz", "lz4": "lz4"}
+TABLES = ("parquet", "arrow")
+# No text starts with one of these.
+_MAGIC = {
+    "gz": rb"\x1f\x8b\x08",
+    "zst": rb"\x28\xb5\x2f\xfd",
+    "bz2": rb"BZh[1-9]1AY&SY",
+    "xz": rb"\xfd7zXZ\x00",
+    "lz4": rb"\x04\x22\x4d\x18",
+    "parquet": rb"PAR1\x15",
+    "arrow": rb"ARROW1\x00\x00|\xff\xff\xff\xff..\x00\x00",
+    "zip": rb"PK\x03\x04",
+}
+_FIRST_BYTES = re.compile(
+    b"|".join(b"(?P<%s>%s)" % (name.encode(), magic) for name, magic in _MAGIC.items()), re.DOTALL
+)
+
+
+def split_name(name: str) -> tuple[str, str | None, str | None]:
+    """Return the stem, kind and codec of a file name such as `web.jsonl.gz`."""
+    stem, suffix = posixpath.splitext(name)
+    if codec := _CODECS.get(suffix[1:].lower()):
+        stem, suffix = posixpath.splitext(stem)
+    kind = _KIND_OF.get(suffix[1:].lower())
+    return stem, None if codec and kind in TABLES else kind, codec
+
+
+def parse_format(input_format: str) -> tuple[str, str | None]:
+    """Return the kind and codec of a format such as `jsonl.zst`."""
+    suffixes = re.sub(r"\.gzip$", ".gz", str(input_format).strip().lower().lstrip("."))
+    stem, kind, codec = split_name(f"name.{suffixes}")
+    if kind is None or stem != "name":
+        raise InputError(
+            "input_format must be parquet or arrow, or jsonl, json, csv, tsv or txt, which may end "
+            f"in .gz, .zst, .bz2, .xz or .lz4, not {input_format!r}"
+        )
+    return kind, codec
+
+
+def is_binary(head: bytes) -> bool:
+    """Tell whether a file with these first bytes may be compressed, or a table."""
+    # A skippable frame of zstd or lz4 may come first.
+    return bool(_FIRST_BYTES.match(head)) or head[1:4] == b"\x2a\x4d\x18"
+
+
+def misnamed(head: bytes, kind: str, codec: str | None) -> str | None:
+    """If a file's first bytes are those of another form, say which, and how to read it."""
+    if not (match := _FIRST_BYTES.match(head)) or not (form := match.lastgroup):
+        return None
+    if _CODECS.get(form, form) == (codec or kind):
+        return None
+    if form == "zip":
+        return "it is a zip archive: unpack it, or name its files as in 'zip://*.txt::all.zip'"
+    if form in TABLES:
+        return f"it is {form}, whatever its name says: read it with --input-format {form}"
+    if kind in TABLES:
+        return f"it is in {_CODECS[form]}: unpack it, or name its kind with --input-format"
+    return (
+        f"it is in {_CODECS[form]}, which its name does not say: read it with "
+        f"--input-format {_KINDS[kind][0]}.{form}"
+    )

@@ -1,0 +1,257 @@
+"""Reads a remote file in pieces, which are fetched ahead of the reader and only once."""
+
+from __future__ import annotations
+
+import io
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import copy_context
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakSet
+
+from ..errors import RESUME, StreamtokError
+from .failures import ChangedError, retried, storage_errors
+from .remote import Identity, remote_file
+
+_PIECE_BYTES = 2 << 20
+_AHEAD_BYTES = 16 << 20
+_HELD_BYTES = 64 << 20
+_REQUESTS = 8
+_SMALLEST_BYTES = 1 << 16
+# A reader that stops before this was only looking, and nothing is fetched ahead for it.
+_LOOK_BYTES = 2 << 20
+_SEEN_BYTES = 32 << 20
+
+
+class _Seen:
+    """What looks at the ends of files have fetched. Workers inherit it, and need that again."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self._files: dict[object, list[tuple[int, bytes]]] = {}
+        self._size = 0
+
+    def add(self, file: object, start: int, data: bytes) -> None:
+        if self._size + len(data) <= _SEEN_BYTES:
+            self._size += len(data)
+            self._files.setdefault(file, []).append((start, data))
+
+    def of(self, file: object) -> list[tuple[int, bytes]]:
+        return list(self._files.get(file, ()))
+
+
+seen = _Seen()
+# Those that failed, and whose `with` has not raised that yet.
+_failed: WeakSet[Download] = WeakSet()
+
+
+def raise_failure_of(url: str) -> None:
+    """If storage has failed a reader of this file, raise that, whatever the reader made of it."""
+    for download in list(_failed):
+        if download._url == url and download.failure:
+            _failed.discard(download)
+            raise download.failure
+
+
+@dataclass
+class _Piece:
+    stop: int
+    data: Future[bytes]
+    unread: int
+
+
+class Download(io.RawIOBase):
+    """A seekable file. If it is a `stream`, it fetches ahead the more, the more has been read.
+
+    Arrow and decompressors may turn a failure of storage into an error of their own, or into an
+    early end. So `failure` keeps it, and leaving `with` raises it again.
+    """
+
+    def __init__(
+        self, url: str, size: int, version: str, *, stream: bool, is_input: bool = True
+    ) -> None:
+        self.failure: StreamtokError | None = None
+        self._url, self._size, self._stream = url, size, stream
+        self._key = (url, size, version)
+        self._remembers = is_input and bool(version)
+        self._position = 0
+        self._run = (0, 0)  # the latest bytes that were read in order
+        self._planned: OrderedDict[int, int] = OrderedDict()  # starts and stops, not yet requested
+        self._planned_to = 0
+        self._pieces: dict[int, _Piece] = {}  # by their starts, the longest unused first
+        self._latest = (0, b"")
+        self._dropped = threading.Event()
+        self._context = copy_context()
+        with storage_errors(f"read {url}", RESUME):
+            self._file = remote_file(url, Identity(size, version))
+            parallel = retried(lambda: self._file.parallel)
+        self._threads = ThreadPoolExecutor(_REQUESTS if parallel else 1)
+
+    def announce(self, ranges: Iterable[tuple[int, int]]) -> None:
+        """Fetch ahead these (start, stop) ranges, in this order, and nothing else."""
+        self._stream = self._remembers = False
+        joined: list[list[int]] = []
+        for start, stop in ranges:
+            if joined and joined[-1][1] == start:
+                joined[-1][1] = stop
+            else:
+                joined.append([start, stop])
+        for start, stop in joined:
+            self._plan(start, stop)
+        self._request_ahead()
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, self._size)[whence])
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._next(len(buffer))
+        memoryview(buffer).cast("B")[: len(data)] = data
+        return len(data)
+
+    def read(self, size: int | None = -1) -> bytes:
+        """Unlike other raw files, return all that is asked for, as Arrow expects."""
+        left = self._size if size is None or size < 0 else size
+        parts = []
+        while data := self._next(left):
+            parts.append(data)
+            left -= len(data)
+        return b"".join(parts)
+
+    def readall(self) -> bytes:
+        return self.read()
+
+    def close(self) -> None:
+        if not self.closed and hasattr(self, "_threads"):
+            self._dropped.set()
+            for piece in self._pieces.values():
+                piece.data.cancel()
+            self._pieces.clear()
+            self._latest = (0, b"")
+            with suppress(RuntimeError):  # the interpreter is ending
+                self._threads.submit(self._file.close)
+            self._threads.shutdown(wait=False)
+        super().close()
+
+    def __exit__(self, *raised: Any) -> None:
+        self.close()
+        _failed.discard(self)
+        if self.failure and not isinstance(raised[1], KeyboardInterrupt | GeneratorExit):
+            raise self.failure
+
+    def _next(self, wanted: int) -> memoryview:
+        """Return the bytes from here on, as far as one piece has them."""
+        at = self._position
+        wanted = min(wanted, self._size - at)
+        if self.failure:
+            raise self.failure
+        if wanted <= 0:
+            return memoryview(b"")
+        start, data = self._latest
+        if not start <= at < start + len(data):
+            try:
+                start, data = self._latest = self._wait_for(at, wanted)
+            except StreamtokError as error:
+                self.failure = error
+                _failed.add(self)
+                raise
+        part = memoryview(data)[at - start : at - start + wanted]
+        self._position += len(part)
+        self._run = (self._run[0] if self._run[1] == at else at, self._position)
+        if piece := self._pieces.get(start):
+            piece.unread -= len(part)
+            if piece.unread <= 0:
+                del self._pieces[start]
+                self._request_ahead()
+        return part
+
+    def _wait_for(self, at: int, wanted: int) -> tuple[int, bytes]:
+        for start, data in seen.of(self._key):
+            if start <= at < start + len(data):
+                return start, data
+        if self._stream:
+            self._plan_stream(at, wanted)
+        requested = (start for start, piece in self._pieces.items() if start <= at < piece.stop)
+        if (found := next(requested, None)) is None:
+            planned = (start for start, stop in self._planned.items() if start <= at < stop)
+            if (found := next(planned, None)) is None:
+                self._plan(found := at, at + max(wanted, _SMALLEST_BYTES), apart=True)
+            self._request(found)
+        piece = self._pieces[found] = self._pieces.pop(found)
+        self._request_ahead()
+        data = piece.data.result()
+        at_an_end = found < _LOOK_BYTES or (self._size - found <= _LOOK_BYTES and not self._stream)
+        if at_an_end and self._remembers:
+            seen.add(self._key, found, data)
+        return found, data
+
+    def _plan_stream(self, at: int, wanted: int) -> None:
+        run = at - self._run[0] if self._run[1] == at else 0
+        if not run and not any(start <= at < each.stop for start, each in self._pieces.items()):
+            self._planned.clear()
+            self._pieces.clear()
+            self._planned_to = at
+        ahead = min(_AHEAD_BYTES, 2 * run) if run >= _LOOK_BYTES else 0
+        start, stop = max(at, self._planned_to), at + max(wanted, _SMALLEST_BYTES, run) + ahead
+        stop = min(stop, at + max(wanted, _AHEAD_BYTES))
+        if start == at or stop - start >= _PIECE_BYTES:
+            self._plan(start, stop)
+            self._planned_to = stop
+
+    def _plan(self, start: int, stop: int, apart: bool = False) -> None:
+        """Divide a range into pieces. One that is kept `apart` ends where another begins."""
+        stop = min(stop, self._size)
+        if apart:
+            stop = min([stop, *(at for at in (*self._pieces, *self._planned) if at > start)])
+        for first, data in sorted(seen.of(self._key)):
+            if first <= start < first + len(data):
+                start = first + len(data)
+        for at in range(start, stop, _PIECE_BYTES):
+            self._planned[at] = min(at + _PIECE_BYTES, stop)
+
+    def _request_ahead(self) -> None:
+        held = sum(piece.stop - start for start, piece in self._pieces.items())
+        while held > _HELD_BYTES:
+            start = next(iter(self._pieces))
+            held -= self._pieces.pop(start).stop - start
+        while self._planned and held < _AHEAD_BYTES and len(self._pieces) < 8 * _REQUESTS:
+            start = next(iter(self._planned))
+            held += self._request(start).stop - start
+
+    def _request(self, start: int) -> _Piece:
+        stop = self._planned.pop(start)
+        data = self._threads.submit(self._context.copy().run, self._fetch, start, stop)
+        piece = self._pieces[start] = _Piece(stop, data, stop - start)
+        return piece
+
+    def _fetch(self, start: int, stop: int) -> bytes:
+        data = b""
+
+        def fetch_the_rest() -> None:
+            nonlocal data
+            # A server may send less of a range than it is asked for.
+            while len(data) < stop - start:
+                if not (more := self._file.fetch(start + len(data), stop)):
+                    if Identity(*self._key[1:]).differs(Identity.of(self._file.info())):
+                        raise ChangedError.of(self._url)
+                    raise ConnectionError(f"it ends at byte {start + len(data)} of {self._size}")
+                data += more
+
+        with storage_errors(f"read {self._url}", RESUME):
+            retried(fetch_the_rest, self._dropped)
+        return data

@@ -1,0 +1,121 @@
+"""Remote files that appear whole or not at all. Each class has the methods of `atomic.Draft`."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from .addresses import locate
+from .failures import retried
+
+_PART_BYTES = 16 << 20
+
+
+def part_size(number: int) -> int:
+    """Parts grow, so that S3's 10,000 of them hold its largest object, of 5 TB."""
+    return _PART_BYTES << max(0, (number - 1) // 1000 - 1)
+
+
+class Upload:
+    """A small file is sent in one request. A large one is streamed, which cannot be retried.
+
+    With a `temporary` URL the file is written there and renamed. An object store needs none,
+    since it shows no upload until that is complete.
+    """
+
+    def __init__(self, url: str, temporary: str | None) -> None:
+        self._url, self._temporary = url, temporary
+        self._buffer = bytearray()
+        self._parts = 0
+        self._file: Any = None
+
+    def write(self, data: bytes | memoryview) -> None:
+        self._buffer += data
+        while len(self._buffer) >= (size := part_size(self._parts + 1)):
+            self._send_part(size)
+
+    def close(self) -> None:
+        if self._parts and self._buffer:
+            self._send_part(len(self._buffer))
+        if self._temporary and self._parts:
+            self._file.close()
+        elif self._temporary:
+            self._send_whole(self._temporary)
+
+    def commit(self) -> None:
+        if self._temporary:
+            fs, path = locate(self._temporary)
+            retried(lambda: fs.mv(path, locate(self._url)[1]))
+        elif self._parts:
+            self._complete()
+        else:
+            self._send_whole(self._url)
+
+    def discard(self) -> None:
+        # Whatever stopped the writing may stop this too, and it is the error worth reporting.
+        with suppress(Exception):
+            self._abort()
+        if self._temporary:
+            with suppress(Exception):
+                fs, path = locate(self._temporary)
+                fs.rm_file(path)
+
+    def _send_whole(self, url: str) -> None:
+        fs, path = locate(url)
+        retried(lambda: fs.pipe_file(path, bytes(self._buffer)))
+
+    def _send_part(self, size: int) -> None:
+        self._parts += 1
+        self._send(bytes(memoryview(self._buffer)[:size]))
+        del self._buffer[:size]
+
+    def _send(self, part: bytes) -> None:
+        if self._file is None:
+            fs, path = locate(self._temporary or self._url)
+            options = {} if self._temporary else {"autocommit": False}
+            self._file = retried(lambda: fs.open(path, "wb", **options))
+        self._file.write(part)
+
+    def _complete(self) -> None:
+        self._file.close()  # not before, since some stores show a closed upload
+        self._file.commit()
+
+    def _abort(self) -> None:
+        if self._file is not None and self._temporary:
+            self._file.close()
+        elif self._file is not None:
+            try:
+                self._file.discard()
+            finally:
+                self._file.closed = True  # or its destructor would finish the upload
+
+
+class S3Upload(Upload):
+    """Each part is retried by itself."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__(url, None)
+        self._upload: dict[str, str] = {}
+        self._sent: list[dict[str, Any]] = []
+
+    def _send(self, part: bytes) -> None:
+        if not self._upload:
+            self._upload = {"UploadId": self._call("create_multipart_upload")["UploadId"]}
+        answer = self._call("upload_part", PartNumber=self._parts, Body=part)
+        receipts = {name: answer[name] for name in ("ETag", "ChecksumSHA256") if name in answer}
+        self._sent.append({"PartNumber": self._parts, **receipts})
+
+    def _complete(self) -> None:
+        self._call("complete_multipart_upload", MultipartUpload={"Parts": self._sent})
+
+    def _abort(self) -> None:
+        if self._upload:
+            fs, path = locate(self._url)
+            bucket, key, _ = fs.split_path(path)
+            fs.call_s3("abort_multipart_upload", Bucket=bucket, Key=key, **self._upload)
+
+    def _call(self, method: str, **request: Any) -> Any:
+        fs, path = locate(self._url)
+        bucket, key, _ = fs.split_path(path)
+        request |= {"Bucket": bucket, "Key": key, **self._upload}
+        return retried(lambda: fs.call_s3(method, fs.req_kw, **request))
