@@ -1,5 +1,6 @@
 """Decoders turn the strings of tokens back into text."""
 
+from . import loading as loading  # unpickling needs it
 from .base import Decoder, Fuse, Sequence
 from .byte_tokens import ByteFallback, ByteLevel
 from .ctc import CTC

@@ -25,12 +25,6 @@ class Decoder(TextStage):
     def _decode_chain(self, tokens: list[str]) -> list[str]:
         raise NotImplementedError
 
-    @staticmethod
-    def _load(value: Any) -> Decoder:
-        from .loading import load_decoder
-
-        return load_decoder(value)
-
 
 class TokenwiseDecoder(Decoder):
     """Rewrites each token alone, knowing only whether it is the first or the last.

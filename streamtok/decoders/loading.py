@@ -2,11 +2,25 @@
 
 from typing import Any
 
-from .. import decoders
-from ..text.loading import kinds_in, load_stage
-from .base import Decoder
+from ..text.loading import load_stage
+from .base import Decoder, Fuse, Sequence
+from .byte_tokens import ByteFallback, ByteLevel
+from .ctc import CTC
+from .edits import Metaspace, Replace, Strip
+from .subwords import BPEDecoder, WordPiece
 
-_KINDS = kinds_in(decoders, Decoder)
+_KINDS: tuple[type[Decoder], ...] = (
+    CTC,
+    BPEDecoder,
+    ByteFallback,
+    ByteLevel,
+    Fuse,
+    Metaspace,
+    Replace,
+    Sequence,
+    Strip,
+    WordPiece,
+)
 
 _FIELDS = {
     "BPEDecoder": {"suffix"},
@@ -17,5 +31,6 @@ _FIELDS = {
 }
 
 
+@Decoder._loaded_by
 def load_decoder(value: Any) -> Decoder:
     return load_stage(value, _KINDS, _FIELDS)

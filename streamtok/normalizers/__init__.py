@@ -1,5 +1,6 @@
 """Normalizers: the stages that clean up text before it is split."""
 
+from . import loading as loading  # unpickling needs it
 from .base import Normalizer, Sequence
 from .bert import BertNormalizer
 from .characters import ByteLevel, Lowercase, StripAccents

@@ -32,12 +32,6 @@ class Normalizer(TextStage):
     def _normalize(self, text: NormalizedString) -> None:
         raise NotImplementedError
 
-    @staticmethod
-    def _load(value: Any) -> Normalizer:
-        from .loading import load_normalizer
-
-        return load_normalizer(value)
-
 
 class Sequence(Chain[Normalizer], Normalizer):
     """Runs normalizers one after another."""

@@ -2,11 +2,31 @@
 
 from typing import Any
 
-from .. import normalizers
-from ..text.loading import kinds_in, load_stage
-from .base import Normalizer
+from ..text.loading import load_stage
+from .base import Normalizer, Sequence
+from .bert import BertNormalizer
+from .characters import ByteLevel, Lowercase, StripAccents
+from .editing import Prepend, Replace, Strip
+from .forms import NFC, NFD, NFKC, NFKD
+from .nmt import Nmt
+from .precompiled import Precompiled
 
-_KINDS = kinds_in(normalizers, Normalizer)
+_KINDS: tuple[type[Normalizer], ...] = (
+    NFC,
+    NFD,
+    NFKC,
+    NFKD,
+    BertNormalizer,
+    ByteLevel,
+    Lowercase,
+    Nmt,
+    Precompiled,
+    Prepend,
+    Replace,
+    Sequence,
+    Strip,
+    StripAccents,
+)
 
 _FIELDS = {
     "BertNormalizer": {"clean_text", "handle_chinese_chars", "lowercase"},
@@ -18,5 +38,6 @@ _FIELDS = {
 }
 
 
+@Normalizer._loaded_by
 def load_normalizer(value: Any) -> Normalizer:
     return load_stage(value, _KINDS, _FIELDS)

@@ -1,5 +1,6 @@
 """Pre-tokenizers: the stages that split text into the words that a model sees one at a time."""
 
+from . import loading as loading  # unpickling needs it
 from .base import PreTokenizer, Sequence
 from .byte_level import ByteLevel
 from .classes import BertPreTokenizer, Digits, Punctuation, Whitespace, WhitespaceSplit

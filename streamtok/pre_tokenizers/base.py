@@ -39,12 +39,6 @@ class PreTokenizer(TextStage):
     def _split(self, piece: NormalizedString) -> list[NormalizedString]:
         raise NotImplementedError
 
-    @staticmethod
-    def _load(value: Any) -> PreTokenizer:
-        from .loading import load_pre_tokenizer
-
-        return load_pre_tokenizer(value)
-
 
 class Sequence(Chain[PreTokenizer], PreTokenizer):
     """Runs pre-tokenizers one after another."""

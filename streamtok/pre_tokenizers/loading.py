@@ -2,12 +2,31 @@
 
 from typing import Any
 
-from .. import pre_tokenizers
-from ..text.loading import kinds_in, load_stage
-from .base import PreTokenizer
+from ..text.loading import load_stage
+from .base import PreTokenizer, Sequence
+from .byte_level import ByteLevel
+from .classes import BertPreTokenizer, Digits, Punctuation, Whitespace, WhitespaceSplit
+from .fixed_length import FixedLength
+from .metaspace import Metaspace
+from .scripts import UnicodeScripts
+from .split import CharDelimiterSplit, Split
 
-_KINDS = kinds_in(pre_tokenizers, PreTokenizer)
+_KINDS: tuple[type[PreTokenizer], ...] = (
+    BertPreTokenizer,
+    ByteLevel,
+    CharDelimiterSplit,
+    Digits,
+    FixedLength,
+    Metaspace,
+    Punctuation,
+    Sequence,
+    Split,
+    UnicodeScripts,
+    Whitespace,
+    WhitespaceSplit,
+)
 
 
+@PreTokenizer._loaded_by
 def load_pre_tokenizer(value: Any) -> PreTokenizer:
     return load_stage(value, _KINDS, telltales={})

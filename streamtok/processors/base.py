@@ -37,9 +37,7 @@ class PostProcessor(Stage):
         return json_text.dumps(self.to_json()).encode()
 
     def __setstate__(self, state: bytes) -> None:
-        from .loading import load_processor
-
-        self._become(load_processor(json_text.loads(state.decode())))
+        self._become(self._load(json_text.loads(state.decode())))
 
 
 def check_size(items: int) -> None:

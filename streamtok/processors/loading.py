@@ -6,14 +6,10 @@ from typing import Any
 from ..errors import TokenizerError
 from ..stage import Json
 from ..stage.fields import checked, field
-from . import (
-    BertProcessing,
-    ByteLevel,
-    PostProcessor,
-    RobertaProcessing,
-    Sequence,
-    TemplateProcessing,
-)
+from .base import PostProcessor, Sequence
+from .byte_level import ByteLevel
+from .template import TemplateProcessing
+from .wrapping import BertProcessing, RobertaProcessing
 
 _PROCESSORS: dict[str, type[PostProcessor]] = {
     kind.__name__: kind
@@ -32,6 +28,7 @@ def _type_name(fields: Json) -> Any:
     return fields.get("type")
 
 
+@PostProcessor._loaded_by
 def load_processor(value: Any) -> PostProcessor:
     fields = checked(value, dict, "it")
     name = _type_name(fields)

@@ -1,7 +1,7 @@
 """What every pipeline stage shares: it is its JSON."""
 
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, TypeVar
 
 Json = dict[str, Any]
@@ -20,6 +20,15 @@ class Stage:
 
     # The types that public attributes accept. Attributes that are not listed take anything.
     _kinds: ClassVar[Mapping[str, tuple[type, ...]]] = {}
+
+    # Builds any stage of the same family from its JSON.
+    _load: ClassVar["staticmethod[[Any], Any]"]
+
+    @classmethod
+    def _loaded_by(cls, load: Callable[[Any], S]) -> Callable[[Any], S]:
+        """Mark a family's `_load`, which knows all its members, and so cannot be imported here."""
+        cls._load = staticmethod(load)
+        return load
 
     def to_json(self) -> Json:
         """Return the stage as tokenizer.json 1.0 spells it.

@@ -32,11 +32,6 @@ class TextStage(Stage):
     def _from_json(cls: type[T], fields: Json) -> T:
         return cls(**{name: field(fields, name, kinds[0]) for name, kinds in cls._kinds.items()})
 
-    @staticmethod
-    def _load(value: Any) -> TextStage:
-        """Build any stage of this family from its JSON."""
-        raise NotImplementedError
-
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and super().__eq__(other)
 
