@@ -10,17 +10,18 @@ import numpy as np
 import pyarrow as pa
 
 from ..encoding.padding import Padding
+from ..processors.trimming import trim_batch
 from . import arrays
 from .arrangement import Arrangement, Sequences, arrange
 from .offsets import to_bytes
 from .settings import FIELD_TYPES, Settings
-from .trimming import BlankCounter, trim
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ..engine.interface import Request, Texts, Tokens
     from ..models import Model
+    from ..tokenizer.blanks import BlanksById
     from .arrays import Column, Columns
     from .template import Template
 
@@ -33,7 +34,7 @@ class Recipe:
     template: Template
     request: Request
     model: Model
-    blanks: BlankCounter | None  # if offsets are trimmed
+    blanks: BlanksById | None  # if offsets are trimmed
     sides: int  # 1, or 2 for pairs
     # Whether the engine's rows are the output rows already, so that no token has to move.
     in_place: bool
@@ -129,14 +130,14 @@ class FieldBuilder:
         extra[:slots] = specials
         return np.concatenate([values, extra]).take(self._arrangement.picks, axis=0)
 
-    def _trimmed(self, offsets: NDArray[np.int32], blanks: BlankCounter) -> NDArray[np.int32]:
+    def _trimmed(self, offsets: NDArray[np.int32], blanks: BlanksById) -> NDArray[np.int32]:
         arrangement = self._arrangement
-        table, codes = blanks.count(self._tokens)
+        table, codes = blanks.of_batch(self._tokens)
         codes = self._gather(codes)
         for step, (add_prefix_space, _) in enumerate(self._recipe.template.trims):
             spares = [bool(slot.trims) and slot.trims[step].spares_first for slot in self._slots]
             firsts = arrangement.run_starts[(arrangement.lengths > 0) & [False, *spares, False]]
-            trim(offsets, codes, table, firsts, add_prefix_space)
+            trim_batch(offsets, codes, table, firsts, add_prefix_space)
         if self._recipe.options.offset_unit == "char":
             return offsets
         rows = (len(self._texts.starts) - 1) // self._recipe.sides

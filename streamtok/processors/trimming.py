@@ -1,9 +1,13 @@
 """Takes the blanks at the ends of tokens out of their offsets."""
 
-from collections.abc import Mapping
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import kernel
 from ..text.searching import members
 from ..text.spans import Span
 
@@ -29,17 +33,6 @@ def count_blanks(token: str) -> Blanks:
     if token[1:2] not in blank and token[-1:] not in blank:
         return _ONE_LEADING if token[:1] in blank else _NO_BLANKS
     return len(token) - len(token.lstrip(_blanks())), len(token) - len(token.rstrip(_blanks()))
-
-
-class BlanksById(dict[int, Blanks]):
-    """Counts the blanks of a vocabulary's tokens, each the first time that it is asked for."""
-
-    def __init__(self, strings: Mapping[int, str]) -> None:
-        self._strings = strings
-
-    def __missing__(self, id: int) -> Blanks:
-        counts = self[id] = count_blanks(self._strings[id])
-        return counts
 
 
 class Trim(NamedTuple):
@@ -71,3 +64,26 @@ class Trim(NamedTuple):
         if 0 < trailing <= end:
             end = max(end - trailing, start)
         return start, end
+
+
+def trim_batch(
+    offsets: NDArray[np.int32],
+    codes: NDArray[np.int32],
+    table: NDArray[np.int32],
+    firsts: NDArray[np.int64],
+    add_prefix_space: bool,
+) -> None:
+    """`Trim.apply` in place, on many sequences that begin at the tokens `firsts`.
+
+    Token i has the blanks `table[codes[i]]`, or the last of the table if that is too short.
+    """
+    if kernel.AVAILABLE:
+        from ..kernel._native import encode as native
+
+        native.trim(offsets, codes, table, firsts, add_prefix_space)
+        return
+    for number, (start, stop) in enumerate(pairwise([0, *firsts, len(codes)])):
+        if start < stop:
+            counts = table.take(codes[start:stop], axis=0, mode="clip").tolist()
+            step = Trim(add_prefix_space, spares_first=number > 0)
+            offsets[start:stop] = step.apply(counts, offsets[start:stop].tolist())

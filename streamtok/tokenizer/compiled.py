@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from ..engine.interface import Engine, Pipeline
-from ..models import Unigram
-from ..processors.trimming import BlanksById
+from .blanks import BlanksById
 from .spec import Spec
 
 
@@ -61,14 +60,7 @@ class Compiled:
 
     @cached_property
     def blanks(self) -> BlanksById:
-        return BlanksById(self._spec.model._strings)
-
-    @cached_property
-    def respelled_ids(self) -> frozenset[int]:
-        """The ids whose tokens take their strings from the text: added ones, and unknown runs."""
-        model = self._spec.model
-        unknown = model.unk_id if isinstance(model, Unigram) else None
-        return frozenset([*self._spec.added.tokens, *([] if unknown is None else [unknown])])
+        return BlanksById(self.pipeline)
 
 
 class _Strings(Mapping[int, str]):

@@ -78,7 +78,7 @@ class Reading:
     def _blanks(self) -> list[list[Blanks]]:
         """The ids tell their blanks, unless one of them stands for more than one string."""
         compiled = self._compiled
-        if all(map(compiled.respelled_ids.isdisjoint, self._sequences)):
+        if all(map(compiled.blanks.varied.isdisjoint, self._sequences)):
             count = compiled.blanks.__getitem__
             return [list(map(count, ids)) for ids in self._sequences]
         return [list(map(count_blanks, table.tokens)) for table in self._tables()]
