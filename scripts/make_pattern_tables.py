@@ -66,7 +66,7 @@ def property_names() -> Iterator[str]:
 
 
 def steps(chars: str) -> str:
-    """Spell a set as the distances between its edges, in hexadecimal."""
+    """Write a set as the distances between its edges, in hexadecimal."""
     member = np.zeros(CODE_POINTS, bool)
     member[np.frombuffer(chars.encode("utf-32-le"), np.uint32)] = True
     edges = np.flatnonzero(np.diff(member, prepend=False, append=False))
@@ -89,9 +89,9 @@ def write_folds() -> None:
     lines = []
     for group in sorted({kept(char, cased, "(?i)") for char in cased}):
         line = hexadecimal(group)
-        spelling = group[0].casefold()
-        if len(spelling) > 1 and matches(f"(?i){group[0]}", spelling):
-            lines.append(f"{line}:{hexadecimal(spelling)}\n")
+        folded = group[0].casefold()
+        if len(folded) > 1 and matches(f"(?i){group[0]}", folded):
+            lines.append(f"{line}:{hexadecimal(folded)}\n")
         elif len(group) > 1:
             lines.append(f"{line}:\n")
     note = "# Characters that differ only in case, then the longer string that they fold to.\n"

@@ -35,7 +35,7 @@ class Splitter:
 class Compiled:
     program: native.Program
     model: native.Model
-    spells_inside: bool  # a token within a chunk may be spelled otherwise than its id says
+    has_inner_spellings: bool  # a token within a chunk may have a spelling
 
 
 def compile_splitter(pipeline: Pipeline) -> Splitter:

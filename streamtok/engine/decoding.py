@@ -156,15 +156,15 @@ def _compile(
     minds_first = any(step._minds_first for step in tokenwise)
     minds_last = any(step._minds_last for step in tokenwise)
     places = [(first and minds_first, last and minds_last) for first, last in _PLACES]
-    spelled = {place: _spell(chain, tokens, *place) for place in dict.fromkeys(places)}
-    byte_ids = spelled[False, False][1]
-    if any(ids != byte_ids for _, ids in spelled.values()):
+    tables = {place: _token_bytes(chain, tokens, *place) for place in dict.fromkeys(places)}
+    byte_ids = tables[False, False][1]
+    if any(ids != byte_ids for _, ids in tables.values()):
         raise UnsupportedError("whether a token is a byte depends on its place in the text")
     kinds[byte_ids] |= native.BYTE
     return native.Decoder(
         kinds,
-        [data for data, _ in spelled.values()],
-        [list(spelled).index(place) for place in places],
+        [data for data, _ in tables.values()],
+        [list(tables).index(place) for place in places],
         first_run_edits,
         run_edits,
         chain.byte_level,
@@ -172,7 +172,7 @@ def _compile(
     )
 
 
-def _spell(
+def _token_bytes(
     chain: _Chain, tokens: list[str], first: bool, last: bool
 ) -> tuple[list[bytes], list[int]]:
     """Return the bytes of every token in this place, and the ids of the byte tokens."""

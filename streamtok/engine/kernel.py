@@ -45,7 +45,7 @@ class KernelEngine:
         whole_segments = (
             request.words
             or compiled.model.is_random
-            or (request.spellings and compiled.spells_inside)
+            or (request.spellings and compiled.has_inner_spellings)
         )
         encoder = native.Encoder(
             compiled.program,

@@ -1,4 +1,4 @@
-"""Spells normalizers and pre-tokenizers as the kernel's steps."""
+"""Turns normalizers and pre-tokenizers into the kernel's steps."""
 
 import base64
 from collections.abc import Iterator

@@ -121,7 +121,7 @@ def _decoded(data: bytes) -> str:
         return data.decode()
     except UnicodeDecodeError as error:
         raise TokenizerError(
-            f"the text is not valid UTF-8 (at byte {error.start}); mend or remove this row"
+            f"the text is not valid UTF-8 (at byte {error.start}); fix or remove this row"
         ) from None
 
 

@@ -41,7 +41,7 @@ Flaw first_flaw(std::string_view text) {
   return {size, 0};
 }
 
-void append_mended(std::string_view text, Text& out) {
+void append_repaired(std::string_view text, Text& out) {
   while (!text.empty()) {
     const Flaw flaw = first_flaw(text);
     out.append(text.substr(0, flaw.at));
@@ -137,9 +137,9 @@ class Decoder::Writer {
       write_tokens(end - 1, end, kLast);
     }
     finish_run();
-    if (rules_.mend_utf8) {
+    if (rules_.repair_utf8) {
       const Flaw flaw = first_flaw(out_.from(start));
-      if (flaw.size) append_mended(take_from(start + flaw.at), out_);
+      if (flaw.size) append_repaired(take_from(start + flaw.at), out_);
     }
     edit_from(start, rules_.row_edits);
   }

@@ -1,4 +1,4 @@
-// Ids to text: look each id up in a table of bytes, then mend and edit what tables cannot know.
+// Ids to text: look each id up in a table of bytes, then repair and edit what tables cannot know.
 #pragma once
 
 #include <array>
@@ -71,7 +71,7 @@ struct Rules {
   // Each piece is then edited: by the first list if it opens the row, or else by the second.
   std::vector<Edit> first_run_edits;
   std::vector<Edit> run_edits;
-  bool mend_utf8 = false;  // each maximal invalid part of a row becomes U+FFFD
+  bool repair_utf8 = false;  // each maximal invalid part of a row becomes U+FFFD
   std::vector<Edit> row_edits;
 };
 

@@ -56,7 +56,7 @@ class Unigram(Model):
             if not math.isfinite(score):
                 raise TokenizerError(f"the score of {piece!r} is {score}; give a finite one")
             pieces.append(piece)
-            # A few floats have no spelling in a file. Those move by a bit now, and not on saving.
+            # A few floats cannot be written in a file. Those move by a bit now, and not on saving.
             scores.append(json_text.parse_float(json_text.spell_float(float(score))))
         "".join(pieces).encode()  # refuses lone surrogates
         unk_id = None if unk_id is None else unsigned(unk_id, "unk_id")

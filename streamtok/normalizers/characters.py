@@ -1,6 +1,6 @@
 """Normalizers that treat each character by itself."""
 
-from ..text.byte_alphabet import spell_bytes
+from ..text.byte_alphabet import as_byte_chars
 from ..text.normalized import NormalizedString
 from ..text.searching import find_class
 from .base import Normalizer
@@ -21,7 +21,7 @@ class StripAccents(Normalizer):
 
 
 class ByteLevel(Normalizer):
-    """Spells each byte as a printable character, so a space becomes `Ġ`."""
+    """Writes each byte as a printable character, so a space becomes `Ġ`."""
 
     def _normalize(self, text: NormalizedString) -> None:
-        text._expand(spell_bytes)
+        text._expand(as_byte_chars)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from ..stage import Json
 from ..stage.fields import field
-from ..text.byte_alphabet import BYTE_CHARS, spell_bytes
+from ..text.byte_alphabet import BYTE_CHARS, as_byte_chars
 from ..text.normalized import NormalizedString
 from ..text.pattern import Pattern, Regex
 from ..text.splitting import Behavior
@@ -23,7 +23,7 @@ def _pattern() -> Pattern:
 
 
 class ByteLevel(PreTokenizer):
-    """Spells each byte as a printable character, so that 256 tokens cover any text.
+    """Writes each byte as a printable character, so that 256 tokens cover any text.
 
     First, `add_prefix_space` makes every piece start with a space, and `use_regex` splits it as
     GPT-2 does. `trim_offsets` is only kept: it is the post-processor's option that has an effect.
@@ -67,5 +67,5 @@ class ByteLevel(PreTokenizer):
         if self.use_regex:
             words = piece._split(_pattern().find(piece.normalized), Behavior.isolated)
         for word in words:
-            word._expand(spell_bytes)
+            word._expand(as_byte_chars)
         return words

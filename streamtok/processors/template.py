@@ -1,4 +1,4 @@
-"""A layout that the user spells out."""
+"""A layout that the user writes out."""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -31,7 +31,7 @@ class Stage:
         return load
 
     def to_json(self) -> Json:
-        """Return the stage as tokenizer.json 1.0 spells it.
+        """Return the stage as tokenizer.json 1.0 has it.
 
         Raises `TokenizerError` for a stage written in Python, which has no such form.
         """
@@ -50,7 +50,7 @@ class Stage:
 
     def _touch(self) -> None:
         """Record a change. Setting a private attribute does not."""
-        vars(self).pop("_stamp", None)
+        vars(self).pop("_version", None)
         Stage.edits += 1
 
     def _inner(self) -> dict[str, Any]:
@@ -63,7 +63,7 @@ class Stage:
 
     def _revision(self) -> list[object]:
         """A value that stays equal until this stage, or one inside it, changes."""
-        revision = [vars(self).setdefault("_stamp", object())]
+        revision = [vars(self).setdefault("_version", object())]
         for held in self._inner().values():
             revision += [
                 stage._revision() for stage in ([held] if isinstance(held, Stage) else held)
@@ -85,7 +85,7 @@ class Stage:
         """Take on the whole state of a stage of the same kind, so that all who hold this see it."""
         if not isinstance(self, type(other)):
             raise TypeError(f"a {type(self).__name__} cannot become a {type(other).__name__}")
-        object.__setattr__(self, "__dict__", {**vars(other), "_stamp": object()})
+        object.__setattr__(self, "__dict__", {**vars(other), "_version": object()})
         Stage.edits += 1
 
     def __eq__(self, other: object) -> bool:

@@ -106,9 +106,9 @@ class AlignedText:
         if unreported and len(self._text) == len(edits):
             self._true_spans = _pick(true_spans, _sources(edits, unreported), self._extent[0])
 
-    def _expand(self, spell: Callable[[str], str]) -> None:
+    def _expand(self, expansion: Callable[[str], str]) -> None:
         """Replace each character with any number of others, which share its span."""
-        parts = list(map(spell, self._text))
+        parts = list(map(expansion, self._text))
         self._transform("".join(parts), [n for n, part in enumerate(parts) for _ in part])
 
     def _translate(self, table: Mapping[int, str]) -> None:

@@ -8,6 +8,6 @@ _STAND_INS = count(0x100)
 BYTE_CHARS = "".join(chr(byte if byte in _PRINTABLE else next(_STAND_INS)) for byte in range(256))
 
 
-def spell_bytes(text: str) -> str:
+def as_byte_chars(text: str) -> str:
     """Return one character of the alphabet for each byte of the text's UTF-8."""
     return text.encode().decode("latin-1").translate(BYTE_CHARS)

@@ -1,4 +1,4 @@
-"""Trimmed offsets in columns equal the reference's, whatever spells a token."""
+"""Trimmed offsets in columns equal the reference's, whatever a token's string is."""
 
 import json
 import random

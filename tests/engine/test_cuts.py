@@ -62,9 +62,9 @@ def test_merges_that_reach_into_a_character_are_not_overtaken(seed):
     words = ["".join(word) for size in range(1, 5) for word in product(chars, repeat=size)]
     vocab, merges = dict.fromkeys(BYTE_CHARS), []
     for _ in range(400):
-        spelled = "".join(BYTE_CHARS[byte] for byte in rng.choice(words).encode())
-        start = rng.randrange(len(spelled))
-        token = spelled[start : start + rng.choice([2, 3, 3, 4, 5, 6])]
+        in_bytes = "".join(BYTE_CHARS[byte] for byte in rng.choice(words).encode())
+        start = rng.randrange(len(in_bytes))
+        token = in_bytes[start : start + rng.choice([2, 3, 3, 4, 5, 6])]
         middle = rng.randint(1, len(token))
         pair = [token[:middle], token[middle:]]
         if len(merges) < 10 + 2 * seed and set(pair) <= vocab.keys() and pair not in merges:

@@ -46,7 +46,7 @@ def test_stripping_the_end_equals_the_python_decoders():
         assert decode(BatchDecoder(STRINGS, frozenset(), decoder), rows) == expected
 
 
-def test_invalid_utf8_is_mended_as_python_mends_it():
+def test_invalid_utf8_is_repaired_as_python_repairs_it():
     edges = b"a\x7f\x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xdf\xe0\xe1\xed\xef\xf0\xf1\xf4\xf5"
     rows = list(itertools.product(edges, repeat=4))
     decoder = BatchDecoder(dict(enumerate(BYTE_CHARS)), frozenset(), decoders.ByteLevel())

@@ -10,7 +10,7 @@ from support.comparing import LIBRARIES, REFUSED, letters, outcome
 from support.engines import engines_of, packed
 from support.random_stages import chained, random_normalizer, replace
 from support.random_text import random_alphabet, random_text
-from support.stages import aligned, load, spelled
+from support.stages import aligned, load, with_spans
 
 import streamtok
 from streamtok import normalizers
@@ -31,83 +31,83 @@ def run(library, stage, text):
 
 
 QUIRKS = {
-    "a composed letter spans only its base": (NFC, "e\u0301x", spelled("éx", (0, 1), (2, 3))),
-    "a ligature's letters share its span": (NFKC, "ﬁ", spelled("fi", (0, 1), (0, 1))),
+    "a composed letter spans only its base": (NFC, "e\u0301x", with_spans("éx", (0, 1), (2, 3))),
+    "a ligature's letters share its span": (NFKC, "ﬁ", with_spans("fi", (0, 1), (0, 1))),
     "reordered marks take spans by position": (
         NFD,
         "a\u0301\u0323",
-        spelled("a\u0323\u0301", (0, 1), (1, 2), (2, 3)),
+        with_spans("a\u0323\u0301", (0, 1), (1, 2), (2, 3)),
     ),
     "marks newer than Unicode 9 are not reordered": (
         NFD,
         "\u1df6\u0334",
-        spelled("\u1df6\u0334", (0, 1), (1, 2)),
+        with_spans("\u1df6\u0334", (0, 1), (1, 2)),
     ),
     "a mark blocks jamo from composing": (
         NFC,
         "\u1100\u0301\u1161",
-        spelled("\u1100\u0301\u1161", (0, 1), (1, 2), (2, 3)),
+        with_spans("\u1100\u0301\u1161", (0, 1), (1, 2), (2, 3)),
     ),
-    "there is no final sigma": (LOWERCASE, "ΑΣ", spelled("ασ", (0, 1), (1, 2))),
-    "dotted I lowers to two characters": (LOWERCASE, "İ", spelled("i\u0307", (0, 1), (0, 1))),
+    "there is no final sigma": (LOWERCASE, "ΑΣ", with_spans("ασ", (0, 1), (1, 2))),
+    "dotted I lowers to two characters": (LOWERCASE, "İ", with_spans("i\u0307", (0, 1), (0, 1))),
     "replacements span the match's last character": (
         replace({"Regex": "(a+)"}, "$1"),
         "aaa",
-        spelled("$1", (2, 3), (2, 3)),
+        with_spans("$1", (2, 3), (2, 3)),
     ),
     "an empty match takes the span before it": (
         replace({"String": ""}, "-"),
         "a",
-        spelled("-a-", (0, 0), (0, 1), (0, 1)),
+        with_spans("-a-", (0, 0), (0, 1), (0, 1)),
     ),
     "empty text has no match": (replace({"String": ""}, "-"), "", []),
     "a prefix is added even if it is there": (
         {"type": "Prepend", "prepend": "▁"},
         "▁",
-        spelled("▁▁", (0, 1), (0, 1)),
+        with_spans("▁▁", (0, 1), (0, 1)),
     ),
     "an empty prefix empties the first span": (
         {"type": "Prepend", "prepend": ""},
         "ab",
-        spelled("ab", (0, 0), (1, 2)),
+        with_spans("ab", (0, 0), (1, 2)),
     ),
     "a leading character with an empty span is doubled": (
         sequence(replace({"Regex": r"\A"}, "-"), normalizers.Strip().to_json()),
         "ab ",
-        spelled("--ab", (0, 0), (0, 1), (1, 2), (2, 3)),
+        with_spans("--ab", (0, 0), (0, 1), (1, 2), (2, 3)),
     ),
     "stripping accents does not decompose": (
         {"type": "StripAccents"},
         "é\u20dd\u093f",
-        spelled("é", (0, 1)),
+        with_spans("é", (0, 1)),
     ),
     "BERT deletes control characters that are white space": (
         BERT,
         "\x0b\x85\t\u0378",
-        spelled(" \u0378", (2, 3), (3, 4)),
+        with_spans(" \u0378", (2, 3), (3, 4)),
     ),
     "BERT's ideographs skip a block": (
         BERT,
         "\U0002b820中",
-        spelled("\U0002b820 中 ", (0, 1), (1, 2), (1, 2), (1, 2)),
+        with_spans("\U0002b820 中 ", (0, 1), (1, 2), (1, 2), (1, 2)),
     ),
     "BERT strips accents only if it lowers": (
         {**BERT, "lowercase": False},
         "É",
-        spelled("É", (0, 1)),
+        with_spans("É", (0, 1)),
     ),
-    "a charsmap replaces a short cluster whole": (MAP, "ａ\u0301", spelled("a", (0, 1))),
+    "a charsmap replaces a short cluster whole": (MAP, "ａ\u0301", with_spans("a", (0, 1))),
     "a charsmap takes a long cluster apart": (
         MAP,
         "ａ\u20dd",
-        spelled("a\u20dd", (0, 1), (1, 2)),
+        with_spans("a\u20dd", (0, 1), (1, 2)),
     ),
-    "a charsmap takes the shortest key": (MAP, "x\u0301", spelled("1", (0, 1))),
-    "a charsmap's leading deletion shifts spans": (MAP, "\x01ab", spelled("ab", (0, 1), (1, 2))),
+    "a charsmap takes the shortest key": (MAP, "x\u0301", with_spans("1", (0, 1))),
+    "a charsmap's leading deletion shifts spans": (MAP, "\x01ab", with_spans("ab", (0, 1), (1, 2))),
     "a charsmap's deletion gives its span to a surplus": (
         MAP,
         "ﬁ\x01",
-        spelled("fi", (0, 1), (1, 2)),
+        with_spans("fi", (0, 1), (1, 2)),
     ),
 }
 
@@ -138,7 +138,7 @@ def test_random_normalizers_give_the_references_text_and_spans():
 def test_where_an_empty_span_makes_the_reference_panic_the_result_is_plain():
     stage = sequence(replace({"Regex": "^"}, "X"), LOWERCASE)
     assert outcome(run, tokenizers, stage, "A") == REFUSED
-    assert run(streamtok, stage, "A") == spelled("xa", (0, 0), (0, 1))
+    assert run(streamtok, stage, "A") == with_spans("xa", (0, 0), (0, 1))
 
 
 @pytest.mark.parametrize(

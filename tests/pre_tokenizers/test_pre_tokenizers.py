@@ -92,7 +92,7 @@ def test_first_is_not_after_an_added_token_or_a_deleted_character():
     assert agreed(pair, "xa")["tokens"] == ["a"]
 
 
-def test_a_word_with_an_empty_span_is_spelled_beside_itself():
+def test_a_word_with_an_empty_span_is_written_beside_itself():
     normalizer = replace({"Regex": r"\A"}, "\n")
     pair = both(letters(normalizer=normalizer, pre_tokenizer=byte_level(False, True)))
     assert agreed(pair, "a")["tokens"] == ["?", "?", "a"]

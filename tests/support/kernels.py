@@ -11,7 +11,7 @@ needs_kernel = pytest.mark.skipif(not kernel.AVAILABLE, reason="the kernel is no
 
 
 def kernels_of(tokenizer):
-    """The usual kernel, and its portable twin with a memo that is soon full."""
+    """The usual kernel, and its portable version with a memo that is soon full."""
     from streamtok.engine.kernel import KernelEngine
 
     pipeline = tokenizer._pipeline()

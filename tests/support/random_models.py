@@ -89,8 +89,8 @@ def random_bpe(rng, words, style=None):
         row[-1] += suffix
         if not merges_unknowns:
             return row
-        spelled = [f"<0x{byte:02X}>" for byte in word[0].encode()] if byte_fallback else [UNK]
-        return row if row[0] in tokens else spelled + row[1:]
+        in_bytes = [f"<0x{byte:02X}>" for byte in word[0].encode()] if byte_fallback else [UNK]
+        return row if row[0] in tokens else in_bytes + row[1:]
 
     merges_unknowns = chance(rng, 0.1)
     allowed = _stays_in_word if style == "sentencepiece" and chance(rng, 0.8) else bool

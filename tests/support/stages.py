@@ -33,5 +33,5 @@ def aligned(library, normalize, text):
     return [(char, span) for char, span, _ in pieces.get_splits()]
 
 
-def spelled(text, *spans):
+def with_spans(text, *spans):
     return list(zip(text, spans, strict=True))

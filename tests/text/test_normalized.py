@@ -4,7 +4,7 @@ import pytest
 import tokenizers
 from support.comparing import LIBRARIES, REFUSED, outcome
 from support.random_text import random_alphabet, random_text
-from support.stages import aligned, spelled
+from support.stages import aligned, with_spans
 
 import streamtok
 from streamtok import NormalizedString
@@ -107,7 +107,7 @@ def test_prepend_skips_empty_text_but_append_does_not(library):
 def test_an_empty_string_matches_nowhere_but_an_empty_regex_everywhere(library):
     assert aligned(library, lambda text: text.replace("", "-"), "a") == [("a", (0, 1))]
     everywhere = aligned(library, lambda text: text.replace(library.Regex(""), "-"), "a")
-    assert everywhere == spelled("-a-", (0, 0), (0, 1), (0, 1))
+    assert everywhere == with_spans("-a-", (0, 0), (0, 1), (0, 1))
 
 
 @both_libraries

@@ -85,8 +85,8 @@ def test_saving_pickling_and_copying_change_nothing(role, key, maker):
         for saved in (steps[0], nested):
             stage = load(streamtok, role, saved)
             assert stage.to_json() == state(load(tokenizers, role, saved)) == saved
-            for twin in (pickle.loads(pickle.dumps(stage)), copy.deepcopy(stage)):
-                assert (type(twin), twin, twin.to_json()) == (type(stage), stage, saved)
+            for clone in (pickle.loads(pickle.dumps(stage)), copy.deepcopy(stage)):
+                assert (type(clone), clone, clone.to_json()) == (type(stage), stage, saved)
 
 
 @pytest.mark.parametrize(

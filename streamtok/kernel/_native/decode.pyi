@@ -21,7 +21,7 @@ class Decoder:
         list_of_place: Sequence[int],
         first_run_edits: Sequence[Edit],
         run_edits: Sequence[Edit],
-        mend_utf8: bool,
+        repair_utf8: bool,
         row_edits: Sequence[Edit],
     ) -> None: ...
     def decode(

@@ -16,14 +16,14 @@ using Edits = std::vector<Edit>;
 void construct(Decoder* self, const InArray<uint8_t>& kinds,
                const std::vector<std::vector<nb::bytes>>& lists,
                const std::array<uint8_t, 4>& list_of_place, Edits first_run_edits, Edits run_edits,
-               bool mend_utf8, Edits row_edits) {
+               bool repair_utf8, Edits row_edits) {
   std::vector<std::vector<std::string_view>> views;
   for (const auto& list : lists) {
     auto& view = views.emplace_back();
     for (const nb::bytes& token : list) view.emplace_back(token.c_str(), token.size());
   }
   new (self) Decoder({to_vector(kinds), std::move(views), list_of_place, std::move(first_run_edits),
-                      std::move(run_edits), mend_utf8, std::move(row_edits)});
+                      std::move(run_edits), repair_utf8, std::move(row_edits)});
 }
 
 template <class Id>
@@ -57,7 +57,7 @@ void bind_decode(nb::module_& module) {
   // Ids are never converted: narrowing could turn an unknown id into a known one.
   nb::class_<Decoder>(module, "Decoder")
       .def("__init__", construct, "kinds"_a, "lists"_a, "list_of_place"_a, "first_run_edits"_a,
-           "run_edits"_a, "mend_utf8"_a, "row_edits"_a)
+           "run_edits"_a, "repair_utf8"_a, "row_edits"_a)
       .def("decode", decode_rows<int32_t>, "ids"_a.noconvert(), "starts"_a, "skip_special"_a)
       .def("decode", decode_rows<int64_t>, "ids"_a.noconvert(), "starts"_a, "skip_special"_a);
 }

@@ -30,8 +30,8 @@ struct Packing {
   }
 };
 
-// Up to four tokens lie in the answer itself ("near"). The top four bits of its first lane are then
-// their count, and those of its second the length of the text. Otherwise the first lane holds a
+// Up to four tokens lie in the answer itself ("near"). The top four bits of its first cell are then
+// their count, and those of its second the length of the text. Otherwise the first cell holds a
 // kind and the count, the second the length, and the other two say where the tokens are.
 struct Answer {
   static constexpr u32 kNearTokens = 4;
@@ -39,25 +39,25 @@ struct Answer {
   // Packed in the memo, or just made by the resolver. Unlike a near count, both have the top bit.
   enum Kind : u32 { kFar = 14, kFresh = 15 };
 
-  u32 lanes[4];
+  u32 cells[4];
 
   static Answer far(u32 count, u32 length, const u32* packed) {
     Answer answer{{kFar << 28 | count, length}};
-    store(answer.lanes + 2, packed);
+    store(answer.cells + 2, packed);
     return answer;
   }
   static Answer fresh(u32 chunk) { return {{kFresh << 28, 0, chunk}}; }
 
-  ST_INLINE bool is_near() const { return !(lanes[0] >> 31); }
-  ST_INLINE u32 near_count() const { return lanes[0] >> 28; }
-  ST_INLINE u32 near_length() const { return lanes[1] >> 28; }
+  ST_INLINE bool is_near() const { return !(cells[0] >> 31); }
+  ST_INLINE u32 near_count() const { return cells[0] >> 28; }
+  ST_INLINE u32 near_length() const { return cells[1] >> 28; }
 
-  ST_INLINE bool is_far() const { return lanes[0] >> 28 == kFar; }
-  ST_INLINE u32 far_count() const { return lanes[0] & 0xFFFF; }
-  ST_INLINE u32 far_length() const { return lanes[1]; }
-  ST_INLINE const u32* far_tokens() const { return load<const u32*>(lanes + 2); }
+  ST_INLINE bool is_far() const { return cells[0] >> 28 == kFar; }
+  ST_INLINE u32 far_count() const { return cells[0] & 0xFFFF; }
+  ST_INLINE u32 far_length() const { return cells[1]; }
+  ST_INLINE const u32* far_tokens() const { return load<const u32*>(cells + 2); }
 
-  ST_INLINE u32 fresh_chunk() const { return lanes[2]; }
+  ST_INLINE u32 fresh_chunk() const { return cells[2]; }
 };
 
 }  // namespace streamtok

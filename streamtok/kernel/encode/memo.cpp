@@ -97,9 +97,9 @@ void Memo::insert(const Key& key, string_view text, const int32_t* ids, const Sp
   const bool is_short = text.size() <= Key::kShort;
   Answer answer{};
   if (is_short && count <= Answer::kNearTokens && fits(Answer::kNear)) {
-    pack(Answer::kNear, answer.lanes);
-    answer.lanes[0] |= count << 28;
-    answer.lanes[1] |= length << 28;
+    pack(Answer::kNear, answer.cells);
+    answer.cells[0] |= count << 28;
+    answer.cells[1] |= length << 28;
   } else {
     if (!fits(far_packing)) return;
     const size_t text_words = is_short ? 0 : (text.size() + 3) / 4;

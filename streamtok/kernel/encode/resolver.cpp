@@ -94,7 +94,7 @@ bool Resolver::recall(Waiting& word) {
   if (!answer || !Memo::holds(*answer, &text_[word.start], word.size)) return false;
   const bool is_near = answer->is_near();
   const Packing packing = is_near ? Answer::kNear : memo_.far_packing;
-  const u32* packed = is_near ? answer->lanes : answer->far_tokens();
+  const u32* packed = is_near ? answer->cells : answer->far_tokens();
   word.count = is_near ? answer->near_count() : answer->far_count();
   Token* out = found_.extend(word.count);
   for (const u32* end = packed + word.count; packed < end; ++packed)
@@ -131,7 +131,7 @@ void Resolver::write(const Waiting& word) {
   if (options_.words) std::fill_n(tokens.words.extend(word.count), word.count, word.number);
   if (options_.spellings)
     for (u32 i = 0; i < word.count; ++i)
-      if (word.added_id != kNoId || ids[i] == model_.spelled_id) {
+      if (word.added_id != kNoId || ids[i] == model_.varied_id) {
         const u8* text = &text_[word.start + found[i].start];
         tokens.spellings.push_back(
             {first + i, std::string(view_of(text, found[i].end - found[i].start))});

@@ -50,7 +50,7 @@ void Writer::write_answers(const Answer* answer, const Answer* end) {
       size_t count;
       if (ST_LIKELY(answer->is_near())) {
         count = answer->near_count();
-        write_four<kSpans>(answer->lanes, Answer::kNear, offset, ids, spans);
+        write_four<kSpans>(answer->cells, Answer::kNear, offset, ids, spans);
         if (kSpans) offset += answer->near_length();
       } else if (answer->is_far()) {
         count = answer->far_count();

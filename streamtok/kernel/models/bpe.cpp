@@ -51,7 +51,7 @@ class BpeRunner final : public Runner {
                                 : start_as_whole_chars(word);
     }
     for (const Open& open : open_) start_merging(open);
-    lanes_.merge(model_.table, nodes_.data(), isa_);
+    batch_.merge(model_.table, nodes_.data(), isa_);
     for (const Open& open : open_) read_off(open, tokens);
   }
 
@@ -173,13 +173,13 @@ class BpeRunner final : public Runner {
     Node* nodes = &nodes_[open.nodes];
     if (spec_.replay_queue || model_.is_random)
       return queue_.merge(model_.table, nodes, open.size, spec_.dropout);
-    if (open.size > LaneMerger::kLongest) return tree_.merge(model_.table, nodes, open.size);
-    if (!open.is_bytes) return lanes_.add(model_.table, nodes_.data(), open.nodes, open.size);
-    u32* keys = lanes_.add(open.nodes, open.size);
+    if (open.size > BatchMerger::kLongest) return tree_.merge(model_.table, nodes, open.size);
+    if (!open.is_bytes) return batch_.add(model_.table, nodes_.data(), open.nodes, open.size);
+    u32* keys = batch_.add(open.nodes, open.size);
     const u8* bytes = open.word->bytes;
     const u32* ranks = model_.byte_pair_ranks.data();
     for (u32 i = 0, pairs = open.size - 1; i < pairs; ++i)
-      keys[i] = LaneMerger::key(ranks[bytes[i] << 8 | bytes[i + 1]], i);
+      keys[i] = BatchMerger::key(ranks[bytes[i] << 8 | bytes[i + 1]], i);
   }
 
   void read_off(const Open& open, Buffer<Token>& tokens) {
@@ -210,7 +210,7 @@ class BpeRunner final : public Runner {
   Buffer<Node> nodes_;
   Buffer<Token> symbols_;
   std::string affixed_;
-  LaneMerger lanes_;
+  BatchMerger batch_;
   TreeMerger tree_;
   QueueMerger queue_;
 };

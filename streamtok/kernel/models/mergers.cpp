@@ -46,7 +46,7 @@ ST_INLINE u32 smallest(const u32* keys, u32 blocks) {
 
 }  // namespace
 
-void LaneMerger::add(const MergeTable& table, const Node* nodes, u32 first, u32 size) {
+void BatchMerger::add(const MergeTable& table, const Node* nodes, u32 first, u32 size) {
   const u32 first_key = keys_.size();
   add(first, size);
   Update* updates = updates_.extend(size - 1);
@@ -56,28 +56,28 @@ void LaneMerger::add(const MergeTable& table, const Node* nodes, u32 first, u32 
   }
 }
 
-// Lanes of one length stay together, so that the loop over their blocks is predictable.
-void LaneMerger::sort_lanes() {
+// Words of one length stay together, so that the loop over their blocks is predictable.
+void BatchMerger::sort_words() {
   u32 starts[kLongest / kBlock + 3] = {};
-  for (const Lane& lane : lanes_) ++starts[lane.blocks + 1];
+  for (const ShortWord& word : words_) ++starts[word.blocks + 1];
   for (size_t i = 1; i < std::size(starts); ++i) starts[i] += starts[i - 1];
-  Lane* sorted = sorted_.reset(lanes_.size());
-  for (const Lane& lane : lanes_) sorted[starts[lane.blocks]++] = lane;
+  ShortWord* sorted = sorted_.reset(words_.size());
+  for (const ShortWord& word : words_) sorted[starts[word.blocks]++] = word;
 }
 
-void LaneMerger::rounds(const MergeTable& table, Node* all_nodes) {
-  Lane *lanes = sorted_.begin(), *end = sorted_.end();
+void BatchMerger::rounds(const MergeTable& table, Node* all_nodes) {
+  ShortWord *words = sorted_.begin(), *end = sorted_.end();
   Update* update = updates_.room(2 * sorted_.size());
   Update* const updates = updates_.begin();
   u32* keys = keys_.data();
-  while (lanes < end) {
+  while (words < end) {
     for (const Update* done = updates; done < update; ++done)
       keys[done->key] = key(done->probe.rank(), done->position);
 
-    Lane* live = lanes;
-    for (const Lane* lane = lanes; lane < end; ++lane) {
-      const u32 best = smallest(keys + lane->keys, lane->blocks);
-      *live = *lane;
+    ShortWord* live = words;
+    for (const ShortWord* word = words; word < end; ++word) {
+      const u32 best = smallest(keys + word->keys, word->blocks);
+      *live = *word;
       live->best = best;
       table.prefetch_product(best >> 8);
       live += best < key(kNoRank, 0);
@@ -85,10 +85,10 @@ void LaneMerger::rounds(const MergeTable& table, Node* all_nodes) {
     end = live;
 
     update = updates;
-    for (const Lane* lane = lanes; lane < end; ++lane) {
-      Node* nodes = all_nodes + lane->nodes;
-      const u32 position = lane->best & 0xFF, first_key = lane->keys;
-      keys[first_key + join(nodes, position, table.product(lane->best >> 8))] = kNoKey;
+    for (const ShortWord* word = words; word < end; ++word) {
+      Node* nodes = all_nodes + word->nodes;
+      const u32 position = word->best & 0xFF, first_key = word->keys;
+      keys[first_key + join(nodes, position, table.product(word->best >> 8))] = kNoKey;
       for (const u32 at : {nodes[position].previous, position}) {
         *update = {probe_at(table, nodes, at), first_key + at, at};
         __builtin_prefetch(update++->probe.slot);
@@ -97,15 +97,15 @@ void LaneMerger::rounds(const MergeTable& table, Node* all_nodes) {
   }
 }
 
-void LaneMerger::rounds_avx2(const MergeTable& table, Node* nodes) { rounds(table, nodes); }
+void BatchMerger::rounds_avx2(const MergeTable& table, Node* nodes) { rounds(table, nodes); }
 
-void LaneMerger::merge(const MergeTable& table, Node* nodes, Isa isa) {
-  sort_lanes();
+void BatchMerger::merge(const MergeTable& table, Node* nodes, Isa isa) {
+  sort_words();
   if (isa == Isa::kAvx2)
     rounds_avx2(table, nodes);
   else
     rounds(table, nodes);
-  lanes_.clear();
+  words_.clear();
   keys_.clear();
   updates_.clear();
 }

@@ -17,7 +17,7 @@ struct Node {
 
 // Many short words at once, one merge each a round. Their look-ups overlap, and the end of one
 // word's merges costs no mispredicted branch.
-class LaneMerger {
+class BatchMerger {
  public:
   static constexpr size_t kLongest = 255;
 
@@ -25,7 +25,7 @@ class LaneMerger {
   // of each of its `size - 1` pairs.
   ST_INLINE u32* add(u32 first, u32 size) {
     const u32 blocks = (size + kBlock - 2) / kBlock;
-    lanes_.push_back({first, static_cast<u32>(keys_.size()), blocks, 0});
+    words_.push_back({first, static_cast<u32>(keys_.size()), blocks, 0});
     u32* keys = keys_.extend(blocks * kBlock + 2);
     std::fill_n(keys + (blocks - 1) * kBlock, kBlock, kNoKey);
     return keys;
@@ -38,7 +38,7 @@ class LaneMerger {
 
  private:
   static constexpr u32 kBlock = 16, kNoKey = INT32_MAX;
-  struct Lane {
+  struct ShortWord {
     u32 nodes, keys, blocks, best;
   };
   struct Update {
@@ -46,11 +46,11 @@ class LaneMerger {
     u32 key, position;
   };
 
-  void sort_lanes();
+  void sort_words();
   ST_INLINE void rounds(const MergeTable& table, Node* nodes);
   ST_AVX2 void rounds_avx2(const MergeTable& table, Node* nodes);
 
-  Buffer<Lane> lanes_, sorted_;
+  Buffer<ShortWord> words_, sorted_;
   Buffer<u32> keys_;
   Buffer<Update> updates_;
 };

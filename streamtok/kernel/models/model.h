@@ -41,8 +41,8 @@ class Model {
   virtual std::unique_ptr<Runner> runner(bool exact_offsets, Isa isa) const = 0;
 
   int32_t largest_id = 0;
-  bool is_random = false;      // its answers must not be remembered
-  int32_t spelled_id = kNoId;  // a token whose string is the text that it covers
+  bool is_random = false;     // its answers must not be remembered
+  int32_t varied_id = kNoId;  // a token whose string is the text that it covers
 };
 
 // The token for what is not in the vocabulary. Without one, such text raises `error`.

@@ -18,7 +18,7 @@ class Unigram final : public Model {
     constexpr double kUnknownPenalty = 10;
     if (!scores_.empty())
       unknown_score_ = *std::min_element(scores_.begin(), scores_.end()) - kUnknownPenalty;
-    spelled_id = unknown_.id;
+    varied_id = unknown_.id;
   }
 
   std::unique_ptr<Runner> runner(bool exact_offsets, Isa) const override {

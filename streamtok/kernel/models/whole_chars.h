@@ -20,7 +20,7 @@ class WholeChars {
   };
   static ST_INLINE u64 bit(u8 neighbour) { return u64{1} << (neighbour & 63); }
 
-  // `vocabulary` spells each token as bytes, and no two of its tokens share an id.
+  // `vocabulary` has each token as bytes, and no two of its tokens share an id.
   WholeChars(const BpeSpec& spec, const Entries& vocabulary, const MergeTable& table);
 
   // For a character of two or three bytes.

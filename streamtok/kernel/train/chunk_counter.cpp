@@ -16,7 +16,7 @@ void check_row(string_view text, size_t row) {
     const u32 step = is_ascii ? 8 : utf8::decode_checked(at, end).size;
     if (!step) {
       throw TextError("the text is not valid UTF-8 (at byte " + std::to_string(at - begin) +
-                          "); mend or remove this row",
+                          "); fix or remove this row",
                       row);
     }
     at += step;

@@ -122,7 +122,7 @@ void Merger::merge(u32 product) {
   }
   rewrite(places, left, right, product);
   if (in_use_[product]) {
-    // Affixes can spell a token in two ways. Its pairs gain counts, those under the floor too.
+    // Affixes can form a token in two ways. Its pairs gain counts, those under the floor too.
     index_is_stale_ = true;
   } else {
     in_use_[product] = true;

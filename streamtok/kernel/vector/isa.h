@@ -1,4 +1,4 @@
-// The choice between the vector code and its portable twin, made at run time.
+// The choice between the vector code and its portable version, made at run time.
 #pragma once
 
 #if defined(__x86_64__)

@@ -1,4 +1,4 @@
-"""Anchors and other fixed escapes, spelled out as plain tests and sets."""
+"""Anchors and other fixed escapes, written out as plain tests and sets."""
 
 from __future__ import annotations
 

@@ -59,15 +59,15 @@ class Backtracker:
         sets = dict.fromkeys(node.chars for node in nodes if isinstance(node, Chars))
         self._classes = None
         if len(sets) > _MAX_SETS or any(isinstance(node, Backreference) for node in nodes):
-            spelled = {chars: chars.as_regex() for chars in sets}
+            set_sources = {chars: chars.as_regex() for chars in sets}
         else:
             alphabet = partition(sets)
             self._classes = _Classes(alphabet)
-            spelled = {
+            set_sources = {
                 chars: CharSet.of(map(chr, members)).as_regex()
                 for chars, members in alphabet.members.items()
             }
-        source = _spell(tree, spelled.__getitem__)
+        source = _source_of(tree, set_sources.__getitem__)
         self._compiled: Any = regex.compile(source, regex.V0, cache_pattern=False)
         self._steps_alike = not may_be_empty(tree) and not any(
             isinstance(node, MatchStart) for node in nodes
@@ -94,23 +94,23 @@ class Backtracker:
         return spans
 
 
-def _spell(node: Node, spell_set: Callable[[CharSet], str]) -> str:
+def _source_of(node: Node, set_source: Callable[[CharSet], str]) -> str:
     match node:
         case Chars(chars):
-            return spell_set(chars)
+            return set_source(chars)
         case Concat(parts):
-            return "".join([_spell(part, spell_set) for part in parts])
+            return "".join([_source_of(part, set_source) for part in parts])
         case Either(parts):
-            return f"(?:{'|'.join([_spell(part, spell_set) for part in parts])})"
+            return f"(?:{'|'.join([_source_of(part, set_source) for part in parts])})"
         case Repeat(body, least, most, lazy):
             count = f"{{{least},{'' if most is None else most}}}{'?' * lazy}"
-            return f"(?:{_spell(body, spell_set)}){count}"
+            return f"(?:{_source_of(body, set_source)}){count}"
         case Atomic(body):
-            return f"(?>{_spell(body, spell_set)})"
+            return f"(?>{_source_of(body, set_source)})"
         case Look(body, behind, negated):
-            return f"(?{'<' * behind}{'!' if negated else '='}{_spell(body, spell_set)})"
+            return f"(?{'<' * behind}{'!' if negated else '='}{_source_of(body, set_source)})"
         case Group(body, number):
-            return f"(?P<g{number}>{_spell(body, spell_set)})"
+            return f"(?P<g{number}>{_source_of(body, set_source)})"
         case Backreference(number, ignore_case):
             return f"(?{'i' * ignore_case}:(?P=g{number}))"
         case Call(number):

@@ -1,4 +1,4 @@
-"""What a pattern means, free of syntax: options, case and anchors are already spelled out."""
+"""What a pattern means, free of syntax: options, case and anchors are already written out."""
 
 from __future__ import annotations
 

@@ -193,7 +193,7 @@ def merge_steps(
 ) -> Iterator[tuple[str, str, int]]:
     """Merge the best pair at each step, and yield it with its count.
 
-    `tokens` spells the merger's ids, and gains each product that it lacks.
+    `tokens` has the string of each of the merger's ids, and gains each product that it lacks.
     """
     ids = {token: id for id, token in enumerate(tokens)}
     while (best := merger.take()) and best[2] >= min_frequency:

@@ -1,4 +1,4 @@
-"""The ways to cut words into Unigram pieces: the kernel's lattice, or its twin in plain Python."""
+"""The ways to cut words into Unigram pieces: the kernel's lattice, or the same in plain Python."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Finds the most frequent pair of symbols and joins it: the kernel's way, or its Python twin."""
+"""Finds the most frequent pair of symbols and joins it: the kernel's way, or the same in Python."""
 
 from __future__ import annotations
 

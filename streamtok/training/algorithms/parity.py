@@ -190,7 +190,7 @@ class ParityBpeTrainer(Options):
         progress: Progress,
     ) -> BPE:
         affixes = Affixes.of(self)
-        ids, languages, judges = self._spell(train, dev, affixes)
+        ids, languages, judges = self._to_symbols(train, dev, affixes)
         tokens, keys = list(ids), list(map(descending, ids))
         wanted = max(0, self.num_merges - len(ids)) if self.total_symbols else self.num_merges
         merges: dict[tuple[str, str], None] = {}
@@ -218,7 +218,7 @@ class ParityBpeTrainer(Options):
             end_of_word_suffix=self.end_of_word_suffix,
         )
 
-    def _spell(
+    def _to_symbols(
         self, train: list[Corpus], dev: list[Corpus], affixes: Affixes
     ) -> tuple[dict[str, int], list[Language], list[Language]]:
         """Return the first ids, and the training and development words in those ids."""
@@ -235,16 +235,16 @@ class ParityBpeTrainer(Options):
         dev_table = symbol_table(seen_in_dev, affixes, dict(ids))
         dev_table[dev_table >= len(ids)] = GAP
 
-        def spelled(corpus: Corpus, table: Any) -> Iterator[Words]:
+        def symbols_of(corpus: Corpus, table: Any) -> Iterator[Words]:
             for words in map(affixes.symbols, corpus.everything()):
                 yield words._replace(symbols=table[words.symbols])
 
         longest = longest_token(self.max_token_length)
         languages = [
-            Language((words.without(GAP) for words in spelled(corpus, table)), longest)
+            Language((words.without(GAP) for words in symbols_of(corpus, table)), longest)
             for corpus in train
         ]
-        judges = [Language(map(_whole, spelled(corpus, dev_table)), longest) for corpus in dev]
+        judges = [Language(map(_whole, symbols_of(corpus, dev_table)), longest) for corpus in dev]
         return ids, languages, judges
 
     def _steps(
