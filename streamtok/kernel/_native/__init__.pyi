@@ -1,4 +1,5 @@
 from . import decode as decode
 from . import encode as encode
 from . import parquet as parquet
+from . import read as read
 from . import train as train

@@ -7,9 +7,11 @@ NB_MODULE(_native, module) {
   auto decode = module.def_submodule("decode");
   auto train = module.def_submodule("train");
   auto parquet = module.def_submodule("parquet");
+  auto read = module.def_submodule("read");
   streamtok::bind_encode(encode);
   streamtok::bind_trim(encode);
   streamtok::bind_decode(decode);
   streamtok::bind_train(train);
   streamtok::bind_parquet(parquet);
+  streamtok::bind_read(read);
 }

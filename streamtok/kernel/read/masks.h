@@ -1,0 +1,60 @@
+// Tests sixteen bytes at a time. Every buffer that is read so has `kSlack` bytes after its end.
+#pragma once
+
+#include <algorithm>
+
+#include "base/types.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+namespace streamtok::read {
+
+constexpr size_t kSlack = 128;
+
+using Bytes = u8 __attribute__((vector_size(16)));
+
+// One bit for each byte of a comparison's result.
+ST_INLINE u64 bits_of(Bytes flags) {
+#ifdef __SSE2__
+  return static_cast<u32>(_mm_movemask_epi8(load<__m128i>(&flags)));
+#else
+  const auto gather = [](u64 half) {
+    return (half & 0x8040201008040201) * 0x0101010101010101 >> 56;
+  };
+  const u8* halves = reinterpret_cast<const u8*>(&flags);
+  return gather(load<u64>(halves)) | gather(load<u64>(halves + 8)) << 8;
+#endif
+}
+
+// Which of the `kWidth` bytes from `at` pass the test.
+template <int kWidth, class Test>
+ST_INLINE u64 mask(const u8* at, Test test) {
+  u64 bits = 0;
+  for (int i = 0; i < kWidth; i += 16) bits |= bits_of(Bytes(test(load<Bytes>(at + i)))) << i;
+  return bits;
+}
+
+ST_INLINE auto is(u8 byte) {
+  return [byte](Bytes bytes) { return bytes == byte; };
+}
+
+ST_INLINE int first_bit(u64 bits) { return __builtin_ctzll(bits); }
+ST_INLINE u64 bits_below(size_t count) { return count < 64 ? (u64{1} << count) - 1 : ~u64{0}; }
+
+template <class Test>
+ST_INLINE size_t count(const u8* at, size_t size, Test test) {
+  size_t total = 0;
+  while (size >= 16) {
+    Bytes sums{};
+    const size_t steps = std::min<size_t>(size / 16, 255);
+    for (size_t i = 0; i < steps; ++i, at += 16) sums -= Bytes(test(load<Bytes>(at)));
+    for (int i = 0; i < 16; ++i) total += sums[i];
+    size -= 16 * steps;
+  }
+  for (u64 rest = mask<16>(at, test) & bits_below(size); rest; rest &= rest - 1) ++total;
+  return total;
+}
+
+}  // namespace streamtok::read
