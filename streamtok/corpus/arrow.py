@@ -9,10 +9,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..storage.folder import is_local, locate
 from .columns import Selection
 from .interface import Block, InputFile, Layout, Section, whole_section
 from .opening import open_for_arrow
+from .paths import roots
 from .tables import table_blocks
 
 _FILE_MAGIC = b"ARROW1"
@@ -29,7 +29,8 @@ def blocks(
 ) -> Iterator[Block]:
     source, release = _mapped(file)
     with source:
-        _, batches = _open(source)
+        schema, batches = _open(source)
+        names = roots(columns, schema)
         rest: pa.RecordBatch | None = None
 
         def take(count: int) -> pa.RecordBatch | None:
@@ -37,12 +38,12 @@ def blocks(
             while rest is None or not rest.num_rows:
                 if (batch := next(batches, None)) is None:
                     return None
-                rest = batch.select(list(columns))
+                rest = batch.select(names)
                 _check_positions(rest)
             taken, rest = rest.slice(0, count), rest.slice(min(count, rest.num_rows))
             return taken
 
-        for block in table_blocks(take, section, columns):
+        for block in table_blocks(take, file, section, columns, selection):
             yield block
             release()
 
@@ -52,10 +53,10 @@ def _mapped(file: InputFile) -> tuple[Any, Callable[[], None]]:
 
     Also return a function that gives back the pages read so far, which count as our memory.
     """
-    fs, path = locate(file.url)
-    if not is_local(fs) or not file.size:
-        return open_for_arrow(file), lambda: None
-    with open(path, "rb") as opened:
+    opened = open_for_arrow(file)
+    if not isinstance(opened, pa.OSFile) or not file.size:
+        return opened, lambda: None
+    with opened:
         pages = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
 
     def release() -> None:

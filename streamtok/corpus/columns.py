@@ -1,21 +1,30 @@
-"""Which columns a job reads, and the one schema in which it carries them to its output."""
+"""Which columns a job reads, and those that it adds to them."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from ..columns.texts import is_text
-from ..errors import InputError
 from ..options.values import as_names
-from .interface import BadFileError, Layout, Section
-from .names import find_name, listed
+from .arrays import bytes_array, integer_array
+from .features import carried_features
+from .interface import BadFileError, InputFile, Layout, Section
+from .names import NameIndex, find_name, listed
 from .options import CarryOptions, ReadOptions
+from .paths import ColumnIndex, leaves, root_of, without
+from .schemas import conform, plain_type
+from .template import Template, fill, parse_template
 
-ORIGIN_FIELDS = ("source_file", "source_row")
+__all__ = ["ORIGIN_FIELDS", "ORIGIN_TYPES", "Selection", "bytes_array", "conform"]
+
+ORIGIN_TYPES = {"source_file": pa.string(), "source_row": pa.int64()}
+ORIGIN_FIELDS = tuple(ORIGIN_TYPES)
 
 
 @dataclass(frozen=True)
@@ -35,6 +44,25 @@ class Selection:
         return (self.read.column,) if pair is None else (self.read.column, pair)
 
     @property
+    def template(self) -> Template:
+        """A column that is also kept goes by the name that `keep` gives it."""
+        if self.read.template is None:
+            return ()
+        pieces, kept = parse_template(self.read.template), NameIndex(self.kept_others)
+        return [(literal, name and (kept.find(name) or name)) for literal, name in pieces]
+
+    @property
+    def plain_texts(self) -> tuple[str, ...]:
+        """The texts that an input has as they are."""
+        return self.texts if self.read.template is None else self.texts[1:]
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The columns that the texts come from."""
+        names = [name for _, name in self.template if name is not None]
+        return tuple(dict.fromkeys([*names, *self.plain_texts]))
+
+    @property
     def keep(self) -> tuple[str, ...]:
         return as_names(self.others.keep)
 
@@ -48,96 +76,91 @@ class Selection:
 
     @property
     def kept_others(self) -> list[str]:
-        return [name for name in self.keep if self.carry and not find_name(name, self.texts)]
+        texts = self.texts
+        names = [name for name in self.keep if self.carry and name not in self.origins]
+        return [name for name in names if not find_name(name, texts)]
+
+    @property
+    def numbers_rows(self) -> bool:
+        return "source_row" in self.origins
+
+    def finish(
+        self, table: pa.Table, file: InputFile, rows: Callable[[], NDArray[Any]]
+    ) -> pa.Table:
+        """Add the columns that are not read. `rows` gives each row's number in the file."""
+        added = {self.read.column: fill(self.template, table)} if self.read.template else {}
+        if "source_file" in self.origins:
+            url = bytes_array([file.url.encode(errors="backslashreplace")]).cast(pa.string())
+            added["source_file"] = pa.repeat(url[0], table.num_rows)
+        if self.numbers_rows:
+            added["source_row"] = integer_array(rows())
+        if not added:
+            return table
+        columns = dict(zip(table.schema.names, table.columns, strict=True)) | added
+        return pa.Table.from_arrays(list(columns.values()), list(columns))
 
     def layout(self, schema: pa.Schema, sections: list[Section]) -> Layout:
         """Choose among the columns of an input that has a schema."""
-        columns = {self._find_text(name, schema): name for name in self.texts}
-        others = [name for name in schema.names if self.carry and name not in columns]
+        index, counts = ColumnIndex(schema), Counter(schema.names)
+        sources = {self._find_source(name, index, schema): name for name in self.sources}
+        if len(sources) < len(self.sources):
+            raise BadFileError(f"{listed(self.sources)} name one column twice: write it one way")
+        dropped = [path for path in map(index.find, self.drop) if path is not None]
         if self.kept_others:
-            kept = {find_name(name, others): name for name in self.kept_others}
-            columns |= {found: name for found, name in kept.items() if found is not None}
+            carried = self._kept(index, sources)
         else:
-            unwanted = {*self.replaced, *(find_name(name, others) for name in self.drop)}
-            columns |= {name: name for name in others if name not in unwanted}
-        for name in columns:
-            if schema.names.count(name) > 1:
-                raise BadFileError(f"two columns are named {name!r}: rename one, or drop them")
-        carried = {
-            ours: pa.string() if ours in self.texts else plain_type(schema.field(theirs).type)
-            for theirs in schema.names
-            if (ours := columns.get(theirs)) is not None
-            if ours not in self.texts or ours in self.kept_texts
-        }
-        return Layout(sections, columns, pa.schema(carried), schema.names)
+            carried = self._others(index, counts, [*sources, *dropped])
+        columns = sources | {path: column.name for path, column in carried.items()}
+        for path in columns:
+            if counts[root := root_of(path, counts)] > 1:
+                raise BadFileError(f"two columns are named {root!r}: rename one, or drop them")
+        metadata = carried_features(schema, carried)
+        # A text that no one column holds comes first.
+        places = {name: path for path, name in sources.items() if name in self.plain_texts}
+        positions = {name: at for at, name in enumerate(counts)}
+        ordered = [(places.get(name), pa.field(name, pa.string())) for name in self.kept_texts]
+        ordered += carried.items()
+        ordered.sort(
+            key=lambda pair: -1 if pair[0] is None else positions[root_of(pair[0], counts)]
+        )
+        kept = pa.schema([column for _, column in ordered], metadata)
+        return Layout(sections, columns, kept, [*index.types, *self.kept_texts])
 
-    def _find_text(self, name: str, schema: pa.Schema) -> str:
-        found = find_name(name, schema.names)
-        texts = [column.name for column in schema if is_text(column.type)]
-        if found is not None and found in texts:
+    def _kept(self, index: ColumnIndex, sources: dict[str, str]) -> dict[str, pa.Field]:
+        found = {index.find(name): name for name in self.kept_others}
+        return {
+            path: pa.field(name, plain_type(index.types[path]))
+            for path, name in found.items()
+            if path is not None and sources.get(path, name) == name
+        }
+
+    def _others(
+        self, index: ColumnIndex, names: Mapping[str, int], unwanted: list[str]
+    ) -> dict[str, pa.Field]:
+        """All columns, less those and those members of structs that are unwanted."""
+        removed: dict[str, list[list[str]]] = defaultdict(list)
+        for path in unwanted:
+            removed[root_of(path, names)].append([] if path in names else path.split(".")[1:])
+        made = {*self.replaced, *self.origins, *self.texts}
+        others = [name for name in names if self.carry and name not in made]
+        left = {name: without(index.types[name], removed[name]) for name in others}
+        return {
+            name: pa.field(name, plain_type(kind))
+            for name, kind in left.items()
+            if kind is not None
+        }
+
+    def _find_source(self, name: str, index: ColumnIndex, schema: pa.Schema) -> str:
+        found = index.find(name)
+        if name not in self.plain_texts:
+            if found is not None and not index.types[found].num_fields:
+                return found
+            fault = f"there is no column {name!r}" if found is None else f"{found!r} is nested"
+            usable = [path for path, kind in leaves(schema) if not kind.num_fields]
+            raise BadFileError(f"{fault}. The template can name these: {listed(usable)}")
+        if found is not None and is_text(index.types[found]):
             return found
         fault = f"there is no column {name!r}" if found is None else f"{found!r} is not text"
-        if texts:
+        if texts := [path for path, kind in leaves(schema) if is_text(kind)]:
             raise BadFileError(f"{fault}. Set column to one of the text columns: {listed(texts)}")
         raise BadFileError(f"{fault}, and no column holds text. It has: {listed(schema.names)}")
-
-
-def plain_type(kind: pa.DataType) -> pa.DataType:
-    """Return the type that every reader knows for the same values."""
-    if pa.types.is_dictionary(kind):
-        return plain_type(kind.value_type)
-    if pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
-        return pa.string()
-    if pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind):
-        return pa.binary()
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        return pa.list_(plain_type(kind.value_type))
-    if pa.types.is_fixed_size_list(kind):
-        return pa.list_(plain_type(kind.value_type), kind.list_size)
-    if pa.types.is_map(kind):
-        return pa.map_(plain_type(kind.key_type), plain_type(kind.item_type))
-    if pa.types.is_struct(kind):
-        return pa.struct([(member.name, plain_type(member.type)) for member in kind])
-    return kind
-
-
-def unify(schemas: Mapping[str, pa.Schema]) -> pa.Schema:
-    """Return the schema that holds the columns of all inputs, whose URLs are the keys."""
-    seen: dict[str, tuple[pa.Field, str]] = {}
-    for url, schema in schemas.items():
-        for column in schema:
-            known, known_url = seen.setdefault(column.name, (column, url))
-            if known == column:
-                continue
-            try:
-                both = [pa.schema([known]), pa.schema([column])]
-                wider = pa.unify_schemas(both, promote_options="permissive").field(0)
-            except pa.ArrowException:
-                raise InputError(
-                    f"column {column.name!r} is {known.type} in {known_url} but {column.type} in "
-                    f"{url}, and all shards share one schema: drop that column, or encode these "
-                    "files into separate folders"
-                ) from None
-            seen[column.name] = wider, known_url if wider == known else url
-    types = {name: column.type for name, (column, _) in seen.items()}
-    return pa.schema(
-        {name: pa.string() if kind == pa.null() else kind for name, kind in types.items()}
-    )
-
-
-def conform(table: pa.Table, schema: pa.Schema) -> list[pa.Array | pa.ChunkedArray]:
-    """Return the table's values for each column of `schema`: nulls where it has none."""
-    columns = []
-    for name, kind in zip(schema.names, schema.types, strict=True):
-        values = table[name] if name in table.column_names else pa.nulls(table.num_rows, kind)
-        columns.append(values if values.type == kind else values.cast(kind))
-    return columns
-
-
-def bytes_array(values: Sequence[bytes | None]) -> pa.Array:
-    """Like `pa.array`, which costs each worker the time and memory to import pandas."""
-    present = [value or b"" for value in values]
-    starts = np.cumsum([0, *map(len, present)], dtype=np.int64)
-    valid = np.packbits(np.array([value is not None for value in values], bool), bitorder="little")
-    buffers = [pa.py_buffer(data) for data in (valid, starts, b"".join(present))]
-    return pa.Array.from_buffers(pa.large_binary(), len(values), buffers)

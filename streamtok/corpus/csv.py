@@ -1,21 +1,18 @@
-"""Delimited text under a header. Every value stays the string that was written."""
+"""Delimited text. Every value stays the string that was written."""
 
 from __future__ import annotations
 
-import csv
-import io
-import re
-from collections.abc import Generator, Iterator
-from contextlib import closing
+import warnings
+from collections.abc import Iterator
 from functools import partial
-from itertools import chain
-from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from .columns import Selection, bytes_array
+from .columns import Selection
+from .csv_header import read_header
+from .csv_rows import Fault, OddRow, Rows, Table, quote_fault, read_rows
 from .interface import (
-    DOCUMENT_LIMIT,
     BadFileError,
     Batch,
     Block,
@@ -25,132 +22,89 @@ from .interface import (
     Section,
     whole_section,
 )
-from .names import find_name, listed
-from .streams import check_encoding, decoded_size, open_stream
+from .streams import HEAD_BYTES, decoded_size, open_stream
 
-_SEPARATORS = ",\t;|"
-# Parsing is most of the work, and each reader has to do all of it.
 _READERS = 2
-_QUOTING = "double each one inside a quoted value"
-
-
-class _Record(NamedTuple):
-    line: int
-    cells: list[str]
-    fault: str = ""
+# Each line that stray quotes take in is a bad row. Past this many, the file is bad.
+_MOST_LINES_TAKEN = 100_000
 
 
 def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
-    check_encoding(file)
-    with closing(_records(file, selection)) as records:
-        names = _header(records) or selection.texts
+    with open_stream(file, 0, HEAD_BYTES) as stream:
+        names = read_header(stream, file, selection).names
     schema = pa.schema([(name, pa.string()) for name in names])
-    section = whole_section(decoded_size(file), part_size, _READERS)
-    if find_name(selection.texts[0], names) is None:
-        raise BadFileError(
-            f"its first line names no column {selection.texts[0]!r}. Remove any lines above the "
-            f"header, or set column to one of these: {listed(names)}"
-        )
-    return selection.layout(schema, [section])
+    return selection.layout(schema, [whole_section(decoded_size(file), part_size, _READERS)])
 
 
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
 ) -> Iterator[Block]:
-    records = _records(file, selection)
-    load = partial(_load, file, _header(records), columns)
-    block_size = section.block_size
-    held: list[_Record] = []
-    size = 0
-    for record in records:
-        held.append(record)
-        size += sum(map(len, record.cells)) + len(record.cells)
-        if size >= block_size:
-            yield Block(size, partial(load, held))
-            held, size = [], 0
-    if held:
-        yield Block(size, partial(load, held))
-
-
-def _header(records: Iterator[_Record]) -> list[str]:
-    header = next(records, _Record(0, []))
-    try:
-        "".join(header.cells).encode()
-    except UnicodeEncodeError:
-        raise BadFileError("its header is not valid UTF-8: save the file as UTF-8") from None
-    if header.fault:
-        raise BadFileError(f"line {header.line}: {header.fault}")
-    names = [name.strip() for name in header.cells]
-    while names and not names[-1]:  # a spreadsheet's unused columns
-        names.pop()
-    return names
-
-
-def _records(file: InputFile, selection: Selection) -> Generator[_Record, None, None]:
-    """Yield the header and the rows, but for blank ones."""
-    csv.field_size_limit(DOCUMENT_LIMIT)
     with open_stream(file) as stream:
-        # Invalid bytes are let through, to be refused with their row.
-        text = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape", newline="")
-        lines = enumerate(text)
-        skipped, first = next(((at, line) for at, line in lines if line.strip()), (0, ""))
-        if declared := re.fullmatch(r"sep=(.)\s*", first):  # as Excel writes
-            separator, first = declared[1], ""
-        else:
-            separator = _separator(first, file, selection)
-        # A header such as `id, text` shows that the space belongs to the separator.
-        spaced = 0 < first.count(separator) == first.count(f"{separator} ")
-        reader = csv.reader(
-            chain([first], text), delimiter=separator, skipinitialspace=spaced, strict=True
-        )
-        while True:
-            line = skipped + reader.line_num + 1
-            try:
-                cells = next(reader)
-            except StopIteration:
-                return
-            except csv.Error as error:
-                last = skipped + reader.line_num
-                reach = f", and take in all lines up to {last}" if last > line else ""
-                fault = f"its quotes do not pair up ({error}){reach}: {_QUOTING}"
-                yield _Record(line, [], fault)
-                continue
-            if cells == [""] or any(cell and not cell.isspace() for cell in cells):
-                yield _Record(line, cells)
-
-
-def _separator(header: str, file: InputFile, selection: Selection) -> str:
-    """Choose the separator under which the header names the text, and else has the most columns."""
-    # A header of one column shows none, and then the file's name decides.
-    named = "\t" if re.search(r"\.tsv(\.\w+)?$", file.label, re.IGNORECASE) else ","
-
-    def merit(separator: str) -> tuple[bool, int, bool]:
-        names = next(csv.reader([header], delimiter=separator), [])
-        return find_name(selection.texts[0], names) is not None, len(names), separator == named
-
-    return max(_SEPARATORS, key=merit)
+        names, dialect, lines, rest = read_header(stream, file, selection)
+        positions = {name: at for at, name in enumerate(names)}
+        wanted = [positions[name] for name in columns]
+        table = Table(dialect, len(names), wanted, lines, section.block_size)
+        load = partial(_load, file, table, list(columns.values()), selection)
+        first_row, unsure = 0, selection.read.quoting is None
+        for rows in read_rows(rest, stream, file, table):
+            for row in rows.odd_rows:
+                if row.fault == Fault.TOO_LONG or len(_lines_taken(row)) > _MOST_LINES_TAKEN:
+                    raise BadFileError(f"line {row.line}: {_cause(row, table)}")
+                if unsure and not row.fault:
+                    unsure = False
+                    _warn_of_quotes(file, row)
+            yield Block(rows.size, partial(load, rows, first_row))
+            first_row += rows.total
 
 
 def _load(
-    file: InputFile, header: list[str], columns: dict[str, str], records: list[_Record]
+    file: InputFile, table: Table, names: list[str], selection: Selection, rows: Rows, first: int
 ) -> Batch:
-    positions = [header.index(name) for name in columns]
-    rows, lines, problems = [], [], []
-    for line, cells, fault in records:
-        if not fault and (len(cells) < len(header) or any(cells[len(header) :])):
-            fault = (
-                f"it has {len(cells)} values under a header of {len(header)}: "
-                "give every value, and quote those that hold the separator"
-            )
-        try:
-            row = [] if fault else [cells[at].encode() for at in positions]
-        except UnicodeEncodeError:
-            fault = "it is not valid UTF-8: save the file as UTF-8"
-        if fault:
-            problems.append(Problem(file.url, f"line {line}", fault))
-        else:
-            rows.append(row)
-            lines.append(line)
-    arrays = [bytes_array([row[at] for row in rows]) for at in range(len(columns))]
-    table = pa.Table.from_arrays(arrays, list(columns.values()))
-    return Batch(table, lambda row: f"line {lines[row]}", problems)
+    bad = [row for row in rows.odd_rows if row.fault]
+    problems = []
+    for row in bad:
+        problems.append(Problem(file.url, f"line {row.line}", _cause(row, table)))
+        cause = f"a quote in line {row.line} takes it in: use --quoting none if quotes are text"
+        problems += [Problem(file.url, f"line {line}", cause) for line in _lines_taken(row)]
+    values = selection.finish(
+        pa.Table.from_arrays(rows.arrays(), names),
+        file,
+        lambda: first + np.delete(np.arange(rows.total), [row.row for row in bad]),
+    )
+    lines = rows.lines
+    return Batch(values, lambda row: f"line {lines[row]}", problems)
+
+
+def _lines_taken(row: OddRow) -> range:
+    """The later lines of a bad row that may be rows of their own."""
+    strays = row.fault in (Fault.AFTER_QUOTE, Fault.OPEN_QUOTE) or (row.fault and row.holds_rows)
+    return range(row.line + 1, row.last_line + 1 if strays else 0)
+
+
+def _cause(row: OddRow, table: Table) -> str:
+    if row.fault == Fault.ENCODING:
+        return "it is not valid UTF-8: save the file as UTF-8"
+    if row.fault == Fault.TOO_LONG:
+        return (
+            "the row is longer than 1 GiB: split that document, or use --quoting none if it "
+            "begins with a stray quote"
+        )
+    if row.fault != Fault.COUNT:
+        return quote_fault(row.fault, row.line, row.last_line, table.dialect)
+    counts = f"it has {row.values} values under a header of {table.width}"
+    if row.last_line > row.line:
+        return (
+            f"{counts}, and its quotes take in all lines up to {row.last_line}: "
+            "give every value, or use --quoting none if quotes are text"
+        )
+    remedy = "quote those that hold the separator" if table.dialect.quoted else "no more"
+    return f"{counts}: give every value, and {remedy}"
+
+
+def _warn_of_quotes(file: InputFile, row: OddRow) -> None:
+    warnings.warn(
+        f"{file.url}, line {row.line}: quotes make one row of all lines up to {row.last_line}, "
+        "though each looks like a row. If quotes are text in this file, run again with "
+        "--quoting none. If they enclose values, --quoting excel silences this warning",
+        stacklevel=2,
+    )

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from .columns import Selection
 from .interface import BadFileError, Block, InputFile, Layout, Section, even_sections
+from .paths import roots
 from .tables import table_blocks
 
 
@@ -20,19 +21,22 @@ def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout
     stored = file.dataset.data.table
     layout = selection.layout(stored.schema, [])
     rows = len(file.dataset)
-    size = stored.select(list(layout.columns)).nbytes * rows // max(1, stored.num_rows)
+    size = (
+        stored.select(roots(layout.columns, stored.schema)).nbytes * rows // max(1, stored.num_rows)
+    )
     return layout._replace(sections=even_sections(rows, size, part_size))
 
 
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
 ) -> Iterator[Block]:
-    dataset = file.dataset.with_format("arrow", columns=list(columns))
+    names = roots(columns, file.dataset.data.table.schema)
+    dataset = file.dataset.with_format("arrow", columns=names)
     left = range(len(dataset))[section.start : section.stop]
 
     def take(count: int) -> pa.Table | None:
         nonlocal left
         rows, left = left[:count], left[count:]
-        return dataset[rows.start : rows.stop].select(list(columns)) if rows else None
+        return dataset[rows.start : rows.stop].select(names) if rows else None
 
-    return table_blocks(take, section, columns, section.start)
+    return table_blocks(take, file, section, columns, selection, section.start)

@@ -10,22 +10,21 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from ..errors import InputError
 
-if TYPE_CHECKING:
-    from .columns import Selection
-
 BLOCK_BYTES = 4 << 20
 DOCUMENT_LIMIT = 1 << 30
+# A document past this size is not copied.
+LONG_DOCUMENT = 16 << 20
+TOO_LONG = "is longer than 1 GiB: split that document"
 
 # By default an input makes this many parts, as far as their size stays within the bounds.
 _PARTS = 16
 _PART_BYTES = (16_000_000, 256_000_000)
-# Each reader of a section decodes all of it, so beyond a few, more of them gain nothing.
 STREAM_READERS = 8
 
 
@@ -51,7 +50,8 @@ class Section(NamedTuple):
     part_size: int
     first_part: int = 0
     parts: int | None = None  # None: as many as it turns out to have; only for a whole input
-    readers: int = STREAM_READERS  # the most workers that can usefully share it
+    readers: int = STREAM_READERS  # 1 if it is one block, which threads cannot share
+    form: str = ""  # what the scan found, for a kind of file that has several forms
 
     @property
     def block_size(self) -> int:
@@ -62,7 +62,7 @@ class Layout(NamedTuple):
     """What a look at an input shows."""
 
     sections: list[Section]
-    columns: dict[str, str]  # the input's name for each column to read, and ours
+    columns: dict[str, str]  # the input's name or path for each column to read, and ours
     schema: pa.Schema  # the columns to carry into the output
     present: list[str] | None  # all its columns, if they can be known
 
@@ -95,17 +95,7 @@ class Batch(NamedTuple):
 
 class Block(NamedTuple):
     size: int
-    load: Callable[[], Batch]  # not called for a block that is another worker's
-
-
-class Kind(Protocol):
-    """A module that reads one kind of input."""
-
-    def scan(self, file: InputFile, selection: Selection, part_size: int | None) -> Layout: ...
-
-    def blocks(
-        self, file: InputFile, section: Section, columns: dict[str, str], selection: Selection
-    ) -> Iterator[Block]: ...
+    load: Callable[[], Batch]  # for any thread, and at any time
 
 
 def choose_part_size(size: int, asked: int | None) -> int:

@@ -1,6 +1,6 @@
 """The values of a line of JSON: read, written again, and fitted to the type of a column.
 
-A number stays the `bytes` that spell it, since JSON's numbers have any size and precision.
+A number stays the `bytes` as written, since JSON's numbers have any size and precision.
 """
 
 from __future__ import annotations
@@ -33,19 +33,19 @@ def loads(text: str) -> Any:
 
 def dumps(value: Any) -> bytes:
     # Python's escape for half of a surrogate pair is also JSON's.
-    return _spelled(value).encode(errors="backslashreplace")
+    return _written(value).encode(errors="backslashreplace")
 
 
-def _spelled(value: Any) -> str:
+def _written(value: Any) -> str:
     if isinstance(value, str):
         return encode_basestring(value)
     if isinstance(value, bytes):
         return value.decode()
     if isinstance(value, list):
-        items = [*map(_spelled, value)]
+        items = [*map(_written, value)]
         return f"[{', '.join(items)}]"
     if isinstance(value, dict):
-        members = [*zip(map(encode_basestring, value), map(_spelled, value.values()), strict=True)]
+        members = [*zip(map(encode_basestring, value), map(_written, value.values()), strict=True)]
         return f"{{{', '.join(map(': '.join, members))}}}"
     return _WORDS.get(value) or json.dumps(value)  # NaN and Infinity
 

@@ -1,17 +1,24 @@
-"""JSON Lines. Their fields vary from line to line, so most go into one column of JSON text."""
+"""JSON objects: one a line, in an array, or pretty-printed one after another.
+
+Their fields vary from object to object, so most go into one column of JSON text.
+"""
 
 from __future__ import annotations
 
 import codecs
+import json
+import re
 from collections.abc import Iterator
-from contextlib import closing
 from functools import partial
-from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from .columns import Selection, bytes_array
+from .columns import Selection
+from .cutting import Spans, cut_values
 from .interface import (
+    DOCUMENT_LIMIT,
+    LONG_DOCUMENT,
     BadFileError,
     Batch,
     Block,
@@ -21,36 +28,47 @@ from .interface import (
     Section,
     whole_section,
 )
-from .json_values import common_type, dumps, fits, loads, with_numbers
+from .json_columns import JsonColumns
+from .json_rows import METADATA, BadRowError, Field, cells_of, parse, paths_in
+from .json_values import common_type, loads
 from .names import find_name, listed
-from .streams import Lines, check_encoding, line_sections, read_lines
+from .records import Records, line_sections, lines_of, read_lines, records_of
+from .streams import HEAD_BYTES, Stream, decoded_size, open_stream, read_head, rewound
 
-METADATA = "metadata"
-
+# The form of a file whose objects are not one a line.
+_VALUES = "values"
 _SAMPLE_BYTES = 1 << 20
-
-
-class _BadLineError(Exception):
-    """The message gives the cause and the remedy."""
+_ARRAY = re.compile(rb'\[\s*([{\]"]|\Z)')
+# An array's lines end in a comma or an opening bracket before the next object.
+_BAD_LINE_THEN_OBJECT = re.compile(rb"[^\r\n]*[^\s,[][ \t]*[\r\n]\s*\{")
 
 
 def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
-    check_encoding(file)
-    sample = _sample(file, selection)
     kept = _kept_fields(selection)
-    with_metadata = selection.carry and not find_name(METADATA, selection.drop)
-    is_field = METADATA in selection.texts or any(METADATA in record for record in sample)
-    if is_field and METADATA in selection.keep:
+    with open_stream(file, 0, HEAD_BYTES) as stream:
+        head = read_head(stream)
+        start = head.removeprefix(codecs.BOM_UTF8).lstrip()
+        settled = _first_line_has_texts(start, selection)
+        form = _VALUES if not settled and _holds_values(start) else ""
+        found = {}
+        if selection.kept_others or not settled:
+            found = _sample(rewound(head, stream), file, form, selection)
+    if METADATA in selection.keep and (METADATA in selection.texts or METADATA in found):
         raise BadFileError(
             f"a field named {METADATA!r} cannot be kept, since that column takes all the other "
-            "fields. Leave it out of keep: it will be in that column, under its own name"
+            "fields. Leave it out of keep: it will be in that column, under its own name. "
+            f"Or keep its members, as in {METADATA}.url"
         )
     types = dict.fromkeys(selection.kept_texts, pa.string())
-    types |= {name: common_type([_take(record, name) for record in sample]) for name in kept}
-    if with_metadata:
+    types |= {name: found.get(name, pa.null()) for name in kept}
+    if selection.carry and not find_name(METADATA, selection.drop):
         types[METADATA] = pa.string()
-    columns = {name: name for name in (*selection.texts, *types)}
-    return Layout(line_sections(file, part_size), columns, pa.schema(types), None)
+    columns = {name: name for name in (*selection.sources, *types)}
+    if form:
+        sections = [whole_section(decoded_size(file), part_size)._replace(form=form)]
+    else:
+        sections = line_sections(file, selection, part_size)
+    return Layout(sections, columns, pa.schema(types), None)
 
 
 def _kept_fields(selection: Selection) -> list[str]:
@@ -58,128 +76,138 @@ def _kept_fields(selection: Selection) -> list[str]:
     return [name for name in selection.kept_others if name != METADATA]
 
 
-def _sample(file: InputFile, selection: Selection) -> list[dict[str, Any]]:
-    """Return the first good records, without their text. Refuse a file that begins with none."""
-    with closing(read_lines(file, whole_section(0, _SAMPLE_BYTES))) as stream:
-        lines = next(stream, None)
-    if lines is None:
-        return []
-    records, faults = [], []
-    for index, line in zip(*lines.split(), strict=True):
-        try:
-            record = _parse(line)
-            _take_texts(record, selection)
-        except _BadLineError as error:
-            faults.append(f"{lines.place(index)}: {error}")
-            continue
-        records.append(record)
-        if not selection.kept_others:
+def _first_line_has_texts(start: bytes, selection: Selection) -> bool:
+    try:
+        record = parse(start.partition(b"\n")[0])
+        return None not in cells_of(record, _sample_fields(selection, []), False)
+    except BadRowError:
+        return False
+
+
+def _holds_values(start: bytes) -> bool:
+    """Tell an array, or objects that are not one a line, from JSON Lines with a bad first line."""
+    if _ARRAY.match(start):
+        return not _BAD_LINE_THEN_OBJECT.match(start)
+    if not start.startswith(b"{"):
+        return False
+    text = start.decode(errors="replace").replace("\r", "\n").rstrip()
+    try:
+        _, end = json.JSONDecoder(parse_int=str).raw_decode(text)
+    except json.JSONDecodeError as error:
+        # An object that goes on past what has been read fails only in the last line.
+        return "\n" in text[: error.pos] and "\n" not in text[error.pos :]
+    except RecursionError:
+        return False
+    return "\n" in text[:end] or ("\n" not in text and text[end:].lstrip(", ").startswith("{"))
+
+
+def _sample_fields(selection: Selection, kept: list[str]) -> list[Field]:
+    texts = selection.plain_texts
+    names = dict.fromkeys([*selection.sources, *kept])
+    return [Field(name, "presence" if name in texts else "example") for name in names]
+
+
+def _sample(
+    stream: Stream, file: InputFile, form: str, selection: Selection
+) -> dict[str, pa.DataType]:
+    """Return the types of the kept fields in the first block. Refuse a file that has no text."""
+    reader = JsonColumns(_sample_fields(selection, selection.kept_others), False, _unit(form))
+    section = whole_section(0, _SAMPLE_BYTES if selection.kept_others else HEAD_BYTES)
+    found = _values_of(stream, file, section) if form else lines_of(stream, file, section, False)
+    types: dict[str, pa.DataType] = {}
+    faults: list[str] = []
+    missing, fields = list(selection.sources), None
+    size = rows = 0
+    for records in found:
+        spans = records.cut()
+        table, causes = reader.read(records.data, spans)
+        if not rows and not faults:
+            types = _types(table, selection.kept_others)
+        missing = [name for name in missing if table[name].null_count == table.num_rows]
+        if not missing:
+            return types
+        faults += [f"{_place(records, spans, form, at)}: {causes[at]}" for at in [*causes][:2]]
+        if table.num_rows and fields is None:
+            fields = _fields_of(records, spans, causes)
+        size, rows = size + records.size, rows + table.num_rows
+        if size >= (DOCUMENT_LIMIT if rows else _SAMPLE_BYTES) and (rows or len(faults) > 1):
             break
-    if lines.data.lstrip().startswith(b"[") and len(records) <= 1 and _is_one_array(lines):
-        raise BadFileError("it is one JSON array, not JSON Lines: convert it, as with jq -c '.[]'")
-    # A block that ends the file, or has many lines, is evidence about all of it.
-    if faults and not records and (len(faults) > 1 or len(lines.data) < _SAMPLE_BYTES):
+    if rows:
+        scope = f"{_unit(form)}{' of its first GiB' if size >= DOCUMENT_LIMIT else ''}"
+        remedy = "Set column to one of" if missing[0] in selection.plain_texts else "It has"
+        first_fault = f". The first bad one is {faults[0]}" if faults else ""
+        raise BadFileError(
+            f"there is no field {missing[0]!r} in any {'good ' * bool(faults)}{scope}. "
+            f"{remedy} these: {fields or 'none'}{first_fault}"
+        )
+    if faults:
         raise BadFileError(faults[0])
-    return records
+    return types
 
 
-def _is_one_array(lines: Lines) -> bool:
-    """Tell an array that spans the file from a bad first line that holds one."""
-    _, found = lines.split()
-    return len(found) == 1 or not found[0].rstrip().endswith(b"]")
+def _types(table: pa.Table, names: list[str]) -> dict[str, pa.DataType]:
+    examples = {name: {*table[name].to_pylist()} - {None} for name in names}
+    return {name: common_type([*map(loads, found)]) for name, found in examples.items() if found}
+
+
+def _fields_of(records: Records, spans: Spans, faults: dict[int, str]) -> str:
+    """List the fields of the first good objects."""
+    names: dict[str, None] = {}
+    for at, (start, stop, _) in enumerate(spans[: len(faults) + 10].tolist()):
+        if at not in faults and stop - start < LONG_DOCUMENT:
+            names |= dict.fromkeys(paths_in(parse(records.data[start:stop].tobytes())))
+    return listed(names)
+
+
+def _unit(form: str) -> str:
+    return "row" if form else "line"
+
+
+def _place(records: Records, spans: Spans, form: str, at: int) -> str:
+    line = records.place(int(spans[at, 2]))
+    return f"{line} (row {records.first_row + at})" if form else line
+
+
+def _values_of(stream: Stream, file: InputFile, section: Section) -> Iterator[Records]:
+    return records_of(
+        stream, file, section.block_size, lambda data, inside, _: cut_values(data, inside)
+    )
 
 
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
 ) -> Iterator[Block]:
-    for lines in read_lines(file, section):
-        yield Block(len(lines.data), partial(_load, file, lines, METADATA in columns, selection))
+    load = partial(_load, file, section.form, _reader(section.form, columns, selection), selection)
+    if section.form:
+        with open_stream(file) as stream:
+            yield from (records.block(load) for records in _values_of(stream, file, section))
+    else:
+        lines = read_lines(file, section, selection.numbers_rows)
+        yield from (records.block(load) for records in lines)
 
 
-def _load(file: InputFile, lines: Lines, has_metadata: bool, selection: Selection) -> Batch:
-    kept = {name: selection.types[name] for name in _kept_fields(selection)}
-    names = [*selection.texts, *kept]
-    has_metadata = has_metadata and METADATA not in names
-    rows, indices, problems = [], [], []
-    for index, line in zip(*lines.split(), strict=True):
-        try:
-            record = _parse(line)
-            row: list[Any] = _take_texts(record, selection)
-            for name, kind in kept.items():
-                row.append(_cell(name, _take(record, name), kind))
-            if has_metadata:
-                for name in selection.drop:
-                    _take(record, name)
-                row.append(_json_bytes(record))
-        except _BadLineError as error:
-            problems.append(Problem(file.url, lines.place(index), str(error)))
-        else:
-            rows.append(row)
-            indices.append(index)
-    names += [METADATA] * has_metadata
-    arrays = [_array([row[at] for row in rows], kept.get(name)) for at, name in enumerate(names)]
-    return Batch(
-        pa.Table.from_arrays(arrays, names), lambda row: lines.place(indices[row]), problems
+def _reader(form: str, columns: dict[str, str], selection: Selection) -> JsonColumns:
+    texts = selection.plain_texts
+    fields = {name: Field(name, "text" if name in texts else "kept") for name in selection.sources}
+    fields |= {name: Field(name, "kept", selection.types[name]) for name in _kept_fields(selection)}
+    with_rest = METADATA in columns and METADATA not in fields
+    for name in selection.drop if with_rest else ():
+        fields.setdefault(name, Field(name, "dropped"))
+    return JsonColumns(list(fields.values()), with_rest, _unit(form))
+
+
+def _load(
+    file: InputFile, form: str, reader: JsonColumns, selection: Selection, records: Records
+) -> Batch:
+    spans = records.cut()
+    table, faults = reader.read(records.data, spans)
+    # The batch may outlive the block, and must not hold its bytes.
+    place = partial(
+        _place, records._replace(data=np.empty(0, np.uint8), cut=spans.view), spans, form
     )
-
-
-def _parse(line: bytes) -> dict[str, Any]:
-    try:
-        record = loads(line.removeprefix(codecs.BOM_UTF8).decode())
-    except UnicodeDecodeError:
-        raise _BadLineError("it is not valid UTF-8: save the file as UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        cause = str(error).replace("line 1 ", "").partition(" (char")[0]
-        raise _BadLineError(f"it is not JSON ({cause}): each line must hold one object") from None
-    if not isinstance(record, dict):
-        raise _BadLineError(f"it holds {_shown(record)}: each line must hold one JSON object")
-    return record
-
-
-def _take(record: dict[str, Any], name: str) -> Any:
-    found = find_name(name, record)
-    return None if found is None else record.pop(found)
-
-
-def _take_texts(record: dict[str, Any], selection: Selection) -> list[bytes | None]:
-    texts = []
-    for name in selection.texts:
-        if (found := find_name(name, record)) is None:
-            fields = listed(record) or "none"
-            raise _BadLineError(f"there is no field {name!r}. Set column to one of these: {fields}")
-        text = record.pop(found)
-        if not (isinstance(text, str) or text is None):
-            raise _BadLineError(f"{found!r} is {_shown(text)}: it must be a string or null")
-        try:
-            texts.append(None if text is None else text.encode())
-        except UnicodeEncodeError:
-            raise _BadLineError(f"{found!r} has half of a surrogate pair: remove it") from None
-    return texts
-
-
-def _cell(name: str, value: Any, kind: pa.DataType) -> Any:
-    if kind == pa.string() and value is not None:
-        return value.encode() if fits(value, kind) else _json_bytes(value)
-    if not fits(value, kind):
-        raise _BadLineError(
-            f"{name!r} is {_shown(value)}, but the first lines made it a column of {kind}. "
-            f"Leave it out of keep, and it goes into {METADATA!r}"
-        )
-    return with_numbers(value)
-
-
-def _array(cells: list[Any], kind: pa.DataType | None) -> pa.Array:
-    return bytes_array(cells) if kind in (None, pa.string()) else pa.array(cells, kind)
-
-
-def _json_bytes(value: Any) -> bytes:
-    try:
-        return dumps(value)
-    except RecursionError:
-        raise _BadLineError("it is nested too deeply: flatten it") from None
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, list | dict):
-        return "a list" if isinstance(value, list) else "an object"
-    return dumps(value).decode()[:40]
+    problems = [Problem(file.url, place(at), cause) for at, cause in faults.items()]
+    rows = np.delete(np.arange(len(spans)), list(faults)) if faults else None
+    table = selection.finish(
+        table, file, lambda: records.first_row + (np.arange(len(spans)) if rows is None else rows)
+    )
+    return Batch(table, lambda row: place(row if rows is None else int(rows[row])), problems)

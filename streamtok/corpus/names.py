@@ -5,12 +5,29 @@ from collections.abc import Collection, Iterable
 _NAMES_SHOWN = 20
 
 
+def folded(name: str) -> str:
+    return name.strip().casefold()
+
+
 def find_name(name: str, names: Collection[str]) -> str | None:
     """Return `name` if it is among `names`, or else the only one that differs in letter case."""
     if name in names:
         return name
-    fitting = [other for other in names if other.strip().casefold() == name.casefold()]
+    fitting = [other for other in names if folded(other) == name.casefold()]
     return fitting[0] if len(fitting) == 1 else None
+
+
+class NameIndex:
+    """Does `find_name` for many names."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._exact = dict.fromkeys(names)
+        self._folded: dict[str, str | None] = {}
+        for name in self._exact:
+            self._folded[folded(name)] = None if folded(name) in self._folded else name
+
+    def find(self, name: str) -> str | None:
+        return name if name in self._exact else self._folded.get(name.casefold())
 
 
 def listed(names: Iterable[str]) -> str:

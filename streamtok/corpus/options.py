@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from ..errors import InputError
 from ..options.declaring import names_option, option
 from ..options.values import Names, as_names
-from .names import find_name
+from .names import NameIndex
+from .template import parse_template
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,39 @@ class ReadOptions:
     on_error: str = option(
         "stop", "What a bad file or row does. Default: stop.", "stop|skip", shapes_output=False
     )
+    template: str | None = option(
+        None, r"Build the text from several columns, as in '{title}\n\n{body}'.", "TEXT"
+    )
+    separator: str | None = option(
+        None, "In plain text, what parts documents in place of a line end.", "TEXT"
+    )
+    quoting: str | None = option(
+        None,
+        "Whether quotes in CSV are text, or enclose values. Default: excel, with a warning "
+        "where they seem to enclose rows.",
+        "none|excel",
+    )
+    column_names: Names = names_option("The columns of CSV files that have no header.")
 
     def __post_init__(self) -> None:
         if self.on_error not in ("stop", "skip"):
             raise InputError(f"on_error must be 'stop' or 'skip', not {self.on_error!r}")
+        if self.quoting not in (None, "none", "excel"):
+            raise InputError(f"quoting must be 'none' or 'excel', not {self.quoting!r}")
+        if self.separator == "":
+            raise InputError("separator is empty: give the text that lies between documents")
+        if self.separator and self.whole_files:
+            raise InputError("separator and whole_files both say what a document is: choose one")
+        if self.template is not None:
+            parse_template(self.template)
+        vars(self).update(column_names=_column_names(self.column_names) or None)
+
+
+def _column_names(names: Names) -> tuple[str, ...]:
+    """Each name stands for a position, so repeated and empty ones stay."""
+    return tuple(
+        name.strip() for name in (names.split(",") if isinstance(names, str) else names or ())
+    )
 
 
 @dataclass(frozen=True)
@@ -37,6 +67,6 @@ class CarryOptions:
 
     def __post_init__(self) -> None:
         keep, drop = as_names(self.keep), as_names(self.drop)
-        if both := [name for name in keep if find_name(name, drop)]:
+        if both := [*filter(NameIndex(drop).find, keep)]:
             raise InputError(f"{both[0]!r} is in both keep and drop: choose one")
         vars(self).update(keep=keep or None, drop=drop or None)

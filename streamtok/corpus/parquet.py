@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .columns import Selection
-from .interface import Block, InputFile, Layout, Section, choose_part_size, whole_section
-from .opening import open_for_arrow
+from .interface import (
+    DOCUMENT_LIMIT,
+    TOO_LONG,
+    BadFileError,
+    Block,
+    InputFile,
+    Layout,
+    Section,
+    choose_part_size,
+    whole_section,
+)
+from .opening import announce, open_for_arrow
 from .tables import table_blocks
 
 _BUFFER_BYTES = 1 << 20
@@ -19,19 +29,49 @@ def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout
     with open_for_arrow(file) as source:
         parquet = pq.ParquetFile(source)
         layout = selection.layout(parquet.schema_arrow, [])
-        sizes = _group_sizes(parquet.metadata, layout.columns)
+    leaves, metadata = _leaves(parquet, layout.columns), parquet.metadata
+    sizes = []
+    for number in range(metadata.num_row_groups):
+        chunks = _chunks(metadata.row_group(number), leaves)
+        sizes.append(sum(chunk.total_uncompressed_size for chunk in chunks))
+        # Arrow decodes a whole value at once, so the footer is the only earlier sign of its size.
+        if sizes[-1] > DOCUMENT_LIMIT and any(map(_has_long_value, chunks)):
+            raise BadFileError(f"a value in row group {number} {TOO_LONG}")
     return layout._replace(sections=_sections(sizes, part_size))
 
 
-def _group_sizes(metadata: pq.FileMetaData, columns: dict[str, str]) -> list[int]:
-    """The uncompressed bytes that each row group has in the columns to read."""
-    leaves = [
+def _leaves(parquet: pq.ParquetFile, paths: Collection[str]) -> list[int]:
+    """The stored columns that hold these columns, or members of structs."""
+    names = set(parquet.schema_arrow.names)
+    members = tuple(f"{path}." for path in paths if path not in names)
+    return [
         at
-        for at, leaf in enumerate(metadata.schema)
-        if leaf.path in columns or leaf.path.partition(".")[0] in columns
+        for at, path in enumerate(leaf.path for leaf in parquet.metadata.schema)
+        if path in paths or path.partition(".")[0] in paths or path.startswith(members)
     ]
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
-    return [sum(group.column(at).total_uncompressed_size for at in leaves) for group in groups]
+
+
+def _chunks(group: pq.RowGroupMetaData, leaves: list[int]) -> list[pq.ColumnChunkMetaData]:
+    return [group.column(at) for at in leaves]
+
+
+def _has_long_value(chunk: pq.ColumnChunkMetaData) -> bool:
+    return bool(
+        chunk.total_uncompressed_size > max(1, chunk.num_values) * (DOCUMENT_LIMIT + _BUFFER_BYTES)
+    )
+
+
+def _stored_range(chunk: pq.ColumnChunkMetaData) -> tuple[int, int]:
+    start = min(chunk.data_page_offset, chunk.dictionary_page_offset or chunk.data_page_offset)
+    return start, start + chunk.total_compressed_size
+
+
+def _stored_ranges(
+    parquet: pq.ParquetFile, groups: range, paths: Collection[str]
+) -> Iterator[tuple[int, int]]:
+    leaves = _leaves(parquet, paths)
+    for number in groups:
+        yield from map(_stored_range, _chunks(parquet.metadata.row_group(number), leaves))
 
 
 def _sections(sizes: list[int], asked: int | None) -> list[Section]:
@@ -59,10 +99,11 @@ def blocks(
         if not groups:
             return
         first_row = sum(parquet.metadata.row_group(at).num_rows for at in range(section.start))
+        announce(source, _stored_ranges(parquet, groups, columns))
         batches = parquet.iter_batches(1, groups, list(columns), use_threads=False)
 
         def take(count: int) -> pa.RecordBatch | None:
             parquet.reader.set_batch_size(count)
             return next(batches, None)
 
-        yield from table_blocks(take, section, columns, first_row)
+        yield from table_blocks(take, file, section, columns, selection, first_row)

@@ -4,21 +4,30 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
-from typing import NamedTuple, cast
+from typing import NamedTuple, Protocol, cast
 
 import pyarrow as pa
 
 from ..errors import InputError
-from .columns import Selection, unify
-from .interface import BadFileError, InputFile, Kind, Layout, Problem
-from .names import find_name, listed
+from .columns import ORIGIN_TYPES, Selection
+from .features import shared_features
+from .interface import BadFileError, Block, InputFile, Layout, Problem, Section
+from .names import folded, listed
 from .opening import reading
+from .schemas import unify
 
 SKIP_HINT = "To leave out what cannot be read, use --on-error skip"
 _REMOTE_REQUESTS = 16
+_ENOUGH_BAD_FILES = 8
+_KIND_OPTIONS = {
+    "separator": ("text", "plain text", "txt"),
+    "quoting": ("csv", "CSV", "csv"),
+    "column_names": ("csv", "CSV", "csv"),
+}
 
 
 class Source(NamedTuple):
@@ -35,8 +44,23 @@ class Corpus:
     bad_files: list[Problem]
 
 
+class Kind(Protocol):
+    """A module that reads one kind of input."""
+
+    def scan(self, file: InputFile, selection: Selection, part_size: int | None) -> Layout: ...
+
+    def blocks(
+        self, file: InputFile, section: Section, columns: dict[str, str], selection: Selection
+    ) -> Iterator[Block]: ...
+
+
 def kind_of(file: InputFile) -> Kind:
-    return cast(Kind, import_module(f".{file.kind}", __package__))
+    return _module(file.kind)
+
+
+@cache
+def _module(kind: str) -> Kind:
+    return cast(Kind, import_module(f".{kind}", __package__))
 
 
 def scan_corpus(
@@ -47,22 +71,50 @@ def scan_corpus(
 ) -> Corpus:
     """Raise `InputError` for inputs that cannot be read, or cannot share one schema."""
     skip = selection.read.on_error == "skip"
+    _check_kind_options(files, selection)
     scan = partial(_scan, selection=selection, part_size=part_size)
     if len(files) > 1 and any("://" in file.url for file in files):
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(_REMOTE_REQUESTS) as threads:
-            results = list(threads.map(scan, files))
+            try:
+                sources, bad_files = _sorted(threads.map(scan, files), skip)
+            finally:
+                threads.shutdown(cancel_futures=True)
     else:
-        results = list(map(scan, files))
-    sources = [result for result in results if isinstance(result, Source)]
-    bad_files = [result for result in results if isinstance(result, Problem)]
+        sources, bad_files = _sorted(map(scan, files), skip)
     if bad_files and not (skip and sources):
         raise InputError(f"{bad_files[0]}. {SKIP_HINT}" if sources else str(bad_files[0]))
-    schema = unify({source.file.url: source.layout.schema for source in sources})
+    schemas = {source.file.url: source.layout.schema for source in sources}
+    schema = unify(schemas)
     _check_named_columns(sources, selection)
     types = dict(zip(schema.names, schema.types, strict=True))
+    origins = [(name, ORIGIN_TYPES[name]) for name in selection.origins]
+    schema = pa.schema([*schema, *origins], shared_features(schemas))
     return Corpus(sources, replace(selection, types=types), schema, skip, bad_files)
+
+
+def _sorted(results: Iterable[Source | Problem], skip: bool) -> tuple[list[Source], list[Problem]]:
+    """Stop early where the job will: it takes long to learn that no line of a file has a field."""
+    sources: list[Source] = []
+    bad_files: list[Problem] = []
+    for result in results:
+        if isinstance(result, Source):
+            sources.append(result)
+        else:
+            bad_files.append(result)
+        if not skip and len(bad_files) >= (1 if sources else _ENOUGH_BAD_FILES):
+            break
+    return sources, bad_files
+
+
+def _check_kind_options(files: list[InputFile], selection: Selection) -> None:
+    for option, (kind, name, suffix) in _KIND_OPTIONS.items():
+        if getattr(selection.read, option) and all(file.kind != kind for file in files):
+            raise InputError(
+                f"{option} is for {name}, and no input is that: leave it out, "
+                f"or use --input-format {suffix}"
+            )
 
 
 def _scan(file: InputFile, selection: Selection, part_size: int | None) -> Source | Problem:
@@ -87,7 +139,8 @@ def _check_named_columns(sources: list[Source], selection: Selection) -> None:
             )
         return
     present = {name: None for source in sources for name in source.layout.present or ()}
+    known = {*present, *map(folded, present)}
     for option, names in (("keep", selection.keep), ("drop", selection.drop)):
         for name in names:
-            if not any(find_name(name, [other]) for other in present):
+            if name not in known and name.casefold() not in known:
                 raise InputError(f"there is no column {name!r} to {option}: only {listed(present)}")

@@ -5,14 +5,26 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
-from .columns import plain_type
-from .interface import Batch, Block, Section
+from .columns import Selection
+from .interface import (
+    DOCUMENT_LIMIT,
+    LONG_DOCUMENT,
+    TOO_LONG,
+    Batch,
+    Block,
+    InputFile,
+    Problem,
+    Section,
+)
+from .paths import select
+from .schemas import plain_type
 
-# How large rows are shows only once they are decoded, so they are drawn in small sips.
-_SIPS_PER_BLOCK = 8
-_SIP_ROWS = 512
+# How large rows are shows only once they are decoded, so they are drawn in small pieces.
+_PIECES_PER_BLOCK = 8
+_PIECE_ROWS = 512
 _GROWTH = 8
 
 # Returns up to that many more rows, and None at the end.
@@ -20,30 +32,39 @@ Take = Callable[[int], pa.Table | pa.RecordBatch | None]
 
 
 def table_blocks(
-    take: Take, section: Section, columns: dict[str, str], first_row: int = 0
+    take: Take,
+    file: InputFile,
+    section: Section,
+    columns: dict[str, str],
+    selection: Selection,
+    first_row: int = 0,
 ) -> Iterator[Block]:
+    load = partial(_load, file, columns, selection)
     held: list[pa.Table] = []
-    size = 0
-    for sip, sip_size in _sips(take, section.block_size):
-        held.append(sip)
-        size += sip_size
-        if size >= section.block_size:
-            yield Block(size, partial(_load, held, columns, first_row))
+    size, block_size = 0, section.block_size
+    for piece, piece_size in _pieces(take, block_size):
+        held.append(piece)
+        size += piece_size
+        if size >= block_size:
+            yield Block(size, partial(load, held, size, first_row))
             first_row += sum(map(len, held))
             held, size = [], 0
     if held:
-        yield Block(size, partial(_load, held, columns, first_row))
+        yield Block(size, partial(load, held, size, first_row))
 
 
-def _sips(take: Take, block_size: int) -> Iterator[tuple[pa.Table, int]]:
+def _pieces(take: Take, block_size: int) -> Iterator[tuple[pa.Table, int]]:
     count = 1
+    referring: list[int] | None = None
     while (rows := take(count)) is not None:
         # Not `pa.table`, which costs each worker the time and memory to import pandas.
-        sip = _expanded(rows if isinstance(rows, pa.Table) else pa.Table.from_batches([rows]))
-        for piece, size in _halved(sip, block_size):
+        table = rows if isinstance(rows, pa.Table) else pa.Table.from_batches([rows])
+        if referring is None:
+            referring = [at for at, kind in enumerate(table.schema.types) if _refers(kind)]
+        for piece, size in _halved(_expanded(table, referring), block_size):
             yield piece, size
-            fitting = piece.num_rows * block_size // (_SIPS_PER_BLOCK * size + 1)
-            count = max(1, min(fitting, count * _GROWTH, _SIP_ROWS))
+            fitting = piece.num_rows * block_size // (_PIECES_PER_BLOCK * size + 1)
+            count = max(1, min(fitting, count * _GROWTH, _PIECE_ROWS))
 
 
 def _halved(rows: pa.Table, limit: int) -> Iterator[tuple[pa.Table, int]]:
@@ -55,12 +76,14 @@ def _halved(rows: pa.Table, limit: int) -> Iterator[tuple[pa.Table, int]]:
         yield from _halved(rows.slice(rows.num_rows // 2), limit)
 
 
-def _expanded(table: pa.Table) -> pa.Table:
-    """Spell out dictionaries and views, whose slices claim the size of all that they refer to."""
-    for at, kind in enumerate(table.schema.types):
-        if _refers(kind):
-            table = table.set_column(at, table.field(at).name, table[at].cast(plain_type(kind)))
-    return table
+def _expanded(table: pa.Table, referring: list[int]) -> pa.Table:
+    """Write out dictionaries and views, whose slices have the size of all that they refer to."""
+    if not referring:
+        return table
+    columns = table.columns
+    for at in referring:
+        columns[at] = columns[at].cast(plain_type(columns[at].type))
+    return pa.Table.from_arrays(columns, table.schema.names)
 
 
 def _refers(kind: pa.DataType) -> bool:
@@ -69,6 +92,23 @@ def _refers(kind: pa.DataType) -> bool:
     return any(_refers(kind.field(at).type) for at in range(kind.num_fields))
 
 
-def _load(sips: list[pa.Table], columns: dict[str, str], first_row: int) -> Batch:
-    table = pa.concat_tables(sips).select(list(columns)).rename_columns(list(columns.values()))
-    return Batch(table.combine_chunks(), lambda row: f"row {first_row + row}")
+def _load(
+    file: InputFile,
+    columns: dict[str, str],
+    selection: Selection,
+    pieces: list[pa.Table],
+    size: int,
+    first_row: int,
+) -> Batch:
+    problems = []
+    if size <= LONG_DOCUMENT:
+        table = pa.concat_tables(pieces).combine_chunks()
+    else:
+        # A long row is a piece of its own, and ends its block.
+        table = pa.concat_tables(pieces)
+        if any(column.nbytes > DOCUMENT_LIMIT + 32 for column in pieces[-1].columns):
+            table = table.slice(0, table.num_rows - 1)
+            problems = [Problem(file.url, f"row {first_row + table.num_rows}", f"it {TOO_LONG}")]
+    table = pa.Table.from_arrays(select(table, columns), list(columns.values()))
+    table = selection.finish(table, file, partial(np.arange, first_row, first_row + table.num_rows))
+    return Batch(table, lambda row: f"row {first_row + row}", problems)

@@ -18,7 +18,6 @@ BAD_LINES = [
     ("jsonl", b'{"text": "a"} {"text": "b"}', "it is not JSON"),
     ("jsonl", b'{"text": "a", "other": nul}', "it is not JSON"),
     ("jsonl", b"[1]", "it holds a list"),
-    ("jsonl", b'{"body": "x"}', "there is no field 'text'.*'body'"),
     ("jsonl", b'{"text": 7}', "'text' is 7"),
     ("jsonl", b'{"text": "\\ud800"}', "'text' has half of a surrogate pair"),
     ("jsonl", b'{"text": "caf\xe9"}', "it is not valid UTF-8"),
@@ -77,11 +76,10 @@ def test_a_text_that_the_model_refuses(data, out):
         ("b.arrow", b"not arrow at all", "not arrow"),
         ("b.jsonl.gz", b'{"text": "not zipped"}', "not jsonl in gzip"),
         ("b.txt.xz", lzma.compress(b"text")[:20], "not text in xz"),
-        ("b.json", b'[{"text": "a"}, {"text": "b"}]', "one JSON array"),
-        ("b.json", b'[\n{"text": "a"},\n{"text": "b"}\n]', "one JSON array"),
+        ("b.json", b'["a", "b"]', "each row must hold one JSON object"),
         ("b.jsonl", b'{"body": "a"}', "no field 'text'"),
         ("b.csv", b"id,body\n1,a", "'id', 'body'"),
-        ("b.csv", b"Report,\nid,text\n1,a", "lines above the header"),
+        ("b.csv", b"0,a\n1,text\n2,b", "lines above the header"),
         ("b.csv", b"text,text\na,b", "two columns are named 'text'"),
         ("b.txt", "a\nb".encode("utf-16"), "UTF-16"),
     ],
@@ -126,7 +124,7 @@ def test_a_damaged_row_group_costs_only_its_part(data, out):
 
 
 def test_a_line_past_the_limit_is_refused(data, out, monkeypatch):
-    monkeypatch.setattr("streamtok.corpus.streams.DOCUMENT_LIMIT", 1000)
+    monkeypatch.setattr("streamtok.corpus.records.DOCUMENT_LIMIT", 1000)
     (data / "a.txt").write_text("short\n" + "x" * 5000)
     with pytest.raises(StreamtokError, match="line 2 is longer than 1 GiB"):
         encode(data, out, shard_size=100)
@@ -146,7 +144,8 @@ def test_a_broken_link_or_a_pipe_is_a_bad_file(data, out):
 
 def test_an_open_quote_names_every_line_that_it_takes_in(data, out):
     (data / "a.csv").write_text('id,text\n1,"open\n2,b\n3,say "x" now\n4,good\n')
-    (skipped,) = encode(data, out, on_error="skip").skipped_rows
+    skipped, *taken = encode(data, out, on_error="skip").skipped_rows
+    assert len(taken) == 2 and all("--quoting none" in problem for problem in (skipped, *taken))
     assert "line 2: " in skipped and "all lines up to 4:" in skipped
     assert stored_texts(out) == ["good"]
 

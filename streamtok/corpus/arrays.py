@@ -1,0 +1,50 @@
+"""Makes Arrow arrays without `pa.array`, which costs the time and memory to import pandas."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+
+def bytes_array(values: Sequence[bytes | None]) -> pa.Array:
+    present = [value or b"" for value in values]
+    starts = np.cumsum([0, *map(len, present)], dtype=np.int64)
+    valid = np.packbits(np.array([value is not None for value in values], bool), bitorder="little")
+    buffers = [pa.py_buffer(data) for data in (valid, starts, b"".join(present))]
+    return pa.Array.from_buffers(pa.large_binary(), len(values), buffers)
+
+
+def integer_array(values: NDArray[Any]) -> pa.Array:
+    data = pa.py_buffer(np.ascontiguousarray(values, np.int64))
+    return pa.Array.from_buffers(pa.int64(), len(values), [None, data])
+
+
+def one_value(data: NDArray[np.uint8], kind: pa.DataType) -> pa.Array:
+    """The bytes as one string, without a copy."""
+    return kernel_array((data, (np.array([0, len(data)], np.int32), None), None), kind)
+
+
+def kernel_array(column: Any, kind: pa.DataType) -> pa.Array:
+    """Wrap a column of the kernel, where numbers and booleans are still strings."""
+    data, strings, lists = column
+    item = kind.value_type if lists else kind
+    stored = item if item == pa.binary() else pa.string()
+    buffers = [*_buffers(*strings), pa.py_buffer(data)]
+    values = pa.Array.from_buffers(stored, len(strings[0]) - 1, buffers)
+    if item != stored:
+        values = values.cast(item)
+    if not lists:
+        return values
+    return pa.Array.from_buffers(kind, len(lists[0]) - 1, _buffers(*lists), children=[values])
+
+
+def _buffers(ends: NDArray[np.int32], nulls: NDArray[np.uint32] | None) -> list[pa.Buffer | None]:
+    if nulls is None:
+        return [None, pa.py_buffer(ends)]
+    valid = np.ones(len(ends) - 1, bool)
+    valid[nulls] = False
+    return [pa.py_buffer(np.packbits(valid, bitorder="little")), pa.py_buffer(ends)]

@@ -1,0 +1,158 @@
+"""Finds a CSV file's header and separator."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import re
+from collections.abc import Iterator
+from itertools import count, islice, takewhile
+from typing import NamedTuple
+
+from .columns import Selection
+from .csv_rows import Dialect, Record, quote_fault, read_records
+from .interface import LONG_DOCUMENT, BadFileError, InputFile
+from .names import find_name, listed
+from .streams import Stream, read_head
+
+_SEPARATORS = ",\t;|"
+_LINE_END = re.compile(rb"\r\n|\n|\r(?!\Z)")
+_TITLE_ROWS = 50
+
+
+class Header(NamedTuple):
+    names: list[str]
+    dialect: Dialect
+    lines: int  # those before the first row
+    rest: bytes  # what has been read after them
+
+
+class _Head:
+    """The first lines of a stream, which are read as they are asked for."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self._data = read_head(stream).removeprefix(codecs.BOM_UTF8)
+        self._starts = [0]
+
+    def line(self, number: int) -> str:
+        """Return nothing past the end of the stream, or past what a header can take."""
+        while len(self._starts) <= number + 1:
+            if end := _LINE_END.search(self._data, self._starts[-1]):
+                self._starts.append(end.end())
+            elif len(self._data) < LONG_DOCUMENT and (more := self._stream.read(len(self._data))):
+                self._data += more
+            else:
+                self._starts.append(len(self._data))
+        line = self._data[self._starts[number] : self._starts[number + 1]]
+        return line.decode(errors="surrogateescape")
+
+    def lines(self, first: int) -> Iterator[str]:
+        return takewhile(bool, map(self.line, count(first)))
+
+    def records(self, first: int, dialect: Dialect) -> Iterator[Record]:
+        return read_records(self.lines(first), dialect, first)
+
+    def header(self, names: list[str], dialect: Dialect, lines: int) -> Header:
+        self.line(max(0, lines - 1))
+        if self._starts[lines] >= LONG_DOCUMENT - len(codecs.BOM_UTF8):
+            raise BadFileError("its header does not end within 16 MiB: use --column-names")
+        return Header(names, dialect, lines, self._data[self._starts[lines] :])
+
+
+def read_header(stream: Stream, file: InputFile, selection: Selection) -> Header:
+    head = _Head(stream)
+    first = next((at for at, line in enumerate(head.lines(0)) if line.strip()), 0)
+    # A header of one column shows no separator, and then the file's name decides.
+    named = "\t" if re.search(r"\.tsv(\.\w+)?$", file.label, re.IGNORECASE) else ","
+    separators = sorted(_SEPARATORS, key=lambda separator: separator != named)
+    declared = re.fullmatch(r"sep=(.)\s*", head.line(first))  # as Excel writes
+    if declared:
+        separators, first = [declared[1]], first + 1
+    quoted, wanted = selection.read.quoting != "none", selection.sources[0]
+    if names := list(selection.read.column_names or ()):
+        return _given(head, first, [Dialect(each, quoted) for each in separators], names)
+
+    def dialect_of(line: str) -> Dialect:
+        if declared:
+            return Dialect(declared[1], quoted)
+        return _dialect(line, [Dialect(each, quoted) for each in separators], wanted)
+
+    dialect = dialect_of(head.line(first))
+    above: list[Record] = []
+    # What seems to be a title may be a row, and the search must not enter its quoted values.
+    for record in islice(head.records(first, dialect), _TITLE_ROWS):
+        header, own = record, dialect
+        if above:
+            own = dialect_of(head.line(record.line - 1))
+            header = next(head.records(record.line - 1, own), record)
+        names = _names(header)
+        if find_name(wanted, names) is not None and _is_title(above, header):
+            _check(header, own)
+            return head.header(names, own, header.last_line)
+        above.append(record)
+    if not any(map(_names, above)) and not any(record.fault for record in above):
+        return head.header(
+            list(selection.sources), dialect, above[-1].last_line if above else first
+        )
+    _check(above[0], dialect)
+    raise BadFileError(
+        f"its first line names no column {wanted!r}. Remove any lines above the header, give "
+        f"--column-names if it has none, or set column to one of these: {listed(_names(above[0]))}"
+    )
+
+
+def _dialect(line: str, dialects: list[Dialect], wanted: str) -> Dialect:
+    """Choose the separator under which the header names the text, and else has the most columns."""
+
+    def merit(dialect: Dialect) -> tuple[bool, int]:
+        names = next(csv.reader([line], **dialect.options()), [])
+        return find_name(wanted, names) is not None, len(names)
+
+    best = max(dialects, key=merit)
+    # A header such as `id, text` shows that the space belongs to the separator.
+    return best._replace(spaced=0 < line.count(best.separator) == line.count(f"{best.separator} "))
+
+
+def _given(head: _Head, first: int, dialects: list[Dialect], names: list[str]) -> Header:
+    """Choose the separator that gives the most of the first rows a value for each name."""
+
+    def merit(dialect: Dialect) -> int:
+        rows = islice(head.records(first, dialect), 5)
+        return sum(len(_names(row)) <= len(names) <= len(row.cells) for row in rows)
+
+    dialect = max(dialects, key=merit) if len(names) > 1 else dialects[0]
+    row = next(head.records(first, dialect), None)
+    # A row that repeats the names is a header after all.
+    if row and [*map(str.casefold, _names(row))] == [*map(str.casefold, names)]:
+        first = row.last_line
+    return head.header(names, dialect, first)
+
+
+def _names(header: Record) -> list[str]:
+    names = [name.strip() for name in header.cells]
+    while names and not names[-1]:  # a spreadsheet's unused columns
+        names.pop()
+    return names
+
+
+def _is_title(above: list[Record], header: Record) -> bool:
+    """Tell lines above a header from rows above one that happens to hold the column's name."""
+    if not above:
+        return True
+    names, widths = _names(header), [len(_names(record)) for record in above]
+    set_apart = header.line > above[-1].last_line + 1
+    comments = all(record.cells and record.cells[0].startswith("#") for record in above)
+    if len(names) == 1:
+        return comments or (set_apart and max(widths) <= 1)
+    return comments or min(widths) < len(names) or (set_apart and not any(map(str.isdigit, names)))
+
+
+def _check(header: Record, dialect: Dialect) -> None:
+    try:
+        "".join(header.cells).encode()
+    except UnicodeEncodeError:
+        raise BadFileError("its header is not valid UTF-8: save the file as UTF-8") from None
+    if header.fault:
+        cause = quote_fault(header.fault, header.line, header.last_line, dialect)
+        raise BadFileError(f"line {header.line}: {cause}")

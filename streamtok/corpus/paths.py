@@ -1,0 +1,82 @@
+"""Paths such as `page.body` into structs. A column with that very name wins."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+import pyarrow as pa
+
+from .names import NameIndex, find_name
+
+
+class ColumnIndex:
+    """Finds columns and members of structs, by the names that a user gives."""
+
+    def __init__(self, schema: pa.Schema) -> None:
+        self.types = dict(zip(schema.names, schema.types, strict=True))
+        self._names = NameIndex(self.types)
+
+    def find(self, name: str) -> str | None:
+        """Return the input's own name or path, which `types` then has."""
+        if (found := self._names.find(name)) is not None or "." not in name:
+            return found
+        first, *steps = name.split(".")
+        if (path := self._names.find(first)) is None:
+            return None
+        kind = self.types[path]
+        for step in steps:
+            members = _members(kind)
+            if (member := find_name(step, members)) is None:
+                return None
+            path, kind = f"{path}.{member}", members[member]
+        self.types[path] = kind
+        return path
+
+
+def _members(kind: pa.DataType) -> dict[str, pa.DataType]:
+    return {member.name: member.type for member in kind} if pa.types.is_struct(kind) else {}
+
+
+def leaves(columns: Iterable[pa.Field], above: str = "") -> Iterator[tuple[str, pa.DataType]]:
+    for column in columns:
+        if pa.types.is_struct(column.type):
+            yield from leaves(column.type, f"{above}{column.name}.")
+        else:
+            yield above + column.name, column.type
+
+
+def root_of(path: str, names: Collection[str]) -> str:
+    """The column that holds the path."""
+    return path if path in names else path.partition(".")[0]
+
+
+def roots(paths: Iterable[str], schema: pa.Schema) -> list[str]:
+    names = set(schema.names)
+    return list(dict.fromkeys(root_of(path, names) for path in paths))
+
+
+def without(kind: pa.DataType, paths: Sequence[Sequence[str]]) -> pa.DataType | None:
+    """Return the type less the members at these paths, or None if nothing is left of it."""
+    if not paths:
+        return kind
+    if not all(paths):
+        return None
+    members = [
+        (member.name, without(member.type, [path[1:] for path in paths if path[0] == member.name]))
+        for member in kind
+    ]
+    left = [(name, member) for name, member in members if member is not None]
+    return pa.struct(left) if left else None
+
+
+def select(table: pa.Table, paths: Iterable[str]) -> list[pa.ChunkedArray]:
+    columns = dict(zip(table.schema.names, table.columns, strict=True))
+    chosen = []
+    for path in paths:
+        first, *steps = [path] if path in columns else path.split(".")
+        column = columns[first]
+        for step in steps:
+            # Unlike `field`, this makes the members of a null struct null.
+            column = column.flatten()[column.type.get_all_field_indices(step)[-1]]
+        chosen.append(column)
+    return chosen
