@@ -8,6 +8,7 @@ from support.material import ROOT
 LAYERS = [
     "errors",
     "options",
+    "terminal",
     "storage",
     "stage",
     "kernel",

@@ -1,11 +1,15 @@
-"""The arguments of the commands that read a job's output."""
+"""The arguments that several commands have."""
 
 from typing import Annotated
 
 import typer
 
 OutputFolder = Annotated[str, typer.Argument(help="A job's output folder, as a path or URL.")]
-Workers = Annotated[
-    int | None, typer.Option(help="Worker processes. By default one for each core.")
+Inputs = Annotated[
+    list[str], typer.Argument(metavar="INPUT...", help="Files, folders, patterns or URLs.")
+]
+TokenizerName = Annotated[
+    str, typer.Option(metavar="T", help="A tokenizer's file or folder, or a Hub id.")
 ]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]

@@ -59,9 +59,9 @@ def _parameter(member: Field[Any], declaration: Declaration) -> inspect.Paramete
     kind: Any = int if declaration.parse is int else list[str] if declaration.repeats else str
     if declaration.metavar is None:
         kind, flag = bool, f"{flag}/--no-{flag[2:]}" if member.default else flag
-    info = typer.Option(
-        flag, metavar=declaration.metavar, help=declaration.help, show_default=False
-    )
+    low, high = declaration.bounds or (None, None)
+    shown: dict[str, Any] = {"metavar": declaration.metavar, "help": declaration.help}
+    info = typer.Option(flag, min=low, max=high, show_default=False, **shown)
     return inspect.Parameter(
         member.name,
         inspect.Parameter.KEYWORD_ONLY,

@@ -5,12 +5,16 @@ from __future__ import annotations
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .arguments import OutputFolder, Quiet, Workers
-from .display import ProgressBar, printable, say
+from ..reports.opening import OPTIONS
+from ..storage.atomic import replacing
+from ..terminal.progress import ProgressBar
+from ..terminal.text import printable, say
+from .arguments import AsJson, OutputFolder, Quiet
+from .flags import with_flags
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -21,15 +25,16 @@ _TOP_TOKENS = 10
 _BAR_WIDTH = 30
 
 
+@with_flags(*OPTIONS)
 def command(
     folder: OutputFolder,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    as_json: AsJson = False,
     html: Annotated[
         Path | None,
         typer.Option(metavar="FILE", dir_okay=False, help="Also write a page with plots."),
     ] = None,
-    workers: Workers = None,
     quiet: Quiet = False,
+    **options: Any,
 ) -> None:
     """Show the documents, tokens, lengths and vocabulary use of a job's output."""
     from ..reports.stats.measure import measure
@@ -37,7 +42,7 @@ def command(
 
     with ProgressBar(quiet) as bar:
         stats = measure(
-            folder, workers=workers, progress=lambda done: bar.update("Counting", done, "tokens")
+            folder, progress=lambda done: bar.update("Counting", done, "tokens"), **options
         )
     if as_json:
         print(json.dumps(asdict(stats), indent=2))
@@ -45,7 +50,8 @@ def command(
         _show(stats)
     if html:
         html.parent.mkdir(parents=True, exist_ok=True)
-        html.write_text(render_page(stats), "utf-8", errors="backslashreplace")
+        with replacing(html) as file:
+            file.write(render_page(stats).encode(errors="backslashreplace"))
         say(f"Wrote {html}")
 
 

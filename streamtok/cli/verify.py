@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import typer
 
-from .arguments import OutputFolder, Quiet, Workers
-from .display import ProgressBar, printable
+from ..reports.opening import OPTIONS
+from ..terminal.progress import ProgressBar
+from ..terminal.text import printable
+from .arguments import OutputFolder, Quiet
+from .flags import with_flags
 
 
+@with_flags(*OPTIONS)
 def command(
     folder: OutputFolder,
-    workers: Workers = None,
     quiet: Quiet = False,
+    **options: Any,
 ) -> None:
     """Check that a job's output is complete and matches its checksums. Exit with 1 if not."""
     from ..options.sizes import counted, format_size
@@ -20,8 +26,8 @@ def command(
     with ProgressBar(quiet) as bar:
         verdict = verify(
             folder,
-            workers=workers,
             progress=lambda done: bar.update("Verifying", done, "checksums"),
+            **options,
         )
     if verdict.problems:
         for problem in verdict.problems:

@@ -5,22 +5,24 @@ from __future__ import annotations
 import os
 import pickle
 import signal
+import sys
 import threading
 import traceback
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from enum import Enum, auto
+from importlib import import_module
 from itertools import chain, islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
-from ..errors import InputError, JobError, StreamtokError
+from ..errors import JobError, StreamtokError
+from ..storage.access import Access
+from .interface import Result, Task, Work, run_in_worker, show_warnings
+from .threads import MOST_THREADS
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
-
-# Called once in each worker, with the tasks that this worker draws. So it can keep state from one
-# task to the next, and yield results at any time, also after the last task.
-Work = Callable[[Iterator[Task]], Iterable[Result]]
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_SIGNAL_SECONDS = 0.1
 
 
 class _Message(Enum):
@@ -30,66 +32,92 @@ class _Message(Enum):
     FINISHED = auto()
 
 
-def count_workers(workers: int | None) -> int:
-    """Return `workers`, or by default the number of cores that this process may use."""
-    if workers is None:
-        if hasattr(os, "sched_getaffinity"):
-            return len(os.sched_getaffinity(0))
-        return os.cpu_count() or 1
-    if isinstance(workers, bool) or not isinstance(workers, int) or workers < 1:
-        raise InputError(f"workers must be a positive whole number, not {workers!r}")
-    return workers
-
-
-class Pool(NamedTuple):
+@dataclass(frozen=True)
+class Pool:
     """The executor for one machine."""
 
     workers: int
+    access: Access = field(default_factory=Access)
+    most_threads: int = MOST_THREADS
 
-    def run(self, work: Work[Task, Result], tasks: Sequence[Task]) -> Generator[Result, None, None]:
-        return run_pool(work, tasks, self.workers)
+    def run(self, work: Work[Task, Result], tasks: Iterable[Task]) -> Generator[Result, None, None]:
+        """Draw the tasks as workers ask for them, and yield the workers' results as they come.
+
+        A worker's exception is raised here. However this ends, the workers are gone by then. Work
+        for one worker is done in this process.
+        """
+        rest = iter(tasks)
+        first = list(islice(rest, self.workers))
+        waiting = chain(first, rest)
+        if len(first) <= 1:
+            yield from work(waiting)
+            return
+
+        library, context = _start_method()
+        wait = import_module(f"{library}.connection").wait
+        processes: dict[Any, Any] = {}
+        try:
+            for _ in first:
+                ours, theirs = context.Pipe()
+                arguments = (work, theirs, self.access, library)
+                process = context.Process(target=_serve, args=arguments, daemon=True)
+                with _signals_deferred():
+                    process.start()
+                    processes[ours] = process
+                theirs.close()
+            yield from show_warnings(_dispatch(processes, waiting, wait))
+        finally:
+            for process in processes.values():
+                process.kill()
+            for pipe, process in processes.items():
+                process.join()
+                pipe.close()
 
 
-def run_pool(
-    work: Work[Task, Result], tasks: Iterable[Task], workers: int
-) -> Generator[Result, None, None]:
-    """Draw the tasks as workers ask for them, and yield the workers' results as they come.
+def _start_method() -> tuple[str, Any]:
+    """Fork only on Linux, since the system libraries of macOS do not survive it.
 
-    A worker's exception is raised here. However this ends, the workers are gone by then. Work for
-    one worker is done in this process.
+    `multiprocess` can send any function to a new process, and follows the user's choice of method.
+    A fork needs neither, and so saves importing it.
     """
-    rest = iter(tasks)
-    first = list(islice(rest, workers))
-    workers, waiting = len(first), chain(first, rest)
-    if workers <= 1:
-        yield from work(waiting)
-        return
+    if sys.platform == "linux" and "multiprocess" not in sys.modules:
+        return "multiprocessing", import_module("multiprocessing").get_context("fork")
+    method = None if sys.platform == "linux" else "spawn"
+    return "multiprocess", import_module("multiprocess").get_context(method)
 
-    import multiprocess
 
-    processes: dict[Any, Any] = {}
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Python drops an exception that a handler raises during a fork, and with it the signal."""
+    caught: list[int] = []
+    handlers = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in _STOP_SIGNALS:
+            if callable(signal.getsignal(number)):
+                handlers[number] = signal.signal(number, lambda number, _: caught.append(number))
+    # The worker inherits the mask, and so gets none before it has set its own handlers.
+    mask = _mask_signals("SIG_BLOCK", _STOP_SIGNALS)
     try:
-        for _ in range(workers):
-            ours, theirs = multiprocess.Pipe()
-            process = multiprocess.Process(target=_serve, args=(work, theirs), daemon=True)
-            process.start()
-            processes[ours] = process
-            theirs.close()
-        yield from _dispatch(processes, waiting)
+        yield
     finally:
-        for process in processes.values():
-            process.kill()
-        for pipe, process in processes.items():
-            process.join()
-            pipe.close()
+        _mask_signals("SIG_SETMASK", mask)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for each in caught:
+            signal.raise_signal(each)
 
 
-def _dispatch(processes: dict[Any, Any], waiting: Iterator[Any]) -> Iterator[Any]:
-    from multiprocess.connection import wait
+def _mask_signals(how: str, numbers: Iterable[int]) -> Iterable[int]:
+    return () if sys.platform == "win32" else signal.pthread_sigmask(getattr(signal, how), numbers)
 
+
+def _dispatch(
+    processes: dict[Any, Any], waiting: Iterator[Any], wait: Callable[..., Any]
+) -> Iterator[Any]:
     busy = list(processes)
     while busy:
-        for pipe in wait(busy):
+        # A signal that the system hands to another thread does not end a wait.
+        for pipe in wait(busy, _SIGNAL_SECONDS):
             try:
                 message, content = _receive(pipe)
             except (EOFError, OSError):
@@ -116,32 +144,36 @@ def _death_of(process: Any) -> JobError:
     )
 
 
-def _serve(work: Work[Any, Any], pipe: Any) -> None:
+def _serve(work: Work[Any, Any], pipe: Any, access: Access, library: str) -> None:
     # Ctrl-C reaches the whole process group, and the parent alone acts on it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    _mask_signals("SIG_UNBLOCK", _STOP_SIGNALS)
+    threading.Thread(target=_exit_with_parent, args=(library,), daemon=True).start()
+    sending = threading.Lock()  # the work may draw its tasks in another thread
+
+    def send(message: _Message, content: Any = None) -> None:
+        with sending:
+            _send(pipe, (message, content))
+
+    def draw_tasks() -> Iterator[Any]:
+        while True:
+            send(_Message.READY)
+            if not (drawn := _receive(pipe)):
+                return
+            yield from drawn
+
     try:
-        for result in work(_draw_tasks(pipe)):
-            _send(pipe, (_Message.RESULT, result))
-        _send(pipe, (_Message.FINISHED, None))
+        for result in run_in_worker(work, draw_tasks(), access):
+            send(_Message.RESULT, result)
+        send(_Message.FINISHED)
     except Exception as error:
         with suppress(OSError):  # the parent is gone
-            _send(pipe, (_Message.FAILED, _portable(error)))
+            send(_Message.FAILED, _portable(error))
 
 
-def _draw_tasks(pipe: Any) -> Iterator[Any]:
-    while True:
-        _send(pipe, (_Message.READY, None))
-        if not (drawn := _receive(pipe)):
-            return
-        yield from drawn
-
-
-def _exit_with_parent() -> None:
-    import multiprocess
-
-    multiprocess.parent_process().join()
+def _exit_with_parent(library: str) -> None:
+    import_module(library).parent_process().join()
     os._exit(1)
 
 
@@ -154,7 +186,7 @@ def _portable(error: Exception) -> Exception:
     return RuntimeError(f"a worker failed:\n{traceback.format_exc()}")
 
 
-# The pipes' own `send` and `recv` go through dill, whose pickler is written in Python.
+# The `send` and `recv` of `multiprocess` go through dill, whose pickler is written in Python.
 def _send(pipe: Any, content: Any) -> None:
     pipe.send_bytes(pickle.dumps(content, pickle.HIGHEST_PROTOCOL))
 

@@ -4,57 +4,57 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ..executors.pool import Pool, count_workers
-from ..options.sizes import parse_size
-from ..options.values import Names, as_names
-from ..shards import format_named
+from ..corpus.finding import FindOptions
+from ..corpus.options import CarryOptions, ReadOptions
+from ..errors import InputError
+from ..executors.options import ExecutorOptions
+from ..options.declaring import build, option, taking
+from ..storage.access import Access
 from ..storage.folder import Folder
 from .destination import Destination
-from .options import JobOptions, check_rank
-from .plan import plan_job
-from .report import Progress, Report
-from .run import Executor, Run
+from .exchanges.join import Join
+from .exchanges.shuffle import Shuffle
+from .inputs import find_inputs, named_inputs
+from .meter import Meter, Progress
+from .output import OutputOptions
+from .ranks import Rank
+from .report import Report
+from .run import Run
+from .spec import Job, JobSpec, Sources
+from .steps.encode import Encode
+from .steps.pack import Pack
+
+# In the order in which they run.
+STEPS = [
+    Encode,
+]
+EXCHANGES = [Shuffle, Join]
+AFTER = [Pack]
 
 
+@dataclass(frozen=True)
+class RunOptions(ExecutorOptions):
+    overwrite: bool = option(
+        False, "Remove the shards of an earlier job, and start over.", shapes_output=False
+    )
+
+
+_SOURCES = (FindOptions, ReadOptions, CarryOptions)
+OPTIONS = (*_SOURCES, *STEPS, OutputOptions, *AFTER, *EXCHANGES, RunOptions, Rank, Access)
+
+
+@taking(*OPTIONS)
 def encode_files(
     inputs: Any,
     output: str | os.PathLike[str],
     *,
     tokenizer: Any,
-    workers: int | None = None,
-    column: str = "text",
-    pair_column: str | None = None,
-    keep: Names = None,
-    drop: Names = None,
-    whole_files: bool = False,
-    on_error: str = "stop",
-    fields: Names = None,
-    offset_unit: str = "char",
-    add_special_tokens: bool = True,
-    bos: str | int | None = None,
-    eos: str | int | None = None,
-    truncation: bool | str | None = None,
-    padding: bool | str | None = None,
-    max_length: int | None = None,
-    stride: int = 0,
-    split_special_tokens: bool = False,
-    exact_offsets: bool = False,
-    format: str = "parquet",
-    compression: str | None = None,
-    shard_size: int | str | None = None,
-    pack: int | None = None,
-    pack_strategy: str = "concatenate",
-    shuffle: int | None = None,
-    join: bool = False,
-    overwrite: bool = False,
-    rank: int | None = None,
-    world_size: int | None = None,
-    ray: bool | str | None = None,
     progress: Callable[[Progress], None] | None = None,
+    **options: Any,
 ) -> Report:
     """Tokenize a corpus into shards in the folder `output`, or finish a job that was stopped.
 
@@ -62,59 +62,40 @@ def encode_files(
         print(report.rows, report.tokens)
 
     `inputs` is a file, folder, pattern or fsspec URL, a list of them, or a `datasets.Dataset`.
-    `tokenizer` and the options from `fields` to `exact_offsets` are those of `streamtok.encoder`,
-    but a job truncates and pads only when asked. All options are those of `streamtok encode`,
-    whose `--help` describes them. `progress` is called as the work advances.
+    `tokenizer` is what `streamtok.encoder` takes, but a job truncates and pads only when asked.
+    `progress` is called as the work advances. The options are the flags of `streamtok encode`.
 
-    Raises `StreamtokError` for whatever the user can mend. Finished shards stay in any case.
+    Raises `StreamtokError` for whatever the user can fix. Finished shards stay in any case.
     """
     started = time.perf_counter()
-    options = JobOptions(
-        column=column,
-        pair_column=pair_column,
-        keep=as_names(keep),
-        drop=as_names(drop),
-        whole_files=bool(whole_files),
-        format=format,
-        compression=compression,
-        shard_size=None if shard_size is None else parse_size(shard_size, "shard_size"),
-        pack=pack,
-        pack_strategy=pack_strategy,
-        shuffle=shuffle,
-        join=bool(join),
-    )
-    encoding = {
-        "fields": options.fields(fields),
-        "offset_unit": offset_unit,
-        "add_special_tokens": add_special_tokens,
-        "bos": bos,
-        "eos": eos,
-        "truncation": truncation,
-        "padding": padding,
-        "max_length": max_length,
-        "stride": stride,
-        "split_special_tokens": split_special_tokens,
-        "exact_offsets": exact_offsets,
-    }
-    rank, world_size = check_rank(rank, world_size, overwrite)
-    count_workers(workers)
-    folder = Folder.at(output)
-    plan = plan_job(inputs, folder, tokenizer, options, encoding, on_error)
-    with (
-        _executor(folder, workers, ray) as executor,
-        Destination(folder, rank, world_size) as destination,
-    ):
-        suffixes = format_named(format).suffixes
-        store = destination.begin(plan.manifest, plan.tokenizer, suffixes, overwrite)
-        return Run(plan, destination, store, started, progress).execute(executor, rank, world_size)
+    spec = spec_from_json(options, tokenizer)
+    run, rank = build(RunOptions, options), build(Rank, options)
+    if run.overwrite and not rank.alone:
+        raise InputError(
+            "with overwrite, each rank would remove the others' work: "
+            "delete the folder before starting them, or choose another"
+        )
+    if rank.shuffle_by_rank and options.get("shuffle") is None:
+        raise InputError("shuffle_by_rank needs shuffle, the seed")
+    inputs = named_inputs(inputs)
+    access = build(Access, options).knowing(*inputs if isinstance(inputs, list) else (), output)
+    with access.applied():
+        folder = Folder.at(output)
+        if folder.url.startswith("memory://"):
+            run = replace(run, workers=1)  # what another process wrote there would be lost
+        files = find_inputs(inputs, spec.sources.find, folder).files
+        job = Job(spec)
+        with run.executor(access) as executor, Destination(folder, rank) as destination:
+            meter = Meter(started, executor.workers, job.encoding.coverage, progress)
+            return Run(job, files, destination, rank, executor, meter).execute(run.overwrite)
 
 
-def _executor(
-    folder: Folder, workers: int | None, ray: bool | str | None
-) -> AbstractContextManager[Executor]:
-    if ray:
-        from ..executors.ray import connect
+def spec_from_json(options: Mapping[str, Any], tokenizer: Any) -> JobSpec:
+    """Undo `JobSpec.to_json`, whose result is the options of `encode_files`."""
 
-        return connect(ray, workers)
-    # What another process writes to its own memory would be lost.
-    return nullcontext(Pool(1 if folder.url.startswith("memory://") else count_workers(workers)))
+    def parts(kinds: Iterable[Any]) -> tuple[Any, ...]:
+        built = (build(kind, options) for kind in kinds)
+        return tuple(replace(p, tokenizer=tokenizer) if isinstance(p, Encode) else p for p in built)
+
+    output = build(OutputOptions, options)
+    return JobSpec(Sources(*parts(_SOURCES)), parts(STEPS), parts(EXCHANGES), parts(AFTER), output)

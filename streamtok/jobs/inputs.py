@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cache, partial
 from typing import Any
 
-from ..corpus import Inputs, find_files
+from ..corpus import Inputs, find_files, is_dataset
 from ..corpus.finding import FindOptions
 from ..errors import InputError
-from ..shards.manifest import SIDE, recorded_files
+from ..shards.manifest import SIDE
+from ..shards.records import recorded_files
 from ..storage.folder import Folder
 
 
@@ -39,3 +40,11 @@ def find_inputs(
 
 def _shards_in(folder: str, names: Collection[str]) -> Collection[str]:
     return recorded_files(Folder(folder)) if SIDE in names else ()
+
+
+def named_inputs(inputs: Any) -> Any:
+    """Return names as a list, which can be read twice. `find_inputs` judges anything else."""
+    if isinstance(inputs, str | os.PathLike):
+        return [inputs]
+    several = isinstance(inputs, Collection | Iterator) and not isinstance(inputs, dict)
+    return list(inputs) if several and not is_dataset(inputs) else inputs

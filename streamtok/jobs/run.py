@@ -1,146 +1,196 @@
-"""Carries out a plan: finds the work that is left, and hands it to an executor."""
+"""Carries out a job: settles its plan, finds the work that is left, and hands it to an executor."""
 
 from __future__ import annotations
 
-import time
-from collections import defaultdict
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
-from typing import Protocol
+from typing import Any
 
+from ..corpus.interface import InputFile
 from ..errors import JobError
-from ..executors.pool import Result, Task, Work
+from ..executors.interface import Executor, Work
 from ..shards.manifest import FINAL, Manifest, Shard
-from ..shards.store import Store
+from ..shards.records import read_manifest
+from . import corrections
 from .destination import Destination
-from .plan import Plan
-from .report import Progress, Report, make_report
-from .second_phase import SecondPhaseWork, remove_damaged, rounds
-from .shards import EncodeTask, EncodeWork
-from .units import Finished, Reader, plan_units
+from .exchanges.runs import CHECKSUMS
+from .exchanges.work import ExchangeWork, Task, remove_damaged, rounds
+from .meter import Meter
+from .parts import Reader
+from .plan import Plan, make_plan, plan_key
+from .ranks import Heartbeat, Rank, all_encoded
+from .report import Report, make_report
+from .spec import Job
+from .units import Unit, finished_parts, schedule, unfinished
+from .worker import UnitWork
 
-
-class Executor(Protocol):
-    @property
-    def workers(self) -> int: ...
-
-    def run(
-        self, work: Work[Task, Result], tasks: Sequence[Task]
-    ) -> Generator[Result, None, None]: ...
+# With more units than this, a rank reads the others' records only once all have done their share.
+_FEW_UNITS = 1000
 
 
 class Run:
     def __init__(
         self,
-        plan: Plan,
+        job: Job,
+        files: list[InputFile],
         destination: Destination,
-        store: Store,
-        started: float,
-        progress: Callable[[Progress], None] | None,
+        rank: Rank,
+        executor: Executor,
+        meter: Meter,
     ) -> None:
-        self._plan = plan
-        self._manifest = plan.manifest
+        self._job = job
+        self._files = files
         self._destination = destination
-        self._store = store
-        self._started = started
-        self._progress = progress
-        self._written: set[str] = set()
-        self._documents = self._text_bytes = 0
+        self._rank = rank
+        self._executor = executor
+        self._meter = meter
+        self._key = plan_key(job, files)
+        self._written: set[tuple[str, str]] = set()
 
-    def execute(self, executor: Executor, rank: int, world_size: int) -> Report:
-        manifest, destination = self._manifest, self._destination
+    def execute(self, overwrite: bool) -> Report:
+        destination, rank = self._destination, self._rank
+        # A run on its own refuses bad inputs before it makes the folder.
+        draft = self._draft(overwrite) if rank.alone else None
+        destination.enter()
+        with Heartbeat(destination.folder, destination.scratch, rank) as heartbeat:
+            if draft:
+                plan, manifest = self._begin(*draft, overwrite), draft[1]
+                heartbeat.owner = plan.owner
+                self._encode(plan, manifest, plan.units())
+                whole = True
+            else:
+                plan = destination.shared_plan(self._key, len(self._files), self._plan_for_all)
+                heartbeat.owner = plan.owner
+                manifest, whole = self._encode_share(plan)
+            if whole and manifest.unfinished() and not manifest.unfinished_inputs():
+                manifest = self._exchange(plan, manifest)
+            complete = whole and not manifest.unfinished()
+            if complete:
+                destination.end(plan, manifest)
+            elif rank.shuffle_by_rank:
+                heartbeat.outcome = "waiting"
+        warning = self._job.encoding.coverage.warning(manifest.counts())
+        url, meter = destination.folder.url, self._meter
+        return make_report(url, manifest, complete, self._written, warning, meter)
+
+    def _draft(self, overwrite: bool) -> tuple[Plan, Manifest]:
+        folder = self._destination.folder
+        with self._destination.errors():
+            plan = None if overwrite else Plan.stored(folder, self._key)
+            stored = plan and read_manifest(folder)
+        if plan and stored and stored.head() == plan.head:
+            tokenizer = self._job.encoding.tokenizer.facts
+            return plan, replace(stored, tokenizer=tokenizer, shards=[])
+        return make_plan(self._job, self._files, self._key)
+
+    def _plan_for_all(self) -> Plan:
+        return self._begin(*make_plan(self._job, self._files, self._key), overwrite=False)
+
+    def _begin(self, plan: Plan, manifest: Manifest, overwrite: bool) -> Plan:
+        def review(old: Manifest) -> None:
+            reader = self._reader(plan)
+            corrections.review(old, manifest, self._job, reader, plan.units, self._executor)
+
+        return self._destination.begin(plan, manifest, self._job, overwrite, review)
+
+    def _reader(self, plan: Plan) -> Reader:
+        types = dict(zip(plan.carried.names, plan.carried.types, strict=True))
+        return Reader(replace(self._job.selection, types=types), self._files[0].dataset)
+
+    def _encode_share(self, plan: Plan) -> tuple[Manifest, bool]:
+        """Return what this rank knows afterwards, and whether that is the whole job."""
+        destination, units = self._destination, plan.units(*self._rank.share)
+
+        def sees_whole() -> bool:
+            with destination.errors():
+                return len(plan.lines) <= _FEW_UNITS or all_encoded(destination.folder)
+
+        destination.store(plan).check_owner()
+        manifest = destination.whole_job() if sees_whole() else destination.share(plan, units)
+        self._encode(plan, manifest, units)
+        return (destination.whole_job(), True) if sees_whole() else (manifest, False)
+
+    def _encode(self, plan: Plan, manifest: Manifest, units: Sequence[Unit]) -> None:
+        job, executor = self._job, self._executor
         if manifest.unfinished():
-            self._encode(executor, rank, world_size)
-            destination.refresh(manifest)
-        # Of several ranks, the one that finds the first phase complete goes on to the second.
-        if manifest.unfinished() and not manifest.unfinished_inputs():
-            elected = destination.elect_finisher()
-            destination.refresh(manifest)
-            if elected and manifest.unfinished():
-                self._mix(executor)
-        destination.end(manifest)
-        url = destination.folder.url
-        return make_report(url, manifest, self._written, self._text_bytes, self._seconds())
+            engine = job.encoding.tokenizer.tokenizer._engine()
+            threads = engine.name == "kernel"
+            most = executor.most_threads if threads else executor.workers
+            left = unfinished(units, finished_parts(manifest.shards))
+            tasks = schedule(left, executor.workers, most, threads)
+            work = UnitWork(
+                self._reader(plan),
+                job.unit_steps(plan.carried),
+                job.exchanges[0] if job.exchanges else None,
+                job.output(plan.carried, manifest.tokenizer),
+                self._destination.store(plan),
+                manifest.identity,
+            )
+            size = sum(unit.size for unit in tasks)
+            engine.expect(size // executor.workers)
+            self._meter.begin("Encoding", size)
+            self._run(work, tasks, manifest)
+            self._meter.end()
+        if job.exchanges or not self._rank.alone:
+            with self._destination.errors():
+                self._rank.mark_encoded(self._destination.folder)
 
-    def _encode(self, executor: Executor, rank: int, world_size: int) -> None:
-        plan, manifest = self._plan, self._manifest
-        finished = _finished_parts(manifest)
-        units = plan_units(
-            plan.corpus, executor.workers, finished=finished, rank=rank, world_size=world_size
-        )
-        names, bases = {input.url: input.name for input in manifest.inputs}, manifest.bases()
-        tasks = [EncodeTask(unit, name := names[unit.file.url], bases[name]) for unit in units]
-        work = EncodeWork(
-            Reader(plan.corpus),
-            plan.encoder,
-            plan.corpus.schema,
-            plan.output(),
-            self._store,
-            staged=manifest.two_phases,
-            shuffle=plan.options.shuffle,
-        )
-        done, total = 0, sum(unit.size for unit in units)
-        shards = []
-        self._tell("Encoding", 0 if total else 1)
-        with closing(executor.run(work, tasks)) as events:
-            for event in events:
-                if isinstance(event, Shard):
-                    shards.append(event)
-                else:
-                    done += event.size
-                    self._documents += event.documents
-                    self._text_bytes += event.text_bytes
-                    self._tell("Encoding", done / total)
-        self._record(shards)
+    def _exchange(self, plan: Plan, manifest: Manifest) -> Manifest:
+        """One rank does it all: the first to find every input staged. Or each does its share."""
+        destination, job = self._destination, self._job
+        by_rank = self._rank.shuffle_by_rank and not self._rank.alone
+        if not by_rank and not destination.elect_finisher():
+            return manifest
+        if not self._rank.alone and not (manifest := destination.whole_job()).unfinished():
+            return manifest
+        self._check_staged(manifest, by_rank)
+        output = job.output(plan.carried, manifest.tokenizer)
+        work = ExchangeWork(output, destination.store(plan), manifest.fingerprints()[FINAL])
+        rank, world_size = self._rank.share if by_rank else (0, 1)
+        for phase, tasks in rounds(job.exchanges, manifest, job.spec.output):
+            if own := _left(tasks[rank::world_size], manifest):
+                self._meter.begin(phase, len(own))
+                self._run(work, own, manifest)
+                if by_rank:
+                    manifest.add(destination.whole_job().shards)
+            if _left(tasks, manifest):
+                break
+        return manifest
 
-    def _mix(self, executor: Executor) -> None:
-        self._check_staged(executor)
-        work = SecondPhaseWork(self._plan.output(), self._store, self._manifest.bases()[FINAL])
-        for steps in filter(None, rounds(self._manifest)):
-            phase = "Shuffling" if steps[0].merge else "Joining"
-            shards: list[Shard] = []
-            self._tell(phase, 0)
-            with closing(executor.run(work, steps)) as results:
-                for shard in results:
-                    shards.append(shard)
-                    self._tell(phase, len(shards) / len(steps))
-            self._record(shards)
+    def _check_staged(self, manifest: Manifest, by_rank: bool) -> None:
+        """Damage to what other runs staged would reach the output under a valid checksum.
 
-    def _check_staged(self, executor: Executor) -> None:
-        """Damage to what other runs staged would reach the output under a valid checksum."""
+        Ranks that share a shuffle would each read all of it here. They rely on the checksums of its
+        blocks, which find damage but cannot remove it.
+        """
         folder = self._destination.folder
         files = [
             file
-            for shard in self._manifest.shards
-            if shard.source != FINAL and shard.record_name not in self._written
+            for shard in manifest.shards
+            if shard.source != FINAL and shard.key not in self._written
+            if not (by_rank and any(file.name.endswith(CHECKSUMS) for file in shard.files))
             for file in shard.files
         ]
-        if damaged := sorted(executor.run(partial(remove_damaged, folder), files)):
+        if damaged := sorted(self._executor.run(partial(remove_damaged, folder), files)):
             raise JobError(
                 f"{folder.url}/{damaged[0]} did not match its checksum, and was removed: "
                 "run the same command again, without any --rank, to make it anew"
             )
 
-    def _record(self, shards: list[Shard]) -> None:
-        self._manifest.add(shards)
-        self._written.update(shard.record_name for shard in shards)
+    def _run(self, work: Work[Any, Any], tasks: Sequence[Any], manifest: Manifest) -> None:
+        shards = []
+        with closing(self._executor.run(work, tasks)) as events:
+            for event in events:
+                if isinstance(event, Shard):
+                    shards.append(event)
+                else:
+                    self._meter.add(event)
+        manifest.add(shards)
+        self._written.update(shard.key for shard in shards)
 
-    def _tell(self, phase: str, fraction: float) -> None:
-        if self._progress:
-            now = Progress(phase, fraction, self._documents, self._text_bytes, self._seconds())
-            self._progress(now)
 
-    def _seconds(self) -> float:
-        return time.perf_counter() - self._started
-
-
-def _finished_parts(manifest: Manifest) -> dict[str, Finished]:
-    parts: dict[str, set[int]] = defaultdict(set)
-    for shard in manifest.shards:
-        parts[shard.source].add(shard.part)
-    lasts = {shard.source: shard.part for shard in manifest.shards if shard.last}
-    return {
-        input.url: Finished(frozenset(parts[input.name]), lasts.get(input.name))
-        for input in manifest.inputs
-    }
+def _left(tasks: Sequence[Task], manifest: Manifest) -> list[Task]:
+    finished = {shard.key for shard in manifest.shards}
+    return [task for task in tasks if task.key not in finished]

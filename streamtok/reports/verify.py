@@ -8,11 +8,14 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-from ..executors.pool import count_workers, run_pool
+from ..executors.pool import Pool
 from ..shards import FORMATS
-from ..shards.manifest import TOKENIZER, ShardFile, load_manifest
-from ..storage.folder import Folder, storage_errors
+from ..shards.manifest import TOKENIZER, ShardFile
+from ..shards.records import load_manifest
+from ..storage.folder import Folder
+from .opening import opened, reading
 
 _RERUN = "run the job's command again"
 _REDO = f"delete it and {_RERUN}"
@@ -33,12 +36,16 @@ class Verdict:
 def verify(
     output: str | os.PathLike[str],
     *,
-    workers: int | None = None,
     progress: Callable[[float], None] = lambda fraction: None,
+    **options: Any,
 ) -> Verdict:
     """Read every file of a job's output, and say all that is wrong with it."""
-    folder = Folder.at(output)
-    with storage_errors(f"read {folder.url}", "Mend that and try again"):
+    with opened(output, options) as (folder, pool):
+        return _verify(folder, pool, progress)
+
+
+def _verify(folder: Folder, pool: Pool, progress: Callable[[float], None]) -> Verdict:
+    with reading(folder):
         manifest = load_manifest(folder)
         sizes = folder.sizes()
         tokenizer = folder.read(TOKENIZER)
@@ -59,22 +66,27 @@ def verify(
             faults[name] = f"has {sizes[name]:,} bytes instead of {file.size:,}: {_REDO}"
 
     unread = [file for name, file in files.items() if name not in faults]
-    with closing(run_pool(partial(_check, folder), unread, count_workers(workers))) as results:
+    with closing(pool.run(partial(_check, folder), unread)) as results:
         for done, (name, fault) in enumerate(results, 1):
             if fault:
                 faults[name] = fault
             progress(done / len(unread))
 
+    coalesced = {input.coalesced for input in manifest.inputs}
+    damaged = {
+        cause if shard.source in coalesced else shard.source
+        for shard in manifest.shards
+        for cause in (shard.damage or "").splitlines()
+    }
     problems = [f"{left}: {_RERUN}" for left in manifest.unfinished()]
     return Verdict(
         problems + [f"{name} {fault}" for name, fault in sorted(faults.items())],
         files=len(files),
         bytes=sum(file.size for file in files.values()),
         rows=sum(shard.rows for shard in shards),
-        tokens=sum(shard.tokens for shard in shards),
+        tokens=manifest.tokens(),
         skipped_rows=sum(len(shard.skipped) for shard in manifest.shards),
-        skipped_inputs=sum(input.skipped is not None for input in manifest.inputs)
-        + len({shard.source for shard in manifest.shards if shard.damage}),
+        skipped_inputs=sum(input.skipped is not None for input in manifest.inputs) + len(damaged),
     )
 
 

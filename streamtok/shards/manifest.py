@@ -1,22 +1,19 @@
 """The record of a job: what it was asked for, and which shards it has finished.
 
 Each finished shard leaves a small record of its own, so that workers and ranks never write the same
-file. `manifest.json` gathers those records whenever a run starts or ends.
+file. `manifest.json` gathers those records.
 """
 
 from __future__ import annotations
 
 import hashlib
 import json
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from ..errors import InputError
-from ..storage.folder import Folder
-
-VERSION = 1
+VERSION = 2
 
 SIDE = ".streamtok"
 MANIFEST = f"{SIDE}/manifest.json"
@@ -24,46 +21,54 @@ TOKENIZER = f"{SIDE}/tokenizer.json"
 RECORDS = f"{SIDE}/shards"
 STAGED = f"{SIDE}/staged"
 
-# The `source` of shards that mix inputs. No input's name can begin with a colon.
+# The `source` of the shards that an exchange makes. No input's name can begin with a colon.
 MERGED = ":merged"
 FINAL = ":final"
 
 
-@dataclass(frozen=True)
-class Input:
-    name: str  # its shards are named after this
+class Input(NamedTuple):
+    name: str
     url: str
     size: int
-    stamp: str
+    version: str  # changes when the content does
     skipped: str | None = None  # why none of it could be read
+    coalesced: str | None = None  # the name of the first of the inputs that share its shard
+
+    @property
+    def source(self) -> str:
+        """What its shards are named after."""
+        return self.coalesced or self.name
 
 
-@dataclass(frozen=True)
-class ShardFile:
+class ShardFile(NamedTuple):
     name: str  # from the output folder
     size: int
     sha256: str
 
 
-@dataclass(frozen=True)
-class Shard:
+class Shard(NamedTuple):
     name: str
-    source: str  # an input's name, `MERGED` or `FINAL`
+    source: str  # that of an input, `MERGED` or `FINAL`
     part: int
     last: bool  # the source has no later part
-    basis: str  # changes with the settings and the source's content
+    fingerprint: str  # changes with the job's identity and the source's content
     files: tuple[ShardFile, ...]  # none, if there was no row to store
     rows: int
     tokens: int
     documents: int  # the rows that were read, without the skipped ones
-    text_bytes: int
-    null_rows: int
-    empty_rows: int
-    skipped: tuple[str, ...]  # the place and fault of each bad row
-    damage: str | None = None  # why the reading ended early
+    text_bytes: int = 0
+    null_rows: int = 0
+    empty_rows: int = 0
+    # The place and fault of each bad row, and on a line each, why the reading of an input ended
+    # early. Where inputs are coalesced, both begin with the input's URL.
+    skipped: tuple[str, ...] = ()
+    damage: str | None = None
+    counts: Mapping[str, int] = {}
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Shard:
+        if "basis" in record:  # its name in version 1
+            record["fingerprint"] = record.pop("basis")
         files = tuple(ShardFile(**file) for file in record["files"])
         for file in files:
             # These names are deleted on --overwrite, so they must not lead anywhere else.
@@ -73,64 +78,113 @@ class Shard:
         frozen: dict[str, Any] = {"files": files, "skipped": tuple(record["skipped"])}
         return cls(**record | frozen)
 
+    def to_json(self) -> dict[str, Any]:
+        files = [file._asdict() for file in self.files]
+        return self._asdict() | {"files": files, "counts": dict(sorted(self.counts.items()))}
+
     @property
-    def record_name(self) -> str:
-        return f"{RECORDS}/{digest(self.source, self.name)}.json"
+    def key(self) -> tuple[str, str]:
+        return self.source, self.name
 
 
 @dataclass
 class Manifest:
-    tokenizer: dict[str, Any]  # name, sha256 and id_limit
-    options: dict[str, Any]
+    semantics: int  # the version of the rules by which the ids were made
+    tokenizer: dict[str, Any]  # name, sha256 and id_limit; perhaps source and revision
+    options: dict[str, Any]  # those that shape the output and are not at their default
     schema: dict[str, str]  # the type of each column
-    inputs: list[Input]
+    identity: str  # a digest of the above, as the first run took it
+    inputs: list[Input] = field(default_factory=list)
     shards: list[Shard] = field(default_factory=list)
 
     @property
-    def settings(self) -> str:
-        """A digest of all that decides the output, besides the inputs."""
-        return digest(self.tokenizer, self.options, self.schema)
+    def format(self) -> str:
+        return str(self.options.get("format", "parquet"))
 
     @property
-    def two_phases(self) -> bool:
-        return self.options["shuffle"] is not None or bool(self.options["join"])
+    def has_exchange(self) -> bool:
+        return "shuffle" in self.options or "join" in self.options
 
-    def bases(self) -> dict[str, str]:
-        """The basis of the current shards of each source."""
-        settings = self.settings
-        readable = (input for input in self.inputs if input.skipped is None)
-        bases = {input.name: digest(settings, input.size, input.stamp) for input in readable}
-        return bases | dict.fromkeys((MERGED, FINAL), digest(bases))
+    def fingerprints(self) -> dict[str, str]:
+        """The fingerprint of the current shards of each source."""
+        members = defaultdict(list)
+        for input in self.inputs:
+            if input.skipped is None:
+                members[input.source].append(input)
+        prints = {name: fingerprint(self.identity, inputs) for name, inputs in members.items()}
+        return prints | dict.fromkeys((MERGED, FINAL), digest(prints))
+
+    def owner(self) -> str:
+        """Tells this job from any other, and from the same one with other inputs."""
+        return digest(self.identity, self.fingerprints())
+
+    def current(self, shards: Iterable[Shard]) -> list[Shard]:
+        """Those of `shards` that were made from the present inputs, with these options."""
+        prints = self.fingerprints()
+        return [shard for shard in shards if prints.get(shard.source) == shard.fingerprint]
+
+    def encoded(self) -> list[Shard]:
+        """The finished shards that were made straight from the inputs."""
+        return [shard for shard in self.shards if shard.source not in (MERGED, FINAL)]
 
     def outputs(self) -> list[Shard]:
         """The finished shards that are meant for the user, in order."""
-        return [shard for shard in self.shards if (shard.source == FINAL) == self.two_phases]
+        final = self.has_exchange
+        return [shard for shard in self.shards if (shard.source == FINAL) == final]
+
+    def counts(self) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for shard in self.encoded():
+            total.update(shard.counts)
+        return total
+
+    def tokens(self) -> int:
+        """The tokens that are stored or, in shards without ids, described."""
+        if "input_ids" not in self.schema:
+            return self.counts()["tokens"]
+        return sum(shard.tokens for shard in self.outputs())
 
     def unfinished_inputs(self) -> list[Input]:
         whole = complete_sources(self.shards)
-        return [input for input in self.inputs if input.skipped is None and input.name not in whole]
+        return [each for each in self.inputs if each.skipped is None and each.source not in whole]
 
     def unfinished(self) -> list[str]:
         """Say what is still to be done: nothing, if the output is complete."""
-        if self.two_phases and FINAL in complete_sources(self.shards):
+        if self.has_exchange and FINAL in complete_sources(self.shards):
             return []
         left = [f"{input.url} is not fully encoded" for input in self.unfinished_inputs()]
-        return left + ["the shuffle or join has not finished"] * self.two_phases
+        return left + ["the shuffle or join has not finished"] * self.has_exchange
 
     def add(self, shards: Iterable[Shard]) -> None:
-        by_name = {shard.record_name: shard for shard in (*self.shards, *shards)}
-        self.shards = sorted(by_name.values(), key=lambda s: (s.source, s.part, s.name))
+        by_key = {shard.key: shard for shard in (*self.shards, *shards)}
+        self.shards = sorted(by_key.values(), key=lambda s: (s.source, s.part, s.name))
+
+    def head(self) -> dict[str, Any]:
+        """All but the inputs and the shards."""
+        return {name: value for name, value in vars(self).items() if not isinstance(value, list)}
 
     def to_bytes(self) -> bytes:
-        return to_json({"version": VERSION, **asdict(self)})
+        """An input or a shard takes one line, which is several times quicker than indenting."""
+        head = {"version": VERSION} | self.head()
+        parts = [f"{json.dumps(name)}: {json.dumps(value)}" for name, value in head.items()]
+        lists = {
+            "inputs": map(Input._asdict, self.inputs),
+            "shards": map(Shard.to_json, self.shards),
+        }
+        for name, entries in lists.items():
+            parts.append(f'"{name}": [\n' + ",\n".join(map(json.dumps, entries)) + "\n]")
+        return ("{\n" + ",\n".join(parts) + "\n}\n").encode()
 
 
 def digest(*facts: Any) -> str:
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]
 
 
-def to_json(content: dict[str, Any]) -> bytes:
-    return json.dumps(content, indent=1).encode() + b"\n"
+def fingerprint(identity: str, inputs: Sequence[Input]) -> str:
+    """An input that has merely moved keeps it."""
+    if len(inputs) == 1:
+        return digest(identity, inputs[0].size, inputs[0].version)
+    return digest(identity, [(input.name, input.size, input.version) for input in inputs])
 
 
 def complete_sources(shards: Iterable[Shard]) -> set[str]:
@@ -142,59 +196,3 @@ def complete_sources(shards: Iterable[Shard]) -> set[str]:
         if shard.last:
             counts[shard.source] = shard.part + 1
     return {source for source, count in counts.items() if len(parts[source]) == count}
-
-
-def read_manifest(folder: Folder) -> Manifest | None:
-    """Return the folder's manifest with all records that it does not hold yet, current or not."""
-    if (data := folder.read(MANIFEST)) is None:
-        return None
-    try:
-        content = json.loads(data)
-        if (version := content.pop("version")) == VERSION:
-            content["inputs"] = [Input(**input) for input in content["inputs"]]
-            content["shards"] = [Shard.from_json(shard) for shard in content["shards"]]
-            manifest = Manifest(**content)
-            manifest.add(read_records(folder, {shard.record_name for shard in manifest.shards}))
-            return manifest
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        raise DamagedManifestError(
-            f"{folder.url}/{MANIFEST} is damaged ({error!r}): encode again with --overwrite"
-        ) from None
-    raise InputError(
-        f"{folder.url}/{MANIFEST} has version {version!r}, and this streamtok reads version "
-        f"{VERSION}: upgrade streamtok"
-    )
-
-
-class DamagedManifestError(InputError):
-    """The manifest is not what any version of streamtok writes."""
-
-
-def read_records(folder: Folder, known: set[str]) -> list[Shard]:
-    """Read the shards' own records, but for the `known`. A damaged one counts as not written."""
-    paths = [folder.path(name) for name in folder.sizes(RECORDS) if name not in known]
-    shards = []
-    for data in folder.fs.cat_ranges(paths, None, None) if paths else ():
-        if isinstance(data, FileNotFoundError):
-            continue
-        if isinstance(data, Exception):
-            raise data
-        try:
-            shards.append(Shard.from_json(json.loads(data)))
-        except (ValueError, TypeError, KeyError):
-            continue
-    return shards
-
-
-def recorded_files(folder: Folder) -> set[str]:
-    """The names of the files that jobs have written to a folder."""
-    return {file.name for shard in read_records(folder, set()) for file in shard.files}
-
-
-def load_manifest(folder: Folder) -> Manifest:
-    """Return the manifest of a job's output, with the shards that belong to its present inputs."""
-    if (manifest := read_manifest(folder)) is None:
-        raise InputError(f"{folder.url} has no {MANIFEST}: name a folder that a job has written")
-    bases = manifest.bases()
-    manifest.shards = [shard for shard in manifest.shards if bases.get(shard.source) == shard.basis]
-    return manifest

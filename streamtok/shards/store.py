@@ -2,50 +2,52 @@
 
 from __future__ import annotations
 
+import json
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import IO, Any, cast
 
 from ..errors import RESUME, JobError
 from ..storage.folder import Folder, NewFile, storage_errors
-from .manifest import SIDE, STAGED, Shard, ShardFile, to_json
+from .manifest import SIDE, STAGED, Shard, ShardFile
+from .records import record_name
 
-CLAIM = f"{SIDE}/claim"
+OWNER = f"{SIDE}/owner"
 
 
 @dataclass(frozen=True)
 class Store:
     """A run's right to write to a folder.
 
-    The folder's claim file names the job that it belongs to. A run checks it before each commit,
+    The folder's owner file names the job that it belongs to. A run checks it before each commit,
     which guards the folder where there are no locks, as on an object store.
     """
 
     folder: Folder
     scratch: str
-    claim: bytes
+    owner: str
 
     def write(self, name: str, data: bytes) -> None:
-        self.check_claim()
+        self.check_owner()
         self.folder.write(name, data, self.scratch)
 
-    def check_claim(self) -> None:
-        with storage_errors(f"read {self.folder.url}/{CLAIM}", RESUME):
-            claim = self.folder.read(CLAIM)
-        if claim is None:
+    def check_owner(self) -> None:
+        with storage_errors(f"read {self.folder.url}/{OWNER}", RESUME):
+            owner = self.folder.read(OWNER)
+        if owner is None:
             raise JobError(
-                f"{self.folder.url}/{CLAIM} is gone. Another run has cleared the folder, or this "
+                f"{self.folder.url}/{OWNER} is gone. Another run has cleared the folder, or this "
                 "worker's machine does not share it: write to storage that all machines see"
             )
-        if claim != self.claim:
+        if owner != self.owner.encode():
             raise JobError(
-                f"another run, with other inputs or options, has claimed {self.folder.url}: "
+                f"another run, with other inputs or options, has taken over {self.folder.url}: "
                 "choose another folder, or stop that run and use --overwrite"
             )
 
 
 class NewShard(ExitStack):
-    """The files of one shard, which are dropped unless `commit` is reached."""
+    """The files of one shard. Leaving `with` drops them, unless `commit` was reached."""
 
     def __init__(self, store: Store, name: str, staged: bool) -> None:
         super().__init__()
@@ -65,7 +67,7 @@ class NewShard(ExitStack):
             file.close()
         files = tuple(ShardFile(file.name, file.size, file.sha256) for file in self._files)
         shard = Shard(name=self.name, files=files, **facts)
-        self._store.write(shard.record_name, to_json(asdict(shard)))
+        self._store.write(record_name(shard.key), json.dumps(shard.to_json()).encode())
         for file in self._files:
             file.commit()
         return shard

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from ..terminal.progress import ProgressBar
+
 # Called with a stage's name, how much of it is done, and how much there is, if that is known.
 Progress = Callable[[str, int, int | None], None]
 
@@ -20,27 +22,15 @@ def json_lines(stage: str, done: int, total: int | None) -> None:
 
 
 @contextmanager
-def progress_bars(wanted: bool) -> Iterator[Progress]:
-    """Draw a bar for each stage, if standard error is a terminal."""
-    if not (wanted and sys.stderr and sys.stderr.isatty()):
+def progress_bars(wanted: bool, logs: bool = False) -> Iterator[Progress]:
+    """Draw a bar if standard error is a terminal. Elsewhere, with `logs`, write lines."""
+    if not (wanted and sys.stderr and (logs or sys.stderr.isatty())):
         yield silent
         return
-    from rich import progress
-    from rich.console import Console
-
-    tasks: dict[str, progress.TaskID] = {}
-    columns = (
-        progress.TextColumn("{task.description}"),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeElapsedColumn(),
-    )
-    # No thread redraws the bars, since workers may be forked while they show.
-    with progress.Progress(*columns, console=Console(stderr=True), auto_refresh=False) as bars:
+    with ProgressBar() as bar:
 
         def show(stage: str, done: int, total: int | None) -> None:
-            if stage not in tasks:
-                tasks[stage] = bars.add_task(stage, total=total)
-            bars.update(tasks[stage], completed=done, total=total, refresh=True)
+            detail = f"{done:,} of {total:,}" if total else f"{done:,}"
+            bar.update(stage, done / total if total else None, detail)
 
         yield show

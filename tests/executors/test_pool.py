@@ -5,7 +5,7 @@ import pytest
 from support.jobs import contents, encode, mixed_corpus, run
 
 from streamtok.errors import InputError
-from streamtok.executors.pool import run_pool
+from streamtok.executors.pool import Pool
 
 
 def add_up(tasks):
@@ -23,16 +23,16 @@ def fail_with(error):
 
 
 def test_each_worker_keeps_its_state_across_tasks():
-    sums = dict(run_pool(add_up, range(100), 3))
+    sums = dict(Pool(3).run(add_up, range(100)))
     assert (len(sums), sum(sums.values())) == (3, 4950)
     assert os.getpid() not in sums
 
 
 def test_a_users_error_arrives_as_it_is_and_a_fault_with_its_traceback():
     with pytest.raises(InputError, match=r"^bad row$"):
-        list(run_pool(fail_with(InputError("bad row")), range(9), 2))
+        list(Pool(2).run(fail_with(InputError("bad row")), range(9)))
     with pytest.raises(RuntimeError, match=r"(?s)in work.*KeyError: 'x'"):
-        list(run_pool(fail_with(KeyError("x")), range(9), 2))
+        list(Pool(2).run(fail_with(KeyError("x")), range(9)))
 
 
 def test_spawned_workers_write_the_same_bytes(data, out, tmp_path, tokenizer_file):

@@ -165,7 +165,7 @@ def test_a_shuffle_mixes_the_files_and_follows_its_seed(data, out, tmp_path):
 def test_a_shuffle_of_several_rounds_gives_the_same_bytes(data, out, tmp_path, monkeypatch):
     mixed_corpus(data, rows=100)
     encode(data, out, shuffle=3, shard_size="3kB", format="megatron")
-    monkeypatch.setattr("streamtok.jobs.shuffle.FAN_IN", 3)
+    monkeypatch.setattr("streamtok.jobs.exchanges.merges.FAN_IN", 3)
     encode(data, tmp_path / "rounds", shuffle=3, shard_size="3kB", format="megatron")
     assert contents(tmp_path / "rounds") == contents(out)
     assert ":merged" in {shard["source"] for shard in manifest_of(tmp_path / "rounds")["shards"]}

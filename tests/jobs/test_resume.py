@@ -24,7 +24,7 @@ from support.jobs import (
 from support.material import FIXTURES
 
 from streamtok import StreamtokError
-from streamtok.shards.manifest import load_manifest
+from streamtok.shards.records import load_manifest
 from streamtok.storage.folder import Folder
 
 TWO_PHASES = [{"shuffle": 1}, {"format": "megatron", "shuffle": 1, "join": True}]
@@ -57,7 +57,7 @@ def test_the_manifest_records_the_job(data, out, tokenizer_file):
     encode(data, out, tokenizer=tokenizer_file, eos=EOS)
     manifest = manifest_of(out)
     (input,), (shard,) = manifest["inputs"], manifest["shards"]
-    assert manifest["version"] == 1
+    assert manifest["version"] == 2
     assert (
         manifest["tokenizer"]["sha256"] == hashlib.sha256(tokenizer_file.read_bytes()).hexdigest()
     )
@@ -248,7 +248,7 @@ def test_a_damaged_or_newer_manifest_is_named(data, out):
     encode(data, out)
     path = out / ".streamtok" / "manifest.json"
     good = path.read_text()
-    path.write_text(good.replace('"version": 1', '"version": 2'))
+    path.write_text(good.replace('"version": 2', '"version": 3'))
     with pytest.raises(StreamtokError, match="upgrade streamtok"):
         encode(data, out, overwrite=True)
     for damaged in (good[:99], "[]", good.replace("a-00000.parquet", "../data/a.parquet")):

@@ -1,15 +1,14 @@
 import pickle
 
-import fsspec
 import numpy as np
 import pyarrow as pa
 import pytest
 from support.material import FIXTURES
 from support.shards import ID_LISTS, creating
 
-from streamtok.jobs import shuffle
-
-LOCAL = fsspec.filesystem("file")
+from streamtok.jobs.exchanges import merges as shuffle
+from streamtok.jobs.exchanges import runs
+from streamtok.storage.folder import Folder
 
 
 def documents(file, count):
@@ -22,7 +21,7 @@ def stage(folder, inputs, seed, batch_rows=50):
     folder.mkdir()
     for number, table in enumerate(inputs):
         with creating(folder / f"unit-{number}") as create:
-            writer = shuffle.RunWriter(create, seed=seed, name=f"unit-{number}")
+            writer = runs.RunWriter(create, seed=seed, name=f"unit-{number}")
             for start in range(0, table.num_rows, batch_rows):
                 writer.write(table.slice(start, batch_rows))
             assert writer.close().rows == table.num_rows
@@ -34,12 +33,12 @@ def shuffled(folder, inputs, seed=1, shards=4, batch_rows=50):
     rounds = shuffle.plan_merges(stage(folder, inputs, seed, batch_rows), shards=shards)
     for merge in (merge for merges in rounds[:-1] for merge in merges):
         with creating(folder / merge.name) as create:
-            writer = shuffle.RunWriter(create)
-            for table in merge.tables(LOCAL, str(folder)):
+            writer = runs.RunWriter(create)
+            for table in merge.tables(Folder.at(folder), "."):
                 writer.write(table)
             writer.close()
     finals = pickle.loads(pickle.dumps(rounds[-1]))
-    tables = [list(merge.tables(LOCAL, str(folder))) for merge in finals]
+    tables = [list(merge.tables(Folder.at(folder), ".")) for merge in finals]
     return [[row for table in shard for row in table.to_pylist()] for shard in tables], rounds
 
 
@@ -54,7 +53,8 @@ def shrink(monkeypatch):
     def shrink():
         sizes = {"RUN_BYTES": 4000, "WINDOW_BYTES": 3000, "BLOCK_BYTES": 300, "PART_BYTES": 20_000}
         for name, value in {**sizes, "FAN_IN": 5}.items():
-            monkeypatch.setattr(shuffle, name, value)
+            for module in (shuffle, runs):
+                monkeypatch.setattr(module, name, value, raising=False)
 
     return shrink
 
@@ -97,7 +97,7 @@ def test_the_order_for_a_seed_never_changes(tmp_path):
 
 def test_the_stored_sample_of_version_1_opens():
     [[merge]] = shuffle.plan_merges({"unit-0": 1, "unit-1": 1}, shards=1)
-    [table] = merge.tables(LOCAL, str(FIXTURES / "formats" / "staged-1"))
+    [table] = merge.tables(Folder.at(FIXTURES / "formats" / "staged-1"), ".")
     assert " ".join(table["name"].to_pylist()) == "1/2 1/0 0/1 0/0 0/3 0/2 1/1"
     assert table["input_ids"][0].as_py() == [1, 2, 0, 1]
 
@@ -112,7 +112,7 @@ def test_a_merge_holds_a_window_and_not_its_shard(tmp_path, shrink):
     shrink()
     sizes = stage(tmp_path / "a", [documents(0, 3000)], seed=1, batch_rows=600)
     [[merge]] = shuffle.plan_merges(sizes, shards=1)
-    tables = list(merge.tables(LOCAL, str(tmp_path / "a")))
+    tables = list(merge.tables(Folder.at(tmp_path / "a"), "."))
     assert sum(table.num_rows for table in tables) == 3000
     assert max(table.num_rows for table in tables) < 100
 
@@ -130,7 +130,7 @@ def test_a_lost_staged_file_is_an_error(tmp_path):
     (tmp_path / "a" / f"unit-0{shuffle.DATA}").unlink()
     [[merge]] = shuffle.plan_merges(sizes, shards=1)
     with pytest.raises(FileNotFoundError, match="unit-0"):
-        list(merge.tables(LOCAL, str(tmp_path / "a")))
+        list(merge.tables(Folder.at(tmp_path / "a"), "."))
 
 
 def test_no_merge_of_a_terabyte_reads_from_all_shards():

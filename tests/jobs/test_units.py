@@ -1,29 +1,44 @@
 """Work is spread over all workers, and read in pieces of bounded size."""
 
+import time
+
 import pyarrow as pa
 import pytest
-from support.jobs import documents, encode, stored_texts, write_jsonl, write_parquet
+from support.jobs import documents, encode, stored_texts, wait_until, write_jsonl, write_parquet
 
 from streamtok.corpus import Selection, scan_corpus
 from streamtok.corpus.interface import BLOCK_BYTES
 from streamtok.jobs.inputs import find_inputs
-from streamtok.jobs.units import Reader, plan_units
+from streamtok.jobs.parts import Piece, Reader
+from streamtok.jobs.units import divide, schedule
 
 TEXTS = documents(4000)
 LARGEST_LAST = [*TEXTS[:1000], *(f"{at} " * 4000 for at in range(10, 50))]
 
 
-def scan(path, part_size=None):
-    return scan_corpus(find_inputs(path).files, Selection(), part_size=part_size)
+def units_of(path, part_size=None, **selection):
+    corpus = scan_corpus(find_inputs(path).files, Selection(**selection), part_size=part_size)
+    names = {file.url: file.label for file, _ in corpus.sources}
+    return Reader(corpus.selection), divide(corpus.sources, names)
 
 
-def evenness(path, workers):
-    """The bytes that the least busy worker gets, against those of the busiest."""
-    corpus = scan(path, part_size=10_000)
+def tables_of(reader, unit):
+    return (piece.content.load().table for piece in reader.read(unit) if isinstance(piece, Piece))
+
+
+def only_units_tables(path, **selection):
+    reader, (unit,) = units_of(path, **selection)
+    return tables_of(reader, unit)
+
+
+def evenness(path, workers, threads):
+    """The bytes that the least busy core gets, against those of the busiest."""
+    reader, units = units_of(path, part_size=10_000)
     loads = [0] * workers
-    for unit in plan_units(corpus, workers):
-        batches = (batch for part in Reader(corpus).parts(unit) for batch in part.batches())
-        loads[loads.index(min(loads))] += sum(batch.table.nbytes for batch in batches)
+    for unit in schedule(units, workers, most=8, threads=threads):
+        size = sum(table.nbytes for table in tables_of(reader, unit))
+        for _ in range(unit.threads):
+            loads[loads.index(min(loads))] += size / unit.threads
     return min(loads) / max(loads)
 
 
@@ -47,23 +62,25 @@ def write_arrow(path, texts):
         ("stream.jsonl.gz", lambda path: write_jsonl(path, TEXTS)),
     ],
 )
-def test_one_file_keeps_four_workers_busy(name, write, data):
+@pytest.mark.parametrize("threads", [True, False])
+def test_one_file_keeps_four_workers_busy(name, write, threads, data):
     write(data / name)
-    assert evenness(data, workers=4) > 0.6
+    assert evenness(data, 4, threads) > 0.6
 
 
 @pytest.mark.parametrize(("files", "workers"), [(2, 2), (3, 2), (5, 4)])
-def test_the_last_of_several_streams_is_shared(files, workers, data):
+@pytest.mark.parametrize("threads", [True, False])
+def test_the_last_of_several_streams_is_shared(files, workers, threads, data):
     for number in range(files):
         write_jsonl(data / f"{number}.jsonl.gz", TEXTS[:2000])
-    assert evenness(data, workers) > 0.9
+    assert evenness(data, workers, threads) > 0.9
 
 
 def test_two_hundred_files_on_two_workers(data, out):
     for at, text in enumerate(TEXTS[:200]):
         (data / f"{at:03}.txt").write_text(text, encoding="utf-8")
-    assert len(plan_units(scan(data), 2)) == 200
-    assert encode(data, out, workers=2).shards == 200
+    with pytest.warns(UserWarning, match="200 inputs are under 1 MB.*--coalesce"):
+        assert encode(data, out, workers=2).shards == 200
     assert stored_texts(out) == TEXTS[:200]
 
 
@@ -71,50 +88,65 @@ def test_two_hundred_files_on_two_workers(data, out):
 def test_documents_of_five_megabytes_are_read_one_at_a_time(distinct, data):
     texts = [f"{at * distinct:04} " * 1_000_000 for at in range(16)]
     write_parquet(data / "a.parquet", texts, write_batch_size=1, compression="zstd")
-    corpus = scan(data)
-    (unit,) = plan_units(corpus, 1)
     before, rows = pa.total_allocated_bytes(), 0
-    for part in Reader(corpus).parts(unit):
-        for batch in part.batches():
-            rows += batch.table.num_rows
-            assert batch.table.nbytes < BLOCK_BYTES + 5_000_000
-            assert pa.total_allocated_bytes() - before < 45_000_000
+    for table in only_units_tables(data):
+        rows += table.num_rows
+        assert table.nbytes < BLOCK_BYTES + 5_000_000
+        assert pa.total_allocated_bytes() - before < 45_000_000
     assert rows == 16
 
 
 def test_large_documents_after_small_ones_are_not_encoded_all_at_once(data):
     texts = [*TEXTS[:100], *(f"{at:04} " * 1_000_000 for at in range(6)), "last"]
     write_parquet(data / "a.parquet", texts)
-    corpus = scan(data)
-    (unit,) = plan_units(corpus, 1)
-    tables = [batch.table for part in Reader(corpus).parts(unit) for batch in part.batches()]
+    tables = list(only_units_tables(data))
     assert max(table.nbytes for table in tables) < BLOCK_BYTES + 5_000_000
     assert pa.concat_tables(tables)["text"].to_pylist() == texts
 
 
-def test_reading_waits_for_a_slow_disk(data, out, monkeypatch):
-    """Nothing is read or encoded ahead of the writing, so nothing can pile up."""
-    from streamtok.columns.encode import ColumnEncoder
+def test_work_runs_ahead_of_a_slow_disk_but_not_far(data, out, monkeypatch):
+    from streamtok.jobs.steps.encode import Encoding
     from streamtok.shards import Writer
 
-    events = []
+    fed, leads = [], []
+    feed, write = Encoding.feed, Writer.write
 
-    def watch(owner, name):
-        original = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *args: events.append(name) or original(*args))
+    def write_slowly(writer, table):
+        if not leads:
+            wait_until(lambda: len(fed) > 1)
+            time.sleep(0.1)
+        leads.append(len(fed) - len(leads))
+        write(writer, table)
 
-    watch(ColumnEncoder, "encode")
-    watch(Writer, "write")
-    monkeypatch.setattr("streamtok.corpus.interface.BLOCK_BYTES", 5000)
-    write_parquet(data / "a.parquet", TEXTS[:1000])
+    monkeypatch.setattr(Encoding, "feed", lambda *args: fed.append(None) or feed(*args))
+    monkeypatch.setattr(Writer, "write", write_slowly)
+    for module in ("corpus.interface", "jobs.pipeline"):
+        monkeypatch.setattr(f"streamtok.{module}.BLOCK_BYTES", 5000)
+    write_parquet(data / "a.parquet", TEXTS[:2000])
     assert encode(data, out).shards == 1
-    assert events[-20:] == ["encode", "write"] * 10
+    assert len(leads) > 20
+    assert 1 < max(leads) <= 4
+
+
+def test_four_workers_decompress_a_stream_once(data, out, monkeypatch):
+    from streamtok.corpus import jsonl
+
+    readings = data.with_name("readings")
+    blocks = jsonl.blocks
+
+    def counted(*arguments):
+        with readings.open("a") as file:
+            file.write("once")
+        return blocks(*arguments)
+
+    monkeypatch.setattr(jsonl, "blocks", counted)
+    write_jsonl(data / "a.jsonl.gz", TEXTS)
+    assert encode(data, out, workers=4, shard_size="20kB").shards > 8
+    assert (readings.read_text(), stored_texts(out)) == ("once", TEXTS)
 
 
 def test_a_nested_dictionary_does_not_shrink_the_batches(data):
     tags = pa.ListArray.from_arrays(range(len(TEXTS) + 1), pa.array(TEXTS).dictionary_encode())
     write_parquet(data / "a.parquet", TEXTS, {"tags": tags})
-    corpus = scan_corpus(find_inputs(data).files, Selection(carry=True))
-    (unit,) = plan_units(corpus, 1)
-    (batch,) = (batch for part in Reader(corpus).parts(unit) for batch in part.batches())
-    assert batch.table["tags"].to_pylist() == [[text] for text in TEXTS]
+    (table,) = only_units_tables(data, carry=True)
+    assert table["tags"].to_pylist() == [[text] for text in TEXTS]

@@ -14,8 +14,7 @@ from support.training import built, made_up_texts
 import streamtok
 from streamtok.errors import InputError, JobError
 from streamtok.storage import locks as locking
-from streamtok.training.job import checkpoint as ledger
-from streamtok.training.job import stream
+from streamtok.training.job import checkpoint, stream
 
 TEXTS = made_up_texts(120)
 SIZE = 500
@@ -102,15 +101,15 @@ def test_a_later_run_counts_only_the_new_files(files, tmp_path, workers, expecte
 
 _KILLED = """
 import os, signal, sys, streamtok
-from streamtok.training.job import checkpoint as ledger, worker
+from streamtok.training.job import checkpoint, worker
 
-def add_and_die(self, *counts, add=ledger.Ledger.add):
+def add_and_die(self, *counts, add=checkpoint.Checkpoint.add):
     add(self, *counts)
     if len(self.tally.sources) >= 3:
         os.kill(os.getpid(), signal.SIGKILL)
 
 worker._WORK_PER_HANDOVER = 0
-ledger.Ledger.add = add_and_die
+checkpoint.Checkpoint.add = add_and_die
 streamtok.train(sys.argv[2:], 500, checkpoint=sys.argv[1], workers=2)
 """
 
@@ -128,7 +127,7 @@ def test_files_that_outlived_their_replacement_are_not_counted_twice(files, tmp_
     folder, reports = tmp_path / "counts", []
     train(files[:2], checkpoint=folder)
     shutil.copytree(folder, tmp_path / "old")
-    monkeypatch.setattr(ledger, "_MOST_FILES", 2)
+    monkeypatch.setattr(checkpoint, "_MOST_FILES", 2)
     train(files, checkpoint=folder)
     shutil.copytree(tmp_path / "old", folder, dirs_exist_ok=True)
     train(files, checkpoint=folder, on_report=reports.append)

@@ -6,14 +6,17 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
 from ...errors import InputError, JobError
-from ...executors.pool import count_workers, run_pool
-from ...models import Unigram
+from ...executors.pool import Pool
+from ...jobs import coverage
 from ...shards import WriteOptions, format_named
-from ...shards.manifest import FINAL, MERGED, TOKENIZER, Manifest, Shard, load_manifest
+from ...shards.manifest import TOKENIZER, Manifest, Shard
+from ...shards.records import load_manifest
 from ...storage.folder import Folder, storage_errors
 from ...tokenizer import Tokenizer
+from ..opening import opened, reading
 from .figures import VERSION, Lengths, Stats, describe_lengths, describe_vocabulary
 from .tally import Tally, cut_after
 
@@ -23,12 +26,16 @@ _CHECK = "`streamtok verify` names every damaged file, and how to make it again"
 def measure(
     output: str | os.PathLike[str],
     *,
-    workers: int | None = None,
     progress: Callable[[float], None] = lambda fraction: None,
+    **options: Any,
 ) -> Stats:
     """Describe the finished shards of a job, whether or not the job is complete."""
-    folder = Folder.at(output)
-    with storage_errors(f"read {folder.url}", "Mend that and try again"):
+    with opened(output, options) as (folder, pool):
+        return _measure(folder, pool, progress)
+
+
+def _measure(folder: Folder, pool: Pool, progress: Callable[[float], None]) -> Stats:
+    with reading(folder):
         manifest = load_manifest(folder)
         tokenizer_json = folder.read(TOKENIZER)
     if tokenizer_json is None:
@@ -39,18 +46,18 @@ def measure(
 
     shards = [shard for shard in manifest.outputs() if shard.files]
     id_limit = manifest.tokenizer["id_limit"]
-    work = _Counting(folder, manifest.options["format"], id_limit, manifest.options["eos"])
+    work = _Counting(folder, manifest.format, id_limit, manifest.options.get("eos"))
     tally = Tally(id_limit)
-    with closing(run_pool(work, shards, count_workers(workers))) as results:
+    with closing(pool.run(work, shards)) as results:
         for done, part in enumerate(results, 1):
             tally.merge(part)
             progress(done / len(shards))
 
     # Later phases see only rows that these shards have counted already.
-    encoded = [shard for shard in manifest.shards if shard.source not in (MERGED, FINAL)]
+    encoded = manifest.encoded()
     rows, tokens = sum(shard.rows for shard in shards), tally.tokens
     ids, counts = tally.used()
-    unknown_id = _unknown_id(tokenizer)
+    unknown_id = coverage.unknown_id(tokenizer)
     unknown_tokens = 0 if unknown_id is None else int(counts[ids == unknown_id].sum())
     return Stats(
         version=VERSION,
@@ -91,8 +98,8 @@ class _Counting:
             yield tally
 
     def _count(self, shard: Shard) -> Tally:
-        format, fs, stem = format_named(self.format), self.folder.fs, self.folder.path(shard.name)
-        pieces = format.read_ids(lambda suffix: fs.open(stem + suffix), WriteOptions(self.id_limit))
+        format, options = format_named(self.format), WriteOptions(self.id_limit)
+        pieces = format.read_ids(lambda suffix: self.folder.open(shard.name + suffix), options)
         if not format.has_rows and self.eos is not None:
             pieces = cut_after(self.eos, pieces)
         tally = Tally(self.id_limit)
@@ -102,17 +109,9 @@ class _Counting:
 
 
 def _lengths(tally: Tally, manifest: Manifest, rows: int) -> Lengths | None:
-    packed = manifest.options["pack"] is not None
+    packed = "pack" in manifest.options
     # End tokens mark the rows of a raw file only if each row has one, and no text held another.
-    has_rows = format_named(manifest.options["format"]).has_rows
+    has_rows = format_named(manifest.format).has_rows
     if not has_rows and (packed or tally.lengths.total() != rows):
         return None
     return describe_lengths(tally.lengths, "packed rows" if packed else "documents")
-
-
-def _unknown_id(tokenizer: Tokenizer) -> int | None:
-    model = tokenizer.model
-    if isinstance(model, Unigram):
-        return model.unk_id
-    token = getattr(model, "unk_token", None)
-    return None if token is None else model.token_to_id(token)

@@ -11,15 +11,15 @@ from typing import Protocol
 
 import numpy as np
 
-from ... import kernel, normalizers, pre_tokenizers
+from ... import kernel
+from ...engine.byte_level import byte_level_steps as byte_level_steps
 from ...engine.interface import Pipeline, Texts
 from ...engine.python import PythonEngine
 from ...engine.select import NOT_BUILT, warn_once
 from ...errors import InputError, RowError, UnsupportedError
 from ...models import BPE
-from ...stage import Json, Stage
+from ...stage import Json
 from ...text.byte_alphabet import BYTE_CHARS
-from ...text.stages import Chain
 from .counts import WordCounts
 from .runs import Run
 from .words import Words
@@ -59,6 +59,11 @@ class WordCounter:
         with self._lock:
             self._splitter = self._splitter or self._new_splitter()
             self._splitter.count(texts)
+
+    def releases_gil(self) -> bool:
+        with self._lock:
+            self._splitter = self._splitter or self._new_splitter()
+            return isinstance(self._splitter, _KernelSplitter)
 
     def add_run(self, run: Run) -> None:
         with self._lock:
@@ -145,18 +150,6 @@ def _decoded_rows(texts: Texts) -> list[str]:
                 cause = f"the text is not valid UTF-8 (at byte {error.start})"
                 raise RowError(row, f"{cause}; mend or remove this row") from None
     return rows
-
-
-def byte_level_steps(pipeline: Pipeline) -> list[bool]:
-    """Tell of each normalizer and then each pre-tokenizer whether it is ByteLevel."""
-
-    def of(stage: Stage | None) -> list[bool]:
-        if isinstance(stage, Chain):
-            return [found for step in stage for found in of(step)]
-        kinds = (normalizers.ByteLevel, pre_tokenizers.ByteLevel)
-        return [] if stage is None else [isinstance(stage, kinds)]
-
-    return of(pipeline.normalizer) + of(pipeline.pre_tokenizer)
 
 
 def splitting_rules(pipeline: Pipeline) -> Json:

@@ -12,25 +12,23 @@ from collections.abc import Container, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from ...corpus.columns import Selection
 from ...corpus.interface import InputFile
 from ...errors import InputError
 from ...jobs.units import Finished
 from ...stage.files import StrPath
 from ...storage.folder import storage_errors
 from ...storage.locks import lock
-from ..counting import file as checkpoint
+from ..counting import file as counts_file
 from ..counting.counter import differences
 from ..counting.runs import DamageError, Run
 from ..streaming import StreamingBpeTrainer
-from .tally import Tally
-from .worker import stamp_of
+from .tally import Tally, version_of
 
 _SUFFIX = ".counts"
 _MOST_FILES = 32
 
 
-class Ledger:
+class Checkpoint:
     def __init__(
         self, trainer: StreamingBpeTrainer, folder: StrPath | None, held: ExitStack
     ) -> None:
@@ -44,34 +42,30 @@ class Ledger:
                 raise InputError(f"the checkpoint must be a local folder, not {os.fspath(folder)}")
             self._load(Path(folder), held)
 
-    def finished(self, files: Sequence[InputFile], selection: Selection) -> dict[str, Finished]:
+    def finished(self, files: Sequence[InputFile], reading: str) -> dict[str, Finished]:
         """Return the counted parts of each file. Refuse one that has changed since."""
         finished = {}
         for file in files:
             if counted := self.tally.sources.get(file.url):
-                if counted.stamp != stamp_of(file, selection):
+                if counted.version != version_of(file, reading):
                     raise InputError(
-                        f"{file.url} has changed since the checkpoint counted it, or another "
-                        "column was read. Counts cannot be taken back: leave it out to keep the "
-                        f"old ones, or delete {self._folder} to count everything again"
+                        f"{file.url} has changed since the checkpoint counted it, or it was "
+                        "read with other options. Counts cannot be taken back: leave it out to "
+                        f"keep the old ones, or delete {self._folder} to count everything again"
                     )
                 finished[file.url] = Finished(frozenset(counted.parts), counted.last)
-        self._refuse_moved(
-            [file for file in files if file.url not in finished], finished, selection
-        )
+        self._refuse_moved([file for file in files if file.url not in finished], finished, reading)
         return finished
 
-    def _refuse_moved(
-        self, new: list[InputFile], named: Container[str], selection: Selection
-    ) -> None:
+    def _refuse_moved(self, new: list[InputFile], named: Container[str], reading: str) -> None:
         """A corpus that was moved, or is reached by another path, would count twice."""
         absent = {
-            (posixpath.basename(url), counted.stamp): url
+            (posixpath.basename(url), counted.version): url
             for url, counted in self.tally.sources.items()
             if url not in named
         }
         for file in new:
-            old = absent.get((posixpath.basename(file.url), stamp_of(file, selection)))
+            old = absent.get((posixpath.basename(file.url), version_of(file, reading)))
             if old and file.version:
                 raise InputError(
                     f"{file.url} has the name, size and time of {old}, which the checkpoint has "
@@ -103,7 +97,7 @@ class Ledger:
         parts = sum(len(counted.parts) for counted in tally.sources.values())
         path = folder / f"{parts:010}-{os.urandom(6).hex()}{_SUFFIX}"
         header = {"rules": self._trainer._rules(), "tally": tally.to_json()}
-        checkpoint.save_counts(path, header, run)
+        counts_file.save_counts(path, header, run)
         return path
 
     def _load(self, folder: Path, held: ExitStack) -> None:
@@ -115,8 +109,8 @@ class Ledger:
             for unfinished in folder.glob(f".{'[0-9a-f]' * 16}.partial"):
                 unfinished.unlink()
         for path in sorted(folder.glob(f"{'[0-9]' * 10}-*{_SUFFIX}"), reverse=True):
-            header, run = checkpoint.load_counts(path)
-            with checkpoint.checkpoint_errors(path):
+            header, run = counts_file.load_counts(path)
+            with counts_file.checkpoint_errors(path):
                 try:
                     different = differences(rules, header["rules"])
                     tally = Tally.from_json(header["tally"])

@@ -21,11 +21,14 @@ _ROW_BYTES = 8  # so that empty rows fill a piece too
 class Piece(NamedTuple):
     first_row: int
     texts: pa.Array
-    stamp: str  # the number of rows, and a digest of their text
+    version: str  # the number of rows, and a digest of their text
 
     @property
     def name(self) -> str:
         return _name(self.first_row)
+
+    def place(self, row: int) -> str:
+        return f"row {self.first_row + row}"
 
 
 def new_pieces(
@@ -39,13 +42,13 @@ def new_pieces(
     first_row = 0
     while True:
         known = (counted or {}).get(_name(first_row))
-        texts = rows.take(int(known.stamp.split()[0]) if known else None)
+        texts = rows.take(int(known.version.split()[0]) if known else None)
         if not len(texts):
             return
-        piece = Piece(first_row, texts, "" if counted is None else _stamp(texts))
+        piece = Piece(first_row, texts, "" if counted is None else _version(texts))
         if not known:
             yield piece
-        elif piece.stamp != known.stamp:
+        elif piece.version != known.version:
             raise InputError(
                 f"{piece.name} is not what the checkpoint counted: give the same rows in the same "
                 "order, with any new ones after them, or use another checkpoint folder"
@@ -57,7 +60,7 @@ def _name(first_row: int) -> str:
     return f"the stream from row {first_row}"
 
 
-def _stamp(array: pa.Array) -> str:
+def _version(array: pa.Array) -> str:
     texts = whole_texts(array)
     digest = hashlib.sha256(np.diff(texts.starts).astype("<i8").data)
     digest.update(texts.data[texts.starts[0] : texts.starts[-1]].data)

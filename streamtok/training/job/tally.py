@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from ...corpus.interface import InputFile
+from ...corpus.options import ReadOptions
 from ...engine.interface import Texts
+from ...options.declaring import changed
 from ...shards.manifest import digest
 from ...stage import Json
 
@@ -19,9 +22,20 @@ _BYTES_PER_ROW = 1000
 class Counted(NamedTuple):
     """The parts of one source that have been counted."""
 
-    stamp: str  # changes with the source's content
+    version: str  # changes with the source's content
     parts: list[int]
     last: int | None  # the number of its last part, once that is known
+
+
+def describe_reading(read: ReadOptions, input_format: str | None) -> str:
+    """Changes with the text that is read from a file. Options at their default add nothing."""
+    others = changed(replace(read, column="text", whole_files=False))
+    others |= {"input_format": input_format} if input_format else {}
+    return f"{read.column} {read.whole_files}{f' {digest(others)}' if others else ''}"
+
+
+def version_of(file: InputFile, reading: str) -> str:
+    return f"{file.size} {file.version} {reading}"
 
 
 @dataclass
@@ -56,9 +70,9 @@ class Tally:
 
     def add(self, other: Tally) -> None:
         for name, new in other.sources.items():
-            old = self.sources.get(name, Counted(new.stamp, [], None))
+            old = self.sources.get(name, Counted(new.version, [], None))
             last = old.last if new.last is None else new.last
-            self.sources[name] = Counted(old.stamp, old.parts + new.parts, last)
+            self.sources[name] = Counted(old.version, old.parts + new.parts, last)
         self.rows += other.rows
         self.text_bytes += other.text_bytes
         self.sample = dict(sorted((self.sample | other.sample).items())[:_SAMPLED_PARTS])

@@ -3,112 +3,108 @@
 from __future__ import annotations
 
 import sys
-import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...corpus import Problem, Selection, scan_corpus
-from ...corpus.interface import InputFile
+from ...corpus.finding import FindOptions
 from ...corpus.options import ReadOptions
 from ...engine.interface import Request
-from ...engine.select import warn_once
 from ...errors import RowError
-from ...executors.pool import count_workers, run_pool
-from ...jobs.inputs import find_inputs
-from ...jobs.units import Reader, Unit, plan_units
-from ...stage.files import StrPath
+from ...errors.warning import warn
+from ...executors.options import PoolOptions
+from ...executors.pool import Pool
+from ...jobs.inputs import find_inputs, named_inputs
+from ...jobs.parts import Reader
+from ...jobs.units import Unit, divide, schedule, unfinished
+from ...options.declaring import build, changed, taking
+from ...storage.access import Access
 from ...tokenizer import Tokenizer
-from ...tokenizer.added_token import AddedToken
-from ..counting.budget import DEFAULT_MEMORY
 from ..counting.runs import Run
 from ..counting.words import Words, texts_of
 from ..progress import Progress, progress_bars
 from ..start import Limits
 from ..streaming import StreamingBpeTrainer, TrainingReport
-from .checkpoint import Ledger
+from .checkpoint import Checkpoint
+from .options import TrainOptions
 from .source import classify
 from .stream import Piece, new_pieces
-from .tally import Tally
-from .worker import Advance, Counting, Slow
+from .tally import Tally, describe_reading
+from .worker import Advance, Counting
 
+OPTIONS = (TrainOptions, FindOptions, ReadOptions, PoolOptions, Access)
 COUNTING = "Count words (kB)"
 _LEAST_WORKER_MEMORY = 100_000_000  # with less, a worker's buffers alone would pass its share
 
 
+class _Counts(NamedTuple):
+    """What is left to count."""
+
+    work: Counting
+    tasks: Iterable[Unit | Piece]
+    size: int | None
+    skipped: list[Problem]
+
+
+@taking(*OPTIONS)
 def train(
     source: Any,
     vocab_size: int,
     *,
-    like: Any = None,
-    extend: Any = None,
-    special_tokens: Sequence[str | AddedToken] | None = None,
-    min_frequency: int = 0,
-    max_token_length: int | None = None,
-    limit_alphabet: int | None = None,
-    column: str = "text",
-    whole_files: bool = False,
-    on_error: str = "stop",
-    memory: int | str = DEFAULT_MEMORY,
-    workers: int | None = None,
-    checkpoint: StrPath | None = None,
     quiet: bool = False,
     on_progress: Progress | None = None,
     on_report: Callable[[TrainingReport], object] | None = None,
+    **options: Any,
 ) -> Tokenizer:
     """Train a tokenizer on files, a `Dataset`, a streaming dataset or an iterable of batches.
 
-    Files are named as for `encode_files`, whose `column`, `whole_files`, `on_error` and `workers`
-    apply. The other options are those of `StreamingBpeTrainer` and its `build`; `memory` is for
-    all workers together. With a `checkpoint` folder, nothing that an earlier run counted is
-    counted again.
+    Files are named as for `encode_files`. The options are the flags of `streamtok train`.
 
     Unless `quiet`, progress and the report go to standard error. `on_progress(stage, done, total)`
     takes the place of the bars, and `on_report` is given the report.
     """
+    own, read = build(TrainOptions, options), build(ReadOptions, options)
     trainer = StreamingBpeTrainer(
-        like=like, extend=extend, special_tokens=special_tokens, column=column, memory=memory
+        like=own.like,
+        extend=own.extend,
+        special_tokens=own.special_tokens,
+        column=read.column,
+        memory=own.memory,
     )
-    read = ReadOptions(column, whole_files, on_error)
-    limits = Limits(vocab_size, min_frequency, max_token_length, limit_alphabet)
+    limits = Limits(vocab_size, own.min_frequency, own.max_token_length, own.limit_alphabet)
     trainer._start.check(limits)
-    workers = min(count_workers(workers), max(1, trainer._memory // _LEAST_WORKER_MEMORY))
-    work = Counting(
-        trainer._counter.pipeline,
-        trainer._memory // workers,
-        reader=None,
-        checkpoints=checkpoint is not None,
-        skip=read.on_error == "skip",
-    )
-    source, is_stream = classify(source, column)
-    with ExitStack() as held:
-        ledger = Ledger(trainer, checkpoint, held)
-        tasks: Iterable[Unit | Piece]
-        skipped: list[Problem] = []
-        if is_stream:
-            counted = None if checkpoint is None else dict(ledger.tally.sources)
-            tasks, size = new_pieces(source, column, counted), None
-        else:
-            selection = Selection(read)
-            files = _files_of(source)
-            finished = ledger.finished(files, selection)
-            corpus = scan_corpus(files, selection)
-            tasks = units = plan_units(corpus, workers, finished=finished)
-            size = sum(unit.size for unit in units)
-            work = replace(work, reader=Reader(corpus))
-            skipped += corpus.bad_files
+    access = build(Access, options)
+    pool = build(PoolOptions, options).pool(access)
+    workers = min(pool.workers, max(1, trainer._memory // _LEAST_WORKER_MEMORY))
+    source, is_stream = classify(source, read.column)
+    if not is_stream and isinstance(source := named_inputs(source), list):
+        access = access.knowing(*source)
 
+    with ExitStack() as held:
+        held.enter_context(access.applied())
+        checkpoint = Checkpoint(trainer, own.checkpoint, held)
+        reader, keeps = Reader(Selection(read)), own.checkpoint is not None
+        work = Counting(trainer._counter.pipeline, trainer._memory // workers, reader, keeps)
+        uses_threads = trainer._counter.releases_gil()
+        if is_stream:
+            counted = dict(checkpoint.tally.sources) if keeps else None
+            left = _Counts(work, new_pieces(source, read.column, counted), None, [])
+        else:
+            find = build(FindOptions, options)
+            left = _plan(source, find, work, checkpoint, workers, uses_threads)
         bars = held.enter_context(progress_bars(not quiet and on_progress is None))
         progress = on_progress or bars
-        _count(work, tasks, size, workers, ledger, skipped, progress)
-        ledger.tidy()
+        _count(left, Pool(workers, access), checkpoint, progress)
+        checkpoint.tidy()
         tokenizer = trainer._build(limits, progress)
 
     if on_report or not quiet:
         assert trainer.report is not None
-        report = replace(trainer.report, bytes_per_token=_bytes_per_token(tokenizer, ledger.tally))
+        bytes_per_token = _bytes_per_token(tokenizer, checkpoint.tally)
+        report = replace(trainer.report, bytes_per_token=bytes_per_token)
         if not quiet:
             print(report, file=sys.stderr)
         if on_report:
@@ -116,29 +112,33 @@ def train(
     return tokenizer
 
 
-def _files_of(source: Any) -> list[InputFile]:
-    found = find_inputs(source)
-    if others := found.passed_over:
-        warnings.warn(
-            f"passed over {len(others):,} files of no kind that streamtok reads, such as "
-            f"{others[0]}",
-            stacklevel=3,
-        )
-    return found.files
-
-
-def _count(
+def _plan(
+    source: Any,
+    find: FindOptions,
     work: Counting,
-    tasks: Iterable[Unit | Piece],
-    size: int | None,
+    checkpoint: Checkpoint,
     workers: int,
-    ledger: Ledger,
-    skipped: list[Problem],
-    progress: Progress,
-) -> None:
+    uses_threads: bool,
+) -> _Counts:
+    """Divide files as an encoding job does. A file's URL is the name of its source."""
+    files = find_inputs(source, find).files
+    reading = describe_reading(work.reader.selection.read, changed(find).get("input_format"))
+    finished = checkpoint.finished(files, reading)
+    corpus = scan_corpus(files, work.reader.selection)
+    units = unfinished(divide(corpus.sources, {file.url: file.url for file in files}), finished)
+    units = schedule(units, workers, Pool(workers).most_threads, uses_threads)
+    # Each thread has a counter, and the workers may draw the units with the most threads at once.
+    counters = max(workers, sum(sorted(unit.threads for unit in units)[-workers:]))
+    reader = Reader(corpus.selection, files[0].dataset)
+    work = replace(work, memory=work.memory * workers // counters, reader=reader, reading=reading)
+    return _Counts(work, units, sum(unit.size for unit in units), corpus.bad_files)
+
+
+def _count(left: _Counts, pool: Pool, checkpoint: Checkpoint, progress: Progress) -> None:
+    work, tasks, size, skipped = left
     runs: defaultdict[int, Run] = defaultdict(Run)
     done, skips = 0, len(skipped)
-    with closing(run_pool(work, tasks, workers)) as results:
+    with closing(pool.run(work, tasks)) as results:
         progress(COUNTING, 0, size and size // 1000)
         for result in results:
             if isinstance(result, Advance):
@@ -146,16 +146,14 @@ def _count(
                 skips += len(result.problems)
                 skipped = skipped or result.problems
                 progress(COUNTING, done // 1000, size and max(size, done) // 1000)
-            elif isinstance(result, Slow):
-                warn_once(result.reason)
             elif isinstance(result.content, Words):
                 runs[result.worker].append(result.content)
             else:
                 runs[result.worker].finish()
-                ledger.add(result.content, runs.pop(result.worker))
+                checkpoint.add(result.content, runs.pop(result.worker))
     progress(COUNTING, done // 1000, done // 1000)
     if skips:
-        warnings.warn(f"left out {skips:,} rows or files, such as {skipped[0]}", stacklevel=3)
+        warn(f"left out {skips:,} rows or files, such as {skipped[0]}")
 
 
 def _bytes_per_token(tokenizer: Tokenizer, tally: Tally) -> float | None:

@@ -1,28 +1,18 @@
-"""Messages and progress, on standard error."""
+"""The progress display of every command and trainer."""
 
 from __future__ import annotations
 
-import re
 import sys
 import time
 from typing import TYPE_CHECKING
 
+from .text import printable, say
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-# Controls (but for the line feed), overrides of the writing direction, and lone surrogates.
-_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _REDRAW_SECONDS = 0.1
 _LOG_SECONDS = 10.0
-
-
-def printable(text: str) -> str:
-    """Escape what a terminal would act on, since file names and data appear in messages."""
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-
-
-def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
 
 
 class ProgressBar:

@@ -1,0 +1,50 @@
+"""`streamtok status`: what a job has done, and which ranks to submit again."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict
+from itertools import groupby
+from typing import Any
+
+from ..options.sizes import counted
+from ..reports.status import Status, status
+from ..storage.access import Access
+from ..terminal.text import printable
+from .arguments import AsJson, OutputFolder
+from .flags import with_flags
+
+
+@with_flags(Access)
+def command(folder: OutputFolder, as_json: AsJson = False, **options: Any) -> None:
+    """Show what a job has done, which ranks run or have failed, and which to submit again."""
+    found = status(folder, **options)
+    print(json.dumps(asdict(found), indent=2) if as_json else printable("\n".join(_lines(found))))
+
+
+def _lines(found: Status) -> Iterable[str]:
+    yield f"{found.folder}: {'complete' if found.complete else 'not complete'}"
+    skipped = f", {found.skipped_inputs:,} skipped" if found.skipped_inputs else ""
+    yield (
+        f"{found.encoded_inputs:,} of {counted(found.inputs, 'input')} encoded{skipped}: "
+        f"{counted(found.documents, 'document')}, {counted(found.tokens, 'token')}; "
+        f"{counted(found.shards, 'shard')} written"
+    )
+    ranks = defaultdict(list)
+    for rank in found.ranks:
+        ranks[rank.state, rank.error].append(rank.rank)
+    for (state, error), numbers in ranks.items():
+        who = f": ranks {_ranges(numbers)} of {found.world_size}" if found.world_size > 1 else ""
+        yield f"{state.capitalize()}{who}" + (f". {error}" if error else "")
+    if found.submit_again and found.world_size > 1:
+        yield f"Submit again: {_ranges(found.submit_again)}"
+    elif found.submit_again:
+        yield "Run the job's command again"
+
+
+def _ranges(numbers: list[int]) -> str:
+    """As Slurm's --array takes them."""
+    runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda at: at[1] - at[0]))
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)

@@ -1,0 +1,1 @@
+"""What a job does across all its shards, with one file for each exchange."""

@@ -1,0 +1,81 @@
+"""Carries out a job's exchanges: which tasks each round has, and what a worker does with one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ...errors import RESUME
+from ...shards.manifest import FINAL, MERGED, STAGED, Manifest, Shard, ShardFile
+from ...shards.store import NewShard, Store
+from ...storage.folder import Folder, storage_errors
+from ..output import Output, OutputOptions
+from ..timers import Timers
+from ..worker import Advance
+from .base import Exchange, Gather
+from .join import Joining
+
+
+class Task(NamedTuple):
+    gather: Gather
+    source: str
+    part: int
+    last: bool
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.source, self.gather.name
+
+
+def rounds(
+    exchanges: Sequence[Exchange], manifest: Manifest, output: OutputOptions
+) -> Iterator[tuple[str, list[Task]]]:
+    """Yield each round's phase and tasks. Its shards must be in `manifest` before the next."""
+    position = {input.name: at for at, input in enumerate(manifest.inputs)}
+    staged = sorted(manifest.encoded(), key=lambda shard: (position[shard.source], shard.part))
+    text_bytes = sum(shard.text_bytes for shard in staged)
+    for exchange in exchanges:
+        planned = exchange.rounds(staged, text_bytes, output)
+        if not planned and exchange is exchanges[-1]:
+            planned = [[Joining(())]]  # writes no file, and records that the job is complete
+        tasks = []
+        for gathers in planned:
+            source = FINAL if exchange is exchanges[-1] and gathers is planned[-1] else MERGED
+            count = len(gathers)
+            tasks = [Task(each, source, at, at + 1 == count) for at, each in enumerate(gathers)]
+            yield exchange.phase, tasks
+        made = {shard.key: shard for shard in manifest.shards}
+        staged = [made[task.key] for task in tasks]
+
+
+def remove_damaged(folder: Folder, files: Iterator[ShardFile]) -> Iterator[str]:
+    """Remove each staged file that has changed, so that the next run makes it anew, and name it."""
+    for file in files:
+        with storage_errors(f"read {folder.url}/{file.name}", RESUME):
+            if folder.checksum(file.name) != file.sha256:
+                folder.remove(file.name)
+                yield file.name
+
+
+@dataclass(frozen=True)
+class ExchangeWork:
+    output: Output
+    store: Store
+    fingerprint: str
+
+    def __call__(self, tasks: Iterator[Task]) -> Iterator[Advance | Shard]:
+        folder, timers = self.store.folder, Timers()
+        for gather, source, part, last in tasks:
+            with NewShard(self.store, gather.name, staged=source != FINAL) as shard:
+                with storage_errors(f"read the files in {folder.url}/{STAGED}", RESUME):
+                    written, documents = gather.write(folder, shard.open, self.output, timers)
+                yield shard.commit(
+                    source=source,
+                    part=part,
+                    last=last,
+                    fingerprint=self.fingerprint,
+                    documents=documents,
+                    **written._asdict(),
+                )
+            yield Advance(1, {}, timers.take())

@@ -1,0 +1,165 @@
+"""The ranks of a job, and the small records by which they know of each other."""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..errors import InputError, StreamtokError
+from ..options.declaring import option
+from ..options.values import check_number
+from ..shards.manifest import SIDE
+from ..storage.folder import Folder, storage_errors
+from .plan import Plan
+
+VERSION = 1
+RANKS = f"{SIDE}/ranks"
+HEARTBEAT_SECONDS = 60.0
+
+_ENCODED = ".encoded"
+_PLANNER = f"{RANKS}/planner"
+_POLL_SECONDS = 1.0
+# After this long a rank that makes the plan is taken for dead. It is slower with more inputs.
+_PLANNING_SECONDS, _SECONDS_AN_INPUT = 60.0, 0.02
+
+
+@dataclass(frozen=True)
+class Rank:
+    rank: int | None = option(
+        None, "Do share R of --world-size, from 0.", "R", parse=int, shapes_output=False
+    )
+    world_size: int | None = option(
+        None, "The number of runs that share the job.", "N", parse=int, shapes_output=False
+    )
+    shuffle_by_rank: bool = option(
+        False,
+        "Let each rank do only its share of a shuffle. Run them all again until it is complete.",
+        shapes_output=False,
+    )
+
+    def __post_init__(self) -> None:
+        if self.rank is None and self.world_size in (None, 1):
+            return
+        if self.rank is None or self.world_size is None:
+            raise InputError("rank and world_size go together: give both")
+        check_number("world_size", self.world_size, "a positive whole number", low=1)
+        check_number("rank", self.rank, f"from 0 to {self.world_size - 1}", high=self.world_size)
+
+    @property
+    def share(self) -> tuple[int, int]:
+        return self.rank or 0, self.world_size or 1
+
+    @property
+    def alone(self) -> bool:
+        return self.share[1] == 1
+
+    @property
+    def name(self) -> str:
+        return "rank-{}-of-{}".format(*self.share)
+
+    def mark_encoded(self, folder: Folder) -> None:
+        folder.create(f"{RANKS}/{self.name}{_ENCODED}", b"")
+
+    def outdated(self, folder: Folder) -> list[str]:
+        """The marks that mean nothing once the folder has passed to a job of other inputs."""
+        return [name for name in folder.sizes(RANKS) if name.endswith(_ENCODED)]
+
+
+def all_encoded(folder: Folder) -> bool:
+    """Tell, from one listing, whether all ranks of some world size have encoded their share."""
+    marks = (name.removesuffix(_ENCODED) for name in folder.sizes(RANKS) if name.endswith(_ENCODED))
+    sizes = Counter(name.rpartition("-")[2] for name in marks)
+    return any(size == str(count) for size, count in sizes.items())
+
+
+@contextmanager
+def planning_turn(folder: Folder, rank: Rank, key: str, inputs: int) -> Iterator[None]:
+    """Where there are no locks, wait until the plan is stored or it falls to this rank to make."""
+    deadline = time.monotonic() + _PLANNING_SECONDS + inputs * _SECONDS_AN_INPUT
+    while time.monotonic() < deadline:
+        folder.create(_PLANNER, rank.name.encode())
+        if folder.read(_PLANNER) == rank.name.encode():
+            break
+        time.sleep(_POLL_SECONDS)
+        if Plan.stored(folder, key):
+            yield
+            return
+    try:
+        yield
+    finally:
+        folder.remove(_PLANNER)
+
+
+class RankRecord(NamedTuple):
+    """What a rank last said of itself."""
+
+    version: int
+    rank: int
+    world_size: int
+    state: str  # "running", "done", "waiting", "stopped" or "failed"
+    error: str | None
+    host: str
+    pid: int
+    updated: float
+    owner: str | None  # that of the plan which it worked on
+
+
+def read_rank_records(folder: Folder) -> list[RankRecord]:
+    records = []
+    for data in folder.read_many([name for name in folder.sizes(RANKS) if name.endswith(".json")]):
+        with suppress(ValueError, TypeError):
+            records.append(RankRecord(**json.loads(data or b"")))
+    return records
+
+
+class Heartbeat:
+    """Keeps a rank's record current while `with` lasts, and leaves in it how that ended."""
+
+    def __init__(self, folder: Folder, scratch: str, rank: Rank) -> None:
+        self.outcome = "done"
+        self.owner: str | None = None
+        self._folder, self._scratch, self._rank = folder, scratch, rank
+        self._name = f"{RANKS}/{rank.name}.json"
+        self._ended = threading.Event()
+        self._thread = threading.Thread(target=copy_context().run, args=(self._beat,), daemon=True)
+
+    def __enter__(self) -> Heartbeat:
+        self._write("running")
+        self._thread.start()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._ended.set()
+        self._thread.join()
+        # What stopped the run may stop this too, and it is the error worth reporting.
+        with suppress(StreamtokError):
+            if isinstance(error, Exception):
+                self._write("failed", str(error) or type(error).__name__)
+            elif error is not None:
+                self._write("stopped")
+            elif self._rank.alone:
+                with storage_errors(f"remove {self._name}", ""):
+                    self._folder.remove(self._name)
+            else:
+                self._write(self.outcome)
+
+    def _beat(self) -> None:
+        while not self._ended.wait(HEARTBEAT_SECONDS):
+            with suppress(StreamtokError):
+                self._write("running")
+
+    def _write(self, state: str, error: str | None = None) -> None:
+        place = socket.gethostname(), os.getpid()
+        record = RankRecord(
+            VERSION, *self._rank.share, state, error, *place, time.time(), self.owner
+        )
+        self._folder.write(self._name, json.dumps(record._asdict()).encode(), self._scratch)

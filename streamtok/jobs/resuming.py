@@ -1,0 +1,113 @@
+"""Whether a folder's earlier job is this one, and which of its shards can stay."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from ..errors import InputError, StreamtokError
+from ..shards import format_named
+from ..shards.manifest import FINAL, TOKENIZER, Manifest, Shard, complete_sources
+from ..storage.folder import Folder
+from ..tokenizer import Tokenizer
+from .corrections import explain_refusal
+from .naming import JOINED, SHUFFLED, input_name_of
+from .spec import Job
+
+
+def finished(shards: Iterable[Shard], present: Mapping[str, int]) -> list[Shard]:
+    """The shards whose files are all there. `present` has the size of each file in the folder."""
+    shards = list(shards)
+    whole = [s for s in shards if all(present.get(file.name) == file.size for file in s.files)]
+    # Once the last exchange is over, its staged files are not missed.
+    return shards if FINAL in complete_sources(whole) else whole
+
+
+def refuse_foreign_files(
+    folder: Folder, new: Manifest, ours: list[Shard], present: Mapping[str, int]
+) -> None:
+    names = {SHUFFLED, JOINED} if new.has_exchange else {input.source for input in new.inputs}
+    suffixes = format_named(new.format).suffixes
+    for name in present.keys() - {file.name for shard in ours for file in shard.files}:
+        stems = (name.removesuffix(suffix) for suffix in suffixes if name.endswith(suffix))
+        if any(input_name_of(stem) in names for stem in stems) and folder.exists(name):
+            raise InputError(
+                f"{folder.url}/{name} has the name of a shard, but no job recorded it: "
+                "move it away, or choose another folder"
+            )
+
+
+def continue_job(folder: Folder, old: Manifest, new: Manifest, job: Job) -> None:
+    """Give `new` the identity of `old`, or refuse to mix two jobs."""
+    if _has_tokenizer(folder, old, job):
+        new.tokenizer = old.tokenizer
+    if differences := _differences(old, new, job.spec.defaults()):
+        raise InputError(
+            f"{folder.url} holds a job with {'; '.join(differences)}. "
+            f"{explain_refusal(old, new, job)}Choose another folder, or use --overwrite to remove "
+            "its shards and start over"
+        )
+    new.identity = old.identity
+
+
+def refuse_lost_inputs(folder: Folder, old: Manifest, new: Manifest, kept: list[Shard]) -> None:
+    """`kept` are the finished shards of `old`. An input that has merely moved is the same one."""
+    urls = {input.url for input in new.inputs}
+    same = {(input.name, input.size, input.version) for input in new.inputs}
+    stored = complete_sources(kept) & {shard.source for shard in kept if shard.files}
+    for input in old.inputs:
+        gone = input.url not in urls and (input.name, input.size, input.version) not in same
+        held = input.skipped is None and input.source in stored
+        if gone and held and (FINAL in stored or not old.has_exchange):
+            raise InputError(
+                f"{folder.url} holds the tokens of {input.url}, which is not among the "
+                "inputs now. Name it again, or delete its shards, or use --overwrite"
+            )
+
+
+def reassigned(old: Manifest, new: Manifest) -> set[str]:
+    """The sources with a name that has passed to another input, which may look the same."""
+    now = {input.url: input.name for input in new.inputs}
+    return {input.source for input in old.inputs if now.get(input.url, input.name) != input.name}
+
+
+def stored_tokenizer(folder: Folder, manifest: Manifest) -> bytes | None:
+    """Return the folder's copy of the tokenizer, unless it is lost or changed."""
+    stored = folder.read(TOKENIZER) or b""
+    return stored if hashlib.sha256(stored).hexdigest() == manifest.tokenizer["sha256"] else None
+
+
+def _has_tokenizer(folder: Folder, old: Manifest, job: Job) -> bool:
+    """Tell whether the earlier job had this tokenizer, under any name and in any layout."""
+    ours = job.encoding.tokenizer
+    if old.tokenizer["sha256"] == ours.facts["sha256"]:
+        return True
+    with suppress(StreamtokError):
+        if stored := stored_tokenizer(folder, old):
+            return Tokenizer.from_buffer(stored).to_str() == ours.tokenizer.to_str()
+    return False
+
+
+def _differences(old: Manifest, new: Manifest, defaults: Mapping[str, Any]) -> list[str]:
+    found = [
+        f"{name}={old.options.get(name, defaults.get(name))!r}, "
+        f"not {new.options.get(name, defaults.get(name))!r}"
+        for name in new.options | old.options
+        if old.options.get(name) != new.options.get(name)
+    ]
+    if old.tokenizer != new.tokenizer:
+        found.insert(0, f"another tokenizer ({old.tokenizer['name']})")
+    if not found and [*old.schema.items()] != [*new.schema.items()]:
+        found = [
+            f"{_column(old, name)}, where these inputs give {_column(new, name)}"
+            for name in old.schema | new.schema
+            if old.schema.get(name) != new.schema.get(name)
+        ] or [f"its columns in another order ({', '.join(old.schema)})"]
+    return found
+
+
+def _column(manifest: Manifest, name: str) -> str:
+    kind = manifest.schema.get(name)
+    return f"a column {name!r} of {kind}" if kind else f"no column {name!r}"

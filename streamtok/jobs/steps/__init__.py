@@ -1,0 +1,1 @@
+"""What a job does to its rows, with one file for each step."""

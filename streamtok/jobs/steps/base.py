@@ -1,0 +1,63 @@
+"""The contract of a step."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import pyarrow as pa
+
+from ...options.declaring import changed
+
+DROPPED = "dropped by "
+
+
+class Context(NamedTuple):
+    """What a step may need to know of the rest of its job."""
+
+    texts: tuple[str, ...]  # the column to encode, and perhaps its pair
+    ids_only: str | None  # what stores ids alone, if anything does
+
+
+class Step:
+    """Tables of rows in, tables of rows out. A step is a frozen dataclass of its options."""
+
+    name: ClassVar[str]  # in the summary
+    # Without state, several threads feed it at once, and in any order.
+    has_state: ClassVar[bool] = False
+    # The words for it in messages, if it keeps no column but the ids.
+    ids_only: ClassVar[str | None] = None
+
+    @property
+    def most_rows(self) -> int | None:
+        """How many rows to feed it at once, if it makes small rows large."""
+        return None
+
+    def prepare(self, context: Context) -> Sequence[Step]:
+        """Return the steps that do this one's work: none, while its options are the defaults."""
+        return [self] if changed(self) else []
+
+    def identity(self) -> dict[str, Any]:
+        """What a resumed job must repeat, as JSON."""
+        return changed(self)
+
+    def schema(self, schema: pa.Schema) -> pa.Schema:
+        """Return the columns that it makes of these, or raise `InputError`."""
+        return schema
+
+    def start(self) -> Step:
+        """Return the step to feed the rows of one shard. One with state returns a new one."""
+        return self
+
+    def feed(self, batch: pa.Table) -> Iterable[pa.Table]:
+        """A `RowError` names a bad row, which stops the job or is skipped."""
+        raise NotImplementedError
+
+    def flush(self) -> Iterable[pa.Table]:
+        """Return the rows that it has held back."""
+        return ()
+
+    def count(self, batch: pa.Table, results: Sequence[pa.Table]) -> Mapping[str, int]:
+        """What to add up in the manifest. No row goes missing uncounted."""
+        lost = 0 if self.has_state else batch.num_rows - sum(map(len, results))
+        return {DROPPED + self.name: lost} if lost > 0 else {}

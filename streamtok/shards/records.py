@@ -1,0 +1,101 @@
+"""Reads a folder's manifest, of any version, and the records of its shards."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from ..errors import InputError
+from ..storage.folder import Folder
+from .manifest import MANIFEST, RECORDS, VERSION, Input, Manifest, Shard, digest
+
+_MALFORMED = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
+# Version 1 stored every option. These were the defaults, where they were not null, false or [].
+_FIRST_DEFAULTS = {
+    "column": "text",
+    "format": "parquet",
+    "pack_strategy": "concatenate",
+    "fields": ["input_ids", "offset_mapping"],
+    "offset_unit": "char",
+    "add_special_tokens": True,
+    "stride": 0,
+}
+
+
+class DamagedManifestError(InputError):
+    """The manifest is not what any version of streamtok writes."""
+
+
+def record_name(key: tuple[str, str]) -> str:
+    return f"{RECORDS}/{digest(*key)}.json"
+
+
+def load_manifest(folder: Folder) -> Manifest:
+    """Return the manifest of a job's output, with the shards that belong to its present inputs."""
+    if (manifest := read_manifest(folder)) is None:
+        raise InputError(f"{folder.url} has no {MANIFEST}: name a folder that a job has written")
+    manifest.shards = manifest.current(manifest.shards)
+    return manifest
+
+
+def read_manifest(folder: Folder) -> Manifest | None:
+    """Return the folder's manifest with all records that it does not hold yet, current or not."""
+    if (data := folder.read(MANIFEST)) is None:
+        return None
+    try:
+        content = json.loads(data)
+        version = content.pop("version")
+        manifest = _parse(content, version) if version in range(1, VERSION + 1) else None
+    except _MALFORMED as error:
+        raise DamagedManifestError(
+            f"{folder.url}/{MANIFEST} is damaged ({error!r}): encode again with --overwrite"
+        ) from None
+    if manifest is None:
+        raise InputError(
+            f"{folder.url}/{MANIFEST} has version {version!r}, and this streamtok reads up to "
+            f"version {VERSION}: upgrade streamtok"
+        )
+    known = {record_name(shard.key) for shard in manifest.shards}
+    manifest.add(read_records(folder, folder.sizes(RECORDS).keys() - known))
+    return manifest
+
+
+def read_records(folder: Folder, names: Iterable[str] | None = None) -> list[Shard]:
+    """Read these records, or all. One that is missing or damaged counts as not written."""
+    shards = []
+    for data in folder.read_many(list(folder.sizes(RECORDS) if names is None else names)):
+        if data is not None:
+            with suppress(*_MALFORMED):
+                shards.append(Shard.from_json(json.loads(data)))
+    return shards
+
+
+def recorded_files(folder: Folder) -> set[str]:
+    """The names of the files that jobs have written to a folder."""
+    return {file.name for shard in read_records(folder) for file in shard.files}
+
+
+def _parse(content: dict[str, Any], version: int) -> Manifest:
+    if version == 1:
+        _upgrade(content)
+    content["inputs"] = [Input(**input) for input in content["inputs"]]
+    content["shards"] = [Shard.from_json(shard) for shard in content["shards"]]
+    return Manifest(**content)
+
+
+def _upgrade(content: dict[str, Any]) -> None:
+    def is_default(name: str, value: Any) -> bool:
+        if name in _FIRST_DEFAULTS:
+            return bool(value == _FIRST_DEFAULTS[name])
+        return value is None or value is False or value == []
+
+    options = content["options"]
+    content["identity"] = digest(content["tokenizer"], options, content["schema"])
+    content["options"] = {
+        name: value for name, value in options.items() if not is_default(name, value)
+    }
+    content["semantics"] = 1
+    for input in content["inputs"]:
+        input["version"] = input.pop("stamp")

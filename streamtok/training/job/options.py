@@ -1,0 +1,37 @@
+"""The options of `streamtok.train` that are its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...options.declaring import option
+from ...stage.fields import MAX_ID
+from ...stage.files import StrPath
+from ...tokenizer import AddedToken
+from ..counting.budget import DEFAULT_MEMORY
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    like: Any = option(None, "Keep this tokenizer's pipeline, with a new vocabulary.", "T")
+    extend: Any = option(None, "Keep this BPE tokenizer's ids, and add tokens.", "T")
+    special_tokens: Sequence[str | AddedToken] | None = option(
+        None, "Special tokens to add. Repeat the flag for each.", "TOKEN", parse=list, repeats=True
+    )
+    min_frequency: int = option(
+        0, "Merge no pair that is rarer.", "N", parse=int, bounds=(0, 2**63)
+    )
+    max_token_length: int | None = option(
+        None, "Keep tokens shorter than this.", "N", parse=int, bounds=(1, MAX_ID)
+    )
+    limit_alphabet: int | None = option(
+        None, "Keep only this many characters.", "N", parse=int, bounds=(0, MAX_ID)
+    )
+    memory: int | str = option(
+        DEFAULT_MEMORY, f"The budget of all workers together. Default: {DEFAULT_MEMORY}.", "SIZE"
+    )
+    checkpoint: StrPath | None = option(
+        None, "A folder that keeps the counts, so that no later run counts them again.", "DIR"
+    )
