@@ -1,4 +1,4 @@
-"""Runs tasks on Ray, which places them and repeats those of a lost node."""
+"""Runs tasks on Ray, which places them and repeats those of a lost node or of failing storage."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from typing import Any
 
 from ..errors import RESUME, InputError, JobError, StreamtokError
 from ..storage.access import Access
+from ..storage.failures import TransientError
 from .interface import Result, Task, Work, run_in_worker, show_warnings
 from .threads import MOST_THREADS
 
@@ -36,7 +37,7 @@ class RayExecutor:
 
     def _results(self, work: Work[Task, Any], tasks: Sequence[Task]) -> Generator[Any, None, None]:
         ray = self._ray
-        remote = ray.remote(max_retries=_RETRIES)(_run_task)
+        remote = ray.remote(max_retries=_RETRIES, retry_exceptions=[TransientError])(_run_task)
         shared = ray.put(work), ray.put(self._access)
         waiting = iter(tasks)
         running: list[Any] = []
@@ -52,7 +53,11 @@ class RayExecutor:
                     raise results
                 yield from results
         except ray.exceptions.RayError as error:
-            raise JobError(f"a Ray task failed: {error}\n{RESUME}") from error
+            if isinstance(cause := getattr(error, "cause", None), TransientError):
+                raise cause from None
+            raise JobError(
+                f"a Ray task failed: {self._access.redact(str(error))}\n{RESUME}"
+            ) from None
         finally:
             for task in running:
                 with suppress(Exception):  # the cluster may be what has failed
@@ -60,9 +65,11 @@ class RayExecutor:
 
 
 def _run_task(work: Work[Task, Result], access: Access, task: Task) -> list[Any] | StreamtokError:
-    """Return a user's error, which Ray would otherwise wrap in a traceback."""
+    """Return a user's error, which Ray would wrap in a traceback. Raise one that may pass."""
     try:
         return list(run_in_worker(work, iter([task]), access))
+    except TransientError:
+        raise
     except StreamtokError as error:
         return error
 

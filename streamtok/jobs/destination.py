@@ -8,15 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import islice
 
-from ..shards.manifest import (
-    MANIFEST,
-    RECORDS,
-    SIDE,
-    STAGED,
-    TOKENIZER,
-    Manifest,
-    Shard,
-)
+from ..shards.manifest import MANIFEST, RECORDS, SIDE, STAGED, TOKENIZER, Manifest, Shard
 from ..shards.records import (
     DamagedManifestError,
     load_manifest,
@@ -50,7 +42,6 @@ class Destination(ExitStack):
         self.folder = folder
         self.scratch = f"{_SCRATCH}/{rank.name}"
         self._rank = rank
-        self._locked = False
 
     @contextmanager
     def errors(self) -> Iterator[None]:
@@ -66,10 +57,9 @@ class Destination(ExitStack):
                 busy = (
                     f"another run is writing to {folder.url}: wait for it, or choose another folder"
                 )
-                self._locked = lock(self, folder.path(f"{SIDE}/lock"), shared=not alone, busy=busy)
+                lock(self, folder.path(f"{SIDE}/lock"), shared=not alone, busy=busy)
                 if not alone:
                     lock(self, folder.path(f"{SIDE}/lock-{self._rank.name}"), busy=busy)
-            if self._locked:
                 scratch = folder.path(_SCRATCH if alone else self.scratch)
                 shutil.rmtree(scratch, ignore_errors=True)
                 self.callback(shutil.rmtree, scratch, ignore_errors=True)
@@ -86,7 +76,7 @@ class Destination(ExitStack):
             return plan
         with ExitStack() as turn:
             with self.errors():
-                if self._locked:
+                if self.folder.local:
                     lock(turn, self.folder.path(f"{SIDE}/lock-setup"))
                 else:
                     turn.enter_context(planning_turn(self.folder, self._rank, key, inputs))
@@ -111,7 +101,7 @@ class Destination(ExitStack):
             present = self._list()
             old, ours = self._read_earlier(overwrite)
             resuming.refuse_foreign_files(folder, manifest, ours, present)
-            start_over = overwrite or (self._locked and self._rank.alone and not ours)
+            start_over = overwrite or (self.folder.local and self._rank.alone and not ours)
             kept = []
             if old and not start_over:
                 resuming.continue_job(folder, old, manifest, job)

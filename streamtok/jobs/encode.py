@@ -78,9 +78,10 @@ def encode_files(
     if rank.shuffle_by_rank and options.get("shuffle") is None:
         raise InputError("shuffle_by_rank needs shuffle, the seed")
     inputs = named_inputs(inputs)
-    access = build(Access, options).knowing(*inputs if isinstance(inputs, list) else (), output)
+    access = build(Access, options).knowing(inputs, output)
     with access.applied():
         folder = Folder.at(output)
+        folder.check_writable()
         if folder.url.startswith("memory://"):
             run = replace(run, workers=1)  # what another process wrote there would be lost
         files = find_inputs(inputs, spec.sources.find, folder).files

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from .. import decoders, pre_tokenizers, processors
+from ..engine.byte_level import byte_level_steps
 from ..errors import InputError
 from ..models import BPE, Model, Unigram, WordPiece
 from ..models.base import BYTE_TOKENS
@@ -28,7 +29,6 @@ from .algorithms.misreading import misread_tokens
 from .algorithms.unigram import UnigramTrainer
 from .algorithms.word_level import WordLevelTrainer
 from .counting.corpus import Corpus
-from .counting.counter import byte_level_steps
 from .progress import Progress
 
 # Marks stay with their letters, which Indic scripts need, and numbers go in threes.

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ... import normalizers
+from ...engine.byte_level import byte_level_steps
 from ...engine.interface import Pipeline
 from ...errors import InputError
 from ...models import BPE
@@ -20,7 +21,7 @@ from ...text.stages import Chain
 from ...tokenizer.added_token import AddedToken
 from ..counting.budget import DEFAULT_MEMORY, memory_bytes
 from ..counting.corpus import Corpus
-from ..counting.counter import WordCounter, byte_level_steps
+from ..counting.counter import WordCounter
 from ..counting.strings import COUNTING, batches_of, rows_of
 from ..counting.words import Words
 from ..progress import Progress, progress_bars

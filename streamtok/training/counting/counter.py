@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from ... import kernel
-from ...engine.byte_level import byte_level_steps as byte_level_steps
+from ...engine.byte_level import byte_level_steps
 from ...engine.interface import Pipeline, Texts
 from ...engine.python import PythonEngine
 from ...engine.select import NOT_BUILT, warn_once

@@ -80,8 +80,9 @@ def train(
     pool = build(PoolOptions, options).pool(access)
     workers = min(pool.workers, max(1, trainer._memory // _LEAST_WORKER_MEMORY))
     source, is_stream = classify(source, read.column)
-    if not is_stream and isinstance(source := named_inputs(source), list):
-        access = access.knowing(*source)
+    if not is_stream:
+        source = named_inputs(source)
+        access = access.knowing(source)
 
     with ExitStack() as held:
         held.enter_context(access.applied())
