@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 class Batch(ABC):
     """One batch, or one row, as a map function sees it."""
 
+    # Whether the answer goes straight to the writer of `Dataset.map`, unseen by the user's code.
+    goes_to_writer = False
+
     def __init__(self, source: Any) -> None:
         self.source = source
 

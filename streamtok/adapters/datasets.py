@@ -21,7 +21,7 @@ from datasets.formatting.formatting import LazyBatch, LazyDict, LazyRow
 from ..columns.arrays import Column, Columns
 from .arrow import ArrowBatch
 from .batch import Batch
-from .mapping import MappingBatch
+from .mapping import MappingBatch, TypedList
 from .read_ahead import ReadAhead
 
 if TYPE_CHECKING:
@@ -163,9 +163,7 @@ class _Answer(LazyDict):  # type: ignore[misc]
         value = self.data[key]
         if key in self._unread:
             is_batch = isinstance(value, _ArrowRows)
-            value = self[key] = (
-                value.__arrow_array__().to_pylist() if is_batch else value[0].as_py()
-            )
+            value = self[key] = TypedList(value.__arrow_array__()) if is_batch else value[0].as_py()
         return value
 
     def __setitem__(self, key: str, value: Any) -> None:
@@ -193,9 +191,9 @@ class _Answer(LazyDict):  # type: ignore[misc]
         return self
 
     def __copy__(self) -> _Answer:
-        twin: _Answer = super().__copy__()
-        twin._unread = set(self._unread)
-        return twin
+        copy: _Answer = super().__copy__()
+        copy._unread = set(self._unread)
+        return copy
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)

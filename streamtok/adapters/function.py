@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -15,7 +16,11 @@ class MapFunction(ABC):
     def __call__(self, batch: Any) -> Any:
         if hasattr(type(batch), "__next__"):
             return map(self, batch)
-        return self._apply(as_batch(batch))
+        wrapped = as_batch(batch)
+        caller = sys._getframe().f_back
+        if caller and caller.f_globals.get("__name__") == "datasets.arrow_dataset":
+            wrapped.goes_to_writer = True
+        return self._apply(wrapped)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the class's defaults, so that a new option changes no cache key."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 
@@ -15,9 +15,6 @@ from .batch import Batch
 from .mapping import MappingBatch
 from .pandas import PandasBatch
 from .polars import PolarsBatch
-
-if TYPE_CHECKING:
-    pass
 
 
 def as_batch(source: Any) -> Batch:

@@ -19,6 +19,24 @@ if TYPE_CHECKING:
 _UNCONVERTIBLE = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
 
+class TypedList(list[Any]):
+    """A column as Python values, which tells Arrow its type. Empty or null rows alone cannot."""
+
+    def __init__(self, column: Column) -> None:
+        super().__init__(column.to_pylist())
+        self._type = column.type
+
+    def __arrow_array__(self, type: pa.DataType | None = None) -> Column:
+        values = list(self)
+        try:
+            return pa.array(values, type or self._type)
+        except _UNCONVERTIBLE:  # the user's code has put in other values
+            return pa.array(values, type)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+
 class MappingBatch(Batch):
     """A row or a dict of lists. The answer holds the new columns alone, as Python values."""
 
@@ -45,9 +63,11 @@ class MappingBatch(Batch):
         return {name: type_of(_plain(self.source[name])) for name in self.names}
 
     def add(self, columns: Columns) -> Any:
-        if self.is_row:
-            return {name: column[0].as_py() for name, column in columns.items()}
-        return {name: column.to_pylist() for name, column in columns.items()}
+        if not self.is_row:
+            return {name: TypedList(column) for name, column in columns.items()}
+        if self.goes_to_writer:
+            return dict(columns)  # it takes an array of one row, which keeps an empty row's type
+        return {name: column[0].as_py() for name, column in columns.items()}
 
     def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
         return self.replace(columns)

@@ -15,7 +15,7 @@ from datasets.fingerprint import Hasher
 from support.columns import TEXTS, expected, small_reference
 
 import streamtok
-from streamtok.adapters import batch as kinds
+from streamtok.adapters import kinds
 from streamtok.adapters import datasets as lazy
 from streamtok.columns import pickling
 from streamtok.columns.encode import ColumnEncoder
@@ -337,3 +337,17 @@ def test_a_stage_written_in_python_runs_but_cannot_be_live(path):
     assert mapped[0]["input_ids"] == WANTED["input_ids"][-1]
     with pytest.raises(TokenizerError, match="written in Python"):
         pickle.dumps(encode)
+
+
+@pytest.mark.parametrize("first", ["", None])
+@pytest.mark.parametrize("format", [None, "numpy"])
+@pytest.mark.parametrize("remove", [None, "input_ids"])
+@pytest.mark.parametrize("way", ["rows", "batches", "batches through a function"])
+def test_a_first_batch_without_tokens_fixes_no_wrong_type(encode, first, format, remove, way):
+    rows = {"text": [first] * 2 + ["アメ"], "input_ids": [[0]] * 3}
+    function = (lambda batch: {**encode(batch)}) if "function" in way else encode
+    dataset = datasets.Dataset.from_dict(rows).with_format(format)
+    mapped = dataset.map(
+        function, batched=way != "rows", batch_size=2, writer_batch_size=2, remove_columns=remove
+    )
+    assert mapped.with_format(None)[2] == {"text": "アメ", **encode({"text": "アメ"})}
