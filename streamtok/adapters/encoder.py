@@ -25,11 +25,12 @@ def encoder(
     The function takes a row, a dict of lists, an Arrow table or record batch, or a pandas or Polars
     frame. A dict gets back the new fields; a table or frame comes back with them added. A null text
     keeps its row and gets null fields. Unless `truncation` and `padding` are given, the tokenizer's
-    own settings for them apply.
+    own settings for them apply, but not those of a folder or Hub id that has a config.
 
     Args:
-        tokenizer: A .json or .json.gz file, a folder, a hub id, or a streamtok, `tokenizers` or
-            `transformers` tokenizer. Changing the object afterwards does not change the function.
+        tokenizer: A tokenizer.json, .model, .tiktoken, vocab.json or vocab.txt, a folder, a Hub
+            id, or a streamtok, `tokenizers` or `transformers` tokenizer. Changing the object
+            afterwards does not change the function.
         column: The column of text.
         pair_column: The column of second texts, to encode pairs.
     """

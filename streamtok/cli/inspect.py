@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import InputError
+from ..tokenizer.sources import LoadOptions, as_tokenizer
+from .flags import with_flags
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -27,22 +29,19 @@ _ADDED = "bold color(231) on color(60)"
 _LONGEST_OPTIONS = 400
 
 
-def command(
-    tokenizer: Annotated[
-        str, typer.Argument(help="A tokenizer.json or .json.gz, its folder, or a Hub id.")
-    ],
+def inspect(
+    tokenizer: Annotated[str, typer.Argument(help="A tokenizer's file, its folder, or a Hub id.")],
     text: Annotated[
         str | None, typer.Argument(help="A text to tokenize, or - to read standard input.")
     ] = None,
+    **options: Any,
 ) -> None:
     """Show a tokenizer's pipeline, and a text after each stage."""
     from rich.console import Console
 
-    from ..tokenizer.sources import as_tokenizer
-
     if text is not None:
         text = _read(text)
-    loaded = as_tokenizer(tokenizer)
+    loaded = as_tokenizer(tokenizer, **options)
     console = Console(markup=False, emoji=False, highlight=False)
     _show(console, "Pipeline", _pipeline(loaded))
     if text is not None:
@@ -51,6 +50,9 @@ def command(
         _show(console, "Stages", _stages(loaded, text, encoding))
         console.print()
         _show(console, _summary(text, encoding), _tokens(text, encoding))
+
+
+command = with_flags(LoadOptions)(inspect)
 
 
 def _read(text: str) -> str:

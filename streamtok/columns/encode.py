@@ -12,11 +12,12 @@ from ..engine.interface import Request, Texts
 from ..errors import InputError, RowError, StreamtokError
 from ..options.declaring import build, declared
 from ..tokenizer.sources import LoadOptions, load
+from .boundaries import Boundaries
 from .fields import FieldBuilder, Recipe
 from .options import EncodeOptions
 from .pickling import Picklable
 from .settings import FIELD_TYPES, Settings, keeping_documents, settle
-from .template import Template, template_of
+from .template import Template, template_of, warn_of_missing_tokens
 from .texts import as_texts, whole_texts
 from .trimming import blank_counter_of
 
@@ -46,7 +47,8 @@ class ColumnEncoder(Picklable):
         self.config_changes = loaded.config_changes
         if keep_documents:
             asked = keeping_documents(self.tokenizer, asked)
-        self._load(self.tokenizer, settle(self.tokenizer, tokenizer, asked).to_json())
+        self._load(self.tokenizer, settle(self.tokenizer, loaded.defaults, asked).to_json())
+        warn_of_missing_tokens(self._single.template, self.options, loaded.defaults)
 
     def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
         self.options = Settings.from_json(options)
@@ -57,10 +59,12 @@ class ColumnEncoder(Picklable):
         )
         self._engine = tokenizer._engine()
         self._single = _recipe(tokenizer, self.options, sides=1)
+        self._boundaries = {1: Boundaries.of(self._single)}
         # Some post-processors have no form for a pair, which matters only to those who pass one.
         self._pair: Recipe | str
         try:
             self._pair = _recipe(tokenizer, self.options, sides=2)
+            self._boundaries[2] = Boundaries.of(self._pair)
         except StreamtokError as error:
             self._pair = str(error)
 
@@ -83,6 +87,8 @@ class ColumnEncoder(Picklable):
         tokens = self._engine.encode(texts, recipe.request)
         if recipe.blanks and not recipe.request.spellings:
             tokens = recipe.blanks.spell(tokens, self._engine, texts, recipe.request)
+        if boundaries := self._boundaries[recipe.sides]:
+            tokens = boundaries.without_repeats(tokens)
         return FieldBuilder(recipe, texts, tokens).build()
 
     def _encode_chunks(self, column: pa.ChunkedArray) -> Columns:

@@ -17,6 +17,7 @@ from .arrays import LIMIT, SPAN
 
 if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
+    from ..tokenizer.loaders.defaults import Defaults
     from .options import EncodeOptions
 
 FIELD_TYPES = {
@@ -68,8 +69,7 @@ class Settings(NamedTuple):
         )
 
 
-def settle(tokenizer: Tokenizer, source: Any, asked: EncodeOptions) -> Settings:
-    """`source` is what the user gave: a `transformers` object knows more than its JSON does."""
+def settle(tokenizer: Tokenizer, defaults: Defaults, asked: EncodeOptions) -> Settings:
     truncation, padding, max_length = asked.truncation, asked.padding, asked.max_length
     _check_choice("offset_unit", asked.offset_unit, ("char", "byte"))
     _check_choice("truncation", truncation, _TRUNCATIONS)
@@ -78,16 +78,22 @@ def settle(tokenizer: Tokenizer, source: Any, asked: EncodeOptions) -> Settings:
     if max_length is not None:
         max_length = _count("max_length", max_length)
 
-    if padding == "do_not_pad":
+    if padding == "do_not_pad" or (padding is None and defaults.has_config):
         padding = False
     own_truncation = truncation is None and max_length is None
-    if truncation is None and max_length is not None and not tokenizer.truncation:
+    if own_truncation and defaults.has_config:
+        truncation = False
+    if (
+        truncation is None
+        and not own_truncation
+        and (defaults.has_config or not tokenizer.truncation)
+    ):
         # As in `transformers`, a length implies truncation only where there is no padding.
         truncation = not padding
         if padding and padding != "max_length":
             warn("max_length has no effect: pass truncation=True, or padding='max_length'")
-    cut = _truncation(tokenizer, source, truncation, max_length, stride)
-    pad = _padding(tokenizer, source, padding, max_length)
+    cut = _truncation(tokenizer, defaults, truncation, max_length, stride)
+    pad = _padding(tokenizer, defaults, padding, max_length)
     _warn_of_own_settings(cut if own_truncation else None, pad if padding is None else None)
     return Settings(
         fields=_fields(asked.fields, padded=pad is not None),
@@ -95,8 +101,8 @@ def settle(tokenizer: Tokenizer, source: Any, asked: EncodeOptions) -> Settings:
         add_special_tokens=bool(asked.add_special_tokens),
         truncation=cut,
         padding=pad,
-        bos=_token_id(tokenizer, "bos", asked.bos),
-        eos=_token_id(tokenizer, "eos", asked.eos),
+        bos=_token_id(tokenizer, defaults, "bos", asked.bos),
+        eos=_token_id(tokenizer, defaults, "eos", asked.eos),
         split_special_tokens=bool(asked.split_special_tokens or tokenizer.encode_special_tokens),
         exact_offsets=bool(asked.exact_offsets),
     )
@@ -144,9 +150,16 @@ def _fields(fields: str | Iterable[str] | None, padded: bool) -> tuple[str, ...]
     return names
 
 
-def _token_id(tokenizer: Tokenizer, option: str, token: str | int | None) -> int | None:
+def _token_id(
+    tokenizer: Tokenizer, defaults: Defaults, option: str, token: str | int | None
+) -> int | None:
     if token is None:
         return None
+    if token == "auto" and (token := defaults.token(option)) is None:
+        raise InputError(
+            f"{option}='auto' needs a config that names the {option.upper()} token: pass the "
+            f"model's folder or Hub id, or the token itself. {_specials(tokenizer)}"
+        )
     if isinstance(token, str):
         found = tokenizer.token_to_id(token)
     elif isinstance(token, bool):
@@ -164,18 +177,21 @@ def _specials(tokenizer: Tokenizer) -> str:
     return f"Special tokens include {', '.join(shown)}" if shown else "It has no special tokens"
 
 
-def _usual_length(tokenizer: Tokenizer, source: Any, option: str) -> int:
+def _usual_length(tokenizer: Tokenizer, defaults: Defaults, option: str) -> int:
     """Return the length to use when `max_length` is not given."""
-    # `transformers` spells "no limit" as a huge number.
-    if getattr(source, "model_max_length", LIMIT) < LIMIT:
-        return int(source.model_max_length)
+    if defaults.max_length:
+        return defaults.max_length
     if tokenizer.truncation:
         return int(tokenizer.truncation["max_length"])
     raise InputError(f"{option} needs max_length, since the tokenizer states no length of its own")
 
 
 def _truncation(
-    tokenizer: Tokenizer, source: Any, asked: bool | str | None, max_length: int | None, stride: int
+    tokenizer: Tokenizer,
+    defaults: Defaults,
+    asked: bool | str | None,
+    max_length: int | None,
+    stride: int,
 ) -> Truncation | None:
     own = Truncation(**tokenizer.truncation) if tokenizer.truncation else None
     if asked is None and own:
@@ -184,14 +200,14 @@ def _truncation(
     if not asked or asked == "do_not_truncate":
         return None
     if max_length is None:
-        max_length = _usual_length(tokenizer, source, f"truncation={asked!r}")
+        max_length = _usual_length(tokenizer, defaults, f"truncation={asked!r}")
     strategy = asked if isinstance(asked, str) else "longest_first"
-    direction = getattr(source, "truncation_side", own.direction if own else "right")
+    direction = defaults.truncation_side or (own.direction if own else "right")
     return Truncation(max_length, stride, strategy, direction)
 
 
 def _padding(
-    tokenizer: Tokenizer, source: Any, asked: bool | str | None, max_length: int | None
+    tokenizer: Tokenizer, defaults: Defaults, asked: bool | str | None, max_length: int | None
 ) -> Padding | None:
     own = Padding(**tokenizer.padding) if tokenizer.padding else None
     if asked is None:
@@ -201,17 +217,18 @@ def _padding(
         return None
     length = None
     if asked == "max_length":
-        length = own.length if max_length is None and own else max_length
+        length = defaults.max_length if max_length is None else max_length
+        if length is None and own:
+            length = own.length
         if length is None:
-            length = _usual_length(tokenizer, source, "padding='max_length'")
-    if getattr(source, "pad_token_id", None) is not None:
-        own = Padding(
-            pad_id=source.pad_token_id,
-            pad_type_id=source.pad_token_type_id,
-            pad_token=str(source.pad_token),
-        )
+            length = _usual_length(tokenizer, defaults, "padding='max_length'")
+    token = defaults.token("pad")
+    if token is not None and (id := tokenizer.token_to_id(token)) is not None:
+        own = replace(own or Padding(), pad_id=id, pad_token=token)
     pad = own or _usual_padding(tokenizer)
-    direction = getattr(source, "padding_side", pad.direction)
+    if defaults.pad_type_id is not None:
+        pad = replace(pad, pad_type_id=defaults.pad_type_id)
+    direction = defaults.padding_side or pad.direction
     return replace(pad, length=length, pad_to_multiple_of=None, direction=direction)
 
 
@@ -233,10 +250,14 @@ def _warn_of_own_settings(truncation: Truncation | None, padding: Padding | None
             f"cut each text at {truncation.max_length} tokens (pass truncation=False to keep all "
             "of it, or truncation=True to agree)"
         )
-    if padding and padding.length is None:
+    if padding:
+        target = (
+            "the longest in its batch" if padding.length is None else f"{padding.length} tokens"
+        )
+        agree = True if padding.length is None else "max_length"
         effects.append(
-            "pad each row to the longest in its batch (pass padding=False to stop that, or "
-            "padding=True to agree)"
+            f"pad each row to {target} (pass padding=False to stop that, or padding={agree!r} to "
+            "agree)"
         )
     if effects:
         warn(f"the tokenizer's own settings {' and '.join(effects)}")

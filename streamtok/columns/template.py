@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..errors.warning import warn
 from ..processors.base import layout_of
 from ..processors.layout import Special
 from ..processors.trimming import Trim
@@ -12,6 +13,7 @@ from ..processors.trimming import Trim
 if TYPE_CHECKING:
     from ..processors.layout import Item
     from ..tokenizer import Tokenizer
+    from ..tokenizer.loaders.defaults import Defaults
     from .settings import Settings
 
 
@@ -58,6 +60,16 @@ def template_of(tokenizer: Tokenizer, options: Settings, pair: bool) -> Template
         _lacking(tokenizer, options.eos, slots[::-1]),
     )
     return Template((*before, *slots, *after), layout.reserved + len(before) + len(after))
+
+
+def warn_of_missing_tokens(template: Template, options: Settings, defaults: Defaults) -> None:
+    """`transformers` follows the template here, though its older versions followed the config."""
+    for role in defaults.added_roles if options.add_special_tokens and template.slots else ():
+        if template.slots[0 if role == "bos" else -1].sequence is not None and defaults.token(role):
+            warn(
+                f"the tokenizer's config has add_{role}_token, but its tokenizer.json adds no such "
+                f"token and is followed. Pass {role}='auto' (--{role} auto) to add it"
+            )
 
 
 def _slot(item: Item, follows: int | None) -> Slot:

@@ -9,12 +9,16 @@ import json
 import math
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 _POWERS = [float(10**exponent) for exponent in range(309)]
 _NUMBER = re.compile(r"(-?)(\d+)(?:\.(\d+))?(?:[eE]([-+]?\d+))?")
 _STRING_OR_FLOAT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|(-?\d+[.e][-+e\d]+)')
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+# A few floats have no digits that `tokenizers` reads as them. This exponent, which it takes for 0,
+# tells us to round correctly.
+_EXACT = "E-0000"
 
 
 def parse_float(text: str) -> float:
@@ -23,6 +27,8 @@ def parse_float(text: str) -> float:
         # `int` is the quicker way to the nearest float, but it loses the sign of zero.
         return int(whole + fraction) / _POWERS[len(fraction)] or float(text)
 
+    if text.endswith(_EXACT) and math.isfinite(float(text)):
+        return float(text)
     sign, whole, fraction, power = _NUMBER.findall(text)[0]
     digits = (whole + fraction).lstrip("0") or "0"
     kept = digits[:20] if int(digits[:20]) < 2**64 else digits[:19]
@@ -44,9 +50,8 @@ def _neighbours(value: float) -> tuple[float, float, float]:
     return value, math.nextafter(value, 0), math.nextafter(value, math.inf)
 
 
-def _spellings(value: float) -> Iterator[str]:
+def _candidates(value: float) -> Iterator[str]:
     """Candidates for a float that is not negative, the shortest first."""
-    yield repr(value)
     yield from (repr(near) for near in _neighbours(value)[1:] if math.isfinite(near))
     numerator, denominator = value.as_integer_ratio()
     leading = math.floor(math.log10(value))
@@ -60,9 +65,13 @@ def _spellings(value: float) -> Iterator[str]:
 
 def spell_float(value: float) -> str:
     """Return digits that `parse_float` reads as `value`, or else as a float next to it."""
+    if parse_float(shortest := repr(value)) == value:
+        return shortest
     sign = "-" if math.copysign(1, value) < 0 else ""
     size = abs(value)
-    return sign + next((text for text in _spellings(size) if parse_float(text) == size), repr(size))
+    return sign + next(
+        (text for text in _candidates(size) if parse_float(text) == size), repr(size)
+    )
 
 
 def _refuse_constant(name: str) -> None:
@@ -92,3 +101,15 @@ def dumps(value: Any, *, pretty: bool = False, scores: bool = False) -> str:
     return _STRING_OR_FLOAT.sub(
         lambda match: spell_float(float(match[1])) if match[1] else match[0], text
     )
+
+
+def with_exact_floats(text: str) -> str:
+    """Rewrite JSON whose floats are meant to be rounded correctly, so that `loads` keeps them."""
+
+    def rewritten(match: re.Match[str]) -> str:
+        if not match[1] or parse_float(match[1]) == (value := float(match[1])):
+            return match[0]
+        digits = spell_float(value)
+        return digits if parse_float(digits) == value else f"{Decimal(digits):f}{_EXACT}"
+
+    return _STRING_OR_FLOAT.sub(rewritten, text)

@@ -1,12 +1,28 @@
 """Turns whatever a user calls a tokenizer into one of ours."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from ..errors import InputError
 from ..options.declaring import option
-from .loaders import hub
+from .loaders import kinds
+from .loaders.config import Config
+from .loaders.configuring import configure
+from .loaders.defaults import Defaults
+from .loaders.hub import Folder, Repository
+from .loaders.objects import copy_of
 from .tokenizer import Tokenizer
+
+_FILE_ENDINGS = (".json", ".gz", ".model", ".spm", ".tiktoken", ".txt", ".bpe")
+
+
+def _ids_by_token(texts: list[str]) -> dict[str, int]:
+    pairs = [text.rpartition("=") for text in texts]
+    if not all(token and id.isdecimal() for token, _, id in pairs):
+        raise InputError("--special-token takes TOKEN=ID, such as '<|endoftext|>=100257'")
+    return {token: int(id) for token, _, id in pairs}
 
 
 @dataclass(frozen=True)
@@ -17,12 +33,26 @@ class LoadOptions:
         None, "The branch, tag or commit of a tokenizer on the Hub.", "REV", shapes_output=False
     )
     pattern: str | None = option(
-        None, "The regex that splits text, for a .tiktoken file.", "REGEX", shapes_output=False
+        None,
+        "For a .tiktoken file or vocab.json: the regex that splits text, or the name of "
+        "tiktoken's, such as cl100k_base.",
+        "REGEX",
+        shapes_output=False,
+    )
+    special_tokens: Mapping[str, int] | None = option(
+        None,
+        "For a .tiktoken file: each special token with its id.",
+        "TOKEN=ID",
+        parse=_ids_by_token,
+        repeats=True,
+        flag="--special-token",
+        shapes_output=False,
     )
 
 
 class Loaded(NamedTuple):
     tokenizer: Tokenizer
+    defaults: Defaults
     revision: str | None = None  # the commit on the Hub
     config_changes: tuple[str, ...] = ()  # what the config changed in the tokenizer
 
@@ -32,41 +62,46 @@ def as_tokenizer(source: Any, **options: Any) -> Tokenizer:
 
 
 def load(source: Any, options: LoadOptions) -> Loaded:
-    """Take a .json or .json.gz file, a folder, a Hub id, or a tokenizer object.
+    """Take a file of any kind, a folder, a Hub id, or a tokenizer object.
 
-    One of ours is returned as it is. One of `tokenizers` or `transformers` is copied.
+    One of ours is returned as it is. One of `tokenizers` or `transformers` is copied. Only a
+    folder or a Hub id has a config.
     """
-    if isinstance(source, Tokenizer):
-        return Loaded(source)
+    extras = kinds.Extras(options.pattern, options.special_tokens)
+    if isinstance(source, str) and _may_be_hub_id(source):
+        return _load_folder(Repository(source, options.revision), extras)
+    if options.revision is not None:
+        raise InputError("revision applies only to a tokenizer on the Hub: leave it out")
     if isinstance(source, str | os.PathLike):
-        name = os.fspath(source)
-        if isinstance(source, str) and _may_be_hub_id(name):
-            path = hub.download(name, options.revision or "main", None)
-            return Loaded(Tokenizer.from_file(path), os.path.basename(os.path.dirname(path)))
-        return Loaded(Tokenizer.from_file(name))
+        if os.path.isdir(path := os.fspath(source)):
+            return _load_folder(Folder(path), extras)
+        config = Config()
+        tokenizer, roles = kinds.load_file(path, config, extras)
+        return Loaded(tokenizer, Defaults.of_config(config, tokenizer, roles))
+    extras.refuse()
+    if isinstance(source, Tokenizer):
+        return Loaded(source, Defaults())
+    tokenizer, changes = copy_of(source)
+    return Loaded(tokenizer, Defaults.of_object(source), None, changes)
 
-    backend = getattr(source, "backend_tokenizer", source)
-    if not callable(getattr(backend, "to_str", None)):
-        raise TypeError(
-            f"cannot use a {type(source).__name__} as a tokenizer; pass a tokenizer.json, its "
-            "folder, a Hub id, or a tokenizer of streamtok, tokenizers or transformers (a fast one)"
-        )
-    tokenizer = Tokenizer.from_str(backend.to_str())
-    if backend is source:
-        tokenizer.encode_special_tokens = bool(getattr(source, "encode_special_tokens", False))
-    else:
-        # transformers sets these for each call, so what its backend holds is left from the last.
-        tokenizer.no_truncation()
-        tokenizer.no_padding()
-        tokenizer.encode_special_tokens = bool(getattr(source, "split_special_tokens", False))
-    return Loaded(tokenizer)
+
+def _load_folder(folder: Folder, extras: kinds.Extras) -> Loaded:
+    whole = folder.tokenizer_json()
+    path = whole or kinds.main_file(folder)
+    config = Config(folder)
+    tokenizer, roles = kinds.load_file(path, config, extras)
+    changes = configure(tokenizer, config)
+    defaults = Defaults.of_config(config, tokenizer, roles)
+    if not whole:
+        kinds.add_template(tokenizer, config, defaults)
+    return Loaded(tokenizer, defaults, folder.commit, changes)
 
 
 def _may_be_hub_id(name: str) -> bool:
     """A mistyped path should fail at once, and not be sent to the Hub."""
     return not (
         os.path.exists(name)
-        or name.lower().endswith((".json", ".gz"))
+        or name.lower().endswith(_FILE_ENDINGS)
         or name.startswith((".", "/", "~"))
         or name.count("/") > 1
     )

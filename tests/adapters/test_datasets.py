@@ -15,8 +15,8 @@ from datasets.fingerprint import Hasher
 from support.columns import TEXTS, expected, small_reference
 
 import streamtok
-from streamtok.adapters import kinds
 from streamtok.adapters import datasets as lazy
+from streamtok.adapters import kinds
 from streamtok.columns import pickling
 from streamtok.columns.encode import ColumnEncoder
 from streamtok.errors import InputError, TokenizerError

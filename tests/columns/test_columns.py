@@ -173,7 +173,8 @@ def test_bos_and_eos_come_exactly_once(single, add_special_tokens, cut):
     for fields in (["input_ids", "offset_mapping"], ALL_FIELDS):
         options = {"add_special_tokens": add_special_tokens, "fields": fields, **cut}
         found = encode(tokenizer, TEXTS, bos="<s>", eos=1, **options)
-        assert found == expected(both, TEXTS, None, fields)
+        unended = [text and text.removesuffix("</s>") for text in TEXTS]
+        assert found == expected(both, unended, None, fields)
 
 
 def test_eos_keeps_the_templates_bos_even_when_they_are_one_token():

@@ -58,10 +58,12 @@ def test_saying_what_is_wanted_gives_no_warning(configured):
     assert on["input_ids"][1] == [2] * 6
 
 
-def test_fixed_padding_gives_no_warning():
+def test_stored_fixed_padding_warns_unless_agreed_to():
     tokenizer = small_reference()
     tokenizer.enable_padding(length=4, pad_id=2)
-    assert streamtok.encoder(tokenizer)({"text": ""})["input_ids"] == [2] * 4
+    with pytest.warns(UserWarning, match="pad each row to 4 tokens.*padding='max_length'"):
+        assert streamtok.encoder(tokenizer)({"text": ""})["input_ids"] == [2] * 4
+    assert streamtok.encoder(tokenizer, padding="max_length")({"text": ""})["input_ids"] == [2] * 4
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,42 @@
+"""`streamtok convert`: any kind of tokenizer as a tokenizer.json."""
+
+from __future__ import annotations
+
+import os
+from typing import Annotated, Any
+
+import typer
+
+from ..errors import InputError
+from ..tokenizer.sources import LoadOptions, load
+from .display import printable
+from .flags import with_flags
+
+
+@with_flags(LoadOptions)
+def command(
+    tokenizer: Annotated[
+        str,
+        typer.Argument(
+            help="A SentencePiece .model, a .tiktoken file, vocab.json, vocab.txt, a "
+            "tokenizer.json, a folder or a Hub id."
+        ),
+    ],
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="FILE", help="The tokenizer.json to write.")
+    ],
+    **options: Any,
+) -> None:
+    """Write any kind of tokenizer as a tokenizer.json, with its config applied."""
+    if os.path.isdir(output):
+        output = os.path.join(output, "tokenizer.json")
+    if os.path.exists(output) and os.path.exists(tokenizer) and os.path.samefile(output, tokenizer):
+        raise InputError(f"{output} is the file to convert: choose another --output")
+    loaded = load(tokenizer, LoadOptions(**options))
+    loaded.tokenizer.save(output)
+    model = type(loaded.tokenizer.model).__name__
+    print(printable(f"Wrote {output}: {model}, {loaded.tokenizer.get_vocab_size():,} tokens"))
+    if loaded.config_changes:
+        print(f"From its config: {', '.join(loaded.config_changes)}")
+    if loaded.tokenizer.encode_special_tokens:
+        print("The file cannot hold split_special_tokens: pass that option when you use it")

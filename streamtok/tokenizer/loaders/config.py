@@ -1,0 +1,161 @@
+"""What a model's tokenizer_config.json, and the older files beside it, say of its tokenizer."""
+
+from __future__ import annotations
+
+import json
+import reprlib
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, TypeVar
+
+from ...errors import TokenizerError
+from ...errors.warning import warn
+from ...stage import Json
+from ...stage.fields import MAX_ID, checked, checked_id, field, optional_field
+from ...stage.files import blamed_on, decode_text, read_bytes
+from ..added_token import AddedToken
+from .hub import Folder
+
+T = TypeVar("T")
+
+# In the order in which `transformers` gives new ones their ids.
+ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+_FILE = "tokenizer_config.json"
+
+
+class Config:
+    """Without a folder, or without these files in it, it states nothing."""
+
+    def __init__(self, folder: Folder | None = None) -> None:
+        self._folder = folder
+        self._settings = self._read(_FILE)
+        self.exists = bool(self._settings)
+        # Newer configs list every added token, and then the older files are not read.
+        self.lists_added = "added_tokens_decoder" in self._settings
+        if not self.lists_added:
+            self._settings |= self._read("special_tokens_map.json")
+        with blamed_on(self._blamed(f"{_FILE} or special_tokens_map.json")):
+            self.roles = self._roles()
+            self.specials = [*self.roles.values(), *self._other_specials()]
+        self.added = self._listed_tokens() if self.lists_added else self._older_tokens()
+
+    def get(self, key: str, kind: type[T]) -> T | None:
+        with blamed_on(self._blamed(_FILE)):
+            return optional_field(self._settings, key, kind)
+
+    def states(self, key: str) -> bool:
+        return key in self._settings
+
+    def token(self, role: str) -> str | None:
+        return self.roles[role].content if role in self.roles else None
+
+    def side(self, key: str) -> str | None:
+        if (side := self.get(key, str)) not in (None, "left", "right"):
+            raise TokenizerError(f'{self._blamed(_FILE)}: "{key}" must be "left" or "right"')
+        return side
+
+    @property
+    def max_length(self) -> float | None:
+        key = "model_max_length" if self.states("model_max_length") else "max_len"
+        # "No limit" is written as a whole number of 100 bits.
+        length = self._settings.get(key)
+        return length if type(length) is int else self.get(key, float)
+
+    def unnamed(self, tokens: Iterable[str]) -> list[str]:
+        """Return those of the tokens that the config does not add, with flags of its own."""
+        named = {token.content for token in (*self.added.values(), *self.specials)}
+        return [token for token in tokens if token not in named]
+
+    def warn_unless_family(self, known: Iterable[str], file: str, whose: str) -> None:
+        if self.family not in (None, "pretrained", "tokenizersbackend", *known):
+            warn(
+                f"{file} is read with {whose} rules, but the model is of the kind "
+                f"{reprlib.repr(self.family)}, for which transformers may split text, number "
+                "tokens or add them otherwise. To be sure of its ids, pass its transformers "
+                "object, or the tokenizer.json that the object saves"
+            )
+
+    def model_token_id(self, role: str) -> int | None:
+        """The id in config.json. Older models leave the token to their class in `transformers`."""
+        id = self._model.get(f"{role}_token_id")
+        id = id[0] if isinstance(id, list) and len(id) == 1 else id
+        return id if type(id) is int and 0 <= id <= MAX_ID else None
+
+    @property
+    def family(self) -> str | None:
+        """The tokenizer's class or else the model's type, such as "gpt2" or "xlmroberta"."""
+        name = self.get("tokenizer_class", str) or self._model.get("tokenizer_class")
+        name = str(name or self._model.get("model_type") or "").lower()
+        name = name.removesuffix("fast").removesuffix("tokenizer")
+        return name.replace("-", "").replace("_", "") or None
+
+    @cached_property
+    def _model(self) -> Json:
+        return self._read("config.json")
+
+    def _blamed(self, file: str) -> str:
+        return f"{self._folder.name.rstrip('/')}/{file}" if self._folder else file
+
+    def _read(self, file: str) -> Json:
+        path = self._folder.find(file) if self._folder else None
+        if path is None:
+            return {}
+        with blamed_on(self._blamed(file)):
+            text = decode_text(read_bytes(path))
+            try:
+                # Python wrote these, so they may hold Infinity.
+                document = json.loads(text)
+                json.dumps(document, ensure_ascii=False).encode()
+            except (ValueError, RecursionError) as error:
+                raise TokenizerError(
+                    f"this is not valid JSON ({error}); download it again, or name the "
+                    "tokenizer's own file to do without it"
+                ) from None
+            return checked(document, dict, "it")
+
+    def _roles(self) -> dict[str, AddedToken]:
+        stated = ((role, self._settings.get(f"{role}_token")) for role in ROLES)
+        return {role: _special(value, f'"{role}_token"') for role, value in stated if value}
+
+    def _other_specials(self) -> list[AddedToken]:
+        settings = self._settings
+        values = [
+            value
+            for key, value in settings.items()
+            if key.endswith("_token") and key[:-6] not in ROLES and isinstance(value, str)
+        ]
+        extra = settings.get("extra_special_tokens") or {}
+        if isinstance(extra, dict):
+            values += extra.values()
+            extra = settings.get("additional_special_tokens") or []
+        values += checked(extra, list, "the list of special tokens")
+        return [_special(value, "a special token") for value in values]
+
+    def _listed_tokens(self) -> dict[int, AddedToken]:
+        tokens = {}
+        for id, entry in (self.get("added_tokens_decoder", dict) or {}).items():
+            with blamed_on(f"{self._blamed(_FILE)}: added token {reprlib.repr(id)}"):
+                number = checked_id(int(id) if id.isdecimal() and len(id) < 20 else id, "its id")
+                tokens[number] = _token(checked(entry, dict, "it"))
+        return dict(sorted(tokens.items()))
+
+    def _older_tokens(self) -> dict[int, AddedToken]:
+        specials = {token.content for token in self.specials}
+        tokens = {}
+        for content, id in self._read("added_tokens.json").items():
+            with blamed_on(self._blamed("added_tokens.json")):
+                checked_id(id, f"the id of {reprlib.repr(content)}")
+            tokens[id] = AddedToken(content, special=content in specials)
+        return dict(sorted(tokens.items()))
+
+
+def _token(fields: Json) -> AddedToken:
+    flags: dict[str, Any] = {flag: optional_field(fields, flag, bool) for flag in _FLAGS}
+    return AddedToken(field(fields, "content", str), **flags)
+
+
+def _special(value: Any, what: str) -> AddedToken:
+    with blamed_on(what):
+        fields = value if isinstance(value, dict) else {"content": checked(value, str, "it")}
+        return _token(fields | {"special": True})

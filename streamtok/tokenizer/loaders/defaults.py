@@ -1,0 +1,63 @@
+"""What a tokenizer's config or `transformers` object knows, and its tokenizer.json does not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from ..tokenizer import Tokenizer
+    from .config import Config
+
+
+class Defaults(NamedTuple):
+    # The token for "bos", "eos" or "pad". Looking for one may take a download.
+    token: Callable[[str], str | None] = lambda role: None
+    pad_type_id: int | None = None
+    padding_side: str | None = None
+    truncation_side: str | None = None
+    max_length: int | None = None
+    # With a config, as in `transformers`, stored truncation and padding apply only if asked for.
+    has_config: bool = False
+    # Of "bos" and "eos", those that the config says are added to each text.
+    added_roles: tuple[str, ...] = ()
+
+    @classmethod
+    def of_config(cls, config: Config, tokenizer: Tokenizer, roles: Mapping[str, str]) -> Defaults:
+        """`roles` are the tokens that the tokenizer's own file names."""
+
+        def token(role: str) -> str | None:
+            named = config.token(role) or roles.get(role)
+            if named or role == "pad" or (id := config.model_token_id(role)) is None:
+                return named
+            return tokenizer.id_to_token(id)
+
+        return cls(
+            token,
+            padding_side=config.side("padding_side"),
+            truncation_side=config.side("truncation_side"),
+            max_length=_length(config.max_length),
+            has_config=config.exists,
+            added_roles=tuple(
+                role for role in ("bos", "eos") if config.get(f"add_{role}_token", bool)
+            ),
+        )
+
+    @classmethod
+    def of_object(cls, source: Any) -> Defaults:
+        def token(role: str) -> str | None:
+            named = getattr(source, f"{role}_token", None)
+            return None if named is None else str(named)
+
+        return cls(
+            token,
+            pad_type_id=getattr(source, "pad_token_type_id", None),
+            padding_side=getattr(source, "padding_side", None),
+            truncation_side=getattr(source, "truncation_side", None),
+            max_length=_length(getattr(source, "model_max_length", None)),
+        )
+
+
+def _length(stated: float | None) -> int | None:
+    """`transformers` writes "no limit" as a huge number."""
+    return int(stated) if stated is not None and 1 <= stated < 2**31 - 1 else None

@@ -1,0 +1,116 @@
+"""A SentencePiece .model, Unigram or BPE, as a pipeline that gives its ids."""
+
+import reprlib
+from itertools import groupby
+
+from .... import normalizers, pre_tokenizers
+from ....models import BPE, Unigram
+from ....text.pattern import Regex
+from ...added_token import AddedToken
+from ...tokenizer import Tokenizer
+from ..config import Config
+from ..ranks import merges_of
+from .normalizing import any_of, decoder_of, normalizer_steps
+from .proto import Kind, Proto, unequal
+from .splitting import split_inside, word_split
+
+_RESERVED = (Kind.UNKNOWN, Kind.CONTROL, Kind.UNUSED, Kind.BYTE)
+
+
+def load_sentencepiece(proto: Proto, config: Config) -> Tokenizer:
+    if proto.algorithm not in ("unigram", "bpe"):
+        raise unequal(f"its model_type is {proto.algorithm}, and not unigram or bpe")
+    added = {token.content for token in (*config.added.values(), *config.specials)}
+    reserved = [text for text in proto.texts(*_RESERVED) if text not in added]
+    if short := [text for text in reserved if len(text) == 1]:
+        raise unequal(f"its control symbol or unused piece {short[0]!r} is a single character")
+    normalizer = normalizers.Sequence(normalizer_steps(proto))
+    if proto.algorithm == "unigram":
+        tokenizer, splits = _unigram(proto, reserved)
+    else:
+        tokenizer, splits = _bpe(proto, reserved, normalizer)
+    tokenizer.normalizer = normalizer
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(splits) if splits else None
+    tokenizer.decoder = decoder_of(proto, added)
+    return tokenizer
+
+
+def _unigram(
+    proto: Proto, reserved: list[str]
+) -> tuple[Tokenizer, list[pre_tokenizers.PreTokenizer]]:
+    # A user-defined symbol outscores any other way to spell it.
+    scores = {
+        text: 0.1 * (len(text.encode()) - 1) if kind == Kind.USER_DEFINED else score
+        for text, score, kind in proto.pieces
+    }
+    scores |= dict.fromkeys(proto.texts(*_RESERVED), 0.0)
+    cuts, whole = split_inside(proto, reserved)
+    normal = set(proto.texts(Kind.NORMAL))
+    for text in whole:
+        if not normal.issuperset(text):
+            raise _found_in_text(text)
+        scores[text] = sum(scores[char] for char in text) - 1
+    # Byte fallback goes by way of the unknown piece.
+    unknown = proto.texts(Kind.UNKNOWN) or proto.texts(Kind.BYTE)
+    model = Unigram(scores.items(), proto.ids[unknown[0]], proto.byte_fallback)
+    return Tokenizer(model), [*word_split(proto), *cuts]
+
+
+def _bpe(
+    proto: Proto, reserved: list[str], normalizer: normalizers.Normalizer
+) -> tuple[Tokenizer, list[pre_tokenizers.PreTokenizer]]:
+    model = BPE(
+        proto.ids,
+        merges_of(_by_priority(proto)),
+        unk_token=next(iter(proto.texts(Kind.UNKNOWN)), None),
+        fuse_unk=True,
+        byte_fallback=proto.byte_fallback,
+    )
+    tokenizer = Tokenizer(model)
+    # User-defined symbols are found before any merge. One of a single character needs no search.
+    symbols = proto.texts(Kind.USER_DEFINED)
+    # The kernel finds the ends of words from the merges, unless spaces may be removed.
+    words = word_split(proto) if proto.remove_extra_spaces else []
+    if all(len(symbol) == 1 for symbol in symbols):
+        return tokenizer, words
+    if not proto.add_dummy_prefix and all(
+        normalizer.normalize_str(symbol) == symbol for symbol in symbols
+    ):
+        tokenizer.add_tokens([AddedToken(symbol, normalized=True) for symbol in symbols])
+        return tokenizer, words
+
+    # As added tokens they would be sought with the dummy prefix. So each is made a word, and any
+    # word of the vocabulary is one token, which is right only for those that merges can make.
+    for text in proto.texts(Kind.NORMAL):
+        if len(model._split(text)) > 1 and not any(symbol in text for symbol in symbols):
+            reserved.append(text)
+    cuts, whole = split_inside(proto, reserved)
+    if whole:
+        raise _found_in_text(whole[0])
+    model.ignore_merges = True
+    isolating = pre_tokenizers.Split(Regex(any_of(symbols)), "isolated")
+    return tokenizer, [*word_split(proto), isolating, *cuts]
+
+
+def _by_priority(proto: Proto) -> list[str]:
+    """Return the pieces that take part in merges, in the order in which they are made."""
+    normal = [piece for piece in proto.pieces if piece.kind == Kind.NORMAL]
+    texts = {piece.text for piece in normal}
+    for text in proto.texts(Kind.UNUSED):
+        if any(text[:at] in texts and text[at:] in texts for at in range(len(text))):
+            raise unequal(f"its merges pass through the unused piece {reprlib.repr(text)}")
+    if lacking := set("".join(texts)).difference(proto.ids):
+        raise unequal(f"it merges the character {min(lacking)!r}, which is no piece by itself")
+
+    normal.sort(key=lambda piece: (-piece.score, -len(piece.text)))
+    merged = (piece for piece in normal if len(piece.text) > 1)
+    for _, group in groupby(merged, lambda piece: piece.score):
+        # Of equal scores the leftmost wins. In runs of one character, that is the longest.
+        tied = [piece.text for piece in group]
+        if len(tied) > 1 and any(len(set(text)) > 1 for text in tied):
+            raise unequal(f"its pieces {reprlib.repr(tied[:2])} have the same score")
+    return [piece.text for piece in normal]
+
+
+def _found_in_text(text: str) -> Exception:
+    return unequal(f"its piece {reprlib.repr(text)} must never be found in a text")
