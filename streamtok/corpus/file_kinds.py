@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
 
 from ..errors import InputError
@@ -41,11 +40,18 @@ _FIRST_BYTES = re.compile(
 
 def split_name(name: str) -> tuple[str, str | None, str | None]:
     """Return the stem, kind and codec of a file name such as `web.jsonl.gz`."""
-    stem, suffix = posixpath.splitext(name)
-    if codec := _CODECS.get(suffix[1:].lower()):
-        stem, suffix = posixpath.splitext(stem)
-    kind = _KIND_OF.get(suffix[1:].lower())
+    stem, suffix = _split_suffix(name)
+    if codec := _CODECS.get(suffix.lower()):
+        stem, suffix = _split_suffix(stem)
+    kind = _KIND_OF.get(suffix.lower())
     return stem, None if codec and kind in TABLES else kind, codec
+
+
+def _split_suffix(path: str) -> tuple[str, str]:
+    """As `splitext`, without the dot and in a third of the time."""
+    stem, _, suffix = path.rpartition(".")
+    is_suffix = "/" not in suffix and stem.rstrip(".")[-1:] not in ("", "/")
+    return (stem, suffix) if is_suffix else (path, "")
 
 
 def parse_format(input_format: str) -> tuple[str, str | None]:

@@ -24,6 +24,11 @@ def splits_of(labels: Sequence[str], root: str, asked: str | None) -> list[set[s
 
     The first layout that fits any file holds for all. An `asked` name counts as a split's word.
     """
+    known = _SPLIT_OF | ({asked.lower(): asked} if asked else {})
+    by_root = {known[root.lower()]} if root.lower() in known else set()
+    everything = "/".join(labels).lower()
+    if not any(word in everything for word in (*known, "-of-")):
+        return [by_root] * len(labels)
     sharded = [match[1] if (match := _SHARDED.fullmatch(label)) else "" for label in labels]
     if not any(name in _SPLIT_OF for name in sharded):
         # Names like `part-00000-of-00009` are common, so other words count in `data/` alone.
@@ -33,7 +38,6 @@ def splits_of(labels: Sequence[str], root: str, asked: str | None) -> list[set[s
             sharded = []
     if any(sharded):
         return [{usual_name(name)} if name else set() for name in sharded]
-    known = _SPLIT_OF | ({asked.lower(): asked} if asked else {})
     words = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
     word = re.compile(rf"(?:^|(?<={_EDGE}))({words})(?={_EDGE}|$)")
     for side in (0, 2):  # folders, and then the files' own names
@@ -41,4 +45,4 @@ def splits_of(labels: Sequence[str], root: str, asked: str | None) -> list[set[s
         found = [{known[each] for each in word.findall(path)} for path in paths]
         if any(found):
             return found
-    return [{known[root.lower()]} if root.lower() in known else set() for _ in labels]
+    return [by_root] * len(labels)

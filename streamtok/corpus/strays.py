@@ -14,8 +14,7 @@ _DESCRIPTION = re.compile(
     re.IGNORECASE,
 )
 _CHECKSUMS = re.compile(
-    r"(.*[-_.])?(checksums?|(md5|sha(1|224|256|384|512))(sums?)?)(\.(txt|json|csv|tsv))?"
-    r"|.*\.crc",
+    r"(?<![^-_.])(checksums?|(md5|sha(1|224|256|384|512))(sums?)?)(\.(txt|json|csv|tsv))?$|\.crc$",
     re.IGNORECASE,
 )
 _MAP_CACHE = re.compile(r"cache-[0-9a-f]{16}(_\d+_of_\d+)?\.arrow")
@@ -38,7 +37,7 @@ def is_description(name: str) -> bool:
 
 
 def is_checksums(name: str) -> bool:
-    return bool(_CHECKSUMS.fullmatch(name))
+    return bool(_CHECKSUMS.search(name))
 
 
 def is_map_cache(name: str) -> bool:

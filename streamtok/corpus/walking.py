@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ..errors import InputError
+from ..storage.failures import status_of
 from ..storage.listing import Entry, Tree, matches, pattern_root, tree_of
 from ..storage.redacting import clean
 from ..storage.remote import concurrently
@@ -37,7 +38,7 @@ class _Folder(NamedTuple):
 
 def list_input(name: str, shards_in: ShardsIn, any_file: bool) -> Listing:
     tree, path = tree_of(name)
-    entry = tree.entry(path)
+    entry = _named(tree, path)
     if entry and not entry.is_folder:
         label = posixpath.basename(path.partition("?")[0] if "://" in path else path)
         return Listing(None, [Listed(tree.url(path), label, entry, tree.url(tree.real(path)))])
@@ -72,6 +73,20 @@ def list_input(name: str, shards_in: ShardsIn, any_file: bool) -> Listing:
         listings = concurrently(children, folders, tree.remote)
         level = [(each.real_paths, below) for each, below in zip(folders, listings, strict=True)]
     return Listing(root, [files[url] for url in sorted(files)])
+
+
+def _named(tree: Tree, path: str) -> Entry | None:
+    """A right to what is below `data/` gives none to ask about `data` itself, or about `data*`."""
+    try:
+        return tree.entry(path)
+    except Exception as error:
+        if status_of(error) not in (400, 401, 403):
+            raise
+        if tree.has_wildcards(path):
+            return None
+        if isinstance(error, PermissionError) and tree.entries(path):
+            return Entry(path, True, 0, "")
+        raise
 
 
 def _children(tree: Tree, folder: _Folder, shards_in: ShardsIn, any_file: bool) -> list[Entry]:

@@ -91,6 +91,9 @@ class Download(io.RawIOBase):
         with storage_errors(f"read {url}", RESUME):
             self._file = remote_file(url, Identity(size, version))
             parallel = retried(lambda: self._file.parallel)
+        # One request at a time is fast only if each is large, and the Hub limits their number.
+        self._piece_size = _PIECE_BYTES if parallel else _AHEAD_BYTES
+        self._ahead = max(_AHEAD_BYTES, 2 * self._piece_size)
         self._threads = ThreadPoolExecutor(_REQUESTS if parallel else 1)
 
     def announce(self, ranges: Iterable[tuple[int, int]]) -> None:
@@ -206,10 +209,10 @@ class Download(io.RawIOBase):
             self._planned.clear()
             self._pieces.clear()
             self._planned_to = at
-        ahead = min(_AHEAD_BYTES, 2 * run) if run >= _LOOK_BYTES else 0
+        ahead = 2 * run if run >= _LOOK_BYTES else 0
         start, stop = max(at, self._planned_to), at + max(wanted, _SMALLEST_BYTES, run) + ahead
-        stop = min(stop, at + max(wanted, _AHEAD_BYTES))
-        if start == at or stop - start >= _PIECE_BYTES:
+        stop = min(stop, at + max(wanted, self._ahead))
+        if start == at or stop - start >= min(self._piece_size, max(run, _PIECE_BYTES)):
             self._plan(start, stop)
             self._planned_to = stop
 
@@ -221,15 +224,15 @@ class Download(io.RawIOBase):
         for first, data in sorted(seen.of(self._key)):
             if first <= start < first + len(data):
                 start = first + len(data)
-        for at in range(start, stop, _PIECE_BYTES):
-            self._planned[at] = min(at + _PIECE_BYTES, stop)
+        for at in range(start, stop, self._piece_size):
+            self._planned[at] = min(at + self._piece_size, stop)
 
     def _request_ahead(self) -> None:
         held = sum(piece.stop - start for start, piece in self._pieces.items())
         while held > _HELD_BYTES:
             start = next(iter(self._pieces))
             held -= self._pieces.pop(start).stop - start
-        while self._planned and held < _AHEAD_BYTES and len(self._pieces) < 8 * _REQUESTS:
+        while self._planned and held < self._ahead and len(self._pieces) < 8 * _REQUESTS:
             start = next(iter(self._planned))
             held += self._request(start).stop - start
 

@@ -66,7 +66,7 @@ class Folder:
     @property
     def is_object_store(self) -> bool:
         """Such a store has no folders and no rename, but shows no upload until it is complete."""
-        return not self.local and self.fs.async_impl
+        return not self.local and retried(lambda: bool(self.fs.async_impl))
 
     def check_writable(self) -> None:
         """Refuse a store on which files cannot be committed one by one."""
@@ -154,6 +154,7 @@ class Folder:
                 raise
 
     def make(self, subfolder: str) -> None:
+        self.check_writable()
         if self.local:
             os.makedirs(self.path(subfolder), exist_ok=True)
         elif not self.is_object_store:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import threading
 from collections.abc import Awaitable, Callable, Iterable
@@ -9,6 +10,7 @@ from contextlib import suppress
 from contextvars import copy_context
 from typing import Any, NamedTuple, TypeVar, cast
 
+from ..errors import JobError
 from .addresses import locate, split_caches
 from .failures import ChangedError, is_transient, status_of
 from .redacting import WEB, clean
@@ -56,7 +58,7 @@ class RemoteFile:
 
     def info(self) -> dict[str, Any]:
         fs, path = locate(self.url)
-        if fs.protocol == "hf":  # which would otherwise list the file's whole folder
+        if fs.protocol == "hf" and fs.resolve_path(path).path:  # or it lists the whole folder
             return dict(fs.info(path, refresh=True, expand_info=True))
         fs.invalidate_cache()
         return dict(fs.info(path))
@@ -71,6 +73,8 @@ class RemoteFile:
             if self.parallel:
                 return bytes(fs.cat_file(path, start=start, end=stop))
             self._handle = fs.open(path, "rb", cache_type="none")
+            if split_caches(self.url)[0] and self._listed:
+                self._check_copy(self._listed)
         try:
             self._handle.seek(start)
             return bytes(self._handle.read(stop - start))
@@ -83,6 +87,10 @@ class RemoteFile:
         if handle is not None:
             with suppress(Exception):
                 handle.close()
+
+    def _check_copy(self, listed: Identity) -> None:
+        if self._handle.seek(0, os.SEEK_END) != listed.size:
+            raise JobError(f"the cached copy of {self.url} is not that file: empty the cache")
 
 
 class S3File(RemoteFile):

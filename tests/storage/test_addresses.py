@@ -155,6 +155,16 @@ def test_chained_urls(data, tmp_path):
         assert stored_texts(tmp_path / str(number)) == ["one", "two"]
 
 
+def test_a_stale_cache_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setitem(fsspec.config.conf, "simplecache", {"cache_storage": str(tmp_path / "c")})
+    url = f"simplecache::memory://{tmp_path.name}/a.txt"
+    fsspec.filesystem("memory").pipe_file(f"/{tmp_path.name}/a.txt", b"one and more")
+    encode(url, tmp_path / "first")
+    fsspec.filesystem("memory").pipe_file(f"/{tmp_path.name}/a.txt", b"two")
+    with pytest.raises(StreamtokError, match="empty the cache"):
+        encode(url, tmp_path / "second")
+
+
 def test_local_files_need_no_fsspec(data):
     (data / "a.txt").write_text("one")
     script = """if True:

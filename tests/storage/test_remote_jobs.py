@@ -154,6 +154,9 @@ def test_a_bucket_where_a_third_of_requests_fail(server, data, tmp_path, monkeyp
     assert folder.read_many(["once", "dropped"]) == [b"first", None]
     assert folder.read_ranges(["once"] * 3, [1, 3, 9], [3, 9, 11]) == [b"ir", b"st", b""]
 
+    server.fault = lambda request: 403 if request.file.name in ("in", "i*") else None
+    assert [len(find_inputs(f"s3://bucket/{name}").files) for name in ("in", "i*")] == [4, 4]
+
     [file] = find_inputs("s3://bucket/in/c.jsonl").files
     (data / "bucket" / "in" / "c.jsonl").write_bytes(bytes(file.size))
     with pytest.raises(StreamtokError, match=r"c\.jsonl has changed"), open_bytes(file):
