@@ -44,7 +44,7 @@ def _open(file: InputFile, start: int, stop: int | None) -> Iterator[io.Buffered
         return
     with Download(file.url, file.size, file.version, stream=True) as download:
         if stop is not None:
-            download.announce([(start, stop + min(_OVERRUN_BYTES, (stop - start) // 16))])
+            download.expect(start, stop + min(_OVERRUN_BYTES, (stop - start) // 16))
         yield io.BufferedReader(download, _BUFFER_BYTES)
 
 

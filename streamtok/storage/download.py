@@ -73,17 +73,15 @@ class Download(io.RawIOBase):
     early end. So `failure` keeps it, and leaving `with` raises it again.
     """
 
-    def __init__(
-        self, url: str, size: int, version: str, *, stream: bool, is_input: bool = True
-    ) -> None:
+    def __init__(self, url: str, size: int, version: str, *, stream: bool) -> None:
         self.failure: StreamtokError | None = None
         self._url, self._size, self._stream = url, size, stream
         self._key = (url, size, version)
-        self._remembers = is_input and bool(version)
+        self._remembers = not stream  # a table's footer is read for each of its sections
         self._position = 0
         self._run = (0, 0)  # the latest bytes that were read in order
         self._planned: OrderedDict[int, int] = OrderedDict()  # starts and stops, not yet requested
-        self._planned_to = 0
+        self._planned_to = self._expected_to = 0
         self._pieces: dict[int, _Piece] = {}  # by their starts, the longest unused first
         self._latest = (0, b"")
         self._dropped = threading.Event()
@@ -107,6 +105,13 @@ class Download(io.RawIOBase):
                 joined.append([start, stop])
         for start, stop in joined:
             self._plan(start, stop)
+        self._request_ahead()
+
+    def expect(self, start: int, stop: int) -> None:
+        """Fetch ahead this range of a stream. Reading on past it starts with small requests."""
+        self._remembers = stop <= _LOOK_BYTES
+        self._expected_to = self._planned_to = stop
+        self._plan(start, stop)
         self._request_ahead()
 
     def readable(self) -> bool:
@@ -187,7 +192,7 @@ class Download(io.RawIOBase):
         for start, data in seen.of(self._key):
             if start <= at < start + len(data):
                 return start, data
-        if self._stream:
+        if self._stream and at >= self._expected_to:
             self._plan_stream(at, wanted)
         requested = (start for start, piece in self._pieces.items() if start <= at < piece.stop)
         if (found := next(requested, None)) is None:
@@ -198,13 +203,13 @@ class Download(io.RawIOBase):
         piece = self._pieces[found] = self._pieces.pop(found)
         self._request_ahead()
         data = piece.data.result()
-        at_an_end = found < _LOOK_BYTES or (self._size - found <= _LOOK_BYTES and not self._stream)
-        if at_an_end and self._remembers:
+        at_an_end = found < _LOOK_BYTES or self._size - found <= _LOOK_BYTES
+        if at_an_end and self._remembers and self._key[2]:
             seen.add(self._key, found, data)
         return found, data
 
     def _plan_stream(self, at: int, wanted: int) -> None:
-        run = at - self._run[0] if self._run[1] == at else 0
+        run = at - max(self._run[0], self._expected_to) if self._run[1] == at else 0
         if not run and not any(start <= at < each.stop for start, each in self._pieces.items()):
             self._planned.clear()
             self._pieces.clear()

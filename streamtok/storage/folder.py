@@ -37,10 +37,6 @@ _UNFIT = {
 }
 
 
-def is_local(fs: AbstractFileSystem) -> bool:
-    return "file" in fs.protocol
-
-
 @dataclass(frozen=True)
 class Folder:
     """A folder, known by its URL alone, since a connection survives no fork."""
@@ -105,8 +101,7 @@ class Folder:
         url = self._url_of(name)
         if (entry := self._tree.entry(self.path(name))) is None:
             raise FileNotFoundError(f"there is no file {url}")
-        download = Download(url, entry.size or 0, entry.version, stream=True, is_input=False)
-        return io.BufferedReader(download)
+        return io.BufferedReader(Download(url, entry.size or 0, entry.version, stream=True))
 
     def read(self, name: str) -> bytes | None:
         """Return a file's content, or None if there is no such file."""

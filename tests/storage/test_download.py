@@ -37,7 +37,7 @@ def file(server, data):
 
 @pytest.mark.parametrize("step", [1000, 50_000, -1])
 def test_a_look_and_a_stream_fetch_each_byte_once(server, file, step):
-    with open_bytes(file) as stream:
+    with open_bytes(file, 0, 10_000) as stream:
         assert stream.read(10_000) == CONTENT[:10_000]
     assert sum(server.sent) < 20_000
     with open_bytes(file) as stream:
@@ -49,6 +49,8 @@ def test_a_section_fetches_little_around_it(server, file):
     with open_bytes(file, 200_000, 400_000) as stream:
         assert stream.read(200_100) == CONTENT[200_000:400_100]
     assert sum(server.sent) < 220_000
+    with open_bytes(file, 1000, 2000) as stream:
+        assert stream.read() == CONTENT[1000:]
 
 
 def test_parquet_is_fetched_by_column_chunk(server, data):
