@@ -41,17 +41,17 @@ _FIRST_BYTES = re.compile(
 def split_name(name: str) -> tuple[str, str | None, str | None]:
     """Return the stem, kind and codec of a file name such as `web.jsonl.gz`."""
     stem, suffix = _split_suffix(name)
-    if codec := _CODECS.get(suffix.lower()):
+    if codec := _CODECS.get(suffix):
         stem, suffix = _split_suffix(stem)
-    kind = _KIND_OF.get(suffix.lower())
+    kind = _KIND_OF.get(suffix)
     return stem, None if codec and kind in TABLES else kind, codec
 
 
 def _split_suffix(path: str) -> tuple[str, str]:
-    """As `splitext`, without the dot and in a third of the time."""
+    """As `splitext`, but faster, and the suffix is in lower case and has no dot."""
     stem, _, suffix = path.rpartition(".")
     is_suffix = "/" not in suffix and stem.rstrip(".")[-1:] not in ("", "/")
-    return (stem, suffix) if is_suffix else (path, "")
+    return (stem, suffix.lower()) if is_suffix else (path, "")
 
 
 def parse_format(input_format: str) -> tuple[str, str | None]:

@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..errors.warning import warn
 from ..options.declaring import option
 from ..options.sizes import counted
+from ..stage.files import collector_paused
 from ..storage.access import current_access
 from ..storage.addresses import is_remote
 from ..storage.download import seen
@@ -63,7 +64,7 @@ class _Found(NamedTuple):
     root: str | None  # the folder that was searched; None if a file was named
     files: list[InputFile]
     passed_over: list[str]
-    real: dict[str, str]  # each file's URL without links
+    real: dict[str, str]  # where the URLs with links in them lead
 
 
 def is_dataset(source: Any) -> bool:
@@ -83,7 +84,7 @@ def find_files(
     names = _names(inputs)
     remote = any(map(is_remote, names))
     seen.clear()  # a version may be as coarse as a second
-    with current_access().knowing(names).applied():
+    with current_access().knowing(names).applied(), collector_paused():
         found = concurrently(lambda name: _find(name, options, ignore, shards_in), names, remote)
         chosen = _choose_split(found, options.split)
         once = {file.url: file for file in reversed(chosen)}
@@ -96,7 +97,9 @@ def find_files(
         )
     if not options.input_format:
         _warn_of_notes(found, once)
-    _warn_of_repeats(chosen, {url: real for each in found for url, real in each.real.items()})
+    real = {url: real for each in found for url, real in each.real.items()}
+    if real or len(once) < len(chosen):
+        _warn_of_repeats(chosen, real)
     return Inputs(files, others)
 
 
@@ -131,10 +134,10 @@ def _find(
         if root is not None:
             entries = [each for each in entries if not ignore(each.url)]
     if root is not None and given != "text":
-        entries = [each for each in entries if not strays.is_description(each.entry.name)]
+        entries = [each for each in entries if not strays.is_description(each.name)]
     unwanted = set() if root is None else _strays(entries)
     found = _Found(root, [], [], {})
-    for url, label, entry, real in entries:
+    for url, label, _, entry, real in entries:
         _, kind, codec = split_name(label)
         if given:
             kind, codec = given, None if given in TABLES else given_codec or codec
@@ -144,7 +147,8 @@ def _find(
         if entry.size is None:
             raise InputError(f"the server does not tell the size of {url}: download it first")
         found.files.append(InputFile(url, kind, codec, entry.size, entry.version, label))
-        found.real[url] = real
+        if real != url:
+            found.real[url] = real
     if not found.files:
         problem = (
             "there is no file to read in {}" if root else "the name of {} does not tell its kind"
@@ -156,11 +160,7 @@ def _find(
 
 def _strays(entries: list[Listed]) -> set[str]:
     """A pattern that matches nothing else asks for just these."""
-    urls = {
-        each.url
-        for each in entries
-        if strays.is_checksums(name := each.entry.name) or strays.is_map_cache(name)
-    }
+    urls = {each.url for each in entries if strays.is_by_product(each.name)}
     return urls if any(each.url not in urls for each in entries) else set()
 
 
@@ -229,7 +229,7 @@ def _warn_of_repeats(files: list[InputFile], real: dict[str, str]) -> None:
     for file in files:
         if file.url in named:
             repeated[file.url] = True
-        elif (earlier := first.setdefault(real[file.url], file.url)) != file.url:
+        elif (earlier := first.setdefault(real.get(file.url, file.url), file.url)) != file.url:
             linked.append(f"{earlier} and {file.url}")
         named.add(file.url)
     if repeated:

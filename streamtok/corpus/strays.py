@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from .file_kinds import split_name
 from .interface import InputFile
 
 _DESCRIPTION = re.compile(
@@ -13,11 +12,10 @@ _DESCRIPTION = re.compile(
     r"|(dataset_(infos?|dict)|(.*[-_])?tokenizer(_config)?)\.json",
     re.IGNORECASE,
 )
-_CHECKSUMS = re.compile(
-    r"(?<![^-_.])(checksums?|(md5|sha(1|224|256|384|512))(sums?)?)(\.(txt|json|csv|tsv))?$|\.crc$",
-    re.IGNORECASE,
+_BY_PRODUCT = re.compile(
+    r"(.*[-_.])?(checksums?|(md5|sha(1|224|256|384|512))(sums?)?)(\.(txt|json|csv|tsv))?"
+    r"|cache-[0-9a-f]{16}(_\d+_of_\d+)?\.arrow"
 )
-_MAP_CACHE = re.compile(r"cache-[0-9a-f]{16}(_\d+_of_\d+)?\.arrow")
 _NOTES = (".txt", ".json", ".csv", ".tsv")
 _MOST = 0.8
 
@@ -36,23 +34,21 @@ def is_description(name: str) -> bool:
     return bool(_DESCRIPTION.fullmatch(name))
 
 
-def is_checksums(name: str) -> bool:
-    return bool(_CHECKSUMS.search(name))
-
-
-def is_map_cache(name: str) -> bool:
-    """`datasets` stores the result of each `map` beside the rows that it came from."""
-    return bool(_MAP_CACHE.fullmatch(name))
+def is_by_product(name: str) -> bool:
+    """Checksums, and the result of a `map`, which `datasets` stores beside its source."""
+    name = name.lower()
+    likely = "sum" in name or "md5" in name or "sha" in name or "cache-" in name
+    return likely and bool(_BY_PRODUCT.fullmatch(name))
 
 
 def odd_ones(files: list[InputFile]) -> list[InputFile]:
     """The files that may be notes: those with a note's suffix, among files with another."""
-    suffixes = [file.label[len(split_name(file.label)[0]) :].lower() for file in files]
+    suffixes = [file.label[file.label.rfind(".") :].lower() for file in files]
+    if len(set(suffixes)) < 2:
+        return []
     sizes: Counter[str] = Counter()
     for file, suffix in zip(files, suffixes, strict=True):
         sizes[suffix] += file.size
-    if len(sizes) < 2:
-        return []
     [(usual, size)] = sizes.most_common(1)
     if size < _MOST * sizes.total() and sizes.keys() - {usual, *_NOTES}:
         return []  # a mix of kinds, made on purpose

@@ -22,6 +22,7 @@ ShardsIn = Callable[[str, Collection[str]], Collection[str]]
 class Listed(NamedTuple):
     url: str
     label: str  # the path below the folder or pattern that was named
+    name: str
     entry: Entry
     real: str  # its URL without links
 
@@ -41,7 +42,9 @@ def list_input(name: str, shards_in: ShardsIn, any_file: bool) -> Listing:
     entry = _named(tree, path)
     if entry and not entry.is_folder:
         label = posixpath.basename(path.partition("?")[0] if "://" in path else path)
-        return Listing(None, [Listed(tree.url(path), label, entry, tree.url(tree.real(path)))])
+        return Listing(
+            None, [Listed(tree.url(path), label, label, entry, tree.url(tree.real(path)))]
+        )
     if entry:
         root, found = entry.path, [entry]
     elif tree.has_wildcards(path):
@@ -49,14 +52,16 @@ def list_input(name: str, shards_in: ShardsIn, any_file: bool) -> Listing:
     else:
         raise InputError(f"there is no file or folder {clean(name)}")
 
-    real_folder = cache(tree.real)
+    real_folder = cache(lambda folder: folder and tree.real(folder))
     files: dict[str, Listed] = {}
 
     def add(entry: Entry) -> None:
-        folder, _, name = entry.path.rpartition("/")
-        real = tree.real(entry.path) if entry.is_link else f"{real_folder(folder or '/')}/{name}"
-        url, label = tree.url(entry.path), entry.path[len(root) :].lstrip("/")
-        files[url] = Listed(url, label, entry, url if tree.remote else real)
+        path = entry.path
+        folder, _, name = path.rpartition("/")
+        url = real = tree.url(path)
+        if not tree.remote and (entry.is_link or real_folder(folder) != folder):
+            real = tree.real(path) if entry.is_link else f"{real_folder(folder)}/{name}"
+        files[url] = Listed(url, path[len(root) :].lstrip("/"), name, entry, real)
 
     def children(folder: _Folder) -> list[Entry]:
         return _children(tree, folder, shards_in, any_file)
@@ -98,7 +103,8 @@ def _children(tree: Tree, folder: _Folder, shards_in: ShardsIn, any_file: bool) 
     return [
         entry
         for name, entry in entries.items()
-        if not is_hidden(name, entry.is_folder, any_file) and name not in shards
+        if not (name[0] in "._" and is_hidden(name, entry.is_folder, any_file))
+        and name not in shards
     ]
 
 

@@ -6,7 +6,9 @@ import hashlib
 import io
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import IO, TYPE_CHECKING, Any
 
 from ..errors import InputError
@@ -76,13 +78,19 @@ class Folder:
 
     def holds(self, url: str) -> bool:
         """Tell whether the file at `url` is directly in this folder, by whatever links."""
-        if self.local and "://" not in url:
-            here = os.path.realpath(self.url)
-            return here in (
-                os.path.realpath(os.path.dirname(url)),
-                os.path.dirname(os.path.realpath(url)),
-            )
-        return url.rpartition("/")[0] == self.url
+        folder, _, name = url.rpartition("/")
+        if not self.local or "://" in url:
+            return folder == self.url
+        if folder not in self._held:
+            self._held[folder] = _held_names(os.path.realpath(self.url), folder or "/")
+        return (names := self._held[folder]) is None or name in names
+
+    @cached_property
+    def _held(self) -> dict[str, set[str] | None]:
+        return {}
+
+    def __reduce__(self) -> tuple[type[Folder], tuple[str]]:
+        return Folder, (self.url,)
 
     def sizes(self, subfolder: str = "") -> dict[str, int]:
         """The size of each file that is directly in a subfolder now, by its path from here."""
@@ -180,6 +188,16 @@ class Folder:
         if url.startswith("s3://"):
             return S3Upload(url)
         return Upload(url, None if self.is_object_store else temporary)
+
+
+def _held_names(here: str, folder: str) -> set[str] | None:
+    """The names in `folder` of links to files in `here`. None if the two are one folder."""
+    if os.path.realpath(folder) == here:
+        return None
+    with suppress(OSError), os.scandir(folder) as entries:
+        links = (entry for entry in entries if entry.is_symlink())
+        return {link.name for link in links if os.path.dirname(os.path.realpath(link)) == here}
+    return set()
 
 
 class NewFile:

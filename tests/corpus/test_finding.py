@@ -201,8 +201,8 @@ def test_a_name_that_tells_nothing_or_lies(tmp_path, out, name, zipped, input_fo
     path = laid_out(tmp_path / "set", name, gzip.compress(content) if zipped else content) / name
     with pytest.raises(StreamtokError, match=hint):
         encode(path, out, on_error="skip")
-    [file] = find_inputs(path, FindOptions(input_format)).files
-    assert (file.kind, file.codec) == ("jsonl", "gzip" if zipped else None)
+    encode(path, out, input_format=input_format)
+    assert stored_texts(out) == ["one"]
 
 
 @pytest.mark.parametrize("input_format", ["", "gz", "parquet.gz", "a.jsonl", "docx", 7])

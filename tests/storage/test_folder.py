@@ -81,3 +81,11 @@ def test_without_flock_a_dead_run_holds_no_lock(path):
             locks.lock(held, path, busy="busy")
         os.utime(far, (1, 1))
         assert locks.lock(held, path, busy="busy")
+
+
+def test_a_folder_holds_files_by_any_link(data, tmp_path):
+    (tmp_path / "alias").symlink_to(data)
+    (tmp_path / "link").symlink_to(data / "a")
+    held = {"data/a": True, "alias/a": True, "link": True, "other": False, "data/sub/a": False}
+    folder = Folder.at(tmp_path / "alias")
+    assert {name: folder.holds(f"{tmp_path}/{name}") for name in held} == held

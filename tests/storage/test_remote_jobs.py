@@ -16,7 +16,6 @@ from streamtok import StreamtokError
 from streamtok.corpus.opening import open_bytes
 from streamtok.jobs.inputs import find_inputs
 from streamtok.storage import download, upload
-from streamtok.storage.access import Access
 from streamtok.storage.failures import TransientError
 from streamtok.storage.folder import Folder, NewFile
 
@@ -92,9 +91,7 @@ def test_no_secret_is_stored_or_told(server, data, out):
 
     def job(signature, header="hunter2-header"):
         urls = [f"{server.url}/{path.name}?Expires=9&sig={signature}" for path in data.iterdir()]
-        options = {"headers": {"X-Key": header}}
-        with Access(options).knowing(urls).applied():
-            return encode(urls, out, workers=2)
+        return encode(urls, out, workers=2, storage_options={"headers": {"X-Key": header}})
 
     def check(request):
         signed = request.query.get("sig", "").startswith("hunter2") and request.command == "GET"
@@ -139,13 +136,14 @@ def test_a_bucket_where_a_third_of_requests_fail(server, data, tmp_path, monkeyp
     monkeypatch.setattr(upload, "_PART_BYTES", 1000)
     # The client's own retries would be slow, and hide ours.
     once = {"retries": {"total_max_attempts": 1}}
-    monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
     monkeypatch.setitem(fsspec.config.conf, "s3", {"config_kwargs": once})
     server.fault = every_third(500, 409, 429, 503)
-    encode("s3://bucket/in", "s3://bucket/out", shard_size="4kB", workers=2)
+    options = {"shard_size": "4kB", "storage_options": {"endpoint_url": server.url}}
+    encode("s3://bucket/in", "s3://bucket/out", workers=2, **options)
     assert contents(data / "bucket" / "out") == contents(tmp_path / "whole")
     assert any("partNumber=2" in path for _, path in server.requests)
 
+    monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
     folder = Folder.at("s3a://bucket/out/")
     for content in (b"first", b"second"):
         folder.create("once", content)
