@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from ..errors import InputError
+from ..terminal.text import printable
 from ..tokenizer.sources import LoadOptions, load
-from .display import printable
 from .flags import with_flags
 
 

@@ -65,6 +65,10 @@ class Boundaries(NamedTuple):
             starts = starts[rows * (self.last_side if at_end else self.first_side) :][: rows + 1]
         if not len(tokens.ids):
             return starts[:0]
+        if len(starts) == 2:  # one row at a time is common, and array arithmetic would slow it
+            place = starts.item(1) - self.after - 1 if at_end else starts.item(0) + self.before
+            if not 0 <= place < len(tokens.ids) or tokens.ids.item(place) != id:
+                return starts[:0]
         places = starts[1:] - (self.after + 1) if at_end else starts[:-1] + self.before
         found = tokens.ids.take(places, mode="clip") == id
         if not np.count_nonzero(found):

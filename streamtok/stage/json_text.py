@@ -9,7 +9,6 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from decimal import Decimal
 from typing import Any
 
 _POWERS = [float(10**exponent) for exponent in range(309)]
@@ -105,11 +104,12 @@ def dumps(value: Any, *, pretty: bool = False, scores: bool = False) -> str:
 
 def with_exact_floats(text: str) -> str:
     """Rewrite JSON whose floats are meant to be rounded correctly, so that `loads` keeps them."""
+    from decimal import Decimal
 
     def rewritten(match: re.Match[str]) -> str:
         if not match[1] or parse_float(match[1]) == (value := float(match[1])):
             return match[0]
         digits = spell_float(value)
-        return digits if parse_float(digits) == value else f"{Decimal(digits):f}{_EXACT}"
+        return digits if parse_float(digits) == value else f"{Decimal(match[1]):f}{_EXACT}"
 
     return _STRING_OR_FLOAT.sub(rewritten, text)

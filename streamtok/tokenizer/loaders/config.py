@@ -14,14 +14,13 @@ from ...stage import Json
 from ...stage.fields import MAX_ID, checked, checked_id, field, optional_field
 from ...stage.files import blamed_on, decode_text, read_bytes
 from ..added_token import AddedToken
-from .hub import Folder
+from .hub import CONFIG_NAME, Folder
 
 T = TypeVar("T")
 
 # In the order in which `transformers` gives new ones their ids.
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
-_FILE = "tokenizer_config.json"
 
 
 class Config:
@@ -29,19 +28,19 @@ class Config:
 
     def __init__(self, folder: Folder | None = None) -> None:
         self._folder = folder
-        self._settings = self._read(_FILE)
+        self._settings = self._read(CONFIG_NAME)
         self.exists = bool(self._settings)
         # Newer configs list every added token, and then the older files are not read.
         self.lists_added = "added_tokens_decoder" in self._settings
         if not self.lists_added:
             self._settings |= self._read("special_tokens_map.json")
-        with blamed_on(self._blamed(f"{_FILE} or special_tokens_map.json")):
+        with blamed_on(self._blamed(f"{CONFIG_NAME} or special_tokens_map.json")):
             self.roles = self._roles()
             self.specials = [*self.roles.values(), *self._other_specials()]
         self.added = self._listed_tokens() if self.lists_added else self._older_tokens()
 
     def get(self, key: str, kind: type[T]) -> T | None:
-        with blamed_on(self._blamed(_FILE)):
+        with blamed_on(self._blamed(CONFIG_NAME)):
             return optional_field(self._settings, key, kind)
 
     def states(self, key: str) -> bool:
@@ -52,7 +51,7 @@ class Config:
 
     def side(self, key: str) -> str | None:
         if (side := self.get(key, str)) not in (None, "left", "right"):
-            raise TokenizerError(f'{self._blamed(_FILE)}: "{key}" must be "left" or "right"')
+            raise TokenizerError(f'{self._blamed(CONFIG_NAME)}: "{key}" must be "left" or "right"')
         return side
 
     @property
@@ -135,7 +134,7 @@ class Config:
     def _listed_tokens(self) -> dict[int, AddedToken]:
         tokens = {}
         for id, entry in (self.get("added_tokens_decoder", dict) or {}).items():
-            with blamed_on(f"{self._blamed(_FILE)}: added token {reprlib.repr(id)}"):
+            with blamed_on(f"{self._blamed(CONFIG_NAME)}: added token {reprlib.repr(id)}"):
                 number = checked_id(int(id) if id.isdecimal() and len(id) < 20 else id, "its id")
                 tokens[number] = _token(checked(entry, dict, "it"))
         return dict(sorted(tokens.items()))

@@ -7,6 +7,7 @@ from ...errors import TokenizerFileError
 from ...errors.warning import warn
 
 JSON_NAMES = ("tokenizer.json", "tokenizer.json.gz")
+CONFIG_NAME = "tokenizer_config.json"
 _CONVERT = "if it has only other kinds of file, `streamtok convert` makes one of them"
 
 
@@ -48,12 +49,13 @@ class Repository(Folder):
         try:
             return self._download(file)
         except TokenizerFileError as error:
-            if not (self.commit and _is_offline(error)):
+            if not _is_offline(error):
                 raise
-        warn(
-            f"{self.name}: the Hub cannot be reached, so its {file}, if it has one, is not used "
-            "and ids may differ. Load the tokenizer once with a connection"
-        )
+        if file == CONFIG_NAME:  # the files that go with it were fetched when it was
+            warn(
+                f"{self.name}: the Hub cannot be reached, so its {file}, if it has one, is not "
+                "used and ids may differ. Load the tokenizer once with a connection"
+            )
         return None
 
     def tokenizer_json(self) -> str | None:

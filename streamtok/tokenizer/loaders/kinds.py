@@ -12,14 +12,12 @@ from ..tokenizer import Tokenizer
 from .config import Config
 from .defaults import Defaults
 from .hub import Folder
-from .sentencepiece import load_sentencepiece
-from .sentencepiece.proto import read_proto
-from .tiktoken import is_tiktoken, load_tiktoken
-from .vocab_merges import load_vocab_merges, pair_of
-from .vocab_txt import load_vocab_txt
 
 _JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"[^"\n]*"\s*:')
-_SENTENCEPIECE_FAMILIES = ("llama", "mistral", "gemma", "t5", "mt5")
+_MODEL_KEY = rb'"model"\s*:\s*\{'
+_RANK_LINE = rb"(\xef\xbb\xbf)?\s*[A-Za-z0-9+/=]{4,}[ \t]+\d+\s*[\r\n]"
+# How the names of a vocabulary and its merges end.
+_PAIRS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
 
 
 class Extras(NamedTuple):
@@ -57,39 +55,57 @@ def main_file(folder: Folder) -> str:
     )
 
 
+def pair_of(name: str) -> tuple[str, str] | None:
+    """Return the names of a BPE's vocabulary and merges, given either."""
+    for vocab, merges in _PAIRS:
+        for ending in (vocab, merges):
+            if name.lower().endswith(ending):
+                stem = name[: -len(ending)]
+                return (name, stem + merges) if ending == vocab else (stem + vocab, name)
+    return None
+
+
 def load_file(path: str, config: Config, extras: Extras) -> tuple[Tokenizer, dict[str, str]]:
     """Also return the tokens that the file names for bos, eos and pad."""
     with blamed_on(path):
         data = read_bytes(path)
-    name = os.path.basename(path).lower().removesuffix(".gz")
-    pair = pair_of(path)
-    if _JSON_OBJECT.match(data) and not (pair and _is_flat(data)):
-        extras.refuse()
-        with blamed_on(path):
-            return Tokenizer._from_bytes(data), {}
-    if pair:
+    kind = _kind(path, data)
+    if kind == "vocab and merges" and (pair := pair_of(path)):
+        from .vocab_merges import load_vocab_merges
+
         extras.refuse("pattern")
         return load_vocab_merges(*pair, config, extras.pattern), {}
-    if name.endswith(".tiktoken") or is_tiktoken(data):
+    if kind == "tiktoken":
+        from .tiktoken import load_tiktoken
+
         with blamed_on(path):
-            tokenizer = load_tiktoken(data, config, *extras)
-        return tokenizer, {}
+            return load_tiktoken(data, config, *extras), {}
     extras.refuse()
-    if name.endswith(".txt"):
+    if kind == "vocab.txt":
+        from .vocab_txt import load_vocab_txt
+
         return load_vocab_txt(path, config), {}
     with blamed_on(path):
-        if ".model" not in name and not name.endswith(".spm") and not data.startswith(b"\n"):
-            return Tokenizer._from_bytes(data), {}
-        proto = read_proto(data)
-        tokenizer = load_sentencepiece(proto, config)
-    config.warn_unless_family(_SENTENCEPIECE_FAMILIES, name, "SentencePiece's own")
-    sentinels = range(min(config.get("extra_ids", int) or 0, 2**16))
-    tokenizer.add_special_tokens([f"<extra_id_{number}>" for number in reversed(sentinels)])
-    return tokenizer, proto.roles
+        if kind == "sentencepiece":
+            from .sentencepiece import load_sentencepiece
+
+            return load_sentencepiece(data, config)
+        return Tokenizer._from_bytes(data), {}
 
 
-def _is_flat(data: bytes) -> bool:
-    return not re.search(rb'"model"\s*:\s*\{', data)
+def _kind(path: str, data: bytes) -> str:
+    """Content comes first: a tokenizer.json may have any name, and a .model may be tiktoken's."""
+    name = os.path.basename(path).lower().removesuffix(".gz")
+    if _JSON_OBJECT.match(data) and (not pair_of(path) or re.search(_MODEL_KEY, data)):
+        return "tokenizer.json"
+    if pair_of(path):
+        return "vocab and merges"
+    if name.endswith(".tiktoken") or re.match(_RANK_LINE, data[:4096]):
+        return "tiktoken"
+    if name.endswith(".txt"):
+        return "vocab.txt"
+    is_model = name.endswith(".spm") or (".model" in name and not name.endswith(".json"))
+    return "sentencepiece" if is_model else "tokenizer.json"
 
 
 def add_template(tokenizer: Tokenizer, config: Config, defaults: Defaults) -> None:

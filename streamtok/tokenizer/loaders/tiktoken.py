@@ -19,10 +19,6 @@ from .ranks import MAX_TOKEN_BYTES, MAX_TOKENS, merges_of
 _LINE = re.compile(r"([A-Za-z0-9+/=]+)[ \t]+([0-9]{1,10})")
 
 
-def is_tiktoken(data: bytes) -> bool:
-    return bool(re.match(rb"(\xef\xbb\xbf)?\s*[A-Za-z0-9+/=]{4,}[ \t]+\d+\s*[\r\n]", data[:4096]))
-
-
 def load_tiktoken(
     data: bytes, config: Config, pattern: str | None, special_tokens: Mapping[str, int] | None
 ) -> Tokenizer:

@@ -4,6 +4,7 @@ import os
 
 from ... import processors
 from ...errors import TokenizerError
+from ...errors.warning import warn
 from ...models import BPE
 from ...stage.files import blamed_on
 from ...text.byte_alphabet import BYTE_CHARS
@@ -11,20 +12,8 @@ from ..tokenizer import Tokenizer
 from .byte_level import byte_level_tokenizer
 from .config import Config
 
-# How the names of the two files end.
-_ENDINGS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
 _PLAIN = ("gpt2", "gptneo", "gptj", "codegen")
 _ENCLOSING = ("roberta", "bart", "longformer", "led")
-
-
-def pair_of(name: str) -> tuple[str, str] | None:
-    """Return the names of the vocabulary and the merges, given either."""
-    for vocab, merges in _ENDINGS:
-        for ending in (vocab, merges):
-            if name.lower().endswith(ending):
-                stem = name[: -len(ending)]
-                return (name, stem + merges) if ending == vocab else (stem + vocab, name)
-    return None
 
 
 def load_vocab_merges(vocab: str, merges: str, config: Config, pattern: str | None) -> Tokenizer:
@@ -38,6 +27,7 @@ def load_vocab_merges(vocab: str, merges: str, config: Config, pattern: str | No
             "how to prepare text for it; use the model's tokenizer.json, or pass its "
             "transformers object"
         )
+    _warn_if_cut_off(merges, tokens, pairs, config)
     tokenizer = byte_level_tokenizer(model, pattern)
     usual = ["<|endoftext|>"]
     if config.family in _ENCLOSING:
@@ -52,3 +42,16 @@ def load_vocab_merges(vocab: str, merges: str, config: Config, pattern: str | No
         config.warn_unless_family(_PLAIN, os.path.basename(vocab), "GPT-2's")
     tokenizer.add_special_tokens(config.unnamed(token for token in usual if token in tokens))
     return tokenizer
+
+
+def _warn_if_cut_off(
+    path: str, tokens: dict[str, int], pairs: list[tuple[str, str]], config: Config
+) -> None:
+    unmade = tokens.keys() - set(map("".join, pairs))
+    for token in config.unnamed(token for token in tokens if token in unmade and len(token) < 100):
+        if any(token[:at] in tokens and token[at:] in tokens for at in range(1, len(token))):
+            warn(
+                f"{path}: no merge makes the token {token!r}, so it will never be used. "
+                "Check that the file is whole, and belongs to this vocabulary"
+            )
+            return

@@ -11,13 +11,16 @@ from ...tokenizer import Tokenizer
 from ..config import Config
 from ..ranks import merges_of
 from .normalizing import any_of, decoder_of, normalizer_steps
-from .proto import Kind, Proto, unequal
+from .proto import Kind, Proto, read_proto, unequal
 from .splitting import split_inside, word_split
 
+_FAMILIES = ("llama", "mistral", "gemma", "t5", "mt5")
 _RESERVED = (Kind.UNKNOWN, Kind.CONTROL, Kind.UNUSED, Kind.BYTE)
 
 
-def load_sentencepiece(proto: Proto, config: Config) -> Tokenizer:
+def load_sentencepiece(data: bytes, config: Config) -> tuple[Tokenizer, dict[str, str]]:
+    """Also return the model's pieces for bos, eos and pad."""
+    proto = read_proto(data)
     if proto.algorithm not in ("unigram", "bpe"):
         raise unequal(f"its model_type is {proto.algorithm}, and not unigram or bpe")
     added = {token.content for token in (*config.added.values(), *config.specials)}
@@ -32,7 +35,10 @@ def load_sentencepiece(proto: Proto, config: Config) -> Tokenizer:
     tokenizer.normalizer = normalizer
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(splits) if splits else None
     tokenizer.decoder = decoder_of(proto, added)
-    return tokenizer
+    config.warn_unless_family(_FAMILIES, "the .model file", "SentencePiece's own")
+    sentinels = range(min(config.get("extra_ids", int) or 0, 2**16))
+    tokenizer.add_special_tokens([f"<extra_id_{number}>" for number in reversed(sentinels)])
+    return tokenizer, proto.roles
 
 
 def _unigram(
