@@ -1,0 +1,155 @@
+"""Turns a pattern's tree into a graph of steps whose branches are ordered."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..errors import UnsupportedError
+from ..text.pattern.alphabet import Alphabet
+from ..text.pattern.tree import (
+    Atomic,
+    Chars,
+    Concat,
+    Either,
+    Look,
+    Node,
+    Repeat,
+    concat,
+    either,
+    may_be_empty,
+)
+
+_MAX_STEPS = 20_000
+
+
+class Step(NamedTuple):
+    """Take a character of `classes`, or else go to each of `targets` where `test` allows it.
+
+    Sets of classes are bit masks. A test has one for the next character, by the previous class.
+    """
+
+    targets: list[int]
+    classes: int | None = None
+    test: tuple[int, ...] | None = None
+
+
+DONE = 0  # the step that completes a match
+
+
+class Graph:
+    def __init__(self, alphabet: Alphabet) -> None:
+        self.columns = alphabet.size + 1
+        self.everything = (1 << self.columns) - 1
+        self.steps = [Step([])]
+        self._masks = {
+            chars: sum(1 << number for number in members)
+            for chars, members in alphabet.members.items()
+        }
+        self._budget = 4 * _MAX_STEPS
+
+    def _new(self, step: Step) -> int:
+        self.steps.append(step)
+        return len(self.steps) - 1
+
+    def _spend(self) -> None:
+        self._budget -= 1
+        if self._budget < 0 or len(self.steps) > _MAX_STEPS:
+            raise UnsupportedError("a regex is too long, or repeats too often, for a table")
+
+    def add(self, node: Node, then: int, last: bool = False) -> int:
+        """Return a step that matches `node` and goes on to `then`, which if `last` cannot fail."""
+        self._spend()
+        match node:
+            case Chars(chars):
+                return self._new(Step([then], classes=self._masks[chars]))
+            case Concat(parts):
+                for part in reversed(parts):
+                    then = self.add(part, then, last)
+                    last = last and isinstance(part, Repeat) and part.least == 0
+                return then
+            case Either(parts):
+                return self._new(Step([self.add(part, then, last) for part in parts]))
+            case Repeat():
+                return self._add_repeat(node, then)
+            case Atomic(body):
+                return self.add(body if last else _without_choice(body), then, last)
+            case Look():
+                return self._new(Step([then], test=self._test(node, node.behind)))
+        raise UnsupportedError(r"a regex uses a backreference, a call, \G or \K")
+
+    def _add_repeat(self, node: Repeat, then: int) -> int:
+        if node.most not in (0, 1) and may_be_empty(node.body):
+            raise UnsupportedError("a regex repeats something that may be empty")
+        order = -1 if node.lazy else 1
+        entry = then
+        if node.most is None:
+            entry = self._new(Step([]))
+            self.steps[entry].targets.extend([self.add(node.body, entry), then][::order])
+        else:
+            for _ in range(node.most - node.least):
+                entry = self._new(Step([self.add(node.body, entry), then][::order]))
+        for _ in range(node.least):
+            entry = self.add(node.body, entry)
+        return entry
+
+    def _test(self, node: Node, behind: bool) -> tuple[int, ...]:
+        """Say where `node` matches next to the position, if one character each way decides it."""
+        self._spend()
+        test = (self.everything,) * self.columns
+        match node:
+            case Chars(chars) if behind:
+                mask = self._masks[chars]
+                return tuple(self.everything * (mask >> i & 1) for i in range(self.columns))
+            case Chars(chars):
+                return (self._masks[chars],) * self.columns
+            case Look(body, inner_behind, negated):
+                return tuple(m ^ self.everything * negated for m in self._test(body, inner_behind))
+            case Either(parts):
+                test = (0,) * self.columns
+                for part in parts:
+                    test = tuple(map(int.__or__, test, self._test(part, behind)))
+                return test
+            case Repeat(least=0):
+                return test
+            case Repeat(body, least=1):
+                return self._test(body, behind)
+            case Concat(parts):
+                near_first = list(parts[::-1] if behind else parts)
+                while near_first and isinstance(far := near_first[-1], Repeat) and not far.least:
+                    near_first.pop()
+                if all(isinstance(part, Look) for part in near_first[:-1]):
+                    for part in near_first:
+                        test = tuple(map(int.__and__, test, self._test(part, behind)))
+                    return test
+        raise UnsupportedError("a regex looks more than one character ahead or behind")
+
+
+def _without_choice(node: Node) -> Node:
+    """Rewrite `node` to match only in the way that it would match first."""
+    match node:
+        case _ if _is_rigid(node):
+            return node
+        case Atomic(body) | Concat((body,)):
+            return _without_choice(body)
+        case Concat((*head, tail)) if all(map(_is_rigid, head)):
+            return concat(*head, _without_choice(tail))
+        case Repeat(body, least, _, lazy=True) if _is_rigid(body):
+            return Repeat(body, least, least)
+        case Repeat(Chars() | Concat((Chars(),)) as body, least, most):
+            stop = Look(body, negated=True)
+            if most is None:
+                return concat(node, stop)
+            return either(Repeat(body, most, most), concat(Repeat(body, least, most - 1), stop))
+    raise UnsupportedError("a regex has an atomic group or possessive repeat of several characters")
+
+
+def _is_rigid(node: Node) -> bool:
+    """Tell that all ways of matching `node` end in the same place."""
+    match node:
+        case Concat(parts):
+            return all(map(_is_rigid, parts))
+        case Either(parts):
+            return all(isinstance(part, Chars) for part in parts)
+        case Repeat(body, least, most):
+            return least == most and _is_rigid(body)
+    return isinstance(node, Chars | Look)
