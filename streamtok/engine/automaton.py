@@ -19,6 +19,7 @@ from ..text.pattern.tree import (
     Node,
     walk,
 )
+from .look_ahead import resolve_look_aheads
 from .pattern_graph import DONE, Graph
 
 MAX_CLASSES = 255
@@ -33,6 +34,8 @@ class Automaton:
 
     Code points from `edges[i]` up to the next edge are in class `classes[i]`. The last column of
     each table stands for the end, or the start, of the text. State 0 is dead.
+
+    With `symbols`, the other columns are not classes but the symbols of `look_ahead.py`.
     """
 
     edges: NDArray[np.uint32]
@@ -40,6 +43,7 @@ class Automaton:
     next: NDArray[np.uint16]  # [state, class]
     accept: NDArray[np.bool_]  # [state, class]: a match ends just before this character
     start: NDArray[np.uint16]  # by the class of the character before the attempt
+    symbols: NDArray[np.uint8] | None = None  # [next character's symbol, class]
 
 
 def build_automaton(tree: Node) -> Automaton:
@@ -49,7 +53,18 @@ def build_automaton(tree: Node) -> Automaton:
         raise UnsupportedError(f"a regex tells more than {MAX_CLASSES} kinds of character apart")
     graph = Graph(alphabet)
     entry = graph.add(tree, DONE, last=True)
-    return _merge_classes(alphabet, *_minimize(*_determinize(graph, entry)))
+    if not any(step.look for step in graph.steps):
+        return _merge_classes(alphabet, *_minimize(*_determinize(graph, entry)))
+    symbols = resolve_look_aheads(graph)
+    moves, accept, start = _minimize(*_determinize(graph, entry))
+    return Automaton(
+        np.array(alphabet.edges, np.uint32),
+        np.array(alphabet.classes, np.uint16),
+        moves.astype(np.uint16),
+        accept,
+        start.astype(np.uint16),
+        symbols,
+    )
 
 
 _Table = NDArray[np.int64]

@@ -26,26 +26,37 @@ class Step(NamedTuple):
     """Take a character of `classes`, or else go to each of `targets` where `test` allows it.
 
     Sets of classes are bit masks. A test has one for the next character, by the previous class.
+    A `look` is a test of more: the step at which a look-ahead starts, and whether it is negated.
     """
 
     targets: list[int]
     classes: int | None = None
     test: tuple[int, ...] | None = None
+    look: tuple[int, bool] | None = None
 
 
 DONE = 0  # the step that completes a match
 
 
+class _TooFarError(Exception):
+    """More than the neighbouring characters decide a test."""
+
+
 class Graph:
     def __init__(self, alphabet: Alphabet) -> None:
         self.columns = alphabet.size + 1
-        self.everything = (1 << self.columns) - 1
         self.steps = [Step([])]
+        self.looking: set[int] = set()  # the steps inside look-aheads
+        self._looks: dict[Node, int] = {}
         self._masks = {
             chars: sum(1 << number for number in members)
             for chars, members in alphabet.members.items()
         }
         self._budget = 4 * _MAX_STEPS
+
+    @property
+    def everything(self) -> int:
+        return (1 << self.columns) - 1
 
     def _new(self, step: Step) -> int:
         self.steps.append(step)
@@ -74,8 +85,20 @@ class Graph:
             case Atomic(body):
                 return self.add(body if last else _without_choice(body), then, last)
             case Look():
-                return self._new(Step([then], test=self._test(node, node.behind)))
+                return self._add_look(node, then)
         raise UnsupportedError(r"a regex uses a backreference, a call, \G or \K")
+
+    def _add_look(self, node: Look, then: int) -> int:
+        try:
+            return self._new(Step([then], test=self._test(node, node.behind)))
+        except _TooFarError:
+            if node.behind:
+                raise UnsupportedError("a regex looks more than one character behind") from None
+        if node.body not in self._looks:
+            first = len(self.steps)
+            self._looks[node.body] = self.add(node.body, DONE, last=True)
+            self.looking.update(range(first, len(self.steps)))
+        return self._new(Step([then], look=(self._looks[node.body], node.negated)))
 
     def _add_repeat(self, node: Repeat, then: int) -> int:
         if node.most not in (0, 1) and may_be_empty(node.body):
@@ -121,7 +144,7 @@ class Graph:
                     for part in near_first:
                         test = tuple(map(int.__and__, test, self._test(part, behind)))
                     return test
-        raise UnsupportedError("a regex looks more than one character ahead or behind")
+        raise _TooFarError
 
 
 def _without_choice(node: Node) -> Node:

@@ -8,6 +8,8 @@ from support.patterns import (
     by_backtracker,
     by_reference,
     comparable_patterns,
+    digit_text,
+    random_look_ahead,
     random_text,
 )
 
@@ -44,6 +46,10 @@ PUBLISHED = {
     "deepseek": r"\s?[!-/:-~！-／：-～‘-‟　-。]+|\s+$|[一-龥ࠀ-一가-퟿]+",
     "tags": r"<.*?>|\[.*?\]|\S",
     "words and lines": r"\b\w+\b|^ +|(?<=\d)\.(?=\d|$)|\R",
+    "digits from the right": r"\d{1,3}(?=(?:\d{3})*(?!\d))",
+    "digits from the right of a word": r"\d{1,3}(?=(?:\d{3})*\b)|" + REST,
+    "places for commas": r"\B(?=(\d{3})+(?!\d))",
+    "before a contraction": rf"\p{{L}}+?(?={CONTRACTION}\b)|\s(?!\s\S)|.\Z",
 }
 AWKWARD = "I'M He'ſ  we'll\r\n\r\n 1234567.8 x²  HTTPServer漢字かなǅ\t\n  <a>[b] (c|d)… \n  "
 
@@ -72,13 +78,23 @@ def test_random_patterns_equal_the_reference_in_well_formed_tables():
         check_form(automaton)
         for text in (random_text(rng) for _ in range(6)):
             assert by_automaton(automaton, text) == by_reference(source, text), (source, text)
-    assert built > 600
+    assert built > 680
+
+
+def test_random_look_aheads_equal_the_reference():
+    rng = random.Random(8)
+    for _ in range(300):
+        source = random_look_ahead(rng)
+        automaton = automaton_of(source)
+        for text in (digit_text(rng, 14) for _ in range(8)):
+            assert by_automaton(automaton, text) == by_reference(source, text), (source, text)
 
 
 def check_form(automaton):
     moves, accept = automaton.next, automaton.accept
     assert automaton.edges[0] == 0 and np.all(np.diff(automaton.edges.astype(int)) > 0)
-    assert moves.shape == accept.shape == (len(moves), automaton.classes.max() + 2)
+    columns = automaton.classes if automaton.symbols is None else automaton.symbols
+    assert moves.shape == accept.shape == (len(moves), int(columns.max()) + 2)
     assert not (moves[0].any() or accept[0].any() or moves[:, -1].any())
     can_accept = accept.any(axis=1)
     for _ in moves:
@@ -98,8 +114,8 @@ def test_only_looking_back_makes_the_start_vary():
 @pytest.mark.parametrize(
     ("source", "text", "why"),
     [
-        (r"\d{1,3}(?=(?:\d{3})*\b)", "1234567 89", "more than one character"),
-        (r"(?=(\d{3})+(?!\d))", "1234567 89", "more than one character"),
+        (r"(?<=ab)c", "abc bc", "more than one character behind"),
+        ("a(?=.{9}b)", "a" * 12 + "b", "too many ways"),
         (r"(a)\1", "aaa", "backreference"),
         ("(?:a|b*)*c", "abbc", "may be empty"),
         ("(?>a|ab)c", "abc ac", "atomic"),

@@ -28,6 +28,9 @@ def by_backtracker(source, text):
 def by_automaton(automaton, text):
     edges, moves, accept = automaton.edges.tolist(), automaton.next, automaton.accept
     classes = [automaton.classes[bisect_right(edges, ord(char)) - 1] for char in text] + [-1]
+    if automaton.symbols is not None:
+        for at in reversed(range(len(text))):
+            classes[at] = automaton.symbols[classes[at + 1], classes[at]]
 
     def attempt(start):
         state, end = automaton.start[classes[start - 1]], None
@@ -85,6 +88,36 @@ def random_pattern(rng, depth=2, extra_atoms=()):
 
 def random_text(rng):
     return "".join(rng.choices(TEXT_CHARS, k=rng.randrange(1, 12)))
+
+
+DIGIT_GROUPS = [
+    r"\d{1,3}(?=(?:\d{3})*(?!\d))",
+    r"\d{1,3}(?=(?:\d{3})*\b)",
+    r"(?=(\d{3})+(?!\d))",
+    r"\B(?=(?:\d{3})+\b)",
+    r"(?<=\d)(?=(?:\d\d)+$)",
+]
+_SHORT = [*"a1 .", r"\d", r"\d", r"\s", r"\S", r"\w", r"\d+", r"\d?", "(?:11)*", " *", "a+?"]
+_TESTS = ["", "", "", r"\b", r"\B", "$", r"\z", r"(?!\d)", r"(?<!a)", r"(?<=\s)", "(?!a1)"]
+
+
+def random_look_ahead(rng):
+    """A small pattern that looks several characters ahead, over those of `digit_text`."""
+
+    def run(*sizes):
+        atoms = rng.choices(_SHORT, k=rng.choice(sizes))
+        atoms.insert(rng.randint(0, len(atoms)), rng.choice(_TESTS))
+        return "".join(atoms)
+
+    look = f"{run(0, 0, 1, 1, 2)}(?{rng.choice('==!')}{run(2, 2, 3)}){run(0, 0, 0, 1)}"
+    branches = [rng.choice(DIGIT_GROUPS) if rng.random() < 0.2 else look]
+    branches += rng.sample([" ?a+", r"\s+(?!\S)", r"\s+", r"\d", r"\."], rng.choice([0, 0, 1, 3]))
+    rng.shuffle(branches)
+    return "|".join(branches)
+
+
+def digit_text(rng, most):
+    return "".join(rng.choices("1111٣aaé   .\t\n𝟙", k=rng.randint(1, most)))
 
 
 def comparable_patterns(rng, count):

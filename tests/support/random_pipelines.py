@@ -14,6 +14,7 @@ import tokenizers
 from support import random_models as models
 from support import random_stages as stages
 from support.comparing import REFUSED, added, outcome
+from support.patterns import DIGIT_GROUPS
 from support.random_stages import chance
 from support.random_text import random_alphabet, random_text, random_texts
 
@@ -34,7 +35,7 @@ def _byte_level(rng, alphabet):
         0.12,
         {"type": "Digits", "individual_digits": chance(rng)},
         {"type": "Punctuation", "behavior": "Contiguous"},
-        stages.split({"Regex": r"\p{N}{1,3}"}),
+        stages.split({"Regex": rng.choice([r"\p{N}{1,3}", *DIGIT_GROUPS])}),
     )
     own_pattern = chance(rng, 0.65)
     if own_pattern:

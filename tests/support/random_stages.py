@@ -13,7 +13,10 @@ _CLASSES = r"""
     [^\s\p{L}\p{N}] [^\r\n\p{L}\p{N}] [\p{L}\p{M}] [\p{P}\p{S}] [^\S\n] [\r\n/]
 """
 _REPEATS = ["", "", "", "+", "+", "+", "*", "?", "{2}", "{1,3}", "{2,}", "+?", "++", "?+"]
-_CONDITIONS = r"^ $ \A \z \b \B (?!\S) (?=\s) (?=\p{L}) (?<=\s) (?<!\d) (?<=\p{Ll})(?=\p{Lu})"
+_CONDITIONS = r"""
+    ^ $ \A \z \Z \b \B (?!\S) (?=\s) (?=\p{L}) (?<=\s) (?<!\d) (?<=\p{Ll})(?=\p{Lu})
+    (?=\s\S) (?!\w\w) (?=\p{L}+\s) (?=(?:\w\w)*\b)
+"""
 # The alternatives that the patterns of published tokenizers are made of, in their usual order.
 _ALTERNATIVES = [
     ["'s|'t|'re|'ll", "(?i:'s|'t|'re|'ll)", "'(?i:[st]|ll|re)"],
@@ -25,7 +28,7 @@ _ALTERNATIVES = [
         r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lo}\p{M}]*[\p{Ll}\p{Lo}\p{M}]+(?i:'s|'t)?"
         r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lo}\p{M}]+[\p{Ll}\p{Lo}\p{M}]*(?i:'s|'t)?",
     ],
-    [r" ?\p{N}+", r"\p{N}{1,3}", r"\p{N}", r"\p{N}{1,3}+"],
+    [r" ?\p{N}+", r"\p{N}{1,3}", r"\p{N}", r"\p{N}{1,3}+", r"\p{N}{1,3}(?=(?:\p{N}{3})*\b)"],
     [r" ?[^\s\p{L}\p{N}]+", r" ?[^\s\p{L}\p{N}]+[\r\n]*", r" ?[^\s\p{L}\p{N}]+[\r\n/]*"],
     [r"\s*[\r\n]+", r"\s*[\r\n]", r"\s+$"],
     [r"\s+(?!\S)"],

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..automaton import Automaton
-from .pairs import ANY, SPACE, TAB, Mask, Pairs, spread
+from .pairs import ANY, SPACE, TAB, Codes, Mask, Pairs, spread
 
 
 @dataclass(frozen=True)
 class Matches:
     independent: Pairs  # the matches of the whole are those of the left part, then of the right
     spaced: dict[int, Pairs]  # the same, by blank, for a cut between a and a blank that b follows
-    may_match: Mask  # characters that some match may hold
+    may_match: Mask  # characters that some match may hold, or an empty one precede
     may_end: Mask  # characters that some match may end with
     may_miss: Mask  # characters that may lie outside every match
 
@@ -22,37 +22,58 @@ def can_be_empty(automaton: Automaton) -> bool:
 
 
 def matches_of(automaton: Automaton) -> Matches:
-    """A cut between a and b is safe if each attempt that has just read a behaves at b as at the
-    end of the text: it dies, and accepts in both cases or in neither. Attempts from b on cannot
-    tell that there was a cut, provided that none looks behind or matches nothing.
+    """A cut between a and b is safe if:
+
+    - Each attempt that has just read a behaves at b as at the end of the text: it dies, and accepts
+      in both cases or in neither.
+    - An attempt from b goes on after a as at the start of a text, and none is empty at the cut.
+    - a has the symbol before b that it has at the end, so that no look-ahead can tell.
 
     Before a blank, an attempt may also read the blank, if it then dies at b without accepting.
     """
-    classes = spread(automaton.edges, automaton.classes)
     moves, accept, start = automaton.next[:, :-1], automaton.accept, automaton.start
-    ends_alike = (moves == 0) & (accept[:, :-1] == accept[:, -1:])
-    dies = (moves == 0) & ~accept[:, :-1]
-    starts_alike = (start == start[0]).all() and not can_be_empty(automaton)
-    may_match = moves.any(axis=0)
-    may_end = np.isin(moves, np.flatnonzero(accept.any(axis=1))).any(axis=0)
-    # A character that starts a match whatever follows is in that match or in an earlier one.
-    may_miss = ~accept[moves[start[0]]].all(axis=1)
+    symbols = automaton.symbols
+    if symbols is None:
+        symbols = np.tile(np.arange(moves.shape[1], dtype=np.uint8), (len(start), 1))
+    members = np.zeros((moves.shape[1], symbols.shape[1]), bool)  # [symbol, class]
+    members[symbols, np.arange(symbols.shape[1])] = True
 
     # ANY gets a class of its own, with the worst of all.
-    classes[ANY] = moves.shape[1]
+    classes = spread(automaton.edges, automaton.classes)
+    classes[ANY] = symbols.shape[1]
 
-    def in_every_state(holds: Mask) -> Pairs:
-        allowed = np.array([holds[states].all(axis=0) for states in moves.T]) & starts_alike
+    def for_some_symbol(by_state: Mask) -> Mask:
+        holds = np.logical_or.reduce(by_state)
+        return np.append(holds @ members, holds.any())[classes]
+
+    def pairs(after_cut: Codes, ends_alike: Mask) -> Pairs:
+        """By the symbol of b: the symbol after the cut, and the states that the cut cannot harm."""
+        rows = []
+        for number, last in enumerate(symbols[-1]):
+            here, anew = start[last], start[-1]
+            starts_alike = (moves[here] == moves[anew]) & ~(accept[here] | accept[anew])[:-1]
+            rows.append(
+                ends_alike[moves[:, last]].all(axis=0)
+                & starts_alike[after_cut]
+                & ~accept[here, -1]
+                & (symbols[after_cut, number] == last)
+            )
+        allowed = ~(~np.array(rows) @ members)
         allowed = np.vstack([allowed, allowed.all(axis=0)])
         return Pairs(classes, classes, np.pad(allowed, ((0, 0), (0, 1))))
 
+    dies = (moves == 0) & ~accept[:, :-1]
+    every = np.arange(moves.shape[1])
+
     def before_blank(blank: int) -> Pairs:
-        return in_every_state(dies[moves[:, blank]] & (accept[:, blank] == accept[:, -1])[:, None])
+        blanks = symbols[:-1, classes[blank]].astype(np.intp)
+        return pairs(blanks, dies[moves[:, blanks], every] & (accept[:, blanks] == accept[:, -1:]))
 
     return Matches(
-        in_every_state(ends_alike),
-        {blank: before_blank(classes[blank]) for blank in (SPACE, TAB)},
-        np.append(may_match, may_match.any())[classes],
-        np.append(may_end, may_end.any())[classes],
-        np.append(may_miss, may_miss.any())[classes],
+        pairs(every, (moves == 0) & (accept[:, :-1] == accept[:, -1:])),
+        {blank: before_blank(blank) for blank in (SPACE, TAB)},
+        for_some_symbol(np.vstack([moves != 0, accept[start, :-1]])),
+        for_some_symbol(np.isin(moves, np.flatnonzero(accept.any(axis=1)))),
+        # A character that starts a match whatever follows is in that match or in an earlier one.
+        for_some_symbol(np.isin(moves[start], np.flatnonzero(~accept.all(axis=1)))),
     )

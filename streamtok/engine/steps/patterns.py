@@ -8,7 +8,7 @@ import numpy as np
 
 from ...kernel._native import encode as native
 from ..automaton import Automaton
-from ..cuts.matches import Matches, matches_of
+from ..cuts.matches import Matches, can_be_empty, matches_of
 from ..cuts.pairs import ANY, Images, Mask, Pairs, everything, known
 from .base import Rewriting, Step
 
@@ -20,6 +20,7 @@ def _flattened(automaton: Automaton) -> native.Automaton:
         native.CodeTable(automaton.edges, automaton.classes.astype(np.uint32)),
         moves.astype(np.uint32).ravel(),
         automaton.start.astype(np.uint32) * width,
+        np.zeros(0, np.uint8) if automaton.symbols is None else automaton.symbols.ravel(),
     )
 
 
@@ -40,7 +41,8 @@ class Replace(Rewriting):
         return not self.content
 
     def independent(self) -> Pairs:
-        return self._matches.independent
+        # The images leave out text that replaces an empty match.
+        return Pairs.none() if can_be_empty(self.automaton) else self._matches.independent
 
     def _images(self, end: int, may_be_replaced: Mask) -> Images:
         image = min(ord(self.content[end]), ANY) if self.content else ANY

@@ -39,10 +39,10 @@ void bind_tables(nb::module_& module) {
         new (self) Strings(strings_of(bytes, starts));
       });
   nb::class_<Automaton>(module, "Automaton")
-      .def("__init__",
-           [](Automaton* self, const CodeTable& classes, InArray<u32> moves, InArray<u32> start) {
-             new (self) Automaton(classes, to_vector(moves), to_vector(start));
-           });
+      .def("__init__", [](Automaton* self, const CodeTable& classes, InArray<u32> moves,
+                          InArray<u32> start, InArray<u8> symbols) {
+        new (self) Automaton(classes, to_vector(moves), to_vector(start), to_vector(symbols));
+      });
   nb::class_<Unknown>(module, "Unknown").def(nb::init<int32_t, std::string>());
 }
 

@@ -58,7 +58,7 @@ struct Replace final : Step {
     Rewrite& out = station.rewrite(piece);
     size_t done = 0;
     bool changed = false;
-    pattern.segments(piece.bytes, piece.size, station.trails,
+    pattern.segments(piece.bytes, piece.size, station.matching,
                      [&](size_t start, size_t end, bool is_match) {
                        if (!is_match) return;
                        out.keep(done, start);

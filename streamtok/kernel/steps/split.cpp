@@ -14,7 +14,7 @@ struct Split final : Step {
   void run(const Piece& piece, Station& station) const override {
     size_t held_start = 0, held_end = 0;
     bool after_match = false;
-    pattern.segments(piece.bytes, piece.size, station.trails,
+    pattern.segments(piece.bytes, piece.size, station.matching,
                      [&](size_t start, size_t end, bool is_match) {
                        if (drops >> is_match & 1) return;
                        if (!(joins >> (2 * after_match + is_match) & 1)) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/buffer.h"
+#include "steps/automaton.h"
 
 namespace streamtok {
 
@@ -122,7 +123,7 @@ class Station final : public Sink {
 
   Context& context;
   Buffer<Edit> edits;
-  Buffer<u32> trails;
+  Automaton::Scratch matching;
 
  private:
   const Step& step_;
