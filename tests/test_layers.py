@@ -1,6 +1,7 @@
 """The package's layout: layers that import only from those before them, and no cycle."""
 
 import ast
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 
 from support.material import ROOT
@@ -69,6 +70,11 @@ def test_imports_follow_the_layers():
         if other.split(".")[0] == "streamtok" and depth(other) > depth(module)
     ]
     assert faults == []
+
+
+def test_no_import_cycle():
+    """A cycle raises `CycleError`, which names its modules."""
+    assert set(TopologicalSorter(IMPORTS).static_order()) >= MODULES.keys()
 
 
 def test_no_module_imports_a_reference():
