@@ -36,25 +36,25 @@ uint8_t* level_run(uint8_t* out, uint8_t level, uint64_t count) {
 
 // A repetition level is 0 for the first value of a row, 1 for the first of any other item, and 2
 // for the second value of a pair.
-uint8_t* repetition_levels(uint8_t* out, int64_t length, bool pairs) {
+uint8_t* repetition_levels(uint8_t* out, int64_t length, bool pairs, bool continued) {
   if (length <= 0) return level_run(out, 0, 1);
-  if (!pairs) return level_run(level_run(out, 0, 1), 1, length - 1);
+  if (!pairs) return level_run(level_run(out, continued, 1), 1, length - 1);
   // Levels that alternate are bit-packed, which must be done eight at a time.
   const int64_t groups = length / 4;
   if (groups) {
     out = varint(out, groups << 1 | 1);
     std::memset(out, 0b10'01'10'01, 2 * groups);
-    *out = 0b10'01'10'00;
+    *out = 0b10'01'10'00 | continued;
     out += 2 * groups;
   }
   for (int64_t item = 4 * groups; item < length; ++item) {
-    out = level_run(level_run(out, item > 0, 1), 2, 1);
+    out = level_run(level_run(out, item > 0 || continued, 1), 2, 1);
   }
   return out;
 }
 
 // A definition level counts the optional and repeated layers that are present.
-uint8_t* definition_levels(uint8_t* out, int64_t length, bool pairs) {
+uint8_t* definition_levels(uint8_t* out, int64_t length, bool pairs, bool) {
   if (length <= 0) return level_run(out, length == 0, 1);
   return pairs ? level_run(out, 5, 2 * length) : level_run(out, 3, length);
 }
@@ -127,14 +127,15 @@ void check_lengths(size_t count, const int64_t* lengths, size_t rows, bool pairs
 }  // namespace
 
 std::vector<uint8_t> parquet_page(const int32_t* values, size_t count, const int64_t* lengths,
-                                  size_t rows, bool pairs) {
+                                  size_t rows, bool pairs, bool continued) {
   check_lengths(count, lengths, rows, pairs);
   // A row's runs take at most 33 bytes; a value 32 bits, 2 for its level and 1 for block headers.
   std::vector<uint8_t> page(33 * rows + 35 * (count + kBlock) / 8 + 64);
   uint8_t* out = page.data();
   for (auto levels : {repetition_levels, definition_levels}) {
     uint8_t* const start = out += sizeof(uint32_t);
-    for (size_t row = 0; row < rows; ++row) out = levels(out, lengths[row], pairs);
+    for (size_t row = 0; row < rows; ++row)
+      out = levels(out, lengths[row], pairs, continued && !row);
     const auto size = static_cast<uint32_t>(out - start);
     std::memcpy(start - sizeof size, &size, sizeof size);
   }

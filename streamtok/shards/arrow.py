@@ -3,26 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import IO
 
 import pyarrow as pa
 
 from ..columns.id_rows import IdRows
-from .interface import Format, Opener, WriteOptions, Writer
+from .interface import Format, Opener, WriteOnly, WriteOptions, Writer
 
 SUFFIX = ".arrow"
-
-
-class _Sink:
-    """Gives a file, of which a writer may use `write` alone, what else Arrow asks of it."""
-
-    closed = False
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-
-    def write(self, data: bytes) -> None:
-        self._file.write(memoryview(data).cast("B"))
 
 
 class ArrowWriter(Writer):
@@ -32,7 +19,7 @@ class ArrowWriter(Writer):
         self._compression = "zstd" if options.compression == "zstd" else None
 
     def _start(self) -> None:
-        sink = _Sink(self._open(SUFFIX))
+        sink = WriteOnly(self._open(SUFFIX))
         settings = pa.ipc.IpcWriteOptions(compression=self._compression, use_threads=False)
         self._stream = pa.ipc.new_stream(sink, self._schema, options=settings)
 

@@ -18,6 +18,22 @@ from ..errors import InputError
 Opener = Callable[[str], IO[bytes]]
 
 
+class WriteOnly:
+    """Gives a file, of which a writer may use `write` alone, what else Arrow asks of it."""
+
+    closed = False
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file: IO[bytes] | None = file
+
+    def write(self, data: bytes) -> None:
+        if self._file is not None:
+            self._file.write(memoryview(data).cast("B"))
+
+    def drop(self) -> None:
+        self._file = None
+
+
 @dataclass(frozen=True)
 class WriteOptions:
     id_limit: int  # the tokenizer's highest id, plus one
@@ -49,7 +65,7 @@ class Writer(ABC):
     def write(self, table: pa.Table) -> None:
         """Append the table's rows."""
         tokens = null_rows = tokenless = 0
-        if "input_ids" in table.column_names:
+        if table.schema.get_field_index("input_ids") >= 0:
             null_rows = table["input_ids"].null_count
             for chunk in table["input_ids"].chunks:
                 lengths = IdRows.of(chunk).lengths
@@ -84,7 +100,8 @@ class Format:
     name: str
     suffixes: tuple[str, ...]
     writer: Callable[[Opener, pa.Schema, WriteOptions], Writer]
-    # Yields a shard's `input_ids` in pieces of bounded size.
+    # Yields a shard's `input_ids` in pieces of bounded size, with the lengths of the rows
+    # that end in each.
     read_ids: Callable[[Opener, WriteOptions], Iterator[IdRows]]
     ids_only: bool = False  # no other column, and no row without tokens
     has_rows: bool = True  # if not, `read_ids` yields ids with no lengths

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 SUFFIX = ".bin"
 
 _READ_TOKENS = 1 << 22
+# Hashing leaves a piece of this many in the processor's cache, for writing it.
+_PIECE_TOKENS = 1 << 17
 
 
 def unsigned_type(id_limit: int) -> np.dtype[Any]:
@@ -25,7 +27,12 @@ def unsigned_type(id_limit: int) -> np.dtype[Any]:
 
 
 def write_array(file: IO[bytes], values: NDArray[Any], dtype: np.dtype[Any] | str) -> None:
-    file.write(np.ascontiguousarray(values, dtype).view(np.uint8).data)
+    """The values are not negative. Only a change of width copies them, a piece at a time."""
+    if values.dtype.kind in "iu" and values.dtype.itemsize == np.dtype(dtype).itemsize:
+        values = values.view(dtype)
+    for start in range(0, len(values), _PIECE_TOKENS):
+        piece = np.ascontiguousarray(values[start : start + _PIECE_TOKENS], dtype)
+        file.write(piece.view(np.uint8).data)
 
 
 class IdFileWriter(Writer):
@@ -45,7 +52,8 @@ class IdFileWriter(Writer):
     def _append(self, table: pa.Table) -> None:
         for chunk in table["input_ids"].chunks:
             ids, lengths = IdRows.of(chunk)
-            if (highest := ids.max(initial=0)) > np.iinfo(self._dtype).max:
+            narrower = self._dtype.itemsize < ids.dtype.itemsize
+            if narrower and (highest := ids.max(initial=0)) > np.iinfo(self._dtype).max:
                 raise InputError(
                     f"id {highest} does not fit the {self._dtype.name} that the vocabulary's size "
                     "calls for: check the ids in the tokenizer's post-processor and padding"
@@ -61,12 +69,14 @@ class IdFileWriter(Writer):
 
 
 def read_rows(file: IO[bytes], dtype: np.dtype[Any], lengths: NDArray[Any]) -> Iterator[IdRows]:
-    """Read rows of these lengths, a few million ids at a time."""
+    """Read a few million ids at a time, each piece with the lengths of the rows that end in it."""
     ends = np.cumsum(lengths, dtype=np.int64)
-    for part in np.split(lengths, np.flatnonzero(np.diff(ends // _READ_TOKENS)) + 1):
-        count = int(part.sum())
+    total, row = int(ends[-1]) if len(ends) else 0, 0
+    for start in range(0, total, _READ_TOKENS):
+        count = min(_READ_TOKENS, total - start)
         ids = np.frombuffer(file.read(count * dtype.itemsize), dtype, count)
-        yield IdRows(ids, part.astype(np.int64))
+        first, row = row, int(np.searchsorted(ends, start + count, "right"))
+        yield IdRows(ids, lengths[first:row].astype(np.int64))
 
 
 def _writer(open: Opener, schema: pa.Schema, options: WriteOptions) -> Writer:

@@ -1,10 +1,12 @@
 import os
 import sys
+import warnings
 
 import pytest
 from support.jobs import contents, encode, mixed_corpus, run
 
 from streamtok.errors import InputError
+from streamtok.executors import pool
 from streamtok.executors.pool import Pool
 
 
@@ -45,3 +47,20 @@ def test_spawned_workers_write_the_same_bytes(data, out, tmp_path, tokenizer_fil
     done = run([sys.executable, "-c", script, data, tmp_path / "spawned", tokenizer_file])
     assert (done.returncode, done.stderr) == (0, "")
     assert contents(tmp_path / "spawned") == contents(out)
+
+
+def test_workers_are_not_forked_on_macos(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    assert pool._start_method()[1].get_start_method() == "spawn"
+
+
+def warn_of_each(tasks):
+    for task in tasks:
+        warnings.warn("the same for all", stacklevel=1)
+        yield task
+
+
+def test_a_warning_of_many_workers_is_shown_once():
+    with pytest.warns(UserWarning, match="the same for all") as told:
+        assert sorted(Pool(3).run(warn_of_each, range(9))) == [*range(9)]
+    assert len(told) == 1

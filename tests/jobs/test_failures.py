@@ -13,6 +13,7 @@ from support.jobs import (
     alive,
     command,
     contents,
+    documents,
     encode,
     kill_at_random_points,
     manifest_of,
@@ -20,10 +21,14 @@ from support.jobs import (
     recorded,
     run,
     started,
+    stored_texts,
     wait_until,
+    write_jsonl,
+    write_parquet,
 )
 
-from streamtok import StreamtokError
+from streamtok import StreamtokError, train
+from streamtok.reports.verify import verify
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
@@ -156,3 +161,61 @@ def test_a_full_disk_at_any_write_leaves_only_whole_files(job, data, tokenizer_f
             encode(data, job.out, tokenizer=tokenizer_file, shard_size=20_000, format="megatron")
         assert contents(job.out).items() <= contents(job.whole).items()
     job.finish()
+
+
+_SIGNALLED_IN_A_FORK = """
+import os, sys
+from streamtok.cli import main
+
+os.register_at_fork({when}=lambda: os.killpg(0, {number}))
+sys.argv[1:] = {arguments!r}
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("when", "number"),
+    [("before", 2), ("after_in_parent", 15), ("after_in_child", 2), ("after_in_child", 15)],
+)
+def test_a_signal_as_the_first_worker_starts_ends_the_job(when, number, job):
+    arguments = [*job.words[3:], "--workers=2"]
+    script = _SIGNALLED_IN_A_FORK.format(when=when, number=number, arguments=arguments)
+    with started([sys.executable, "-c", script]) as process:
+        _, errors = process.communicate(timeout=60)
+    assert (process.returncode, "Traceback" in errors) == (130, False), errors
+
+
+@pytest.mark.parametrize("on_error", ["stop", "skip"])
+@pytest.mark.parametrize("change", ["replaced", "truncated"])
+@pytest.mark.parametrize("name", ["a.parquet", "a.jsonl", "a.jsonl.gz"])
+def test_an_input_that_changes_under_a_job_stops_it_by_name(name, change, on_error, data, out):
+    write = write_parquet if name.endswith("parquet") else write_jsonl
+    groups = {"row_group_size": 20} if write is write_parquet else {}
+    write(data / name, documents(2000), **groups)
+    new = write(data.with_name(name), documents(2000, seed=1), **groups)
+    original = (data / name).read_bytes()
+
+    def disturb(now):
+        if now.fraction > 0.1 and new.exists():
+            if change == "truncated":
+                new.write_bytes(original[: len(original) // 2])
+            new.replace(data / name)
+
+    options = {"shard_size": "2kB", "on_error": on_error}
+    with pytest.raises(StreamtokError, match=f"{name} has changed"):
+        encode(data, out, progress=disturb, **options)
+    assert verify(out, workers=1).problems
+    write(data / name, ["settled"])
+    encode(data, out, **options)
+    assert stored_texts(out) == ["settled"]
+
+
+def test_training_stops_at_an_input_that_changes(data):
+    for name in "ab":
+        write_jsonl(data / f"{name}.jsonl", documents(20))
+
+    def disturb(*progress):
+        write_jsonl(data / "b.jsonl", documents(30))
+
+    with pytest.raises(StreamtokError, match=r"b\.jsonl has changed"):
+        train(data, 300, workers=1, on_progress=disturb)

@@ -62,6 +62,26 @@ def test_any_rows_in_any_pages(rows, page_values):
         check(table, table.slice(1), pa.concat_tables([table[1:], table[:0], table[:1]]))
 
 
+@pytest.mark.parametrize("page_values", [2, 6, 64])
+def test_a_huge_row_goes_on_in_further_pages(page_values, tmp_path, monkeypatch):
+    monkeypatch.setattr(pages, "_PAGE_VALUES", page_values)
+    monkeypatch.setattr(pages, "_MOST_VALUES", 70)
+    table = with_spans([[*range(201)], [1], None, [*range(75)], [*range(129)], [], [2, 3]])
+    check(table)
+    write_shard(tmp_path / "a", "parquet", [table])
+    with duckdb.connect() as database:
+        rows = database.read_parquet(str(tmp_path / "a.parquet")).select("input_ids").fetchall()
+    assert [ids for (ids,) in rows] == table["input_ids"].to_pylist()
+
+
+def test_a_wide_table_gets_few_row_groups():
+    table = with_spans([[1, 2], None, []])
+    for number in range(300):
+        table = table.append_column(f"score {number}", [[number, None, 1]])
+    check(table, table, table)
+    assert pq.read_metadata(pa.BufferReader(written(table, table, table))).num_row_groups == 1
+
+
 def test_every_bit_width_and_every_length_of_a_last_block():
     random = np.random.default_rng(0)
     widths = [random.integers(0, 2**bits, 300) - 2**31 for bits in range(33)]
@@ -138,7 +158,7 @@ def test_the_kernel_refuses_lengths_that_do_not_match_the_values(lengths):
     from streamtok.kernel._native import parquet
 
     with pytest.raises(ValueError, match="values than there are"):
-        parquet.page(np.zeros(4, np.int32), np.array(lengths), True)
+        parquet.page(np.zeros(4, np.int32), np.array(lengths), True, False)
 
 
 def test_the_same_tables_give_the_same_bytes():

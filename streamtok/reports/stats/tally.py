@@ -12,6 +12,7 @@ from ...columns.id_rows import IdRows
 
 # Ids below this are counted in an array. A vocabulary may have a few that are far higher.
 _DENSE_IDS = 1 << 21
+_IDS_AT_ONCE = 1 << 22
 
 
 class Tally:
@@ -30,7 +31,8 @@ class Tally:
         if highest >= _DENSE_IDS:
             self._high.update(ids[ids >= _DENSE_IDS].tolist())
             ids = ids[ids < _DENSE_IDS]
-        self._low += np.bincount(ids, minlength=len(self._low))
+        for start in range(0, len(ids), _IDS_AT_ONCE):  # counting widens them to 64 bits
+            self._low += np.bincount(ids[start : start + _IDS_AT_ONCE], minlength=len(self._low))
         self.lengths.update(rows.lengths[rows.lengths > 0].tolist())
 
     def merge(self, other: Tally) -> None:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from ... import kernel
 from ...columns import arrays
@@ -21,7 +22,8 @@ from .thrift import I32, STRUCT, Field
 _IDS, _SPANS = pa.list_(pa.int32()), pa.list_(arrays.SPAN)
 
 _PAGE_VALUES = 1 << 18
-_MOST_VALUES = 1 << 28  # a page holds whole rows, and must stay under 2 GiB
+# A page holds whole rows, up to this size. A longer row goes on in further pages.
+_MOST_VALUES = 1 << 24
 
 _DATA_PAGE, _RLE, _DELTA_BINARY_PACKED = 0, 3, 5
 
@@ -36,13 +38,11 @@ def can_encode(field: pa.Field, column: pa.ChunkedArray) -> bool:
     if not (kernel.AVAILABLE and field.nullable and field.type in (_IDS, _SPANS)):
         return False
     parts = map(_values, filter(len, column.chunks))
-    return all(not part.null_count and len(part) <= _MOST_VALUES for part in parts)
+    return all(not part.null_count for part in parts)
 
 
 def encode(column: pa.ChunkedArray) -> Iterator[Page]:
     """Yield the pages of a column that `can_encode` accepts."""
-    from ...kernel._native import parquet
-
     pairs = column.type == _SPANS
     for chunk in filter(len, column.chunks):
         values = np.asarray(np.from_dlpack(_values(chunk)), np.int32)
@@ -51,12 +51,26 @@ def encode(column: pa.ChunkedArray) -> Iterator[Page]:
         if (valid := arrays.validity(chunk)) is not None:
             lengths[~valid] = -1
         starts = np.concatenate([[0], np.cumsum(lengths.clip(0) * (2 if pairs else 1))])
+        huge = np.flatnonzero(np.diff(starts) > _MOST_VALUES)
         cuts = np.flatnonzero(np.diff(starts[:-1] // _PAGE_VALUES)) + 1
-        for first, last in pairwise([0, *cuts, len(chunk)]):
-            page_values, page_lengths = values[starts[first] : starts[last]], lengths[first:last]
-            body = parquet.page(page_values, page_lengths, pairs)
-            entries = len(page_values) + int(np.count_nonzero(page_lengths <= 0))
-            yield Page(_header(len(body), entries), body.data, entries)
+        for first, last in pairwise(sorted({0, *cuts, *huge, *(huge + 1), len(chunk)})):
+            rows = values[starts[first] : starts[last]]
+            if first not in huge:
+                yield _page(rows, lengths[first:last], pairs, continued=False)
+                continue
+            for start in range(0, len(rows), _PAGE_VALUES):
+                piece = rows[start : start + _PAGE_VALUES]
+                yield _page(piece, np.array([len(piece) >> pairs]), pairs, continued=start > 0)
+
+
+def _page(
+    values: NDArray[np.int32], lengths: NDArray[np.int64], pairs: bool, continued: bool
+) -> Page:
+    from ...kernel._native import parquet
+
+    body = parquet.page(values, lengths, pairs, continued)
+    entries = len(values) + int(np.count_nonzero(lengths <= 0))
+    return Page(_header(len(body), entries), body.data, entries)
 
 
 def _values(chunk: pa.Array) -> pa.Array:
