@@ -72,7 +72,7 @@ def _load(
         lambda: first + np.delete(np.arange(rows.total), [row.row for row in bad]),
     )
     lines = rows.lines
-    return Batch(values, lambda row: f"line {lines[row]}", problems)
+    return Batch(values, lambda row: f"line {lines[row]}", problems, [row.row for row in bad])
 
 
 def _lines_taken(row: OddRow) -> range:

@@ -83,7 +83,8 @@ class Batch(NamedTuple):
 
     table: pa.Table
     place: Callable[[int], str]  # where a row of the table is in the input
-    problems: Sequence[Problem] = ()  # the rows that were left out
+    problems: Sequence[Problem] = ()  # why rows were left out
+    left_out: Sequence[int] = ()  # their positions among all the rows of the block
 
     def split(self, rows: int) -> Iterator[Batch]:
         def place(start: int, row: int) -> str:

@@ -210,4 +210,6 @@ def _load(
     table = selection.finish(
         table, file, lambda: records.first_row + (np.arange(len(spans)) if rows is None else rows)
     )
-    return Batch(table, lambda row: place(row if rows is None else int(rows[row])), problems)
+    return Batch(
+        table, lambda row: place(row if rows is None else int(rows[row])), problems, [*faults]
+    )

@@ -111,4 +111,6 @@ def _load(
             problems = [Problem(file.url, f"row {first_row + table.num_rows}", f"it {TOO_LONG}")]
     table = pa.Table.from_arrays(select(table, columns), list(columns.values()))
     table = selection.finish(table, file, partial(np.arange, first_row, first_row + table.num_rows))
-    return Batch(table, lambda row: f"row {first_row + row}", problems)
+    return Batch(
+        table, lambda row: f"row {first_row + row}", problems, [table.num_rows] * len(problems)
+    )

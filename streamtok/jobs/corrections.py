@@ -16,17 +16,18 @@ from ..executors.interface import Executor
 from ..shards.manifest import Manifest
 from .parts import Reader
 from .pipeline import Pipeline
-from .spec import Job
+from .steps.encode import Encoding
 from .timers import Timers
+from .tokenizer_record import TokenizerRecord
 from .units import Unit
 
 
-def explain_refusal(old: Manifest, new: Manifest, job: Job) -> str:
+def explain_refusal(old: Manifest, new: Manifest, tokenizer: TokenizerRecord) -> str:
     """Say why the same command may now mean another job, if a correction is the cause."""
     if old.semantics > 1:
         return ""
     causes = []
-    if old.tokenizer != new.tokenizer and (changes := job.encoding.tokenizer.config_changes):
+    if old.tokenizer != new.tokenizer and (changes := tokenizer.config_changes):
         causes.append(f"ignored tokenizer_config.json ({', '.join(changes)})")
     elif old.tokenizer != new.tokenizer and old.tokenizer["name"] == new.tokenizer["name"]:
         causes.append("may have rounded the scores of a tokenizer object")
@@ -38,7 +39,7 @@ def explain_refusal(old: Manifest, new: Manifest, job: Job) -> str:
 def review(
     old: Manifest,
     new: Manifest,
-    job: Job,
+    encoding: Encoding,
     reader: Reader,
     units: Callable[[], list[Unit]],
     executor: Executor,
@@ -49,7 +50,7 @@ def review(
     if not new.unfinished():
         new.semantics = old.semantics
         return
-    settings, tokenizer = job.encoding.encoder.options, job.encoding.tokenizer.tokenizer
+    settings, tokenizer = encoding.encoder.options, encoding.tokenizer.tokenizer
     if old.semantics > 1 or (settings.bos is None and settings.eos is None):
         return
     ends = [

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import islice
 
-from ..shards.manifest import MANIFEST, RECORDS, SIDE, STAGED, TOKENIZER, Manifest, Shard
+from ..shards.manifest import MANIFEST, ORIGINS, RECORDS, SIDE, STAGED, TOKENIZER, Manifest, Shard
 from ..shards.records import (
     DamagedManifestError,
     load_manifest,
@@ -21,10 +21,10 @@ from ..storage.folder import Folder, storage_errors
 from ..storage.listing import tree_of
 from ..storage.locks import lock
 from . import resuming
+from .job import Job
 from .naming import shard_name
 from .plan import PLAN, Plan
 from .ranks import RANKS, Rank, planning_turn
-from .spec import Job
 from .units import Unit
 
 _SCRATCH = f"{SIDE}/tmp"
@@ -51,7 +51,7 @@ class Destination(ExitStack):
     def enter(self) -> None:
         folder, alone = self.folder, self._rank.alone
         with self.errors():
-            for subfolder in (RECORDS, STAGED, RANKS):
+            for subfolder in (RECORDS, STAGED, ORIGINS, RANKS):
                 folder.make(subfolder)
             if folder.local:
                 busy = (
@@ -123,13 +123,13 @@ class Destination(ExitStack):
             keys = {(shard.key, shard.fingerprint) for shard in kept}
             for shard in ours:
                 if (shard.key, shard.fingerprint) not in keys:
-                    for name in (*(file.name for file in shard.files), record_name(shard.key)):
+                    for name in (*(file.name for file in shard.all_files), record_name(shard.key)):
                         folder.remove(name)
             if start_over:
                 # Gone first, so that it never stands beside another job's tokenizer.
                 folder.remove(MANIFEST)
             if start_over or not old or resuming.stored_tokenizer(folder, manifest) is None:
-                store.write(TOKENIZER, job.encoding.tokenizer.tokenizer._json_bytes())
+                store.write(TOKENIZER, job.tokenizer.tokenizer._json_bytes())
             store.write(MANIFEST, manifest.to_bytes())
             # Last, since other ranks take it as the sign that all this is done.
             store.write(PLAN, plan.to_bytes())
@@ -148,7 +148,7 @@ class Destination(ExitStack):
         manifest = Manifest(**plan.head, inputs=list(inputs.values()))
         with self.errors():
             shards = manifest.current(self._records_of(units))
-            names = [file.name for shard in shards for file in shard.files]
+            names = [file.name for shard in shards for file in shard.all_files]
             manifest.add(resuming.finished(shards, self._sizes_of(names)))
         return manifest
 
@@ -180,7 +180,7 @@ class Destination(ExitStack):
         Store(folder, self.scratch, owner).check_owner()
 
     def _list(self) -> dict[str, int]:
-        return self.folder.sizes() | self.folder.sizes(STAGED)
+        return self.folder.sizes() | self.folder.sizes(STAGED) | self.folder.sizes(ORIGINS)
 
     def _sizes_of(self, names: list[str]) -> dict[str, int]:
         tree = tree_of(self.folder.url)[0]

@@ -3,28 +3,23 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from ..corpus.finding import FindOptions
 from ..corpus.options import CarryOptions, ReadOptions
-from ..errors import InputError
-from ..executors.options import ExecutorOptions
-from ..options.declaring import build, option, taking
-from ..storage.access import Access
+from ..options.declaring import build, taking
 from ..storage.folder import Folder
-from .destination import Destination
+from .corpus_job import CorpusJob
 from .exchanges.join import Join
 from .exchanges.shuffle import Shuffle
 from .inputs import find_inputs, named_inputs
-from .meter import Meter, Progress
+from .launch import RUN_OPTIONS, launch
+from .meter import Progress
 from .output import OutputOptions
-from .ranks import Rank
 from .report import Report
-from .run import Run
-from .spec import Job, JobSpec, Sources
+from .spec import JobSpec, Sources
 from .steps.encode import Encode
 from .steps.pack import Pack
 
@@ -36,15 +31,8 @@ EXCHANGES = [Shuffle, Join]
 AFTER = [Pack]
 
 
-@dataclass(frozen=True)
-class RunOptions(ExecutorOptions):
-    overwrite: bool = option(
-        False, "Remove the shards of an earlier job, and start over.", shapes_output=False
-    )
-
-
 _SOURCES = (FindOptions, ReadOptions, CarryOptions)
-OPTIONS = (*_SOURCES, *STEPS, OutputOptions, *AFTER, *EXCHANGES, RunOptions, Rank, Access)
+OPTIONS = (*_SOURCES, *STEPS, OutputOptions, *AFTER, *EXCHANGES, *RUN_OPTIONS)
 
 
 @taking(*OPTIONS)
@@ -67,28 +55,12 @@ def encode_files(
 
     Raises `StreamtokError` for whatever the user can fix. Finished shards stay in any case.
     """
-    started = time.perf_counter()
-    spec = spec_from_json(options, tokenizer)
-    run, rank = build(RunOptions, options), build(Rank, options)
-    if run.overwrite and not rank.alone:
-        raise InputError(
-            "with overwrite, each rank would remove the others' work: "
-            "delete the folder before starting them, or choose another"
-        )
-    if rank.shuffle_by_rank and options.get("shuffle") is None:
-        raise InputError("shuffle_by_rank needs shuffle, the seed")
-    inputs = named_inputs(inputs)
-    access = build(Access, options).knowing(inputs, output)
-    with access.applied():
-        folder = Folder.at(output)
-        folder.check_writable()
-        if folder.url.startswith("memory://"):
-            run = replace(run, workers=1)  # what another process wrote there would be lost
-        files = find_inputs(inputs, spec.sources.find, folder).files
-        job = Job(spec)
-        with run.executor(access) as executor, Destination(folder, rank) as destination:
-            meter = Meter(started, executor.workers, job.encoding.coverage, progress)
-            return Run(job, files, destination, rank, executor, meter).execute(run.overwrite)
+    spec, inputs = spec_from_json(options, tokenizer), named_inputs(inputs)
+
+    def make_job(folder: Folder) -> CorpusJob:
+        return CorpusJob(spec, find_inputs(inputs, spec.sources.find, folder).files)
+
+    return launch(make_job, inputs, output, options, progress)
 
 
 def spec_from_json(options: Mapping[str, Any], tokenizer: Any) -> JobSpec:

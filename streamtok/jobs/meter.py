@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from ..errors.warning import warn
-from .coverage import Coverage
 from .worker import Advance
 
 # A share of unknown tokens means something after this many tokens.
@@ -30,12 +29,12 @@ class Meter:
         self,
         started: float,
         workers: int,
-        coverage: Coverage,
+        warning: Callable[[Mapping[str, int]], str | None],
         progress: Callable[[Progress], None] | None,
     ) -> None:
         self.counts: Counter[str] = Counter()
         self._started, self._workers, self._progress = started, workers, progress
-        self._coverage: Coverage | None = coverage
+        self._warning, self._warned = warning, False
         self._working_since: float | None = None
         self._spent: dict[str, float] = defaultdict(float, read=0, encode=0, write=0)
         self._phase, self._done, self._total = "", 0, 0
@@ -50,12 +49,12 @@ class Meter:
         for stage, seconds in advance.seconds.items():
             self._spent[stage] += seconds
         if self.counts["tokens"] >= _TELLING_TOKENS:
-            self._check_coverage()
+            self._check_counts()
         self._done += advance.size
         self._tell()
 
     def end(self) -> None:
-        self._check_coverage()
+        self._check_counts()
         if self._done < self._total:
             self._done = self._total
             self._tell()
@@ -72,9 +71,9 @@ class Meter:
         )
         return {**self._spent, "wait": max(0.0, had - sum(self._spent.values()))}
 
-    def _check_coverage(self) -> None:
-        if self._coverage and (warning := self._coverage.warning(self.counts)):
-            self._coverage = None
+    def _check_counts(self) -> None:
+        if not self._warned and (warning := self._warning(self.counts)):
+            self._warned = True
             warn(f"so far, {warning}")
 
     def _tell(self) -> None:

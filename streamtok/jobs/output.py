@@ -13,6 +13,7 @@ from ..columns.id_rows import IdRows
 from ..options.declaring import option
 from ..options.sizes import parse_size
 from ..shards import Opener, WriteOptions, Writer, Written, format_named
+from .provenance import TracingWriter
 from .steps.base import Step
 from .steps.chain import Chain
 from .timers import Timers
@@ -41,7 +42,9 @@ class OutputOptions:
 class Sink:
     """Passes rows through the last steps, and on to a writer."""
 
-    def __init__(self, steps: Sequence[Step], writer: Writer, timers: Timers) -> None:
+    def __init__(
+        self, steps: Sequence[Step], writer: Writer | TracingWriter, timers: Timers
+    ) -> None:
         self._chain = Chain(steps, timers)
         self._writer = writer
         self._timers = timers
@@ -59,14 +62,16 @@ class Sink:
                 filled = int(np.count_nonzero(IdRows.of(chunk).lengths))
                 self._null_rows += chunk.null_count
                 self._empty_rows += len(chunk) - filled - chunk.null_count
-        if tables := self._chain.feed(tables, last):
+        if tables := [*filter(len, self._chain.feed(tables, last))]:
             with self._timers.measure("write"):
                 self._writer.write(pa.concat_tables(tables))
 
-    def close(self) -> Written:
+    def close(self, rows_read: int | None = None) -> Written:
+        """`rows_read` is for a shard that is made straight from the inputs."""
         self.write([], last=True)
         with self._timers.measure("write"):
-            written = self._writer.close()
+            writer = self._writer
+            written = writer.close() if isinstance(writer, Writer) else writer.close(rows_read)
         if self._drops_tokenless:
             return written._replace(null_rows=self._null_rows, empty_rows=self._empty_rows)
         return written
@@ -81,8 +86,9 @@ class Output:
     schema: pa.Schema  # of the stored rows
     options: WriteOptions
 
-    def writer(self, open: Opener) -> Writer:
-        return format_named(self.format).writer(open, self.schema, self.options)
-
     def sink(self, open: Opener, timers: Timers, before: Sequence[Step] = ()) -> Sink:
-        return Sink([*before, *self.after], self.writer(open), timers)
+        format = format_named(self.format)
+        writer = TracingWriter(
+            format.writer(open, self.schema, self.options), open, format.has_rows
+        )
+        return Sink([*before, *self.after], writer, timers)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..corpus import Problem, Selection
 from ..corpus.interface import BadFileError, Block, InputFile, Section
-from ..corpus.opening import reading
+from ..corpus.opening import check_unchanged, reading
 from ..corpus.scanning import kind_of
 from .units import Unit
 
@@ -41,6 +41,15 @@ class Reader:
 
     selection: Selection
     dataset: Any = None
+
+    @property
+    def skips(self) -> bool:
+        return self.selection.read.on_error == "skip"
+
+    def check(self, file: InputFile) -> None:
+        """Raise `JobError` unless the file is still the one that was planned."""
+        if self.dataset is None:
+            check_unchanged(file)
 
     def skipping(self) -> Reader:
         """Return a reader that passes over bad files and rows."""

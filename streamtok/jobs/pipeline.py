@@ -2,10 +2,12 @@
 
 One thread reads and decompresses, a few blocks ahead and on into the next unit. The unit's own
 threads parse the blocks and apply a function. The caller gets the results in order, part by part.
+Each batch has a column `ORIGIN`, with the numbers of its rows within their block.
 """
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
@@ -13,14 +15,17 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
+from ..columns.arrays import integers
 from ..corpus import Batch, Problem
 from ..corpus.interface import BLOCK_BYTES, BadFileError, Block, InputFile
-from ..corpus.opening import check_unchanged, reading
+from ..corpus.opening import reading
 from ..corpus.scanning import SKIP_HINT
 from ..errors import InputError, RowError
 from ..executors.threads import Threads, run_ahead
+from ..shards.origins import ORIGIN
 from .parts import End, Piece, Reader, Start
 from .steps.chain import UnplacedError
 from .timers import Timers
@@ -40,6 +45,7 @@ class _Done(NamedTuple):
     results: list[Any]
     problems: list[Problem]
     damage: Problem | None = None
+    rows: int | None = None  # good and bad; None for a later piece of the same block
 
 
 _Event = Start | End | Future[_Done]
@@ -48,20 +54,26 @@ _Event = Start | End | Future[_Done]
 class Part(Generic[Result]):
     """The rows of one shard. Its attributes are complete once `results` has ended."""
 
-    def __init__(self, start: Start, events: Iterator[_Event], skip: bool) -> None:
+    def __init__(self, start: Start, events: Iterator[_Event], reader: Reader) -> None:
         self.unit, self.number = start
         self.problems: list[Problem] = []  # the rows that were left out
         self.damage: list[Problem] = []  # why the reading of an input ended early
         self.last = False
         self.size = 0  # the decoded bytes so far
+        self.rows: Counter[str] = Counter()  # those read from each input so far, good and bad
+        self.first_row = 0  # the rows before the latest block
         self._events = events
-        self._skip = skip
+        self._reader = reader
+        self._read = 0
 
     def results(self) -> Iterator[list[Result]]:
         """Yield those of each block: one for each of its runs of good rows."""
         while isinstance(event := next(self._events), Future):
             done = event.result()
             self.size += done.size
+            if done.rows is not None:
+                self.first_row, self._read = self._read, self._read + done.rows
+                self.rows[done.file.url] += done.rows
             if done.damage:
                 self.reject(done.file, done.damage, self.damage)
             for problem in done.problems:
@@ -74,11 +86,11 @@ class Part(Generic[Result]):
     def check_inputs(self) -> None:
         """Raise `JobError` if what was read may be of another version than was planned."""
         for file in {span.file.url: span.file for span in self.unit.spans}.values():
-            _check(file)
+            self._reader.check(file)
 
     def reject(self, file: InputFile, problem: Problem, skipped: list[Problem]) -> None:
-        if not self._skip:
-            _check(file)
+        if not self._reader.skips:
+            self._reader.check(file)
             raise InputError(f"{problem}. {SKIP_HINT}")
         skipped.append(problem)
 
@@ -92,14 +104,13 @@ class Pipeline(Generic[Result]):
 
     def parts(self, units: Iterator[Unit]) -> Generator[Part[Result], None, None]:
         """Each part must be read to its end before the next is drawn."""
-        skip = self.reader.selection.read.on_error == "skip"
         with ExitStack() as stack:
             # Each thread that encodes warms a memo of its own, so there are no spare ones.
             threads = cache(lambda count: stack.enter_context(Threads(count)))
             with closing(run_ahead(self._events(units, threads), _ROOM)) as events:
                 for start in events:
                     assert isinstance(start, Start)
-                    yield Part(start, events, skip)
+                    yield Part(start, events, self.reader)
 
     def _events(
         self, units: Iterator[Unit], threads: Callable[[int], Threads]
@@ -137,18 +148,16 @@ class Pipeline(Generic[Result]):
                 batch = block.load()
         except BadFileError as error:
             return _Done(file, block.size, [], [], Problem(file.url, "", str(error)))
-        return _Done(file, block.size, [batch] if batch.table.num_rows else [], [*batch.problems])
+        rows = batch.table.num_rows + len(batch.left_out)
+        origins = integers(np.delete(np.arange(rows), [*batch.left_out]), pa.int64())
+        batch = batch._replace(table=batch.table.append_column(ORIGIN, origins))
+        return _Done(file, block.size, [batch] * bool(len(origins)), [*batch.problems], None, rows)
 
     def _apply(self, loaded: _Done) -> _Done:
         for batch in loaded.results:
             results, problems = self.function(loaded.file, batch)
             return loaded._replace(results=results, problems=loaded.problems + problems)
         return loaded
-
-
-def _check(file: InputFile) -> None:
-    if file.kind != "dataset":
-        check_unchanged(file)
 
 
 def apply_to_good_rows(

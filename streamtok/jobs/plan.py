@@ -1,4 +1,4 @@
-"""Settles everything about a job that can be known before it writes anything, and stores that.
+"""All that is known of a job before it writes anything, as it is stored.
 
 The first run scans the inputs. Other ranks, and later runs on the same inputs, read its plan.
 """
@@ -14,23 +14,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..columns.pickling import SEMANTICS
-from ..corpus import Source, scan_corpus
-from ..corpus.interface import InputFile
-from ..corpus.names import listed
-from ..errors.warning import warn
-from ..shards import format_named
-from ..shards.manifest import SIDE, Input, Manifest, digest
+from ..shards.manifest import SIDE
 from ..storage.folder import Folder
-from .naming import hidden_from_datasets, name_inputs
-from .spec import Job
-from .units import Unit, coalesced_size, divide, file_facts, size_of
+from .units import Unit
 
 VERSION = 1
 PLAN = f"{SIDE}/plan.jsonl"
-
-_TINY_BYTES = 1_000_000
-_MANY_INPUTS = 100
 
 
 @dataclass(frozen=True)
@@ -62,51 +51,3 @@ class Plan:
         header = json.loads(line)
         carried = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(header["carried"])))
         return cls(key, header["head"], header["owner"], carried, lines)
-
-
-def plan_key(job: Job, files: Sequence[InputFile]) -> str:
-    tokenizer = job.encoding.tokenizer.facts["sha256"]
-    on_error = job.spec.sources.read.on_error
-    return digest(SEMANTICS, tokenizer, job.options(), on_error, [*map(file_facts, files)])
-
-
-def make_plan(job: Job, files: list[InputFile], key: str) -> tuple[Plan, Manifest]:
-    """Scan the inputs. The plan's head and owner are filled in once the folder has been seen."""
-    asked = job.spec.output
-    corpus = scan_corpus(files, job.selection, part_size=asked.shard_bytes)
-    tokenizer = job.encoding.tokenizer.facts
-    output = job.output(corpus.schema, tokenizer)
-    format_named(asked.format).check(output.schema, output.options)
-
-    names = dict(zip((file.url for file in files), name_inputs(files), strict=True))
-    limit = coalesced_size(corpus.sources, asked.shard_bytes) if asked.coalesce else None
-    units = divide(corpus.sources, names, limit)
-    readable = {input.url: input for unit in units for input in unit.inputs()}
-    causes = {problem.url: problem.cause for problem in corpus.bad_files}
-    inputs = [
-        readable.get(file.url)
-        or Input(names[file.url], file.url, file.size, file.version, causes[file.url])
-        for file in files
-    ]
-    options, schema = job.options(), {column.name: str(column.type) for column in output.schema}
-    identity = digest(SEMANTICS, tokenizer, options, schema)
-    manifest = Manifest(SEMANTICS, tokenizer, options, schema, identity, inputs)
-    _warn_of_surprises(job, corpus.sources, manifest)
-    lines = [json.dumps(unit.to_json()).encode() for unit in units]
-    return Plan(key, {}, "", corpus.schema, lines), manifest
-
-
-def _warn_of_surprises(job: Job, sources: Sequence[Source], manifest: Manifest) -> None:
-    output, settings = job.spec.output, job.encoding.encoder.options
-    tiny = sum(size_of(source) < _TINY_BYTES for source in sources)
-    if tiny >= _MANY_INPUTS and not output.coalesce:
-        warn(f"{tiny:,} inputs are under 1 MB, and each gets a shard: --coalesce lets them share")
-    if output.format == "raw" and settings.eos is None and settings.bos is None:
-        warn("the raw format keeps no document boundaries: mark them with --eos")
-    if not format_named(output.format).ids_only and not job.exchanges:
-        names = dict.fromkeys(input.source for input in manifest.inputs)
-        if hidden := hidden_from_datasets(list(names)):
-            warn(
-                "some shards are named like splits, so load_dataset(folder) will pass over those "
-                f"of {listed(hidden)}: give it data_files to load them all"
-            )

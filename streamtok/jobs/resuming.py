@@ -12,15 +12,14 @@ from ..shards import format_named
 from ..shards.manifest import FINAL, TOKENIZER, Manifest, Shard, complete_sources
 from ..storage.folder import Folder
 from ..tokenizer import Tokenizer
-from .corrections import explain_refusal
+from .job import Job
 from .naming import JOINED, SHUFFLED, input_name_of
-from .spec import Job
 
 
 def finished(shards: Iterable[Shard], present: Mapping[str, int]) -> list[Shard]:
     """The shards whose files are all there. `present` has the size of each file in the folder."""
     shards = list(shards)
-    whole = [s for s in shards if all(present.get(file.name) == file.size for file in s.files)]
+    whole = [s for s in shards if all(present.get(file.name) == file.size for file in s.all_files)]
     # Once the last exchange is over, its staged files are not missed.
     return shards if FINAL in complete_sources(whole) else whole
 
@@ -43,10 +42,10 @@ def continue_job(folder: Folder, old: Manifest, new: Manifest, job: Job) -> None
     """Give `new` the identity of `old`, or refuse to mix two jobs."""
     if _has_tokenizer(folder, old, job):
         new.tokenizer = old.tokenizer
-    if differences := _differences(old, new, job.spec.defaults()):
+    if differences := _differences(old, new, job.defaults()):
         raise InputError(
             f"{folder.url} holds a job with {'; '.join(differences)}. "
-            f"{explain_refusal(old, new, job)}Choose another folder, or use --overwrite to remove "
+            f"{job.explain_refusal(old, new)}Choose another folder, or use --overwrite to remove "
             "its shards and start over"
         )
     new.identity = old.identity
@@ -81,7 +80,7 @@ def stored_tokenizer(folder: Folder, manifest: Manifest) -> bytes | None:
 
 def _has_tokenizer(folder: Folder, old: Manifest, job: Job) -> bool:
     """Tell whether the earlier job had this tokenizer, under any name and in any layout."""
-    ours = job.encoding.tokenizer
+    ours = job.tokenizer
     if old.tokenizer["sha256"] == ours.facts["sha256"]:
         return True
     with suppress(StreamtokError):

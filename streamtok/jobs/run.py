@@ -8,21 +8,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..corpus.interface import InputFile
 from ..errors import JobError
 from ..executors.interface import Executor, Work
 from ..shards.manifest import FINAL, Manifest, Shard
 from ..shards.records import read_manifest
-from . import corrections
 from .destination import Destination
 from .exchanges.runs import CHECKSUMS
 from .exchanges.work import ExchangeWork, Task, remove_damaged, rounds
+from .job import Job
 from .meter import Meter
-from .parts import Reader
-from .plan import Plan, make_plan, plan_key
+from .plan import Plan
 from .ranks import Heartbeat, Rank, all_encoded
 from .report import Report, make_report
-from .spec import Job
 from .units import Unit, finished_parts, schedule, unfinished
 from .worker import UnitWork
 
@@ -34,19 +31,17 @@ class Run:
     def __init__(
         self,
         job: Job,
-        files: list[InputFile],
         destination: Destination,
         rank: Rank,
         executor: Executor,
         meter: Meter,
     ) -> None:
         self._job = job
-        self._files = files
         self._destination = destination
         self._rank = rank
         self._executor = executor
         self._meter = meter
-        self._key = plan_key(job, files)
+        self._key = job.key()
         self._written: set[tuple[str, str]] = set()
 
     def execute(self, overwrite: bool) -> Report:
@@ -61,7 +56,7 @@ class Run:
                 self._encode(plan, manifest, plan.units())
                 whole = True
             else:
-                plan = destination.shared_plan(self._key, len(self._files), self._plan_for_all)
+                plan = destination.shared_plan(self._key, self._job.input_count, self._plan_for_all)
                 heartbeat.owner = plan.owner
                 manifest, whole = self._encode_share(plan)
             if whole and manifest.unfinished() and not manifest.unfinished_inputs():
@@ -71,7 +66,7 @@ class Run:
                 destination.end(plan, manifest)
             elif rank.shuffle_by_rank:
                 heartbeat.outcome = "waiting"
-        warning = self._job.encoding.coverage.warning(manifest.counts())
+        warning = self._job.warning(manifest.counts())
         url, meter = destination.folder.url, self._meter
         return make_report(url, manifest, complete, self._written, warning, meter)
 
@@ -81,23 +76,16 @@ class Run:
             plan = None if overwrite else Plan.stored(folder, self._key)
             stored = plan and read_manifest(folder)
         if plan and stored and stored.head() == plan.head:
-            tokenizer = self._job.encoding.tokenizer.facts
+            tokenizer = self._job.tokenizer.facts
             return plan, replace(stored, tokenizer=tokenizer, shards=[])
-        return make_plan(self._job, self._files, self._key)
+        return self._job.make_plan(self._key)
 
     def _plan_for_all(self) -> Plan:
-        return self._begin(*make_plan(self._job, self._files, self._key), overwrite=False)
+        return self._begin(*self._job.make_plan(self._key), overwrite=False)
 
     def _begin(self, plan: Plan, manifest: Manifest, overwrite: bool) -> Plan:
-        def review(old: Manifest) -> None:
-            reader = self._reader(plan)
-            corrections.review(old, manifest, self._job, reader, plan.units, self._executor)
-
+        review = partial(self._job.review, new=manifest, plan=plan, executor=self._executor)
         return self._destination.begin(plan, manifest, self._job, overwrite, review)
-
-    def _reader(self, plan: Plan) -> Reader:
-        types = dict(zip(plan.carried.names, plan.carried.types, strict=True))
-        return Reader(replace(self._job.selection, types=types), self._files[0].dataset)
 
     def _encode_share(self, plan: Plan) -> tuple[Manifest, bool]:
         """Return what this rank knows afterwards, and whether that is the whole job."""
@@ -115,13 +103,12 @@ class Run:
     def _encode(self, plan: Plan, manifest: Manifest, units: Sequence[Unit]) -> None:
         job, executor = self._job, self._executor
         if manifest.unfinished():
-            engine = job.encoding.tokenizer.tokenizer._engine()
-            threads = engine.name == "kernel"
+            threads = job.uses_threads()
             most = executor.most_threads if threads else executor.workers
             left = unfinished(units, finished_parts(manifest.shards))
             tasks = schedule(left, executor.workers, most, threads)
             work = UnitWork(
-                self._reader(plan),
+                job.reader(plan),
                 job.unit_steps(plan.carried),
                 job.exchanges[0] if job.exchanges else None,
                 job.output(plan.carried, manifest.tokenizer),
@@ -129,7 +116,7 @@ class Run:
                 manifest.identity,
             )
             size = sum(unit.size for unit in tasks)
-            engine.expect(size // executor.workers)
+            job.expect(size // executor.workers)
             self._meter.begin("Encoding", size)
             self._run(work, tasks, manifest)
             self._meter.end()
@@ -149,7 +136,7 @@ class Run:
         output = job.output(plan.carried, manifest.tokenizer)
         work = ExchangeWork(output, destination.store(plan), manifest.fingerprints()[FINAL])
         rank, world_size = self._rank.share if by_rank else (0, 1)
-        for phase, tasks in rounds(job.exchanges, manifest, job.spec.output):
+        for phase, tasks in rounds(job.exchanges, manifest, job.asked):
             if own := _left(tasks[rank::world_size], manifest):
                 self._meter.begin(phase, len(own))
                 self._run(work, own, manifest)
@@ -171,7 +158,7 @@ class Run:
             for shard in manifest.shards
             if shard.source != FINAL and shard.key not in self._written
             if not (by_rank and any(file.name.endswith(CHECKSUMS) for file in shard.files))
-            for file in shard.files
+            for file in shard.all_files
         ]
         if damaged := sorted(self._executor.run(partial(remove_damaged, folder), files)):
             raise JobError(

@@ -14,7 +14,7 @@ from ..shards.manifest import Input, Shard
 
 # Coalesced shards take the first of these sizes that makes no more than so many of them.
 _COALESCED_BYTES = (32_000_000, 64_000_000, 128_000_000, 256_000_000)
-_COALESCED_SHARDS = 8
+_COALESCED_SHARDS = 6
 
 
 class Finished(NamedTuple):

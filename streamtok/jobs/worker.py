@@ -9,12 +9,10 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
-from ..columns.texts import as_texts
 from ..corpus import Batch, Problem
 from ..corpus.interface import InputFile
 from ..errors import InputError
@@ -26,6 +24,7 @@ from .naming import shard_name
 from .output import Output, Sink
 from .parts import Reader
 from .pipeline import Part, Pipeline, apply_to_good_rows
+from .provenance import shifted
 from .steps.base import Step
 from .steps.chain import Chain
 from .timers import Timers
@@ -73,18 +72,15 @@ class UnitWork:
                     # A unit's size is an estimate. The steps add up to it all the same.
                     yield Advance(left, {}, {})
                     unit, left = part.unit, part.unit.size
-                shard = NewShard(
-                    self.store, shard_name(unit.source, part.number), bool(self.exchange)
-                )
-                facts: dict[str, Any] = {}
+                shard = _Shard(self, part, timers)
                 try:
-                    for advance in self._write(part, shard, timers, facts):
+                    for advance in shard.write(self.steps[self._stateless :]):
                         yield advance._replace(size=min(advance.size, left))
                         left -= min(advance.size, left)
                 except BaseException:
-                    shard.close()
+                    shard.files.close()
                     raise
-                commits.append(threads.start(_commit, part, shard, facts, timers))
+                commits.append(threads.start(shard.commit))
                 while commits and (commits[0].done() or len(commits) > _COMMITS_AT_ONCE):
                     yield commits.popleft().result()
             yield from map(Future.result, commits)
@@ -98,62 +94,64 @@ class UnitWork:
     def _process(
         self, timers: Timers, file: InputFile, batch: Batch
     ) -> tuple[list[_Made], list[Problem]]:
-        selection = self.reader.selection
-
         def run_steps(table: pa.Table) -> _Made:
             chain = Chain(self.steps[: self._stateless], timers)
             tables = chain.feed([table])
-            texts = (piece for name in selection.texts for piece in as_texts(table[name]))
-            size = sum(int(np.ptp(piece.starts)) for piece in texts)
-            return _Made(tables, chain.counts + Counter(documents=len(table), text_bytes=size))
+            return _Made(tables, chain.counts + Counter(documents=len(table)))
 
         try:
-            return apply_to_good_rows(run_steps, file.url, batch, selection.read.on_error == "skip")
+            return apply_to_good_rows(run_steps, file.url, batch, self.reader.skips)
         except pa.ArrowException as error:
             raise InputError(
                 f"{file.url} has a value that does not fit the schema of the shards ({error}): "
                 "drop that column"
             ) from None
 
-    def _write(
-        self, part: Part[_Made], shard: NewShard, timers: Timers, facts: dict[str, Any]
-    ) -> Generator[Advance, None, None]:
-        """Write the shard's files, and put what its record will say into `facts`."""
-        in_order = self.steps[self._stateless :]
-        stage = self.exchange and self.exchange.stage(shard.open, shard.name)
-        sink = (
-            Sink(in_order, stage, timers)
-            if stage
-            else self.output.sink(shard.open, timers, in_order)
-        )
-        total: Counter[str] = Counter()
+
+class _Shard:
+    """A part on its way to becoming a shard."""
+
+    def __init__(self, work: UnitWork, part: Part[_Made], timers: Timers) -> None:
+        self._work, self._part, self._timers = work, part, timers
+        name = shard_name(part.unit.source, part.number)
+        self.files = NewShard(work.store, name, staged=work.exchange is not None)
+        self._counts: Counter[str] = Counter()
+
+    def write(self, steps: Sequence[Step]) -> Generator[Advance, None, None]:
+        """`steps` are those that must see the rows in order."""
+        part, exchange, open = self._part, self._work.exchange, self.files.open
+        if stage := exchange and exchange.stage(open, self.files.name):
+            sink = Sink(steps, stage, self._timers)
+        else:
+            sink = self._work.output.sink(open, self._timers, steps)
         reported = 0
         for made in part.results():
             counts = sum((each.counts for each in made), Counter[str]())
-            sink.write([table for each in made for table in each.tables])
+            sink.write([shifted(table, part.first_row) for each in made for table in each.tables])
             del made
-            total += counts
-            yield Advance(part.size - reported, counts, timers.take())
+            self._counts += counts
+            yield Advance(part.size - reported, counts, self._timers.take())
             reported = part.size
-        facts |= sink.close()._asdict()
-        facts |= {name: total.pop(name, 0) for name in ("documents", "text_bytes")}
-        facts |= {
-            "fingerprint": fingerprint(self.identity, part.unit.inputs()),
-            "counts": dict(total + sink.counts),
-        }
+        self._written = sink.close(part.rows.total())
+        self._counts += sink.counts
 
-
-def _commit(part: Part[_Made], shard: NewShard, facts: dict[str, Any], timers: Timers) -> Shard:
-    named = part.unit.is_coalesced
-    skipped = [str(each) if named else f"{each.place}: {each.cause}" for each in part.problems]
-    damage = [str(each) if named else each.cause for each in part.damage]
-    with shard, timers.measure("write"):
-        part.check_inputs()
-        return shard.commit(
-            source=part.unit.source,
-            part=part.number,
-            last=part.last,
-            skipped=tuple(skipped),
-            damage="\n".join(" ".join(line.splitlines()) for line in damage) or None,
-            **facts,
-        )
+    def commit(self) -> Shard:
+        part, inputs = self._part, self._part.unit.inputs()
+        named = part.unit.is_coalesced
+        skipped = [str(each) if named else f"{each.place}: {each.cause}" for each in part.problems]
+        damage = [str(each) if named else each.cause for each in part.damage]
+        with self.files, self._timers.measure("write"):
+            part.check_inputs()
+            return self.files.commit(
+                source=part.unit.source,
+                part=part.number,
+                last=part.last,
+                fingerprint=fingerprint(self._work.identity, inputs),
+                documents=self._counts.pop("documents", 0),
+                text_bytes=self._counts.pop("text_bytes", 0),
+                skipped=tuple(skipped),
+                damage="\n".join(" ".join(line.splitlines()) for line in damage) or None,
+                counts=dict(self._counts),
+                input_rows=tuple(part.rows[input.url] for input in inputs),
+                **self._written._asdict(),
+            )

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..executors.pool import Pool
 from ..shards import FORMATS
-from ..shards.manifest import TOKENIZER, ShardFile
+from ..shards.manifest import ORIGINS, TOKENIZER, ShardFile
 from ..shards.records import load_manifest
 from ..storage.folder import Folder
 from .opening import opened, reading
@@ -47,10 +47,10 @@ def verify(
 def _verify(folder: Folder, pool: Pool, progress: Callable[[float], None]) -> Verdict:
     with reading(folder):
         manifest = load_manifest(folder)
-        sizes = folder.sizes()
+        sizes = folder.sizes() | folder.sizes(ORIGINS)
         tokenizer = folder.read(TOKENIZER)
     shards = manifest.outputs()
-    files = {file.name: file for shard in shards for file in shard.files}
+    files = {file.name: file for shard in shards for file in shard.all_files}
 
     faults = {
         name: "is not a file of this job, but a reader may take it for one: move it elsewhere"
@@ -81,8 +81,8 @@ def _verify(folder: Folder, pool: Pool, progress: Callable[[float], None]) -> Ve
     problems = [f"{left}: {_RERUN}" for left in manifest.unfinished()]
     return Verdict(
         problems + [f"{name} {fault}" for name, fault in sorted(faults.items())],
-        files=len(files),
-        bytes=sum(file.size for file in files.values()),
+        files=sum(len(shard.files) for shard in shards),
+        bytes=sum(file.size for shard in shards for file in shard.files),
         rows=sum(shard.rows for shard in shards),
         tokens=manifest.tokens(),
         skipped_rows=sum(len(shard.skipped) for shard in manifest.shards),

@@ -20,6 +20,7 @@ MANIFEST = f"{SIDE}/manifest.json"
 TOKENIZER = f"{SIDE}/tokenizer.json"
 RECORDS = f"{SIDE}/shards"
 STAGED = f"{SIDE}/staged"
+ORIGINS = f"{SIDE}/origins"
 
 # The `source` of the shards that an exchange makes. No input's name can begin with a colon.
 MERGED = ":merged"
@@ -45,6 +46,9 @@ class ShardFile(NamedTuple):
     size: int
     sha256: str
 
+    def matches(self, data: bytes) -> bool:
+        return hashlib.sha256(data).hexdigest() == self.sha256
+
 
 class Shard(NamedTuple):
     name: str
@@ -64,23 +68,39 @@ class Shard(NamedTuple):
     skipped: tuple[str, ...] = ()
     damage: str | None = None
     counts: Mapping[str, int] = {}
+    input_rows: tuple[int, ...] = ()  # read from each input of its source, skipped ones included
+    origins: ShardFile | None = None
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Shard:
         if "basis" in record:  # its name in version 1
             record["fingerprint"] = record.pop("basis")
         files = tuple(ShardFile(**file) for file in record["files"])
-        for file in files:
+        origins = record.get("origins") and ShardFile(**record["origins"])
+        for file in filter(None, (*files, origins)):
             # These names are deleted on --overwrite, so they must not lead anywhere else.
-            name = file.name.removeprefix(f"{STAGED}/")
+            name = file.name.removeprefix(f"{STAGED}/").removeprefix(f"{ORIGINS}/")
             if "/" in name or "\\" in name or name.startswith("."):
                 raise ValueError(f"{file.name!r} is not the name of a shard")
-        frozen: dict[str, Any] = {"files": files, "skipped": tuple(record["skipped"])}
+        frozen: dict[str, Any] = {
+            name: tuple(record.get(name, ())) for name in ("skipped", "input_rows")
+        }
+        frozen |= {"files": files, "origins": origins}
         return cls(**record | frozen)
 
     def to_json(self) -> dict[str, Any]:
         files = [file._asdict() for file in self.files]
-        return self._asdict() | {"files": files, "counts": dict(sorted(self.counts.items()))}
+        counts, origins = dict(sorted(self.counts.items())), self.origins and self.origins._asdict()
+        return self._asdict() | {"files": files, "counts": counts, "origins": origins}
+
+    @property
+    def all_files(self) -> tuple[ShardFile, ...]:
+        return (*self.files, self.origins) if self.origins else self.files
+
+    @property
+    def rows_read(self) -> int:
+        """Version 1 did not record `input_rows`."""
+        return sum(self.input_rows) if self.input_rows else self.documents + len(self.skipped)
 
     @property
     def key(self) -> tuple[str, str]:
@@ -103,7 +123,7 @@ class Manifest:
 
     @property
     def has_exchange(self) -> bool:
-        return "shuffle" in self.options or "join" in self.options
+        return not self.options.keys().isdisjoint(("shuffle", "join", "mix"))
 
     def fingerprints(self) -> dict[str, str]:
         """The fingerprint of the current shards of each source."""
@@ -124,8 +144,10 @@ class Manifest:
         return [shard for shard in shards if prints.get(shard.source) == shard.fingerprint]
 
     def encoded(self) -> list[Shard]:
-        """The finished shards that were made straight from the inputs."""
-        return [shard for shard in self.shards if shard.source not in (MERGED, FINAL)]
+        """The finished shards that were made straight from the inputs, in the inputs' order."""
+        position = {input.name: at for at, input in enumerate(self.inputs)}
+        shards = (shard for shard in self.shards if shard.source in position)
+        return sorted(shards, key=lambda shard: (position[shard.source], shard.part))
 
     def outputs(self) -> list[Shard]:
         """The finished shards that are meant for the user, in order."""

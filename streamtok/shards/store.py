@@ -9,7 +9,8 @@ from typing import IO, Any, cast
 
 from ..errors import RESUME, JobError
 from ..storage.folder import Folder, NewFile, storage_errors
-from .manifest import SIDE, STAGED, Shard, ShardFile
+from .manifest import ORIGINS, SIDE, STAGED, Shard, ShardFile
+from .origins import SUFFIX
 from .records import record_name
 
 OWNER = f"{SIDE}/owner"
@@ -53,11 +54,12 @@ class NewShard(ExitStack):
         super().__init__()
         self.name = name
         self._store = store
-        self._stem = f"{STAGED}/{name}" if staged else name
+        self._staged = staged
         self._files: list[NewFile] = []
 
     def open(self, suffix: str) -> IO[bytes]:
-        file = NewFile(self._store.folder, self._stem + suffix, self._store.scratch)
+        place = f"{STAGED}/" if self._staged else f"{ORIGINS}/" if suffix == SUFFIX else ""
+        file = NewFile(self._store.folder, place + self.name + suffix, self._store.scratch)
         self._files.append(self.enter_context(file))
         return cast(IO[bytes], file)
 
@@ -65,8 +67,10 @@ class NewShard(ExitStack):
         """Record the shard and then name its files, so that no file of ours is ever unrecorded."""
         for file in self._files:
             file.close()
-        files = tuple(ShardFile(file.name, file.size, file.sha256) for file in self._files)
-        shard = Shard(name=self.name, files=files, **facts)
+        made = [ShardFile(file.name, file.size, file.sha256) for file in self._files]
+        origins = next((file for file in made if file.name.endswith(SUFFIX)), None)
+        files = tuple(file for file in made if file is not origins)
+        shard = Shard(name=self.name, files=files, origins=origins, **facts)
         self._store.write(record_name(shard.key), json.dumps(shard.to_json()).encode())
         for file in self._files:
             file.commit()

@@ -11,6 +11,7 @@ from streamtok import StreamtokError
 from streamtok.cli.status import _lines
 from streamtok.corpus import text
 from streamtok.jobs import ranks, run
+from streamtok.jobs.corpus_job import CorpusJob
 from streamtok.reports.status import status
 
 
@@ -77,14 +78,14 @@ def test_a_plan_does_not_outlast_its_inputs_or_its_own_damage(scale, data, out, 
 def test_without_locks_one_rank_plans_while_the_others_wait(data, tmp_path, monkeypatch):
     mixed_corpus(data, rows=30)
     out, plans, waiting = f"memory://{tmp_path.name}", [], threading.Event()
-    make_plan = run.make_plan
+    make_plan = CorpusJob.make_plan
 
     def slowly(*arguments):
         plans.append(None)
         waiting.wait(30)
         return make_plan(*arguments)
 
-    monkeypatch.setattr(run, "make_plan", slowly)
+    monkeypatch.setattr(CorpusJob, "make_plan", slowly)
     monkeypatch.setattr(ranks, "_POLL_SECONDS", 0.01)
     stored = ranks.Plan.stored
     asked = []

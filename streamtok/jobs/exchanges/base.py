@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import ClassVar, Protocol
 
 from ...shards import Opener, Writer, Written
-from ...shards.manifest import Shard
+from ...shards.manifest import Manifest, Shard
 from ...storage.folder import Folder
 from ..output import Output, OutputOptions
 from ..timers import Timers
@@ -40,7 +40,7 @@ class Exchange:
         return None
 
     def rounds(
-        self, staged: Sequence[Shard], text_bytes: int, output: OutputOptions
+        self, staged: Sequence[Shard], manifest: Manifest, output: OutputOptions
     ) -> Sequence[Sequence[Gather]]:
         """A round's tasks need only the round before. The last round makes the result."""
         raise NotImplementedError

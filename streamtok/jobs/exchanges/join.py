@@ -5,14 +5,23 @@ from __future__ import annotations
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ...errors import InputError
 from ...options.declaring import option
 from ...shards import Opener, Written, megatron
-from ...shards.manifest import STAGED, Shard
+from ...shards.manifest import MERGED, STAGED, Manifest, Shard
+from ...shards.origins import (
+    SUFFIX,
+    UNKNOWN,
+    Origins,
+    OriginsWriter,
+    first_origins,
+    keeps_order,
+    read_origins,
+)
 from ...storage.folder import Folder
 from ..naming import JOINED
 from ..output import Output, OutputOptions
@@ -36,21 +45,50 @@ class Join(Exchange):
             raise InputError("join makes a single Megatron pair: set format to megatron")
 
     def rounds(
-        self, staged: Sequence[Shard], text_bytes: int, output: OutputOptions
+        self, staged: Sequence[Shard], manifest: Manifest, output: OutputOptions
     ) -> Sequence[Sequence[Gather]]:
-        return [[Joining(tuple(f"{STAGED}/{shard.name}" for shard in staged if shard.rows))]]
+        firsts = first_origins(manifest)
+        pairs = (
+            _Pair(shard, 0, False)
+            if shard.source == MERGED
+            else _Pair(shard, firsts[shard.name], keeps_order(manifest, shard))
+            for shard in staged
+            if shard.rows
+        )
+        return [[Joining(tuple(pairs))]]
+
+
+class _Pair(NamedTuple):
+    shard: Shard
+    first_origin: int
+    keeps_order: bool
+
+    @property
+    def stem(self) -> str:
+        return f"{STAGED}/{self.shard.name}"
+
+    def origins(self, folder: Folder) -> Origins:
+        if (stored := read_origins(folder, self.shard)) is not None:
+            return stored.shifted(self.first_origin)
+        lengths = megatron.read_index(lambda suffix: folder.open(self.stem + suffix))[1]
+        rows = Origins(np.arange(len(lengths)), lengths.astype(np.int64))
+        return rows.shifted(self.first_origin if self.keeps_order else UNKNOWN)
 
 
 @dataclass(frozen=True)
 class Joining:
-    stems: tuple[str, ...]
+    pairs: tuple[_Pair, ...]
     name: str = JOINED
 
     def write(
         self, folder: Folder, open: Opener, output: Output, timers: Timers
     ) -> tuple[Written, int]:
         with timers.measure("write"):
-            written = join_megatron(folder, self.stems, open)
+            written = join_megatron(folder, [pair.stem for pair in self.pairs], open)
+            if self.pairs:
+                origins = OriginsWriter(open(SUFFIX))
+                for pair in self.pairs:
+                    origins.write(pair.origins(folder))
         return written, written.rows
 
 

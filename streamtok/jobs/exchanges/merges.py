@@ -10,7 +10,7 @@ keeps the work at n log n and not at the square of the number of shards.
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -44,16 +44,24 @@ class Merge:
     high: int
     final: bool  # an output shard; otherwise a `RunWriter` stages the rows for the next round
 
-    def tables(self, folder: Folder, subfolder: str) -> Iterator[pa.Table]:
-        """Yield the rows in order of key."""
+    def tables(
+        self,
+        folder: Folder,
+        subfolder: str,
+        adjust: Callable[[str, pa.Table], pa.Table] = lambda source, block: block,
+    ) -> Iterator[pa.Table]:
+        """Yield the rows in order of key. `adjust` sees each block, and the name of its source."""
         names, blocks, checksums = self._find_blocks(folder, subfolder)
         sizes = np.cumsum(blocks["end"] - blocks["start"])
         stops = [*(np.flatnonzero(np.diff(sizes // WINDOW_BYTES)) + 1).tolist(), len(blocks)]
         held: list[pa.Table] = []
         for start, stop in zip([0, *stops], stops, strict=False):
             window = slice(start, stop)
-            for data in _fetch(folder, names[window], blocks[window], checksums[window]):
-                held.append(_split(pa.ipc.open_stream(data).read_all(), self.low)[1])
+            fetched = _fetch(folder, names[window], blocks[window], checksums[window])
+            for name, data in zip(names[window], fetched, strict=True):
+                source = name[len(subfolder) + 1 : -len(DATA)]
+                block = adjust(source, pa.ipc.open_stream(data).read_all())
+                held.append(_split(block, self.low)[1])
             # No block that is still unread has a key below this one.
             settled = blocks["first"][stop] if stop < len(blocks) else self.high
             halves = [_split(block, settled) for block in held]

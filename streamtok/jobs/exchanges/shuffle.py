@@ -6,13 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+import pyarrow as pa
+
+from ...columns.arrays import integers
 from ...corpus.interface import choose_part_size
 from ...options.declaring import option
 from ...options.values import check_number
 from ...shards import Opener, Writer, Written
-from ...shards.manifest import STAGED, Shard
+from ...shards.manifest import STAGED, Manifest, Shard
+from ...shards.origins import ORIGIN, UNKNOWN, first_origins
 from ...storage.folder import Folder
 from ..output import Output, OutputOptions, Sink
+from ..provenance import shifted
 from ..timers import Timers
 from .base import Exchange, Gather
 from .merges import Merge, plan_merges
@@ -33,17 +39,30 @@ class Shuffle(Exchange):
         return RunWriter(open, seed=self.shuffle, name=name)
 
     def rounds(
-        self, staged: Sequence[Shard], text_bytes: int, output: OutputOptions
+        self, staged: Sequence[Shard], manifest: Manifest, output: OutputOptions
     ) -> Sequence[Sequence[Gather]]:
-        files = ((shard.name, file) for shard in staged for file in shard.files)
-        sizes = {name: file.size for name, file in files if file.name.endswith(DATA)}
+        text_bytes = sum(shard.text_bytes for shard in staged)
         shards = -(-text_bytes // choose_part_size(text_bytes, output.shard_bytes))
-        return [[*map(_Merging, merges)] for merges in plan_merges(sizes, shards=shards)]
+        return merging_rounds(staged, manifest, shards)
+
+
+def merging_rounds(
+    staged: Sequence[Shard], manifest: Manifest, shards: int
+) -> Sequence[Sequence[Gather]]:
+    """Plan the merges that put the rows of `RunWriter`s in the order of their keys."""
+    files = ((shard.name, file) for shard in staged for file in shard.files)
+    sizes = {name: file.size for name, file in files if file.name.endswith(DATA)}
+    firsts = first_origins(manifest)
+    return [
+        [_Merging(merge, {name: firsts.get(name, 0) for name in merge.sources}) for merge in merges]
+        for merges in plan_merges(sizes, shards=shards)
+    ]
 
 
 @dataclass(frozen=True)
 class _Merging:
     merge: Merge
+    firsts: dict[str, int]  # what to add to the origins of each source
 
     @property
     def name(self) -> str:
@@ -54,7 +73,14 @@ class _Merging:
     ) -> tuple[Written, int]:
         sink = output.sink(open, timers) if self.merge.final else Sink((), RunWriter(open), timers)
         rows = 0
-        for table in timers.each("shuffle", self.merge.tables(folder, STAGED)):
+        for table in timers.each("shuffle", self.merge.tables(folder, STAGED, self._renumbered)):
             rows += table.num_rows
             sink.write([table])
         return sink.close(), rows
+
+    def _renumbered(self, source: str, block: pa.Table) -> pa.Table:
+        if block.schema.get_field_index(ORIGIN) >= 0:
+            return shifted(block, self.firsts[source])
+        # Version 1 staged no origins.
+        unknown = integers(np.full(block.num_rows, UNKNOWN), pa.int64())
+        return block.add_column(block.num_columns - 1, ORIGIN, unknown)

@@ -32,11 +32,9 @@ def rounds(
     exchanges: Sequence[Exchange], manifest: Manifest, output: OutputOptions
 ) -> Iterator[tuple[str, list[Task]]]:
     """Yield each round's phase and tasks. Its shards must be in `manifest` before the next."""
-    position = {input.name: at for at, input in enumerate(manifest.inputs)}
-    staged = sorted(manifest.encoded(), key=lambda shard: (position[shard.source], shard.part))
-    text_bytes = sum(shard.text_bytes for shard in staged)
+    staged = manifest.encoded()
     for exchange in exchanges:
-        planned = exchange.rounds(staged, text_bytes, output)
+        planned = exchange.rounds(staged, manifest, output)
         if not planned and exchange is exchanges[-1]:
             planned = [[Joining(())]]  # writes no file, and records that the job is complete
         tasks = []

@@ -20,13 +20,18 @@ class Context(NamedTuple):
 
 
 class Step:
-    """Tables of rows in, tables of rows out. A step is a frozen dataclass of its options."""
+    """Tables of rows in, tables of rows out. A step is a frozen dataclass of its options.
+
+    Tables also have the column `ORIGIN`, which no schema names, and which a step must pass on.
+    """
 
     name: ClassVar[str]  # in the summary
     # Without state, several threads feed it at once, and in any order.
     has_state: ClassVar[bool] = False
     # The words for it in messages, if it keeps no column but the ids.
     ids_only: ClassVar[str | None] = None
+    # Whether it runs Python for long, so that processes serve it better than threads.
+    holds_gil: ClassVar[bool] = False
 
     @property
     def most_rows(self) -> int | None:

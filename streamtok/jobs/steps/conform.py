@@ -9,6 +9,7 @@ from typing import ClassVar
 import pyarrow as pa
 
 from ...corpus.columns import conform
+from ...shards.origins import ORIGIN
 from .base import Step
 
 
@@ -21,4 +22,5 @@ class Conform(Step):
     stored: pa.Schema
 
     def feed(self, batch: pa.Table) -> Iterable[pa.Table]:
-        return [pa.Table.from_arrays(conform(batch, self.stored), schema=self.stored)]
+        table = pa.Table.from_arrays(conform(batch, self.stored), schema=self.stored)
+        return [table.append_column(ORIGIN, batch[ORIGIN])]

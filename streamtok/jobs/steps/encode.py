@@ -15,6 +15,7 @@ from ...columns.encode import ColumnEncoder
 from ...columns.id_rows import IdRows
 from ...columns.options import EncodeOptions
 from ...columns.settings import Settings
+from ...columns.texts import as_texts
 from ...corpus.columns import ORIGIN_FIELDS
 from ...errors import InputError
 from ...options.declaring import declared
@@ -101,7 +102,13 @@ class Encoding(Step):
     def count(self, batch: pa.Table, results: Sequence[pa.Table]) -> Mapping[str, int]:
         rows = [IdRows.of(chunk) for table in results for chunk in table["input_ids"].chunks]
         tokens = sum(len(each.ids) for each in rows)
-        counts = {"tokens": tokens, "null rows": sum(t["input_ids"].null_count for t in results)}
+        texts = (piece for name in self._texts for piece in as_texts(batch[name]))
+        size = sum(int(np.ptp(piece.starts)) for piece in texts)
+        counts = {
+            "tokens": tokens,
+            "text_bytes": size,
+            "null rows": sum(t["input_ids"].null_count for t in results),
+        }
         return counts | self.coverage.count(batch[self._texts[0]], rows)
 
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 from ...columns.pack import Packer
 from ...errors import InputError
 from ...options.declaring import option
+from ...shards.origins import ORIGIN
 from .base import Step
 
 
@@ -42,4 +43,4 @@ class Pack(Step):
     def _packer(self) -> Packer:
         if self.pack is None:
             raise InputError("pack_strategy needs pack, the number of tokens in a row")
-        return Packer(self.pack, self.pack_strategy)
+        return Packer(self.pack, self.pack_strategy, tag=ORIGIN)

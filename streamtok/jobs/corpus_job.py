@@ -1,0 +1,130 @@
+"""The job that encodes a corpus: its spec, checked, with the tokenizer loaded."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..columns.pickling import SEMANTICS
+from ..corpus import Selection, Source, scan_corpus
+from ..corpus.columns import ORIGIN_FIELDS
+from ..corpus.interface import InputFile
+from ..corpus.names import listed
+from ..errors import InputError
+from ..errors.warning import warn
+from ..executors.interface import Executor
+from ..options.declaring import changed, declared
+from ..options.values import as_names
+from ..shards import format_named
+from ..shards.manifest import Input, Manifest, digest
+from . import corrections
+from .job import Job
+from .naming import hidden_from_datasets, name_inputs
+from .parts import Reader
+from .plan import Plan
+from .spec import JobSpec
+from .steps.base import Context
+from .steps.encode import Encoding
+from .units import coalesced_size, divide, file_facts, size_of
+
+_TINY_BYTES = 1_000_000
+_MANY_INPUTS = 100
+
+
+class CorpusJob(Job):
+    def __init__(self, spec: JobSpec, files: list[InputFile]) -> None:
+        self._spec, self._files = spec, files
+        self.asked, self.input_count = spec.output, len(files)
+        self.exchanges = tuple(filter(changed, spec.exchanges))
+        for exchange in self.exchanges:
+            exchange.check(spec.output)
+        read, carry = spec.sources.read, spec.sources.carry
+        if read.column == carry.pair_column:
+            raise InputError("column and pair_column must be two columns")
+        ids_only = _what_stores_ids_only(spec)
+        if carry.keep and ids_only:
+            raise InputError(f"{ids_only} stores ids alone: leave out keep")
+
+        context = Context(Selection(read, carry).texts, ids_only)
+        self.after = tuple(step for asked in spec.after for step in asked.prepare(context))
+        self.steps = tuple(step for asked in spec.steps for step in asked.prepare(context))
+        (self.encoding,) = (step for step in self.steps if isinstance(step, Encoding))
+        self.tokenizer, made = self.encoding.tokenizer, self.encoding.made
+        for name in (*as_names(carry.keep), *as_names(carry.drop)):
+            if name in made:
+                raise InputError(
+                    f"{name!r} is a column that the job makes: choose those with fields"
+                )
+        origins = tuple(name for name in self.encoding.fields if name in ORIGIN_FIELDS)
+        self.selection = Selection(read, carry, carry=not ids_only, replaced=made, origins=origins)
+
+    def options(self) -> dict[str, Any]:
+        return changed(*vars(self._spec.sources).values()) | super().options()
+
+    def defaults(self) -> Mapping[str, Any]:
+        return {member.name: member.default for member, _ in declared(*self._spec.parts())}
+
+    def key(self) -> str:
+        settings = self.tokenizer.facts["sha256"], self.options(), self.selection.read.on_error
+        return digest(SEMANTICS, *settings, [*map(file_facts, self._files)])
+
+    def make_plan(self, key: str) -> tuple[Plan, Manifest]:
+        asked, files = self.asked, self._files
+        corpus = scan_corpus(files, self.selection, part_size=asked.shard_bytes)
+        names = dict(zip((file.url for file in files), name_inputs(files), strict=True))
+        limit = coalesced_size(corpus.sources, asked.shard_bytes) if asked.coalesce else None
+        units = divide(corpus.sources, names, limit)
+        readable = {input.url: input for unit in units for input in unit.inputs()}
+        causes = {problem.url: problem.cause for problem in corpus.bad_files}
+        inputs = [
+            readable.get(file.url)
+            or Input(names[file.url], file.url, file.size, file.version, causes[file.url])
+            for file in files
+        ]
+        planned = self.planned(key, corpus.schema, units, inputs)
+        self._warn_of_surprises(corpus.sources, inputs)
+        return planned
+
+    def reader(self, plan: Plan) -> Reader:
+        types = dict(zip(plan.carried.names, plan.carried.types, strict=True))
+        return Reader(replace(self.selection, types=types), self._files[0].dataset)
+
+    def uses_threads(self) -> bool:
+        return self.tokenizer.tokenizer.engine == "kernel" and super().uses_threads()
+
+    def expect(self, size: int) -> None:
+        self.tokenizer.tokenizer._engine().expect(size)
+
+    def warning(self, counts: Mapping[str, int]) -> str | None:
+        return self.encoding.coverage.warning(counts)
+
+    def explain_refusal(self, old: Manifest, new: Manifest) -> str:
+        return corrections.explain_refusal(old, new, self.tokenizer)
+
+    def review(self, old: Manifest, new: Manifest, plan: Plan, executor: Executor) -> None:
+        corrections.review(old, new, self.encoding, self.reader(plan), plan.units, executor)
+
+    def _warn_of_surprises(self, sources: Sequence[Source], inputs: Sequence[Input]) -> None:
+        asked, settings = self.asked, self.encoding.encoder.options
+        tiny = sum(size_of(source) < _TINY_BYTES for source in sources)
+        if tiny >= _MANY_INPUTS and not asked.coalesce:
+            warn(
+                f"{tiny:,} inputs are under 1 MB, and each gets a shard: --coalesce lets them share"
+            )
+        if asked.format == "raw" and settings.eos is None and settings.bos is None:
+            warn("the raw format keeps no document boundaries: mark them with --eos")
+        if format_named(asked.format).ids_only or self.exchanges:
+            return
+        if hidden := hidden_from_datasets([*dict.fromkeys(input.source for input in inputs)]):
+            warn(
+                "some shards are named like splits, so load_dataset(folder) will pass over those "
+                f"of {listed(hidden)}: give it data_files to load them all"
+            )
+
+
+def _what_stores_ids_only(spec: JobSpec) -> str | None:
+    for step in spec.after:
+        if step.ids_only and changed(step):
+            return step.ids_only
+    return f"the {spec.output.format} format" if format_named(spec.output.format).ids_only else None

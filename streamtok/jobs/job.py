@@ -1,0 +1,100 @@
+"""What a run needs to know of a job, whatever its rows come from."""
+
+from __future__ import annotations
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from ..columns.pickling import SEMANTICS
+from ..executors.interface import Executor
+from ..options.declaring import changed
+from ..shards import WriteOptions, format_named
+from ..shards.manifest import Input, Manifest, digest
+from .exchanges.base import Exchange
+from .output import Output, OutputOptions
+from .parts import Reader
+from .plan import Plan
+from .steps.base import Step
+from .steps.chain import schema_after
+from .steps.conform import Conform
+from .tokenizer_record import TokenizerRecord
+from .units import Unit
+
+
+class Job(ABC):
+    """Its parts are checked and prepared, and those that are not in use are left out."""
+
+    steps: tuple[Step, ...]
+    exchanges: tuple[Exchange, ...]
+    after: tuple[Step, ...]
+    asked: OutputOptions
+    tokenizer: TokenizerRecord
+    input_count: int
+
+    @abstractmethod
+    def key(self) -> str:
+        """A digest of all that the plan is made from. It takes no look into the inputs."""
+
+    @abstractmethod
+    def make_plan(self, key: str) -> tuple[Plan, Manifest]:
+        """Look at the inputs, and return what `planned` makes of them."""
+
+    @abstractmethod
+    def reader(self, plan: Plan) -> Reader: ...
+
+    @abstractmethod
+    def defaults(self) -> Mapping[str, Any]:
+        """The default of each option."""
+
+    def options(self) -> dict[str, Any]:
+        """What a resumed run must repeat."""
+        options = changed(*self.exchanges, self.asked)
+        for step in (*self.steps, *self.after):
+            options |= step.identity()
+        return options
+
+    def uses_threads(self) -> bool:
+        return not any(step.holds_gil for step in self.steps)
+
+    def expect(self, size: int) -> None:  # noqa: B027
+        """Hear how many bytes each worker is about to read."""
+
+    def warning(self, counts: Mapping[str, int]) -> str | None:
+        """Return what to say of the steps' counts so far, if anything."""
+        return None
+
+    def explain_refusal(self, old: Manifest, new: Manifest) -> str:
+        """Return sentences on why the same command may now mean another job, or none."""
+        return ""
+
+    def review(self, old: Manifest, new: Manifest, plan: Plan, executor: Executor) -> None:  # noqa: B027
+        """Raise `InputError` rather than go on with `old`. `new` has the shards that would stay."""
+
+    def planned(
+        self, key: str, carried: pa.Schema, units: Sequence[Unit], inputs: list[Input]
+    ) -> tuple[Plan, Manifest]:
+        """The plan's head and owner are filled in once the folder has been seen."""
+        tokenizer = self.tokenizer.facts
+        output = self.output(carried, tokenizer)
+        format_named(output.format).check(output.schema, output.options)
+        options = json.loads(json.dumps(self.options(), sort_keys=True))
+        schema = {column.name: str(column.type) for column in output.schema}
+        identity = digest(SEMANTICS, tokenizer, options, schema)
+        lines = [json.dumps(unit.to_json()).encode() for unit in units]
+        manifest = Manifest(SEMANTICS, tokenizer, options, schema, identity, inputs)
+        return Plan(key, {}, "", carried, lines), manifest
+
+    def unit_steps(self, carried: pa.Schema) -> tuple[Step, ...]:
+        """All that happens to rows before they are staged or reach `after`."""
+        return (*self.steps, Conform(schema_after(self.steps, carried)))
+
+    def output(self, carried: pa.Schema, tokenizer: Mapping[str, Any]) -> Output:
+        """`tokenizer` is the manifest's, where a resumed job has the name that it began with."""
+        name = tokenizer.get("path", tokenizer["name"])
+        options = WriteOptions(tokenizer["id_limit"], name, self.asked.compression)
+        schema = schema_after((*self.steps, *self.after), carried)
+        return Output(self.after, self.asked.format, schema, options)

@@ -1,0 +1,60 @@
+"""Takes the origins off rows on their way to a shard, and writes its side file."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyarrow as pa
+
+from ..columns.arrays import integers
+from ..columns.id_rows import IdRows
+from ..shards import Opener, Writer, Written
+from ..shards.origins import ORIGIN, SUFFIX, Origins, OriginsWriter, shift
+
+
+class TracingWriter:
+    def __init__(self, writer: Writer, open: Opener, has_rows: bool) -> None:
+        self._writer, self._open, self._has_rows = writer, open, has_rows
+        self._entries: list[Origins] = []
+        self._packed = False
+
+    def write(self, table: pa.Table) -> None:
+        self._packed = pa.types.is_list(table.schema.field(ORIGIN).type)
+        names = [
+            name for name in (ORIGIN, "seq_lengths", "input_ids") if name in table.schema.names
+        ]
+        self._entries += map(self._entries_of, filter(len, table.select(names).to_batches()))
+        self._writer.write(table.remove_column(table.schema.get_field_index(ORIGIN)))
+
+    def close(self, rows_read: int | None) -> Written:
+        """A shard that shows its rows, and has the `rows_read` in order, needs no side file."""
+        written = self._writer.close()
+        if not written.rows:
+            return written
+        numbers, lengths = map(np.concatenate, zip(*self._entries, strict=True))
+        if self._packed:
+            starts = np.flatnonzero(np.diff(numbers, prepend=numbers[0] - 1))
+            numbers, lengths = numbers[starts], np.add.reduceat(lengths, starts)
+        in_order = len(numbers) == rows_read and (numbers == np.arange(len(numbers))).all()
+        if self._packed or not (in_order and self._has_rows):
+            OriginsWriter(self._open(SUFFIX)).write(Origins(numbers, lengths))
+        return written
+
+    def _entries_of(self, batch: pa.RecordBatch) -> Origins:
+        if self._packed:
+            numbers, lengths = (IdRows.of(batch[name]).ids for name in (ORIGIN, "seq_lengths"))
+            return Origins(numbers.astype(np.int64), lengths.astype(np.int64))
+        rows = np.array(np.from_dlpack(batch[ORIGIN]), np.int64)
+        if "input_ids" not in batch.schema.names:
+            return Origins(rows, np.zeros_like(rows))
+        sizes = IdRows.of(batch["input_ids"]).lengths
+        stored = slice(None) if self._writer.keeps_tokenless_rows else sizes > 0
+        return Origins(rows[stored], sizes[stored])
+
+
+def shifted(table: pa.Table, first: int) -> pa.Table:
+    """Count the table's origins from further back."""
+    if not first or not table.num_rows:
+        return table
+    numbers = shift(np.asarray(np.from_dlpack(table[ORIGIN].combine_chunks()), np.int64), first)
+    at = table.schema.get_field_index(ORIGIN)
+    return table.set_column(at, ORIGIN, integers(numbers, pa.int64()))
