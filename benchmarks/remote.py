@@ -41,7 +41,7 @@ def job(server, names, tokenizer, s3):
         options = ["--tokenizer", tokenizer, "--output", output, "--workers", "4", "--quiet"]
         words = [sys.executable, "-m", "streamtok", "encode", *inputs, *options]
         start = time.perf_counter()
-        subprocess.run(words, env=environment, check=True)
+        subprocess.run(words, env=environment, check=True, stdout=subprocess.DEVNULL)
         return time.perf_counter() - start
 
 

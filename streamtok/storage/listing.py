@@ -13,7 +13,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from .addresses import Address, is_remote, local_path, locate, split_caches
+from .addresses import Address, is_remote, local_path, split_caches
 from .failures import is_missing, retried
 from .redacting import WEB, clean
 from .remote import Identity, concurrently, remote_file
@@ -93,12 +93,8 @@ class RemoteTree:
         return None if info is None else _entry(path, info)
 
     def entries(self, folder: str, wanted: Callable[[str], object] = bool) -> list[Entry]:
-        def listed(url: str) -> list[dict[str, Any]]:
-            fs, path = locate(url)
-            fs.invalidate_cache()
-            return list(fs.ls(path, detail=True))
-
-        infos = self._ask(listed, f"{folder}/" if self._web else folder) or []
+        path = f"{folder}/" if self._web else folder
+        infos = self._ask(lambda url: remote_file(url).listing(), path) or []
         found = [_entry(self._path_of(info), info) for info in infos]
         found = [entry for entry in found if entry.path != folder and wanted(entry.name)]
         if self._web:

@@ -1,4 +1,4 @@
-"""Single requests about one remote file. Their callers retry them."""
+"""Single requests about one remote file or folder. Their callers retry them."""
 
 from __future__ import annotations
 
@@ -63,6 +63,11 @@ class RemoteFile:
         fs.invalidate_cache()
         return dict(fs.info(path))
 
+    def listing(self) -> list[dict[str, Any]]:
+        fs, path = locate(self.url)
+        fs.invalidate_cache()
+        return list(fs.ls(path, detail=True))
+
     def read(self) -> bytes:
         fs, path = locate(self.url)
         return bytes(fs.cat_file(path))
@@ -94,6 +99,11 @@ class RemoteFile:
 
 
 class S3File(RemoteFile):
+    def listing(self) -> list[dict[str, Any]]:
+        """`ls` would go on to list the whole parent of an empty folder."""
+        fs, path = locate(self.url)
+        return list(_run(fs, fs._lsdir, path, refresh=True)) if path else super().listing()
+
     def read(self) -> bytes:
         return self._get()
 

@@ -9,6 +9,7 @@ from .addresses import locate
 from .failures import retried
 
 _PART_BYTES = 16 << 20
+_PARTS_IN_ONE_REQUEST = 3
 
 
 def part_size(number: int) -> int:
@@ -31,6 +32,8 @@ class Upload:
 
     def write(self, data: bytes | memoryview) -> None:
         self._buffer += data
+        if not self._parts and len(self._buffer) < _PARTS_IN_ONE_REQUEST * _PART_BYTES:
+            return
         while len(self._buffer) >= (size := part_size(self._parts + 1)):
             self._send_part(size)
 

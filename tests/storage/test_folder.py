@@ -20,7 +20,7 @@ def folder(request, tmp_path):
     return folder
 
 
-@pytest.mark.parametrize("size", [0, 10, 2500])
+@pytest.mark.parametrize("size", [0, 10, 4500])
 def test_a_new_file_shows_only_when_committed(folder, size, monkeypatch):
     monkeypatch.setattr(upload, "_PART_BYTES", 1000)
     content = os.urandom(size)

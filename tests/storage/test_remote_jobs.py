@@ -148,7 +148,7 @@ def test_a_bucket_where_a_third_of_requests_fail(server, data, tmp_path, monkeyp
     for content in (b"first", b"second"):
         folder.create("once", content)
     with NewFile(folder, "dropped", "") as file:
-        file.write(random.randbytes(3000))
+        file.write(random.randbytes(4000))
     assert folder.read_many(["once", "dropped"]) == [b"first", None]
     assert folder.read_ranges(["once"] * 3, [1, 3, 9], [3, 9, 11]) == [b"ir", b"st", b""]
 
