@@ -14,7 +14,7 @@ from typing import Any
 from weakref import WeakSet
 
 from ..errors import RESUME, StreamtokError
-from .failures import ChangedError, retried, storage_errors
+from .failures import DROPPED, ChangedError, retried, storage_errors
 from .remote import Identity, remote_file
 
 _PIECE_BYTES = 2 << 20
@@ -86,6 +86,7 @@ class Download(io.RawIOBase):
         self._latest = (0, b"")
         self._dropped = threading.Event()
         self._context = copy_context()
+        self._context.run(DROPPED.set, self._dropped)
         with storage_errors(f"read {url}", RESUME):
             self._file = remote_file(url, Identity(size, version))
             parallel = retried(lambda: self._file.parallel)
@@ -261,5 +262,5 @@ class Download(io.RawIOBase):
                 data += more
 
         with storage_errors(f"read {self._url}", RESUME):
-            retried(fetch_the_rest, self._dropped)
+            retried(fetch_the_rest)
         return data

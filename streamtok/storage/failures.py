@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from ..errors import JobError, StreamtokError
@@ -28,6 +29,9 @@ _TRANSIENT_TYPES = {
     *("ServiceRequestError", "ServiceResponseError"),  # Azure
 }
 _TRANSIENT_STATUSES = {408, 409, 429, *range(500, 600)} - {501, 505, 507}
+
+# Set once nobody waits for this thread's requests any more, which ends their retries.
+DROPPED: ContextVar[threading.Event | None] = ContextVar("dropped", default=None)
 
 
 class TransientError(JobError):
@@ -77,11 +81,11 @@ def is_missing(error: BaseException) -> bool:
     return missing and status_of(error) in (None, 404) and not is_transient(error)
 
 
-def retried(request: Callable[[], T], dropped: threading.Event | None = None) -> T:
-    """Repeat a request while its failure may pass, unless it is `dropped` meanwhile."""
+def retried(request: Callable[[], T]) -> T:
+    """Repeat a request while its failure may pass."""
     import tenacity
 
-    dropped = dropped or threading.Event()
+    dropped = DROPPED.get() or threading.Event()
     slow = tenacity.stop_after_delay(_PATIENCE_SECONDS)
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception(is_transient),

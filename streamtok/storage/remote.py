@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from ..errors import JobError
 from .addresses import locate, split_caches
-from .failures import ChangedError, is_transient, status_of
+from .failures import DROPPED, ChangedError, is_transient, status_of
 from .redacting import WEB, clean
 
 T = TypeVar("T")
@@ -147,8 +147,8 @@ class WebFile(RemoteFile):
     def info(self) -> dict[str, Any]:
         async def ask(method: str, **headers: str) -> dict[str, Any]:
             async with await self._request(method, **headers) as answer:
-                size, version = _identity_in(answer)
-                return {"type": "file", "size": size, "ETag": version}
+                version = answer.headers.get("ETag") or answer.headers.get("Last-Modified")
+                return {"type": "file", "size": _size_in(answer), "ETag": version}
 
         try:
             if (info := _run(self._fs, ask, "HEAD"))["size"] is not None:
@@ -226,10 +226,20 @@ class WebFile(RemoteFile):
             answer.close()
             raise FileNotFoundError(clean(self.url))
         answer.raise_for_status()
-        if self._listed and self._listed.differs(_identity_in(answer)):
-            answer.close()
-            raise ChangedError.of(self.url)
+        if self._listed:
+            try:
+                self._check(answer, self._listed)
+            except JobError:
+                answer.close()
+                raise
         return answer
+
+    def _check(self, answer: Any, listed: Identity) -> None:
+        if _is_encoded(answer):
+            raise JobError(f"the server compresses {self.url} as it sends it: download it first")
+        header = "Last-Modified" if listed.version.endswith("GMT") else "ETag"
+        if listed.differs(Identity(_size_in(answer), answer.headers.get(header, ""))):
+            raise ChangedError.of(self.url)
 
 
 def remote_file(url: str, listed: Identity | None = None) -> RemoteFile:
@@ -246,9 +256,13 @@ def concurrently(function: Callable[[T], U], items: Iterable[T], remote: bool) -
         return list(map(function, items))
     from concurrent.futures import ThreadPoolExecutor
 
-    context = copy_context()
+    context, dropped = copy_context(), threading.Event()
+    context.run(DROPPED.set, dropped)
     with ThreadPoolExecutor(_REQUESTS) as threads:
-        return list(threads.map(lambda item: context.copy().run(function, item), items))
+        try:
+            return list(threads.map(lambda item: context.copy().run(function, item), items))
+        finally:
+            dropped.set()
 
 
 def _run(fs: Any, coroutine: Callable[..., Awaitable[T]], *arguments: Any, **options: Any) -> T:
@@ -257,12 +271,15 @@ def _run(fs: Any, coroutine: Callable[..., Awaitable[T]], *arguments: Any, **opt
     return cast(T, sync(fs.loop, coroutine, *arguments, **options))
 
 
-def _identity_in(answer: Any) -> Identity:
-    headers = answer.headers
-    if answer.status == 206:
-        total = re.search(r"/(\d+)$", headers.get("Content-Range", ""))
-        size = int(total[1]) if total else None
-    else:
-        plain = headers.get("Content-Encoding", "") in ("", "identity")
-        size = answer.content_length if plain else None
-    return Identity(size, headers.get("ETag") or headers.get("Last-Modified", ""))
+def _is_encoded(answer: Any) -> bool:
+    """Then its sizes and ranges are not those of the bytes that aiohttp gives."""
+    return answer.headers.get("Content-Encoding", "") not in ("", "identity")
+
+
+def _size_in(answer: Any) -> int | None:
+    if _is_encoded(answer):
+        return None
+    if answer.status != 206:
+        return cast(int | None, answer.content_length)
+    total = re.search(r"/(\d+)$", answer.headers.get("Content-Range", ""))
+    return int(total[1]) if total else None

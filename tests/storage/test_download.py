@@ -1,5 +1,6 @@
 """Remote files are read whole, once, and in one version."""
 
+import gzip
 import os
 import random
 
@@ -17,7 +18,7 @@ from streamtok.corpus.opening import (
     open_for_arrow,
     reading,
 )
-from streamtok.errors import JobError
+from streamtok.errors import InputError, JobError
 from streamtok.storage import remote
 from streamtok.storage.failures import TransientError
 
@@ -115,3 +116,13 @@ def test_a_changed_file_is_not_a_damaged_one(server, data, where):
     path.unlink()
     with pytest.raises(JobError, match=r"a\.jsonl\.gz is gone"):
         check_unchanged(file)
+
+
+def test_a_file_that_is_compressed_in_transit_is_not_cut_to_that_size(server, data):
+    (data / "a.txt").write_bytes(gzip.compress(b"line\n" * 1000))
+    file = found(f"{server.url}/a.txt")
+    server.headers = {"Content-Encoding": "gzip"}
+    with pytest.raises(InputError, match="download it first"):
+        found(file.url)
+    with pytest.raises(JobError, match="download it first"), open_bytes(file):
+        pass

@@ -22,6 +22,7 @@ class FileServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.delay = 0
         self.ranges = True
+        self.headers = {}  # added to each file
         self.fault = lambda request: None
         self.sent = []  # the size of each piece of a file
         self.requests = []
@@ -98,7 +99,7 @@ class _Request(BaseHTTPRequestHandler):
         self.answer(status, f"<Error><Code>{code}</Code><Message>{code}</Message></Error>".encode())
 
     def send_file(self):
-        size, headers = self.file.stat().st_size, {"ETag": _etag(self.file)}
+        size, headers = self.file.stat().st_size, {"ETag": _etag(self.file), **self.server.headers}
         if self.headers.get("If-Match", headers["ETag"]) != headers["ETag"]:
             return self.refuse(412)
         if self.command == "HEAD":
