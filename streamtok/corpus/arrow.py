@@ -14,6 +14,7 @@ from .interface import Block, InputFile, Layout, Section, whole_section
 from .opening import open_for_arrow
 from .paths import roots
 from .tables import table_blocks
+from .wide_tables import WideRows, is_wide, measured
 
 _FILE_MAGIC = b"ARROW1"
 
@@ -31,15 +32,17 @@ def blocks(
     with source:
         schema, batches = _open(source)
         names = roots(columns, schema)
-        rest: pa.RecordBatch | None = None
+        rest: pa.RecordBatch | WideRows | None = None
 
-        def take(count: int) -> pa.RecordBatch | None:
+        def take(count: int) -> pa.RecordBatch | WideRows | None:
             nonlocal rest
             while rest is None or not rest.num_rows:
                 if (batch := next(batches, None)) is None:
                     return None
-                rest = batch.select(names)
-                _check_positions(rest)
+                rest = batch = batch.select(names)
+                _check_positions(batch)
+                if batch.num_rows and is_wide(batch.schema.types):
+                    rest = measured(batch)
             taken, rest = rest.slice(0, count), rest.slice(min(count, rest.num_rows))
             return taken
 

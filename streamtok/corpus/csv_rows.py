@@ -192,7 +192,9 @@ def _holds_rows(cells: list[str], table: Table) -> bool:
     if separator != "\t" and (table.width == 1 or (not spaced and f"{separator} " in value)):
         return False
     lines = re.split("[\r\n]+", value)
-    if '"' in value or not lines[-1] or any(line.startswith(separator) for line in lines[1:]):
+    if '"' in value or value.endswith((separator, "\r", "\n")):
+        return False
+    if any(line.startswith(separator) for line in lines[1:]):
         return False
     widths = [line.count(separator) + 1 for line in lines]
     widths[0] += position

@@ -20,7 +20,8 @@ from .interface import (
     whole_section,
 )
 from .opening import announce, open_for_arrow
-from .tables import table_blocks
+from .tables import Take, rows_ahead, table_blocks
+from .wide_tables import decoding_ahead, is_wide
 
 _BUFFER_BYTES = 1 << 20
 
@@ -66,12 +67,21 @@ def _stored_range(chunk: pq.ColumnChunkMetaData) -> tuple[int, int]:
     return start, start + chunk.total_compressed_size
 
 
-def _stored_ranges(
+def _chunks_of(
     parquet: pq.ParquetFile, groups: range, paths: Collection[str]
-) -> Iterator[tuple[int, int]]:
+) -> Iterator[pq.ColumnChunkMetaData]:
     leaves = _leaves(parquet, paths)
     for number in groups:
-        yield from map(_stored_range, _chunks(parquet.metadata.row_group(number), leaves))
+        yield from _chunks(parquet.metadata.row_group(number), leaves)
+
+
+def _is_wide_and_full(parquet: pq.ParquetFile, groups: range, paths: Collection[str]) -> bool:
+    schema = parquet.schema_arrow
+    types = dict(zip(schema.names, schema.types, strict=True))
+    if not is_wide([types.get(path, pa.null()) for path in paths]):
+        return False
+    facts = (chunk.statistics for chunk in _chunks_of(parquet, groups, paths))
+    return all(known is not None and known.null_count == 0 for known in facts)
 
 
 def _sections(sizes: list[int], asked: int | None) -> list[Section]:
@@ -99,11 +109,14 @@ def blocks(
         if not groups:
             return
         first_row = sum(parquet.metadata.row_group(at).num_rows for at in range(section.start))
-        announce(source, _stored_ranges(parquet, groups, columns))
+        announce(source, map(_stored_range, _chunks_of(parquet, groups, columns)))
         batches = parquet.iter_batches(1, groups, list(columns), use_threads=False)
 
-        def take(count: int) -> pa.RecordBatch | None:
+        def decode(count: int) -> pa.RecordBatch | None:
             parquet.reader.set_batch_size(count)
             return next(batches, None)
 
+        take: Take = decode
+        if _is_wide_and_full(parquet, groups, columns):
+            take = decoding_ahead(decode, rows_ahead)
         yield from table_blocks(take, file, section, columns, selection, first_row)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,7 @@ from .interface import (
 )
 from .paths import select
 from .schemas import plain_type
+from .wide_tables import WideRows, joined
 
 # How large rows are shows only once they are decoded, so they are drawn in small pieces.
 _PIECES_PER_BLOCK = 8
@@ -28,7 +30,8 @@ _PIECE_ROWS = 512
 _GROWTH = 8
 
 # Returns up to that many more rows, and None at the end.
-Take = Callable[[int], pa.Table | pa.RecordBatch | None]
+Take = Callable[[int], pa.Table | pa.RecordBatch | WideRows | None]
+Piece: TypeAlias = pa.Table | WideRows
 
 
 def table_blocks(
@@ -40,34 +43,40 @@ def table_blocks(
     first_row: int = 0,
 ) -> Iterator[Block]:
     load = partial(_load, file, columns, selection)
-    held: list[pa.Table] = []
+    held: list[Piece] = []
     size, block_size = 0, section.block_size
     for piece, piece_size in _pieces(take, block_size):
         held.append(piece)
         size += piece_size
         if size >= block_size:
             yield Block(size, partial(load, held, size, first_row))
-            first_row += sum(map(len, held))
+            first_row += sum(piece.num_rows for piece in held)
             held, size = [], 0
     if held:
         yield Block(size, partial(load, held, size, first_row))
 
 
-def _pieces(take: Take, block_size: int) -> Iterator[tuple[pa.Table, int]]:
+def rows_ahead(count: int) -> int:
+    """How many rows to decode at once for pieces of that many."""
+    return min(count * _PIECES_PER_BLOCK, _PIECE_ROWS)
+
+
+def _pieces(take: Take, block_size: int) -> Iterator[tuple[Piece, int]]:
     count = 1
     referring: list[int] | None = None
     while (rows := take(count)) is not None:
         # Not `pa.table`, which costs each worker the time and memory to import pandas.
-        table = rows if isinstance(rows, pa.Table) else pa.Table.from_batches([rows])
+        table = pa.Table.from_batches([rows]) if isinstance(rows, pa.RecordBatch) else rows
         if referring is None:
-            referring = [at for at, kind in enumerate(table.schema.types) if _refers(kind)]
+            types = [] if isinstance(table, WideRows) else table.schema.types
+            referring = [at for at, kind in enumerate(types) if _refers(kind)]
         for piece, size in _halved(_expanded(table, referring), block_size):
             yield piece, size
             fitting = piece.num_rows * block_size // (_PIECES_PER_BLOCK * size + 1)
             count = max(1, min(fitting, count * _GROWTH, _PIECE_ROWS))
 
 
-def _halved(rows: pa.Table, limit: int) -> Iterator[tuple[pa.Table, int]]:
+def _halved(rows: Piece, limit: int) -> Iterator[tuple[Piece, int]]:
     """Large rows that follow small ones arrive many at once, and must not be encoded so."""
     if (size := rows.nbytes) <= limit or rows.num_rows <= 1:
         yield rows, size
@@ -92,24 +101,32 @@ def _refers(kind: pa.DataType) -> bool:
     return any(_refers(kind.field(at).type) for at in range(kind.num_fields))
 
 
+def _tables(pieces: list[Piece]) -> list[pa.Table]:
+    return list(joined(pieces)) if pieces and isinstance(pieces[0], WideRows) else pieces
+
+
 def _load(
     file: InputFile,
     columns: dict[str, str],
     selection: Selection,
-    pieces: list[pa.Table],
+    pieces: list[Piece],
     size: int,
     first_row: int,
 ) -> Batch:
     problems = []
     if size <= LONG_DOCUMENT:
-        table = pa.concat_tables(pieces).combine_chunks()
+        table = pa.concat_tables(_tables(pieces))
+        if not isinstance(pieces[0], WideRows):
+            table = table.combine_chunks()
     else:
         # A long row is a piece of its own, and ends its block.
-        table = pa.concat_tables(pieces)
-        if any(column.nbytes > DOCUMENT_LIMIT + 32 for column in pieces[-1].columns):
+        (last,) = _tables(pieces[-1:])
+        table = pa.concat_tables([*_tables(pieces[:-1]), last])
+        if any(column.nbytes > DOCUMENT_LIMIT + 32 for column in last.columns):
             table = table.slice(0, table.num_rows - 1)
             problems = [Problem(file.url, f"row {first_row + table.num_rows}", f"it {TOO_LONG}")]
-    table = pa.Table.from_arrays(select(table, columns), list(columns.values()))
+    if table.schema.names != list(columns) or list(columns) != list(columns.values()):
+        table = pa.Table.from_arrays(select(table, columns), list(columns.values()))
     table = selection.finish(table, file, partial(np.arange, first_row, first_row + table.num_rows))
     return Batch(
         table, lambda row: f"row {first_row + row}", problems, [table.num_rows] * len(problems)

@@ -206,10 +206,11 @@ void CsvParser::count_lines(string_view quoted) {
   if (ends) row_.values_if_rows = values_if_rows(quoted);
 }
 
+// How many values this row has if each line of the value is a whole row, or else 0.
 size_t CsvParser::values_if_rows(string_view quoted) const {
   const char separator = dialect_.separator;
   const bool in_prose = separator != '\t' && !dialect_.spaced;
-  if (targets_.size() == 1 && separator != '\t') return 0;
+  if ((targets_.size() == 1 && separator != '\t') || quoted.back() == separator) return 0;
   size_t values = row_.values + 1;
   bool starts_line = false;
   for (size_t i = 0; i < quoted.size(); ++i) {

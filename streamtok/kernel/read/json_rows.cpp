@@ -15,6 +15,7 @@ constexpr int kDeepest = 64;
 struct Place {
   struct Key {
     std::string written;
+    Bytes first_bytes{};
     Place* place = nullptr;
   };
 
@@ -196,7 +197,9 @@ class Parser {
     if (index == parent.last_keys.size()) parent.last_keys.emplace_back();
     Place::Key& key = parent.last_keys[index];
     const size_t size = key.written.size();
-    const bool same = size && size <= size_t(end_ - at) && view_of(at, size) == key.written;
+    const u64 differing = mask<16>(at, [&](Bytes b) { return b != key.first_bytes; });
+    const bool same = size <= 16 ? size && !(differing & bits_below(size))
+                                 : size <= size_t(end_ - at) && view_of(at, size) == key.written;
     if (!same && !look_up(at, parent, key)) return nullptr;
     place = key.place;
     return at + key.written.size();
@@ -206,6 +209,7 @@ class Parser {
     const u8* end = skip_string(at);
     if (!end) return false;
     key.written = view_of(at, end - at);
+    key.first_bytes = load<Bytes>(at);
     name_.resize(end - at + kSlack);
     u8* out = reinterpret_cast<u8*>(name_.data());
     read_string<Copy::kText>(at, out);

@@ -1,0 +1,109 @@
+"""Sizes the rows of a wide table without a step for each column.
+
+Blocks end where the `nbytes` of small pieces add up. Arrow takes microseconds a column to decode
+or measure a piece, and a wide table has many pieces, so here the same sizes are worked out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+_MANY_COLUMNS = 32
+_OFFSETS = {
+    pa.string(): np.int32,
+    pa.binary(): np.int32,
+    pa.large_string(): np.int64,
+    pa.large_binary(): np.int64,
+}
+
+
+def is_wide(types: Sequence[pa.DataType]) -> bool:
+    """Only columns of strings and of values of fixed width can be sized here."""
+    return len(types) >= _MANY_COLUMNS and all(map(_is_flat, types))
+
+
+def _is_flat(kind: pa.DataType) -> bool:
+    fixed = pa.types.is_primitive(kind) or pa.types.is_decimal(kind)
+    return (fixed and not pa.types.is_null(kind)) or kind in _OFFSETS
+
+
+class WideRows(NamedTuple):
+    """Stands for a slice of a table."""
+
+    table: pa.Table
+    ends: NDArray[np.int64]  # the bytes before each of the table's rows, but for bitmaps
+    bitmaps: int
+    start: int
+    stop: int
+    first_bit: int = 0  # the row at which the bitmaps begin
+
+    @property
+    def num_rows(self) -> int:
+        return self.stop - self.start
+
+    @property
+    def nbytes(self) -> int:
+        bitmap = -(-(self.stop - self.first_bit) // 8) - (self.start - self.first_bit) // 8
+        return int(self.ends[self.stop] - self.ends[self.start]) + self.bitmaps * bitmap
+
+    def slice(self, offset: int, length: int | None = None) -> WideRows:
+        start = self.start + offset
+        stop = self.stop if length is None else min(self.stop, start + length)
+        return self._replace(start=start, stop=stop)
+
+
+def measured(batch: pa.RecordBatch) -> WideRows:
+    ends = np.zeros(batch.num_rows + 1, np.int64)
+    width = bitmaps = 0
+    for kind, column in zip(batch.schema.types, batch.columns, strict=True):
+        bitmap, values, *text = column.buffers()
+        bitmaps += bitmap is not None
+        if text:
+            offsets = np.frombuffer(values, _OFFSETS[kind], len(ends))
+            ends += offsets
+            width += offsets.itemsize
+        else:
+            width += kind.bit_width // 8
+            bitmaps += kind.bit_width == 1
+    ends += width * np.arange(len(ends))
+    return WideRows(pa.Table.from_batches([batch]), ends, bitmaps, 0, batch.num_rows)
+
+
+def joined(pieces: Sequence[WideRows]) -> Iterator[pa.Table]:
+    for _, group in groupby(pieces, lambda piece: id(piece.table)):
+        run = list(group)
+        yield run[0].table.slice(run[0].start, run[-1].stop - run[0].start)
+
+
+def decoding_ahead(
+    decode: Callable[[int], pa.RecordBatch | None], ahead: Callable[[int], int]
+) -> Callable[[int], WideRows | None]:
+    """Decode `ahead(count)` rows at a time, and size each piece as if it were decoded alone.
+
+    There must be no nulls, since Arrow then gives some types a bitmap in only some pieces.
+    """
+    left: WideRows | None = None
+
+    def take(count: int) -> WideRows | None:
+        nonlocal left
+        if (left is None or left.num_rows < count) and (batch := decode(ahead(count))) is not None:
+            left = measured(batch) if left is None else _followed(left, measured(batch))
+        if left is None:
+            return None
+        piece = left.slice(0, count)._replace(first_bit=left.start)
+        left = left.slice(count) if left.num_rows > count else None
+        return piece
+
+    return take
+
+
+def _followed(first: WideRows, second: WideRows) -> WideRows:
+    table = pa.concat_tables([*joined([first]), second.table])
+    ends = np.append(first.ends[first.start : -1] - first.ends[-1] + second.ends[0], second.ends)
+    return WideRows(table, ends, second.bitmaps, 0, table.num_rows)
