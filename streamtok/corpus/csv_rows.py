@@ -194,7 +194,7 @@ def _holds_rows(cells: list[str], table: Table) -> bool:
     lines = re.split("[\r\n]+", value)
     if '"' in value or value.endswith((separator, "\r", "\n")):
         return False
-    if any(line.startswith(separator) for line in lines[1:]):
+    if table.width == 2 and any(line.startswith(separator) for line in lines[1:]):
         return False
     widths = [line.count(separator) + 1 for line in lines]
     widths[0] += position

@@ -18,6 +18,7 @@ if kernel.AVAILABLE:
 # A row for each record: its start, its stop, and how many lines lie before it.
 Spans = NDArray[np.uint32]
 
+_SPACES = b" \t\v\f"
 _BETWEEN_VALUES = re.compile(rb"[\s,]*")
 _WORD_END = re.compile(rb'[\s,[\]{"]')
 _STRUCTURE = re.compile(rb'\\+"?|["[\]{}]')
@@ -51,8 +52,9 @@ def cut_separated(data: Padded, separator: bytes, last: bool) -> Cut:
     text, bounds, start = unpadded(data), [], 0
     for piece in text.split(separator)[: None if last else -1]:
         if piece.strip():
-            first = start + len(piece) - len(piece.lstrip(b"\r\n"))
-            bounds.append((first, start + len(piece.rstrip(b"\r\n"))))
+            before, after = piece[: -len(piece.lstrip())], piece[len(piece.rstrip()) :]
+            first = start + len(before.rstrip(_SPACES))
+            bounds.append((first, start + len(piece) - len(after.lstrip(_SPACES))))
         start += len(piece) + len(separator)
     return Cut(_with_lines(text, bounds), min(start, len(text)))
 

@@ -49,7 +49,7 @@ def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout
         head = read_head(stream)
         start = head.removeprefix(codecs.BOM_UTF8).lstrip()
         settled = _first_line_has_texts(start, selection)
-        form = _VALUES if not settled and _holds_values(start) else ""
+        form = _VALUES if not settled and _holds_values(start, len(head) == HEAD_BYTES) else ""
         found = {}
         if selection.kept_others or not settled:
             found = _sample(rewound(head, stream), file, form, selection)
@@ -84,7 +84,7 @@ def _first_line_has_texts(start: bytes, selection: Selection) -> bool:
         return False
 
 
-def _holds_values(start: bytes) -> bool:
+def _holds_values(start: bytes, goes_on: bool) -> bool:
     """Tell an array, or objects that are not one a line, from JSON Lines with a bad first line."""
     if _ARRAY.match(start):
         return not _BAD_LINE_THEN_OBJECT.match(start)
@@ -94,8 +94,8 @@ def _holds_values(start: bytes) -> bool:
     try:
         _, end = json.JSONDecoder(parse_int=str).raw_decode(text)
     except json.JSONDecodeError as error:
-        # An object that goes on past what has been read fails only in the last line.
-        return "\n" in text[: error.pos] and "\n" not in text[error.pos :]
+        at_end = error.msg.startswith("Unterminated") or len(text) - error.pos < len("-Infinity")
+        return goes_on and at_end and "\n" in text
     except RecursionError:
         return False
     return "\n" in text[:end] or ("\n" not in text and text[end:].lstrip(", ").startswith("{"))

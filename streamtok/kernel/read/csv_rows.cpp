@@ -218,7 +218,8 @@ size_t CsvParser::values_if_rows(string_view quoted) const {
       if (!starts_line && values != targets_.size()) return 0;
       values = 1;
     } else if (quoted[i] == separator) {
-      if (starts_line || (in_prose && quoted.substr(i + 1, 1) == " ")) return 0;
+      if ((starts_line && targets_.size() == 2) || (in_prose && quoted.substr(i + 1, 1) == " "))
+        return 0;
       ++values;
     } else if (quoted[i] == '"') {
       return 0;

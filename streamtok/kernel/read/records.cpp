@@ -107,8 +107,10 @@ Cut cut_separated(const u8* data, size_t size, string_view separator, bool last)
     const u8* stop = found ? static_cast<const u8*>(found) : data + size;
     cut.taken = found ? stop - data + separator.size() : size;
     if (is_blank(start, stop)) continue;
-    while (is_line_end(*start)) ++start;
-    while (is_line_end(stop[-1])) --stop;
+    for (const u8* at = start; is_space(*at); ++at)
+      if (is_line_end(*at)) start = at + 1;
+    for (const u8* at = stop - 1; is_space(*at); --at)
+      if (is_line_end(*at)) stop = at;
     cut.add(start - data, stop - data, lines.line_of(start));
   }
   return cut;

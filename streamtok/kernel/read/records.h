@@ -21,7 +21,7 @@ struct Cut {
 // Lines that are not blank. They end at LF, CR or CRLF.
 Cut cut_lines(const u8* data, size_t size);
 
-// What lies between separators and is not blank, less the line ends around it.
+// What lies between separators and is not blank, less the line ends and blank lines around it.
 Cut cut_separated(const u8* data, size_t size, string_view separator, bool last);
 
 // JSON values that follow each other, alone or in arrays. Only brackets and quotes are looked at.
