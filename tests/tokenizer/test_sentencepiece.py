@@ -137,6 +137,7 @@ def test_edited_models(tmp_path, algorithm, edit, text):
         (add_pieces("zq", kind=5), "unused piece 'zq'"),
         (add_pieces("§", kind=3), "'§' is a single character"),
         (add_pieces("a"), "'a' twice"),
+        (add_pieces(*map("<{}>".format, range(20_000)), kind=3), "20,000 control"),
         (add_pieces("a" * 3000), "the limit"),
         (add_pieces("zq", score=float("nan")), "no valid score"),
         (lambda proto: setattr(proto.trainer_spec, "byte_fallback", False), "byte pieces"),

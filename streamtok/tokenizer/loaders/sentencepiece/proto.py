@@ -18,6 +18,8 @@ from .protobuf import damaged, fields
 T = TypeVar("T", int, bytes)
 Message = dict[int, int | bytes]
 
+# They become patterns.
+_MOST_SYMBOLS = 20_000
 _ALGORITHMS = {1: "unigram", 2: "bpe", 3: "word", 4: "char"}
 
 
@@ -135,6 +137,10 @@ def _check(proto: Proto) -> None:
             raise damaged(f"piece {id} has a null character")
         if proto.ids[piece.text] != id:
             raise unequal(f"it has the piece {reprlib.repr(piece.text)} twice")
+    if len(proto.texts(Kind.CONTROL, Kind.USER_DEFINED, Kind.UNUSED)) > _MOST_SYMBOLS:
+        raise TokenizerError(
+            f"it has more than {_MOST_SYMBOLS:,} control, user-defined and unused pieces, the limit"
+        )
     unknowns = len(proto.texts(Kind.UNKNOWN))
     if unknowns > 1 or not (unknowns or proto.byte_fallback):
         raise damaged(f"it has {unknowns} unknown pieces")
