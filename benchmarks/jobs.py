@@ -3,8 +3,8 @@
     python benchmarks/jobs.py [speed] [scaling] [datatrove]
 
 - speed: ids alone into parquet, against two scripts that use gigatoken and pyarrow.
-- scaling: ids and offsets, on one copy of the corpus and on ten. Repeated text is cheaper to
-  encode, so this shows only that time and memory do not grow faster than the input.
+- scaling: with and without offsets, on one copy of the corpus and on ten. Repeated text is
+  cheaper to encode, so this shows only that time and memory grow no faster than the input.
 - datatrove: its own file format, against datatrove itself.
 
 Time is wall time, the best of three runs that are taken in turn; datatrove and the ten copies run
@@ -71,10 +71,13 @@ def scaling(folder):
     for copy in range(COPIES):
         shutil.copytree(CORPUS, folder / "copies" / f"{copy}", copy_function=os.symlink)
         (folder / "copies" / f"{copy}").chmod(0o755)
-    figures = best_of({"One copy": ours(CORPUS, folder / "one")})
-    figures["Ten copies"] = from_scratch(*ours(folder / "copies", folder / "ten"))
-    check_sample(folder / "one")
-    check(checksums(folder / "ten") == checksums(folder / "one") * COPIES, "those of one copy")
+    figures = {}
+    for title, options in (("Ids", ["--fields", "input_ids"]), ("Ids and offsets", [])):
+        figures |= best_of({f"{title}, one copy": ours(CORPUS, folder / "one", *options)})
+        ten = ours(folder / "copies", folder / "ten", *options)
+        figures[f"{title}, ten copies"] = from_scratch(*ten)
+        check_sample(folder / "one")
+        check(checksums(folder / "ten") == checksums(folder / "one") * COPIES, "those of one copy")
     return figures
 
 
@@ -138,9 +141,15 @@ def show(title, figures):
 
 TABLES = {
     "speed": ("Ids into parquet", speed),
-    "scaling": ("Ids and offsets into parquet", scaling),
+    "scaling": ("Into parquet", scaling),
     "datatrove": ("Ids into datatrove's format", datatrove),
 }
+
+
+def prepare():
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
+    # pip has done this for the peers, but does not for a checkout.
+    compileall.compile_dir(Path(importlib.util.find_spec("streamtok").origin).parent, quiet=2)
 
 
 def main():
@@ -149,9 +158,7 @@ def main():
     names = parser.parse_args().tables or TABLES
     if unknown := set(names) - set(TABLES):
         parser.error(f"there is no table {unknown.pop()!r}")
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
-    # pip has done this for the peers, but does not for a checkout.
-    compileall.compile_dir(Path(importlib.util.find_spec("streamtok").origin).parent, quiet=2)
+    prepare()
     for name in names:
         title, make = TABLES[name]
         with tempfile.TemporaryDirectory() as folder:

@@ -33,7 +33,10 @@ def main() -> None:
         python = python_with_tokenizers_1(Path(folder))
         parts = {
             "Encoding on one core": ["matrix.py", "--chart", chart, "--tokenizers-1", python],
+            "Input forms": ["formats.py"],
             "Jobs": ["jobs.py"],
+            "Remote inputs": ["remote.py"],
+            "Ranks": ["ranks.py"],
             "Map functions": ["map.py"],
             "Training": ["train.py"],
             "Loading, and one sentence": ["latency.py"],

@@ -13,14 +13,14 @@ import warnings
 from importlib import import_module
 from typing import Any
 
-import typer
+import click
 
 from ..errors import StreamtokError
 from ..released.version import VERSION
 from ..terminal.text import say
 from .flags import fill_in_values
 
-_COMMANDS = ("encode", "train", "inspect", "status", "verify", "stats")
+_COMMANDS = ("encode", "train", "inspect", "convert", "status", "verify", "stats")
 _OBJECTS_PER_COLLECTION = 200_000
 _AGAIN_SECONDS = 0.01
 
@@ -37,51 +37,38 @@ def main() -> None:
     warnings.showwarning = _show_warning
     signal.signal(signal.SIGTERM, _terminate)
     sys.unraisablehook = _interrupt_again
-    arguments = sys.argv[1:]
     try:
-        if arguments[:1] == ["encode"]:
-            arguments = fill_in_values(_command("encode"), arguments)
-        _build_app(arguments)(arguments, prog_name="streamtok")
+        sys.exit(_commands(prog_name="streamtok", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
     except (StreamtokError, OSError) as error:
         say(f"Error: {error}")
         sys.exit(1)
     except MemoryError:
         say("Error: there is not enough memory. Run the same command with more, or fewer workers")
         sys.exit(1)
-    except KeyboardInterrupt:  # before a command began
+    except (KeyboardInterrupt, click.Abort):
         sys.exit(130)
 
 
-def _build_app(arguments: list[str]) -> typer.Typer:
-    app = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    app.callback()(_root)
-    # A command that is named need not wait for the imports of the others.
-    for name in [name for name in _COMMANDS if name in arguments[:1]] or _COMMANDS:
-        app.command(name)(_command(name))
-    return app
+class _Commands(click.Group):
+    """A command that is named need not wait for the imports of the others."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f".{cmd_name}", __name__).command if cmd_name in _COMMANDS else None
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        return name, command, fill_in_values(command, rest) if command else rest
 
 
-def _command(name: str) -> Any:
-    return import_module(f".{name}", __name__).command
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"streamtok {VERSION}")
-        raise typer.Exit
-
-
-def _root(
-    version: bool = typer.Option(
-        False, "--version", callback=_show_version, is_eager=True, help="Show the version and exit."
-    ),
-) -> None:
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION, message="streamtok %(version)s")
+def _commands() -> None:
     """Turn a large corpus into tokens, with any tokenizer.json."""
 
 

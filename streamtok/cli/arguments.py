@@ -1,15 +1,14 @@
-"""The arguments that several commands have."""
+"""The arguments that several commands have, as decorators."""
 
-from typing import Annotated
+import click
 
-import typer
-
-OutputFolder = Annotated[str, typer.Argument(help="A job's output folder, as a path or URL.")]
-Inputs = Annotated[
-    list[str], typer.Argument(metavar="INPUT...", help="Files, folders, patterns or URLs.")
-]
-TokenizerName = Annotated[
-    str, typer.Option(metavar="T", help="A tokenizer's file or folder, or a Hub id.")
-]
-Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+inputs = click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
+folder = click.argument("folder")
+tokenizer = click.option(
+    "--tokenizer", required=True, metavar="T", help="A tokenizer's file or folder, or a Hub id."
+)
+output_folder = click.option(
+    "--output", required=True, metavar="DIR", help="The folder or URL for the shards."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+quiet = click.option("--quiet", "-q", is_flag=True, help="Show no progress.")

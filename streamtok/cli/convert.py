@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from ..errors import InputError
 from ..terminal.text import printable
@@ -13,21 +13,16 @@ from ..tokenizer.sources import LoadOptions, load
 from .flags import with_flags
 
 
+@click.command()
+@click.argument("tokenizer")
+@click.option("--output", "-o", required=True, metavar="FILE", help="The tokenizer.json to write.")
 @with_flags(LoadOptions)
-def command(
-    tokenizer: Annotated[
-        str,
-        typer.Argument(
-            help="A SentencePiece .model, a .tiktoken file, vocab.json, vocab.txt, a "
-            "tokenizer.json, a folder or a Hub id."
-        ),
-    ],
-    output: Annotated[
-        str, typer.Option("--output", "-o", metavar="FILE", help="The tokenizer.json to write.")
-    ],
-    **options: Any,
-) -> None:
-    """Write any kind of tokenizer as a tokenizer.json, with its config applied."""
+def command(tokenizer: str, output: str, **options: Any) -> None:
+    """Write any kind of tokenizer as a tokenizer.json, with its config applied.
+
+    TOKENIZER is a SentencePiece .model, a .tiktoken file, vocab.json, vocab.txt, a tokenizer.json,
+    a folder or a Hub id.
+    """
     if os.path.isdir(output):
         output = os.path.join(output, "tokenizer.json")
     if os.path.exists(output) and os.path.exists(tokenizer) and os.path.samefile(output, tokenizer):

@@ -1,8 +1,8 @@
 """`streamtok encode`."""
 
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from ..errors import RESUME
 from ..jobs.encode import OPTIONS, encode_files
@@ -10,19 +10,23 @@ from ..jobs.meter import Progress
 from ..options.sizes import format_size
 from ..terminal.progress import ProgressBar
 from ..terminal.text import printable, say
-from .arguments import Inputs, Quiet, TokenizerName
+from . import arguments
 from .flags import with_flags
 
 
+@click.command()
+@arguments.inputs
+@arguments.tokenizer
+@arguments.output_folder
+@arguments.quiet
 @with_flags(*OPTIONS)
 def command(
-    inputs: Inputs,
-    tokenizer: TokenizerName,
-    output: Annotated[str, typer.Option(metavar="DIR", help="The folder or URL for the shards.")],
-    quiet: Quiet = False,
-    **options: Any,
+    inputs: tuple[str, ...], tokenizer: str, output: str, quiet: bool, **options: Any
 ) -> None:
-    """Tokenize a corpus into shards. The same command finishes a job that was stopped."""
+    """Tokenize a corpus into shards. The same command finishes a job that was stopped.
+
+    Each INPUT is a file, a folder, a pattern or a URL.
+    """
 
     def show(now: Progress) -> None:
         detail = f"{now.documents:,} rows, {format_size(now.text_bytes / now.seconds)}/s"
@@ -33,5 +37,5 @@ def command(
             report = encode_files(inputs, output, tokenizer=tokenizer, progress=show, **options)
     except KeyboardInterrupt:
         say(f"Interrupted. {RESUME}")
-        raise typer.Exit(130) from None
+        raise click.exceptions.Exit(130) from None
     print(printable(str(report)))

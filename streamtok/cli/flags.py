@@ -2,69 +2,63 @@
 
 from __future__ import annotations
 
-import inspect
 import re
 from collections.abc import Callable
 from dataclasses import Field
 from functools import wraps
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from ..options.declaring import Declaration, declared
 
 Command = Callable[..., None]
 
 
+class _Flag(click.Option):
+    def __init__(self, *names: Any, bare: tuple[str, str] | None, **details: Any) -> None:
+        super().__init__(*names, **details)
+        self.bare = bare
+
+
 def with_flags(*kinds: type) -> Callable[[Command], Command]:
     """Give a command a flag for each option of these parts. `**options` gets those in use."""
-    options = {member.name: (member, declaration) for member, declaration in declared(*kinds)}
+    options = [*declared(*kinds)]
 
     def decorate(function: Command) -> Command:
-        own = inspect.signature(function, eval_str=True).parameters.values()
-        parameters = [each for each in own if each.kind is not each.VAR_KEYWORD]
-        parameters += [_parameter(*option) for option in options.values()]
-
         @wraps(function)
         def command(**values: Any) -> None:
-            for name, (_, declaration) in options.items():
-                if (value := values.pop(name)) not in (None, []):
-                    values[name] = declaration.parse(value) if declaration.metavar else value
+            for member, declaration in options:
+                if (value := values.pop(member.name, None)) not in (None, ()):
+                    values[member.name] = declaration.parse(value) if declaration.metavar else value
             function(**values)
 
-        command.__annotations__ = {each.name: each.annotation for each in parameters}
-        vars(command).update(__signature__=inspect.Signature(parameters), options=options)
+        for member, declaration in reversed(options):
+            _flag(member, declaration)(command)
         return command
 
     return decorate
 
 
-def fill_in_values(command: Command, arguments: list[str]) -> list[str]:
-    """Give each flag whose value may be left out its value, since the parser needs one."""
-    options = getattr(command, "options", {}).values()
-    bare = {_flag(*option): option[1].bare for option in options if option[1].bare}
+def fill_in_values(command: click.Command, arguments: list[str]) -> list[str]:
+    """Give each flag whose value may be left out its value, so that it takes no input for one."""
+    flags = (each for each in command.params if isinstance(each, _Flag))
+    bare = {flag.opts[0]: flag.bare for flag in flags if flag.bare}
     filled = list(arguments)
-    for at, (argument, following) in enumerate(zip(arguments, [*arguments[1:], ""], strict=True)):
+    for at, (argument, following) in enumerate(zip(arguments, [*arguments[1:], ""], strict=False)):
         if argument in bare and not re.fullmatch(bare[argument][0], following, re.IGNORECASE):
             filled[at] = f"{argument}={bare[argument][1]}"
     return filled
 
 
-def _flag(member: Field[Any], declaration: Declaration) -> str:
-    return declaration.flag or f"--{member.name.replace('_', '-')}"
-
-
-def _parameter(member: Field[Any], declaration: Declaration) -> inspect.Parameter:
-    flag = _flag(member, declaration)
-    kind: Any = int if declaration.parse is int else list[str] if declaration.repeats else str
+def _flag(member: Field[Any], declaration: Declaration) -> Callable[[Command], Command]:
+    flag = declaration.flag or f"--{member.name.replace('_', '-')}"
+    details: dict[str, Any] = {"cls": _Flag, "help": declaration.help, "bare": declaration.bare}
     if declaration.metavar is None:
-        kind, flag = bool, f"{flag}/--no-{flag[2:]}" if member.default else flag
-    low, high = declaration.bounds or (None, None)
-    shown: dict[str, Any] = {"metavar": declaration.metavar, "help": declaration.help}
-    info = typer.Option(flag, min=low, max=high, show_default=False, **shown)
-    return inspect.Parameter(
-        member.name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=None,
-        annotation=Annotated[kind | None, info],
+        flag = f"{flag}/--no-{flag[2:]}" if member.default else flag
+        return click.option(flag, member.name, is_flag=True, default=member.default, **details)
+    if declaration.parse is int:
+        details["type"] = click.IntRange(*declaration.bounds) if declaration.bounds else int
+    return click.option(
+        flag, member.name, metavar=declaration.metavar, multiple=declaration.repeats, **details
     )

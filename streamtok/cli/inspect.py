@@ -6,9 +6,9 @@ import sys
 import warnings
 from collections.abc import Iterable
 from itertools import cycle
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from ..errors import InputError
 from ..tokenizer.sources import LoadOptions, as_tokenizer
@@ -29,14 +29,15 @@ _ADDED = "bold color(231) on color(60)"
 _LONGEST_OPTIONS = 400
 
 
-def inspect(
-    tokenizer: Annotated[str, typer.Argument(help="A tokenizer's file, its folder, or a Hub id.")],
-    text: Annotated[
-        str | None, typer.Argument(help="A text to tokenize, or - to read standard input.")
-    ] = None,
-    **options: Any,
-) -> None:
-    """Show a tokenizer's pipeline, and a text after each stage."""
+@click.command()
+@click.argument("tokenizer")
+@click.argument("text", required=False)
+@with_flags(LoadOptions)
+def command(tokenizer: str, text: str | None, **options: Any) -> None:
+    """Show a tokenizer's pipeline, and a text after each stage.
+
+    TOKENIZER is a file, a folder or a Hub id. A TEXT of - is read from standard input.
+    """
     from rich.console import Console
 
     if text is not None:
@@ -50,9 +51,6 @@ def inspect(
         _show(console, "Stages", _stages(loaded, text, encoding))
         console.print()
         _show(console, _summary(text, encoding), _tokens(text, encoding))
-
-
-command = with_flags(LoadOptions)(inspect)
 
 
 def _read(text: str) -> str:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from ..reports.opening import OPTIONS
 from ..storage.atomic import replacing
 from ..terminal.progress import ProgressBar
 from ..terminal.text import printable, say
-from .arguments import AsJson, OutputFolder, Quiet
+from . import arguments
 from .flags import with_flags
 
 if TYPE_CHECKING:
@@ -25,18 +25,19 @@ _TOP_TOKENS = 10
 _BAR_WIDTH = 30
 
 
+@click.command()
+@arguments.folder
+@arguments.as_json
+@click.option(
+    "--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write a page with plots."
+)
+@arguments.quiet
 @with_flags(*OPTIONS)
-def command(
-    folder: OutputFolder,
-    as_json: AsJson = False,
-    html: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", dir_okay=False, help="Also write a page with plots."),
-    ] = None,
-    quiet: Quiet = False,
-    **options: Any,
-) -> None:
-    """Show the documents, tokens, lengths and vocabulary use of a job's output."""
+def command(folder: str, as_json: bool, html: Path | None, quiet: bool, **options: Any) -> None:
+    """Show the documents, tokens, lengths and vocabulary use of a job's output.
+
+    FOLDER is a job's output, as a path or URL.
+    """
     from ..reports.stats.measure import measure
     from ..reports.stats.page import render_page
 

@@ -9,17 +9,25 @@ from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
+import click
+
 from ..options.sizes import counted
 from ..reports.status import Status, status
 from ..storage.access import Access
 from ..terminal.text import printable
-from .arguments import AsJson, OutputFolder
+from . import arguments
 from .flags import with_flags
 
 
+@click.command()
+@arguments.folder
+@arguments.as_json
 @with_flags(Access)
-def command(folder: OutputFolder, as_json: AsJson = False, **options: Any) -> None:
-    """Show what a job has done, which ranks run or have failed, and which to submit again."""
+def command(folder: str, as_json: bool, **options: Any) -> None:
+    """Show what a job has done, which ranks run or have failed, and which to submit again.
+
+    FOLDER is a job's output, as a path or URL.
+    """
     found = status(folder, **options)
     print(json.dumps(asdict(found), indent=2) if as_json else printable("\n".join(_lines(found))))
 

@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from ..corpus.finding import FindOptions
 from ..errors import InputError
@@ -15,21 +15,29 @@ from ..storage.folder import storage_errors
 from ..terminal.text import say
 from ..training.job.train import OPTIONS, train
 from ..training.progress import progress_bars
-from .arguments import Inputs
+from . import arguments
 from .flags import with_flags
 
 
+@click.command()
+@arguments.inputs
+@click.option(
+    "--vocab-size",
+    required=True,
+    type=click.IntRange(1, MAX_ID),
+    metavar="N",
+    help="How many tokens to have in all.",
+)
+@click.option("--output", required=True, metavar="FILE", help="The tokenizer.json to write.")
+@click.option("--quiet", is_flag=True, help="Show no progress or report.")
 @with_flags(*OPTIONS)
 def command(
-    inputs: Inputs,
-    vocab_size: Annotated[
-        int, typer.Option(min=1, max=MAX_ID, help="How many tokens to have in all.")
-    ],
-    output: Annotated[str, typer.Option(help="The tokenizer.json to write.")],
-    quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress or report.")] = False,
-    **options: Any,
+    inputs: tuple[str, ...], vocab_size: int, output: str, quiet: bool, **options: Any
 ) -> None:
-    """Train a tokenizer on a corpus, or extend one."""
+    """Train a tokenizer on a corpus, or extend one.
+
+    Each INPUT is a file, a folder, a pattern or a URL.
+    """
     _check_output(output, inputs, build(FindOptions, options))
     reports: list[object] = []
     with progress_bars(not quiet, logs=True) as show:
@@ -42,7 +50,7 @@ def command(
         say(f"{report}\nSaved it as {output}")
 
 
-def _check_output(name: str, inputs: list[str], find: FindOptions) -> None:
+def _check_output(name: str, inputs: tuple[str, ...], find: FindOptions) -> None:
     """Fail now, and not after hours of counting."""
 
     if "://" in name:

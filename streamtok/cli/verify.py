@@ -4,22 +4,24 @@ from __future__ import annotations
 
 from typing import Any
 
-import typer
+import click
 
 from ..reports.opening import OPTIONS
 from ..terminal.progress import ProgressBar
 from ..terminal.text import printable
-from .arguments import OutputFolder, Quiet
+from . import arguments
 from .flags import with_flags
 
 
+@click.command()
+@arguments.folder
+@arguments.quiet
 @with_flags(*OPTIONS)
-def command(
-    folder: OutputFolder,
-    quiet: Quiet = False,
-    **options: Any,
-) -> None:
-    """Check that a job's output is complete and matches its checksums. Exit with 1 if not."""
+def command(folder: str, quiet: bool, **options: Any) -> None:
+    """Check that a job's output is complete and matches its checksums. Exit with 1 if not.
+
+    FOLDER is a job's output, as a path or URL.
+    """
     from ..options.sizes import counted, format_size
     from ..reports.verify import verify
 
@@ -33,7 +35,7 @@ def command(
         for problem in verdict.problems:
             print(printable(problem))
         print(f"FAILED: {counted(len(verdict.problems), 'problem')}")
-        raise typer.Exit(1)
+        raise click.exceptions.Exit(1)
     print(
         f"OK: {counted(verdict.rows, 'row')} and {counted(verdict.tokens, 'token')} "
         f"in {counted(verdict.files, 'file')} ({format_size(verdict.bytes)})"

@@ -17,7 +17,7 @@ class Declaration(NamedTuple):
     help: str
     metavar: str | None = None  # stands for the flag's value; a switch has none
     parse: Callable[[Any], Any] = str  # makes the value of the flag's text
-    repeats: bool = False  # the flag may be given several times, and `parse` gets a list
+    repeats: bool = False  # the flag may be given several times, and `parse` gets them all
     bare: tuple[str, str] | None = None  # a pattern for the flag's text, and the text if left out
     bounds: tuple[int, int] | None = None  # of a flag's number
     flag: str | None = None  # if it is not the name of the option

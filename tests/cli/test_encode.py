@@ -33,7 +33,8 @@ def test_options_mean_what_they_do_in_python(tmp_path):
 
 
 def test_the_command_has_every_option_of_the_function():
-    ours, theirs = (set(inspect.signature(f).parameters) for f in (cli.command, encode_files))
+    ours = {parameter.name for parameter in cli.command.params}
+    theirs = set(inspect.signature(encode_files).parameters)
     assert ours - {"quiet"} == theirs - {"progress"}
 
 

@@ -7,7 +7,7 @@ import pytest
 import tokenizers
 from support.material import SEEDS, WILD, missing, reference
 
-from streamtok.cli.inspect import MAX_CHARACTERS, inspect
+from streamtok.cli.inspect import MAX_CHARACTERS, command
 from streamtok.errors import InputError, TokenizerError
 
 
@@ -17,7 +17,7 @@ def show(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
 
     def run(path, text=None):
-        inspect(str(path), text)
+        command.main([str(path), "--", *[text] * (text is not None)], standalone_mode=False)
         return [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
 
     return run
@@ -116,7 +116,7 @@ def test_text_and_tokens_stay_text(show, tokenizer, tmp_path):
 )
 def test_bad_text_is_refused(text, message):
     with pytest.raises(InputError, match=message):
-        inspect(str(SEEDS[0]), text)
+        command.main([str(SEEDS[0]), text], standalone_mode=False)
 
 
 def test_every_odd_file_is_shown_with_the_references_ids(show):

@@ -28,6 +28,7 @@ from support.material import SEEDS, corpus_sample, model_path, reference
 from support.shards import read_shard
 
 from streamtok import StreamtokError, Tokenizer, models, pre_tokenizers
+from streamtok.jobs.encode import spec_from_json
 from streamtok.shards import FORMATS
 
 
@@ -264,3 +265,30 @@ def test_bad_options_are_refused_before_anything_is_written(options, message, da
     with pytest.raises(StreamtokError, match=message):
         encode(data, out, **options)
     assert not out.exists()
+
+
+def test_an_option_at_its_default_is_no_part_of_a_jobs_identity(data, out):
+    write_parquet(data / "a.parquet", ["a"])
+    encode(data, out, eos=EOS, column="text", format="parquet", stride=0, keep=[], join=False)
+    assert manifest_of(out)["options"] == {"eos": byte_reference().token_to_id(EOS)}
+
+
+def test_a_spec_goes_to_json_and_back():
+    options = {"keep": "id,url", "shard_size": "2kB", "shuffle": 0, "eos": 2, "split": "train"}
+    spec = spec_from_json(options, "tokenizer.json")
+    assert spec.to_json() == options | {"keep": ["id", "url"], "shard_size": 2000}
+    assert spec_from_json(spec.to_json(), "tokenizer.json") == spec
+
+
+def test_the_summary_says_where_the_time_went(data, out):
+    mixed_corpus(data, rows=30)
+    report = encode(data, out, pack=8, shuffle=1, workers=2)
+    assert set(report.timings) == {"read", "encode", "write", "shuffle", "pack", "wait"}
+    assert min(report.timings[stage] for stage in ("read", "encode", "write")) > 0
+    assert "Time of all workers: read " in str(report)
+
+
+def test_datatrove_metadata_has_the_tokenizers_name_as_it_was_given(data, out, tokenizer_file):
+    write_parquet(data / "a.parquet", ["a"])
+    encode(data, out, format="datatrove", tokenizer=tokenizer_file)
+    assert (out / "a-00000.ds.metadata").read_text().startswith(f"{tokenizer_file}|2\n")

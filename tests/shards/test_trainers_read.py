@@ -9,7 +9,7 @@ import pytest
 from support.material import missing
 from support.shards import creating, id_table, write_shard
 
-from streamtok.jobs.join import join_megatron
+from streamtok.jobs.exchanges.join import join_megatron
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore"),  # both libraries warn about absent GPU packages

@@ -93,9 +93,9 @@ def parameters_of(value):
 
 def command_flags():
     """Each command's flags, with whether they are required and whether they take a value."""
-    from typer.main import get_command
+    from streamtok.cli import _commands
 
-    from streamtok.cli import _build_app
+    commands = {name: _commands.get_command(None, name) for name in _commands.list_commands(None)}
 
     return {
         name: {
@@ -103,5 +103,5 @@ def command_flags():
             for parameter in command.params
             for flag in (*parameter.opts, *parameter.secondary_opts)
         }
-        for name, command in get_command(_build_app([])).commands.items()
+        for name, command in commands.items()
     }

@@ -161,9 +161,9 @@ def test_an_option_that_would_do_nothing_is_refused(option):
 def test_convert(tmp_path, capsys):
     path = str(write_ranks(tmp_path / "a.tiktoken"))
     flags = {"revision": None, "pattern": "gpt2", "special_tokens": ["<=>=900"]}
-    convert.command(tokenizer=path, output=str(tmp_path), **flags)
+    convert.command.callback(tokenizer=path, output=str(tmp_path), **flags)
     assert "tokenizer.json: BPE, 701 tokens" in capsys.readouterr().out
     converted = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
     assert converted.encode(TEXTS[0] + "<=>").ids == [*byte_level().encode(TEXTS[0]).ids, 900]
     with pytest.raises(StreamtokError, match="is the file to convert"):
-        convert.command(tokenizer=path, output=path, **flags)
+        convert.command.callback(tokenizer=path, output=path, **flags)

@@ -1,0 +1,66 @@
+"""What planning and records cost a job of 100,000 small inputs on 1,000 ranks.
+
+    python benchmarks/ranks.py
+
+Each figure is a whole process with one worker. A rank's overhead is its time, less that of a job
+that has the rank's 100 inputs alone. The last table runs whole jobs of ten times the inputs.
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from jobs import REPEATS, check, prepare
+from material import ROOT
+from whole_process import measure
+
+INPUTS, WORLD_SIZE = 100_000, 1000
+TOKENIZER = ROOT / "fixtures" / "sample-tokenizer.json"
+
+
+def write_inputs(folder, count):
+    for number in range(count):
+        path = folder / f"{number // 1000:03}" / f"{number:06}.jsonl"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f'{{"text": "The river was {number} feet high."}}\n')
+    return folder
+
+
+def encode(inputs, output, *options):
+    words = [inputs, "--tokenizer", TOKENIZER, "--output", output, "--format", "megatron"]
+    return measure("-m", "streamtok", "encode", *words, "--workers", 1, *options)
+
+
+def main():
+    prepare()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        few = write_inputs(folder / "few", INPUTS // WORLD_SIZE)
+        alone = min(encode(few, folder / f"alone-{run}").seconds for run in range(REPEATS))
+        print(
+            "| Inputs | First rank, s | A later rank, s | Its overhead, s | Manifest and plan, MB |"
+        )
+        print("|--:|--:|--:|--:|--:|")
+        for count in (INPUTS // 10, INPUTS):
+            inputs, output = write_inputs(folder / "in", count), folder / f"out-{count}"
+            world_size = WORLD_SIZE * count // INPUTS
+            first, *later = (
+                encode(inputs, output, "--rank", rank, "--world-size", world_size).seconds
+                for rank in range(1 + REPEATS)
+            )
+            check(len([*output.glob("*.bin")]) == (1 + REPEATS) * INPUTS // WORLD_SIZE, "all there")
+            size = sum(path.stat().st_size for path in (output / ".streamtok").glob("*.json*"))
+            figures = first, min(later), min(later) - alone, size / 1e6
+            print(
+                f"| {count:,} | {' | '.join(f'{figure:.2f}' for figure in figures)} |", flush=True
+            )
+
+        print("\n| Inputs, on one rank | Seconds | CPU seconds | Memory, MB |\n|--:|--:|--:|--:|")
+        for count in (1000, 10_000):
+            shutil.rmtree(folder / "few")
+            seconds, cpu, memory, _ = encode(write_inputs(few, count), folder / f"whole-{count}")
+            print(f"| {count:,} | {seconds:.1f} | {cpu:.1f} | {memory / 1e6:,.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""A folder that an earlier release began is continued only where the ids would be the same."""
+
+import json
+
+import pytest
+from support.jobs import BOS, EOS, contents, documents, encode, manifest_of, write_parquet
+
+from streamtok import StreamtokError
+
+
+def begun_under(semantics, data, out, **options):
+    """Leave a folder with its first input done, as a release of those semantics would."""
+    encode(data, out, **options)
+    (out / "b-00000.parquet").unlink()
+    (out / ".streamtok" / "plan.jsonl").unlink()
+    manifest = manifest_of(out) | {"semantics": semantics}
+    (out / ".streamtok" / "manifest.json").write_text(json.dumps(manifest))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [(f"a{EOS}", {"eos": EOS}, f"ends with '{EOS}'"), (f"{BOS}a", {"bos": BOS}, "begins with")],
+)
+def test_a_token_that_was_added_twice_is_named(text, options, cause, data, out):
+    write_parquet(data / "a.parquet", ["plain", text])
+    write_parquet(data / "b.parquet", ["plain"])
+    begun_under(1, data, out, **options)
+    before = contents(out), manifest_of(out)
+    with pytest.raises(StreamtokError, match=rf"a\.parquet, row 1: it {cause}.*earlier release"):
+        encode(data, out, **options)
+    assert (contents(out), manifest_of(out)) == before
+
+
+def test_such_a_text_in_an_input_not_yet_begun_is_no_obstacle(data, out, tmp_path):
+    write_parquet(data / "a.parquet", documents(5))
+    write_parquet(data / "b.parquet", [f"b{EOS}"])
+    begun_under(1, data, out, eos=EOS)
+    assert encode(data, out, eos=EOS).kept_shards == 1
+    encode(data, tmp_path / "whole", eos=EOS)
+    assert contents(out) == contents(tmp_path / "whole")
+    assert manifest_of(out) == manifest_of(tmp_path / "whole")
+
+
+def test_a_config_that_was_ignored_is_named(data, out, tokenizer_file):
+    for name in "ab":
+        write_parquet(data / f"{name}.parquet", [name])
+    model = tokenizer_file.rename(tokenizer_file.with_name("tokenizer.json")).parent
+    begun_under(1, data, out, tokenizer=model)
+    (model / "tokenizer_config.json").write_text('{"add_prefix_space": true}')
+    with pytest.raises(StreamtokError, match=r"ignored tokenizer_config.json \(add_prefix_space"):
+        encode(data, out, tokenizer=model)
+    (model / "tokenizer_config.json").write_text('{"model_max_length": 9}')
+    assert encode(data, out, tokenizer=model).kept_shards == 1
+
+
+def test_later_semantics_are_refused(data, out):
+    for name in "ab":
+        write_parquet(data / f"{name}.parquet", [name])
+    begun_under(99, data, out)
+    with pytest.raises(StreamtokError, match="upgrade streamtok"):
+        encode(data, out)
