@@ -100,6 +100,7 @@ def _unigram(model: Unigram) -> native.Model:
             "the model has no piece for part of the text, and no unk_id; give it an unk_id",
         ),
         _byte_ids(model._vocabulary, BYTE_TOKENS, model.byte_fallback),
+        model._float32_sums,
     )
 
 

@@ -21,6 +21,7 @@ from .vocabulary import Vocabulary
 
 _UNKNOWN_PENALTY = 10.0
 _NO_ID = -1
+_LARGEST_FLOAT32_SUM = 100_000
 
 
 class Unigram(Model):
@@ -36,6 +37,9 @@ class Unigram(Model):
         "byte_fallback": (bool,),
         "alpha": (float, int, NoneType),
     }
+
+    # Add scores as SentencePiece does, whose rounding decides near ties. `tokenizers` ignores it.
+    _float32_sums = False
 
     def __init__(
         self,
@@ -103,6 +107,8 @@ class Unigram(Model):
         pieces, scores = fields["vocab"] if is_read else _checked(field(fields, "vocab", list))
         model = cls(byte_fallback=field(fields, "byte_fallback", bool, False))
         model._set_tables(pieces, scores, optional_field(fields, "unk_id", int))
+        if field(fields, "float32_sums", bool, False):
+            model._float32_sums = True
         return model
 
     def to_json(self) -> Json:
@@ -111,6 +117,7 @@ class Unigram(Model):
             "unk_id": self.unk_id,
             "vocab": list(map(list, zip(self.pieces, self.scores, strict=True))),
             "byte_fallback": self.byte_fallback,
+            **({"float32_sums": True} if self._float32_sums else {}),
         }
 
     def _files(self) -> dict[str, str]:
@@ -145,14 +152,22 @@ class Unigram(Model):
 
     def _best_path(self, word: str) -> list[Edge]:
         """Viterbi. Only a better sum replaces another, so a tie keeps the longer last piece."""
-        totals = [0.0] * (len(word) + 1)
+        rounded: Any = np.float32 if self._float32_sums else float
+        totals = [rounded(0)] * (len(word) + 1)
         last: dict[int, Edge] = {}
+        reached = 0
         for edge in self._edges(word):
             start, end, id, score = edge
-            if end not in last or totals[start] + score > totals[end]:
+            if self._float32_sums and abs(offset := totals[start]) > _LARGEST_FLOAT32_SUM:
+                totals[start : reached + 1] = [
+                    each - offset for each in totals[start : reached + 1]
+                ]
+            reached = max(reached, end)
+            total = totals[start] + rounded(score)
+            if end not in last or total > totals[end]:
                 if id == _NO_ID:
                     raise self._no_unknown_piece(word[start])
-                totals[end], last[end] = totals[start] + score, edge
+                totals[end], last[end] = total, edge
         path = []
         end = len(word)
         while end:

@@ -104,6 +104,17 @@ def test_decoding_and_the_models_own_bos_and_eos(tmp_path, algorithm):
     assert streamtok.decoder(path)(answer) == {"text": text}
 
 
+@pytest.mark.parametrize("name", ["usual", "raw"])
+def test_near_ties_in_a_long_text_are_decided_alike(tmp_path, name):
+    data, rng = trained("unigram", name), random.Random(0)
+    text = "".join(rng.choices([*" tetessoonnllii", "the", "é"], k=40_000))
+    expected = sentencepiece.SentencePieceProcessor(model_proto=data).encode(text)
+    ours = as_tokenizer(saved(tmp_path, data))
+    assert ids_of(pickle.loads(pickle.dumps(ours)), [text]) == [expected]
+    in_python = ours.model.tokenize(ours.normalizer.normalize_str(text))
+    assert [token.id for token in in_python] == expected
+
+
 def add_pieces(*pieces, kind=1, score=-1e9):
     def edit(proto):
         for piece in pieces:

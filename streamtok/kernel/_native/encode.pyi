@@ -68,7 +68,12 @@ class Model:
 def wordlevel(vocabulary: Entries, unknown: Unknown, /) -> Model: ...
 def wordpiece(vocabulary: Entries, unknown: Unknown, prefix: str, max_chars: int, /) -> Model: ...
 def unigram(
-    pieces: Entries, scores: NDArray[np.float64], unknown: Unknown, fallback: _Ids, /
+    pieces: Entries,
+    scores: NDArray[np.float64],
+    unknown: Unknown,
+    fallback: _Ids,
+    float32_sums: bool,
+    /,
 ) -> Model: ...
 def bpe(
     merges: _Ids,

@@ -98,9 +98,9 @@ void bind_models(nb::module_& module) {
   module.def("wordlevel", &wordlevel_model, nb::call_guard<nb::gil_scoped_release>());
   module.def("wordpiece", &wordpiece_model, nb::call_guard<nb::gil_scoped_release>());
   module.def("unigram", [](const Entries& pieces, InArray<double> scores, Unknown unknown,
-                           InArray<int32_t> fallback) {
+                           InArray<int32_t> fallback, bool float32_sums) {
     nb::gil_scoped_release released;
-    return unigram_model(pieces, to_vector(scores), unknown, byte_ids_of(fallback));
+    return unigram_model(pieces, to_vector(scores), unknown, byte_ids_of(fallback), float32_sums);
   });
   module.def(
       "bpe",

@@ -102,6 +102,6 @@ ModelPtr wordlevel_model(Entries vocabulary, Unknown unknown);
 ModelPtr wordpiece_model(const Entries& vocabulary, Unknown unknown, const std::string& prefix,
                          size_t max_chars);
 ModelPtr unigram_model(const Entries& pieces, std::vector<double> scores, Unknown unknown,
-                       const ByteIds& fallback);
+                       const ByteIds& fallback, bool float32_sums);
 
 }  // namespace streamtok

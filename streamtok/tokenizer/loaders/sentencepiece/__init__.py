@@ -59,7 +59,9 @@ def _unigram(
     # Byte fallback goes by way of the unknown piece.
     unknown = proto.texts(Kind.UNKNOWN) or proto.texts(Kind.BYTE)
     model = Unigram(scores.items(), proto.ids[unknown[0]], proto.byte_fallback)
-    return Tokenizer(model), [*word_split(proto), *cuts]
+    # The sum runs along the whole text, so that is not split into words.
+    model._float32_sums = True
+    return Tokenizer(model), cuts
 
 
 def _bpe(

@@ -27,7 +27,8 @@ def has_plain_words(proto: Proto) -> bool:
     Splitting at spaces then does the normalizer's work on them, and much faster.
     """
     return (
-        proto.add_dummy_prefix
+        proto.algorithm == "bpe"
+        and proto.add_dummy_prefix
         and proto.remove_extra_spaces
         and not (proto.space_is_suffix or proto.spans_words)
         and bool(proto.charsmap)

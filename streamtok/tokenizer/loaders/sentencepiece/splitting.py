@@ -47,6 +47,9 @@ def split_inside(proto: Proto, reserved: list[str]) -> tuple[list[PreTokenizer],
     whole = []
     for text in reserved:
         options = [text[:end] for end in range(2, min(len(text), 32) + 1)]
+        # A cut starts Unigram's sum anew. The later it is, the fewer other texts have it.
+        if proto.algorithm == "unigram" and len(reserved) < 600:
+            options.reverse()
         # A cut between two unknown characters would make two unknown tokens of one.
         if not proto.byte_fallback:
             options.sort(key=lambda start: chars.isdisjoint(start[-2:]))
