@@ -47,7 +47,7 @@ def test_a_config_that_was_ignored_is_named(data, out, tokenizer_file):
     model = tokenizer_file.rename(tokenizer_file.with_name("tokenizer.json")).parent
     begun_under(1, data, out, tokenizer=model)
     (model / "tokenizer_config.json").write_text('{"add_prefix_space": true}')
-    with pytest.raises(StreamtokError, match=r"ignored tokenizer_config.json \(add_prefix_space"):
+    with pytest.raises(StreamtokError, match=r"ignored tokenizer_config.json.* \(add_prefix_space"):
         encode(data, out, tokenizer=model)
     (model / "tokenizer_config.json").write_text('{"model_max_length": 9}')
     assert encode(data, out, tokenizer=model).kept_shards == 1

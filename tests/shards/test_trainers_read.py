@@ -3,13 +3,13 @@
 from importlib import import_module
 from importlib.util import find_spec
 
-import fsspec
 import numpy as np
 import pytest
 from support.material import missing
 from support.shards import creating, id_table, write_shard
 
 from streamtok.jobs.exchanges.join import join_megatron
+from streamtok.storage.folder import Folder
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore"),  # both libraries warn about absent GPU packages
@@ -36,7 +36,7 @@ def test_megatron(tmp_path, id_limit):
     write_shard(stems[0], "megatron", [id_table([None, *rows[:2], []])], id_limit)
     write_shard(stems[1], "megatron", [id_table(rows[2:])], id_limit)
     with creating(tmp_path / "joined") as create:
-        join_megatron(fsspec.filesystem("file"), stems, create)
+        join_megatron(Folder.at(tmp_path), ["a", "b"], create)
 
     for name, expected in {"a": rows[:2], "b": rows[2:], "joined": rows}.items():
         dataset = theirs.IndexedDataset(str(tmp_path / name))
