@@ -17,9 +17,6 @@ from ..stage.files import StrPath, blamed_on, decode_text, parse_json, read_byte
 if TYPE_CHECKING:
     from ..kernel._native.encode import Dictionary
 
-# Up to this many searches for an id cost less than making a dict.
-_MOST_SCANS = 100
-
 
 class Vocabulary:
     """Tokens and their ids. Each form of them is made when it is first needed.
@@ -30,23 +27,27 @@ class Vocabulary:
 
     def __init__(self, source: dict[str, int] | list[str] | Dictionary) -> None:
         self._source = source
-        self._scans = 0
+        # Look-ups go to the kernel's table for as long as that costs less than making a dict.
+        is_table = not isinstance(source, dict | list)
+        self._finds_left = len(self) // 4 + 1000 if is_table else 0
+        self._scans_left = 100 if is_table else 0
 
     def __len__(self) -> int:
         return len(self._source if isinstance(self._source, dict | list) else self.ids)
 
     def get(self, token: str) -> int | None:
-        if isinstance(self._source, dict | list) or "by_token" in vars(self):
+        if self._finds_left <= 0:
             return self.by_token.get(token)
-        id = self._source.find(token.encode(errors="surrogatepass"))
+        self._finds_left -= 1
+        id = self.table.find(token.encode(errors="surrogatepass"))
         return None if id < 0 else id
 
     def token(self, id: int) -> str | None:
-        if isinstance(self._source, dict | list) or self._scans >= _MOST_SCANS:
+        if self._scans_left <= 0:
             return self.by_id.get(id)
-        self._scans += 1
+        self._scans_left -= 1
         places = np.flatnonzero(self.ids == np.int64(id))
-        return self._source.entries.token(int(places[-1])) if len(places) else None
+        return self.table.entries.token(int(places[-1])) if len(places) else None
 
     @cached_property
     def tokens(self) -> list[str]:

@@ -16,6 +16,7 @@ class Compiled:
         # Whether offsets were read since the last encoding, and so are likely to be wanted of the
         # next. Only speed depends on it, so threads may race.
         self.expects_offsets = False
+        self._cheap_look_ups = 100
 
     @cached_property
     def added_strings(self) -> dict[int, str]:
@@ -46,7 +47,10 @@ class Compiled:
     @property
     def strings(self) -> Mapping[int, str]:
         """Each id's token. A few look-ups here cost less than making `all_strings`."""
-        return vars(self).get("all_strings") or _Strings(self)
+        if self._cheap_look_ups <= 0:
+            return self.all_strings
+        self._cheap_look_ups -= 1
+        return _Strings(self)
 
     @cached_property
     def all_strings(self) -> dict[int, str]:

@@ -93,6 +93,17 @@ def test_scores_are_read_to_the_last_bit(monkeypatch):
     check(data, monkeypatch)
 
 
+@pytest.mark.parametrize("model", MODELS)
+def test_look_ups_are_the_same_before_and_after_the_dicts_are_made(model):
+    tokenizer, other = (streamtok.Tokenizer.from_buffer(written(model, {})) for _ in range(2))
+    vocab, strings = other.model.vocab, other.model._strings
+    for _ in range(150):
+        for token in [*VOCAB, "absent", "\ud800"]:
+            assert tokenizer.token_to_id(token) == vocab.get(token)
+        for id in [0, 8, 69, 70, 2**32 - 1]:
+            assert tokenizer.id_to_token(id) == tokenizer.model.id_to_token(id) == strings.get(id)
+
+
 @pytest.mark.parametrize("as_id", [False, True])
 def test_encoding_makes_no_object_for_a_token(as_id):
     tokenizer = streamtok.Tokenizer.from_file(FIXTURES / "sample-tokenizer.json")
