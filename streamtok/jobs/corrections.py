@@ -28,9 +28,7 @@ def explain_refusal(old: Manifest, new: Manifest, tokenizer: TokenizerRecord) ->
         return ""
     causes = []
     if old.tokenizer != new.tokenizer and (changes := tokenizer.config_changes):
-        causes.append(
-            f"ignored tokenizer_config.json or an object's settings ({', '.join(changes)})"
-        )
+        causes.append(f"ignored tokenizer_config.json or a setting ({', '.join(changes)})")
     if any(old.options.get(name) != new.options.get(name) for name in ("bos", "eos")):
         causes.append("took digits after --bos and --eos for a token, and not for an id")
     return f"An earlier release wrote it, which {' and '.join(causes)}. " if causes else ""
