@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from ..columns.pickling import SEMANTICS
-from ..corpus import Selection, Source, scan_corpus
+from ..corpus import Selection, Source, is_dataset, scan_corpus
 from ..corpus.columns import ORIGIN_FIELDS
 from ..corpus.interface import InputFile
 from ..corpus.names import listed
@@ -18,7 +20,11 @@ from ..options.declaring import changed, declared
 from ..options.values import as_names
 from ..shards import format_named
 from ..shards.manifest import Input, Manifest, digest
+from ..storage.addresses import is_remote
+from ..storage.folder import Folder
+from ..storage.redacting import clean
 from . import corrections
+from .inputs import find_inputs
 from .job import Job
 from .naming import hidden_from_datasets, name_inputs
 from .parts import Reader
@@ -33,9 +39,9 @@ _MANY_INPUTS = 100
 
 
 class CorpusJob(Job):
-    def __init__(self, spec: JobSpec, files: list[InputFile]) -> None:
-        self._spec, self._files = spec, files
-        self.asked, self.input_count = spec.output, len(files)
+    def __init__(self, spec: JobSpec, inputs: Any, output: Folder | None) -> None:
+        """`inputs` is what `named_inputs` returns. They are listed when that is first needed."""
+        self._spec, self._inputs, self._folder, self.asked = spec, inputs, output, spec.output
         self.exchanges = tuple(filter(changed, spec.exchanges))
         for exchange in self.exchanges:
             exchange.check(spec.output)
@@ -65,12 +71,31 @@ class CorpusJob(Job):
     def defaults(self) -> Mapping[str, Any]:
         return {member.name: member.default for member, _ in declared(*self._spec.parts())}
 
+    @cached_property
+    def files(self) -> list[InputFile]:
+        return find_inputs(self._inputs, self._spec.sources.find, self._folder).files
+
+    def count_inputs(self) -> int:
+        return len(self.files)
+
     def key(self) -> str:
-        settings = self.tokenizer.facts["sha256"], self.options(), self.selection.read.on_error
-        return digest(SEMANTICS, *settings, [*map(file_facts, self._files)])
+        return digest(*self._settings(), [*map(file_facts, self.files)])
+
+    def request(self) -> str:
+        names = self._inputs if isinstance(self._inputs, list) else []
+        if not names or not all(isinstance(name, str | os.PathLike) for name in names):
+            return self.key()
+        paths = map(os.fspath, names)
+        return digest(
+            *self._settings(), [clean(p) if is_remote(p) else os.path.abspath(p) for p in paths]
+        )
+
+    def _settings(self) -> tuple[Any, ...]:
+        on_error = self.selection.read.on_error
+        return SEMANTICS, self.tokenizer.facts["sha256"], self.options(), on_error
 
     def make_plan(self, key: str) -> tuple[Plan, Manifest]:
-        asked, files = self.asked, self._files
+        asked, files = self.asked, self.files
         corpus = scan_corpus(files, self.selection, part_size=asked.shard_bytes)
         names = dict(zip((file.url for file in files), name_inputs(files), strict=True))
         limit = coalesced_size(corpus.sources, asked.shard_bytes) if asked.coalesce else None
@@ -88,7 +113,9 @@ class CorpusJob(Job):
 
     def reader(self, plan: Plan) -> Reader:
         types = dict(zip(plan.carried.names, plan.carried.types, strict=True))
-        return Reader(replace(self.selection, types=types), self._files[0].dataset)
+        return Reader(
+            replace(self.selection, types=types), self._inputs if is_dataset(self._inputs) else None
+        )
 
     def uses_threads(self) -> bool:
         return self.tokenizer.tokenizer.engine == "kernel" and super().uses_threads()

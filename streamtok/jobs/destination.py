@@ -20,6 +20,7 @@ from ..shards.store import OWNER, Store
 from ..storage.folder import Folder, storage_errors
 from ..storage.listing import tree_of
 from ..storage.locks import lock
+from ..storage.remote import concurrently
 from . import resuming
 from .job import Job
 from .naming import shard_name
@@ -71,7 +72,7 @@ class Destination(ExitStack):
     def shared_plan(self, key: str, inputs: int, make: Callable[[], Plan]) -> Plan:
         """Return the stored plan. If there is none, one rank makes it while the others wait."""
         with self.errors():
-            plan = Plan.stored(self.folder, key)
+            plan = Plan.stored(self.folder, key=key)
         if plan is not None:
             return plan
         with ExitStack() as turn:
@@ -80,7 +81,7 @@ class Destination(ExitStack):
                     lock(turn, self.folder.path(f"{SIDE}/lock-setup"))
                 else:
                     turn.enter_context(planning_turn(self.folder, self._rank, key, inputs))
-                plan = Plan.stored(self.folder, key)
+                plan = Plan.stored(self.folder, key=key)
             return plan or make()
 
     def begin(
@@ -180,12 +181,13 @@ class Destination(ExitStack):
         Store(folder, self.scratch, owner).check_owner()
 
     def _list(self) -> dict[str, int]:
-        return self.folder.sizes() | self.folder.sizes(STAGED) | self.folder.sizes(ORIGINS)
+        listings = concurrently(self.folder.sizes, ["", STAGED, ORIGINS], not self.folder.local)
+        return {name: size for listing in listings for name, size in listing.items()}
 
     def _sizes_of(self, names: list[str]) -> dict[str, int]:
         tree = tree_of(self.folder.url)[0]
-        entries = {name: tree.entry(self.folder.path(name)) for name in names}
-        return {name: entry.size or 0 for name, entry in entries.items() if entry}
+        entries = concurrently(tree.entry, [*map(self.folder.path, names)], not self.folder.local)
+        return {name: entry.size or 0 for name, entry in zip(names, entries, strict=True) if entry}
 
     def _read_earlier(self, overwrite: bool) -> tuple[Manifest | None, list[Shard]]:
         """Return the earlier manifest, and every shard that a run has recorded here."""

@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ..corpus.finding import FindOptions
 from ..corpus.options import CarryOptions, ReadOptions
 from ..options.declaring import build, taking
-from ..storage.folder import Folder
 from .corpus_job import CorpusJob
 from .exchanges.join import Join
 from .exchanges.shuffle import Shuffle
-from .inputs import find_inputs, named_inputs
+from .inputs import named_inputs
 from .launch import RUN_OPTIONS, launch
 from .meter import Progress
 from .output import OutputOptions
@@ -56,11 +56,7 @@ def encode_files(
     Raises `StreamtokError` for whatever the user can fix. Finished shards stay in any case.
     """
     spec, inputs = spec_from_json(options, tokenizer), named_inputs(inputs)
-
-    def make_job(folder: Folder) -> CorpusJob:
-        return CorpusJob(spec, find_inputs(inputs, spec.sources.find, folder).files)
-
-    return launch(make_job, inputs, output, options, progress)
+    return launch(partial(CorpusJob, spec, inputs), inputs, output, options, progress)
 
 
 def spec_from_json(options: Mapping[str, Any], tokenizer: Any) -> JobSpec:

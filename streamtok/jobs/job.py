@@ -33,11 +33,17 @@ class Job(ABC):
     after: tuple[Step, ...]
     asked: OutputOptions
     tokenizer: TokenizerRecord
-    input_count: int
 
     @abstractmethod
     def key(self) -> str:
         """A digest of all that the plan is made from. It takes no look into the inputs."""
+
+    def request(self) -> str:
+        """A digest of what was asked for, if that is cheaper than the `key` of what was found."""
+        return self.key()
+
+    def count_inputs(self) -> int:
+        return 0
 
     @abstractmethod
     def make_plan(self, key: str) -> tuple[Plan, Manifest]:
@@ -86,7 +92,7 @@ class Job(ABC):
         identity = digest(SEMANTICS, tokenizer, options, schema)
         lines = [json.dumps(unit.to_json()).encode() for unit in units]
         manifest = Manifest(SEMANTICS, tokenizer, options, schema, identity, inputs)
-        return Plan(key, {}, "", carried, lines), manifest
+        return Plan(key, self.request(), {}, "", carried, lines), manifest
 
     def unit_steps(self, carried: pa.Schema) -> tuple[Step, ...]:
         """All that happens to rows before they are staged or reach `after`."""

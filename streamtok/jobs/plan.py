@@ -25,6 +25,7 @@ PLAN = f"{SIDE}/plan.jsonl"
 @dataclass(frozen=True)
 class Plan:
     key: str  # a digest of all that it was made from
+    request: str  # the same, but of the names of the inputs and not of their files
     head: dict[str, Any]  # that of the manifest
     owner: str
     carried: pa.Schema  # the columns that come from the inputs
@@ -37,17 +38,24 @@ class Plan:
         schema = base64.b64encode(self.carried.serialize()).decode()
         header = json.dumps({"head": self.head, "owner": self.owner, "carried": schema})
         body = b"\n".join([header.encode(), *self.lines])
-        first = {"version": VERSION, "key": self.key, "sha256": hashlib.sha256(body).hexdigest()}
-        return json.dumps(first).encode() + b"\n" + body
+        first = {"version": VERSION, "key": self.key, "request": self.request}
+        return (
+            json.dumps(first | {"sha256": hashlib.sha256(body).hexdigest()}).encode() + b"\n" + body
+        )
 
     @classmethod
-    def stored(cls, folder: Folder, key: str) -> Plan | None:
-        """One that is damaged, or of another version or job, is as good as none."""
-        first, _, body = (folder.read(PLAN) or b"").partition(b"\n")
-        wanted = {"version": VERSION, "key": key, "sha256": hashlib.sha256(body).hexdigest()}
-        if first != json.dumps(wanted).encode():
+    def stored(cls, folder: Folder, **wanted: str) -> Plan | None:
+        """Return the plan with this `key` or `request`. A damaged one is as good as none."""
+        line, _, body = (folder.read(PLAN) or b"").partition(b"\n")
+        facts = {"version": VERSION, "sha256": hashlib.sha256(body).hexdigest(), **wanted}
+        try:
+            first = json.loads(line)
+            if not facts.items() <= first.items():
+                return None
+            digests = first["key"], first["request"]
+        except (ValueError, AttributeError, KeyError, RecursionError):
             return None
         line, *lines = body.split(b"\n")
         header = json.loads(line)
         carried = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(header["carried"])))
-        return cls(key, header["head"], header["owner"], carried, lines)
+        return cls(*digests, header["head"], header["owner"], carried, lines)

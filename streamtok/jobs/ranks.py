@@ -90,7 +90,7 @@ def planning_turn(folder: Folder, rank: Rank, key: str, inputs: int) -> Iterator
         if folder.read(_PLANNER) == rank.name.encode():
             break
         time.sleep(_POLL_SECONDS)
-        if Plan.stored(folder, key):
+        if Plan.stored(folder, key=key):
             yield
             return
     try:

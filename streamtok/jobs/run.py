@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from ..errors import JobError
 from ..executors.interface import Executor, Work
 from ..shards.manifest import FINAL, Manifest, Shard
 from ..shards.records import read_manifest
+from ..storage.addresses import is_remote
+from ..storage.failures import ChangedError
+from ..storage.remote import concurrently
 from .destination import Destination
 from .exchanges.runs import CHECKSUMS
 from .exchanges.work import ExchangeWork, Task, remove_damaged, rounds
@@ -41,7 +44,6 @@ class Run:
         self._rank = rank
         self._executor = executor
         self._meter = meter
-        self._key = job.key()
         self._written: set[tuple[str, str]] = set()
 
     def execute(self, overwrite: bool) -> Report:
@@ -56,9 +58,7 @@ class Run:
                 self._encode(plan, manifest, plan.units())
                 whole = True
             else:
-                plan = destination.shared_plan(self._key, self._job.input_count, self._plan_for_all)
-                heartbeat.owner = plan.owner
-                manifest, whole = self._encode_share(plan)
+                plan, manifest, whole = self._encode_as_rank(heartbeat)
             if whole and manifest.unfinished() and not manifest.unfinished_inputs():
                 manifest = self._exchange(plan, manifest)
             complete = whole and not manifest.unfinished()
@@ -70,13 +70,48 @@ class Run:
         url, meter = destination.folder.url, self._meter
         return make_report(url, manifest, complete, self._written, warning, meter)
 
+    @cached_property
+    def _key(self) -> str:
+        return self._job.key()
+
+    def _encode_as_rank(self, heartbeat: Heartbeat) -> tuple[Plan, Manifest, bool]:
+        """The ranks of a large job do not all list its inputs. One does, before it is complete."""
+        if plan := self._plan_taken_on_trust():
+            heartbeat.owner = plan.owner
+            manifest, whole = self._encode_share(plan)
+            if not whole or plan.key == self._key:
+                return plan, manifest, whole
+        inputs = self._job.count_inputs()
+        plan = self._destination.shared_plan(self._key, inputs, self._plan_for_all)
+        heartbeat.owner = plan.owner
+        return plan, *self._encode_share(plan)
+
+    def _plan_taken_on_trust(self) -> Plan | None:
+        """Return the stored plan, if it is large and this rank's own inputs are as it says."""
+        with self._destination.errors():
+            plan = Plan.stored(self._destination.folder, request=self._job.request())
+        if plan is None or self._sees_whole(plan):
+            return None
+        files = [
+            *{span.file: None for unit in plan.units(*self._rank.share) for span in unit.spans}
+        ]
+        try:
+            concurrently(self._job.reader(plan).check, files, any(is_remote(f.url) for f in files))
+        except ChangedError:
+            return None
+        return plan
+
+    def _sees_whole(self, plan: Plan) -> bool:
+        with self._destination.errors():
+            return len(plan.lines) <= _FEW_UNITS or all_encoded(self._destination.folder)
+
     def _draft(self, overwrite: bool) -> tuple[Plan, Manifest]:
         folder = self._destination.folder
         with self._destination.errors():
-            plan = None if overwrite else Plan.stored(folder, self._key)
+            plan = None if overwrite else Plan.stored(folder, key=self._key)
             stored = plan and read_manifest(folder)
         if plan and stored and stored.head() == plan.head:
-            tokenizer = self._job.tokenizer.facts
+            plan, tokenizer = replace(plan, request=self._job.request()), self._job.tokenizer.facts
             return plan, replace(stored, tokenizer=tokenizer, shards=[])
         return self._job.make_plan(self._key)
 
@@ -90,15 +125,12 @@ class Run:
     def _encode_share(self, plan: Plan) -> tuple[Manifest, bool]:
         """Return what this rank knows afterwards, and whether that is the whole job."""
         destination, units = self._destination, plan.units(*self._rank.share)
-
-        def sees_whole() -> bool:
-            with destination.errors():
-                return len(plan.lines) <= _FEW_UNITS or all_encoded(destination.folder)
-
         destination.store(plan).check_owner()
-        manifest = destination.whole_job() if sees_whole() else destination.share(plan, units)
+        manifest = (
+            destination.whole_job() if self._sees_whole(plan) else destination.share(plan, units)
+        )
         self._encode(plan, manifest, units)
-        return (destination.whole_job(), True) if sees_whole() else (manifest, False)
+        return (destination.whole_job(), True) if self._sees_whole(plan) else (manifest, False)
 
     def _encode(self, plan: Plan, manifest: Manifest, units: Sequence[Unit]) -> None:
         job, executor = self._job, self._executor

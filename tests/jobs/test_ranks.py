@@ -5,12 +5,20 @@ import os
 import threading
 
 import pytest
-from support.jobs import contents, documents, encode, manifest_of, mixed_corpus, write_jsonl
+from support.jobs import (
+    contents,
+    documents,
+    encode,
+    manifest_of,
+    mixed_corpus,
+    stored_texts,
+    write_jsonl,
+)
 
 from streamtok import StreamtokError
 from streamtok.cli.status import _lines
 from streamtok.corpus import text
-from streamtok.jobs import ranks, run
+from streamtok.jobs import corpus_job, ranks, run
 from streamtok.jobs.corpus_job import CorpusJob
 from streamtok.reports.status import status
 
@@ -75,6 +83,25 @@ def test_a_plan_does_not_outlast_its_inputs_or_its_own_damage(scale, data, out, 
     assert contents(out) == contents(tmp_path / "whole")
 
 
+def test_the_ranks_of_a_large_job_list_its_inputs_only_first_and_last(data, out, monkeypatch):
+    monkeypatch.setattr(run, "_FEW_UNITS", 0)
+    listings, find = [], corpus_job.find_inputs
+    monkeypatch.setattr(corpus_job, "find_inputs", lambda *a: listings.append(None) or find(*a))
+
+    def submit(*numbers):
+        return [encode(data, out, rank=rank, world_size=4).complete for rank in numbers]
+
+    for name in "abcd":
+        (data / f"{name}.txt").write_text(name)
+    submit(0, 1, 2)
+    assert len(listings) == 1
+    (data / "e.txt").write_text("e")
+    assert (submit(3), status(out).submit_again) == ([False], [0, 1, 2])
+    (data / "a.txt").write_text("A")
+    assert submit(0, 1, 2, 3) == [False, False, False, True]
+    assert stored_texts(out) == [*"Abcde"]
+
+
 def test_without_locks_one_rank_plans_while_the_others_wait(data, tmp_path, monkeypatch):
     mixed_corpus(data, rows=30)
     out, plans, waiting = f"memory://{tmp_path.name}", [], threading.Event()
@@ -90,11 +117,11 @@ def test_without_locks_one_rank_plans_while_the_others_wait(data, tmp_path, monk
     stored = ranks.Plan.stored
     asked = []
 
-    def watch(folder, key):
+    def watch(folder, **wanted):
         asked.append(None)
         if len(asked) > 8:
             waiting.set()
-        return stored(folder, key)
+        return stored(folder, **wanted)
 
     monkeypatch.setattr(ranks.Plan, "stored", watch)
     threads = [
