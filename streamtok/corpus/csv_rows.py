@@ -151,10 +151,13 @@ def _read_in_python(stream: Stream, table: Table) -> Iterator[Rows]:
     # Invalid bytes are let through, to be refused with their row.
     text = io.TextIOWrapper(stream, "utf-8", "surrogateescape", newline="")
     lines = iter(partial(text.readline, DOCUMENT_LIMIT + 1), "")
-    held: list[Record] = []
-    size = 0
+    held: list[tuple[Record, bool]] = []
+    size, doubles_quotes = 0, False  # if it does, the file's quotes are meant
     for record in read_records(lines, table.dialect, table.lines):
-        held.append(record)
+        several = [at for at, cell in enumerate(record.cells) if "\n" in cell or "\r" in cell]
+        doubles_quotes |= any('"' in record.cells[at] for at in several)
+        unsure = bool(several) and not doubles_quotes
+        held.append((record, unsure and _holds_rows(record.cells, several[-1], table)))
         size += sum(map(len, record.cells)) + len(record.cells)
         if size >= table.block_size or record.fault == Fault.TOO_LONG:
             yield _rows(held, size, table)
@@ -163,9 +166,9 @@ def _read_in_python(stream: Stream, table: Table) -> Iterator[Rows]:
         yield _rows(held, size, table)
 
 
-def _rows(records: list[Record], size: int, table: Table) -> Rows:
+def _rows(records: list[tuple[Record, bool]], size: int, table: Table) -> Rows:
     rows, lines, odd_rows = [], [], []
-    for index, (line, last_line, cells, fault) in enumerate(records):
+    for index, ((line, last_line, cells, fault), holds_rows) in enumerate(records):
         if sum(map(len, cells)) > DOCUMENT_LIMIT:
             fault = Fault.TOO_LONG
         elif not fault and (len(cells) < table.width or any(cells[table.width :])):
@@ -176,7 +179,6 @@ def _rows(records: list[Record], size: int, table: Table) -> Rows:
                 lines.append(line)
         except UnicodeEncodeError:
             fault = Fault.ENCODING
-        holds_rows = bool(cells) and last_line > line and _holds_rows(cells, table)
         if fault or holds_rows:
             odd_rows.append(OddRow(fault, index, line, last_line, len(cells), holds_rows))
     columns = [[row[at] for row in rows] for at in range(len(table.positions))]
@@ -184,15 +186,14 @@ def _rows(records: list[Record], size: int, table: Table) -> Rows:
     return Rows(arrays.copy, lines, odd_rows, len(records), size)
 
 
-def _holds_rows(cells: list[str], table: Table) -> bool:
+def _holds_rows(cells: list[str], position: int, table: Table) -> bool:
     """Tell whether each line of a quoted value would be a whole row, were its quotes text."""
-    position = max(at for at, cell in enumerate(cells) if "\n" in cell or "\r" in cell)
     value, (separator, _, spaced) = cells[position], table.dialect
     # Prose has a space after its commas, and code has tabs where its lines begin.
     if separator != "\t" and (table.width == 1 or (not spaced and f"{separator} " in value)):
         return False
     lines = re.split("[\r\n]+", value)
-    if '"' in value or value.endswith((separator, "\r", "\n")):
+    if value.endswith((separator, "\r", "\n")):
         return False
     if table.width == 2 and any(line.startswith(separator) for line in lines[1:]):
         return False

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from .columns import Selection
 from .interface import (
     DOCUMENT_LIMIT,
+    LONG_DOCUMENT,
     TOO_LONG,
     BadFileError,
     Block,
@@ -100,6 +101,29 @@ def _sections(sizes: list[int], asked: int | None) -> list[Section]:
 
 
 def blocks(
+    file: InputFile, section: Section, columns: dict[str, str], selection: Selection
+) -> Iterator[Block]:
+    held: list[Block] = []
+    try:
+        # Arrow keeps two more copies of a long document until it has read past its pages. So that
+        # block waits for the end, or for a full block after it.
+        for block in _blocks(file, section, columns, selection):
+            if held and block.size >= section.block_size:
+                pa.default_memory_pool().release_unused()
+                yield held.pop()
+            if held or block.size > LONG_DOCUMENT:
+                held.append(block)
+            else:
+                yield block
+    except Exception:
+        yield from held
+        raise
+    if held:
+        pa.default_memory_pool().release_unused()
+    yield from held
+
+
+def _blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
 ) -> Iterator[Block]:
     with open_for_arrow(file) as source:

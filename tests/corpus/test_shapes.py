@@ -231,6 +231,12 @@ def test_values_of_several_lines_give_no_warning(row, data):
     assert texts(data / "a.csv") == [row[3:-1]]
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_file_that_doubles_its_quotes_means_them(data):
+    (data / "a.csv").write_text('id,text\n1,"""a""\nb"\n2,"It cost\n1,000"\n')
+    assert texts(data / "a.csv") == ['"a"\nb', "It cost\n1,000"]
+
+
 @pytest.mark.parametrize("last", ["c\tz", 'say "c"\tz', 'c\tz"'])
 def test_each_line_that_a_stray_quote_takes_in_is_a_bad_row(last, data):
     (data / "a.tsv").write_text(f'id\ttext\tx\n1\t"a\tz\n2\tb\tz\n3\t{last}\n')

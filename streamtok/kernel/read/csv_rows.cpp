@@ -203,7 +203,9 @@ void CsvParser::count_lines(string_view quoted) {
   for (size_t cr = 0; (cr = quoted.find('\r', cr)) != quoted.npos;)
     ends += ++cr == quoted.size() || quoted[cr] != '\n';
   line_ += ends;
-  if (ends) row_.values_if_rows = values_if_rows(quoted);
+  if (!ends || doubles_quotes_) return;
+  row_.doubles_quotes |= quoted.find('"') != quoted.npos;
+  row_.values_if_rows = values_if_rows(quoted);
 }
 
 // How many values this row has if each line of the value is a whole row, or else 0.
@@ -221,8 +223,6 @@ size_t CsvParser::values_if_rows(string_view quoted) const {
       if ((starts_line && targets_.size() == 2) || (in_prose && quoted.substr(i + 1, 1) == " "))
         return 0;
       ++values;
-    } else if (quoted[i] == '"') {
-      return 0;
     }
     starts_line = is_line_end(quoted[i]);
   }
@@ -232,7 +232,8 @@ size_t CsvParser::values_if_rows(string_view quoted) const {
 void CsvParser::end_row(CsvFault fault) {
   if (row_.bytes > limit_) fault = CsvFault::kTooLong;
   const bool is_parsed = fault == CsvFault::kNone;
-  const bool holds_rows = is_parsed && row_.values_if_rows == row_.values;
+  doubles_quotes_ |= is_parsed && row_.doubles_quotes;
+  const bool holds_rows = is_parsed && !doubles_quotes_ && row_.values_if_rows == row_.values;
   const bool is_row = !is_parsed || row_.filled || (row_.values == 1 && !row_.bytes);
   if (is_parsed && is_row) {
     block_.size += row_.characters + row_.values;

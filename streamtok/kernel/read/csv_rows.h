@@ -68,13 +68,14 @@ class CsvParser {
   const size_t block_size_, limit_;
   State state_ = State::kRow;
   size_t line_;
+  bool doubles_quotes_ = false;  // then the file's quotes are meant
   CsvBlock block_;
   Column unwanted_;
   Column* column_ = &unwanted_;
 
   struct Row {
     size_t line = 0, values = 0, characters = 0, bytes = 0;
-    bool filled = false, overfull = false, invalid = false;
+    bool filled = false, overfull = false, invalid = false, doubles_quotes = false;
     size_t values_if_rows = 0;
   } row_;
 };
