@@ -4,17 +4,15 @@ import gzip
 import json
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import zstandard
-from support.jobs import stored, stored_texts
+from support.jobs import run, stored, stored_texts
 from support.material import ROOT
-from typer.testing import CliRunner
-
-from streamtok.cli import _build_app
 
 ROW = re.compile(r"^\| ([^|]+) \| [^|]+ \| `streamtok (encode .*)` \|$", re.MULTILINE)
 PAGES = "\n".join((ROOT / "docs" / name).read_text("utf-8") for name in ("jobs.md", "inputs.md"))
@@ -79,8 +77,8 @@ def test_command(corpus, data, out, tokenizer_file, monkeypatch):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_bytes(content)
     options = ["--tokenizer", str(tokenizer_file), "--output", str(out), "--workers", "1"]
-    done = CliRunner().invoke(_build_app(["encode"]), [*shlex.split(COMMANDS[corpus]), *options])
-    assert done.exit_code == 0, done.output
+    done = run([sys.executable, "-m", "streamtok", *shlex.split(COMMANDS[corpus]), *options])
+    assert done.returncode == 0, done.stderr
     texts, columns = EXPECTED[corpus]
     assert stored_texts(out) == texts
     assert stored(out).to_pylist()[0].items() >= columns.items()
