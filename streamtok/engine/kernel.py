@@ -6,13 +6,18 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Literal, TypeVar
 
+import numpy as np
+
 from ..errors import RowError, TokenizerError
 from ..kernel._native import encode as native
+from ..storage.spilling import Spill
 from ..text.spans import Span
 from .compiler import compile_pipeline
 from .interface import Pipeline, Request, Row, Texts, Tokens
 
 MEMO_BYTES = 208 * 2**20
+# Offsets take twice the size of their text. Those of a longer row go to a temporary file.
+_SPILLED_ROW_BYTES = 128 << 20
 
 _IDS = Request(), Request(split_special_tokens=True)
 _OFFSETS = tuple(request._replace(offsets="char") for request in _IDS)
@@ -78,11 +83,16 @@ class KernelEngine:
             idle.append(encoder)
 
     def encode(self, texts: Texts, request: Request) -> Tokens:
+        spill = Spill() if request.offsets and _has_huge_row(texts) else None
         starts, ids, offsets, words, spellings = self._run(
             request._replace(prefix=(), suffix=()),
             native.Encoder.rows,
             *(texts.data, texts.starts, texts.valid, request.prefix, request.suffix),
+            spill and spill.write,
         )
+        if spill:
+            spill.write(offsets.data)
+            offsets = np.frombuffer(spill.mapped(), np.int32)
         return Tokens(
             starts,
             ids,
@@ -104,3 +114,10 @@ class KernelEngine:
 
     def encode_ids(self, text: str, split_special_tokens: bool) -> list[int]:
         return self._run(_IDS[split_special_tokens], native.Encoder.ids, text)
+
+
+def _has_huge_row(texts: Texts) -> bool:
+    return (
+        len(texts.data) > _SPILLED_ROW_BYTES
+        and np.diff(texts.starts).max(initial=0) > _SPILLED_ROW_BYTES
+    )

@@ -13,6 +13,9 @@ import pyarrow as pa
 
 from ..columns.id_rows import IdRows
 from ..errors import InputError
+from ..storage.spilling import release_spilled
+
+_PIECE_BYTES = 16 << 20
 
 # Opens the shard's file with this suffix. Writers only append to it, and never close it.
 Opener = Callable[[str], IO[bytes]]
@@ -27,8 +30,11 @@ class WriteOnly:
         self._file: IO[bytes] | None = file
 
     def write(self, data: bytes) -> None:
-        if self._file is not None:
-            self._file.write(memoryview(data).cast("B"))
+        view = memoryview(data).cast("B")
+        for start in range(0, len(view), _PIECE_BYTES):
+            if self._file is not None:
+                self._file.write(view[start : start + _PIECE_BYTES])
+            release_spilled()
 
     def drop(self) -> None:
         self._file = None

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -117,6 +117,7 @@ class Encoder:
         valid: NDArray[np.bool_] | None,
         prefix: Sequence[int],
         suffix: Sequence[int],
+        drain: Callable[[bytes], object] | None,
     ) -> tuple[NDArray[np.int64], _Ids, _Ids, _Ids, dict[int, str]]: ...
     def ids(self, text: str, /) -> list[int]: ...
     def row(

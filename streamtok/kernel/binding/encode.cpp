@@ -150,12 +150,17 @@ Output encode_text(Encoder& encoder, nb::handle text) {
 
 nb::tuple encode_rows(Encoder& encoder, InArray<u8> data, InArray<int64_t> starts,
                       std::optional<InArray<bool>> valid, std::vector<int32_t> prefix,
-                      std::vector<int32_t> suffix) {
+                      std::vector<int32_t> suffix, nb::object drain) {
   const int64_t *first = starts.data(), *last = first + starts.size();
   if (first == last || *first < 0 || static_cast<size_t>(last[-1]) > data.size() ||
       !std::is_sorted(first, last) || (valid && valid->size() + 1 != starts.size()))
     throw std::invalid_argument("the row offsets do not fit the text buffer");
   Output out;
+  if (!drain.is_none())
+    out.drain = [&](const Buffer<Span>& spans) {
+      nb::gil_scoped_acquire acquired;
+      drain(nb::bytes(spans.data(), spans.size() * sizeof(Span)));
+    };
   {
     nb::gil_scoped_release released;
     encoder.encode(
@@ -196,7 +201,8 @@ void bind_encoder(nb::module_& module) {
           "exact_offsets"_a, "whole_segments"_a, "memo_bytes"_a, nb::keep_alive<1, 2>(),
           nb::keep_alive<1, 3>())
       .def("expect", &Encoder::expect)
-      .def("rows", &encode_rows, "data"_a, "starts"_a, "valid"_a.none(), "prefix"_a, "suffix"_a)
+      .def("rows", &encode_rows, "data"_a, "starts"_a, "valid"_a.none(), "prefix"_a, "suffix"_a,
+           "drain"_a.none())
       .def("ids",
            [](Encoder& self, nb::handle text) { return list_of(encode_text(self, text).ids); })
       .def("row", [](Encoder& self, nb::handle text) {

@@ -3,6 +3,8 @@
 namespace streamtok {
 namespace {
 
+constexpr size_t kDrainedSpans = 1 << 17;
+
 // Writes four tokens, however many are real: the next ones overwrite the rest.
 template <bool kSpans>
 ST_INLINE void write_four(const u32* from, Packing packing, U32x4 offset, int32_t* ids,
@@ -37,6 +39,10 @@ void Writer::write(Buffer<Answer>& answers, Buffer<Mark>& marks, size_t other_to
     write_mark(mark);
   }
   write_up_to(answers.end());
+  if (out_.drain && out_.spans.size() >= kDrainedSpans) {
+    out_.drain(out_.spans);
+    out_.spans.clear();
+  }
 }
 
 template <bool kSpans>

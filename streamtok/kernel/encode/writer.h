@@ -1,6 +1,8 @@
 // Lays answers end to end as columns, and counts offsets and words from the start of each row.
 #pragma once
 
+#include <functional>
+
 #include "encode/resolver.h"
 
 namespace streamtok {
@@ -18,6 +20,8 @@ struct Mark {
 
 struct Output : Columns {
   Buffer<int64_t> row_starts;
+  // If set, it takes the spans from time to time, and `spans` holds only the later ones.
+  std::function<void(const Buffer<Span>&)> drain;
 };
 
 // The ids around every row that is not null.

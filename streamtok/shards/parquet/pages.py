@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from ... import kernel
 from ...columns import arrays
+from ...storage.spilling import release_spilled
 from . import thrift
 from .thrift import I32, STRUCT, Field
 
@@ -61,6 +62,7 @@ def encode(column: pa.ChunkedArray) -> Iterator[Page]:
             for start in range(0, len(rows), _PAGE_VALUES):
                 piece = rows[start : start + _PAGE_VALUES]
                 yield _page(piece, np.array([len(piece) >> pairs]), pairs, continued=start > 0)
+                release_spilled()
 
 
 def _page(
