@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+import pyarrow as pa
 
 from ..reports.opening import OPTIONS
 from ..storage.atomic import replacing
@@ -41,6 +42,8 @@ def command(folder: str, as_json: bool, html: Path | None, quiet: bool, **option
     from ..reports.stats.measure import measure
     from ..reports.stats.page import render_page
 
+    # The default pool keeps each buffer that a huge row outgrows while Arrow decodes it.
+    pa.set_memory_pool(pa.system_memory_pool())
     with ProgressBar(quiet) as bar:
         stats = measure(
             folder, progress=lambda done: bar.update("Counting", done, "tokens"), **options

@@ -4,7 +4,7 @@ RESUME = "Finished shards are kept: run the same command again to go on"
 
 
 class StreamtokError(Exception):
-    """Base of every error that the user, and not a fault in streamtok, can mend."""
+    """Base of every error that the user, and not a fault in streamtok, can fix."""
 
 
 class TokenizerError(StreamtokError, ValueError):

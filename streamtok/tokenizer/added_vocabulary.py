@@ -35,7 +35,7 @@ class AddedVocabulary:
         """Return the vocabulary with these tokens, and how many were new or had new flags."""
         ids, tokens, specials = dict(self.ids), dict(self.tokens), dict.fromkeys(self.specials)
         next_id = max(model._size, max(tokens, default=-1) + 1)
-        in_model = model.vocab if ids else model._ids_of({token.content for token in new})
+        in_model = model._ids_of({token.content for token in new})
         count = 0
         for token in new:
             content = token.content

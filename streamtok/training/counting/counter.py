@@ -148,7 +148,7 @@ def _decoded_rows(texts: Texts) -> list[str]:
                 rows.append(str(texts.data[start:stop].data, "utf-8"))
             except UnicodeDecodeError as error:
                 cause = f"the text is not valid UTF-8 (at byte {error.start})"
-                raise RowError(row, f"{cause}; mend or remove this row") from None
+                raise RowError(row, f"{cause}; fix or remove this row") from None
     return rows
 
 

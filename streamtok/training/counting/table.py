@@ -1,4 +1,4 @@
-"""The table in which words are counted: the kernel's, or its twin in plain Python."""
+"""The table in which words are counted: the kernel's, or the same in plain Python."""
 
 from __future__ import annotations
 
