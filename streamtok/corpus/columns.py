@@ -18,10 +18,8 @@ from .interface import BadFileError, InputFile, Layout, Section
 from .names import NameIndex, find_name, listed
 from .options import CarryOptions, ReadOptions
 from .paths import ColumnIndex, leaves, root_of, without
-from .schemas import conform, plain_type
+from .schemas import plain_type
 from .template import Template, fill, parse_template
-
-__all__ = ["ORIGIN_FIELDS", "ORIGIN_TYPES", "Selection", "bytes_array", "conform"]
 
 ORIGIN_TYPES = {"source_file": pa.string(), "source_row": pa.int64()}
 ORIGIN_FIELDS = tuple(ORIGIN_TYPES)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from ..columns.encode import ColumnEncoder
 from ..columns.id_rows import IdRows
 from ..columns.texts import whole_texts
-from ..corpus.columns import bytes_array
+from ..corpus.arrays import bytes_array
 from ..engine.byte_level import byte_level_steps
 from ..models import BPE, Unigram
 from ..models.base import BYTE_TOKENS

@@ -44,6 +44,7 @@ class Run:
         self._rank = rank
         self._executor = executor
         self._meter = meter
+        self._exchanged = False  # whether this rank has done its share of the last round
         self._written: set[tuple[str, str]] = set()
 
     def execute(self, overwrite: bool) -> Report:
@@ -64,7 +65,7 @@ class Run:
             complete = whole and not manifest.unfinished()
             if complete:
                 destination.end(plan, manifest)
-            elif rank.shuffle_by_rank:
+            elif rank.shuffle_by_rank and not self._exchanged:
                 heartbeat.outcome = "waiting"
         warning = self._job.warning(manifest.counts())
         url, meter = destination.folder.url, self._meter
@@ -175,6 +176,7 @@ class Run:
                 if by_rank:
                     manifest.add(destination.whole_job().shards)
             if _left(tasks, manifest):
+                self._exchanged = tasks[0].source == FINAL
                 break
         return manifest
 

@@ -4,12 +4,12 @@ import json
 import os
 
 from streamtok.corpus import Selection, scan_corpus
-from streamtok.corpus.columns import conform
 from streamtok.corpus.finding import split_name
 from streamtok.corpus.interface import BadFileError, InputFile
 from streamtok.corpus.opening import reading
 from streamtok.corpus.options import CarryOptions, ReadOptions
 from streamtok.corpus.scanning import kind_of
+from streamtok.corpus.schemas import conform
 from streamtok.options.declaring import build
 
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import pyarrow as pa
 
-from ...corpus.columns import conform
+from ...corpus.schemas import conform
 from ...shards.origins import ORIGIN
 from .base import Step
 
