@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from ..columns.words import is_list
 from ..errors import InputError
 from .batch import Batch
 
@@ -29,6 +30,9 @@ class ArrowBatch(Batch):
 
     def types(self) -> dict[str, pa.DataType]:
         return {field.name: field.type for field in self.source.schema}
+
+    def holds_lists(self, name: str) -> bool:
+        return is_list(self.source.schema.field(name).type)
 
     def add(self, columns: Columns) -> Any:
         table = self.source

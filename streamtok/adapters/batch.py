@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from ..columns.words import is_list
+
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
@@ -20,6 +22,7 @@ class Batch(ABC):
 
     # Whether the answer goes straight to the writer of `Dataset.map`, unseen by the user's code.
     goes_to_writer = False
+    is_row = False  # of a plain dict, known once a column has been read
 
     def __init__(self, source: Any) -> None:
         self.source = source
@@ -36,6 +39,10 @@ class Batch(ABC):
     @abstractmethod
     def types(self) -> dict[str, pa.DataType]:
         """Return the types of the columns, as far as they can be told, for error messages."""
+
+    def holds_lists(self, name: str) -> bool:
+        """Tell whether the rows of a column are lists."""
+        return is_list(self.types()[name])
 
     def read_ahead(self, compute: Callable[[Column], Columns], name: str) -> Columns | None:
         """Return `compute` of a text column, if this kind of batch has a quicker way to it.

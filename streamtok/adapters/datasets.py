@@ -21,7 +21,7 @@ from datasets.formatting.formatting import LazyBatch, LazyDict, LazyRow
 from ..columns.arrays import Column, Columns
 from .arrow import ArrowBatch
 from .batch import Batch
-from .mapping import MappingBatch, TypedList
+from .mapping import MappingBatch, TypedList, starts_with_list
 from .read_ahead import ReadAhead
 
 if TYPE_CHECKING:
@@ -54,6 +54,11 @@ class _LazyBatch(MappingBatch):
 
     def types(self) -> dict[str, pa.DataType]:
         return ArrowBatch(self.source.pa_table).types()
+
+    def holds_lists(self, name: str) -> bool:
+        if name in self.source.keys_to_format:
+            return ArrowBatch(self.source.pa_table).holds_lists(name)
+        return starts_with_list([self.source[name]] if self.is_row else self.source[name])
 
     def add(self, columns: Columns) -> Any:
         # `remove_columns` strikes names from a lazy answer too, which would lose a new column

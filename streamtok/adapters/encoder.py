@@ -5,18 +5,27 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from ..columns.arrays import Columns
 from ..columns.encode import ColumnEncoder
 from ..columns.options import EncodeOptions
+from ..errors import InputError
 from ..options.declaring import taking
 from ..tokenizer.sources import LoadOptions
 from .batch import Batch
 from .function import MapFunction
-from .texts import text_column
+from .texts import text_column, text_or_words, word_labels
 
 
 @taking(EncodeOptions, LoadOptions)
 def encoder(
-    tokenizer: Any, column: str = "text", *, pair_column: str | None = None, **options: Any
+    tokenizer: Any,
+    column: str = "text",
+    *,
+    pair_column: str | None = None,
+    completion_column: str | None = None,
+    label_column: str | None = None,
+    output_prefix: str = "",
+    **options: Any,
 ) -> Encoder:
     """Return a function that tokenizes a column, for `dataset.map` and the like.
 
@@ -31,10 +40,21 @@ def encoder(
         tokenizer: A tokenizer.json, .model, .tiktoken, vocab.json or vocab.txt, a folder, a Hub
             id, or a streamtok, `tokenizers` or `transformers` tokenizer. Changing the object
             afterwards does not change the function.
-        column: The column of text.
+        column: The column of text, or of lists of words.
         pair_column: The column of second texts, to encode pairs.
+        completion_column: The column of completions. Each is encoded with its prompt in `column`
+            as one text, and `labels` has -100 for the prompt.
+        label_column: The column with an integer for each word. `labels` has it at the word's
+            first token, and -100 elsewhere.
+        output_prefix: Put before the name of each field.
     """
-    return Encoder(ColumnEncoder(tokenizer, **options), column, pair_column)
+    if completion_column is not None and (pair_column is not None or label_column is not None):
+        raise InputError("completion_column goes with neither pair_column nor label_column")
+    if not isinstance(output_prefix, str):
+        raise InputError(f"output_prefix must be a string, not {output_prefix!r}")
+    labelled = completion_column is not None or label_column is not None
+    columns = ColumnEncoder(tokenizer, labelled=labelled, **options)
+    return Encoder(columns, column, pair_column, completion_column, label_column, output_prefix)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,17 +64,35 @@ class Encoder(MapFunction):
     _columns: ColumnEncoder
     _column: str = "text"
     _pair_column: str | None = None
+    _completion_column: str | None = None
+    _label_column: str | None = None
+    _output_prefix: str = ""
 
     def _apply(self, batch: Batch) -> Any:
-        is_rowwise = self._pair_column is None and self._columns.rows_are_independent
-        if is_rowwise and (known := batch.read_ahead(self._columns.columns, self._column)):
-            return batch.add(known)
-        texts = text_column(batch, self._column)
-        pairs = None if self._pair_column is None else text_column(batch, self._pair_column)
-        columns = self._columns.columns(texts, pairs)
-        if "overflow_to_sample_mapping" in columns:
-            return batch.expand(columns, columns["overflow_to_sample_mapping"].to_numpy())
-        return batch.add(columns)
+        columns = self._encode(batch)
+        sources = columns.get("overflow_to_sample_mapping")
+        if self._output_prefix:
+            columns = {self._output_prefix + name: column for name, column in columns.items()}
+        return batch.add(columns) if sources is None else batch.expand(columns, sources.to_numpy())
+
+    def _encode(self, batch: Batch) -> Columns:
+        encode, pair = self._columns.columns, self._pair_column
+        if self._completion_column is not None:
+            prompts = text_column(batch, self._column)
+            return self._columns.completed(prompts, text_column(batch, self._completion_column))
+        if self._label_column is not None:
+            labels = word_labels(batch, self._label_column)
+            is_batch = not batch.is_row and labels.null_count < len(labels)
+            pairs = None if pair is None else text_or_words(batch, pair, must_be_words=True)
+            words = text_or_words(batch, self._column, must_be_words=True)
+            if is_batch and batch.is_row:
+                raise InputError(f"column {self._column!r} holds text, not lists of words")
+            return encode(words, pairs, labels)
+        is_rowwise = pair is None and self._columns.rows_are_independent
+        if is_rowwise and (known := batch.read_ahead(encode, self._column)):
+            return known
+        texts = text_or_words(batch, self._column)
+        return encode(texts, None if pair is None else text_or_words(batch, pair))
 
     def __repr__(self) -> str:
         return f"encoder(column={self._column!r}, fields={self._columns.options.fields!r})"

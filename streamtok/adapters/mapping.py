@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from ..columns.words import is_words
 from ..errors import InputError, RowError
 from .batch import Batch
 
@@ -40,8 +41,6 @@ class TypedList(list[Any]):
 class MappingBatch(Batch):
     """A row or a dict of lists. The answer holds the new columns alone, as Python values."""
 
-    is_row = False  # known once a column has been read
-
     @property
     def names(self) -> Collection[str]:
         return self.source.keys()  # type: ignore[no-any-return]
@@ -57,7 +56,10 @@ class MappingBatch(Batch):
             return True
         if not pa.types.is_nested(expected):
             return False
-        return not value or isinstance(_plain(value[0]), int)
+        return not value or isinstance(_first(value), str | bytes if is_words(expected) else int)
+
+    def holds_lists(self, name: str) -> bool:
+        return starts_with_list(self.source[name])
 
     def types(self) -> dict[str, pa.DataType]:
         return {name: type_of(_plain(self.source[name])) for name in self.names}
@@ -90,6 +92,20 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
+def _first(values: Iterable[Any]) -> Any:
+    """Return the first value that is not null, which in pandas may be NaN."""
+    for value in values:
+        value = value.as_py() if isinstance(value, pa.Scalar) else _plain(value)
+        if value is not None and not isinstance(value, float):
+            return value
+    return None
+
+
+def starts_with_list(values: Any) -> bool:
+    is_column = not isinstance(values, str | bytes) and isinstance(values, Iterable)
+    return is_column and getattr(values, "ndim", 1) > 0 and isinstance(_first(values), list | tuple)
+
+
 def type_of(value: Any) -> pa.DataType:
     try:
         return pa.infer_type(value if isinstance(value, list) else [value], from_pandas=True)
@@ -98,6 +114,10 @@ def type_of(value: Any) -> pa.DataType:
 
 
 def from_python(name: str, values: list[Any], expected: pa.DataType) -> Column:
+    if is_words(expected):
+        for row, value in enumerate(values):
+            if isinstance(value, str | bytes):  # Arrow would take it for a list of characters
+                raise RowError(row, f"column {name!r} must hold lists of words: split this text")
     try:
         return pa.array(values, expected, from_pandas=True)
     except _UNCONVERTIBLE:
@@ -115,6 +135,8 @@ def _check_value(name: str, row: int, value: Any, expected: pa.DataType) -> None
         ) from None
     except _UNCONVERTIBLE:
         wanted = "a list of ids" if pa.types.is_nested(expected) else "text"
+        if is_words(expected):
+            wanted = "a list of strings"
         raise RowError(
             row, f"column {name!r} must hold {wanted} or null, not this {type(value).__name__}"
         ) from None

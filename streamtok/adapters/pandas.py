@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from .batch import Batch
-from .mapping import from_python, type_of
+from .mapping import from_python, starts_with_list, type_of
 
 if TYPE_CHECKING:
     import numpy as np
@@ -34,6 +34,10 @@ class PandasBatch(Batch):
 
     def types(self) -> dict[str, pa.DataType]:
         return {name: type_of(self.source[name].dropna()[:1].tolist()) for name in self.names}
+
+    def holds_lists(self, name: str) -> bool:
+        series = self.source[name]
+        return starts_with_list(series if series.dtype == object else series.dropna()[:1])
 
     def add(self, columns: Columns) -> Any:
         return self.source.assign(**self._arrays(columns))

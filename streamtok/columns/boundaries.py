@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ..engine.interface import Tokens
-    from .fields import Recipe
+    from .recipe import Recipe
 
 _DOUBLED = (
     "a text starts with the token that the tokenizer's template also puts first, so its row has "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,30 +13,18 @@ from ..processors.trimming import trim_batch
 from . import arrays
 from .arrangement import Arrangement, Sequences, arrange
 from .offsets import to_bytes
-from .settings import FIELD_TYPES, Settings
+from .settings import FIELD_TYPES
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from ..engine.interface import Request, Texts, Tokens
-    from ..models import Model
+    from ..engine.interface import Texts, Tokens
     from ..tokenizer.blanks import BlanksById
     from .arrays import Column, Columns
-    from .template import Template
+    from .recipe import Recipe
 
-
-@dataclass(frozen=True)
-class Recipe:
-    """All that is the same from one batch to the next."""
-
-    options: Settings
-    template: Template
-    request: Request
-    model: Model
-    blanks: BlanksById | None  # if offsets are trimmed
-    sides: int  # 1, or 2 for pairs
-    # Whether the engine's rows are the output rows already, so that no token has to move.
-    in_place: bool
+# The label of a token that is not learned, which PyTorch's loss skips.
+IGNORED = -100
 
 
 class FieldBuilder:
@@ -56,10 +43,12 @@ class FieldBuilder:
         return {name: getattr(self, name)() for name in self._recipe.options.fields}
 
     def input_ids(self) -> Column:
-        ids = self._gather(
-            self._tokens.ids, [slot.id for slot in self._slots], self._padding.pad_id
-        )
-        return self._lists("input_ids", arrays.integers(ids, pa.int32()))
+        return self._lists("input_ids", arrays.integers(self._ids, pa.int32()))
+
+    def labels(self) -> Column:
+        """A plain text is learned whole."""
+        labels = self._gather(self._tokens.ids, [slot.id for slot in self._slots], IGNORED)
+        return self._lists("labels", arrays.integers(labels, pa.int32()))
 
     def offset_mapping(self) -> Column:
         assert self._tokens.offsets is not None
@@ -86,6 +75,10 @@ class FieldBuilder:
         words = self._gather(self._tokens.words, -1, -1)
         return self._lists("word_ids", arrays.integers(words, pa.int32(), words >= 0))
 
+    def sequence_ids(self) -> Column:
+        sides = self._sides(self._recipe.template.padding_sequence)
+        return self._lists("sequence_ids", arrays.integers(sides, pa.int8(), sides >= 0))
+
     def tokens(self) -> Column:
         # Only the distinct strings of the batch pass through Python.
         coded = arrays.integers(self._tokens.ids, pa.int32()).dictionary_encode()
@@ -106,15 +99,27 @@ class FieldBuilder:
     def overflow_to_sample_mapping(self) -> Column:
         return arrays.integers(self._arrangement.samples.astype(np.int32), pa.int32())
 
+    @property
+    def _ids(self) -> NDArray[np.int32]:
+        specials = [slot.id for slot in self._slots]
+        return self._gather(self._tokens.ids, specials, self._padding.pad_id)
+
+    def _sides(self, pad: int = -1) -> NDArray[np.int8]:
+        """Which text of a pair each output token comes from, or -1 for neither."""
+        sides = (-1 if slot.sequence is None else slot.sequence for slot in self._slots)
+        return self._arrangement.spread(np.array([pad, *sides, pad], np.int8))
+
+    def _valid_inputs(self) -> NDArray[np.bool_] | None:
+        return self._texts.valid
+
     @cached_property
     def _arrangement(self) -> Arrangement:
         recipe, options, starts = self._recipe, self._recipe.options, self._tokens.starts
         before, after = len(recipe.request.prefix), len(recipe.request.suffix)
         shape = recipe.sides, (len(starts) - 1) // recipe.sides
         lengths = np.diff(starts).reshape(shape) - before - after
-        valid = None
-        if self._texts.valid is not None:
-            valid = np.logical_and.reduce(self._texts.valid.reshape(shape))
+        if (valid := self._valid_inputs()) is not None:
+            valid = np.logical_and.reduce(valid.reshape(shape))
             lengths *= valid
         sequences = Sequences(starts[:-1].reshape(shape) + before, lengths, valid, int(starts[-1]))
         overflow = "overflow_to_sample_mapping" in options.fields
@@ -138,12 +143,15 @@ class FieldBuilder:
             spares = [bool(slot.trims) and slot.trims[step].spares_first for slot in self._slots]
             firsts = arrangement.run_starts[(arrangement.lengths > 0) & [False, *spares, False]]
             trim_batch(offsets, codes, table, firsts, add_prefix_space)
-        if self._recipe.options.offset_unit == "char":
+        if self._recipe.options.offset_unit == "char" or not len(self._tokens.ids):
             return offsets
+        return to_bytes(offsets, self._texts, self._text_of_each_token())
+
+    def _text_of_each_token(self) -> NDArray[np.int64]:
+        arrangement = self._arrangement
         rows = (len(self._texts.starts) - 1) // self._recipe.sides
         sides = np.array([0, *(slot.sequence or 0 for slot in self._slots), 0])
-        text_rows = arrangement.spread(arrangement.samples[:, None] + rows * sides)
-        return to_bytes(offsets, self._texts, text_rows)
+        return arrangement.spread(arrangement.samples[:, None] + rows * sides)
 
     def _mask(self, name: str, values: Any) -> Column:
         mask = self._arrangement.spread(np.asarray(values, np.int8))

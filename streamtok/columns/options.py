@@ -21,9 +21,9 @@ def _token_or_id(text: str) -> str | int:
 class EncodeOptions:
     fields: Names = names_option(
         "What to compute: input_ids, offset_mapping, attention_mask, token_type_ids, "
-        "special_tokens_mask, word_ids, tokens, length or overflow_to_sample_mapping. The last "
-        "turns what truncation cuts off into extra rows. Default: the first two, and the third "
-        "when padding."
+        "special_tokens_mask, word_ids, sequence_ids, labels, tokens, length or "
+        "overflow_to_sample_mapping. The last turns what truncation cuts off into extra rows. "
+        "Default: the first two, and the third when padding."
     )
     offset_unit: Literal["char", "byte"] = option(
         "char", "Whether offsets count characters, the default, or bytes of UTF-8.", "char|byte"
@@ -57,6 +57,12 @@ class EncodeOptions:
         "[longest|max_length]",
         parse=_switch_or_name,
         bare=(r"true|false|longest|max_length|do_not_pad", "true"),
+    )
+    padding_side: Literal["left", "right"] | None = option(
+        None, "The side to pad on. Default: the tokenizer's.", "left|right"
+    )
+    pad_to_multiple_of: int | None = option(
+        None, "Round the padded length up to a multiple. It turns padding on.", "N", parse=int
     )
     max_length: int | None = option(
         None, "The length to cut or pad to, special tokens included.", "N", parse=int

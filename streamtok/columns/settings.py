@@ -27,6 +27,8 @@ FIELD_TYPES = {
     "token_type_ids": pa.list_(pa.int8()),
     "special_tokens_mask": pa.list_(pa.int8()),
     "word_ids": pa.list_(pa.int32()),
+    "sequence_ids": pa.list_(pa.int8()),
+    "labels": pa.list_(pa.int32()),
     "tokens": pa.list_(pa.string()),
     "length": pa.int32(),
     "overflow_to_sample_mapping": pa.int32(),
@@ -74,9 +76,10 @@ def settle(tokenizer: Tokenizer, defaults: Defaults, asked: EncodeOptions) -> Se
     _check_choice("offset_unit", asked.offset_unit, ("char", "byte"))
     _check_choice("truncation", truncation, _TRUNCATIONS)
     _check_choice("padding", padding, _PADDINGS)
-    stride = _count("stride", asked.stride)
+    _check_choice("padding_side", asked.padding_side, (None, "left", "right"))
+    stride = whole_number("stride", asked.stride)
     if max_length is not None:
-        max_length = _count("max_length", max_length)
+        max_length = whole_number("max_length", max_length)
 
     if padding == "do_not_pad" or (padding is None and defaults.has_config):
         padding = False
@@ -95,6 +98,9 @@ def settle(tokenizer: Tokenizer, defaults: Defaults, asked: EncodeOptions) -> Se
     cut = _truncation(tokenizer, defaults, truncation, max_length, stride)
     pad = _padding(tokenizer, defaults, padding, max_length)
     _warn_of_own_settings(cut if own_truncation else None, pad if padding is None else None)
+    if pad is None and asked.padding is None and asked.pad_to_multiple_of is not None:
+        pad = _padding(tokenizer, defaults, True, max_length)
+    pad = _shaped(pad, cut, asked)
     return Settings(
         fields=_fields(asked.fields, padded=pad is not None),
         offset_unit=asked.offset_unit,
@@ -112,6 +118,8 @@ def keeping_documents(tokenizer: Tokenizer, asked: EncodeOptions) -> EncodeOptio
     """Turn off the tokenizer's own truncation and padding."""
     if asked.truncation is None and asked.max_length is not None:
         asked = replace(asked, truncation=True)
+    if asked.padding is None and asked.pad_to_multiple_of is not None:
+        asked = replace(asked, padding=True)
     unused = [
         name
         for name in ("truncation", "padding")
@@ -130,9 +138,9 @@ def _check_choice(option: str, value: Any, choices: tuple[Any, ...]) -> None:
         raise InputError(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
-def _count(option: str, value: Any) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or not 0 <= value <= LIMIT:
-        raise InputError(f"{option} must be a whole number from 0 to {LIMIT}, not {value!r}")
+def whole_number(option: str, value: Any, least: int = 0) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= value <= LIMIT:
+        raise InputError(f"{option} must be a whole number from {least} to {LIMIT}, not {value!r}")
     return int(value)
 
 
@@ -165,7 +173,7 @@ def _token_id(
     elif isinstance(token, bool):
         raise InputError(f"{option} takes a token or its id, not {token}. {_specials(tokenizer)}")
     else:
-        found = None if tokenizer.id_to_token(_count(option, token)) is None else int(token)
+        found = None if tokenizer.id_to_token(whole_number(option, token)) is None else int(token)
     if found is None:
         raise InputError(f"{option}={token!r} is not in the vocabulary. {_specials(tokenizer)}")
     return found
@@ -230,6 +238,26 @@ def _padding(
         pad = replace(pad, pad_type_id=defaults.pad_type_id)
     direction = defaults.padding_side or pad.direction
     return replace(pad, length=length, pad_to_multiple_of=None, direction=direction)
+
+
+def _shaped(pad: Padding | None, cut: Truncation | None, asked: EncodeOptions) -> Padding | None:
+    """Apply `padding_side` and `pad_to_multiple_of`."""
+    side, multiple = asked.padding_side, asked.pad_to_multiple_of
+    if multiple is not None:
+        multiple = whole_number("pad_to_multiple_of", multiple, least=1)
+    if pad is None:
+        if side or multiple:
+            option = "pad_to_multiple_of" if multiple else "padding_side"
+            warn(f"{option} has no effect: pass padding=True, or padding='max_length'")
+        return None
+    if multiple and cut and cut.max_length % multiple:
+        raise InputError(
+            f"rows cut at {cut.max_length} tokens would be padded past that: make max_length a "
+            f"multiple of pad_to_multiple_of={multiple}"
+        )
+    return replace(
+        pad, direction=side or pad.direction, pad_to_multiple_of=multiple or pad.pad_to_multiple_of
+    )
 
 
 def _usual_padding(tokenizer: Tokenizer) -> Padding:

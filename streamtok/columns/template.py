@@ -34,6 +34,8 @@ class Slot(NamedTuple):
 class Template(NamedTuple):
     slots: tuple[Slot, ...]
     reserved: int  # the places that truncation leaves for special tokens
+    # With no post-processor, `tokenizers` counts a single text's padding as part of it.
+    padding_sequence: int = -1
 
     @property
     def trims(self) -> tuple[Trim, ...]:
@@ -59,7 +61,8 @@ def template_of(tokenizer: Tokenizer, options: Settings, pair: bool) -> Template
         _lacking(tokenizer, options.bos, slots),
         _lacking(tokenizer, options.eos, slots[::-1]),
     )
-    return Template((*before, *slots, *after), layout.reserved + len(before) + len(after))
+    reserved = layout.reserved + len(before) + len(after)
+    return Template((*before, *slots, *after), reserved, -1 if pair or layout.sets_types else 0)
 
 
 def warn_of_missing_tokens(template: Template, options: Settings, defaults: Defaults) -> None:

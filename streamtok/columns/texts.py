@@ -49,7 +49,7 @@ def as_texts(column: Column) -> Iterator[Texts]:
 
 def whole_texts(column: Column) -> Texts:
     """Return all rows as one `Texts`. One chunk of strings or bytes is not copied."""
-    array = _one_plain_array(column)
+    array = plain_array(column)
     if len(array) == 0:
         return Texts(np.empty(0, np.uint8), np.zeros(1, np.int64))
     _, starts, data = array.buffers()
@@ -58,7 +58,20 @@ def whole_texts(column: Column) -> Texts:
     return Texts(np.frombuffer(data or b"", np.uint8), positions.astype(np.int64), validity(array))
 
 
-def _one_plain_array(column: Column) -> pa.Array:
+def stacked(first: Texts, second: Texts) -> Texts:
+    """Return the rows of `first`, then those of `second`."""
+    both = first, second
+    data = np.concatenate([texts.data[texts.starts[0] : texts.starts[-1]] for texts in both])
+    starts = np.cumsum(np.concatenate([[0], *(np.diff(texts.starts) for texts in both)]))
+    if first.valid is None and second.valid is None:
+        return Texts(data, starts)
+    every = np.ones(len(first.starts) - 1, bool)
+    valid = np.concatenate([every if texts.valid is None else texts.valid for texts in both])
+    return Texts(data, starts, valid)
+
+
+def plain_array(column: Column) -> pa.Array:
+    """Return one array of strings or bytes, with no dictionary and no views."""
     if isinstance(column, pa.ChunkedArray) and column.num_chunks == 1:
         column = column.chunk(0)
     if isinstance(column, pa.Array) and column.type.id in _START_TYPES:

@@ -74,5 +74,5 @@ def _field(encoding, name, row):
         return None
     if name == "length":
         return len(encoding)
-    values = getattr(encoding, FIELDS[name])
+    values = getattr(encoding, FIELDS.get(name, name))
     return [list(span) for span in values] if name == "offset_mapping" else values
