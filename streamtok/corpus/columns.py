@@ -18,7 +18,7 @@ from .interface import BadFileError, InputFile, Layout, Section
 from .names import NameIndex, find_name, listed
 from .options import CarryOptions, ReadOptions
 from .paths import ColumnIndex, leaves, root_of, without
-from .schemas import plain_type
+from .schemas import STORED, plain_type
 from .template import Template, fill, parse_template
 
 ORIGIN_TYPES = {"source_file": pa.string(), "source_row": pa.int64()}
@@ -34,6 +34,9 @@ class Selection:
     origins: tuple[str, ...] = ()  # those of `ORIGIN_FIELDS` to add to the carried columns
     # The type of each carried column, once all inputs have been looked at.
     types: Mapping[str, pa.DataType] = field(default_factory=dict)
+    reads: tuple[str, ...] = ()  # columns that batches have, carried or not
+    needs: tuple[str, ...] = ()  # those of them that some input must have
+    structured: bool = False  # whether the column to encode may hold any value
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -53,6 +56,11 @@ class Selection:
     def plain_texts(self) -> tuple[str, ...]:
         """The texts that an input has as they are."""
         return self.texts if self.read.template is None else self.texts[1:]
+
+    @property
+    def strict_texts(self) -> tuple[str, ...]:
+        """Those that must be strings."""
+        return self.texts[1:] if self.structured else self.plain_texts
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -92,9 +100,13 @@ class Selection:
             added["source_file"] = pa.repeat(url[0], table.num_rows)
         if self.numbers_rows:
             added["source_row"] = integer_array(rows())
-        if not added:
+        if not added and not self.reads:
             return table
         columns = dict(zip(table.schema.names, table.columns, strict=True)) | added
+        for name in self.reads:
+            if name not in columns:
+                nulls, found = pa.nulls(table.num_rows), find_name(name, columns)
+                columns |= {name: columns[found] if found else nulls, STORED + name: nulls}
         return pa.Table.from_arrays(list(columns.values()), list(columns))
 
     def layout(self, schema: pa.Schema, sections: list[Section]) -> Layout:
@@ -109,6 +121,9 @@ class Selection:
         else:
             carried = self._others(index, counts, [*sources, *dropped])
         columns = sources | {path: column.name for path, column in carried.items()}
+        for name in self.reads:
+            if (path := index.find(name)) is not None and name not in self.texts:
+                columns.setdefault(path, name)
         for path in columns:
             if counts[root := root_of(path, counts)] > 1:
                 raise BadFileError(f"two columns are named {root!r}: rename one, or drop them")
@@ -116,7 +131,15 @@ class Selection:
         # A text that no one column holds comes first.
         places = {name: path for path, name in sources.items() if name in self.plain_texts}
         positions = {name: at for at, name in enumerate(counts)}
-        ordered = [(places.get(name), pa.field(name, pa.string())) for name in self.kept_texts]
+        kinds = {
+            name: plain_type(index.types[path])
+            for name, path in places.items()
+            if name not in self.strict_texts
+        }
+        ordered = [
+            (places.get(name), pa.field(name, kinds.get(name, pa.string())))
+            for name in self.kept_texts
+        ]
         ordered += carried.items()
         ordered.sort(
             key=lambda pair: -1 if pair[0] is None else positions[root_of(pair[0], counts)]
@@ -156,9 +179,11 @@ class Selection:
             fault = f"there is no column {name!r}" if found is None else f"{found!r} is nested"
             usable = [path for path, kind in leaves(schema) if not kind.num_fields]
             raise BadFileError(f"{fault}. The template can name these: {listed(usable)}")
-        if found is not None and is_text(index.types[found]):
+        if found is not None and (name not in self.strict_texts or is_text(index.types[found])):
             return found
         fault = f"there is no column {name!r}" if found is None else f"{found!r} is not text"
+        if name not in self.strict_texts:
+            raise BadFileError(f"{fault}. Set column to one of these: {listed(schema.names)}")
         if texts := [path for path, kind in leaves(schema) if is_text(kind)]:
             raise BadFileError(f"{fault}. Set column to one of the text columns: {listed(texts)}")
         raise BadFileError(f"{fault}, and no column holds text. It has: {listed(schema.names)}")

@@ -15,6 +15,7 @@ from .cutting import Spans
 from .json_rows import METADATA, BadRowError, Field, array_of, cells_of, parse
 from .names import folded
 from .records import is_long, runs
+from .schemas import STORED
 
 if kernel.AVAILABLE:
     from ..kernel import _native
@@ -51,20 +52,21 @@ class JsonColumns:
         self._by_kernel = kernel.AVAILABLE and plain and len(names) == len(fields)
         self._request = [_request(field) for field in fields] if self._by_kernel else []
 
-    def read(self, data: Padded, spans: Spans) -> Parsed:
+    def read(self, data: Padded, spans: Spans, last: bool = True) -> Parsed:
+        """The `last` reading of these bytes may change them."""
         tables = []
         faults: dict[int, str] = {}
         for start, stop in runs(spans):
-            parsed = self._read_run(data, spans[start:stop])
+            parsed = self._read_run(data, spans[start:stop], last)
             tables.append(parsed.table)
             faults |= {start + at: cause for at, cause in parsed.faults.items()}
         return Parsed(tables[0] if len(tables) == 1 else pa.concat_tables(tables), faults)
 
-    def _read_run(self, data: Padded, spans: Spans) -> Parsed:
+    def _read_run(self, data: Padded, spans: Spans, last: bool) -> Parsed:
         if not self._by_kernel:
             return self._read_in_python(data, spans, range(len(spans)))
         columns, left, in_place = _native.read.read_json(
-            data, spans.reshape(-1), self._request, self._with_rest, is_long(spans), folded
+            data, spans.reshape(-1), self._request, self._with_rest, last and is_long(spans), folded
         )
         arrays = [
             kernel_array(columns[at], field.kind)
@@ -98,6 +100,35 @@ class JsonColumns:
             array_of([row[at] for row in rows], field.kind) for at, field in self._columns.items()
         ]
         return Parsed(pa.Table.from_arrays(arrays, self._names), faults)
+
+
+class JsonPasses:
+    """Reads a block more than once, since a pass takes each of its fields out of the objects.
+
+    The columns of the `others` are not stored.
+    """
+
+    def __init__(self, main: JsonColumns, others: Sequence[JsonColumns]) -> None:
+        self._main, self._others = main, others
+
+    def read(self, data: Padded, spans: Spans) -> Parsed:
+        passes = [other.read(data, spans, last=False) for other in self._others]
+        passes.append(self._main.read(data, spans))
+        if not self._others:
+            return passes[0]
+        faults = dict(sorted(fault for each in passes for fault in each.faults.items()))
+        tables = []
+        for table, own in passes:
+            if len(own) < len(faults):
+                rows = np.delete(np.arange(len(spans)), list(own))
+                table = table.take(integer_array(np.flatnonzero(~np.isin(rows, list(faults)))))
+            tables.append(table)
+        main = tables.pop()
+        columns = dict(zip(main.schema.names, main.columns, strict=True))
+        for table in tables:
+            for name, values in zip(table.schema.names, table.columns, strict=True):
+                columns |= {STORED + name: columns.get(name, pa.nulls(len(table))), name: values}
+        return Parsed(pa.Table.from_arrays(list(columns.values()), list(columns)), faults)
 
 
 def _takes(field: Field) -> tuple[str, bool]:

@@ -28,7 +28,7 @@ from .interface import (
     Section,
     whole_section,
 )
-from .json_columns import JsonColumns
+from .json_columns import JsonColumns, JsonPasses
 from .json_rows import METADATA, BadRowError, Field, cells_of, parse, paths_in
 from .json_values import common_type, loads
 from .names import find_name, listed
@@ -102,7 +102,7 @@ def _holds_values(start: bytes, goes_on: bool) -> bool:
 
 
 def _sample_fields(selection: Selection, kept: list[str]) -> list[Field]:
-    texts = selection.plain_texts
+    texts = selection.strict_texts
     names = dict.fromkeys([*selection.sources, *kept])
     return [Field(name, "presence" if name in texts else "example") for name in names]
 
@@ -143,6 +143,26 @@ def _sample(
     if faults:
         raise BadFileError(faults[0])
     return types
+
+
+def absent(file: InputFile, form: str, names: list[str], limit: int) -> tuple[list[str], str]:
+    """Return the names that no object in the first `limit` bytes has, and a list of some fields."""
+    section, size, fields = whole_section(0, _SAMPLE_BYTES), 0, ""
+    with open_stream(file) as stream:
+        found = (
+            _values_of(stream, file, section) if form else lines_of(stream, file, section, False)
+        )
+        for records in found:
+            spans, size = records.cut(), size + records.size
+            for name in [*names]:
+                reader = JsonColumns([Field(name, "example")], False, _unit(form))
+                table, faults = reader.read(records.data, spans, last=False)
+                fields = fields or _fields_of(records, spans, faults)
+                if table[name].null_count < table.num_rows:
+                    names = [other for other in names if other != name]
+            if not names or size >= limit:
+                break
+    return names, fields
 
 
 def _types(table: pa.Table, names: list[str]) -> dict[str, pa.DataType]:
@@ -186,18 +206,23 @@ def blocks(
         yield from (records.block(load) for records in lines)
 
 
-def _reader(form: str, columns: dict[str, str], selection: Selection) -> JsonColumns:
-    texts = selection.plain_texts
+def _reader(form: str, columns: dict[str, str], selection: Selection) -> JsonPasses:
+    texts = selection.strict_texts
     fields = {name: Field(name, "text" if name in texts else "kept") for name in selection.sources}
     fields |= {name: Field(name, "kept", selection.types[name]) for name in _kept_fields(selection)}
     with_rest = METADATA in columns and METADATA not in fields
+    had = [*fields, *selection.texts, *selection.origins]
+    reads = [Field(name, "kept") for name in selection.reads if not find_name(name, had)]
     for name in selection.drop if with_rest else ():
         fields.setdefault(name, Field(name, "dropped"))
-    return JsonColumns(list(fields.values()), with_rest, _unit(form))
+    distinct = len({field.name.casefold() for field in reads}) == len(reads)
+    passes = [reads] if distinct and reads else [[field] for field in reads]
+    main = JsonColumns(list(fields.values()), with_rest, _unit(form))
+    return JsonPasses(main, [JsonColumns(each, False, _unit(form)) for each in passes])
 
 
 def _load(
-    file: InputFile, form: str, reader: JsonColumns, selection: Selection, records: Records
+    file: InputFile, form: str, reader: JsonPasses, selection: Selection, records: Records
 ) -> Batch:
     spans = records.cut()
     table, faults = reader.read(records.data, spans)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import import_module
@@ -15,9 +16,9 @@ import pyarrow as pa
 from ..errors import InputError
 from .columns import ORIGIN_TYPES, Selection
 from .features import shared_features
-from .interface import BadFileError, Block, InputFile, Layout, Problem, Section
+from .interface import DOCUMENT_LIMIT, BadFileError, Block, InputFile, Layout, Problem, Section
 from .names import folded, listed
-from .opening import reading
+from .opening import check_unchanged, reading
 from .schemas import unify
 
 SKIP_HINT = "To leave out what cannot be read, use --on-error skip"
@@ -88,6 +89,7 @@ def scan_corpus(
     schemas = {source.file.url: source.layout.schema for source in sources}
     schema = unify(schemas)
     _check_named_columns(sources, selection)
+    _check_needed_columns(sources, selection)
     types = dict(zip(schema.names, schema.types, strict=True))
     origins = [(name, ORIGIN_TYPES[name]) for name in selection.origins]
     schema = pa.schema([*schema, *origins], shared_features(schemas))
@@ -119,12 +121,36 @@ def _check_kind_options(files: list[InputFile], selection: Selection) -> None:
 
 def _scan(file: InputFile, selection: Selection, part_size: int | None) -> Source | Problem:
     if file.dataset is None and "://" not in file.url and not os.path.isfile(file.url):
+        check_unchanged(file)
         return Problem(file.url, "", "it is a broken link, a pipe or a device: put a file there")
     try:
         with reading(file):
             return Source(file, kind_of(file).scan(file, selection, part_size))
     except BadFileError as error:
         return Problem(file.url, "", str(error))
+
+
+def _check_needed_columns(sources: list[Source], selection: Selection) -> None:
+    """JSON has no schema, so it is searched: about a GiB in all, and the start of every file."""
+    if not selection.needs or not sources:
+        return
+    tables = [layout for _, layout in sources if layout.present is not None]
+    had = {folded(name) for layout in tables for name in layout.columns.values()}
+    had.update(map(folded, (*selection.texts, *selection.origins)))
+    missing = [name for name in selection.needs if folded(name) not in had]
+    known = listed({name: None for layout in tables for name in layout.present or ()})
+    others = [source for source in sources if source.layout.present is None]
+    for file, layout in others:
+        if missing:
+            from .jsonl import absent
+
+            with suppress(BadFileError), reading(file):  # the job meets that fault again
+                limit = DOCUMENT_LIMIT // len(others)
+                missing, fields = absent(file, layout.sections[0].form, missing, limit)
+                known = known or fields
+    if missing:
+        scope = " (JSON is searched for a GiB)" * (sum(f.size for f, _ in others) > DOCUMENT_LIMIT)
+        raise InputError(f"no input has a column {missing[0]!r}{scope}. There are: {known}")
 
 
 def _check_named_columns(sources: list[Source], selection: Selection) -> None:

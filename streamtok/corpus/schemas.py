@@ -8,6 +8,9 @@ import pyarrow as pa
 
 from ..errors import InputError
 
+# Where a batch has a column only for a step to read, what to store is under this prefix.
+STORED = "\0stored "
+
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
     """Return the type that every reader knows for the same values."""
@@ -61,6 +64,7 @@ def conform(table: pa.Table, schema: pa.Schema) -> list[pa.Array | pa.ChunkedArr
     present = dict(zip(table.schema.names, table.columns, strict=True))
     columns = []
     for name, kind in zip(schema.names, schema.types, strict=True):
-        values = present[name] if name in present else pa.nulls(table.num_rows, kind)
+        values = present.get(STORED + name, present.get(name))
+        values = pa.nulls(table.num_rows, kind) if values is None else values
         columns.append(values if values.type == kind else values.cast(kind))
     return columns

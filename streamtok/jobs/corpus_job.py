@@ -13,6 +13,7 @@ from ..corpus import Selection, Source, is_dataset, scan_corpus
 from ..corpus.columns import ORIGIN_FIELDS
 from ..corpus.interface import InputFile
 from ..corpus.names import listed
+from ..corpus.options import ReadOptions
 from ..errors import InputError
 from ..errors.warning import warn
 from ..executors.interface import Executor
@@ -52,7 +53,12 @@ class CorpusJob(Job):
         if carry.keep and ids_only:
             raise InputError(f"{ids_only} stores ids alone: leave out keep")
 
-        context = Context(Selection(read, carry).texts, ids_only)
+        context = Context(
+            Selection(read, carry).texts,
+            ids_only,
+            _format_of_ids_only(spec),
+            packed=any(step.ids_only and changed(step) for step in spec.after),
+        )
         self.after = tuple(step for asked in spec.after for step in asked.prepare(context))
         self.steps = tuple(step for asked in spec.steps for step in asked.prepare(context))
         (self.encoding,) = (step for step in self.steps if isinstance(step, Encoding))
@@ -63,7 +69,18 @@ class CorpusJob(Job):
                     f"{name!r} is a column that the job makes: choose those with fields"
                 )
         origins = tuple(name for name in self.encoding.fields if name in ORIGIN_FIELDS)
-        self.selection = Selection(read, carry, carry=not ids_only, replaced=made, origins=origins)
+        if self.encoding.column and read.column == ReadOptions.column:
+            read = replace(read, column=self.encoding.column)
+        self.selection = Selection(
+            read,
+            carry,
+            carry=not ids_only,
+            replaced=made,
+            origins=origins,
+            reads=tuple(dict.fromkeys(name for step in self.steps for name in step.reads)),
+            needs=tuple(name for step in self.steps for name in step.needs),
+            structured=any(step.reads_structure for step in self.steps),
+        )
 
     def options(self) -> dict[str, Any]:
         return changed(*vars(self._spec.sources).values()) | super().options()
@@ -154,4 +171,8 @@ def _what_stores_ids_only(spec: JobSpec) -> str | None:
     for step in spec.after:
         if step.ids_only and changed(step):
             return step.ids_only
+    return _format_of_ids_only(spec)
+
+
+def _format_of_ids_only(spec: JobSpec) -> str | None:
     return f"the {spec.output.format} format" if format_named(spec.output.format).ids_only else None

@@ -16,7 +16,9 @@ class Context(NamedTuple):
     """What a step may need to know of the rest of its job."""
 
     texts: tuple[str, ...]  # the column to encode, and perhaps its pair
-    ids_only: str | None  # what stores ids alone, if anything does
+    ids_only: str | None  # what stores ids alone, if anything does: the format, or packing
+    format_ids_only: str | None = None  # the words for the format, if it stores ids alone
+    packed: bool = False
 
 
 class Step:
@@ -32,6 +34,15 @@ class Step:
     ids_only: ClassVar[str | None] = None
     # Whether it runs Python for long, so that processes serve it better than threads.
     holds_gil: ClassVar[bool] = False
+    # Input columns or paths that its batches must have, which are not stored for that reason. JSON
+    # and CSV give strings, with JSON text for other values. An input that lacks one gives nulls.
+    reads: tuple[str, ...] = ()
+    # Those of `reads` that are an error if no input has them.
+    needs: tuple[str, ...] = ()
+    # Whether the column to encode may hold any value, which then comes as those of `reads` do.
+    reads_structure: bool = False
+    # The column that it encodes in place of the default one.
+    column: str | None = None
 
     @property
     def most_rows(self) -> int | None:
