@@ -7,14 +7,22 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pyarrow as pa
 
-from ..columns.pack import Packer
+from ..columns.pack import LABELS, Packer
 from ..columns.pickling import SEMANTICS
 from ..errors import InputError
+from ..errors.warning import warn
+from ..options.sizes import counted
+from ..options.values import Names, as_names
 from .function import MapFunction
 from .id_lists import id_column
+from .mapping import MappingBatch
+from .pandas import PandasBatch
 
 if TYPE_CHECKING:
+    from ..columns.arrays import Column
     from .batch import Batch
+
+_MASKS = ("assistant_masks", "completion_mask")
 
 
 def packer(
@@ -22,23 +30,34 @@ def packer(
     column: str = "input_ids",
     *,
     strategy: Literal["concatenate", "best-fit"] = "concatenate",
+    overlong: Literal["split", "truncate", "drop"] = "split",
+    columns: Names = None,
+    position_ids: bool = False,
 ) -> PackFunction:
     """Return a function that packs a batch of documents into rows of at most `length` tokens.
 
         dataset.map(streamtok.packer(2048), batched=True, remove_columns=dataset.column_names)
 
     The new rows have `input_ids`, and `seq_lengths`: the length of each document, or piece of one,
-    in the row. No token is dropped. A map function is not told which batch is the last, so it packs
-    each batch alone, and each may end in a short row.
+    in the row. They also have `labels`, if the documents do. A map function is not told which batch
+    is the last, so it packs each batch alone, and each may end in a short row.
 
     Args:
         length: The most tokens in a row.
         column: The column of id lists.
         strategy: "concatenate" fills the rows in order, cutting a document wherever a row ends.
             "best-fit" cuts only documents longer than a row, and arranges the rest to waste little.
+        overlong: What becomes of a document longer than a row. "split" loses nothing. "truncate"
+            keeps its start and "drop" none of it, with a warning that counts the tokens.
+        columns: Other columns to carry, which have a value for each token.
+        position_ids: Add positions that start anew with each document, and set its first label to
+            -100, so that nothing is learned across a border.
     """
-    Packer(length, strategy)  # refuses bad options now, and not in a worker
-    return PackFunction(length, column, strategy, SEMANTICS)
+    names = tuple(name for name in as_names(columns) if name != column)
+    # Refuse bad options now, and not in a worker.
+    carried = [pa.field(name, pa.list_(pa.null())) for name in names]
+    Packer(length, strategy, overlong=overlong, carried=carried, position_ids=bool(position_ids))
+    return PackFunction(length, column, strategy, SEMANTICS, overlong, names, bool(position_ids))
 
 
 @dataclass(frozen=True)
@@ -49,15 +68,81 @@ class PackFunction(MapFunction):
     column: str = "input_ids"
     strategy: str = "concatenate"
     semantics: int = field(default=1, repr=False)  # part of the `datasets` fingerprint
+    overlong: str = "split"
+    columns: tuple[str, ...] = ()
+    position_ids: bool = False
 
     def _apply(self, batch: Batch) -> Any:
-        ids = id_column(batch, self.column)
-        try:
-            ids = ids.cast(pa.large_list(pa.int32()))
-        except pa.ArrowInvalid as error:
-            raise InputError(f"column {self.column!r} must hold 32-bit ids: {error}") from None
+        given = {"input_ids": _ids(batch, self.column)}
+        if batch.is_row:
+            return batch.replace(given)  # which refuses a row
+        if self._has_labels(batch):
+            given[LABELS] = _ids(batch, LABELS)
+        given |= {name: _lists(batch, name) for name in self.columns if name not in given}
+        for name in _MASKS:
+            if name in batch.names and not given.keys() & {name, LABELS}:
+                warn(f"packing leaves out {name}, so all tokens may be learned: add it to columns")
+        if len({*map(len, given.values())}) > 1:
+            raise InputError(f"the columns {', '.join(given)} differ in their number of rows")
         # A shuffled dataset hands over a chunk for each row.
-        documents = pa.Table.from_arrays([ids], ["input_ids"]).combine_chunks()
-        rows = Packer(self.length, self.strategy)
+        documents = pa.table(given).combine_chunks()
+        rows = Packer(
+            self.length,
+            self.strategy,
+            overlong=self.overlong,
+            carried=[*documents.schema][1:],
+            position_ids=self.position_ids,
+        )
         packed = pa.concat_tables([rows.feed(documents), rows.flush()])
+        if rows.overlong_rows:
+            verb = "truncated" if self.overlong == "truncate" else "dropped"
+            warn(
+                f"packing {verb} {counted(rows.overlong_rows, 'row')} of a batch for being longer "
+                f"than {self.length}, and so lost {counted(rows.lost_tokens, 'token')}"
+            )
         return batch.replace({name: packed[name] for name in packed.column_names})
+
+    def _has_labels(self, batch: Batch) -> bool:
+        if LABELS not in batch.names or self.column == LABELS:
+            return False
+        kind = _values(batch, LABELS, first=True).type
+        if pa.types.is_nested(kind) or pa.types.is_null(kind) or LABELS in self.columns:
+            return True
+        warn("packing leaves out labels, which has a value for each row and not for each token")
+        return False
+
+
+def _ids(batch: Batch, name: str) -> Column:
+    ids = id_column(batch, name)
+    try:
+        return ids.cast(pa.large_list(pa.int32()))
+    except pa.ArrowInvalid as error:
+        raise InputError(f"column {name!r} must hold 32-bit ids: {error}") from None
+
+
+def _lists(batch: Batch, name: str) -> Column:
+    if name not in batch.names:
+        raise InputError(
+            f"there is no column {name!r} to pack: choose among {', '.join(map(repr, batch.names))}"
+        )
+    values = _values(batch, name)
+    if pa.types.is_null(values.type):
+        return values.cast(pa.large_list(pa.null()))
+    if not isinstance(values.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        raise InputError(f"column {name!r} holds {values.type}, not a value for each token")
+    return values.cast(pa.large_list(values.type.value_type))
+
+
+def _values(batch: Batch, name: str, first: bool = False) -> Column:
+    """Return a column of any type. Of Python values, `first` converts just one."""
+    is_python = isinstance(batch, MappingBatch | PandasBatch)
+    if not is_python or name in getattr(batch.source, "keys_to_format", ()):
+        return batch.column(name, pa.null())
+    values = batch.source[name]
+    if not hasattr(values, "__arrow_array__") and not hasattr(values, "__arrow_c_array__"):
+        rows = (row.tolist() if hasattr(row, "tolist") else row for row in values)
+        values = [next((row for row in rows if row is not None), None)] if first else [*rows]
+    try:
+        return pa.array(values, from_pandas=isinstance(batch, PandasBatch))
+    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"column {name!r} must hold lists of one type ({error})") from None
