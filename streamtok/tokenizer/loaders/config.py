@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 # In the order in which `transformers` gives new ones their ids.
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+_TEMPLATE = "chat_template.jinja"
 _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 
@@ -53,6 +54,30 @@ class Config:
         if (side := self.get(key, str)) not in (None, "left", "right"):
             raise TokenizerError(f'{self._blamed(CONFIG_NAME)}: "{key}" must be "left" or "right"')
         return side
+
+    def named_tokens(self) -> dict[str, str]:
+        """The special tokens by the names that a chat template knows, such as "eos_token"."""
+        extra = self._settings.get("extra_special_tokens")
+        named = {key: value for key, value in self._settings.items() if key.endswith("_token")}
+        named |= extra if isinstance(extra, dict) else {}
+        return {
+            key: _special(value, f'"{key}"').content
+            for key, value in named.items()
+            if value and isinstance(value, str | dict)
+        }
+
+    def chat_template(self, name: str) -> str | None:
+        """As in `transformers`, a template's own file hides those in the config."""
+        if self._folder is None:
+            return None
+        file = _TEMPLATE if name == "default" else f"additional_chat_templates/{name}.jinja"
+        if path := self._folder.find(file):
+            with blamed_on(self._blamed(file)):
+                return decode_text(read_bytes(path))
+        if self._folder.find(_TEMPLATE):
+            return None
+        with blamed_on(self._blamed(CONFIG_NAME)):
+            return template_named(self._settings.get("chat_template"), name)
 
     @property
     def max_length(self) -> float | None:
@@ -147,6 +172,15 @@ class Config:
                 checked_id(id, f"the id of {reprlib.repr(content)}")
             tokens[id] = AddedToken(content, special=content in specials)
         return dict(sorted(tokens.items()))
+
+
+def template_named(stated: Any, name: str) -> str | None:
+    """`stated` is one template, a dict of them by name, or a list of names and templates."""
+    if isinstance(stated, list):
+        entries = [checked(entry, dict, "a chat template") for entry in stated]
+        stated = {field(entry, "name", str): field(entry, "template", str) for entry in entries}
+    found = (stated if isinstance(stated, dict) else {"default": stated}).get(name)
+    return None if found is None else checked(found, str, '"chat_template"')
 
 
 def _token(fields: Json) -> AddedToken:

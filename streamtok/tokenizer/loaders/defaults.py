@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .config import Config, template_named
+
 if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
-    from .config import Config
 
 
 class Defaults(NamedTuple):
@@ -21,6 +22,9 @@ class Defaults(NamedTuple):
     has_config: bool = False
     # Of "bos" and "eos", those that the config says are added to each text.
     added_roles: tuple[str, ...] = ()
+    # The chat template of a name, and the special tokens that it may use. These too may download.
+    chat_template: Callable[[str], str | None] = lambda name: None
+    named_tokens: Callable[[], dict[str, str]] = dict
 
     @classmethod
     def of_config(cls, config: Config, tokenizer: Tokenizer, roles: Mapping[str, str]) -> Defaults:
@@ -32,8 +36,16 @@ class Defaults(NamedTuple):
                 return named
             return tokenizer.id_to_token(id)
 
+        def named_tokens() -> dict[str, str]:
+            # A config that says null means it, whatever id config.json has.
+            unstated = [role for role in ("bos", "eos") if not config.states(f"{role}_token")]
+            found = {f"{role}_token": named for role in unstated if (named := token(role))}
+            return found | config.named_tokens()
+
         return cls(
             token,
+            chat_template=config.chat_template,
+            named_tokens=named_tokens,
             padding_side=config.side("padding_side"),
             truncation_side=config.side("truncation_side"),
             max_length=_length(config.max_length),
@@ -51,6 +63,8 @@ class Defaults(NamedTuple):
 
         return cls(
             token,
+            chat_template=lambda name: template_named(getattr(source, "chat_template", None), name),
+            named_tokens=lambda: dict(getattr(source, "special_tokens_map", {})),
             pad_type_id=getattr(source, "pad_token_type_id", None),
             padding_side=getattr(source, "padding_side", None),
             truncation_side=getattr(source, "truncation_side", None),

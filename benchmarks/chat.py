@@ -1,0 +1,101 @@
+"""Maps conversations with `chat_encoder`, and with `apply_chat_template` asked for masks.
+
+    python benchmarks/chat.py [--rows 5000] [--templates llama3_1 qwen3]
+
+streamtok gets the model's stock template from `trl`, and `transformers` the one that is marked with
+`{% generation %}`, without which it gives no mask. Times are CPU seconds of all threads. They
+include making the function, but not loading the tokenizer.
+"""
+
+import argparse
+import random
+import tempfile
+import time
+from importlib.metadata import distribution
+from pathlib import Path
+
+import datasets
+from material import row_groups, unpack_model
+from transformers import PreTrainedTokenizerFast
+
+import streamtok
+
+TEMPLATES = Path(distribution("trl").locate_file("trl/chat_templates"))
+# Each template's tokenizer, with its BOS and EOS.
+MODELS = {
+    "llama3": ("llama3_1", "<|begin_of_text|>", "<|eot_id|>"),
+    "llama3_1": ("llama3_1", "<|begin_of_text|>", "<|eot_id|>"),
+    "qwen2_5": ("qwen3", None, "<|im_end|>"),
+    "qwen3": ("qwen3", None, "<|im_end|>"),
+    "gemma3": ("gemma3", "<bos>", "<eos>"),
+    "smollm2": ("smollm2-135m-instruct", "<|im_start|>", "<|im_end|>"),
+}
+
+
+def conversations(count: int) -> datasets.Dataset:
+    """One to five exchanges of English text, about 4 kB in all, as in common chat datasets."""
+    text = " ".join(text for table in row_groups("en-00") for text in table["text"].to_pylist())
+    chance, at, rows = random.Random(0), 0, []
+    for _ in range(count):
+        messages = []
+        for _ in range(chance.randint(1, 5)):
+            for role, longest in (("user", 600), ("assistant", 2000)):
+                size = chance.randint(20, longest)
+                messages.append({"role": role, "content": text[at : at + size].strip()})
+                at = (at + size) % (len(text) - 2000)
+        rows.append(messages)
+    return datasets.Dataset.from_dict({"messages": rows})
+
+
+def timed(dataset, make_function):
+    start = time.process_time()
+    # A given fingerprint leaves out the hashing of a tokenizer, which is not what is compared.
+    mapped = dataset.map(
+        make_function(), batched=True, remove_columns="messages", new_fingerprint="benchmark"
+    )
+    return time.process_time() - start, mapped
+
+
+def compare(name: str, dataset: datasets.Dataset, folder: Path) -> None:
+    model, bos, eos = MODELS[name]
+    path = str(unpack_model(model, folder))
+    theirs = PreTrainedTokenizerFast(tokenizer_file=path, bos_token=bos, eos_token=eos)
+    ours = streamtok.Tokenizer.from_file(path)
+    ours.encode("compiled")
+    stock, marked = ((TEMPLATES / f"{name}{end}.jinja").read_text() for end in ("", "_training"))
+    tokens = {"bos_token": bos or "", "eos_token": eos}
+    fields = ["input_ids", "assistant_masks", "attention_mask"]
+
+    def reference(batch):
+        return theirs.apply_chat_template(
+            batch["messages"], chat_template=marked, return_assistant_tokens_mask=True
+        )
+
+    fast, got = timed(
+        dataset,
+        lambda: streamtok.chat_encoder(
+            ours, chat_template=stock, chat_template_kwargs=tokens, fields=fields
+        ),
+    )
+    slow, wanted = timed(dataset, lambda: reference)
+    same_ids = [a == b for a, b in zip(*(d[:200]["input_ids"] for d in (got, wanted)), strict=True)]
+    masks = zip(*(d[:200]["assistant_masks"] for d in (got, wanted)), same_ids, strict=True)
+    assert all(a == b for a, b, comparable in masks if comparable)
+    print(f"| {name} | {slow:.2f} | {fast:.2f} | {slow / fast:.1f}× |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=5000)
+    parser.add_argument("--templates", nargs="+", choices=MODELS, default=list(MODELS))
+    arguments = parser.parse_args()
+    datasets.disable_progress_bars()
+    dataset = conversations(arguments.rows)
+    print("| Template | transformers, s | streamtok, s | Ratio |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in arguments.templates:
+            compare(name, dataset, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Conversations to tokens, with labels for what the assistant says."""
