@@ -9,6 +9,7 @@ from .stage import trainer as _trainer
 
 if TYPE_CHECKING:
     from . import decoders, models, normalizers, pre_tokenizers, processors, trainers
+    from .adapters.chat_encoder import chat_encoder
     from .adapters.decoder import decoder
     from .adapters.encoder import encoder
     from .adapters.packer import packer
@@ -56,6 +57,7 @@ __all__ = [
     "TextInputSequence",
     "Token",
     "Tokenizer",
+    "chat_encoder",
     "decoder",
     "decoders",
     "encode_files",
@@ -90,6 +92,7 @@ _HOMES = {
     "TextInputSequence": "tokenizer.type_names",
     "Token": "text.pretokenized",
     "Tokenizer": "tokenizer",
+    "chat_encoder": "adapters.chat_encoder",
     "decoder": "adapters.decoder",
     "encode_files": "jobs.encode",
     "encoder": "adapters.encoder",
