@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from ..columns.arrays import integers
 from ..columns.id_rows import IdRows
 from ..shards import Opener, Writer, Written
-from ..shards.origins import ORIGIN, SUFFIX, Origins, OriginsWriter, shift
+from ..shards.origins import ORIGIN, SUFFIX, UNKNOWN, Origins, OriginsWriter, shift
 
 
 class TracingWriter:
     def __init__(self, writer: Writer, open: Opener, has_rows: bool) -> None:
         self._writer, self._open, self._has_rows = writer, open, has_rows
         self._entries: list[Origins] = []
+        self._row_starts: list[NDArray[np.bool_]] = []  # which entries begin a packed row
         self._packed = False
 
     def write(self, table: pa.Table) -> None:
@@ -32,7 +34,10 @@ class TracingWriter:
             return written
         numbers, lengths = map(np.concatenate, zip(*self._entries, strict=True))
         if self._packed:
-            starts = np.flatnonzero(np.diff(numbers, prepend=numbers[0] - 1))
+            # Within a row, or where unknown, two pieces of one origin are two documents.
+            goes_on = np.diff(numbers, prepend=numbers[0] - 1) == 0
+            goes_on &= np.concatenate(self._row_starts) & (numbers != UNKNOWN)
+            starts = np.flatnonzero(~goes_on)
             numbers, lengths = numbers[starts], np.add.reduceat(lengths, starts)
         in_order = len(numbers) == rows_read and (numbers == np.arange(len(numbers))).all()
         if self._packed or not (in_order and self._has_rows):
@@ -41,7 +46,10 @@ class TracingWriter:
 
     def _entries_of(self, batch: pa.RecordBatch) -> Origins:
         if self._packed:
-            numbers, lengths = (IdRows.of(batch[name]).ids for name in (ORIGIN, "seq_lengths"))
+            numbers, pieces = IdRows.of(batch[ORIGIN])
+            lengths = IdRows.of(batch["seq_lengths"]).ids
+            self._row_starts.append(np.zeros(len(numbers), bool))
+            self._row_starts[-1][np.cumsum(pieces) - pieces] = True
             return Origins(numbers.astype(np.int64), lengths.astype(np.int64))
         rows = np.array(np.from_dlpack(batch[ORIGIN]), np.int64)
         if "input_ids" not in batch.schema.names:
