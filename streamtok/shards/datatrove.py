@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..columns.id_rows import IdRows
+from .blocks import Blocks, Borders, ShardFiles
 from .interface import Format, Opener, WriteOptions
 from .raw import IdFileWriter, read_rows, unsigned_type, write_array
 
@@ -39,4 +40,11 @@ def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
         yield from read_rows(file, unsigned_type(options.id_limit), lengths)
 
 
-DATATROVE = Format("datatrove", (DATA, INDEX, METADATA), DatatroveWriter, read_ids, ids_only=True)
+def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
+    ends = np.frombuffer(files.read(INDEX, 0, 8 * files.shard.rows), "<i8")
+    return files.flat(DATA, unsigned_type(options.id_limit), Borders(ends[:-1], int(ends[-1])))
+
+
+DATATROVE = Format(
+    "datatrove", (DATA, INDEX, METADATA), DatatroveWriter, read_ids, _blocks, ids_only=True
+)

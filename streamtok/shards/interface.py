@@ -14,6 +14,7 @@ import pyarrow as pa
 from ..columns.id_rows import IdRows
 from ..errors import InputError
 from ..storage.spilling import release_spilled
+from .blocks import Blocks, ShardFiles
 
 _PIECE_BYTES = 16 << 20
 
@@ -109,6 +110,9 @@ class Format:
     # Yields a shard's `input_ids` in pieces of bounded size, with the lengths of the rows
     # that end in each.
     read_ids: Callable[[Opener, WriteOptions], Iterator[IdRows]]
+    blocks: Callable[[ShardFiles, WriteOptions], Blocks]
+    # Yields these columns of a shard in pieces of bounded size, or all of them.
+    read_tables: Callable[[ShardFiles, list[str] | None], Iterator[pa.Table]] | None = None
     ids_only: bool = False  # no other column, and no row without tokens
     has_rows: bool = True  # if not, `read_ids` yields ids with no lengths
     stores: Callable[[pa.Field], bool] = lambda column: True

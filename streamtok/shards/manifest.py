@@ -175,7 +175,8 @@ class Manifest:
         if self.has_exchange and FINAL in complete_sources(self.shards):
             return []
         left = [f"{input.url} is not fully encoded" for input in self.unfinished_inputs()]
-        return left + ["the shuffle or join has not finished"] * self.has_exchange
+        exchange = "mix" if "mix" in self.options else "shuffle or join"
+        return left + [f"the {exchange} has not finished"] * self.has_exchange
 
     def add(self, shards: Iterable[Shard]) -> None:
         by_key = {shard.key: shard for shard in (*self.shards, *shards)}

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ..columns.id_rows import IdRows
 from ..errors import InputError
+from .blocks import Blocks, Borders, ShardFiles
 from .interface import Format, Opener, WriteOptions
 from .raw import IdFileWriter, read_rows, write_array
 
@@ -71,4 +72,11 @@ def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
         yield from read_rows(file, dtype, lengths)
 
 
-MEGATRON = Format("megatron", (DATA, INDEX), MegatronWriter, read_ids, ids_only=True)
+def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
+    dtype, rows = id_type(options.id_limit), files.shard.rows
+    start = _HEADER.size + 4 * rows
+    pointers = np.frombuffer(files.read(INDEX, start, start + 8 * rows), "<i8")
+    return files.flat(DATA, dtype, Borders(pointers[1:], files.shard.tokens, dtype.itemsize))
+
+
+MEGATRON = Format("megatron", (DATA, INDEX), MegatronWriter, read_ids, _blocks, ids_only=True)

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ..columns.id_rows import IdRows
 from ..errors import InputError
+from .blocks import Blocks, ShardFiles
 from .interface import Format, Opener, WriteOptions, Writer
 
 if TYPE_CHECKING:
@@ -90,4 +91,8 @@ def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
             yield IdRows(np.frombuffer(data, dtype), np.empty(0, np.int64))
 
 
-RAW = Format("raw", (SUFFIX,), _writer, read_ids, ids_only=True, has_rows=False)
+def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
+    return files.flat(SUFFIX, unsigned_type(options.id_limit), None)
+
+
+RAW = Format("raw", (SUFFIX,), _writer, read_ids, _blocks, ids_only=True, has_rows=False)

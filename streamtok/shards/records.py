@@ -42,6 +42,14 @@ def load_manifest(folder: Folder) -> Manifest:
 
 def read_manifest(folder: Folder) -> Manifest | None:
     """Return the folder's manifest with all records that it does not hold yet, current or not."""
+    if manifest := saved_manifest(folder):
+        known = {record_name(shard.key) for shard in manifest.shards}
+        manifest.add(read_records(folder, folder.sizes(RECORDS).keys() - known))
+    return manifest
+
+
+def saved_manifest(folder: Folder) -> Manifest | None:
+    """Return the manifest as a run last saved it, which takes one request."""
     if (data := folder.read(MANIFEST)) is None:
         return None
     try:
@@ -57,8 +65,6 @@ def read_manifest(folder: Folder) -> Manifest | None:
             f"{folder.url}/{MANIFEST} has version {version!r}, and this streamtok reads up to "
             f"version {VERSION}: upgrade streamtok"
         )
-    known = {record_name(shard.key) for shard in manifest.shards}
-    manifest.add(read_records(folder, folder.sizes(RECORDS).keys() - known))
     return manifest
 
 
