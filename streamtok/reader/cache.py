@@ -1,0 +1,45 @@
+"""Keeps what was loaded lately, within a bound."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any, Protocol, TypeVar
+
+_BYTES = 1 << 30
+
+
+class _Sized(Protocol):
+    @property
+    def memory(self) -> int: ...
+
+
+T = TypeVar("T", bound=_Sized)
+
+
+class Cache:
+    """Two generations, of which the older is dropped whenever the newer is full.
+
+    That takes no lock, which a fork could inherit held. Threads that race load an entry twice.
+    """
+
+    def __init__(self, limit: int = _BYTES) -> None:
+        self._room = limit // 2
+        self._newer: dict[Hashable, Any] = {}
+        self._older: dict[Hashable, Any] = {}
+        self._filled = 0
+
+    def get(self, key: Hashable) -> Any:
+        entry = self._newer.get(key)
+        if entry is None and (older := self._older.pop(key, None)) is not None:
+            return self.put(key, older)
+        return entry
+
+    def put(self, key: Hashable, entry: T) -> T:
+        if self._filled + entry.memory > self._room:
+            self._older, self._newer, self._filled = self._newer, {}, 0
+        self._newer[key] = entry
+        self._filled += entry.memory
+        return entry
+
+    def __reduce__(self) -> tuple[type[Cache], tuple[int]]:
+        return Cache, (2 * self._room,)
