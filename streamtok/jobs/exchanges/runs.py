@@ -28,11 +28,18 @@ BLOCK = np.dtype([("first", "<i8"), ("last", "<i8"), ("start", "<i8"), ("end", "
 
 
 class RunWriter(Writer):
-    """Stages rows for merging. With a seed it draws their keys; without, they come from a merge."""
+    """Stages rows for merging.
 
-    def __init__(self, open: Opener, *, seed: int | None = None, name: str = "") -> None:
+    With a seed it draws their keys, and with `key` it takes them from that column. With neither
+    the rows come from a merge, in order.
+    """
+
+    def __init__(
+        self, open: Opener, *, seed: int | None = None, name: str = "", key: str | None = None
+    ) -> None:
         super().__init__(open)
-        self._salt = None if seed is None else _salt(seed, name)
+        self._salt = None if seed is None else salt_of(seed, name)
+        self._key = key
         self._rows = 0
         self._held: list[pa.Table] = []
         self._held_bytes = 0
@@ -44,12 +51,15 @@ class RunWriter(Writer):
         self._file = self._open(DATA)
 
     def _append(self, table: pa.Table) -> None:
-        if self._salt is None:
+        if self._key is not None:
+            keys, table = table[self._key], table.drop_columns(self._key)
+        elif self._salt is not None:
+            keys = arrays.integers(draw_keys(self._salt, self._rows, table.num_rows), pa.int64())
+        else:
             self._write_blocks(table)
             return
-        keys = _draw_keys(self._salt, self._rows, table.num_rows)
         self._rows += table.num_rows
-        self._held.append(table.append_column(_KEY, arrays.integers(keys, pa.int64())))
+        self._held.append(table.append_column(_KEY, keys))
         self._held_bytes += self._held[-1].nbytes
         if self._held_bytes >= RUN_BYTES:
             self._write_run()
@@ -90,12 +100,12 @@ class RunWriter(Writer):
         self._size += len(data)
 
 
-def _salt(seed: int, name: str) -> int:
+def salt_of(seed: int, name: str) -> int:
     digest = hashlib.blake2b(f"{seed}/{name}".encode(errors="surrogateescape"), digest_size=8)
     return int.from_bytes(digest.digest(), "little")
 
 
-def _draw_keys(salt: int, first_row: int, count: int) -> NDArray[np.int64]:
+def draw_keys(salt: int, first_row: int, count: int) -> NDArray[np.int64]:
     """SplitMix64, spelled out because NumPy's generators may change between its releases."""
     rows = np.arange(first_row, first_row + count, dtype=np.uint64)
     bits = rows * np.uint64(0x9E3779B97F4A7C15) + np.uint64(salt)

@@ -1,0 +1,62 @@
+"""`streamtok mix`."""
+
+from typing import Any
+
+import click
+
+from ..errors import RESUME, InputError
+from ..jobs.meter import Progress
+from ..mixing.mix import OPTIONS, mix
+from ..mixing.plan import MixPlan
+from ..storage.redacting import clean
+from ..terminal.progress import ProgressBar
+from ..terminal.text import printable, say
+from . import arguments
+from .flags import with_flags
+
+
+@click.command()
+@click.argument("sources", nargs=-1, required=True, metavar="FOLDER=WEIGHT...")
+@arguments.output_folder
+@click.option("--dry-run", is_flag=True, help="Show the plan, and write nothing.")
+@arguments.quiet
+@with_flags(*OPTIONS)
+def command(
+    sources: tuple[str, ...], output: str, dry_run: bool, quiet: bool, **options: Any
+) -> None:
+    """Mix finished jobs by weight. The same command finishes a mix that was stopped.
+
+    Each FOLDER is a job's output, as a path or URL. Its WEIGHT is its share of the tokens.
+    """
+
+    def show_plan(plan: MixPlan) -> None:
+        print(printable(str(plan)), flush=True)
+        if dry_run:
+            raise click.exceptions.Exit
+
+    def show(now: Progress) -> None:
+        phase = "Reading" if now.phase == "Encoding" else now.phase
+        bar.update(phase, now.fraction, f"{now.documents:,} documents")
+
+    try:
+        with ProgressBar(quiet) as bar:
+            report = mix(_weights(sources), output, show_plan=show_plan, progress=show, **options)
+    except KeyboardInterrupt:
+        say(f"Interrupted. {RESUME}")
+        raise click.exceptions.Exit(130) from None
+    print(printable(str(report)))
+
+
+def _weights(sources: tuple[str, ...]) -> dict[str, float]:
+    weights = {}
+    for source in sources:
+        folder, _, weight = source.rpartition("=")
+        if folder in weights:
+            raise InputError(f"{clean(folder)} is named twice: give it one weight")
+        try:
+            weights[folder] = float(weight.removesuffix("%") if folder else "")
+        except ValueError:
+            raise InputError(f"{clean(source)} needs a weight, as in web=0.7") from None
+    if len({source.endswith("%") for source in sources}) > 1:
+        raise InputError("give all weights with %, or none")
+    return weights

@@ -1,0 +1,174 @@
+"""The job that mixes: it stages what it takes of each shard, and merges that as a shuffle does."""
+
+from __future__ import annotations
+
+import hashlib
+import posixpath
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+import pyarrow as pa
+
+from ..columns.pickling import SEMANTICS
+from ..corpus.interface import choose_part_size
+from ..errors import InputError
+from ..jobs.exchanges.base import Exchange, Gather
+from ..jobs.exchanges.join import Join
+from ..jobs.exchanges.runs import RunWriter
+from ..jobs.exchanges.shuffle import merging_rounds
+from ..jobs.job import Job
+from ..jobs.output import OutputOptions
+from ..jobs.parts import Reader
+from ..jobs.plan import Plan
+from ..jobs.steps.base import Context, Step
+from ..jobs.steps.pack import Pack
+from ..jobs.tokenizer_record import TokenizerRecord
+from ..options.declaring import changed, declared, option
+from ..options.values import check_number
+from ..reader.folder import JobFolder
+from ..reader.weights import check_sources, parse_tokens
+from ..shards import Opener, Writer, format_named
+from ..shards.manifest import Manifest, Shard, digest
+from .columns import shared_columns
+from .plan import MixPlan
+from .reading import KEY, TOKEN_BYTES, TakeReader, row_lengths, unit_of
+from .takes import plan_takes
+
+
+@dataclass(frozen=True)
+class Mix(Exchange):
+    phase: ClassVar = "Mixing"
+
+    tokens: int | float | str | None = option(
+        None, "How many to take in all, such as 10B. Default: the most that repeat no source.", "N"
+    )
+    seed: int = option(0, "Chooses the documents and their order. Default: 0.", "SEED", parse=int)
+
+    def __post_init__(self) -> None:
+        check_number("seed", self.seed, "a whole number from 0")
+        vars(self).update(tokens=self.token_count)
+
+    @property
+    def token_count(self) -> int | None:
+        return None if self.tokens is None else parse_tokens(self.tokens)
+
+    def stage(self, open: Opener, name: str) -> Writer:
+        return RunWriter(open, key=KEY)
+
+    def rounds(
+        self, staged: Sequence[Shard], manifest: Manifest, output: OutputOptions
+    ) -> Sequence[Sequence[Gather]]:
+        size = sum(shard.tokens for shard in staged) * TOKEN_BYTES
+        shards = -(-size // choose_part_size(size, output.shard_bytes))
+        return merging_rounds(staged, manifest, shards)
+
+
+@dataclass(frozen=True)
+class MixOutput(OutputOptions):
+    shard_size: int | str | None = option(
+        None, "Ids for each shard, at 4 bytes a token, such as 500MB.", "SIZE"
+    )
+    coalesce: bool = False
+
+
+@dataclass(frozen=True)
+class _Pass(Step):
+    """The reader has given the rows their schema."""
+
+    name: ClassVar = "read"
+
+    def feed(self, batch: pa.Table) -> Iterable[pa.Table]:
+        return [batch]
+
+
+class MixJob(Job):
+    def __init__(
+        self,
+        folders: Sequence[JobFolder],
+        weights: Sequence[int] | None,
+        mix: Mix,
+        output: MixOutput,
+        pack: Pack,
+        join: Join,
+    ) -> None:
+        check_sources(folders)
+        for folder in folders:
+            if folder.pack:
+                raise InputError(
+                    f"{folder.url} is packed, and a mix takes whole documents: "
+                    "encode it without --pack, and give that to the mix"
+                )
+        self._folders, self._mix = tuple(folders), mix
+        weights = weights or [folder.tokens or 1 for folder in folders]
+        self.plan = MixPlan.of(folders, weights, mix.token_count)
+        self._parts = mix, output, pack, join
+        self.asked, self.steps = output, ()
+        self.exchanges = (mix, join) if changed(join) else (mix,)
+        for exchange in self.exchanges:
+            exchange.check(output)
+        self._ids_only = pack.ids_only if changed(pack) else None
+        if format_named(output.format).ids_only:
+            self._ids_only = f"the {output.format} format"
+        self.after = tuple(pack.prepare(Context((), self._ids_only)))
+        self.tokenizer = _tokenizer_of(folders)
+
+    def count_inputs(self) -> int:
+        return sum(len(folder.shards) for folder in self._folders)
+
+    def options(self) -> dict[str, Any]:
+        """A source is known by its content, so that it may move and may not change."""
+        sources = [
+            f"{posixpath.basename(folder.url)}={share.weight} ({folder.digest})"
+            for folder, share in zip(self._folders, self.plan.sources, strict=True)
+        ]
+        options = {"mix": sources} | super().options()
+        for name in ("bos", "eos", "padding"):  # readers of the mix go by them
+            first, *others = (folder.manifest.options.get(name) for folder in self._folders)
+            if first is not None and all(other == first for other in others):
+                options[name] = first
+        return options
+
+    def defaults(self) -> Mapping[str, Any]:
+        return {member.name: member.default for member, _ in declared(*self._parts)}
+
+    def key(self) -> str:
+        sources = [(folder.url, folder.manifest.owner()) for folder in self._folders]
+        return digest(SEMANTICS, self.tokenizer.facts["sha256"], self.options(), sources)
+
+    def make_plan(self, key: str) -> tuple[Plan, Manifest]:
+        pairs = [*zip(self._folders, self.plan.sources, strict=True)]
+        units = [
+            unit_of(take, folder)
+            for number, (folder, share) in enumerate(pairs)
+            for take in plan_takes(
+                number, folder.shards, share.taken, self._mix.seed, partial(row_lengths, folder)
+            )
+        ]
+        inputs = [input for unit in units for input in unit.inputs()]
+        schema = shared_columns([folder for folder, share in pairs if share.taken], self._ids_only)
+        return self.planned(key, schema, sorted(units, key=lambda unit: -unit.size), inputs)
+
+    def reader(self, plan: Plan) -> Reader:
+        return TakeReader(folders=self._folders, schema=plan.carried, seed=self._mix.seed)
+
+    def unit_steps(self, carried: pa.Schema) -> tuple[Step, ...]:
+        return (_Pass(),)
+
+    def explain_refusal(self, old: Manifest, new: Manifest) -> str:
+        before, now = (each.options.get("mix", []) for each in (old, new))
+        named = {source.rpartition(" ")[0] for source in before}
+        moved = [each for each in now if each not in before and each.rpartition(" ")[0] in named]
+        return "".join(
+            f"{each.rpartition('=')[0]} has changed since it was mixed. " for each in moved
+        )
+
+
+def _tokenizer_of(folders: Sequence[JobFolder]) -> TokenizerRecord:
+    tokenizer = folders[0].tokenizer
+    facts = folders[0].manifest.tokenizer | {
+        "sha256": hashlib.sha256(tokenizer._json_bytes()).hexdigest(),
+        "id_limit": max(folder.manifest.tokenizer["id_limit"] for folder in folders),
+    }
+    return TokenizerRecord(tokenizer, facts, ())

@@ -1,0 +1,119 @@
+"""Reads the documents that a mix takes from a shard, each with its key."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..columns.arrays import integers
+from ..columns.id_rows import IdRows
+from ..corpus import Batch, Selection
+from ..corpus.interface import Block, InputFile, Section
+from ..errors import JobError
+from ..jobs.parts import Piece, Reader
+from ..jobs.units import Span, Unit
+from ..reader.cache import Cache
+from ..reader.folder import JobFolder
+from ..reader.shard import ShardReader
+from ..shards.blocks import VERIFY
+from ..shards.manifest import ShardFile
+from .takes import Take, row_keys
+
+KEY = "\0key"
+# About the text that a token stands for, and the size of its id when staged.
+TOKEN_BYTES = 4
+
+_BLOCK_TOKENS = 1 << 20
+
+
+def unit_of(take: Take, folder: JobFolder) -> Unit:
+    shard = folder.shards[take.shard]
+    data, version = shard.files[0], folder.shard_version(take.shard)
+    file = InputFile(f"{folder.url}/{data.name}", folder.format.name, None, data.size, version, "")
+    size = shard.tokens * TOKEN_BYTES
+    section = Section(0, None, size, size, parts=1, readers=1, form=json.dumps(take))
+    return Unit((Span(take.name, file, {}, section),))
+
+
+@dataclass(frozen=True)
+class TakeReader(Reader):
+    selection: Selection = field(default_factory=Selection)
+    folders: tuple[JobFolder, ...] = ()
+    schema: pa.Schema = None
+    seed: int = 0
+
+    def check(self, file: InputFile) -> None:
+        """`_pieces` has done so, after its last read."""
+
+    def _pieces(self, unit: Unit) -> Generator[Piece, None, None]:
+        ((_, file, _, section),) = unit.spans
+        take = Take(*json.loads(section.form))
+        folder = self.folders[take.source]
+        files, row = folder.files(take.shard), 0
+        with folder.reading():
+            if not take.epoch:
+                for stored in files.shard.files:
+                    _check_sum(folder, stored)
+            lengths = row_lengths(folder, take.shard)
+            keys = row_keys(take, lengths, self.seed)
+            if folder.format.read_tables:
+                tables = folder.format.read_tables(files, self.schema.names)
+            else:
+                tables = _id_tables(folder, take.shard, lengths)
+            for table in tables:
+                rows = slice(row, row + table.num_rows)
+                load = partial(self._taken, table, keys[rows], row)
+                yield Piece(file, Block(int(lengths[rows].sum()) * TOKEN_BYTES, load))
+                row = rows.stop
+        folder.check_current(take.shard)
+
+    def _taken(self, table: pa.Table, keys: NDArray[np.int64], first: int) -> Batch:
+        rows = np.flatnonzero(keys >= 0)
+        if len(rows) < table.num_rows:
+            table = table.take(integers(rows.astype(np.int64), pa.int64()))
+        table = pa.Table.from_arrays(table.columns, schema=self.schema)
+        table = table.append_column(KEY, integers(keys[rows], pa.int64()))
+        left_out = np.flatnonzero(keys < 0).tolist()
+        return Batch(table, lambda row: f"row {first + rows[row]}", (), left_out)
+
+
+def _check_sum(folder: JobFolder, file: ShardFile) -> None:
+    """Damage to a source would reach the mix under a valid checksum."""
+    if folder.folder.checksum(file.name) != file.sha256:
+        raise JobError(f"{folder.url}/{file.name} does not match its checksum. {VERIFY}")
+
+
+def _pieces_of(folder: JobFolder, number: int) -> Iterator[IdRows]:
+    stem = folder.shards[number].name
+    return folder.format.read_ids(lambda end: folder.folder.open(stem + end), folder.write_options)
+
+
+def row_lengths(folder: JobFolder, number: int) -> NDArray[np.int64]:
+    if folder.format.ids_only:
+        return ShardReader(folder, number, Cache()).row_lengths()
+    with folder.files(number).reading():
+        return np.concatenate([rows.lengths for rows in _pieces_of(folder, number)])
+
+
+def _id_tables(folder: JobFolder, number: int, lengths: NDArray[np.int64]) -> Iterator[pa.Table]:
+    """Read a file of bare ids in order, and cut it between rows."""
+    ends, pieces = np.cumsum(lengths), _pieces_of(folder, number)
+    held: NDArray[Any] = np.empty(0, np.int32)
+    row = start = 0
+    while row < len(lengths):
+        stop = max(row + 1, int(np.searchsorted(ends, start + _BLOCK_TOKENS, "right")))
+        count, parts = int(ends[stop - 1]) - start, [held]
+        while sum(map(len, parts)) < count:
+            parts.append(next(pieces).ids)
+        if len(parts) > 1:
+            held = np.concatenate(parts, dtype=np.int32, casting="unsafe")
+        column = IdRows(held[:count], lengths[row:stop]).to_arrow()
+        yield pa.Table.from_arrays([column], ["input_ids"])
+        held, row, start = held[count:], stop, start + count
