@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from .encoding import Encoding
     from .errors import StreamtokError
     from .jobs.encode import encode_files
+    from .mixing.mix import mix
+    from .reader.tokens import open_tokens
+    from .reader.training_windows import windows
     from .text.normalized import NormalizedString
     from .text.pattern import Regex
     from .text.pretokenized import PreTokenizedString, Token
@@ -62,13 +65,16 @@ __all__ = [
     "decoders",
     "encode_files",
     "encoder",
+    "mix",
     "models",
     "normalizers",
+    "open_tokens",
     "packer",
     "pre_tokenizers",
     "processors",
     "train",
     "trainers",
+    "windows",
 ]
 
 # Names load on first use, so that a program pays only for the layers that it needs.
@@ -96,8 +102,11 @@ _HOMES = {
     "decoder": "adapters.decoder",
     "encode_files": "jobs.encode",
     "encoder": "adapters.encoder",
+    "mix": "mixing.mix",
+    "open_tokens": "reader.tokens",
     "packer": "adapters.packer",
     "train": "training.job.train",
+    "windows": "reader.training_windows",
 }
 
 

@@ -28,6 +28,8 @@ LAYERS = [
     "shards",
     "executors",
     "jobs",
+    "reader",
+    "mixing",
     "training",
     "trainers",
     "reports",

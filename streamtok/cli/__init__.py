@@ -20,7 +20,18 @@ from ..released.version import VERSION
 from ..terminal.text import say
 from .flags import fill_in_values
 
-_COMMANDS = ("encode", "train", "inspect", "convert", "status", "verify", "stats")
+_COMMANDS = (
+    "encode",
+    "train",
+    "inspect",
+    "convert",
+    "status",
+    "verify",
+    "stats",
+    "mix",
+    "locate",
+    "show",
+)
 _OBJECTS_PER_COLLECTION = 200_000
 _AGAIN_SECONDS = 0.01
 
