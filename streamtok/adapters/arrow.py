@@ -45,7 +45,9 @@ class ArrowBatch(Batch):
         return table
 
     def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
-        return ArrowBatch(self.source.take(sources)).add(columns)
+        # A column that is replaced may hold long texts, which are not worth repeating.
+        replaced = {name: pa.nulls(len(self.source)) for name in self.names if name in columns}
+        return ArrowBatch(self.add(replaced).take(sources)).add(columns)
 
     def replace(self, columns: Columns) -> Any:
         fitted = {name: self._fit(column) for name, column in columns.items()}

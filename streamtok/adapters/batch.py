@@ -59,6 +59,10 @@ class Batch(ABC):
     def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
         """Answer with columns whose row i belongs to this batch's row `sources[i]`."""
 
+    def expand_whole(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
+        """Like `expand`, but even a dict's answer repeats the other columns."""
+        return self.expand(columns, sources)
+
     @abstractmethod
     def replace(self, columns: Columns) -> Any:
         """Answer with new rows that stand in for the whole batch."""

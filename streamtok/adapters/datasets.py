@@ -7,6 +7,7 @@ before its first use. If that fails, its rows and batches are treated as ordinar
   when asked. Its name then leaves `keys_to_format`.
 - When a function returns such an object, `map` takes the columns straight from its `data`, where
   the user's code goes through `__getitem__`. So `data` can hold Arrow while the user gets lists.
+- `map` merges the answer into the batch as it is after the call.
 """
 
 from __future__ import annotations
@@ -74,18 +75,26 @@ class _LazyBatch(MappingBatch):
         self._require_batch()
         answer = self.add(columns)
         if isinstance(answer, _Answer):
-            answer.carry({name: self._repeated(name, sources) for name in self.names})
+            answer.carry({name: self._carried(name, sources) for name in self.names})
         return answer
+
+    def expand_whole(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
+        if not self.goes_to_writer:
+            return super().expand_whole(columns, sources)
+        self._require_batch()
+        # Repeated in the batch itself, they obey `remove_columns`, which spares a plain answer.
+        for name in self.source.data.keys() - columns.keys():
+            self.source[name] = self._carried(name, sources)
+        return self._writable(columns)
 
     def replace(self, columns: Columns) -> Any:
         self._require_batch()
         return pa.table(columns)  # `map` takes a table as the whole new batch
 
-    def _repeated(self, name: str, sources: NDArray[np.int32]) -> list[Any]:
+    def _carried(self, name: str, sources: NDArray[np.int32]) -> list[Any]:
         if name in self.source.keys_to_format:
             return _RepeatedRows(self.source.pa_table.column(name), sources)
-        values = self.source[name]
-        return [values[row] for row in sources]
+        return self._repeated(name, sources)
 
 
 class _LazyRow(_LazyBatch):

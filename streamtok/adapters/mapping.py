@@ -74,6 +74,15 @@ class MappingBatch(Batch):
     def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
         return self.replace(columns)
 
+    def expand_whole(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
+        answer = MappingBatch.replace(self, columns)
+        others = (name for name in self.names if name not in columns)
+        return {name: self._repeated(name, sources) for name in others} | dict(answer)
+
+    def _repeated(self, name: str, sources: NDArray[np.int32]) -> list[Any]:
+        values = list(self.source[name])
+        return [values[row] for row in sources.tolist()]
+
     def replace(self, columns: Columns) -> Any:
         self._require_batch()
         return self.add(columns)

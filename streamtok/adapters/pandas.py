@@ -43,7 +43,9 @@ class PandasBatch(Batch):
         return self.source.assign(**self._arrays(columns))
 
     def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
-        return PandasBatch(self.source.take(sources).reset_index(drop=True)).add(columns)
+        # A column that is replaced may hold long texts, which are not worth repeating.
+        frame = self.source.assign(**{name: 0 for name in columns if name in self.names})
+        return PandasBatch(frame.take(sources).reset_index(drop=True)).add(columns)
 
     def replace(self, columns: Columns) -> Any:
         return sys.modules["pandas"].DataFrame(self._arrays(columns))

@@ -1,0 +1,140 @@
+"""Cuts texts into chunks that each fit a number of tokens."""
+
+from __future__ import annotations
+
+import json
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+import numpy as np
+import pyarrow as pa
+
+from ..engine.interface import Request, Texts
+from ..errors import InputError, RowError, TokenizerError
+from ..processors.base import layout_of
+from ..processors.layout import Special
+from .cut_points import best_end, best_start
+from .pickling import Picklable
+from .settings import whole_number
+from .texts import whole_texts
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ..tokenizer import Tokenizer
+    from .arrays import Column, Columns
+
+
+class Chunk(NamedTuple):
+    start: int
+    end: int
+    tokens: int  # without the special ones
+
+
+class ColumnChunker(Picklable):
+    """The tokens of the whole text tell how far a chunk may reach. A piece can have other tokens
+    than it had in the whole, so each is then encoded alone, and cut shorter if it must be.
+    """
+
+    def __init__(self, tokenizer: Tokenizer, max_tokens: int, overlap: int) -> None:
+        options = [
+            whole_number("max_tokens", max_tokens, least=1),
+            whole_number("overlap", overlap),
+            bool(tokenizer.encode_special_tokens),
+        ]
+        self._load(tokenizer, json.dumps(options))
+
+    def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
+        self.max_tokens, self.overlap, split_special = json.loads(options)
+        if tokenizer.model._is_random:
+            raise InputError("with dropout a text has no fixed length: turn the tokenizer's off")
+        self._engine = tokenizer._engine()
+        # One request for texts and their pieces, which so share a memo.
+        self._request = Request("char", split_special_tokens=split_special, exact_offsets=True)
+        items = layout_of(tokenizer.post_processor, False, True).items
+        self._specials = sum(isinstance(item, Special) for item in items)
+        self._copies = len(items) - self._specials  # a template may hold the text several times
+        self._room = (self.max_tokens - self._specials) // max(self._copies, 1)
+        if self._room <= self.overlap:
+            raise InputError(
+                f"max_tokens={self.max_tokens} leaves no room for new text beside "
+                f"{self._specials} special tokens and overlap={self.overlap}: raise max_tokens, "
+                "or lower overlap"
+            )
+
+    def columns(self, column: Column) -> tuple[Columns, NDArray[np.int32]]:
+        """Return the chunks, and the row that each came from. A null text gets one null chunk."""
+        texts = whole_texts(column)
+        tokens = self._engine.encode(texts, self._request)
+        assert tokens.offsets is not None
+        starts, ends = (cast("Sequence[int]", tokens.offsets[:, side].data) for side in (0, 1))
+        data = texts.data.data
+        sources: list[int] = []
+        rows: list[tuple[Any, ...]] = []
+        bounds = zip(pairwise(texts.starts.tolist()), pairwise(tokens.starts.tolist()), strict=True)
+        for row, ((begin, stop), (first, last)) in enumerate(bounds):
+            if texts.valid is not None and not texts.valid[row]:
+                rows.append((None,) * 4)
+            else:
+                text = str(data[begin:stop], "utf-8")
+                try:
+                    for start, end, count in self._cut(text, starts[first:last], ends[first:last]):
+                        length = self._specials + self._copies * count
+                        rows.append((text[start:end], start, end, length))
+                except (InputError, TokenizerError) as error:
+                    raise RowError(row, str(error)) from None
+            sources += [row] * (len(rows) - len(sources))
+        types = {"text": pa.string(), "start": pa.int32(), "end": pa.int32(), "length": pa.int32()}
+        columns = {
+            name: pa.array([row[place] for row in rows], kind)
+            for place, (name, kind) in enumerate(types.items())
+        }
+        return columns, np.array(sources, np.int32)
+
+    def _cut(self, text: str, starts: Sequence[int], ends: Sequence[int]) -> Iterator[Chunk]:
+        """`starts` and `ends` are the offsets of the whole text's tokens."""
+        if len(starts) <= self._room:
+            yield Chunk(0, len(text), len(starts))
+            return
+        start = done = 0
+        while done < len(text):
+            beyond = bisect_right(ends, start) + self._room
+            limit = starts[beyond] if beyond < len(starts) else len(text)
+            if chunk := self._fitting(text, start, done, max(limit, done + 1)):
+                yield chunk
+                start = done = chunk.end
+                if self.overlap and done < len(text):
+                    earliest = starts[max(bisect_left(starts, done) - self.overlap, 0)]
+                    start = self._overlapping(text, max(earliest, chunk.start + 1), done)
+            elif start < done:
+                start = done  # the overlap left no room
+            else:
+                raise InputError(
+                    f"character {start} alone needs more than max_tokens={self.max_tokens}: "
+                    "raise that"
+                )
+
+    def _fitting(self, text: str, start: int, done: int, limit: int) -> Chunk | None:
+        """Return a chunk from `start` that ends after `done`, and no later than `limit`."""
+        while limit > done:
+            end = limit if limit >= len(text) else best_end(text, done, limit)
+            offsets = self._offsets(text[start:end])
+            if len(offsets) <= self._room:
+                return Chunk(start, end, len(offsets))
+            limit = min(max(start + offsets.item(self._room, 0), done + 1), end - 1)
+        return None
+
+    def _overlapping(self, text: str, earliest: int, end: int) -> int:
+        start = best_start(text, earliest, end)
+        while start < end and len(self._offsets(text[start:end])) > self.overlap:
+            start = best_start(text, start + 1, end)
+        return start
+
+    def _offsets(self, text: str) -> NDArray[np.int32]:
+        data = np.frombuffer(text.encode(), np.uint8)
+        texts = Texts(data, np.array((0, len(data)), np.int64))
+        offsets = self._engine.encode(texts, self._request).offsets
+        assert offsets is not None
+        return offsets
