@@ -10,9 +10,11 @@ from .stage import trainer as _trainer
 if TYPE_CHECKING:
     from . import decoders, models, normalizers, pre_tokenizers, processors, trainers
     from .adapters.chat_encoder import chat_encoder
+    from .adapters.chunker import chunker
     from .adapters.decoder import decoder
     from .adapters.encoder import encoder
     from .adapters.packer import packer
+    from .adapters.transformers import accelerate
     from .encoding import Encoding
     from .errors import StreamtokError
     from .jobs.encode import encode_files
@@ -60,7 +62,9 @@ __all__ = [
     "TextInputSequence",
     "Token",
     "Tokenizer",
+    "accelerate",
     "chat_encoder",
+    "chunker",
     "decoder",
     "decoders",
     "encode_files",
@@ -98,7 +102,9 @@ _HOMES = {
     "TextInputSequence": "tokenizer.type_names",
     "Token": "text.pretokenized",
     "Tokenizer": "tokenizer",
+    "accelerate": "adapters.transformers",
     "chat_encoder": "adapters.chat_encoder",
+    "chunker": "adapters.chunker",
     "decoder": "adapters.decoder",
     "encode_files": "jobs.encode",
     "encoder": "adapters.encoder",
