@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -40,8 +41,9 @@ class MixPlan:
         for folder, weight in pairs:
             if weight and not folder.tokens:
                 raise InputError(f"{folder.url} has no tokens: leave it out")
-        tokens = tokens or min(each.tokens * total // weight for each, weight in pairs if weight)
-        ends = [0, *(tokens * weight // total for weight in accumulate(weights))]
+        most = min(Fraction(folder.tokens, weight) for folder, weight in pairs if weight)
+        unit = Fraction(tokens, total) if tokens else most
+        ends = [0, *(int(unit * weight) for weight in accumulate(weights))]
         shares = [
             Share(folder.url, weight / total, folder.tokens, stop - start, _tokenless(folder))
             for (folder, weight), (start, stop) in zip(pairs, pairwise(ends), strict=True)

@@ -101,12 +101,14 @@ class JobFolder:
         return _reopen, (self.url, access, self.digest)
 
     def _check_present(self, files: list[ShardFile]) -> None:
-        with self.reading():
-            sizes = self.folder.sizes()
-        for file in files:
-            if sizes.get(file.name) != file.size:
-                fault = "is not as it was written" if file.name in sizes else "is missing"
-                raise JobError(f"{self.url}/{file.name} {fault}. {VERIFY}")
+        """A run should not learn of a lost shard only hours later."""
+        for name, size, _ in files:
+            try:
+                fault = os.stat(f"{self.url}/{name}").st_size != size and "is not as it was written"
+            except OSError as error:
+                fault = f"cannot be read ({error.strerror})"
+            if fault:
+                raise JobError(f"{self.url}/{name} {fault}. {VERIFY}")
 
 
 def place_of(folder: Folder) -> str:
@@ -118,8 +120,9 @@ def _finished_manifest(folder: Folder) -> Manifest:
     manifest = saved_manifest(folder)
     if manifest is None and folder.exists(f"train/{MANIFEST}"):
         raise InputError(f"{folder.url} has a holdout: name its train or its validation folder")
-    if manifest is None or manifest.unfinished():
-        manifest = load_manifest(folder)  # the last run may have ended before it saved it
+    if manifest and not manifest.unfinished():
+        return manifest
+    manifest = load_manifest(folder)  # the last run may have ended before it saved it
     if left := manifest.unfinished():
         raise InputError(
             f"the job in {folder.url} is unfinished ({left[0]}): run its command again"

@@ -22,7 +22,7 @@ from ..storage.folder import Folder, storage_errors
 from .manifest import Shard
 
 # What a map counts as in a cache. It takes no memory, but a process may have only so many.
-MAP_BYTES = 16 << 10
+MAP_BYTES = 24 << 10
 VERIFY = "Run `streamtok verify` on the folder"
 
 

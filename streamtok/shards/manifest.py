@@ -11,6 +11,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 VERSION = 2
@@ -50,6 +51,9 @@ class ShardFile(NamedTuple):
         return hashlib.sha256(data).hexdigest() == self.sha256
 
 
+_FILE_FACTS = itemgetter(*ShardFile._fields)
+
+
 class Shard(NamedTuple):
     name: str
     source: str  # that of an input, `MERGED` or `FINAL`
@@ -75,18 +79,17 @@ class Shard(NamedTuple):
     def from_json(cls, record: dict[str, Any]) -> Shard:
         if "basis" in record:  # its name in version 1
             record["fingerprint"] = record.pop("basis")
-        files = tuple(ShardFile(**file) for file in record["files"])
+        files = tuple(map(ShardFile._make, map(_FILE_FACTS, record["files"])))
         origins = record.get("origins") and ShardFile(**record["origins"])
         for file in filter(None, (*files, origins)):
             # These names are deleted on --overwrite, so they must not lead anywhere else.
             name = file.name.removeprefix(f"{STAGED}/").removeprefix(f"{ORIGINS}/")
             if "/" in name or "\\" in name or name.startswith("."):
                 raise ValueError(f"{file.name!r} is not the name of a shard")
-        frozen: dict[str, Any] = {
-            name: tuple(record.get(name, ())) for name in ("skipped", "input_rows")
-        }
-        frozen |= {"files": files, "origins": origins}
-        return cls(**record | frozen)
+        skipped, input_rows = tuple(record.get("skipped", ())), tuple(record.get("input_rows", ()))
+        return cls(
+            **dict(record, files=files, origins=origins, skipped=skipped, input_rows=input_rows)
+        )
 
     def to_json(self) -> dict[str, Any]:
         files = [file._asdict() for file in self.files]
