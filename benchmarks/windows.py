@@ -53,7 +53,7 @@ def datatrove_speeds(folder, length):
 
 
 def copy_shards(small, folder, count):
-    """Make a folder of `count` copies of one shard, which is quicker than a job that writes them."""
+    """Make a folder of `count` copies of one shard, faster than a job would."""
     manifest = load_manifest(Folder.at(small))
     (input,), (shard,) = manifest.inputs, manifest.shards
     shutil.copytree(small / ".streamtok", folder / ".streamtok")

@@ -36,7 +36,8 @@ _BLOCK_TOKENS = 1 << 20
 def unit_of(take: Take, folder: JobFolder) -> Unit:
     shard = folder.shards[take.shard]
     data, version = shard.files[0], folder.shard_version(take.shard)
-    file = InputFile(f"{folder.url}/{data.name}", folder.format.name, None, data.size, version, "")
+    url = f"{folder.url}/{data.name}#{take.epoch}"  # no two inputs of a job may have one URL
+    file = InputFile(url, folder.format.name, None, data.size, version, "")
     size = shard.tokens * TOKEN_BYTES
     section = Section(0, None, size, size, parts=1, readers=1, form=json.dumps(take))
     return Unit((Span(take.name, file, {}, section),))

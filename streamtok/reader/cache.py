@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any, Protocol, TypeVar
 
-_BYTES = 1 << 30
+CACHE_BYTES = 1 << 30
 
 
 class _Sized(Protocol):
@@ -22,7 +22,7 @@ class Cache:
     That takes no lock, which a fork could inherit held. Threads that race load an entry twice.
     """
 
-    def __init__(self, limit: int = _BYTES) -> None:
+    def __init__(self, limit: int = CACHE_BYTES) -> None:
         self._room = limit // 2
         self._newer: dict[Hashable, Any] = {}
         self._older: dict[Hashable, Any] = {}

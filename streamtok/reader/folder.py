@@ -16,6 +16,7 @@ from ..shards import WriteOptions, format_named
 from ..shards.blocks import VERIFY, ShardFiles
 from ..shards.manifest import MANIFEST, TOKENIZER, Manifest, ShardFile, digest
 from ..shards.records import load_manifest, read_records, record_name, saved_manifest
+from ..stage.files import collector_paused
 from ..storage.access import Access
 from ..storage.folder import Folder, storage_errors
 from ..storage.redacting import clean
@@ -32,7 +33,7 @@ class JobFolder:
 
     def __init__(self, url: str | os.PathLike[str], access: Access | None) -> None:
         self.access, self.url = access, clean(os.fspath(url))
-        with self.reading():
+        with self.reading(), collector_paused():
             self.folder = Folder.at(url)
             self.url = self.folder.url
             self.manifest = manifest = _finished_manifest(self.folder)

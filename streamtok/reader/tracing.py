@@ -127,9 +127,9 @@ class Tracer:
         return Origin(input.url, row)
 
     def _in_source(self, input: Input, row: int) -> Origin:
-        """The inputs of a mix are the shards of other folders."""
-        url, _, name = input.url.rpartition("/")
-        place = f"it is row {row:,} of {input.url}"
+        """The inputs of a mix are the shards of other folders, each with its epoch after a #."""
+        url, _, name = input.url.rpartition("#")[0].rpartition("/")
+        place = f"it is row {row:,} of {url}/{name}"
         if url not in self._sources:
             try:
                 self._sources[url] = Tracer(JobFolder(url, self._folder.access), self._cache)

@@ -19,7 +19,7 @@ from ..options.values import check_number
 from ..shards.manifest import digest
 from ..storage.access import Access
 from ..storage.redacting import clean
-from .cache import Cache
+from .cache import CACHE_BYTES, Cache
 from .folder import JobFolder
 from .order import dealt, interleaved, permuted
 from .tokens import Tokens
@@ -61,6 +61,8 @@ def windows(
                 "leave it out, or choose a shorter length"
             )
         _warn_of_masks(folder)
+    if seed is not None:
+        _warn_of_decoding(folders)
     sums = [0, *accumulate(weights or counts)]
     size = _one_pass(sums, counts) if tokens is None else parse_tokens(tokens) // length
     if not size:
@@ -164,3 +166,17 @@ def _warn_of_masks(folder: JobFolder) -> None:
         warn(f"windows hold ids alone, and not the labels of {folder.url}")
     if folder.manifest.options.get("padding"):
         warn(f"the rows of {folder.url} are padded, and windows hold that padding as tokens")
+
+
+def _warn_of_decoding(folders: Sequence[JobFolder]) -> None:
+    decoded = [folder for folder in folders if not folder.format.ids_only and not _maps(folder)]
+    if 4 * sum(folder.tokens for folder in decoded) > CACHE_BYTES:
+        warn(
+            f"most shuffled windows of {decoded[0].url} will each decode a row group, which is "
+            "slow: mix it into the megatron format, or mix it and pass seed=None"
+        )
+
+
+def _maps(folder: JobFolder) -> bool:
+    plain = folder.format.name == "arrow" and folder.write_options.compression != "zstd"
+    return plain and folder.folder.local

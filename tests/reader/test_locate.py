@@ -113,6 +113,22 @@ def test_no_row_is_guessed_after_damage(tmp_path):
         tokens.locate(-1)
 
 
+def test_a_mix_of_several_epochs_is_kept_also_when_its_source_moves(tmp_path):
+    def run(folder):
+        report = mix({folder: 1}, tmp_path / "out", tokens=50_000, workers=1)
+        assert report.tokens == sum(share.taken for share in report.sources)
+        return report.kept_shards, traced(open_tokens(tmp_path / "out"))
+
+    web = source(tmp_path, "web")
+    _, pieces = run(web)
+    assert run(web) == (1, pieces)
+    (tmp_path / "moved").mkdir()
+    web.rename(tmp_path / "moved/web")
+    with pytest.raises(StreamtokError, match="cannot be followed further"):
+        open_tokens(tmp_path / "out").locate(0)
+    assert run(tmp_path / "moved/web") == (1, pieces)
+
+
 def test_a_changed_source_is_refused(tmp_path):
     web = source(tmp_path, "web")
     mix({web: 1}, tmp_path / "out", workers=1)
