@@ -10,6 +10,8 @@ from contextvars import copy_context
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from ..storage.failures import DROPPED
+
 T = TypeVar("T")
 
 # More than this would wait for the one thread that reads, or the one that writes.
@@ -18,13 +20,24 @@ _PATIENCE_SECONDS = 2.0
 
 
 class Threads(ThreadPoolExecutor):
-    """Calls run in the caller's context. Leaving `with` drops those that have not begun."""
+    """Calls run in the caller's context. Leaving `with` ends their retries, and waits for them.
+
+    Those that have not begun by then are dropped, unless `finish`.
+    """
+
+    def __init__(self, count: int, finish: bool = False) -> None:
+        super().__init__(count)
+        self._finish = finish
+        self._left = threading.Event()
 
     def start(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
-        return self.submit(copy_context().run, function, *arguments)
+        context = copy_context()
+        context.run(DROPPED.set, self._left)
+        return self.submit(context.run, function, *arguments)
 
     def __exit__(self, *failure: object) -> None:
-        self.shutdown(cancel_futures=True)
+        self._left.set()
+        self.shutdown(cancel_futures=not self._finish)
 
 
 def run_ahead(items: Generator[tuple[T, int], None, None], room: int) -> Generator[T, None, None]:
@@ -52,7 +65,9 @@ def run_ahead(items: Generator[tuple[T, int], None, None], room: int) -> Generat
         except BaseException as error:
             made.put(error)
 
-    thread = threading.Thread(target=copy_context().run, args=(draw,), daemon=True)
+    context = copy_context()
+    context.run(DROPPED.set, stopped)
+    thread = threading.Thread(target=context.run, args=(draw,), daemon=True)
     thread.start()
     try:
         while (item := made.get()) is not None:

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 from ..shards.manifest import MANIFEST, ORIGINS, RECORDS, SIDE, STAGED, TOKENIZER, Manifest, Shard
@@ -15,6 +16,7 @@ from ..shards.records import (
     read_manifest,
     read_records,
     record_name,
+    saved_manifest,
 )
 from ..shards.store import OWNER, Store
 from ..storage.folder import Folder, storage_errors
@@ -29,7 +31,6 @@ from .ranks import RANKS, Rank, planning_turn
 from .units import Unit
 
 _SCRATCH = f"{SIDE}/tmp"
-_FINISHER = f"{STAGED}/finisher"
 _FIRST_OWNER = f"{SIDE}/claim"  # its name in version 1
 _REMEDY = "Check the address, the free space and your access, and run the same command again"
 _PARTS_AT_ONCE = 16
@@ -72,7 +73,7 @@ class Destination(ExitStack):
     def shared_plan(self, key: str, inputs: int, make: Callable[[], Plan]) -> Plan:
         """Return the stored plan. If there is none, one rank makes it while the others wait."""
         with self.errors():
-            plan = Plan.stored(self.folder, key=key)
+            plan = self._sound_plan(key)
         if plan is not None:
             return plan
         with ExitStack() as turn:
@@ -80,9 +81,22 @@ class Destination(ExitStack):
                 if self.folder.local:
                     lock(turn, self.folder.path(f"{SIDE}/lock-setup"))
                 else:
-                    turn.enter_context(planning_turn(self.folder, self._rank, key, inputs))
-                plan = Plan.stored(self.folder, key=key)
+                    turn.enter_context(
+                        planning_turn(
+                            self.folder, self._rank, partial(self._sound_plan, key), inputs
+                        )
+                    )
+                plan = self._sound_plan(key)
             return plan or make()
+
+    def _sound_plan(self, key: str) -> Plan | None:
+        """A folder that has lost what its manifest lists needs `begin` again, plan or no plan."""
+        plan = Plan.stored(self.folder, key=key)
+        manifest = plan and saved_manifest(self.folder)
+        if not manifest or not self.folder.exists(TOKENIZER):
+            return None
+        listed = manifest.shards
+        return plan if not listed or resuming.finished(listed, self._list()) == listed else None
 
     def begin(
         self,
@@ -111,6 +125,7 @@ class Destination(ExitStack):
             if not start_over:
                 moved = resuming.reassigned(old, manifest) if old else set()
                 kept = [shard for shard in manifest.current(ours) if shard.source not in moved]
+            kept = resuming.without_outdated_exchanges(kept, present)
             manifest.add(resuming.finished(kept, present))
         if old and not start_over:
             review(old)
@@ -136,10 +151,14 @@ class Destination(ExitStack):
             store.write(PLAN, plan.to_bytes())
         return plan
 
-    def whole_job(self) -> Manifest:
-        """Return the manifest with every finished shard of every rank."""
+    def whole_job(self, known: Manifest | None = None) -> Manifest:
+        """Return the manifest with the finished shards of all ranks. `known` is an earlier one."""
         with self.errors():
-            manifest = load_manifest(self.folder)
+            manifest = known or load_manifest(self.folder)
+            if known:
+                seen = {record_name(shard.key) for shard in known.shards}
+                added = read_records(self.folder, self.folder.sizes(RECORDS).keys() - seen)
+                known.add(known.current(added))
             manifest.shards = resuming.finished(manifest.shards, self._list())
         return manifest
 
@@ -157,9 +176,10 @@ class Destination(ExitStack):
         """Tell whether this rank is the one to run the exchanges."""
         if self._rank.alone:
             return True
+        finisher = f"{STAGED}/finisher-of-{self._rank.world_size}"
         with self.errors():
-            self.folder.create(_FINISHER, self._rank.name.encode())
-            return self.folder.read(_FINISHER) == self._rank.name.encode()
+            self.folder.create(finisher, self._rank.name.encode())
+            return self.folder.read(finisher) == self._rank.name.encode()
 
     def end(self, plan: Plan, manifest: Manifest) -> None:
         """Save the manifest of a complete job, and remove what that no longer needs."""

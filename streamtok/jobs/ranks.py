@@ -8,7 +8,7 @@ import socket
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from dataclasses import dataclass
@@ -18,8 +18,8 @@ from ..errors import InputError, StreamtokError
 from ..options.declaring import option
 from ..options.values import check_number
 from ..shards.manifest import SIDE
+from ..storage.failures import DROPPED
 from ..storage.folder import Folder, storage_errors
-from .plan import Plan
 
 VERSION = 1
 RANKS = f"{SIDE}/ranks"
@@ -82,7 +82,9 @@ def all_encoded(folder: Folder) -> bool:
 
 
 @contextmanager
-def planning_turn(folder: Folder, rank: Rank, key: str, inputs: int) -> Iterator[None]:
+def planning_turn(
+    folder: Folder, rank: Rank, is_made: Callable[[], object], inputs: int
+) -> Iterator[None]:
     """Where there are no locks, wait until the plan is stored or it falls to this rank to make."""
     deadline = time.monotonic() + _PLANNING_SECONDS + inputs * _SECONDS_AN_INPUT
     while time.monotonic() < deadline:
@@ -90,7 +92,7 @@ def planning_turn(folder: Folder, rank: Rank, key: str, inputs: int) -> Iterator
         if folder.read(_PLANNER) == rank.name.encode():
             break
         time.sleep(_POLL_SECONDS)
-        if Plan.stored(folder, key=key):
+        if is_made():
             yield
             return
     try:
@@ -130,7 +132,9 @@ class Heartbeat:
         self._folder, self._scratch, self._rank = folder, scratch, rank
         self._name = f"{RANKS}/{rank.name}.json"
         self._ended = threading.Event()
-        self._thread = threading.Thread(target=copy_context().run, args=(self._beat,), daemon=True)
+        self._context = copy_context()
+        self._context.run(DROPPED.set, self._ended)
+        self._thread = threading.Thread(target=self._context.run, args=(self._beat,), daemon=True)
 
     def __enter__(self) -> Heartbeat:
         self._write("running")
@@ -145,7 +149,7 @@ class Heartbeat:
             if isinstance(error, Exception):
                 self._write("failed", str(error) or type(error).__name__)
             elif error is not None:
-                self._write("stopped")
+                self._context.run(self._write, "stopped")  # with no retries
             elif self._rank.alone:
                 with storage_errors(f"remove {self._name}", ""):
                     self._folder.remove(self._name)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..errors import InputError, StreamtokError
 from ..shards import format_named
-from ..shards.manifest import FINAL, TOKENIZER, Manifest, Shard, complete_sources
+from ..shards.manifest import FINAL, MERGED, TOKENIZER, Manifest, Shard, complete_sources
 from ..storage.folder import Folder
 from ..tokenizer import Tokenizer
 from .job import Job
@@ -22,6 +22,22 @@ def finished(shards: Iterable[Shard], present: Mapping[str, int]) -> list[Shard]
     whole = [s for s in shards if all(present.get(file.name) == file.size for file in s.all_files)]
     # Once the last exchange is over, its staged files are not missed.
     return shards if FINAL in complete_sources(whole) else whole
+
+
+def without_outdated_exchanges(shards: list[Shard], present: Mapping[str, int]) -> list[Shard]:
+    """Leave out what an exchange made of staged shards that may now be made with other rows.
+
+    A shuffle deals rows by their position, so its old shards would then repeat some and lack
+    others. Version 1 recorded no `input_rows`, and skipped lines that are now null rows.
+    """
+    whole = {shard.key for shard in finished(shards, present)}
+    if any(not shard.input_rows and shard.key not in whole for shard in _encoded(shards)):
+        return _encoded(shards)
+    return shards
+
+
+def _encoded(shards: list[Shard]) -> list[Shard]:
+    return [shard for shard in shards if shard.source not in (MERGED, FINAL)]
 
 
 def refuse_foreign_files(

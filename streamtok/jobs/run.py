@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
+from ..columns.pickling import SEMANTICS
 from ..errors import JobError
 from ..executors.interface import Executor, Work
 from ..shards.manifest import FINAL, Manifest, Shard
@@ -113,7 +114,7 @@ class Run:
             stored = plan and read_manifest(folder)
         if plan and stored and stored.head() == plan.head:
             plan, tokenizer = replace(plan, request=self._job.request()), self._job.tokenizer.facts
-            return plan, replace(stored, tokenizer=tokenizer, shards=[])
+            return plan, replace(stored, semantics=SEMANTICS, tokenizer=tokenizer, shards=[])
         return self._job.make_plan(self._key)
 
     def _plan_for_all(self) -> Plan:
@@ -127,11 +128,10 @@ class Run:
         """Return what this rank knows afterwards, and whether that is the whole job."""
         destination, units = self._destination, plan.units(*self._rank.share)
         destination.store(plan).check_owner()
-        manifest = (
-            destination.whole_job() if self._sees_whole(plan) else destination.share(plan, units)
-        )
+        whole = destination.whole_job() if self._sees_whole(plan) else None
+        manifest = whole or destination.share(plan, units)
         self._encode(plan, manifest, units)
-        return (destination.whole_job(), True) if self._sees_whole(plan) else (manifest, False)
+        return (destination.whole_job(whole), True) if self._sees_whole(plan) else (manifest, False)
 
     def _encode(self, plan: Plan, manifest: Manifest, units: Sequence[Unit]) -> None:
         job, executor = self._job, self._executor
@@ -153,7 +153,7 @@ class Run:
             self._meter.begin("Encoding", size)
             self._run(work, tasks, manifest)
             self._meter.end()
-        if job.exchanges or not self._rank.alone:
+        if len(plan.lines) > _FEW_UNITS:
             with self._destination.errors():
                 self._rank.mark_encoded(self._destination.folder)
 
@@ -163,35 +163,33 @@ class Run:
         by_rank = self._rank.shuffle_by_rank and not self._rank.alone
         if not by_rank and not destination.elect_finisher():
             return manifest
-        if not self._rank.alone and not (manifest := destination.whole_job()).unfinished():
-            return manifest
-        self._check_staged(manifest, by_rank)
+        if not by_rank:
+            if not self._rank.alone and not destination.whole_job(manifest).unfinished():
+                return manifest
+            self._check_staged(manifest.shards)
         output = job.output(plan.carried, manifest.tokenizer)
         work = ExchangeWork(output, destination.store(plan), manifest.fingerprints()[FINAL])
         rank, world_size = self._rank.share if by_rank else (0, 1)
-        for phase, tasks in rounds(job.exchanges, manifest, job.asked):
+        for phase, staged, tasks in rounds(job.exchanges, manifest, job.asked):
             if own := _left(tasks[rank::world_size], manifest):
+                if by_rank:
+                    self._check_staged(shard for shard in staged if not _checks_itself(shard))
                 self._meter.begin(phase, len(own))
                 self._run(work, own, manifest)
                 if by_rank:
-                    manifest.add(destination.whole_job().shards)
+                    destination.whole_job(manifest)
             if _left(tasks, manifest):
                 self._exchanged = tasks[0].source == FINAL
                 break
         return manifest
 
-    def _check_staged(self, manifest: Manifest, by_rank: bool) -> None:
-        """Damage to what other runs staged would reach the output under a valid checksum.
-
-        Ranks that share a shuffle would each read all of it here. They rely on the checksums of its
-        blocks, which find damage but cannot remove it.
-        """
+    def _check_staged(self, shards: Iterable[Shard]) -> None:
+        """Damage to what other runs staged would reach the output under a valid checksum."""
         folder = self._destination.folder
         files = [
             file
-            for shard in manifest.shards
+            for shard in shards
             if shard.source != FINAL and shard.key not in self._written
-            if not (by_rank and any(file.name.endswith(CHECKSUMS) for file in shard.files))
             for file in shard.all_files
         ]
         if damaged := sorted(self._executor.run(partial(remove_damaged, folder), files)):
@@ -210,6 +208,11 @@ class Run:
                     self._meter.add(event)
         manifest.add(shards)
         self._written.update(shard.key for shard in shards)
+
+
+def _checks_itself(shard: Shard) -> bool:
+    """The checksums of a run's blocks spare each rank of a shuffle the reading of all of it."""
+    return any(file.name.endswith(CHECKSUMS) for file in shard.files)
 
 
 def _left(tasks: Sequence[Task], manifest: Manifest) -> list[Task]:

@@ -65,8 +65,7 @@ class UnitWork:
         commits: deque[Future[Shard]] = deque()
         unit, left = None, 0
         with ExitStack() as stack:
-            threads = stack.enter_context(Threads(_COMMITS_AT_ONCE))
-            stack.callback(threads.shutdown)  # a shard that is whole is kept, whatever follows
+            threads = stack.enter_context(Threads(_COMMITS_AT_ONCE, finish=True))
             for part in stack.enter_context(closing(pipeline.parts(units))):
                 if part.unit is not unit:
                     # A unit's size is an estimate. The steps add up to it all the same.

@@ -45,8 +45,10 @@ def declared(*parts: Any) -> Iterator[tuple[Field[Any], Declaration]]:
 
 def build(kind: type[T], given: Mapping[str, Any]) -> T:
     """Make one part from those of the `given` options that it declares."""
-    names = [member.name for member, _ in declared(kind)]
-    return kind(**{name: given[name] for name in names if name in given})
+    members = [member for member, _ in declared(kind) if member.name in given]
+    switches = {member.name for member in members if isinstance(member.default, bool)}
+    values = {member.name: given[member.name] for member in members}
+    return kind(**values | {name: bool(values[name]) for name in switches})
 
 
 def changed(*parts: Any) -> dict[str, Any]:

@@ -53,9 +53,11 @@ def status(output: str | os.PathLike[str], **options: Any) -> Status:
             )
         manifest = load_manifest(folder) if planned else Manifest(0, {}, {}, {}, "")
     complete = planned and not manifest.unfinished()
-    world_size = max(records, key=lambda record: record.updated).world_size if records else 1
-    latest = {record.rank: record for record in records if record.world_size == world_size}
     owner = manifest.owner()
+    # A command that was refused before it joined the job says nothing of the job's ranks.
+    newest = max(records, key=lambda record: (record.owner == owner, record.updated), default=None)
+    world_size = newest.world_size if newest else 1
+    latest = {record.rank: record for record in records if record.world_size == world_size}
     ranks = [_rank_status(rank, latest.get(rank), owner, complete) for rank in range(world_size)]
     running = any(rank.state == "running" for rank in ranks)
     failed = [rank.rank for rank in ranks if rank.state not in ("running", "done", "waiting")]

@@ -59,3 +59,18 @@ def test_later_semantics_are_refused(data, out):
     begun_under(99, data, out)
     with pytest.raises(StreamtokError, match="upgrade streamtok"):
         encode(data, out)
+
+
+def test_a_shuffle_of_version_1_is_made_anew_rather_than_patched(data, out, tmp_path):
+    """Its lines without text were skipped, and are now null rows, which moves all later ones."""
+    write_parquet(data / "a.parquet", documents(100))
+    options = {"shuffle": 1, "shard_size": 1500}
+    encode(data, out, **options)
+    manifest = manifest_of(out)
+    for shard in manifest["shards"]:
+        del shard["input_rows"]
+    (out / ".streamtok" / "manifest.json").write_text(json.dumps(manifest))
+    whole = encode(data, out, **options)
+    assert whole.kept_shards == whole.shards > 2
+    (out / "shuffled-00001.parquet").unlink()
+    assert encode(data, out, **options).kept_shards == 0

@@ -269,7 +269,7 @@ def test_bad_options_are_refused_before_anything_is_written(options, message, da
 
 def test_an_option_at_its_default_is_no_part_of_a_jobs_identity(data, out):
     write_parquet(data / "a.parquet", ["a"])
-    encode(data, out, eos=EOS, column="text", format="parquet", stride=0, keep=[], join=False)
+    encode(data, out, eos=EOS, column="text", format="parquet", stride=0, keep=[], join=None)
     assert manifest_of(out)["options"] == {"eos": byte_reference().token_to_id(EOS)}
 
 

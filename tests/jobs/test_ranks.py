@@ -20,7 +20,9 @@ from streamtok.cli.status import _lines
 from streamtok.corpus import text
 from streamtok.jobs import corpus_job, ranks, run
 from streamtok.jobs.corpus_job import CorpusJob
+from streamtok.jobs.plan import Plan
 from streamtok.reports.status import status
+from streamtok.reports.verify import verify
 
 
 @pytest.fixture(params=[False, True], ids=["few units", "many units"])
@@ -114,7 +116,7 @@ def test_without_locks_one_rank_plans_while_the_others_wait(data, tmp_path, monk
 
     monkeypatch.setattr(CorpusJob, "make_plan", slowly)
     monkeypatch.setattr(ranks, "_POLL_SECONDS", 0.01)
-    stored = ranks.Plan.stored
+    stored = Plan.stored
     asked = []
 
     def watch(folder, **wanted):
@@ -123,7 +125,7 @@ def test_without_locks_one_rank_plans_while_the_others_wait(data, tmp_path, monk
             waiting.set()
         return stored(folder, **wanted)
 
-    monkeypatch.setattr(ranks.Plan, "stored", watch)
+    monkeypatch.setattr(Plan, "stored", watch)
     threads = [
         threading.Thread(target=encode, args=(data, out), kwargs={"rank": rank, "world_size": 2})
         for rank in range(2)
@@ -209,3 +211,38 @@ def test_status_of_ranks_that_finished_before_an_input_changed(data, out):
     assert status(out).submit_again == [1]
     with pytest.raises(StreamtokError, match="name a folder that a job has written"):
         status(data)
+
+
+def test_ranks_do_not_trust_the_plan_of_a_job_that_is_over(scale, data, out):
+    (data / "a.txt").write_text("a")
+    encode(data, out)
+    (data / "b.txt").write_text("b")
+    encode(data, out, rank=0, world_size=2)
+    assert status(out).submit_again == [1]
+
+
+def test_ranks_repair_a_folder_whose_manifest_lists_what_is_lost(scale, data, out):
+    mixed_corpus(data, rows=20)
+    encode(data, out)
+    expected, manifest = contents(out), manifest_of(out)
+    manifest["shards"][0]["files"][0]["size"] += 1  # as if another pyarrow had written it
+    (out / ".streamtok" / "manifest.json").write_text(json.dumps(manifest))
+    (out / ".streamtok" / "tokenizer.json").unlink()
+    assert [encode(data, out, rank=rank, world_size=2).complete for rank in range(2)][-1]
+    assert (contents(out), verify(out, workers=1).problems) == (expected, [])
+
+
+def test_another_world_size_finishes_a_shuffle_and_a_refused_run_changes_no_status(data, out):
+    mixed_corpus(data, rows=20)
+
+    def stop(now):
+        if now.phase == "Shuffling":
+            raise KeyboardInterrupt
+
+    encode(data, out, shuffle=1, rank=0, world_size=2)
+    with pytest.raises(KeyboardInterrupt):
+        encode(data, out, shuffle=1, rank=1, world_size=2, progress=stop)
+    with pytest.raises(StreamtokError, match="shuffle=1, not 2"):
+        encode(data, out, shuffle=2)
+    assert (status(out).world_size, status(out).submit_again) == (2, [1])
+    assert encode(data, out, shuffle=1, rank=2, world_size=3).complete

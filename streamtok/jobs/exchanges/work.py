@@ -30,8 +30,11 @@ class Task(NamedTuple):
 
 def rounds(
     exchanges: Sequence[Exchange], manifest: Manifest, output: OutputOptions
-) -> Iterator[tuple[str, list[Task]]]:
-    """Yield each round's phase and tasks. Its shards must be in `manifest` before the next."""
+) -> Iterator[tuple[str, list[Shard], list[Task]]]:
+    """Yield each round's phase, the shards that its exchange starts from, and its tasks.
+
+    A round's shards must be in `manifest` before the next is drawn.
+    """
     staged = manifest.encoded()
     for exchange in exchanges:
         planned = exchange.rounds(staged, manifest, output)
@@ -42,7 +45,7 @@ def rounds(
             source = FINAL if exchange is exchanges[-1] and gathers is planned[-1] else MERGED
             count = len(gathers)
             tasks = [Task(each, source, at, at + 1 == count) for at, each in enumerate(gathers)]
-            yield exchange.phase, tasks
+            yield exchange.phase, staged, tasks
         made = {shard.key: shard for shard in manifest.shards}
         staged = [made[task.key] for task in tasks]
 
