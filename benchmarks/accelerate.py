@@ -3,12 +3,14 @@
     python benchmarks/accelerate.py [--models A,B] [--megabytes N]
 
 Batches have 1,000 English documents or lines, cut at 512 tokens. Each figure is CPU time over text
-that the tokenizer has not seen, the two taking turns batch by batch. The answers are compared.
+that the tokenizer has not seen, garbage collection included. The answers are compared.
 """
 
 import argparse
 import copy
 import gc
+import hashlib
+import json
 import os
 import time
 
@@ -40,26 +42,31 @@ def measure(model, work):
 
     backend = tokenizers.Tokenizer.from_str(material.model_text(model))
     plain = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, model_max_length=512)
-    contenders = plain, streamtok.accelerate(copy.deepcopy(plain))
-    seconds = [0.0, 0.0]
-    for tokenizer in contenders:
-        tokenizer(["warm up"] * 100, truncation=True)
+    fast = streamtok.accelerate(copy.deepcopy(plain))
+    (before, wanted), (after, got) = (timed(tokenizer, work) for tokenizer in (plain, fast))
+    if got != wanted:
+        raise SystemExit(f"{model}: the answers differ")
+    return before, after
+
+
+def timed(tokenizer, work):
+    """Return the seconds, and a digest of the answers."""
+    tokenizer(["warm up"] * 100, truncation=True)
     gc.collect()
+    seconds, digest = 0.0, hashlib.sha256()
     for texts in work:
-        answers = []
-        for place, tokenizer in enumerate(contenders):
-            start = time.process_time()
-            answers.append(dict(tokenizer(texts, truncation=True)))
-            seconds[place] += time.process_time() - start
-        if answers[0] != answers[1]:
-            raise SystemExit(f"{model}: the answers differ")
-    return seconds
+        start = time.process_time()
+        answer = dict(tokenizer(texts, truncation=True))
+        seconds += time.process_time() - start
+        digest.update(json.dumps(answer).encode())
+        del answer
+    return seconds, digest.digest()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--models", default=MODELS)
-    parser.add_argument("--megabytes", type=float, default=10)
+    parser.add_argument("--megabytes", type=float, default=5)
     options = parser.parse_args()
     os.environ["TOKENIZERS_PARALLELISM"] = "false"  # its threads would only add to its CPU time
     work = {unit: batches(unit, options.megabytes) for unit in ("documents", "lines")}

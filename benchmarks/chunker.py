@@ -17,7 +17,7 @@ import material
 import pyarrow as pa
 
 MAX_TOKENS = 256
-MODELS = "gpt2,llama3_1,bert-base-uncased,xlm-roberta-base"
+MODELS = "llama3_1,bert-base-uncased,xlm-roberta-base"
 
 
 def with_streamtok(path):
@@ -76,7 +76,7 @@ def measure(name, path, texts):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--models", default=MODELS)
-    parser.add_argument("--megabytes", type=float, default=4)
+    parser.add_argument("--megabytes", type=float, default=3)
     options = parser.parse_args()
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     corpora = {kind: texts_of(kind, options.megabytes) for kind in material.KINDS}

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from ..columns.words import is_list
-
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
@@ -40,9 +38,9 @@ class Batch(ABC):
     def types(self) -> dict[str, pa.DataType]:
         """Return the types of the columns, as far as they can be told, for error messages."""
 
+    @abstractmethod
     def holds_lists(self, name: str) -> bool:
         """Tell whether the rows of a column are lists."""
-        return is_list(self.types()[name])
 
     def read_ahead(self, compute: Callable[[Column], Columns], name: str) -> Columns | None:
         """Return `compute` of a text column, if this kind of batch has a quicker way to it.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from ..columns.words import is_list
 from .batch import Batch
 from .mapping import from_python, starts_with_list, type_of
 
@@ -37,7 +38,9 @@ class PandasBatch(Batch):
 
     def holds_lists(self, name: str) -> bool:
         series = self.source[name]
-        return starts_with_list(series if series.dtype == object else series.dropna()[:1])
+        if series.dtype == object:
+            return starts_with_list(series)
+        return is_list(getattr(series.dtype, "pyarrow_dtype", None))
 
     def add(self, columns: Columns) -> Any:
         return self.source.assign(**self._arrays(columns))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from ..columns.words import is_list
 from .arrow import ArrowBatch
 from .batch import Batch
 
@@ -30,6 +31,9 @@ class PolarsBatch(Batch):
 
     def types(self) -> dict[str, pa.DataType]:
         return ArrowBatch(self.source.head(0).to_arrow()).types()
+
+    def holds_lists(self, name: str) -> bool:
+        return is_list(self.source[name].head(0).to_arrow().type)
 
     def add(self, columns: Columns) -> Any:
         return self.source.with_columns(self.replace(columns).get_columns())

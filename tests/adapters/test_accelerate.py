@@ -159,3 +159,11 @@ def test_what_cannot_be_accelerated():
     theirs.backend_tokenizer.normalizer = tokenizers.normalizers.Normalizer.custom(object())
     with pytest.raises(InputError, match="built-in stages"):
         streamtok.accelerate(theirs)
+
+
+def test_a_tokenizer_that_the_kernel_cannot_run_is_left_alone():
+    _, theirs = both()
+    pattern = tokenizers.Regex("(?<=ab)c")
+    theirs.backend_tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Split(pattern, "isolated")
+    with pytest.warns(UserWarning, match="left as it is"):
+        assert isinstance(streamtok.accelerate(theirs).backend_tokenizer, tokenizers.Tokenizer)

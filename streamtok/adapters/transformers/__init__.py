@@ -2,6 +2,7 @@
 
 from typing import TypeVar
 
+from ...errors.warning import warn
 from .backend import Backend
 
 T = TypeVar("T")
@@ -14,11 +15,18 @@ def accelerate(tokenizer: T) -> T:
 
     Its answers stay the same. Copies and pickles of it are accelerated too.
     """
-    backend = getattr(tokenizer, "_tokenizer", None)
-    if not isinstance(backend, Backend):
-        if not callable(getattr(backend, "to_str", None)):
-            raise TypeError(
-                f"accelerate takes a fast tokenizer of transformers, not {type(tokenizer).__name__}"
-            )
-        vars(tokenizer)["_tokenizer"] = Backend(backend)
+    original = getattr(tokenizer, "_tokenizer", None)
+    if isinstance(original, Backend):
+        return tokenizer
+    if not callable(getattr(original, "to_str", None)):
+        raise TypeError(
+            f"accelerate takes a fast tokenizer of transformers, not {type(tokenizer).__name__}"
+        )
+    backend = Backend(original)
+    if backend.engine == "kernel":
+        vars(tokenizer)["_tokenizer"] = backend
+    else:
+        warn(
+            f"the tokenizer is left as it is, since it would be slower: {backend._engine().reason}"
+        )
     return tokenizer

@@ -10,7 +10,6 @@ from ...encoding import Encoding
 from ...errors import InputError
 from ...stage import Stage
 from ...stage.json_text import with_exact_floats
-from ...stage.trainer import Trainer
 from ...tokenizer import AddedToken, Tokenizer, inputs
 from ...tokenizer.spec import read_spec
 from .calls import shorten_calls
@@ -117,12 +116,7 @@ class Backend(Tokenizer):
         ]
         return self._add(inputs.as_added_tokens(ours, special))
 
-    def train_from_iterator(
-        self,
-        iterator: Iterable[str | list[str]],
-        trainer: Trainer | None = None,
-        length: int | None = None,
-    ) -> None:
+    def train_from_iterator(self, *arguments: Any, **options: Any) -> None:
         raise InputError(
             "an accelerated tokenizer is not trained in place: use its train_new_from_iterator, "
             "and accelerate the result"

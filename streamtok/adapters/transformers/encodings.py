@@ -73,8 +73,11 @@ def rows_of(encodings: list[Encoding], field: str) -> list[Any]:
         return list(map(len, encodings))
     if isinstance(encodings[0], _Row) and field in _GROUPS[0]:
         batch = encodings[0]._batch
-        values = batch[field].data
-        return [values[start:stop].tolist() for start, stop in pairwise(batch.starts)]
+        values, bounds = batch[field].data, pairwise(batch.starts)
+        if field != "input_ids" and len(values) and not np.ptp(batch[field]):
+            same = [values[0]]  # a mask, where nothing is padded
+            return [same * (stop - start) for start, stop in bounds]
+        return [values[start:stop].tolist() for start, stop in bounds]
     return [getattr(encoding, ATTRIBUTES[field]) for encoding in encodings]
 
 
