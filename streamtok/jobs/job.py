@@ -101,6 +101,7 @@ class Job(ABC):
     def output(self, carried: pa.Schema, tokenizer: Mapping[str, Any]) -> Output:
         """`tokenizer` is the manifest's, where a resumed job has the name that it began with."""
         name = tokenizer.get("path", tokenizer["name"])
-        options = WriteOptions(tokenizer["id_limit"], name, self.asked.compression)
+        pack = self.options().get("pack")
+        options = WriteOptions(tokenizer["id_limit"], name, self.asked.compression, pack)
         schema = schema_after((*self.steps, *self.after), carried)
         return Output(self.after, self.asked.format, schema, options)

@@ -34,15 +34,25 @@ class TracingWriter:
             return written
         numbers, lengths = map(np.concatenate, zip(*self._entries, strict=True))
         if self._packed:
-            # Within a row, or where unknown, two pieces of one origin are two documents.
-            goes_on = np.diff(numbers, prepend=numbers[0] - 1) == 0
-            goes_on &= np.concatenate(self._row_starts) & (numbers != UNKNOWN)
-            starts = np.flatnonzero(~goes_on)
-            numbers, lengths = numbers[starts], np.add.reduceat(lengths, starts)
+            numbers, lengths = self._runs(numbers, lengths)
         in_order = len(numbers) == rows_read and (numbers == np.arange(len(numbers))).all()
         if self._packed or not (in_order and self._has_rows):
             OriginsWriter(self._open(SUFFIX)).write(Origins(numbers, lengths))
         return written
+
+    def _runs(self, numbers: NDArray[np.int64], lengths: NDArray[np.int64]) -> Origins:
+        """Join the pieces of a document that goes on in the next row."""
+        # Within a row, or where unknown, two pieces of one origin are two documents.
+        begins_row = np.concatenate(self._row_starts)
+        goes_on = begins_row & (numbers != UNKNOWN) & (np.diff(numbers, prepend=-2) == 0)
+        if full := self._writer.full_row:
+            firsts = np.flatnonzero(begins_row)
+            after = firsts[1:][np.add.reduceat(lengths, firsts)[:-1] < full]
+            goes_on[after] = False
+            goes_on = np.insert(goes_on, after, False)
+            numbers, lengths = np.insert(numbers, after, UNKNOWN), np.insert(lengths, after, 0)
+        starts = np.flatnonzero(~goes_on)
+        return Origins(numbers[starts], np.add.reduceat(lengths, starts))
 
     def _entries_of(self, batch: pa.RecordBatch) -> Origins:
         if self._packed:

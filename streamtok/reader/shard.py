@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,21 +61,28 @@ class ShardReader:
         return blocks.rows[number] + rows.piece_at(token - blocks.tokens[number])
 
     def raw_rows(self) -> Borders:
-        """The raw format stores none, but most can be told from other facts."""
-        folder, tokens = self.folder, self.shard.tokens
-        if folder.pack and not folder.best_fit:
-            return Borders(np.arange(1, self.shard.rows, dtype=np.int64) * folder.pack, tokens)
-        if not folder.pack and (borders := self.documents().borders):
-            return borders
-        cause = (
-            "best-fit rows differ in length"
-            if folder.pack
-            else "an earlier release wrote it, with no EOS or BOS token that marks each row alone"
-        )
-        raise InputError(
-            f"the rows of {folder.url} are not known, since the raw format stores none and "
-            f"{cause}: read it by token, or encode it again in another format"
-        )
+        """The raw format stores none, but they can be told from other facts."""
+        rows: Documents | None = self._cache.get(key := (self.folder, self.number, "rows"))
+        if not self.folder.pack:
+            borders = self.documents().borders
+        else:
+            borders = (rows or self._cache.put(key, self._packed_rows(self.folder.pack))).borders
+        if borders is None or len(borders.starts) + 1 != self.shard.rows:
+            raise InputError(
+                f"the rows of {self.folder.url} are not known: the raw format stores none, and an "
+                "earlier release wrote it, with no token that marks each row alone. "
+                "Read it by token, or encode it again"
+            )
+        return borders
+
+    def _packed_rows(self, full: int) -> Documents:
+        ends = [0, self.shard.tokens]
+        if self.folder.best_fit:
+            if not self.shard.origins or not (entries := self.documents().borders):
+                return Documents(None)
+            ends[1:1] = entries.starts[entries.lengths()[:-1] == 0].tolist()
+        starts = [np.arange(start, stop, full, dtype=np.int64) for start, stop in pairwise(ends)]
+        return Documents(Borders(np.concatenate(starts)[1:], self.shard.tokens), whole=False)
 
     def row_lengths(self) -> NDArray[np.int64]:
         if not self.folder.format.has_rows:

@@ -46,6 +46,7 @@ class WriteOptions:
     id_limit: int  # the tokenizer's highest id, plus one
     tokenizer_name: str = ""
     compression: str | None = None
+    pack: int | None = None  # the tokens in a full row
 
 
 class Written(NamedTuple):
@@ -64,6 +65,8 @@ class Writer(ABC):
     """
 
     keeps_tokenless_rows: ClassVar[bool] = True
+    # If it stores packed rows without their borders: the length of those that need no mark.
+    full_row: int | None = None
 
     def __init__(self, open: Opener) -> None:
         self._open = open

@@ -27,7 +27,10 @@ _FRAME = struct.Struct("<IBB")
 
 
 class Origins(NamedTuple):
-    """An entry is a row or, in a packed shard, an unbroken run of one document's tokens."""
+    """An entry is a row or, in a packed shard, an unbroken run of one document's tokens.
+
+    In a packed raw shard, an entry without tokens ends each row that is short and not the last.
+    """
 
     numbers: NDArray[np.int64]
     lengths: NDArray[np.int64]

@@ -81,7 +81,9 @@ def read_rows(file: IO[bytes], dtype: np.dtype[Any], lengths: NDArray[Any]) -> I
 
 
 def _writer(open: Opener, schema: pa.Schema, options: WriteOptions) -> Writer:
-    return IdFileWriter(open, SUFFIX, unsigned_type(options.id_limit))
+    writer = IdFileWriter(open, SUFFIX, unsigned_type(options.id_limit))
+    writer.full_row = options.pack
+    return writer
 
 
 def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:

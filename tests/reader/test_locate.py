@@ -45,14 +45,13 @@ def check(tokens, texts, options):
             assert sorted(id for piece in found for id in piece) == sorted(ids)
         else:
             assert found == [ids] * len(found)
-    if not (options.get("format") == "raw" and "pack_strategy" in options):
-        assert [id for row in tokens for id in row] == tokens.read(0, tokens.total).tolist()
-        for row in range(len(tokens)):
-            start, stop = tokens.span(row)
-            if start < stop:
-                assert tokens.locate(row) == tokens.locate(token=start)
-            else:
-                assert tokens.locate(row) not in texts
+    assert [id for row in tokens for id in row] == tokens.read(0, tokens.total).tolist()
+    for row in range(len(tokens)):
+        start, stop = tokens.span(row)
+        if start < stop:
+            assert tokens.locate(row) == tokens.locate(token=start)
+        else:
+            assert tokens.locate(row) not in texts
     return pieces
 
 
@@ -93,6 +92,13 @@ def test_rows_are_those_of_source_row_also_after_overflow(tmp_path):
         assert tokens.locate(at) == (row["source_file"], row["source_row"])
         joined[tokens.locate(at)] += tokens[at].tolist()
     assert [joined[origin] for origin in texts] == ids_of(texts.values())
+
+
+@pytest.mark.parametrize("strategy", ["concatenate", "best-fit"])
+def test_packed_raw_rows_are_those_of_other_formats(strategy, tmp_path):
+    options = {"pack": 40, "pack_strategy": strategy}
+    raw, other = (source(tmp_path, each, format=each, **options) for each in ("raw", "arrow"))
+    assert [*map(list, open_tokens(raw))] == [*map(list, open_tokens(other))]
 
 
 def test_a_repeated_document_is_two_in_a_packed_row(tmp_path):
@@ -182,6 +188,12 @@ def test_without_origins_the_order_is_used(options, tmp_path):
 def test_without_origins_nothing_is_guessed(options, reason, tmp_path):
     with pytest.raises(StreamtokError, match=reason):
         without_origins(source(tmp_path, "old", **options)).locate(token=0)
+
+
+def test_without_origins_raw_rows_of_best_fit_are_refused(tmp_path):
+    options = {"texts": ["a" * 29] * 2, "format": "raw", **BEST_FIT}
+    with pytest.raises(StreamtokError, match=r"rows of .* are not known"):
+        without_origins(source(tmp_path, "old", **options))[0]
 
 
 def test_the_commands(tmp_path):
