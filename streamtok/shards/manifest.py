@@ -86,10 +86,10 @@ class Shard(NamedTuple):
             name = file.name.removeprefix(f"{STAGED}/").removeprefix(f"{ORIGINS}/")
             if "/" in name or "\\" in name or name.startswith("."):
                 raise ValueError(f"{file.name!r} is not the name of a shard")
-        skipped, input_rows = tuple(record.get("skipped", ())), tuple(record.get("input_rows", ()))
-        return cls(
-            **dict(record, files=files, origins=origins, skipped=skipped, input_rows=input_rows)
-        )
+        record = record | {"files": files, "origins": origins}
+        for name in ("skipped", "input_rows"):
+            record[name] = tuple(record.get(name, ()))
+        return cls(**record)
 
     def to_json(self) -> dict[str, Any]:
         files = [file._asdict() for file in self.files]
