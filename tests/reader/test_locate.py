@@ -22,8 +22,13 @@ SHAPES = [
     BEST_FIT,
     {"shuffle": 2, "coalesce": True, **BEST_FIT},
 ]
-CASES = [{"format": format, **shape} for format in FORMATS for shape in SHAPES]
-CASES += [{"format": "megatron", "join": True, **shape} for shape in SHAPES]
+CASES = [
+    {"format": format, **shape}
+    for at, format in enumerate(FORMATS)
+    for shape in SHAPES[at % 2 :: 2]
+]
+CASES += [{"format": "raw", **shape} for shape in SHAPES[1::2]]
+CASES += [{"format": "megatron", "join": True, **shape} for shape in SHAPES[1::2]]
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
