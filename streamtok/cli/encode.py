@@ -7,6 +7,7 @@ import click
 from ..errors import RESUME
 from ..jobs.encode import OPTIONS, encode_files
 from ..jobs.meter import Progress
+from ..jobs.steps.transform import Transform
 from ..options.sizes import format_size
 from ..terminal.progress import ProgressBar
 from ..terminal.text import printable, say
@@ -19,7 +20,7 @@ from .flags import with_flags
 @arguments.tokenizer
 @arguments.output_folder
 @arguments.quiet
-@with_flags(*OPTIONS)
+@with_flags(*(kind for kind in OPTIONS if kind is not Transform))
 def command(
     inputs: tuple[str, ...], tokenizer: str, output: str, quiet: bool, **options: Any
 ) -> None:

@@ -23,6 +23,11 @@ def integer_array(values: NDArray[Any]) -> pa.Array:
     return pa.Array.from_buffers(pa.int64(), len(values), [None, data])
 
 
+def boolean_array(values: NDArray[np.bool_]) -> pa.Array:
+    data = pa.py_buffer(np.packbits(values, bitorder="little"))
+    return pa.Array.from_buffers(pa.bool_(), len(values), [None, data])
+
+
 def one_value(data: NDArray[np.uint8], kind: pa.DataType) -> pa.Array:
     """The bytes as one string, without a copy."""
     return kernel_array((data, (np.array([0, len(data)], np.int32), None), None), kind)

@@ -72,7 +72,8 @@ def _load(
         lambda: first + np.delete(np.arange(rows.total), [row.row for row in bad]),
     )
     lines = rows.lines
-    return Batch(values, lambda row: f"line {lines[row]}", problems, [row.row for row in bad])
+    doubts = len(rows.odd_rows) - len(bad) if selection.read.quoting is None else 0
+    return Batch(values, lambda row: f"line {lines[row]}", problems, [r.row for r in bad], doubts)
 
 
 def _lines_taken(row: OddRow) -> range:

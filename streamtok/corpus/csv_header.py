@@ -64,7 +64,8 @@ def read_header(stream: Stream, file: InputFile, selection: Selection) -> Header
     head = _Head(stream)
     first = next((at for at, line in enumerate(head.lines(0)) if line.strip()), 0)
     # A header of one column shows no separator, and then the file's name decides.
-    named = "\t" if re.search(r"\.tsv(\.\w+)?$", file.label, re.IGNORECASE) else ","
+    is_tsv = file.kind == "tsv" or re.search(r"\.tsv(\.\w+)?$", file.label, re.IGNORECASE)
+    named = "\t" if is_tsv else ","
     separators = sorted(_SEPARATORS, key=lambda separator: separator != named)
     declared = re.fullmatch(r"sep=(.)\s*", head.line(first))  # as Excel writes
     if declared:

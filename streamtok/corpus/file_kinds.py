@@ -63,7 +63,8 @@ def parse_format(input_format: str) -> tuple[str, str | None]:
             "input_format must be parquet or arrow, or jsonl, json, csv, tsv or txt, which may end "
             f"in .gz, .zst, .bz2, .xz or .lz4, not {input_format!r}"
         )
-    return kind, codec
+    # A file's name may not say which separator a header of one column has, so the kind does.
+    return "tsv" if suffixes.startswith("tsv") else kind, codec
 
 
 def is_binary(head: bytes) -> bool:
@@ -86,5 +87,5 @@ def misnamed(head: bytes, kind: str, codec: str | None) -> str | None:
         return f"it is in {_CODECS[form]}: unpack it, or name its kind with --input-format"
     return (
         f"it is in {_CODECS[form]}, which its name does not say: read it with "
-        f"--input-format {_KINDS[kind][0]}.{form}"
+        f"--input-format {_KINDS.get(kind, [kind])[0]}.{form}"
     )

@@ -85,13 +85,15 @@ class Batch(NamedTuple):
     place: Callable[[int], str]  # where a row of the table is in the input
     problems: Sequence[Problem] = ()  # why rows were left out
     left_out: Sequence[int] = ()  # their positions among all the rows of the block
+    doubtful_quotes: int = 0  # the rows that quotes make of lines that each look like a row
 
     def split(self, rows: int) -> Iterator[Batch]:
         def place(start: int, row: int) -> str:
             return self.place(start + row)
 
         for start in range(0, self.table.num_rows, rows):
-            yield Batch(self.table.slice(start, rows), partial(place, start))
+            doubts = 0 if start else self.doubtful_quotes
+            yield Batch(self.table.slice(start, rows), partial(place, start), (), (), doubts)
 
 
 class Block(NamedTuple):

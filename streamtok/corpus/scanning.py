@@ -56,7 +56,11 @@ class Kind(Protocol):
 
 
 def kind_of(file: InputFile) -> Kind:
-    return _module(file.kind)
+    return _module(_reader_name(file))
+
+
+def _reader_name(file: InputFile) -> str:
+    return "csv" if file.kind == "tsv" else file.kind
 
 
 @cache
@@ -112,7 +116,7 @@ def _sorted(results: Iterable[Source | Problem], skip: bool) -> tuple[list[Sourc
 
 def _check_kind_options(files: list[InputFile], selection: Selection) -> None:
     for option, (kind, name, suffix) in _KIND_OPTIONS.items():
-        if getattr(selection.read, option) and all(file.kind != kind for file in files):
+        if getattr(selection.read, option) and kind not in map(_reader_name, files):
             raise InputError(
                 f"{option} is for {name}, and no input is that: leave it out, "
                 f"or use --input-format {suffix}"

@@ -8,8 +8,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import pyarrow as pa
+
 from ..columns.pickling import SEMANTICS
-from ..corpus import Selection, Source, is_dataset, scan_corpus
+from ..corpus import Corpus, Selection, Source, is_dataset, scan_corpus
 from ..corpus.columns import ORIGIN_FIELDS
 from ..corpus.interface import InputFile
 from ..corpus.names import listed
@@ -25,14 +27,17 @@ from ..storage.addresses import is_remote
 from ..storage.folder import Folder
 from ..storage.redacting import clean
 from . import corrections
+from .first_rows import first_result
 from .inputs import find_inputs
 from .job import Job
 from .naming import hidden_from_datasets, name_inputs
 from .parts import Reader
 from .plan import Plan
 from .spec import JobSpec
-from .steps.base import Context
-from .steps.encode import Encoding
+from .steps.base import Context, Step
+from .steps.encode import Encode, Encoding
+from .steps.limits import UNUSED_TOKENS
+from .steps.transform import Transforming
 from .units import coalesced_size, divide, file_facts, size_of
 
 _TINY_BYTES = 1_000_000
@@ -41,7 +46,10 @@ _MANY_INPUTS = 100
 
 class CorpusJob(Job):
     def __init__(self, spec: JobSpec, inputs: Any, output: Folder | None) -> None:
-        """`inputs` is what `named_inputs` returns. They are listed when that is first needed."""
+        """`inputs` is what `named_inputs` returns. They are listed when that is first needed.
+
+        A job without an `output` only counts.
+        """
         self._spec, self._inputs, self._folder, self.asked = spec, inputs, output, spec.output
         self.exchanges = tuple(filter(changed, spec.exchanges))
         for exchange in self.exchanges:
@@ -50,18 +58,35 @@ class CorpusJob(Job):
         if read.column == carry.pair_column:
             raise InputError("column and pair_column must be two columns")
         ids_only = _what_stores_ids_only(spec)
-        if carry.keep and ids_only:
-            raise InputError(f"{ids_only} stores ids alone: leave out keep")
-
         context = Context(
             Selection(read, carry).texts,
             ids_only,
             _format_of_ids_only(spec),
             packed=any(step.ids_only and changed(step) for step in spec.after),
         )
+        (encode,) = (asked for asked in spec.steps if isinstance(asked, Encode))
+        encoders = encode.prepare(context)
+        (self.encoding,) = (step for step in encoders if isinstance(step, Encoding))
+        if self.encoding.column and read.column == ReadOptions.column:
+            read = replace(read, column=self.encoding.column)
+        settings = self.encoding.encoder.options
+        context = context._replace(
+            texts=Selection(read, carry).texts,
+            made=settings.fields,
+            reads=tuple(name for step in encoders for name in step.reads),
+            structured=any(step.reads_structure for step in encoders),
+            padded=settings.padding is not None,
+        )
         self.after = tuple(step for asked in spec.after for step in asked.prepare(context))
-        self.steps = tuple(step for asked in spec.steps for step in asked.prepare(context))
-        (self.encoding,) = (step for step in self.steps if isinstance(step, Encoding))
+        self.steps = tuple(
+            step
+            for asked in spec.steps
+            for step in (encoders if asked is encode else asked.prepare(context))
+        )
+        self._stores_columns = output is not None and not ids_only
+        transforms = any(isinstance(step, Transforming) for step in self.steps)
+        if carry.keep and ids_only and not transforms:
+            raise InputError(f"{ids_only} stores ids alone: leave out keep")
         self.tokenizer, made = self.encoding.tokenizer, self.encoding.made
         for name in (*as_names(carry.keep), *as_names(carry.drop)):
             if name in made:
@@ -69,12 +94,10 @@ class CorpusJob(Job):
                     f"{name!r} is a column that the job makes: choose those with fields"
                 )
         origins = tuple(name for name in self.encoding.fields if name in ORIGIN_FIELDS)
-        if self.encoding.column and read.column == ReadOptions.column:
-            read = replace(read, column=self.encoding.column)
         self.selection = Selection(
             read,
             carry,
-            carry=not ids_only,
+            carry=self._stores_columns or transforms,
             replaced=made,
             origins=origins,
             reads=tuple(dict.fromkeys(name for step in self.steps for name in step.reads)),
@@ -124,12 +147,32 @@ class CorpusJob(Job):
             or Input(names[file.url], file.url, file.size, file.version, causes[file.url])
             for file in files
         ]
-        planned = self.planned(key, corpus.schema, units, inputs)
+        planned = self.planned(key, self.carried(corpus), units, inputs)
         self._warn_of_surprises(corpus.sources, inputs)
         return planned
 
+    def carried(self, corpus: Corpus) -> pa.Schema:
+        """The columns that come from the inputs, with a note of what a transform makes of them."""
+        steps = self.bound_steps(corpus.schema)
+        for at, step in enumerate(steps):
+            if isinstance(step, Transforming):
+                reader = self.reader_of(corpus.schema)
+                result = first_result(steps[: at + 1], reader, corpus.sources)
+                return step.noting(corpus.schema.empty_table() if result is None else result)
+        return corpus.schema
+
+    def bound_steps(self, carried: pa.Schema) -> tuple[Step, ...]:
+        facts = {"carried": carried, "stores": self._stores_columns}
+        return tuple(replace(s, **facts) if isinstance(s, Transforming) else s for s in self.steps)
+
+    def unit_steps(self, carried: pa.Schema) -> tuple[Step, ...]:
+        return (*self.bound_steps(carried), *super().unit_steps(carried)[len(self.steps) :])
+
     def reader(self, plan: Plan) -> Reader:
-        types = dict(zip(plan.carried.names, plan.carried.types, strict=True))
+        return self.reader_of(plan.carried)
+
+    def reader_of(self, carried: pa.Schema) -> Reader:
+        types = dict(zip(carried.names, carried.types, strict=True))
         return Reader(
             replace(self.selection, types=types), self._inputs if is_dataset(self._inputs) else None
         )
@@ -141,7 +184,8 @@ class CorpusJob(Job):
         self.tokenizer.tokenizer._engine().expect(size)
 
     def warning(self, counts: Mapping[str, int]) -> str | None:
-        return self.encoding.coverage.warning(counts)
+        tokens = counts.get("tokens", 0) + counts.get(UNUSED_TOKENS, 0)
+        return self.encoding.coverage.warning({**counts, "tokens": tokens})
 
     def explain_refusal(self, old: Manifest, new: Manifest) -> str:
         return corrections.explain_refusal(old, new, self.tokenizer)

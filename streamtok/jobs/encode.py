@@ -5,27 +5,34 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from ..corpus.finding import FindOptions
 from ..corpus.options import CarryOptions, ReadOptions
 from ..options.declaring import build, taking
-from .corpus_job import CorpusJob
 from .exchanges.join import Join
 from .exchanges.shuffle import Shuffle
 from .inputs import named_inputs
-from .launch import RUN_OPTIONS, launch
+from .launch import RUN_OPTIONS
 from .meter import Progress
 from .output import OutputOptions
 from .report import Report
+from .sides import launch_sides
 from .spec import JobSpec, Sources
 from .steps.encode import Encode
+from .steps.holdout import Holdout
+from .steps.limits import Limits
 from .steps.pack import Pack
+from .steps.transform import Transform
+from .steps.where import Where
 
 # In the order in which they run.
 STEPS = [
+    Holdout,
+    Where,
+    Transform,
     Encode,
+    Limits,
 ]
 EXCHANGES = [Shuffle, Join]
 AFTER = [Pack]
@@ -51,12 +58,13 @@ def encode_files(
 
     `inputs` is a file, folder, pattern or fsspec URL, a list of them, or a `datasets.Dataset`.
     `tokenizer` is what `streamtok.encoder` takes, but a job truncates and pads only when asked.
-    `progress` is called as the work advances. The options are the flags of `streamtok encode`.
+    `progress` is called as the work advances. The options are the flags of `streamtok encode`,
+    and `transform`. `where` may also be an expression of `pyarrow.compute`.
 
     Raises `StreamtokError` for whatever the user can fix. Finished shards stay in any case.
     """
     spec, inputs = spec_from_json(options, tokenizer), named_inputs(inputs)
-    return launch(partial(CorpusJob, spec, inputs), inputs, output, options, progress)
+    return launch_sides(spec, inputs, output, options, progress)
 
 
 def spec_from_json(options: Mapping[str, Any], tokenizer: Any) -> JobSpec:

@@ -112,6 +112,17 @@ class Pipeline(Generic[Result]):
                     assert isinstance(start, Start)
                     yield Part(start, events, self.reader)
 
+    def results_of(self, piece: Piece) -> tuple[list[Result], list[Problem]]:
+        """Do one piece in this thread. Also return what was skipped."""
+        results, problems = [], []
+        for call, _ in self._calls(piece):
+            done = call()
+            problems += [done.damage] if done.damage else done.problems
+            if problems and not self.reader.skips:
+                raise InputError(f"{problems[0]}. {SKIP_HINT}")
+            results += done.results
+        return results, problems
+
     def _events(
         self, units: Iterator[Unit], threads: Callable[[int], Threads]
     ) -> Generator[tuple[_Event, int], None, None]:

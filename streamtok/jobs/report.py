@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any
 
+from ..errors.warning import warn
 from ..options.sizes import counted, format_size
 from ..shards import format_named
 from ..shards.manifest import SIDE, Manifest
 from .meter import Meter
 from .meter import Progress as Progress
 from .steps.base import DROPPED
+from .steps.holdout import SIDES, Side
+from .steps.transform import ADDED
+from .worker import DOUBTFUL_QUOTES
 
 _SKIPPED_SHOWN = 3
+_SUMMED = (
+    *("shards", "kept_shards", "documents", "rows", "left_out_rows", "null_rows", "added_rows"),
+    *("tokens", "text_bytes", "output_bytes", "encoded_bytes", "seconds"),
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +47,9 @@ class Report:
     timings: Mapping[str, float] = field(default_factory=dict)  # this run's CPU seconds by stage
     null_rows: int = 0  # the rows without text, whether stored or left out
     dropped_rows: Mapping[str, int] = field(default_factory=dict)  # by step
-    warning: str | None = None  # that the tokenizer does not fit the text
+    warning: str | None = None  # such as that the tokenizer does not fit the text
+    added_rows: int = 0  # by a transform
+    sides: Mapping[str, Report] = field(default_factory=dict)  # of a job with a holdout
 
     @property
     def speed(self) -> float:
@@ -64,6 +76,12 @@ class Report:
             lines.append(f"Kept {counted(self.null_rows, 'null row')}, without text")
         for step, rows in self.dropped_rows.items():
             lines.append(f"Dropped {counted(rows, 'row')} by {step}")
+        if self.added_rows:
+            lines.append(f"Added {counted(self.added_rows, 'row')} by transform")
+        for name, side in self.sides.items():
+            lines.append(
+                f"In {name}/: {counted(side.rows, 'row')}, {counted(side.tokens, 'token')}"
+            )
         for skipped, noun in ((self.skipped_files, "bad file"), (self.skipped_rows, "bad row")):
             if skipped:
                 lines.append(
@@ -93,6 +111,10 @@ def make_report(
     files = [file for shard in stored for file in shard.files]
     drops = format_named(manifest.format).ids_only or "pack" in manifest.options
     skipped_rows, skipped_files = problems_of(manifest)
+    warnings = [warning, _quotes_warning(manifest)]
+    if complete and (emptied := _empty_warning(manifest)):
+        warn(emptied)
+        warnings.append(emptied)
     return Report(
         output=url,
         files=tuple(f"{url}/{file.name}" for file in files),
@@ -116,7 +138,53 @@ def make_report(
             for name, rows in counts.items()
             if name.startswith(DROPPED)
         },
-        warning=warning,
+        warning=". ".join(filter(None, warnings)) or None,
+        added_rows=counts[ADDED],
+    )
+
+
+def combined(sides: Mapping[str, Report]) -> Report:
+    """Each side has read all rows, and dropped those of the other."""
+
+    def each(name: str) -> list[Any]:
+        return [getattr(side, name) for side in sides.values()]
+
+    first = next(iter(sides.values()))
+    totals: dict[str, Any] = {name: sum(each(name)) for name in _SUMMED}
+    for name in ("files", "skipped_rows", "skipped_files"):
+        totals[name] = tuple(dict.fromkeys(chain(*each(name))))
+    for name in ("timings", "dropped_rows"):
+        keys = dict.fromkeys(chain(*each(name)))
+        totals[name] = {key: sum(side.get(key, 0) for side in each(name)) for key in keys}
+    totals["documents"] -= totals["dropped_rows"].pop(Side.name, 0)
+    return replace(
+        first,
+        output=first.output.replace(f"/{SIDES[0]}::", "::").removesuffix(f"/{SIDES[0]}"),
+        complete=all(each("complete")),
+        warning=". ".join(dict.fromkeys(filter(None, each("warning")))) or None,
+        sides=sides,
+        **totals,
+    )
+
+
+def _empty_warning(manifest: Manifest) -> str | None:
+    counts = manifest.counts()
+    dropped = {n.removeprefix(DROPPED): rows for n, rows in counts.items() if n.startswith(DROPPED)}
+    given = sum(shard.documents for shard in manifest.encoded()) + counts[ADDED]
+    if not dropped or sum(dropped.values()) < given:
+        return None
+    side = manifest.options.get("holdout_side")
+    return f"every row was dropped{f' from {side}' if side else ''}: check {' and '.join(dropped)}"
+
+
+def _quotes_warning(manifest: Manifest) -> str | None:
+    if not (shards := [shard for shard in manifest.encoded() if DOUBTFUL_QUOTES in shard.counts]):
+        return None
+    url = next(input.url for input in manifest.inputs if input.name == shards[0].source)
+    return (
+        f"quotes made {counted(manifest.counts()[DOUBTFUL_QUOTES], 'row')} of lines that each look "
+        f"like a row, the first in the shard of {url}. If quotes are text there, run again with "
+        "--quoting none"
     )
 
 

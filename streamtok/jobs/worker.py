@@ -33,6 +33,8 @@ from .units import Unit
 # Shards wait for the disk or the network in threads, while the next ones are made.
 _COMMITS_AT_ONCE = 4
 
+DOUBTFUL_QUOTES = "rows with doubtful quotes"
+
 
 class Advance(NamedTuple):
     """What a worker has done since it last said so."""
@@ -42,7 +44,7 @@ class Advance(NamedTuple):
     seconds: Mapping[str, float]
 
 
-class _Made(NamedTuple):
+class Made(NamedTuple):
     tables: Sequence[pa.Table]
     counts: Counter[str]
 
@@ -60,8 +62,7 @@ class UnitWork:
 
     def __call__(self, units: Iterator[Unit]) -> Iterator[Advance | Shard]:
         timers = Timers()
-        most_rows = min(filter(None, (step.most_rows for step in self.steps)), default=None)
-        pipeline = Pipeline(self.reader, partial(self._process, timers), timers, most_rows)
+        pipeline = pipeline_of(self.reader, self.steps, timers, self._stateless)
         commits: deque[Future[Shard]] = deque()
         unit, left = None, 0
         with ExitStack() as stack:
@@ -90,27 +91,43 @@ class UnitWork:
         """How many of the first steps run in the pipeline's threads."""
         return len([*takewhile(lambda step: not step.has_state, self.steps)])
 
-    def _process(
-        self, timers: Timers, file: InputFile, batch: Batch
-    ) -> tuple[list[_Made], list[Problem]]:
-        def run_steps(table: pa.Table) -> _Made:
-            chain = Chain(self.steps[: self._stateless], timers)
-            tables = chain.feed([table])
-            return _Made(tables, chain.counts + Counter(documents=len(table)))
 
-        try:
-            return apply_to_good_rows(run_steps, file.url, batch, self.reader.skips)
-        except pa.ArrowException as error:
-            raise InputError(
-                f"{file.url} has a value that does not fit the schema of the shards ({error}): "
-                "drop that column"
-            ) from None
+def process(
+    steps: Sequence[Step], skips: bool, timers: Timers, file: InputFile, batch: Batch
+) -> tuple[list[Made], list[Problem]]:
+    """Run steps that need no order on a batch."""
+
+    def run_steps(table: pa.Table) -> Made:
+        chain = Chain(steps, timers)
+        tables = chain.feed([table])
+        return Made(tables, chain.counts + Counter(documents=len(table)))
+
+    try:
+        made, problems = apply_to_good_rows(run_steps, file.url, batch, skips)
+    except pa.ArrowException as error:
+        raise InputError(
+            f"{file.url} has a value that does not fit the schema of the shards ({error}): "
+            "drop that column"
+        ) from None
+    if batch.doubtful_quotes:
+        made.append(Made([], Counter({DOUBTFUL_QUOTES: batch.doubtful_quotes})))
+    return made, problems
+
+
+def pipeline_of(
+    reader: Reader, steps: Sequence[Step], timers: Timers, first: int
+) -> Pipeline[Made]:
+    """Return a pipeline that runs the `first` of these steps."""
+    most_rows = min(filter(None, (step.most_rows for step in steps)), default=None)
+    return Pipeline(
+        reader, partial(process, steps[:first], reader.skips, timers), timers, most_rows
+    )
 
 
 class _Shard:
     """A part on its way to becoming a shard."""
 
-    def __init__(self, work: UnitWork, part: Part[_Made], timers: Timers) -> None:
+    def __init__(self, work: UnitWork, part: Part[Made], timers: Timers) -> None:
         self._work, self._part, self._timers = work, part, timers
         name = shard_name(part.unit.source, part.number)
         self.files = NewShard(work.store, name, staged=work.exchange is not None)

@@ -19,6 +19,11 @@ class Context(NamedTuple):
     ids_only: str | None  # what stores ids alone, if anything does: the format, or packing
     format_ids_only: str | None = None  # the words for the format, if it stores ids alone
     packed: bool = False
+    # The rest is known once the step that encodes is prepared, and so only to the others.
+    made: tuple[str, ...] = ()  # the columns that it adds, stored or not
+    reads: tuple[str, ...] = ()
+    structured: bool = False
+    padded: bool = False
 
 
 class Step:

@@ -13,7 +13,7 @@ from .base import Step
 
 
 class UnplacedError(RowError):
-    """Its row is one of those that an earlier step made, and so may not be that of the input."""
+    """Its row may not be that of the input, so the batch is halved until the bad one is alone."""
 
 
 class Chain:
