@@ -1,0 +1,57 @@
+"""`streamtok count`."""
+
+import json
+from typing import Any
+
+import click
+
+from ..jobs.steps.transform import Transform
+from ..options.sizes import counted, format_size
+from ..reports.count import OPTIONS, count
+from ..terminal.progress import ProgressBar
+from ..terminal.text import printable
+from . import arguments
+from .flags import with_flags
+
+_SKIPPED_SHOWN = 3
+
+
+@click.command()
+@arguments.inputs
+@arguments.tokenizer
+@click.option("--sample", type=float, metavar="FRACTION", help="Estimate from this share.")
+@arguments.as_json
+@arguments.quiet
+@with_flags(*(kind for kind in OPTIONS if kind is not Transform))
+def command(inputs: tuple[str, ...], as_json: bool, quiet: bool, **options: Any) -> None:
+    """Count the documents, bytes and tokens of each input, and write nothing.
+
+    Each INPUT is a file, a folder, a pattern or a URL.
+    """
+    with ProgressBar(quiet) as bar:
+        result = count(inputs, progress=lambda done: bar.update("Counting", done, ""), **options)
+    print(json.dumps(result, indent=2) if as_json else printable(_table(result)))
+
+
+def _table(result: dict[str, Any]) -> str:
+    rows = [("Documents", "Text", "Tokens", "Input")]
+    entries: list[dict[str, Any]] = [*result["inputs"], {**result, "url": "Total"}]
+    for each in entries:
+        tokens, error = f"{each['tokens']:,}", each.get("tokens_error", 0)
+        if error != 0:
+            tokens += " +/- ?" if error is None else f" +/- {error:,}"
+        rows.append(
+            (f"{each['documents']:,}", format_size(each["text_bytes"]), tokens, each["url"])
+        )
+    widths = [max(len(row[at]) for row in rows) for at in range(3)]
+    lines = ["  ".join(map(str.rjust, row, [*widths, 0])) for row in rows]
+    if result["sample"] is not None:
+        lines.append("Estimated from a sample, with 95% intervals for the tokens")
+        if result["tokens_error"] is None:
+            lines.append("Too little of it has tokens to bound the error: take a larger one")
+    for step, dropped in result["dropped_rows"].items():
+        lines.append(f"Dropped {counted(dropped, 'row')} by {step}")
+    if skipped := result["skipped"]:
+        lines.append(f"Skipped {len(skipped):,} of the rows or files, which --json lists")
+        lines += [f"  {problem}" for problem in skipped[:_SKIPPED_SHOWN]]
+    return "\n".join(lines)
