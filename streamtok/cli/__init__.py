@@ -22,6 +22,7 @@ from .flags import fill_in_values
 
 _COMMANDS = (
     "encode",
+    "count",
     "train",
     "inspect",
     "convert",
