@@ -17,7 +17,7 @@ import material
 import pyarrow as pa
 
 MAX_TOKENS = 256
-MODELS = "llama3_1,bert-base-uncased,xlm-roberta-base"
+MODELS = "gpt2,llama3_1,bert-base-uncased,xlm-roberta-base"
 
 
 def with_streamtok(path):
