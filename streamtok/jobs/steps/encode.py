@@ -1,10 +1,9 @@
-"""Adds the columns of tokens."""
+"""The options of a job's encoding, and the steps that they call for."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,23 +11,15 @@ import pyarrow as pa
 
 from ...columns import arrays
 from ...columns.encode import ColumnEncoder
-from ...columns.id_rows import IdRows
 from ...columns.options import EncodeOptions
-from ...columns.settings import Settings
-from ...columns.texts import as_texts
 from ...corpus.columns import ORIGIN_FIELDS
 from ...errors import InputError
 from ...options.declaring import declared
 from ...options.values import as_names
 from ...tokenizer.sources import LoadOptions
-from ..coverage import Coverage
-from ..tokenizer_record import TokenizerRecord
 from .base import Context, Step
-
-_OVERFLOW = "overflow_to_sample_mapping"
-# Padding makes short rows as large as long ones, so fewer of them are encoded at once.
-_PADDED_TOKENS = 1 << 21
-_USUAL_PADDING = 2048
+from .encoding import OVERFLOW
+from .encoding import Encoding as Encoding
 
 
 @dataclass(frozen=True)
@@ -50,66 +41,7 @@ class Encode(LoadOptions, EncodeOptions, Step):
             options["fields"] = ["input_ids", *made]
         encoder = ColumnEncoder(self.tokenizer, keep_documents=True, **options)
         encoding = Encoding(encoder, self.tokenizer, context.texts, asked or encoder.options.fields)
-        return [encoding, _NumberOverflow()] if _OVERFLOW in asked else [encoding]
-
-
-class Encoding(Step):
-    """`Encode`, with its tokenizer loaded and compiled, which forked workers then share."""
-
-    name: ClassVar = "encode"
-
-    def __init__(
-        self, encoder: ColumnEncoder, source: Any, texts: tuple[str, ...], fields: tuple[str, ...]
-    ) -> None:
-        self.encoder = encoder
-        self.tokenizer = TokenizerRecord.of(source, encoder)
-        self.coverage = Coverage(encoder)
-        self.fields = fields
-        self.made = tuple(name for name in fields if name not in ORIGIN_FIELDS)
-        self._texts = texts
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"tokenizer": None}  # of no use to a worker, and large
-
-    @property
-    def most_rows(self) -> int | None:
-        padding = self.encoder.options.padding
-        return (_PADDED_TOKENS // (padding.length or _USUAL_PADDING) or 1) if padding else None
-
-    def identity(self) -> dict[str, Any]:
-        """The options as they were settled, so that two ways to say one thing are the same job."""
-        settings = self.encoder.options._replace(fields=self.fields)._asdict().items()
-        defaults = Settings._field_defaults
-        changed = {name: value for name, value in settings if value != defaults[name]}
-        return dict(json.loads(json.dumps(changed, default=astuple)))
-
-    def schema(self, schema: pa.Schema) -> pa.Schema:
-        if "input_ids" in schema.names:
-            raise InputError(
-                "the inputs have a column 'input_ids', which would pass for this job's: "
-                "drop it, or add it to the fields to make it anew"
-            )
-        made = map(self.encoder.schema.field, self.made)
-        return pa.schema([*schema, *made], schema.metadata)
-
-    def feed(self, batch: pa.Table) -> Iterable[pa.Table]:
-        made = self.encoder.columns(*(batch[name] for name in self._texts))
-        if _OVERFLOW in made:
-            batch = batch.take(made[_OVERFLOW])
-        columns = dict(zip(batch.column_names, batch.columns, strict=True)) | made
-        return [pa.Table.from_arrays(list(columns.values()), list(columns))]
-
-    def count(self, batch: pa.Table, results: Sequence[pa.Table]) -> Mapping[str, int]:
-        rows = [IdRows.of(chunk) for table in results for chunk in table["input_ids"].chunks]
-        tokens = sum(len(each.ids) for each in rows)
-        texts = (piece for name in self._texts for piece in as_texts(batch[name]))
-        size = sum(int(np.ptp(piece.starts)) for piece in texts)
-        counts = {
-            "tokens": tokens,
-            "text_bytes": size,
-            "null rows": sum(t["input_ids"].null_count for t in results),
-        }
-        return counts | self.coverage.count(batch[self._texts[0]], rows)
+        return [encoding, _NumberOverflow()] if OVERFLOW in asked else [encoding]
 
 
 class _NumberOverflow(Step):
@@ -128,7 +60,7 @@ class _NumberOverflow(Step):
         return _NumberOverflow()
 
     def feed(self, batch: pa.Table) -> Iterable[pa.Table]:
-        numbers = np.add(np.from_dlpack(batch[_OVERFLOW].combine_chunks()), self._documents)
+        numbers = np.add(np.from_dlpack(batch[OVERFLOW].combine_chunks()), self._documents)
         self._documents = int(numbers[-1]) + 1
         column = arrays.integers(numbers, pa.int32())
-        return [batch.set_column(batch.column_names.index(_OVERFLOW), _OVERFLOW, column)]
+        return [batch.set_column(batch.column_names.index(OVERFLOW), OVERFLOW, column)]
