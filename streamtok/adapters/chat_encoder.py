@@ -19,6 +19,7 @@ from ..tokenizer.sources import LoadOptions, load
 from .batch import Batch
 from .function import MapFunction
 from .mapping import MappingBatch
+from .packer import is_arrow
 from .pandas import PandasBatch
 
 
@@ -67,7 +68,7 @@ class ChatEncoder(MapFunction):
                     f"there is no column {name!r}: set `column` and `tools_column` among "
                     f"{', '.join(map(repr, batch.names))}"
                 )
-        if isinstance(batch, MappingBatch) and not hasattr(batch.source, "pa_table"):
+        if type(batch) is MappingBatch:
             batch.is_row = _is_one_conversation(batch.source[self._column])
         tools = _rows(batch, self._tools_column) if self._tools_column else None
         encoded = self._columns.encode(_rows(batch, self._column), tools)
@@ -89,7 +90,7 @@ def _is_one_conversation(value: Any) -> bool:
 
 def _rows(batch: Batch, name: str) -> list[Any]:
     """Python values are not put through Arrow, which would merge the types of their fields."""
-    if isinstance(batch, MappingBatch) and name not in getattr(batch.source, "keys_to_format", ()):
+    if isinstance(batch, MappingBatch) and not is_arrow(batch, name):
         return read_rows([batch.source[name]] if batch.is_row else batch.source[name])
     if isinstance(batch, PandasBatch) and (series := batch.source[name]).dtype == object:
         return read_rows(series.where(series.notna(), None).tolist())

@@ -133,10 +133,16 @@ def _lists(batch: Batch, name: str) -> Column:
     return values.cast(pa.large_list(values.type.value_type))
 
 
+def is_arrow(batch: Batch, name: str) -> bool:
+    """Tell whether `batch.column` finds the column in Arrow, and so needs to be told no type."""
+    if type(batch) in (MappingBatch, PandasBatch):
+        return False
+    return not isinstance(batch, MappingBatch) or name in batch.source.keys_to_format
+
+
 def _values(batch: Batch, name: str, first: bool = False) -> Column:
     """Return a column of any type. Of Python values, `first` converts just one."""
-    is_python = isinstance(batch, MappingBatch | PandasBatch)
-    if not is_python or name in getattr(batch.source, "keys_to_format", ()):
+    if is_arrow(batch, name):
         return batch.column(name, pa.null())
     values = batch.source[name]
     if not hasattr(values, "__arrow_array__") and not hasattr(values, "__arrow_c_array__"):

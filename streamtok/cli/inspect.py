@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import json
+import os
 import sys
 import warnings
 from collections.abc import Iterable
-from itertools import cycle
+from dataclasses import replace
+from itertools import cycle, groupby
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..columns.chat.options import ChatOptions
 from ..errors import InputError
-from ..tokenizer.sources import LoadOptions, as_tokenizer
+from ..options.declaring import build, changed
+from ..tokenizer.sources import Loaded, LoadOptions, load
 from .flags import with_flags
 
 if TYPE_CHECKING:
@@ -27,23 +32,41 @@ MAX_CHARACTERS = 20_000
 _COLOURS = [f"color(16) on color({number})" for number in (153, 223, 157, 218, 183)]
 _ADDED = "bold color(231) on color(60)"
 _LONGEST_OPTIONS = 400
+_CHAT_FILE_CHARACTERS = 1 << 24
+_CHAT_COLUMNS = ("messages", "conversations", "conversation")
+_EXAMPLE = [
+    {"role": "user", "content": "What is the capital of France?"},
+    {"role": "assistant", "content": "Paris."},
+    {"role": "user", "content": "And of Peru?"},
+    {"role": "assistant", "content": "Lima."},
+]
 
 
 @click.command()
 @click.argument("tokenizer")
 @click.argument("text", required=False)
-@with_flags(LoadOptions)
-def command(tokenizer: str, text: str | None, **options: Any) -> None:
+@click.option("--chat", is_flag=True, help="Show which tokens of a conversation are learned.")
+@with_flags(LoadOptions, ChatOptions)
+def command(tokenizer: str, text: str | None, chat: bool, **options: Any) -> None:
     """Show a tokenizer's pipeline, and a text after each stage.
 
     TOKENIZER is a file, a folder or a Hub id. A TEXT of - is read from standard input.
+
+    With --chat, TEXT is a conversation in JSON, or a JSON or JSON Lines file, whose first row is
+    shown. Without TEXT, an example is.
     """
     from rich.console import Console
 
+    console = Console(markup=False, emoji=False, highlight=False)
+    asked, loading = build(ChatOptions, options), build(LoadOptions, options)
+    if chat:
+        _show_chat(console, _chat_row(text), load(tokenizer, loading), asked)
+        return
+    if unused := changed(asked):
+        raise InputError(f"--{next(iter(unused)).replace('_', '-')} needs --chat")
     if text is not None:
         text = _read(text)
-    loaded = as_tokenizer(tokenizer, **options)
-    console = Console(markup=False, emoji=False, highlight=False)
+    loaded = load(tokenizer, loading).tokenizer
     _show(console, "Pipeline", _pipeline(loaded))
     if text is not None:
         encoding = loaded.encode(text)
@@ -68,6 +91,50 @@ def _read(text: str) -> str:
             f"the text is over {MAX_CHARACTERS:,} characters, too long to show: pass a part of it"
         )
     return text
+
+
+def _chat_row(text: str | None) -> dict[str, Any]:
+    if text is None:
+        return {"messages": _EXAMPLE}
+    try:
+        if os.path.isfile(text):
+            with open(text, encoding="utf-8-sig") as file:
+                text = file.read(_CHAT_FILE_CHARACTERS)
+        else:
+            text = _read(text)
+        row = json.JSONDecoder().raw_decode(text.lstrip())[0]
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(
+            f"cannot read a conversation ({error}): pass its JSON, or a small file of it in UTF-8"
+        ) from None
+    if isinstance(row, list) and row and isinstance(first := row[0], dict | list):
+        row = first if isinstance(first, list) or first.keys() & _CHAT_COLUMNS else row
+    return row if isinstance(row, dict) else {"messages": row}
+
+
+def _show_chat(console: Console, row: dict[str, Any], loaded: Loaded, asked: ChatOptions) -> None:
+    from rich.text import Text
+
+    from ..columns.chat.encode import ChatColumnEncoder
+
+    chat = next((row[name] for name in _CHAT_COLUMNS if row.get(name) is not None), None)
+    if chat is None:
+        raise InputError(f"the row has no conversation under {' or '.join(_CHAT_COLUMNS)}")
+    if asked.tools_column is None and row.get("tools"):
+        asked = replace(asked, tools_column="tools")
+    encoder = ChatColumnEncoder(loaded, asked, ["assistant_masks", "offset_mapping", "text"], None)
+    columns = encoder.encode([chat], [row.get(asked.tools_column or "")]).columns
+    mask, offsets, text = (column[0].as_py() for column in columns.values())
+    console.print(f"Tokens: {len(mask):,}, of which {sum(mask):,} are ⟦learned⟧", style="bold")
+    shown, done = Text(), 0
+    for learned, tokens in groupby(zip(mask, offsets, strict=True), lambda token: token[0]):
+        end = max(end for _, (_, end) in tokens)
+        piece = "\\n\n".join(map(_visible, text[done:end].split("\n")))
+        if learned:  # brackets as well as colour, for a pipe
+            piece = f"⟦{piece.removesuffix(chr(10))}⟧" + "\n" * piece.endswith("\n")
+        shown.append(piece, _COLOURS[2] if learned else "dim")
+        done = end
+    console.print(shown.append(_visible(text[done:]), "dim"), soft_wrap=True)
 
 
 def _show(console: Console, title: str, table: Table) -> None:

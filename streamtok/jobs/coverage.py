@@ -1,8 +1,9 @@
-"""Notices a tokenizer that does not fit its text: unknown tokens, or dropped characters."""
+"""Notices what of a text is not in its tokens: it is unknown, dropped or cut off."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +15,15 @@ from ..corpus.arrays import bytes_array
 from ..engine.byte_level import byte_level_steps
 from ..models import BPE, Unigram
 from ..models.base import BYTE_TOKENS
+from ..options.sizes import counted
 from ..text.byte_alphabet import BYTE_CHARS
 from ..tokenizer import Tokenizer
 from .tokenizer_record import template_ids
+
+# The names of counts.
+CUT_CHATS, CUT_FROM_CHATS = "truncated chats", "tokens cut from chats"
+NOTHING_TO_LEARN = "chats with nothing to learn"
+OVERLONG_ROWS, LOST_IN_PACKING = "overlong rows", "tokens lost in packing"
 
 _WORRYING_SHARE = 0.01
 _SAMPLED_ROWS = 16
@@ -54,6 +61,9 @@ class Coverage:
 
     def warning(self, counts: Mapping[str, int]) -> str | None:
         """Return what to say of a job's counts so far, if anything."""
+        return "; ".join(filter(None, [self._misfit(counts), *_losses(Counter(counts))])) or None
+
+    def _misfit(self, counts: Mapping[str, int]) -> str | None:
         tokens = counts.get("unknown tokens", 0) / max(1, counts.get("tokens", 0))
         characters = counts.get("unknown characters", 0) / max(
             1, counts.get("sampled characters", 0)
@@ -68,6 +78,17 @@ class Coverage:
         else:
             return None
         return f"{fault}: check that the tokenizer is made for this text"
+
+
+def _losses(counts: Counter[str]) -> Iterator[str]:
+    for cause, rows, tokens in (
+        ("max_length", counts[CUT_CHATS], counts[CUT_FROM_CHATS]),
+        ("packing", counts[OVERLONG_ROWS], counts[LOST_IN_PACKING]),
+    ):
+        if rows:
+            yield f"{cause} left out {counted(tokens, 'token')} of {counted(rows, 'long row')}"
+    if rows := counts[NOTHING_TO_LEARN]:
+        yield f"every label is -100 in {counted(rows, 'conversation')}, so nothing is learned there"
 
 
 def unknown_id(tokenizer: Tokenizer) -> int | None:

@@ -62,3 +62,64 @@ def test_the_fingerprint_follows_the_options():
 def test_what_cannot_be_packed(batch, message):
     with pytest.raises(InputError, match=message):
         streamtok.packer(4)(batch)
+
+
+@pytest.mark.parametrize("kind", [dict, pa.table, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("strategy", ["concatenate", "best-fit"])
+def test_columns_move_with_their_tokens(kind, strategy):
+    ids = [[1, 2, 3], None, [4, 5, 6, 7, 8, 9], [], [10], [11, 12]]
+
+    def each(function, rows=ids):
+        return [row and [*map(function, row)] for row in rows]
+
+    columns = {
+        "labels": lambda id: -100 if id % 3 else id,
+        "weights": lambda id: id / 2,
+        "word_ids": lambda id: None if id % 2 else id,
+        "tokens": str,
+        "offset_mapping": lambda id: [id, id + 1],
+    }
+    batch = kind({"input_ids": ids, **{name: each(make) for name, make in columns.items()}})
+    packed = pa.table(streamtok.packer(4, strategy=strategy, columns=[*columns][1:])(batch))
+    alone = streamtok.packer(4, strategy=strategy)({"input_ids": ids})
+    moved = {name: each(make, alone["input_ids"]) for name, make in columns.items()}
+    assert packed.to_pydict() == alone | moved
+
+
+def test_nothing_is_learned_across_a_border():
+    ids = [[1, 2, 3], [4, 5, 6]]
+    dataset = datasets.Dataset.from_dict({"input_ids": ids, "labels": ids})
+    pack = streamtok.packer(4, position_ids=True)
+    assert dataset.map(pack, batched=True, remove_columns=dataset.column_names)[:] == {
+        "input_ids": [[1, 2, 3, 4], [5, 6]],
+        "labels": [[-100, 2, 3, -100], [-100, 6]],
+        "seq_lengths": [[3, 1], [2]],
+        "position_ids": [[0, 1, 2, 0], [0, 1]],
+    }
+
+
+@pytest.mark.parametrize(
+    ("overlong", "rows", "lost"),
+    [
+        ("truncate", [[1, 8], [2, 3, 4]], "truncated 1 row.* 3 tokens"),
+        ("drop", [[1, 8]], "6 tokens"),
+    ],
+)
+def test_lost_tokens_are_counted(overlong, rows, lost):
+    ids = [[1], [2, 3, 4, 5, 6, 7], [8]]
+    with pytest.warns(UserWarning, match=lost):
+        pack = streamtok.packer(3, strategy="best-fit", overlong=overlong)
+        packed = pack({"input_ids": ids, "labels": ids})
+    assert packed["input_ids"] == packed["labels"] == rows
+
+
+@pytest.mark.parametrize("labels", [[1], None, [1, 2, 3]])
+def test_labels_must_match_their_ids(labels):
+    with pytest.raises(InputError, match="row 1: it has 2 ids"):
+        streamtok.packer(4)({"input_ids": [[1], [2, 3]], "labels": [[1], labels]})
+
+
+@pytest.mark.parametrize("other", [{"labels": [0]}, {"assistant_masks": [[0, 1]]}])
+def test_what_is_left_out_is_reported(other):
+    with pytest.warns(UserWarning, match=f"leaves out {min(other)}"):
+        assert streamtok.packer(4)({"input_ids": [[1, 2]], **other})["input_ids"] == [[1, 2]]

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ...engine.interface import Request, Texts
 from ...errors import InputError, RowError
+from ...errors.warning import warn
 from ...options.values import Names
 from ...tokenizer.sources import Loaded
 from .. import arrays
@@ -31,8 +32,8 @@ if TYPE_CHECKING:
 
 class EncodedChats(NamedTuple):
     columns: Columns
-    text_bytes: int
-    cut_tokens: int  # by max_length
+    text: arrays.Column
+    cut_tokens: NDArray[np.int64]  # of each row, by max_length
     emptied: list[int]  # the rows in which max_length left nothing to learn
     unanswered: list[int]  # the rows that never had anything
 
@@ -51,10 +52,8 @@ class ChatColumnEncoder(Picklable):
         self.options = settings = ChatSettings.from_json(options)
         self.schema = pa.schema({name: FIELD_TYPES[name] for name in settings.fields})
         self._engine = tokenizer._engine()
-        self._is_masked = settings.train_on != "all" and not {
-            "labels",
-            "assistant_masks",
-        }.isdisjoint(settings.fields)
+        has_mask = "labels" in settings.fields or "assistant_masks" in settings.fields
+        self._is_masked = has_mask and settings.train_on != "all"
         self._request = Request(
             offsets="byte" if self._is_masked else None,
             exact_offsets=self._is_masked,
@@ -102,8 +101,8 @@ class ChatColumnEncoder(Picklable):
         has_some = had_some if isinstance(kept, slice) else _any_in_rows(mask, starts)
         return EncodedChats(
             {name: columns[name] for name in self.options.fields},
-            len(texts.data),
-            len(tokens.ids) - len(ids),
+            made.text(),
+            np.diff(tokens.starts) - np.diff(starts),
             np.flatnonzero(had_some & ~has_some).tolist(),
             np.flatnonzero(unanswered).tolist(),
         )
@@ -112,12 +111,13 @@ class ChatColumnEncoder(Picklable):
         self, chats: Sequence[Any], tools: Sequence[Any] | None
     ) -> tuple[Texts, NDArray[np.int64], NDArray[np.int64]]:
         texts, counts, spans = [], [], []
+        omitted: set[str] = set()
         for row, chat in enumerate(chats):
             text = b""
             learned: list[tuple[int, int]] = []
             if chat is not None:
                 try:
-                    text, learned = self._render_one(chat, tools[row] if tools else None)
+                    text, learned = self._render_one(chat, tools[row] if tools else None, omitted)
                 except InputError as error:
                     raise RowError(row, str(error)) from None
                 except UnicodeEncodeError:
@@ -129,6 +129,8 @@ class ChatColumnEncoder(Picklable):
             texts.append(text)
             counts.append(len(learned))
             spans += learned
+        for what in sorted(omitted):
+            warn(f"the chat template does not print {what}: change those, or the template")
         valid = np.array([chat is not None for chat in chats], bool)
         return (
             Texts(
@@ -140,15 +142,20 @@ class ChatColumnEncoder(Picklable):
             np.array(spans, np.int64).reshape(-1, 2),
         )
 
-    def _render_one(self, chat: Any, tools: Any) -> tuple[bytes, list[tuple[int, int]]]:
+    def _render_one(
+        self, chat: Any, tools: Any, omitted: set[str]
+    ) -> tuple[bytes, list[tuple[int, int]]]:
         messages = conversation(chat)
         tools = self.options.variables.get("tools") if tools is None else tool_list(tools)
         template = (tools is not None and self._tool_template) or self._template
         if template is None:
             raise InputError("the tokenizer has no template for a conversation without tools")
-        if not self._is_masked:
-            return template.text(messages, tools), []
-        return template.render(messages, tools, self.options.train_on == "last")
+        if self._is_masked:
+            rendered = template.render(messages, tools, self.options.train_on == "last")
+        else:
+            rendered = template.text(messages, tools), []
+        omitted.update(template.omissions.of(messages))
+        return rendered
 
     def _truncated(
         self, starts: NDArray[np.int64]

@@ -10,7 +10,7 @@ from __future__ import annotations
 import secrets
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from itertools import count
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 from jinja2 import Template, nodes
@@ -56,7 +56,7 @@ class MarkedTemplate:
         sandbox.filters["_mark"] = _mark
         tree = sandbox.parse(source)
         marker = _Marker(everywhere)
-        marker.visit(tree, captured=False)
+        marker.visit(tree, captured=False, nested=False)
         self.has_generation = marker.has_generation
         self._marked = sandbox.from_string(tree.set_environment(sandbox))  # type: ignore[arg-type]
         self._plain = sandbox.from_string(source) if marker.is_readable else None
@@ -73,14 +73,16 @@ class MarkedTemplate:
         pieces = _run(self._marked, given).split(_MARK_BYTES)
         rendering = _read(pieces)
         if self._plain and rendering.text != _run(self._plain, given):
-            raise InputError("the template edits its own text after writing it")
+            raise InputError(
+                "the template changes its text after writing it, so the assistant's part is not "
+                "known: pass train_on='all', or a template that prints each message as it goes"
+            )
         return rendering
 
 
 def _run(template: Template, variables: dict[str, Any]) -> bytes:
     """`Template.render`, without its copies of the variables."""
-    context = template.environment.context_class(template.environment, variables, None, {})
-    context.blocks = {name: [block] for name, block in template.blocks.items()}
+    context = template.new_context(variables, shared=True)
     return "".join(template.root_render_func(context)).encode()
 
 
@@ -143,15 +145,17 @@ class _Marker:
         self.has_generation = False
         self.is_readable = False  # whether the template could see a mark
 
-    def visit(self, node: nodes.Node, captured: bool) -> None:
+    def visit(self, node: nodes.Node, captured: bool, nested: bool) -> None:
         captured = captured or isinstance(node, _CAPTURING) or getattr(node, "recursive", False)
+        nested = nested or isinstance(node, nodes.For)
         for child in node.iter_child_nodes():
-            self.visit(child, captured)
+            self.visit(child, captured, nested)
         for name in ("body", "else_"):
             if body := getattr(node, name, None):
-                setattr(node, name, [new for old in body for new in self._marked(old, captured)])
+                marked = (self._marked(each, captured, nested) for each in body)
+                setattr(node, name, [*chain.from_iterable(marked)])
 
-    def _marked(self, node: nodes.Node, captured: bool) -> Iterator[nodes.Node]:
+    def _marked(self, node: nodes.Node, captured: bool, nested: bool) -> Iterator[nodes.Node]:
         yield node
         if _is_generation(node):
             assert isinstance(node, nodes.Scope)
@@ -161,7 +165,10 @@ class _Marker:
         elif isinstance(node, nodes.For) and node.find(nodes.Output):
             captured = captured or node.recursive
             item = _item(node)
-            if item is None or (captured and not (self._everywhere and _may_be_messages(node))):
+            if item is None or (captured and not self._everywhere):
+                return
+            # A tool's arguments may well have a "role", but a loop over them does not ask for it.
+            if (captured or nested) and not _may_be_messages(node):
                 return
             number = f"{next(self._numbers) % 1000:03}"
             mark = nodes.Filter(item, "_mark", [], [], None, None)
@@ -200,7 +207,8 @@ def _item(loop: nodes.For) -> nodes.Expr | None:
 
 
 def _may_be_messages(loop: nodes.For) -> bool:
-    return "role" in _keys(loop) or getattr(loop.iter, "name", None) == "messages"
+    is_named = "tool_responses" in _keys(loop.iter) or getattr(loop.iter, "name", "") == "messages"
+    return is_named or "role" in _keys(loop)
 
 
 def _keys(node: nodes.Node) -> list[Any]:

@@ -7,6 +7,7 @@ import json
 import reprlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
@@ -93,8 +94,10 @@ def _from_python(value: Any) -> Any:
         }
     if isinstance(value, str):
         return str.__str__(value)
-    if isinstance(value, np.ndarray | np.generic):
+    if hasattr(value, "tolist"):
         return _from_python(value.tolist())
+    if isinstance(value, int | float | Decimal):
+        return int(value) if isinstance(value, int) else float(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return _from_python(dataclasses.asdict(value))
     if hasattr(value, "model_dump"):
@@ -145,14 +148,14 @@ def _message(given: Any) -> dict[str, Any]:
     message = {key: value for key, value in given.items() if value is not None}
     if "role" not in message and "from" in message:
         message = _from_sharegpt(message)
+    elif message.keys() == {"role", "value"}:
+        message["content"] = message.pop("value")
     if type(message.get("role")) is not str:
         raise InputError(f"the conversation must be {_SHAPE}, but it holds {reprlib.repr(given)}")
     # Templates know reasoning by different names, so `transformers` gives it under both.
     for name in _REASONING:
         if name in message:
             return {"thinking": message[name], **message, "reasoning_content": message[name]}
-    if "content" not in message and "tool_calls" not in message and "value" in message:
-        message["content"] = message.pop("value")
     return message
 
 

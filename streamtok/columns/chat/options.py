@@ -32,7 +32,8 @@ FIELD_TYPES = {
     "text": pa.string(),
     **{name: TEXT_FIELD_TYPES[name] for name in OF_THE_TEXT},
 }
-_TIME_OF_DAY = re.compile(r"%-?[HIMSTXRcfprs]")
+# A call whose format is not a constant, or has more than the day.
+_TIME_OF_DAY = re.compile(r"""strftime_now\(\s*(?:[^\s'"]|.[^'"]*%-?[HIMSTXRcfprs])""")
 
 
 def _json_object(text: str) -> Any:

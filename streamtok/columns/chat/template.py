@@ -16,6 +16,18 @@ from typing import Any
 
 from ...errors import InputError
 from .marks import ASSISTANT, OTHER, TOOL, MarkedTemplate, Rendering, Span, Turn
+from .samples import (
+    ANSWER,
+    EARLIER,
+    LATER,
+    QUESTION,
+    RESULT,
+    SYSTEM,
+    THOUGHT,
+    Message,
+    Omissions,
+    Samples,
+)
 
 _REMEDY = (
     "put {% generation %} and {% endgeneration %} around what the assistant says in the template, "
@@ -24,18 +36,6 @@ _REMEDY = (
 _BLANKS = re.compile(rb"\s*")
 _HALF_A_TAG = re.compile(rb"(<[^<>\s]*|\[[^\[\]\s]*)\Z")
 _LAST_TAG = re.compile(rb"(?<=[^\0])<(\w+)>\s*\Z")
-
-# The samples' words differ in their first letters, so that only a header is common to them.
-_SYSTEM, _QUESTION, _RESULT, _LATER = "Sq7system", "Uq7user", "Tq7result", "Vq7later"
-_EARLIER, _ANSWER, _THOUGHT, _FUNCTION = "Eq7earlier", "Aq7answer", "Rq7thought", "fq7function"
-_CALL_ID = "call12345"
-# Some templates take arguments only as a dict, and some only as JSON text.
-_CALLS = [
-    {"type": "function", "id": _CALL_ID, "function": {"name": _FUNCTION, "arguments": arguments}}
-    for arguments in ({"x": "y"}, '{"x": "y"}')
-]
-
-Message = dict[str, Any]
 
 
 class ChatTemplate:
@@ -52,6 +52,7 @@ class ChatTemplate:
         self._template = MarkedTemplate(*self._making, everywhere=False)
         self._eos = str(variables.get("eos_token") or "").encode()
         self._stops = stops
+        self.omissions = Omissions(self._template)
 
     def text(self, messages: list[Message], tools: Any) -> bytes:
         return self._template.text(messages, tools)
@@ -91,7 +92,7 @@ class _Finder:
     def __init__(
         self, template: MarkedTemplate, in_parts: bool, eos: bytes, stops: Collection[str]
     ) -> None:
-        self.template, self._in_parts, self._eos = template, in_parts, eos
+        self.template, self._samples, self._eos = template, Samples(template, in_parts), eos
         longest_first = sorted({*map(str.encode, stops), eos} - {b""}, key=len, reverse=True)
         self._stops = tuple(longest_first)
         self._headers: dict[int, list[bytes]] = {}
@@ -142,30 +143,31 @@ class _Finder:
         return at + len(next(stop for stop in self._stops if text.startswith(stop, at)))
 
     def _learn(self) -> bool:
-        question, later = self._say("user", _QUESTION), self._say("user", _LATER)
-        earlier, answer = self._say("assistant", _EARLIER), self._say("assistant", _ANSWER)
-        calls = [self._say("assistant", "") | {"tool_calls": [call]} for call in _CALLS]
-        call = next((each for each in calls if self._sample([question, each])), calls[0])
-        result = self._say("tool", _RESULT) | {"name": _FUNCTION, "tool_call_id": _CALL_ID}
-        thinking = answer | {"reasoning_content": _THOUGHT, "thinking": _THOUGHT}
+        question, later = self._samples.say("user", QUESTION), self._samples.say("user", LATER)
+        earlier, answer = (
+            self._samples.say("assistant", EARLIER),
+            self._samples.say("assistant", ANSWER),
+        )
+        call, result = self._samples.call(), self._samples.result()
+        thinking = answer | {"reasoning_content": THOUGHT, "thinking": THOUGHT}
         endings = [[answer], [earlier, later, answer], [thinking], [call]]
         histories = {
-            OTHER: ([question], _QUESTION),
-            TOOL: ([question, call, result], _RESULT),
-            ASSISTANT: ([question, self._say("assistant", _LATER)], _LATER),
+            OTHER: ([question], QUESTION),
+            TOOL: ([question, call, result], RESULT),
+            ASSISTANT: ([question, self._samples.say("assistant", LATER)], LATER),
         }
         for kind, (history, last_words) in histories.items():
             headers = self._headers_after(history, last_words.encode(), endings)
             usual = filter(None, self._headers.get(OTHER, ()))
             self._headers[kind] = sorted({*headers, *usual}, key=len, reverse=True)
         self._first_headers = self._headers_after([], b"", endings)
-        whole = self._sample([question, earlier, later, answer])
+        whole = self._samples.render([question, earlier, later, answer])
         if not self._headers[OTHER] or whole is None:
             return False
         self._learn_closing(whole)
-        system = self._say("system", _SYSTEM)
+        system = self._samples.say("system", SYSTEM)
         others = [[system, question, answer], [question, call, result, answer]]
-        return all(map(self._is_right, [whole, *filter(None, map(self._sample, others))]))
+        return all(map(self._is_right, [whole, *filter(None, map(self._samples.render, others))]))
 
     def _headers_after(
         self, history: list[Message], last_words: bytes, endings: list[list[Message]]
@@ -174,7 +176,7 @@ class _Finder:
         turns: list[bytes] = []
         before = b""
         for ending in endings:
-            sample = self._sample(history + ending)
+            sample = self._samples.render(history + ending)
             if sample is None or (after := sample.text.find(last_words)) < 0:
                 continue
             spans = (t.spans[0] for t in sample.turns if t.spans[0][0] >= after + len(last_words))
@@ -185,8 +187,10 @@ class _Finder:
                     break
         if len(turns) < 2:
             return []
-        prompted = self._sample(history, add_generation_prompt=True)
-        prompt = prompted.text.partition(before)[2].lstrip() if prompted and before else b""
+        prompted = self._samples.render(history, add_generation_prompt=True)
+        prompt = b""
+        if prompted and before and prompted != self._samples.render(history):
+            prompt = prompted.text.partition(before)[2].lstrip()
         common = bytes(commonprefix(turns) or b"")  # noqa: RUF071
         if prompt and common.startswith(prompt):
             return [prompt]
@@ -201,7 +205,7 @@ class _Finder:
         turns = [sample.text[slice(*turn.spans[0])] for turn in sample.turns]
         inner, final = (
             b"".join(turn.partition(words.encode())[2] for turn in turns)
-            for words in (_EARLIER, _ANSWER)
+            for words in (EARLIER, ANSWER)
         )
         self._is_unclosed = not inner.strip()
         # What comes after the end of a turn is the header of the next.
@@ -215,23 +219,13 @@ class _Finder:
         except InputError:
             return False
         learned = b"\0".join(sample.text[start:end] for start, end in spans)
-        own = [words.encode() for words in (_EARLIER, _ANSWER)]
-        others = [words.encode() for words in (_SYSTEM, _QUESTION, _RESULT, _LATER)]
+        own = [words.encode() for words in (EARLIER, ANSWER)]
+        others = [words.encode() for words in (SYSTEM, QUESTION, RESULT, LATER)]
         return (
             own[1] in learned
             and all(learned.count(words) == sample.text.count(words) for words in own)
             and not any(words in learned for words in others)
         )
-
-    def _say(self, role: str, words: str) -> Message:
-        content = [{"type": "text", "text": words}] if self._in_parts else words
-        return {"role": role, "content": content}
-
-    def _sample(self, messages: list[Message], **variables: Any) -> Rendering | None:
-        try:
-            return self.template.render(messages, None, **variables)
-        except Exception:  # a template may refuse any kind of message, with any error
-            return None
 
 
 def _after_prompt(text: bytes, start: int, header: bytes) -> int:

@@ -10,38 +10,70 @@ import numpy as np
 import pyarrow as pa
 
 from ...columns import arrays
+from ...columns.chat.options import ChatOptions
 from ...columns.encode import ColumnEncoder
 from ...columns.options import EncodeOptions
 from ...corpus.columns import ORIGIN_FIELDS
 from ...errors import InputError
-from ...options.declaring import declared
+from ...options.declaring import build, changed, declared, option
 from ...options.values import as_names
 from ...tokenizer.sources import LoadOptions
 from .base import Context, Step
+from .chat import ChatEncoding
 from .encoding import OVERFLOW
 from .encoding import Encoding as Encoding
 
+# Packing has no place for a value that belongs to a whole document.
+_NOT_PER_TOKEN = ("length", "text", OVERFLOW, *ORIGIN_FIELDS)
+
 
 @dataclass(frozen=True)
-class Encode(LoadOptions, EncodeOptions, Step):
+class Encode(LoadOptions, ChatOptions, EncodeOptions, Step):
     tokenizer: Any = None
+    chat: bool = option(
+        False,
+        "The column, by default messages, holds conversations: render them with the chat "
+        "template, and store input_ids and labels.",
+    )
 
     def prepare(self, context: Context) -> Sequence[Step]:
-        asked = as_names(self.fields)
-        if context.ids_only:
-            if others := [name for name in asked if name not in ("input_ids", "seq_lengths")]:
-                raise InputError(
-                    f"{context.ids_only} stores ids alone: leave {others[0]!r} out of the fields"
-                )
-            asked = ("input_ids",)
-        options = {member.name: getattr(self, member.name) for member, _ in declared(self)}
+        asked = self._fields(context)
+        # Ids are always made, since they are what is counted.
+        made = ["input_ids", *(name for name in asked if name not in (*ORIGIN_FIELDS, "input_ids"))]
+        given = {member.name: getattr(self, member.name) for member, _ in declared(self)}
+        if self.chat:
+            return [ChatEncoding(self.tokenizer, given, context.texts, asked, made)]
+        if unused := changed(build(ChatOptions, given)):
+            raise InputError(f"{next(iter(unused))} is for conversations: add chat")
+        options = {m.name: given[m.name] for m, _ in declared(LoadOptions, EncodeOptions)}
         if asked:
-            # Ids are always made, since they are what is counted.
-            made = [name for name in asked if name not in (*ORIGIN_FIELDS, "input_ids")]
-            options["fields"] = ["input_ids", *made]
+            options["fields"] = made
         encoder = ColumnEncoder(self.tokenizer, keep_documents=True, **options)
         encoding = Encoding(encoder, self.tokenizer, context.texts, asked or encoder.options.fields)
         return [encoding, _NumberOverflow()] if OVERFLOW in asked else [encoding]
+
+    def _fields(self, context: Context) -> tuple[str, ...]:
+        """The fields to store. With none, the encoder chooses."""
+        asked = as_names(self.fields)
+        if self.chat and not asked:
+            if context.format_ids_only and self.train_on != "all":
+                raise InputError(
+                    f"{context.format_ids_only} stores ids alone, and would lose the labels: "
+                    "choose parquet or arrow, or set train_on to all to learn every token"
+                )
+            asked = ("input_ids",) if context.format_ids_only else ("input_ids", "labels")
+        if not context.ids_only:
+            return asked
+        others = [name for name in asked if name not in ("input_ids", "seq_lengths")]
+        for name in others:
+            if context.format_ids_only:
+                fault = f"{context.format_ids_only} stores ids alone"
+            elif name in _NOT_PER_TOKEN:
+                fault = "packing stores ids alone, or fields with a value for each token"
+            else:
+                continue
+            raise InputError(f"{fault}: leave {name!r} out of the fields")
+        return ("input_ids", *others)
 
 
 class _NumberOverflow(Step):

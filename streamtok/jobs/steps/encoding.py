@@ -40,6 +40,7 @@ class Encoding(Step):
         self.fields = fields
         self.made = tuple(name for name in fields if name not in ORIGIN_FIELDS)
         self._texts = texts
+        self._schema = encoder.schema
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"tokenizer": None}  # of no use to a worker, and large
@@ -62,7 +63,7 @@ class Encoding(Step):
                 "the inputs have a column 'input_ids', which would pass for this job's: "
                 "drop it, or add it to the fields to make it anew"
             )
-        made = map(self.encoder.schema.field, self.made)
+        made = map(self._schema.field, self.made)
         return pa.schema([*schema, *made], schema.metadata)
 
     def feed(self, batch: pa.Table) -> Iterable[pa.Table]:

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar
 
 import pyarrow as pa
 
 from ...columns.pack import Packer
 from ...errors import InputError
-from ...options.declaring import option
+from ...options.declaring import changed, option
 from ...shards.origins import ORIGIN
-from .base import Step
+from ..coverage import LOST_IN_PACKING, OVERLONG_ROWS
+from .base import DROPPED, Context, Step
 
 
 @dataclass(frozen=True)
 class Pack(Step):
+    """Every column that reaches it has a value for each token, and is carried."""
+
     name: ClassVar = "pack"
     has_state: ClassVar = True
     ids_only: ClassVar = "packing"
@@ -26,21 +28,58 @@ class Pack(Step):
     pack_strategy: str = option(
         "concatenate", "concatenate (the default), or best-fit to keep documents whole.", "S"
     )
+    pack_overlong: str = option(
+        "split", "For a document longer than a row: split (the default), truncate or drop.", "S"
+    )
+    position_ids: bool = option(
+        False, "Store positions that restart with each packed document, and mask its first label."
+    )
+
+    def prepare(self, context: Context) -> Sequence[Step]:
+        if (options := changed(self)) and self.pack is None:
+            raise InputError(f"{next(iter(options))} needs pack, the number of tokens in a row")
+        if self.position_ids and context.format_ids_only:
+            raise InputError(f"{context.format_ids_only} stores ids alone: leave out position_ids")
+        return super().prepare(context)
 
     def schema(self, schema: pa.Schema) -> pa.Schema:
-        return self.start()._packer.schema
+        return self.packer(schema).schema
 
-    def start(self) -> Pack:
-        return Pack(self.pack, self.pack_strategy)
+    def start(self) -> Step:
+        return _Packing(self)
+
+    def packer(self, schema: pa.Schema) -> Packer:
+        assert self.pack is not None
+        return Packer(
+            self.pack,
+            self.pack_strategy,
+            tag=ORIGIN,
+            overlong=self.pack_overlong,
+            carried=[column for column in schema if column.name not in ("input_ids", ORIGIN)],
+            position_ids=self.position_ids,
+        )
+
+
+class _Packing(Step):
+    """The packing of one shard."""
+
+    name: ClassVar = Pack.name
+    has_state: ClassVar = True
+
+    def __init__(self, options: Pack) -> None:
+        self._options = options
+        self._packer: Packer | None = None
 
     def feed(self, batch: pa.Table) -> Iterable[pa.Table]:
+        self._packer = self._packer or self._options.packer(batch.schema)
+        self._packer.overlong_rows = self._packer.lost_tokens = 0
         return [self._packer.feed(batch)]
 
     def flush(self) -> Iterable[pa.Table]:
-        return [self._packer.flush()]
+        return [self._packer.flush()] if self._packer else []
 
-    @cached_property
-    def _packer(self) -> Packer:
-        if self.pack is None:
-            raise InputError("pack_strategy needs pack, the number of tokens in a row")
-        return Packer(self.pack, self.pack_strategy, tag=ORIGIN)
+    def count(self, batch: pa.Table, results: Sequence[pa.Table]) -> Mapping[str, int]:
+        if not self._packer or not (rows := self._packer.overlong_rows):
+            return {}
+        dropped = {DROPPED + self.name: rows} if self._options.pack_overlong == "drop" else {}
+        return {OVERLONG_ROWS: rows, LOST_IN_PACKING: self._packer.lost_tokens, **dropped}

@@ -1,0 +1,136 @@
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from click.testing import CliRunner
+from support.chats import CHATML, assistant, calling, model_folder, user
+
+import streamtok
+from streamtok.cli import inspect
+from streamtok.errors import InputError
+
+CHATS = [
+    [user("x" * n), calling(**{f"key{n % 2}": n}), assistant("é" * n)] for n in range(0, 40, 3)
+]
+TOOLS = [[{"name": "f"}] if n % 2 else None for n in range(len(CHATS))]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return model_folder(tmp_path / "model")
+
+
+@pytest.fixture
+def run(tmp_path, folder):
+    def run(rows=CHATS, suffix="jsonl", **options):
+        path, table = tmp_path / f"in.{suffix}", {"messages": rows, "tools": TOOLS[: len(rows)]}
+        if suffix == "parquet":
+            pq.write_table(pa.table(table), path)
+        elif not path.exists():
+            lines = (
+                dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)
+            )
+            path.write_text("\n".join(map(json.dumps, lines)))
+        options = {"chat": True, "workers": 1} | options
+        return streamtok.encode_files(path, tmp_path / "out", tokenizer=folder, **options)
+
+    return run
+
+
+def stored(report):
+    return pa.concat_tables(map(pq.read_table, report.files)).to_pydict()
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "parquet"])
+def test_a_job_gives_what_the_map_function_gives(run, folder, suffix):
+    wanted = streamtok.chat_encoder(folder, tools_column="tools")(
+        {"messages": CHATS, "tools": TOOLS}
+    )
+    table = stored(run(suffix=suffix, tools_column="tools"))
+    assert {name: table[name] for name in wanted} == wanted
+
+
+@pytest.mark.parametrize("overlong", ["split", "truncate", "drop"])
+def test_packed_chats(run, folder, overlong, recwarn):
+    fields = ["input_ids", "labels", "assistant_masks"]
+    encoded = streamtok.chat_encoder(folder, fields=fields)({"messages": CHATS})
+    pack = streamtok.packer(
+        150, strategy="best-fit", overlong=overlong, columns=fields, position_ids=True
+    )
+    report = run(
+        fields=fields, pack=150, pack_strategy="best-fit", pack_overlong=overlong, position_ids=True
+    )
+    assert stored(report) == pack(encoded)
+    long = sum(len(ids) > 150 for ids in encoded["input_ids"])
+    lost = sum(map(len, encoded["input_ids"])) - report.tokens
+    assert report.dropped_rows == ({"pack": long} if overlong == "drop" else {})
+    assert report.warning == (
+        f"packing left out {lost:,} tokens of {long} long rows" if lost else None
+    )
+    assert bool(lost) == (overlong != "split")
+
+
+def test_shuffled_rows_keep_their_labels(run):
+    table = stored(run(pack=64, shuffle=1))
+    for ids, labels in zip(table["input_ids"], table["labels"], strict=True):
+        assert all(label in (id, -100) for id, label in zip(ids, labels, strict=True))
+    assert {-100} < {label for row in table["labels"] for label in row}
+
+
+def test_truncation_is_in_the_summary(run, recwarn):
+    summary = str(run(max_length=30))
+    assert "of 14 long rows; every label is -100 in 10 conversations" in summary
+
+
+def test_a_bad_row_is_named_or_skipped(run):
+    rows = [CHATS[0], [{"content": "a"}], CHATS[1]]
+    with pytest.raises(InputError, match=r"in.jsonl.* 2: .*'role'"):
+        run(rows)
+    report = run(rows, on_error="skip")
+    assert (report.rows, len(report.skipped_rows)) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"format": "megatron"}, "would lose the labels"),
+        ({"format": "raw", "pack": 8}, "would lose the labels"),
+        ({"format": "megatron", "train_on": "all", "fields": "labels"}, "leave 'labels' out"),
+        ({"format": "raw", "train_on": "all", "pack": 8, "position_ids": True}, "ids alone"),
+        ({"pack": 8, "fields": "text"}, "leave 'text' out"),
+        ({"pack_overlong": "drop"}, "needs pack"),
+        ({"eos": "<s>"}, "eos is not for chats"),
+        ({"chat": False, "train_on": "last"}, "add chat"),
+        ({"tools_column": "functions"}, "functions"),
+    ],
+)
+def test_refusals(run, options, message):
+    with pytest.raises(InputError, match=message):
+        run(**options)
+
+
+def test_ids_alone_if_all_are_learned(run):
+    assert run(format="megatron", train_on="all").rows == len(CHATS)
+
+
+def test_another_day_or_template_is_another_job(run):
+    dated = "{{ strftime_now('%Y-%m-%d') }}" + CHATML
+    run(chat_template=dated, chat_date="2025-01-31")
+    with pytest.raises(InputError, match="chat_date='2025-01-31', not"):
+        run(chat_template=dated)
+    with pytest.raises(InputError, match="chat_template="):
+        run(chat_template="!" + dated, chat_date="2025-01-31")
+    assert run(chat_template=dated, chat_date="2025-01-31").kept_shards == 1
+
+
+@pytest.mark.parametrize("form", ["text", "lines", "array"])
+def test_inspect_shows_what_is_learned(folder, tmp_path, form):
+    chat = [user("a"), assistant("b\x1b[2J")]
+    row = {"messages": chat}
+    text = {"lines": f"\ufeff\r\n{json.dumps(row)}\r\n" * 2, "array": json.dumps([row, row])}
+    (tmp_path / "chat").write_text(text.get(form, ""), encoding="utf-8")
+    given = json.dumps(chat) if form == "text" else str(tmp_path / "chat")
+    shown = CliRunner().invoke(inspect.command, [str(folder), given, "--chat"]).output
+    assert "of which 6 are" in shown
+    assert "assistant\\n\n⟦b\\x1b[2J<|im_end|>⟧" in shown
