@@ -4,10 +4,12 @@ from support.sandbox import run_beside_fixtures
 
 # These start a cluster, so the tests of their own area run them with that cluster held in.
 NEEDS_CLUSTER = ("ray", "spark")
+# These download a model, so the tests of their own area give them a tiny one.
+NEEDS_MODEL = ("chats",)
 EXAMPLES = [
     path
     for path in sorted((ROOT / "examples").glob("*.py"))
-    if not any(word in NEEDS_CLUSTER for word in path.stem.split("_"))
+    if not any(word in NEEDS_CLUSTER + NEEDS_MODEL for word in path.stem.split("_"))
 ]
 
 
