@@ -4,6 +4,7 @@ import runpy
 import sys
 from importlib.util import find_spec
 
+import numpy as np
 import pytest
 from support.chats import model_folder
 from support.material import ROOT, missing
@@ -15,7 +16,9 @@ def test_the_example_trains(tmp_path, monkeypatch):
     import torch
     from transformers import LlamaConfig, LlamaForCausalLM, Trainer, TrainingArguments
 
-    template = "{% for m in messages %}{{ m.role[0] }}{{ m.content[-6:] }}<|im_end|>{% endfor %}"
+    # Short, since a token is a byte here, and a row should hold two conversations.
+    content = "{{ m.content | replace('Capital of ', '') | replace('Be brief', '') }}"
+    template = "{% for m in messages %}{{ m.role[0] }}" + content + "<|im_end|>{% endfor %}"
     folder = model_folder(
         tmp_path / "model", chat_template=template, tokenizer_class="PreTrainedTokenizerFast"
     )
@@ -39,4 +42,5 @@ def test_the_example_trains(tmp_path, monkeypatch):
         torch.tensor(row[0][name]).split(row[0]["seq_lengths"]) for name in ("input_ids", "labels")
     )
     alone = [model(a[None], labels=b[None]).loss.item() for a, b in zip(ids, labels, strict=True)]
-    assert loss == pytest.approx(sum(alone) / 2, abs=1e-5)
+    weights = [int((each != -100).sum()) for each in labels]
+    assert loss == pytest.approx(np.average(alone, weights=weights), abs=1e-5)

@@ -83,12 +83,12 @@ def test_a_template_that_rewrites_earlier_turns():
 
 def test_an_argument_called_role_is_learned():
     template = each(
-        "{{ m.role }}:{{ m.content }}{% for call in m.tool_calls %}"
+        "{{ m.role }}:{{ m.content }}{% for call in m.tool_calls %}{{ call.function.name }}"
         "{% for item in call.function.arguments.people %}{{ item | tojson }}{% endfor %}"
         "{% endfor %}<|im_end|>"
     )
     labels = encode(template, [user("a"), calling(people=[{"role": "user"}])])["labels"]
-    assert learned(labels) == ['{"role": "user"}<|im_end|>']
+    assert learned(labels) == ['f{"role": "user"}<|im_end|>']
 
 
 @pytest.mark.parametrize(

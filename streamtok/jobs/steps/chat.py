@@ -57,6 +57,7 @@ class ChatEncoding(Encoding):
             loaded.tokenizer, add_special_tokens=False, truncation=False, padding=False
         )
         plain.revision, plain.config_changes = loaded.revision, loaded.config_changes
+        plain.options = plain.options._replace(fields=tuple(made))
         super().__init__(plain, source, (_TEXT,), fields)
         self._schema = self._chats.schema
 
