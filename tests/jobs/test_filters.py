@@ -126,6 +126,8 @@ def test_inputs_of_several_formats_store_what_they_would_without_it(data, out, t
         ("upper(lang) = 'EN'", "does not support 'UPPER"),
         ("score in (select 1)", "does not support"),
         ("score = null", "is null"),
+        ("1 < score < 5", "do not chain"),
+        ('length("text") > n', "is a string"),
         ("score >", "cannot be parsed"),
         ("score > 3 lang = 'en'", "cannot be parsed"),
         ("lang = 'en", "cannot be parsed"),

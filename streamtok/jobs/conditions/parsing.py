@@ -17,6 +17,7 @@ _MOST_DEPTH = 100
 _MOST_BRACKETS = 20
 _NESTING = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
 _SUPPORTED = "comparisons, + - * / %, and, or, not, in, between, is null, like, ilike and length"
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE)
 _OPERATORS: dict[type, str] = {
     exp.EQ: "equal",
     exp.NEQ: "not_equal",
@@ -89,13 +90,13 @@ def _node(tree: Any, depth: int) -> Node:
     if isinstance(tree, exp.And | exp.Or):
         return node(tree.key, *_operands(tree))
     if isinstance(tree, exp.Not | exp.Length):
-        return node(tree.key, tree.this)
+        return _with_a_column(node(tree.key, tree.this))
     if type(tree) in _OPERATORS:
+        if any(isinstance(part, _COMPARISONS) for part in (tree.this, tree.expression)):
+            raise InputError("in where, comparisons do not chain: join them with 'and'")
         return _with_a_column(node(_OPERATORS[type(tree)], tree.this, tree.expression))
     if isinstance(tree, exp.Between) and not tree.args.get("symmetric"):
-        low, high = tree.args["low"], tree.args["high"]
-        ends = node("greater_equal", tree.this, low), node("less_equal", tree.this, high)
-        return Node("and", tuple(map(_with_a_column, ends)))
+        return _with_a_column(node("between", tree.this, tree.args["low"], tree.args["high"]))
     if isinstance(tree, exp.In) and tree.expressions:
         return _with_a_column(node("in", tree.this, *tree.expressions))
     if isinstance(tree, exp.Is) and isinstance(tree.expression, exp.Null):

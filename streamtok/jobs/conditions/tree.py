@@ -68,6 +68,9 @@ class _Rows(NamedTuple):
         if name == "is":
             same = pc.equal(as_boolean(first), *others)
             return pc.and_kleene(pc.is_valid(same), same)
+        if name == "between":
+            low, high = (comparable(first, end) for end in others)
+            return pc.and_kleene(pc.greater_equal(*low), pc.less_equal(*high))
         if name == "length":
             return _length(first, node.parts[0].value in self.from_json)
         if name in ("like", "ilike"):
