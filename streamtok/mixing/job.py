@@ -74,6 +74,11 @@ class MixOutput(OutputOptions):
 
 
 @dataclass(frozen=True)
+class MixPack(Pack):
+    pack_overlong: str = "split"  # no option, since losing tokens would change the weights
+
+
+@dataclass(frozen=True)
 class _Pass(Step):
     """The reader has given the rows their schema."""
 
@@ -90,7 +95,7 @@ class MixJob(Job):
         weights: Sequence[int] | None,
         mix: Mix,
         output: MixOutput,
-        pack: Pack,
+        pack: MixPack,
         join: Join,
     ) -> None:
         check_sources(folders)
@@ -108,10 +113,10 @@ class MixJob(Job):
         self.exchanges = (mix, join) if changed(join) else (mix,)
         for exchange in self.exchanges:
             exchange.check(output)
-        self._ids_only = pack.ids_only if changed(pack) else None
-        if format_named(output.format).ids_only:
-            self._ids_only = f"the {output.format} format"
-        self.after = tuple(pack.prepare(Context((), self._ids_only)))
+        bare = f"the {output.format} format" if format_named(output.format).ids_only else None
+        packed = pack.pack is not None
+        self._context = Context((), pack.ids_only if packed else bare, bare, packed)
+        self.after = tuple(pack.prepare(self._context))
         self.tokenizer = _tokenizer_of(folders)
 
     def count_inputs(self) -> int:
@@ -147,7 +152,7 @@ class MixJob(Job):
             )
         ]
         inputs = [input for unit in units for input in unit.inputs()]
-        schema = shared_columns([folder for folder, share in pairs if share.taken], self._ids_only)
+        schema = shared_columns([folder for folder, share in pairs if share.taken], self._context)
         return self.planned(key, schema, sorted(units, key=lambda unit: -unit.size), inputs)
 
     def reader(self, plan: Plan) -> Reader:

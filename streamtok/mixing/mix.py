@@ -11,18 +11,17 @@ from ..errors.warning import warn
 from ..jobs.exchanges.join import Join
 from ..jobs.launch import RUN_OPTIONS, launch
 from ..jobs.meter import Progress
-from ..jobs.steps.pack import Pack
 from ..options.declaring import build, taking
 from ..reader.folder import JobFolder, place_of
 from ..reader.weights import Weighted, split_weights
 from ..shards.records import load_manifest
 from ..storage.access import Access
 from ..storage.folder import Folder, storage_errors
-from .job import Mix, MixJob, MixOutput
+from .job import Mix, MixJob, MixOutput, MixPack
 from .plan import MixPlan
 from .report import MixReport
 
-OPTIONS = (Mix, MixOutput, Pack, Join, *RUN_OPTIONS)
+OPTIONS = (Mix, MixOutput, MixPack, Join, *RUN_OPTIONS)
 
 
 @taking(*OPTIONS)
@@ -45,7 +44,7 @@ def mix(
     Raises `StreamtokError` for whatever the user can fix. Finished shards stay in any case.
     """
     names, weights = split_weights(sources)
-    parts = build(Mix, options), build(MixOutput, options), build(Pack, options)
+    parts = build(Mix, options), build(MixOutput, options), build(MixPack, options)
     plans = []
 
     def make_job(folder: Folder) -> MixJob:

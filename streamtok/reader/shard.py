@@ -77,10 +77,10 @@ class ShardReader:
 
     def _packed_rows(self, full: int) -> Documents:
         ends = [0, self.shard.tokens]
-        if self.folder.best_fit:
-            if not self.shard.origins or not (entries := self.documents().borders):
-                return Documents(None)
+        if self.shard.origins and (entries := self.documents().borders):
             ends[1:1] = entries.starts[entries.lengths()[:-1] == 0].tolist()
+        elif self.folder.best_fit:
+            return Documents(None)
         starts = [np.arange(start, stop, full, dtype=np.int64) for start, stop in pairwise(ends)]
         return Documents(Borders(np.concatenate(starts)[1:], self.shard.tokens), whole=False)
 

@@ -3,10 +3,11 @@ import random
 from collections import Counter
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 from support.jobs import byte_reference, byte_tokenizer, contents, documents, shard_paths, stored
-from support.sources import released, source
+from support.sources import ids_with_eos, released, source
 
 from streamtok import StreamtokError, mix, open_tokens
 from streamtok.cli.mix import command
@@ -108,6 +109,18 @@ def test_shared_columns_are_carried_and_others_named(format, tmp_path):
     assert len(labels) == 198
     with pytest.warns(UserWarning, match="labels.*the raw format stores ids alone"):
         mix([a, b], tmp_path / "raw", workers=1, format="raw")
+
+
+def test_packing_carries_labels(tmp_path):
+    texts = documents(80)
+    labels = pa.array([[-id for id in ids_with_eos(text)] for text in texts], pa.list_(pa.int32()))
+    a = source(tmp_path, "a", texts=texts, columns={"labels": labels, "id": [*range(80)]})
+    with pytest.warns(UserWarning, match="leaves out 'id', since"):
+        mix([a], tmp_path / "out", workers=1, pack=50, pack_strategy="best-fit")
+    for row in stored(tmp_path / "out").to_pylist():
+        assert row["labels"] == [-id for id in row["input_ids"]]
+    with pytest.raises(TypeError, match="pack_overlong"):
+        mix([a], tmp_path / "lossy", pack=50, pack_overlong="drop")
 
 
 def test_one_tokenizer_in_two_layouts(tmp_path):

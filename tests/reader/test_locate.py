@@ -87,6 +87,18 @@ def test_through_a_mix_of_a_mix(options, tmp_path):
     assert check(open_tokens(tmp_path / "out"), texts, options).keys() == texts.keys()
 
 
+def test_after_filters_and_a_holdout(tmp_path):
+    texts, columns = documents(200), {"score": [at % 5 for at in range(200)]}
+    options = {"where": "score >= 2", "min_tokens": 20, "holdout": 0.3, "format": "raw"}
+    folder = source(tmp_path, "out", texts=texts, columns=columns, **options)
+    texts = {(str(tmp_path / "out.parquet"), at): text for at, text in enumerate(texts)}
+    found = [check(open_tokens(folder / side), texts, {}) for side in ("train", "validation")]
+    kept = [key for key, text in texts.items() if key[1] % 5 >= 2 and len(ids_with_eos(text)) >= 20]
+    assert sorted([*found[0], *found[1]]) == kept
+    with pytest.raises(StreamtokError, match="has a holdout"):
+        open_tokens(folder)
+
+
 def test_rows_are_those_of_source_row_also_after_overflow(tmp_path):
     texts = rough_corpus(tmp_path / "in", 3)
     fields = "input_ids,overflow_to_sample_mapping,source_file,source_row"
