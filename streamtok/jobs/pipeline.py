@@ -8,9 +8,9 @@ Each batch has a column `ORIGIN`, with the numbers of its rows within their bloc
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -23,11 +23,10 @@ from ..corpus import Batch, Problem
 from ..corpus.interface import BLOCK_BYTES, BadFileError, Block, InputFile
 from ..corpus.opening import reading
 from ..corpus.scanning import SKIP_HINT
-from ..errors import InputError, RowError
+from ..errors import InputError
 from ..executors.threads import Threads, run_ahead
 from ..shards.origins import ORIGIN
 from .parts import End, Piece, Reader, Start
-from .steps.chain import UnplacedError
 from .timers import Timers
 from .units import Unit
 
@@ -35,17 +34,17 @@ Result = TypeVar("Result")
 
 _ROOM = 1000
 _LEAST_WEIGHT = _ROOM // 50
+_MOST_PIECES = 256
 
 
 class _Done(NamedTuple):
-    """What became of a block."""
+    """What became of a block, or of several small ones."""
 
-    file: InputFile
     size: int
     results: list[Any]
     problems: list[Problem]
-    damage: Problem | None = None
-    rows: int | None = None  # good and bad; None for a later piece of the same block
+    damage: list[Problem]
+    rows: Counter[str]  # of each input, good and bad; empty for a later piece of the same block
 
 
 _Event = Start | End | Future[_Done]
@@ -71,13 +70,10 @@ class Part(Generic[Result]):
         while isinstance(event := next(self._events), Future):
             done = event.result()
             self.size += done.size
-            if done.rows is not None:
-                self.first_row, self._read = self._read, self._read + done.rows
-                self.rows[done.file.url] += done.rows
-            if done.damage:
-                self.reject(done.file, done.damage, self.damage)
-            for problem in done.problems:
-                self.reject(done.file, problem, self.problems)
+            if done.rows:
+                self.first_row, self._read = self._read, self._read + done.rows.total()
+                self.rows.update(done.rows)
+            self.reject(done.problems, done.damage)
             yield done.results
             del event, done
         assert isinstance(event, End)
@@ -88,11 +84,14 @@ class Part(Generic[Result]):
         for file in {span.file.url: span.file for span in self.unit.spans}.values():
             self._reader.check(file)
 
-    def reject(self, file: InputFile, problem: Problem, skipped: list[Problem]) -> None:
-        if not self._reader.skips:
-            self._reader.check(file)
-            raise InputError(f"{problem}. {SKIP_HINT}")
-        skipped.append(problem)
+    def reject(self, rows: Sequence[Problem], damage: Sequence[Problem] = ()) -> None:
+        """Record these as skipped, or stop at the first."""
+        if (rows or damage) and not self._reader.skips:
+            first = min([*rows, *damage], key=lambda problem: problem.url)
+            self._reader.check(next(s.file for s in self.unit.spans if s.file.url == first.url))
+            raise InputError(f"{first}. {SKIP_HINT}")
+        self.problems += rows
+        self.damage += damage
 
 
 @dataclass(frozen=True)
@@ -115,9 +114,9 @@ class Pipeline(Generic[Result]):
     def results_of(self, piece: Piece) -> tuple[list[Result], list[Problem]]:
         """Do one piece in this thread. Also return what was skipped."""
         results, problems = [], []
-        for call, _ in self._calls(piece):
+        for call, _ in self._calls([piece]):
             done = call()
-            problems += [done.damage] if done.damage else done.problems
+            problems += done.damage + done.problems
             if problems and not self.reader.skips:
                 raise InputError(f"{problems[0]}. {SKIP_HINT}")
             results += done.results
@@ -130,8 +129,8 @@ class Pipeline(Generic[Result]):
             # A block for each thread, one more that waits for it, and one that is being written.
             blocks_ahead = 2 * unit.threads + 1
             with closing(self.reader.read(unit)) as events:
-                for event in self.timers.each("read", events):
-                    if isinstance(event, Piece):
+                for event in self.timers.each("read", _gathered(events, unit.is_coalesced)):
+                    if isinstance(event, list):
                         for call, size in self._calls(event):
                             weight = _ROOM * size // (BLOCK_BYTES * blocks_ahead) + _LEAST_WEIGHT
                             yield threads(unit.threads).start(call), weight
@@ -140,56 +139,89 @@ class Pipeline(Generic[Result]):
                         yield event, _LEAST_WEIGHT
                     del event
 
-    def _calls(self, piece: Piece) -> Iterator[tuple[Callable[[], _Done], int]]:
-        """Yield what a thread is to do with a piece, and about how much memory that takes."""
+    def _calls(self, pieces: list[Piece]) -> Iterator[tuple[Callable[[], _Done], int]]:
+        """Yield what a thread is to do with pieces, and about how much memory that takes."""
         if self.most_rows is None:
-            yield lambda: self._apply(self._load(piece)), piece.size
+            yield partial(self._load_and_apply, pieces), sum(piece.size for piece in pieces)
             return
-        loaded = self._load(piece)
+        loaded = self._load(pieces)
         yield lambda: loaded._replace(results=[]), 0
-        for batch in (part for whole in loaded.results for part in whole.split(self.most_rows)):
-            yield partial(self._apply, _Done(piece.file, 0, [batch], [])), BLOCK_BYTES
+        for file, whole in loaded.results:
+            for batch in whole.split(self.most_rows):
+                yield (
+                    partial(self._apply, _Done(0, [(file, batch)], [], [], Counter())),
+                    BLOCK_BYTES,
+                )
 
-    def _load(self, piece: Piece) -> _Done:
-        file, block = piece
-        if not isinstance(block, Block):
-            return _Done(file, 0, [], [], block)
-        try:
-            with self.timers.measure("read"), reading(file):
-                batch = block.load()
-        except BadFileError as error:
-            return _Done(file, block.size, [], [], Problem(file.url, "", str(error)))
-        rows = batch.table.num_rows + len(batch.left_out)
-        origins = integers(np.delete(np.arange(rows), [*batch.left_out]), pa.int64())
-        batch = batch._replace(table=batch.table.append_column(ORIGIN, origins))
-        return _Done(file, block.size, [batch] * bool(len(origins)), [*batch.problems], None, rows)
-
-    def _apply(self, loaded: _Done) -> _Done:
-        for batch in loaded.results:
-            results, problems = self.function(loaded.file, batch)
-            return loaded._replace(results=results, problems=loaded.problems + problems)
+    def _load(self, pieces: list[Piece]) -> _Done:
+        """The results are each batch with its file."""
+        loaded = _Done(sum(piece.size for piece in pieces), [], [], [], Counter())
+        first = 0
+        with self.timers.measure("read"):
+            for file, block in pieces:
+                batch = _batch_of(file, block)
+                if isinstance(batch, Problem):
+                    loaded.damage.append(batch)
+                    continue
+                rows = batch.table.num_rows + len(batch.left_out)
+                numbers = np.delete(np.arange(first, first + rows), [*batch.left_out])
+                table = batch.table.append_column(ORIGIN, integers(numbers, pa.int64()))
+                if table.num_rows:
+                    loaded.results.append((file, batch._replace(table=table)))
+                loaded.problems.extend(batch.problems)
+                loaded.rows[file.url] += rows
+                first += rows
         return loaded
 
+    def _load_and_apply(self, pieces: list[Piece]) -> _Done:
+        """Small batches go as one, unless their columns differ or a fault needs its own file."""
+        loaded = self._load(pieces)
+        if len(loaded.results) > 1:
+            files, batches = zip(*loaded.results, strict=True)
+            with suppress(pa.ArrowInvalid, InputError):
+                table = pa.concat_tables(batch.table for batch in batches)
+                doubtful = sum(batch.doubtful_quotes for batch in batches)
+                results, problems = self.function(
+                    files[0], Batch(table, str, doubtful_quotes=doubtful)
+                )
+                if not problems:
+                    return loaded._replace(results=results)
+        return self._apply(loaded)
 
-def apply_to_good_rows(
-    function: Callable[[pa.Table], Result], url: str, batch: Batch, skip: bool
-) -> tuple[list[Result], list[Problem]]:
-    """Apply a function that may raise `RowError` to the batch, or to its runs of good rows."""
-    results = []
-    problems: list[Problem] = []
-    spans = [(0, batch.table.num_rows)]
-    while spans and (skip or not problems):
-        start, stop = spans.pop()
-        try:
-            if start < stop:
-                results.append(function(batch.table.slice(start, stop - start)))
-        except UnplacedError as error:
-            if stop - start == 1:
-                problems.append(Problem(url, batch.place(start), error.cause))
-            else:
-                spans += [((start + stop) // 2, stop), (start, (start + stop) // 2)]
-        except RowError as error:
-            row = start + error.row
-            problems.append(Problem(url, batch.place(row), error.cause))
-            spans += [(row + 1, stop), (start, row)]
-    return results, problems
+    def _apply(self, loaded: _Done) -> _Done:
+        done = loaded._replace(results=[])
+        for file, batch in loaded.results:
+            results, problems = self.function(file, batch)
+            done.results.extend(results)
+            done.problems.extend(problems)
+        return done
+
+
+def _gathered(
+    events: Iterator[Start | Piece | End], coalesced: bool
+) -> Iterator[Start | list[Piece] | End]:
+    """Put pieces into lists: alone, or those of small inputs together, up to a block's size."""
+    held: list[Piece] = []
+    size = 0
+    for event in events:
+        if isinstance(event, Piece):
+            held.append(event)
+            size += event.size
+            if coalesced and size < BLOCK_BYTES and len(held) < _MOST_PIECES:
+                continue
+        if held:
+            yield held
+            held, size = [], 0
+        if not isinstance(event, Piece):
+            yield event
+        del event
+
+
+def _batch_of(file: InputFile, block: Block | Problem) -> Batch | Problem:
+    if not isinstance(block, Block):
+        return block
+    try:
+        with reading(file):
+            return block.load()
+    except BadFileError as error:
+        return Problem(file.url, "", str(error))

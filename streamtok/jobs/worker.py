@@ -19,11 +19,12 @@ from ..errors import InputError
 from ..executors.threads import Threads
 from ..shards.manifest import Shard, fingerprint
 from ..shards.store import NewShard, Store
+from .bad_rows import apply_to_good_rows
 from .exchanges.base import Exchange
 from .naming import shard_name
 from .output import Output, Sink
 from .parts import Reader
-from .pipeline import Part, Pipeline, apply_to_good_rows
+from .pipeline import Part, Pipeline
 from .provenance import shifted
 from .steps.base import Step
 from .steps.chain import Chain

@@ -19,6 +19,7 @@ from ...engine.interface import Pipeline, Texts
 from ...errors import InputError
 from ...executors.threads import Threads
 from ...jobs import pipeline as job_pipeline
+from ...jobs.bad_rows import apply_to_good_rows
 from ...jobs.parts import Reader
 from ...jobs.timers import Timers
 from ...jobs.units import Unit
@@ -107,8 +108,7 @@ class Counting:
             for part in parts:
                 file, tally = part.unit.spans[0].file, Tally()
                 for counted, problems in self._count_part(part, counters):
-                    for problem in problems:
-                        part.reject(file, problem, part.problems)
+                    part.reject(problems)
                     for texts in counted:
                         tally.note_texts(texts, file.url, part.number)
                 part.check_inputs()
@@ -148,7 +148,7 @@ class Counting:
         self, url: str, batch: Batch, counters: _Counters
     ) -> tuple[list[Texts], list[Problem]]:
         selection = self.reader.selection
-        return job_pipeline.apply_to_good_rows(
+        return apply_to_good_rows(
             lambda table: counters.count(table, selection.texts[0]),
             url,
             batch,
