@@ -150,11 +150,17 @@ def test_a_template_that_is_not_jinja():
     ("message", "omitted"),
     [
         (calling(x=1), "tool calls"),
-        (assistant([{"type": "text", "text": "b"}]), "role 'assistant' whose content is a list"),
+        (assistant([{"type": "text", "text": "b"}]), "role 'assistant' with a list of parts"),
         ({"role": "human", "content": "b"}, "role 'human'"),
+        ({"role": "assistant", "text": "b"}, "has no 'content'"),
     ],
 )
 def test_what_a_template_leaves_out_is_reported(message, omitted):
     template = each("{% if m.role in ['user', 'assistant'] %}" + TURN + "{% endif %}")
     with pytest.warns(UserWarning, match=omitted):
         encode(template, [user("a"), message, assistant("c")])
+
+
+def test_another_name_for_the_assistant_is_reported():
+    with pytest.warns(UserWarning, match="'Assistant' is not learned"):
+        encode(CHATML, [*ECHO, {"role": "Assistant", "content": "b"}])

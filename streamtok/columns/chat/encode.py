@@ -129,8 +129,8 @@ class ChatColumnEncoder(Picklable):
             texts.append(text)
             counts.append(len(learned))
             spans += learned
-        for what in sorted(omitted):
-            warn(f"the chat template does not print {what}: change those, or the template")
+        for warning in sorted(omitted):
+            warn(warning)
         valid = np.array([chat is not None for chat in chats], bool)
         return (
             Texts(

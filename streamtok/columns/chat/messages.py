@@ -17,7 +17,7 @@ import pyarrow as pa
 from ...errors import InputError, RowError
 from ..arrays import Column
 
-_SHAREGPT_ROLES = {
+SHAREGPT_ROLES = {
     **dict.fromkeys(["human", "user"], "user"),
     **dict.fromkeys(["gpt", "assistant", "chatgpt", "bard", "bing", "model"], "assistant"),
     **dict.fromkeys(["tool", "observation", "function_response"], "tool"),
@@ -161,10 +161,10 @@ def _message(given: Any) -> dict[str, Any]:
 
 def _from_sharegpt(message: dict[str, Any]) -> dict[str, Any]:
     speaker = str(message.pop("from")).lower()
-    if speaker not in _SHAREGPT_ROLES:
+    if speaker not in SHAREGPT_ROLES:
         raise InputError(
             f"a message is from {reprlib.repr(speaker)}: make that one of "
-            f"{', '.join(_SHAREGPT_ROLES)}"
+            f"{', '.join(SHAREGPT_ROLES)}"
         )
     if "value" in message:
         message["content"] = message.pop("value")
@@ -177,7 +177,7 @@ def _from_sharegpt(message: dict[str, Any]) -> dict[str, Any]:
             raise InputError(wanted)
         message["content"] = ""
         message["tool_calls"] = [{"type": "function", "function": call} for call in calls]
-    return {"role": _SHAREGPT_ROLES[speaker], **message}
+    return {"role": SHAREGPT_ROLES[speaker], **message}
 
 
 def _parsed(text: str | bytes, wanted: str) -> Any:

@@ -8,11 +8,13 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from .marks import MarkedTemplate, Rendering
+from .messages import SHAREGPT_ROLES
 
 # These words differ in their first letters, so that only a header is common to their turns.
 SYSTEM, QUESTION, RESULT, LATER = "Sq7system", "Uq7user", "Tq7result", "Vq7later"
 EARLIER, ANSWER, THOUGHT = "Eq7earlier", "Aq7answer", "Rq7thought"
 _FUNCTION, _CALL_ID = "fq7function", "call12345"
+_OMITTED = "the chat template does not print {}: change the messages, or the template"
 
 Message = dict[str, Any]
 
@@ -55,13 +57,19 @@ class Omissions:
         self._omits = lru_cache(256)(self._omits_role)
 
     def of(self, messages: list[Message]) -> Iterator[str]:
+        """Yield a warning for each thing that would not be learned as the user expects."""
         for message in messages:
-            role, in_parts = message["role"], type(message.get("content")) is list
-            if self._omits(role, in_parts):
+            role, content = message["role"], message.get("content")
+            if self._omits(role, in_parts := type(content) is list):
                 form = "a list of parts" if in_parts else "a string"
-                yield f"messages of the role {reprlib.repr(role)} whose content is {form}"
-            if "tool_calls" in message and self._omits_calls and message["tool_calls"]:
-                yield "tool calls"
+                yield _OMITTED.format(f"the role {reprlib.repr(role)} with {form} as content")
+            if "tool_calls" in message:
+                if self._omits_calls and message["tool_calls"]:
+                    yield _OMITTED.format("tool calls")
+            elif content is None and role in ("user", "assistant"):
+                yield f"a message of the {role} has no 'content': fill it in, or remove the row"
+            if role != "assistant" and SHAREGPT_ROLES.get(role.lower()) == "assistant":
+                yield f"the role {role!r} is not learned: call it 'assistant'"
 
     def _omits_role(self, role: str, in_parts: bool) -> bool:
         samples = self._samples[in_parts]
