@@ -76,8 +76,8 @@ class PackFunction(MapFunction):
         given = {"input_ids": _ids(batch, self.column)}
         if batch.is_row:
             return batch.replace(given)  # which refuses a row
-        if self._has_labels(batch):
-            given[LABELS] = _ids(batch, LABELS)
+        if (labels := self._labels(batch)) is not None:
+            given[LABELS] = labels
         given |= {name: _lists(batch, name) for name in self.columns if name not in given}
         for name in _MASKS:
             if name in batch.names and not given.keys() & {name, LABELS}:
@@ -102,14 +102,16 @@ class PackFunction(MapFunction):
             )
         return batch.replace({name: packed[name] for name in packed.column_names})
 
-    def _has_labels(self, batch: Batch) -> bool:
+    def _labels(self, batch: Batch) -> Column | None:
         if LABELS not in batch.names or self.column == LABELS:
-            return False
+            return None
         kind = _values(batch, LABELS, first=True).type
+        if pa.types.is_floating(getattr(kind, "value_type", pa.null())):
+            return _lists(batch, LABELS)
         if pa.types.is_nested(kind) or pa.types.is_null(kind) or LABELS in self.columns:
-            return True
+            return _ids(batch, LABELS)
         warn("packing leaves out labels, which has a value for each row and not for each token")
-        return False
+        return None
 
 
 def _ids(batch: Batch, name: str) -> Column:

@@ -61,7 +61,7 @@ class Coverage:
 
     def warning(self, counts: Mapping[str, int]) -> str | None:
         """Return what to say of a job's counts so far, if anything."""
-        return "; ".join(filter(None, [self._misfit(counts), *_losses(Counter(counts))])) or None
+        return "; ".join(filter(None, [self._misfit(counts), losses(counts)])) or None
 
     def _misfit(self, counts: Mapping[str, int]) -> str | None:
         tokens = counts.get("unknown tokens", 0) / max(1, counts.get("tokens", 0))
@@ -78,6 +78,11 @@ class Coverage:
         else:
             return None
         return f"{fault}: check that the tokenizer is made for this text"
+
+
+def losses(counts: Mapping[str, int]) -> str | None:
+    """Return what to say of the tokens that were cut off, and of chats that teach nothing."""
+    return "; ".join(_losses(Counter(counts))) or None
 
 
 def _losses(counts: Counter[str]) -> Iterator[str]:

@@ -123,3 +123,8 @@ def test_labels_must_match_their_ids(labels):
 def test_what_is_left_out_is_reported(other):
     with pytest.warns(UserWarning, match=f"leaves out {min(other)}"):
         assert streamtok.packer(4)({"input_ids": [[1, 2]], **other})["input_ids"] == [[1, 2]]
+
+
+def test_labels_may_be_fractions():
+    packed = streamtok.packer(4)({"input_ids": [[1], [2]], "labels": [[0.5], [1.5]]})
+    assert packed["labels"] == [[0.5, 1.5]]

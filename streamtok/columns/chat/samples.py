@@ -12,7 +12,7 @@ from .messages import SHAREGPT_ROLES
 
 # These words differ in their first letters, so that only a header is common to their turns.
 SYSTEM, QUESTION, RESULT, LATER = "Sq7system", "Uq7user", "Tq7result", "Vq7later"
-EARLIER, ANSWER, THOUGHT = "Eq7earlier", "Aq7answer", "Rq7thought"
+EARLIER, ANSWER, THOUGHT, ARGUMENT = "Eq7earlier", "Aq7answer", "Rq7thought", "Wq7argument"
 _FUNCTION, _CALL_ID = "fq7function", "call12345"
 _OMITTED = "the chat template does not print {}: change the messages, or the template"
 
@@ -31,7 +31,7 @@ class Samples:
 
     def call(self) -> Message:
         """Some templates take arguments only as a dict, and some only as JSON text."""
-        for arguments in ({"x": "y"}, '{"x": "y"}'):
+        for arguments in ({"x": ARGUMENT}, f'{{"x": "{ARGUMENT}"}}'):
             function = {"name": _FUNCTION, "arguments": arguments}
             calls = [{"type": "function", "id": _CALL_ID, "function": function}]
             message = self.say("assistant", "") | {"tool_calls": calls}

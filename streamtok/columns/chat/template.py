@@ -18,6 +18,7 @@ from ...errors import InputError
 from .marks import ASSISTANT, OTHER, TOOL, MarkedTemplate, Rendering, Span, Turn
 from .samples import (
     ANSWER,
+    ARGUMENT,
     EARLIER,
     LATER,
     QUESTION,
@@ -143,18 +144,16 @@ class _Finder:
         return at + len(next(stop for stop in self._stops if text.startswith(stop, at)))
 
     def _learn(self) -> bool:
-        question, later = self._samples.say("user", QUESTION), self._samples.say("user", LATER)
-        earlier, answer = (
-            self._samples.say("assistant", EARLIER),
-            self._samples.say("assistant", ANSWER),
-        )
+        say = self._samples.say
+        question, later = say("user", QUESTION), say("user", LATER)
+        earlier, answer = say("assistant", EARLIER), say("assistant", ANSWER)
         call, result = self._samples.call(), self._samples.result()
         thinking = answer | {"reasoning_content": THOUGHT, "thinking": THOUGHT}
         endings = [[answer], [earlier, later, answer], [thinking], [call]]
         histories = {
             OTHER: ([question], QUESTION),
             TOOL: ([question, call, result], RESULT),
-            ASSISTANT: ([question, self._samples.say("assistant", LATER)], LATER),
+            ASSISTANT: ([question, say("assistant", LATER)], LATER),
         }
         for kind, (history, last_words) in histories.items():
             headers = self._headers_after(history, last_words.encode(), endings)
@@ -165,7 +164,7 @@ class _Finder:
         if not self._headers[OTHER] or whole is None:
             return False
         self._learn_closing(whole)
-        system = self._samples.say("system", SYSTEM)
+        system = say("system", SYSTEM)
         others = [[system, question, answer], [question, call, result, answer]]
         return all(map(self._is_right, [whole, *filter(None, map(self._samples.render, others))]))
 
@@ -219,10 +218,10 @@ class _Finder:
         except InputError:
             return False
         learned = b"\0".join(sample.text[start:end] for start, end in spans)
-        own = [words.encode() for words in (EARLIER, ANSWER)]
+        own = [words.encode() for words in (EARLIER, ANSWER, ARGUMENT)]
         others = [words.encode() for words in (SYSTEM, QUESTION, RESULT, LATER)]
         return (
-            own[1] in learned
+            ANSWER.encode() in learned
             and all(learned.count(words) == sample.text.count(words) for words in own)
             and not any(words in learned for words in others)
         )
