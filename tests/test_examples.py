@@ -1,5 +1,7 @@
+from importlib.util import find_spec
+
 import pytest
-from support.material import ROOT
+from support.material import ROOT, missing
 from support.sandbox import run_beside_fixtures
 
 # These start a cluster, so the tests of their own area run them with that cluster held in.
@@ -15,6 +17,8 @@ EXAMPLES = [
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 def test_example_runs(example, tmp_path):
+    if "import torch" in example.read_text("utf-8") and not find_spec("torch"):
+        missing("torch")
     done = run_beside_fixtures(example, tmp_path)
     assert done.returncode == 0, done.stderr
     assert done.stdout.strip(), "an example shows what it made"
