@@ -76,10 +76,14 @@ def choose(sources: Sequence[Source], fraction: float, cell: int, seed: int) -> 
     for at, source in enumerate(sources):
         sections, size = source.layout.sections, size_of(source)
         least = max(2, math.ceil(_LEAST_CELLS * size / total))
-        count = max(least, math.ceil(fraction * len(sections)))
+        # Row groups can be large, and then fewer of them vary as little.
+        enough = max(2, round(least / 2)) if size > 2 * cell * len(sections) else least
+        count = max(enough, math.ceil(fraction * len(sections)))
         stride = 1
         if count < len(sections):
-            sections = rng.sample(sections, count)
+            sections = [
+                s._replace(part_size=s.size + 1, parts=1) for s in rng.sample(sections, count)
+            ]
         else:
             sections = [section._replace(part_size=cell) for section in sections]
             blocks = size // sections[0].block_size

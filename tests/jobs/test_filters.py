@@ -87,6 +87,7 @@ def test_members_and_lists(data, out, form):
     assert kept(path, out, pc.field("meta", "n") > 1) == "b"
     assert kept(path, out, "meta.tags is null") == "b"
     assert kept(path, out, "length(meta.tags) = 1") == "a"
+    assert kept(path, out, "length(meta.tags) = 1", keep="meta.tags") == "a"
     assert "tags" in str(stored(out).drop_columns("input_ids").to_pylist())
 
 

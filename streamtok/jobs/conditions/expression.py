@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import combinations, islice, product
 from typing import Any
@@ -40,7 +40,7 @@ class Expression:
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(map(".".join, self._paths)))
 
-    def test(self, batch: pa.Table) -> pa.Array:
+    def test(self, batch: pa.Table, prose: Collection[str]) -> pa.Array:
         columns = {path: plain(batch[".".join(path)]) for path in self._paths}
         kinds = tuple(column.type for column in columns.values())
         if kinds not in self._known:

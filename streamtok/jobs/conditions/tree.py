@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from ...columns.texts import is_text
 from ...corpus.arrays import integer_array
-from ...corpus.schemas import STORED
+from ...corpus.names import find_name
 from .values import (
     BadValueError,
     as_boolean,
@@ -39,16 +39,17 @@ class Node(NamedTuple):
         names = [name for part in self.parts for name in part.columns()]
         return (self.value,) if self.name == "column" else tuple(dict.fromkeys(names))
 
-    def test(self, batch: pa.Table) -> pa.Array:
+    def test(self, batch: pa.Table, prose: Collection[str]) -> pa.Array:
+        """`prose` are the columns whose text never stands for a list."""
         columns = {name: plain(batch[name]) for name in self.columns()}
-        from_json = {name for name in columns if STORED + name in batch.schema.names}
+        from_json = {name for name in columns if not find_name(name, prose)}
         return as_boolean(_Rows(columns, batch.num_rows, from_json).value(self))
 
 
 class _Rows(NamedTuple):
     columns: Mapping[str, pa.Array]
     size: int
-    from_json: set[str]  # the columns in which a list is its JSON text
+    from_json: set[str]  # the columns in which a list may be its JSON text
 
     def value(self, node: Node) -> pa.Array:
         name = node.name

@@ -21,6 +21,7 @@ class Context(NamedTuple):
     packed: bool = False
     # The rest is known once the step that encodes is prepared, and so only to the others.
     made: tuple[str, ...] = ()  # the columns that it adds, stored or not
+    encoded: tuple[str, ...] = ()  # the columns with the text that it encoded
     reads: tuple[str, ...] = ()
     structured: bool = False
     padded: bool = False

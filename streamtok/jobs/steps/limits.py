@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...columns.id_rows import IdRows
-from ...columns.texts import is_text, whole_texts
+from ...columns.texts import whole_texts
 from ...corpus.arrays import boolean_array
 from ...errors import InputError
 from ...options.declaring import option
@@ -65,7 +65,7 @@ class _Least(Step):
         lost = ~self._kept(batch)
         documents = lost & self._firsts(batch)
         tokens = int(_lengths(batch["input_ids"])[lost].sum())
-        texts = [batch[name] for name in self._context.texts if is_text(batch[name].type)]
+        texts = [batch[name] for name in self._context.encoded]
         size = sum(int(np.diff(whole_texts(text).starts)[documents].sum()) for text in texts)
         return {
             DROPPED + self.name: int(documents.sum()),

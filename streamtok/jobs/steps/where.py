@@ -21,15 +21,16 @@ class Where(Step):
     )
 
     def prepare(self, context: Context) -> Sequence[Step]:
-        return [] if self.where is None else [_Filter(self.where)]
+        return [] if self.where is None else [_Filter(self.where, context)]
 
 
 class _Filter(Step):
     name: ClassVar = "where"
 
-    def __init__(self, where: Any) -> None:
+    def __init__(self, where: Any, context: Context) -> None:
         import pyarrow.compute as pc
 
+        self._prose = () if context.structured else context.texts
         self._condition: Any
         if isinstance(where, str):
             from ..conditions.parsing import parse
@@ -56,7 +57,7 @@ class _Filter(Step):
         from ..conditions.values import BadValueError
 
         try:
-            kept = self._condition.test(batch)
+            kept = self._condition.test(batch, self._prose)
         except BadValueError as error:
             raise UnplacedError(0, f"where cannot test it, since {error}") from None
         except pa.ArrowException as error:
