@@ -73,7 +73,7 @@ class CorpusJob(Job):
         context = context._replace(
             texts=Selection(read, carry).texts,
             made=settings.fields,
-            encoded=self.encoding._texts,
+            encoded=self.encoding.texts,
             reads=tuple(name for step in encoders for name in step.reads),
             structured=any(step.reads_structure for step in encoders),
             padded=settings.padding is not None,

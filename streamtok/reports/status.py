@@ -8,10 +8,9 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import InputError
 from ..jobs.ranks import HEARTBEAT_SECONDS, RankRecord, read_rank_records
 from ..shards.manifest import MANIFEST, Manifest
-from ..shards.records import load_manifest
+from ..shards.records import load_manifest, no_job_in
 from .opening import opened, reading
 
 VERSION = 1
@@ -48,9 +47,7 @@ def status(output: str | os.PathLike[str], **options: Any) -> Status:
         # A first rank may have failed before it stored anything else.
         planned = folder.exists(MANIFEST)
         if not planned and not records:
-            raise InputError(
-                f"{folder.url} has no {MANIFEST}: name a folder that a job has written"
-            )
+            raise no_job_in(folder)
         manifest = load_manifest(folder) if planned else Manifest(0, {}, {}, {}, "")
     complete = planned and not manifest.unfinished()
     owner = manifest.owner()

@@ -159,7 +159,7 @@ class Manifest:
 
     def counts(self) -> Counter[str]:
         total: Counter[str] = Counter()
-        for shard in self.encoded():
+        for shard in (*self.encoded(), *(self.outputs() if self.has_exchange else ())):
             total.update(shard.counts)
         return total
 

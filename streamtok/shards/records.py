@@ -35,9 +35,16 @@ def record_name(key: tuple[str, str]) -> str:
 def load_manifest(folder: Folder) -> Manifest:
     """Return the manifest of a job's output, with the shards that belong to its present inputs."""
     if (manifest := read_manifest(folder)) is None:
-        raise InputError(f"{folder.url} has no {MANIFEST}: name a folder that a job has written")
+        raise no_job_in(folder)
     manifest.shards = manifest.current(manifest.shards)
     return manifest
+
+
+def no_job_in(folder: Folder) -> InputError:
+    url = folder.url
+    if folder.exists(f"train/{MANIFEST}"):
+        return InputError(f"{url} has two sides: name {url}/train or {url}/validation")
+    return InputError(f"{url} has no {MANIFEST}: name a folder that a job has written")
 
 
 def read_manifest(folder: Folder) -> Manifest | None:

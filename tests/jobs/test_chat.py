@@ -79,6 +79,14 @@ def test_shuffled_rows_keep_their_labels(run):
     assert {-100} < {label for row in table["labels"] for label in row}
 
 
+def test_what_is_dropped_after_a_shuffle_is_counted(run, folder, recwarn):
+    lengths = streamtok.chat_encoder(folder, fields="length")({"messages": CHATS})["length"]
+    long = sum(length > 150 for length in lengths)
+    report = run(pack=150, pack_overlong="drop", shuffle=1)
+    assert report.dropped_rows == {"pack": long}
+    assert f"of {long} long rows" in report.warning
+
+
 def test_truncation_is_in_the_summary(run, recwarn):
     summary = str(run(max_length=30))
     assert "of 14 long rows; every label is -100 in 10 conversations" in summary

@@ -246,3 +246,11 @@ def test_another_world_size_finishes_a_shuffle_and_a_refused_run_changes_no_stat
         encode(data, out, shuffle=2)
     assert (status(out).world_size, status(out).submit_again) == (2, [1])
     assert encode(data, out, shuffle=1, rank=2, world_size=3).complete
+
+
+@pytest.mark.parametrize("report", [status, verify])
+def test_a_report_on_a_holdouts_folder_names_its_sides(report, data, out):
+    (data / "a.txt").write_text("a")
+    encode(data, out, holdout=0.5)
+    with pytest.raises(StreamtokError, match=r"name \S+/train or \S+/validation"):
+        report(out)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, Protocol
 
 from ...shards import Opener, Writer, Written
@@ -20,8 +20,8 @@ class Gather(Protocol):
 
     def write(
         self, folder: Folder, open: Opener, output: Output, timers: Timers
-    ) -> tuple[Written, int]:
-        """Return what was written, and from how many rows."""
+    ) -> tuple[Written, int, Mapping[str, int]]:
+        """Return what was written, from how many rows, and what its steps counted."""
 
 
 class Exchange:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -82,14 +82,14 @@ class Joining:
 
     def write(
         self, folder: Folder, open: Opener, output: Output, timers: Timers
-    ) -> tuple[Written, int]:
+    ) -> tuple[Written, int, Mapping[str, int]]:
         with timers.measure("write"):
             written = join_megatron(folder, [pair.stem for pair in self.pairs], open)
             if self.pairs:
                 origins = OriginsWriter(open(SUFFIX))
                 for pair in self.pairs:
                     origins.write(pair.origins(folder))
-        return written, written.rows
+        return written, written.rows, {}
 
 
 def join_megatron(folder: Folder, stems: Sequence[str], open: Opener) -> Written:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -70,13 +70,13 @@ class _Merging:
 
     def write(
         self, folder: Folder, open: Opener, output: Output, timers: Timers
-    ) -> tuple[Written, int]:
+    ) -> tuple[Written, int, Mapping[str, int]]:
         sink = output.sink(open, timers) if self.merge.final else Sink((), RunWriter(open), timers)
         rows = 0
         for table in timers.each("shuffle", self.merge.tables(folder, STAGED, self._renumbered)):
             rows += table.num_rows
             sink.write([table])
-        return sink.close(), rows
+        return sink.close(), rows, sink.counts
 
     def _renumbered(self, source: str, block: pa.Table) -> pa.Table:
         if block.schema.get_field_index(ORIGIN) >= 0:

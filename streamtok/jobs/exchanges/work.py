@@ -70,13 +70,16 @@ class ExchangeWork:
         for gather, source, part, last in tasks:
             with NewShard(self.store, gather.name, staged=source != FINAL) as shard:
                 with storage_errors(f"read the files in {folder.url}/{STAGED}", RESUME):
-                    written, documents = gather.write(folder, shard.open, self.output, timers)
+                    written, documents, counts = gather.write(
+                        folder, shard.open, self.output, timers
+                    )
                 yield shard.commit(
                     source=source,
                     part=part,
                     last=last,
                     fingerprint=self.fingerprint,
                     documents=documents,
+                    counts=dict(counts),
                     **written._asdict(),
                 )
             yield Advance(1, {}, timers.take())

@@ -39,7 +39,7 @@ class Encoding(Step):
         self.coverage = Coverage(encoder)
         self.fields = fields
         self.made = tuple(name for name in fields if name not in ORIGIN_FIELDS)
-        self._texts = texts
+        self.texts = texts
         self._schema = encoder.schema
 
     def __getstate__(self) -> dict[str, Any]:
@@ -67,7 +67,7 @@ class Encoding(Step):
         return pa.schema([*schema, *made], schema.metadata)
 
     def feed(self, batch: pa.Table) -> Iterable[pa.Table]:
-        made = self.encoder.columns(*(batch[name] for name in self._texts))
+        made = self.encoder.columns(*(batch[name] for name in self.texts))
         if OVERFLOW in made:
             batch = batch.take(made[OVERFLOW])
         columns = dict(zip(batch.column_names, batch.columns, strict=True)) | made
@@ -76,11 +76,11 @@ class Encoding(Step):
     def count(self, batch: pa.Table, results: Sequence[pa.Table]) -> Mapping[str, int]:
         rows = [IdRows.of(chunk) for table in results for chunk in table["input_ids"].chunks]
         tokens = sum(len(each.ids) for each in rows)
-        texts = (piece for name in self._texts for piece in as_texts(batch[name]))
+        texts = (piece for name in self.texts for piece in as_texts(batch[name]))
         size = sum(int(np.ptp(piece.starts)) for piece in texts)
         counts = {
             "tokens": tokens,
             "text_bytes": size,
             "null rows": sum(t["input_ids"].null_count for t in results),
         }
-        return counts | self.coverage.count(batch[self._texts[0]], rows)
+        return counts | self.coverage.count(batch[self.texts[0]], rows)
