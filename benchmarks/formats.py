@@ -67,7 +67,7 @@ def forms(folder):
         figures = best_of(runs)
         check(digest(folder / "ours") == digest(folder / "theirs"), f"the peer's for {form}")
         seconds = {name: each.seconds for name, each in figures.items()}
-        peer = "|"
+        peer = "none | none"
         if "theirs" in seconds:
             leads.append(seconds["theirs"] / seconds["ours"])
             peer = f"{seconds['theirs']:.2f} | {leads[-1]:.2f}"

@@ -2,8 +2,8 @@
 
     python benchmarks/ranks.py
 
-Each figure is a whole process with one worker. A rank's overhead is its time, less that of a job
-that has the rank's 100 inputs alone. The last table runs whole jobs of ten times the inputs.
+Each figure is a whole process with one worker. A rank's time includes its own 100 inputs, and so
+bounds its overhead. The last table runs whole jobs of ten times the inputs.
 """
 
 import shutil
@@ -35,12 +35,9 @@ def main():
     prepare()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        few = write_inputs(folder / "few", INPUTS // WORLD_SIZE)
-        alone = min(encode(few, folder / f"alone-{run}").seconds for run in range(REPEATS))
-        print(
-            "| Inputs | First rank, s | A later rank, s | Its overhead, s | Manifest and plan, MB |"
-        )
-        print("|--:|--:|--:|--:|--:|")
+        few = folder / "few"
+        print("| Inputs | First rank, s | A later rank, s | Manifest and plan, MB |")
+        print("|--:|--:|--:|--:|")
         for count in (INPUTS // 10, INPUTS):
             inputs, output = write_inputs(folder / "in", count), folder / f"out-{count}"
             world_size = WORLD_SIZE * count // INPUTS
@@ -50,14 +47,14 @@ def main():
             )
             check(len([*output.glob("*.bin")]) == (1 + REPEATS) * INPUTS // WORLD_SIZE, "all there")
             size = sum(path.stat().st_size for path in (output / ".streamtok").glob("*.json*"))
-            figures = first, min(later), min(later) - alone, size / 1e6
+            figures = first, min(later), size / 1e6
             print(
                 f"| {count:,} | {' | '.join(f'{figure:.2f}' for figure in figures)} |", flush=True
             )
 
         print("\n| Inputs, on one rank | Seconds | CPU seconds | Memory, MB |\n|--:|--:|--:|--:|")
         for count in (1000, 10_000):
-            shutil.rmtree(folder / "few")
+            shutil.rmtree(few, ignore_errors=True)
             seconds, cpu, memory, _ = encode(write_inputs(few, count), folder / f"whole-{count}")
             print(f"| {count:,} | {seconds:.1f} | {cpu:.1f} | {memory / 1e6:,.0f} |", flush=True)
 
