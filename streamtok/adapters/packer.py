@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pyarrow as pa
 
-from ..columns.pack import LABELS, Packer
+from ..columns.id_rows import IdRows
+from ..columns.pack import LABELS, Packer, per_token
 from ..columns.pickling import SEMANTICS
 from ..errors import InputError
 from ..errors.warning import warn
@@ -44,7 +46,7 @@ def packer(
 
     Args:
         length: The most tokens in a row.
-        column: The column of id lists.
+        column: The column of id lists. The labels of `x_input_ids` are taken from `x_labels`.
         strategy: "concatenate" fills the rows in order, cutting a document wherever a row ends.
             "best-fit" cuts only documents longer than a row, and arranges the rest to waste little.
         overlong: What becomes of a document longer than a row. "split" loses nothing. "truncate"
@@ -76,12 +78,19 @@ class PackFunction(MapFunction):
         given = {"input_ids": _ids(batch, self.column)}
         if batch.is_row:
             return batch.replace(given)  # which refuses a row
-        if (labels := self._labels(batch)) is not None:
-            given[LABELS] = labels
+        source = self._beside(batch, LABELS)
+        labelled = []
+        if source and (labels := self._labels(batch, source, given["input_ids"])) is not None:
+            # Trainers look for `labels`, unless another column is to have that name.
+            labelled = [LABELS] if source == LABELS or LABELS not in self.columns else []
+            labelled += [source] if source in self.columns or not labelled else []
+            given |= dict.fromkeys(labelled, labels)
         given |= {name: _lists(batch, name) for name in self.columns if name not in given}
-        for name in _MASKS:
-            if name in batch.names and not given.keys() & {name, LABELS}:
+        for name in (self._beside(batch, mask) for mask in _MASKS):
+            if name and not given.keys() & {name, LABELS}:
                 warn(f"packing leaves out {name}, so all tokens may be learned: add it to columns")
+        if (name := self._beside(batch, "attention_mask")) and _has_zeros(batch, name):
+            warn(f"padding is packed as if it were text ({name} has zeros): use padding=False")
         if len({*map(len, given.values())}) > 1:
             raise InputError(f"the columns {', '.join(given)} differ in their number of rows")
         # A shuffled dataset hands over a chunk for each row.
@@ -92,6 +101,7 @@ class PackFunction(MapFunction):
             overlong=self.overlong,
             carried=[*documents.schema][1:],
             position_ids=self.position_ids,
+            labels=[LABELS, *labelled],
         )
         packed = pa.concat_tables([rows.feed(documents), rows.flush()])
         if rows.overlong_rows:
@@ -100,18 +110,62 @@ class PackFunction(MapFunction):
                 f"packing {verb} {counted(rows.overlong_rows, 'row')} of a batch for being longer "
                 f"than {self.length}, and so lost {counted(rows.lost_tokens, 'token')}"
             )
+        if rows.unlabelled_rows:
+            warn(
+                f"every label is -100 in {counted(rows.unlabelled_rows, 'row')} that packing "
+                "truncated, so nothing is learned there: pack longer rows, or use overlong='drop'"
+            )
         return batch.replace({name: packed[name] for name in packed.column_names})
 
-    def _labels(self, batch: Batch) -> Column | None:
-        if LABELS not in batch.names or self.column == LABELS:
+    def _beside(self, batch: Batch, field: str) -> str | None:
+        """Find the column with that field of the documents whose ids are packed."""
+        names = [field]
+        if self.column.endswith("input_ids"):
+            own = self.column.removesuffix("input_ids") + field
+            # Beside plain `input_ids`, a plain name is theirs.
+            is_theirs = "input_ids" in batch.names and field not in self.columns
+            names = [own] if is_theirs else [own, field]
+        return next((name for name in names if name in batch.names and name != self.column), None)
+
+    def _labels(self, batch: Batch, name: str, ids: Column) -> Column | None:
+        """Labels that do not fit, such as a translation's, are an error only if asked for."""
+        asked = name in self.columns
+        try:
+            kind = _values(batch, name, first=True).type
+            if pa.types.is_floating(getattr(kind, "value_type", pa.null())):
+                labels = _lists(batch, name)
+                if _flat(labels).flatten().null_count and (
+                    self.position_ids or self.overlong == "truncate"
+                ):
+                    raise InputError(f"column {name!r} has a null among its labels: make it -100")
+            elif pa.types.is_nested(kind) or pa.types.is_null(kind) or asked:
+                labels = _ids(batch, name)
+            else:
+                warn(
+                    f"packing leaves out {name}, which has a value for each row and not for each "
+                    "token"
+                )
+                return None
+            if len(labels) == len(ids):
+                per_token(_flat(labels), name, IdRows.of(_flat(ids)).lengths)
+        except InputError as error:
+            if asked or self.position_ids or self.overlong != "split":
+                raise
+            warn(f"packing leaves out {name}, so all tokens may be learned ({error})")
             return None
-        kind = _values(batch, LABELS, first=True).type
-        if pa.types.is_floating(getattr(kind, "value_type", pa.null())):
-            return _lists(batch, LABELS)
-        if pa.types.is_nested(kind) or pa.types.is_null(kind) or LABELS in self.columns:
-            return _ids(batch, LABELS)
-        warn("packing leaves out labels, which has a value for each row and not for each token")
-        return None
+        return labels
+
+
+def _flat(column: Column) -> pa.Array:
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def _has_zeros(batch: Batch, name: str) -> bool:
+    try:
+        mask = _flat(_lists(batch, name)).flatten().drop_null().cast(pa.int8())
+    except (InputError, pa.ArrowException):  # no mask after all, which need not stop packing
+        return False
+    return len(mask) > 0 and not np.from_dlpack(mask).all()
 
 
 def _ids(batch: Batch, name: str) -> Column:

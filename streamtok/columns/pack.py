@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 STRATEGIES = ("concatenate", "best-fit")
 OVERLONG = ("split", "truncate", "drop")
 LABELS = "labels"
+CONTINUES = "\0continues"
 
 # Best fit chooses among this many tokens at a time, or this many rows' worth if that is more.
 _WINDOW_TOKENS = 1 << 22
@@ -36,7 +37,8 @@ class Packer:
     documents were divided into tables. No token is lost unless `overlong` says so.
 
     The list columns `carried` have a value for each token, which moves with it. The integer column
-    `tag` becomes a list, with the value of each piece's document.
+    `tag` becomes a list, with the value of each piece's document. Beside it, `CONTINUES` is 1 for a
+    piece that takes up its document where the piece just before it left off.
     """
 
     def __init__(
@@ -48,6 +50,7 @@ class Packer:
         overlong: str = "split",
         carried: Sequence[pa.Field] = (),
         position_ids: bool = False,
+        labels: Sequence[str] = (LABELS,),
     ) -> None:
         if isinstance(length, bool) or not isinstance(length, int) or not 0 < length < 2**31:
             raise InputError(f"the packed length must be a positive whole number, not {length!r}")
@@ -62,18 +65,21 @@ class Packer:
         self.skipped = 0  # null and empty rows, which have no token to place
         self.overlong_rows = 0  # those that were truncated or dropped
         self.lost_tokens = 0
+        self.unlabelled_rows = 0  # the truncated ones that are left with nothing to learn
+        self._labels = [column.name for column in carried if column.name in labels]
         self._overlong, self._position_ids, self._tag = overlong, position_ids, tag
         self._held: list[IdRows] = []
         self._held_values: dict[str, list[pa.Array]] = {column.name: [] for column in carried}
         self._held_tags: list[NDArray[np.integer]] = []
         self._held_tokens = 0
+        self._holds_rest = False  # whether the first held document has lost its start to a row
         made = ["input_ids", "seq_lengths", *["position_ids"] * position_ids]
         if repeated := [column.name for column in carried if column.name in made]:
             raise InputError(f"packing makes the column {repeated[0]!r}, so it cannot carry it")
         ids, *others = (pa.field(name, pa.list_(pa.int32())) for name in made)
         kept = [pa.field(column.name, pa.list_(column.type.value_type)) for column in carried]
         self.schema = pa.schema([ids, *kept, *others])
-        tags = [pa.field(tag, pa.list_(pa.int64()))] if tag else []
+        tags = [pa.field(name, pa.list_(pa.int64())) for name in ([tag, CONTINUES] if tag else [])]
         self._no_rows = pa.Table.from_batches([], pa.schema([*self.schema, *tags]))
 
     def feed(self, table: pa.Table) -> pa.Table:
@@ -93,7 +99,9 @@ class Packer:
 
     def _hold(self, batch: pa.RecordBatch, first_row: int) -> None:
         ids, lengths = IdRows.of(batch["input_ids"])
-        values = {name: _per_token(batch, name, lengths, first_row) for name in self._held_values}
+        values = {
+            name: per_token(batch[name], name, lengths, first_row) for name in self._held_values
+        }
         self.skipped += int(np.count_nonzero(lengths == 0))
         if self._overlong != "split" and (is_long := lengths > self.length).any():
             kept = np.where(is_long, self.length if self._overlong == "truncate" else 0, lengths)
@@ -102,12 +110,20 @@ class Packer:
             self.lost_tokens += len(ids) - len(sources)
             values = {name: _picked(column, sources) for name, column in values.items()}
             ids, lengths = ids[sources], kept
+            if self._labels and self._overlong == "truncate":
+                self._count_unlabelled(values[self._labels[0]], np.cumsum(kept)[is_long])
         tags = np.from_dlpack(batch[self._tag]) if self._tag else lengths
         self._held_tags.append(np.asarray(tags, np.int64)[lengths > 0])
         self._held.append(IdRows(ids, lengths[lengths > 0]))
         for name, column in values.items():
             self._held_values[name].append(column)
         self._held_tokens += len(ids)
+
+    def _count_unlabelled(self, labels: pa.Array, ends: NDArray[np.int64]) -> None:
+        """`ends` are those of the truncated documents."""
+        learned = np.append(0, np.cumsum(np.from_dlpack(labels) != IGNORED))
+        starts = ends - self.length + self._position_ids
+        self.unlabelled_rows += int(np.count_nonzero(learned[starts] == learned[ends]))
 
     def _take_settled(self) -> _Documents | None:
         """Remove held tokens whose place no later document can change."""
@@ -135,7 +151,8 @@ class Packer:
         for name, held in self._held_values.items():
             whole = held[0] if len(held) == 1 else pa.concat_arrays(held)
             values[name], held[:] = whole[:count], [whole[count:]]
-        return _Documents(IdRows(ids[:count], taken), values, tags[: len(taken)])
+        continues, self._holds_rest = self._holds_rest, not (ends == count).any()
+        return _Documents(IdRows(ids[:count], taken), values, tags[: len(taken)], continues)
 
     def _pack(self, taken: _Documents) -> pa.Table:
         place = _concatenate if self.strategy == "concatenate" else _best_fit
@@ -149,7 +166,7 @@ class Packer:
             columns["position_ids"] = IdRows(positions, sizes).to_arrow()
         for name, values in taken.values.items():
             values = values if sources is None else _picked(values, sources)
-            if name == LABELS and self._position_ids:
+            if name in self._labels and self._position_ids:
                 # It would be predicted from the end of another document.
                 labels = np.array(np.from_dlpack(values))
                 labels[positions == 0] = IGNORED
@@ -157,11 +174,14 @@ class Packer:
             starts = np.append(0, np.cumsum(sizes))
             columns[name] = arrays.lists(self.schema.field(name).type, values, starts, None)
         if self._tag:
-            tags, starts = (
-                arrays.integers(taken.tags[owners], pa.int64()),
-                np.append(firsts, len(owners)),
-            )
-            columns[self._tag] = arrays.lists(pa.list_(pa.int64()), tags, starts, None)
+            continues = np.append(taken.continues, np.diff(owners) == 0)
+            if sources is not None:  # a document's end may have been placed before its start
+                borders = np.cumsum(pieces.ids)[:-1]
+                continues[1:] &= sources[borders] == sources[borders - 1] + 1
+            starts = np.append(firsts, len(owners))
+            for name, notes in ((self._tag, taken.tags[owners]), (CONTINUES, continues)):
+                values = arrays.integers(notes.astype(np.int64), pa.int64())
+                columns[name] = arrays.lists(pa.list_(pa.int64()), values, starts, None)
         schema = self._no_rows.schema
         return pa.Table.from_arrays([columns[name] for name in schema.names], schema=schema)
 
@@ -170,6 +190,7 @@ class _Documents(NamedTuple):
     rows: IdRows
     values: dict[str, pa.Array]  # of the carried columns
     tags: NDArray[np.integer]
+    continues: bool  # whether the first one began in the row before
 
 
 class _Placed(NamedTuple):
@@ -178,10 +199,10 @@ class _Placed(NamedTuple):
     owners: NDArray[np.integer]  # the document of each piece
 
 
-def _per_token(
-    batch: pa.RecordBatch, name: str, lengths: NDArray[np.int64], first_row: int
+def per_token(
+    column: pa.Array, name: str, lengths: NDArray[np.int64], first_row: int = 0
 ) -> pa.Array:
-    column = batch[name]
+    """Return the values of a list column whose rows must have these lengths."""
     sizes = np.diff(np.from_dlpack(column.offsets)) if len(column) else lengths
     if (valid := arrays.validity(column)) is not None:
         sizes = sizes * valid

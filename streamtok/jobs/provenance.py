@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..columns.arrays import integers
 from ..columns.id_rows import IdRows
+from ..columns.pack import CONTINUES
 from ..shards import Opener, Writer, Written
 from ..shards.origins import ORIGIN, SUFFIX, UNKNOWN, Origins, OriginsWriter, shift
 
@@ -17,15 +18,15 @@ class TracingWriter:
         self._writer, self._open, self._has_rows = writer, open, has_rows
         self._entries: list[Origins] = []
         self._row_starts: list[NDArray[np.bool_]] = []  # which entries begin a packed row
+        self._continuing: list[NDArray[np.bool_]] = []
         self._packed = False
 
     def write(self, table: pa.Table) -> None:
         self._packed = pa.types.is_list(table.schema.field(ORIGIN).type)
-        names = [
-            name for name in (ORIGIN, "seq_lengths", "input_ids") if name in table.schema.names
-        ]
+        notes = [ORIGIN, CONTINUES] if self._packed else [ORIGIN]
+        names = notes + [n for n in ("seq_lengths", "input_ids") if n in table.schema.names]
         self._entries += map(self._entries_of, filter(len, table.select(names).to_batches()))
-        self._writer.write(table.remove_column(table.schema.get_field_index(ORIGIN)))
+        self._writer.write(table.drop_columns(notes))
 
     def close(self, rows_read: int | None) -> Written:
         """A shard that shows its rows, and has the `rows_read` in order, needs no side file."""
@@ -42,13 +43,10 @@ class TracingWriter:
 
     def _runs(self, numbers: NDArray[np.int64], lengths: NDArray[np.int64]) -> Origins:
         """Join the pieces of a document that goes on in the next row."""
-        # Within a row, or where unknown, two pieces of one origin are two documents.
-        begins_row = np.concatenate(self._row_starts)
-        goes_on = begins_row & (numbers != UNKNOWN) & (np.diff(numbers, prepend=-2) == 0)
+        goes_on = np.concatenate(self._continuing)
         if full := self._writer.full_row:
-            firsts = np.flatnonzero(begins_row)
+            firsts = np.flatnonzero(np.concatenate(self._row_starts))
             after = firsts[1:][np.add.reduceat(lengths, firsts)[:-1] < full]
-            goes_on[after] = False
             goes_on = np.insert(goes_on, after, False)
             numbers, lengths = np.insert(numbers, after, UNKNOWN), np.insert(lengths, after, 0)
         starts = np.flatnonzero(~goes_on)
@@ -60,6 +58,7 @@ class TracingWriter:
             lengths = IdRows.of(batch["seq_lengths"]).ids
             self._row_starts.append(np.zeros(len(numbers), bool))
             self._row_starts[-1][np.cumsum(pieces) - pieces] = True
+            self._continuing.append(IdRows.of(batch[CONTINUES]).ids != 0)
             return Origins(numbers.astype(np.int64), lengths.astype(np.int64))
         rows = np.array(np.from_dlpack(batch[ORIGIN]), np.int64)
         if "input_ids" not in batch.schema.names:

@@ -115,8 +115,41 @@ def test_lost_tokens_are_counted(overlong, rows, lost):
 
 @pytest.mark.parametrize("labels", [[1], None, [1, 2, 3]])
 def test_labels_must_match_their_ids(labels):
-    with pytest.raises(InputError, match="row 1: it has 2 ids"):
-        streamtok.packer(4)({"input_ids": [[1], [2, 3]], "labels": [[1], labels]})
+    batch = {"input_ids": [[1], [2, 3]], "labels": [[1], labels]}
+    for options in ({"columns": "labels"}, {"position_ids": True}):
+        with pytest.raises(InputError, match="row 1: it has 2 ids"):
+            streamtok.packer(4, **options)(batch)
+    with pytest.warns(UserWarning, match="leaves out labels.*row 1: it has 2 ids"):
+        assert streamtok.packer(4)(batch) == {"input_ids": [[1, 2, 3]], "seq_lengths": [[1, 2]]}
+
+
+@pytest.mark.parametrize("kind", [dict, pa.table, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("columns", [[], ["chosen_labels"]])
+def test_labels_are_found_by_the_prefix_of_the_ids(kind, columns):
+    ids, other = [[1, 2], [3, 4]], [[9], [9]]
+    batch = {"chosen_input_ids": ids, "chosen_labels": ids, "input_ids": other, "labels": other}
+    pack = streamtok.packer(8, "chosen_input_ids", columns=columns, position_ids=True)
+    packed = pa.table(pack(kind(batch))).to_pydict()
+    assert [*packed] == ["input_ids", "labels", *columns, "seq_lengths", "position_ids"]
+    assert packed["labels"] == packed[[*columns, "labels"][0]] == [[-100, 2, -100, 4]]
+
+
+@pytest.mark.parametrize("kind", [dict, pa.table, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("prefix", ["", "a_"])
+@pytest.mark.parametrize(("last", "warned"), [(0, 1), (False, 1), (1, 0), ("a", 0)])
+def test_padding_is_reported(kind, prefix, last, warned, recwarn):
+    batch = kind({f"{prefix}input_ids": [[5, 0]], f"{prefix}attention_mask": [[last, last]]})
+    packed = streamtok.packer(4, f"{prefix}input_ids")(batch)
+    assert pa.table(packed)["input_ids"].to_pylist() == [[5, 0]]
+    assert sum("padding is packed" in str(each.message) for each in recwarn) == warned
+
+
+@pytest.mark.parametrize(("position_ids", "rows"), [(False, "1 row"), (True, "2 rows")])
+def test_rows_truncated_before_their_labels_are_counted(position_ids, rows, recwarn):
+    labels = [[-100], [-100, -100, 1], [1, -100, 1], None, [-100, 1, 1]]
+    batch = {"input_ids": [row and [1] * len(row) for row in labels], "labels": labels}
+    streamtok.packer(2, overlong="truncate", position_ids=position_ids)(batch)
+    assert f"every label is -100 in {rows} that" in str(recwarn[-1].message)
 
 
 @pytest.mark.parametrize("other", [{"labels": [0]}, {"assistant_masks": [[0, 1]]}])

@@ -72,6 +72,15 @@ def test_packed_chats(run, folder, overlong, recwarn):
     assert bool(lost) == (overlong != "split")
 
 
+@pytest.mark.parametrize("shuffle", [None, 1])
+def test_chats_truncated_before_their_answers_are_counted(run, shuffle):
+    with pytest.warns(UserWarning, match="that packing truncated"):
+        report = run(pack=40, pack_strategy="best-fit", pack_overlong="truncate", shuffle=shuffle)
+    idle = sum(set(row) == {-100} for row in stored(report)["labels"])
+    assert 1 < idle < len(CHATS)
+    assert f"every label is -100 in {idle} rows that packing truncated" in str(report)
+
+
 def test_shuffled_rows_keep_their_labels(run):
     table = stored(run(pack=64, shuffle=1))
     for ids, labels in zip(table["input_ids"], table["labels"], strict=True):

@@ -10,10 +10,14 @@ import pyarrow as pa
 
 from ...columns.pack import Packer
 from ...errors import InputError
+from ...errors.warning import warn
 from ...options.declaring import changed, option
 from ...shards.origins import ORIGIN
 from ..coverage import LOST_IN_PACKING, OVERLONG_ROWS
 from .base import DROPPED, Context, Step
+
+UNLABELLED_ROWS = "truncated rows with nothing to learn"
+PACKS_PADDING = "padding is packed as if it were text: encode with --padding false"
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class Pack(Step):
             raise InputError(f"{next(iter(options))} needs pack, the number of tokens in a row")
         if self.position_ids and context.format_ids_only:
             raise InputError(f"{context.format_ids_only} stores ids alone: leave out position_ids")
+        if context.padded and self.pack is not None:
+            warn(PACKS_PADDING)
         return super().prepare(context)
 
     def schema(self, schema: pa.Schema) -> pa.Schema:
@@ -72,7 +78,7 @@ class _Packing(Step):
 
     def feed(self, batch: pa.Table) -> Iterable[pa.Table]:
         self._packer = self._packer or self._options.packer(batch.schema)
-        self._packer.overlong_rows = self._packer.lost_tokens = 0
+        self._packer.overlong_rows = self._packer.lost_tokens = self._packer.unlabelled_rows = 0
         return [self._packer.feed(batch)]
 
     def flush(self) -> Iterable[pa.Table]:
@@ -81,5 +87,9 @@ class _Packing(Step):
     def count(self, batch: pa.Table, results: Sequence[pa.Table]) -> Mapping[str, int]:
         if not self._packer or not (rows := self._packer.overlong_rows):
             return {}
-        dropped = {DROPPED + self.name: rows} if self._options.pack_overlong == "drop" else {}
-        return {OVERLONG_ROWS: rows, LOST_IN_PACKING: self._packer.lost_tokens, **dropped}
+        counts = {OVERLONG_ROWS: rows, LOST_IN_PACKING: self._packer.lost_tokens}
+        if self._options.pack_overlong == "drop":
+            counts[DROPPED + self.name] = rows
+        if self._packer.unlabelled_rows:
+            counts[UNLABELLED_ROWS] = self._packer.unlabelled_rows
+        return counts
