@@ -31,7 +31,7 @@ from ..reader.folder import JobFolder
 from ..reader.weights import check_sources, parse_tokens
 from ..shards import Opener, Writer, format_named
 from ..shards.manifest import Manifest, Shard, digest
-from .columns import shared_columns
+from .columns import check_labels, shared_columns
 from .plan import MixPlan
 from .reading import KEY, TOKEN_BYTES, TakeReader, row_lengths, unit_of
 from .takes import plan_takes
@@ -105,6 +105,11 @@ class MixJob(Job):
                     f"{folder.url} is packed, and a mix takes whole documents: "
                     "encode it without --pack, and give that to the mix"
                 )
+            if folder.manifest.options.get("padding"):
+                raise InputError(
+                    f"{folder.url} is padded, and a mix would count its pads as tokens: "
+                    "encode it without padding"
+                )
         self._folders, self._mix = tuple(folders), mix
         weights = weights or [folder.tokens or 1 for folder in folders]
         self.plan = MixPlan.of(folders, weights, mix.token_count)
@@ -116,6 +121,9 @@ class MixJob(Job):
         bare = f"the {output.format} format" if format_named(output.format).ids_only else None
         packed = pack.pack is not None
         self._context = Context((), pack.ids_only if packed else bare, bare, packed)
+        shares = zip(folders, self.plan.sources, strict=True)
+        self._used = [folder for folder, share in shares if share.taken]
+        check_labels(self._used, self._context)
         self.after = tuple(pack.prepare(self._context))
         self.tokenizer = _tokenizer_of(folders)
 
@@ -129,7 +137,7 @@ class MixJob(Job):
             for folder, share in zip(self._folders, self.plan.sources, strict=True)
         ]
         options = {"mix": sources} | super().options()
-        for name in ("bos", "eos", "padding"):  # readers of the mix go by them
+        for name in ("bos", "eos"):  # readers of the mix go by them
             first, *others = (folder.manifest.options.get(name) for folder in self._folders)
             if first is not None and all(other == first for other in others):
                 options[name] = first
@@ -152,7 +160,7 @@ class MixJob(Job):
             )
         ]
         inputs = [input for unit in units for input in unit.inputs()]
-        schema = shared_columns([folder for folder, share in pairs if share.taken], self._context)
+        schema = shared_columns(self._used, self._context)
         return self.planned(key, schema, sorted(units, key=lambda unit: -unit.size), inputs)
 
     def reader(self, plan: Plan) -> Reader:

@@ -24,6 +24,7 @@ from ..reader.folder import JobFolder
 from ..reader.shard import ShardReader
 from ..shards.blocks import VERIFY
 from ..shards.manifest import ShardFile
+from .columns import filled
 from .takes import Take, row_keys
 
 KEY = "\0key"
@@ -65,7 +66,8 @@ class TakeReader(Reader):
             lengths = row_lengths(folder, take.shard)
             keys = row_keys(take, lengths, self.seed)
             if folder.format.read_tables:
-                tables = folder.format.read_tables(files, self.schema.names)
+                names = [name for name in self.schema.names if name in folder.manifest.schema]
+                tables = folder.format.read_tables(files, names)
             else:
                 tables = _id_tables(folder, take.shard, lengths)
             for table in tables:
@@ -79,7 +81,7 @@ class TakeReader(Reader):
         rows = np.flatnonzero(keys >= 0)
         if len(rows) < table.num_rows:
             table = table.take(integers(rows.astype(np.int64), pa.int64()))
-        table = pa.Table.from_arrays(table.columns, schema=self.schema)
+        table = filled(table, self.schema)
         table = table.append_column(KEY, integers(keys[rows], pa.int64()))
         left_out = np.flatnonzero(keys < 0).tolist()
         return Batch(table, lambda row: f"row {first + rows[row]}", (), left_out)

@@ -24,6 +24,8 @@ from ..storage.redacting import clean
 if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
 
+# The columns that say which tokens are learned.
+LEARNED = ("labels", "assistant_masks")
 # The storage options, besides switches, that are sure to be no secret.
 _PUBLIC_OPTIONS = {"endpoint_url", "region_name", "account_name", "project", "profile"}
 

@@ -20,7 +20,7 @@ from ..shards.manifest import digest
 from ..storage.access import Access
 from ..storage.redacting import clean
 from .cache import CACHE_BYTES, Cache
-from .folder import JobFolder
+from .folder import LEARNED, JobFolder
 from .order import dealt, interleaved, permuted
 from .tokens import Tokens
 from .tracing import Origin
@@ -162,8 +162,11 @@ def _padded(lengths: NDArray[np.int64], size: int) -> NDArray[np.int64]:
 
 
 def _warn_of_masks(folder: JobFolder) -> None:
-    if "labels" in folder.manifest.schema:
-        warn(f"windows hold ids alone, and not the labels of {folder.url}")
+    if names := [name for name in LEARNED if name in folder.manifest.schema]:
+        warn(
+            f"windows hold ids alone, and leave out the {' and '.join(names)} of {folder.url}, so "
+            "every token would be learned: to keep them, mix with --pack and read those shards"
+        )
     if folder.manifest.options.get("padding"):
         warn(f"the rows of {folder.url} are padded, and windows hold that padding as tokens")
 
