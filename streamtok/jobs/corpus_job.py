@@ -15,7 +15,6 @@ from ..corpus import Corpus, Selection, Source, is_dataset, scan_corpus
 from ..corpus.columns import ORIGIN_FIELDS
 from ..corpus.interface import InputFile
 from ..corpus.names import listed
-from ..corpus.options import ReadOptions
 from ..errors import InputError
 from ..errors.warning import warn
 from ..executors.interface import Executor
@@ -35,9 +34,11 @@ from .parts import Reader
 from .plan import Plan
 from .spec import JobSpec
 from .steps.base import Context, Step
+from .steps.chat import ChatEncoding
 from .steps.encode import Encode, Encoding
+from .steps.holdout import Side
 from .steps.limits import UNUSED_TOKENS
-from .steps.transform import Transforming
+from .steps.transform import Transforming, untraced_warning
 from .units import coalesced_size, divide, file_facts, size_of
 
 _TINY_BYTES = 1_000_000
@@ -67,11 +68,8 @@ class CorpusJob(Job):
         (encode,) = (asked for asked in spec.steps if isinstance(asked, Encode))
         encoders = encode.prepare(context)
         (self.encoding,) = (step for step in encoders if isinstance(step, Encoding))
-        if self.encoding.column and read.column == ReadOptions.column:
-            read = replace(read, column=self.encoding.column)
         settings = self.encoding.encoder.options
         context = context._replace(
-            texts=Selection(read, carry).texts,
             made=settings.fields,
             encoded=self.encoding.texts,
             reads=tuple(name for step in encoders for name in step.reads),
@@ -186,7 +184,12 @@ class CorpusJob(Job):
 
     def warning(self, counts: Mapping[str, int]) -> str | None:
         tokens = counts.get("tokens", 0) + counts.get(UNUSED_TOKENS, 0)
-        return self.encoding.coverage.warning({**counts, "tokens": tokens})
+        warnings = [
+            self.encoding.coverage.warning({**counts, "tokens": tokens}),
+            *(step.warning(counts) for step in self.steps if isinstance(step, Side)),
+            untraced_warning(counts),
+        ]
+        return "; ".join(filter(None, warnings)) or None
 
     def explain_refusal(self, old: Manifest, new: Manifest) -> str:
         return corrections.explain_refusal(old, new, self.tokenizer)
@@ -210,6 +213,14 @@ class CorpusJob(Job):
                 "some shards are named like splits, so load_dataset(folder) will pass over those "
                 f"of {listed(hidden)}: give it data_files to load them all"
             )
+
+
+def with_default_column(spec: JobSpec, options: Mapping[str, Any]) -> JobSpec:
+    """Chats have another default, and only the `options` as given tell if a column was named."""
+    if "column" in options or not options.get("chat"):
+        return spec
+    read = replace(spec.sources.read, column=ChatEncoding.column)
+    return replace(spec, sources=replace(spec.sources, read=read))
 
 
 def _what_stores_ids_only(spec: JobSpec) -> str | None:

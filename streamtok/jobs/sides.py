@@ -13,7 +13,7 @@ from ..errors import InputError, StreamtokError
 from ..shards.manifest import MANIFEST
 from ..shards.records import read_manifest
 from ..storage.folder import Folder
-from .corpus_job import CorpusJob
+from .corpus_job import CorpusJob, with_default_column
 from .launch import launch
 from .meter import Progress
 from .report import Report, combined
@@ -29,6 +29,7 @@ def launch_sides(
     progress: Callable[[Progress], None] | None,
 ) -> Report:
     """Without a holdout there is one side, in the folder itself."""
+    spec = with_default_column(spec, options)
     if options.get("holdout") is None:
         return launch(partial(_whole, spec, inputs), inputs, output, options, progress)
 

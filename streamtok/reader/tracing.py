@@ -96,6 +96,11 @@ class Tracer:
         return self._in_inputs(shard, row)
 
     def _resolve(self, shard: Shard, number: int) -> Origin:
+        if number == UNKNOWN and "transform_id" in self._folder.manifest.options:
+            raise InputError(
+                f"the origin is not known: the transform that made {self._folder.url} returned "
+                "this row without its '__row__'. Pass that column on unchanged, and encode again"
+            )
         if number == UNKNOWN:
             raise self._unrecorded("began the job")
         if self._folder.manifest.has_exchange:

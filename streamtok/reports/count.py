@@ -19,7 +19,7 @@ from ..errors import InputError
 from ..errors.warning import warn
 from ..executors.interface import Executor
 from ..executors.options import ExecutorOptions
-from ..jobs.corpus_job import CorpusJob
+from ..jobs.corpus_job import CorpusJob, with_default_column
 from ..jobs.encode import STEPS, spec_from_json
 from ..jobs.inputs import named_inputs
 from ..jobs.parts import Piece, Reader
@@ -69,7 +69,8 @@ def count(
     inputs = named_inputs(inputs)
     access = build(Access, options).knowing(inputs)
     with access.applied():
-        job = CorpusJob(spec_from_json(options | _fields(options), tokenizer), inputs, None)
+        spec = spec_from_json(options | _fields(options), tokenizer)
+        job = CorpusJob(with_default_column(spec, options), inputs, None)
         with build(ExecutorOptions, options).executor(access) as executor:
             counter = _Counter(job, executor, progress or (lambda fraction: None), sample)
             estimates, independent = counter.estimates(seed)
@@ -90,6 +91,9 @@ def count(
 
 def _fields(options: Mapping[str, Any]) -> dict[str, Any]:
     """Only those that bear on a count."""
+    if options.get("chat"):  # a row whose labels cannot be made is a bad one
+        asked = as_names(options.get("fields")) or ("labels",)
+        return {"fields": ["input_ids", *(n for n in ("labels", "assistant_masks") if n in asked)]}
     fields = ["input_ids", *{"overflow_to_sample_mapping"} & {*as_names(options.get("fields"))}]
     pads = options.get("padding") or options.get("pad_to_multiple_of")
     return {"fields": [*fields, "attention_mask"] if pads else fields}

@@ -10,6 +10,7 @@ import streamtok
 from streamtok.cli import inspect
 from streamtok.columns.pack import Packer
 from streamtok.errors import InputError
+from streamtok.reports.count import count
 
 CHATS = [
     [user("x" * n), calling(**{f"key{n % 2}": n}), assistant("é" * n)] for n in range(0, 40, 3)
@@ -161,3 +162,38 @@ def test_packed_pieces_keep_their_origin(overlong):
     packed = pa.concat_tables([packer.feed(documents), packer.flush()]).to_pydict()
     assert packed["row"] == [[1, 4], [2]][: 1 + (overlong == "truncate")]
     assert packed["input_ids"] == [[1, 4, 4], [2, 2, 2]][: len(packed["row"])]
+
+
+def test_a_transform_must_return_the_tools(run):
+    with pytest.raises(InputError, match="must return the column 'tools'"):
+        run(tools_column="tools", transform=lambda t: t.drop_columns("tools"), transform_id="a")
+
+
+def test_tools_choose_their_template_and_must_be_printed(tmp_path):
+    plain = CHATML.partition("{% endif %}")[2]
+    listed = [{"name": "default", "template": plain}, {"name": "tool_use", "template": CHATML}]
+    folder = model_folder(tmp_path, chat_template=listed)
+    options = {"fields": "text", "chat_template_kwargs": {"tools": TOOLS[1]}}
+    batch = {"messages": CHATS[:1]}
+    assert streamtok.chat_encoder(folder, **options)(batch)["text"][0].startswith('[{"name": "f"}]')
+    with pytest.warns(UserWarning, match="does not print the tools"):
+        streamtok.chat_encoder(folder, chat_template="default", **options)(batch)
+
+
+@pytest.mark.parametrize(("options", "chat"), [({}, CHATS[1]), ({"column": "text"}, CHATS[5])])
+def test_the_named_column_is_encoded(run, folder, tmp_path, options, chat):
+    (file := tmp_path / "in.jsonl").write_text(json.dumps({"messages": CHATS[1], "text": CHATS[5]}))
+    (ids,) = streamtok.chat_encoder(folder)({"messages": [chat]})["input_ids"]
+    assert stored(run(**options))["input_ids"] == [ids]
+    assert count(file, tokenizer=folder, chat=True, workers=1, **options)["tokens"] == len(ids)
+    with pytest.raises(InputError, match="column="):
+        run(**{} if options else {"column": "text"})
+
+
+def test_count_meets_the_bad_rows_that_a_job_meets(run, folder, tmp_path):
+    template = CHATML.replace("{{ m.role }}", "{{ m.name or m.role }}")
+    rows = [CHATS[1], [user("a"), assistant("b", name="bot")]]
+    options = {"chat_template": template, "on_error": "skip"}
+    report = run(rows, **options)
+    found = count(tmp_path / "in.jsonl", tokenizer=folder, chat=True, workers=1, **options)
+    assert (found["documents"], found["tokens"], len(found["skipped"])) == (1, report.tokens, 1)

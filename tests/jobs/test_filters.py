@@ -22,7 +22,9 @@ from support.jobs import (
 )
 from xxhash import xxh64_intdigest
 
+from streamtok import open_tokens
 from streamtok.errors import InputError
+from streamtok.reports.stats.measure import measure
 from streamtok.shards.origins import UNKNOWN, read_origins
 from streamtok.shards.records import load_manifest
 from streamtok.storage.folder import Folder
@@ -303,3 +305,23 @@ def test_one_column_that_is_said_to_be_tsv_keeps_its_commas(data, out):
     (data / "a.dat").write_text("text\none, two\n")
     encode(data, out, input_format="tsv", quoting="none")
     assert stored_texts(out) == ["one, two"]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_rows_without_a_holdout_key_are_counted(form, tmp_path, recwarn):
+    rows = [{"text": "a" * (n % 7 + 1), "url": f"u{n}" if n % 4 else None} for n in range(40)]
+    options = {"holdout": 0.3, "holdout_key": "url", "min_tokens": 2}
+    report = encode(write(tmp_path, form, rows), tmp_path / "out", **options)
+    assert "'url' is missing or empty in 10 rows, and all such rows go to train" in report.warning
+    assert any("is missing or empty" in str(each.message) for each in recwarn)
+    for side in report.sides.values():
+        assert measure(side.output, workers=1).documents == side.rows
+
+
+@pytest.mark.parametrize("options", [{}, {"shuffle": 1, "pack": 4}])
+def test_a_transform_that_loses_origins_is_named(options, tmp_path):
+    options = options | {"transform": lambda t: t.select(["text"]), "transform_id": "a"}
+    with pytest.warns(UserWarning, match="4 rows that locate cannot trace"):
+        encode(write(tmp_path, "jsonl"), tmp_path / "out", **options)
+    with pytest.raises(InputError, match=r"the transform .* without its '__row__'"):
+        open_tokens(tmp_path / "out").locate(0)

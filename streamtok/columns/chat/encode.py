@@ -154,7 +154,7 @@ class ChatColumnEncoder(Picklable):
             rendered = template.render(messages, tools, self.options.train_on == "last")
         else:
             rendered = template.text(messages, tools), []
-        omitted.update(template.omissions.of(messages))
+        omitted.update(template.omissions.of(messages, tools))
         return rendered
 
     def _truncated(

@@ -102,13 +102,15 @@ def settle(
     if (unknown := [name for name in names if name not in FIELD_TYPES]) or not names:
         fault = f"a chat has no field {unknown[0]!r}" if unknown else "fields is empty"
         raise InputError(f"{fault}: choose among {', '.join(FIELD_TYPES)}")
-    template, tool_template = _templates(asked, defaults)
+    given = _given_variables(asked)
+    has_tools = bool(asked.tools_column) or given.get("tools") is not None
+    template, tool_template = _templates(asked, defaults, has_tools)
     sources = f"{template or ''}{tool_template or ''}"
     return ChatSettings(
         names,
         template,
         tool_template,
-        _variables(asked, defaults, sources),
+        _variables(given, defaults, sources),
         _date(asked.chat_date, sources),
         asked.train_on,
         max_length,
@@ -117,11 +119,13 @@ def settle(
     )
 
 
-def _templates(asked: ChatOptions, defaults: Defaults) -> tuple[str | None, str | None]:
+def _templates(
+    asked: ChatOptions, defaults: Defaults, has_tools: bool
+) -> tuple[str | None, str | None]:
     given = asked.chat_template
     if given is None:
         usual = defaults.chat_template("default")
-        for_tools = defaults.chat_template("tool_use") if asked.tools_column else None
+        for_tools = defaults.chat_template("tool_use") if has_tools else None
         if usual is None and for_tools is None:
             raise InputError(
                 "the tokenizer has no default chat template: pass the folder or Hub id of a chat "
@@ -142,13 +146,17 @@ def _templates(asked: ChatOptions, defaults: Defaults) -> tuple[str | None, str 
         return decode_text(read_bytes(os.fspath(given))), None
 
 
-def _variables(asked: ChatOptions, defaults: Defaults, sources: str) -> dict[str, Any]:
+def _given_variables(asked: ChatOptions) -> dict[str, Any]:
     try:
-        given = json.loads(json.dumps({**(asked.chat_template_kwargs or {})}))
+        given: dict[str, Any] = json.loads(json.dumps({**(asked.chat_template_kwargs or {})}))
     except (TypeError, ValueError) as error:
         raise InputError(f"chat_template_kwargs must be a dict of JSON values ({error})") from None
     if taken := given.keys() & {"messages", "add_generation_prompt"}:
         raise InputError(f"chat_template_kwargs cannot set {min(taken)}: leave it out")
+    return given
+
+
+def _variables(given: dict[str, Any], defaults: Defaults, sources: str) -> dict[str, Any]:
     variables: dict[str, Any] = dict(sorted((defaults.named_tokens() | given).items()))
     for name in ("bos_token", "eos_token"):
         if name in sources and name not in variables and not defaults.has_config:

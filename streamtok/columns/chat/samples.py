@@ -42,9 +42,11 @@ class Samples:
     def result(self) -> Message:
         return self.say("tool", RESULT) | {"name": _FUNCTION, "tool_call_id": _CALL_ID}
 
-    def render(self, messages: list[Message], **variables: Any) -> Rendering | None:
+    def render(
+        self, messages: list[Message], tools: Any = None, **variables: Any
+    ) -> Rendering | None:
         try:
-            return self._template.render(messages, None, **variables)
+            return self._template.render(messages, tools, **variables)
         except Exception:  # a template may refuse any kind of message, with any error
             return None
 
@@ -56,8 +58,10 @@ class Omissions:
         self._samples = {in_parts: Samples(template, in_parts) for in_parts in (False, True)}
         self._omits = lru_cache(256)(self._omits_role)
 
-    def of(self, messages: list[Message]) -> Iterator[str]:
+    def of(self, messages: list[Message], tools: Any) -> Iterator[str]:
         """Yield a warning for each thing that would not be learned as the user expects."""
+        if tools and self._omits_tools:
+            yield "the chat template does not print the tools: choose one that does, or give none"
         for message in messages:
             role, content = message["role"], message.get("content")
             if self._omits(role, in_parts := type(content) is list):
@@ -83,6 +87,21 @@ class Omissions:
         return (
             RESULT.encode() not in sample.text or b"'text': '%s'" % RESULT.encode() in sample.text
         )
+
+    @cached_property
+    def _omits_tools(self) -> bool:
+        """Some templates print them only after a system message."""
+        parameters = {"type": "object", "properties": {}, "required": []}
+        function = {"name": _FUNCTION, "description": "", "parameters": parameters}
+        tools = [{"type": "function", "function": function}]
+        same = []
+        for samples in self._samples.values():
+            chat = [samples.say("user", QUESTION), samples.say("assistant", ANSWER)]
+            for messages in (chat, [samples.say("system", SYSTEM), *chat]):
+                if bare := samples.render(messages):
+                    given = samples.render(messages, tools)
+                    same.append(given is not None and given.text == bare.text)
+        return bool(same) and all(same)
 
     @cached_property
     def _omits_calls(self) -> bool:

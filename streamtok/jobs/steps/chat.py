@@ -15,7 +15,6 @@ from ...columns.chat.messages import read_rows
 from ...columns.chat.options import ChatOptions
 from ...columns.encode import ColumnEncoder
 from ...columns.options import EncodeOptions
-from ...corpus.options import ReadOptions
 from ...errors import InputError
 from ...options.declaring import build, changed
 from ...tokenizer.sources import LoadOptions, load
@@ -31,7 +30,7 @@ class ChatEncoding(Encoding):
 
     holds_gil: ClassVar = True
     reads_structure = True
-    column = "messages"
+    column: str = "messages"
 
     def __init__(
         self,
@@ -49,7 +48,7 @@ class ChatEncoding(Encoding):
             raise InputError(f"{min(unused, default='pair_column')} is not for chats: leave it out")
         loaded = load(source, build(LoadOptions, given))
         self._chats = ChatColumnEncoder(loaded, asked, made, encoding.max_length)
-        self._column = "messages" if texts[0] == ReadOptions.column else texts[0]
+        self._column = texts[0]
         self._tools = asked.tools_column
         self.reads = self.needs = (self._tools,) if self._tools else ()
         # What the job records and counts is that of the rendered text, with no token added.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -17,9 +17,11 @@ from ...corpus.arrays import boolean_array
 from ...corpus.schemas import plain_type
 from ...errors import InputError
 from ...options.declaring import changed, option
+from ...options.sizes import counted
 from .base import Context, Step
 
 SIDES = ("train", "validation")
+_KEYLESS = "rows without holdout_key"
 
 
 def _fraction(text: str) -> float | str:
@@ -70,6 +72,20 @@ class Side(Step):
         keys = self._keys(batch[self._key])
         held = np.fromiter(map(xxh64_intdigest, keys), np.uint64, batch.num_rows) < self._bound
         return [batch.filter(boolean_array(held == (self._asked.side == SIDES[1])))]
+
+    def count(self, batch: pa.Table, results: Sequence[pa.Table]) -> Mapping[str, int]:
+        """Rows without a key are counted by the side that gets them."""
+        (kept,) = results
+        keys = self._keys(kept[self._key]) if self.needs and kept.num_rows else ()
+        return {**super().count(batch, results), _KEYLESS: sum(not key for key in keys)}
+
+    def warning(self, counts: Mapping[str, int]) -> str | None:
+        if not (rows := counts.get(_KEYLESS)):
+            return None
+        return (
+            f"holdout_key {self._key!r} is missing or empty in {counted(rows, 'row')}, and all "
+            f"such rows go to {self._asked.side}: fill it in, or choose another column"
+        )
 
     def _keys(self, column: pa.ChunkedArray) -> Iterator[Any]:
         """The bytes of each, as a CSV file would have them. So a null is empty."""

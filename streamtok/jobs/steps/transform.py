@@ -15,11 +15,13 @@ from ...corpus.names import listed
 from ...corpus.schemas import STORED, conform, plain_type
 from ...errors import InputError
 from ...options.declaring import option
+from ...options.sizes import counted
 from ...shards.origins import ORIGIN, UNKNOWN
 from .base import DROPPED, Context, Step
 from .chain import UnplacedError
 
 ADDED = "added by transform"
+_UNTRACED = "rows without origin"
 # `ORIGIN` as the function sees it. Other libraries take no NUL in a name.
 _ROW = "__row__"
 # The plan's schema of the carried columns holds that of the function's, so all ranks have one.
@@ -81,9 +83,6 @@ class Transforming(Step):
         table = self._checked(result)
         origins = _origins(table, given[_ROW])
         table = table.select([name for name in table.schema.names if name != _ROW])
-        for name in self.context.reads:
-            if name not in table.schema.names:
-                table = table.append_column(name, pa.nulls(table.num_rows))
         return [table.append_column(ORIGIN, origins)]
 
     def count(self, batch: pa.Table, results: Sequence[pa.Table]) -> Mapping[str, int]:
@@ -91,7 +90,11 @@ class Transforming(Step):
         origins = np.from_dlpack(results[0][ORIGIN].combine_chunks())
         unknown = int((origins == UNKNOWN).sum())
         kept = min(batch.num_rows, len(np.unique(origins[origins != UNKNOWN])) + unknown)
-        return {DROPPED + self.name: batch.num_rows - kept, ADDED: len(origins) - kept}
+        return {
+            DROPPED + self.name: batch.num_rows - kept,
+            ADDED: len(origins) - kept,
+            _UNTRACED: unknown,
+        }
 
     def _given(self, batch: pa.Table) -> pa.Table:
         columns = {name: _as_strings(batch[name]) for name in self.context.texts}
@@ -122,6 +125,9 @@ class Transforming(Step):
         for name in self.context.texts:
             if name not in names or not (self.context.structured or is_text(table[name].type)):
                 raise InputError(f"transform must return a column {name!r} of text to encode")
+        for name in self.context.reads:
+            if name not in names:
+                raise InputError(f"transform must return the column {name!r}, which is encoded too")
         if _RESULT in (self.carried.metadata or {}):
             self._check_columns(table, self.schema(self.carried))
         return table
@@ -142,6 +148,15 @@ class Transforming(Step):
         passing = {*context.texts, *context.reads}.difference(self.carried.names)
         unwanted = {*passing, *context.made, ORIGIN, _ROW}
         return [name for name in result.schema.names if self.stores and name not in unwanted]
+
+
+def untraced_warning(counts: Mapping[str, int]) -> str | None:
+    if not (rows := counts.get(_UNTRACED)):
+        return None
+    return (
+        f"transform returned {counted(rows, 'row')} that locate cannot trace: "
+        f"pass on the column {_ROW!r} unchanged"
+    )
 
 
 def _as_strings(column: pa.ChunkedArray) -> Any:

@@ -89,7 +89,7 @@ class Stats:
     complete: bool
     shards: int
     bytes: int
-    documents: int  # with the null and the empty ones, but not those skipped as bad
+    documents: int  # with the null and the empty ones, but not those dropped, or skipped as bad
     null_documents: int
     empty_documents: int
     rows: int

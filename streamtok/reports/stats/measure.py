@@ -11,6 +11,8 @@ from typing import Any
 from ...errors import InputError, JobError
 from ...executors.pool import Pool
 from ...jobs import coverage
+from ...jobs.steps.base import DROPPED
+from ...jobs.steps.transform import ADDED
 from ...shards import WriteOptions, format_named
 from ...shards.manifest import TOKENIZER, Manifest, Shard
 from ...shards.records import load_manifest
@@ -67,7 +69,7 @@ def _measure(folder: Folder, pool: Pool, progress: Callable[[float], None]) -> S
         complete=not manifest.unfinished(),
         shards=len(shards),
         bytes=sum(file.size for shard in shards for file in shard.files),
-        documents=sum(shard.documents for shard in encoded),
+        documents=_documents(manifest),
         null_documents=sum(shard.null_rows for shard in encoded),
         empty_documents=sum(shard.empty_rows for shard in encoded),
         rows=rows,
@@ -106,6 +108,12 @@ class _Counting:
         for piece in pieces:
             tally.add(piece)
         return tally
+
+
+def _documents(manifest: Manifest) -> int:
+    counts = manifest.counts()
+    dropped = sum(rows for name, rows in counts.items() if name.startswith(DROPPED))
+    return sum(shard.documents for shard in manifest.encoded()) + counts[ADDED] - dropped
 
 
 def _lengths(tally: Tally, manifest: Manifest, rows: int) -> Lengths | None:
