@@ -31,7 +31,7 @@ class MixReport(Report):
         ]
         if misses and report.complete:
             warning = f"whole documents give {', and '.join(misses)}: more tokens would fit better"
-            report = replace(report, warning=warning)
+            report = replace(report, warning="; ".join(filter(None, [report.warning, warning])))
         return cls(**vars(report), sources=sources)
 
     def __str__(self) -> str:

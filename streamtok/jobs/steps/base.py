@@ -47,8 +47,6 @@ class Step:
     needs: tuple[str, ...] = ()
     # Whether the column to encode may hold any value, which then comes as those of `reads` do.
     reads_structure: bool = False
-    # The column that it encodes in place of the default one.
-    column: str | None = None
 
     @property
     def most_rows(self) -> int | None:
