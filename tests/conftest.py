@@ -18,6 +18,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def real_environment(monkeypatch):
+    """Undo what `Dataset.map(num_proc=...)` does: it leaves a plain dict as `os.environ`."""
+    monkeypatch.setattr(os, "environ", os.environ)
+
+
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "out"
