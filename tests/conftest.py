@@ -1,4 +1,5 @@
 import os
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -19,9 +20,10 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def real_environment(monkeypatch):
+def real_environment():
     """Undo what `Dataset.map(num_proc=...)` does: it leaves a plain dict as `os.environ`."""
-    monkeypatch.setattr(os, "environ", os.environ)
+    with mock.patch.object(os, "environ", os.environ):
+        yield
 
 
 @pytest.fixture
