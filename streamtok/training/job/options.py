@@ -8,7 +8,6 @@ from typing import Any
 
 from ...options.declaring import option
 from ...stage.fields import MAX_ID
-from ...stage.files import StrPath
 from ...tokenizer import AddedToken
 from ..counting.budget import DEFAULT_MEMORY
 
@@ -31,7 +30,4 @@ class TrainOptions:
     )
     memory: int | str = option(
         DEFAULT_MEMORY, f"The budget of all workers together. Default: {DEFAULT_MEMORY}.", "SIZE"
-    )
-    checkpoint: StrPath | None = option(
-        None, "A folder that keeps the counts, so that no later run counts them again.", "DIR"
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -30,12 +31,13 @@ from ..start import Limits
 from ..streaming import StreamingBpeTrainer, TrainingReport
 from .checkpoint import Checkpoint
 from .options import TrainOptions
+from .sharing import CountOptions
 from .source import classify
 from .stream import Piece, new_pieces
 from .tally import Tally, describe_reading
 from .worker import Advance, Counting
 
-OPTIONS = (TrainOptions, FindOptions, ReadOptions, PoolOptions, Access)
+OPTIONS = (TrainOptions, CountOptions, FindOptions, ReadOptions, PoolOptions, Access)
 COUNTING = "Count words (kB)"
 _LEAST_WORKER_MEMORY = 100_000_000  # with less, a worker's buffers alone would pass its share
 
@@ -66,15 +68,10 @@ def train(
     Unless `quiet`, progress and the report go to standard error. `on_progress(stage, done, total)`
     takes the place of the bars, and `on_report` is given the report.
     """
-    own, read = build(TrainOptions, options), build(ReadOptions, options)
-    trainer = StreamingBpeTrainer(
-        like=own.like,
-        extend=own.extend,
-        special_tokens=own.special_tokens,
-        column=read.column,
-        memory=own.memory,
-    )
-    limits = Limits(vocab_size, own.min_frequency, own.max_token_length, own.limit_alphabet)
+    own, read = vars(build(TrainOptions, options)), build(ReadOptions, options)
+    folder = build(CountOptions, options).checkpoint
+    trainer = StreamingBpeTrainer(column=read.column, **_taken_by(StreamingBpeTrainer, own))
+    limits = Limits(vocab_size, **_taken_by(Limits, own))
     trainer._start.check(limits)
     access = build(Access, options)
     pool = build(PoolOptions, options).pool(access)
@@ -86,8 +83,8 @@ def train(
 
     with ExitStack() as held:
         held.enter_context(access.applied())
-        checkpoint = Checkpoint(trainer, own.checkpoint, held)
-        reader, keeps = Reader(Selection(read)), own.checkpoint is not None
+        checkpoint = Checkpoint(trainer, folder, held)
+        reader, keeps = Reader(Selection(read)), folder is not None
         work = Counting(trainer._counter.pipeline, trainer._memory // workers, reader, keeps)
         uses_threads = trainer._counter.releases_gil()
         if is_stream:
@@ -111,6 +108,10 @@ def train(
         if on_report:
             on_report(report)
     return tokenizer
+
+
+def _taken_by(kind: type, options: dict[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in inspect.signature(kind).parameters if name in options}
 
 
 def _plan(
