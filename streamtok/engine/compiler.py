@@ -18,6 +18,7 @@ from .steps.added import AddedTokens
 from .steps.base import Place, Step
 from .steps.mapping import ByteMap
 from .steps.precompiled import Precompiled
+from .superwords import compile_superwords
 
 # A proof takes time by the cube of the classes of characters that it tells apart.
 _MAX_CLASSES = 400
@@ -56,6 +57,8 @@ def compile_pipeline(pipeline: Pipeline, portable: bool = False) -> Compiled:
     # Reading the merges takes time, so it is done only where words are not split already.
     if isinstance(model, BPE) and not cuts.allows("e", " "):
         cuts = _cuts(steps, merge_cuts(model, knows_every_char=takes_bytes))
+        if takes_bytes and not cuts.allows("e", " "):
+            compiled_model = compile_superwords(model) or compiled_model
     return Compiled(
         _program(outer, steps[:-1] if takes_bytes else steps, cuts, portable),
         compiled_model,

@@ -54,7 +54,7 @@ def compile_model(model: Model, takes_bytes: bool) -> native.Model:
             raise UnsupportedError(
                 f"the BPE model has ids above {MAX_BPE_ID:,} or over {MAX_MERGES:,} merges"
             )
-        compiled = _bpe(model, takes_bytes)
+        compiled = compile_bpe(model, takes_bytes, model.merge_ids())
     elif vocabulary.shares_ids:
         # These models take a token's string from the text, and the kernel keeps only its id.
         raise UnsupportedError("two tokens of the vocabulary have the same id")
@@ -104,7 +104,7 @@ def _unigram(model: Unigram) -> native.Model:
     )
 
 
-def _bpe(model: BPE, takes_bytes: bool) -> native.Model:
+def compile_bpe(model: BPE, takes_bytes: bool, merges: NDArray[np.int32]) -> native.Model:
     vocabulary = model._vocabulary
     prefix, suffix = model.continuing_subword_prefix or "", model.end_of_word_suffix or ""
     if model.byte_fallback and (prefix or suffix):
@@ -122,7 +122,7 @@ def _bpe(model: BPE, takes_bytes: bool) -> native.Model:
         if not (model.ignore_merges or prefix or suffix):
             entries = native.Entries([], vocabulary.ids[:0])
     return native.bpe(
-        merges=model.merge_ids().ravel(),
+        merges=merges.ravel(),
         chars=chars,
         bytes=byte_ids,
         vocabulary=entries,

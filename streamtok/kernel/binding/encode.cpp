@@ -8,6 +8,7 @@
 #include "binding/arrays.h"
 #include "binding/vocabulary.h"
 #include "encode/encoder.h"
+#include "encode/superwords.h"
 
 namespace streamtok {
 namespace {
@@ -115,6 +116,14 @@ void bind_models(nb::module_& module) {
       },
       "merges"_a, "chars"_a.none(), "bytes"_a, "vocabulary"_a, "prefix"_a, "suffix"_a,
       "unknown"_a.none(), "fuse_unknown"_a, "ignore_merges"_a, "replay_queue"_a, "dropout"_a);
+  module.def("superwords", [](ModelPtr early, InArray<int32_t> late, InArray<bool> ends_word) {
+    WordEnds ends;
+    if (ends_word.size() != ends.size())
+      throw std::invalid_argument("expected a flag for each byte");
+    std::copy_n(ends_word.data(), ends.size(), ends.begin());
+    nb::gil_scoped_release released;
+    return superword_model(std::move(early), to_vector(late), ends);
+  });
 }
 
 nb::dict dict_of(const std::vector<Spelling>& spellings) {

@@ -90,7 +90,7 @@ ST_INLINE void Encoder::add_unsettled(const u8* text, u32 size, u32 answer, u8 p
   Unsettled& chunk = *unsettled_.extend(1);
   chunk = {text, size, answer, row_, Key{}, place, false, true, 1};
   unsettled_bytes_ += size;
-  if (size > Key::kLongest || options_.whole_segments) return;
+  if (size > Key::kLongest || size > model_.longest_kept || options_.whole_segments) return;
   chunk.use_memo = true;
   chunk.key = Key::of(text, size, place);
   const Memo::Bucket* home = memo_.home(chunk.key.hash());

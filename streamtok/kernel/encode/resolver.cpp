@@ -50,7 +50,8 @@ void Resolver::take_token(int32_t id, const Piece& piece) {
   word.chunk = chunks.size() - 1;
   word.number = chunks[word.chunk].words++;
   word.added_id = id;
-  word.use_memo = id == kNoId && piece.size <= Key::kLongest && !model_.is_random;
+  word.use_memo = id == kNoId && piece.size <= Key::kLongest && piece.size <= model_.longest_kept &&
+                  !model_.is_random;
   text_.append(piece.bytes, piece.size);
   if (options_.unit != Unit::kNone) spans_.append(piece.spans, piece.size);
 }

@@ -42,6 +42,7 @@ class Model {
 
   int32_t largest_id = 0;
   bool is_random = false;     // its answers must not be remembered
+  u32 longest_kept = ~0u;     // longer texts seldom come twice, and are not worth remembering
   int32_t varied_id = kNoId;  // a token whose string is the text that it covers
 };
 

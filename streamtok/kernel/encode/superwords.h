@@ -1,0 +1,13 @@
+// Byte-level BPE in two rounds: merges within words, which are remembered, then those across them.
+#pragma once
+
+#include "models/model.h"
+
+namespace streamtok {
+
+using WordEnds = std::array<bool, 256>;  // the bytes that no early merge joins to a space
+
+// `early` is BPE over bytes with the first merges. `late` has those that can fire afterwards.
+ModelPtr superword_model(ModelPtr early, const std::vector<int32_t>& late, const WordEnds& ends);
+
+}  // namespace streamtok
