@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from .. import decoders, pre_tokenizers, processors
 from ..engine.byte_level import byte_level_steps
+from ..engine.interface import Pipeline
 from ..errors import InputError
 from ..models import BPE, Model, Unigram, WordPiece
 from ..models.base import BYTE_TOKENS
@@ -22,14 +23,17 @@ from ..tokenizer.added_vocabulary import AddedVocabulary
 from ..tokenizer.sources import as_tokenizer
 from ..tokenizer.spec import Spec
 from .algorithms.alphabet import Affixes
-from .algorithms.base import Trainer, special_tokens_of
-from .algorithms.bpe import BpeTrainer, WordPieceTrainer
+from .algorithms.base import Ban, Trainer, special_tokens_of
+from .algorithms.bpe import BpeTrainer, WordPieceTrainer, bpe_like
 from .algorithms.extension import extend_model
+from .algorithms.merger import BYTES_PER_SYMBOL
 from .algorithms.misreading import misread_tokens
 from .algorithms.unigram import UnigramTrainer
 from .algorithms.word_level import WordLevelTrainer
 from .counting.corpus import Corpus
 from .progress import Progress
+from .rules import Rules
+from .superwords import check_start, has_too_many_words, phrase_splitter, words_of
 
 # Marks stay with their letters, which Indic scripts need, and numbers go in threes.
 _PATTERN = (
@@ -51,9 +55,19 @@ class Start:
 
     tokenizer: Tokenizer
     extends: bool
+    rules: Rules = Rules()  # noqa: RUF009
+    guards_affixes: bool = False  # learn no token that the decoder would take for an affixed one
+    superwords: int | None = None
 
     @classmethod
-    def of(cls, like: Any, extend: Any, special_tokens: Any) -> Start:
+    def of(
+        cls,
+        like: Any,
+        extend: Any,
+        special_tokens: Any,
+        split_at: Any = None,
+        superwords: int | None = None,
+    ) -> Start:
         if like is not None and extend is not None:
             raise InputError(
                 "`like` learns a new vocabulary and `extend` adds to an old one; give only one"
@@ -71,7 +85,22 @@ class Start:
                 "only a BPE tokenizer can be extended, and this one's model is "
                 f"{type(tokenizer.model).__name__}; use `like` to learn a new vocabulary for it"
             )
-        return cls(tokenizer, extend is not None)
+        pipeline = tokenizer._pipeline()
+        rules = Rules.inferred(pipeline) if split_at is None else Rules.named(split_at, pipeline)
+        if superwords is not None:
+            superwords = unsigned(superwords, "superwords")
+            check_start(pipeline)
+        guards = (
+            like is not None and any(Affixes.of(pipeline.model)) and tokenizer.decoder is not None
+        )
+        return cls(tokenizer, extend is not None, rules, guards, superwords)
+
+    def counting(self) -> Pipeline:
+        """Return the pipeline whose words are counted."""
+        pipeline = self.tokenizer._pipeline()
+        if self.superwords is not None:
+            return replace(pipeline, pre_tokenizer=phrase_splitter(pipeline.pre_tokenizer))
+        return self.rules.applied(pipeline)
 
     def check(self, limits: Limits) -> None:
         """Refuse limits that cannot be met. This needs no counts."""
@@ -86,6 +115,11 @@ class Start:
             cause = f"the special tokens and the alphabet alone take {least:,} ids"
         if limits.vocab_size < max(least, 1):
             raise InputError(f"vocab_size {limits.vocab_size} is too small: {cause}; raise it")
+        if self.superwords is not None and not least <= self.superwords < limits.vocab_size:
+            raise InputError(
+                "superwords is the number of ids before merges may join words: give at least "
+                f"{least:,} and less than vocab_size, not {self.superwords:,}"
+            )
         if self.extends and limits.limit_alphabet is not None:
             raise InputError("limit_alphabet does not apply to `extend`; leave it out")
         if limits.limit_alphabet is not None and limits.limit_alphabet < len(self._alphabet()):
@@ -97,28 +131,39 @@ class Start:
             self._trainer(limits)
 
     def build(self, corpus: Corpus, limits: Limits, progress: Progress) -> Tokenizer:
+        if self.superwords is None:
+            return _tokenizer_of(self._learn(corpus, limits, progress))
+        splitter = self.tokenizer._spec.pre_tokenizer
+        words = words_of(corpus, splitter)
+        spec = self._learn(words, limits._replace(vocab_size=self.superwords), progress)
+        assert isinstance(spec.model, BPE)
+        # A look-up of whole pieces is of no use once they are phrases.
+        model = bpe_like(spec.model, spec.model.vocab, spec.model.merges, ignore_merges=False)
+        spec = replace(spec, model=model, pre_tokenizer=phrase_splitter(splitter))
+        phrases, banned = corpus.sample(corpus.room(BYTES_PER_SYMBOL)), self._ban()
+        spec = _extended(
+            spec,
+            phrases,
+            limits,
+            progress,
+            lambda token: banned(token) or has_too_many_words(token),
+        )
+        corpus.dropped = words.dropped
+        return _tokenizer_of(spec)
+
+    def _ban(self) -> Ban:
         spec = self.tokenizer._spec
         taken, misread = {*self._reserved(), *BYTE_TOKENS}, misread_tokens(spec.decoder)
+        return lambda token: token in taken or misread(token)
 
-        def banned(token: str) -> bool:
-            return token in taken or misread(token)
-
-        if not self.extends:
-            model = self._trainer(limits)._train(corpus, spec.model, progress, banned)
-            return _tokenizer_of(self._renumbered(model))
-        assert isinstance(spec.model, BPE)
-        model = extend_model(
-            corpus,
-            spec.model,
-            spec.added.ids,
-            spec.decoder,
-            vocab_size=limits.vocab_size,
-            min_frequency=limits.min_frequency,
-            max_token_length=limits.max_token_length,
-            progress=progress,
-            banned=banned,
-        )
-        return _tokenizer_of(replace(spec, model=model))
+    def _learn(self, corpus: Corpus, limits: Limits, progress: Progress) -> Spec:
+        spec = self.tokenizer._spec
+        if self.extends:
+            return _extended(spec, corpus, limits, progress, self._ban())
+        model = self._trainer(limits)._train(corpus, spec.model, progress, self._ban())
+        if isinstance(model, BPE) and self.rules.names:
+            model = bpe_like(model, model.vocab, self.rules.in_rank_order(model.merges))
+        return self._renumbered(model)
 
     def _trainer(self, limits: Limits) -> Trainer:
         """The trainer for the tokenizer's kind of model. Its special tokens only reserve ids."""
@@ -146,6 +191,8 @@ class Start:
                         f"{name} does not apply to {type(model).__name__}; leave it out"
                     )
                 setattr(trainer, name, value)
+        if isinstance(trainer, BpeTrainer | WordPieceTrainer):
+            trainer._guards_affixes = self.guards_affixes
         trainer.special_tokens = [AddedToken(token) for token in reserved]
         return trainer
 
@@ -195,6 +242,22 @@ class Start:
             pad_id = new_id(spec.padding.pad_token, spec.padding.pad_id)
             spec = replace(spec, padding=replace(spec.padding, pad_id=pad_id))
         return spec
+
+
+def _extended(spec: Spec, corpus: Corpus, limits: Limits, progress: Progress, banned: Ban) -> Spec:
+    assert isinstance(spec.model, BPE)
+    model = extend_model(
+        corpus,
+        spec.model,
+        spec.added.ids,
+        spec.decoder,
+        vocab_size=limits.vocab_size,
+        min_frequency=limits.min_frequency,
+        max_token_length=limits.max_token_length,
+        progress=progress,
+        banned=banned,
+    )
+    return replace(spec, model=model)
 
 
 def _replace_ids(processor: Json, new_id: Callable[[str, int], int]) -> None:

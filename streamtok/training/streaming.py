@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import InputError, TokenizerError
 from ..stage import Json
-from ..stage.fields import field
+from ..stage.fields import field, optional_field
 from ..stage.files import StrPath
 from ..tokenizer import Tokenizer
 from ..tokenizer.added_token import AddedToken
@@ -20,10 +20,12 @@ from .counting.corpus import Corpus
 from .counting.counter import WordCounter, differences, splitting_rules
 from .counting.runs import DamageError, Run
 from .progress import Progress, silent
+from .rules import Rules
 from .start import Limits, Start
 
 # Far past any corpus, and far enough below 2**64 that no count of words or pairs can wrap.
 _MOST_BYTES = 2**58
+_GUARD = "guard of affixes"
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class TrainingReport:
 
     `words` are the distinct words. Of those, `dropped_words` did not fit into the memory budget,
     and they are `dropped_share` (from 0 to 1) of the text. `streamtok.train` also measures
-    `bytes_per_token` on a sample.
+    `bytes_per_token` on a sample. `split_at` names the rules that tokens kept to.
     """
 
     vocab_size: int
@@ -42,12 +44,17 @@ class TrainingReport:
     dropped_words: int
     dropped_share: float
     bytes_per_token: float | None = None
+    split_at: tuple[str, ...] = ()
+    split_at_inferred: bool = False
 
     def __str__(self) -> str:
         lines = [
             f"Trained {self.vocab_size:,} tokens on {self.rows:,} rows, "
             f"{self.text_bytes / 1e6:,.1f} MB of text, {self.words:,} distinct words."
         ]
+        if self.split_at:
+            source = ", as inferred from the old vocabulary" if self.split_at_inferred else ""
+            lines.append(f"Tokens follow the rules split_at={','.join(self.split_at)}{source}.")
         if self.dropped_words:
             lines.append(
                 f"To fit into memory, {self.dropped_words:,} words were left out or cut short, "
@@ -64,6 +71,8 @@ class StreamingBpeTrainer:
     By default the tokenizer is byte-level, with `<|endoftext|>` unless `special_tokens` are
     given. `like` keeps another tokenizer's pipeline and added tokens, and learns a new vocabulary.
     `extend` also keeps its ids and merges, and adds to them. Both take what `encoder` takes.
+    Where their pipeline does not split words, rules are inferred from their vocabulary, unless
+    `split_at` names them. After `superwords` ids, merges may join words.
 
     The result depends on the text and the options, but not on batch sizes or order. Counts past
     `memory`, a size such as "512MB", go to temporary files.
@@ -77,13 +86,16 @@ class StreamingBpeTrainer:
         special_tokens: Sequence[str | AddedToken] | None = None,
         column: str = "text",
         memory: int | str = DEFAULT_MEMORY,
+        split_at: str | Sequence[str] | None = None,
+        superwords: int | None = None,
     ) -> None:
-        self._begin(Start.of(like, extend, special_tokens), column, memory)
+        self._infers = split_at is None
+        self._begin(Start.of(like, extend, special_tokens, split_at, superwords), column, memory)
 
     def _begin(self, start: Start, column: str, memory: int | str) -> None:
         self._start = start
         self._memory = memory_bytes(memory)
-        self._counter = WordCounter(start.tokenizer._pipeline(), self._memory)
+        self._counter = WordCounter(start.counting(), self._memory)
         self._rows = self._text_bytes = 0
         self.column = column
         self.report: TrainingReport | None = None  # of the last build
@@ -104,10 +116,12 @@ class StreamingBpeTrainer:
         """Add the counts of another trainer, which stays as it is."""
         if not isinstance(other, StreamingBpeTrainer):
             raise TypeError(f"merge takes a StreamingBpeTrainer, not {type(other).__name__}")
-        if different := differences(self._rules(), other._rules()):
+        self._adopt(other._rules())
+        if different := differences(splitting_rules(self._counter.pipeline), other._rules()):
             raise InputError(
                 f"cannot merge trainers with different pipelines: they differ in their {different}"
-                "; make both with the same `like`, `extend` and `special_tokens`"
+                "; make both with the same `like`, `extend`, `special_tokens`, `split_at` and "
+                "`superwords`"
             )
         self._add(other._counter.total(), other._rows, other._text_bytes)
 
@@ -152,7 +166,13 @@ class StreamingBpeTrainer:
             )
         tokenizer = self._start.build(corpus, limits, progress)
         self.report = TrainingReport(
-            tokenizer.get_vocab_size(), self._rows, self._text_bytes, corpus.size, *corpus.dropped
+            tokenizer.get_vocab_size(),
+            self._rows,
+            self._text_bytes,
+            corpus.size,
+            *corpus.dropped,
+            split_at=self._start.rules.names,
+            split_at_inferred=self._infers and bool(self._start.rules.names),
         )
         if corpus.dropped.words:
             warnings.warn(str(corpus.dropped), stacklevel=3)
@@ -165,7 +185,17 @@ class StreamingBpeTrainer:
         return tokenizer
 
     def _rules(self) -> Json:
-        return splitting_rules(self._counter.pipeline)
+        guard = {_GUARD: True} if self._start.guards_affixes else {}
+        return splitting_rules(self._counter.pipeline) | guard
+
+    def _adopt(self, stored: Json) -> None:
+        """Go on as stored counts began, if that was with the pipeline's own words alone."""
+        start = self._start
+        if self._rows or not self._infers or start.superwords is not None or _GUARD in stored:
+            return
+        has_more = start.rules.names or start.guards_affixes
+        if has_more and not differences(splitting_rules(start.tokenizer._pipeline()), stored):
+            self._begin(Start(start.tokenizer, start.extends), self.column, self._memory)
 
     def _add(self, run: Run, rows: int, text_bytes: int) -> None:
         if self._text_bytes + text_bytes > _MOST_BYTES:
@@ -178,6 +208,10 @@ class StreamingBpeTrainer:
         return {
             "tokenizer": self._start.tokenizer._json_bytes().decode(),
             "extends": self._start.extends,
+            "split_at": list(self._start.rules.names),
+            "infers": self._infers,
+            "guards_affixes": self._start.guards_affixes,
+            "superwords": self._start.superwords,
             "column": self.column,
             "memory": self._memory,
             "rows": self._rows,
@@ -187,7 +221,14 @@ class StreamingBpeTrainer:
     def _restore(self, header: Json, run: Run, memory: int | str | None = None) -> None:
         try:
             tokenizer = Tokenizer.from_str(field(header, "tokenizer", str))
-            start = Start(tokenizer, field(header, "extends", bool))
+            start = Start(
+                tokenizer,
+                field(header, "extends", bool),
+                Rules.named(field(header, "split_at", list, []), tokenizer._pipeline()),
+                field(header, "guards_affixes", bool, False),
+                optional_field(header, "superwords", int),
+            )
+            self._infers = field(header, "infers", bool, True)
             column, saved_memory = field(header, "column", str), field(header, "memory", int)
             rows, text_bytes = field(header, "rows", int), field(header, "text_bytes", int)
         except TokenizerError as error:

@@ -24,7 +24,7 @@ class ChunkCounter:
         self,
         data: NDArray[np.uint8],
         starts: NDArray[np.int64],
-        valid: NDArray[np.bool_],
+        times: NDArray[np.uint64],
         spill: Callable[[], None],
         /,
     ) -> None: ...

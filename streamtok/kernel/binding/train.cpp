@@ -62,9 +62,9 @@ void bind_chunk_counter(nb::module_& module) {
       .def(
           "count",
           [](ChunkCounter& counter, const InArray<u8>& data, const InArray<int64_t>& starts,
-             const InArray<bool>& valid, const nb::callable& spill) {
-            check_starts(starts, valid.size(), data.size());
-            counter.count(data.data(), starts.data(), valid.data(), valid.size(), locking(spill));
+             const InArray<u64>& times, const nb::callable& spill) {
+            check_starts(starts, times.size(), data.size());
+            counter.count(data.data(), starts.data(), times.data(), times.size(), locking(spill));
           },
           Unlocked())
       .def(

@@ -28,17 +28,18 @@ void check_row(string_view text, size_t row) {
 ChunkCounter::ChunkCounter(const Program& program, WordTable& words, size_t limit)
     : program_(program), words_(words), splitter_(program), chunks_(limit) {}
 
-void ChunkCounter::count(const u8* data, const int64_t* starts, const bool* valid, size_t rows,
+void ChunkCounter::count(const u8* data, const int64_t* starts, const u64* times, size_t rows,
                          const Spill& spill) {
   const auto text = [&](size_t row) {
-    return view_of(data + starts[row], valid[row] ? starts[row + 1] - starts[row] : 0);
+    return view_of(data + starts[row], times[row] ? starts[row + 1] - starts[row] : 0);
   };
   const auto evict = [&](auto... counted) { split(counted..., spill); };
   for (size_t row = 0; row < rows; ++row) check_row(text(row), row);
   for (size_t row = 0; row < rows; ++row) {
+    const size_t longest = times[row] == 1 ? ChunkCache::kLongest : 0;
     for_each_chunk(program_, text(row), [&](string_view chunk, u8 place) {
-      if (ST_LIKELY(chunk.size() <= ChunkCache::kLongest)) return chunks_.add(chunk, place, evict);
-      split(chunk, place, 1, spill);
+      if (ST_LIKELY(chunk.size() <= longest)) return chunks_.add(chunk, place, evict);
+      split(chunk, place, times[row], spill);
     });
   }
 }

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from ...errors.warning import warn
 from ...models import BPE, Model, WordPiece
 from ...stage.fields import ignore_options
 from ...text.byte_alphabet import BYTE_CHARS
@@ -17,9 +18,11 @@ from ..progress import Progress, json_lines, silent
 from .alphabet import Affixes, choose_alphabet, symbol_of, symbol_table
 from .base import Ban, Trainer
 from .merger import BYTES_PER_SYMBOL, GAP, Merger, new_merger
+from .misreading import forms_affix
 
 MERGING = "Compute merges"
 PROGRESS_STEP = 500
+_GIANT = 512  # characters; the longest tokens of published vocabularies have about as many
 
 Merges = list[tuple[str, str]]
 
@@ -31,6 +34,7 @@ class _MergingTrainer(Trainer):
     continuing_subword_prefix: str | None
     end_of_word_suffix: str | None
     max_token_length: int | None = None
+    _guards_affixes = False  # `tokenizers` does not
 
     def _learn(self, corpus: Corpus, progress: Progress, banned: Ban) -> tuple[list[str], Merges]:
         """Return the tokens in order of id, and the merges."""
@@ -50,9 +54,13 @@ class _MergingTrainer(Trainer):
 
         tokens = list(ids)
         merges: dict[tuple[str, str], None] = {}
-        steps = merge_steps(
-            merger, tokens, affixes, self.min_frequency, lambda *pair: banned(affixes.join(*pair))
-        )
+
+        def refused(left: str, right: str) -> bool:
+            return banned(affixes.join(left, right)) or (
+                self._guards_affixes and forms_affix(affixes, left, right)
+            )
+
+        steps = merge_steps(merger, tokens, affixes, self.min_frequency, refused)
         while len(tokens) < self.vocab_size and (step := next(steps, None)):
             # A pair that is merged twice keeps its later rank.
             merges.pop(step[:2], None)
@@ -60,6 +68,7 @@ class _MergingTrainer(Trainer):
             if len(tokens) % PROGRESS_STEP == 0:
                 progress(MERGING, len(tokens), self.vocab_size)
         progress(MERGING, len(tokens), len(tokens))
+        warn_of_giants(tokens[len(ids) :], self.max_token_length)
         return tokens, list(merges)
 
     def _count_symbols(self, corpus: Corpus, affixes: Affixes) -> Counter[int]:
@@ -182,6 +191,15 @@ class WordPieceTrainer(_MergingTrainer):
 def longest_token(max_token_length: int | None) -> int:
     """The limit is exclusive, and two characters may always be joined, as in `tokenizers`."""
     return 2**32 if max_token_length is None else max(2, max_token_length - 1)
+
+
+def warn_of_giants(learned: Iterable[str], max_token_length: int | None) -> None:
+    longest = max(learned, key=len, default="")
+    if max_token_length is None and len(longest) > _GIANT:
+        warn(
+            f"a token of {len(longest):,} characters was learned, which starts {longest[:16]!r}; "
+            "set max_token_length to keep runs and repeated text from taking up ids"
+        )
 
 
 def merge_steps(

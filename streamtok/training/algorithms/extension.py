@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -12,11 +13,20 @@ from ...engine.interface import Pipeline, Request, Texts
 from ...engine.select import select_engine
 from ...models import BPE
 from ...models.base import BYTE_TOKENS
+from ...text.byte_alphabet import BYTE_CHARS
 from ..counting.corpus import Corpus
 from ..progress import Progress
 from .alphabet import Affixes
 from .base import Ban
-from .bpe import MERGING, PROGRESS_STEP, Merges, bpe_like, longest_token, merge_steps
+from .bpe import (
+    MERGING,
+    PROGRESS_STEP,
+    Merges,
+    bpe_like,
+    longest_token,
+    merge_steps,
+    warn_of_giants,
+)
 from .merger import BYTES_PER_SYMBOL, GAP, Merger, new_merger
 from .misreading import misread_merges
 
@@ -42,6 +52,7 @@ def extend_model(
     """
     affixes = Affixes.of(model)
     vocab = model.vocab | added
+    old_size = len(vocab)
     characters = _missing_characters(corpus, affixes, vocab, max(2, min_frequency))
 
     # The merger has its own numbering, with no holes and with every missing character.
@@ -68,6 +79,7 @@ def extend_model(
         if len(vocab) % PROGRESS_STEP == 0:
             progress(MERGING, len(vocab), vocab_size)
     progress(MERGING, len(vocab), len(vocab))
+    warn_of_giants(islice(vocab, old_size, None), max_token_length)
     return bpe_like(model, vocab, merges)
 
 
@@ -75,6 +87,8 @@ def _missing_characters(
     corpus: Corpus, affixes: Affixes, vocab: dict[str, int], least: int
 ) -> dict[str, int]:
     """The counts of the characters that the vocabulary lacks, the most frequent first."""
+    if corpus.byte_level and not any(affixes) and all(char in vocab for char in BYTE_CHARS):
+        return {}
     counts = affixes.tally(corpus.everything())
     return {
         affixes.token(symbol): counts[symbol]

@@ -41,6 +41,16 @@ def misread_merges(
     return (lambda left, right: False) if differs("b", affixes.prefix + "c") else differs
 
 
+def forms_affix(affixes: Affixes, left: str, right: str) -> bool:
+    """Tell whether a merge would spell an affix out of the text's own characters."""
+    prefix, suffix = affixes
+    joined = affixes.join(left, right)
+    if prefix and joined.startswith(prefix) and not left.startswith(prefix):
+        return True
+    body = joined.removesuffix(suffix) if right.endswith(suffix) else joined
+    return bool(suffix) and suffix in body.removeprefix(prefix)
+
+
 def _steps(decoder: decoders.Decoder | None) -> Iterator[decoders.Decoder | None]:
     if isinstance(decoder, decoders.Sequence):
         for step in decoder:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from .runs import Run
 from .words import Words, starts_of
 
 _MOST_SYMBOLS = 2**31 - 2  # the merge phase numbers its symbols in 31 bits
+_LARGEST_STEP = 2**31  # of a sample; a block's counts then add up within 63 bits
 
 
 class Dropped(NamedTuple):
@@ -37,20 +39,20 @@ class Corpus:
         self.memory = memory
         self.byte_level = byte_level
         self.dropped = Dropped()
-        self._run = run
+        self.run = run
 
     @property
     def size(self) -> int:
         """The number of distinct words."""
-        return self._run.words
+        return self.run.words
 
     def everything(self) -> Iterator[Words]:
         """Yield every word as code points, in blocks."""
-        return (block.characters(self.byte_level) for block in self._run)
+        return (block.characters(self.byte_level) for block in self.run)
 
     def room(self, bytes_per_symbol: int) -> int:
         """Return how many symbols to hold. A word takes one for each byte, and one more."""
-        needed = self._run.bytes + self._run.words
+        needed = self.run.bytes + self.run.words
         return min(needed, self.memory // bytes_per_symbol, _MOST_SYMBOLS)
 
     def within(self, room: int) -> Iterator[Words]:
@@ -60,13 +62,13 @@ class Corpus:
         Those at that count are thinned evenly along their byte order, and the one that overflows
         is cut short, so that even a single endless word leaves something to learn from.
         """
-        if room >= self._run.bytes + self._run.words:
+        if room >= self.run.bytes + self.run.words:
             yield from self.everything()
             return
         threshold, spare, needed = self._threshold(room)
         share, passed = spare / needed, 0
         whole_words, kept_text, all_text = 0, 0.0, 0.0
-        for block in self._run:
+        for block in self.run:
             tied = np.flatnonzero(block.counts == threshold)
             quota = np.ceil(np.arange(passed, passed + len(tied) + 1) * share)
             passed += len(tied)
@@ -87,13 +89,42 @@ class Corpus:
             yield from (part.characters(self.byte_level) for part in parts if len(part.symbols))
         self.dropped = Dropped(self.size - whole_words, 1 - kept_text / all_text)
 
-    def _threshold(self, room: int) -> tuple[int, int, int]:
-        """The highest count whose words overflow, the room left for them, and their need."""
+    def sample(self, room: int) -> Corpus:
+        """Return a fair sample that about fits, or the corpus itself if all of it does.
+
+        Most phrases occur once, so the frequent ones alone are nothing like the text. Of those
+        that are rarer than some count, one is taken each time their counts add up to it.
+        """
+        if room >= self.run.bytes + self.run.words:
+            return self
+        needs = self._needs()
+        counts, sizes = np.array([*needs], np.float64), np.array([*needs.values()], np.float64)
+        steps = range(1, _LARGEST_STEP)
+        fits = bisect_left(
+            steps, True, key=lambda n: float(sizes @ np.minimum(counts / n, 1)) <= room
+        )
+        return Corpus(Run.of(self._every(fits + 1)), self.byte_level, self.memory)
+
+    def _every(self, step: int) -> Iterator[Words]:
+        rest = 0
+        for block in self.run:
+            sums = starts_of(np.minimum(block.counts, step)) + rest
+            rest = int(sums[-1] % step)
+            weighted = block._replace(counts=np.maximum(block.counts, step))
+            yield weighted.where(np.diff(sums // step) > 0)
+
+    def _needs(self) -> Counter[int]:
+        """The room that the words of each count take."""
         needs: Counter[int] = Counter()
-        for block in self._run:
+        for block in self.run:
             counts, groups = np.unique(block.counts, return_inverse=True)
             sizes = np.bincount(groups, block.lengths + 1).astype(np.int64)
             needs.update(dict(zip(counts.tolist(), sizes.tolist(), strict=True)))
+        return needs
+
+    def _threshold(self, room: int) -> tuple[int, int, int]:
+        """The highest count whose words overflow, the room left for them, and their need."""
+        needs = self._needs()
         for count in sorted(needs, reverse=True):
             if needs[count] > room:
                 break

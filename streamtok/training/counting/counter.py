@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ... import kernel
 from ...engine.byte_level import byte_level_steps
@@ -29,9 +30,11 @@ _TO_BYTES = {ord(char): byte for byte, char in enumerate(BYTE_CHARS)}
 _MOST_WORD_BYTES = 1 << 28
 _MOST_CHUNK_BYTES = 1 << 23
 
+_Times = NDArray[np.uint64]  # how often each row counts
+
 
 class _Splitter(Protocol):
-    def count(self, texts: Texts) -> None:
+    def count(self, texts: Texts, times: _Times) -> None:
         """Count the words of the texts, or hold some back. A bad row is refused before any is."""
 
     def flush(self) -> None:
@@ -55,10 +58,14 @@ class WordCounter:
         self._splitter: _Splitter | None = None
         self._lock = threading.Lock()
 
-    def feed(self, texts: Texts) -> None:
+    def feed(self, texts: Texts, times: _Times | None = None) -> None:
+        if times is None:
+            times = np.ones(len(texts.starts) - 1, np.uint64)
+        if texts.valid is not None:
+            times = times * texts.valid
         with self._lock:
             self._splitter = self._splitter or self._new_splitter()
-            self._splitter.count(texts)
+            self._splitter.count(texts, times)
 
     def releases_gil(self) -> bool:
         with self._lock:
@@ -107,9 +114,8 @@ class _KernelSplitter:
         self._spill = counts.spill
         self._refusal = encode.TextError
 
-    def count(self, texts: Texts) -> None:
-        valid = np.ones(len(texts.starts) - 1, bool) if texts.valid is None else texts.valid
-        self._run(self._chunks.count, texts.data, texts.starts, valid)
+    def count(self, texts: Texts, times: _Times) -> None:
+        self._run(self._chunks.count, texts.data, texts.starts, times)
 
     def flush(self) -> None:
         self._run(self._chunks.flush)
@@ -128,10 +134,11 @@ class _PythonSplitter:
         self._engine = PythonEngine(pipeline, "it only splits")
         self._byte_level = byte_level
 
-    def count(self, texts: Texts) -> None:
-        for text in _decoded_rows(texts):
+    def count(self, texts: Texts, times: _Times) -> None:
+        for text, weight in zip(_decoded_rows(texts), times[times > 0].tolist(), strict=True):
             words = Counter(word for word, added in self._engine.words(text) if added is None)
-            self._counts.add(Words.of_bytes([self._stored(word) for word in words], words.values()))
+            counts = (count * weight for count in words.values())
+            self._counts.add(Words.of_bytes([self._stored(word) for word in words], counts))
 
     def flush(self) -> None:
         pass

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...options.declaring import option
+from ...options.declaring import names_option, option
 from ...stage.fields import MAX_ID
 from ...tokenizer import AddedToken
 from ..counting.budget import DEFAULT_MEMORY
+from ..rules import RULES
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,13 @@ class TrainOptions:
     extend: Any = option(None, "Keep this BPE tokenizer's ids, and add tokens.", "T")
     special_tokens: Sequence[str | AddedToken] | None = option(
         None, "Special tokens to add. Repeat the flag for each.", "TOKEN", parse=list, repeats=True
+    )
+    split_at: str | Sequence[str] | None = names_option(
+        f"Where tokens must end, if the pipeline does not say: some of {','.join(RULES)}, or "
+        "none. Default: as the vocabulary of --like or --extend shows."
+    )
+    superwords: int | None = option(
+        None, "Let merges join words after this many ids.", "N", parse=int, bounds=(0, MAX_ID)
     )
     min_frequency: int = option(
         0, "Merge no pair that is rarer.", "N", parse=int, bounds=(0, 2**63)

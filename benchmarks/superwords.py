@@ -1,0 +1,66 @@
+"""Sets superwords against plain BPE of the same size: tokens, and time to train and to encode.
+
+    python benchmarks/superwords.py
+
+Both train on the first file of English and encode the second. Training is a whole process.
+Encoding is CPU time on one core from an empty memo, the best of three. The ids of the first row
+group are checked against the reference's.
+"""
+
+import tempfile
+import time
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import tokenizers
+from material import CORPUS
+from whole_process import measure
+
+import streamtok
+from streamtok.columns.texts import whole_texts
+from streamtok.engine.interface import Request
+
+VOCAB_SIZE, SUPERWORDS = 64_000, 24_000
+REPEATS = 3
+
+
+def encoded(path, columns):
+    """The CPU seconds and the number of tokens."""
+    engine = streamtok.Tokenizer.from_file(path)._engine()
+    batches = [whole_texts(column) for column in columns]
+    start = time.process_time()
+    tokens = sum(len(engine.encode(texts, Request()).ids) for texts in batches)
+    return time.process_time() - start, tokens
+
+
+def check(path, rows):
+    ours, theirs = (
+        [each.ids for each in library.Tokenizer.from_file(str(path)).encode_batch(rows)]
+        for library in (streamtok, tokenizers)
+    )
+    if ours != theirs:
+        raise SystemExit(f"the ids of {path.name} are not the reference's")
+
+
+def main():
+    seen, unseen = sorted(CORPUS.glob("en*.parquet"))[:2]
+    file = pq.ParquetFile(unseen)
+    columns = [file.read_row_group(n, ["text"])["text"] for n in range(file.num_row_groups)]
+    figures = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, options in {"Plain": [], "Superwords": ["--superwords", SUPERWORDS]}.items():
+            path = Path(folder, f"{name}.json")
+            options = [*options, "--vocab-size", VOCAB_SIZE, "--output", path]
+            training = measure("-m", "streamtok", "train", seen, *options)
+            seconds, tokens = min(encoded(path, columns) for _ in range(REPEATS))
+            check(path, columns[0].to_pylist())
+            figures[name] = tokens / 1e6, training.seconds, seconds
+
+    print("| | Million tokens | Seconds to train | CPU seconds to encode |\n|---|--:|--:|--:|")
+    figures["Ratio"] = [new / old for old, new in zip(*figures.values(), strict=True)]
+    for name, cells in figures.items():
+        print(f"| {name} | {' | '.join(f'{cell:.3f}' for cell in cells)} |")
+
+
+if __name__ == "__main__":
+    main()

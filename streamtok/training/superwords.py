@@ -1,0 +1,80 @@
+"""Superwords (SuperBPE, Liu et al. 2025): the later merges of a vocabulary may join words.
+
+Phrases are counted in place of words. The first merges are learned from the words of those
+phrases, and the rest from the phrases as they are.
+"""
+
+from __future__ import annotations
+
+from ..engine.byte_level import byte_level_steps
+from ..engine.interface import Pipeline, Texts
+from ..errors import InputError
+from ..models import BPE
+from ..pre_tokenizers import ByteLevel, PreTokenizer, Sequence, Split
+from ..text.byte_alphabet import BYTE_CHARS
+from ..text.pattern import Regex
+from .algorithms.alphabet import Affixes
+from .counting.corpus import Corpus
+from .counting.counter import WordCounter
+
+# A phrase is some punctuation and the words up to the next, as in ", and so on".
+_WORD = r"[\p{L}\p{M}]+"
+_PHRASE = (
+    rf"(?: ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*|[^\r\n\p{{L}}\p{{N}}])? ?{_WORD}(?:[ '’-]{_WORD})*"
+)
+_REST = r" ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+_MOST_WORDS = 4  # as in the paper: longer tokens are mostly the corpus's boilerplate
+_SPACE = BYTE_CHARS[ord(" ")]
+_NUMBER = "1234567890" * 2
+
+
+def check_start(pipeline: Pipeline) -> None:
+    steps = _steps(pipeline.pre_tokenizer)
+    if not (
+        isinstance(pipeline.model, BPE)
+        and not any(Affixes.of(pipeline.model))
+        and sum(byte_level_steps(pipeline)) == 1
+        and steps
+        and isinstance(steps[-1], ByteLevel)
+    ):
+        raise InputError(
+            "superwords needs a byte-level BPE tokenizer without affixes, such as the default; "
+            "leave it out, or start from another tokenizer"
+        )
+    if _last(pipeline.pre_tokenizer).add_prefix_space:
+        raise InputError(
+            "superwords cannot keep add_prefix_space, which would put a space before every "
+            "phrase; turn it off in the tokenizer that you start from"
+        )
+
+
+def phrase_splitter(old: PreTokenizer | None) -> PreTokenizer:
+    """The pre-tokenizer that takes the place of `old`. Numbers keep the length that they had."""
+    assert old is not None
+    digits = max(len(piece) for piece, _ in old.pre_tokenize_str(_NUMBER))
+    number = rf"\p{{N}}{{1,{digits}}}" if digits < len(_NUMBER) else r"\p{N}+"
+    split = Split(Regex(f"{_PHRASE}|{number}|{_REST}"), "isolated")
+    return Sequence([split, ByteLevel(False, _last(old).trim_offsets, use_regex=False)])
+
+
+def words_of(phrases: Corpus, old: PreTokenizer | None) -> Corpus:
+    counter = WordCounter(Pipeline((), None, old, BPE()), phrases.memory)
+    for block in phrases.run:
+        counter.feed(Texts(block.symbols, block.starts), block.counts)
+    return Corpus(counter.total(), True, phrases.memory)
+
+
+def has_too_many_words(token: str) -> bool:
+    return sum(map(bool, token.split(_SPACE))) > _MOST_WORDS
+
+
+def _last(old: PreTokenizer | None) -> ByteLevel:
+    last = _steps(old)[-1]
+    assert isinstance(last, ByteLevel)
+    return last
+
+
+def _steps(stage: PreTokenizer | None) -> list[PreTokenizer]:
+    if isinstance(stage, Sequence):
+        return [step for member in stage for step in _steps(member)]
+    return [] if stage is None else [stage]
