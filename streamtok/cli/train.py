@@ -1,70 +1,43 @@
 """`streamtok train`."""
 
-import os
-from pathlib import Path
 from typing import Any
 
 import click
 
-from ..corpus.finding import FindOptions
-from ..errors import InputError
-from ..jobs.inputs import find_inputs
-from ..options.declaring import build
 from ..stage.fields import MAX_ID
-from ..storage.folder import storage_errors
 from ..terminal.text import say
 from ..training.job.train import OPTIONS, train
 from ..training.progress import progress_bars
-from . import arguments
 from .flags import with_flags
 
 
 @click.command()
-@arguments.inputs
+@click.argument("inputs", nargs=-1, metavar="[INPUT]...")
 @click.option(
     "--vocab-size",
-    required=True,
     type=click.IntRange(1, MAX_ID),
     metavar="N",
     help="How many tokens to have in all.",
 )
-@click.option("--output", required=True, metavar="FILE", help="The tokenizer.json to write.")
-@click.option("--quiet", is_flag=True, help="Show no progress or report.")
+@click.option("--quiet", "-q", is_flag=True, help="Show no progress or report.")
 @with_flags(*OPTIONS)
-def command(
-    inputs: tuple[str, ...], vocab_size: int, output: str, quiet: bool, **options: Any
-) -> None:
+def command(inputs: tuple[str, ...], vocab_size: Any, quiet: bool, **options: Any) -> None:
     """Train a tokenizer on a corpus, or extend one.
 
-    Each INPUT is a file, a folder, a pattern or a URL.
+    Each INPUT is a file, a folder, a pattern or a URL. With none, it trains on the counts in each
+    --checkpoint. It needs --vocab-size and --output, unless --count-only.
     """
-    _check_output(output, inputs, build(FindOptions, options))
+    if not inputs and "checkpoint" not in options:
+        raise click.UsageError("Missing argument 'INPUT...'.")
+    for flag, value in (("--vocab-size", vocab_size), ("--output", options.get("output"))):
+        if value is None and not options["count_only"]:
+            raise click.UsageError(f"Missing option '{flag}'.")
     reports: list[object] = []
     with progress_bars(not quiet, logs=True) as show:
         on_report = None if quiet else reports.append
-        tokenizer = train(
-            inputs, vocab_size, quiet=True, on_progress=show, on_report=on_report, **options
-        )
-    tokenizer.save(output)
+        source = inputs or None
+        train(source, vocab_size, quiet=True, on_progress=show, on_report=on_report, **options)
     for report in reports:
-        say(f"{report}\nSaved it as {output}")
-
-
-def _check_output(name: str, inputs: tuple[str, ...], find: FindOptions) -> None:
-    """Fail now, and not after hours of counting."""
-
-    if "://" in name:
-        raise InputError(f"the output must be a local file, not {name}: save it, then copy it")
-    output = Path(name)
-    if output.is_dir():
-        raise InputError(f"{output} is a folder: name a file, such as {output / 'tokenizer.json'}")
-    if output.exists() and (local := [path for path in inputs if "://" not in path]):
-        for file in find_inputs(local, find).files:
-            if os.path.exists(file.url) and output.samefile(file.url):
-                raise InputError(f"{output} is one of the inputs: save the tokenizer elsewhere")
-    with storage_errors(f"make the folder {output.parent}", "Choose another output"):
-        output.parent.mkdir(parents=True, exist_ok=True)
-    if not (output.exists() and os.access(output, os.W_OK)) and not os.access(
-        output.parent, os.W_OK
-    ):
-        raise InputError(f"cannot write {output}: choose a folder that you may write in")
+        say(f"{report}\nSaved it as {options['output']}")
+    if options["count_only"] and not quiet:
+        say(f"The counts are in {options['checkpoint'][0]}, and no tokenizer was trained")

@@ -34,7 +34,7 @@ def test_it_writes_what_python_trains_and_reports_on_it(tmp_path):
     [
         (["--memory", "lots"], "memory must be"),
         (["--column", "body"], "'body'"),
-        (["--output", FIXTURES], "is a folder"),
+        (["--id-map", "ids.json"], "id_map needs extend"),
         (["--output", "memory://bucket/t.json"], "must be a local file"),
         (["--output", CORPUS / "sayings.txt" / "t.json"], "Choose another output"),
     ],

@@ -9,38 +9,87 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Container, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ...corpus.interface import InputFile
 from ...errors import InputError
+from ...errors.warning import warn
 from ...jobs.units import Finished
-from ...stage.files import StrPath
+from ...options.sizes import format_size
 from ...storage.folder import storage_errors
 from ...storage.locks import lock
 from ..counting import file as counts_file
 from ..counting.counter import differences
 from ..counting.runs import DamageError, Run
 from ..streaming import StreamingBpeTrainer
+from .sharing import CountOptions, Share, check_complete, rank_folders
+from .stream import STREAM
 from .tally import Tally, version_of
 
 _SUFFIX = ".counts"
 _MOST_FILES = 32
+# Separate corpora may share a few small files, such as a licence: up to this share of their text.
+_CHANCE_COPIES = 0.01
 
 
 class Checkpoint:
     def __init__(
-        self, trainer: StreamingBpeTrainer, folder: StrPath | None, held: ExitStack
+        self, trainer: StreamingBpeTrainer, options: CountOptions, counts: bool, held: ExitStack
     ) -> None:
-        """No other run may use the folder until `held` closes."""
+        """If this run `counts`, no other may use its folder until `held` closes."""
         self.tally = Tally()
         self._trainer = trainer
-        self._folder = None if folder is None else Path(folder)
+        self._options = options
+        self._folder = options.own_folder() if counts else None
         self._files: list[Path] = []
-        if folder is not None:
-            if "://" in os.fspath(folder):
-                raise InputError(f"the checkpoint must be a local folder, not {os.fspath(folder)}")
-            self._load(Path(folder), held)
+        self._own = Tally()  # of the folder's files
+        self._share: Share | None = None
+        self._others: dict[Path, Share | None] = {}  # the folders that are only read
+        self._origins: dict[str, Path] = {}  # the first folder that had each source
+        self._groups: dict[str, tuple[Path, Tally]] = {}  # what each count brought in
+        if self._folder is not None:
+            _take(self._folder, held)
+        named = options.folders if options.place.alone else []
+        found = [self._folder, *(each for top in named for each in (top, *rank_folders(top)))]
+        folders = {folder.resolve(): folder for folder in reversed(found) if folder}
+        # The largest goes first, since it may hold all that another does.
+        for folder in sorted(folders.values(), key=lambda folder: (-_parts_in(folder), folder)):
+            self._load(folder)
+        for top in named[counts:]:
+            if not (_files_in(top) or rank_folders(top) or Share.stored(top)):
+                raise InputError(f"there are no counts in {top}: check that path")
+        _refuse_copies([*self._groups.values()])
+        if not counts:
+            self._check_others()
+
+    @property
+    def keeps(self) -> bool:
+        return self._folder is not None
+
+    def begin(self, corpus: str) -> None:
+        """Record what this run sets out to count, so that no merge takes it for finished."""
+        if self._folder is None:
+            return
+        self._check_others(besides=corpus)
+        self._share, earlier = Share(corpus, *self._options.place.share), Share.stored(self._folder)
+        if earlier and earlier.corpus != corpus and self._files and self._share.world_size > 1:
+            raise InputError(
+                f"{self._folder} was counted from other inputs, which the ranks divide otherwise: "
+                "name the same as then, and count new ones into another checkpoint folder"
+            )
+        self._share.save(self._folder)
+
+    def end(self) -> None:
+        self.tidy()
+        if self._folder is None or self._share is None:
+            return
+        share = self._share
+        if any(other.parent != self._folder for other in self._others):
+            # What the other folders hold was passed over, so this one does not have the corpus.
+            share = share._replace(corpus=f"the rest of {share.corpus}")
+        share._replace(parts=self._own.parts).save(self._folder)
 
     def finished(self, files: Sequence[InputFile], reading: str) -> dict[str, Finished]:
         """Return the counted parts of each file. Refuse one that has changed since."""
@@ -76,13 +125,14 @@ class Checkpoint:
     def add(self, tally: Tally, run: Run) -> None:
         self._include(tally, run)
         if self._folder is not None:
+            self._own.add(tally)
             self._files.append(self._save(self._folder, tally, run))
             if len(self._files) >= _MOST_FILES:
                 self.tidy()
 
     def tidy(self) -> None:
-        """Replace the folder's files with one."""
-        if self._folder is not None and len(self._files) > 1:
+        """Replace the folder's files with one, unless the trainer also holds those of others."""
+        if self._folder is not None and len(self._files) > 1 and not self._others:
             whole = self._save(self._folder, self.tally, self._trainer._counter.total())
             for path in self._files:
                 path.unlink(missing_ok=True)
@@ -94,34 +144,125 @@ class Checkpoint:
 
     def _save(self, folder: Path, tally: Tally, run: Run) -> Path:
         # Names sort by how much they hold, so a file is read before any that it has replaced.
-        parts = sum(len(counted.parts) for counted in tally.sources.values())
-        path = folder / f"{parts:010}-{os.urandom(6).hex()}{_SUFFIX}"
+        path = folder / f"{tally.parts:010}-{os.urandom(6).hex()}{_SUFFIX}"
         header = {"rules": self._trainer._rules(), "tally": tally.to_json()}
         counts_file.save_counts(path, header, run)
         return path
 
-    def _load(self, folder: Path, held: ExitStack) -> None:
-        rules = self._trainer._rules()
-        with storage_errors(f"use {folder} as the checkpoint folder", "Choose another path"):
-            folder.mkdir(parents=True, exist_ok=True)
-            busy = f"another run is using {folder}: wait for it, or use another checkpoint folder"
-            lock(held, os.fspath(folder / ".lock"), busy=busy)
-            for unfinished in folder.glob(f".{'[0-9a-f]' * 16}.partial"):
-                unfinished.unlink()
-        for path in sorted(folder.glob(f"{'[0-9]' * 10}-*{_SUFFIX}"), reverse=True):
-            header, run = counts_file.load_counts(path)
-            with counts_file.checkpoint_errors(path):
-                try:
-                    different = differences(rules, header["rules"])
-                    tally = Tally.from_json(header["tally"])
-                except (KeyError, TypeError, AttributeError):
-                    raise DamageError("it does not say what it counted") from None
-            if different:
+    def _check_others(self, besides: str | None = None) -> None:
+        shares = {folder: share for folder, share in self._others.items() if share}
+        own = Share.stored(self._folder) if self._folder and self._options.place.alone else None
+        if self._folder and own and own.parts is not None:  # it may have made up for a rank
+            shares[self._folder] = own
+        check_complete(shares, besides)
+        for name in self.tally.partly_counted() if besides is None else ():
+            share = self._others[folder := self._origins[name]]
+            if not share or share.world_size == 1:  # ranks may know one file by several paths
+                raise InputError(f"{folder} has only a part of {name}: run that count again")
+
+    def _load(self, folder: Path) -> None:
+        is_own = folder == self._folder
+        with ExitStack() as held:
+            if not is_own:
+                with suppress(OSError):  # it may be read-only
+                    busy = f"a run is still counting into {folder}: wait for it"
+                    lock(held, os.fspath(folder / ".lock"), shared=True, busy=busy)
+            share, here, repeats = Share.stored(folder), Tally(), False
+            group = share.corpus if share and share.world_size > 1 else os.fspath(folder)
+            for path in (files := _files_in(folder)):
+                tally, run = self._read(path)
+                if here.shared_parts(tally):  # a run stopped before it could remove this file
+                    continue
+                here.add(tally)
+                if not is_own:
+                    tally = _with_pieces_apart(tally)
+                if self._is_new(tally, folder):
+                    self._include(tally, run)
+                    self._groups.setdefault(group, (folder, Tally()))[1].add(tally)
+                else:
+                    repeats = True
+        if repeats:
+            warn(f"{folder} has counts that another checkpoint folder has too: they are used once")
+        if is_own:
+            self._files, self._own = files, here
+        elif files or share:
+            lacks_files = share and here.parts < (share.parts or 0)
+            self._others[folder] = share._replace(parts=None) if share and lacks_files else share
+
+    def _read(self, path: Path) -> tuple[Tally, Run]:
+        header, run = counts_file.load_counts(path)
+        with counts_file.checkpoint_errors(path):
+            try:
+                different = differences(self._trainer._rules(), header["rules"])
+                tally = Tally.from_json(header["tally"])
+            except (KeyError, TypeError, AttributeError, ValueError):
+                raise DamageError("it does not say what it counted") from None
+        if different:
+            raise InputError(
+                f"{path.parent} was counted with a different pipeline, which differs in its "
+                f"{different}: use the same `like`, `extend` and `special_tokens` as then, "
+                "or another checkpoint folder"
+            )
+        return tally, run
+
+    def _is_new(self, tally: Tally, folder: Path) -> bool:
+        """Tell whether none of its parts are counted yet, or all. Refuse anything between."""
+        for name, counted in tally.sources.items():
+            first = self._origins.setdefault(name, folder)
+            if self.tally.sources.get(name, counted).version != counted.version:
                 raise InputError(
-                    f"{folder} was counted with a different pipeline, which differs in its "
-                    f"{different}: use the same `like`, `extend` and `special_tokens` as then, "
-                    "or another checkpoint folder"
+                    f"{first} and {folder} both counted {name}, but it had another size or time, "
+                    "or was read with other options: leave one folder out, or count again"
                 )
-            self._files.append(path)
-            if not self.tally.overlaps(tally):
-                self._include(tally, run)
+        shared = self.tally.shared_parts(tally)
+        if 0 < sum(shared.values()) < tally.parts:
+            name = next(iter(shared))
+            raise InputError(
+                f"{self._origins[name]} and {folder} both counted {name}, which would count "
+                "twice. Counts cannot be taken back: leave one folder out, and name its inputs "
+                "to count what the others lack"
+            )
+        return not shared
+
+
+def _take(folder: Path, held: ExitStack) -> None:
+    with storage_errors(f"use {folder} as the checkpoint folder", "Choose another path"):
+        folder.mkdir(parents=True, exist_ok=True)
+        busy = f"another run is using {folder}: wait for it, or use another checkpoint folder"
+        lock(held, os.fspath(folder / ".lock"), busy=busy)
+        for unfinished in folder.glob(f".{'[0-9a-f]' * 16}.partial"):
+            unfinished.unlink()
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(folder.glob(f"{'[0-9]' * 10}-*{_SUFFIX}"), reverse=True)
+
+
+def _parts_in(folder: Path) -> int:
+    return sum(int(path.name[:10]) for path in _files_in(folder))
+
+
+def _with_pieces_apart(tally: Tally) -> Tally:
+    """All streams name their pieces alike, so those of other folders go by their content too."""
+    sources = {
+        f"{name} ({counted.version})" if name.startswith(STREAM) else name: counted
+        for name, counted in tally.sources.items()
+    }
+    return replace(tally, sources=sources)
+
+
+def _refuse_copies(counts: list[tuple[Path, Tally]]) -> None:
+    """Find text that separate counts have read under different names."""
+    seen: dict[str, tuple[Path, str, int]] = {}
+    for folder, tally in counts:
+        if copied := [key for key in tally.contents if key in seen]:
+            first, name, whole = seen[copied[0]]
+            size = sum(tally.contents[key][1] for key in copied)
+            cause = (
+                f"{first} and {folder} have {format_size(size)} of the same text, as in {name} "
+                f"and {tally.contents[copied[0]][0]}"
+            )
+            if size > _CHANCE_COPIES * min(whole, tally.text_bytes):
+                raise InputError(f"{cause}, which would count twice: leave one folder out")
+            warn(f"{cause}: it counts each time, as it would in one run")
+        seen |= {key: (folder, name, tally.text_bytes) for key, (name, _) in tally.contents.items()}

@@ -1,15 +1,130 @@
-"""The options that say where counts are kept."""
+"""Counting apart: where counts are kept, and which share of a corpus each folder holds.
+
+A rank keeps its counts in a subfolder of its own, so ranks may be given one folder or several.
+"""
 
 from __future__ import annotations
 
+import json
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
+from ...errors import InputError
+from ...jobs.ranks import Rank
 from ...options.declaring import option
 from ...stage.files import StrPath
+from ...storage.atomic import replacing
+from ...storage.folder import storage_errors
+
+_RECORD = ".share.json"
+_RANKS_SHOWN = 20
 
 
 @dataclass(frozen=True)
 class CountOptions:
-    checkpoint: StrPath | None = option(
-        None, "A folder that keeps the counts, so that no later run counts them again.", "DIR"
+    checkpoint: StrPath | Sequence[StrPath] | None = option(
+        None,
+        "A folder that keeps the counts, so that no later run counts them again. Repeat the flag "
+        "to add up several; new counts go into the first.",
+        "DIR",
+        parse=list,
+        repeats=True,
     )
+    count_only: bool = option(False, "Count into the checkpoint, and train nothing.")
+    rank: int | None = option(None, "Count share R of --world-size, from 0.", "R", parse=int)
+    world_size: int | None = option(None, "The number of runs that count.", "N", parse=int)
+
+    def __post_init__(self) -> None:
+        if self.count_only and not self.folders:
+            raise InputError("count_only needs checkpoint, the folder that keeps the counts")
+        if not self.place.alone and not (self.count_only and len(self.folders) == 1):
+            raise InputError(
+                "a rank sees only its share of the text: give it count_only and one checkpoint, "
+                "and train from the counts once all ranks have finished"
+            )
+
+    @property
+    def place(self) -> Rank:
+        return Rank(self.rank, self.world_size)
+
+    @property
+    def folders(self) -> list[Path]:
+        given = self.checkpoint
+        several = [given] if isinstance(given, str | os.PathLike) else given or []
+        names = [os.fspath(each) for each in several]
+        for name in names:
+            if "://" in name:
+                raise InputError(f"the checkpoint must be a local folder, not {name}")
+        return [*map(Path, names)]
+
+    def own_folder(self) -> Path | None:
+        """The one that new counts go into."""
+        if not self.folders:
+            return None
+        folder, (_, size) = self.folders[0], self.place.share
+        if size == 1:
+            return folder
+        for other in rank_folders(folder):
+            if not other.name.endswith(f"-of-{size}"):
+                raise InputError(
+                    f"{other} was counted with another world_size, whose shares overlap these: "
+                    "use that size again, or another checkpoint folder"
+                )
+        return folder / self.place.name
+
+
+class Share(NamedTuple):
+    """What the latest run set out to count into a folder."""
+
+    corpus: str  # a digest of the units that the ranks divide
+    rank: int = 0
+    world_size: int = 1
+    parts: int | None = None  # how many the folder held when that run finished
+
+    @classmethod
+    def stored(cls, folder: Path) -> Share | None:
+        path = folder / _RECORD
+        try:
+            share = cls(**json.loads(path.read_bytes()))
+            Rank(share.rank, share.world_size)
+            return cls(str(share.corpus), *share[1:3], share.parts and int(share.parts))
+        except FileNotFoundError:
+            return None
+        except (ValueError, TypeError, RecursionError, InputError):
+            raise InputError(f"{path} is damaged: delete it, and run that count again") from None
+
+    def save(self, folder: Path) -> None:
+        path = folder / _RECORD
+        with storage_errors(f"write {path}", "Choose another checkpoint"), replacing(path) as file:
+            file.write(json.dumps(self._asdict()).encode())
+
+
+def rank_folders(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("rank-*-of-*") if path.is_dir())
+
+
+def check_complete(shares: Mapping[Path, Share], besides: str | None = None) -> None:
+    """Refuse counts that lack a rank, or that stopped early. The corpus `besides` is excused."""
+    finished: dict[tuple[str, int], set[int]] = defaultdict(set)
+    for share in shares.values():
+        if share.parts is not None:
+            finished[share.corpus, share.world_size].add(share.rank)
+    whole = {corpus for (corpus, size), ranks in finished.items() if len(ranks) == size}
+    for folder, (corpus, _, size, _) in shares.items():
+        if corpus in whole or corpus == besides:
+            continue
+        if size == 1:
+            raise InputError(f"the count in {folder} has not finished: run it again")
+        done = finished[corpus, size]
+        missing = [rank for rank in range(min(size, len(done) + _RANKS_SHOWN)) if rank not in done]
+        names = ", ".join(map(str, missing)) + ", ..." * (len(missing) + len(done) < size)
+        unlike = any(each.world_size == size and each.corpus != corpus for each in shares.values())
+        raise InputError(
+            f"of the {size} ranks that count with {folder}, these are missing or unfinished: "
+            f"rank {names}. Run them with the same inputs and options, and name each one's "
+            "checkpoint folder" + ". Some of these folders were counted from other inputs" * unlike
+        )

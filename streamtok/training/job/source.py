@@ -7,14 +7,40 @@ import re
 import reprlib
 from collections.abc import Collection, Iterable, Mapping
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from ...corpus import is_dataset
+from ...corpus.finding import FindOptions
+from ...corpus.interface import InputFile
+from ...corpus.options import ReadOptions
 from ...errors import InputError
+from ...jobs.inputs import find_inputs, named_inputs
+from ...options.declaring import build
+from ...storage.access import Access
 
 _STREAM_BATCH_ROWS = 256
+
+
+class Input(NamedTuple):
+    """A source whose files have been found, or else a stream."""
+
+    files: list[InputFile]
+    stream: Iterable[Any] | None
+    read: ReadOptions
+    access: Access
+
+    @classmethod
+    def of(cls, source: Any, options: Mapping[str, Any]) -> Input:
+        read, access = build(ReadOptions, options), build(Access, options)
+        source, is_stream = classify(source, read.column)
+        if is_stream:
+            return cls([], source, read, access)
+        source = named_inputs(source)
+        access = access.knowing(source)
+        with access.applied():
+            return cls(find_inputs(source, build(FindOptions, options)).files, None, read, access)
 
 
 def classify(source: Any, column: str) -> tuple[Any, bool]:

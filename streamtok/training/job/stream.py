@@ -14,6 +14,8 @@ from ...columns.texts import whole_texts
 from ...errors import InputError
 from .tally import Counted
 
+STREAM = "the stream"
+
 _PIECE_BYTES = 1 << 21
 _ROW_BYTES = 8  # so that empty rows fill a piece too
 
@@ -57,7 +59,7 @@ def new_pieces(
 
 
 def _name(first_row: int) -> str:
-    return f"the stream from row {first_row}"
+    return f"{STREAM} from row {first_row}"
 
 
 def _version(array: pa.Array) -> str:

@@ -45,11 +45,18 @@ class Tally:
     text_bytes: int = 0
     # Some rows of a few parts. The parts with the lowest keys stay, whoever counted them.
     sample: dict[str, list[str]] = field(default_factory=dict)
+    # By a digest of its text, each part's source and size. They tell a copy under another name.
+    contents: dict[str, tuple[str, int]] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, fields: Json) -> Tally:
         sources = {name: Counted(*counted) for name, counted in fields["sources"].items()}
-        return cls(sources, fields["rows"], fields["text_bytes"], fields["sample"])
+        contents = {key: (name, size) for key, (name, size) in fields.get("contents", {}).items()}
+        return cls(sources, fields["rows"], fields["text_bytes"], fields["sample"], contents)
+
+    @property
+    def parts(self) -> int:
+        return sum(len(counted.parts) for counted in self.sources.values())
 
     def to_json(self) -> Json:
         return asdict(self)
@@ -64,15 +71,31 @@ class Tally:
             heads = (texts.data[texts.starts[i] : texts.starts[i + 1]] for i in chosen)
             self.sample[key] = [str(row[:_BYTES_PER_ROW].data, "utf-8", "ignore") for row in heads]
 
-    def overlaps(self, other: Tally) -> bool:
-        shared = self.sources.keys() & other.sources.keys()
-        return any({*self.sources[name].parts} & {*other.sources[name].parts} for name in shared)
+    def note_content(self, source: str) -> None:
+        """Call this on the tally of one whole part."""
+        if self.text_bytes:
+            key = digest(self.rows, self.text_bytes, *self.sample.values())
+            self.contents[key] = source, self.text_bytes
+
+    def shared_parts(self, other: Tally) -> dict[str, int]:
+        """How many parts both have, for each source of which they share any."""
+        names = sorted(self.sources.keys() & other.sources.keys())
+        both = {name: {*self.sources[name].parts} & {*other.sources[name].parts} for name in names}
+        return {name: len(parts) for name, parts in both.items() if parts}
+
+    def partly_counted(self) -> list[str]:
+        return [
+            name
+            for name, (_, parts, last) in self.sources.items()
+            if last is None or len(parts) <= last
+        ]
 
     def add(self, other: Tally) -> None:
         for name, new in other.sources.items():
             old = self.sources.get(name, Counted(new.version, [], None))
             last = old.last if new.last is None else new.last
             self.sources[name] = Counted(old.version, old.parts + new.parts, last)
+        self.contents |= other.contents
         self.rows += other.rows
         self.text_bytes += other.text_bytes
         self.sample = dict(sorted((self.sample | other.sample).items())[:_SAMPLED_PARTS])

@@ -4,100 +4,106 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, closing
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, overload
 
-from ...corpus import Problem, Selection, scan_corpus
 from ...corpus.finding import FindOptions
 from ...corpus.options import ReadOptions
 from ...engine.interface import Request
-from ...errors import RowError
-from ...errors.warning import warn
-from ...executors.options import PoolOptions
-from ...executors.pool import Pool
-from ...jobs.inputs import find_inputs, named_inputs
-from ...jobs.parts import Reader
-from ...jobs.units import Unit, divide, schedule, unfinished
-from ...options.declaring import build, changed, taking
+from ...errors import InputError, RowError
+from ...executors.options import ExecutorOptions
+from ...options.declaring import build, taking
 from ...storage.access import Access
 from ...tokenizer import Tokenizer
-from ..counting.runs import Run
-from ..counting.words import Words, texts_of
+from ...tokenizer.sources import as_tokenizer
+from ..counting.words import texts_of
 from ..progress import Progress, progress_bars
+from ..saving.saver import SaveOptions, Saver
 from ..start import Limits
 from ..streaming import StreamingBpeTrainer, TrainingReport
 from .checkpoint import Checkpoint
+from .count import count
 from .options import TrainOptions
 from .sharing import CountOptions
-from .source import classify
-from .stream import Piece, new_pieces
-from .tally import Tally, describe_reading
-from .worker import Advance, Counting
+from .source import Input
+from .tally import Tally
 
-OPTIONS = (TrainOptions, CountOptions, FindOptions, ReadOptions, PoolOptions, Access)
-COUNTING = "Count words (kB)"
-_LEAST_WORKER_MEMORY = 100_000_000  # with less, a worker's buffers alone would pass its share
+OPTIONS = (
+    SaveOptions,
+    TrainOptions,
+    CountOptions,
+    FindOptions,
+    ReadOptions,
+    ExecutorOptions,
+    Access,
+)
 
 
-class _Counts(NamedTuple):
-    """What is left to count."""
-
-    work: Counting
-    tasks: Iterable[Unit | Piece]
-    size: int | None
-    skipped: list[Problem]
+@overload
+def train(source: Any, vocab_size: int, **options: Any) -> Tokenizer: ...
+@overload
+def train(source: Any, vocab_size: None, **options: Any) -> None: ...
 
 
 @taking(*OPTIONS)
 def train(
     source: Any,
-    vocab_size: int,
+    vocab_size: int | None,
     *,
     quiet: bool = False,
     on_progress: Progress | None = None,
     on_report: Callable[[TrainingReport], object] | None = None,
     **options: Any,
-) -> Tokenizer:
+) -> Tokenizer | None:
     """Train a tokenizer on files, a `Dataset`, a streaming dataset or an iterable of batches.
 
-    Files are named as for `encode_files`. The options are the flags of `streamtok train`.
+    Files are named as for `encode_files`. The options are the flags of `streamtok train`. If the
+    source is None, it trains on the counts in `checkpoint`. With `count_only` it returns None, and
+    `vocab_size` may be None.
 
     Unless `quiet`, progress and the report go to standard error. `on_progress(stage, done, total)`
     takes the place of the bars, and `on_report` is given the report.
     """
     own, read = vars(build(TrainOptions, options)), build(ReadOptions, options)
-    folder = build(CountOptions, options).checkpoint
+    counting, saving = build(CountOptions, options), build(SaveOptions, options)
+    if counting.folders and isinstance(source, list | tuple) and not source:
+        source = None
+    if source is None and (counting.count_only or not counting.folders):
+        raise InputError("there is no text: name the inputs, or train on a checkpoint's counts")
+    if vocab_size is None and not counting.count_only:
+        raise InputError("vocab_size is missing: give it, or count_only")
+    if saving.id_map is not None and own["extend"] is None:
+        raise InputError("id_map needs extend, since only then are there old ids: leave it out")
     trainer = StreamingBpeTrainer(column=read.column, **_taken_by(StreamingBpeTrainer, own))
-    limits = Limits(vocab_size, **_taken_by(Limits, own))
-    trainer._start.check(limits)
-    access = build(Access, options)
-    pool = build(PoolOptions, options).pool(access)
-    workers = min(pool.workers, max(1, trainer._memory // _LEAST_WORKER_MEMORY))
-    source, is_stream = classify(source, read.column)
-    if not is_stream:
-        source = named_inputs(source)
-        access = access.knowing(source)
+    limits = Limits(vocab_size or 0, **_taken_by(Limits, own))
+    if not counting.count_only:
+        trainer._start.check(limits)
+    text = None if source is None else Input.of(source, options)
+    is_stream = text and text.stream is not None
+    if is_stream and (build(ExecutorOptions, options).ray or not counting.place.alone):
+        raise InputError(
+            "ranks and Ray divide files, and this is a stream: name its files, or count each "
+            "share of the stream into a checkpoint folder of its own"
+        )
+    start = own["like"] if own["extend"] is None else own["extend"]
+    files = text.files if text else []
+    saver = None if counting.count_only else Saver(saving, start, files, may_replace=True)
 
     with ExitStack() as held:
-        held.enter_context(access.applied())
-        checkpoint = Checkpoint(trainer, folder, held)
-        reader, keeps = Reader(Selection(read)), folder is not None
-        work = Counting(trainer._counter.pipeline, trainer._memory // workers, reader, keeps)
-        uses_threads = trainer._counter.releases_gil()
-        if is_stream:
-            counted = dict(checkpoint.tally.sources) if keeps else None
-            left = _Counts(work, new_pieces(source, read.column, counted), None, [])
-        else:
-            find = build(FindOptions, options)
-            left = _plan(source, find, work, checkpoint, workers, uses_threads)
+        checkpoint = Checkpoint(trainer, counting, text is not None, held)
         bars = held.enter_context(progress_bars(not quiet and on_progress is None))
         progress = on_progress or bars
-        _count(left, Pool(workers, access), checkpoint, progress)
-        checkpoint.tidy()
+        if text:
+            with text.access.applied():
+                count(text, trainer, checkpoint, options, progress)
+        if saver is None:
+            return None
         tokenizer = trainer._build(limits, progress)
+    saver.save(
+        tokenizer, trainer._start.tokenizer if saving.id_map is None else as_tokenizer(start)
+    )
 
     if on_report or not quiet:
         assert trainer.report is not None
@@ -112,50 +118,6 @@ def train(
 
 def _taken_by(kind: type, options: dict[str, Any]) -> dict[str, Any]:
     return {name: options[name] for name in inspect.signature(kind).parameters if name in options}
-
-
-def _plan(
-    source: Any,
-    find: FindOptions,
-    work: Counting,
-    checkpoint: Checkpoint,
-    workers: int,
-    uses_threads: bool,
-) -> _Counts:
-    """Divide files as an encoding job does. A file's URL is the name of its source."""
-    files = find_inputs(source, find).files
-    reading = describe_reading(work.reader.selection.read, changed(find).get("input_format"))
-    finished = checkpoint.finished(files, reading)
-    corpus = scan_corpus(files, work.reader.selection)
-    units = unfinished(divide(corpus.sources, {file.url: file.url for file in files}), finished)
-    units = schedule(units, workers, Pool(workers).most_threads, uses_threads)
-    # Each thread has a counter, and the workers may draw the units with the most threads at once.
-    counters = max(workers, sum(sorted(unit.threads for unit in units)[-workers:]))
-    reader = Reader(corpus.selection, files[0].dataset)
-    work = replace(work, memory=work.memory * workers // counters, reader=reader, reading=reading)
-    return _Counts(work, units, sum(unit.size for unit in units), corpus.bad_files)
-
-
-def _count(left: _Counts, pool: Pool, checkpoint: Checkpoint, progress: Progress) -> None:
-    work, tasks, size, skipped = left
-    runs: defaultdict[int, Run] = defaultdict(Run)
-    done, skips = 0, len(skipped)
-    with closing(pool.run(work, tasks)) as results:
-        progress(COUNTING, 0, size and size // 1000)
-        for result in results:
-            if isinstance(result, Advance):
-                done += result.size
-                skips += len(result.problems)
-                skipped = skipped or result.problems
-                progress(COUNTING, done // 1000, size and max(size, done) // 1000)
-            elif isinstance(result.content, Words):
-                runs[result.worker].append(result.content)
-            else:
-                runs[result.worker].finish()
-                checkpoint.add(result.content, runs.pop(result.worker))
-    progress(COUNTING, done // 1000, done // 1000)
-    if skips:
-        warn(f"left out {skips:,} rows or files, such as {skipped[0]}")
 
 
 def _bytes_per_token(tokenizer: Tokenizer, tally: Tally) -> float | None:

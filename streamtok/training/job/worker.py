@@ -112,6 +112,7 @@ class Counting:
                     for texts in counted:
                         tally.note_texts(texts, file.url, part.number)
                 part.check_inputs()
+                tally.note_content(file.url)
                 last = part.number if part.last else None
                 tally.sources[file.url] = Counted(
                     version_of(file, self.reading), [part.number], last
@@ -142,6 +143,7 @@ class Counting:
             tally = Tally({piece.name: Counted(piece.version, [0], 0)})
             for texts in counted:
                 tally.note_texts(texts, piece.name, 0)
+            tally.note_content(piece.name)
             yield tally, Advance(tally.text_bytes, problems)
 
     def _count(
