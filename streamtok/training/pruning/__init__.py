@@ -1,0 +1,1 @@
+"""Removes from a vocabulary the tokens that a corpus needs least."""

@@ -1,0 +1,40 @@
+"""The tokens that must stay, so that no text becomes unknown or is dropped."""
+
+from __future__ import annotations
+
+from ...decoders import ByteFallback
+from ...engine.byte_level import byte_level_steps
+from ...engine.trace import steps_of
+from ...models.base import BYTE_TOKENS
+from ...tokenizer import Tokenizer
+from ..algorithms.alphabet import Affixes
+
+
+def needed_tokens(tokenizer: Tokenizer) -> set[str]:
+    """Return the byte tokens, and the characters that those cannot stand for."""
+    model = tokenizer.model
+    vocab, (prefix, suffix) = model.vocab, Affixes.of(model)
+    needed = vocab.keys() & BYTE_TOKENS
+    if prefix or suffix:
+        bare = ((token.removeprefix(prefix).removesuffix(suffix), token) for token in vocab)
+        return needed | {token for text, token in bare if len(text) <= 1}
+    characters = {token for token in vocab if len(token) <= 1}
+    if not falls_back(tokenizer):
+        return needed | characters
+    # Decoders turn the mark of a word's start into a space before they read byte tokens.
+    marks = {"▁", *(getattr(step, "replacement", "") for step in steps_of(tokenizer.pre_tokenizer))}
+    return needed | {
+        token
+        for token in characters
+        if token.isascii() or token in marks or not model._byte_ids(token)
+    }
+
+
+def falls_back(tokenizer: Tokenizer) -> bool:
+    """Tell whether a character that the model lacks still decodes to itself."""
+    return (
+        getattr(tokenizer.model, "byte_fallback", False)
+        and getattr(tokenizer.model, "unk_id", 0) is not None
+        and any(isinstance(step, ByteFallback) for step in steps_of(tokenizer.decoder))
+        and not any(byte_level_steps(tokenizer._pipeline()))
+    )

@@ -1,0 +1,106 @@
+"""Prunes Unigram and WordPiece, in which any piece can go if others spell it."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+
+from ...models import Unigram, WordPiece
+from ...models.vocabulary import Vocabulary
+
+# The pieces, among those that are left, that take the place of one. None if they cannot.
+_Split = Callable[[str], list[str] | None]
+
+
+class Pieces:
+    def __init__(self, model: Unigram | WordPiece, falls_back: bool) -> None:
+        self._model, self._falls_back = model, falls_back
+
+    def irreplaceable(self) -> set[str]:
+        """Return the pieces with a character that the model does not have alone."""
+        model, vocab = self._model, self._model.vocab
+        if isinstance(model, Unigram):
+            known = {token for token in vocab if len(token) == 1}
+            odd = {token for token in vocab if not known.issuperset(token)}
+            return {token for token in odd if not (self._falls_back and model._byte_ids(token))}
+        prefix = model.continuing_subword_prefix
+        inner = {t[-1] for t in vocab if len(t) == len(prefix) + 1 and t.startswith(prefix)}
+        return {
+            token
+            for token in vocab
+            for head in [_head(token, prefix) + 1]
+            if not (token[:head] in vocab and inner.issuperset(token[head:]))
+        }
+
+    def pruned(
+        self, counts: Mapping[str, int], kept: Collection[str], size: int
+    ) -> Unigram | WordPiece:
+        model = self._model
+        left = dict(sorted(model.vocab.items(), key=lambda entry: entry[1]))
+        if isinstance(model, WordPiece):
+            prefix = model.continuing_subword_prefix
+            _remove(left, counts, kept, size, partial(_longest_first, left, prefix))
+            vocab = {token: id for id, token in enumerate(left)}
+            return WordPiece(vocab, model.unk_token, model.max_input_chars_per_word, prefix)
+        _remove(left, counts, kept, size, partial(_most_likely, left, model.scores))
+        pruned = Unigram(None, None, model.byte_fallback, model.alpha, model.nbest_size)
+        pieces = [*left]
+        unk_id = None if model.unk_id is None else pieces.index(model.pieces[model.unk_id])
+        pruned._set_tables(Vocabulary(pieces), [model.scores[id] for id in left.values()], unk_id)
+        pruned._float32_sums = model._float32_sums
+        return pruned
+
+
+def _remove(
+    left: dict[str, int], counts: Mapping[str, int], kept: Collection[str], size: int, split: _Split
+) -> None:
+    """Each time, remove the piece that adds the fewest tokens, and hand its uses on."""
+    uses = Counter(counts)
+    # A cost in the heap is a lower bound, which is made exact when it comes up.
+    heap = [(uses[token], -id, token) for token, id in left.items() if token not in kept]
+    heapq.heapify(heap)
+    while len(left) > size:
+        bound, order, token = heapq.heappop(heap)
+        if used := uses[token]:
+            parts = split(token)
+            cost = used * max(1, len(parts or token.encode()) - 1)
+            if cost > bound:
+                heapq.heappush(heap, (cost, order, token))
+                continue
+            for part in parts or ():
+                uses[part] += used
+        del left[token]
+
+
+def _head(token: str, prefix: str) -> int:
+    """The length of the prefix, if the token continues a word."""
+    return len(prefix) if token.startswith(prefix) and token != prefix else 0
+
+
+def _longest_first(left: Mapping[str, int], prefix: str, token: str) -> list[str] | None:
+    parts: list[str] = []
+    start = _head(token, prefix)
+    while start < len(token):
+        for end in range(len(token) - (not parts), start, -1):
+            if (piece := (prefix if start else "") + token[start:end]) in left:
+                break
+        else:
+            return None
+        parts.append(piece)
+        start = end
+    return parts
+
+
+def _most_likely(left: Mapping[str, int], scores: list[float], token: str) -> list[str] | None:
+    best: list[tuple[float, list[str]]] = [(0.0, [])]
+    for end in range(1, len(token) + 1):
+        top, path = -math.inf, list[str]()
+        for start in range(end == len(token), end):
+            id = left.get(piece := token[start:end])
+            if id is not None and (total := best[start][0] + scores[id]) > top:
+                top, path = total, [*best[start][1], piece]
+        best.append((top, path))
+    return best[-1][1] or None

@@ -1,0 +1,186 @@
+"""`streamtok.prune`: count how a corpus uses a vocabulary, then make that smaller."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ...columns.texts import whole_texts
+from ...engine.interface import Request
+from ...errors import InputError
+from ...models import BPE, Model, Unigram, WordPiece
+from ...options.declaring import build, taking
+from ...stage.fields import unsigned
+from ...stage.files import collector_paused
+from ...tokenizer import Tokenizer
+from ...tokenizer.added_vocabulary import AddedVocabulary
+from ...tokenizer.sources import as_tokenizer
+from ..job import summing
+from ..progress import Progress, progress_bars
+from ..saving.saver import SaveOptions, Saver
+from ..start import Start, _tokenizer_of, _unk_token
+from .alphabet import falls_back, needed_tokens
+from .merge_tree import MergeTree
+from .pieces import Pieces
+from .usage import Usage
+
+OPTIONS = (SaveOptions, *summing.OPTIONS)
+COUNTING = "Count tokens (kB)"
+
+
+@dataclass(frozen=True)
+class PruningReport:
+    """`used` is how many ids the text has, and `removed_share` how much of its tokens went."""
+
+    old_size: int
+    vocab_size: int
+    tokens: int
+    used: int
+    removed_share: float
+
+    def __str__(self) -> str:
+        return (
+            f"Kept {self.vocab_size:,} of {self.old_size:,} tokens. The text used {self.used:,} "
+            f"of them; of its {self.tokens:,} tokens, {self.removed_share:.2%} will be split."
+        )
+
+
+@taking(*OPTIONS)
+def prune(
+    tokenizer: Any,
+    source: Any,
+    vocab_size: int,
+    *,
+    quiet: bool = False,
+    on_progress: Progress | None = None,
+    on_report: Callable[[PruningReport], object] | None = None,
+    **options: Any,
+) -> Tokenizer:
+    """Return a tokenizer with the `vocab_size` tokens that the source needs most, in their order.
+
+    `tokenizer` is what `streamtok.encoder` takes, and stays as it is. The source and the other
+    arguments are as for `train`. Added tokens, byte tokens and the alphabet always stay.
+    """
+    saving, old = build(SaveOptions, options), as_tokenizer(tokenizer)
+    with collector_paused():
+        pruner = _Pruner(old, unsigned(vocab_size, "vocab_size"))
+    text = summing.Text(source, options)
+    saver, usage = Saver(saving, tokenizer, text.files, may_replace=False), Usage(old)
+
+    with progress_bars(not quiet and on_progress is None) as bars:
+        progress = on_progress or bars
+        found = text.sum(
+            _Counting(old, usage, text.column),
+            lambda done, size: progress(COUNTING, done // 1000, size and size // 1000),
+            threads=old.engine == "kernel",
+        )
+    if found is None or not found.any():
+        raise InputError(f"there is no text to prune by; give rows with words in {text.column!r}")
+    with collector_paused():
+        counts = {token: n for token, n in zip(usage.tokens, found.tolist(), strict=True) if n}
+        new = pruner.pruned(counts)
+        saver.save(new, old)
+
+    total, vocab = sum(counts.values()), new.get_vocab()
+    removed = sum(count for token, count in counts.items() if token not in vocab)
+    report = PruningReport(old.get_vocab_size(), len(vocab), total, len(counts), removed / total)
+    if not quiet:
+        print(report, file=sys.stderr)
+    if on_report:
+        on_report(report)
+    return new
+
+
+@dataclass(frozen=True)
+class _Counting:
+    tokenizer: Tokenizer
+    usage: Usage
+    column: str
+
+    def __call__(self, table: pa.Table) -> NDArray[np.int64]:
+        texts = whole_texts(table[self.column])
+        return self.usage.count(self.tokenizer._engine().encode(texts, Request()).ids)
+
+
+class _Pruner:
+    """Refuses a size that cannot be met before any text is read."""
+
+    def __init__(self, tokenizer: Tokenizer, size: int) -> None:
+        self._start = Start(tokenizer, False)
+        spec, model = tokenizer._spec, tokenizer.model
+        _check(model, size, tokenizer.get_vocab_size())
+        self._added = spec.added.ids.keys()
+        # Added tokens are found in the text as they are, so they need no parts.
+        named = self._named(tokenizer) - self._added
+        self._kept = needed_tokens(tokenizer) | (named & model.vocab.keys())
+        self._method: MergeTree | Pieces
+        if isinstance(model, BPE):
+            self._method = MergeTree(model)
+            self._kept = self._method.with_parts(self._kept)
+        else:
+            assert isinstance(model, Unigram | WordPiece)
+            self._method = Pieces(model, falls_back(tokenizer))
+            self._kept |= self._method.irreplaceable()
+        inside = {token for token in self._added if token in model.vocab}
+        self._kept |= inside
+        outside = len(self._added) - len(inside)
+        self._size = size - outside
+        if self._size < len(self._kept):
+            raise InputError(
+                f"vocab_size {size:,} is too small: the added tokens and the alphabet, without "
+                f"which text would be lost, take {len(self._kept) + outside:,} ids; raise it"
+            )
+
+    def pruned(self, counts: dict[str, int]) -> Tokenizer:
+        counts = {token: count for token, count in counts.items() if token not in self._added}
+        model = self._method.pruned(counts, self._kept, self._size)
+        spec = self._start.tokenizer._spec
+        tokens = [token for _, token in sorted(spec.added.tokens.items())]
+        added = AddedVocabulary().extended(tokens, model)[0]
+
+        def new_id(token: str, id: int) -> int:
+            token = self._start._meant(token, id)
+            found = added.ids.get(token, model.vocab.get(token))
+            if found is None:
+                raise InputError(
+                    f"the post-processor or the padding adds {token!r} as id {id}, which the "
+                    "vocabulary does not have: add that token first"
+                )
+            return found
+
+        new = _tokenizer_of(replace(self._start._with_new_ids(new_id), model=model, added=added))
+        new.encode_special_tokens = self._start.tokenizer.encode_special_tokens
+        return new
+
+    def _named(self, tokenizer: Tokenizer) -> set[str]:
+        """The tokens that the model, the post-processor and the padding refer to."""
+        unknown = _unk_token(tokenizer.model)
+        tokens = set() if unknown is None else {unknown}
+
+        def note(token: str, id: int) -> int:
+            tokens.add(self._start._meant(token, id))
+            return id
+
+        self._start._with_new_ids(note)
+        return tokens
+
+
+def _check(model: Model, size: int, old_size: int) -> None:
+    if not isinstance(model, BPE | Unigram | WordPiece):
+        raise InputError(
+            f"a {type(model).__name__} model cannot spell a word that it loses, so it cannot be "
+            "pruned; train a smaller one with `like`"
+        )
+    if model._vocabulary.shares_ids:
+        raise InputError("two tokens of this vocabulary share an id: give each its own to prune it")
+    if size > old_size:
+        raise InputError(
+            f"vocab_size {size:,} is more than the tokenizer's {old_size:,} tokens: lower it, or "
+            "add tokens with `extend`"
+        )

@@ -1,0 +1,84 @@
+import json
+import shutil
+
+import pytest
+from support.material import FIXTURES, model_path
+
+import streamtok
+from streamtok import StreamtokError, Tokenizer
+
+CORPUS = FIXTURES / "corpus"
+SAMPLE = FIXTURES / "sample-tokenizer.json"
+QUIET = {"quiet": True, "workers": 1}
+
+
+@pytest.fixture
+def start(tmp_path):
+    (folder := tmp_path / "start").mkdir()
+    tokenizer = Tokenizer.from_file(SAMPLE)
+    tokenizer.add_special_tokens(["<turn>"])
+    tokenizer.save(folder / "tokenizer.json")
+    id = tokenizer.token_to_id("<turn>")
+    config = {
+        "tokenizer_class": "GPT2Tokenizer",
+        "eos_token": "<turn>",
+        "eos_token_id": id,
+        "model_max_length": 77,
+        "added_tokens_decoder": {id: {"content": "<turn>", "special": True, "normalized": False}},
+    }
+    (folder / "tokenizer_config.json").write_text(json.dumps(config))
+    template = "{% for m in messages %}{{ m.content + eos_token }}{% endfor %}"
+    (folder / "chat_template.jinja").write_text(template)
+    return folder
+
+
+@pytest.mark.parametrize("way", ["prune", "like", "extend", "object"])
+def test_auto_tokenizer_loads_the_folder(start, tmp_path, way):
+    from transformers import AutoTokenizer
+
+    options = {"output": f"{tmp_path}/new/", **QUIET}
+    if way in ("like", "extend"):
+        size = 400 if way == "like" else Tokenizer.from_file(SAMPLE).get_vocab_size() + 20
+        new = streamtok.train(CORPUS, size, **{way: start}, **options)
+    else:
+        old = AutoTokenizer.from_pretrained(start) if way == "object" else start
+        new = streamtok.prune(old, CORPUS, 400, **options)
+    loaded, id = AutoTokenizer.from_pretrained(tmp_path / "new"), new.token_to_id("<turn>")
+    assert loaded.get_vocab() == new.get_vocab()
+    assert (loaded.eos_token_id, loaded.model_max_length) == (id, 77)
+    chat = loaded.apply_chat_template([{"role": "user", "content": "The tide"}], return_dict=False)
+    assert chat == new.encode("The tide<turn>", add_special_tokens=False).ids
+    config = json.loads((tmp_path / "new" / "tokenizer_config.json").read_text())
+    assert config["added_tokens_decoder"][str(id)]["content"] == "<turn>"
+    assert config.get("eos_token_id", id) == id
+
+
+@pytest.mark.parametrize("name", ["gpt2", "llama2"])
+def test_the_old_ids_spell_each_new_one(name, tmp_path):
+    old, path = Tokenizer.from_file(model_path(name)), tmp_path / "ids.json"
+    size, rows = old.get_vocab_size(), {"text": ["ქართული ენა, 𐌰𐌱𐌲 zyxwort"] * 3}
+    new = streamtok.train(rows, size + 30, extend=old, special_tokens=["<x>"], id_map=path, **QUIET)
+    ids = json.loads(path.read_text())
+    assert len(ids) == new.get_vocab_size() > size + 5
+    assert ids[:size] == [[id] for id in range(size)]
+    assert old.decode(ids[new.token_to_id("<x>")]) == "<x>"
+    text = rows["text"][0]
+    assert [each for id in new.encode(text).ids for each in ids[id]] == old.encode(text).ids
+
+
+def test_the_starting_point_and_the_inputs_are_not_overwritten(start, tmp_path):
+    file, text = start / "tokenizer.json", shutil.copy(CORPUS / "sayings.txt", tmp_path)
+    before = file.read_bytes()
+    for tokenizer, options in [
+        (start, {"output": start}),
+        (start, {"output": file}),
+        (start, {"id_map": file}),
+        (file, {"output": file}),
+        (file, {"output": start}),
+        (file, {"id_map": file}),
+        (file, {"id_map": text}),
+        (file, {"output": tmp_path / "a", "id_map": tmp_path / "a"}),
+    ]:
+        with pytest.raises(StreamtokError, match=r"choose another|elsewhere"):
+            streamtok.prune(tokenizer, text, 400, **options, **QUIET)
+    assert file.read_bytes() == before
