@@ -1,0 +1,87 @@
+"""`streamtok compare`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..reports.compare import wording
+from ..reports.compare.measure import Comparison, compare
+from ..reports.compare.page import render_page
+from ..storage.atomic import replacing
+from ..storage.folder import storage_errors
+from ..terminal.progress import ProgressBar
+from ..terminal.text import printable, say
+from ..training.job.summing import OPTIONS
+from . import arguments
+from .flags import with_flags
+
+
+@click.command()
+@click.argument("tokenizers", nargs=-1, required=True, metavar="TOKENIZER...")
+@click.option(
+    "--on",
+    required=True,
+    multiple=True,
+    metavar="INPUT",
+    help="A group of text: a file, a folder, a quoted pattern or a URL. Repeat the flag for each.",
+)
+@click.option("--by", metavar="C", help="Group the rows by this column, such as their language.")
+@click.option(
+    "--parallel",
+    is_flag=True,
+    help="The groups are translations of one text, so cost goes by tokens, not tokens a byte.",
+)
+@arguments.as_json
+@click.option(
+    "--html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write a page with plots and a sample of each group.",
+)
+@arguments.quiet
+@with_flags(*OPTIONS)
+def command(as_json: bool, html: Path | None, quiet: bool, **options: Any) -> None:
+    """Compare tokenizers on your own text.
+
+    Each TOKENIZER is a file, a folder or a Hub id.
+    """
+    if html:
+        if html.exists() and html.suffix.lower() not in (".html", ".htm") and html.stat().st_size:
+            raise click.UsageError(f"--html would replace {html}, which is no page: name another")
+        with storage_errors(f"make the folder {html.parent}", "Choose another --html"):
+            html.parent.mkdir(parents=True, exist_ok=True)
+    with ProgressBar(quiet) as bar:
+
+        def show(name: str, done: int, size: int | None) -> None:
+            bar.update("Encoding", done / size if size else None, printable(name))
+
+        comparison = compare(progress=show, **options)
+    if as_json:
+        print(json.dumps([*map(asdict, comparison.figures)], indent=2))
+    else:
+        print(_table(comparison))
+    if html:
+        with replacing(html) as file:
+            file.write(render_page(comparison).encode(errors="backslashreplace"))
+        say(f"Wrote {html}")
+
+
+def _table(comparison: Comparison) -> str:
+    groups, names = wording.by_group(comparison.figures), wording.short_names(comparison.tokenizers)
+    widths = {
+        heading: max(len(heading), *(len(wording.cell(f, heading)) for f in comparison.figures))
+        for heading in wording.COLUMNS
+    }
+    lines = ["  ".join([*(heading.rjust(width) for heading, width in widths.items()), "Tokenizer"])]
+    for group, row in groups.items():
+        lines += ["", f"{_one_line(group)}: {wording.extent(row[0])}"]
+        for each in row:
+            cells = (wording.cell(each, heading).rjust(width) for heading, width in widths.items())
+            lines.append("  ".join([*cells, _one_line(names[each.tokenizer])]))
+    return "\n".join([*lines, "", wording.cost_note(comparison.parallel)])
+
+
+def _one_line(name: str) -> str:
+    return printable(name).replace("\n", "\\n")

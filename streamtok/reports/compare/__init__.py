@@ -1,0 +1,1 @@
+"""Compares tokenizers on groups of text."""

@@ -1,0 +1,132 @@
+"""The comparison as one HTML page, which loads nothing else and runs no script."""
+
+from __future__ import annotations
+
+from html import escape
+from importlib.resources import files
+
+from ...errors import TokenizerError
+from ...tokenizer import Tokenizer
+from ...training.start import _unk_token
+from .. import stats
+from .measure import Comparison, Figures
+from .wording import COLUMNS, by_group, cell, cost_note, extent, short_names
+
+_COLOURS = 8
+_OPEN_SAMPLES = 3
+_BLANKS = {ord("\n"): "↵\n", ord("\r"): "␍", ord("\t"): "→"}
+
+
+def render_page(comparison: Comparison) -> str:
+    groups, names = by_group(comparison.figures), short_names(comparison.tokenizers)
+    labels = {
+        name: f'<i class="c{at % _COLOURS}"></i><bdi>{escape(short)}</bdi>'
+        for at, (name, short) in enumerate(names.items())
+    }
+    legend = "".join(
+        f"<span>{labels[each.tokenizer]} <small>{each.vocab_size:,} ids</small></span>"
+        for each in next(iter(groups.values()))
+    )
+    plots = {
+        "Bytes/token": ("Bytes a token", "More is better."),
+        "Cost": ("Cost", cost_note(comparison.parallel)),
+        "Tokens/word": ("Tokens a word", "Fewer is better. Words are what white space parts."),
+        "Vocab used": ("Vocabulary used", "The share of ids that occur at least once."),
+    }
+    sections = [
+        f"<section><h2>{title}</h2><p>{caption}</p>{_bars(groups, heading)}</section>\n"
+        for heading, (title, caption) in plots.items()
+    ]
+    samples = "".join(
+        f"<details{' open' * (at < _OPEN_SAMPLES)}><summary><bdi>{escape(group)}</bdi></summary>"
+        '<div class="splits">'
+        + "".join(
+            f"<div><h3>{labels[name]}</h3>{_split(tokenizer, text)}</div>"
+            for name, tokenizer in comparison.tokenizers.items()
+        )
+        + "</div></details>\n"
+        for at, (group, text) in enumerate(comparison.samples.items())
+    )
+    sheets = (files(package).joinpath("page.css") for package in (stats.__name__, __package__))
+    return f"""<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>Tokenizers compared</title>
+<style>
+{"".join(sheet.read_text("utf-8") for sheet in sheets)}</style>
+</head>
+<body>
+<h1>Tokenizers compared</h1>
+<p class="legend">{legend}</p>
+<main>
+{"".join(sections)}<section class="wide"><h2>The same text, split by each</h2>
+<p>Each shade is a token. A raised number counts the tokens that share a character, and red marks
+unknown text.</p>{samples}</section>
+<section class="wide"><h2>All figures</h2>{_table(groups, labels)}</section>
+</main>
+</body>
+</html>
+"""
+
+
+def _bars(groups: dict[str, list[Figures]], heading: str) -> str:
+    def value(figures: Figures) -> float:
+        return getattr(figures, COLUMNS[heading][0]) or 0
+
+    top = max(value(each) for row in groups.values() for each in row) or 1
+    rows = []
+    for group, row in groups.items():
+        bars = "".join(
+            f'<div title="{escape(each.tokenizer)}"><b class="c{at % _COLOURS}" '
+            f'style="width:{value(each) / top * 0.84:.1%}"></b>{escape(cell(each, heading))}</div>'
+            for at, each in enumerate(row)
+        )
+        rows.append(f"<dt><bdi>{escape(group)}</bdi></dt><dd>{bars}</dd>")
+    return f'<dl class="bars">{"".join(rows)}</dl>'
+
+
+def _table(groups: dict[str, list[Figures]], labels: dict[str, str]) -> str:
+    lines = ["<tr><th></th>" + "".join(f"<th>{heading}</th>" for heading in COLUMNS) + "</tr>"]
+    for group, row in groups.items():
+        lines.append(
+            f'<tr><th class="group" colspan="{len(COLUMNS) + 1}"><bdi>{escape(group)}</bdi> '
+            f"<small>{extent(row[0])}</small></th></tr>"
+        )
+        for each in row:
+            cells = "".join(f"<td>{escape(cell(each, heading))}</td>" for heading in COLUMNS)
+            lines.append(f'<tr><td class="name">{labels[each.tokenizer]}</td>{cells}</tr>\n')
+    return f'<div class="scroll"><table>{"".join(lines)}</table></div>'
+
+
+def _split(tokenizer: Tokenizer, text: str) -> str:
+    try:
+        ids, offsets = tokenizer._engine().encode_offsets(text, False)
+    except TokenizerError as error:  # the sample's last word may be cut short
+        return f"<p>{escape(str(error))}</p>"
+    unknown = _unk_token(tokenizer.model)
+    runs: list[tuple[int, int, list[str]]] = []  # of tokens that overlap
+    for id, (start, end) in zip(ids, offsets, strict=True):
+        tokens: list[str] = []
+        if runs and start < runs[-1][1]:
+            start, before, tokens = runs.pop()
+            end = max(end, before)
+        runs.append((start, end, [*tokens, tokenizer.id_to_token(id) or ""]))
+    shown, reached = [], 0
+    for start, end, tokens in runs:
+        kind = ' class="unknown"' if unknown in tokens else ""
+        tip = escape(" ".join(map(repr, tokens)))
+        count = f"<sup>{len(tokens)}</sup>" if len(tokens) > 1 else ""
+        shown.append(
+            f'{_text(text[reached:start])}<span{kind} title="{tip}">'
+            f"{_text(text[start:end])}{count}</span>"
+        )
+        reached = end
+    body = "".join(shown) + _text(text[reached:])
+    return f'<small>{len(ids):,} tokens</small><div class="split" dir="auto">{body}</div>'
+
+
+def _text(text: str) -> str:
+    return escape(text.translate(_BLANKS))
