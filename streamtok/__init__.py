@@ -38,6 +38,7 @@ if TYPE_CHECKING:
         TextInputSequence,
     )
     from .training.job.train import train
+    from .training.pruning.prune import prune
     from .training.streaming import StreamingBpeTrainer
 
 __version__ = _version.VERSION
@@ -76,6 +77,7 @@ __all__ = [
     "packer",
     "pre_tokenizers",
     "processors",
+    "prune",
     "train",
     "trainers",
     "windows",
@@ -111,6 +113,7 @@ _HOMES = {
     "mix": "mixing.mix",
     "open_tokens": "reader.tokens",
     "packer": "adapters.packer",
+    "prune": "training.pruning.prune",
     "train": "training.job.train",
     "windows": "reader.training_windows",
 }

@@ -24,6 +24,8 @@ _COMMANDS = (
     "encode",
     "count",
     "train",
+    "prune",
+    "compare",
     "inspect",
     "convert",
     "status",
