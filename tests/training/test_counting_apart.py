@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from support.loopback import on_loopback_only
-from support.material import FIXTURES
+from support.material import FIXTURES, model_path
 
 import streamtok
 from streamtok import StreamtokError
@@ -141,3 +141,16 @@ def test_a_damaged_record_is_named(corpus, tmp_path, text):
 @on_loopback_only("ray")
 def test_ray_counts_what_one_run_does(corpus, tmp_path):
     assert trained(None, count(corpus, tmp_path / "a", ray=True)) == trained(corpus)
+
+
+def test_ranks_count_for_superwords(corpus, tmp_path):
+    for rank in range(2):
+        folder = count(corpus, tmp_path / "a", rank=rank, world_size=2, superwords=300)
+    merged = streamtok.train(None, 400, checkpoint=folder, superwords=350, quiet=True)
+    assert merged.to_str() == streamtok.train(corpus, 400, superwords=350, quiet=True).to_str()
+
+
+def test_counts_of_the_pipelines_own_words_finish_as_they_began(corpus, tmp_path):
+    options = {"like": model_path("llama2"), "checkpoint": tmp_path / "a", "quiet": True}
+    expected = streamtok.train(corpus / "sayings.txt", 600, split_at="none", **options)
+    assert streamtok.train(corpus / "sayings.txt", 600, **options).to_str() == expected.to_str()

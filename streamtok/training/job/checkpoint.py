@@ -193,6 +193,7 @@ class Checkpoint:
         header, run = counts_file.load_counts(path)
         with counts_file.checkpoint_errors(path):
             try:
+                self._trainer._adopt(header["rules"])
                 different = differences(self._trainer._rules(), header["rules"])
                 tally = Tally.from_json(header["tally"])
             except (KeyError, TypeError, AttributeError, ValueError):
@@ -200,8 +201,8 @@ class Checkpoint:
         if different:
             raise InputError(
                 f"{path.parent} was counted with a different pipeline, which differs in its "
-                f"{different}: use the same `like`, `extend` and `special_tokens` as then, "
-                "or another checkpoint folder"
+                f"{different}: use the same `like`, `extend`, `special_tokens`, `split_at` and "
+                "`superwords` as then, or another checkpoint folder"
             )
         return tally, run
 

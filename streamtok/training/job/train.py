@@ -101,9 +101,9 @@ def train(
         if saver is None:
             return None
         tokenizer = trainer._build(limits, progress)
-    saver.save(
-        tokenizer, trainer._start.tokenizer if saving.id_map is None else as_tokenizer(start)
-    )
+    # The trainer's copy also has the new special tokens, which have no old ids.
+    old = trainer._start.tokenizer if saving.id_map is None else as_tokenizer(start)
+    saver.save(tokenizer, old)
 
     if on_report or not quiet:
         assert trainer.report is not None

@@ -68,8 +68,9 @@ class MergeTree:
         stays[np.lexsort((self._lengths, late, -costs))[:size]] = True
 
         vocab = {tokens[at]: id for id, at in enumerate(np.flatnonzero(stays).tolist())}
-        merges = self._merges[stays[self._merges].all(1)].tolist()
-        return bpe_like(self._model, vocab, [(tokens[a], tokens[b]) for a, b, _ in merges])
+        pruned, new_ids = bpe_like(self._model, vocab, []), np.cumsum(stays, dtype=np.int32) - 1
+        pruned._merge_ids = new_ids[self._merges[stays[self._merges].all(1)]]
+        return pruned
 
     def _marks(self, tokens: Collection[str]) -> NDArray[np.bool_]:
         return np.fromiter(map(tokens.__contains__, self._tokens), bool, len(self._tokens))

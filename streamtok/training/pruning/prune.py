@@ -85,7 +85,7 @@ def prune(
     with collector_paused():
         counts = {token: n for token, n in zip(usage.tokens, found.tolist(), strict=True) if n}
         new = pruner.pruned(counts)
-        saver.save(new, old)
+        saver.save(new, old, pretty=False)  # indenting would take as long as the pruning
 
     total, vocab = sum(counts.values()), new.get_vocab()
     removed = sum(count for token, count in counts.items() if token not in vocab)

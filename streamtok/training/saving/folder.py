@@ -73,12 +73,12 @@ class Settings(NamedTuple):
         ids = {role: config.model_token_id(role) for role in ("bos", "eos")}
         return cls(config._settings, templates, ids, config.family)
 
-    def write(self, folder: Path, new: Tokenizer, old: Tokenizer) -> None:
+    def write(self, folder: Path, new: Tokenizer, old: Tokenizer, pretty: bool) -> None:
         config = json.dumps(self._config(new, old), indent=2, ensure_ascii=False)
         for name, text in {CONFIG_NAME: config + "\n", **self.templates}.items():
             (folder / name).parent.mkdir(exist_ok=True)
             write_text(folder / name, text)
-        new.save(folder / JSON_NAMES[0])
+        new.save(folder / JSON_NAMES[0], pretty)
         if left := [n for n in _OLD_FILES if n not in self.templates and (folder / n).exists()]:
             warn(f"{folder} still has {', '.join(left)} of another tokenizer: remove what is old")
 

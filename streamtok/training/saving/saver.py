@@ -61,13 +61,13 @@ class Saver:
             _check_writable(file, inputs)
         self._settings = Settings.of(start) if is_folder else None
 
-    def save(self, new: Tokenizer, old: Tokenizer) -> None:
+    def save(self, new: Tokenizer, old: Tokenizer, pretty: bool = True) -> None:
         if self._id_map:
             write_text(self._id_map, json.dumps(id_map(new, old), separators=(",", ":")) + "\n")
         if self._output and self._settings:
-            self._settings.write(self._output, new, old)
+            self._settings.write(self._output, new, old, pretty)
         elif self._output:
-            new.save(self._output)
+            new.save(self._output, pretty)
 
 
 def _is_same(path: Path, other: Any) -> bool:
