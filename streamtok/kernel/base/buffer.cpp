@@ -79,6 +79,12 @@ Block grow_block(Block block, size_t used, size_t bytes) {
   return larger;
 }
 
+void trim_block(Block block, size_t used) {
+  used += -used % kHugePage;
+  if (block.bytes >= kHugePage && used < block.bytes)
+    madvise(static_cast<u8*>(block.memory) + used, block.bytes - used, MADV_DONTNEED);
+}
+
 void free_block(Block block, bool keep_for_reuse) {
   if (block.bytes < kHugePage) {
     operator delete(block.memory, kCacheLine);

@@ -21,6 +21,8 @@ struct Block {
 Block allocate_block(size_t bytes, bool zeroed);
 // At least `bytes`, starting with the `used` bytes of `block`, which is then gone.
 Block grow_block(Block block, size_t used, size_t bytes);
+// Gives back the pages that lie past the `used` bytes. Their content is lost.
+void trim_block(Block block, size_t used);
 void free_block(Block block, bool keep_for_reuse);
 
 template <class T>
@@ -71,6 +73,7 @@ class Buffer {
   }
   ST_INLINE T* reset(size_t size) { return clear(), extend(size); }
   ST_INLINE void clear() { size_ = 0; }
+  void trim(size_t used) { trim_block(block_, used * sizeof(T)); }
 
  private:
   void swap(Buffer& other) {

@@ -1,6 +1,7 @@
 #include "train/chunk_counter.h"
 
 #include "base/utf8.h"
+#include "read/valid_utf8.h"
 
 namespace streamtok::train {
 namespace {
@@ -11,6 +12,7 @@ constexpr size_t kWaitingBytes = 8192;
 void check_row(string_view text, size_t row) {
   check_row_size(text.size(), row);
   const u8* const begin = bytes_of(text);
+  if (read::valid_utf8(begin, text.size())) return;
   for (const u8 *at = begin, *end = begin + text.size(); at < end;) {
     const bool is_ascii = end - at >= 8 && !(load<u64>(at) & 0x8080808080808080);
     const u32 step = is_ascii ? 8 : utf8::decode_checked(at, end).size;

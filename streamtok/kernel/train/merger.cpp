@@ -8,6 +8,7 @@ namespace streamtok::train {
 namespace {
 
 constexpr u32 kAhead = 24;
+constexpr size_t kLargestTabledAlphabet = 512;
 
 u32 left_of(u64 key) { return static_cast<u32>(key >> 32); }
 u32 right_of(u64 key) { return static_cast<u32>(key); }
@@ -190,6 +191,11 @@ void Merger::rebuild_index() {
   heap_.clear();
   floor_ = {};
   listed_ = 0;
+  index_is_stale_ = false;
+  if (std::exchange(has_indexed_, true))
+    compact();
+  else if (lengths_.size() <= kLargestTabledAlphabet)
+    return index_alphabet();
 
   const auto each_token = [this](auto visit) {
     for (u32 cell = 1; cell < size_; ++cell) {
@@ -205,7 +211,62 @@ void Merger::rebuild_index() {
   for (u32 id = 0; id < groups.size(); ++id) {
     if (groups[id].size > 0) index_left_symbol(id, std::exchange(groups[id], {}));
   }
-  index_is_stale_ = false;
+}
+
+// Gives each token one cell, and drops the words that have become one token.
+void Merger::compact() {
+  u32 cell = 1, size = 1;
+  first_run_.clear();
+  for (u32 run = 0; run < runs_.size(); ++run) {
+    for (u32 start = size; cell < runs_[run].end; ++cell) {
+      const u32 id = cells_[cell];
+      cells_[size] = id;
+      size += id < kLength;
+      if (id == kGap) start = size = size - start > 2 ? size : start;
+    }
+    runs_[run].end = size;
+    first_run_.resize(((size - 1) >> kStrideBits) + 1, run);
+  }
+  cells_.trim(size_ = size);
+}
+
+// The first index of a small alphabet, from a table of all pairs. The cells are at their most now,
+// so it lists only half of them; they are far fewer when those pairs have been merged.
+void Merger::index_alphabet() {
+  const size_t ids = lengths_.size(), width = ids + 1;  // the last stands for the gap
+  std::vector<Side::Entry> table(width * width);
+  const auto each_pair = [&](auto visit) {
+    u32 cell = 1;
+    size_t left = ids;
+    for (const Run& run : runs_) {
+      for (; cell < run.end; ++cell) {
+        const size_t right = std::min<size_t>(cells_[cell], ids);
+        visit(table[std::exchange(left, right) * width + right], cell - 1, run.weight);
+      }
+    }
+  };
+  each_pair([](Side::Entry& entry, u32, u64 weight) { entry.count += weight, ++entry.size; });
+
+  std::vector<Rank> ranks;
+  for (u32 left = 0; left < ids; ++left) {
+    for (u32 right = 0; right < width; ++right) {
+      const Side::Entry& entry = table[left * width + right];
+      if (entry.size) in_use_[left] = true;
+      if (entry.size && right < ids) ranks.push_back({entry.count, pair_key(left, right)});
+    }
+  }
+  std::sort(ranks.rbegin(), ranks.rend());
+  for (const Rank& rank : ranks) {
+    if (listed_ > size_ / 2 || pairs_.size() >= pair_limit_) {
+      floor_ = rank;
+      break;
+    }
+    const u32 left = left_of(rank.key), right = right_of(rank.key);
+    track(left, right, table[left * width + right]);
+  }
+  each_pair([](Side::Entry& entry, u32 cell, u64) {
+    if (entry.cursor) *entry.cursor++ = cell;
+  });
 }
 
 void Merger::index_left_symbol(u32 id, const Places& places) {

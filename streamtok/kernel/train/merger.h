@@ -19,8 +19,9 @@ namespace streamtok::train {
 //
 // Most pairs are too rare ever to win, so only those that rank above a floor are tracked. Counts
 // never rise, so the best tracked pair is the best of all. When none is left, or the lists hold
-// too many stale cells, the index is made afresh. Memory is at most 12 bytes a cell, plus about
-// 128 bytes for each of `pair_limit` pairs; neither limit changes the result.
+// too many stale cells, the cells are compacted and the index is made afresh. Memory is at most 12
+// bytes a cell, plus about 128 bytes for each of `pair_limit` pairs; neither limit changes the
+// result.
 class Merger {
  public:
   // A symbol that pairs with nothing. It also stands between words.
@@ -92,6 +93,8 @@ class Merger {
   u64 weight(u32 cell) const;
 
   void rebuild_index();
+  void compact();
+  void index_alphabet();
   void index_left_symbol(u32 id, const Places& places);
   void rewrite(Places& places, u32 left, u32 right, u32 product);
   void note_neighbours(u32 cell, u32 product);
@@ -116,7 +119,7 @@ class Merger {
   std::vector<Rank> heap_;  // each rank is at least its pair's present one
   Rank floor_;
   size_t listed_ = 0;
-  bool index_is_stale_ = true;
+  bool index_is_stale_ = true, has_indexed_ = false;
 
   std::optional<Pair> taken_;
   std::unordered_set<u64> refused_;
