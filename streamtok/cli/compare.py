@@ -58,14 +58,14 @@ def command(as_json: bool, html: Path | None, quiet: bool, **options: Any) -> No
             bar.update("Encoding", done / size if size else None, printable(name))
 
         comparison = compare(progress=show, **options)
+    if html:  # first, since a closed pipe ends the command
+        with replacing(html) as file:
+            file.write(render_page(comparison).encode(errors="backslashreplace"))
+        say(f"Wrote {html}")
     if as_json:
         print(json.dumps([*map(asdict, comparison.figures)], indent=2))
     else:
         print(_table(comparison))
-    if html:
-        with replacing(html) as file:
-            file.write(render_page(comparison).encode(errors="backslashreplace"))
-        say(f"Wrote {html}")
 
 
 def _table(comparison: Comparison) -> str:
