@@ -7,7 +7,7 @@ from support.sandbox import run_beside_fixtures
 # These start a cluster, so the tests of their own area run them with that cluster held in.
 NEEDS_CLUSTER = ("ray", "spark")
 # These download a model, so the tests of their own area give them a tiny one.
-NEEDS_MODEL = ("chats",)
+NEEDS_MODEL = ("chats", "embeddings")
 EXAMPLES = [
     path
     for path in sorted((ROOT / "examples").glob("*.py"))

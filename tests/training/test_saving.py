@@ -1,8 +1,11 @@
 import json
+import runpy
 import shutil
+import sys
+from importlib.util import find_spec
 
 import pytest
-from support.material import FIXTURES, model_path
+from support.material import FIXTURES, ROOT, missing, model_path
 
 import streamtok
 from streamtok import StreamtokError, Tokenizer
@@ -82,3 +85,30 @@ def test_the_starting_point_and_the_inputs_are_not_overwritten(start, tmp_path):
         with pytest.raises(StreamtokError, match=r"choose another|elsewhere"):
             streamtok.prune(tokenizer, text, 400, **options, **QUIET)
     assert file.read_bytes() == before
+
+
+@pytest.mark.parametrize("tied", [True, False])
+def test_the_example_resizes_a_model(start, tmp_path, monkeypatch, tied):
+    if not find_spec("torch"):
+        missing("torch")
+    import torch
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    old = Tokenizer.from_file(start / "tokenizer.json")
+    ids = dict.fromkeys(("bos_token_id", "eos_token_id"), old.token_to_id("<turn>"))
+    sizes = {"n_embd": 8, "n_layer": 1, "n_head": 1, "n_positions": 64}
+    config = GPT2Config(vocab_size=old.get_vocab_size(), tie_word_embeddings=tied, **sizes, **ids)
+    (model := GPT2LMHeadModel(config).eval()).save_pretrained(start)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["example", str(start)])
+    runpy.run_path(str(ROOT / "examples" / "resize_embeddings.py"))
+
+    new = Tokenizer.from_file("extended/tokenizer.json")
+    resized = GPT2LMHeadModel.from_pretrained("extended")
+    assert resized.generation_config.eos_token_id == new.token_to_id("<turn>")
+    kept = [*Tokenizer.from_file("pruned/tokenizer.json").get_vocab()]
+    before, after = ([*map(each.token_to_id, kept)] for each in (old, new))
+    expected = model(torch.tensor([before[-9:]])).logits[..., before]
+    assert torch.allclose(
+        resized(torch.tensor([after[-9:]])).logits[..., after], expected, atol=1e-5
+    )
