@@ -10,6 +10,7 @@ from .. import decoders, pre_tokenizers, processors
 from ..engine.byte_level import byte_level_steps
 from ..engine.interface import Pipeline
 from ..errors import InputError
+from ..errors.warning import warn
 from ..models import BPE, Model, Unigram, WordPiece
 from ..models.base import BYTE_TOKENS
 from ..processors.loading import load_processor
@@ -141,6 +142,11 @@ class Start:
         model = bpe_like(spec.model, spec.model.vocab, spec.model.merges, ignore_merges=False)
         spec = replace(spec, model=model, pre_tokenizer=phrase_splitter(splitter))
         phrases, banned = corpus.sample(corpus.room(BYTES_PER_SYMBOL)), self._ban()
+        if phrases is not corpus:
+            warn(
+                f"to fit into the memory budget, superwords are learned from {phrases.size:,} of "
+                f"the {corpus.size:,} distinct phrases; raise `memory` to use them all"
+            )
         spec = _extended(
             spec,
             phrases,

@@ -69,6 +69,14 @@ def test_what_cannot_have_superwords_is_refused():
         StreamingBpeTrainer(like=streamtok.Tokenizer(streamtok.models.BPE()), superwords=9)
 
 
+def test_phrases_past_the_budget_are_sampled():
+    texts = made_up_texts(200, letters="eta", words=15)
+    with pytest.warns(UserWarning, match=r"learned from \d+ of the 200 distinct phrases"):
+        new = built(texts, 350, superwords=300, memory=200_000)
+    assert new.model.merges[:43] == built(texts, 300).model.merges
+    assert new.get_vocab_size() == 350
+
+
 def test_a_sample_keeps_the_share_of_rare_phrases():
     phrases = [b"%05d" % number for number in range(10_000)]
     run = Run.of([Words.of_bytes(phrases, [10_000] + [1] * 9_999)])
