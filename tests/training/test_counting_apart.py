@@ -41,6 +41,8 @@ def test_ranks_may_keep_the_corpus_at_different_paths(corpus, tmp_path):
     first = count(corpus, tmp_path / "a", rank=0, world_size=2)
     second = count(copy, tmp_path / "b", rank=1, world_size=2)
     assert trained(None, first, second) == trained(corpus)
+    with pytest.raises(StreamtokError, match="of the same text"):
+        trained(None, first, second, count(copy, tmp_path / "c", rank=0, world_size=2))
 
 
 def test_a_missing_rank_is_named_and_the_inputs_make_up_for_it(corpus, tmp_path):
@@ -104,6 +106,8 @@ def test_text_never_counts_twice(corpus, tmp_path):
     renamed = shutil.copyfile(files[0], tmp_path / f"renamed{files[0].suffix}")
     with pytest.raises(StreamtokError, match="of the same text"):
         trained(None, first, count(renamed, tmp_path / "c"))
+    with pytest.raises(StreamtokError, match="of the same text"):
+        trained(renamed, tmp_path / "new", first)
     os.utime(files[0], (1, 1))
     with pytest.raises(StreamtokError, match="another size or time"):
         trained(None, first, count(files[0], tmp_path / "d"))

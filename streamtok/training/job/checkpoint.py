@@ -17,21 +17,19 @@ from ...corpus.interface import InputFile
 from ...errors import InputError
 from ...errors.warning import warn
 from ...jobs.units import Finished
-from ...options.sizes import format_size
 from ...storage.folder import storage_errors
 from ...storage.locks import lock
 from ..counting import file as counts_file
 from ..counting.counter import differences
 from ..counting.runs import DamageError, Run
 from ..streaming import StreamingBpeTrainer
+from .copies import Copies
 from .sharing import CountOptions, Share, check_complete, rank_folders
 from .stream import STREAM
 from .tally import Tally, version_of
 
 _SUFFIX = ".counts"
 _MOST_FILES = 32
-# Separate corpora may share a few small files, such as a licence: up to this share of their text.
-_CHANCE_COPIES = 0.01
 
 
 class Checkpoint:
@@ -48,7 +46,7 @@ class Checkpoint:
         self._share: Share | None = None
         self._others: dict[Path, Share | None] = {}  # the folders that are only read
         self._origins: dict[str, Path] = {}  # the first folder that had each source
-        self._groups: dict[str, tuple[Path, Tally]] = {}  # what each count brought in
+        self._copies = Copies()
         if self._folder is not None:
             _take(self._folder, held)
         named = options.folders if options.place.alone else []
@@ -60,7 +58,7 @@ class Checkpoint:
         for top in named[counts:]:
             if not (_files_in(top) or rank_folders(top) or Share.stored(top)):
                 raise InputError(f"there are no counts in {top}: check that path")
-        _refuse_copies([*self._groups.values()])
+        self._copies.check()
         if not counts:
             self._check_others()
 
@@ -90,6 +88,7 @@ class Checkpoint:
             # What the other folders hold was passed over, so this one does not have the corpus.
             share = share._replace(corpus=f"the rest of {share.corpus}")
         share._replace(parts=self._own.parts).save(self._folder)
+        self._copies.check()
 
     def finished(self, files: Sequence[InputFile], reading: str) -> dict[str, Finished]:
         """Return the counted parts of each file. Refuse one that has changed since."""
@@ -126,6 +125,7 @@ class Checkpoint:
         self._include(tally, run)
         if self._folder is not None:
             self._own.add(tally)
+            self._copies.add(self._folder, self._share, tally)
             self._files.append(self._save(self._folder, tally, run))
             if len(self._files) >= _MOST_FILES:
                 self.tidy()
@@ -168,7 +168,6 @@ class Checkpoint:
                     busy = f"a run is still counting into {folder}: wait for it"
                     lock(held, os.fspath(folder / ".lock"), shared=True, busy=busy)
             share, here, repeats = Share.stored(folder), Tally(), False
-            group = share.corpus if share and share.world_size > 1 else os.fspath(folder)
             for path in (files := _files_in(folder)):
                 tally, run = self._read(path)
                 if here.shared_parts(tally):  # a run stopped before it could remove this file
@@ -178,7 +177,7 @@ class Checkpoint:
                     tally = _with_pieces_apart(tally)
                 if self._is_new(tally, folder):
                     self._include(tally, run)
-                    self._groups.setdefault(group, (folder, Tally()))[1].add(tally)
+                    self._copies.add(folder, share, tally)
                 else:
                     repeats = True
         if repeats:
@@ -250,20 +249,3 @@ def _with_pieces_apart(tally: Tally) -> Tally:
         for name, counted in tally.sources.items()
     }
     return replace(tally, sources=sources)
-
-
-def _refuse_copies(counts: list[tuple[Path, Tally]]) -> None:
-    """Find text that separate counts have read under different names."""
-    seen: dict[str, tuple[Path, str, int]] = {}
-    for folder, tally in counts:
-        if copied := [key for key in tally.contents if key in seen]:
-            first, name, whole = seen[copied[0]]
-            size = sum(tally.contents[key][1] for key in copied)
-            cause = (
-                f"{first} and {folder} have {format_size(size)} of the same text, as in {name} "
-                f"and {tally.contents[copied[0]][0]}"
-            )
-            if size > _CHANCE_COPIES * min(whole, tally.text_bytes):
-                raise InputError(f"{cause}, which would count twice: leave one folder out")
-            warn(f"{cause}: it counts each time, as it would in one run")
-        seen |= {key: (folder, name, tally.text_bytes) for key, (name, _) in tally.contents.items()}

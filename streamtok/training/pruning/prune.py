@@ -47,7 +47,7 @@ class PruningReport:
     def __str__(self) -> str:
         return (
             f"Kept {self.vocab_size:,} of {self.old_size:,} tokens. The text used {self.used:,} "
-            f"of them; of its {self.tokens:,} tokens, {self.removed_share:.2%} will be split."
+            f"ids; removed ones made {self.removed_share:.2%} of its {self.tokens:,} tokens."
         )
 
 
