@@ -22,7 +22,7 @@ Encoder::Encoder(const Program& program, const Model& model, Options options)
 
 void Encoder::encode(const Rows& rows, const Frame& frame, Output& out) {
   const size_t bytes = rows.starts[rows.count] - rows.starts[0];
-  memo_.expect(bytes);
+  if (keeps_all()) memo_.expect(bytes);
   const size_t expected = bytes * tokens_per_byte_;
   out.ids.room(expected);
   if (options_.unit != Unit::kNone) out.spans.room(expected);

@@ -20,7 +20,9 @@ class Encoder {
  public:
   Encoder(const Program& program, const Model& model, Options options);
 
-  void expect(size_t text_bytes) { memo_.expect_in_all(text_bytes); }
+  void expect(size_t text_bytes) {
+    if (keeps_all()) memo_.expect_in_all(text_bytes);
+  }
 
   // Throws TextError.
   void encode(const Rows& rows, const Frame& frame, Output& out);
@@ -37,6 +39,8 @@ class Encoder {
     u32 uses;
   };
 
+  // If not, the memo stays small, and growing it ahead of the text would only cost page faults.
+  bool keeps_all() const { return model_.longest_kept >= Key::kLongest; }
   void add_row(const u8* start, const u8* end, Writer& writer);
   void add_mark(Mark::Kind kind, int32_t id = kNoId, int32_t length = 0, string_view text = {});
   void add_unsettled(const u8* text, u32 size, u32 answer, u8 place);
