@@ -44,6 +44,8 @@ def main() -> None:
             "Accelerated tokenizers": ["accelerate.py"],
             "Map functions": ["map.py"],
             "Training": ["train.py"],
+            "Superwords": ["superwords.py"],
+            "Pruning": ["prune.py"],
             "Loading, and one sentence": ["latency.py"],
             "Extreme text": ["extremes.py"],
         }

@@ -135,7 +135,18 @@ def test_mistakes(corpus, tmp_path, monkeypatch, options, message):
         streamtok.train(corpus, 400, **options)
 
 
-@pytest.mark.parametrize("text", ["", "[]", json.dumps({"corpus": "c", "world_size": "many"})])
+def test_the_committed_counts_of_two_ranks_open(tmp_path):
+    folder = shutil.copytree(FIXTURES / "formats" / "training-ranks-1", tmp_path / "counts")
+    rows = {"text": ["low lower lowest", "new newer newest"]}
+    assert trained(None, folder) == trained(rows)
+    (folder / "rank-0-of-2" / ".share.json").write_text('{"version": 2}')
+    with pytest.raises(StreamtokError, match=r"has version 2.*update streamtok"):
+        trained(None, folder)
+
+
+@pytest.mark.parametrize(
+    "text", ["", "[]", json.dumps({"version": 1, "corpus": "c", "world_size": "many"})]
+)
 def test_a_damaged_record_is_named(corpus, tmp_path, text):
     (count(corpus, tmp_path / "a") / ".share.json").write_text(text)
     with pytest.raises(StreamtokError, match=r"share\.json is damaged"):

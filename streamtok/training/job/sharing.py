@@ -21,6 +21,7 @@ from ...storage.atomic import replacing
 from ...storage.folder import storage_errors
 
 _RECORD = ".share.json"
+_VERSION = 1
 _RANKS_SHOWN = 20
 
 
@@ -89,18 +90,21 @@ class Share(NamedTuple):
     def stored(cls, folder: Path) -> Share | None:
         path = folder / _RECORD
         try:
-            share = cls(**json.loads(path.read_bytes()))
-            Rank(share.rank, share.world_size)
-            return cls(str(share.corpus), *share[1:3], share.parts and int(share.parts))
+            record = dict(json.loads(path.read_bytes()))
+            if (version := record.pop("version")) <= _VERSION:
+                share = cls(**record)
+                Rank(share.rank, share.world_size)
+                return cls(str(share.corpus), *share[1:3], share.parts and int(share.parts))
         except FileNotFoundError:
             return None
-        except (ValueError, TypeError, RecursionError, InputError):
+        except (KeyError, ValueError, TypeError, RecursionError, InputError):
             raise InputError(f"{path} is damaged: delete it, and run that count again") from None
+        raise InputError(f"{path} has version {version}, which is newer: update streamtok")
 
     def save(self, folder: Path) -> None:
         path = folder / _RECORD
         with storage_errors(f"write {path}", "Choose another checkpoint"), replacing(path) as file:
-            file.write(json.dumps(self._asdict()).encode())
+            file.write(json.dumps({"version": _VERSION, **self._asdict()}).encode())
 
 
 def rank_folders(folder: Path) -> list[Path]:
