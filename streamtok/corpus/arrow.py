@@ -59,8 +59,8 @@ def _mapped(file: InputFile) -> tuple[Any, Callable[[], None]]:
     opened = open_for_arrow(file)
     if not isinstance(opened, pa.OSFile) or not file.size:
         return opened, lambda: None
-    with opened:
-        pages = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
+    with opened, open(file.url, "rb") as local:  # OSFile.fileno fails in pyarrow 21 and before
+        pages = mmap.mmap(local.fileno(), 0, access=mmap.ACCESS_READ)
 
     def release() -> None:
         if sys.platform != "win32":
