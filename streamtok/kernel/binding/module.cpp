@@ -1,8 +1,10 @@
 // The border between Python and the kernel. No Python type appears outside this folder.
 #include "binding/arrays.h"
+#include "vector/isa.h"
 
 NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);  // cached tokenizers live until the process ends
+  module.def("use_portable", [](bool only) { streamtok::portable_only = only; });
   auto encode = module.def_submodule("encode");
   auto decode = module.def_submodule("decode");
   auto train = module.def_submodule("train");

@@ -1,5 +1,7 @@
 #include "vector/prefilter.h"
 
+#include "vector/neon.h"
+
 #ifdef ST_HAS_AVX2
 #include <immintrin.h>
 #endif
@@ -26,7 +28,6 @@ Prefilter::Prefilter(const Strings& strings, Isa isa) : isa_(isa) {
 }
 
 #ifdef ST_HAS_AVX2
-// Stops at a candidate, or where too few bytes are left for a vector.
 ST_AVX2 const u8* Prefilter::find_avx2(const u8* at, const u8* end) const {
   __m256i tables[4];
   for (int i = 0; i < 4; ++i)
@@ -47,11 +48,35 @@ ST_AVX2 const u8* Prefilter::find_avx2(const u8* at, const u8* end) const {
 }
 #endif
 
+#ifdef ST_HAS_NEON
+const u8* Prefilter::find_neon(const u8* at, const u8* end) const {
+  uint8x16_t tables[4];
+  for (int i = 0; i < 4; ++i) tables[i] = vld1q_u8(nibbles_[i]);
+  for (; end - at > 16; at += 16) {
+    uint8x16_t groups = vdupq_n_u8(0xFF);
+    for (int i = 0; i < 2; ++i) {
+      const uint8x16_t bytes = vld1q_u8(at + i);
+      groups &= vqtbl1q_u8(tables[2 * i], bytes & vdupq_n_u8(15));
+      groups &= vqtbl1q_u8(tables[2 * i + 1], vshrq_n_u8(bytes, 4));
+    }
+    if (const u64 found = neon::nibbles_of(vtstq_u8(groups, groups)))
+      return at + __builtin_ctzll(found) / 4;
+  }
+  return at;
+}
+#endif
+
 const u8* Prefilter::find(const u8* at, const u8* end) const {
 #ifdef ST_HAS_AVX2
   if (isa_ == Isa::kAvx2 && end - at > 32) {
     at = find_avx2(at, end);
     if (end - at > 32) return at;
+  }
+#endif
+#ifdef ST_HAS_NEON
+  if (isa_ == Isa::kNeon && end - at > 16) {
+    at = find_neon(at, end);
+    if (end - at > 16) return at;
   }
 #endif
   while (at < end && !first_[*at]) ++at;

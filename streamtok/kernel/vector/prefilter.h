@@ -14,7 +14,9 @@ class Prefilter {
   const u8* find(const u8* at, const u8* end) const;
 
  private:
+  // These stop at a candidate, or where too few bytes are left for a vector.
   const u8* find_avx2(const u8* at, const u8* end) const;
+  const u8* find_neon(const u8* at, const u8* end) const;
 
   // The strings fall into eight groups, a bit each. A byte fits a group if both its nibbles do.
   u8 nibbles_[4][16] = {};  // low and high of the first byte, then of the second

@@ -1,0 +1,53 @@
+// The three loops of `CutTable::find`, on a block of 64 bytes. This version defines them:
+//   classify      gives ASCII its bits and every other byte none, and marks the bytes from 0xC0;
+//   cuts          has a bit for each byte that a cut lies before;
+//   write_places  writes the positions of those bits.
+#pragma once
+
+#include "vector/bit_places.h"
+#include "vector/cuts.h"
+
+namespace streamtok {
+
+struct PortableCuts {
+  using Tables = CutTable::Tables;
+
+  static void classify(const Tables& tables, const u8* text, u8* after, u8* before, u64& leads) {
+    u64 found = 0;
+    for (int i = 0; i < 64; ++i) {
+      const u8 byte = text[i];
+      const u8 is_ascii = byte < 0x80 ? 0xFF : 0;
+      after[i] = tables.ascii_after[byte & 0x7F] & is_ascii;
+      before[i] = tables.ascii_before[byte & 0x7F] & is_ascii;
+      found |= u64{byte >= 0xC0} << i;
+    }
+    leads = found;
+  }
+
+  static u64 cuts(const Tables& tables, const u8* text, const u8* after, const u8* before) {
+    constexpr u64 kOnes = 0x0101010101010101, kLow = 0x7F * kOnes;
+    const auto high_if_set = [](u64 bytes) { return (((bytes & kLow) + kLow) | bytes) & ~kLow; };
+    const u64 direct = tables.direct_bits * kOnes;
+    u64 found = 0;
+    for (int i = 0; i < 64; i += 8) {
+      const u64 afters = load<u64>(after + i);
+      const u64 bytes = load<u64>(text + i);
+      const u64 blanks = ~(high_if_set(bytes ^ tables.blanks[0] * kOnes) &
+                           high_if_set(bytes ^ tables.blanks[1] * kOnes));
+      const u64 high = high_if_set(afters & load<u64>(before + i) & direct) |
+                       (afters & load<u64>(before + i + 1) & blanks & ~direct);
+      found |= (high * 0x0002040810204081 >> 56) << i;
+    }
+    return found;
+  }
+
+  static u32* write_places(u64 bits, u32 first, u32* out) {
+    for (u32 at = first; at < first + 64; at += 8, bits >>= 8) {
+      for (int i = 0; i < 8; ++i) out[i] = at + kBitPlaces.places[bits & 0xFF][i];
+      out += kBitPlaces.counts[bits & 0xFF];
+    }
+    return out;
+  }
+};
+
+}  // namespace streamtok
