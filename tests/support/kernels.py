@@ -1,5 +1,6 @@
 """Runs the kernel in each of its forms, and the reference beside it."""
 
+from contextlib import contextmanager
 from itertools import pairwise
 
 import pytest
@@ -8,6 +9,18 @@ from streamtok import kernel
 from streamtok.engine.interface import Request
 
 needs_kernel = pytest.mark.skipif(not kernel.AVAILABLE, reason="the kernel is not built")
+
+
+@contextmanager
+def portable_only():
+    """Within this, the whole kernel runs its portable versions in place of vector code."""
+    from streamtok.kernel import _native
+
+    _native.use_portable(True)
+    try:
+        yield
+    finally:
+        _native.use_portable(False)
 
 
 def kernels_of(tokenizer):

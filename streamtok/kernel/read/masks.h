@@ -3,30 +3,11 @@
 
 #include <algorithm>
 
-#include "base/types.h"
-
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
+#include "vector/byte_flags.h"
 
 namespace streamtok::read {
 
 constexpr size_t kSlack = 128;
-
-using Bytes = u8 __attribute__((vector_size(16)));
-
-// One bit for each byte of a comparison's result.
-ST_INLINE u64 bits_of(Bytes flags) {
-#ifdef __SSE2__
-  return static_cast<u32>(_mm_movemask_epi8(load<__m128i>(&flags)));
-#else
-  const auto gather = [](u64 half) {
-    return (half & 0x8040201008040201) * 0x0101010101010101 >> 56;
-  };
-  const u8* halves = reinterpret_cast<const u8*>(&flags);
-  return gather(load<u64>(halves)) | gather(load<u64>(halves + 8)) << 8;
-#endif
-}
 
 // Which of the `kWidth` bytes from `at` pass the test.
 template <int kWidth, class Test>

@@ -1,79 +1,15 @@
-// The vector form is Keiser and Lemire's method ("Validating UTF-8 in less than one instruction per
-// byte"): three nibbles of each pair of bytes look up the faults that they allow.
 #include "read/valid_utf8.h"
 
 #include "base/utf8.h"
-#include "vector/isa.h"
-
-#ifdef ST_HAS_AVX2
-#include <immintrin.h>
-#endif
+#include "vector/utf8_faults.h"
 
 namespace streamtok::read {
 
-#ifdef ST_HAS_AVX2
-namespace {
-
-// Each is a set of values for the first byte's two nibbles and the second byte's high one.
-constexpr u16 kFaults[8][3] = {
-    {0xF000, 0xFFFF, 0xF0FF},  // a lead with no tail
-    {0x00FF, 0xFFFF, 0x0F00},  // a tail after ASCII
-    {0x1000, 0x0003, 0x0F00},  // C0 and C1
-    {0x4000, 0x0001, 0x0300},  // overlong after E0
-    {0x4000, 0x2000, 0x0C00},  // a surrogate
-    {0x8000, 0xFFF0, 0x0E00},  // past U+10FFFF
-    {0x8000, 0xFFE1, 0x0100},  // the rest of those, and overlong after F0
-    {0x0F00, 0xFFFF, 0x0F00},  // two tails: right exactly where a longer character needs them
-};
-
-struct Tables {
-  u8 nibbles[3][32] = {};
-
-  constexpr Tables() {
-    for (int fault = 0; fault < 8; ++fault)
-      for (int which = 0; which < 3; ++which)
-        for (int i = 0; i < 32; ++i)
-          nibbles[which][i] |= (kFaults[fault][which] >> i % 16 & 1) << fault;
-  }
-};
-constexpr Tables kTables;
-
-ST_AVX2 ST_INLINE __m256i vector_at(const u8* at) {
-  return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(at));
-}
-
-ST_AVX2 ST_INLINE __m256i look_up(int which, __m256i nibbles) {
-  return _mm256_shuffle_epi8(vector_at(kTables.nibbles[which]), nibbles & _mm256_set1_epi8(15));
-}
-
-// Reads the three bytes before `at` too.
-ST_AVX2 ST_INLINE __m256i faults_at(const u8* at) {
-  const __m256i first = vector_at(at - 1);
-  const __m256i pairs = look_up(0, _mm256_srli_epi16(first, 4)) & look_up(1, first) &
-                        look_up(2, _mm256_srli_epi16(vector_at(at), 4));
-  const __m256i needs_tail = _mm256_subs_epu8(vector_at(at - 2), _mm256_set1_epi8(0xE0 - 0x80)) |
-                             _mm256_subs_epu8(vector_at(at - 3), _mm256_set1_epi8(0xF0 - 0x80));
-  return pairs ^ (needs_tail & _mm256_set1_epi8(-0x80));
-}
-
-// The text has 64 bytes or more. Its two ends are checked in copies, between zeros.
-ST_AVX2 bool valid_avx2(const u8* at, size_t size) {
-  const u8* end = at + size;
-  u8 head[35] = {}, tail[35] = {};
-  std::memcpy(head + 3, at, 32);
-  __m256i faults = faults_at(head + 3);
-  for (at += 32; end - at >= 32; at += 32) faults |= faults_at(at);
-  std::memcpy(tail, at - 3, end - at + 3);
-  faults |= faults_at(tail + 3);
-  return _mm256_testz_si256(faults, faults);
-}
-
-}  // namespace
-#endif
-
 bool valid_utf8(const u8* at, size_t size) {
-#ifdef ST_HAS_AVX2
-  if (size >= 64 && best_isa() == Isa::kAvx2) return valid_avx2(at, size);
+#if defined(ST_HAS_AVX2)
+  if (size >= 64 && best_isa() != Isa::kPortable) return utf8_faults::valid_avx2(at, size);
+#elif defined(ST_HAS_NEON)
+  if (size >= 64 && best_isa() != Isa::kPortable) return utf8_faults::valid_neon(at, size);
 #endif
   return utf8::valid(at, size);
 }
