@@ -1,11 +1,13 @@
 """One contender in a process of its own, which encodes a batch each time that it is asked."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -21,22 +23,32 @@ class RunnerError(Exception):
 
 
 class Runner:
-    """Starts the process, and adds up what it reports."""
+    """Starts the process, and adds up what it reports.
 
-    def __init__(self, name: str, python: str, tokenizer: Path, kind: str) -> None:
+    The process sees one core from its start, since libraries size their thread pools by that.
+    """
+
+    def __init__(self, name: str, python: str, tokenizer: Path, kind: str, core: int) -> None:
         self.name = name
         self.checksums: set[tuple[int, int]] = set()  # a batch, and the checksum of its ids
-        self.seconds = self.size = 0
+        self.seconds = self.last_seconds = self.size = self.batches = 0
         self._errors = tempfile.TemporaryFile("w+")  # noqa: SIM115
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._errors}
         command = [python, __file__, name, tokenizer, kind]
         self._process = subprocess.Popen(command, text=True, **pipes)
+        os.sched_setaffinity(self._process.pid, {core})
+
+    def wait_until_loaded(self, core: int) -> None:
+        """Then move all its threads to the core on which it is timed."""
         self.batches = self._receive()
+        for thread in os.listdir(f"/proc/{self._process.pid}/task"):
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread), {core})
 
     def encode(self, batch: int) -> None:
         print(batch, file=self._process.stdin, flush=True)
-        seconds, size, checksum = self._receive()
-        self.seconds += seconds
+        self.last_seconds, size, checksum = self._receive()
+        self.seconds += self.last_seconds
         self.size += size
         if checksum is not None:
             self.checksums.add((batch, checksum))
@@ -62,7 +74,7 @@ class Runner:
 
 
 def sample_of(tables: list[pa.Table]) -> pa.Table:
-    step = sum(table.nbytes for table in tables) // SAMPLE_BYTES
+    step = max(sum(table.nbytes for table in tables) // SAMPLE_BYTES, 1)
     return pa.concat_tables(
         table.slice(row, 1) for table in tables for row in range(0, len(table), step)
     ).combine_chunks()

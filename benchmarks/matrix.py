@@ -1,165 +1,112 @@
 """Races streamtok against its peers, a tokenizer and a kind of text at a time.
 
-    python benchmarks/matrix.py [TOKENIZER...] [--tokenizers-1 PYTHON] [--chart FILE]
+    python benchmarks/matrix.py [TOKENIZER...] [--tokenizers-1 PYTHON] [--rounds N] [--quick]
 
 docs/performance.md has the method.
 """
 
 import argparse
-import os
 import sys
 import tempfile
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import geometric_mean
 
-from cell import SAMPLE, Runner, RunnerError
-from chart import draw_chart
 from contenders import OURS, OURS_WITH_OFFSETS, PEERS, REFERENCE, TOKENIZERS_1
 from material import KINDS, unpack_model
+from race import Cell, measure
+from tables import print_table
 
-TUNED = ["gpt2", "llama3_1", "qwen3", "llama2", "bert-base-uncased", "xlm-roberta-base"]
-CHECKED = ["gemma3", "deepseek_v3", "gpt4o", "t5-small"]
+BYTE_LEVEL = ["gpt2", "llama3_1", "qwen3", "gpt4o"]
+OTHERS = ["llama2", "bert-base-uncased", "xlm-roberta-base"]
+TUNED = [*BYTE_LEVEL[:3], *OTHERS]
 ROUNDS = 3
-# A peer that trails another by this factor, half way through its first pass or later, stops there.
-HOPELESS = 3
 
 
-@dataclass
-class Cell:
-    tokenizer: str
-    kind: str
-    first: dict[str, float] = field(default_factory=dict)  # MB/s by contender, the best so far
-    second: dict[str, float] = field(default_factory=dict)
-    checksums: dict[str, set] = field(default_factory=lambda: defaultdict(set))
-
-    def best_peer(self, speeds: dict[str, float]) -> str:
-        return max(speeds.keys() & PEERS.keys(), key=speeds.__getitem__)
-
-    def lead(self, speeds: dict[str, float]) -> float:
-        return speeds[OURS] / speeds[self.best_peer(speeds)]
-
-    def agrees(self, one: str, other: str) -> bool:
-        """Whether they gave the same ids for every batch that both encoded, every time."""
-        found = self.checksums[one] | self.checksums[other]
-        return len(found) == len(dict(found))
-
-    def is_close(self, peer: str) -> bool:
-        """Whether the peer's best of several runs could be the best of all peers."""
-        return any(
-            speeds.get(peer, 0) * 1.3 > speeds[self.best_peer(speeds)]
-            for speeds in (self.first, self.second)
-        )
+def first_lead(cell: Cell) -> float:
+    return cell.lead(cell.first)
 
 
-def start(cell: Cell, path: Path, pythons: dict[str, str]) -> Iterator[Runner]:
-    """Yield the contenders that can load the tokenizer."""
-    for name, python in pythons.items():
-        try:
-            yield Runner(name, python, path, cell.kind)
-        except RunnerError as error:
-            report_failure(name, error)
+def second_lead(cell: Cell) -> float:
+    return cell.lead(cell.second)
 
 
-def report_failure(name: str, error: RunnerError) -> None:
-    if name not in PEERS or "ModuleNotFoundError" in str(error):
-        sys.exit(str(error))
-    print(f"  {name} fails:", str(error).rpartition("\n")[2][:120], file=sys.stderr)
+def with_offsets(cell: Cell) -> float:
+    return cell.first[OURS_WITH_OFFSETS] / cell.first[OURS]
 
 
-def encode_in_turn(runners: list[Runner], batch: int) -> list[Runner]:
-    """Return those that survive. The order alternates, so that none always follows another."""
-    failed = []
-    for runner in runners[:: 1 if batch % 2 else -1]:
-        try:
-            runner.encode(batch)
-        except RunnerError as error:
-            report_failure(runner.name, error)
-            failed.append(runner)
-    return [runner for runner in runners if runner not in failed]
+def against_reference(cell: Cell) -> float:
+    return cell.first[OURS_WITH_OFFSETS] / cell.first[REFERENCE]
 
 
-def without_hopeless(runners: list[Runner]) -> list[Runner]:
-    fastest = min(runner.seconds for runner in runners if runner.name in PEERS)
-    return [r for r in runners if r.name not in PEERS or r.seconds < HOPELESS * fastest]
+# What is summed up, and over which tokenizers. None stands for all.
+SUMMARY: dict[str, tuple[Callable[[Cell], float], list[str] | None]] = {
+    "First pass, byte-level BPE": (first_lead, BYTE_LEVEL),
+    "Of those, gpt2, llama3_1 and qwen3": (first_lead, BYTE_LEVEL[:3]),
+    "Of those, gpt4o": (first_lead, BYTE_LEVEL[3:]),
+    "First pass, the other families": (first_lead, OTHERS),
+    "Second pass, byte-level BPE": (second_lead, BYTE_LEVEL),
+    "Second pass, the other families": (second_lead, OTHERS),
+    "With offsets, against ids alone": (with_offsets, None),
+    "With offsets, against the reference": (against_reference, None),
+}
 
 
-def race(cell: Cell, path: Path, pythons: dict[str, str]) -> None:
-    """Take turns batch by batch, so that a change in the machine's speed hits all alike."""
-    runners = everyone = list(start(cell, path, pythons))
-    batches = runners[0].batches
+def summary_rows(cells: list[Cell]) -> Iterator[list[object]]:
+    for title, (ratio, names) in SUMMARY.items():
+        if group := [cell for cell in cells if names is None or cell.tokenizer in names]:
+            worst = min(group, key=ratio)
+            figures = geometric_mean(map(ratio, group)), ratio(worst), max(map(ratio, group))
+            mean, low, high = (f"{figure:.{2 if figure < 10 else 0}f}" for figure in figures)
+            yield [title, len(group), mean, low, f"{worst.tokenizer}, {KINDS[worst.kind]}", high]
+
+
+def cell_row(cell: Cell) -> list[str]:
+    row = [cell.tokenizer, KINDS[cell.kind]]
     for speeds in (cell.first, cell.second):
-        for batch in range(batches):
-            runners = encode_in_turn(runners, batch)
-            if speeds is cell.first and batch >= batches // 2:
-                runners = without_hopeless(runners)
-        found = {runner.name: runner.end_pass() for runner in runners}
-        speeds |= {name: max(speed, speeds.get(name, 0)) for name, speed in found.items()}
-        print(" ", *(f"{name} {speed:.0f}," for name, speed in found.items()), file=sys.stderr)
-    encode_in_turn(runners, SAMPLE)
-    for runner in everyone:
-        cell.checksums[runner.name] |= runner.checksums
-        runner.close()
+        peer = cell.best_peer(speeds)
+        mark = "" if cell.agrees(peer, OURS) else "†"
+        row += [f"{speeds[OURS]:.0f}", f"{speeds[peer]:.0f} {peer}{mark}"]
+        row.append(f"{cell.lead(speeds):.2f}")
+    offsets = f"{cell.first[OURS_WITH_OFFSETS]:.0f}"
+    return [*row, offsets, f"{with_offsets(cell):.2f}", f"{against_reference(cell):.0f}"]
 
 
-def measure(name: str, kind: str, path: Path, peers: dict[str, str]) -> Cell:
-    print(name, kind, file=sys.stderr)
-    cell = Cell(name, kind)
-    for _ in range(ROUNDS):
-        race(cell, path, dict.fromkeys((OURS, OURS_WITH_OFFSETS), sys.executable) | peers)
-        peers = {peer: python for peer, python in peers.items() if cell.is_close(peer)}
-    reference = Runner(REFERENCE, sys.executable, path, kind)
-    reference.encode(SAMPLE)
-    reference.close()
-    cell.first[REFERENCE], cell.checksums[REFERENCE] = reference.end_pass(), reference.checksums
-    if not (cell.agrees(OURS, REFERENCE) and cell.agrees(OURS, OURS_WITH_OFFSETS)):
-        sys.exit(f"streamtok's ids are wrong for {name} on {kind}")
-    return cell
-
-
-def print_table(cells: list[Cell]) -> None:
-    print(
-        "| Tokenizer | Text | First pass | Fastest peer | Lead | Second pass | Fastest peer | Lead "
-        "| With offsets | Of ids alone | Times the reference |"
-    )
-    print("|---|---|--:|---|--:|--:|---|--:|--:|--:|--:|")
-    for cell in cells:
-        row = [cell.tokenizer, KINDS[cell.kind]]
-        for speeds in (cell.first, cell.second):
-            peer = cell.best_peer(speeds)
-            mark = "" if cell.agrees(peer, OURS) else "†"
-            row += [f"{speeds[OURS]:.0f}", f"{speeds[peer]:.0f} {peer}{mark}"]
-            row.append(f"{cell.lead(speeds):.2f}")
-        offsets = cell.first[OURS_WITH_OFFSETS]
-        row += [f"{offsets:.0f}", f"{offsets / cell.first[OURS]:.2f}"]
-        print("|", " | ".join([*row, f"{offsets / cell.first[REFERENCE]:.0f}"]), "|")
-    first = geometric_mean(cell.lead(cell.first) for cell in cells)
-    second = geometric_mean(cell.lead(cell.second) for cell in cells)
-    print(f"\nGeometric mean of the lead: first pass {first:.2f}, second pass {second:.2f}.\n")
+def print_tables(cells: list[Cell]) -> None:
+    if any(cell.tokenizer in BYTE_LEVEL + OTHERS for cell in cells):
+        titles = ["Ratio", "Cells", "Geometric mean", "Weakest", "Weakest cell", "Best"]
+        print_table(titles, summary_rows(cells))
+    titles = ["Tokenizer", "Text", "First pass", "Fastest peer", "Lead"]
+    titles += ["Second pass", "Its fastest peer", "Its lead"]
+    titles += ["With offsets", "Of ids alone", "Times the reference"]
+    rows = [cell_row(cell) for cell in cells]
+    print_table(titles, rows, labels=2)
+    if any("†" in text for row in rows for text in row):
+        print("† Some of this peer's ids differ from streamtok's.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("tokenizers", nargs="*", help="by default, all ten")
+    parser.add_argument("tokenizers", nargs="*", help=f"by default {BYTE_LEVEL + OTHERS}")
     parser.add_argument("--tokenizers-1", metavar="PYTHON", help="one that has tokenizers 1.x")
-    parser.add_argument("--chart", type=Path, help="where to draw the first table")
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
+    parser.add_argument("--quick", action="store_true", help="two tokenizers, English, one round")
     options = parser.parse_args()
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # and so is every cell
+    names = options.tokenizers or BYTE_LEVEL + OTHERS
+    if options.quick:
+        names = options.tokenizers[:1] or ["gpt2", "bert-base-uncased"]
+        options.kinds, options.rounds = ["en"], 1
     pythons = dict.fromkeys(PEERS, sys.executable) | {TOKENIZERS_1: options.tokenizers_1}
     pythons = {peer: python for peer, python in pythons.items() if python}
-
-    for number, names in enumerate(
-        [options.tokenizers] if options.tokenizers else [TUNED, CHECKED]
-    ):
-        with tempfile.TemporaryDirectory() as folder:
-            paths = {name: unpack_model(name, Path(folder)) for name in names}
-            cells = [measure(name, kind, paths[name], pythons) for name in names for kind in KINDS]
-        print_table(cells)
-        sys.stdout.flush()
-        if options.chart and not number:
-            draw_chart(cells, options.chart)
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {name: unpack_model(name, Path(folder)) for name in names}
+        cells = [
+            measure(name, kind, paths[name], pythons, options.rounds)
+            for name in names
+            for kind in options.kinds
+        ]
+    print_tables(cells)
 
 
 if __name__ == "__main__":
