@@ -28,10 +28,12 @@ def open_tokens(
 ) -> Tokens:
     """Open the output of a finished job, of any format, at a path or URL.
 
-    tokens = open_tokens("out")
-    len(tokens), tokens.total    # rows and tokens
-    tokens[7]                    # the ids of a row
-    tokens.locate(7)             # Origin(file='/data/a.jsonl', row=9)
+        tokens = open_tokens("out")
+        len(tokens), tokens.total    # rows and tokens
+        tokens[7]                    # the ids of a row
+        tokens.locate(7)             # Origin(file='/data/a.jsonl', row=9)
+
+    `storage_options` go to fsspec.
     """
     return Tokens(JobFolder(folder, Access(storage_options).knowing(folder)), Cache())
 

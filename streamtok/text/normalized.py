@@ -40,10 +40,12 @@ class NormalizedString(AlignedText):
 
     @property
     def normalized(self) -> str:
+        """The text as it is now."""
         return self._text
 
     @property
     def original(self) -> str:
+        """The part of the original text that this one came from."""
         return self._source[self._extent[0] : self._extent[1]].decode()
 
     def nfd(self) -> None:
@@ -84,6 +86,7 @@ class NormalizedString(AlignedText):
         self._strip(left=True, right=True)
 
     def clear(self) -> None:
+        """Delete every character."""
         self._keep([])
 
     def filter(self, func: Callable[[str], bool]) -> None:
@@ -92,6 +95,7 @@ class NormalizedString(AlignedText):
         self._keep([index for index, char in enumerate(self._text) if func(char)])
 
     def for_each(self, func: Callable[[str], object]) -> None:
+        """Call `func` with each character."""
         check_callable(func, "(char)")
         for char in self._text:
             func(char)

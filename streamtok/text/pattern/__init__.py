@@ -30,7 +30,7 @@ class Regex:
     r"""Marks a pattern as a regular expression, where a plain string would match only itself.
 
     The dialect is Oniguruma's, as in tokenizer.json: `Regex(r"\p{L}+|\d{1,3}")`.
-    Raises `TokenizerError` if the pattern is malformed.
+    Raises `StreamtokError` if the pattern is malformed.
     """
 
     pattern: str
