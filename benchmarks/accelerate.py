@@ -16,7 +16,7 @@ import time
 
 import material
 
-MODELS = "gpt2,llama3_1,qwen3,llama2,bert-base-uncased,xlm-roberta-base"
+MODELS = "gpt2" if material.QUICK else "gpt2,llama3_1,llama2,bert-base-uncased"
 
 
 def batches(unit, megabytes):
@@ -66,11 +66,11 @@ def timed(tokenizer, work):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--models", default=MODELS)
-    parser.add_argument("--megabytes", type=float, default=5)
+    parser.add_argument("--megabytes", type=float, default=0.3 if material.QUICK else 2)
     options = parser.parse_args()
     os.environ["TOKENIZERS_PARALLELISM"] = "false"  # its threads would only add to its CPU time
     work = {unit: batches(unit, options.megabytes) for unit in ("documents", "lines")}
-    print("| Tokenizer | Texts | Before, MB/s | After, MB/s | Ratio |\n|---|---|---|---|---|")
+    print("| Tokenizer | Texts | Before, MB/s | After, MB/s | Ratio |\n|---|---|--:|--:|--:|")
     for model in options.models.split(","):
         for unit, texts in work.items():
             before, after = (options.megabytes / seconds for seconds in measure(model, texts))

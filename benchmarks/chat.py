@@ -1,6 +1,6 @@
 """Maps conversations with `chat_encoder`, and with `apply_chat_template` asked for masks.
 
-    python benchmarks/chat.py [--rows 5000] [--templates llama3_1 qwen3]
+    python benchmarks/chat.py [--rows 1000] [--templates llama3_1 qwen3]
 
 streamtok gets the model's stock template from `trl`, and `transformers` the one that is marked with
 `{% generation %}`, without which it gives no mask. Times are CPU seconds of all threads. They
@@ -15,7 +15,8 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 import datasets
-from material import row_groups, unpack_model
+from material import QUICK, row_groups, unpack_model
+from tables import print_table
 from transformers import PreTrainedTokenizerFast
 
 import streamtok
@@ -30,16 +31,20 @@ MODELS = {
     "gemma3": ("gemma3", "<bos>", "<eos>"),
     "smollm2": ("smollm2-135m-instruct", "<|im_start|>", "<|im_end|>"),
 }
+DEFAULT = ["llama3_1"] if QUICK else ["llama3_1", "qwen3", "gemma3"]
+# The most characters of a question and of an answer. The first make about 4 kB a conversation, as
+# in common chat datasets.
+LENGTHS = {"Long": (600, 2000), "Short": (100, 200)}
 
 
-def conversations(count: int) -> datasets.Dataset:
-    """One to five exchanges of English text, about 4 kB in all, as in common chat datasets."""
+def conversations(count: int, lengths: tuple[int, int]) -> datasets.Dataset:
+    """One to five exchanges of English text."""
     text = " ".join(text for table in row_groups("en-00") for text in table["text"].to_pylist())
     chance, at, rows = random.Random(0), 0, []
     for _ in range(count):
         messages = []
         for _ in range(chance.randint(1, 5)):
-            for role, longest in (("user", 600), ("assistant", 2000)):
+            for role, longest in zip(("user", "assistant"), lengths, strict=True):
                 size = chance.randint(20, longest)
                 messages.append({"role": role, "content": text[at : at + size].strip()})
                 at = (at + size) % (len(text) - 2000)
@@ -56,7 +61,7 @@ def timed(dataset, make_function):
     return time.process_time() - start, mapped
 
 
-def compare(name: str, dataset: datasets.Dataset, folder: Path) -> None:
+def compare(name: str, dataset: datasets.Dataset, folder: Path) -> list[str]:
     model, bos, eos = MODELS[name]
     path = str(unpack_model(model, folder))
     theirs = PreTrainedTokenizerFast(tokenizer_file=path, bos_token=bos, eos_token=eos)
@@ -81,20 +86,24 @@ def compare(name: str, dataset: datasets.Dataset, folder: Path) -> None:
     same_ids = [a == b for a, b in zip(*(d[:200]["input_ids"] for d in (got, wanted)), strict=True)]
     masks = zip(*(d[:200]["assistant_masks"] for d in (got, wanted)), same_ids, strict=True)
     assert all(a == b for a, b, comparable in masks if comparable)
-    print(f"| {name} | {slow:.2f} | {fast:.2f} | {slow / fast:.1f}× |", flush=True)
+    return [f"{fast:.2f}", f"{slow:.2f}", f"{slow / fast:.1f}×"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=5000)
-    parser.add_argument("--templates", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--rows", type=int, default=50 if QUICK else 1000)
+    parser.add_argument("--templates", nargs="+", choices=MODELS, default=DEFAULT)
     arguments = parser.parse_args()
     datasets.disable_progress_bars()
-    dataset = conversations(arguments.rows)
-    print("| Template | transformers, s | streamtok, s | Ratio |\n|---|---|---|---|")
+    chats = {title: conversations(arguments.rows, lengths) for title, lengths in LENGTHS.items()}
+    titles = ["Template", f"{arguments.rows:,} chats", "streamtok, s", "`transformers`, s", "Lead"]
     with tempfile.TemporaryDirectory() as folder:
-        for name in arguments.templates:
-            compare(name, dataset, Path(folder))
+        rows = (
+            [name, title, *compare(name, dataset, Path(folder))]
+            for name in arguments.templates
+            for title, dataset in chats.items()
+        )
+        print_table(titles, rows, labels=2)
 
 
 if __name__ == "__main__":

@@ -11,13 +11,16 @@ import argparse
 import os
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import material
 import pyarrow as pa
 
 MAX_TOKENS = 256
-MODELS = "gpt2,llama3_1,bert-base-uncased,xlm-roberta-base"
+MODELS = "gpt2" if material.QUICK else "gpt2,bert-base-uncased"
+# semantic-text-splitter gets every n-th of the texts, since it is so much slower.
+SLOW_EVERY = 10
 
 
 def with_streamtok(path):
@@ -44,8 +47,8 @@ def with_chonkie(path):
 
 CONTENDERS = {
     "streamtok": with_streamtok,
-    "semantic-text-splitter": with_semantic_text_splitter,
     "chonkie": with_chonkie,
+    "semantic-text-splitter": with_semantic_text_splitter,
 }
 
 
@@ -55,18 +58,25 @@ def texts_of(kind, megabytes):
     return column.to_pylist()[:: max(round(column.nbytes / megabytes / 1e6), 1)]
 
 
-def measure(name, path, texts):
+@cache
+def reference(path):
     import tokenizers
 
+    tokenizer = tokenizers.Tokenizer.from_file(str(path))
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return tokenizer
+
+
+def measure(name, path, texts):
+    if name == "semantic-text-splitter":
+        texts = texts[::SLOW_EVERY]
     chunk = CONTENDERS[name](path)
     chunk(["Warm up. " * 200])
     start = time.process_time()
     chunks = chunk(texts)
     speed = sum(len(text.encode()) for text in texts) / 1e6 / (time.process_time() - start)
-    reference = tokenizers.Tokenizer.from_file(str(path))
-    reference.no_truncation()
-    reference.no_padding()
-    sample = reference.encode_batch_fast(chunks[:: len(chunks) // 300 + 1])
+    sample = reference(path).encode_batch_fast(chunks[:: len(chunks) // 300 + 1])
     too_long = sum(len(encoding) > MAX_TOKENS for encoding in sample) / len(sample)
     if name == "streamtok" and (too_long or "".join(chunks) != "".join(texts)):
         raise SystemExit("streamtok's chunks are wrong")
@@ -76,11 +86,11 @@ def measure(name, path, texts):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--models", default=MODELS)
-    parser.add_argument("--megabytes", type=float, default=3)
+    parser.add_argument("--megabytes", type=float, default=0.3 if material.QUICK else 3)
     options = parser.parse_args()
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     corpora = {kind: texts_of(kind, options.megabytes) for kind in material.KINDS}
-    print(f"| Tokenizer | Text | {' | '.join(CONTENDERS)} |\n|---|---|{'---|' * len(CONTENDERS)}")
+    print(f"| Tokenizer | Text | {' | '.join(CONTENDERS)} |\n|---|---|{'--:|' * len(CONTENDERS)}")
     with tempfile.TemporaryDirectory() as folder:
         for model in options.models.split(","):
             path = material.unpack_model(model, Path(folder))

@@ -26,6 +26,11 @@ def ids_of_encodings(encodings: list[Any]) -> Any:
     return np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int32)
 
 
+def ids_of_table(table: pa.Table) -> Any:
+    """By DLPack, since Arrow's own conversion takes the time to import pandas."""
+    return np.concatenate([np.from_dlpack(rows.flatten()) for rows in table["input_ids"].chunks])
+
+
 def streamtok_with(*fields: str) -> Callable[[str], Contender]:
     def load(path: str) -> Contender:
         import streamtok
@@ -35,9 +40,7 @@ def streamtok_with(*fields: str) -> Callable[[str], Contender]:
         encode = streamtok.encoder(
             tokenizer, fields=fields, add_special_tokens=False, truncation=False, padding=False
         )
-        return Contender(
-            lambda table: table, encode, lambda out: out["input_ids"].combine_chunks().flatten()
-        )
+        return Contender(lambda table: table, encode, ids_of_table)
 
     return load
 

@@ -3,9 +3,11 @@
 import csv
 import gzip
 import json
-import random
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from material import row_groups
@@ -47,13 +49,11 @@ def write_zstd(path):
 
 def write_scored(path):
     """As in corpora that carry their quality signals."""
-    rng = random.Random(0)
+    rng = np.random.default_rng(0)
 
     def scores():
-        return {
-            f"score_{number}": [round(rng.random(), 4) for _ in range(SCORES_AN_ARRAY)]
-            for number in range(SCORE_ARRAYS)
-        }
+        arrays = rng.random((SCORE_ARRAYS, SCORES_AN_ARRAY)).round(4).tolist()
+        return {f"score_{number}": array for number, array in enumerate(arrays)}
 
     path.write_bytes(json_lines({"text": text} | scores() for text in texts()))
 
@@ -79,7 +79,9 @@ FORMS = {
 }
 
 
-def write_form(form: str, folder: Path) -> Path:
-    name, write = FORMS[form]
-    write(folder / name)
-    return folder / name
+def write_forms(forms: list[str], folder: Path) -> dict[str, Path]:
+    paths = {form: folder / FORMS[form][0] for form in forms}
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        for done in [pool.submit(FORMS[form][1], path) for form, path in paths.items()]:
+            done.result()
+    return paths

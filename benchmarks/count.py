@@ -6,25 +6,21 @@
 - coverage: how often the interval of a 2% sample holds the true count, for several input forms.
 """
 
-import sys
-import tempfile
-from pathlib import Path
-
 from corpus_forms import write_jsonl
-from jobs import MODEL, best_of, ours, prepare, show
-from material import CORPUS, model_path
+from jobs import MODEL, best_of, main, ours, show
+from material import CORPUS, QUICK, model_path
 
-SEEDS = 100
+SEEDS = 3 if QUICK else 100
 
 
 def speed(folder):
     words = ["-m", "streamtok", "count", CORPUS, "--tokenizer", model_path(MODEL)]
     runs = {
-        "encode --format raw": ours(CORPUS, folder / "raw", "--format", "raw"),
-        "count": (words, folder / "nothing"),
-        "count --sample 0.02": ([*words, "--sample", "0.02"], folder / "nothing"),
+        "`encode --format raw`": ours(CORPUS, folder / "raw", "--format", "raw"),
+        "`count`": (words, folder / "nothing"),
+        "`count --sample 0.02`": ([*words, "--sample", "0.02"], folder / "nothing"),
     }
-    show("Command", best_of(runs))
+    show("Command", best_of(runs, 1))
 
 
 def coverage(folder):
@@ -43,7 +39,4 @@ def coverage(folder):
 
 
 if __name__ == "__main__":
-    prepare()
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in sys.argv[1:] or ["speed", "coverage"]:
-            {"speed": speed, "coverage": coverage}[name](Path(scratch))
+    main(__doc__, speed, coverage)

@@ -1,40 +1,34 @@
 """Times `streamtok encode` on the corpus in each input form, with llama3_1 on two cores.
 
-    python benchmarks/formats.py [forms] [files] [columns] [document] [--keep FOLDER]
+    python benchmarks/formats.py [forms] [files] [columns] [document]
 
 - forms: one file of each form into `--format raw`, against gigatoken's `encode_files` and `tofile`.
-  The limit is the same job with an encoder that does no work, and gives as many ids.
 - files: the corpus as 2,000 small files, against one file.
 - columns: 2,000 rows with 200 and with 2,000 other columns.
 - document: the memory that one document of 300 MB takes.
-
-Time is the wall time of the whole process, the best of several runs that are taken in turn.
 """
 
-import argparse
 import hashlib
-import math
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from corpus_forms import FORMS, json_lines, texts, write_form
-from jobs import HERE, MODEL, best_of, check, from_scratch, prepare, show
-from material import unpack_model
+from corpus_forms import FORMS, json_lines, texts, write_forms
+from jobs import HERE, MODEL, REPEATS, best_of, check, from_scratch, main, show
+from material import QUICK, unpack_model
+from tables import print_table
 from whole_process import measure
 
-FILES = 2000
+FILES = 100 if QUICK else 2000
 ROWS = 2000
 DOCUMENT_BYTES = 300_000_000
 # gigatoken adds no template.
 RAW = ["--format", "raw", "--no-add-special-tokens"]
 
 
-def ours(folder, source, name, *options, program=("-m", "streamtok")):
-    words = [source, "--tokenizer", folder / f"{MODEL}.json", "--output", folder / name, *options]
-    return [*program, "encode", *words], folder / name
+def ours(folder, source, name, *options):
+    words = [source, "--tokenizer", unpack_model(MODEL, folder), "--output", folder / name]
+    return ["-m", "streamtok", "encode", *words, *options], folder / name
 
 
 def digest(output):
@@ -44,40 +38,25 @@ def digest(output):
     return ids.digest()
 
 
+def form_rows(folder):
+    digests = {}
+    for form, source in write_forms(list(FORMS), folder).items():
+        runs = {"ours": ours(folder, source, "ours", *RAW)}
+        if form != "CSV":  # gigatoken reads none
+            words = [source, folder / f"{MODEL}.json", folder / "theirs"]
+            runs["theirs"] = [HERE / "formats_gigatoken.py", *words], folder / "theirs"
+        figures = best_of(runs, min(REPEATS, 2))
+        seconds, peer = figures["ours"].seconds, ["none", "none"]
+        if theirs := figures.get("theirs"):
+            digests[form] = digest(folder / "theirs")
+            peer = [f"{theirs.seconds:.2f}", f"{theirs.seconds / seconds:.2f}"]
+        wanted = digests.get(form, digests["Parquet"])
+        check(digest(folder / "ours") == wanted, f"the peer's for {form}")
+        yield [form, f"{seconds:.2f}", *peer, f"{figures['ours'].memory / 1e6:,.0f}"]
+
+
 def forms(folder):
-    print(
-        "| Input | streamtok, s | gigatoken, s | Lead | Only reading and writing, s | Memory, MB |"
-    )
-    print("|---|--:|--:|--:|--:|--:|")
-    leads, seconds = [], {}
-    for form, (name, _) in FORMS.items():
-        source = folder / name if (folder / name).exists() else write_form(form, folder)
-        runs = {
-            "ours": ours(folder, source, "ours", *RAW),
-            "limit": ours(folder, source, "limit", *RAW, program=[HERE / "formats_limit.py"]),
-        }
-        if form == "CSV":  # gigatoken reads none
-            runs["parquet"] = ours(folder, folder / FORMS["Parquet"][0], "theirs", *RAW)
-        else:
-            script = HERE / "formats_gigatoken.py"
-            runs["theirs"] = (
-                [script, source, folder / f"{MODEL}.json", folder / "theirs"],
-                folder / "theirs",
-            )
-        figures = best_of(runs)
-        check(digest(folder / "ours") == digest(folder / "theirs"), f"the peer's for {form}")
-        seconds = {name: each.seconds for name, each in figures.items()}
-        peer = "none | none"
-        if "theirs" in seconds:
-            leads.append(seconds["theirs"] / seconds["ours"])
-            peer = f"{seconds['theirs']:.2f} | {leads[-1]:.2f}"
-        memory = figures["ours"].memory / 1e6
-        print(
-            f"| {form} | {seconds['ours']:.2f} | {peer} | {seconds['limit']:.2f} | {memory:,.0f} |",
-            flush=True,
-        )
-    print(f"\nThe geometric mean of the lead is {math.prod(leads) ** (1 / len(leads)):.2f}.")
-    print(f"CSV takes {seconds['ours'] / seconds['parquet']:.2f} times the time of parquet.\n")
+    print_table(["Input", "streamtok, s", "gigatoken, s", "Lead", "Memory, MB"], form_rows(folder))
 
 
 def files(folder):
@@ -96,54 +75,35 @@ def files(folder):
         ),
         f"{FILES:,} files": ours(folder, folder / "small", "apart", *RAW),
     }
-    show("JSON Lines into raw ids", best_of(runs))
+    show("JSON Lines into raw ids", best_of(runs, 1))
     check(len({digest(output) for _, output in runs.values()}) == 1, "those of one file")
     written = sum(path.is_file() for path in (folder / "shared").rglob("*"))
     print(f"With `--coalesce` the folder holds {written} files, its records included.\n")
 
 
 def columns(folder):
-    rng, runs = np.random.default_rng(0), {}
+    rng, rows, runs = np.random.default_rng(0), texts()[:ROWS], {}
     for count in (200, 2000):
-        others = {f"score_{number}": rng.random(ROWS) for number in range(count)}
-        pq.write_table(pa.table({"text": texts()[:ROWS], **others}), folder / f"{count}.parquet")
+        others = {f"score_{number}": rng.random(len(rows)) for number in range(count)}
+        pq.write_table(pa.table({"text": rows, **others}), folder / f"{count}.parquet")
         runs[f"{count:,} columns"] = ours(folder, folder / f"{count}.parquet", f"wide-{count}")
-    show(f"{ROWS:,} rows, parquet into parquet", best_of(runs))
+    show(f"{len(rows):,} rows, parquet into parquet", best_of(runs, 1))
 
 
 def document(folder):
     text = "\n".join(texts()).encode()
     repeated = (text * 2)[:DOCUMENT_BYTES].decode(errors="ignore")
-    (folder / "document.txt").write_bytes(repeated.encode())
-    print("| One document of 300 MB | `encode`, MB | `stats`, MB |\n|---|--:|--:|")
+    size = (folder / "document.txt").write_bytes(repeated.encode())
+    rows = []
     for title, options in {
         "Ids into raw": RAW,
-        "Ids into parquet": ["--fields", "input_ids"],
         "Ids and offsets into parquet": [],
     }.items():
         run = ours(folder, folder / "document.txt", "document", "--whole-files", *options)
         peaks = from_scratch(*run).memory, measure("-m", "streamtok", "stats", run[1]).memory
-        print(f"| {title} | {peaks[0] / 1e6:,.0f} | {peaks[1] / 1e6:,.0f} |", flush=True)
-    print()
-
-
-TABLES = {table.__name__: table for table in (forms, files, columns, document)}
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)}; by default all")
-    parser.add_argument("--keep", type=Path, help="a folder that keeps the inputs for the next run")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.tables) - set(TABLES):
-        parser.error(f"there is no table {unknown.pop()!r}")
-    prepare()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = arguments.keep or Path(scratch)
-        unpack_model(MODEL, folder)
-        for name in arguments.tables or TABLES:
-            TABLES[name](folder)
+        rows.append([title, *(f"{peak / 1e6:,.0f}" for peak in peaks)])
+    print_table([f"One document of {size / 1e6:.0f} MB", "`encode`, MB", "`stats`, MB"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, forms, files, columns, document)

@@ -3,13 +3,10 @@
     python benchmarks/jobs.py [speed] [scaling] [datatrove]
 
 - speed: ids alone into parquet, against two scripts that use gigatoken and pyarrow.
-- scaling: with and without offsets, on one copy of the corpus and on ten. Repeated text is
-  cheaper to encode, so this shows only that time and memory grow no faster than the input.
-- datatrove: its own file format, against datatrove itself.
+- scaling: with offsets, on one copy of the corpus and on several.
+- datatrove: its own file format, against datatrove itself, on a sample.
 
-Time is wall time, the best of three runs that are taken in turn; datatrove and the ten copies run
-once. Memory is the peak of the resident memory summed over all processes. Each output is compared
-with the others of its table, and streamtok's on a sample with `tokenizers`.
+Each output is compared with the others of its table, and streamtok's on a sample with `tokenizers`.
 """
 
 import argparse
@@ -25,13 +22,15 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from material import CORPUS, model_path, model_text, unpack_model
+from material import CORPUS, QUICK, megabytes, model_path, model_text, unpack_model, write_sample
+from tables import print_table
 from whole_process import measure
 
 MODEL = "llama3_1"
 CORES = 2
-REPEATS = 3
-COPIES = 10
+REPEATS = 1 if QUICK else 3
+COPIES = 5
+DATATROVE_EVERY = 10
 SAMPLE_EVERY = 200
 HERE = Path(__file__).parent
 
@@ -43,9 +42,9 @@ def from_scratch(words, output):
     return measure(*words)
 
 
-def best_of(runs):
+def best_of(runs, repeats=REPEATS):
     """`runs` holds a command and its output by name."""
-    rounds = [{name: from_scratch(*run) for name, run in runs.items()} for _ in range(REPEATS)]
+    rounds = [{name: from_scratch(*run) for name, run in runs.items()} for _ in range(repeats)]
     return {name: min(figures[name] for figures in rounds) for name in runs}
 
 
@@ -56,7 +55,7 @@ def ours(corpus, output, *options):
 
 def speed(folder):
     runs = {"streamtok": ours(CORPUS, folder / "ours", "--fields", "input_ids")}
-    for form in ("plain", "tuned"):
+    for form in ("tuned", "plain"):
         words = [HERE / "jobs_gigatoken.py", form, CORPUS, model_path(MODEL), folder / form]
         runs[f"gigatoken and pyarrow, {form}"] = words, folder / form
     figures = best_of(runs)
@@ -64,33 +63,35 @@ def speed(folder):
     # gigatoken leaves out the template's first token.
     wanted = digest_of(folder / "ours", skip=1)
     check(digest_of(folder / "plain") == digest_of(folder / "tuned") == wanted, "gigatoken's")
-    return figures
+    show("Ids into parquet", figures)
 
 
 def scaling(folder):
     for copy in range(COPIES):
         shutil.copytree(CORPUS, folder / "copies" / f"{copy}", copy_function=os.symlink)
         (folder / "copies" / f"{copy}").chmod(0o755)
-    figures = {}
-    for title, options in (("Ids", ["--fields", "input_ids"]), ("Ids and offsets", [])):
-        figures |= best_of({f"{title}, one copy": ours(CORPUS, folder / "one", *options)})
-        ten = ours(folder / "copies", folder / "ten", *options)
-        figures[f"{title}, ten copies"] = from_scratch(*ten)
-        check_sample(folder / "one")
-        check(checksums(folder / "ten") == checksums(folder / "one") * COPIES, "those of one copy")
-    return figures
+    figures = {
+        "One copy": from_scratch(*ours(CORPUS, folder / "one")),
+        f"{COPIES} copies": from_scratch(*ours(folder / "copies", folder / "all")),
+    }
+    check_sample(folder / "one")
+    check(checksums(folder / "all") == checksums(folder / "one") * COPIES, "those of one copy")
+    show("Ids and offsets into parquet", figures)
 
 
 def datatrove(folder):
-    figures = best_of({"streamtok": ours(CORPUS, folder / "ours", "--format", "datatrove")})
-    words = [HERE / "jobs_datatrove.py", CORPUS, unpack_model(MODEL, folder), folder / "theirs"]
-    figures["datatrove"] = from_scratch(words, folder / "theirs")
+    sample = write_sample(folder / "sample", DATATROVE_EVERY)
+    words = [HERE / "jobs_datatrove.py", sample, unpack_model(MODEL, folder), folder / "theirs"]
+    figures = {
+        "streamtok": from_scratch(*ours(sample, folder / "ours", "--format", "datatrove")),
+        "datatrove": from_scratch(words, folder / "theirs"),
+    }
     ids = [
         b"".join(path.read_bytes() for path in sorted((folder / name).glob("*.ds")))
         for name in ("ours", "theirs")
     ]
     check(ids[0] == ids[1] != b"", "datatrove's")
-    return figures
+    show(f"{megabytes(sample):.0f} MB into datatrove's format", figures)
 
 
 def check(same, theirs):
@@ -129,21 +130,18 @@ def checksums(output):
 
 def show(title, figures):
     first = next(iter(figures.values()))
-    print(f"| {title} | Seconds | Ratio | Memory, MB | Ratio | Cores busy |")
-    print("|---|--:|--:|--:|--:|--:|")
-    for name, (seconds, cpu_seconds, memory, _) in figures.items():
-        print(
-            f"| {name} | {seconds:.2f} | {seconds / first.seconds:.2f}× | {memory / 1e6:,.0f} "
-            f"| {memory / first.memory:.2f}× | {cpu_seconds / seconds:.2f} |"
-        )
-    print(flush=True)
-
-
-TABLES = {
-    "speed": ("Ids into parquet", speed),
-    "scaling": ("Into parquet", scaling),
-    "datatrove": ("Ids into datatrove's format", datatrove),
-}
+    rows = [
+        [
+            name,
+            f"{seconds:.2f}",
+            f"{seconds / first.seconds:.2f}×",
+            f"{memory / 1e6:,.0f}",
+            f"{memory / first.memory:.2f}×",
+            f"{cpu_seconds / seconds:.2f}",
+        ]
+        for name, (seconds, cpu_seconds, memory, _) in figures.items()
+    ]
+    print_table([title, "Seconds", "Ratio", "Memory, MB", "Its ratio", "Cores busy"], rows)
 
 
 def prepare():
@@ -152,18 +150,19 @@ def prepare():
     compileall.compile_dir(Path(importlib.util.find_spec("streamtok").origin).parent, quiet=2)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)}; by default all")
-    names = parser.parse_args().tables or TABLES
-    if unknown := set(names) - set(TABLES):
+def main(description, *tables):
+    """Call the functions that the command line names, or all, each with an empty folder."""
+    by_name = {table.__name__: table for table in tables}
+    parser = argparse.ArgumentParser(description=description.splitlines()[0])
+    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(by_name)}; by default all")
+    names = parser.parse_args().tables or by_name
+    if unknown := set(names) - set(by_name):
         parser.error(f"there is no table {unknown.pop()!r}")
     prepare()
     for name in names:
-        title, make = TABLES[name]
         with tempfile.TemporaryDirectory() as folder:
-            show(title, make(Path(folder)))
+            by_name[name](Path(folder))
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, speed, scaling, datatrove)

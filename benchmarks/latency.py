@@ -23,7 +23,8 @@ from pathlib import Path
 import material
 
 LIBRARIES = ("streamtok", "tokenizers")
-SENTENCES = 1000
+SENTENCES = 100 if material.QUICK else 1000
+MODELS = ["gpt2", "llama3_1", "roberta-base", "mistral-v0.1", "bert-base-uncased", "t5-small"]
 # How much of each encoding is read. Each use has sentences of its own, so that none is a repeat.
 USES = {
     "Sentence": lambda encoding: None,
@@ -78,22 +79,19 @@ def measure(path, sentences, repeats):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", help="the tokenizers to time (default: all)")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("names", nargs="*", default=MODELS[:1] if material.QUICK else MODELS)
+    parser.add_argument("--repeats", type=int, default=1 if material.QUICK else 3)
     parser.add_argument("--case", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.case:
         print(json.dumps(run_case(*arguments.case, json.load(sys.stdin))))
         return
 
-    files = sorted(material.model_path("*").parent.glob("*.json.gz"))
-    names = arguments.names or [file.name.removesuffix(".json.gz") for file in files]
     sentences = english_sentences(SENTENCES * len(USES))
-    print("Each cell is streamtok / `tokenizers`.\n")
     print("| Tokenizer | Load and compile, s |", *(f"{use}, µs |" for use in USES))
-    print("|---" * (2 + len(USES)) + "|")
+    print("|---" + "|--:" * (1 + len(USES)) + "|")
     with tempfile.TemporaryDirectory() as folder:
-        for name in names:
+        for name in arguments.names:
             path = material.unpack_model(name, Path(folder))
             load, *uses = zip(*measure(path, sentences, arguments.repeats), strict=True)
             cells = [f"{ours * 1e6:.1f} / {theirs * 1e6:.1f} |" for ours, theirs in uses]

@@ -1,6 +1,6 @@
 """Times `dataset.map` with `streamtok.encoder`: gpt2 with offsets, on one file of English.
 
-    python benchmarks/map.py [--rows N] [--repeats N] [--no-transformers]
+    python benchmarks/map.py
 
 Batched with two processes, it is set against `transformers`; unbatched, against a function that
 returns a constant. Each figure is the wall time of one `map` call in a fresh process, from a
@@ -19,29 +19,22 @@ import time
 from pathlib import Path
 
 import material
+from tables import print_table
 
 MODEL = "gpt2"
 CORPUS = material.CORPUS / "en-00.parquet"
 BATCHED = {"batched": True, "num_proc": 2}
-CASES = {
-    "batched": "streamtok, batched, `num_proc=2`",
-    "transformers": "`transformers`, batched, `num_proc=2`",
-    "unbatched": "streamtok, unbatched",
-    "constant": "A constant, unbatched",
-}
+# `transformers` and its rival get this share of the file.
+SHARE = 1 / 4
 
 
-def measure(rows=None, repeats=7, with_transformers=True):
-    """Return the size of the text in MB, and the best time of each map in seconds.
-
-    `transformers` runs once, since it is slow enough to be steady. Without it, the answers are
-    checked on a sample alone.
-    """
+def measure(cases, share=1):
+    """Return the size of the text in MB, and the best time of each map in seconds."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    table = pq.read_table(CORPUS).slice(0, rows)
-    cases = ["batched", "unbatched", "constant"] * repeats + ["transformers"] * with_transformers
+    table = pq.read_table(CORPUS)
+    table = table.slice(0, int(len(table) * share))
     figures = {}
     digests = set()
     with tempfile.TemporaryDirectory() as folder:
@@ -119,25 +112,34 @@ def digest_of(table):
     return digest.hexdigest()
 
 
+def show(title, seconds):
+    first = next(iter(seconds.values()))
+    rows = ([name, f"{each:.2f}", f"{each / first:.2f}×"] for name, each in seconds.items())
+    print_table([title, "Seconds", "Ratio"], rows)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rows", type=int, help="use only the first rows of the file")
-    parser.add_argument("--repeats", type=int, default=7)
-    parser.add_argument("--no-transformers", action="store_true")
     parser.add_argument("--case", help=argparse.SUPPRESS)
     parser.add_argument("--source", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.case:
         print(json.dumps(run_case(arguments.case, arguments.source)))
         return
-    megabytes, seconds = measure(arguments.rows, arguments.repeats, not arguments.no_transformers)
-    ratios = {"unbatched": f"{seconds['unbatched'] / seconds['constant']:.2f}× the constant's time"}
-    if "transformers" in seconds:
-        ratios["batched"] = f"{seconds['transformers'] / seconds['batched']:.1f}× as fast"
-    print(f"| Map over {megabytes:.0f} MB | Seconds | Ratio |\n|---|---|---|")
-    for case, label in CASES.items():
-        if case in seconds:
-            print(f"| {label} | {seconds[case]:.2f} | {ratios.get(case, '')} |")
+    size, seconds = measure(["batched", "transformers"], SHARE)
+    show(
+        f"Batched, `num_proc=2`, {size:.0f} MB",
+        {"streamtok": seconds["batched"], "`transformers`": seconds["transformers"]},
+    )
+    size, seconds = measure(["constant", "unbatched", "batched"])
+    show(
+        f"{size:.0f} MB",
+        {
+            "A constant, unbatched": seconds["constant"],
+            "streamtok, unbatched": seconds["unbatched"],
+            "streamtok, batched, `num_proc=2`": seconds["batched"],
+        },
+    )
 
 
 if __name__ == "__main__":

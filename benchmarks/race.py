@@ -15,8 +15,8 @@ from contenders import OURS, OURS_WITH_OFFSETS, PEERS, REFERENCE
 HOPELESS = 2.5
 # A peer that trails the best peer by this factor in both passes is not in the next round.
 DISTANT = 1.3
-# A second pass that streamtok wins by this factor is not repeated, by any contender.
-DECIDED = 4
+# A pass that streamtok wins by this factor is not repeated, by any contender.
+DECIDED = 3
 
 
 @dataclass
@@ -39,8 +39,11 @@ class Cell:
         return len(found) == len(dict(found))
 
     def open_passes(self) -> list[dict[str, float]]:
-        decided = self.second and self.lead(self.second) > DECIDED
-        return [self.first] if decided else [self.first, self.second]
+        """The passes of the next round. There is no second without a first."""
+        passes = [self.first, self.second]
+        while passes and passes[-1] and self.lead(passes[-1]) > DECIDED:
+            passes.pop()
+        return passes
 
     def is_close(self, peer: str) -> bool:
         """Whether the peer's best of several runs could be the best of all peers."""
@@ -96,10 +99,12 @@ def without_hopeless(runners: list[Runner]) -> list[Runner]:
     ]
 
 
-def run_round(cell: Cell, everyone: list[Runner], with_sample: bool) -> None:
+def run_round(cell: Cell, everyone: list[Runner]) -> None:
     """Take turns batch by batch, so that a change in the machine's speed hits all alike."""
     runners = [runner for runner in everyone if runner.name != REFERENCE]
     for speeds in cell.open_passes():
+        if speeds is cell.second:
+            runners = [runner for runner in runners if runner.name != OURS_WITH_OFFSETS]
         for batch in range(runners[0].batches):
             runners = encode_in_turn(runners, batch)
             if speeds is cell.first and batch:
@@ -107,10 +112,9 @@ def run_round(cell: Cell, everyone: list[Runner], with_sample: bool) -> None:
         found = {runner.name: runner.end_pass() for runner in runners}
         speeds |= {name: max(speed, speeds.get(name, 0)) for name, speed in found.items()}
         print(" ", *(f"{name} {speed:.0f}," for name, speed in found.items()), file=sys.stderr)
-    if with_sample:
-        (reference,) = (runner for runner in everyone if runner.name == REFERENCE)
-        encode_in_turn([*runners, reference], SAMPLE)
-        cell.first[REFERENCE] = reference.end_pass()
+    if references := [runner for runner in everyone if runner.name == REFERENCE]:
+        encode_in_turn(runners + references, SAMPLE)
+        cell.first[REFERENCE] = references[0].end_pass()
     for runner in everyone:
         cell.checksums[runner.name] |= runner.checksums
         runner.close()
@@ -121,9 +125,10 @@ def measure(name: str, kind: str, path: Path, peers: dict[str, str], rounds: int
     print(name, kind, file=sys.stderr)
     cell = Cell(name, kind)
     for number in range(rounds):
-        last = number == rounds - 1
-        others = [OURS, OURS_WITH_OFFSETS, *[REFERENCE] * last]
-        run_round(cell, start(cell, path, dict.fromkeys(others, sys.executable) | peers), last)
+        others = [OURS, OURS_WITH_OFFSETS, *[REFERENCE] * (number == 0)]
+        run_round(cell, start(cell, path, dict.fromkeys(others, sys.executable) | peers))
+        if not cell.open_passes():
+            break
         peers = {peer: python for peer, python in peers.items() if cell.is_close(peer)}
     if not (cell.agrees(OURS, REFERENCE) and cell.agrees(OURS, OURS_WITH_OFFSETS)):
         sys.exit(f"streamtok's ids are wrong for {name} on {kind}")

@@ -11,10 +11,10 @@ import tempfile
 from pathlib import Path
 
 from jobs import REPEATS, check, prepare
-from material import ROOT
+from material import QUICK, ROOT
 from whole_process import measure
 
-INPUTS, WORLD_SIZE = 100_000, 1000
+INPUTS, WORLD_SIZE = (2000, 100) if QUICK else (100_000, 1000)
 TOKENIZER = ROOT / "fixtures" / "sample-tokenizer.json"
 
 
@@ -36,8 +36,8 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         few = folder / "few"
-        print("| Inputs | First rank, s | A later rank, s | Manifest and plan, MB |")
-        print("|--:|--:|--:|--:|")
+        print("| Inputs | Ranks | First rank, s | A later rank, s | Manifest and plan, MB |")
+        print("|--:|--:|--:|--:|--:|")
         for count in (INPUTS // 10, INPUTS):
             inputs, output = write_inputs(folder / "in", count), folder / f"out-{count}"
             world_size = WORLD_SIZE * count // INPUTS
@@ -47,13 +47,11 @@ def main():
             )
             check(len([*output.glob("*.bin")]) == (1 + REPEATS) * INPUTS // WORLD_SIZE, "all there")
             size = sum(path.stat().st_size for path in (output / ".streamtok").glob("*.json*"))
-            figures = first, min(later), size / 1e6
-            print(
-                f"| {count:,} | {' | '.join(f'{figure:.2f}' for figure in figures)} |", flush=True
-            )
+            cells = f"{first:.2f} | {min(later):.2f} | {size / 1e6:.1f}"
+            print(f"| {count:,} | {world_size:,} | {cells} |", flush=True)
 
         print("\n| Inputs, on one rank | Seconds | CPU seconds | Memory, MB |\n|--:|--:|--:|--:|")
-        for count in (1000, 10_000):
+        for count in (INPUTS // 500, INPUTS // 50):
             shutil.rmtree(few, ignore_errors=True)
             seconds, cpu, memory, _ = encode(write_inputs(few, count), folder / f"whole-{count}")
             print(f"| {count:,} | {seconds:.1f} | {cpu:.1f} | {memory / 1e6:,.0f} |", flush=True)

@@ -1,12 +1,11 @@
 """What a job fetches from remote storage, and what latency costs it, on a loopback server.
 
-    python benchmarks/remote.py bytes latency [--s3]
+    python benchmarks/remote.py [--s3]
 
 `--s3` speaks S3 in place of plain HTTP. Run that where only loopback is up, as tests do.
 """
 
 import argparse
-import json
 import os
 import subprocess
 import sys
@@ -14,9 +13,10 @@ import tempfile
 import time
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-from material import CORPUS, ROOT, row_groups, unpack_model
+from corpus_forms import write_forms
+from jobs import REPEATS
+from material import CORPUS, ROOT, unpack_model
+from tables import print_table
 
 sys.path.append(str(ROOT / "tests"))
 from support.file_server import file_server
@@ -45,50 +45,34 @@ def job(server, names, tokenizer, s3):
         return time.perf_counter() - start
 
 
-def write_forms(folder):
-    groups = row_groups()
-    with pq.ParquetWriter(folder / "a.parquet", groups[0].schema, compression="zstd") as writer:
-        for group in groups:
-            writer.write_table(group)
-    for name in ("a.jsonl", "a.jsonl.zst"):
-        with pa.output_stream(folder / name) as file:
-            for group in groups:
-                lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in group.to_pylist())
-                file.write("".join(lines).encode())
-    return sorted(folder.iterdir())
-
-
 def fetched_bytes(scratch, tokenizer, s3):
     (scratch / "bucket").mkdir()
+    forms = write_forms(["Parquet", "JSON Lines", "JSON Lines, zstd"], scratch / "bucket")
     with file_server(scratch) as server:
-        for path in write_forms(scratch / "bucket"):
+        for form, path in forms.items():
             job(server, [f"bucket/{path.name}"], tokenizer, s3)
-            ratio = sum(server.sent) / path.stat().st_size
-            print(f"{path.name}: fetched {ratio:.3f}x its size in {len(server.requests)} requests")
+            yield [form, f"{sum(server.sent) / path.stat().st_size:.2f}×", len(server.requests)]
 
 
-def latency(tokenizer, s3, rounds):
+def latency(tokenizer, s3):
     names = [f"{CORPUS.name}/{path.name}" for path in sorted(CORPUS.glob("*.parquet"))]
     seconds = {0: [], DELAY: []}
     with file_server(CORPUS.parent) as server:
-        for server.delay in [*seconds] * rounds:
+        for server.delay in [*seconds] * min(REPEATS, 2):
             seconds[server.delay].append(job(server, names, tokenizer, s3))
-    near, far = map(min, seconds.values())
-    print(f"{near:.2f} s, and {far:.2f} s with {DELAY * 1000:.0f} ms a request: {far / near:.2f}x")
+    for delay, runs in seconds.items():
+        yield [f"{delay * 1000:.0f} ms", f"{min(runs):.2f}", f"{min(runs) / min(seconds[0]):.2f}×"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("figures", nargs="+", choices=["bytes", "latency"])
     parser.add_argument("--s3", action="store_true")
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
+    s3 = parser.parse_args().s3
     with tempfile.TemporaryDirectory() as scratch:
         tokenizer = unpack_model("llama3_1", Path(scratch))
-        if "bytes" in arguments.figures:
-            fetched_bytes(Path(scratch), tokenizer, arguments.s3)
-        if "latency" in arguments.figures:
-            latency(tokenizer, arguments.s3, arguments.rounds)
+        rows = fetched_bytes(Path(scratch), tokenizer, s3)
+        print_table(["Input", "Fetched, of its size", "Requests"], rows)
+        print_table(["Added to each request", "Seconds", "Ratio"], latency(tokenizer, s3))
 
 
 if __name__ == "__main__":

@@ -14,14 +14,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from material import CORPUS, unpack_model
+from material import CORPUS, QUICK, unpack_model
+from tables import print_table
 
 import streamtok
 from streamtok.shards import FORMATS
 from streamtok.shards.records import load_manifest
 from streamtok.storage.folder import Folder
 
-SECONDS = 0.4
+SECONDS = 0.02 if QUICK else 0.3
 
 
 def speed(data, length, order):
@@ -44,7 +45,7 @@ def datatrove_speeds(folder, length):
     kinds = {
         "ids alone": {},
         "positions from EOS": eos,
-        "from its index": {"return_positions": True},
+        "positions from its index": {"return_positions": True},
     }
     for name, options in kinds.items():
         data = DatatroveFolderDataset(str(folder), length - 1, filename_pattern="*.ds", **options)
@@ -74,21 +75,23 @@ def main(folder, length, shards):
         streamtok.encode_files(str(CORPUS / pattern), folder / name, format="megatron", **options)
     weights = {folder / "web": 0.7, folder / "code": 0.3}
 
-    print(f"Millions of tokens a CPU second, in windows of {length}")
+    rows = []
     for format in FORMATS:
         started = time.process_time()
         report = streamtok.mix(weights, folder / format, format=format, workers=1)
         mixing = report.tokens / (time.process_time() - started) / 1e6
         data = streamtok.windows(folder / format, length, seed=1)
         reading = speed(data, length, range(len(data)))
-        print(f"{format:32}{reading:8.1f}   (mixing into it: {mixing:.1f})")
+        rows.append([f"`windows`, {format}", f"{reading:.0f}", f"{mixing:.0f}"])
     for name, reading in datatrove_speeds(folder / "datatrove", length):
-        print(f"{name:32}{reading:8.1f}")
+        rows.append([name, f"{reading:.0f}", ""])
+    print_table([f"Windows of {length:,} tokens", "Reading", "`mix` into this format"], rows)
 
     line = json.dumps({"text": "A short document. " * 50}) + "\n"
     (folder / "small.jsonl").write_text(line * 100)
     streamtok.encode_files(folder / "small.jsonl", folder / "small", format="megatron", **options)
     copy_shards(folder / "small", folder / "many", shards)
+    rows = []
     for name, sources in {"2 sources": weights, f"{shards:,} shards": folder / "many"}.items():
         started = time.process_time()
         data = streamtok.windows(sources, length, tokens=10**13)
@@ -97,15 +100,15 @@ def main(folder, length, shards):
         first = speed(data, length, range(len(data)))
         for index in range(3 * shards):
             data[index]
-        print(
-            f"{name}, 10**13 tokens: opens in {seconds:.3f} s, pickles in {size:,} bytes, reads "
-            f"{first:.1f} at first and {speed(data, length, range(len(data))):.1f} later"
-        )
+        later = speed(data, length, range(len(data)))
+        rows.append([name, f"{seconds * 1000:.0f}", f"{size:,}", f"{first:.0f}", f"{later:.0f}"])
+    titles = ["`tokens=10**13`", "Opening, ms", "Pickle, bytes", "Reading at first", "Later"]
+    print_table(titles, rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--length", type=int, default=2048)
-    parser.add_argument("--shards", type=int, default=10_000)
+    parser.add_argument("--shards", type=int, default=100 if QUICK else 10_000)
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch), **vars(parser.parse_args()))

@@ -1,0 +1,66 @@
+"""Fills the templates with the results of a run: the performance page and the README's figures."""
+
+import json
+import re
+import textwrap
+from pathlib import Path
+
+import jinja2
+import race
+from chart import draw_chart
+from material import ROOT
+from tables import Table, number, read_tables
+
+HEADLINES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
+
+
+def ratio(figure: float | str) -> str:
+    figure = number(figure) if isinstance(figure, str) else figure
+    return f"{figure:.{1 if figure < 9.95 else 0}f}×"
+
+
+def row(table: Table, name: str) -> dict[str, str]:
+    """The row whose first cell starts with `name`."""
+    return next(cells for cells in table if next(iter(cells.values())).startswith(name))
+
+
+def span(table: Table, column: str) -> str:
+    figures = [number(cells[column]) for cells in table if cells[column] != "none"]
+    return f"{ratio(min(figures))} to {ratio(max(figures))}"
+
+
+def bullet(text: str) -> str:
+    lines = textwrap.wrap(
+        " ".join(text.split()),
+        100,
+        initial_indent="- ",
+        subsequent_indent="  ",
+        break_on_hyphens=False,
+    )
+    return "\n".join(lines) + "\n"
+
+
+def write_pages(results: Path, root: Path) -> None:
+    """Write under `root`. A part without a result is said to have none."""
+    parts = {path.stem: path.read_text("utf-8").strip() for path in results.glob("*.md")}
+    tables = {name: read_tables(text) for name, text in parts.items()}
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+        trim_blocks=True,
+    )
+    templates.filters |= {"ratio": ratio, "row": row, "span": span, "bullet": bullet}
+    templates.globals |= json.loads((results / "setting.json").read_bytes()) | {
+        "part": lambda name: parts.get(name, f"The part `{name}` was not measured in this run."),
+        "tables": tables,
+        "race": race,
+    }
+    (root / "docs").mkdir(exist_ok=True)
+    page = templates.get_template("performance.md").render()
+    (root / "docs" / "performance.md").write_text(page, "utf-8")
+    if "matrix" in tables:
+        draw_chart(tables["matrix"][1], root / "docs" / "speed.png")
+    headlines = templates.get_template("headlines.md").render()
+    readme = HEADLINES.sub(lambda _: headlines, (ROOT / "README.md").read_text("utf-8"))
+    (root / "README.md").write_text(readme, "utf-8")
