@@ -9,11 +9,8 @@ from support.sandbox import run_beside_fixtures
 BLOCK = re.compile(r"^( *)```(python|bash)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 # Commands that install, or that would run the tests or benchmarks from within the tests.
 NOT_RUN = re.compile(r"(?<![\w-])(pip|git|pytest)\s|pytest$|benchmarks/", re.MULTILINE)
-PAGES = [
-    page
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    if BLOCK.search(page.read_text(encoding="utf-8"))
-]
+MANUAL = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [page for page in MANUAL if BLOCK.search(page.read_text(encoding="utf-8"))]
 
 
 def script_of(page):
@@ -53,3 +50,18 @@ def test_a_wrong_block_fails(last, fault, tmp_path):
     done = run(page, tmp_path)
     assert done.returncode != 0
     assert fault in done.stderr
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*MANUAL, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8"))
+    targets = [(page.parent / (path or page.name), anchor) for path, anchor in links]
+    assert [path for path, _ in targets if not path.exists()] == []
+    assert [
+        (path, anchor) for path, anchor in targets if anchor and anchor not in anchors(path)
+    ] == []
