@@ -49,7 +49,7 @@ def call_of(name: str, value: Any) -> str:
 def prose(text: str) -> str:
     """An indented paragraph or a doctest is an example."""
     return "\n\n".join(
-        f"```py\n{textwrap.dedent(paragraph)}\n```"
+        f"```text\n{textwrap.dedent(paragraph)}\n```"
         if paragraph.startswith(("    ", ">>>"))
         else paragraph
         for paragraph in text.strip().split("\n\n")
@@ -75,7 +75,7 @@ def names(items: list[str]) -> str:
 def function_blocks(name: str, function: Any, described: Described) -> Iterator[str]:
     text = inspect.getdoc(function) or ""
     call = textwrap.fill(call_of(name, function), 100, subsequent_indent="    ")
-    yield f"```py\n{call}\n```"
+    yield f"```text\n{call}\n```"
     yield prose(ARGUMENTS.sub("", text))
     rows, elsewhere = [], {}
     for entry in re.split(r"(?m)^    (?=\w+: )", "\n".join(ARGUMENTS.findall(text)))[1:]:
@@ -112,7 +112,7 @@ def members_blocks(kind: type) -> Iterator[str]:
 
 def class_blocks(name: str, kind: type) -> Iterator[str]:
     if not issubclass(kind, Exception) and kind is not streamtok.Encoding:
-        yield f"```py\n{textwrap.fill(call_of(name, kind), 100, subsequent_indent='    ')}\n```"
+        yield f"```text\n{textwrap.fill(call_of(name, kind), 100, subsequent_indent='    ')}\n```"
     yield prose(inspect.getdoc(kind) or "")
     yield from members_blocks(kind)
 
@@ -179,8 +179,8 @@ def blocks() -> Iterator[str]:
     yield textwrap.fill(f"These are the aliases and enums of `tokenizers`: {names(types)}.", 100)
     yield "## Command line"
     yield (
-        "`streamtok COMMAND --help` lists a command's flags. Those of `encode`, `mix`, `train` and\n"
-        "`prune` are the arguments of the functions above, with hyphens."
+        "`streamtok COMMAND --help` lists a command's flags. Those of `encode`, `mix`, `train`\n"
+        "and `prune` are the arguments of the functions above, with hyphens."
     )
     yield table(["Command", "Does"], list(command_rows()))
 
