@@ -53,11 +53,11 @@ def conversations(count: int, lengths: tuple[int, int]) -> datasets.Dataset:
 
 
 def timed(dataset, make_function):
-    start = time.process_time()
     # A given fingerprint leaves out the hashing of a tokenizer, which is not what is compared.
-    mapped = dataset.map(
-        make_function(), batched=True, remove_columns="messages", new_fingerprint="benchmark"
-    )
+    options = {"batched": True, "remove_columns": "messages", "new_fingerprint": "benchmark"}
+    dataset.take(1).map(make_function(), **options)  # for what is imported on first use
+    start = time.process_time()
+    mapped = dataset.map(make_function(), **options)
     return time.process_time() - start, mapped
 
 
