@@ -6,10 +6,13 @@ docs/performance.md has the method.
 """
 
 import argparse
+import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from queue import SimpleQueue
 from statistics import geometric_mean
 
 from contenders import OURS, OURS_WITH_OFFSETS, PEERS, REFERENCE, TOKENIZERS_1
@@ -21,6 +24,7 @@ BYTE_LEVEL = ["gpt2", "llama3_1", "qwen3", "gpt4o"]
 OTHERS = ["llama2", "bert-base-uncased", "xlm-roberta-base"]
 TUNED = [*BYTE_LEVEL[:3], *OTHERS]
 ROUNDS = 3
+CORES = 2
 
 
 def first_lead(cell: Cell) -> float:
@@ -85,6 +89,29 @@ def print_tables(cells: list[Cell]) -> None:
         print("† Some of this peer's ids differ from streamtok's.")
 
 
+def measure_all(
+    cells: list[Cell], paths: dict[str, Path], pythons: dict[str, str], rounds: int
+) -> None:
+    """A byte-level cell has the machine to itself. Those with slow peers have a core each."""
+    cores = sorted(os.sched_getaffinity(0))[-CORES:]
+    free: SimpleQueue[int] = SimpleQueue()
+    for core in cores:
+        free.put(core)
+
+    def on_a_free_core(cell: Cell) -> None:
+        core = free.get()
+        try:
+            measure(cell, paths[cell.tokenizer], pythons, rounds, [core])
+        finally:
+            free.put(core)
+
+    for cell in cells:
+        if cell.tokenizer in BYTE_LEVEL:
+            measure(cell, paths[cell.tokenizer], pythons, rounds, cores)
+    with ThreadPoolExecutor(len(cores)) as pool:
+        list(pool.map(on_a_free_core, [c for c in cells if c.tokenizer not in BYTE_LEVEL]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tokenizers", nargs="*", help=f"by default {BYTE_LEVEL + OTHERS}")
@@ -99,13 +126,10 @@ def main() -> None:
         options.kinds, options.rounds = ["en"], 1
     pythons = dict.fromkeys(PEERS, sys.executable) | {TOKENIZERS_1: options.tokenizers_1}
     pythons = {peer: python for peer, python in pythons.items() if python}
+    cells = [Cell(name, kind) for name in names for kind in options.kinds]
     with tempfile.TemporaryDirectory() as folder:
         paths = {name: unpack_model(name, Path(folder)) for name in names}
-        cells = [
-            measure(name, kind, paths[name], pythons, options.rounds)
-            for name in names
-            for kind in options.kinds
-        ]
+        measure_all(cells, paths, pythons, options.rounds)
     print_tables(cells)
 
 

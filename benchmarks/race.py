@@ -1,6 +1,5 @@
 """Measures one cell of the speed matrix: streamtok and its peers, on one tokenizer and text."""
 
-import os
 import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -13,9 +12,10 @@ from contenders import OURS, OURS_WITH_OFFSETS, PEERS, REFERENCE
 # A peer stops in its first pass once it trails another by this factor, both in all its batches
 # together and in the last one, so that a slow start alone does not stop it.
 HOPELESS = 2.5
-# A peer that trails the best peer by this factor in both passes is not in the next round.
+# This factor stops it in its second pass. With it in both, it is not in the next round.
 DISTANT = 1.3
-# A pass that streamtok wins by this factor is not repeated, by any contender.
+# A pass that streamtok wins by this factor is not repeated, by any contender. A second pass then
+# also ends for all, once a third of its batches are done.
 DECIDED = 3
 
 
@@ -53,9 +53,8 @@ class Cell:
         )
 
 
-def start(cell: Cell, path: Path, pythons: dict[str, str]) -> list[Runner]:
+def start(cell: Cell, path: Path, pythons: dict[str, str], cores: list[int]) -> list[Runner]:
     """Load the contenders side by side, and return those that can read the tokenizer."""
-    cores = sorted(os.sched_getaffinity(0))
     started = [
         Runner(name, python, path, cell.kind, core)
         for (name, python), core in zip(pythons.items(), cycle(cores))
@@ -88,30 +87,50 @@ def encode_in_turn(runners: list[Runner], batch: int) -> list[Runner]:
     return [runner for runner in runners if runner not in failed]
 
 
-def without_hopeless(runners: list[Runner]) -> list[Runner]:
-    best = min((runner for runner in runners if runner.name in PEERS), key=lambda r: r.seconds)
+def fastest_peer(runners: list[Runner]) -> Runner:
+    return min((runner for runner in runners if runner.name in PEERS), key=lambda r: r.seconds)
+
+
+def within(factor: float, runners: list[Runner]) -> list[Runner]:
+    best = fastest_peer(runners)
     return [
         runner
         for runner in runners
         if runner.name not in PEERS
-        or runner.seconds < HOPELESS * best.seconds
-        or runner.last_seconds < HOPELESS * best.last_seconds
+        or runner.seconds < factor * best.seconds
+        or runner.last_seconds < factor * best.last_seconds
     ]
+
+
+def first_pass(runners: list[Runner]) -> list[Runner]:
+    """Return those that finish."""
+    for batch in range(runners[0].batches):
+        runners = encode_in_turn(runners, batch)
+        runners = within(HOPELESS, runners) if batch else runners
+    return runners
+
+
+def second_pass(runners: list[Runner]) -> list[Runner]:
+    ours = runners[0]
+    runners = [runner for runner in runners if runner.name != OURS_WITH_OFFSETS]
+    for batch in range(ours.batches):
+        runners = encode_in_turn(runners, batch)
+        if batch >= ours.batches // 3:
+            if fastest_peer(runners).seconds > DECIDED * ours.seconds:
+                break
+            runners = within(DISTANT, runners)
+    return runners
 
 
 def run_round(cell: Cell, everyone: list[Runner]) -> None:
     """Take turns batch by batch, so that a change in the machine's speed hits all alike."""
     runners = [runner for runner in everyone if runner.name != REFERENCE]
     for speeds in cell.open_passes():
-        if speeds is cell.second:
-            runners = [runner for runner in runners if runner.name != OURS_WITH_OFFSETS]
-        for batch in range(runners[0].batches):
-            runners = encode_in_turn(runners, batch)
-            if speeds is cell.first and batch:
-                runners = without_hopeless(runners)
+        runners = first_pass(runners) if speeds is cell.first else second_pass(runners)
         found = {runner.name: runner.end_pass() for runner in runners}
         speeds |= {name: max(speed, speeds.get(name, 0)) for name, speed in found.items()}
-        print(" ", *(f"{name} {speed:.0f}," for name, speed in found.items()), file=sys.stderr)
+        figures = ", ".join(f"{name} {speed:.0f}" for name, speed in found.items())
+        print(f"{cell.tokenizer} {cell.kind}: {figures}", file=sys.stderr)
     if references := [runner for runner in everyone if runner.name == REFERENCE]:
         encode_in_turn(runners + references, SAMPLE)
         cell.first[REFERENCE] = references[0].end_pass()
@@ -120,16 +139,14 @@ def run_round(cell: Cell, everyone: list[Runner]) -> None:
         runner.close()
 
 
-def measure(name: str, kind: str, path: Path, peers: dict[str, str], rounds: int) -> Cell:
-    """`peers` holds the Python that runs each."""
-    print(name, kind, file=sys.stderr)
-    cell = Cell(name, kind)
+def measure(cell: Cell, path: Path, peers: dict[str, str], rounds: int, cores: list[int]) -> None:
+    """`peers` holds the Python that runs each. All load on `cores`, and are timed on the last."""
     for number in range(rounds):
         others = [OURS, OURS_WITH_OFFSETS, *[REFERENCE] * (number == 0)]
-        run_round(cell, start(cell, path, dict.fromkeys(others, sys.executable) | peers))
+        pythons = dict.fromkeys(others, sys.executable) | peers
+        run_round(cell, start(cell, path, pythons, cores))
         if not cell.open_passes():
             break
         peers = {peer: python for peer, python in peers.items() if cell.is_close(peer)}
     if not (cell.agrees(OURS, REFERENCE) and cell.agrees(OURS, OURS_WITH_OFFSETS)):
-        sys.exit(f"streamtok's ids are wrong for {name} on {kind}")
-    return cell
+        sys.exit(f"streamtok's ids are wrong for {cell.tokenizer} on {cell.kind}")
