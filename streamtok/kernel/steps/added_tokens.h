@@ -4,6 +4,7 @@
 #include "base/code_table.h"
 #include "base/trie.h"
 #include "base/utf8.h"
+#include "steps/long_tokens.h"
 #include "vector/prefilter.h"
 
 namespace streamtok {
@@ -18,6 +19,7 @@ class AddedTokens {
         options_(std::move(options)),
         kinds_(std::move(kinds)),
         trie_(numbered(entries)),
+        long_tokens_(numbered(entries), kShortBytes),
         prefilter_(entries.tokens, isa) {}
 
   // Calls `on_text(start, end)` and `on_token(id, start, end)` in order, never for an empty
@@ -27,8 +29,10 @@ class AddedTokens {
   void split(const u8* text, const u8* end, bool skip_special, OnText on_text,
              OnToken on_token) const {
     const u8* done = text;
+    const u8* swallowed = text;  // the end of the last run of spaces, which is read only once
+    LongTokens::Window window;
     for (const u8* at = text; (at = prefilter_.find(at, end)) < end;) {
-      const Trie::Match match = trie_.longest(Trie::kRoot, at, end);
+      const Trie::Match match = longest(at, end, window);
       if (match.id == kNoId) {
         ++at;
         continue;
@@ -43,8 +47,9 @@ class AddedTokens {
         while (const u32 size = before(done, start, kSpace)) start -= size;
       }
       if (options & kStripRight) {
-        stop = std::max(stop, done);
+        stop = std::max(stop, swallowed);
         while (const u32 size = after(stop, end, kSpace)) stop += size;
+        swallowed = stop;
       }
       if (start > stop) continue;
       if (done < start) on_text(done, start);
@@ -55,6 +60,22 @@ class AddedTokens {
   }
 
  private:
+  static constexpr ptrdiff_t kShortBytes =
+      32;  // the most that the search reads anew from each byte
+
+  ST_INLINE Trie::Match longest(const u8* at, const u8* end, LongTokens::Window& window) const {
+    Trie::Match match;
+    Trie::Node node = Trie::kRoot;
+    for (const u8* next = at; next < end && trie_.step(node, *next++);) {
+      if (next - at > kShortBytes) {
+        const Trie::Match longer = long_tokens_.longest(at, end, window);
+        return longer.id == kNoId ? match : longer;
+      }
+      if (trie_.id(node) != kNoId) match = {trie_.id(node), next};
+    }
+    return match;
+  }
+
   static Entries numbered(Entries entries) {
     for (size_t i = 0; i < entries.ids.size(); ++i) entries.ids[i] = i;
     return entries;
@@ -73,6 +94,7 @@ class AddedTokens {
   std::vector<u8> options_;
   CodeTable kinds_;
   Trie trie_;
+  LongTokens long_tokens_;
   Prefilter prefilter_;
 };
 
