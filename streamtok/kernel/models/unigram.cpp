@@ -6,6 +6,7 @@
 #include "base/trie.h"
 #include "base/utf8.h"
 #include "models/model.h"
+#include "models/unigram_paths.h"
 
 namespace streamtok {
 namespace {
@@ -23,32 +24,33 @@ class Unigram final : public Model {
     if (!scores_.empty())
       unknown_score_ = *std::min_element(scores_.begin(), scores_.end()) - kUnknownPenalty;
     varied_id = unknown_.id;
+    for (size_t i = 0; i < pieces.tokens.size(); ++i)
+      fits_ring_ &= pieces.tokens[i].size() < RingPaths::kSize;
   }
 
   std::unique_ptr<Runner> runner(bool exact_offsets, Isa) const override {
-    return word_by_word([this, exact_offsets, paths = Buffer<Path>()](
+    return word_by_word([this, exact_offsets, paths = Buffer<Path>(), lengths = Buffer<u8>()](
                             const Word& word, Buffer<Token>& tokens) mutable {
-      Path* best = paths.reset(word.size + 1);
-      float32_sums_ ? search<float>(word, best) : search<double>(word, best);
-      trace(word, best, exact_offsets, tokens);
+      const auto split = [&](auto&& best) {
+        float32_sums_ ? search<float>(word, best) : search<double>(word, best);
+        trace(word, best, exact_offsets, tokens);
+      };
+      if (ST_UNLIKELY(word.size >= kLongWord && fits_ring_))
+        split(RingPaths(trie_, unknown_.id, word, lengths));
+      else
+        split(AllPaths(word, paths));
     });
   }
 
  private:
-  // The best way to a position: its score, and its last piece.
-  struct Path {
-    double score;
-    int32_t id;
-    u32 start;
-  };
+  static constexpr u32 kLongWord = 32 << 10;
 
   // SentencePiece counts from zero again where its sum has grown this large.
   static constexpr float kLargestFloatSum = 100000;
 
-  template <class Sum>
-  void search(const Word& word, Path* best) const {
+  template <class Sum, class Paths>
+  void search(const Word& word, Paths& best) const {
     u32 reached = 0;
-    std::fill_n(best, word.size + 1, Path{0, kNoId, 0});
     for (u32 start = 0, next; start < word.size; start = next) {
       next = start + utf8::decode(word.bytes + start).size;
       Sum so_far = best[start].score;
@@ -56,6 +58,7 @@ class Unigram final : public Model {
         for (u32 at = start; at <= reached; ++at) best[at].score = Sum(best[at].score) - so_far;
         so_far = 0;
       }
+      best.settle(start);
       bool is_known = false;
       Trie::Node node = Trie::kRoot;
       for (u32 end = start; end < word.size && trie_.step(node, word.bytes[end++]);) {
@@ -70,17 +73,19 @@ class Unigram final : public Model {
       if (!is_known && (best[next].id == kNoId || score > best[next].score))
         best[next] = {score, unknown_.id_for(word), start};
     }
+    best.settle(word.size);
   }
 
-  void trace(const Word& word, const Path* best, bool exact_offsets, Buffer<Token>& tokens) const {
+  template <class Paths>
+  void trace(const Word& word, const Paths& best, bool exact_offsets, Buffer<Token>& tokens) const {
     const size_t first = tokens.size();
     for (u32 end = word.size, start; end; end = start) {
-      start = best[end].start;
-      if (best[end].id != unknown_.id) {
-        tokens.push_back({best[end].id, start, end});
+      start = best.start(end);
+      if (const int32_t id = best.id(end); id != unknown_.id) {
+        tokens.push_back({id, start, end});
         continue;
       }
-      while (start && best[start].id == unknown_.id) start = best[start].start;
+      while (start && best.id(start) == unknown_.id) start = best.start(start);
       const string_view run = word.text().substr(start, end - start);
       if (Trie::Node node = Trie::kRoot; trie_.walk(node, run) && trie_.id(node) != kNoId) {
         tokens.push_back({trie_.id(node), start, end});
@@ -100,6 +105,7 @@ class Unigram final : public Model {
   Unknown unknown_;
   ByteIds fallback_;
   bool float32_sums_;
+  bool fits_ring_ = true;
   double unknown_score_ = 0;
 };
 
