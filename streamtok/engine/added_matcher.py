@@ -46,7 +46,7 @@ class AddedMatcher:
         search goes on from a token's own end, so another may overlap the spaces that it swallowed.
         """
         word, space = charset("rust_word"), charset("white_space")
-        done = 0
+        done = swallowed = 0  # a run of spaces is read only once
         for start, end, token in self._matches(text):
             if skip_special and token.special:
                 continue
@@ -58,9 +58,10 @@ class AddedMatcher:
                 while start > done and text[start - 1] in space:
                     start -= 1
             if token.rstrip:
-                end = max(end, done)
+                end = max(end, swallowed)
                 while end < len(text) and text[end] in space:
                     end += 1
+                swallowed = end
             if done < start:
                 yield done, start, None
             if start < end:
