@@ -20,6 +20,8 @@ using u8 = uint8_t;
 using u16 = uint16_t;
 using u32 = uint32_t;
 using u64 = uint64_t;
+using U32x4 = u32 __attribute__((vector_size(16)));
+using U64x2 = u64 __attribute__((vector_size(16)));
 using std::string_view;
 
 constexpr int32_t kNoId = -1;

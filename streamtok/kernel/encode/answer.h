@@ -5,9 +5,6 @@
 
 namespace streamtok {
 
-using U32x4 = u32 __attribute__((vector_size(16)));
-using U64x2 = u64 __attribute__((vector_size(16)));
-
 // How one token fits 32 bits: its id, then its start and its end.
 struct Packing {
   u32 id_bits, span_bits;

@@ -1,0 +1,65 @@
+// What stands for a text in a hash table.
+#pragma once
+
+#include <algorithm>
+
+#include "base/hash.h"
+
+namespace streamtok {
+
+// A text of up to 15 bytes is its own key; the last byte holds its size and four flags. The key of
+// a longer text is a hash, and the text itself is compared before an answer is trusted.
+struct Key {
+  static constexpr size_t kShort = 15, kLongest = 255;
+  static constexpr u8 kWordFlag = 8;  // beside the Place bits of a chunk
+
+  U64x2 words;
+
+  // Reads 16 bytes. A size past kShort gives a key that is never stored.
+  static ST_INLINE Key of_short(const u8* text, size_t size, u8 flags) {
+    const Shape& shape = kShapes.by_size[std::min(size, kShort + 1)];
+    return {(load<U64x2>(text) & shape.mask) | shape.size | U64x2{0, u64{flags} << 60}};
+  }
+  static ST_INLINE Key of_long(const u8* text, size_t size, u8 flags) {
+    return {U64x2{hash_bytes(text, size), size | u64{flags} << 60}};
+  }
+  static ST_INLINE Key of(const u8* text, size_t size, u8 flags) {
+    return size <= kShort ? of_short(text, size, flags) : of_long(text, size, flags);
+  }
+
+  // Only its high bits are well mixed.
+  ST_INLINE u32 hash() const {
+    return (words[0] * 0x9E3779B97F4A7C15 + words[1] * 0xD6E8FEB86659FD93) >> 32;
+  }
+  ST_INLINE bool is_free() const { return !words[1]; }
+  ST_INLINE bool operator==(const Key& other) const {
+    return !((words[0] ^ other.words[0]) | (words[1] ^ other.words[1]));
+  }
+  // All ones if the keys are equal, else zero.
+  ST_INLINE U32x4 equal_mask(const Key& other) const {
+    U32x4 same = U32x4(words) == U32x4(other.words);
+    same &= U32x4{same[2], same[3], same[0], same[1]};
+    return same & U32x4{same[1], same[0], same[3], same[2]};
+  }
+
+ private:
+  struct Shape {
+    U64x2 mask, size;
+  };
+  struct Shapes {
+    Shape by_size[kShort + 2] = {};
+    constexpr Shapes() {
+      for (u64 size = 0; size <= kShort; ++size) {
+        const u64 mask = (u64{1} << size % 8 * 8) - 1;
+        by_size[size] = {U64x2{size < 8 ? mask : ~u64{0}, size < 8 ? 0 : mask},
+                         U64x2{0, size << 56}};
+      }
+      by_size[kShort + 1] = {U64x2{}, U64x2{0, 1}};
+    }
+  };
+  static const Shapes kShapes;
+};
+
+inline constexpr Key::Shapes Key::kShapes{};
+
+}  // namespace streamtok
