@@ -10,7 +10,7 @@ from ..kernel._native import encode as native
 from ..models import BPE, Unigram
 from .cuts.cover import cover
 from .cuts.merges import merge_cuts
-from .cuts.pairs import Pairs, everything
+from .cuts.pairs import SPACE, Pairs, everything
 from .interface import Pipeline
 from .lowering import lower
 from .models import compile_model, reads_bytes
@@ -37,6 +37,7 @@ class Compiled:
     program: native.Program
     model: native.Model
     has_inner_spellings: bool  # a token within a chunk may have a spelling
+    can_number_words: bool  # it is known of each cut whether a word ends there
 
 
 def compile_splitter(pipeline: Pipeline) -> Splitter:
@@ -54,15 +55,24 @@ def compile_pipeline(pipeline: Pipeline, portable: bool = False) -> Compiled:
     takes_bytes = _ends_in_bytes(steps) and reads_bytes(model)
     compiled_model = compile_model(model, takes_bytes)
     cuts = _cuts(steps, Pairs.none())
+    in_words = mixed = False
     # Reading the merges takes time, so it is done only where words are not split already.
     if isinstance(model, BPE) and not cuts.allows("e", " "):
-        cuts = _cuts(steps, merge_cuts(model, knows_every_char=takes_bytes))
+        unmerged = merge_cuts(model, knows_every_char=takes_bytes)
+        if not cuts and not _spaced_cuts(steps, SPACE):
+            cuts = _pull_back([step.cuts_within_words for step in steps], unmerged)
+            in_words = cuts.allows("e", " ")
+        if not in_words:
+            cuts, mixed = _cuts(steps, unmerged), True
         if takes_bytes and not cuts.allows("e", " "):
             compiled_model = compile_superwords(model) or compiled_model
+    program = _program(outer, steps[:-1] if takes_bytes else steps, cuts, portable)
+    program.cuts_lie_in_words = in_words
     return Compiled(
-        _program(outer, steps[:-1] if takes_bytes else steps, cuts, portable),
+        program,
         compiled_model,
         isinstance(model, Unigram) or any(isinstance(step, AddedTokens) for step in steps),
+        can_number_words=not mixed,
     )
 
 

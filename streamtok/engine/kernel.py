@@ -48,7 +48,7 @@ class KernelEngine:
     def _new_encoder(self, request: Request) -> native.Encoder:
         compiled = self._compiled
         whole_segments = (
-            request.words
+            (request.words and not compiled.can_number_words)
             or compiled.model.is_random
             or (request.spellings and compiled.has_inner_spellings)
         )

@@ -39,6 +39,8 @@ struct Program {
   std::vector<AddedTokens> outer_tokens;  // matched on the raw text, one pass after another
   std::vector<StepPtr> steps;
   std::optional<CutTable> cuts;
+  bool cuts_lie_in_words =
+      false;  // all of them do; otherwise none does, or words are not asked for
 
   // Calls `on_segment(start, end)` and `on_token(id, start, end)` for a row, in order.
   template <class OnSegment, class OnToken>
@@ -54,12 +56,13 @@ struct Program {
 
   // Calls `visit(text, edges, count, first_place, last_place)` for runs of a segment's chunks:
   // chunk i lies between edges[i] and edges[i + 1] of `text`, and the places are those of the first
-  // and last of them. 32 bytes from a chunk's start can be read. Segments must come in order.
+  // and last of them. 32 bytes from a chunk's start can be read. The last edge is repeated eight
+  // times. Segments must come in order.
   template <class Visit>
   ST_INLINE void chunks(const u8* segment, size_t size, bool starts_row, PaddedEnd& padded,
                         Visit visit) const {
     static_assert(CutTable::kOverread >= 32);
-    u32 edges[CutTable::kWindow + CutTable::kOverwrite];
+    u32 edges[CutTable::kWindow + 2 + CutTable::kOverwrite];
     edges[0] = 0;
     u8 place = places & (kStartsSegment | (starts_row ? kStartsRow : 0));
     const bool is_cut = cuts && cuts->may_start(segment, size);
@@ -77,6 +80,7 @@ struct Program {
       const bool is_last = !is_cut || from + CutTable::kWindow >= size;
       if (is_last) edges[++count] = size;
       if (!count) continue;
+      std::fill_n(edges + count + 1, CutTable::kOverwrite, edges[count]);
       visit(segment, edges, count, place, is_last ? places & kEndsSegment : 0);
       if (is_last) return;
       edges[0] = edges[count];

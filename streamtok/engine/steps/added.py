@@ -57,3 +57,10 @@ class AddedTokens(Step):
         if self.precedes_prefix:
             pairs &= Pairs.of(~_lasts(self.tokens), everything())
         return pairs
+
+    def cuts_within_words(self, later: Pairs) -> Pairs:
+        lasts, firsts = _lasts(self.tokens), _firsts(self.tokens)
+        if any(token.lstrip or token.rstrip for token in self.tokens):
+            space = maybe(charset("white_space"))
+            lasts, firsts = lasts | space, firsts | space
+        return self.cuts(later) & Pairs.of(~lasts, ~firsts)

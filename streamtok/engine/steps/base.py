@@ -29,6 +29,10 @@ class Step:
         """Return the cuts in the input that are safe, given those that are safe in the output."""
         raise NotImplementedError
 
+    def cuts_within_words(self, later: Pairs) -> Pairs:
+        """The same, but only where this step surely ends no piece."""
+        return self.cuts(later)
+
     def spaced_cuts(self, later: Pairs, blank: int) -> Pairs:
         """The same for pairs (a, b) that stand for a cut between a and a blank that b follows.
 

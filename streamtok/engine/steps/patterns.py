@@ -107,6 +107,10 @@ class Split(Step):
         """Where a piece surely ends, later steps do not matter. Elsewhere they must agree."""
         return self._matches.independent & (~self._may_go_on | later)
 
+    def cuts_within_words(self, later: Pairs) -> Pairs:
+        in_gap = ~self._matches.may_match & (not self._drops(False))
+        return self._matches.independent & later & Pairs.of(in_gap, in_gap)
+
     def spaced_cuts(self, later: Pairs, blank: int) -> Pairs:
         """Later steps see what follows the blank only if both lie in one gap."""
         safe = Pairs.of(~self._may_go_on.before(blank), everything())

@@ -59,6 +59,7 @@ void bind_program(nb::module_& module) {
            [](Program* self, u8 places, bool portable) {
              new (self) Program(portable ? Isa::kPortable : best_isa(), places);
            })
+      .def_rw("cuts_lie_in_words", &Program::cuts_lie_in_words)
       .def("add_map", step_adder(map_step))
       .def("add_byte_map", step_adder(byte_map_step))
       .def("add_replace", step_adder(replace_step))

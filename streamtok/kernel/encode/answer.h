@@ -9,10 +9,11 @@ namespace streamtok {
 struct Packing {
   u32 id_bits, span_bits;
 
-  ST_INLINE u32 pack(u32 id, Span span) const {
-    return id | static_cast<u64>(span.start | span.end << span_bits) << id_bits;
+  // These take one token, or four.
+  template <class T>
+  ST_INLINE T pack(T id, T start, T end) const {
+    return id | (start | end << span_bits) << id_bits;
   }
-  // These take one packed token, or four.
   template <class T>
   ST_INLINE T id(T packed) const {
     return packed & ((1u << id_bits) - 1);
@@ -28,8 +29,11 @@ struct Packing {
 };
 
 // Up to four tokens lie in the answer itself ("near"). The top four bits of its first cell are then
-// their count, and those of its second the length of the text. Otherwise the first cell holds a
-// kind and the count, the second the length, and the other two say where the tokens are.
+// their count, those of its second the length of the text, and those of its third a bit for each of
+// the last three tokens, and for the next chunk, that starts a word.
+//
+// Otherwise the first cell holds a kind and the count, the second the length, the third where the
+// tokens are, and the fourth by how much the chunk advances the number of the word.
 struct Answer {
   static constexpr u32 kNearTokens = 4;
   static constexpr Packing kNear{20, 4};
@@ -38,21 +42,21 @@ struct Answer {
 
   u32 cells[4];
 
-  static Answer far(u32 count, u32 length, const u32* packed) {
-    Answer answer{{kFar << 28 | count, length}};
-    store(answer.cells + 2, packed);
-    return answer;
+  static Answer far(u32 count, u32 length, u32 place, u32 words) {
+    return {{kFar << 28 | count, length, place, words}};
   }
   static Answer fresh(u32 chunk) { return {{kFresh << 28, 0, chunk}}; }
 
   ST_INLINE bool is_near() const { return !(cells[0] >> 31); }
   ST_INLINE u32 near_count() const { return cells[0] >> 28; }
   ST_INLINE u32 near_length() const { return cells[1] >> 28; }
+  ST_INLINE u32 near_word_starts() const { return cells[2] >> 28; }
 
   ST_INLINE bool is_far() const { return cells[0] >> 28 == kFar; }
   ST_INLINE u32 far_count() const { return cells[0] & 0xFFFF; }
   ST_INLINE u32 far_length() const { return cells[1]; }
-  ST_INLINE const u32* far_tokens() const { return load<const u32*>(cells + 2); }
+  ST_INLINE u32 far_place() const { return cells[2]; }
+  ST_INLINE u32 far_words() const { return cells[3]; }
 
   ST_INLINE u32 fresh_chunk() const { return cells[2]; }
 };

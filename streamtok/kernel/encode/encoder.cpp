@@ -3,34 +3,43 @@
 namespace streamtok {
 namespace {
 
-constexpr size_t kBlockChunks = 4096, kBlockUnsettled = 384, kBlockBytes = 16 << 10;
+// Misses are resolved in larger numbers than chunks are settled, whose loads are not to go stale.
+constexpr size_t kBlockChunks = 16 << 10, kBlockMisses = 512, kBlockBytes = 16 << 10;
+constexpr size_t kMostUnsettled = 96;
 constexpr size_t kLargestScratchBytes = 1 << 20;  // of text, which takes tens of times as much
+
+Options spanning(Options options, const Program& program) {
+  options.words_span_cuts = options.words && !options.whole_segments && program.cuts_lie_in_words;
+  return options;
+}
 
 }  // namespace
 
 Encoder::Encoder(const Program& program, const Model& model, Options options)
     : program_(program),
       model_(model),
-      options_(options),
-      memo_(options.memo_bytes, model.largest_id, options.unit != Unit::kNone),
-      resolver_(std::in_place, program, model, options, memo_) {
-  if ((options.words || model.is_random) && !options.whole_segments)
-    throw std::invalid_argument("words and dropout need whole segments");
+      options_(spanning(options, program)),
+      longest_kept_(options.whole_segments ? 0 : std::min<u32>(Key::kLongest, model.longest_kept)),
+      memo_(options.memo_bytes, model.largest_id, options.unit != Unit::kNone, options.words),
+      resolver_(std::in_place, program, model, options_, memo_) {
+  if (model.is_random && !options.whole_segments)
+    throw std::invalid_argument("dropout needs whole segments");
   if (options.spellings && options.whole_segments && options.unit == Unit::kNone)
     throw std::invalid_argument("spellings within a segment need offsets");
 }
 
 void Encoder::encode(const Rows& rows, const Frame& frame, Output& out) {
   const size_t bytes = rows.starts[rows.count] - rows.starts[0];
-  if (keeps_all()) memo_.expect(bytes);
+  if (keeps_all()) memo_.expect(2 * bytes);
   const size_t expected = bytes * tokens_per_byte_;
   out.ids.room(expected);
   if (options_.unit != Unit::kNone) out.spans.room(expected);
-  answers_.clear(), marks_.clear(), unsettled_.clear();
+  if (options_.words) out.words.room(expected);
+  answers_.clear(), marks_.clear(), unsettled_.clear(), missed_.clear();
   padded_.reset(rows.data + rows.starts[rows.count], rows.data + rows.size);
-  unsettled_bytes_ = 0;
+  missed_bytes_ = 0;
 
-  Writer writer(options_, memo_.far_packing, *resolver_, frame, out);
+  Writer writer(options_, program_.isa, memo_, *resolver_, frame, out);
   for (row_ = 0; row_ < static_cast<int64_t>(rows.count); ++row_) {
     if (rows.valid && !rows.valid[row_])
       add_mark(Mark::kNullRow);
@@ -39,7 +48,7 @@ void Encoder::encode(const Rows& rows, const Frame& frame, Output& out) {
     flush_if_full(writer);
   }
   flush(writer);
-  if (std::exchange(most_unsettled_bytes_, 0) > kLargestScratchBytes) {
+  if (std::exchange(most_missed_bytes_, 0) > kLargestScratchBytes) {
     resolver_.emplace(program_, model_, options_, memo_);
     padded_ = {};
   }
@@ -71,6 +80,7 @@ void Encoder::add_row(const u8* row, const u8* row_end, Writer& writer) {
           look_up(text, edges, count, first_place, last_place);
           flush_if_full(writer);
         });
+    if (options_.words_span_cuts) add_mark(Mark::kWordEnd);
   };
   const auto on_token = [&](int32_t id, const u8* start, const u8* end) {
     cover(start, end);
@@ -88,119 +98,112 @@ void Encoder::add_mark(Mark::Kind kind, int32_t id, int32_t length, string_view 
 
 ST_INLINE void Encoder::add_unsettled(const u8* text, u32 size, u32 answer, u8 place) {
   Unsettled& chunk = *unsettled_.extend(1);
-  chunk = {text, size, answer, row_, Key{}, place, false, true, 1};
-  unsettled_bytes_ += size;
-  if (size > Key::kLongest || size > model_.longest_kept || options_.whole_segments) return;
-  chunk.use_memo = true;
-  chunk.key = Key::of(text, size, place);
-  const Memo::Bucket* home = memo_.home(chunk.key.hash());
-  __builtin_prefetch(home);
-  __builtin_prefetch(home + 1);
+  chunk.row = row_, chunk.answer = answer, chunk.place = place;
+  chunk.use_memo = size <= longest_kept_;
+  chunk.query = chunk.use_memo ? memo_.ask(text, size, place) : Memo::Query{{}, 0, text, size, 0};
 }
 
-// The hot loops: one finds buckets and one reads them, with no branch that depends on the text.
 void Encoder::look_up(const u8* segment, const u32* edges, size_t count, u8 first_place,
                       u8 last_place) {
-  Key keys[CutTable::kWindow + 1];
-  const Memo::Bucket* buckets[CutTable::kWindow + 1];
-  const Memo::Homes homes = memo_.homes();
-  const auto place_of = [&](size_t i) -> u8 {
-    return (i ? 0 : first_place) | (i + 1 < count ? 0 : last_place);
-  };
-  const auto aim = [&](size_t i, size_t start, size_t end, u8 place) {
-    const Key key = Key::of_short(segment + start, end - start, place);
-    const Memo::Bucket* home = homes[key.hash()];
-    __builtin_prefetch(home);
-    keys[i] = key;
-    buckets[i] = home;
-  };
-#pragma GCC unroll 2
-  for (size_t i = 0, start = edges[0]; i < count; ++i)
-    aim(i, std::exchange(start, edges[i + 1]), edges[i + 1], 0);
-  if (first_place) aim(0, edges[0], edges[1], place_of(0));
-  if (last_place) aim(count - 1, edges[count - 1], edges[count], place_of(count - 1));
+  if (count == 1) return look_up_placed(segment, edges, first_place | last_place);
+  if (first_place) look_up_placed(segment, edges++, first_place), --count;
+  look_up_plain(segment, edges, count - (last_place != 0));
+  if (last_place) look_up_placed(segment, edges + count - 1, last_place);
+}
 
+void Encoder::look_up_placed(const u8* segment, const u32* edges, u8 place) {
+  const u8* text = segment + edges[0];
+  const u32 size = edges[1] - edges[0];
+  const Key key = Key::of_short(text, size, place);
+  const Memo::Entry& entry = memo_.front[key];
+  if (!(entry.key == key)) add_unsettled(text, size, answers_.size(), place);
+  answers_.push_back(entry.answer);
+}
+
+void Encoder::look_up_plain(const u8* segment, const u32* edges, size_t count) {
+  u32 others[CutTable::kWindow + 1 + MemoFront::kOverrun];
   const size_t first = answers_.size();
-  Answer* answers = answers_.extend(count);
-  for (size_t from = 0; from < count; from += 64) {
-    const size_t to = std::min(from + 64, count);
-    u64 others = 0;  // a bit for each answer that is not near
-#pragma GCC unroll 2
-    for (size_t i = from; i < to; ++i) {
-      const Answer answer = answers[i] = buckets[i]->answer_for(keys[i]);
-      others = others >> 1 | u64{!answer.is_near()} << 63;
-    }
-    others >>= 64 - (to - from);
-    for (; others; others &= others - 1) {
-      const size_t i = from + __builtin_ctzll(others);
-      add_unsettled(segment + edges[i], edges[i + 1] - edges[i], first + i, place_of(i));
-    }
-  }
+  Answer* answers = answers_.room(count + MemoFront::kOverrun);
+  const size_t other_count =
+      memo_.front.look_up(segment, edges, count, answers, others, program_.isa);
+  answers_.commit(answers + count);
+  for (const u32* i = others; i < others + other_count; ++i)
+    add_unsettled(segment + edges[*i], edges[*i + 1] - edges[*i], first + *i, 0);
 }
 
-// Gives every unsettled chunk its answer, and returns the count of their tokens.
-size_t Encoder::settle() {
-  size_t tokens = 0;
-  for (Unsettled& chunk : unsettled_) {
-    const Answer* answer = chunk.use_memo ? memo_.find(chunk.key) : nullptr;
-    if (!answer) continue;
-    answers_[chunk.answer] = *answer;
-    chunk.is_missed = false;
-    if (answer->is_near()) continue;
-    tokens += answer->far_count();
-    __builtin_prefetch(Memo::text_of(*answer, chunk.size > Key::kShort ? chunk.size : 0));
-    __builtin_prefetch(answer->far_tokens() + answer->far_count());
+// Gives the unsettled chunks their answers, or adds them to the misses.
+void Encoder::settle() {
+  const auto miss = [&](const Unsettled& chunk) {
+    missed_bytes_ += chunk.query.size;
+    missed_.push_back(chunk);
+  };
+  u32* located = places_.reset(unsettled_.size());
+  for (u32 i = 0; i < unsettled_.size(); ++i) {
+    Unsettled& chunk = unsettled_[i];
+    if (chunk.use_memo && memo_.locate(chunk.query))
+      *located++ = i;
+    else
+      miss(chunk);
   }
-  return tokens + resolve_misses();
+  for (const u32* i = places_.data(); i < located; ++i) {
+    const Unsettled& chunk = unsettled_[*i];
+    if (ST_LIKELY(memo_.read(chunk.query, answers_[chunk.answer]))) continue;
+    miss(chunk);
+    // Misses stay in order, so that an error names the first bad row.
+    for (Unsettled* at = missed_.end() - 1; at > missed_.begin() && at[-1].answer > at->answer;
+         --at)
+      std::swap(at[-1], *at);
+  }
+  unsettled_.clear();
 }
 
-// Returns the count of their tokens.
-size_t Encoder::resolve_misses() {
+void Encoder::resolve() {
   resolver_->clear();
-  Unsettled* const missed = unsettled_.begin();  // by their number in the resolver
+  Unsettled* const distinct = missed_.data();  // by their number in the resolver
   u32 count = 0;
-  for (const Unsettled& chunk : unsettled_) {
-    Answer& answer = answers_[chunk.answer];
-    if (!chunk.is_missed && Memo::holds(answer, chunk.text, chunk.size)) continue;
+  for (const Unsettled& chunk : missed_) {
+    const Memo::Query& query = chunk.query;
     // A new word tends to come again soon, before the memo has it.
-    u32& same = recent_[chunk.key.hash() * std::size(recent_) >> 32];
-    if (chunk.use_memo && same < count && missed[same].key == chunk.key &&
-        (chunk.size <= Key::kShort || !std::memcmp(missed[same].text, chunk.text, chunk.size))) {
-      ++missed[same].uses;
-    } else {
-      same = resolver_->add(chunk.text, chunk.size, chunk.place, chunk.row);
-      missed[count++] = chunk;
+    u32& same = recent_[query.hash % std::size(recent_)];
+    const auto is_like = [&](const Memo::Query& other) {
+      return other.key == query.key &&
+             (query.size <= Key::kShort || !std::memcmp(other.text, query.text, query.size));
+    };
+    const bool is_new =
+        !(is_like(distinct[same < count ? same : 0].query) && same < count && chunk.use_memo);
+    if (is_new) {
+      same = resolver_->add(query.text, query.size, chunk.place, chunk.row);
     }
-    answer = Answer::fresh(same);
+    answers_[chunk.answer] = Answer::fresh(same);
+    if (is_new) distinct[count++] = chunk;
   }
   resolver_->finish();
 
-  // Resolving has pushed these buckets out of the cache again.
-  for (u32 i = 0; i < count; ++i) __builtin_prefetch(memo_.home(missed[i].key.hash()));
-  const Columns& made = resolver_->tokens;
-  size_t tokens = 0;
-  for (u32 i = 0; i < count; ++i) {
-    const Unsettled& chunk = missed[i];
-    const Resolver::Chunk& result = resolver_->chunks[i];
-    tokens += result.count * chunk.uses;
-    if (chunk.use_memo)
-      memo_.insert(chunk.key, view_of(chunk.text, chunk.size), made.ids.data() + result.first,
-                   made.spans.size() ? made.spans.data() + result.first : nullptr, result.count,
-                   result.length);
+  constexpr u32 kAhead = 12;
+  for (u32 ahead = 0; ahead < count + kAhead; ++ahead) {
+    if (ahead < count) memo_.prefetch(distinct[ahead].query);
+    if (ahead < kAhead) continue;
+    const u32 i = ahead - kAhead;
+    const Unsettled& chunk = distinct[i];
+    Answer answer;
+    if (chunk.use_memo && memo_.insert(chunk.query, resolver_->tokens_of(i), answer))
+      answers_[chunk.answer] = answer;
   }
-  return tokens;
 }
 
 void Encoder::flush(Writer& writer) {
-  writer.write(answers_, marks_, settle());
-  answers_.clear(), marks_.clear(), unsettled_.clear();
-  most_unsettled_bytes_ = std::max(most_unsettled_bytes_, std::exchange(unsettled_bytes_, 0));
+  settle();
+  resolve();
+  writer.write(answers_, marks_);
+  answers_.clear(), marks_.clear(), missed_.clear();
+  most_missed_bytes_ = std::max(most_missed_bytes_, std::exchange(missed_bytes_, 0));
   memo_.forget_if_stale();
 }
 
 void Encoder::flush_if_full(Writer& writer) {
-  if (answers_.size() + marks_.size() >= kBlockChunks || unsettled_.size() >= kBlockUnsettled ||
-      unsettled_bytes_ >= kBlockBytes)
+  if (unsettled_.size() >= kMostUnsettled || options_.whole_segments) settle();
+  if (answers_.size() + marks_.size() >= kBlockChunks || missed_.size() >= kBlockMisses ||
+      missed_bytes_ >= kBlockBytes)
     flush(writer);
 }
 

@@ -21,22 +21,20 @@ class Encoder {
   Encoder(const Program& program, const Model& model, Options options);
 
   void expect(size_t text_bytes) {
-    if (keeps_all()) memo_.expect_in_all(text_bytes);
+    if (keeps_all()) memo_.expect(text_bytes);
   }
 
   // Throws TextError.
   void encode(const Rows& rows, const Frame& frame, Output& out);
 
  private:
-  // A chunk without a near answer in its home bucket.
+  // A chunk that the memo's front lacks.
   struct Unsettled {
-    const u8* text;
-    u32 size, answer;
+    Memo::Query query;
     int64_t row;
-    Key key;
+    u32 answer;
     u8 place;
-    bool use_memo, is_missed;
-    u32 uses;
+    bool use_memo;
   };
 
   // If not, the memo stays small, and growing it ahead of the text would only cost page faults.
@@ -45,14 +43,17 @@ class Encoder {
   void add_mark(Mark::Kind kind, int32_t id = kNoId, int32_t length = 0, string_view text = {});
   void add_unsettled(const u8* text, u32 size, u32 answer, u8 place);
   void look_up(const u8* segment, const u32* edges, size_t count, u8 first_place, u8 last_place);
-  size_t settle();
-  size_t resolve_misses();
+  void look_up_plain(const u8* segment, const u32* edges, size_t count);
+  void look_up_placed(const u8* segment, const u32* edges, u8 place);
+  void settle();
+  void resolve();
   void flush(Writer& writer);
   void flush_if_full(Writer& writer);
 
   const Program& program_;
   const Model& model_;
   const Options options_;
+  const u32 longest_kept_;
   Memo memo_;
   std::optional<Resolver> resolver_;  // made anew after a long chunk, to free its scratch memory
   int64_t row_ = 0;
@@ -63,7 +64,9 @@ class Encoder {
   Buffer<Answer> answers_;
   Buffer<Mark> marks_;
   Buffer<Unsettled> unsettled_;
-  size_t unsettled_bytes_ = 0, most_unsettled_bytes_ = 0;
+  Buffer<Unsettled> missed_;
+  Buffer<u32> places_;  // in one of those two
+  size_t missed_bytes_ = 0, most_missed_bytes_ = 0;
   u32 recent_[1024] = {};  // by hash, the last miss that may have had the same text
 };
 

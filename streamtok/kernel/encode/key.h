@@ -27,6 +27,7 @@ struct Key {
     return size <= kShort ? of_short(text, size, flags) : of_long(text, size, flags);
   }
 
+  ST_INLINE size_t size() const { return words[1] >> 56 & 15 ?: words[1] & kLongest; }
   // Only its high bits are well mixed.
   ST_INLINE u32 hash() const {
     return (words[0] * 0x9E3779B97F4A7C15 + words[1] * 0xD6E8FEB86659FD93) >> 32;

@@ -3,125 +3,155 @@
 namespace streamtok {
 namespace {
 
-constexpr size_t kFirstBuckets = 256, kLargestSmallBuckets = 16 << 10;
-constexpr size_t kFirstPageWords = 4 << 10, kLargestPageWords = 1 << 20;
-constexpr size_t kOverreadWords = 8;  // far tokens are read eight at a time
+constexpr size_t kFirstEntries = 512;
+constexpr size_t kLargestSmallCells = 128 << 10;
+constexpr size_t kMostTokens = 2 * Key::kLongest;
+constexpr size_t kOverrun = 1024;  // cells past the last record, for one more and for wide reads
 
 Packing packing_for(int32_t largest_id) {
   const u32 id_bits = 32 - __builtin_clz(largest_id | 1);
   return {id_bits, std::min((32 - id_bits) / 2, 8u)};
 }
 
+size_t power_of_two_within(size_t limit) { return size_t{1} << (63 - __builtin_clzll(limit | 1)); }
+
+size_t text_cells(size_t size) { return size > Key::kShort ? (size + 3) / 4 : 0; }
+
+// Up to four tokens, with zeros after the last.
+struct Four {
+  U32x4 ids, starts{}, ends{};
+
+  ST_INLINE Four(const Memo::Tokens& tokens, u32 first, bool has_spans) {
+    const auto is_real = U32x4(U32x4{0, 1, 2, 3} < tokens.count - first);
+    ids = load<U32x4>(tokens.ids + first) & is_real;
+    if (!has_spans) return;
+    const auto low = load<U32x4>(tokens.spans + first),
+               high = load<U32x4>(tokens.spans + first + 2);
+    starts = U32x4{low[0], low[2], high[0], high[2]} & is_real;
+    ends = U32x4{low[1], low[3], high[1], high[3]} & is_real;
+  }
+
+  ST_INLINE bool fits(Packing packing) const {
+    const auto excess = U64x2(ids >> packing.id_bits | (starts | ends) >> packing.span_bits);
+    return !(excess[0] | excess[1]);
+  }
+  ST_INLINE U32x4 packed(Packing packing) const { return packing.pack(ids, starts, ends); }
+};
+
 }  // namespace
 
-Memo::Memo(size_t max_bytes, int32_t largest_id, bool has_spans)
+Memo::Memo(size_t max_bytes, int32_t largest_id, bool has_spans, bool has_words)
     : far_packing(packing_for(largest_id)),
-      max_buckets_(std::max<size_t>(max_bytes * 4 / 7 / sizeof(Bucket), 1)),
-      max_record_bytes_(max_bytes * 3 / 7),
-      has_spans_(has_spans) {
-  grow(kFirstBuckets);
+      has_spans_(has_spans),
+      has_words_(has_words),
+      max_front_(
+          std::min(power_of_two_within(max_bytes / 12 / sizeof(Entry)), MemoFront::kLargest)),
+      max_cells_(std::min<size_t>(max_bytes * 18 / 24 / sizeof(u32), MemoIndex::kRecords * kUnit)),
+      index_(max_bytes * 3 / 24) {
+  std::fill_n(records_.room(kOverrun), kEntryCells, 0);  // number 0, which no key finds
+  records_.extend(kEntryCells);
+  grow(kFirstEntries);
 }
 
+// Varied text has about one new chunk in 150 bytes.
 void Memo::expect(size_t text_bytes) {
-  const size_t buckets = std::min(text_bytes / 64, max_buckets_ / 16);
-  if (buckets >= 2 * buckets_.size()) grow(buckets);
+  const size_t entries = std::min(text_bytes / 128, index_.max_capacity() / 2);
+  if (entries >= 2 * index_.capacity()) grow(entries);
 }
 
-// Varied text has about one new chunk in 100 bytes. Past the bound, growing costs little in all.
-void Memo::expect_in_all(size_t text_bytes) {
-  const size_t buckets = std::min(text_bytes / 100, max_buckets_ * 5 / 8);
-  if (buckets >= 2 * buckets_.size()) grow(buckets);
+size_t Memo::record_cells(size_t text_size, const Answer& answer) const {
+  if (answer.is_near()) return kEntryCells;
+  const size_t count = answer.far_count();
+  const size_t cells =
+      kEntryCells + text_cells(text_size) + count + (has_words_ ? (count + 3) / 4 : 0);
+  return cells + -cells % kUnit;
 }
 
-// The first touch of a page costs as much as several misses, so a large table grows in place, into
-// pages that it has reserved. It is never less than a quarter larger.
-void Memo::grow(size_t count) {
-  if (count + count / 4 > max_buckets_) count = max_buckets_;
-  Entry* old = reinterpret_cast<Entry*>(buckets_.data());
-  size_t end = old ? 2 * buckets_.size() + kReach : 0;
-  Buffer<Bucket> small;
-  if (buckets_.size() <= kLargestSmallBuckets) {
-    const size_t reserved = count <= kLargestSmallBuckets ? count : max_buckets_;
-    small = std::exchange(buckets_, Buffer<Bucket>::zeros(reserved + kReach / 2));
-  }
-  buckets_.commit(buckets_.data() + count);
+void Memo::grow(size_t entries) {
+  const size_t recent =
+      std::min(power_of_two_within(std::max(std::min<size_t>(2 * entries, 64 << 10), entries / 4)),
+               max_front_);
+  if (recent > front.size()) front.reset(recent);
 
-  // Homes keep their order and move up, so a run from the top lands on no entry that has yet to
-  // move.
-  constexpr size_t kRun = 8 * kReach;
-  for (size_t start; end; end = start) {
-    start = (end - 1) / kRun * kRun;
-    Entry run[kRun], *last = run;
-    for (Entry* entry = old + start; entry < old + end; ++entry) {
-      *last = std::exchange(*entry, Entry{});
-      last += !last->key.is_free();
+  index_.reset(entries);
+  constexpr size_t kAtOnce = 64;
+  for (size_t at = kEntryCells; at < records_.size();) {
+    u64 hashes[kAtOnce];
+    u32 numbers[kAtOnce], count = 0;
+    for (; count < kAtOnce && at < records_.size(); ++count) {
+      const auto entry = load<Entry>(&records_[at]);
+      index_.prefetch(hashes[count] = hash_of(entry.key));
+      numbers[count] = at / kUnit;
+      at += record_cells(entry.key.size(), entry.answer);
     }
-    for (const Entry* entry = run; entry < last; ++entry)
-      if (const Entry* place = locate(entry->key)) *const_cast<Entry*>(place) = *entry;
+    for (u32 i = 0; i < count; ++i) index_.add(hashes[i], numbers[i]);
   }
 }
 
-u32* Memo::allocate(size_t words) {
-  if (static_cast<size_t>(free_end_ - free_) < words + kOverreadWords) {
-    const size_t page = records_.empty() ? kFirstPageWords
-                                         : std::min(4 * records_.back().size(), kLargestPageWords);
-    if (record_bytes_ + page * sizeof(u32) > max_record_bytes_) return nullptr;
-    record_bytes_ += page * sizeof(u32);
-    records_.push_back(Buffer<u32>::zeros(page));
-    free_ = records_.back().begin();
-    free_end_ = records_.back().end();
+ST_INLINE bool Memo::pack_near(const Tokens& tokens, Answer& answer) const {
+  const Four four(tokens, 0, has_spans_);
+  if (tokens.count > Answer::kNearTokens || !four.fits(Answer::kNear)) return false;
+  u32 word_starts = 0;
+  if (has_words_) {
+    u32 word = 0;
+    for (u32 i = 0; i <= Answer::kNearTokens; ++i) {
+      const u32 next = i == Answer::kNearTokens ? tokens.advance
+                       : i < tokens.count       ? tokens.words[i]
+                                                : word;
+      if (next - word > (i > 0)) return false;
+      word_starts |= (next - std::exchange(word, next)) << i;
+    }
   }
-  return std::exchange(free_, free_ + words);
+  const U32x4 heads = U32x4{tokens.count, tokens.length, word_starts >> 1} << 28;
+  store(&answer, four.packed(Answer::kNear) | heads);
+  return true;
 }
 
-void Memo::insert(const Key& key, string_view text, const int32_t* ids, const Span* spans,
-                  size_t count, size_t length) {
-  if (count > 2 * Key::kLongest) return;
-  if (entries_ > buckets_.size() * 5 / 4 && buckets_.size() < max_buckets_)
-    grow(buckets_.size() * (buckets_.size() < kLargestSmallBuckets ? 4 : 2));
-  const bool is_full = entries_ > buckets_.size() * 3 / 2;
-  Entry* entry = is_full ? nullptr : const_cast<Entry*>(locate(key));
-  if (!entry) return void(++declined_);
-  if (!entry->key.is_free()) return;
+bool Memo::pack_far(const Tokens& tokens, u32* out) const {
+  for (u32 i = 0; i < tokens.count; i += 4) {
+    const Four four(tokens, i, has_spans_);
+    if (!four.fits(far_packing)) return false;
+    store(out + i, four.packed(far_packing));
+  }
+  if (!has_words_) return true;
+  std::copy_n(tokens.words, tokens.count, reinterpret_cast<u8*>(out + tokens.count));
+  return tokens.advance <= UINT8_MAX;
+}
 
-  u32 id_bits = 0, span_bits = 0;
-  for (size_t i = 0; i < count; ++i) {
-    id_bits |= ids[i];
-    if (has_spans_) span_bits |= spans[i].start | spans[i].end;
+bool Memo::insert(const Query& query, const Tokens& tokens, Answer& answer) {
+  const bool is_short = query.size <= Key::kShort;
+  const bool is_near = is_short && pack_near(tokens, answer);
+  if (is_near) front[query.key] = {query.key, answer};
+  if (ST_UNLIKELY(entries_ >= index_.capacity()) && entries_ < index_.max_capacity())
+    grow(entries_ * (entries_ < 128 << 10 ? 4 : 3));
+  if (entries_ >= index_.max_capacity() || records_.size() + kOverrun > max_cells_)
+    return ++declined_, is_near;
+
+  // Once they are many, the records move for the last time, to pages that cost nothing until used.
+  const size_t first = records_.size();
+  u32* record = records_.room(first < kLargestSmallCells ? kOverrun : max_cells_ - first);
+  if (!is_near) {
+    const size_t skipped = kEntryCells + text_cells(query.size);
+    if (!is_short) std::memcpy(record + kEntryCells, query.text, query.size);
+    if (tokens.count > kMostTokens || !pack_far(tokens, record + skipped)) return false;
+    answer = Answer::far(tokens.count, tokens.length, first + skipped, tokens.advance);
+    if (is_short) front[query.key] = {query.key, answer};
   }
-  const auto fits = [&](Packing p) { return !(id_bits >> p.id_bits | span_bits >> p.span_bits); };
-  const auto pack = [&](Packing packing, u32* out) {
-    for (size_t i = 0; i < count; ++i)
-      out[i] = packing.pack(ids[i], has_spans_ ? spans[i] : Span{});
-  };
-  const bool is_short = text.size() <= Key::kShort;
-  Answer answer{};
-  if (is_short && count <= Answer::kNearTokens && fits(Answer::kNear)) {
-    pack(Answer::kNear, answer.cells);
-    answer.cells[0] |= count << 28;
-    answer.cells[1] |= length << 28;
-  } else {
-    if (!fits(far_packing)) return;
-    const size_t text_words = is_short ? 0 : (text.size() + 3) / 4;
-    u32* record = allocate(text_words + count);
-    if (!record) return void(++declined_);
-    if (!is_short) std::memcpy(record, text.data(), text.size());
-    pack(far_packing, record + text_words);
-    answer = Answer::far(count, length, record + text_words);
-  }
-  *entry = {key, answer};
+  store(record, Entry{query.key, answer});
+  records_.commit(record + record_cells(query.size, answer));
+  index_.add(query.hash, first / kUnit);
   ++entries_;
+  return true;
 }
 
 // A full memo still holds the common words, so it is kept until it has turned away twice as many
 // as it holds. By then the text may have moved on, to another language for one.
 void Memo::forget_if_stale() {
   if (declined_ <= 2 * entries_) return;
-  std::memset(static_cast<void*>(buckets_.data()), 0,
-              (buckets_.size() + kReach / 2) * sizeof(Bucket));
-  records_.clear();
-  free_ = free_end_ = nullptr;
-  entries_ = declined_ = record_bytes_ = 0;
+  front.reset(front.size());
+  records_.commit(records_.data() + kEntryCells);
+  index_.reset(index_.capacity());
+  entries_ = declined_ = 0;
 }
 
 }  // namespace streamtok

@@ -1,94 +1,104 @@
 // Remembers the tokens of chunks and words, within a fixed bound. Belongs to one thread.
+//
+// Records lie end to end, in the order that they came, and an index finds them. A small table of
+// recent answers stands in front of both.
 #pragma once
 
-#include <vector>
-
-#include "base/buffer.h"
-#include "encode/answer.h"
-#include "encode/key.h"
+#include "encode/memo_front.h"
+#include "encode/memo_index.h"
 
 namespace streamtok {
 
 class Memo {
  public:
-  struct Entry {
-    Key key;  // all zero if free
-    Answer answer;
+  using Entry = MemoFront::Entry;
+
+  // A look-up behind the front takes three calls: `ask`, `locate` and `read`. Each starts the load
+  // that the next one needs, so a caller makes each for many texts in turn.
+  struct Query {
+    Key key;
+    u64 hash;
+    const u8* text;
+    u32 size, record;
   };
-  struct alignas(64) Bucket {
-    Entry entries[2];
 
-    // All ones, which is not a near answer, if neither entry has the key.
-    ST_INLINE Answer answer_for(const Key& key) const {
-      const auto inverted = [&](const Entry& entry) {
-        return key.equal_mask(entry.key) & ~load<U32x4>(&entry.answer);
-      };
-      const U32x4 answer = ~(inverted(entries[0]) | inverted(entries[1]));
-      return load<Answer>(&answer);
-    }
+  // What to remember. Each column that the memo keeps can be read four tokens past its end.
+  struct Tokens {
+    const int32_t* ids;
+    const Span* spans;
+    const int32_t* words;
+    u32 count, length;
+    u32 advance;  // of the number of the word
   };
-  static_assert(sizeof(Bucket) == 64);
 
-  // Takes at most about `max_bytes`. `has_spans` says whether answers carry spans.
-  Memo(size_t max_bytes, int32_t largest_id, bool has_spans);
+  // Takes at most `max_bytes`, which is under 256 MiB.
+  Memo(size_t max_bytes, int32_t largest_id, bool has_spans, bool has_words);
 
-  // The bucket of each hash, until the next insert. A copy that a hot loop can keep in registers.
-  struct Homes {
-    const Bucket* buckets;
-    size_t count;
-
-    ST_INLINE const Bucket* operator[](u32 hash) const { return buckets + (hash * count >> 32); }
-  };
-  ST_INLINE Homes homes() const { return {buckets_.data(), buckets_.size()}; }
-  ST_INLINE const Bucket* home(u32 hash) const { return homes()[hash]; }
-
-  // The first entry with this key, or null. For a long text, `holds` must confirm it.
-  ST_INLINE const Answer* find(const Key& key) const {
-    const Entry* entry = locate(key);
-    return entry && !entry->key.is_free() ? &entry->answer : nullptr;
+  // The text has at most Key::kLongest bytes, and 16 from its start can be read.
+  ST_INLINE Query ask(const u8* text, u32 size, u8 flags) const {
+    const Key key = Key::of(text, size, flags);
+    const u64 hash = hash_of(key);
+    index_.prefetch(hash);
+    return {key, hash, text, size, 0};
   }
-  static ST_INLINE const u8* text_of(const Answer& answer, size_t size) {
-    return reinterpret_cast<const u8*>(answer.far_tokens()) - (size + 3) / 4 * 4;
+  // Returns false if the memo surely lacks the text.
+  ST_INLINE bool locate(Query& query) const {
+    query.record = index_.find(query.hash);
+    const u32* record = &records_[query.record * kUnit];
+    __builtin_prefetch(record);
+    __builtin_prefetch(record + (query.size > Key::kShort ? 20 : 7));
+    return query.record;
   }
-  static ST_INLINE bool holds(const Answer& answer, const u8* text, size_t size) {
-    return size <= Key::kShort || !std::memcmp(text_of(answer, size), text, size);
+  ST_INLINE bool read(const Query& query, Answer& answer) {
+    const u32* record = &records_[query.record * kUnit];
+    const auto entry = load<Entry>(record);
+    if (ST_UNLIKELY(!(entry.key == query.key))) return false;
+    if (query.size <= Key::kShort)
+      front[entry.key] = entry;
+    else if (std::memcmp(record + kEntryCells, query.text, query.size))
+      return false;
+    answer = entry.answer;
+    return true;
   }
 
-  // May decline. Moves entries, but not the tokens that far answers point to.
-  void insert(const Key& key, string_view text, const int32_t* ids, const Span* spans, size_t count,
-              size_t length);
+  // The packed tokens of a far answer, and then a byte for the word of each. Valid until the next
+  // insert. Both can be read eight tokens past their end.
+  ST_INLINE const u32* far_tokens(const Answer& answer) const {
+    return &records_[answer.far_place()];
+  }
 
-  // Grows ahead of a batch, which saves growing in small steps.
+  // Starts the loads that `insert` needs.
+  ST_INLINE void prefetch(const Query& query) {
+    index_.prefetch(query.hash);
+    __builtin_prefetch(&front[query.key]);
+  }
+  // Gives the answer, unless it declines the text.
+  bool insert(const Query& query, const Tokens& tokens, Answer& answer);
+
+  // Grows ahead of this much text, which saves growing in small steps.
   void expect(size_t text_bytes);
-  // The same ahead of many batches.
-  void expect_in_all(size_t text_bytes);
 
   // Starts afresh if the memo has been full for long. No far answer may be in use.
   void forget_if_stale();
 
   const Packing far_packing;
+  MemoFront front;
 
  private:
-  // An entry lies within this many of its home; spare buckets follow the last home.
-  static constexpr size_t kReach = 32;
+  // A record is an entry, then the text if it is long, then the tokens if they are far.
+  static constexpr u32 kUnit = 4, kEntryCells = sizeof(Entry) / sizeof(u32);
+  size_t record_cells(size_t text_size, const Answer& answer) const;
 
-  // The entry with this key, else the free one where it belongs, else null.
-  ST_INLINE const Entry* locate(const Key& key) const {
-    const Entry* entry = reinterpret_cast<const Entry*>(home(key.hash()));
-    for (const Entry* end = entry + kReach; entry < end; ++entry)
-      if (entry->key == key || entry->key.is_free()) return entry;
-    return nullptr;
-  }
-  void grow(size_t buckets);
-  u32* allocate(size_t words);
+  static ST_INLINE u64 hash_of(const Key& key) { return hash_words(key.words[0], key.words[1]); }
+  bool pack_near(const Tokens& tokens, Answer& answer) const;
+  bool pack_far(const Tokens& tokens, u32* out) const;
+  void grow(size_t entries);
 
-  const size_t max_buckets_, max_record_bytes_;
-  const bool has_spans_;
-  Buffer<Bucket> buckets_;
+  const bool has_spans_, has_words_;
+  const size_t max_front_, max_cells_;
+  MemoIndex index_;
+  Buffer<u32> records_;
   size_t entries_ = 0, declined_ = 0;
-  std::vector<Buffer<u32>> records_;  // of far answers: a long text, if any, and packed tokens
-  size_t record_bytes_ = 0;
-  u32 *free_ = nullptr, *free_end_ = nullptr;
 };
 
 }  // namespace streamtok

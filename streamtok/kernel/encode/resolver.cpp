@@ -4,7 +4,8 @@ namespace streamtok {
 namespace {
 
 // Enough words to overlap their cache misses, and few enough to stay in the cache.
-constexpr size_t kWordsAtOnce = 384, kBytesAtOnce = 4096;
+constexpr size_t kWordsAtOnce = 768, kBytesAtOnce = 16 << 10;
+constexpr u32 kNew = ~0u;  // in place of the first token of a word that has none yet
 
 }  // namespace
 
@@ -24,12 +25,14 @@ void Resolver::clear() {
   waiting_.clear();
   text_.clear();
   spans_.clear();
+  waiting_bytes_ = 0;
 }
 
 u32 Resolver::add(const u8* text, size_t size, u8 place, int64_t row) {
   const u32 number = chunks.size();
   chunks.push_back({});
   row_ = row;
+  lasting_ = view_of(text, options_.whole_segments ? 0 : size);
   try {
     chunks[number].length = flow_.run(text, size, place);
   } catch (TextError& error) {
@@ -42,7 +45,7 @@ u32 Resolver::add(const u8* text, size_t size, u8 place, int64_t row) {
 }
 
 void Resolver::take_token(int32_t id, const Piece& piece) {
-  if (waiting_.size() == kWordsAtOnce || text_.size() > kBytesAtOnce) finish();
+  if (waiting_.size() == kWordsAtOnce || waiting_bytes_ > kBytesAtOnce) finish();
   Waiting& word = *waiting_.extend(1);
   word.row = row_;
   word.start = text_.size();
@@ -52,88 +55,139 @@ void Resolver::take_token(int32_t id, const Piece& piece) {
   word.added_id = id;
   word.use_memo = id == kNoId && piece.size <= Key::kLongest && piece.size <= model_.longest_kept &&
                   !model_.is_random;
-  text_.append(piece.bytes, piece.size);
+  word.spans = spans_.size();
+  waiting_bytes_ += piece.size;
+  const size_t offset =
+      reinterpret_cast<uintptr_t>(piece.bytes) - reinterpret_cast<uintptr_t>(lasting_.data());
+  word.bytes = offset < lasting_.size() ? piece.bytes : nullptr;
+  if (!word.bytes) text_.append(piece.bytes, piece.size);
   if (options_.unit != Unit::kNone) spans_.append(piece.spans, piece.size);
 }
 
 void Resolver::finish() {
   text_.room(32);
-  for (Waiting& word : waiting_) {
-    if (!word.use_memo) continue;
-    word.key = Key::of(&text_[word.start], word.size, Key::kWordFlag);
-    __builtin_prefetch(memo_.home(word.key.hash()));
-  }
   found_.clear();
   new_words_.clear();
   new_places_.clear();
-  for (Waiting& word : waiting_) {
-    if (recall(word)) continue;
-    new_words_.push_back({&text_[word.start], word.size, 0, 0, word.row});
-    new_places_.push_back(&word - waiting_.data());
-  }
+  recall();
   runner_->encode(new_words_.data(), new_words_.size(), found_);
   for (size_t i = 0; i < new_words_.size(); ++i) {
     Waiting& word = waiting_[new_places_[i]];
     word.first = new_words_[i].first;
     word.count = new_words_[i].count;
-    if (word.use_memo) remember(word);
   }
+  found_.room(4);
+  for (const Sought& sought : sought_) remember(sought.query, waiting_[sought.word]);
   for (const Waiting& word : waiting_) write(word);
+  tokens.ids.room(4), tokens.spans.room(4), tokens.words.room(4);
   waiting_.clear();
   text_.clear();
   spans_.clear();
+  waiting_bytes_ = 0;
 }
 
-bool Resolver::recall(Waiting& word) {
-  word.first = found_.size();
-  if (word.added_id != kNoId) {
-    word.count = 1;
+// Finds the tokens of the words that are known. Leaves the others in `new_words_`, in order, and in
+// `sought_` those of them that are to be remembered.
+void Resolver::recall() {
+  sought_.clear();
+  u32 *const places = new_places_.room(waiting_.size()), count = 0;
+  for (u32 i = 0; i < waiting_.size(); ++i) {
+    Waiting& word = waiting_[i];
+    word.bytes = word.bytes ? word.bytes : &text_[word.start];
+    word.first = kNew;
+    places[count] = i;
+    count += word.use_memo;
+    if (ST_LIKELY(word.added_id == kNoId)) continue;
+    word.first = found_.size(), word.count = 1;
     found_.push_back({word.added_id, 0, word.size});
-    return true;
   }
-  const Answer* answer = word.use_memo ? memo_.find(word.key) : nullptr;
-  if (!answer || !Memo::holds(*answer, &text_[word.start], word.size)) return false;
-  const bool is_near = answer->is_near();
-  const Packing packing = is_near ? Answer::kNear : memo_.far_packing;
-  const u32* packed = is_near ? answer->cells : answer->far_tokens();
-  word.count = is_near ? answer->near_count() : answer->far_count();
-  Token* out = found_.extend(word.count);
-  for (const u32* end = packed + word.count; packed < end; ++packed)
-    *out++ = {static_cast<int32_t>(packing.id(*packed)), packing.start(*packed),
-              packing.end(*packed)};
-  return true;
+  const auto key_of = [&](u32 place) {
+    return Key::of_short(waiting_[place].bytes, waiting_[place].size, Key::kWordFlag);
+  };
+  for (u32 i = 0; i < count; ++i) __builtin_prefetch(&memo_.front[key_of(places[i])]);
+  for (u32 i = 0; i < count; ++i) {
+    Waiting& word = waiting_[places[i]];
+    const Key key = key_of(places[i]);
+    if (const Memo::Entry& entry = memo_.front[key]; entry.key == key)
+      unpack(entry.answer, word);
+    else
+      sought_.push_back({memo_.ask(word.bytes, word.size, Key::kWordFlag), places[i]});
+  }
+  for (Sought& sought : sought_) memo_.locate(sought.query);
+  Sought* left = sought_.begin();
+  for (const Sought& sought : sought_) {
+    Answer answer;
+    if (memo_.read(sought.query, answer))
+      unpack(answer, waiting_[sought.word]);
+    else
+      *left++ = sought;
+  }
+  sought_.commit(left);
+
+  Word* const words = new_words_.room(waiting_.size());
+  count = 0;
+  for (u32 i = 0; i < waiting_.size(); ++i) {
+    const Waiting& word = waiting_[i];
+    words[count] = {word.bytes, word.size, 0, 0, word.row};
+    places[count] = i;
+    count += word.first == kNew;
+  }
+  new_words_.extend(count), new_places_.extend(count);
 }
 
-void Resolver::remember(const Waiting& word) {
-  int32_t ids[Key::kLongest];  // a word has at most a token a byte
-  Span spans[Key::kLongest];
-  for (u32 i = 0; i < word.count; ++i) {
+ST_INLINE void Resolver::unpack(const Answer& answer, Waiting& word) {
+  word.first = found_.size();
+  const auto unpack = [&](Packing packing, const u32* packed, u32 count) {
+    Token* out = found_.room(count);
+    for (const u32* end = packed + count; packed < end; ++packed)
+      *out++ = {static_cast<int32_t>(packing.id(*packed)), packing.start(*packed),
+                packing.end(*packed)};
+  };
+  if (answer.is_near())
+    unpack(Answer::kNear, answer.cells, Answer::kNearTokens), word.count = answer.near_count();
+  else
+    unpack(memo_.far_packing, memo_.far_tokens(answer), word.count = answer.far_count());
+  found_.commit(found_.end() + word.count);
+}
+
+void Resolver::remember(const Memo::Query& query, const Waiting& word) {
+  constexpr size_t kMost = Key::kLongest + 4;  // a word has at most a token a byte
+  static constexpr int32_t kWords[kMost] = {};
+  int32_t ids[kMost];
+  Span spans[kMost];
+  for (u32 i = 0; i < std::max(word.count, 4u); ++i) {
     const Token& token = found_[word.first + i];
     ids[i] = token.id;
     spans[i] = {static_cast<int32_t>(token.start), static_cast<int32_t>(token.end)};
   }
-  memo_.insert(word.key, view_of(&text_[word.start], word.size), ids, spans, word.count, 0);
+  Answer answer;
+  memo_.insert(query, {ids, spans, kWords, word.count, 0, 0}, answer);
 }
 
-void Resolver::write(const Waiting& word) {
+ST_INLINE void Resolver::write(const Waiting& word) {
   Chunk& chunk = chunks[word.chunk];
   const size_t first = tokens.ids.size();
   chunk.first = first - chunk.count;
   chunk.count += word.count;
   const Token* found = found_.data() + word.first;
-  int32_t* ids = tokens.ids.extend(word.count);
-  for (u32 i = 0; i < word.count; ++i) ids[i] = found[i].id;
-  if (options_.unit != Unit::kNone) {
-    const Span* sources = &spans_[word.start];
-    Span* spans = tokens.spans.extend(word.count);
-    for (u32 i = 0; i < word.count; ++i)
-      spans[i] = {sources[found[i].start].start & ~kSeemsFirst, sources[found[i].end - 1].end};
-  }
-  if (options_.words) std::fill_n(tokens.words.extend(word.count), word.count, word.number);
+  // Most words have at most four tokens. Writing that many saves mispredicting the end of a loop.
+  const auto write_column = [&](auto& column, auto value_of) {
+    auto* out = column.room(word.count + 4);
+    for (u32 i = 0, count = word.count; i < count;)
+      for (const u32 stop = i + 4; i < stop; ++i) out[i] = value_of(found[std::min(i, count - 1)]);
+    column.commit(out + word.count);
+  };
+  write_column(tokens.ids, [](const Token& token) { return token.id; });
+  if (options_.unit != Unit::kNone)
+    write_column(tokens.spans, [sources = &spans_[word.spans]](const Token& token) {
+      return Span{sources[token.start].start & ~kSeemsFirst, sources[token.end - 1].end};
+    });
+  if (options_.words)
+    write_column(tokens.words, [number = word.number](const Token&) { return number; });
   if (options_.spellings)
     for (u32 i = 0; i < word.count; ++i)
-      if (word.added_id != kNoId || ids[i] == model_.varied_id) {
-        const u8* text = &text_[word.start + found[i].start];
+      if (word.added_id != kNoId || found[i].id == model_.varied_id) {
+        const u8* text = word.bytes + found[i].start;
         tokens.spellings.push_back(
             {first + i, std::string(view_of(text, found[i].end - found[i].start))});
       }

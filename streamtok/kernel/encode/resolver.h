@@ -13,8 +13,9 @@ struct Options {
   bool spellings = false;  // report token strings that the id does not determine
   bool skip_special = false;
   bool exact_offsets = false;
-  bool whole_segments = false;  // no cuts and no chunk memo; needed for words, and some spellings
+  bool whole_segments = false;  // no cuts and no chunk memo; for some words and spellings
   size_t memo_bytes = 0;
+  bool words_span_cuts = false;  // every cut lies within a word, and not between two
 };
 
 struct Spelling {
@@ -41,7 +42,8 @@ class Resolver : Sink {
   Resolver(const Program& program, const Model& model, const Options& options, Memo& memo);
 
   void clear();
-  // Returns the chunk's number. Throws TextError, maybe for an earlier chunk.
+  // Returns the chunk's number. Throws TextError, maybe for an earlier chunk. Unless it is a whole
+  // segment, the text lasts until `finish`, and 32 bytes past its end can be read.
   u32 add(const u8* text, size_t size, u8 place, int64_t row);
   void finish();
 
@@ -49,22 +51,40 @@ class Resolver : Sink {
   Buffer<Chunk> chunks;
   Columns tokens;
 
+  ST_INLINE Memo::Tokens tokens_of(u32 number) const {
+    const Chunk& chunk = chunks[number];
+    const auto from = [&](const auto& column) {
+      return column.size() ? column.data() + chunk.first : column.data();
+    };
+    return {from(tokens.ids),   from(tokens.spans),
+            from(tokens.words), static_cast<u32>(chunk.count),
+            chunk.length,       chunk.words - (options_.words_span_cuts && chunk.words)};
+  }
+
  private:
   // A word or an added token that waits for `finish`.
   struct Waiting {
-    Key key;
     int64_t row;
-    u32 start, size;  // in `text_` and `spans_`
+    const u8* bytes;  // until `finish`, null if it had to be copied
+    u32 start, size;  // in `text_` if so
+    u32 spans;        // in `spans_`
     u32 chunk, number;
     u32 first, count;  // in `found_`
     int32_t added_id;
     bool use_memo;
   };
 
+  // A waiting word that the memo's front lacks.
+  struct Sought {
+    Memo::Query query;
+    u32 word;
+  };
+
   void take(const Piece& piece) override { take_token(kNoId, piece); }
   void take_token(int32_t id, const Piece& piece) override;
-  bool recall(Waiting& word);
-  void remember(const Waiting& word);
+  void recall();
+  void unpack(const Answer& answer, Waiting& word);
+  void remember(const Memo::Query& query, const Waiting& word);
   void write(const Waiting& word);
 
   const Model& model_;
@@ -73,9 +93,12 @@ class Resolver : Sink {
   Flow flow_;
   std::unique_ptr<Runner> runner_;
   int64_t row_ = 0;
+  string_view lasting_;  // the chunk, if words can be read where they lie in it
+  size_t waiting_bytes_ = 0;
   Buffer<Waiting> waiting_;
   Buffer<u8> text_;
   Buffer<Span> spans_;
+  Buffer<Sought> sought_;
   Buffer<Word> new_words_;
   Buffer<u32> new_places_;
   Buffer<Token> found_;

@@ -6,7 +6,7 @@
 #include "encode/superwords.h"
 
 #include "encode/memo.h"
-#include "models/mergers.h"
+#include "models/lane_merger.h"
 
 namespace streamtok {
 namespace {
@@ -42,18 +42,17 @@ class PhraseRunner final : public Runner {
  public:
   PhraseRunner(const Superwords& model, bool exact_offsets, Isa isa)
       : model_(model),
-        isa_(isa),
         early_(model.early->runner(exact_offsets, isa)),
-        memo_(kMemoBytes, model.largest_id, true) {}
+        memo_(kMemoBytes, model.largest_id, true, false),
+        lanes_(model.late, nullptr, isa) {}
 
   void encode(Word* phrases, size_t count, Buffer<Token>& tokens) override {
     memo_.forget_if_stale();
     cut(phrases, count);
     look_up();
-    start_rings(phrases, count);
+    start_merging(phrases, count, tokens);
     remember();
-    batch_.merge(model_.late, nodes_.data(), isa_);
-    for (Word* phrase = phrases; phrase < phrases + count; ++phrase) read_off(*phrase, tokens);
+    lanes_.merge(tokens);
   }
 
  private:
@@ -68,7 +67,7 @@ class PhraseRunner final : public Runner {
   // Leaves in each phrase's `count` the number of its parts.
   void cut(Word* phrases, size_t count) {
     parts_.clear();
-    const Memo::Homes homes = memo_.homes();
+    MemoFront& front = memo_.front;
     for (Word* phrase = phrases; phrase < phrases + count; ++phrase) {
       const u8* const bytes = phrase->bytes;
       const u32 size = phrase->size;
@@ -79,7 +78,7 @@ class PhraseRunner final : public Runner {
         part.bytes = bytes + start;
         part.size = end - std::exchange(start, end);
         part.key = Key::of_short(part.bytes, part.size, 0);
-        __builtin_prefetch(homes[part.key.hash()]);
+        __builtin_prefetch(&front[part.key]);
       };
       for (u32 from = 1; from < size; from += 32) {
         u32 spaces = spaces_in(bytes + from) & ((u64{1} << std::min(size - from, 32u)) - 1);
@@ -94,52 +93,62 @@ class PhraseRunner final : public Runner {
   }
 
   void look_up() {
+    MemoFront& front = memo_.front;
+    u32 *const others = others_.reset(parts_.size() + 1), count = 0;
+    for (u32 i = 0; i < parts_.size(); ++i) {
+      const Memo::Entry& entry = front[parts_[i].key];
+      parts_[i].answer = entry.answer;
+      others[count] = i;
+      count += !(entry.key == parts_[i].key);
+    }
+    Memo::Query* const queries = queries_.reset(count);
+    for (u32 i = 0; i < count; ++i) {
+      const Part& part = parts_[others[i]];
+      queries[i] = memo_.ask(part.bytes, std::min<u32>(part.size, Key::kLongest), 0);
+    }
+    for (Memo::Query& query : queries_) memo_.locate(query);
     missed_.clear();
-    const Memo::Homes homes = memo_.homes();
-    for (Part& part : parts_) {
-      part.answer = homes[part.key.hash()]->answer_for(part.key);
-      if (ST_LIKELY(part.answer.is_near())) continue;
-      const Answer* answer =
-          part.size <= Key::kLongest ? memo_.find(key_of(part.bytes, part.size)) : nullptr;
-      if (answer && Memo::holds(*answer, part.bytes, part.size)) {
-        part.answer = *answer;
-      } else {
-        part.answer = Answer::fresh(missed_.size());
-        missed_.push_back({part.bytes, part.size, 0, 0, -1});
-      }
+    for (u32 i = 0; i < count; ++i) {
+      Part& part = parts_[others[i]];
+      if (part.size <= Key::kLongest && memo_.read(queries[i], part.answer)) continue;
+      part.answer = Answer::fresh(missed_.size());
+      queries[missed_.size()] = queries[i];
+      missed_.push_back({part.bytes, part.size, 0, 0, -1});
     }
     found_.clear();
     early_->encode(missed_.data(), missed_.size(), found_);
   }
 
-  static Key key_of(const u8* bytes, u32 size) { return Key::of(bytes, size, 0); }
-
-  // Leaves in each phrase's `first` and `count` its ring in `nodes_`.
-  void start_rings(Word* phrases, size_t count) {
-    nodes_.clear();
+  void start_merging(Word* phrases, size_t count, Buffer<Token>& tokens) {
     const Part* part = parts_.data();
     for (Word* phrase = phrases; phrase < phrases + count; ++phrase) {
-      Node* const nodes = nodes_.room(phrase->size + Answer::kNearTokens + 1);
-      u32 size = 0;
-      for (const Part* end = part + phrase->count; part < end; ++part)
-        size += add_nodes(*part, part->bytes - phrase->bytes, nodes + size, size);
-      nodes[size] = {MergeTable::kNoSymbol, size - 1, 0, phrase->size};
-      nodes[0].previous = size;
-      phrase->first = nodes_.size();
-      phrase->count = size;
-      nodes_.extend(size + 1);
-      if (size > BatchMerger::kLongest)
-        tree_.merge(model_.late, nodes, size);
-      else if (size > 1)
-        batch_.add(model_.late, nodes_.data(), phrase->first, size);
+      const auto start = [&](auto put) {
+        u32 size = 0;
+        for (const Part* end = part + phrase->count; part < end; ++part) {
+          const u32 offset = part->bytes - phrase->bytes;
+          size += put_tokens(*part, [&](u32 i, u32 id, u32 at) { put(size + i, id, offset + at); });
+        }
+        return size;
+      };
+      const size_t most = phrase->size + Answer::kNearTokens + 1;
+      if (ST_LIKELY(phrase->size < LaneMerger::kEnd)) {
+        u32* symbols = lanes_.room(most);
+        const u32 size =
+            start([=](u32 i, u32 id, u32 at) { symbols[i] = LaneMerger::symbol(id, at); });
+        lanes_.add(*phrase, size, phrase->size);
+        continue;
+      }
+      Node* nodes = nodes_.reset(most);
+      const u32 size = start([=](u32 i, u32 id, u32 at) { nodes[i].id = id, nodes[i].start = at; });
+      link_ring(nodes, size, phrase->size);
+      tree_.merge(model_.late, nodes, size);
+      read_ring(nodes, size, *phrase, tokens);
     }
   }
 
-  // Writes the part's tokens as nodes from `position` of their ring, and returns their count.
-  ST_INLINE u32 add_nodes(const Part& part, u32 offset, Node* nodes, u32 position) const {
-    const auto put = [&](u32 i, u32 id, u32 start) {
-      nodes[i] = {id, position + i - 1, position + i + 1, offset + start};
-    };
+  // Calls `put(i, id, start)` for the part's tokens, and maybe a few more. Returns their count.
+  template <class Put>
+  ST_INLINE u32 put_tokens(const Part& part, Put put) const {
     const auto unpack = [&](Packing packing, const u32* packed, u32 count) {
       for (u32 i = 0; i < count; ++i) put(i, packing.id(packed[i]), packing.start(packed[i]));
       return count;
@@ -147,7 +156,8 @@ class PhraseRunner final : public Runner {
     const Answer& answer = part.answer;
     if (ST_LIKELY(answer.is_near()))
       return unpack(Answer::kNear, answer.cells, Answer::kNearTokens), answer.near_count();
-    if (answer.is_far()) return unpack(memo_.far_packing, answer.far_tokens(), answer.far_count());
+    if (answer.is_far())
+      return unpack(memo_.far_packing, memo_.far_tokens(answer), answer.far_count());
     const Word& word = missed_[answer.fresh_chunk()];
     for (u32 i = 0; i < word.count; ++i)
       put(i, found_[word.first + i].id, found_[word.first + i].start);
@@ -155,8 +165,8 @@ class PhraseRunner final : public Runner {
   }
 
   void remember() {
-    int32_t ids[Key::kLongest];  // a word has at most a token a byte
-    Span spans[Key::kLongest];
+    int32_t ids[Key::kLongest + 4];  // a word has at most a token a byte
+    Span spans[Key::kLongest + 4];
     for (const Word& word : missed_) {
       if (word.size > Key::kLongest) continue;
       for (u32 i = 0; i < word.count; ++i) {
@@ -164,29 +174,22 @@ class PhraseRunner final : public Runner {
         ids[i] = token.id;
         spans[i] = {static_cast<int32_t>(token.start), 0};
       }
-      memo_.insert(key_of(word.bytes, word.size), word.text(), ids, spans, word.count, 0);
+      Answer answer;
+      memo_.insert(queries_[&word - missed_.data()], {ids, spans, nullptr, word.count, 0, 0},
+                   answer);
     }
   }
 
-  void read_off(Word& phrase, Buffer<Token>& tokens) const {
-    const Node* nodes = &nodes_[phrase.first];
-    Token *const first = tokens.room(phrase.count), *out = first;
-    for (u32 at = 0; at < phrase.count; at = nodes[at].next)
-      *out++ = {static_cast<int32_t>(nodes[at].id), nodes[at].start, nodes[nodes[at].next].start};
-    phrase.first = tokens.size();
-    phrase.count = out - first;
-    tokens.commit(out);
-  }
-
   const Superwords& model_;
-  const Isa isa_;
   std::unique_ptr<Runner> early_;
   Memo memo_;
   Buffer<Part> parts_;
+  Buffer<u32> others_;  // the parts that the memo's front lacks
+  Buffer<Memo::Query> queries_;
   Buffer<Word> missed_;
   Buffer<Token> found_;
   Buffer<Node> nodes_;
-  BatchMerger batch_;
+  LaneMerger lanes_;
   TreeMerger tree_;
 };
 

@@ -9,7 +9,7 @@ namespace streamtok {
 
 // Something between two chunks.
 struct Mark {
-  enum Kind { kRowStart, kRowEnd, kNullRow, kAddedToken, kSeek };
+  enum Kind { kRowStart, kRowEnd, kNullRow, kAddedToken, kSeek, kWordEnd };
 
   Kind kind;
   u32 before;  // the answer that follows it
@@ -31,32 +31,32 @@ struct Frame {
 
 class Writer {
  public:
-  Writer(const Options& options, Packing far_packing, const Resolver& resolver, const Frame& frame,
-         Output& out)
-      : options_(options),
-        far_packing_(far_packing),
-        resolver_(resolver),
-        frame_(frame),
-        out_(out) {
+  Writer(const Options& options, Isa isa, const Memo& memo, const Resolver& resolver,
+         const Frame& frame, Output& out)
+      : options_(options), isa_(isa), memo_(memo), resolver_(resolver), frame_(frame), out_(out) {
     out_.row_starts.push_back(0);
   }
 
-  // `other_tokens` is the count of tokens in the answers that are not near.
-  void write(Buffer<Answer>& answers, Buffer<Mark>& marks, size_t other_tokens);
+  void write(Buffer<Answer>& answers, Buffer<Mark>& marks);
 
  private:
-  template <bool kSpans>
   void write_answers(const Answer* answer, const Answer* end);
-  void write_fresh(const Resolver::Chunk& chunk);
+  ST_INLINE void write_as_asked(const Answer* answer, const Answer* end);
+  ST_AVX2 void write_avx2(const Answer* answer, const Answer* end);
+  template <bool kSpans, bool kWords>
+  ST_INLINE void write_columns(const Answer* answer, const Answer* end);
+  void write_fresh(u32 number);
   void write_mark(const Mark& mark);
   void write_token(int32_t id, Span span, int32_t word);
 
   const Options& options_;
-  const Packing far_packing_;
+  const Isa isa_;
+  const Memo& memo_;
   const Resolver& resolver_;
   const Frame& frame_;
   Output& out_;
   int32_t offset_ = 0, word_ = 0;
+  size_t marked_ = 0;    // the count of tokens at the last mark
   size_t spelling_ = 0;  // the resolver's next
 };
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/buffer.h"
+#include "vector/isa.h"
 
 namespace streamtok {
 
@@ -16,34 +17,57 @@ class MergeTable {
   // `merges` holds left, right and product in order of rank. A repeated pair keeps its last rank.
   explicit MergeTable(const std::vector<int32_t>& merges);
 
-  // A look-up in two halves, so that a caller can do other work while the slot loads.
-  struct Probe {
-    u64 pair;
-    const u64* slot;
+  // A look-up takes only the low kIdBits of a symbol.
+  ST_INLINE u32 rank(u32 left, u32 right) const { return rank_in(*slot(left, right), left, right); }
+  // Where later merges make larger ids, as they mostly do, a merge's product serves as its rank.
+  ST_INLINE u32 product(u32 rank) const { return products_.empty() ? rank : products_[rank]; }
 
-    ST_INLINE u32 rank() const { return std::min<u64>(*slot ^ pair << kRankBits, kNoRank); }
-  };
-
-  ST_INLINE Probe probe(u32 left, u32 right) const {
-    const u64 pair = u64{left} << kIdBits | right, hash = pair * seed_;
-    return {pair, &slots_[slot_of(hash, pilots_[hash >> bucket_shift_])]};
-  }
-  ST_INLINE u32 rank(u32 left, u32 right) const { return probe(left, right).rank(); }
-  ST_INLINE u32 product(u32 rank) const { return products_[rank]; }
-  ST_INLINE void prefetch_product(u32 rank) const {
-    __builtin_prefetch(products_.data() + std::min<size_t>(rank, products_.size()));
-  }
+  // Many look-ups at once, whose cache misses overlap. It reads and writes up to seven more.
+  void ranks(const u32* lefts, const u32* rights, size_t count, u32* out, Isa isa) const;
 
  private:
-  ST_INLINE size_t slot_of(u64 hash, u64 pilot) const {
-    return (hash ^ pilot) * 0xD6E8FEB86659FD93 >> slot_shift_;
+  // The hashes have 32 bits, so that a vector holds eight.
+  struct Hashing {
+    u32 factors[4] = {0x9E3779B1, 0x85EBCA77, 0x27D4EB2F, 0x165667B1};
+    u32 bucket_shift = 31, slot_shift = 31;
+    u32 slot_scale = 256;  // how much of a power of two the slots are, in 256ths
+
+    ST_INLINE u32 bucket(u32 left, u32 right) const {
+      return ((left & kNoSymbol) * factors[0] + (right & kNoSymbol) * factors[1]) >> bucket_shift;
+    }
+    ST_INLINE u32 hash(u32 left, u32 right) const {
+      return (left & kNoSymbol) * factors[2] + (right & kNoSymbol) * factors[3];
+    }
+    static ST_INLINE u32 filter_bit(u32 hash) { return 16 + (hash >> 28); }
+    ST_INLINE u32 slot(u32 hash, u32 pilot) const {
+      return ((hash ^ pilot) * 0xC2B2AE3D >> 8) * slot_scale >> slot_shift;
+    }
+    // A pair that its bucket's filter rules out is sent to the first slot, which is in the cache.
+    ST_INLINE u32 filtered_slot(u32 left, u32 right, u32 bucket) const {
+      const u32 mixed = hash(left, right);
+      return slot(mixed, bucket & 0xFFFF) & -(bucket >> filter_bit(mixed) & 1);
+    }
+  };
+
+  ST_INLINE const u64* slot(u32 left, u32 right) const {
+    return &slots_[hashing_.filtered_slot(left, right, buckets_[hashing_.bucket(left, right)])];
   }
+  static ST_INLINE u64 entry_of(u32 left, u32 right) {
+    return (u64{left} << kIdBits | (right & kNoSymbol)) << kRankBits;
+  }
+  static ST_INLINE u32 rank_in(u64 slot, u32 left, u32 right) {
+    const u32 high = left << (32 - kIdBits) | (right & kNoSymbol) >> (32 - kRankBits);
+    const u32 low = static_cast<u32>(slot) ^ right << kRankBits;
+    return std::min(low | -u32{static_cast<u32>(slot >> 32) != high}, kNoRank);
+  }
+  ST_INLINE void find_ranks(const u32* lefts, const u32* rights, size_t count, u32* out) const;
+  ST_AVX2 void find_ranks_avx2(const u32* lefts, const u32* rights, size_t count, u32* out) const;
   bool place(const std::vector<u64>& entries);
 
-  u64 seed_ = 0x9E3779B97F4A7C15;
-  int bucket_shift_ = 63, slot_shift_ = 63;
-  std::vector<u16> pilots_;  // for each bucket, a number that sends its pairs to free slots
-  Buffer<u64> slots_;        // the pair, then its rank
+  Hashing hashing_;
+  // For each bucket, a filter of 16 bits, and a pilot: a number that sends its pairs to free slots.
+  std::vector<u32> buckets_;
+  Buffer<u64> slots_;  // the pair, then its rank
   std::vector<u32> products_;
 };
 
