@@ -126,7 +126,7 @@ def main():
     if arguments.case:
         print(json.dumps(run_case(arguments.case, arguments.source)))
         return
-    size, seconds = measure(["batched", "transformers"], SHARE)
+    size, seconds = measure(["batched", "transformers", "batched"], SHARE)
     show(
         f"Batched, `num_proc=2`, {size:.0f} MB",
         {"streamtok": seconds["batched"], "`transformers`": seconds["transformers"]},
