@@ -57,15 +57,6 @@ class ColumnEncoder(Picklable):
         self._load(self.tokenizer, settings.to_json())
         warn_of_missing_tokens(self._single.template, self.options, loaded.defaults)
 
-    @classmethod
-    def settled(cls, tokenizer: Tokenizer, settings: Settings) -> ColumnEncoder:
-        """An encoder that is quick to make, cannot be pickled, and leaves a doubled BOS unsaid."""
-        encoder = cls.__new__(cls)
-        encoder._prepare(tokenizer, settings.to_json())
-        if settings.bos is None and settings.eos is None:
-            encoder._boundaries = dict.fromkeys(encoder._boundaries)
-        return encoder
-
     def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
         self.options = Settings.from_json(options)
         self.schema = pa.schema({name: FIELD_TYPES[name] for name in self.options.fields})

@@ -10,7 +10,6 @@ import numpy as np
 from ..engine.interface import Request
 from ..errors import InputError
 from .template import Template, template_of
-from .trimming import blank_counter_of
 
 if TYPE_CHECKING:
     from ..models import Model
@@ -64,7 +63,7 @@ def recipe_of(tokenizer: Tokenizer, options: Settings, sides: int) -> Recipe:
         prefix=prefix,
         suffix=suffix,
     )
-    blanks = blank_counter_of(compiled) if trimmed else None
+    blanks = compiled.blanks if trimmed else None
     model = compiled.pipeline.model
     return Recipe(options, template, request, model, blanks, sides, around is not None)
 

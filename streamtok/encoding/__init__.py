@@ -16,40 +16,52 @@ __all__ = ["Encoding"]
 
 
 class Deferred(Protocol):
-    """Makes the parts of an encoding when they are first needed."""
+    """Makes the parts of encodings when they are needed. `row` is all that it knows of one."""
 
-    def offsets(self) -> list[Span]:
-        """Return `table().offsets`, at less cost."""
+    def length(self, row: Any) -> int: ...
 
-    def outline(self) -> Table:
-        """Return `table()`, where tokens, offsets, words and overflow windows may be missing."""
+    def ids(self, row: Any) -> list[int]: ...
 
-    def table(self) -> Table: ...
+    def column(self, row: Any, name: str) -> list[Any]:
+        """Return the offsets, words, type ids or a mask of `table(row)`, at less cost."""
+
+    def ranges(self, row: Any) -> dict[int, Span]: ...
+
+    def table(self, row: Any) -> Table: ...
 
 
 class _Padded(NamedTuple):
-    inner: Encoding
+    inner: Deferred
     padding: Padding
     target: int
 
-    def offsets(self) -> list[Span]:
-        return self.padding.fill(self.inner.offsets, (0, 0), self.target)
+    def length(self, row: Any) -> int:
+        return max(self.inner.length(row), self.target)
 
-    def outline(self) -> Table:
-        return self.padding.apply(self.inner._outline(), self.target)
+    def ids(self, row: Any) -> list[int]:
+        return self.padding.fill(self.inner.ids(row), "ids", self.target)
 
-    def table(self) -> Table:
-        return self.padding.apply(self.inner._table(), self.target)
+    def column(self, row: Any, name: str) -> list[Any]:
+        return self.padding.fill(self.inner.column(row, name), name, self.target)
+
+    def ranges(self, row: Any) -> dict[int, Span]:
+        is_left = self.padding.direction == "left"
+        shift = self.length(row) - self.inner.length(row) if is_left else 0
+        ranges = self.inner.ranges(row).items()
+        return {sequence: (start + shift, stop + shift) for sequence, (start, stop) in ranges}
+
+    def table(self, row: Any) -> Table:
+        return self.padding.apply(self.inner.table(row), self.target)
 
 
 class Encoding:
     """The result of `Tokenizer.encode`. Each attribute is a new list, with an entry per token."""
 
-    _ids: list[int]
     _source: Table | Deferred
-    # What a deferred source has given so far.
+    _row: Any = None
+    # The columns for which a deferred source had to read the text again.
     _known_offsets: list[Span] | None = None
-    _known_outline: Table | None = None
+    _known_words: list[int | None] | None = None
 
     def __init__(self) -> None:
         self._set(Table.empty())
@@ -61,36 +73,51 @@ class Encoding:
         return encoding
 
     @staticmethod
-    def _deferred(ids: list[int], source: Deferred) -> Encoding:
+    def _deferred(source: Deferred, row: Any) -> Encoding:
         encoding = Encoding.__new__(Encoding)
-        encoding._ids = ids
         encoding._source = source
+        encoding._row = row
         return encoding
 
     def _set(self, table: Table) -> None:
-        self._ids, self._source = table.ids, table
+        self._source = table
 
     def _table(self) -> Table:
         source = self._source
         if not isinstance(source, Table):
-            source = self._source = source.table()
+            source = self._source = source.table(self._row)
         return source
 
-    def _outline(self) -> Table:
+    def _mask(self, name: str) -> list[int]:
         source = self._source
         if isinstance(source, Table):
-            return source
-        if self._known_outline is None:
-            self._known_outline = source.outline()
-        return self._known_outline
+            return list(getattr(source, name))
+        return source.column(self._row, name)
 
-    def _padded(self, padding: Padding, target: int) -> Encoding:
-        ids = padding.fill(self._ids, padding.pad_id, target)
-        return Encoding._deferred(ids, _Padded(self, padding, target))
+    def _ranges(self) -> dict[int, Span]:
+        source = self._source
+        return source.ranges if isinstance(source, Table) else source.ranges(self._row)
+
+    def _offsets(self) -> list[Span]:
+        source = self._source
+        if isinstance(source, Table):
+            return source.offsets
+        if self._known_offsets is None:
+            self._known_offsets = source.column(self._row, "offsets")
+        return self._known_offsets
+
+    def _words(self) -> list[int | None]:
+        source = self._source
+        if isinstance(source, Table):
+            return source.words
+        if self._known_words is None:
+            self._known_words = source.column(self._row, "words")
+        return self._known_words
 
     @property
     def ids(self) -> list[int]:
-        return self._ids.copy()
+        source = self._source
+        return source.ids.copy() if isinstance(source, Table) else source.ids(self._row)
 
     @property
     def tokens(self) -> list[str]:
@@ -99,17 +126,12 @@ class Encoding:
     @property
     def offsets(self) -> list[Span]:
         """Where each token starts and ends in its text, in characters."""
-        source = self._source
-        if isinstance(source, Table):
-            return source.offsets.copy()
-        if self._known_offsets is None:
-            self._known_offsets = source.offsets()
-        return self._known_offsets.copy()
+        return self._offsets().copy()
 
     @property
     def word_ids(self) -> list[int | None]:
         """The number of each token's word within its sequence; None for inserted tokens."""
-        return self._table().words.copy()
+        return self._words().copy()
 
     @property
     def words(self) -> list[int | None]:
@@ -118,17 +140,17 @@ class Encoding:
 
     @property
     def type_ids(self) -> list[int]:
-        return self._outline().type_ids.copy()
+        return self._mask("type_ids")
 
     @property
     def attention_mask(self) -> list[int]:
         """0 for padding, and 1 for all else."""
-        return self._outline().attention_mask.copy()
+        return self._mask("attention_mask")
 
     @property
     def special_tokens_mask(self) -> list[int]:
         """1 for padding and for what the post-processor inserted; 0 for tokens of the text."""
-        return self._outline().special_tokens_mask.copy()
+        return self._mask("special_tokens_mask")
 
     @property
     def overflowing(self) -> list[Encoding]:
@@ -137,12 +159,12 @@ class Encoding:
 
     @property
     def n_sequences(self) -> int:
-        return len(self._outline().ranges) or 1
+        return len(self._ranges()) or 1
 
     @property
     def sequence_ids(self) -> list[int | None]:
         """0 or 1 for the side of a pair that a token comes from; None for inserted tokens."""
-        ranges = self._outline().ranges
+        ranges = self._ranges()
         sequences: list[int | None] = [None] * len(self)
         for sequence in range(len(ranges) or 1):
             start, stop = ranges.get(sequence, (0, len(self)))
@@ -151,12 +173,12 @@ class Encoding:
 
     def _range(self, sequence_index: int) -> range:
         sequence = unsigned(sequence_index, "sequence_index")
-        return range(*self._table().ranges.get(sequence, (0, len(self))))
+        return range(*self._ranges().get(sequence, (0, len(self))))
 
     def word_to_tokens(self, word_index: int, sequence_index: int = 0) -> Span | None:
         """Return a word's first token, and the one after its last."""
         wanted = unsigned(word_index, "word_index")
-        words = self._table().words
+        words = self._words()
         found = []
         for token in self._range(sequence_index):
             word = words[token]
@@ -170,28 +192,28 @@ class Encoding:
         tokens = self.word_to_tokens(word_index, sequence_index)
         if tokens is None:
             return None
-        offsets = self._table().offsets
+        offsets = self._offsets()
         return offsets[tokens[0]][0], offsets[tokens[1] - 1][1]
 
     def token_to_sequence(self, token_index: int) -> int | None:
         token = unsigned(token_index, "token_index")
         # With no ranges, `tokenizers` also counts the place just past the end.
-        ranges = self._table().ranges or {0: (0, len(self) + 1)}
+        ranges = self._ranges() or {0: (0, len(self) + 1)}
         return next((key for key, (start, stop) in ranges.items() if start <= token < stop), None)
 
     def _is_in_sequence(self, token_index: int) -> bool:
         return self.token_to_sequence(token_index) is not None and token_index < len(self)
 
     def token_to_chars(self, token_index: int) -> Span | None:
-        return self._table().offsets[token_index] if self._is_in_sequence(token_index) else None
+        return self._offsets()[token_index] if self._is_in_sequence(token_index) else None
 
     def token_to_word(self, token_index: int) -> int | None:
-        return self._table().words[token_index] if self._is_in_sequence(token_index) else None
+        return self._words()[token_index] if self._is_in_sequence(token_index) else None
 
     def char_to_token(self, char_pos: int, sequence_index: int = 0) -> int | None:
         """Return the first token that covers a character."""
         position = unsigned(char_pos, "char_pos")
-        offsets = self._table().offsets
+        offsets = self._offsets()
         tokens = self._range(sequence_index)
         return next((at for at in tokens if offsets[at][0] <= position < offsets[at][1]), None)
 
@@ -238,16 +260,31 @@ class Encoding:
         return Encoding._of(concatenate(map(table_of, encodings), growing_offsets))
 
     def __len__(self) -> int:
-        return len(self._ids)
+        source = self._source
+        return len(source.ids) if isinstance(source, Table) else source.length(self._row)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_ids": self._ids, "_source": self._table()}
+        return {"_source": self._table()}
 
     def __repr__(self) -> str:
         return (
             f"Encoding(num_tokens={len(self)}, attributes=[ids, type_ids, tokens, offsets, "
             "attention_mask, special_tokens_mask, overflowing])"
         )
+
+
+def padded(encodings: list[Encoding], padding: Padding, target: int) -> list[Encoding]:
+    """Pad encodings that no caller has seen yet, in place."""
+    last: _Padded | None = None
+    for encoding in encodings:
+        source = encoding._source
+        if isinstance(source, Table):
+            encoding._source = padding.apply(source, target)
+            continue
+        if last is None or last.inner is not source:
+            last = _Padded(source, padding, target)
+        encoding._source = last
+    return encodings
 
 
 def table_of(encoding: Encoding) -> Table:

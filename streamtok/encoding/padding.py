@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any
 
 from ..errors import InputError, TokenizerError
 from ..stage import Json
@@ -11,7 +11,7 @@ from ..stage.fields import checked_id, field, optional_field
 from .choices import DIRECTIONS, choice_from_json, choice_to_json, choose
 from .table import Table
 
-T = TypeVar("T")
+_PADS = {"words": None, "offsets": (0, 0), "special_tokens_mask": 1, "attention_mask": 0}
 
 # Far above any model's context. Without it, a number in a file could ask for all memory.
 MAX_LENGTH = 2**24
@@ -72,10 +72,13 @@ class Padding:
         length = longest if self.length is None else self.length
         return length + -length % (self.pad_to_multiple_of or 1)
 
-    def fill(self, column: list[T], value: T, target: int) -> list[T]:
-        """Pad one column of a table."""
-        filler = [value] * (target - len(column))
-        return column + filler if self.direction == "right" else filler + column
+    def fill(self, column: list[Any], name: str, target: int) -> list[Any]:
+        """Pad the column of a table that has this name, in place."""
+        if (count := target - len(column)) > 0:
+            pad = self.pad_id if name == "ids" else _PADS.get(name, self.pad_type_id)
+            place = len(column) if self.direction == "right" else 0
+            column[place:place] = [pad] * count
+        return column
 
     def apply(self, table: Table, target: int) -> Table:
         padded = Table.empty()

@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,7 @@ from ..decoders.base import TokenwiseDecoder
 from ..decoders.byte_tokens import FALLBACK_BYTES, byte_level_bytes
 from ..errors import UnsupportedError
 from .interface import Texts
+from .threads import most_threads
 
 if TYPE_CHECKING or kernel.AVAILABLE:
     from ..kernel._native import decode as native
@@ -74,6 +75,13 @@ class BatchDecoder:
             rows.append(self._decoder.decode(tokens).encode())
         data = np.frombuffer(b"".join(rows), np.uint8)
         return Texts(data, np.cumsum([0, *map(len, rows)], dtype=np.int64))
+
+    def decode_lists(self, rows: list[Any], skip_special_tokens: bool) -> list[str] | None:
+        """Return None unless the kernel decodes, and all rows are lists of 32-bit `int`s."""
+        if self._native is None:
+            return None
+        threads = min(most_threads(), len(rows)) if len(rows) > 1 else 1
+        return self._native.decode_lists(tuple(rows), bool(skip_special_tokens), threads)
 
 
 class _Spaced(TokenwiseDecoder):

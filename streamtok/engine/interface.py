@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from ..pre_tokenizers import PreTokenizer
     from ..text.spans import Span
 
+# A text, or the words of a pre-tokenized one.
+Text = str | tuple[str, ...]
+
 
 class Added(NamedTuple):
     """An added token with its final id. `pattern` is its content, normalized if `normalized`."""

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,7 +12,9 @@ from ..kernel._native import encode as native
 from ..storage.spilling import Spill
 from ..text.spans import Span
 from .compiler import compile_pipeline
-from .interface import Pipeline, Request, Row, Texts, Tokens
+from .forks import compiled_property
+from .interface import Pipeline, Request, Row, Text, Texts, Tokens
+from .threads import most_threads
 
 MEMO_BYTES = 208 * 2**20
 # Offsets take twice the size of their text. Those of a longer row go to a temporary file.
@@ -23,7 +24,12 @@ _IDS = Request(), Request(split_special_tokens=True)
 _OFFSETS = tuple(request._replace(offsets="char") for request in _IDS)
 _ROWS = tuple(request._replace(words=True, spellings=True) for request in _OFFSETS)
 
-T = TypeVar("T")
+# Starting a thread takes about as long as encoding half of this.
+_THREAD_BYTES = 32 << 10
+# How many full memos the threads that help the calling one have between them.
+_HELPER_MEMOS = 4
+_WORD_BYTES = 6  # a guess, which sets only the number of threads
+_ALL: tuple[int, int, tuple[()], tuple[()]] = (0, 2**62, (), ())
 
 
 class KernelEngine:
@@ -41,11 +47,12 @@ class KernelEngine:
         # An encoder holds a memo, and serves one thread at a time. Taking it from a list needs no
         # lock, which a fork could leave held.
         self._idle: dict[Request, list[native.Encoder]] = defaultdict(list)
+        self._idle_helpers: dict[Request, list[native.Encoder]] = defaultdict(list)
 
     def expect(self, text_bytes: int) -> None:
         self._expected_bytes = max(int(text_bytes), 0)
 
-    def _new_encoder(self, request: Request) -> native.Encoder:
+    def _new_encoder(self, request: Request, memo_bytes: int) -> native.Encoder:
         compiled = self._compiled
         whole_segments = (
             (request.words and not compiled.can_number_words)
@@ -61,35 +68,31 @@ class KernelEngine:
             skip_special=request.split_special_tokens,
             exact_offsets=request.exact_offsets,
             whole_segments=whole_segments,
-            memo_bytes=self._memo_bytes,
+            memo_bytes=memo_bytes,
         )
         encoder.expect(self._expected_bytes)
         return encoder
 
-    def _run(self, request: Request, method: Callable[..., T], *arguments: object) -> T:
-        idle = self._idle[request]
+    def _take(self, idle: list[native.Encoder], request: Request, share: int = 1) -> native.Encoder:
         try:
-            encoder = idle.pop()
+            return idle.pop()
         except IndexError:
-            encoder = self._new_encoder(request)
-        try:
-            return method(encoder, *arguments)
-        except native.TextError as error:
-            cause, row = error.args
-            if method is native.Encoder.rows:
-                raise RowError(row, cause) from None
-            raise TokenizerError(cause) from None
-        finally:
-            idle.append(encoder)
+            return self._new_encoder(request, self._memo_bytes // share)
 
     def encode(self, texts: Texts, request: Request) -> Tokens:
         spill = Spill() if request.offsets and _has_huge_row(texts) else None
-        starts, ids, offsets, words, spellings = self._run(
-            request._replace(prefix=(), suffix=()),
-            native.Encoder.rows,
-            *(texts.data, texts.starts, texts.valid, request.prefix, request.suffix),
-            spill and spill.write,
-        )
+        idle = self._idle[request._replace(prefix=(), suffix=())]
+        encoder = self._take(idle, request)
+        try:
+            starts, ids, offsets, words, spellings = encoder.rows(
+                *(texts.data, texts.starts, texts.valid, request.prefix, request.suffix),
+                spill.write if spill else None,
+            )
+        except native.TextError as error:
+            cause, row = error.args
+            raise RowError(row, cause) from None
+        finally:
+            idle.append(encoder)
         if spill:
             spill.write(offsets.data)
             offsets = np.frombuffer(spill.mapped(), np.int32)
@@ -101,19 +104,55 @@ class KernelEngine:
             spellings,
         )
 
-    def encode_row(self, text: str, split_special_tokens: bool) -> Row:
-        ids, offsets, words, spellings = self._run(
-            _ROWS[split_special_tokens], native.Encoder.row, text
-        )
-        strings = self._model._strings
+    def encode_text(self, text: Text, request: Request) -> native.Encoded:
+        """Words are numbered by their place in the tuple, whatever the request."""
+        idle = self._idle[request]
+        encoder = self._take(idle, request)
+        try:
+            return native.encode_text(encoder, text, type(text) is tuple)
+        except native.TextError as error:
+            raise TokenizerError(error.args[0]) from None
+        finally:
+            idle.append(encoder)
+
+    def encode_texts(
+        self, texts: tuple[Any, ...], are_words: bool, request: Request
+    ) -> list[native.Encoded]:
+        """`encode_text` for many, on threads. Raises `TypeError` or `UnicodeError` for non-text."""
+        size = sum(map(len, texts)) * (_WORD_BYTES if are_words else 1)
+        wanted = min(size // _THREAD_BYTES, len(texts))
+        most = most_threads() if wanted > 1 else 1
+        share = -(-(most - 1) // _HELPER_MEMOS)
+        idle, idle_helpers = self._idle[request], self._idle_helpers[request]
+        own = self._take(idle, request)
+        helpers = [self._take(idle_helpers, request, share) for _ in range(min(wanted, most) - 1)]
+        try:
+            return native.encode_texts([own, *helpers], texts, are_words, size)
+        except native.TextError as error:
+            raise TokenizerError(error.args[0]) from None
+        finally:
+            idle.append(own)
+            idle_helpers.extend(reversed(helpers))
+
+    @compiled_property
+    def _strings(self) -> dict[int, str]:
+        return self._model._strings
+
+    def row_of(self, encoded: native.Encoded) -> Row:
+        """The request must have been for everything."""
+        ids, spellings, strings = encoded.ids(*_ALL), encoded.spellings(), self._strings
         tokens = [spellings[at] if at in spellings else strings[id] for at, id in enumerate(ids)]
-        return Row(ids, tokens, offsets, words)
+        return Row(ids, tokens, encoded.offsets(*_ALL), encoded.words(*_ALL))
+
+    def encode_row(self, text: str, split_special_tokens: bool) -> Row:
+        return self.row_of(self.encode_text(text, _ROWS[split_special_tokens]))
 
     def encode_offsets(self, text: str, split_special_tokens: bool) -> tuple[list[int], list[Span]]:
-        return self._run(_OFFSETS[split_special_tokens], native.Encoder.row, text)[:2]
+        encoded = self.encode_text(text, _OFFSETS[split_special_tokens])
+        return encoded.ids(*_ALL), encoded.offsets(*_ALL)
 
     def encode_ids(self, text: str, split_special_tokens: bool) -> list[int]:
-        return self._run(_IDS[split_special_tokens], native.Encoder.ids, text)
+        return self.encode_text(text, _IDS[split_special_tokens]).ids(*_ALL)
 
 
 def _has_huge_row(texts: Texts) -> bool:

@@ -5,14 +5,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from ..encoding.table import Table, concatenate
 from ..text.spans import Span
-from .trimming import Blanks, Trim, count_blanks
+from .trimming import Trim, count_blanks
 
 
 class Part(NamedTuple):
@@ -100,34 +100,6 @@ class Layout:
     @cached_property
     def items(self) -> tuple[Item, ...]:
         return tuple(item for group in self.groups for item in group.items)
-
-    @cached_property
-    def is_trimmed(self) -> bool:
-        return any(isinstance(item, Part) and item.trims for item in self.items)
-
-    def apply_to_offsets(
-        self, sequences: list[list[Span]], counts: Sequence[list[Blanks]] = ()
-    ) -> list[Span]:
-        """The `counts` of each sequence are needed only if the layout `is_trimmed`."""
-        offsets = []
-        for item in self.items:
-            if isinstance(item, Part):
-                spans = sequences[item.sequence]
-                for trim in item.trims:
-                    spans = trim.apply(counts[item.sequence], spans)
-                offsets += spans
-            else:
-                offsets.append((0, 0))
-        return offsets
-
-    def apply_to_ids(self, sequences: list[list[int]]) -> list[int]:
-        ids = []
-        for item in self.items:
-            if isinstance(item, Part):
-                ids += sequences[item.sequence]
-            else:
-                ids.append(item.id)
-        return ids
 
     def apply(self, sequences: list[Table]) -> Table:
         if not any(sequence.overflowing for sequence in sequences):

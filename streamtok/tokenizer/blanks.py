@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..engine.forks import compiled_property
 from ..engine.interface import Engine, Pipeline, Request, Texts, Tokens
 from ..models import Unigram
 from ..processors.trimming import Blanks, count_blanks
 
+if TYPE_CHECKING:
+    from ..kernel._native.encode import BlanksOfIds
 
-class BlanksById(dict[int, Blanks]):
-    """Counts an id's blanks when they are first asked for. Only `varied` ids need a spelling."""
+_VARIED = (-1, 0)
+_HIGH_ID = 2**22
+
+
+class BlanksById:
+    """Only the `varied` ids need a spelling."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         model = pipeline.model
@@ -27,21 +33,25 @@ class BlanksById(dict[int, Blanks]):
                 varied.append(token.id)
         self.varied = frozenset(varied)  # the ids that stand for more than one string
 
-    def __missing__(self, id: int) -> Blanks:
-        counts = self[id] = count_blanks(self._strings[id])
-        return counts
-
-    def __bool__(self) -> bool:
-        return True  # even before any id is counted
-
-    @cached_property
-    def _table(self) -> NDArray[np.int32]:
-        """A row for each id. The last, with no blanks, serves all higher ids."""
+    @compiled_property
+    def _counts(self) -> dict[int, Blanks]:
         strings = self._strings.items()
-        counts = {id: count for id, string in strings if any(count := count_blanks(string))}
-        table = np.zeros((max(counts, default=0) + 2, 2), np.int32)
-        table[list(counts)] = np.reshape(list(counts.values()), (-1, 2))
-        return table
+        return {id: count for id, string in strings if any(count := count_blanks(string))}
+
+    @compiled_property
+    def _table(self) -> NDArray[np.int32]:
+        return _table_of(self._counts)
+
+    @compiled_property
+    def of_ids(self) -> BlanksOfIds:
+        """The same for single texts. Ids too high for a small table count as varied."""
+        from ..kernel._native.encode import BlanksOfIds
+
+        counts = self._counts | dict.fromkeys(self.varied, _VARIED)
+        table = _table_of({id: count for id, count in counts.items() if id < _HIGH_ID})
+        if max(counts, default=0) >= _HIGH_ID:
+            table[-1] = _VARIED
+        return BlanksOfIds(table)
 
     def spell(self, tokens: Tokens, engine: Engine, texts: Texts, request: Request) -> Tokens:
         """Add the spellings that `of_batch` needs, by reading the few rows that need any again."""
@@ -73,3 +83,10 @@ class BlanksById(dict[int, Blanks]):
         codes = np.minimum(tokens.ids, len(self._table) - 1)
         codes[list(tokens.spellings)] = len(self._table) + np.arange(len(more))
         return np.concatenate([self._table, more]), codes
+
+
+def _table_of(counts: dict[int, Blanks]) -> NDArray[np.int32]:
+    """A row for each id. The last, with no blanks, serves all higher ids."""
+    table = np.zeros((max(counts, default=0) + 2, 2), np.int32)
+    table[list(counts)] = np.reshape(list(counts.values()), (-1, 2))
+    return table

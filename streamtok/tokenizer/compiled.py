@@ -1,11 +1,17 @@
 """What a tokenizer derives from its stages and vocabulary, each part when it is first needed."""
 
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, cast
+
+from ..engine.forks import compiled_property
 from ..engine.interface import Engine, Pipeline
 from .blanks import BlanksById
 from .spec import Spec
+
+if TYPE_CHECKING:
+    from ..engine.kernel import KernelEngine
 
 
 class Compiled:
@@ -18,28 +24,32 @@ class Compiled:
         self.expects_offsets = False
         self._cheap_look_ups = 100
 
-    @cached_property
+    @compiled_property
     def added_strings(self) -> dict[int, str]:
         return self._spec.added.strings(self._spec.normalizer)
 
-    @cached_property
+    @compiled_property
     def pipeline(self) -> Pipeline:
         spec = self._spec
         added = spec.added.patterns(self.added_strings)
         return Pipeline(added, spec.normalizer, spec.pre_tokenizer, spec.model)
 
-    @cached_property
+    @compiled_property
     def engine(self) -> Engine:
         from ..engine.select import select_engine
 
         return select_engine(self.pipeline)
 
-    @cached_property
+    @compiled_property
+    def kernel(self) -> KernelEngine | None:
+        return cast("KernelEngine", self.engine) if self.engine.name == "kernel" else None
+
+    @compiled_property
     def can_read_twice(self) -> bool:
         """Whether reading a text again is cheap, and sure to give the same tokens."""
         return self.engine.name == "kernel" and not self._spec.model._is_random
 
-    @cached_property
+    @compiled_property
     def largest_id(self) -> int:
         """The highest id of the vocabulary and the added tokens, or 0 if there is none."""
         return max(self._spec.model._largest_id, max(self._spec.added.tokens, default=0))
@@ -52,17 +62,17 @@ class Compiled:
         self._cheap_look_ups -= 1
         return _Strings(self)
 
-    @cached_property
+    @compiled_property
     def all_strings(self) -> dict[int, str]:
         return self._spec.model._strings | self.added_strings
 
-    @cached_property
+    @compiled_property
     def special_ids(self) -> frozenset[int]:
         """The ids that decoding skips. A special token that the normalizer changes is not one."""
         specials = set(self._spec.added.specials)
         return frozenset(id for id, string in self.all_strings.items() if string in specials)
 
-    @cached_property
+    @compiled_property
     def blanks(self) -> BlanksById:
         return BlanksById(self.pipeline)
 

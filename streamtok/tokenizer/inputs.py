@@ -4,10 +4,10 @@ from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from ..engine.interface import Text
 from ..errors import InputError
 from ..stage.files import StrPath
 from .added_token import AddedToken
-from .reading import Text
 
 
 def as_list(items: Any, what: str) -> list[Any]:
@@ -35,7 +35,12 @@ def as_str(text: Any) -> str:
 
 def as_text(text: Any, is_pretokenized: bool) -> Text:
     if is_pretokenized:
-        return tuple(map(as_str, as_list(text, "a pre-tokenized text")))
+        words = tuple(as_list(text, "a pre-tokenized text"))
+        try:
+            as_str("".join(words))
+        except TypeError:
+            return tuple(map(as_str, words))  # which names the word's own fault
+        return words
     return as_str(text)
 
 

@@ -8,19 +8,24 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ..encoding import Encoding
+from ..encoding import Encoding, padded
+from ..encoding.table import Table
+from ..engine.forks import compiled_property, compiling
+from ..engine.interface import Text
 from ..processors.base import layout_of
 from ..processors.layout import Layout
 from ..stage import Stage
 from .compiled import Compiled
-from .reading import BlankReading, Reading, Text
+from .reading import BlankReading, Reading, arrange, read_table
 from .spec import Spec
 
 if TYPE_CHECKING:
     from ..engine.decoding import BatchDecoder
+
+# Whether to add special tokens, to read those in the text as plain text, and to find only ids.
+Options = tuple[bool, bool, bool]
 
 
 class Snapshot:
@@ -33,6 +38,7 @@ class Snapshot:
         self.spec = replace(origin, **frozen)
         self.compiled = Compiled(self.spec)
         self._layouts: dict[tuple[bool, bool], Layout] = {}
+        self._readings: dict[tuple[bool, Options], Reading] = {}
         # The text of the file that this was loaded from.
         self.source: bytes | None = None
 
@@ -53,11 +59,11 @@ class Snapshot:
         self.edits = edits
         return self
 
-    @cached_property
+    @compiled_property
     def json_bytes(self) -> bytes:
         return self.source or self.spec.to_text().encode()
 
-    @cached_property
+    @compiled_property
     def batch_decoder(self) -> BatchDecoder:
         from ..engine.decoding import BatchDecoder
 
@@ -69,29 +75,39 @@ class Snapshot:
             self._layouts[key] = layout_of(self.spec.post_processor, *key)
         return self._layouts[key]
 
-    def encode(
-        self,
-        texts: tuple[Text, ...],
-        add_special_tokens: bool,
-        split_special_tokens: bool,
-        ids_only: bool = False,
-    ) -> Encoding:
-        """Encode one text or a pair, short of padding. Where it can, it finds only the ids now."""
-        compiled = self.compiled
+    def reading(self, is_pair: bool, options: Options) -> Reading:
+        """Only for a tokenizer that runs on the kernel."""
+        reading = self._readings.get((is_pair, options))
+        if reading is None:
+            add_special_tokens, split_special_tokens, ids_only = options
+            with compiling:
+                layout = self.layout(is_pair, add_special_tokens)
+                reading = self._readings[is_pair, options] = (
+                    BlankReading if ids_only else Reading
+                )(self.compiled, split_special_tokens, self.spec.truncation, layout)
+        return reading
+
+    def encode(self, texts: tuple[Text, ...], options: Options) -> Encoding:
+        """Encode one text or a pair, short of padding. The kernel finds only the ids now."""
+        if self.compiled.kernel is not None:
+            reading = self.reading(len(texts) == 2, options)
+            return Encoding._deferred(reading, reading.read(texts))
+        add_special_tokens, split_special_tokens, ids_only = options
         layout = self.layout(len(texts) == 2, add_special_tokens)
-        reading = (BlankReading if ids_only else Reading)(
-            texts, compiled, bool(split_special_tokens), self.spec.truncation, layout
-        )
-        if ids_only or compiled.can_read_twice:
-            return Encoding._deferred(reading.ids(), reading)
-        return Encoding._of(reading.table())
+        tables = [
+            read_table(self.compiled.engine, text, side, split_special_tokens)
+            for side, text in enumerate(texts)
+        ]
+        if ids_only:
+            tables = [Table.blank(table.ids, 0) for table in tables]
+        return Encoding._of(arrange(tables, self.spec.truncation, layout))
 
     def pad(self, encodings: list[Encoding]) -> list[Encoding]:
         padding = self.spec.padding
         if padding is None:
             return encodings
-        target = padding.target(max(map(len, encodings), default=0))
-        return [encoding._padded(padding, target) for encoding in encodings]
+        longest = max(map(len, encodings), default=0) if padding.length is None else 0
+        return padded(encodings, padding, padding.target(longest))
 
     def decode(self, ids: Iterable[int], skip_special_tokens: bool) -> str:
         strings = self.compiled.all_strings

@@ -6,14 +6,13 @@ import os
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from ..decoders import Decoder
 from ..encoding import Encoding, tables_of
 from ..encoding.padding import Padding
 from ..encoding.truncation import Truncation
-from ..errors import InputError, TokenizerError
+from ..errors import InputError
 from ..models import Model
 from ..normalizers import Normalizer
 from ..pre_tokenizers import PreTokenizer
@@ -25,6 +24,7 @@ from ..stage.trainer import Trainer
 from . import inputs, pickling
 from .added_token import AddedToken
 from .added_vocabulary import AddedVocabulary
+from .batches import Batch
 from .loaders import hub
 from .reading import arrange
 from .snapshot import Snapshot
@@ -190,13 +190,16 @@ class Tokenizer:
         first = inputs.as_text(sequence, is_pretokenized)
         texts = (first,) if pair is None else (first, inputs.as_text(pair, is_pretokenized))
         snapshot = self._current()
-        encoding = snapshot.encode(texts, add_special_tokens, self.encode_special_tokens)
-        return snapshot.pad([encoding])[0]
+        options = (bool(add_special_tokens), bool(self.encode_special_tokens), False)
+        return snapshot.pad([snapshot.encode(texts, options)])[0]
 
     def encode_batch(
         self, input: Iterable[Any], is_pretokenized: bool = False, add_special_tokens: bool = True
     ) -> list[Encoding]:
-        """Encode texts and pairs, and pad them together. `streamtok.encoder` is faster still."""
+        """Encode texts and pairs, and pad them together. `streamtok.encoder` is faster still.
+
+        A large batch uses threads, as `TOKENIZERS_PARALLELISM` and `RAYON_NUM_THREADS` allow.
+        """
         return self._encode_batch(input, is_pretokenized, add_special_tokens, ids_only=False)
 
     def encode_batch_fast(
@@ -209,15 +212,9 @@ class Tokenizer:
         self, items: Iterable[Any], is_pretokenized: bool, add_special_tokens: bool, ids_only: bool
     ) -> list[Encoding]:
         snapshot = self._current()
-        options = (add_special_tokens, self.encode_special_tokens, ids_only)
-        encodings: list[Encoding] = []
-        for item in inputs.as_list(items, "a batch"):
-            try:
-                encodings.append(snapshot.encode(inputs.as_texts(item, is_pretokenized), *options))
-            except (TypeError, InputError, TokenizerError) as error:
-                error.args = (f"item {len(encodings)} of the batch: {error}",)
-                raise
-        return snapshot.pad(encodings)
+        options = (bool(add_special_tokens), bool(self.encode_special_tokens), ids_only)
+        batch = Batch(snapshot, options, bool(is_pretokenized))
+        return snapshot.pad(batch.encode(inputs.as_list(items, "a batch")))
 
     def post_process(
         self, encoding: Encoding, pair: Encoding | None = None, add_special_tokens: bool = True
@@ -239,14 +236,15 @@ class Tokenizer:
     def decode_batch(
         self, sequences: Iterable[Sequence[int]], skip_special_tokens: bool = True
     ) -> list[str]:
-        import numpy as np
-
-        rows = [inputs.as_ids(ids) for ids in inputs.as_list(sequences, "sequences")]
-        ids = np.frombuffer(b"".join(rows), np.uint32).astype(np.int64)
-        starts = np.cumsum([0, *map(len, rows)], dtype=np.int64)
-        texts = self._batch_decoder().decode(ids, starts, skip_special_tokens)
-        data = texts.data.data
-        return [str(data[start:end], "utf-8") for start, end in pairwise(texts.starts.tolist())]
+        """Like `decode` for each list of ids. It uses threads as `encode_batch` does."""
+        rows, decoder = inputs.as_list(sequences, "sequences"), self._batch_decoder()
+        texts = decoder.decode_lists(rows, skip_special_tokens)
+        if texts is None:
+            arrays = list(map(inputs.as_ids, rows))
+            texts = decoder.decode_lists([ids.tolist() for ids in arrays], skip_special_tokens)
+        if texts is None:
+            texts = [self._current().decode(ids, skip_special_tokens) for ids in arrays]
+        return texts
 
     # Truncation and padding
 

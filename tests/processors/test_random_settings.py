@@ -105,10 +105,11 @@ def test_batches(document, batch, add_special_tokens, method):
 
 
 @settings(max_examples=80)
-@given(documents, batches(word_lists))
-def test_pre_tokenized_batches(document, batch):
+@given(documents, batches(word_lists), st.sampled_from(["encode_batch", "encode_batch_fast"]))
+def test_pre_tokenized_batches(document, batch, method):
     ours, theirs = (
-        outcome(tokenizer.encode_batch, batch, is_pretokenized=True) for tokenizer in both(document)
+        outcome(getattr(tokenizer, method), batch, is_pretokenized=True)
+        for tokenizer in both(document)
     )
     assert ours == theirs
 

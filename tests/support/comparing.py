@@ -16,8 +16,8 @@ COLUMNS = (
     "special_tokens_mask",
     "sequence_ids",
     "n_sequences",
-    "tokens",
     "word_ids",
+    "tokens",
 )
 REFUSED = "refused"
 

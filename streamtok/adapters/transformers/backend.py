@@ -6,14 +6,12 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ...encoding import Encoding
 from ...errors import InputError
 from ...stage import Stage
 from ...stage.json_text import with_exact_floats
 from ...tokenizer import AddedToken, Tokenizer, inputs
 from ...tokenizer.spec import read_spec
 from .calls import shorten_calls
-from .encodings import encode_together
 
 _STAGES = ("model", "normalizer", "pre_tokenizer", "post_processor")
 
@@ -86,12 +84,6 @@ class Backend(Tokenizer):
     ) -> list[str]:
         texts: list[str] = self._original.decode_batch(sequences, skip_special_tokens)
         return texts
-
-    def encode_batch(
-        self, input: Iterable[Any], is_pretokenized: bool = False, add_special_tokens: bool = True
-    ) -> list[Encoding]:
-        arguments = inputs.as_list(input, "a batch"), is_pretokenized, add_special_tokens
-        return encode_together(self, *arguments) or super().encode_batch(*arguments)
 
     def get_added_tokens_decoder(self) -> dict[int, Any]:
         """The tokens have the type that `transformers` expects."""

@@ -10,13 +10,23 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from functools import wraps
+from operator import attrgetter
 from typing import Any
 
+from ...stage.files import collector_paused
 from ...tokenizer import Tokenizer
-from .encodings import ATTRIBUTES, rows_of
 
 # With fewer, the call that tells what to answer costs more than it saves.
 _FEWEST_ROWS = 32
+# How each field of a `transformers` tokenizer's answer is read from an `Encoding`.
+_FIELDS: dict[str, Callable[[Any], Any]] = {
+    "input_ids": attrgetter("ids"),
+    "token_type_ids": attrgetter("type_ids"),
+    "attention_mask": attrgetter("attention_mask"),
+    "special_tokens_mask": attrgetter("special_tokens_mask"),
+    "offset_mapping": attrgetter("offsets"),
+    "length": len,
+}
 
 
 def shorten_calls() -> None:
@@ -55,14 +65,15 @@ def _by_field(tokenizer: Any, usual: Callable[..., Any], options: dict[str, Any]
     # shows the fields that they ask for.
     first = {"text": texts[:1], "text_pair": pairs and pairs[:1], "return_tensors": None}
     sample = usual(tokenizer, **options | first)
-    if not sample.encodings or not sample.keys() <= {*ATTRIBUTES, "length"}:
+    if not sample.encodings or not sample.keys() <= _FIELDS.keys():
         return None
     encodings = tokenizer._tokenizer.encode_batch(
         texts if pairs is None else list(zip(texts, pairs, strict=True)),
         is_pretokenized=are_words,
         add_special_tokens=options.get("add_special_tokens", True),
     )
-    fields = {name: rows_of(encodings, name) for name in sample}
+    with collector_paused():
+        fields = {name: list(map(_FIELDS[name], encodings)) for name in sample}
     tokenizer._eventual_warn_about_too_long_sequence(
         max(fields["input_ids"], key=len), options.get("max_length"), options.get("verbose", True)
     )

@@ -30,3 +30,6 @@ class Decoder:
         starts: NDArray[np.int64],
         skip_special: bool,
     ) -> tuple[NDArray[np.uint8], NDArray[np.int64]]: ...
+    def decode_lists(
+        self, rows: tuple[object, ...], skip_special: bool, threads: int, /
+    ) -> list[str] | None: ...

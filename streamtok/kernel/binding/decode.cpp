@@ -4,7 +4,11 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <deque>
+#include <limits>
+
 #include "binding/arrays.h"
+#include "binding/team.h"
 
 namespace streamtok {
 namespace {
@@ -37,6 +41,56 @@ nb::tuple decode_rows(const Decoder& decoder, const InArray<Id>& ids,
   return nb::make_tuple(to_numpy(std::move(rows.text)), to_numpy(std::move(rows.starts)));
 }
 
+// Some neighbouring rows, and then their text.
+struct Task {
+  std::vector<int64_t> ids, starts{0};
+  decode::Rows rows;
+
+  // Only a list of plain ints is taken, since reading those runs no code that could change it.
+  bool add(nb::handle row) {
+    if (!PyList_CheckExact(row.ptr())) return false;
+    const size_t count = NB_LIST_GET_SIZE(row.ptr()), first = ids.size();
+    ids.resize(first + count);
+    for (size_t i = 0; i < count; ++i) {
+      PyObject* item = NB_LIST_GET_ITEM(row.ptr(), i);
+      if (!PyLong_CheckExact(item)) return false;
+      int overflow;  // which also gives -1
+      const int64_t id = ids[first + i] = PyLong_AsLongAndOverflow(item, &overflow);
+      if (id < 0 || id > std::numeric_limits<uint32_t>::max()) return false;
+    }
+    starts.push_back(ids.size());
+    return true;
+  }
+};
+
+// Gives None unless all rows are lists of unsigned 32-bit ints.
+nb::object decode_lists(const Decoder& decoder, nb::tuple rows, bool skip_special, size_t threads) {
+  constexpr size_t kTaskIds = 16 << 10;
+  std::deque<Task> tasks(1);
+  Team<Task*> team(threads, [&](size_t, Task* task) {
+    const std::vector<int64_t> ids = std::move(task->ids);
+    task->rows = decoder.decode(ids.data(), ids.size(), task->starts, skip_special);
+  });
+  for (nb::handle row : rows) {
+    if (!tasks.back().add(row)) return nb::none();
+    if (tasks.back().ids.size() < kTaskIds) continue;
+    team.add(&tasks.back());
+    tasks.emplace_back();
+  }
+  {
+    nb::gil_scoped_release released;
+    team.add(&tasks.back());
+    team.finish();
+  }
+  nb::list texts;
+  for (Task& task : tasks) {
+    const auto [text, starts] = std::move(task.rows);
+    for (size_t row = 0; row + 1 < starts.size(); ++row)
+      texts.append(nb::str(text.from(starts[row]).data(), starts[row + 1] - starts[row]));
+  }
+  return texts;
+}
+
 }  // namespace
 
 void bind_decode(nb::module_& module) {
@@ -58,6 +112,7 @@ void bind_decode(nb::module_& module) {
   nb::class_<Decoder>(module, "Decoder")
       .def("__init__", construct, "kinds"_a, "lists"_a, "list_of_place"_a, "first_run_edits"_a,
            "run_edits"_a, "repair_utf8"_a, "row_edits"_a)
+      .def("decode_lists", decode_lists)
       .def("decode", decode_rows<int32_t>, "ids"_a.noconvert(), "starts"_a, "skip_special"_a)
       .def("decode", decode_rows<int64_t>, "ids"_a.noconvert(), "starts"_a, "skip_special"_a);
 }

@@ -134,30 +134,6 @@ nb::dict dict_of(const std::vector<Spelling>& spellings) {
   return result;
 }
 
-template <class T, class Convert>
-nb::object list_of(const Buffer<T>& values, Convert convert) {
-  nb::object list = nb::steal(PyList_New(values.size()));
-  if (!list) throw nb::python_error();
-  for (size_t i = 0; i < values.size(); ++i)
-    PyList_SET_ITEM(list.ptr(), i, convert(values[i]).release().ptr());
-  return list;
-}
-
-nb::object list_of(const Buffer<int32_t>& values) {
-  return list_of(values, [](int32_t value) { return nb::int_(value); });
-}
-
-Output encode_text(Encoder& encoder, nb::handle text) {
-  constexpr size_t kWorthReleasing = 4096;  // below this, handing over the GIL costs more
-  const string_view bytes = utf8_of(text);
-  const int64_t starts[] = {0, static_cast<int64_t>(bytes.size())};
-  std::optional<nb::gil_scoped_release> released;
-  if (bytes.size() >= kWorthReleasing) released.emplace();
-  Output out;
-  encoder.encode({bytes_of(bytes), bytes.size(), starts, nullptr, 1}, {}, out);
-  return out;
-}
-
 nb::tuple encode_rows(Encoder& encoder, InArray<u8> data, InArray<int64_t> starts,
                       std::optional<InArray<bool>> valid, std::vector<int32_t> prefix,
                       std::vector<int32_t> suffix, nb::object drain) {
@@ -212,15 +188,7 @@ void bind_encoder(nb::module_& module) {
           nb::keep_alive<1, 3>())
       .def("expect", &Encoder::expect)
       .def("rows", &encode_rows, "data"_a, "starts"_a, "valid"_a.none(), "prefix"_a, "suffix"_a,
-           "drain"_a.none())
-      .def("ids",
-           [](Encoder& self, nb::handle text) { return list_of(encode_text(self, text).ids); })
-      .def("row", [](Encoder& self, nb::handle text) {
-        const Output out = encode_text(self, text);
-        const auto pair = [](Span span) { return nb::make_tuple(span.start, span.end); };
-        return nb::make_tuple(list_of(out.ids), list_of(out.spans, pair), list_of(out.words),
-                              dict_of(out.spellings));
-      });
+           "drain"_a.none());
 }
 
 }  // namespace

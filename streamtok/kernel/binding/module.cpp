@@ -12,6 +12,7 @@ NB_MODULE(_native, module) {
   auto read = module.def_submodule("read");
   streamtok::bind_encode(encode);
   streamtok::bind_trim(encode);
+  streamtok::bind_texts(encode);
   streamtok::bind_decode(decode);
   streamtok::bind_train(train);
   streamtok::bind_parquet(parquet);

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "binding/arrays.h"
+#include "binding/blanks.h"
 
 namespace streamtok {
 namespace {
@@ -27,6 +28,12 @@ void trim(Pairs<int32_t> offsets, InArray<int32_t> codes, Pairs<const int32_t> t
 }  // namespace
 
 void bind_trim(nb::module_& module) {
+  nb::class_<BlanksOfIds>(module, "BlanksOfIds")
+      .def("__init__", [](BlanksOfIds* self, Pairs<const int32_t> table) {
+        if (!table.size()) throw std::invalid_argument("the table needs a row");
+        const auto* rows = reinterpret_cast<const Blanks*>(table.data());
+        new (self) BlanksOfIds{{rows, rows + table.shape(0)}};
+      });
   module.def("trim", &trim, nb::arg().noconvert(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
 }
 

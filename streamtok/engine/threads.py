@@ -1,0 +1,35 @@
+"""How many threads a call with a list of texts or ids may use."""
+
+import os
+import sys
+from functools import cache
+
+from ..options.resources import count_workers
+
+# Python's strings and lists are made on one thread, which more than this would only wait for.
+_MOST_BY_DEFAULT = 16
+_OFF = ("", "0", "f", "false", "n", "no", "off")
+# The process that first used threads. Any other one that sees this is a fork of it.
+_first_user: int | None = None
+
+
+def most_threads() -> int:
+    """Follow the variables that `tokenizers` follows. A worker process has one, unless they say."""
+    global _first_user
+    switch = os.environ.get("TOKENIZERS_PARALLELISM")
+    if _is_worker() if switch is None else switch.lower() in _OFF:
+        return 1
+    _first_user = _first_user or os.getpid()
+    asked = os.environ.get("RAYON_NUM_THREADS", "")
+    return (asked.isdecimal() and int(asked)) or _room(os.getpid())
+
+
+def _is_worker() -> bool:
+    libraries = map(sys.modules.get, ("multiprocessing", "multiprocess"))
+    is_fork = _first_user not in (None, os.getpid())
+    return is_fork or any(library and library.parent_process() for library in libraries)
+
+
+@cache
+def _room(process: int) -> int:
+    return min(count_workers(None), _MOST_BY_DEFAULT)

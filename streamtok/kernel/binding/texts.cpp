@@ -1,0 +1,248 @@
+// Encodes Python's strings, alone or in lists of words, and gives their tokens as lists on demand.
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include <memory>
+#include <optional>
+
+#include "binding/arrays.h"
+#include "binding/blanks.h"
+#include "binding/lists.h"
+#include "binding/team.h"
+#include "binding/vocabulary.h"
+#include "encode/encoder.h"
+
+namespace streamtok {
+namespace {
+
+// The tokens of some neighbouring texts. They share it, so one text keeps little else alive.
+struct Run {
+  std::vector<size_t> starts;  // of each text's tokens, and their end
+  std::vector<int32_t> ids, words;
+  std::vector<Span> spans;
+  std::vector<Spelling> spellings;
+};
+
+// The texts of a run. Each string is a row to the encoder: a whole text, or one of its words.
+struct Task {
+  explicit Task(bool are_words) : are_words(are_words) {}
+
+  // Returns what keeps the bytes alive and unchanged. Throws TypeError or UnicodeEncodeError.
+  nb::object add(nb::handle text) {
+    nb::object held;
+    if (!are_words) {
+      add_string(held = nb::borrow(text));
+    } else if (PyList_Check(text.ptr()) || PyTuple_Check(text.ptr())) {
+      const nb::tuple words(text);
+      for (nb::handle word : words) add_string(word);
+      held = words;
+    } else {
+      throw nb::type_error("expected a list of words");
+    }
+    ends.push_back(strings.size());
+    return held;
+  }
+  void add_string(nb::handle string) { bytes += strings.emplace_back(utf8_of(string)).size(); }
+
+  bool are_words;
+  std::vector<string_view> strings;
+  std::vector<size_t> ends;  // of each text's strings
+  size_t bytes = 0;
+  std::shared_ptr<Run> run = std::make_shared<Run>();
+};
+
+// One thread's encoder and scratch.
+class alignas(64) Reader {
+ public:
+  explicit Reader(Encoder& encoder) : encoder_(encoder) {}
+
+  void read(Task& task) {
+    const size_t count = task.strings.size();
+    int64_t* starts = starts_.reset(count + 1);
+    starts[0] = 0;
+    for (size_t i = 0; i < count; ++i) starts[i + 1] = starts[i] + task.strings[i].size();
+    const u8* data = count == 1 ? bytes_of(task.strings[0]) : joined(task);
+    out_.clear();
+    out_.row_starts.clear();
+    encoder_.encode({data, task.bytes, starts, nullptr, count}, {}, out_);
+
+    Run& run = *task.run;
+    run.starts.resize(task.ends.size() + 1);
+    for (size_t i = 0; i < task.ends.size(); ++i) run.starts[i + 1] = out_.row_starts[task.ends[i]];
+    run.ids.assign(out_.ids.begin(), out_.ids.end());
+    run.spans.assign(out_.spans.begin(), out_.spans.end());
+    run.spellings = std::move(out_.spellings);
+    if (task.are_words)
+      number_words(task);
+    else
+      run.words.assign(out_.words.begin(), out_.words.end());
+  }
+
+ private:
+  const u8* joined(const Task& task) {
+    u8* data = data_.reset(task.bytes);
+    for (size_t i = 0; i < task.strings.size(); ++i)
+      std::memcpy(data + starts_[i], task.strings[i].data(), task.strings[i].size());
+    return data;
+  }
+
+  void number_words(Task& task) {
+    std::vector<int32_t>& words = task.run->words;
+    words.resize(out_.ids.size());
+    size_t row = 0;
+    for (const size_t end : task.ends)
+      for (int32_t word = 0; row < end; ++row, ++word)
+        std::fill(words.data() + out_.row_starts[row], words.data() + out_.row_starts[row + 1],
+                  word);
+  }
+
+  Encoder& encoder_;
+  Buffer<u8> data_;
+  Buffer<int64_t> starts_;
+  Output out_;
+};
+
+// A text and its tokens. The lists hold up to `count` tokens from `first` on, between two tuples'
+// items.
+class Encoded {
+ public:
+  Encoded(nb::object text, const Task& task)
+      : text(std::move(text)), run_(task.run), index_(task.ends.size() - 1) {}
+
+  size_t size() const { return run_->starts[index_ + 1] - run_->starts[index_]; }
+  bool has_offsets() const { return run_->spans.size() == run_->ids.size(); }
+  bool has_words() const { return run_->words.size() == run_->ids.size(); }
+
+  nb::object ids(size_t first, size_t count, nb::tuple before, nb::tuple after) const {
+    return numbers(window(run_->ids, first, count), before, after);
+  }
+  nb::object words(size_t first, size_t count, nb::tuple before, nb::tuple after) const {
+    return numbers(window(run_->words, first, count), before, after);
+  }
+  nb::object offsets(size_t first, size_t count, nb::tuple before, nb::tuple after) const {
+    return pairs(window(run_->spans, first, count), before, after);
+  }
+
+  // Each trim is `add_prefix_space` and `spares_first`. Gives None if a token needs its spelling.
+  nb::object trimmed_offsets(size_t first, size_t count, nb::tuple before, nb::tuple after,
+                             const BlanksOfIds& blanks,
+                             const std::vector<std::pair<bool, bool>>& trims) const {
+    const auto [ids, size] = window(run_->ids, first, count);
+    if (blanks.has_varied(ids, size)) return nb::none();
+    const Span* whole = window(run_->spans, first, count).data;
+    std::vector<Span> spans(whole, whole + size);
+    const int64_t start = 0;
+    for (const auto& [add_prefix_space, spares_first] : trims)
+      trim_spans(spans.data(), size, blanks.of(ids), &start, spares_first && size,
+                 add_prefix_space);
+    return pairs({spans.data(), size}, before, after);
+  }
+
+  nb::dict spellings() const {
+    nb::dict found;
+    for (const Spelling& spelling : run_->spellings)
+      if (const size_t token = spelling.token - run_->starts[index_]; token < size())
+        found[nb::int_(token)] = str_of(spelling.text);
+    return found;
+  }
+
+  nb::object text;
+
+ private:
+  template <class T>
+  struct Window {
+    const T* data;
+    size_t size;
+  };
+
+  template <class T>
+  Window<T> window(const std::vector<T>& column, size_t first, size_t count) const {
+    if (column.size() != run_->ids.size()) throw std::invalid_argument("that was not requested");
+    first = std::min(first, size());
+    return {column.data() + run_->starts[index_] + first, std::min(count, size() - first)};
+  }
+
+  static nb::object numbers(Window<int32_t> values, const nb::tuple& before,
+                            const nb::tuple& after) {
+    const auto number_of = [values = values.data](size_t i) { return shared_int(values[i]); };
+    return list_of(before, values.size, number_of, after);
+  }
+
+  static nb::object pairs(Window<Span> values, const nb::tuple& before, const nb::tuple& after) {
+    const auto pair_of = [spans = values.data](size_t i) {
+      nb::object pair = nb::steal(PyTuple_New(2));
+      if (!pair) throw nb::python_error();
+      NB_TUPLE_SET_ITEM(pair.ptr(), 0, shared_int(spans[i].start));
+      NB_TUPLE_SET_ITEM(pair.ptr(), 1, shared_int(spans[i].end));
+      PyObject_GC_UnTrack(pair.ptr());  // as the collector would, on seeing only ints
+      return pair.release().ptr();
+    };
+    return list_of(before, values.size, pair_of, after);
+  }
+
+  std::shared_ptr<const Run> run_;
+  size_t index_;
+};
+
+constexpr size_t kWorthReleasing = 4096;  // below this many bytes, handing over the GIL costs more
+
+Encoded encode_text(Encoder& encoder, nb::handle text, bool are_words) {
+  Task task(are_words);
+  nb::object held = task.add(text);
+  {
+    std::optional<nb::gil_scoped_release> released;
+    if (task.bytes >= kWorthReleasing) released.emplace();
+    Reader(encoder).read(task);
+  }
+  return {std::move(held), task};
+}
+
+// This thread has Python turn the strings into UTF-8, while the others already encode them.
+nb::list encode_texts(const std::vector<Encoder*>& encoders, nb::tuple texts, bool are_words,
+                      size_t expected_bytes) {
+  if (encoders.empty() || std::count(encoders.begin(), encoders.end(), nullptr))
+    throw std::invalid_argument("expected an encoder for each thread");
+  std::vector<Reader> readers;
+  for (Encoder* encoder : encoders) readers.emplace_back(*encoder);
+  const size_t share = expected_bytes / encoders.size();
+  const size_t most = task_size(expected_bytes, encoders.size());
+  nb::list results;  // holds the texts, and so must outlive the team
+  Team<Task> team(encoders.size(), [&](size_t member, Task& task) {
+    encoders[member]->expect(share);
+    readers[member].read(task);
+  });
+  Task task(are_words);
+  size_t bytes = 0;
+  for (nb::handle text : texts) {
+    nb::object held = task.add(text);
+    results.append(nb::cast(Encoded(std::move(held), task)));
+    if (task.bytes + task.ends.size() < most) continue;
+    bytes += most;
+    team.add(std::exchange(task, Task(are_words)));
+  }
+  std::optional<nb::gil_scoped_release> released;
+  if (bytes + task.bytes >= kWorthReleasing) released.emplace();
+  team.add(std::move(task));
+  team.finish();
+  released.reset();
+  return results;
+}
+
+}  // namespace
+
+void bind_texts(nb::module_& module) {
+  nb::class_<Encoded>(module, "Encoded")
+      .def("__len__", &Encoded::size)
+      .def_ro("text", &Encoded::text)
+      .def_prop_ro("has_offsets", &Encoded::has_offsets)
+      .def_prop_ro("has_words", &Encoded::has_words)
+      .def("ids", &Encoded::ids)
+      .def("words", &Encoded::words)
+      .def("offsets", &Encoded::offsets)
+      .def("trimmed_offsets", &Encoded::trimmed_offsets)
+      .def("spellings", &Encoded::spellings);
+  module.def("encode_text", &encode_text);
+  module.def("encode_texts", &encode_texts);
+}
+
+}  // namespace streamtok
