@@ -6,12 +6,14 @@ All of it is arithmetic on lengths, for a whole batch at once. `encoding.truncat
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .. import kernel
 from ..errors import RowError
 
 if TYPE_CHECKING:
@@ -60,11 +62,23 @@ class Arrangement:
         return int(self.lengths[:, [0, -1]].max(initial=0))
 
     @cached_property
-    def picks(self) -> Ints:
+    def _picks(self) -> Ints:
         """The place in the pool of every output token."""
         picks = self.spread(self.origins - self.run_starts)
         picks += np.arange(len(picks))
         return picks
+
+    def gather(self, values: NDArray[Any], extra: NDArray[Any]) -> NDArray[Any]:
+        """Give every output token its value in the pool, which is `values` and then `extra`."""
+        if not kernel.AVAILABLE:
+            return np.concatenate([values, extra]).take(self._picks, axis=0)
+        from ..kernel._native.encode import gather
+
+        shape = values.shape[1:]
+        pool = values.ravel().view(np.uint8), extra.ravel().view(np.uint8)
+        width = values.itemsize * math.prod(shape)
+        taken = gather(*pool, width, self.origins.ravel(), self.lengths.ravel())
+        return taken.view(values.dtype).reshape(-1, *shape)
 
     def spread(self, values: NDArray[Any]) -> NDArray[Any]:
         """Give every output token the value of its slot, or of its row and slot."""

@@ -133,25 +133,35 @@ class FieldBuilder:
         extra_shape = slots + self._arrangement.most_padding, *values.shape[1:]
         extra = np.full(extra_shape, pad, values.dtype)
         extra[:slots] = specials
-        return np.concatenate([values, extra]).take(self._arrangement.picks, axis=0)
+        return self._arrangement.gather(values, extra)
 
     def _trimmed(self, offsets: NDArray[np.int32], blanks: BlanksById) -> NDArray[np.int32]:
-        arrangement = self._arrangement
+        arrangement, unit = self._arrangement, self._recipe.request.offsets
         table, codes = blanks.of_batch(self._tokens)
         codes = self._gather(codes)
+        if not len(self._tokens.ids):
+            return offsets
         for step, (add_prefix_space, _) in enumerate(self._recipe.template.trims):
             spares = [bool(slot.trims) and slot.trims[step].spares_first for slot in self._slots]
             firsts = arrangement.run_starts[(arrangement.lengths > 0) & [False, *spares, False]]
-            trim_batch(offsets, codes, table, firsts, add_prefix_space)
-        if self._recipe.options.offset_unit == "char" or not len(self._tokens.ids):
-            return offsets
-        return to_bytes(offsets, self._texts, self._text_of_each_token())
+            arguments = offsets, codes, table, firsts, add_prefix_space
+            if unit == "char":
+                trim_batch(*arguments)
+            else:
+                from ..kernel._native.encode import trim_bytes
 
-    def _text_of_each_token(self) -> NDArray[np.int64]:
+                trim_bytes(*arguments, self._texts.data, self._texts.starts, *self._sources())
+        if unit == self._recipe.options.offset_unit:
+            return offsets
+        counts, sources = self._sources()
+        return to_bytes(offsets, self._texts, np.repeat(sources, counts))
+
+    def _sources(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Return the output as runs: the count of each one's tokens, and the number of its text."""
         arrangement = self._arrangement
         rows = (len(self._texts.starts) - 1) // self._recipe.sides
         sides = np.array([0, *(slot.sequence or 0 for slot in self._slots), 0])
-        return arrangement.spread(arrangement.samples[:, None] + rows * sides)
+        return arrangement.lengths.ravel(), (arrangement.samples[:, None] + rows * sides).ravel()
 
     def _mask(self, name: str, values: Any) -> Column:
         mask = self._arrangement.spread(np.asarray(values, np.int8))

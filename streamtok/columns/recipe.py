@@ -52,9 +52,10 @@ def recipe_of(tokenizer: Tokenizer, options: Settings, sides: int) -> Recipe:
     around = None if reshaped or _NEED_ARRANGING.intersection(fields) else template.around()
     prefix, suffix = around or ((), ())
     compiled = tokenizer._current().compiled
+    # Only the kernel trims bytes. Without it, they are worked out from trimmed characters.
+    unit = "char" if trimmed and compiled.kernel is None else options.offset_unit
     request = Request(
-        # Trimming counts characters, so bytes are worked out after it.
-        offsets=("char" if trimmed else options.offset_unit) if with_offsets else None,
+        offsets=unit if with_offsets else None,
         words="word_ids" in fields,
         # Trimming needs few spellings, and gets them later if it can.
         spellings="tokens" in fields or (trimmed and not compiled.can_read_twice),

@@ -147,5 +147,5 @@ class WordFields(FieldBuilder):
     def _valid_inputs(self) -> NDArray[np.bool_] | None:
         return None if self._words.valid.all() else self._words.valid
 
-    def _text_of_each_token(self) -> Ints:
-        return self._word_places
+    def _sources(self) -> tuple[Ints, Ints]:
+        return np.ones_like(self._word_places), self._word_places

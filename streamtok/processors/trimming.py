@@ -17,14 +17,14 @@ _NO_BLANKS, _ONE_LEADING = (0, 0), (1, 0)
 
 
 @cache
-def _blanks() -> str:
+def blank_characters() -> str:
     """The characters that trimming takes off a token: white space, and ByteLevel's space."""
     return "Ġ" + members("white_space")
 
 
 @cache
 def _blank_set() -> frozenset[str]:
-    return frozenset(_blanks())
+    return frozenset(blank_characters())
 
 
 def count_blanks(token: str) -> Blanks:
@@ -32,7 +32,8 @@ def count_blanks(token: str) -> Blanks:
     blank = _blank_set()
     if token[1:2] not in blank and token[-1:] not in blank:
         return _ONE_LEADING if token[:1] in blank else _NO_BLANKS
-    return len(token) - len(token.lstrip(_blanks())), len(token) - len(token.rstrip(_blanks()))
+    blanks = blank_characters()
+    return len(token) - len(token.lstrip(blanks)), len(token) - len(token.rstrip(blanks))
 
 
 class Trim(NamedTuple):

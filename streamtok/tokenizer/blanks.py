@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.forks import compiled_property
 from ..engine.interface import Engine, Pipeline, Request, Texts, Tokens
-from ..models import Unigram
-from ..processors.trimming import Blanks, count_blanks
+from ..models import Model, Unigram
+from ..processors.trimming import blank_characters, count_blanks
 
 if TYPE_CHECKING:
     from ..kernel._native.encode import BlanksOfIds
@@ -23,39 +24,53 @@ _HIGH_ID = 2**22
 class BlanksById:
     """Only the `varied` ids need a spelling."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: Pipeline, on_kernel: bool) -> None:
         model = pipeline.model
-        self._strings = dict(model._strings)
+        ids, counts = _model_counts(model, on_kernel)
         varied = [model.unk_id] if isinstance(model, Unigram) and model.unk_id is not None else []
+        added: dict[int, str] = {}
         for token in pipeline.added:
-            string = self._strings.setdefault(token.id, token.pattern)
+            string = model.id_to_token(token.id)
+            if string is None:
+                string = added.setdefault(token.id, token.pattern)
             if token.lstrip or token.rstrip or string != token.pattern:
                 varied.append(token.id)
         self.varied = frozenset(varied)  # the ids that stand for more than one string
+        self._ids = np.concatenate([ids, np.fromiter(added, np.int64)])
+        self._counts = np.concatenate([counts, _counts_of(added.values())])
+
+    def _table_up_to(self, highest: int) -> NDArray[np.int32]:
+        """A row for each id. The last, with no blanks, serves all higher ids."""
+        table = np.zeros((highest + 2, 2), np.int32)
+        listed = self._ids <= highest
+        table[self._ids[listed]] = self._counts[listed]
+        return table
 
     @compiled_property
-    def _counts(self) -> dict[int, Blanks]:
-        strings = self._strings.items()
-        return {id: count for id, string in strings if any(count := count_blanks(string))}
+    def _last_with_blanks(self) -> int:
+        return int(self._ids[self._counts.any(axis=1)].max(initial=0))
 
     @compiled_property
     def _table(self) -> NDArray[np.int32]:
-        return _table_of(self._counts)
+        return self._table_up_to(self._last_with_blanks)
 
     @compiled_property
     def of_ids(self) -> BlanksOfIds:
-        """The same for single texts. Ids too high for a small table count as varied."""
+        """The table for single texts. Ids too high for a small one count as varied."""
         from ..kernel._native.encode import BlanksOfIds
 
-        counts = self._counts | dict.fromkeys(self.varied, _VARIED)
-        table = _table_of({id: count for id, count in counts.items() if id < _HIGH_ID})
-        if max(counts, default=0) >= _HIGH_ID:
+        highest = max([self._last_with_blanks, *self.varied])
+        table = self._table_up_to(min(highest, _HIGH_ID))
+        table[[min(id, _HIGH_ID + 1) for id in self.varied]] = _VARIED
+        if highest > _HIGH_ID:
             table[-1] = _VARIED
         return BlanksOfIds(table)
 
     def spell(self, tokens: Tokens, engine: Engine, texts: Texts, request: Request) -> Tokens:
         """Add the spellings that `of_batch` needs, by reading the few rows that need any again."""
         assert tokens.offsets is not None
+        if not self.varied:
+            return tokens
         # For a few values, this kind compares with each, which is quicker than NumPy's own choice.
         kind: Literal["sort"] | None = "sort" if len(self.varied) < 4 else None
         places = np.flatnonzero(np.isin(tokens.ids, np.array([*self.varied], np.int32), kind=kind))
@@ -79,14 +94,21 @@ class BlanksById:
         """
         if not tokens.spellings:
             return self._table, tokens.ids
-        more = np.array([*map(count_blanks, tokens.spellings.values())], np.int32)
+        more = _counts_of(tokens.spellings.values())
         codes = np.minimum(tokens.ids, len(self._table) - 1)
         codes[list(tokens.spellings)] = len(self._table) + np.arange(len(more))
         return np.concatenate([self._table, more]), codes
 
 
-def _table_of(counts: dict[int, Blanks]) -> NDArray[np.int32]:
-    """A row for each id. The last, with no blanks, serves all higher ids."""
-    table = np.zeros((max(counts, default=0) + 2, 2), np.int32)
-    table[list(counts)] = np.reshape(list(counts.values()), (-1, 2))
-    return table
+def _counts_of(tokens: Iterable[str]) -> NDArray[np.int32]:
+    return np.array([*map(count_blanks, tokens)], np.int32).reshape(-1, 2)
+
+
+def _model_counts(model: Model, on_kernel: bool) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """Return the ids and their blanks. Of two tokens with one id, the later counts."""
+    if not on_kernel:
+        return np.fromiter(model._strings, np.int64), _counts_of(model._strings.values())
+    from ..kernel._native import encode as native
+
+    entries = model._vocabulary.table.entries
+    return entries.ids(), native.count_blanks(entries, blank_characters()).reshape(-1, 2)

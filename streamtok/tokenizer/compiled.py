@@ -74,7 +74,7 @@ class Compiled:
 
     @compiled_property
     def blanks(self) -> BlanksById:
-        return BlanksById(self.pipeline)
+        return BlanksById(self.pipeline, on_kernel=self.kernel is not None)
 
 
 class _Strings(Mapping[int, str]):

@@ -60,10 +60,12 @@ class Reading:
         split_special_tokens: bool,
         truncation: Truncation | None,
         layout: Layout,
+        is_pair: bool,
     ) -> None:
         assert compiled.kernel is not None
         self._compiled, self._kernel = compiled, compiled.kernel
         self._truncation, self._layout = truncation, layout
+        self._may_refuse = truncation is not None and truncation.may_refuse
         ids = Request(split_special_tokens=split_special_tokens)
         self._with_offsets = ids._replace(offsets="char")
         self._with_words = ids._replace(words=True)
@@ -91,7 +93,13 @@ class Reading:
                 int(isinstance(item, Special) and not item.wrapped) for item in layout.items
             ],
         }
-        self._is_plain = [part.sequence for part in self._parts] == [0] and truncation is None
+        # The usual input is one text that keeps its start: this is how many of its tokens stay.
+        self._most: int | None = None
+        if [part.sequence for part in self._parts] == [0] and not is_pair:
+            if truncation is None or truncation.max_length < layout.reserved:
+                self._most = _ALL
+            elif truncation.direction == "right":
+                self._most = min(truncation.max_length - layout.reserved, _ALL)
 
     def _type_id(self, item: Item) -> int:
         return item.type_id
@@ -104,25 +112,27 @@ class Reading:
         read = self._kernel.encode_text
         first = read(texts[0], request)
         sides = (first,) if len(texts) == 1 else (first, read(texts[1], request))
-        if self._truncation is not None:
+        if self._may_refuse:
             self._windows(sides)
         return sides
 
     def check(self, rows: Iterable[Sides]) -> None:
         """Raise `InputError` if an input cannot be truncated as asked."""
-        if self._truncation is not None and self._truncation.may_refuse:
+        if self._may_refuse:
             for sides in rows:
                 self._windows(sides)
 
     def length(self, sides: Sides) -> int:
-        if self._is_plain:
-            return len(sides[0]) + self._inserted
+        if (most := self._most) is not None:
+            length = len(sides[0])
+            return (length if length < most else most) + self._inserted
         kept = self._kept(sides)
         return sum([kept[part.sequence] for part in self._parts], self._inserted)
 
     def ids(self, sides: Sides) -> list[int]:
-        if self._is_plain:
-            return sides[0].ids(0, _ALL, *self._gaps["ids"])
+        if self._most is not None:
+            before, after = self._gaps["ids"]
+            return sides[0].ids(0, self._most, before, after)
         return self._joined(sides, "ids")
 
     def column(self, sides: Sides, name: str) -> list[Any]:
@@ -179,8 +189,12 @@ class Reading:
         return offsets
 
     def _joined(self, sides: Sides, name: str) -> list[Any]:
-        gaps, windows = self._gaps[name], self._windows(sides)
+        gaps = self._gaps[name]
         column: list[Any] | None = None
+        if self._most is not None:
+            whole: list[Any] = getattr(sides[0], name)(0, self._most, gaps[0], gaps[1])
+            return whole
+        windows = self._windows(sides)
         for place, part in enumerate(self._parts, 1):
             values, window = getattr(sides[part.sequence], name), windows[part.sequence]
             if column is None:

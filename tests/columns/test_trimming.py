@@ -86,3 +86,43 @@ def test_published_tokenizers(name):
     theirs.no_truncation(), theirs.no_padding()
     encode = streamtok.encoder(model_path(name), truncation=False, padding=False)
     assert encode({"text": texts}) == expected(theirs, texts)
+
+
+def in_bytes(text, spans):
+    return [[len(text[:edge].encode()) for edge in span] for span in spans]
+
+
+def test_byte_offsets_and_single_texts_of_random_pipelines():
+    for seed in seeds(25):
+        document, texts = random_case(seed)
+        rng = random.Random(seed)
+        steps = [trimmer(rng.random() < 0.5) for _ in range(rng.choice([1, 1, 2]))]
+        document["post_processor"] = {"type": "Sequence", "processors": steps}
+        if outcome(streamtok.Tokenizer.from_str, json.dumps(document)) == REFUSED:
+            continue
+        ours, theirs = both(document)
+        if seed % 2:
+            ours.enable_truncation(4, direction="left")
+            theirs.enable_truncation(4, direction="left")
+        texts = [text for text in texts if outcome(theirs.encode, text) != REFUSED]
+        wanted = [each.offsets for each in theirs.encode_batch(texts)]
+        assert [each.offsets for each in ours.encode_batch(texts)] == wanted
+        cut = {"truncation": True, "max_length": 4} if seed % 2 else {}
+        found = streamtok.encoder(ours, offset_unit="byte", **cut)({"text": texts})
+        assert found["offset_mapping"] == list(map(in_bytes, texts, wanted))
+
+
+@pytest.mark.parametrize("add_prefix_space", [False, True])
+def test_byte_offsets_with_wide_blanks(add_prefix_space):
+    tokens = ["?", "\u3000é", "é\u3000", "\u3000\u3000", " é\u2003 ", "\u3000"]
+    model = {"type": "WordLevel", "vocab": numbered(*tokens), "unk_token": "?"}
+    split = {"type": "CharDelimiterSplit", "delimiter": "中"}
+    ours, theirs = both(
+        {"model": model, "pre_tokenizer": split, "post_processor": trimmer(add_prefix_space)}
+    )
+    texts = ["中".join(tokens[first:] + tokens) for first in range(len(tokens))]
+    encode = streamtok.encoder(ours, offset_unit="byte")
+    wanted = [in_bytes(text, theirs.encode(text).offsets) for text in texts]
+    assert encode({"text": texts})["offset_mapping"] == wanted
+    by_word = [in_bytes(word, theirs.encode(word).offsets)[0] for word in tokens]
+    assert encode(pa.table({"text": [tokens]}))["offset_mapping"].to_pylist() == [by_word]

@@ -24,11 +24,9 @@ from ..settings import FIELD_TYPES as TEXT_FIELD_TYPES
 # These are as `streamtok.encoder` gives them for the rendered text.
 OF_THE_TEXT = ("offset_mapping", "tokens", "word_ids")
 FIELD_TYPES = {
-    "input_ids": pa.list_(pa.int32()),
-    "labels": pa.list_(pa.int32()),
-    "assistant_masks": pa.list_(pa.int8()),
-    "attention_mask": pa.list_(pa.int8()),
-    "length": pa.int32(),
+    **{name: TEXT_FIELD_TYPES[name] for name in ("input_ids", "labels")},
+    "assistant_masks": TEXT_FIELD_TYPES["attention_mask"],
+    **{name: TEXT_FIELD_TYPES[name] for name in ("attention_mask", "length")},
     "text": pa.string(),
     **{name: TEXT_FIELD_TYPES[name] for name in OF_THE_TEXT},
 }

@@ -164,3 +164,24 @@ def trim(
     add_prefix_space: bool,
     /,
 ) -> None: ...
+def trim_bytes(
+    offsets: NDArray[np.int32],
+    codes: NDArray[np.int32],
+    table: NDArray[np.int32],
+    firsts: NDArray[np.int64],
+    add_prefix_space: bool,
+    data: _Bytes,
+    starts: NDArray[np.int64],
+    counts: NDArray[np.int64],
+    sources: NDArray[np.int64],
+    /,
+) -> None: ...
+def count_blanks(entries: Entries, blanks: str, /) -> NDArray[np.int32]: ...
+def gather(
+    values: _Bytes,
+    extra: _Bytes,
+    width: int,
+    origins: NDArray[np.int64],
+    lengths: NDArray[np.int64],
+    /,
+) -> _Bytes: ...
