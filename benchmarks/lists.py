@@ -21,6 +21,7 @@ from pathlib import Path
 
 import material
 import pyarrow.parquet as pq
+from tables import print_table
 
 MODELS = ("gpt2", "llama3_1", "qwen3")
 WORD_MODELS = ("bert-base-uncased", "roberta-base", "xlm-roberta-base")
@@ -175,11 +176,9 @@ class Race:
         return [list(map(max, zip(*speeds[name], strict=True))) for name in contenders]
 
 
-def print_table(title, header, rows):
+def print_titled(title, header, rows, labels=2):
     print(f"{title}\n")
-    for cells in (header, ["---"] * len(header), *rows):
-        print(f"| {' | '.join(cells)} |")
-    print(flush=True)
+    print_table(header, rows, labels)
 
 
 def lists_table(race):
@@ -191,7 +190,7 @@ def lists_table(race):
             [model, material.KINDS[kind], f"{ours:.0f}", f"{theirs:.0f}", f"{ratios[-1]:.2f}×"]
         )
     rows.append(["Geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.2f}×"])
-    print_table(
+    print_titled(
         "`[e.ids for e in encode_batch(texts)]` against gigatoken's `encode_batch_list`, in MB/s:",
         ["Tokenizer", "Text", "streamtok", "gigatoken", "Ratio"],
         rows,
@@ -203,11 +202,12 @@ def words_table(race):
     for model, kind in race.cells(WORD_MODELS, ["en"]):
         speeds = zip(*race.best("words", ["streamtok", "tokenizers"], model, kind), strict=True)
         rows.append([model, *(f"{a:.0f} / {b:.1f} = {a / b:.1f}×" for a, b in speeds)])
-    print_table(
+    print_titled(
         f"Lists of {SENTENCE_WORDS} words with their ids and word ids, in thousands of lists a "
         "second, streamtok / `tokenizers`:",
         ["Tokenizer", "`encode`", "`encode_batch`", "`encoder`, against `encode_batch`"],
         rows,
+        labels=1,
     )
 
 
@@ -225,7 +225,7 @@ def fields_table(race):
                 for speed in others
             )
             rows.append([model, material.KINDS[kind], f"{plain:.0f}", *cells])
-        print_table(f"{title} of ids alone:", ["Tokenizer", "Text", "Ids alone", *names], rows)
+        print_titled(f"{title} of ids alone:", ["Tokenizer", "Text", "Ids alone", *names], rows)
 
 
 def main():

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 from ..stage.fields import MAX_ID, ignore_options, unsigned
-from .padding import Padding
+from .padding import Fill, Padding
 from .table import Span, Table, concatenate
 from .truncation import Truncation
 
@@ -16,42 +16,33 @@ __all__ = ["Encoding"]
 
 
 class Deferred(Protocol):
-    """Makes the parts of encodings when they are needed. `row` is all that it knows of one."""
+    """Makes the columns of encodings when they are needed, each at less cost than the whole table.
 
-    def length(self, row: Any) -> int: ...
+    `row` is all that it knows of one encoding.
+    """
 
-    def ids(self, row: Any) -> list[int]: ...
+    @property
+    def length(self) -> Callable[[Any], int]: ...
 
-    def column(self, row: Any, name: str) -> list[Any]:
-        """Return the offsets, words, type ids or a mask of `table(row)`, at less cost."""
+    def ids(self, row: Any, fill: Fill | None, /) -> list[int]: ...
 
-    def ranges(self, row: Any) -> dict[int, Span]: ...
+    def mask(self, row: Any, name: str, fill: Fill | None, /) -> list[int]: ...
 
-    def table(self, row: Any) -> Table: ...
+    def words(self, row: Any, fill: Fill | None, /) -> list[int | None]: ...
+
+    def offsets(self, row: Any, fill: Fill | None, /) -> list[Span] | None:
+        """Return None if only the table can tell."""
+
+    def ranges(self, row: Any, /) -> dict[int, Span]: ...
+
+    def table(self, row: Any, /) -> Table: ...
 
 
 class _Padded(NamedTuple):
-    inner: Deferred
+    """The padding that a deferred encoding has yet to get."""
+
     padding: Padding
     target: int
-
-    def length(self, row: Any) -> int:
-        return max(self.inner.length(row), self.target)
-
-    def ids(self, row: Any) -> list[int]:
-        return self.padding.fill(self.inner.ids(row), "ids", self.target)
-
-    def column(self, row: Any, name: str) -> list[Any]:
-        return self.padding.fill(self.inner.column(row, name), name, self.target)
-
-    def ranges(self, row: Any) -> dict[int, Span]:
-        is_left = self.padding.direction == "left"
-        shift = self.length(row) - self.inner.length(row) if is_left else 0
-        ranges = self.inner.ranges(row).items()
-        return {sequence: (start + shift, stop + shift) for sequence, (start, stop) in ranges}
-
-    def table(self, row: Any) -> Table:
-        return self.padding.apply(self.inner.table(row), self.target)
 
 
 class Encoding:
@@ -59,6 +50,8 @@ class Encoding:
 
     _source: Table | Deferred
     _row: Any = None
+    _padded: _Padded | None = None
+    _fills: Mapping[str, Fill | None] = dict.fromkeys(Padding().fills(0))
     # The columns for which a deferred source had to read the text again.
     _known_offsets: list[Span] | None = None
     _known_words: list[int | None] | None = None
@@ -85,39 +78,49 @@ class Encoding:
     def _table(self) -> Table:
         source = self._source
         if not isinstance(source, Table):
-            source = self._source = source.table(self._row)
+            source = source.table(self._row)
+            if self._padded:
+                source = self._padded.padding.apply(source, self._padded.target)
+            self._source = source
         return source
 
     def _mask(self, name: str) -> list[int]:
         source = self._source
         if isinstance(source, Table):
             return list(getattr(source, name))
-        return source.column(self._row, name)
+        return source.mask(self._row, name, self._fills[name])
 
     def _ranges(self) -> dict[int, Span]:
         source = self._source
-        return source.ranges if isinstance(source, Table) else source.ranges(self._row)
+        if isinstance(source, Table):
+            return source.ranges
+        is_left = self._padded and self._padded.padding.direction == "left"
+        shift = len(self) - source.length(self._row) if is_left else 0
+        ranges = source.ranges(self._row).items()
+        return {sequence: (start + shift, stop + shift) for sequence, (start, stop) in ranges}
 
     def _offsets(self) -> list[Span]:
         source = self._source
         if isinstance(source, Table):
             return source.offsets
         if self._known_offsets is None:
-            self._known_offsets = source.column(self._row, "offsets")
-        return self._known_offsets
+            self._known_offsets = source.offsets(self._row, self._fills["offsets"])
+        return self._table().offsets if self._known_offsets is None else self._known_offsets
 
     def _words(self) -> list[int | None]:
         source = self._source
         if isinstance(source, Table):
             return source.words
         if self._known_words is None:
-            self._known_words = source.column(self._row, "words")
+            self._known_words = source.words(self._row, self._fills["words"])
         return self._known_words
 
     @property
     def ids(self) -> list[int]:
         source = self._source
-        return source.ids.copy() if isinstance(source, Table) else source.ids(self._row)
+        if isinstance(source, Table):
+            return source.ids.copy()
+        return source.ids(self._row, self._fills["ids"])
 
     @property
     def tokens(self) -> list[str]:
@@ -261,7 +264,10 @@ class Encoding:
 
     def __len__(self) -> int:
         source = self._source
-        return len(source.ids) if isinstance(source, Table) else source.length(self._row)
+        if isinstance(source, Table):
+            return len(source.ids)
+        length = source.length(self._row)
+        return length if self._padded is None else max(length, self._padded.target)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_source": self._table()}
@@ -275,15 +281,12 @@ class Encoding:
 
 def padded(encodings: list[Encoding], padding: Padding, target: int) -> list[Encoding]:
     """Pad encodings that no caller has seen yet, in place."""
-    last: _Padded | None = None
+    shared, fills = _Padded(padding, target), padding.fills(target)
     for encoding in encodings:
-        source = encoding._source
-        if isinstance(source, Table):
-            encoding._source = padding.apply(source, target)
-            continue
-        if last is None or last.inner is not source:
-            last = _Padded(source, padding, target)
-        encoding._source = last
+        if isinstance(encoding._source, Table):
+            encoding._source = padding.apply(encoding._source, target)
+        else:
+            encoding._padded, encoding._fills = shared, fills
     return encodings
 
 

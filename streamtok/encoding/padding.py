@@ -11,7 +11,8 @@ from ..stage.fields import checked_id, field, optional_field
 from .choices import DIRECTIONS, choice_from_json, choice_to_json, choose
 from .table import Table
 
-_PADS = {"words": None, "offsets": (0, 0), "special_tokens_mask": 1, "attention_mask": 0}
+# A value, the length that it brings a column up to, and whether it goes on the left.
+Fill = tuple[Any, int, bool]
 
 # Far above any model's context. Without it, a number in a file could ask for all memory.
 MAX_LENGTH = 2**24
@@ -72,13 +73,17 @@ class Padding:
         length = longest if self.length is None else self.length
         return length + -length % (self.pad_to_multiple_of or 1)
 
-    def fill(self, column: list[Any], name: str, target: int) -> list[Any]:
-        """Pad the column of a table that has this name, in place."""
-        if (count := target - len(column)) > 0:
-            pad = self.pad_id if name == "ids" else _PADS.get(name, self.pad_type_id)
-            place = len(column) if self.direction == "right" else 0
-            column[place:place] = [pad] * count
-        return column
+    def fills(self, target: int) -> dict[str, Fill]:
+        """Return what pads each column of a table."""
+        left = self.direction == "left"
+        return {
+            "ids": (self.pad_id, target, left),
+            "type_ids": (self.pad_type_id, target, left),
+            "words": (None, target, left),
+            "offsets": ((0, 0), target, left),
+            "special_tokens_mask": (1, target, left),
+            "attention_mask": (0, target, left),
+        }
 
     def apply(self, table: Table, target: int) -> Table:
         padded = Table.empty()

@@ -43,11 +43,6 @@ class Truncation:
             "stride": self.stride,
         }
 
-    @property
-    def may_refuse(self) -> bool:
-        """Whether there are any lengths for which `kept` raises an error."""
-        return self.strategy != "longest_first" or self.stride > 0
-
     def kept(self, lengths: list[int], reserved: int) -> list[int]:
         """Return how many tokens stay of one sequence, or of each of a pair.
 

@@ -29,7 +29,7 @@ _THREAD_BYTES = 32 << 10
 # How many full memos the threads that help the calling one have between them.
 _HELPER_MEMOS = 4
 _WORD_BYTES = 6  # a guess, which sets only the number of threads
-_ALL: tuple[int, int, tuple[()], tuple[()]] = (0, 2**62, (), ())
+_BARE = native.Lister([(0, ())])  # one text, with nothing around it
 
 
 class KernelEngine:
@@ -138,21 +138,31 @@ class KernelEngine:
     def _strings(self) -> dict[int, str]:
         return self._model._strings
 
+    @staticmethod
+    def ids_of(encoded: native.Encoded) -> list[int]:
+        """All of them, whatever its window."""
+        return _BARE.ids((encoded.window(0, len(encoded)),), (None,), None)
+
     def row_of(self, encoded: native.Encoded) -> Row:
         """The request must have been for everything."""
-        ids, spellings, strings = encoded.ids(*_ALL), encoded.spellings(), self._strings
+        encoded = encoded.window(0, len(encoded))
+        ids, spellings, strings = self.ids_of(encoded), encoded.spellings(), self._strings
         tokens = [spellings[at] if at in spellings else strings[id] for at, id in enumerate(ids)]
-        return Row(ids, tokens, encoded.offsets(*_ALL), encoded.words(*_ALL))
+        return Row(ids, tokens, _offsets_of(encoded), _BARE.words((encoded,), (None,), None))
 
     def encode_row(self, text: str, split_special_tokens: bool) -> Row:
         return self.row_of(self.encode_text(text, _ROWS[split_special_tokens]))
 
     def encode_offsets(self, text: str, split_special_tokens: bool) -> tuple[list[int], list[Span]]:
         encoded = self.encode_text(text, _OFFSETS[split_special_tokens])
-        return encoded.ids(*_ALL), encoded.offsets(*_ALL)
+        return self.ids_of(encoded), _offsets_of(encoded)
 
     def encode_ids(self, text: str, split_special_tokens: bool) -> list[int]:
-        return self.encode_text(text, _IDS[split_special_tokens]).ids(*_ALL)
+        return self.ids_of(self.encode_text(text, _IDS[split_special_tokens]))
+
+
+def _offsets_of(encoded: native.Encoded) -> list[Span]:
+    return _BARE.offsets((encoded,), (None,), None, None) or []
 
 
 def _has_huge_row(texts: Texts) -> bool:

@@ -50,17 +50,16 @@ class Batch(NamedTuple):
         texts = tuple(chain.from_iterable(items) if is_pair else items)
         found = iter(kernel.encode_texts(texts, self.are_words, reading.request))
         rows = list(zip(found, found, strict=True) if is_pair else zip(found))
-        reading.check(rows)
-        return list(map(Encoding._deferred, repeat(reading), rows))
+        return list(map(Encoding._deferred, repeat(reading), reading.truncated(rows)))
 
     def _of_any_form(self, kernel: KernelEngine, items: list[tuple[Text, ...]]) -> list[Encoding]:
         readings = [self.snapshot.reading(len(item) == 2, self.options) for item in items]
         texts = tuple(chain.from_iterable(items))
         found = iter(kernel.encode_texts(texts, self.are_words, readings[0].request))
-        rows = [tuple(islice(found, len(item))) for item in items]
-        for reading, row in zip(readings, rows, strict=True):
-            reading.check([row])
-        return list(map(Encoding._deferred, readings, rows))
+        return [
+            Encoding._deferred(reading, *reading.truncated([tuple(islice(found, len(item)))]))
+            for reading, item in zip(readings, items, strict=True)
+        ]
 
 
 def _each(function: Callable[[Any], T], items: list[Any]) -> list[T]:

@@ -84,7 +84,7 @@ class Snapshot:
                 layout = self.layout(is_pair, add_special_tokens)
                 reading = self._readings[is_pair, options] = (
                     BlankReading if ids_only else Reading
-                )(self.compiled, split_special_tokens, self.spec.truncation, layout, is_pair)
+                )(self.compiled, split_special_tokens, self.spec.truncation, layout)
         return reading
 
     def encode(self, texts: tuple[Text, ...], options: Options) -> Encoding:

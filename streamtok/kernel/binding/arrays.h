@@ -36,6 +36,7 @@ void bind_train(nb::module_& module);
 void bind_parquet(nb::module_& module);
 void bind_trim(nb::module_& module);
 void bind_texts(nb::module_& module);
+void bind_lists(nb::module_& module);
 void bind_gather(nb::module_& module);
 void bind_read(nb::module_& module);
 

@@ -13,6 +13,7 @@ NB_MODULE(_native, module) {
   streamtok::bind_encode(encode);
   streamtok::bind_trim(encode);
   streamtok::bind_texts(encode);
+  streamtok::bind_lists(encode);
   streamtok::bind_gather(encode);
   streamtok::bind_decode(decode);
   streamtok::bind_train(train);

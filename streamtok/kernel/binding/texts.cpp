@@ -1,27 +1,17 @@
-// Encodes Python's strings, alone or in lists of words, and gives their tokens as lists on demand.
-#include <nanobind/stl/pair.h>
+// Encodes Python's strings, alone or in lists of words.
 #include <nanobind/stl/vector.h>
 
 #include <memory>
 #include <optional>
 
 #include "binding/arrays.h"
-#include "binding/blanks.h"
-#include "binding/lists.h"
+#include "binding/encoded.h"
 #include "binding/team.h"
 #include "binding/vocabulary.h"
 #include "encode/encoder.h"
 
 namespace streamtok {
 namespace {
-
-// The tokens of some neighbouring texts. They share it, so one text keeps little else alive.
-struct Run {
-  std::vector<size_t> starts;  // of each text's tokens, and their end
-  std::vector<int32_t> ids, words;
-  std::vector<Span> spans;
-  std::vector<Spelling> spellings;
-};
 
 // The texts of a run. Each string is a row to the encoder: a whole text, or one of its words.
 struct Task {
@@ -102,87 +92,20 @@ class alignas(64) Reader {
   Output out_;
 };
 
-// A text and its tokens. The lists hold up to `count` tokens from `first` on, between two tuples'
-// items.
-class Encoded {
- public:
-  Encoded(nb::object text, const Task& task)
-      : text(std::move(text)), run_(task.run), index_(task.ends.size() - 1) {}
+nb::dict spellings_of(const Encoded& text) {
+  nb::dict found;
+  for (const Spelling& spelling : text.run->spellings)
+    if (const size_t token = spelling.token - text.run->starts[text.index]; token < text.size())
+      found[nb::int_(token)] = str_of(spelling.text);
+  return found;
+}
 
-  size_t size() const { return run_->starts[index_ + 1] - run_->starts[index_]; }
-  bool has_offsets() const { return run_->spans.size() == run_->ids.size(); }
-  bool has_words() const { return run_->words.size() == run_->ids.size(); }
-
-  nb::object ids(size_t first, size_t count, nb::tuple before, nb::tuple after) const {
-    return numbers(window(run_->ids, first, count), before, after);
-  }
-  nb::object words(size_t first, size_t count, nb::tuple before, nb::tuple after) const {
-    return numbers(window(run_->words, first, count), before, after);
-  }
-  nb::object offsets(size_t first, size_t count, nb::tuple before, nb::tuple after) const {
-    return pairs(window(run_->spans, first, count), before, after);
-  }
-
-  // Each trim is `add_prefix_space` and `spares_first`. Gives None if a token needs its spelling.
-  nb::object trimmed_offsets(size_t first, size_t count, nb::tuple before, nb::tuple after,
-                             const BlanksOfIds& blanks,
-                             const std::vector<std::pair<bool, bool>>& trims) const {
-    const auto [ids, size] = window(run_->ids, first, count);
-    if (blanks.has_varied(ids, size)) return nb::none();
-    const Span* whole = window(run_->spans, first, count).data;
-    std::vector<Span> spans(whole, whole + size);
-    const int64_t start = 0;
-    for (const auto& [add_prefix_space, spares_first] : trims)
-      trim_spans(spans.data(), size, blanks.of(ids), &start, spares_first && size,
-                 add_prefix_space);
-    return pairs({spans.data(), size}, before, after);
-  }
-
-  nb::dict spellings() const {
-    nb::dict found;
-    for (const Spelling& spelling : run_->spellings)
-      if (const size_t token = spelling.token - run_->starts[index_]; token < size())
-        found[nb::int_(token)] = str_of(spelling.text);
-    return found;
-  }
-
-  nb::object text;
-
- private:
-  template <class T>
-  struct Window {
-    const T* data;
-    size_t size;
-  };
-
-  template <class T>
-  Window<T> window(const std::vector<T>& column, size_t first, size_t count) const {
-    if (column.size() != run_->ids.size()) throw std::invalid_argument("that was not requested");
-    first = std::min(first, size());
-    return {column.data() + run_->starts[index_] + first, std::min(count, size() - first)};
-  }
-
-  static nb::object numbers(Window<int32_t> values, const nb::tuple& before,
-                            const nb::tuple& after) {
-    const auto number_of = [values = values.data](size_t i) { return shared_int(values[i]); };
-    return list_of(before, values.size, number_of, after);
-  }
-
-  static nb::object pairs(Window<Span> values, const nb::tuple& before, const nb::tuple& after) {
-    const auto pair_of = [spans = values.data](size_t i) {
-      nb::object pair = nb::steal(PyTuple_New(2));
-      if (!pair) throw nb::python_error();
-      NB_TUPLE_SET_ITEM(pair.ptr(), 0, shared_int(spans[i].start));
-      NB_TUPLE_SET_ITEM(pair.ptr(), 1, shared_int(spans[i].end));
-      PyObject_GC_UnTrack(pair.ptr());  // as the collector would, on seeing only ints
-      return pair.release().ptr();
-    };
-    return list_of(before, values.size, pair_of, after);
-  }
-
-  std::shared_ptr<const Run> run_;
-  size_t index_;
-};
+Encoded window_of(Encoded text, size_t start, size_t stop) {
+  if (start > stop || stop > text.size()) throw std::invalid_argument("there are no such tokens");
+  text.skipped = start;
+  text.most = stop - start;
+  return text;
+}
 
 constexpr size_t kWorthReleasing = 4096;  // below this many bytes, handing over the GIL costs more
 
@@ -194,7 +117,7 @@ Encoded encode_text(Encoder& encoder, nb::handle text, bool are_words) {
     if (task.bytes >= kWorthReleasing) released.emplace();
     Reader(encoder).read(task);
   }
-  return {std::move(held), task};
+  return {std::move(held), std::move(task.run), 0};
 }
 
 // This thread has Python turn the strings into UTF-8, while the others already encode them.
@@ -215,7 +138,7 @@ nb::list encode_texts(const std::vector<Encoder*>& encoders, nb::tuple texts, bo
   size_t bytes = 0;
   for (nb::handle text : texts) {
     nb::object held = task.add(text);
-    results.append(nb::cast(Encoded(std::move(held), task)));
+    results.append(nb::cast(Encoded{std::move(held), task.run, task.ends.size() - 1}));
     if (task.bytes + task.ends.size() < most) continue;
     bytes += most;
     team.add(std::exchange(task, Task(are_words)));
@@ -234,13 +157,10 @@ void bind_texts(nb::module_& module) {
   nb::class_<Encoded>(module, "Encoded")
       .def("__len__", &Encoded::size)
       .def_ro("text", &Encoded::text)
-      .def_prop_ro("has_offsets", &Encoded::has_offsets)
-      .def_prop_ro("has_words", &Encoded::has_words)
-      .def("ids", &Encoded::ids)
-      .def("words", &Encoded::words)
-      .def("offsets", &Encoded::offsets)
-      .def("trimmed_offsets", &Encoded::trimmed_offsets)
-      .def("spellings", &Encoded::spellings);
+      .def_prop_ro("has_offsets", [](const Encoded& self) { return self.has(self.run->spans); })
+      .def_prop_ro("has_words", [](const Encoded& self) { return self.has(self.run->words); })
+      .def("window", &window_of)
+      .def("spellings", &spellings_of);
   module.def("encode_text", &encode_text);
   module.def("encode_texts", &encode_texts);
 }

@@ -6,7 +6,6 @@
 #include "base/strings.h"
 #include "base/utf8.h"
 #include "binding/arrays.h"
-#include "binding/blanks.h"
 #include "binding/vocabulary.h"
 #include "trim_bytes.h"
 
@@ -80,12 +79,6 @@ OutArray<int32_t> count_blanks(const Entries& entries, nb::str blanks) {
 }  // namespace
 
 void bind_trim(nb::module_& module) {
-  nb::class_<BlanksOfIds>(module, "BlanksOfIds")
-      .def("__init__", [](BlanksOfIds* self, Pairs<const int32_t> table) {
-        if (!table.size()) throw std::invalid_argument("the table needs a row");
-        const auto* rows = reinterpret_cast<const Blanks*>(table.data());
-        new (self) BlanksOfIds{{rows, rows + table.shape(0)}};
-      });
   module.def("count_blanks", &count_blanks);
   module.def("trim_bytes", &trim_bytes, nb::arg().noconvert(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
