@@ -5,6 +5,8 @@ namespace {
 
 // Enough words to overlap their cache misses, and few enough to stay in the cache.
 constexpr size_t kWordsAtOnce = 768, kBytesAtOnce = 16 << 10;
+// What a word of this size needed is freed at once, which makes room for the output.
+constexpr size_t kHugeWord = 1 << 20;
 constexpr u32 kNew = ~0u;  // in place of the first token of a word that has none yet
 
 }  // namespace
@@ -53,6 +55,7 @@ void Resolver::take_token(int32_t id, const Piece& piece) {
   word.chunk = chunks.size() - 1;
   word.number = chunks[word.chunk].words++;
   word.added_id = id;
+  word.piece = nullptr;
   word.use_memo = id == kNoId && piece.size <= Key::kLongest && piece.size <= model_.longest_kept &&
                   !model_.is_random;
   word.spans = spans_.size();
@@ -60,8 +63,29 @@ void Resolver::take_token(int32_t id, const Piece& piece) {
   const size_t offset =
       reinterpret_cast<uintptr_t>(piece.bytes) - reinterpret_cast<uintptr_t>(lasting_.data());
   word.bytes = offset < lasting_.size() ? piece.bytes : nullptr;
+  if (ST_UNLIKELY(piece.runs || piece.size > Key::kLongest)) return take_long(word, piece);
   if (!word.bytes) text_.append(piece.bytes, piece.size);
   if (options_.unit != Unit::kNone) spans_.append(piece.spans, piece.size);
+}
+
+// For a word that is long, or part of a long chunk.
+void Resolver::take_long(Waiting& word, const Piece& piece) {
+  const bool has_spans = options_.unit != Unit::kNone;
+  if (word.added_id != kNoId && !options_.spellings) {
+    // Only its ends matter. Each of many tokens may have swallowed the same run of spaces.
+    word.size = 1;
+    word.bytes = piece.bytes;  // never read
+    if (has_spans) spans_.push_back({piece.span_at(0).start, piece.span_at(piece.size - 1).end});
+    return;
+  }
+  if (!word.bytes) text_.append(piece.bytes, piece.size);
+  if (piece.size <= kBytesAtOnce) {
+    for (size_t i = 0; has_spans && i < piece.size; ++i) spans_.push_back(piece.span_at(i));
+    return;
+  }
+  word.piece = &piece;
+  finish();
+  if (piece.size >= kHugeWord) text_ = {}, found_ = {};
 }
 
 void Resolver::finish() {
@@ -178,7 +202,12 @@ ST_INLINE void Resolver::write(const Waiting& word) {
     column.commit(out + word.count);
   };
   write_column(tokens.ids, [](const Token& token) { return token.id; });
-  if (options_.unit != Unit::kNone)
+  if (options_.unit != Unit::kNone && ST_UNLIKELY(word.piece))
+    write_column(tokens.spans, [&piece = *word.piece](const Token& token) {
+      return Span{piece.span_at(token.start).start & ~kSeemsFirst,
+                  piece.span_at(token.end - 1).end};
+    });
+  else if (options_.unit != Unit::kNone)
     write_column(tokens.spans, [sources = &spans_[word.spans]](const Token& token) {
       return Span{sources[token.start].start & ~kSeemsFirst, sources[token.end - 1].end};
     });

@@ -65,9 +65,10 @@ class Resolver : Sink {
   // A word or an added token that waits for `finish`.
   struct Waiting {
     int64_t row;
-    const u8* bytes;  // until `finish`, null if it had to be copied
-    u32 start, size;  // in `text_` if so
-    u32 spans;        // in `spans_`
+    const u8* bytes;     // until `finish`, null if it had to be copied
+    const Piece* piece;  // of a long word, which has nothing in `spans_` and so cannot wait
+    u32 start, size;     // in `text_` if copied
+    u32 spans;           // in `spans_`
     u32 chunk, number;
     u32 first, count;  // in `found_`
     int32_t added_id;
@@ -82,6 +83,7 @@ class Resolver : Sink {
 
   void take(const Piece& piece) override { take_token(kNoId, piece); }
   void take_token(int32_t id, const Piece& piece) override;
+  void take_long(Waiting& word, const Piece& piece);
   void recall();
   void unpack(const Answer& answer, Waiting& word);
   void remember(const Memo::Query& query, const Waiting& word);

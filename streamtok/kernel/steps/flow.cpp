@@ -4,10 +4,13 @@ namespace streamtok {
 
 namespace {
 
+// From this size, a span for each byte would leave the cache, and take more memory than all else.
+constexpr size_t kLongChunk = 256 << 10;
+
 // Walks a piece beside the edits made of it.
 struct Cursor {
   const Piece& piece;
-  size_t at = 0;
+  size_t at;
 
   void advance(size_t chars) {
     for (; chars && at < piece.size; --chars) at += utf8::decode(piece.bytes + at).size;
@@ -22,20 +25,29 @@ struct Cursor {
 
 }  // namespace
 
-void Station::pass_edits(const Piece& piece, size_t skipped) {
-  Rewrite& out = rewrite(piece);
-  Cursor exact{piece}, drifted{piece};
-  exact.advance(skipped);
-  for (const Edit edit : edits) {
-    Span span = piece.spans ? exact.take(edit) : Span{};
-    if (skipped && piece.spans) {
+void Station::apply_edits(const Piece& piece, size_t skipped, size_t kept) {
+  Cursor exact{piece, is_editing_ ? exact_at_ : 0}, drifted{piece, is_editing_ ? drifted_at_ : 0};
+  if (!std::exchange(is_editing_, true)) {
+    rewrite(piece);
+    exact.advance(unchanged_);
+    if (exact.at) rewrite_.keep(0, exact.at);
+    drifted.at = exact.at;
+    exact.advance(skipped);
+  }
+  const bool has_spans = piece.has_spans();
+  const Edit* const end = edits.end() - kept;
+  for (const Edit* edit = edits.begin(); edit < end; ++edit) {
+    Span span = has_spans ? exact.take(*edit) : Span{};
+    if (skipped && has_spans) {
       span.start &= ~kSeemsFirst;
-      if (seems_first(drifted.take(edit))) span.start |= kSeemsFirst;
+      if (seems_first(drifted.take(*edit))) span.start |= kSeemsFirst;
     }
     u8 bytes[4];
-    out.put(view_of(bytes, utf8::encode(edit.code, bytes)), span);
+    rewrite_.put(view_of(bytes, utf8::encode(edit->code, bytes)), span);
   }
-  pass(out.piece());
+  edits.commit(std::copy_n(end, kept, edits.begin()));
+  exact_at_ = exact.at;
+  drifted_at_ = drifted.at;
 }
 
 Flow::Flow(const Program& program, Unit unit, Sink& sink)
@@ -64,14 +76,32 @@ size_t Flow::fill_spans(const u8* chunk, size_t size) {
   return size;
 }
 
+size_t Flow::fill_runs(const u8* chunk, size_t size) {
+  runs_.clear();
+  int32_t length = 0;
+  for (size_t at = 0; at < size;) {
+    const int32_t width = utf8::decode(chunk + at).size, start = length;
+    length += unit_ == Unit::kChar ? 1 : width;
+    runs_.append({start, length}, width);
+    at += width;
+  }
+  runs_.close(chunk);
+  return length;
+}
+
 size_t Flow::run(const u8* chunk, size_t size, u8 place) {
   if (!utf8::valid(chunk, size))
     throw TextError("the text is not valid UTF-8; convert it to UTF-8, or drop the row");
   context.starts_row = place & kStartsRow;
   context.allowance = 1000 * size + 4096;
   const bool tracked = unit_ != Unit::kNone;
+  if (ST_UNLIKELY(tracked && size >= kLongChunk)) {
+    const size_t length = fill_runs(chunk, size);
+    first_->take({chunk, size, nullptr, &runs_, place});
+    return length;
+  }
   const size_t length = tracked ? fill_spans(chunk, size) : 0;
-  first_->take({chunk, size, tracked ? spans_.data() : nullptr, place});
+  first_->take({chunk, size, tracked ? spans_.data() : nullptr, nullptr, place});
   return length;
 }
 

@@ -20,11 +20,13 @@ class Flow {
 
  private:
   size_t fill_spans(const u8* chunk, size_t size);
+  size_t fill_runs(const u8* chunk, size_t size);
 
   Unit unit_;
   std::vector<std::unique_ptr<Station>> stations_;
   Sink* first_;
   Buffer<Span> spans_;
+  SpanRuns runs_;
 };
 
 }  // namespace streamtok

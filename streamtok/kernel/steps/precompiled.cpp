@@ -52,7 +52,9 @@ class Precompiled final : public Step {
 
   void run(const Piece& piece, Station& station) const override {
     Progress progress{station.edits};
-    station.edits.clear();
+    station.start_edits();
+    // The reference forgets characters deleted at the start, which shifts every later span.
+    const auto skipped = [&] { return station.context.exact_offsets ? progress.forgotten : 0; };
     Clusters clusters;
     size_t start = 0;
     for (size_t at = 0; at < piece.size;) {
@@ -60,14 +62,14 @@ class Precompiled final : public Step {
       if (!clusters.joins(graphemes_[c.code]) && at) {
         map_cluster(piece.bytes + start, at - start, progress);
         start = at;
+        if (ST_UNLIKELY(station.edits.size() >= Station::kEditsAtOnce))
+          progress.changed ? station.apply_edits(piece, skipped(), 1) : station.drop_edits();
       }
       at += c.size;
     }
     map_cluster(piece.bytes + start, piece.size - start, progress);
     if (!progress.changed) return station.pass(piece);
-
-    // The reference forgets characters deleted at the start, which shifts every later span.
-    station.pass_edits(piece, station.context.exact_offsets ? progress.forgotten : 0);
+    station.pass_edits(piece, skipped());
   }
 
  private:

@@ -107,8 +107,9 @@ struct Prefix final : Step {
         row_start_only(row_start_only) {}
 
   void run(const Piece& piece, Station& station) const override {
-    const bool at_start = row_start_only ? station.context.starts_row && seems_first(piece.spans[0])
-                                         : piece.place & kStartsSegment;
+    const bool at_start = row_start_only
+                              ? station.context.starts_row && seems_first(piece.span_at(0))
+                              : piece.place & kStartsSegment;
     if (!at_start || (unless_present && piece.text().substr(0, content.size()) == content))
       return station.pass(piece);
     Rewrite& out = station.rewrite(piece);

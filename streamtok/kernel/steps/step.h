@@ -6,30 +6,32 @@
 
 #include "base/buffer.h"
 #include "steps/automaton.h"
+#include "steps/span_runs.h"
 
 namespace streamtok {
 
 // Where a chunk lies. A segment is the text between added tokens.
 enum Place : u8 { kStartsSegment = 1, kEndsSegment = 2, kStartsRow = 4 };
 
-// The reference puts a row's prefix before whatever has offset 0, even where offsets have drifted.
-// Exact offsets must not change ids, so this bit of a start marks a span that would have drifted to
-// 0.
-constexpr int32_t kSeemsFirst = 1 << 30;
-inline bool seems_first(Span span) { return !span.start || span.start & kSeemsFirst; }
-
 // Valid UTF-8, never empty.
 struct Piece {
   const u8* bytes;
   size_t size;
-  const Span* spans;  // where each byte's character came from; null if nobody asks
-  u8 place;           // kStartsSegment and kEndsSegment: the ends that are not mere cuts
+  // Where each byte's character came from: `runs` in a long chunk, and `spans` in any other. Both
+  // are null if nobody asks.
+  const Span* spans;
+  const SpanRuns* runs;
+  u8 place;  // kStartsSegment and kEndsSegment: the ends that are not mere cuts
 
   Piece slice(size_t start, size_t end) const {
-    return {bytes + start, end - start, spans ? spans + start : nullptr,
+    return {bytes + start, end - start, spans ? spans + start : nullptr, runs,
             kStartsSegment | kEndsSegment};
   }
-  Span span_at(size_t at) const { return spans ? spans[at] : Span{}; }
+  bool has_spans() const { return spans || runs; }
+  Span span_at(size_t at) const {
+    if (ST_UNLIKELY(runs)) return runs->at(bytes + at);
+    return spans ? spans[at] : Span{};
+  }
   string_view text() const { return view_of(bytes, size); }
 };
 
@@ -41,12 +43,15 @@ class Rewrite {
     allowance_ = &allowance;
     bytes_.clear();
     spans_.clear();
+    if (ST_UNLIKELY(source.runs)) runs_.clear();
   }
 
   // Takes over a range of the source as it is.
   void keep(size_t start, size_t end) {
     bytes_.append(source_.bytes + start, end - start);
     if (source_.spans) spans_.append(source_.spans + start, end - start);
+    if (ST_UNLIKELY(source_.runs))
+      runs_.append(*source_.runs, source_.bytes + start, source_.bytes + end);
   }
 
   void put(string_view text, Span span) {
@@ -57,10 +62,14 @@ class Rewrite {
           "check its Replace and ByteLevel stages, or split the document");
     bytes_.append(bytes_of(text), text.size());
     if (source_.spans) std::fill_n(spans_.extend(text.size()), text.size(), span);
+    if (ST_UNLIKELY(source_.runs)) runs_.append(span, text.size());
   }
 
-  Piece piece() const {
-    return {bytes_.data(), bytes_.size(), source_.spans ? spans_.data() : nullptr, source_.place};
+  // Ends the rewriting.
+  Piece piece() {
+    if (ST_UNLIKELY(source_.runs)) runs_.close(bytes_.data());
+    return {bytes_.data(), bytes_.size(), source_.spans ? spans_.data() : nullptr,
+            source_.runs ? &runs_ : nullptr, source_.place};
   }
 
  private:
@@ -68,6 +77,7 @@ class Rewrite {
   int64_t* allowance_;
   Buffer<u8> bytes_;
   Buffer<Span> spans_;
+  SpanRuns runs_;
 };
 
 // A character on its way through Unicode normalization or a precompiled map. With `change` 1 it
@@ -118,8 +128,22 @@ class Station final : public Sink {
     rewrite_.start(source, context.allowance);
     return rewrite_;
   }
-  // Passes on what `edits` make of the piece, after its first `skipped` characters.
-  void pass_edits(const Piece& piece, size_t skipped);
+
+  // Edits apply to a piece after its first `skipped` characters. A step that has gathered
+  // kEditsAtOnce applies all but the last `kept`, which it may still change. While no edit has
+  // changed anything, it drops all but the last instead.
+  static constexpr size_t kEditsAtOnce = 4096;
+  void start_edits() { edits.clear(), is_editing_ = false, unchanged_ = 0; }
+  void apply_edits(const Piece& piece, size_t skipped, size_t kept);
+  void drop_edits() {
+    unchanged_ += edits.size() - 1;
+    edits[0] = edits.end()[-1];
+    edits.commit(edits.begin() + 1);
+  }
+  void pass_edits(const Piece& piece, size_t skipped) {
+    apply_edits(piece, skipped, 0);
+    pass(rewrite_.piece());
+  }
 
   Context& context;
   Buffer<Edit> edits;
@@ -129,6 +153,9 @@ class Station final : public Sink {
   const Step& step_;
   Sink& next_;
   Rewrite rewrite_;
+  bool is_editing_ = false;
+  size_t unchanged_ = 0;                  // the characters whose edits were dropped
+  size_t exact_at_ = 0, drifted_at_ = 0;  // how far the edits applied so far have read
 };
 
 }  // namespace streamtok

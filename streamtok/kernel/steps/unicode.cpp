@@ -21,9 +21,13 @@ class Unicode final : public Step {
 
   void run(const Piece& piece, Station& station) const override {
     if (is_normalized(piece)) return station.pass(piece);
-    decompose(piece, station.edits);
-    reorder(station.edits);
-    if (!composites_.empty()) compose(station.edits);
+    station.start_edits();
+    for (size_t at = 0;; station.apply_edits(piece, 0, 0)) {
+      at = decompose(piece, at, station.edits);
+      reorder(station.edits);
+      if (!composites_.empty()) compose(station.edits);
+      if (at == piece.size) break;
+    }
     station.pass_edits(piece, 0);
   }
 
@@ -43,10 +47,12 @@ class Unicode final : public Step {
     return true;
   }
 
-  void decompose(const Piece& piece, Buffer<Edit>& edits) const {
-    edits.clear();
-    for (size_t at = 0; at < piece.size;) {
+  // Returns where it stopped: at the end or, after many edits, before a character that is no mark
+  // and composes with nothing before it.
+  size_t decompose(const Piece& piece, size_t at, Buffer<Edit>& edits) const {
+    while (at < piece.size) {
       const utf8::Char c = utf8::decode(piece.bytes + at);
+      if (edits.size() >= Station::kEditsAtOnce && !table_[c.code]) break;
       at += c.size;
       if (const u32 syllable = c.code - kSyllable; syllable < kSyllables) {
         edits.push_back({kLeading + syllable / (kVowels * kTrailings), 0});
@@ -63,6 +69,7 @@ class Unicode final : public Step {
         edits.push_back({c.code, 0});
       }
     }
+    return at;
   }
 
   void reorder(Buffer<Edit>& edits) const {
