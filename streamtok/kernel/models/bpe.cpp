@@ -5,6 +5,7 @@
 #include "models/lane_merger.h"
 #include "models/live_merges.h"
 #include "models/whole_chars.h"
+#include "models/window_merger.h"
 
 namespace streamtok {
 namespace {
@@ -59,6 +60,14 @@ class BpeRunner final : public Runner {
         lanes_.add_bytes(word);
         continue;
       }
+      if (ST_UNLIKELY(word.size >= WindowMerger::kLongWord) && is_plain) {
+        word.first = tokens.size();
+        windows_.merge(model_.table, tokens, [&](auto add) {
+          spec_.chars ? each_char(word, add) : each_byte(word, add);
+        });
+        word.count = tokens.size() - word.first;
+        continue;
+      }
       if (spec_.chars) open_.push_back({&word, static_cast<u32>(symbols_.size())});
       if (ST_LIKELY(is_plain && word.size < LaneMerger::kEnd - kOverrun)) {
         u32* symbols = lanes_.room(word.size + kOverrun);
@@ -105,18 +114,19 @@ class BpeRunner final : public Runner {
   template <class Put>
   ST_INLINE u32 start(const Word& word, Put put) {
     if (spec_.chars) {
-      const size_t first = symbols_.size();
-      start_as_chars(word);
-      const u32 size = symbols_.size() - first;
-      for (u32 i = 0; i < size; ++i) put(i, symbols_[first + i].id, i);
+      Token *const first = symbols_.room(word.size + 1), *out = first;
+      each_char(word, [&](Token symbol) { *out++ = symbol; });
+      symbols_.commit(out);
+      const u32 size = out - first;
+      for (u32 i = 0; i < size; ++i) put(i, first[i].id, i);
       return size;
     }
-    if (model_.whole_chars) return start_as_whole_chars(word, put);
+    if (model_.whole_chars) return start_as_whole_chars<true>(word, put);
     for (u32 i = 0; i < word.size; ++i) put(i, spec_.bytes[word.bytes[i]], i);
     return word.size;
   }
 
-  template <class Put>
+  template <bool kMayOverrun, class Put>
   ST_INLINE u32 start_as_whole_chars(const Word& word, Put put) {
     const u8* const bytes = word.bytes;
     const u32 word_size = word.size;
@@ -129,7 +139,8 @@ class BpeRunner final : public Runner {
         const WholeChars::Char& whole = (*model_.whole_chars)[c.code];
         const u64 right = end < word_size ? WholeChars::bit(bytes[end]) : 0;
         if (!((whole.bars_left & left) | (whole.bars_right & right))) {
-          for (u32 i = 0; i < 3; ++i) put(size + i, whole.ids[i], at + whole.starts[i]);
+          for (u32 i = 0; i < (kMayOverrun ? 3 : whole.count); ++i)
+            put(size + i, whole.ids[i], at + whole.starts[i]);
           size += whole.count;
           continue;
         }
@@ -137,6 +148,17 @@ class BpeRunner final : public Runner {
       for (; at < end; ++at) put(size++, spec_.bytes[bytes[at]], at);
     }
     return size;
+  }
+
+  // Calls `visit(Token)` for each symbol of a word that starts as bytes.
+  template <class Visit>
+  void each_byte(const Word& word, Visit visit) {
+    Token last{};
+    start_as_whole_chars<false>(word, [&](u32 i, u32 id, u32 start) {
+      if (i) visit({last.id, last.start, start});
+      last = {static_cast<int32_t>(id), start, word.size};
+    });
+    visit(last);
   }
 
   int32_t id_of_char(const Word& word, u32 start, utf8::Char c) {
@@ -147,21 +169,26 @@ class BpeRunner final : public Runner {
     return model_.vocabulary.find(affixed_);
   }
 
-  // Adds to `symbols_`.
-  void start_as_chars(const Word& word) {
-    Token *const first = symbols_.room(word.size + 1), *out = first;
+  // The same for a word that starts as characters.
+  template <class Visit>
+  ST_INLINE void each_char(const Word& word, Visit visit) {
+    u32 sum = 0;  // the reference adds up lengths, wherever the symbols came from
+    const auto add = [&](Token symbol) {
+      const u32 start = std::exchange(sum, sum + symbol.end - symbol.start);
+      visit(exact_offsets_ ? symbol : Token{symbol.id, start, sum});
+    };
     Token waiting{kNoId, 0, 0};  // as in the reference, it waits behind fallback bytes
     const auto add_waiting = [&] {
-      if (waiting.id != kNoId) *out++ = std::exchange(waiting, {kNoId, 0, 0});
+      if (waiting.id != kNoId) add(std::exchange(waiting, {kNoId, 0, 0}));
     };
     for (u32 start = 0, end; start < word.size; start = end) {
       const utf8::Char c = utf8::decode(word.bytes + start);
       end = start + c.size;
       if (const int32_t id = id_of_char(word, start, c); id != kNoId) {
         add_waiting();
-        *out++ = {id, start, end};
+        add({id, start, end});
       } else if (covers(spec_.bytes, word.text().substr(start, c.size))) {
-        for (u32 at = start; at < end; ++at) *out++ = {spec_.bytes[word.bytes[at]], at, at + 1};
+        for (u32 at = start; at < end; ++at) add({spec_.bytes[word.bytes[at]], at, at + 1});
       } else if (spec_.fuse_unknown && waiting.id != kNoId) {
         waiting.end = exact_offsets_ ? end : waiting.end + c.size;
       } else if (spec_.unknown) {
@@ -170,12 +197,6 @@ class BpeRunner final : public Runner {
       }
     }
     add_waiting();
-    if (!exact_offsets_) {  // the reference adds up lengths, wherever the symbols came from
-      u32 sum = 0;
-      for (Token* symbol = first; symbol < out; sum = symbol++->end)
-        *symbol = {symbol->id, sum, sum + symbol->end - symbol->start};
-    }
-    symbols_.commit(out);
   }
 
   // Turns the tokens' ranges of symbols into ranges of bytes.
@@ -201,6 +222,7 @@ class BpeRunner final : public Runner {
   std::string affixed_;
   LaneMerger lanes_;
   TreeMerger tree_;
+  WindowMerger windows_;
   QueueMerger queue_;
 };
 
