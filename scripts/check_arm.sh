@@ -24,7 +24,7 @@ unpack_python() {
     "${apt[@]}" update
     "${apt[@]}" install --download-only --no-install-recommends python3 libpython3-dev libstdc++6
     for package in "$work"/apt/cache/archives/*.deb; do dpkg-deb -x "$package" "$work/root"; done
-    printf '#!/usr/bin/env bash\nexec qemu-aarch64 -L %q %q "$@"\n' \
+    printf '#!/usr/bin/env bash\nexec qemu-aarch64 -cpu cortex-a72 -L %q %q "$@"\n' \
         "$work/root" "$work/root/usr/bin/python3" >"$work/python"
     chmod +x "$work/python"
 }

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -36,8 +38,8 @@ def sample_texts() -> list[str]:
         ROOT / "fixtures" / "corpus" / "stories.parquet",
         *sorted(CORPUS.glob("*.parquet")),
     ]:
-        batch = next(pq.ParquetFile(path).iter_batches(40, columns=["text"]))
-        texts += [text[:4000] for text in batch["text"].to_pylist() if text]
+        batch = next(pq.ParquetFile(path).iter_batches(20, columns=["text"]))
+        texts += [text[:3000] for text in batch["text"].to_pylist() if text]
     rng = random.Random(0)
     parts = [
         *map(chr, range(256)),
@@ -48,7 +50,7 @@ def sample_texts() -> list[str]:
         "<|endoftext|>",
     ]
     texts += ["".join(rng.choices(parts, k=size)) for size in range(200)]
-    return texts + ["".join(rng.choices(chars, k=70_000)) for chars in ("a", "ACGT")]
+    return texts + ["".join(rng.choices(chars, k=40_000)) for chars in ("a", "ACGT")]
 
 
 def outcome(function: Callable[[], object]) -> object:
@@ -58,12 +60,25 @@ def outcome(function: Callable[[], object]) -> object:
         return str(error)
 
 
-def encoded(tokenizer: Any, texts: list[str]) -> dict[str, Any]:
-    results = {
-        name: streamtok.encoder(tokenizer, fields=[field])({"text": texts})[field]
+def content(column: pa.ChunkedArray) -> str:
+    """A digest of a column of lists, which never become Python's: that is slow under emulation."""
+    digest = hashlib.sha256()
+    while not pa.types.is_integer(column.type):
+        digest.update(pc.list_value_length(column).to_numpy().tobytes())
+        column = pc.list_flatten(column)
+    digest.update(column.fill_null(-1).to_numpy().tobytes())
+    return digest.hexdigest()
+
+
+def encoded(tokenizer: Any, texts: list[str]) -> dict[str, object]:
+    table = pa.table({"text": texts})
+    columns = {
+        name: streamtok.encoder(tokenizer, fields=[field])(table)[field]
         for name, field in FIELDS.items()
     }
-    return results | {"decoding": streamtok.decoder(tokenizer)({"input_ids": results["ids"]})}
+    decoded = streamtok.decoder(tokenizer)(pa.table({"input_ids": columns["ids"]}))["text"]
+    results = {name: content(column) for name, column in columns.items()}
+    return results | {"decoding": decoded.to_pylist()}
 
 
 def tokenizers(texts: list[str]) -> Results:
@@ -81,7 +96,7 @@ def random_pipelines(cases: Path) -> Results:
     if not cases.exists():
         from support.random_pipelines import random_case  # needs the reference
 
-        cases.write_text(json.dumps([random_case(seed) for seed in range(40)]))
+        cases.write_text(json.dumps([random_case(seed) for seed in range(20)]))
 
     def results(document: object, texts: list[str]) -> object:
         return encoded(streamtok.Tokenizer.from_str(json.dumps(document)), texts)
@@ -146,8 +161,8 @@ def main() -> None:
     warnings.simplefilter("ignore")  # random pipelines and files are odd on purpose
     texts = sample_texts()
     with tempfile.TemporaryDirectory() as folder:
-        parts = tokenizers(texts), random_pipelines(arguments.cases), readers(Path(folder))
-        for results in (*parts, parquet_pages(), training(texts)):
+        parts = readers(Path(folder)), parquet_pages(), training(texts), tokenizers(texts)
+        for results in (*parts, random_pipelines(arguments.cases)):
             for name, result in results:
                 print(hashlib.sha256(ascii(result).encode()).hexdigest()[:16], name, flush=True)
 

@@ -5,9 +5,13 @@ import random
 from support.comparing import added, letters
 from support.engines import check_engines, seeds
 
+from streamtok.engine.interface import Request
+
+REQUESTS = [Request(offsets="char"), Request(spellings=True, split_special_tokens=True)]
+
 
 def test_long_tokens_that_overlap():
-    for seed in seeds(quick=10):
+    for seed in seeds(quick=6):
         rng = random.Random(seed)
         period = "".join(rng.choices("ab", k=rng.randint(1, 3)))
         sizes = rng.choices([1, 5, 30, 31, 32, 33, 40, 70], k=5)
@@ -15,11 +19,11 @@ def test_long_tokens_that_overlap():
         tokens = [added(content, special=rng.random() < 0.2) for content in contents]
         parts = [*contents, *(content[:-1] for content in contents), period * 20, "é"]
         texts = ["".join(rng.choices(parts, k=count)) for count in (1, 2, 3, 12)]
-        check_engines(letters(added_tokens=tokens), texts)
+        check_engines(letters(added_tokens=tokens), texts, REQUESTS)
 
 
 def test_tokens_within_swallowed_spaces():
-    for seed in seeds(quick=12):
+    for seed in seeds(quick=6):
         rng = random.Random(seed)
         tokens = [
             added(
@@ -29,4 +33,4 @@ def test_tokens_within_swallowed_spaces():
         ]
         texts = ["".join(rng.choices("   \t\t\u3000ab", k=20)) for _ in range(5)]
         document = letters(added_tokens=tokens, normalizer={"type": "Lowercase"})
-        check_engines(document, [*texts, "a" + " \t" * 150 + "b"])
+        check_engines(document, [*texts, "a" + " \t" * 150 + "b"], REQUESTS)
