@@ -35,17 +35,19 @@ class PythonEngine:
         splits = self.splits(text, split_special_tokens)
         return [(piece.normalized, tokens[0].id if tokens else None) for piece, tokens in splits]
 
-    def splits(self, text: str, split_special_tokens: bool = False) -> list[Split]:
+    def splits(
+        self, text: str, split_special_tokens: bool = False, spellings: bool = True
+    ) -> list[Split]:
         """Run all that comes before the model."""
         normalizer, pre_tokenizer = self._pipeline.normalizer, self._pipeline.pre_tokenizer
         splits = []
-        for split in _cut(NormalizedString(text), self._raw, split_special_tokens):
+        for split in _cut(NormalizedString(text), self._raw, split_special_tokens, spellings):
             if split.tokens is not None:
                 splits.append(split)
                 continue
             if normalizer is not None:
                 normalizer.normalize(split.text)
-            splits += _cut(split.text, self._normalized, split_special_tokens)
+            splits += _cut(split.text, self._normalized, split_special_tokens, spellings)
         pretokenized = PreTokenizedString._of(text, splits)
         if pre_tokenizer is not None:
             pre_tokenizer.pre_tokenize(pretokenized)
@@ -61,7 +63,8 @@ class PythonEngine:
 
     def _row(self, text: str, request: Request) -> Row:
         row = Row([], [], [], [])
-        for word, split in enumerate(self.splits(text, request.split_special_tokens)):
+        splits = self.splits(text, request.split_special_tokens, request.spellings)
+        for word, split in enumerate(splits):
             pieces = self._pieces(split, request.exact_offsets)
             row.ids.extend(piece[0] for piece in pieces)
             row.tokens.extend(piece[1] for piece in pieces)
@@ -74,13 +77,14 @@ class PythonEngine:
         return row
 
     def encode_row(self, text: str, split_special_tokens: bool) -> Row:
-        return self._row(text, Request("char", split_special_tokens=split_special_tokens))
+        request = Request("char", spellings=True, split_special_tokens=split_special_tokens)
+        return self._row(text, request)
 
     def encode_ids(self, text: str, split_special_tokens: bool) -> list[int]:
         return self._row(text, Request(split_special_tokens=split_special_tokens)).ids
 
     def encode_offsets(self, text: str, split_special_tokens: bool) -> tuple[list[int], list[Span]]:
-        row = self.encode_row(text, split_special_tokens)
+        row = self._row(text, Request("char", split_special_tokens=split_special_tokens))
         return row.ids, row.offsets
 
     def expect(self, text_bytes: int) -> None:
@@ -125,11 +129,20 @@ def _decoded(data: bytes) -> str:
         ) from None
 
 
-def _cut(text: NormalizedString, matcher: AddedMatcher, skip_special: bool) -> list[Split]:
-    """Cut added tokens out of a text."""
+def _cut(
+    text: NormalizedString, matcher: AddedMatcher, skip_special: bool, spellings: bool
+) -> list[Split]:
+    """Cut added tokens out of a text.
+
+    Each of many tokens may have swallowed the same run of spaces. Without `spellings`, one that
+    lies within an earlier one keeps only its first and last characters, which give its offsets.
+    """
     splits = []
+    reached = 0
     for start, end, id in matcher.split(text.normalized, skip_special):
-        piece = text._slice(start, end)
+        is_whole = id is None or spellings or end > reached or end - start < 3
+        reached = max(reached, end)
+        piece = text._slice(start, end, 1 if is_whole else end - start - 1)
         value = piece.normalized
         splits.append(
             Split(piece, None if id is None else [Token(id, value, (0, len(value.encode())))])

@@ -44,13 +44,13 @@ class AlignedText:
         self._spans = byte_spans(sequence)
         self._true_spans: list[Span] | None = None
 
-    def _slice(self: A, start: int, end: int) -> A:
-        """Return the characters from `start` to `end`."""
+    def _slice(self: A, start: int, end: int, step: int = 1) -> A:
+        """Return every `step`-th character from `start` to `end`."""
         piece = object.__new__(type(self))
         piece._source = self._source
-        piece._text = self._text[start:end]
-        piece._spans = spans = self._spans[start:end]
-        piece._true_spans = self._true_spans and self._true_spans[start:end]
+        piece._text = self._text[start:end:step]
+        piece._spans = spans = self._spans[start:end:step]
+        piece._true_spans = self._true_spans and self._true_spans[start:end:step]
         piece._extent = (spans[0][0], spans[-1][1]) if spans else (0, 0)
         return piece
 

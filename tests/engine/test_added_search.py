@@ -1,10 +1,14 @@
 """Added tokens that overlap themselves, or the spaces that they swallow."""
 
+import json
 import random
 
+import numpy as np
+import pytest
 from support.comparing import added, letters
-from support.engines import check_engines, seeds
+from support.engines import check_engines, engines_of, packed, seeds
 
+import streamtok
 from streamtok.engine.interface import Request
 
 REQUESTS = [Request(offsets="char"), Request(spellings=True, split_special_tokens=True)]
@@ -34,3 +38,15 @@ def test_tokens_within_swallowed_spaces():
         texts = ["".join(rng.choices("   \t\t\u3000ab", k=20)) for _ in range(5)]
         document = letters(added_tokens=tokens, normalizer={"type": "Lowercase"})
         check_engines(document, [*texts, "a" + " \t" * 150 + "b"], REQUESTS)
+
+
+@pytest.mark.parametrize("normalized", [False, True])
+def test_each_of_many_spaces_swallows_the_rest_of_the_run(normalized):
+    """Reading the run anew for each token would take minutes."""
+    tokens = [added(" ", rstrip=True, normalized=normalized), added("\t", normalized=normalized)]
+    document = letters(added_tokens=tokens, normalizer={"type": "Lowercase"})
+    python, *kernels = engines_of(streamtok.Tokenizer.from_str(json.dumps(document)))
+    for engine, size in [(python, 20_000), *((kernel, 1_000_000) for kernel in kernels)]:
+        found = engine.encode(packed([" \t" * (size // 2)]), Request(offsets="char")).offsets
+        starts = np.arange(size)
+        assert np.array_equal(found.T, [starts, np.where(starts % 2, starts + 1, size)])

@@ -1,5 +1,7 @@
 #include "encode/encoder.h"
 
+#include "encode/ruler.h"
+
 namespace streamtok {
 namespace {
 
@@ -57,9 +59,7 @@ void Encoder::encode(const Rows& rows, const Frame& frame, Output& out) {
 
 void Encoder::add_row(const u8* row, const u8* row_end, Writer& writer) {
   check_row_size(row_end - row, row_);
-  const auto length = [&](const u8* start, const u8* end) -> int32_t {
-    return options_.unit == Unit::kChar ? utf8::count(start, end - start) : end - start;
-  };
+  Ruler length(options_.unit, row);
   const u8* done = row;
   const auto cover = [&](const u8* start, const u8* end) {
     if (ST_UNLIKELY(start != done))
