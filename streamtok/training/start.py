@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from .. import decoders, pre_tokenizers, processors
 from ..engine.byte_level import byte_level_steps
 from ..engine.interface import Pipeline
 from ..errors import InputError
 from ..errors.warning import warn
-from ..models import BPE, Model, Unigram, WordPiece
+from ..models import BPE, Unigram, WordPiece
 from ..models.base import BYTE_TOKENS
-from ..processors.loading import load_processor
-from ..stage import Json
 from ..stage.fields import unsigned
 from ..text.byte_alphabet import BYTE_CHARS
-from ..text.pattern import Regex
 from ..tokenizer import Tokenizer
 from ..tokenizer.added_token import AddedToken
-from ..tokenizer.added_vocabulary import AddedVocabulary
 from ..tokenizer.sources import as_tokenizer
 from ..tokenizer.spec import Spec
 from .algorithms.alphabet import Affixes
@@ -32,15 +26,11 @@ from .algorithms.misreading import misread_tokens
 from .algorithms.unigram import UnigramTrainer
 from .algorithms.word_level import WordLevelTrainer
 from .counting.corpus import Corpus
+from .default_pipeline import default_tokenizer
 from .progress import Progress
+from .renumbering import named_tokens, renumbered, tokenizer_of, unk_token_of
 from .rules import Rules
 from .superwords import check_start, has_too_many_words, phrase_splitter, words_of
-
-# Marks stay with their letters, which Indic scripts need, and numbers go in threes.
-_PATTERN = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}{1,3}"
-    r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
 
 
 class Limits(NamedTuple):
@@ -75,10 +65,10 @@ class Start:
             )
         source = extend if like is None else like
         if source is None:
-            tokenizer = _default_tokenizer()
+            tokenizer = default_tokenizer()
             special_tokens = ["<|endoftext|>"] if special_tokens is None else special_tokens
         else:
-            tokenizer = _tokenizer_of(as_tokenizer(source)._spec)
+            tokenizer = tokenizer_of(as_tokenizer(source)._spec)
         if special_tokens is not None:
             tokenizer.add_special_tokens(special_tokens_of(special_tokens))
         if extend is not None and not isinstance(tokenizer.model, BPE):
@@ -133,7 +123,7 @@ class Start:
 
     def build(self, corpus: Corpus, limits: Limits, progress: Progress) -> Tokenizer:
         if self.superwords is None:
-            return _tokenizer_of(self._learn(corpus, limits, progress))
+            return tokenizer_of(self._learn(corpus, limits, progress))
         splitter = self.tokenizer._spec.pre_tokenizer
         words = words_of(corpus, splitter)
         spec = self._learn(words, limits._replace(vocab_size=self.superwords), progress)
@@ -155,7 +145,7 @@ class Start:
             lambda token: banned(token) or has_too_many_words(token),
         )
         corpus.dropped = words.dropped
-        return _tokenizer_of(spec)
+        return tokenizer_of(spec)
 
     def _ban(self) -> Ban:
         spec = self.tokenizer._spec
@@ -169,7 +159,7 @@ class Start:
         model = self._trainer(limits)._train(corpus, spec.model, progress, self._ban())
         if isinstance(model, BPE) and self.rules.names:
             model = bpe_like(model, model.vocab, self.rules.in_rank_order(model.merges))
-        return self._renumbered(model)
+        return renumbered(self.tokenizer, model)
 
     def _trainer(self, limits: Limits) -> Trainer:
         """The trainer for the tokenizer's kind of model. Its special tokens only reserve ids."""
@@ -187,7 +177,7 @@ class Start:
             prefix = model.continuing_subword_prefix
             trainer = WordPieceTrainer(initial_alphabet=alphabet, continuing_subword_prefix=prefix)
         elif isinstance(model, Unigram):
-            trainer = UnigramTrainer(initial_alphabet=alphabet, unk_token=_unk_token(model))
+            trainer = UnigramTrainer(initial_alphabet=alphabet, unk_token=unk_token_of(model))
         else:
             trainer = WordLevelTrainer()
         for name, value in limits._asdict().items():
@@ -208,15 +198,7 @@ class Start:
     def _reserved(self) -> list[str]:
         """The tokens that the pipeline relies on, whatever the text, in their old order."""
         spec = self.tokenizer._spec
-        tokens = [*spec.added.ids]
-
-        def note(token: str, id: int) -> int:
-            tokens.append(self._meant(token, id))
-            return id
-
-        self._with_new_ids(note)
-        if (unk_token := _unk_token(spec.model)) is not None:
-            tokens.append(unk_token)
+        tokens = [*spec.added.ids, *named_tokens(self.tokenizer)]
         if getattr(spec.model, "byte_fallback", False):
             tokens += BYTE_TOKENS
         old_ids = {token: self.tokenizer.token_to_id(token) for token in tokens}
@@ -225,29 +207,6 @@ class Start:
         prefix, suffix = Affixes.of(spec.model)
         affixed = sorted({(prefix, ""), ("", suffix), (prefix, suffix)} - {("", "")})
         return tokens + [a + char + b for a, b in affixed for char in self._alphabet()]
-
-    def _meant(self, token: str, id: int) -> str:
-        """The token that a stage means, since some files give it a name that it does not have."""
-        if self.tokenizer.token_to_id(token) is not None:
-            return token
-        return self.tokenizer.id_to_token(id) or token
-
-    def _renumbered(self, model: Model) -> Spec:
-        spec = self._with_new_ids(lambda token, id: model.vocab[self._meant(token, id)])
-        tokens = [token for _, token in sorted(spec.added.tokens.items())]
-        return replace(spec, model=model, added=AddedVocabulary().extended(tokens, model)[0])
-
-    def _with_new_ids(self, new_id: Callable[[str, int], int]) -> Spec:
-        """Return the tokenizer's parts, with other ids in the post-processor and the padding."""
-        spec = self.tokenizer._spec
-        if spec.post_processor is not None:
-            fields = spec.post_processor.to_json()
-            _replace_ids(fields, new_id)
-            spec = replace(spec, post_processor=load_processor(fields))
-        if spec.padding is not None:
-            pad_id = new_id(spec.padding.pad_token, spec.padding.pad_id)
-            spec = replace(spec, padding=replace(spec.padding, pad_id=pad_id))
-        return spec
 
 
 def _extended(spec: Spec, corpus: Corpus, limits: Limits, progress: Progress, banned: Ban) -> Spec:
@@ -264,40 +223,3 @@ def _extended(spec: Spec, corpus: Corpus, limits: Limits, progress: Progress, ba
         banned=banned,
     )
     return replace(spec, model=model)
-
-
-def _replace_ids(processor: Json, new_id: Callable[[str, int], int]) -> None:
-    for step in processor.get("processors", ()):
-        _replace_ids(step, new_id)
-    for name in ("cls", "sep"):
-        if name in processor:
-            processor[name][1] = new_id(*processor[name])
-    for special in processor.get("special_tokens", {}).values():
-        special["ids"] = list(map(new_id, special["tokens"], special["ids"]))
-
-
-def _unk_token(model: Model) -> str | None:
-    if isinstance(model, Unigram):
-        return None if model.unk_id is None else model.pieces[model.unk_id]
-    return getattr(model, "unk_token", None)
-
-
-def _tokenizer_of(spec: Spec) -> Tokenizer:
-    """A tokenizer with stages of its own, which changes to those of `spec` do not reach."""
-    tokenizer = Tokenizer(spec.model)
-    stages: dict[str, Any] = {name: stage._frozen() for name, stage in spec.stages().items()}
-    tokenizer._start(replace(spec, **stages))
-    return tokenizer
-
-
-def _default_tokenizer() -> Tokenizer:
-    tokenizer = Tokenizer(BPE())
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
-        [
-            pre_tokenizers.Split(Regex(_PATTERN), "isolated"),
-            pre_tokenizers.ByteLevel(add_prefix_space=False, trim_offsets=False, use_regex=False),
-        ]
-    )
-    tokenizer.post_processor = processors.ByteLevel(add_prefix_space=False, trim_offsets=False)
-    tokenizer.decoder = decoders.ByteLevel()
-    return tokenizer

@@ -1,14 +1,13 @@
-"""The comparison as one HTML page, which loads nothing else and runs no script."""
+"""The comparison as one HTML page."""
 
 from __future__ import annotations
 
 from html import escape
-from importlib.resources import files
 
 from ...errors import TokenizerError
 from ...tokenizer import Tokenizer
-from ...training.start import _unk_token
-from .. import stats
+from ...training.renumbering import unk_token_of
+from ..page import page
 from .measure import Comparison, Figures
 from .wording import COLUMNS, by_group, cell, cost_note, extent, short_names
 
@@ -47,29 +46,15 @@ def render_page(comparison: Comparison) -> str:
         + "</div></details>\n"
         for at, (group, text) in enumerate(comparison.samples.items())
     )
-    sheets = (files(package).joinpath("page.css") for package in (stats.__name__, __package__))
-    return f"""<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>Tokenizers compared</title>
-<style>
-{"".join(sheet.read_text("utf-8") for sheet in sheets)}</style>
-</head>
-<body>
-<h1>Tokenizers compared</h1>
+    body = f"""<h1>Tokenizers compared</h1>
 <p class="legend">{legend}</p>
 <main>
 {"".join(sections)}<section class="wide"><h2>The same text, split by each</h2>
 <p>Each shade is a token. A raised number counts the tokens that share a character, and red marks
 unknown text.</p>{samples}</section>
 <section class="wide"><h2>All figures</h2>{_table(groups, labels)}</section>
-</main>
-</body>
-</html>
-"""
+</main>"""
+    return page("Tokenizers compared", body, __package__)
 
 
 def _bars(groups: dict[str, list[Figures]], heading: str) -> str:
@@ -106,7 +91,7 @@ def _split(tokenizer: Tokenizer, text: str) -> str:
         ids, offsets = tokenizer._engine().encode_offsets(text, False)
     except TokenizerError as error:  # the sample's last word may be cut short
         return f"<p>{escape(str(error))}</p>"
-    unknown = _unk_token(tokenizer.model)
+    unknown = unk_token_of(tokenizer.model)
     runs: list[tuple[int, int, list[str]]] = []  # of tokens that overlap
     for id, (start, end) in zip(ids, offsets, strict=True):
         tokens: list[str] = []

@@ -18,7 +18,7 @@ from ...errors import InputError
 from ...models.base import BYTE_TOKENS
 from ...tokenizer import Tokenizer
 from ...training.pruning.usage import Usage
-from ...training.start import _unk_token
+from ...training.renumbering import unk_token_of
 
 MOST_GROUPS = 1000
 _SAMPLE_BYTES = 400
@@ -32,7 +32,7 @@ class Candidate:
         model = tokenizer.model
         places = {token: at for at, token in enumerate(self._usage.tokens)}
         fallback = BYTE_TOKENS if getattr(model, "byte_fallback", False) else []
-        self._unknown = [places[token] for token in [_unk_token(model)] if token in places]
+        self._unknown = [places[token] for token in [unk_token_of(model)] if token in places]
         self._bytes = [places[token] for token in fallback if token in places]
 
     def count(self, ids: NDArray[np.int32]) -> Tokens:

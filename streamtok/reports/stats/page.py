@@ -1,10 +1,10 @@
-"""The figures as one HTML page, which loads nothing else and runs no script."""
+"""The figures as one HTML page."""
 
 from __future__ import annotations
 
 from html import escape
-from importlib.resources import files
 
+from ..page import page
 from . import plots
 from .figures import Lengths, Stats, TokenCount, Vocabulary
 from .plots import Mark
@@ -22,26 +22,13 @@ def render_page(stats: Stats) -> str:
         sections += _length_sections(stats.lengths)
     if stats.tokens:
         sections += _vocabulary_sections(stats.vocabulary)
-    return f"""<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>Token statistics: {escape(stats.folder)}</title>
-<style>
-{files(__package__).joinpath("page.css").read_text("utf-8")}</style>
-</head>
-<body>
-<h1>Token statistics</h1>
+    body = f"""<h1>Token statistics</h1>
 <p>{escape(origin(stats))}</p>
 {"".join(f'<p class="notice">{escape(notice)}</p>' for notice in notices(stats))}
 <dl class="headlines">{cards}</dl>
 <main>
-{"".join(sections)}</main>
-</body>
-</html>
-"""
+{"".join(sections)}</main>"""
+    return page(f"Token statistics: {stats.folder}", body)
 
 
 def _length_sections(lengths: Lengths) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,12 +19,11 @@ from ...options.declaring import build, taking
 from ...stage.fields import unsigned
 from ...stage.files import collector_paused
 from ...tokenizer import Tokenizer
-from ...tokenizer.added_vocabulary import AddedVocabulary
 from ...tokenizer.sources import as_tokenizer
 from ..job import summing
 from ..progress import Progress, progress_bars
+from ..renumbering import named_tokens, renumbered, tokenizer_of
 from ..saving.saver import SaveOptions, Saver
-from ..start import Start, _tokenizer_of, _unk_token
 from .alphabet import falls_back, needed_tokens
 from .merge_tree import MergeTree
 from .pieces import Pieces
@@ -112,12 +111,12 @@ class _Pruner:
     """Refuses a size that cannot be met before any text is read."""
 
     def __init__(self, tokenizer: Tokenizer, size: int) -> None:
-        self._start = Start(tokenizer, False)
+        self._tokenizer = tokenizer
         spec, model = tokenizer._spec, tokenizer.model
         _check(model, size, tokenizer.get_vocab_size())
         self._added = spec.added.ids.keys()
         # Added tokens are found in the text as they are, so they need no parts.
-        named = self._named(tokenizer) - self._added
+        named = set(named_tokens(tokenizer)) - self._added
         self._kept = needed_tokens(tokenizer) | (named & model.vocab.keys())
         self._method: MergeTree | Pieces
         if isinstance(model, BPE):
@@ -140,35 +139,9 @@ class _Pruner:
     def pruned(self, counts: dict[str, int]) -> Tokenizer:
         counts = {token: count for token, count in counts.items() if token not in self._added}
         model = self._method.pruned(counts, self._kept, self._size)
-        spec = self._start.tokenizer._spec
-        tokens = [token for _, token in sorted(spec.added.tokens.items())]
-        added = AddedVocabulary().extended(tokens, model)[0]
-
-        def new_id(token: str, id: int) -> int:
-            token = self._start._meant(token, id)
-            found = added.ids.get(token, model.vocab.get(token))
-            if found is None:
-                raise InputError(
-                    f"the post-processor or the padding adds {token!r} as id {id}, which the "
-                    "vocabulary does not have: add that token first"
-                )
-            return found
-
-        new = _tokenizer_of(replace(self._start._with_new_ids(new_id), model=model, added=added))
-        new.encode_special_tokens = self._start.tokenizer.encode_special_tokens
+        new = tokenizer_of(renumbered(self._tokenizer, model))
+        new.encode_special_tokens = self._tokenizer.encode_special_tokens
         return new
-
-    def _named(self, tokenizer: Tokenizer) -> set[str]:
-        """The tokens that the model, the post-processor and the padding refer to."""
-        unknown = _unk_token(tokenizer.model)
-        tokens = set() if unknown is None else {unknown}
-
-        def note(token: str, id: int) -> int:
-            tokens.add(self._start._meant(token, id))
-            return id
-
-        self._start._with_new_ids(note)
-        return tokens
 
 
 def _check(model: Model, size: int, old_size: int) -> None:

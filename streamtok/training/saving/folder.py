@@ -17,7 +17,7 @@ from ...tokenizer import Tokenizer
 from ...tokenizer.loaders.config import ROLES, Config
 from ...tokenizer.loaders.hub import CONFIG_NAME, JSON_NAMES, Folder, Repository
 from ...tokenizer.sources import _may_be_hub_id
-from ..start import _unk_token
+from ..renumbering import unk_token_of
 
 _TEMPLATE, _MORE_TEMPLATES = "chat_template.jinja", "additional_chat_templates"
 # These point at the old vocabulary, or make `transformers` change what tokenizer.json says.
@@ -108,7 +108,7 @@ class Settings(NamedTuple):
         stated = {
             role: old.id_to_token(id) for role, id in self.model_ids.items() if id is not None
         }
-        stated |= {"unk": _unk_token(spec.model), "pad": (new.padding or {}).get("pad_token")}
+        stated |= {"unk": unk_token_of(spec.model), "pad": (new.padding or {}).get("pad_token")}
         processor = spec.post_processor.to_json() if spec.post_processor else {}
         stated |= {role: processor[role][0] for role in ("cls", "sep") if role in processor}
         for role in ROLES:
