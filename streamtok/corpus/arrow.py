@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from ..storage.addresses import is_remote
 from .columns import Selection
 from .interface import Block, InputFile, Layout, Section, whole_section
 from .opening import open_for_arrow
@@ -56,10 +57,9 @@ def _mapped(file: InputFile) -> tuple[Any, Callable[[], None]]:
 
     Also return a function that gives back the pages read so far, which count as our memory.
     """
-    opened = open_for_arrow(file)
-    if not isinstance(opened, pa.OSFile) or not file.size:
-        return opened, lambda: None
-    with opened, open(file.url, "rb") as local:  # OSFile.fileno fails in pyarrow 21 and before
+    if is_remote(file.url) or not file.size:
+        return open_for_arrow(file), lambda: None
+    with open(file.url, "rb") as local:
         pages = mmap.mmap(local.fileno(), 0, access=mmap.ACCESS_READ)
 
     def release() -> None:
