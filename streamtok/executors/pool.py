@@ -22,7 +22,7 @@ from .interface import Result, Task, Work, run_in_worker, show_warnings
 from .threads import MOST_THREADS
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_SIGNAL_SECONDS = 0.1
+SIGNAL_SECONDS = 0.1
 
 
 class _Message(Enum):
@@ -117,7 +117,7 @@ def _dispatch(
     busy = list(processes)
     while busy:
         # A signal that the system hands to another thread does not end a wait.
-        for pipe in wait(busy, _SIGNAL_SECONDS):
+        for pipe in wait(busy, SIGNAL_SECONDS):
             try:
                 message, content = _receive(pipe)
             except (EOFError, OSError):

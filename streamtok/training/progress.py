@@ -21,6 +21,11 @@ def json_lines(stage: str, done: int, total: int | None) -> None:
     print(json.dumps({"stage": stage, "current": done, "total": total or 0}), file=sys.stderr)
 
 
+def in_kilobytes(progress: Progress, stage: str) -> Callable[[int, int | None], None]:
+    """Return a function that takes the stage's bytes."""
+    return lambda done, size: progress(stage, done // 1000, size and size // 1000)
+
+
 @contextmanager
 def progress_bars(wanted: bool, logs: bool = False) -> Iterator[Progress]:
     """Draw a bar if standard error is a terminal. Elsewhere, with `logs`, write lines."""

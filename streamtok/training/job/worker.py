@@ -9,6 +9,7 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -16,7 +17,6 @@ import pyarrow as pa
 from ...columns.texts import whole_texts
 from ...corpus import Batch, Problem
 from ...engine.interface import Pipeline, Texts
-from ...errors import InputError
 from ...executors.threads import Threads
 from ...jobs import pipeline as job_pipeline
 from ...jobs.bad_rows import apply_to_good_rows
@@ -24,8 +24,10 @@ from ...jobs.parts import Reader
 from ...jobs.timers import Timers
 from ...jobs.units import Unit
 from ..counting.counter import WordCounter
+from ..counting.runs import Run
 from ..counting.words import Words
 from .stream import Piece
+from .sweep import Advance, apply_to_piece
 from .tally import Counted, Tally, version_of
 
 # Handing in takes longer as the words grow in number. Waiting this many times as long before the
@@ -33,46 +35,38 @@ from .tally import Counted, Tally, version_of
 _WORK_PER_HANDOVER = 10
 
 
-class Advance(NamedTuple):
-    """A part has been counted."""
-
-    size: int
-    problems: list[Problem]
-
-
 class Handover(NamedTuple):
     """The next block of a worker's counts or, after the last, what they were made from."""
 
-    worker: int
+    key: bytes  # tells it from those that arrive at the same time
     content: Words | Tally
+    run: Run | None = None  # with the tally, in place of blocks, within one process
 
 
 class _Counters:
     """A counter for each thread that is counting at once."""
 
-    def __init__(self, pipeline: Pipeline, memory: int) -> None:
-        self._pipeline, self._memory = pipeline, memory
+    def __init__(self, pipeline: Pipeline, memory: int, column: str) -> None:
+        self._pipeline, self._memory, self._column = pipeline, memory, column
         self._idle: list[WordCounter] = []
 
-    def count(self, table: pa.Table, column: str) -> Texts:
+    def count(self, table: pa.Table) -> Texts:
         try:
             counter = self._idle.pop()
         except IndexError:
             # The first process has already said so if the kernel cannot split the text.
             counter = WordCounter(self._pipeline, self._memory, lambda reason: None)
         try:
-            texts = whole_texts(table[column])
+            texts = whole_texts(table[self._column])
             counter.feed(texts)
             return texts
         finally:
             self._idle.append(counter)
 
-    def hand_in(self, tally: Tally) -> Iterator[Handover]:
+    def take(self) -> Run:
         for other in self._idle[1:]:
             self._idle[0].add_run(other.take())
-        for block in self._idle[0].take() if self._idle else ():
-            yield Handover(os.getpid(), block)
-        yield Handover(os.getpid(), tally)
+        return self._idle[0].take() if self._idle else Run.of(())
 
 
 @dataclass(frozen=True)
@@ -81,10 +75,12 @@ class Counting:
     memory: int  # of each counter
     reader: Reader
     checkpoints: bool
-    reading: str | None = None  # how units are read; None for the pieces of a stream
+    reading: str | None  # how units are read; None for the pieces of a stream
+    is_local: bool  # its results stay in this process
 
     def __call__(self, tasks: Iterator[Any]) -> Iterator[Advance | Handover]:
-        counters, tally = _Counters(self.pipeline, self.memory), Tally()
+        counters = _Counters(self.pipeline, self.memory, self.reader.selection.texts[0])
+        tally = Tally()
         count = self._count_pieces if self.reading is None else self._count_units
         due = 0.0
         with closing(count(tasks, counters)) as parts:
@@ -92,11 +88,17 @@ class Counting:
                 tally.add(part)
                 yield advance
                 if self.checkpoints and (start := time.monotonic()) >= due:
-                    yield from counters.hand_in(tally)
+                    yield from self._hand_in(tally, counters.take())
                     tally = Tally()
                     due = start + (time.monotonic() - start) * _WORK_PER_HANDOVER
         if tally.sources:
-            yield from counters.hand_in(tally)
+            yield from self._hand_in(tally, counters.take())
+
+    def _hand_in(self, tally: Tally, run: Run) -> Iterator[Handover]:
+        key = os.urandom(8)
+        if not self.is_local:
+            yield from (Handover(key, block) for block in run)
+        yield Handover(key, tally, run if self.is_local else None)
 
     def _count_units(
         self, units: Iterator[Unit], counters: _Counters
@@ -123,10 +125,11 @@ class Counting:
         self, part: job_pipeline.Part[Batch], counters: _Counters
     ) -> Iterator[tuple[list[Texts], list[Problem]]]:
         running: deque[Future[tuple[list[Texts], list[Problem]]]] = deque()
+        count = partial(apply_to_good_rows, counters.count, part.unit.source)
         with Threads(part.unit.threads) as threads:
             for batches in part.results():
                 for batch in batches:
-                    running.append(threads.start(self._count, part.unit.source, batch, counters))
+                    running.append(threads.start(count, batch, self.reader.skips))
                 if len(running) > part.unit.threads:
                     yield running.popleft().result()
             yield from map(Future.result, running)
@@ -134,25 +137,10 @@ class Counting:
     def _count_pieces(
         self, pieces: Iterator[Piece], counters: _Counters
     ) -> Generator[tuple[Tally, Advance], None, None]:
-        read = self.reader.selection.read
         for piece in pieces:
-            batch = Batch(pa.Table.from_arrays([piece.texts], [read.column]), piece.place)
-            counted, problems = self._count("the stream", batch, counters)
-            if problems and read.on_error != "skip":
-                raise InputError(str(problems[0]))
+            counted, problems = apply_to_piece(counters.count, piece, self.reader)
             tally = Tally({piece.name: Counted(piece.version, [0], 0)})
             for texts in counted:
                 tally.note_texts(texts, piece.name, 0)
             tally.note_content(piece.name)
             yield tally, Advance(tally.text_bytes, problems)
-
-    def _count(
-        self, url: str, batch: Batch, counters: _Counters
-    ) -> tuple[list[Texts], list[Problem]]:
-        selection = self.reader.selection
-        return apply_to_good_rows(
-            lambda table: counters.count(table, selection.texts[0]),
-            url,
-            batch,
-            skip=selection.read.on_error == "skip",
-        )

@@ -21,7 +21,7 @@ from ...stage.files import collector_paused
 from ...tokenizer import Tokenizer
 from ...tokenizer.sources import as_tokenizer
 from ..job import summing
-from ..progress import Progress, progress_bars
+from ..progress import Progress, in_kilobytes, progress_bars
 from ..renumbering import named_tokens, renumbered, tokenizer_of
 from ..saving.saver import SaveOptions, Saver
 from .alphabet import falls_back, needed_tokens
@@ -76,7 +76,7 @@ def prune(
         progress = on_progress or bars
         found = text.sum(
             _Counting(old, usage, text.column),
-            lambda done, size: progress(COUNTING, done // 1000, size and size // 1000),
+            in_kilobytes(progress, COUNTING),
             threads=old.engine == "kernel",
         )
     if found is None or not found.any():
