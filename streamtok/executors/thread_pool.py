@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import chain, islice
@@ -16,7 +16,11 @@ from typing import Any
 from ..storage.failures import DROPPED
 from .interface import Executor, Result, Task, Work
 from .pool import SIGNAL_SECONDS, Pool
-from .threads import MOST_THREADS, PATIENCE_SECONDS
+from .threads import MOST_THREADS
+
+# Longer than a call into the kernel, which must not outlast the interpreter.
+_PATIENCE_SECONDS = 10.0
+_STOPPED: ContextVar[threading.Event | None] = ContextVar("stopped", default=None)
 
 
 class _Message(Enum):
@@ -39,7 +43,7 @@ class ThreadPool:
     def run(self, work: Work[Task, Result], tasks: Iterable[Task]) -> Generator[Result, None, None]:
         """As `Pool.run`. Tasks are drawn in this thread, since a user's iterator may belong to it.
 
-        If this ends early, each worker stops at its next task or result.
+        If this ends early, each worker stops at its next task, result or `stop_if_dropped`.
         """
         rest = iter(tasks)
         first = list(islice(rest, self.workers))
@@ -57,8 +61,8 @@ class ThreadPool:
         finally:
             for worker in workers:
                 worker.stop()
-            # A read that hangs must not hold up an interrupt.
-            deadline = time.monotonic() + PATIENCE_SECONDS
+            # A read that hangs must not hold up an interrupt for ever.
+            deadline = time.monotonic() + _PATIENCE_SECONDS
             for worker in filter(threading.Thread.is_alive, workers):
                 worker.join(max(0, deadline - time.monotonic()))
 
@@ -68,6 +72,12 @@ def in_threads(executor: Executor) -> Executor:
     if isinstance(executor, Pool) and executor.workers <= MOST_THREADS:
         return ThreadPool(executor.workers)
     return executor
+
+
+def stop_if_dropped() -> None:
+    """Work calls this between long steps, since a thread cannot be killed."""
+    if (stopped := _STOPPED.get()) and stopped.is_set():
+        raise _Stopped
 
 
 def _dispatch(inbox: _Inbox, waiting: Iterator[Any], busy: int) -> Iterator[Any]:
@@ -111,6 +121,7 @@ class _Worker(threading.Thread):
 
     def _serve(self) -> None:
         DROPPED.set(self._dropped)
+        _STOPPED.set(self._dropped)
         try:
             for result in self._work(self._draw()):
                 self.room.acquire()
@@ -124,15 +135,11 @@ class _Worker(threading.Thread):
         while True:
             self._send(_Message.READY)
             drawn = self.tasks.get()
-            self._check()
+            stop_if_dropped()
             if not drawn:
                 return
             yield from drawn
 
     def _send(self, message: _Message, content: Any = None) -> None:
-        self._check()
+        stop_if_dropped()
         self._inbox.put((message, content, self))
-
-    def _check(self) -> None:
-        if self._dropped.is_set():
-            raise _Stopped

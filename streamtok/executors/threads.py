@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 # More than this would wait for the one thread that reads, or the one that writes.
 MOST_THREADS = 8
-PATIENCE_SECONDS = 2.0
+_PATIENCE_SECONDS = 2.0
 
 
 class Threads(ThreadPoolExecutor):
@@ -80,4 +80,4 @@ def run_ahead(items: Generator[tuple[T, int], None, None], room: int) -> Generat
     finally:
         stopped.set()
         freed.put(0)
-        thread.join(PATIENCE_SECONDS)  # a read that hangs must not hold up an interrupt
+        thread.join(_PATIENCE_SECONDS)  # a read that hangs must not hold up an interrupt

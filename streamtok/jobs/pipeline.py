@@ -13,6 +13,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from operator import itemgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -24,6 +25,7 @@ from ..corpus.interface import BLOCK_BYTES, BadFileError, Block, InputFile
 from ..corpus.opening import reading
 from ..corpus.scanning import SKIP_HINT
 from ..errors import InputError
+from ..executors.thread_pool import stop_if_dropped
 from ..executors.threads import Threads, run_ahead
 from ..shards.origins import ORIGIN
 from .parts import End, Piece, Reader, Start
@@ -68,6 +70,7 @@ class Part(Generic[Result]):
     def results(self) -> Iterator[list[Result]]:
         """Yield those of each block: one for each of its runs of good rows."""
         while isinstance(event := next(self._events), Future):
+            stop_if_dropped()
             done = event.result()
             self.size += done.size
             if done.rows:
@@ -101,15 +104,26 @@ class Pipeline(Generic[Result]):
     timers: Timers
     most_rows: int | None = None  # in a batch, if the function makes small rows large
 
-    def parts(self, units: Iterator[Unit]) -> Generator[Part[Result], None, None]:
-        """Each part must be read to its end before the next is drawn."""
+    def parts(
+        self, units: Iterator[Unit], inline: bool = False
+    ) -> Generator[Part[Result], None, None]:
+        """Each part must be read to its end before the next is drawn.
+
+        With `inline`, the caller's thread does it all, and so holds the fewest blocks.
+        """
         with ExitStack() as stack:
             # Each thread that encodes warms a memo of its own, so there are no spare ones.
             threads = cache(lambda count: stack.enter_context(Threads(count)))
-            with closing(run_ahead(self._events(units, threads), _ROOM)) as events:
-                for start in events:
-                    assert isinstance(start, Start)
-                    yield Part(start, events, self.reader)
+            events: Iterator[_Event]
+            if inline:
+                weighed = self._events(units, lambda count, call: _done_now(call))
+                events = map(itemgetter(0), stack.enter_context(closing(weighed)))
+            else:
+                weighed = self._events(units, lambda count, call: threads(count).start(call))
+                events = stack.enter_context(closing(run_ahead(weighed, _ROOM)))
+            for start in events:
+                assert isinstance(start, Start)
+                yield Part(start, events, self.reader)
 
     def results_of(self, piece: Piece) -> tuple[list[Result], list[Problem]]:
         """Do one piece in this thread. Also return what was skipped."""
@@ -123,7 +137,7 @@ class Pipeline(Generic[Result]):
         return results, problems
 
     def _events(
-        self, units: Iterator[Unit], threads: Callable[[int], Threads]
+        self, units: Iterator[Unit], start: Callable[[int, Callable[[], _Done]], Future[_Done]]
     ) -> Generator[tuple[_Event, int], None, None]:
         for unit in units:
             # A block for each thread, one more that waits for it, and one that is being written.
@@ -133,7 +147,7 @@ class Pipeline(Generic[Result]):
                     if isinstance(event, list):
                         for call, size in self._calls(event):
                             weight = _ROOM * size // (BLOCK_BYTES * blocks_ahead) + _LEAST_WEIGHT
-                            yield threads(unit.threads).start(call), weight
+                            yield start(unit.threads, call), weight
                             del call
                     else:
                         yield event, _LEAST_WEIGHT
@@ -195,6 +209,12 @@ class Pipeline(Generic[Result]):
             done.results.extend(results)
             done.problems.extend(problems)
         return done
+
+
+def _done_now(call: Callable[[], _Done]) -> Future[_Done]:
+    future: Future[_Done] = Future()
+    future.set_result(call())
+    return future
 
 
 def _gathered(
