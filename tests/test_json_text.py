@@ -63,3 +63,20 @@ def test_what_json_does_not_allow_is_refused(text):
 
 def test_a_whole_surrogate_pair_is_a_character():
     assert json_text.loads('["\\ud83e\\udd17", "\\\\ud800"]') == ["🤗", "\\ud800"]
+
+
+def test_indented_text_is_that_of_the_standard_library():
+    rng = random.Random(0)
+    leaves = [None, True, 1, 0.5, "", "é", "],\n    [", '"],[', "\\"]
+
+    def value(depth):
+        kind = rng.randrange(4) if depth else 0
+        if kind == 0:
+            return rng.choice(leaves)
+        if kind == 1:
+            return [rng.choices(leaves, k=rng.randrange(4)) for _ in range(rng.randrange(3))]
+        items = [value(depth - 1) for _ in range(rng.randrange(3))]
+        return items if kind == 2 else {rng.choice(leaves): item for item in items}
+
+    for each in map(value, [4] * 500):
+        assert json_text.dumps(each, pretty=True) == json.dumps(each, ensure_ascii=False, indent=2)

@@ -8,7 +8,8 @@ near-tie, so we read numbers the same way, and write digits that come back as th
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 _POWERS = [float(10**exponent) for exponent in range(309)]
@@ -92,7 +93,7 @@ def loads(text: str) -> Any:
 def dumps(value: Any, *, pretty: bool = False, scores: bool = False) -> str:
     """Write JSON. With `scores`, take the time to keep each float to the last bit."""
     if pretty:
-        text = json.dumps(value, ensure_ascii=False, indent=2)
+        text = _indented(value, "\n")
     else:
         text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     if not scores:
@@ -100,6 +101,38 @@ def dumps(value: Any, *, pretty: bool = False, scores: bool = False) -> str:
     return _STRING_OR_FLOAT.sub(
         lambda match: spell_float(float(match[1])) if match[1] else match[0], text
     )
+
+
+def _indented(value: Any, outer: str) -> str:
+    """Write what `indent=2` does, but with each long list or object in one quick call.
+
+    `outer` starts a line at the value's depth. No string holds a raw line break.
+    """
+
+    def joined(line: str) -> str:
+        return json.dumps(value, ensure_ascii=False, separators=(f",{line}", ": "))
+
+    inner, innermost = f"{outer}  ", f"{outer}    "
+    is_dict = isinstance(value, dict)
+    if not (is_dict or isinstance(value, list | tuple)) or not value:
+        return joined("")
+    if _are_plain(value.values() if is_dict else value):
+        body = joined(inner)[1:-1]
+    elif is_dict:
+        body = f",{inner}".join(
+            json.dumps({key: 0}, ensure_ascii=False)[1:-2] + _indented(item, inner)
+            for key, item in value.items()
+        )
+    elif set(map(type, value)) == {list} and all(value) and _are_plain(chain.from_iterable(value)):
+        rows = joined(innermost)[2:-2].replace(f"],{innermost}[", f"{inner}],{inner}[{innermost}")
+        body = f"[{innermost}{rows}{inner}]"
+    else:
+        body = f",{inner}".join(_indented(item, inner) for item in value)
+    return f"{{{inner}{body}{outer}}}" if is_dict else f"[{inner}{body}{outer}]"
+
+
+def _are_plain(values: Iterable[Any]) -> bool:
+    return set(map(type, values)) <= {str, int, float, bool, type(None)}
 
 
 def with_exact_floats(text: str) -> str:
