@@ -17,6 +17,7 @@ from ..terminal.text import printable, say
 from ..training.job.summing import OPTIONS
 from . import arguments
 from .flags import with_flags
+from .misplaced import refuse_corpus
 
 
 @click.command()
@@ -47,6 +48,8 @@ def command(as_json: bool, html: Path | None, quiet: bool, **options: Any) -> No
 
     Each TOKENIZER is a file, a folder or a Hub id.
     """
+    for name in options["tokenizers"]:
+        refuse_corpus(name, "repeat --on for each input, and put a pattern in quotes")
     if html:
         if html.exists() and html.suffix.lower() not in (".html", ".htm") and html.stat().st_size:
             raise click.UsageError(f"--html would replace {html}, which is no page: name another")

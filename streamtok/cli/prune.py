@@ -10,6 +10,7 @@ from ..training.progress import progress_bars
 from ..training.pruning.prune import OPTIONS, prune
 from . import arguments
 from .flags import with_flags
+from .misplaced import refuse_corpus
 
 
 @click.command()
@@ -34,6 +35,7 @@ def command(
     """
     if "output" not in options:
         raise click.UsageError("Missing option '--output'.")
+    refuse_corpus(tokenizer, "name the tokenizer first, and then the inputs")
     reports: list[object] = []
     with progress_bars(not quiet, logs=True) as show:
         options |= {"on_progress": show, "on_report": reports.append}

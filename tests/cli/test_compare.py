@@ -77,6 +77,7 @@ def test_the_table_and_the_page(files, tmp_path):
     assert "&lt;de&gt;" in html
     assert "<de>" not in html
     assert "ü<sup>2</sup>" in html
+    assert "% unknown)" in html
 
 
 @pytest.mark.parametrize("inputs", [1, 2])
@@ -84,3 +85,10 @@ def test_a_mistyped_column_is_refused(files, inputs):
     on = ["--on", files[1], "--on", FIXTURES / "corpus" / "sayings.txt"][: 2 * inputs]
     with pytest.raises(StreamtokError, match="'language'"):
         run(files[0], *on, "--by", "language")
+
+
+def test_a_second_input_without_its_flag_is_not_taken_for_a_tokenizer(files):
+    words = [files[0], "--on", files[1], FIXTURES / "corpus" / "stories.parquet"]
+    result = CliRunner().invoke(command, [*map(str, words)])
+    assert result.exit_code == 2
+    assert "repeat --on for each input" in result.output

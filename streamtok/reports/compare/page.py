@@ -13,6 +13,7 @@ from .wording import COLUMNS, by_group, cell, cost_note, extent, short_names
 
 _COLOURS = 8
 _OPEN_SAMPLES = 3
+_NOTABLE_UNKNOWN = 0.01
 _BLANKS = {ord("\n"): "↵\n", ord("\r"): "␍", ord("\t"): "→"}
 
 
@@ -66,11 +67,18 @@ def _bars(groups: dict[str, list[Figures]], heading: str) -> str:
     for group, row in groups.items():
         bars = "".join(
             f'<div title="{escape(each.tokenizer)}"><b class="c{at % _COLOURS}" '
-            f'style="width:{value(each) / top * 0.84:.1%}"></b>{escape(cell(each, heading))}</div>'
+            f'style="width:{value(each) / top * 0.84:.1%}"></b>{escape(cell(each, heading))}'
+            f"{_caveat(each)}</div>"
             for at, each in enumerate(row)
         )
         rows.append(f"<dt><bdi>{escape(group)}</bdi></dt><dd>{bars}</dd>")
     return f'<dl class="bars">{"".join(rows)}</dl>'
+
+
+def _caveat(figures: Figures) -> str:
+    """One unknown token may stand for much text, which flatters the bar."""
+    is_notable = (figures.unknown_rate or 0) >= _NOTABLE_UNKNOWN
+    return f" ({escape(cell(figures, 'Unknown'))} unknown)" if is_notable else ""
 
 
 def _table(groups: dict[str, list[Figures]], labels: dict[str, str]) -> str:
