@@ -73,6 +73,10 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name == "train":
+            # Arrow's own pool holds on to some 25 MB for each thread that reads. Parts of its
+            # readers follow only this variable, which counts until Arrow is imported.
+            os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         return import_module(f".{cmd_name}", __name__).command if cmd_name in _COMMANDS else None
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:

@@ -157,9 +157,9 @@ class StreamingBpeTrainer:
             trainer._restore(header, run, memory)
         return trainer
 
-    def _build(self, limits: Limits, progress: Progress = silent) -> Tokenizer:
+    def _build(self, limits: Limits, progress: Progress = silent, threads: int = 1) -> Tokenizer:
         self._start.check(limits)
-        corpus = Corpus(self._counter.total(), self._counter.byte_level, self._memory)
+        corpus = Corpus(self._counter.total(), self._counter.byte_level, self._memory, threads)
         if not corpus.size:
             raise InputError(
                 f"there is no text to train on; give rows with words in the column {self.column!r}"

@@ -61,7 +61,7 @@ def words_of(phrases: Corpus, old: PreTokenizer | None) -> Corpus:
     counter = WordCounter(Pipeline((), None, old, BPE()), phrases.memory)
     for block in phrases.run:
         counter.feed(Texts(block.symbols, block.starts), block.counts)
-    return Corpus(counter.total(), True, phrases.memory)
+    return Corpus(counter.total(), True, phrases.memory, phrases.threads)
 
 
 def has_too_many_words(token: str) -> bool:

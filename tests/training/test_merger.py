@@ -15,18 +15,19 @@ def words_of(rows, counts):
     return Words(symbols, starts_of([len(row) for row in rows]), np.array(counts, np.uint64))
 
 
-def kernel_merger(symbols, room, longest=2**32, pair_limit=1000):
-    return train.Merger(np.ones(symbols, np.uint32), longest, room, pair_limit)
+def kernel_merger(symbols, room, longest=2**32, pair_limit=1000, threads=1):
+    return train.Merger(np.ones(symbols, np.uint32), longest, room, pair_limit, threads, 2)
 
 
 @pytest.mark.parametrize("seed", range(150))
 def test_the_kernel_takes_the_same_pairs_as_its_twin(seed):
     rng = random.Random(seed)
     symbols, longest = rng.choice([1, 2, 3, 8]), rng.choice([2, 5, 2**32, 2**32])
-    kernel = kernel_merger(symbols, 2000, longest, pair_limit=rng.choice([2, 7, 1000]))
+    used, symbols = symbols, rng.choice([symbols, symbols, 600])  # too many for a table of pairs
+    kernel = kernel_merger(symbols, 2000, longest, rng.choice([2, 7, 1000]), 1 + seed % 3)
     twin = PythonMerger([1] * symbols, longest)
     for _ in range(3):
-        alphabet, weights = [*range(symbols), GAP], [20] * symbols + [1]
+        alphabet, weights = [*range(used), GAP], [20] * used + [1]
         rows = [rng.choices(alphabet, weights, k=rng.choice([0, 1, 4, 9, 99])) for _ in range(6)]
         words = words_of(rows, rng.choices([1, 1, 2, 7, 2**40], k=len(rows)))
         kernel.add(words)

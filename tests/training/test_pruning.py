@@ -7,7 +7,8 @@ import tokenizers
 from support.material import FIXTURES, SEEDS, corpus_sample, model_path
 
 import streamtok
-from streamtok import StreamtokError, Tokenizer, models
+from streamtok import StreamtokError, Tokenizer, kernel, models
+from streamtok.training.pruning.merge_tree import MergeTree
 
 CORPUS = FIXTURES / "corpus"
 SAMPLE = FIXTURES / "sample-tokenizer.json"
@@ -115,3 +116,16 @@ def test_files_and_workers_give_what_a_stream_does():
 def test_mistakes(tokenizer, rows, size, message):
     with pytest.raises(StreamtokError, match=message):
         prune(tokenizer, rows, size)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_kernel_finds_the_same_parts_as_its_twin(seed, monkeypatch):
+    rng = random.Random(seed)
+    tokens, merges = ["a", "b"], []
+    for _ in range(40):
+        merges.append((rng.choice(tokens[:12]), rng.choice(tokens[:12])))
+        tokens = [*dict.fromkeys([*tokens, "".join(merges[-1])])]
+    model = models.BPE({token: id for id, token in enumerate([*tokens, "ac"])}, merges)
+    parts = MergeTree(model)._parts.tolist()
+    monkeypatch.setattr(kernel, "AVAILABLE", False)
+    assert MergeTree(model)._parts.tolist() == parts

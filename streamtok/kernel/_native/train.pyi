@@ -10,6 +10,7 @@ from .encode import Program
 _Words: TypeAlias = tuple[NDArray[Any], NDArray[np.int64], NDArray[np.uint64]]
 
 def unite(first: _Words, second: _Words, /) -> _Words: ...
+def last_merges(tokens: _Words, merges: NDArray[np.uint32], /) -> NDArray[np.int64]: ...
 
 class WordTable:
     def __init__(self, limit: int, /) -> None: ...
@@ -32,9 +33,17 @@ class ChunkCounter:
 
 class Merger:
     def __init__(
-        self, lengths: NDArray[np.uint32], longest: int, capacity: int, pair_limit: int, /
+        self,
+        lengths: NDArray[np.uint32],
+        longest: int,
+        capacity: int,
+        pair_limit: int,
+        threads: int,
+        grain: int,
+        /,
     ) -> None: ...
     def add(self, words: _Words, /) -> None: ...
+    def add_bytes(self, words: _Words, ids: NDArray[np.uint32], /) -> None: ...
     def take(self) -> tuple[int, int, int] | None: ...
     def merge(self, product: int, /) -> None: ...
 

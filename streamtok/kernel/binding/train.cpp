@@ -7,6 +7,7 @@
 
 #include "binding/arrays.h"
 #include "train/chunk_counter.h"
+#include "train/last_merges.h"
 #include "train/lattice.h"
 #include "train/merger.h"
 #include "train/word_table.h"
@@ -97,21 +98,33 @@ void bind_word_table(nb::module_& module) {
 }
 
 void bind_merger(nb::module_& module) {
+  module.def("last_merges", [](const InWords<u32>& tokens, const InArray<u32>& merges) {
+    return to_numpy(
+        unlocked([&] { return last_merges(view(tokens), merges.data(), merges.size() / 3); }));
+  });
+
   nb::class_<Merger>(module, "Merger")
       .def("__init__",
            [](Merger* self, const InArray<u32>& lengths, u64 longest, size_t capacity,
-              size_t pair_limit) {
-             new (self) Merger(to_vector(lengths), longest, capacity, pair_limit);
+              size_t pair_limit, size_t threads, size_t grain) {
+             new (self) Merger(to_vector(lengths), longest, capacity, {pair_limit, threads, grain});
            })
       .def(
           "add", [](Merger& merger, const InWords<u32>& words) { merger.add(view(words)); },
+          Unlocked())
+      .def(
+          "add_bytes",
+          [](Merger& merger, const InWords<u8>& words, const InArray<u32>& ids) {
+            if (ids.size() != 256) throw std::invalid_argument("each byte needs an id");
+            merger.add(view(words), ids.data());
+          },
           Unlocked())
       .def(
           "take",
           [](Merger& merger) -> std::optional<std::tuple<u32, u32, u64>> {
             const auto choice = merger.take();
             if (!choice) return std::nullopt;
-            return std::tuple(choice->left, choice->right, choice->count);
+            return std::tuple(choice->left(), choice->right(), choice->count);
           },
           Unlocked())
       .def("merge", &Merger::merge, Unlocked());

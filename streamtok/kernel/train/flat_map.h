@@ -1,4 +1,4 @@
-// A hash map from a pair of 32-bit numbers to a 32-bit number. Entries are never removed.
+// A hash map from a pair of 32-bit numbers to a 32-bit number. No single entry is removed.
 #pragma once
 
 #include <vector>
@@ -16,6 +16,8 @@ class FlatMap {
   u32 find(u64 key) const { return slots_[place(key)].value; }
 
   void prefetch(u64 key) const { __builtin_prefetch(&slots_[home(key)]); }
+
+  void clear() { slots_.assign(slots_.size(), {}), size_ = 0; }
 
   // The key must be absent.
   void insert(u64 key, u32 value) {

@@ -110,7 +110,12 @@ void WordTable::sort(u64* begin, u64* end, size_t depth) const {
     *slot = digits(word(record_of(*slot)), depth) << 32 | record_of(*slot);
   }
   std::sort(begin, end);
-  while (begin < end) {
+  for (const u64* fetched = begin; begin < end;) {
+    // Most groups are too small to fetch their own records ahead.
+    for (fetched = std::max<const u64*>(fetched, begin);
+         fetched < end && fetched - begin < 4 * kAhead; ++fetched) {
+      __builtin_prefetch(&arena_[record_of(*fetched) + 2]);
+    }
     u64* stop = begin + 1;
     while (stop < end && ((*stop ^ *begin) & kTagMask) == 0) ++stop;
     if (stop - begin > 1) sort(begin, stop, depth + 4);

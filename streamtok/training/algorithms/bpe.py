@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import numpy as np
+
 from ...errors.warning import warn
 from ...models import BPE, Model, WordPiece
 from ...stage.fields import ignore_options
@@ -46,11 +48,15 @@ class _MergingTrainer(Trainer):
         table = symbol_table(symbols, affixes, ids)
 
         room = corpus.room(BYTES_PER_SYMBOL)
-        merger = new_merger(
-            [1] * len(ids), longest_token(self.max_token_length), room, corpus.memory
-        )
-        for words in map(affixes.symbols, corpus.within(room)):
-            merger.add(words._replace(symbols=table[words.symbols]).without(GAP))
+        longest = longest_token(self.max_token_length)
+        merger = new_merger([1] * len(ids), longest, room, corpus, self.vocab_size - len(ids))
+        if corpus.byte_level and not any(affixes) and ids.keys() >= set(BYTE_CHARS):
+            by_byte = np.array([ids[char] for char in BYTE_CHARS], np.uint32)
+            for words in corpus.bytes_within(room):
+                merger.add_bytes(words, by_byte)
+        else:
+            for words in map(affixes.symbols, corpus.within(room)):
+                merger.add(words._replace(symbols=table.take(words.symbols)).without(GAP))
 
         tokens = list(ids)
         merges: dict[tuple[str, str], None] = {}

@@ -57,7 +57,9 @@ def extend_model(
 
     # The merger has its own numbering, with no holes and with every missing character.
     tokens = [*sorted(model.vocab, key=model.vocab.__getitem__), *characters]
-    merger = _merger_after(corpus, model, tokens, affixes, max_token_length, added)
+    merger = _merger_after(
+        corpus, model, tokens, affixes, max_token_length, added, vocab_size - old_size
+    )
     misread = misread_merges(decoder, affixes)
 
     def refused(left: str, right: str) -> bool:
@@ -104,6 +106,7 @@ def _merger_after(
     affixes: Affixes,
     max_token_length: int | None,
     added: Iterable[str],
+    merges: int,
 ) -> Merger:
     """Return a merger that holds the words as the model's own merges leave them."""
     ids = {token: id for id, token in enumerate(tokens)}
@@ -124,7 +127,7 @@ def _merger_after(
         len(token.removeprefix(affixes.prefix).removesuffix(affixes.suffix)) for token in ids
     ]
     room = corpus.room(BYTES_PER_SYMBOL)
-    merger = new_merger(lengths, longest_token(max_token_length), room, corpus.memory)
+    merger = new_merger(lengths, longest_token(max_token_length), room, corpus, merges)
     for words in corpus.within(room):
         data, starts, _ = words.utf8()
         encoded = engine.encode(Texts(data, starts), Request())

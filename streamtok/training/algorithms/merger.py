@@ -8,12 +8,17 @@ from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ... import kernel
+from ..counting.corpus import Corpus
 from ..counting.words import Words
 
 GAP = 0x7FFFFFFF  # a symbol that pairs with nothing
 BYTES_PER_SYMBOL = 20  # the kernel takes up to 12; the rest is for pairs and the vocabulary
+_PAIRS_PER_MERGE = 4  # with fewer, the index would more often run out
+_MOST_THREADS = 4  # more would wait for the one that updates the queue
+_GRAIN = 500  # the fewest occurrences that are worth a thread
 
 Pair = tuple[int, int]
 
@@ -21,6 +26,9 @@ Pair = tuple[int, int]
 class Merger(Protocol):
     def add(self, words: Words, /) -> None:
         """Add words, whose symbols are ids."""
+
+    def add_bytes(self, words: Words, ids: NDArray[np.uint32], /) -> None:
+        """Add words of bytes, given the id of each of the 256."""
 
     def take(self) -> tuple[int, int, int] | None:
         """Return the left id, right id and count of the best pair; ties go to the lowest ids.
@@ -60,6 +68,9 @@ class PythonMerger:
                 self._before.append(at - 1)
                 self._after.append(at + 1)
                 self._count(at - 1, +1)
+
+    def add_bytes(self, words: Words, ids: NDArray[np.uint32]) -> None:
+        self.add(words._replace(symbols=ids[words.symbols]))
 
     def take(self) -> tuple[int, int, int] | None:
         self._refused.add(self._taken)
@@ -106,14 +117,16 @@ class PythonMerger:
             self._changed.add(pair)
 
 
-def new_merger(lengths: list[int], longest: int, room: int, memory: int) -> Merger:
+def new_merger(lengths: list[int], longest: int, room: int, corpus: Corpus, merges: int) -> Merger:
     """Return a merger for `room` symbols, whose ids have these lengths, in characters.
 
-    It makes no token longer than `longest`.
+    It makes no token longer than `longest`, and is sized for about that many `merges`.
     """
     if not kernel.AVAILABLE:
         return PythonMerger(lengths, longest)
     from ...kernel._native import train
 
-    pair_limit = min(max(memory >> 11, 1 << 12), 1 << 18)
-    return train.Merger(np.array(lengths, np.uint32), longest, room, pair_limit)
+    pair_limit = max(min(corpus.memory >> 11, _PAIRS_PER_MERGE * merges, 1 << 18), 1 << 12)
+    # Each thread has tables by id, which few symbols would not repay.
+    threads = min(corpus.threads, _MOST_THREADS, 1 + room // (64 * (len(lengths) + max(merges, 1))))
+    return train.Merger(np.array(lengths, np.uint32), longest, room, pair_limit, threads, _GRAIN)

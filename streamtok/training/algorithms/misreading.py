@@ -19,6 +19,8 @@ def misread_tokens(decoder: decoders.Decoder | None) -> Ban:
         for step in steps
         if isinstance(step, decoders.Metaspace) and step.prepend_scheme != "never"
     ]
+    if not marks:
+        return as_bytes.__contains__
     return lambda token: token in as_bytes or any(mark in token[1:] for mark in marks)
 
 

@@ -35,7 +35,8 @@ class Corpus:
     The run's words are UTF-8 or, if `byte_level`, the bytes that ByteLevel's characters stand for.
     """
 
-    def __init__(self, run: Run, byte_level: bool, memory: int) -> None:
+    def __init__(self, run: Run, byte_level: bool, memory: int, threads: int = 1) -> None:
+        self.threads = threads  # that an algorithm may use
         self.memory = memory
         self.byte_level = byte_level
         self.dropped = Dropped()
@@ -56,14 +57,18 @@ class Corpus:
         return min(needed, self.memory // bytes_per_symbol, _MOST_SYMBOLS)
 
     def within(self, room: int) -> Iterator[Words]:
-        """Yield the most frequent words that fit, as code points, and set `dropped`.
+        """Yield the most frequent words that fit, as code points, and set `dropped`."""
+        return (block.characters(self.byte_level) for block in self.bytes_within(room))
+
+    def bytes_within(self, room: int) -> Iterator[Words]:
+        """As `within`, in the run's own bytes.
 
         The choice depends on the counts and `room` alone. All words above some count are kept.
         Those at that count are thinned evenly along their byte order, and the one that overflows
         is cut short, so that even a single endless word leaves something to learn from.
         """
         if room >= self.run.bytes + self.run.words:
-            yield from self.everything()
+            yield from self.run
             return
         threshold, spare, needed = self._threshold(room)
         share, passed = spare / needed, 0
@@ -86,7 +91,7 @@ class Corpus:
                 spare = 0
             all_text += _text_bytes(block)
             kept_text += sum(map(_text_bytes, parts))
-            yield from (part.characters(self.byte_level) for part in parts if len(part.symbols))
+            yield from (part for part in parts if len(part.symbols))
         self.dropped = Dropped(self.size - whole_words, 1 - kept_text / all_text)
 
     def sample(self, room: int) -> Corpus:
@@ -103,7 +108,7 @@ class Corpus:
         fits = bisect_left(
             steps, True, key=lambda n: float(sizes @ np.minimum(counts / n, 1)) <= room
         )
-        return Corpus(Run.of(self._every(fits + 1)), self.byte_level, self.memory)
+        return Corpus(Run.of(self._every(fits + 1)), self.byte_level, self.memory, self.threads)
 
     def _every(self, step: int) -> Iterator[Words]:
         rest = 0

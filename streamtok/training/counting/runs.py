@@ -14,17 +14,21 @@ import tempfile
 import threading
 import weakref
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
 import numpy as np
+import xxhash
 
 from ...errors import InputError
+from ...executors.thread_pool import stop_if_dropped
 from .words import Words, starts_of
 
 BLOCK_BYTES = 1 << 19
 _FRAME = struct.Struct("<QI")
 _SIZE = struct.Struct("<Q")
+
+_Checksum = Callable[[bytes, int], int]  # goes on from that of the frame before
 
 
 class DamageError(Exception):
@@ -32,17 +36,17 @@ class DamageError(Exception):
 
 
 class FrameWriter:
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
+    def __init__(self, file: IO[bytes], checksum: _Checksum = zlib.crc32) -> None:
+        self._file, self._checksum = file, checksum
         self._crc = 0
 
     def write(self, payload: bytes) -> None:
-        self._crc = zlib.crc32(payload, self._crc)
+        self._crc = self._checksum(payload, self._crc)
         self._file.write(_FRAME.pack(len(payload), self._crc))
         self._file.write(payload)
 
     def write_words(self, words: Words) -> None:
-        columns = words.counts.astype("<u8"), words.lengths.astype("<u4"), words.symbols
+        columns = words.counts.astype("<u8", copy=False), words.lengths.astype("<u4"), words.symbols
         self.write(b"".join([_SIZE.pack(words.size), *(column.data for column in columns)]))
 
     def finish(self) -> None:
@@ -50,7 +54,7 @@ class FrameWriter:
         self._file.flush()
 
 
-def read_frames(file: IO[bytes], at: int) -> Iterator[bytes]:
+def read_frames(file: IO[bytes], at: int, checksum: _Checksum = zlib.crc32) -> Iterator[bytes]:
     """Yield the checked payloads from position `at`. Others may move the file in between."""
     end = file.seek(0, os.SEEK_END)
     crc = 0
@@ -63,7 +67,7 @@ def read_frames(file: IO[bytes], at: int) -> Iterator[bytes]:
         if at > end:
             raise DamageError("it is cut off")
         payload = file.read(size)
-        crc = zlib.crc32(payload, crc)
+        crc = checksum(payload, crc)
         if crc != expected:
             raise DamageError("a checksum does not match")
         if not payload:
@@ -95,7 +99,7 @@ class Run:
         self.bytes = 0
         self._file = tempfile.SpooledTemporaryFile(BLOCK_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._writer = FrameWriter(self._file)
+        self._writer = FrameWriter(self._file, _quick_checksum)
         self._lock = threading.Lock()
 
     @classmethod
@@ -107,6 +111,7 @@ class Run:
         return run
 
     def append(self, words: Words) -> None:
+        stop_if_dropped()
         try:
             for block in _even_blocks(words):
                 self._writer.write_words(block)
@@ -122,13 +127,18 @@ class Run:
             raise _no_room(error) from None
 
     def __iter__(self) -> Iterator[Words]:
-        frames = read_frames(self._file, 0)
+        frames = read_frames(self._file, 0, _quick_checksum)
         while True:
             with self._lock:  # trainers that have been merged share their runs
                 payload = next(frames, None)
             if payload is None:
                 return
             yield parse_words(payload)
+
+
+def _quick_checksum(payload: bytes, before: int) -> int:
+    """Takes the CRC's place in a run, which no other process reads."""
+    return xxhash.xxh3_64_intdigest(payload, before) & 0xFFFFFFFF
 
 
 def _even_blocks(words: Words) -> Iterator[Words]:

@@ -80,7 +80,7 @@ class Words(NamedTuple):
     def characters(self, byte_level: bool) -> Words:
         """Turn bytes into the code points that a model sees."""
         if byte_level:
-            return self._replace(symbols=_BYTE_CODES[self.symbols])
+            return self._replace(symbols=_BYTE_CODES.take(self.symbols))
         trailing = np.flatnonzero(self.symbols & 0xC0 == 0x80)
         starts = self.starts - np.searchsorted(trailing, self.starts)
         return Words(_code_points(str(self.symbols.data, "utf-8")), starts, self.counts)

@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import pyarrow as pa
+
 from ...corpus import Selection
 from ...corpus.interface import InputFile
 from ...executors.options import ExecutorOptions
@@ -61,9 +63,14 @@ def count(
             counted = dict(checkpoint.tally.sources) if checkpoint.keeps else None
             reading, tasks = None, new_pieces(source.stream, source.read.column, counted)
         pipeline, is_local = trainer._counter.pipeline, isinstance(executor, ThreadPool)
-        work = Counting(pipeline, memory, sweep.reader, checkpoint.keeps, reading, is_local)
+        work = Counting(
+            pipeline, memory, sweep.reader, checkpoint.keeps, reading, is_local, sweep.inline
+        )
         sweep.run(executor, work, tasks, _receiver(checkpoint), in_kilobytes(progress, COUNTING))
     checkpoint.end()
+    # Arrow's allocator and the C library's would both keep what the threads have freed.
+    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
+        pool.release_unused()
 
 
 def _uncounted(

@@ -49,8 +49,13 @@ class Text:
         threads: bool,
         reads: tuple[str, ...] = (),
         needs: tuple[str, ...] = (),
+        expect: Callable[[int], None] = lambda size: None,
     ) -> T | None:
-        """Return None if there is no row. `threads` says that the function releases the GIL."""
+        """Return None if there is no row.
+
+        `threads` says that the function releases the GIL. `expect` is told about how many bytes
+        each worker will get, if that is known.
+        """
         source, executor = self._source, in_threads(self._pool) if threads else self._pool
         total: list[T] = []
 
@@ -59,13 +64,19 @@ class Text:
 
         with source.access.applied():
             sweep = Sweep(source, Selection(source.read, reads=reads, needs=needs))
-            work = _Summing(function, sweep.reader)
             if source.stream is None:
                 units = sweep.schedule(sweep.units, executor, threads)
-                sweep.run(executor, work.units, units, add, progress)
+                expect(sum(unit.size for unit in units) // executor.workers)
+                sweep.run(
+                    executor,
+                    _Summing(function, sweep.reader, sweep.inline).units,
+                    units,
+                    add,
+                    progress,
+                )
             else:
                 pieces = new_pieces(source.stream, self.column, None)
-                sweep.run(executor, work.pieces, pieces, add, progress)
+                sweep.run(executor, _Summing(function, sweep.reader).pieces, pieces, add, progress)
         return total[0] if total else None
 
 
@@ -79,12 +90,13 @@ class _Summing(Generic[T]):
 
     function: Callable[[pa.Table], T]
     reader: Reader
+    inline: bool = False
 
     def units(self, units: Iterator[Unit]) -> Iterator[list[T] | Advance]:
         def apply(file: InputFile, batch: Batch) -> tuple[list[T], list[Problem]]:
             return apply_to_good_rows(self.function, file.url, batch, self.reader.skips)
 
-        with closing(Pipeline(self.reader, apply, Timers()).parts(units)) as parts:
+        with closing(Pipeline(self.reader, apply, Timers()).parts(units, self.inline)) as parts:
             for part in parts:
                 total: list[T] = []
                 for values in part.results():

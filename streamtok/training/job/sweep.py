@@ -15,10 +15,13 @@ from ...executors.interface import Executor, Work
 from ...jobs.bad_rows import apply_to_good_rows
 from ...jobs.parts import Reader
 from ...jobs.units import Unit, divide, schedule
+from ...storage.addresses import is_remote
 from .source import Input
 from .stream import STREAM, Piece
 
 T = TypeVar("T")
+
+_UNITS_PER_WORKER = 4
 
 
 class Advance(NamedTuple):
@@ -34,6 +37,7 @@ class Sweep:
     def __init__(self, source: Input, selection: Selection) -> None:
         self.reader = Reader(selection)
         self.units: list[Unit] = []
+        self.inline = False  # the tasks leave no core idle, so reading ahead would gain nothing
         self._size: int | None = None
         self._skipped: list[Problem] = []
         if source.stream is None:
@@ -44,8 +48,15 @@ class Sweep:
 
     def schedule(self, units: list[Unit], executor: Executor, threads: bool) -> list[Unit]:
         """Return the tasks for these of the units. `threads` says that work releases the GIL."""
-        tasks = schedule(units, executor.workers, executor.most_threads, threads)
+        sizes = [unit.size for unit in units]
+        # Another thread would warm tables of its own, which the last small unit does not repay.
+        is_even = max(sizes, default=0) * executor.workers * _UNITS_PER_WORKER <= sum(sizes)
+        most = 1 if threads and is_even else executor.most_threads
+        tasks = schedule(units, executor.workers, most, threads)
         self._size = sum(task.size for task in tasks)
+        self.inline = all(
+            task.threads == 1 and not is_remote(task.spans[0].file.url) for task in tasks
+        )
         return tasks
 
     def run(

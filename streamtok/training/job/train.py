@@ -14,6 +14,7 @@ from ...corpus.options import ReadOptions
 from ...engine.interface import Request
 from ...errors import InputError, RowError
 from ...executors.options import ExecutorOptions
+from ...executors.resources import count_workers
 from ...options.declaring import build, taking
 from ...storage.access import Access
 from ...tokenizer import Tokenizer
@@ -91,6 +92,9 @@ def train(
     files = text.files if text else []
     saver = None if counting.count_only else Saver(saving, start, files, may_replace=True)
 
+    # With Ray, `workers` counts the cores of a cluster.
+    cores = min(count_workers(None), count_workers(build(ExecutorOptions, options).workers))
+
     with ExitStack() as held:
         checkpoint = Checkpoint(trainer, counting, text is not None, held)
         bars = held.enter_context(progress_bars(not quiet and on_progress is None))
@@ -100,7 +104,7 @@ def train(
                 count(text, trainer, checkpoint, options, progress)
         if saver is None:
             return None
-        tokenizer = trainer._build(limits, progress)
+        tokenizer = trainer._build(limits, progress, cores)
     # The trainer's copy also has the new special tokens, which have no old ids.
     old = trainer._start.tokenizer if saving.id_map is None else as_tokenizer(start)
     saver.save(tokenizer, old)

@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -77,6 +78,7 @@ class Counting:
     checkpoints: bool
     reading: str | None  # how units are read; None for the pieces of a stream
     is_local: bool  # its results stay in this process
+    inline: bool  # one thread reads and counts
 
     def __call__(self, tasks: Iterator[Any]) -> Iterator[Advance | Handover]:
         counters = _Counters(self.pipeline, self.memory, self.reader.selection.texts[0])
@@ -106,13 +108,13 @@ class Counting:
         """Only reading runs on into the next part, since counts are handed in by whole parts."""
         assert self.reading is not None
         batches = job_pipeline.Pipeline(self.reader, lambda file, batch: ([batch], []), Timers())
-        with closing(batches.parts(units)) as parts:
+        with closing(batches.parts(units, self.inline)) as parts:
             for part in parts:
                 file, tally = part.unit.spans[0].file, Tally()
                 for counted, problems in self._count_part(part, counters):
                     part.reject(problems)
-                    for texts in counted:
-                        tally.note_texts(texts, file.url, part.number)
+                    while counted:  # lets go of the text before more is read
+                        tally.note_texts(counted.pop(0), file.url, part.number)
                 part.check_inputs()
                 tally.note_content(file.url)
                 last = part.number if part.last else None
@@ -124,12 +126,17 @@ class Counting:
     def _count_part(
         self, part: job_pipeline.Part[Batch], counters: _Counters
     ) -> Iterator[tuple[list[Texts], list[Problem]]]:
+        count = partial(
+            apply_to_good_rows, counters.count, part.unit.source, skip=self.reader.skips
+        )
+        if self.inline:
+            yield from map(count, chain.from_iterable(part.results()))
+            return
         running: deque[Future[tuple[list[Texts], list[Problem]]]] = deque()
-        count = partial(apply_to_good_rows, counters.count, part.unit.source)
         with Threads(part.unit.threads) as threads:
             for batches in part.results():
                 for batch in batches:
-                    running.append(threads.start(count, batch, self.reader.skips))
+                    running.append(threads.start(count, batch))
                 if len(running) > part.unit.threads:
                     yield running.popleft().result()
             yield from map(Future.result, running)

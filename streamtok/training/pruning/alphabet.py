@@ -14,10 +14,11 @@ def needed_tokens(tokenizer: Tokenizer) -> set[str]:
     """Return the byte tokens, and the characters that those cannot stand for."""
     model = tokenizer.model
     vocab, (prefix, suffix) = model.vocab, Affixes.of(model)
-    needed = vocab.keys() & BYTE_TOKENS
+    needed = {token for token in BYTE_TOKENS if token in vocab}
     if prefix or suffix:
-        bare = ((token.removeprefix(prefix).removesuffix(suffix), token) for token in vocab)
-        return needed | {token for text, token in bare if len(text) <= 1}
+        longest = len(prefix) + 1 + len(suffix)
+        short = (token for token in vocab if len(token) <= longest)
+        return needed | {t for t in short if len(t.removeprefix(prefix).removesuffix(suffix)) <= 1}
     characters = {token for token in vocab if len(token) <= 1}
     if not falls_back(tokenizer):
         return needed | characters

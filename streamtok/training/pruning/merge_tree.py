@@ -7,7 +7,6 @@ parts, however many merges have it as their product, and it stays reachable whil
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +15,8 @@ from ...models import BPE
 from ..algorithms.alphabet import Affixes
 from ..algorithms.bpe import bpe_like
 from ..counting.words import Words, starts_of
-
-_NONE = -1
+from .last_merges import NONE, last_merges
+from .usage import in_order_of_id
 
 
 class MergeTree:
@@ -25,28 +24,28 @@ class MergeTree:
 
     def __init__(self, model: BPE) -> None:
         self._model = model
-        vocab = model.vocab
-        self._tokens = sorted(vocab, key=vocab.__getitem__)
-        ids = np.fromiter(map(vocab.__getitem__, self._tokens), np.int64, len(vocab))
+        self._tokens, self._ids = in_order_of_id(model)
+        ids = self._ids
         merges = model.merge_ids().astype(np.int64).reshape(-1, 3)
         has_holes = len(ids) and ids[-1] >= len(ids)
         self._merges = np.searchsorted(ids, merges) if has_holes else merges
         symbols, starts = self._symbols()
         self._lengths = np.diff(starts)
-        self._parts = _last_merges(symbols, starts, self._merges)
-        self._unreachable = (self._parts[:, 0] == _NONE) & (self._lengths > 1)
+        spelled = Words(symbols.astype(np.uint32), starts, np.ones(len(ids), np.uint64))
+        self._parts = last_merges(spelled, self._merges)
+        self._unreachable = (self._parts[:, 0] == NONE) & (self._lengths > 1)
         # One that does not form from its characters may still form from byte tokens.
         left, right, product = self._merges[::-1].T
         shorter = np.maximum(self._lengths[left], self._lengths[right]) < self._lengths[product]
         odd = self._unreachable[product] & shorter
         self._parts[product[odd]] = np.stack([left[odd], right[odd]], 1)
-        made = np.flatnonzero(self._parts[:, 0] != _NONE)
+        made = np.flatnonzero(self._parts[:, 0] != NONE)
         made = made[np.argsort(self._lengths[made], kind="stable")]
         # Parts are shorter than their token, so these are in an order of dependence.
         self._levels = np.split(made, np.flatnonzero(np.diff(self._lengths[made])) + 1)
 
     def with_parts(self, tokens: Collection[str]) -> set[str]:
-        marked = self._inward(self._marks(tokens).astype(np.float64))
+        marked = self._inward(self._spread(dict.fromkeys(tokens, 1)))
         return {self._tokens[at] for at in np.flatnonzero(marked).tolist()}
 
     def pruned(self, counts: Mapping[str, int], kept: Collection[str], size: int) -> BPE:
@@ -56,10 +55,10 @@ class MergeTree:
         own and those of all that it is part of, and to take the cheapest leaf each time is to sort.
         """
         tokens = self._tokens
-        costs = self._inward(np.array([counts.get(token, 0) for token in tokens], np.float64))
+        costs = self._inward(self._spread(counts))
         for at in np.flatnonzero(self._lengths == 1).tolist():  # its bytes take its place
             costs[at] *= max(1, len(tokens[at].encode()) - 1)
-        costs[self._marks(kept)] = np.inf
+        costs[self._places(kept)] = np.inf
         # In a tie, late tokens go first, as they were rare in training. None goes after its parts.
         late = np.arange(len(tokens)) + self._unreachable * len(tokens)
         for level in self._levels:
@@ -72,8 +71,14 @@ class MergeTree:
         pruned._merge_ids = new_ids[self._merges[stays[self._merges].all(1)]]
         return pruned
 
-    def _marks(self, tokens: Collection[str]) -> NDArray[np.bool_]:
-        return np.fromiter(map(tokens.__contains__, self._tokens), bool, len(self._tokens))
+    def _places(self, tokens: Collection[str]) -> NDArray[np.intp]:
+        ids = np.fromiter(map(self._model.vocab.__getitem__, tokens), np.int64, len(tokens))
+        return np.searchsorted(self._ids, ids)
+
+    def _spread(self, values: Mapping[str, int]) -> NDArray[np.float64]:
+        spread = np.zeros(len(self._tokens))
+        spread[self._places(values)] = [*values.values()]
+        return spread
 
     def _inward(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         for level in reversed(self._levels):
@@ -86,7 +91,7 @@ class MergeTree:
         if not (prefix or suffix):
             codes, starts, _ = Words.of_strings(self._tokens)
             singles = np.flatnonzero(np.diff(starts) == 1)
-            table = np.full(int(codes.max(initial=0)) + 1, _NONE, np.int64)
+            table = np.full(int(codes.max(initial=0)) + 1, NONE, np.int64)
             table[codes[starts[singles]]] = singles
             return table[codes], starts
         places = {token: at for at, token in enumerate(self._tokens)}
@@ -98,52 +103,6 @@ class MergeTree:
             text = rest.removesuffix(tail)
             row = [head + text[:1], *(prefix + character for character in text[1:])]
             row[-1] += tail
-            rows.append([places.get(symbol, _NONE) for symbol in row])
+            rows.append([places.get(symbol, NONE) for symbol in row])
         flat = np.array([symbol for row in rows for symbol in row], np.int64)
         return flat, starts_of([len(row) for row in rows])
-
-
-def _last_merges(
-    symbols: NDArray[np.int64], starts: NDArray[np.int64], merges: NDArray[Any]
-) -> NDArray[np.int64]:
-    """Run BPE on all tokens side by side. Return the pair that completes each, if one does."""
-    count, never = len(starts) - 1, len(merges)
-    parts = np.full((count, 2), _NONE, np.int64)
-    if not never:
-        return parts
-    # A repeated pair keeps its last rank.
-    pairs, first = np.unique((merges[::-1, 0] << 32) + merges[::-1, 1], return_index=True)
-    ranks = never - 1 - first
-
-    def rank_of(left: NDArray[np.int64], right: NDArray[np.int64]) -> NDArray[np.int64]:
-        keys = (left << 32) + right
-        at = np.searchsorted(pairs, keys).clip(max=len(pairs) - 1)
-        return np.where(pairs[at] == keys, ranks[at], never)
-
-    lengths = np.diff(starts)
-    joining = np.zeros(0, np.int64)
-    rows, due = np.zeros((0, 0), np.int64), np.zeros((0, 0), np.int64)
-    # Each round makes the rows one shorter, and the tokens of that length then join them.
-    for width in range(int(lengths.max()), 1, -1):
-        new = np.flatnonzero(lengths == width)
-        fresh = symbols[starts[new, None] + np.arange(width)]
-        rows = np.concatenate([rows.reshape(-1, width), fresh])
-        due = np.concatenate([due.reshape(-1, width - 1), rank_of(fresh[:, :-1], fresh[:, 1:])])
-        joining = np.concatenate([joining, new])
-        at = due.argmin(1)
-        rank = due[np.arange(len(at)), at]
-        live = rank < never
-        rows, due, joining, at, rank = (each[live] for each in (rows, due, joining, at, rank))
-        if width == 2:
-            whole = merges[rank, 2] == joining
-            parts[joining[whole]] = rows[whole]
-            break
-        row, columns = np.arange(len(at)), np.arange(width - 1)
-        rows = np.where(columns < at[:, None], rows[:, :-1], rows[:, 1:])
-        rows[row, at] = merges[rank, 2]
-        due = np.where(columns[:-1] < at[:, None], due[:, :-1], due[:, 1:])
-        for pair in (at - 1, at):
-            inside = (pair >= 0) & (pair < width - 2)
-            there, place = row[inside], pair[inside]
-            due[there, place] = rank_of(rows[there, place], rows[there, place + 1])
-    return parts

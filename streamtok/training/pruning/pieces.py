@@ -7,9 +7,14 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
+from itertools import chain, compress
 
-from ...models import Unigram, WordPiece
+import numpy as np
+
+from ...models import Model, Unigram, WordPiece
 from ...models.vocabulary import Vocabulary
+from ..counting.words import Words
+from .usage import in_order_of_id
 
 # The pieces, among those that are left, that take the place of one. None if they cannot.
 _Split = Callable[[str], list[str] | None]
@@ -23,8 +28,11 @@ class Pieces:
         """Return the pieces with a character that the model does not have alone."""
         model, vocab = self._model, self._model.vocab
         if isinstance(model, Unigram):
-            known = {token for token in vocab if len(token) == 1}
-            odd = {token for token in vocab if not known.issuperset(token)}
+            tokens = [*vocab]
+            codes, starts, _ = Words.of_strings(tokens)
+            known = codes[starts[:-1][np.diff(starts) == 1]]
+            strange = np.flatnonzero(~np.isin(codes, known, kind="table"))
+            odd = {tokens[at - 1] for at in np.searchsorted(starts, strange, "right").tolist()}
             return {token for token in odd if not (self._falls_back and model._byte_ids(token))}
         prefix = model.continuing_subword_prefix
         inner = {t[-1] for t in vocab if len(t) == len(prefix) + 1 and t.startswith(prefix)}
@@ -39,7 +47,7 @@ class Pieces:
         self, counts: Mapping[str, int], kept: Collection[str], size: int
     ) -> Unigram | WordPiece:
         model = self._model
-        left = dict(sorted(model.vocab.items(), key=lambda entry: entry[1]))
+        left = _without_unused(model, counts, kept, size)
         if isinstance(model, WordPiece):
             prefix = model.continuing_subword_prefix
             _remove(left, counts, kept, size, partial(_longest_first, left, prefix))
@@ -54,20 +62,37 @@ class Pieces:
         return pruned
 
 
+def _without_unused(
+    model: Model, counts: Mapping[str, int], kept: Collection[str], size: int
+) -> dict[str, int]:
+    """Unused pieces cost nothing and hand nothing on, so they go first, from the highest id."""
+    tokens, ids = in_order_of_id(model)
+    needed = np.fromiter(map(model.vocab.__getitem__, chain(counts, kept)), np.int64)
+    stays = np.zeros(len(ids), bool)
+    stays[np.searchsorted(ids, needed)] = True
+    stays[np.flatnonzero(~stays)[: max(0, size - int(stays.sum()))]] = True
+    return dict(zip(compress(tokens, stays.tolist()), ids[stays].tolist(), strict=True))
+
+
 def _remove(
     left: dict[str, int], counts: Mapping[str, int], kept: Collection[str], size: int, split: _Split
 ) -> None:
     """Each time, remove the piece that adds the fewest tokens, and hand its uses on."""
     uses = Counter(counts)
+    spellings: dict[str, list[str] | None] = {}
     # A cost in the heap is a lower bound, which is made exact when it comes up.
     heap = [(uses[token], -id, token) for token, id in left.items() if token not in kept]
     heapq.heapify(heap)
     while len(left) > size:
         bound, order, token = heapq.heappop(heap)
         if used := uses[token]:
-            parts = split(token)
+            # The best spelling stays the best for as long as its pieces are left.
+            parts = spellings.pop(token, None)
+            if parts is None or not all(map(left.__contains__, parts)):
+                parts = split(token)
             cost = used * max(1, len(parts or token.encode()) - 1)
             if cost > bound:
+                spellings[token] = parts
                 heapq.heappush(heap, (cost, order, token))
                 continue
             for part in parts or ():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from ...columns.texts import whole_texts
 from ...engine.interface import Request
 from ...errors import InputError
+from ...executors.threads import Threads
 from ...models import BPE, Model, Unigram, WordPiece
 from ...options.declaring import build, taking
 from ...stage.fields import unsigned
@@ -67,7 +69,8 @@ def prune(
     arguments are as for `train`. Added tokens, byte tokens and the alphabet always stay.
     """
     saving, old = build(SaveOptions, options), as_tokenizer(tokenizer)
-    with collector_paused():
+    with collector_paused(), Threads(1) as threads:
+        threads.start(old._engine)  # the kernel builds its tables without the GIL
         pruner = _Pruner(old, unsigned(vocab_size, "vocab_size"))
     text = summing.Text(source, options)
     saver, usage = Saver(saving, tokenizer, text.files, may_replace=False), Usage(old)
@@ -78,11 +81,14 @@ def prune(
             _Counting(old, usage, text.column),
             in_kilobytes(progress, COUNTING),
             threads=old.engine == "kernel",
+            expect=old._engine().expect,
         )
     if found is None or not found.any():
         raise InputError(f"there is no text to prune by; give rows with words in {text.column!r}")
     with collector_paused():
-        counts = {token: n for token, n in zip(usage.tokens, found.tolist(), strict=True) if n}
+        counts = dict(
+            zip(compress(usage.tokens, found.tolist()), found[found > 0].tolist(), strict=True)
+        )
         new = pruner.pruned(counts)
         saver.save(new, old, pretty=False)  # indenting would take as long as the pruning
 
@@ -137,7 +143,9 @@ class _Pruner:
             )
 
     def pruned(self, counts: dict[str, int]) -> Tokenizer:
-        counts = {token: count for token, count in counts.items() if token not in self._added}
+        counts = dict(counts)
+        for token in self._added:
+            counts.pop(token, None)
         model = self._method.pruned(counts, self._kept, self._size)
         new = tokenizer_of(renumbered(self._tokenizer, model))
         new.encode_special_tokens = self._tokenizer.encode_special_tokens
