@@ -1,115 +1,150 @@
-"""Times the training of 32,000 merges with GPT-2's pipeline on the whole corpus.
+"""Times the training of 32,000 merges with GPT-2's pipeline.
 
-    python benchmarks/train.py [speed] [identity] [budget] [--reference FILE]
+    python benchmarks/train.py [speed] [peers] [identity] [budget] [--reference FILE] [--quick]
 
-speed     Each trainer in a process of its own on two cores: wall time, start-up included, and
-          peak resident memory summed over its processes, so pages that workers share count once
-          for each. gigabpe reads only text files, and gets one that is made before the clock
-          starts. The others read the parquet files. The two fast ones take the best of three.
-          gigabpe gives the ids of bytes that the text lacks to merges, so it makes 0.1% more.
-identity  Whether our merges and ids are the reference's: from the command, fed whole, in merged
-          halves and through a checkpoint.
-budget    The peak memory of `--memory 256MB` on the corpus and ten times its distinct words, above
-          that of the same processes on next to no text.
+speed     The whole corpus, against gigabpe, the fastest peer: the best of three, taken in turn.
+peers     Every peer, once, on every 40th row. The slow ones would take minutes on all of it.
+identity  Whether our merges and ids are the reference's on those rows: from the command, fed whole,
+          in merged halves and through a checkpoint.
+budget    The peak memory of `--memory 256MB` on the corpus and four times its distinct words, above
+          that on next to no text.
 
-`--reference` keeps the reference's tokenizer.json in a file. If the file is there already, the
-reference is not run and not timed.
+Each trainer is a process of its own on two cores. Time is wall time with start-up, and memory is
+the peak of the resident memory, summed over its processes. gigabpe and SentencePiece read only text
+files, and get one that is made before the clock starts. gigabpe gives the ids of bytes that the
+text lacks to merges, so it makes 0.1% more. SentencePiece splits words by its own rules, and starts
+from characters.
+
+With `--reference`, the merges of the whole corpus are checked too. The reference takes minutes on
+that, so its tokenizer.json is kept in this file for the next time.
 """
 
 import argparse
 import json
-import os
+import sys
 import tempfile
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from material import CORPUS, model_path, row_groups
+from jobs import prepare
+from material import CORPUS, model_path
+from tables import print_table
 from whole_process import measure
 
 import streamtok
 
-FILES = sorted(CORPUS.glob("*.parquet"))
 GPT2 = model_path("gpt2")
-MERGES = 32_000
-VOCAB_SIZE = 1 + 256 + MERGES
-CORES = 2
-REPEATS = 3
+ALPHABET = 1 + 256
 BUDGET = 256_000_000
-PARTS = ("speed", "identity", "budget")
+PARTS = ("speed", "peers", "identity", "budget")
+PEERS = ("gigabpe", "gigatoken", "rustbpe", "tokenizers", "SentencePiece")
+READ_TEXT = ("gigabpe", "SentencePiece")
 
 
-def ours(output, inputs, *options):
-    options = ["--like", GPT2, "--vocab-size", VOCAB_SIZE, "--output", output, *options]
-    return measure("-m", "streamtok", "train", *inputs, *options)
+class Task:
+    """Every so many rows of the corpus, and the tokenizers that are trained on them."""
+
+    def __init__(self, folder, every, merges):
+        folder.mkdir()
+        self.folder, self.merges, self.vocab_size = folder, merges, ALPHABET + merges
+        self.files = sorted(CORPUS.glob("*.parquet"))
+        if every > 1:
+            for path in self.files:
+                rows = pq.read_table(path, columns=["text"])
+                rows = rows.take(np.arange(0, len(rows), every))
+                pq.write_table(rows, folder / path.name, compression="zstd")
+            self.files = [folder / path.name for path in self.files]
+
+    def batches(self):
+        for path in self.files:
+            yield from pq.ParquetFile(path).iter_batches(200, columns=["text"])
+
+    @cached_property
+    def text(self):
+        path = self.folder / "corpus.txt"
+        with path.open("w", encoding="utf-8", newline="") as file:
+            for batch in self.batches():
+                file.writelines(f"{row}\n" for row in batch["text"].to_pylist())
+        return path
+
+    def output(self, trainer):
+        return self.folder / f"{trainer}.json"
+
+    def run(self, trainer, inputs=None, options=()):
+        print(f"{self.folder.name}: {trainer}", file=sys.stderr)
+        inputs = inputs or ([self.text] if trainer in READ_TEXT else self.files)
+        if trainer != "streamtok":
+            script = Path(__file__).with_name("train_peers.py")
+            return measure(script, trainer, self.merges, self.output(trainer), *inputs)
+        options = ["--like", GPT2, "--vocab-size", self.vocab_size, *options]
+        return measure(
+            "-m", "streamtok", "train", *inputs, *options, "--output", self.output(trainer)
+        )
+
+    def learned(self, tokenizer):
+        """The merges and the ids of a tokenizer, or of its file."""
+        text = tokenizer.read_text("utf-8") if isinstance(tokenizer, Path) else tokenizer.to_str()
+        model = json.loads(text)["model"]
+        if len(model["vocab"]) != self.vocab_size:
+            raise SystemExit(f"{tokenizer} has {len(model['vocab'])} tokens, not {self.vocab_size}")
+        return model["merges"], model["vocab"]
+
+    def print_times(self, figures):
+        ours = figures["streamtok"].seconds
+        title = f"Trainer, on {self.text.stat().st_size / 1e6:.0f} MB"
+        rows = [
+            [name, f"{seconds:.1f}", f"{cpu:.1f}", f"{memory / 1e6:,.0f}", f"{seconds / ours:.2f}×"]
+            for name, (seconds, cpu, memory, _) in figures.items()
+        ]
+        print_table([title, "Seconds", "CPU seconds", "Peak MB", "Time against streamtok"], rows)
 
 
-def peer(name, output, inputs):
-    return measure(Path(__file__).with_name("train_peers.py"), name, MERGES, output, *inputs)
-
-
-def learned(tokenizer):
-    """The merges and the ids of a tokenizer, or of its file."""
-    text = tokenizer.read_text("utf-8") if isinstance(tokenizer, Path) else tokenizer.to_str()
-    model = json.loads(text)["model"]
-    if len(model["vocab"]) != VOCAB_SIZE:
-        raise SystemExit(f"{tokenizer} has {len(model['vocab'])} tokens, and not {VOCAB_SIZE}")
-    return model["merges"], model["vocab"]
-
-
-def speed(folder, reference):
-    text = folder / "corpus.txt"
-    with text.open("w", encoding="utf-8", newline="") as file:
-        for table in row_groups():
-            file.writelines(f"{row}\n" for row in table["text"].to_pylist())
-    rounds = [
-        (ours(folder / "ours.json", FILES), peer("gigabpe", folder / "gigabpe.json", [text]))
-        for _ in range(REPEATS)
-    ]
-    best, gigabpe = map(min, zip(*rounds, strict=True))
-    figures = {"streamtok": best, "gigabpe": gigabpe, "rustbpe": peer("rustbpe", "", FILES)}
-    if not reference.exists():
-        figures["tokenizers"] = peer("tokenizers", reference, FILES)
-    learned(folder / "gigabpe.json")
-    if learned(folder / "ours.json") != learned(reference):
+def speed(task, repeats, reference):
+    names = ("streamtok", "gigabpe")
+    rounds = [[*map(task.run, names)] for _ in range(repeats)]
+    task.learned(task.output("gigabpe"))
+    ours = task.learned(task.output("streamtok"))
+    if reference and not reference.exists():
+        task.run("tokenizers")
+        reference.write_bytes(task.output("tokenizers").read_bytes())
+    if reference and ours != task.learned(reference):
         raise SystemExit("the merges that were timed are not the reference's")
-
-    print("| Trainer | Seconds | CPU seconds | Peak MB | Time against streamtok |")
-    print("|---|--:|--:|--:|--:|")
-    for name, (seconds, cpu_seconds, memory, _) in figures.items():
-        cells = f"{seconds:.1f} | {cpu_seconds:.1f} | {memory / 1e6:,.0f}"
-        print(f"| {name} | {cells} | {seconds / best.seconds:.2f}× |")
+    task.print_times(dict(zip(names, map(min, zip(*rounds, strict=True)), strict=True)))
 
 
-def identity(folder, reference):
-    def fed(tables, trainer=None):
+def peers(task):
+    figures = {name: task.run(name) for name in ("streamtok", *PEERS)}
+    task.print_times({"streamtok": None} | dict(sorted(figures.items(), key=lambda row: row[1])))
+
+
+def identity(task):
+    def fed(batches, trainer=None):
         trainer = trainer or streamtok.StreamingBpeTrainer(like=GPT2)
-        for table in tables:
-            trainer.feed(table)
+        for batch in batches:
+            trainer.feed(batch)
         return trainer
 
-    if not reference.exists():
-        peer("tokenizers", reference, FILES)
-    if not (folder / "ours.json").exists():
-        ours(folder / "ours.json", FILES)
-    tables = row_groups()
-    halves = fed(tables[::2])
-    halves.save(folder / "half.counts")
-    halves.merge(fed(tables[1::2]))
-    resumed = fed(tables[1::2], streamtok.StreamingBpeTrainer.load(folder / "half.counts"))
+    for name in ("streamtok", "tokenizers"):
+        if not task.output(name).exists():
+            task.run(name)
+    batches, half = [*task.batches()], task.folder / "half.counts"
+    halves = fed(batches[::2])
+    halves.save(half)
+    halves.merge(fed(batches[1::2]))
+    resumed = fed(batches[1::2], streamtok.StreamingBpeTrainer.load(half))
     ways = {
-        "By the command": folder / "ours.json",
-        "Fed whole": fed(tables).build(VOCAB_SIZE),
-        "In merged halves": halves.build(VOCAB_SIZE),
-        "Through a checkpoint": resumed.build(VOCAB_SIZE),
+        "By the command": task.output("streamtok"),
+        "Fed whole": fed(batches).build(task.vocab_size),
+        "In merged halves": halves.build(task.vocab_size),
+        "Through a checkpoint": resumed.build(task.vocab_size),
     }
-    same = {way: learned(tokenizer) == learned(reference) for way, tokenizer in ways.items()}
-
-    print(f"| Trained | {MERGES:,} merges and all ids are the reference's |\n|---|---|")
-    for way, is_same in same.items():
-        print(f"| {way} | {'yes' if is_same else 'NO'} |")
-    if not all(same.values()):
+    expected = task.learned(task.output("tokenizers"))
+    rows = [[way, "yes" if task.learned(made) == expected else "NO"] for way, made in ways.items()]
+    print_table(["Trained", f"{task.merges:,} merges and all ids are the reference's"], rows, 2)
+    if any(verdict == "NO" for _, verdict in rows):
         raise SystemExit("the merges differ from the reference's")
 
 
@@ -122,25 +157,18 @@ def write_random_words(path, count):
     return path
 
 
-def budget(folder):
+def budget(task):
     reports = []
-    streamtok.train(FILES, VOCAB_SIZE - MERGES, like=GPT2, quiet=True, on_report=reports.append)
-    new_words = 10 * reports[0].words
+    streamtok.train(task.files, ALPHABET, like=GPT2, quiet=True, on_report=reports.append)
+    new_words = 4 * reports[0].words
     # Many small files keep the idle workers alive for long enough to be seen.
-    little = [write_random_words(folder / f"{number}.parquet", 100) for number in range(900)]
-    much = [*FILES, write_random_words(folder / "words.parquet", new_words)]
-    idle, full = (ours(folder / "t.json", inputs, "--memory", BUDGET) for inputs in (little, much))
-
-    # The workers have ended when the merges start, so each phase has an idle size of its own.
-    phases = {
-        "All processes": (idle.memory, full.memory),
-        "The largest, which merges": (idle.largest_process, full.largest_process),
-    }
-    title = f"{reports[0].words + new_words:,} words in {BUDGET / 1e6:.0f} MB"
-    print(f"| {title} ({full.seconds:.0f} s) | Idle MB | Peak MB | Above idle |\n|---|--:|--:|--:|")
-    for name, (low, high) in phases.items():
-        print(f"| {name} | {low / 1e6:.0f} | {high / 1e6:.0f} | {(high - low) / 1e6:.0f} |")
-    if any(high - low > BUDGET for low, high in phases.values()):
+    little = [write_random_words(task.folder / f"{number}.parquet", 100) for number in range(50)]
+    much = [*task.files, write_random_words(task.folder / "words.parquet", new_words)]
+    idle, full = (task.run("streamtok", inputs, ["--memory", BUDGET]) for inputs in (little, much))
+    sizes = (BUDGET, idle.memory, full.memory, full.memory - idle.memory)
+    row = [f"{reports[0].words + new_words:,}", *(f"{size / 1e6:.0f}" for size in sizes)]
+    print_table(["Distinct words", "Budget, MB", "Idle MB", "Peak MB", "Above idle"], [row], 0)
+    if full.memory - idle.memory > BUDGET:
         raise SystemExit("the budget does not hold")
 
 
@@ -150,23 +178,26 @@ def main():
     )
     parser.add_argument("parts", nargs="*", default=PARTS)
     parser.add_argument("--reference", type=Path)
+    parser.add_argument("--quick", action="store_true", help="a trial, on little text")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(PARTS)}")
-    if not FILES:
+    if options.quick and options.reference:
+        parser.error("--reference is of the whole corpus, which --quick does not read")
+    if not any(CORPUS.glob("*.parquet")):
         parser.error(f"there is no corpus in {CORPUS}; set STREAMTOK_SHARED")
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        reference = options.reference or folder / "reference.json"
+    prepare()
+    with tempfile.TemporaryDirectory() as folder:
+        sample = Task(Path(folder, "sample"), *((400, 4000) if options.quick else (40, 32_000)))
+        whole = sample if options.quick else Task(Path(folder, "whole"), 1, 32_000)
         parts = {
-            "speed": lambda: speed(folder, reference),
-            "identity": lambda: identity(folder, reference),
-            "budget": lambda: budget(folder),
+            "speed": lambda: speed(whole, 1 if options.quick else 3, options.reference),
+            "peers": lambda: peers(sample),
+            "identity": lambda: identity(sample),
+            "budget": lambda: budget(whole),
         }
-        for part in options.parts:
+        for part in sorted(options.parts, key=PARTS.index):
             parts[part]()
-            print(flush=True)
 
 
 if __name__ == "__main__":

@@ -50,7 +50,34 @@ def train_tokenizers(merges, output, paths):
     tokenizer.save(output)
 
 
-PEERS = {"gigabpe": train_gigabpe, "rustbpe": train_rustbpe, "tokenizers": train_tokenizers}
+def train_gigatoken(merges, output, paths):
+    """It has no tokenizer.json to write."""
+    import gigatoken
+
+    gigatoken.train_bpe(gigatoken.ParquetFileSource(paths), len(SPECIALS) + 256 + merges, SPECIALS)
+
+
+def train_sentencepiece(merges, output, paths):
+    import sentencepiece
+
+    sentencepiece.SentencePieceTrainer.train(
+        input=paths,
+        model_prefix=output,
+        model_type="bpe",
+        vocab_size=len(SPECIALS) + 256 + merges,
+        byte_fallback=True,
+        normalization_rule_name="identity",
+        num_threads=len(os.sched_getaffinity(0)),
+    )
+
+
+PEERS = {
+    "gigabpe": train_gigabpe,
+    "gigatoken": train_gigatoken,
+    "rustbpe": train_rustbpe,
+    "SentencePiece": train_sentencepiece,
+    "tokenizers": train_tokenizers,
+}
 
 if __name__ == "__main__":
     peer, merges, output, *paths = sys.argv[1:]
