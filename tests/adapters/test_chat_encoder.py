@@ -17,9 +17,9 @@ CHAT = [user("Hi"), assistant("Yo")]
 TEXT = "<|im_start|>user\nHi<|im_end|><|im_start|>assistant\nYo<|im_end|>"
 CALLS = [[user("a"), calling(city="Oslo")], None, [user("b"), calling(days=2)]]
 CALLED = [
-    ['{"name": "f", "arguments": {"city": "Oslo"}}<|im_end|>'],
+    [{"name": "f", "arguments": {"city": "Oslo"}}],
     None,
-    ['{"name": "f", "arguments": {"days": 2}}<|im_end|>'],
+    [{"name": "f", "arguments": {"days": 2}}],
 ]
 
 
@@ -27,8 +27,12 @@ def encoder(**options):
     return streamtok.chat_encoder(byte_tokenizer(), **{"chat_template": CHATML} | options)
 
 
-def answers(rows):
-    return [labels and learned(labels) for labels in rows]
+def calls_in(rows):
+    """Parsed, since an older pyarrow sorts the keys of the dicts that it makes structs of."""
+    return [
+        labels and [json.loads(call.removesuffix("<|im_end|>")) for call in learned(labels)]
+        for labels in rows
+    ]
 
 
 def polars(batch):
@@ -52,7 +56,19 @@ def test_absent_fields_do_not_reach_arguments(kind):
             "labels"
         ].to_pylist()
     )
-    assert answers(labels) == [CALLED[0], None, [CALLED[0][0].replace('city": "Oslo', 'to": "Rio')]]
+    assert calls_in(labels) == [CALLED[0], None, [{"name": "f", "arguments": {"to": "Rio"}}]]
+
+
+def test_keys_keep_the_order_that_they_come_in():
+    chat = [user("a"), calling(to="Rio", days=2)]
+    text = pa.string()
+    function = pa.struct({"name": text, "arguments": pa.struct({"to": text, "days": pa.int8()})})
+    calls = pa.list_(pa.struct({"function": function}))
+    messages = pa.list_(pa.struct({"role": text, "content": text, "tool_calls": calls}))
+    call = '{"name": "f", "arguments": {"to": "Rio", "days": 2}}<|im_end|>'
+    for column in ([chat], [json.dumps(chat)], pa.array([chat], messages)):
+        assert learned(encoder()({"messages": column})["labels"][0]) == [call]
+    assert learned(encoder()(pd.DataFrame({"messages": [chat]}))["labels"][0]) == [call]
 
 
 @pytest.mark.parametrize("batched", [False, True])
@@ -68,7 +84,7 @@ def test_in_a_map(form, batched):
     dataset = dataset.select([*range(21, 24), *range(21)]) if form == "shuffled" else dataset
     dataset = dataset.to_iterable_dataset() if form == "stream" else dataset
     mapped = dataset.map(encoder(), batched=batched)
-    assert answers(row["labels"] for row in mapped) == CALLED * 8
+    assert calls_in(row["labels"] for row in mapped) == CALLED * 8
 
 
 def test_a_null_in_json_text_is_kept():

@@ -120,6 +120,9 @@ def test_datasets(chunk):
         dataset.map(chunk)
 
 
+@pytest.mark.skipif(
+    not hasattr(pa.MemoryPool, "total_bytes_allocated"), reason="this pyarrow keeps no such count"
+)
 def test_a_long_text_is_not_repeated_for_its_chunks(chunk):
     table, pool = pa.table({"text": ["a b " * 20_000]}), pa.default_memory_pool()
     before = pool.total_bytes_allocated()

@@ -63,7 +63,14 @@ def test_the_shortcut_works_with_the_installed_datasets():
 @pytest.mark.parametrize("format", [None, "arrow", "pandas", "polars"])
 def test_map_writes_arrow_types_from_the_first_row(encode, dataset, batched, format):
     formatted = dataset.with_format(format)
-    mapped = formatted.map(encode, batched=batched, batch_size=2, writer_batch_size=2)
+
+    def with_typed_text(frame):
+        return encode(frame).astype({"text": "string"})
+
+    # Where pandas holds strings as objects, any `map` loses the type of an input that starts null.
+    untyped = format == "pandas" and formatted[:2]["text"].dtype == object
+    function = with_typed_text if untyped else encode
+    mapped = formatted.map(function, batched=batched, batch_size=2, writer_batch_size=2)
     assert mapped.to_dict() == INPUT | WANTED
     assert mapped.data.schema.field("input_ids").type.value_type == pa.int32()
     assert mapped.data.schema.field("offset_mapping").type.value_type.list_size == 2

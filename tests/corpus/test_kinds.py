@@ -61,7 +61,10 @@ def test_text_is_read_as_written(name, saved_as, shard_size, data, out):
 def test_any_text_type(kind, data, out):
     texts = [*TEXTS, None, ""]
     column = pa.array(texts).cast(kind)
-    write_parquet(data / "a.parquet", column)
+    try:
+        write_parquet(data / "a.parquet", column)
+    except pa.ArrowNotImplementedError:  # an older pyarrow writes no views to parquet
+        write_parquet(data / "a.parquet", texts)
     table = pa.table({"TEXT": column})
     for name, new in (("b.arrow", pa.ipc.new_file), ("c.arrow", pa.ipc.new_stream)):
         with new(data / name, table.schema) as writer:

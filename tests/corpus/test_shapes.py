@@ -99,7 +99,7 @@ def test_a_line_without_the_text_is_null_however_late_the_first_text_comes(data)
 
 
 PAGES = [
-    {"page": {"body": "a", "about": {"lang": "en", "n": 1}}, "id": 1},
+    {"page": {"about": {"lang": "en", "n": 1}, "body": "a"}, "id": 1},
     {"page": None, "id": 2},
     {"page": {"body": "c", "about": None}, "id": 3},
 ]
@@ -120,7 +120,7 @@ def test_nested_fields(suffix, data):
     assert others == {"page": {"about": {"lang": "en"}}, "id": 1}
     whole = read(path, column="page.body", keep="page")[0][0]["page"]
     assert (json.loads(whole) if suffix == "jsonl" else whole) == PAGES[0]["page"]
-    with pytest.raises(StreamtokError, match=r"'page\.body', 'page\.about\.lang'"):
+    with pytest.raises(StreamtokError, match=r"'page\.about\.lang', .*'page\.body'"):
         scan(path, column="page.text")
 
 

@@ -28,7 +28,7 @@ from streamtok import StreamtokError
 
 @on_loopback_only("ray")
 def test_a_ray_cluster_loses_a_driver_and_a_node(data, out, tmp_path, tokenizer_file):
-    mixed_corpus(data)
+    mixed_corpus(data, rows=120)  # a shuffle's work grows with the square of the shards
     whole = tmp_path / "whole"
     encode(data, whole, shard_size=600, shuffle=1)
     rng = random.Random(1)

@@ -149,9 +149,13 @@ def started(words):
 def wait_until(condition, process=None, seconds=120):
     """Wait for the condition, or for the process to end."""
     deadline = time.monotonic() + seconds
-    while not condition() and (process is None or process.poll() is None):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.002)
+    while process is None or process.poll() is None:
+        asked = time.monotonic()
+        if condition():
+            return
+        assert asked < deadline, "the condition never came true"
+        # Asking can be slow, and must leave the cores to the work that it waits for.
+        time.sleep(min(max(0.002, 3 * (time.monotonic() - asked)), 0.1))
 
 
 def alive(process):

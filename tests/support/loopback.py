@@ -117,9 +117,11 @@ def ray_cluster(worker_nodes):
     from ray.cluster_utils import Cluster
 
     node = {"node_ip_address": "127.0.0.1", "object_store_memory": 100 << 20}
+    # A killed node is then given up in about a second, and not in fifteen.
+    config = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 250}
     cluster = Cluster()
     try:
-        cluster.add_node(num_cpus=0, include_dashboard=False, **node)
+        cluster.add_node(num_cpus=0, include_dashboard=False, _system_config=config, **node)
         yield cluster, [cluster.add_node(num_cpus=1, **node) for _ in range(worker_nodes)]
     finally:
         cluster.shutdown()
