@@ -19,9 +19,9 @@ Entries entries_of(nb::iterable tokens, InArray<int32_t> ids) {
   Entries entries{{}, to_vector(ids)};
   for (const nb::handle token : tokens) {
     // `utf8_of` would leave a copy in each string.
-    const nb::object bytes = nb::steal(PyUnicode_AsUTF8String(token.ptr()));
-    if (!bytes) throw nb::python_error();
-    entries.tokens.push_back(string_view(PyBytes_AS_STRING(bytes.ptr()), nb::len(bytes)));
+    const auto bytes = nb::steal<nb::bytes>(PyUnicode_AsUTF8String(token.ptr()));
+    if (!bytes.is_valid()) throw nb::python_error();
+    entries.tokens.push_back(string_view(bytes.c_str(), bytes.size()));
   }
   if (entries.tokens.size() != ids.size()) throw std::invalid_argument("expected an id a token");
   return entries;
@@ -65,13 +65,17 @@ Entries as_bytes(const Entries& entries, const InArray<u8>& bytes) {
   return result;
 }
 
-bool add_merge(MergeIds& merges, nb::handle merge) {
-  if (nb::isinstance<nb::str>(merge)) return merges.add(utf8_of(merge));
-  if (!nb::isinstance<nb::list>(merge) && !nb::isinstance<nb::tuple>(merge)) return false;
-  if (PySequence_Fast_GET_SIZE(merge.ptr()) != 2) return false;
-  PyObject** halves = PySequence_Fast_ITEMS(merge.ptr());
+template <class Sequence>
+bool add_halves(MergeIds& merges, const Sequence& halves) {
+  if (halves.size() != 2) return false;
   const string_view left = utf8_of(halves[0]);
   return merges.add(left, utf8_of(halves[1]));
+}
+
+bool add_merge(MergeIds& merges, nb::handle merge) {
+  if (nb::isinstance<nb::str>(merge)) return merges.add(utf8_of(merge));
+  if (nb::isinstance<nb::list>(merge)) return add_halves(merges, nb::borrow<nb::list>(merge));
+  return nb::isinstance<nb::tuple>(merge) && add_halves(merges, nb::borrow<nb::tuple>(merge));
 }
 
 std::optional<OutArray<int32_t>> resolve_merges(const Dictionary& vocabulary, nb::list merges,
