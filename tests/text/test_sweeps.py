@@ -1,6 +1,10 @@
-"""Every code point goes through each normalizer and character class as in the reference."""
+"""Code points go through each normalizer and character class as in the reference.
+
+Planes that are unassigned or private are only sampled, unless `STREAMTOK_ALL_CODE_POINTS` is set.
+"""
 
 import json
+import os
 from functools import cache
 from itertools import pairwise
 
@@ -37,9 +41,12 @@ SPLITTERS = [
 
 @cache
 def blocks():
-    """All code points in order. Each block follows a letter, so that its first class shows."""
-    chars = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000)]))
-    return ["a" + chars[start : start + 2048] for start in range(0, len(chars), 2048)]
+    """Code points in order. Each block follows a letter, so that its first class shows."""
+    starts = [start for start in range(0, 0x110000, 0x800) if start != 0xD800]
+    if "STREAMTOK_ALL_CODE_POINTS" not in os.environ:
+        ends = (0, 0xF800)  # of a plane
+        starts = [at for at in starts if at < 0x34000 or at == 0xE0800 or at & 0xFFFF in ends]
+    return ["a" + "".join(map(chr, range(start, start + 0x800))) for start in starts]
 
 
 def kernel_rows(document, texts, request):
