@@ -42,7 +42,8 @@ u32 Resolver::add(const u8* text, size_t size, u8 place, int64_t row) {
     throw;
   }
   // The chunk's own entry will hold the tokens of an only word.
-  if (chunks[number].words == 1 && !options_.whole_segments) waiting_.end()[-1].use_memo = false;
+  if (chunks[number].words == 1 && !options_.whole_segments && waiting_.size())
+    waiting_.end()[-1].use_memo = false;
   return number;
 }
 
