@@ -157,7 +157,8 @@ def main() -> None:
     parser.add_argument("cases", type=Path, help="a file of random pipelines; made if missing")
     parser.add_argument("--portable", action="store_true", help="run no vector code")
     arguments = parser.parse_args()
-    _native.use_portable(arguments.portable)
+    if arguments.portable:
+        _native.limit_isa(_native.Isa.PORTABLE)
     warnings.simplefilter("ignore")  # random pipelines and files are odd on purpose
     texts = sample_texts()
     with tempfile.TemporaryDirectory() as folder:

@@ -48,7 +48,7 @@ def compile_splitter(pipeline: Pipeline) -> Splitter:
     return Splitter(_program(outer, steps[:-1] if byte_level else steps, cuts), byte_level)
 
 
-def compile_pipeline(pipeline: Pipeline, portable: bool = False) -> Compiled:
+def compile_pipeline(pipeline: Pipeline) -> Compiled:
     """Raises `UnsupportedError` if the kernel cannot run the pipeline."""
     outer, steps = lower(pipeline)
     model = pipeline.model
@@ -66,7 +66,7 @@ def compile_pipeline(pipeline: Pipeline, portable: bool = False) -> Compiled:
             cuts, mixed = _cuts(steps, unmerged), True
         if takes_bytes and not cuts.allows("e", " "):
             compiled_model = compile_superwords(model) or compiled_model
-    program = _program(outer, steps[:-1] if takes_bytes else steps, cuts, portable)
+    program = _program(outer, steps[:-1] if takes_bytes else steps, cuts)
     program.cuts_lie_in_words = in_words
     return Compiled(
         program,
@@ -96,13 +96,11 @@ def _pull_back(rules: list[Callable[[Pairs], Pairs]], pairs: Pairs) -> Pairs:
     return pairs
 
 
-def _program(
-    outer: list[AddedTokens], steps: list[Step], cuts: Pairs, portable: bool = False
-) -> native.Program:
+def _program(outer: list[AddedTokens], steps: list[Step], cuts: Pairs) -> native.Program:
     places = Place(0)
     for step in steps:
         places |= step.places
-    program = native.Program(places, portable)
+    program = native.Program(places)
     for step in [*outer, *steps]:
         step.install(program)
     if cuts:

@@ -36,12 +36,10 @@ class KernelEngine:
     name: Literal["kernel", "python"] = "kernel"
     reason: str | None = None
 
-    def __init__(
-        self, pipeline: Pipeline, *, portable: bool = False, memo_bytes: int = MEMO_BYTES
-    ) -> None:
+    def __init__(self, pipeline: Pipeline, *, memo_bytes: int = MEMO_BYTES) -> None:
         """Raises `UnsupportedError` if the kernel cannot run the pipeline."""
         self._model = pipeline.model
-        self._compiled = compile_pipeline(pipeline, portable)
+        self._compiled = compile_pipeline(pipeline)
         self._memo_bytes = memo_bytes
         self._expected_bytes = 0
         # An encoder holds a memo, and serves one thread at a time. Taking it from a list needs no

@@ -56,8 +56,8 @@ struct Program {
 
   // Calls `visit(text, edges, count, first_place, last_place)` for runs of a segment's chunks:
   // chunk i lies between edges[i] and edges[i + 1] of `text`, and the places are those of the first
-  // and last of them. 32 bytes from a chunk's start can be read. The last edge is repeated eight
-  // times. Segments must come in order.
+  // and last of them. 32 bytes from a chunk's start can be read. The last edge is repeated
+  // CutTable::kOverwrite times. Segments must come in order.
   template <class Visit>
   ST_INLINE void chunks(const u8* segment, size_t size, bool starts_row, PaddedEnd& padded,
                         Visit visit) const {

@@ -52,7 +52,7 @@ ST_AVX2 void trim_all_avx2(Arguments... arguments) {
 
 void trim_spans(Span* spans, size_t count, BlankTable blanks, const int64_t* firsts,
                 size_t first_count, bool add_prefix_space) {
-  if (best_isa() == Isa::kAvx2)
+  if (best_isa() >= Isa::kAvx2)
     trim_all_avx2(spans, count, blanks, firsts, first_count, add_prefix_space);
   else
     trim_all(spans, count, blanks, firsts, first_count, add_prefix_space);

@@ -5,7 +5,7 @@ import random
 import warnings
 
 import pytest
-from support.kernels import needs_kernel, portable_only
+from support.kernels import at_most, needs_kernel
 from support.reading import (
     damaged,
     random_csv,
@@ -100,7 +100,7 @@ def test_utf8_is_checked_as_python_does(data):
     (data / "a.csv").write_bytes(b"\n".join([b"text", *values]))
     valid = [value.decode() for value in values if value.decode(errors="ignore").encode() == value]
     assert [row["text"] for row in read(data / "a.csv")[0]] == valid
-    with portable_only():
+    with at_most("PORTABLE"):
         assert [row["text"] for row in read(data / "a.csv")[0]] == valid
 
 

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from support.kernels import needs_kernel, portable_only
+from support.kernels import at_most, needs_kernel
 
 pytestmark = needs_kernel
 
@@ -19,7 +19,7 @@ def test_trimming(add_prefix_space):
     firsts = np.array(sorted(random.Random(0).sample(range(2000), 9)))
     best, portable = spans.copy(), spans.copy()
     native.trim(best, codes, table, firsts, add_prefix_space)
-    with portable_only():
+    with at_most("PORTABLE"):
         native.trim(portable, codes, table, firsts, add_prefix_space)
     assert np.array_equal(best, portable)
     assert not np.array_equal(best, spans)

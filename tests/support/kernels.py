@@ -12,23 +12,29 @@ needs_kernel = pytest.mark.skipif(not kernel.AVAILABLE, reason="the kernel is no
 
 
 @contextmanager
-def portable_only():
-    """Within this, the whole kernel runs its portable versions in place of vector code."""
+def at_most(isa):
+    """Within this, the kernel runs no better instructions. What is compiled then keeps to them."""
     from streamtok.kernel import _native
 
-    _native.use_portable(True)
+    before = _native.limit_isa(_native.Isa[isa])
     try:
         yield
     finally:
-        _native.use_portable(False)
+        _native.limit_isa(before)
 
 
 def kernels_of(tokenizer):
-    """The usual kernel, and its portable version with a memo that is soon full."""
+    """The usual kernel, its lesser versions, and last the portable one, whose memo is soon full."""
     from streamtok.engine.kernel import KernelEngine
+    from streamtok.kernel import _native
 
     pipeline = tokenizer._pipeline()
-    return [KernelEngine(pipeline), KernelEngine(pipeline, portable=True, memo_bytes=48 << 10)]
+    engines = [KernelEngine(pipeline)]
+    if _native.best_isa() is _native.Isa.AVX512:
+        with at_most("AVX2"):
+            engines.append(KernelEngine(pipeline))
+    with at_most("PORTABLE"):
+        return [*engines, KernelEngine(pipeline, memo_bytes=48 << 10)]
 
 
 def rows_of(engine, texts):

@@ -1,7 +1,16 @@
+from enum import Enum
+
 from . import decode as decode
 from . import encode as encode
 from . import parquet as parquet
 from . import read as read
 from . import train as train
 
-def use_portable(only: bool, /) -> None: ...
+class Isa(Enum):
+    PORTABLE = 0
+    NEON = 1
+    AVX2 = 2
+    AVX512 = 3
+
+def best_isa() -> Isa: ...
+def limit_isa(limit: Isa, /) -> Isa: ...

@@ -55,10 +55,7 @@ auto step_adder(StepPtr (*make)(Args...)) {
 
 void bind_program(nb::module_& module) {
   nb::class_<Program>(module, "Program")
-      .def("__init__",
-           [](Program* self, u8 places, bool portable) {
-             new (self) Program(portable ? Isa::kPortable : best_isa(), places);
-           })
+      .def("__init__", [](Program* self, u8 places) { new (self) Program(best_isa(), places); })
       .def_rw("cuts_lie_in_words", &Program::cuts_lie_in_words)
       .def("add_map", step_adder(map_step))
       .def("add_byte_map", step_adder(byte_map_step))

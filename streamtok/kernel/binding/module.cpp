@@ -4,7 +4,14 @@
 
 NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);  // cached tokenizers live until the process ends
-  module.def("use_portable", [](bool only) { streamtok::portable_only = only; });
+  using streamtok::Isa;
+  nanobind::enum_<Isa>(module, "Isa")
+      .value("PORTABLE", Isa::kPortable)
+      .value("NEON", Isa::kNeon)
+      .value("AVX2", Isa::kAvx2)
+      .value("AVX512", Isa::kAvx512);
+  module.def("best_isa", &streamtok::best_isa);
+  module.def("limit_isa", [](Isa limit) { return streamtok::isa_limit.exchange(limit); });
   auto encode = module.def_submodule("encode");
   auto decode = module.def_submodule("decode");
   auto train = module.def_submodule("train");

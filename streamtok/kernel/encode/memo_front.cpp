@@ -3,16 +3,12 @@
 
 #include "vector/bit_places.h"
 
-#ifdef ST_HAS_AVX2
-#include <immintrin.h>
-#endif
-
 namespace streamtok {
 
 size_t MemoFront::look_up(const u8* text, const u32* edges, size_t count, Answer* answers,
                           u32* others, [[maybe_unused]] Isa isa) {
 #ifdef ST_HAS_AVX2
-  if (isa == Isa::kAvx2) return look_up_avx2(text, edges, count, answers, others);
+  if (isa >= Isa::kAvx2) return look_up_avx2(text, edges, count, answers, others);
 #endif
   Key keys[kMostChunks];
   const Entry* places[kMostChunks];

@@ -110,7 +110,7 @@ void Writer::write_as_asked(const Answer* answer, const Answer* end) {
 void Writer::write_avx2(const Answer* answer, const Answer* end) { write_as_asked(answer, end); }
 
 void Writer::write_answers(const Answer* answer, const Answer* end) {
-  if (isa_ == Isa::kAvx2) return write_avx2(answer, end);
+  if (isa_ >= Isa::kAvx2) return write_avx2(answer, end);
   write_as_asked(answer, end);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/utf8.h"
 #include "vector/cuts_avx2.h"
+#include "vector/cuts_avx512.h"
 #include "vector/cuts_neon.h"
 #include "vector/cuts_portable.h"
 
@@ -16,20 +17,10 @@ constexpr size_t kBlocks = CutTable::kWindow / 64;
 
 // The bits of each byte in a window. `after` is one byte late, so that a cut is `after & before`.
 struct Window {
-  alignas(32) u8 before[CutTable::kWindow + 32];
-  alignas(32) u8 after[CutTable::kWindow + 32];
+  alignas(64) u8 before[CutTable::kWindow + 64];
+  alignas(64) u8 after[CutTable::kWindow + 64];
   u64 leads[kBlocks];  // the bytes that start a character outside ASCII
 };
-
-// Gives the characters outside ASCII their bits.
-ST_INLINE void classify_leads(const Tables& tables, const u8* text, size_t block, Window& window) {
-  for (u64 leads = window.leads[block]; leads; leads &= leads - 1) {
-    const size_t at = block * 64 + __builtin_ctzll(leads);
-    const CutTable::Sides found = tables.of(text + at);
-    window.before[at] = found.before;
-    window.after[at + found.size] = found.after;
-  }
-}
 
 template <class Vector>
 ST_INLINE size_t find_cuts(const Tables& tables, const u8* text, size_t size, size_t from,
@@ -50,7 +41,10 @@ ST_INLINE size_t find_cuts(const Tables& tables, const u8* text, size_t size, si
       window.after[lead + c.size - from] =
           c.size == 1 ? tables.ascii_after[c.code] : tables.of(text + lead).after;
   }
-  for (size_t i = 0; i < blocks; ++i) classify_leads(tables, text + from, i, window);
+  for (size_t i = 0; i < blocks; ++i)
+    if (window.leads[i])
+      Vector::classify_leads(tables, text + from + i * 64, window.after + i * 64,
+                             window.before + i * 64, window.leads[i]);
   window.before[bytes] = 0;
 
   u32* out = cuts;
@@ -68,6 +62,11 @@ ST_AVX2 __attribute__((flatten)) size_t find_cuts_avx2(const Tables& tables, con
                                                        size_t size, size_t from, u32* cuts) {
   return find_cuts<Avx2Cuts>(tables, text, size, from, cuts);
 }
+
+ST_AVX512 __attribute__((flatten)) size_t find_cuts_avx512(const Tables& tables, const u8* text,
+                                                           size_t size, size_t from, u32* cuts) {
+  return find_cuts<Avx512Cuts>(tables, text, size, from, cuts);
+}
 #endif
 
 }  // namespace
@@ -80,6 +79,11 @@ CutTable::CutTable(const u8* after, const u8* before, string_view blanks, const 
   tables_.blanks[1] = blanks.empty() ? 0 : blanks.back();
   std::copy_n(after, 128, tables_.ascii_after);
   std::copy_n(before, 128, tables_.ascii_before);
+  if (isa == Isa::kAvx512) {
+    tables_.by_code.resize(kAstral + 2);  // a gather reads two entries
+    for (u32 code = 0; code <= kAstral; ++code)
+      tables_.by_code[code] = after[code] | before[code] << 8;
+  }
   std::map<std::array<u32, 64>, u16> numbers;
   for (u32 start = 0; start < 64 * 64; ++start) {
     const u16 size = start < 32 * 64 ? 2 : start < 48 * 64 ? 3 : 4;
@@ -96,6 +100,7 @@ CutTable::CutTable(const u8* after, const u8* before, string_view blanks, const 
 
 size_t CutTable::find(const u8* text, size_t size, size_t from, u32* cuts) const {
 #ifdef ST_HAS_AVX2
+  if (isa_ == Isa::kAvx512) return find_cuts_avx512(tables_, text, size, from, cuts);
   if (isa_ == Isa::kAvx2) return find_cuts_avx2(tables_, text, size, from, cuts);
 #endif
 #ifdef ST_HAS_NEON

@@ -17,7 +17,7 @@ class CutTable {
  public:
   static constexpr size_t kWindow = 1024;
   static constexpr size_t kOverread = 128;  // `find` reads up to this far past its window
-  static constexpr size_t kOverwrite = 8;   // and writes up to this many places past its last
+  static constexpr size_t kOverwrite = 16;  // and writes up to this many places past its last
   static constexpr u32 kAstral = 0x10000;   // one entry stands for all later code points
 
   // Each argument has an entry for every code point up to kAstral. A text is cut only if
@@ -42,6 +42,7 @@ class CutTable {
     // shared, which keeps the table in the cache.
     u16 pages[64][64];
     std::vector<std::array<Sides, 64>> sides;
+    std::vector<u16> by_code;  // `after` and then `before`, for gathering; only with AVX-512
 
     ST_INLINE Sides of(const u8* lead) const {
       return sides[pages[lead[0] & 63][lead[1] & 63]][lead[2] & 63];

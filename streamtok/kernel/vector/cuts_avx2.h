@@ -2,16 +2,13 @@
 #pragma once
 
 #include "vector/bit_places.h"
-#include "vector/cuts.h"
+#include "vector/cuts_portable.h"
 
 #ifdef ST_HAS_AVX2
-#include <immintrin.h>
 
 namespace streamtok {
 
-struct Avx2Cuts {
-  using Tables = CutTable::Tables;
-
+struct Avx2Cuts : PortableCuts {
   ST_AVX2 static __m256i row(const u8* table) {
     return _mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i*>(table)));
   }

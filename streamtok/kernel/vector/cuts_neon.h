@@ -2,15 +2,13 @@
 #pragma once
 
 #include "vector/bit_places.h"
-#include "vector/cuts.h"
+#include "vector/cuts_portable.h"
 #include "vector/neon.h"
 
 #ifdef ST_HAS_NEON
 namespace streamtok {
 
-struct NeonCuts {
-  using Tables = CutTable::Tables;
-
+struct NeonCuts : PortableCuts {
   // A look-up takes 64 entries, and gives zero for an index past them.
   static ST_INLINE void look_up(const u8* table, const u8* text, u8* out) {
     const uint8x16x4_t low = vld1q_u8_x4(table), high = vld1q_u8_x4(table + 64);

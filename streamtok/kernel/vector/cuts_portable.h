@@ -1,7 +1,8 @@
-// The three loops of `CutTable::find`, on a block of 64 bytes. This version defines them:
-//   classify      gives ASCII its bits and every other byte none, and marks the bytes from 0xC0;
-//   cuts          has a bit for each byte that a cut lies before;
-//   write_places  writes the positions of those bits.
+// The four loops of `CutTable::find`, on a block of 64 bytes. This version defines them:
+//   classify        gives ASCII its bits and every other byte none, and marks the bytes from 0xC0;
+//   classify_leads  gives the characters that start at those bytes their bits;
+//   cuts            has a bit for each byte that a cut lies before;
+//   write_places    writes the positions of those bits.
 #pragma once
 
 #include "vector/bit_places.h"
@@ -22,6 +23,16 @@ struct PortableCuts {
       found |= u64{byte >= 0xC0} << i;
     }
     leads = found;
+  }
+
+  static ST_INLINE void classify_leads(const Tables& tables, const u8* text, u8* after, u8* before,
+                                       u64 leads) {
+    for (; leads; leads &= leads - 1) {
+      const size_t at = __builtin_ctzll(leads);
+      const CutTable::Sides found = tables.of(text + at);
+      before[at] = found.before;
+      after[at + found.size] = found.after;
+    }
   }
 
   static u64 cuts(const Tables& tables, const u8* text, const u8* after, const u8* before) {

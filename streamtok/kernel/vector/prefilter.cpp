@@ -2,10 +2,6 @@
 
 #include "vector/neon.h"
 
-#ifdef ST_HAS_AVX2
-#include <immintrin.h>
-#endif
-
 namespace streamtok {
 
 Prefilter::Prefilter(const Strings& strings, Isa isa) : isa_(isa) {
@@ -68,7 +64,7 @@ const u8* Prefilter::find_neon(const u8* at, const u8* end) const {
 
 const u8* Prefilter::find(const u8* at, const u8* end) const {
 #ifdef ST_HAS_AVX2
-  if (isa_ == Isa::kAvx2 && end - at > 32) {
+  if (isa_ >= Isa::kAvx2 && end - at > 32) {
     at = find_avx2(at, end);
     if (end - at > 32) return at;
   }

@@ -9,10 +9,6 @@
 #include "base/types.h"
 #include "vector/neon.h"
 
-#ifdef ST_HAS_AVX2
-#include <immintrin.h>
-#endif
-
 namespace streamtok::utf8_faults {
 
 // Each is a set of values for the first byte's two nibbles and the second byte's high one.
