@@ -6,10 +6,9 @@ namespace {
 constexpr u32 kIdBits = MergeTable::kIdBits, kIdMask = MergeTable::kNoSymbol;
 constexpr u32 kPositionBits = 8, kNoBest = MergeTable::kNoRank << kPositionBits;
 
-// The compiler's vector types become AVX-512, AVX2, SSE2 or NEON, as the calling function allows.
+// The compiler's vector types become AVX2, SSE2 or NEON, as the calling function allows.
 typedef int32_t Four __attribute__((vector_size(16), may_alias));
 typedef int32_t Eight __attribute__((vector_size(32), may_alias));
-typedef int32_t Sixteen __attribute__((vector_size(64), may_alias));
 
 }  // namespace
 
@@ -41,9 +40,7 @@ void LaneMerger::merge(Buffer<Token>& tokens, u32 fewest) {
     if (length <= fewest) std::fill_n(best_.data(), lanes_, kNoBest);
     retire(length, tokens);
     if (!lanes_) continue;
-    if (isa_ == Isa::kAvx512)
-      round_avx512(length);
-    else if (isa_ == Isa::kAvx2)
+    if (isa_ >= Isa::kAvx2)
       round_avx2(length);
     else
       round<Four>(length);
@@ -145,13 +142,14 @@ void LaneMerger::round(u32 length) {
     Row* row = rows_of(lane);
     const u32 part = lane % kLanes;
     Vector left = Vector{} + int32_t{kIdMask}, right = left, here = *at(row->symbols + part), i{};
+    Vector not_past = ~Vector{}, not_past_before = not_past;
     for (const Row* last = row + length - 1; row < last; ++row, i += 1) {
-      const Vector next = *at(row[1].symbols + part);
+      const Vector next = *at(row[1].symbols + part), before = i < position;
       const Vector merged = (here & ~int32_t{kIdMask}) | product;
-      *at(row->symbols + part) = i < position ? here : i == position ? merged : next;
-      left = i < position ? here : left;
-      right = i == position + 1 ? next : right;
-      here = next;
+      *at(row->symbols + part) = before ? here : not_past ? merged : next;
+      left = before ? here : left;
+      right = not_past_before & ~not_past ? next : right;
+      here = next, not_past_before = not_past, not_past = before;
     }
     *at(lefts + lane) = left, *at(rights + lane) = right;
   }
@@ -166,21 +164,18 @@ void LaneMerger::round(u32 length) {
     Row* row = rows_of(lane);
     const u32 part = lane % kLanes;
     Vector lowest = Vector{} + int32_t{kNoBest}, here = *at(row->ranks + part), i{};
+    Vector up_to_left = position >= 0, up_to_right = ~Vector{};
     for (const Row* last = row + length - 2; row < last; ++row, i += 1) {
-      const Vector next = *at(row[1].ranks + part);
-      const Vector rank = i < position        ? here
-                          : i == position     ? left
-                          : i == position + 1 ? right
-                                              : next;
+      const Vector next = *at(row[1].ranks + part), before = i < position;
+      const Vector rank = before ? here : up_to_left ? left : up_to_right ? right : next;
       *at(row->ranks + part) = rank;
       lowest = (rank | i) < lowest ? rank | i : lowest;
-      here = next;
+      here = next, up_to_right = up_to_left, up_to_left = before;
     }
     *at(best + lane) = lowest;
   }
 }
 
 void LaneMerger::round_avx2(u32 length) { round<Eight>(length); }
-void LaneMerger::round_avx512(u32 length) { round<Sixteen>(length); }
 
 }  // namespace streamtok

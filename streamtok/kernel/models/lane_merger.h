@@ -44,14 +44,14 @@ class LaneMerger {
   void merge(Buffer<Token>& tokens, u32 fewest = 1);
 
  private:
-  static constexpr u32 kLanes = 16, kBytes = ~0u;
+  static constexpr u32 kLanes = 8, kBytes = ~0u;
 
   struct Added {
     Word* word;
     u32 first;  // in `symbols_`, or kBytes
     u32 count, end;
   };
-  // One position of sixteen words: a symbol, and the rank of its pair with the next.
+  // One position of eight words: a symbol, and the rank of its pair with the next.
   struct alignas(64) Row {
     u32 symbols[kLanes], ranks[kLanes];
   };
@@ -64,7 +64,6 @@ class LaneMerger {
   template <class Vector>
   ST_INLINE void round(u32 length);
   ST_AVX2 void round_avx2(u32 length);
-  ST_AVX512 void round_avx512(u32 length);
 
   const MergeTable& table_;
   const ByteSymbols* const bytes_;

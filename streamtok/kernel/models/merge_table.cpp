@@ -34,7 +34,7 @@ void MergeTable::find_ranks(const u32* lefts, const u32* rights, size_t count, u
   constexpr size_t kAtOnce = 256;
   const Hashing hashing = hashing_;
   for (size_t from = 0; from < count; from += kAtOnce) {
-    const size_t size = (std::min(count - from, kAtOnce) + 15) / 16 * 16;
+    const size_t size = (std::min(count - from, kAtOnce) + 7) / 8 * 8;
     const u32 *left = lefts + from, *right = rights + from;
     u32 places[kAtOnce], buckets[kAtOnce];
     u64 slots[kAtOnce];
@@ -55,14 +55,8 @@ void MergeTable::find_ranks_avx2(const u32* lefts, const u32* rights, size_t cou
   find_ranks(lefts, rights, count, out);
 }
 
-void MergeTable::find_ranks_avx512(const u32* lefts, const u32* rights, size_t count,
-                                   u32* out) const {
-  find_ranks(lefts, rights, count, out);
-}
-
 void MergeTable::ranks(const u32* lefts, const u32* rights, size_t count, u32* out, Isa isa) const {
-  if (isa == Isa::kAvx512) return find_ranks_avx512(lefts, rights, count, out);
-  if (isa == Isa::kAvx2) return find_ranks_avx2(lefts, rights, count, out);
+  if (isa >= Isa::kAvx2) return find_ranks_avx2(lefts, rights, count, out);
   find_ranks(lefts, rights, count, out);
 }
 

@@ -22,7 +22,7 @@ class MergeTable {
   // Where later merges make larger ids, as they mostly do, a merge's product serves as its rank.
   ST_INLINE u32 product(u32 rank) const { return products_.empty() ? rank : products_[rank]; }
 
-  // Many look-ups at once, whose cache misses overlap. It reads and writes up to 15 more.
+  // Many look-ups at once, whose cache misses overlap. It reads and writes up to seven more.
   void ranks(const u32* lefts, const u32* rights, size_t count, u32* out, Isa isa) const;
 
  private:
@@ -62,8 +62,6 @@ class MergeTable {
   }
   ST_INLINE void find_ranks(const u32* lefts, const u32* rights, size_t count, u32* out) const;
   ST_AVX2 void find_ranks_avx2(const u32* lefts, const u32* rights, size_t count, u32* out) const;
-  ST_AVX512 void find_ranks_avx512(const u32* lefts, const u32* rights, size_t count,
-                                   u32* out) const;
   bool place(const std::vector<u64>& entries);
 
   Hashing hashing_;
