@@ -172,6 +172,7 @@ void Encoder::resolve() {
     const bool is_new =
         !(is_like(distinct[same < count ? same : 0].query) && same < count && chunk.use_memo);
     if (is_new) {
+      memo_.prefetch(query);  // here, where there is other work to do meanwhile
       same = resolver_->add(query.text, query.size, chunk.place, chunk.row);
     }
     answers_[chunk.answer] = Answer::fresh(same);
@@ -179,11 +180,7 @@ void Encoder::resolve() {
   }
   resolver_->finish();
 
-  constexpr u32 kAhead = 12;
-  for (u32 ahead = 0; ahead < count + kAhead; ++ahead) {
-    if (ahead < count) memo_.prefetch(distinct[ahead].query);
-    if (ahead < kAhead) continue;
-    const u32 i = ahead - kAhead;
+  for (u32 i = 0; i < count; ++i) {
     const Unsettled& chunk = distinct[i];
     Answer answer;
     if (chunk.use_memo && memo_.insert(chunk.query, resolver_->tokens_of(i), answer))

@@ -67,6 +67,10 @@ class Memo {
     return &records_[answer.far_place()];
   }
 
+  ST_INLINE const u32* far_tokens_if_any(const Answer& answer) const {
+    return &records_[answer.far_place() & -u32{answer.is_far()}];
+  }
+
   // Starts the loads that `insert` needs.
   ST_INLINE void prefetch(const Query& query) {
     index_.prefetch(query.hash);

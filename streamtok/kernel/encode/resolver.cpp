@@ -1,5 +1,7 @@
 #include "encode/resolver.h"
 
+#include "vector/utf8_faults.h"
+
 namespace streamtok {
 namespace {
 
@@ -14,6 +16,7 @@ constexpr u32 kNew = ~0u;  // in place of the first token of a word that has non
 Resolver::Resolver(const Program& program, const Model& model, const Options& options, Memo& memo)
     : model_(model),
       options_(options),
+      isa_(program.isa),
       memo_(memo),
       flow_(program, options.unit, *this),
       runner_(model.runner(options.exact_offsets, program.isa)) {
@@ -30,7 +33,17 @@ void Resolver::clear() {
   waiting_bytes_ = 0;
 }
 
+ST_INLINE bool Resolver::is_valid(const u8* text, size_t size) const {
+#ifdef ST_HAS_AVX2
+  if (isa_ >= Isa::kAvx2 && !options_.whole_segments)
+    return utf8_faults::valid_padded_avx2(text, size);
+#endif
+  return utf8::valid(text, size);
+}
+
 u32 Resolver::add(const u8* text, size_t size, u8 place, int64_t row) {
+  if (!is_valid(text, size))
+    throw TextError("the text is not valid UTF-8; convert it to UTF-8, or drop the row", row);
   const u32 number = chunks.size();
   chunks.push_back({});
   row_ = row;

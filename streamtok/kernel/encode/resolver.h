@@ -83,6 +83,7 @@ class Resolver : Sink {
 
   void take(const Piece& piece) override { take_token(kNoId, piece); }
   void take_token(int32_t id, const Piece& piece) override;
+  bool is_valid(const u8* text, size_t size) const;
   void take_long(Waiting& word, const Piece& piece);
   void recall();
   void unpack(const Answer& answer, Waiting& word);
@@ -91,6 +92,7 @@ class Resolver : Sink {
 
   const Model& model_;
   const Options options_;
+  const Isa isa_;
   Memo& memo_;
   Flow flow_;
   std::unique_ptr<Runner> runner_;

@@ -7,6 +7,8 @@ constexpr size_t kDrainedSpans = 1 << 17;
 
 constexpr size_t kSlack = 16;  // tokens are written several at a time, however many are real
 
+constexpr size_t kAhead = 12;
+
 // By a near answer's word starts: the word of each token, and then that of the next chunk.
 struct WordSteps {
   U32x4 steps[16][2] = {};
@@ -30,6 +32,7 @@ ST_INLINE void write_four_spans(U32x4 packed, Packing packing, U32x4 offset, Spa
 
 void Writer::write(Buffer<Answer>& answers, Buffer<Mark>& marks) {
   spelling_ = 0;
+  std::fill_n(answers.room(kAhead + 1), kAhead + 1, Answer{});
   const Answer* next = answers.begin();
   for (const Mark& mark : marks) {
     const Answer* end = answers.begin() + mark.before;
@@ -74,6 +77,9 @@ void Writer::write_columns(const Answer* answer, const Answer* end) {
       const size_t count = answer->far_count();
       if (!answer->is_far() || at + count + Answer::kNearTokens * (end - answer) + kSlack > wanted)
         break;
+      // Far answers come in company, and their tokens are seldom in the cache.
+      for (const Answer* later = answer + kAhead; later < answer + kAhead + 2; ++later)
+        __builtin_prefetch(memo_.far_tokens_if_any(*later));
       const u32* from = memo_.far_tokens(*answer);
       const u8* numbers = reinterpret_cast<const u8*>(from + count);
       size_t i = 0;

@@ -54,6 +54,7 @@ class BpeRunner final : public Runner {
     const bool is_plain = model_.is_plain();
     for (size_t i = 0; i < count; ++i) {
       Word& word = words[i];
+      if (model_.whole_chars && i + kAhead < count) prefetch_chars(words[i + kAhead]);
       if (!model_.wholes.empty() && find_whole(word, tokens)) continue;
       if (model_.bytes && word.size <= LaneMerger::kLongest &&
           utf8::is_ascii(word.bytes, word.size)) {
@@ -94,6 +95,8 @@ class BpeRunner final : public Runner {
  private:
   static constexpr u32 kOverrun = 3;  // a character's symbols are all put, however many are real
 
+  static constexpr size_t kAhead = 3;  // in words
+
   // A word that starts as characters.
   struct Open {
     Word* word;
@@ -107,6 +110,12 @@ class BpeRunner final : public Runner {
     word.first = tokens.size(), word.count = 1;
     tokens.push_back({id, 0, word.size});
     return true;
+  }
+
+  // Scripts with thousands of characters take three bytes each, and their entries leave the cache.
+  ST_INLINE void prefetch_chars(const Word& word) const {
+    for (u32 end = word.size; end >= 3 && word.bytes[end - 3] - 0xE3u < 0xF0 - 0xE3; end -= 3)
+      __builtin_prefetch(&(*model_.whole_chars)[utf8::decode(word.bytes + end - 3).code]);
   }
 
   // Calls `put(i, id, start)` for each of the word's first symbols, and returns their count. The

@@ -90,8 +90,6 @@ size_t Flow::fill_runs(const u8* chunk, size_t size) {
 }
 
 size_t Flow::run(const u8* chunk, size_t size, u8 place) {
-  if (!utf8::valid(chunk, size))
-    throw TextError("the text is not valid UTF-8; convert it to UTF-8, or drop the row");
   context.starts_row = place & kStartsRow;
   context.allowance = 1000 * size + 4096;
   const bool tracked = unit_ != Unit::kNone;

@@ -13,7 +13,7 @@ class Flow {
   Flow(const Program& program, Unit unit, Sink& sink);
   Flow(const Flow&) = delete;
 
-  // Returns the chunk's length in the unit. Throws TextError.
+  // Takes valid UTF-8, and returns its length in the unit. Throws TextError.
   size_t run(const u8* chunk, size_t size, u8 place);
 
   Context context;

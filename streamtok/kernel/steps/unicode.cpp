@@ -17,6 +17,12 @@ class Unicode final : public Step {
       : table_(std::move(table)), decompositions_(std::move(decompositions)) {
     for (size_t i = 0; i + 2 < compositions.size(); i += 3)
       composites_[u64{compositions[i]} << 32 | compositions[i + 1]] = compositions[i + 2];
+    for (u32 code = 0; code < 0x10000; ++code) {
+      u8 bytes[4];
+      utf8::encode(code, bytes);
+      may_matter_[bytes[0]] |= (table_[code] & (kUnstable | kComposesBack | 0xFF)) != 0;
+    }
+    std::fill(may_matter_ + 0xF0, std::end(may_matter_), true);
   }
 
   void run(const Piece& piece, Station& station) const override {
@@ -36,8 +42,9 @@ class Unicode final : public Step {
 
   // A quick check that may say no in error: nothing is unstable, and no two marks meet.
   bool is_normalized(const Piece& piece) const {
-    u32 previous = 0;
-    for (size_t at = 0; at < piece.size;) {
+    size_t at = 0;
+    while (at < piece.size && !may_matter_[piece.bytes[at]]) ++at;
+    for (u32 previous = 0; at < piece.size;) {
       const utf8::Char c = utf8::decode(piece.bytes + at);
       const u32 value = table_[c.code];
       if (value & (kUnstable | kComposesBack) || (value & 0xFF && previous)) return false;
@@ -111,6 +118,7 @@ class Unicode final : public Step {
   CodeTable table_;
   Strings decompositions_;
   std::unordered_map<u64, u32> composites_;
+  bool may_matter_[256] = {};  // to the quick check: a character that starts with this byte
 };
 
 }  // namespace

@@ -14,6 +14,7 @@ namespace {
 
 using Tables = CutTable::Tables;
 constexpr size_t kBlocks = CutTable::kWindow / 64;
+constexpr size_t kAhead = 16 << 10;  // the search for added tokens reads a whole row first
 
 // The bits of each byte in a window. `after` is one byte late, so that a cut is `after & before`.
 struct Window {
@@ -27,9 +28,11 @@ ST_INLINE size_t find_cuts(const Tables& tables, const u8* text, size_t size, si
                            u32* cuts) {
   Window window;
   const size_t bytes = std::min(size - from, CutTable::kWindow), blocks = (bytes + 63) / 64;
-  for (size_t i = 0; i < blocks; ++i)
+  for (size_t i = 0; i < blocks; ++i) {
+    __builtin_prefetch(text + from + i * 64 + kAhead, 0, 1);
     Vector::classify(tables, text + from + i * 64, window.after + i * 64 + 1,
                      window.before + i * 64, window.leads[i]);
+  }
 
   // The character before the window may end at its start or reach into it.
   window.after[0] = 0;

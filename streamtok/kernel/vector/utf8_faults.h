@@ -44,13 +44,17 @@ ST_AVX2 ST_INLINE __m256i look_up(int which, __m256i nibbles) {
   return _mm256_shuffle_epi8(vector_at(kTables.nibbles[which]), nibbles & _mm256_set1_epi8(15));
 }
 
-ST_AVX2 ST_INLINE __m256i faults_at(const u8* at) {
-  const __m256i first = vector_at(at - 1);
-  const __m256i pairs = look_up(0, _mm256_srli_epi16(first, 4)) & look_up(1, first) &
-                        look_up(2, _mm256_srli_epi16(vector_at(at), 4));
-  const __m256i needs_tail = _mm256_subs_epu8(vector_at(at - 2), _mm256_set1_epi8(0xE0 - 0x80)) |
-                             _mm256_subs_epu8(vector_at(at - 3), _mm256_set1_epi8(0xF0 - 0x80));
+// Takes 32 bytes, and those that lie one, two and three before each.
+ST_AVX2 ST_INLINE __m256i faults_of(__m256i bytes, __m256i one, __m256i two, __m256i three) {
+  const __m256i pairs = look_up(0, _mm256_srli_epi16(one, 4)) & look_up(1, one) &
+                        look_up(2, _mm256_srli_epi16(bytes, 4));
+  const __m256i needs_tail = _mm256_subs_epu8(two, _mm256_set1_epi8(0xE0 - 0x80)) |
+                             _mm256_subs_epu8(three, _mm256_set1_epi8(0xF0 - 0x80));
   return pairs ^ (needs_tail & _mm256_set1_epi8(-0x80));
+}
+
+ST_AVX2 ST_INLINE __m256i faults_at(const u8* at) {
+  return faults_of(vector_at(at), vector_at(at - 1), vector_at(at - 2), vector_at(at - 3));
 }
 
 ST_AVX2 inline bool valid_avx2(const u8* at, size_t size) {
@@ -61,6 +65,23 @@ ST_AVX2 inline bool valid_avx2(const u8* at, size_t size) {
   for (at += 32; end - at >= 32; at += 32) faults |= faults_at(at);
   std::memcpy(tail, at - 3, end - at + 3);
   faults |= faults_at(tail + 3);
+  return _mm256_testz_si256(faults, faults);
+}
+
+// For a text of any size, with 32 bytes after it that can be read.
+ST_AVX2 inline bool valid_padded_avx2(const u8* at, size_t size) {
+  const __m256i places = _mm256_setr_epi64x(0x0706050403020100, 0x0F0E0D0C0B0A0908,
+                                            0x1716151413121110, 0x1F1E1D1C1B1A1918);
+  __m256i faults = _mm256_setzero_si256(), last = faults;
+  for (size_t done = 0; done <= size; done += 32) {
+    const __m256i left = _mm256_set1_epi8(std::min<size_t>(size - done, 32));
+    const __m256i bytes = vector_at(at + done) & _mm256_cmpgt_epi8(left, places);
+    const __m256i before = _mm256_permute2x128_si256(last, bytes, 0x21);
+    last = bytes;
+    faults |=
+        faults_of(bytes, _mm256_alignr_epi8(bytes, before, 15),
+                  _mm256_alignr_epi8(bytes, before, 14), _mm256_alignr_epi8(bytes, before, 13));
+  }
   return _mm256_testz_si256(faults, faults);
 }
 #endif
