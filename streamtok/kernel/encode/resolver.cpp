@@ -70,8 +70,8 @@ void Resolver::take_token(int32_t id, const Piece& piece) {
   word.number = chunks[word.chunk].words++;
   word.added_id = id;
   word.piece = nullptr;
-  word.use_memo = id == kNoId && piece.size <= Key::kLongest && piece.size <= model_.longest_kept &&
-                  !model_.is_random;
+  word.use_memo = id == kNoId && piece.size <= Key::kLongest &&
+                  piece.size <= model_.longest_word_kept && !model_.is_random;
   word.spans = spans_.size();
   waiting_bytes_ += piece.size;
   const size_t offset =

@@ -7,6 +7,7 @@
 
 #include "encode/memo.h"
 #include "models/lane_merger.h"
+#include "vector/byte_flags.h"
 
 namespace streamtok {
 namespace {
@@ -21,6 +22,7 @@ struct Superwords final : Model {
   Superwords(ModelPtr early, const std::vector<int32_t>& late, const WordEnds& ends)
       : early(std::move(early)), late(late), ends(ends) {
     longest_kept = Key::kShort;
+    longest_word_kept = 8;
   }
 
   std::unique_ptr<Runner> runner(bool exact_offsets, Isa isa) const override;
@@ -28,14 +30,8 @@ struct Superwords final : Model {
 
 // A bit for each space among 32 bytes.
 ST_INLINE u32 spaces_in(const u8* text) {
-  constexpr u64 kOnes = 0x0101010101010101, kLow = 0x7F * kOnes;
-  u32 bits = 0;
-  for (int at = 0; at < 32; at += 8) {
-    const u64 bytes = load<u64>(text + at) ^ ' ' * kOnes;
-    const u64 zeros = ~(((bytes & kLow) + kLow) | bytes | kLow);
-    bits |= static_cast<u32>((zeros >> 7) * 0x0102040810204080 >> 56) << at;
-  }
-  return bits;
+  return bits_of(Bytes(load<Bytes>(text) == ' ')) | bits_of(Bytes(load<Bytes>(text + 16) == ' '))
+                                                        << 16;
 }
 
 class PhraseRunner final : public Runner {
@@ -122,35 +118,40 @@ class PhraseRunner final : public Runner {
   void start_merging(Word* phrases, size_t count, Buffer<Token>& tokens) {
     const Part* part = parts_.data();
     for (Word* phrase = phrases; phrase < phrases + count; ++phrase) {
-      const auto start = [&](auto put) {
-        u32 size = 0;
-        for (const Part* end = part + phrase->count; part < end; ++part) {
-          const u32 offset = part->bytes - phrase->bytes;
-          size += put_tokens(*part, [&](u32 i, u32 id, u32 at) { put(size + i, id, offset + at); });
-        }
-        return size;
-      };
+      const Part* const end = part + phrase->count;
       const size_t most = phrase->size + Answer::kNearTokens + 1;
+      u32 size = 0;
       if (ST_LIKELY(phrase->size < LaneMerger::kEnd)) {
-        u32* symbols = lanes_.room(most);
-        const u32 size =
-            start([=](u32 i, u32 id, u32 at) { symbols[i] = LaneMerger::symbol(id, at); });
+        u32* const symbols = lanes_.room(most);
+        for (const u8* const bytes = phrase->bytes; part < end; ++part) {
+          const u32 offset = part->bytes - bytes;
+          size += put_tokens(*part, [=](u32 i, U32x4 ids, U32x4 starts) {
+            store(symbols + size + i, LaneMerger::symbol(ids, starts + offset));
+          });
+        }
         lanes_.add(*phrase, size, phrase->size);
         continue;
       }
       Node* nodes = nodes_.reset(most);
-      const u32 size = start([=](u32 i, u32 id, u32 at) { nodes[i].id = id, nodes[i].start = at; });
+      for (; part < end; ++part) {
+        const u32 offset = part->bytes - phrase->bytes;
+        size += put_tokens(*part, [=](u32 i, U32x4 ids, U32x4 starts) {
+          for (u32 j = 0; j < 4; ++j)
+            nodes[size + i + j].id = ids[j], nodes[size + i + j].start = starts[j] + offset;
+        });
+      }
       link_ring(nodes, size, phrase->size);
       tree_.merge(model_.late, nodes, size);
       read_ring(nodes, size, *phrase, tokens);
     }
   }
 
-  // Calls `put(i, id, start)` for the part's tokens, and maybe a few more. Returns their count.
+  // Calls `put(i, ids, starts)` for the part's tokens, four at a time. Returns their count.
   template <class Put>
   ST_INLINE u32 put_tokens(const Part& part, Put put) const {
     const auto unpack = [&](Packing packing, const u32* packed, u32 count) {
-      for (u32 i = 0; i < count; ++i) put(i, packing.id(packed[i]), packing.start(packed[i]));
+      for (u32 i = 0; i < count; i += 4)
+        put(i, packing.id(load<U32x4>(packed + i)), packing.start(load<U32x4>(packed + i)));
       return count;
     };
     const Answer& answer = part.answer;
@@ -160,7 +161,8 @@ class PhraseRunner final : public Runner {
       return unpack(memo_.far_packing, memo_.far_tokens(answer), answer.far_count());
     const Word& word = missed_[answer.fresh_chunk()];
     for (u32 i = 0; i < word.count; ++i)
-      put(i, found_[word.first + i].id, found_[word.first + i].start);
+      put(i, U32x4{static_cast<u32>(found_[word.first + i].id)},
+          U32x4{found_[word.first + i].start});
     return word.count;
   }
 

@@ -28,7 +28,10 @@ class LaneMerger {
 
   // A symbol holds its id and where it starts, which is below this.
   static constexpr u32 kEnd = 1 << (32 - MergeTable::kIdBits);
-  static ST_INLINE u32 symbol(u32 id, u32 start) { return id | start << MergeTable::kIdBits; }
+  template <class T>
+  static ST_INLINE T symbol(T id, T start) {
+    return id | start << MergeTable::kIdBits;
+  }
 
   // The caller writes a word's symbols there, and then adds it. The last of them ends at `end`.
   ST_INLINE u32* room(size_t symbols) { return symbols_.room(symbols); }

@@ -41,9 +41,10 @@ class Model {
   virtual std::unique_ptr<Runner> runner(bool exact_offsets, Isa isa) const = 0;
 
   int32_t largest_id = 0;
-  bool is_random = false;     // its answers must not be remembered
-  u32 longest_kept = ~0u;     // longer texts seldom come twice, and are not worth remembering
-  int32_t varied_id = kNoId;  // a token whose string is the text that it covers
+  bool is_random = false;       // its answers must not be remembered
+  u32 longest_kept = ~0u;       // longer texts seldom come twice, and are not worth remembering
+  u32 longest_word_kept = ~0u;  // the same for the words of a chunk that has several
+  int32_t varied_id = kNoId;    // a token whose string is the text that it covers
 };
 
 // The token for what is not in the vocabulary. Without one, such text raises `error`.

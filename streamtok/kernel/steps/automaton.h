@@ -15,18 +15,18 @@ class Automaton {
   //
   // With `symbols`, the columns are not classes but symbols, which also tell look-aheads all that
   // they need of the rest of the text. It gives a character's by the next one's, and by its class.
-  Automaton(CodeTable classes, std::vector<u32> moves, std::vector<u32> start,
+  Automaton(CodeTable classes, const std::vector<u32>& moves, std::vector<u32> start,
             std::vector<u8> symbols)
       : classes_(std::move(classes)),
-        moves_(std::move(moves)),
         start_(std::move(start)),
         symbols_(std::move(symbols)),
         class_count_(symbols_.size() / start_.size()) {
+    for (const u32 move : moves) moves_.push_back({move >> 1, move & 1});
     looks_behind_ =
         std::any_of(start_.begin(), start_.end(), [&](u32 s) { return s != start_[0]; });
     std::vector<bool> starts(start_.size());
     for (size_t column = 0; column < starts.size(); ++column)
-      for (const u32 state : start_) starts[column] = starts[column] || moves_[state + column];
+      for (const u32 state : start_) starts[column] = starts[column] || moves[state + column];
     for (u8 byte = 0; byte < 0x80; ++byte) {
       bool may_start = symbols_.empty() && starts[classes_[byte]];
       for (size_t at = classes_[byte]; at < symbols_.size(); at += class_count_)
@@ -49,6 +49,11 @@ class Automaton {
   }
 
  private:
+  // Each move waits for the one before, and does so for one load and no arithmetic.
+  struct alignas(8) Move {
+    u32 state, ends_match;
+  };
+
   struct Plain {
     const u8* bytes;
   };
@@ -115,17 +120,23 @@ class Automaton {
     return at ? start_[text.symbols[at - 1]] : start_.back();
   }
 
-  ST_INLINE u32 move(u32 state, Plain text, size_t& at) const {
+  ST_INLINE Move move_by(u32 column, u32 state) const {
+    const Move* first = moves_.data() + column;
+    asm("" : "+r"(first));  // or the compiler would add the state to the column
+    const auto both = load<u64>(first + state);
+    return {static_cast<u32>(both), static_cast<u32>(both >> 32)};
+  }
+  ST_INLINE Move move(u32 state, Plain text, size_t& at) const {
     if (ST_LIKELY(text.bytes[at] < 0x80))
-      return moves_[state + classes_.first_page()[text.bytes[at++]]];
+      return move_by(classes_.first_page()[text.bytes[at++]], state);
     const utf8::Char c = utf8::decode(text.bytes + at);
     at += c.size;
-    return moves_[state + classes_[c.code]];
+    return move_by(classes_[c.code], state);
   }
-  ST_INLINE u32 move(u32 state, WithSymbols text, size_t& at) const {
+  ST_INLINE Move move(u32 state, WithSymbols text, size_t& at) const {
     const u8 symbol = text.symbols[at];
     at += utf8::decode(text.bytes + at).size;
-    return moves_[state + symbol];
+    return move_by(symbol, state);
   }
 
   // Returns the end of the match that starts at `from`, or -1.
@@ -140,11 +151,11 @@ class Automaton {
         break;
       }
       const size_t here = at;
-      const u32 next = move(state, text, at);
-      end = next & 1 ? here : end;
-      state = next >> 1;
+      const Move next = move(state, text, at);
+      end = next.ends_match ? here : end;
+      state = next.state;
     }
-    if (moves_[state + start_.size() - 1] & 1) end = size;
+    if (moves_[state + start_.size() - 1].ends_match) end = size;
     if (ST_UNLIKELY(at - std::max<ptrdiff_t>(end, from) > kLongOvershoot))
       leave_trail(text, size, from, end, at, trails);
     return end;
@@ -157,7 +168,7 @@ class Automaton {
       const size_t words = trail_bit((size / kStride + 1) * kStride, 0) / 32 + 1;
       std::fill_n(trails.extend(words), words, 0);
     }
-    for (u32 state = start_state(text, at); at < stop; state = move(state, text, at) >> 1) {
+    for (u32 state = start_state(text, at); at < stop; state = move(state, text, at).state) {
       if (static_cast<ptrdiff_t>(at) <= end || !is_checkpoint(at)) continue;
       const size_t bit = trail_bit(at, state);
       trails[bit / 32] |= 1u << bit % 32;
@@ -165,7 +176,8 @@ class Automaton {
   }
 
   CodeTable classes_;
-  std::vector<u32> moves_, start_;
+  std::vector<Move> moves_;
+  std::vector<u32> start_;
   std::vector<u8> symbols_;
   size_t class_count_;
   bool looks_behind_;
