@@ -39,8 +39,8 @@ struct Program {
   std::vector<AddedTokens> outer_tokens;  // matched on the raw text, one pass after another
   std::vector<StepPtr> steps;
   std::optional<CutTable> cuts;
-  bool cuts_lie_in_words =
-      false;  // all of them do; otherwise none does, or words are not asked for
+  // All of them do. Otherwise none does, or words are numbered without cuts.
+  bool cuts_lie_in_words = false;
 
   // Calls `on_segment(start, end)` and `on_token(id, start, end)` for a row, in order.
   template <class OnSegment, class OnToken>

@@ -72,12 +72,29 @@ def test_merges_that_reach_into_a_character_are_not_overtaken(seed):
             merges.append(pair)
     if seed % 2:
         rng.shuffle(merges)
+    assert compare(byte_level(vocab, merges), words) == len(words)
+
+
+@pytest.mark.parametrize("ignore_merges", [False, True])
+@pytest.mark.parametrize("seed", range(12))
+def test_tokens_that_can_be_made_in_many_ways_or_in_none(seed, ignore_merges):
+    rng = random.Random(seed)
+    words = ["".join(word) for size in range(1, 8) for word in product("ab", repeat=size)]
+    vocab = dict.fromkeys([*BYTE_CHARS, *(word for word in words[:62] if rng.random() < 0.7)])
+    halves = ([token[:at], token[at:]] for token in vocab for at in range(1, len(token)))
+    merges = [pair for pair in halves if set(pair) <= vocab.keys() and rng.random() < 0.9]
+    if seed % 2:
+        rng.shuffle(merges)
+    assert compare(byte_level(vocab, merges, ignore_merges=ignore_merges), words) == len(words)
+
+
+def byte_level(tokens, merges, **options):
+    vocab = {token: id for id, token in enumerate(tokens)}
     splitter = {"add_prefix_space": False, "trim_offsets": False, "use_regex": True}
-    document = {
+    return {
         "pre_tokenizer": {"type": "ByteLevel", **splitter},
-        "model": {"type": "BPE", "vocab": {t: id for id, t in enumerate(vocab)}, "merges": merges},
+        "model": {"type": "BPE", "vocab": vocab, "merges": merges, **options},
     }
-    assert compare(document, words) == len(words)
 
 
 def test_a_word_is_cut_after_a_character_that_no_replaced_match_ends_with():

@@ -7,6 +7,7 @@ import string
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
@@ -92,6 +93,19 @@ class TestPublishedTokenizers:
         token = next(iter(loaded(name)[1].get_added_tokens_decoder().values())).content
         check(name, [f"{token}a", f"é{token}é b", f"{token} {token}a{token}"])
 
+    @pytest.mark.parametrize("name", ["gpt2", "llama2", "t5-small", "bert-base-uncased"])
+    def test_word_ids_of_new_and_remembered_chunks(self, name):
+        kernels, theirs = loaded(name)
+        texts = [
+            "It's  the 1990s:\n\n\tfoo(bar[0]);  héllo, 中文字 🤗 </s> " * 9,
+            " a",
+            "a.b.c.d.e.f",
+        ]
+        words = [theirs.encode(text, add_special_tokens=False).word_ids for text in texts]
+        for engine in kernels * 2:
+            found = engine.encode(packed(texts), Request(words=True))
+            assert found.words.tolist() == [word for row in words for word in row]
+
     def test_a_million_carets(self):
         check("gpt2", ["^" * 1_000_000])
 
@@ -103,14 +117,12 @@ class TestPublishedTokenizers:
 
     def test_a_memo_that_grows_or_is_emptied_keeps_giving_the_same_answers(self):
         rng = random.Random(0)
-        words = ["".join(rng.choices(string.ascii_letters, k=3 + n % 16)) for n in range(150_000)]
-        texts = packed([" ".join(words[at : at + 100]) for at in range(0, len(words), 100)])
-        roomy, cramped = loaded("gpt2")[0]
-        expected = roomy.encode(texts, Request(offsets="char", words=True))  # makes no cuts
+        words = ["".join(rng.choices(string.ascii_letters, k=3 + n % 16)) for n in range(40_000)]
+        texts = [" ".join(words[at : at + 100]) for at in range(0, len(words), 100)]
+        (roomy, *_, cramped), theirs = loaded("gpt2")
+        expected = reference_rows(theirs, texts)
         for engine in (roomy, roomy, cramped):
-            found = engine.encode(texts, Request(offsets="char"))
-            assert np.array_equal(found.ids, expected.ids)
-            assert np.array_equal(found.offsets, expected.offsets)
+            assert rows_of(engine, packed(texts)) == expected
 
 
 @needs_kernel
@@ -130,6 +142,18 @@ def test_invalid_utf8_names_its_row(bad, lead):
             assert rows_of(engine, packed(["so it"])) == reference_rows(
                 reference(SAMPLE), ["so it"]
             )
+
+
+@needs_kernel
+@pytest.mark.parametrize("size", [*range(27, 35), *range(59, 67)])
+def test_a_character_is_checked_whole_at_any_place_in_a_word(size):
+    for engine, char in product(sample_kernels(), "é中🤗"):
+        word = "a" * size + char
+        assert rows_of(engine, packed([word])) == reference_rows(reference(SAMPLE), [word])
+        # The next row holds the byte that this one lacks.
+        data = np.frombuffer(word.encode(), np.uint8)
+        with pytest.raises(RowError, match=r"row 0: .*not valid UTF-8"):
+            engine.encode(Texts(data, np.array([0, len(data) - 1, len(data)])), Request())
 
 
 @needs_kernel

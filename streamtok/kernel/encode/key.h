@@ -28,19 +28,8 @@ struct Key {
   }
 
   ST_INLINE size_t size() const { return words[1] >> 56 & 15 ?: words[1] & kLongest; }
-  // Only its high bits are well mixed.
-  ST_INLINE u32 hash() const {
-    return (words[0] * 0x9E3779B97F4A7C15 + words[1] * 0xD6E8FEB86659FD93) >> 32;
-  }
-  ST_INLINE bool is_free() const { return !words[1]; }
   ST_INLINE bool operator==(const Key& other) const {
     return !((words[0] ^ other.words[0]) | (words[1] ^ other.words[1]));
-  }
-  // All ones if the keys are equal, else zero.
-  ST_INLINE U32x4 equal_mask(const Key& other) const {
-    U32x4 same = U32x4(words) == U32x4(other.words);
-    same &= U32x4{same[2], same[3], same[0], same[1]};
-    return same & U32x4{same[1], same[0], same[3], same[2]};
   }
 
  private:
