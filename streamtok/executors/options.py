@@ -6,10 +6,10 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from ..options.declaring import option
+from ..options.resources import count_workers
 from ..storage.access import Access
 from .interface import Executor
 from .pool import Pool
-from .resources import count_workers
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from ...corpus.options import ReadOptions
 from ...engine.interface import Request
 from ...errors import InputError, RowError
 from ...executors.options import ExecutorOptions
-from ...executors.resources import count_workers
 from ...options.declaring import build, taking
+from ...options.resources import count_workers
 from ...storage.access import Access
 from ...tokenizer import Tokenizer
 from ...tokenizer.sources import as_tokenizer

@@ -1,6 +1,6 @@
 import pytest
 
-from streamtok.executors import resources
+from streamtok.options import resources
 
 
 @pytest.mark.parametrize(
