@@ -12,12 +12,14 @@ import time
 from functools import cache
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from support.comparing import COLUMNS, added, both, columns, letters, outcome
 from support.material import corpus_sample, model_path, reference
 
 import streamtok
 from streamtok import kernel
+from streamtok.columns.encode import ColumnEncoder
 from streamtok.engine import kernel as kernel_engine
 from streamtok.engine import threads
 from streamtok.errors import InputError, TokenizerError
@@ -153,6 +155,33 @@ def test_an_error_names_the_first_bad_item(bad, are_words, error, cause):
     with pytest.raises(error, match=f"item 600 of the batch: .*{cause}"):
         tokenizer.encode_batch([*good, bad, *good, bad], are_words)
     assert [each.ids for each in tokenizer.encode_batch(good, are_words)] == [[0]] * 600
+
+
+def encode_column(tokenizer, texts):
+    return ColumnEncoder(tokenizer).encode(pa.array(texts))["input_ids"].to_pylist()
+
+
+@pytest.mark.parametrize(
+    "fail",
+    [
+        lambda tokenizer: tokenizer.encode("ab ab z"),
+        lambda tokenizer: tokenizer.encode_batch(["ab ab z"] * 9000),
+        lambda tokenizer: tokenizer.encode_batch([*["ab ab z"] * 9000, None]),
+        lambda tokenizer: encode_column(tokenizer, ["ab ab z"]),
+        lambda tokenizer: encode_column(tokenizer, [b"ab ab", b"\xff"]),
+    ],
+    ids=["one", "batch", "batch with a non-text", "column", "column with bad UTF-8"],
+)
+def test_an_error_leaves_no_words_behind(fail):
+    vocab = {"a": 0, "b": 1, "ab": 2}
+    model = {"type": "BPE", "vocab": vocab, "merges": ["a b"], "unk_token": "missing"}
+    ours, theirs = both({"model": model, "pre_tokenizer": {"type": "WhitespaceSplit"}})
+    with pytest.raises((TypeError, InputError, TokenizerError)):
+        fail(ours)
+    texts = ["ba bb aa"] * 9000
+    expected = theirs.encode(texts[0]).ids
+    assert encode_column(ours, texts[:1]) == [expected]
+    assert all(each.ids == expected for each in ours.encode_batch(texts))
 
 
 def test_truncation_refuses_at_the_call():

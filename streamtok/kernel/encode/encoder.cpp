@@ -31,6 +31,7 @@ Encoder::Encoder(const Program& program, const Model& model, Options options)
 }
 
 void Encoder::encode(const Rows& rows, const Frame& frame, Output& out) {
+  if (std::exchange(is_midway_, true)) resolver_.emplace(program_, model_, options_, memo_);
   const size_t bytes = rows.starts[rows.count] - rows.starts[0];
   if (keeps_all()) memo_.expect(2 * bytes);
   const size_t expected = bytes * tokens_per_byte_;
@@ -54,6 +55,7 @@ void Encoder::encode(const Rows& rows, const Frame& frame, Output& out) {
     resolver_.emplace(program_, model_, options_, memo_);
     padded_ = {};
   }
+  is_midway_ = false;
   if (bytes) tokens_per_byte_ = std::min(1.0, static_cast<double>(out.ids.size()) / bytes);
 }
 

@@ -55,7 +55,10 @@ class Encoder {
   const Options options_;
   const u32 longest_kept_;
   Memo memo_;
-  std::optional<Resolver> resolver_;  // made anew after a long chunk, to free its scratch memory
+  // Made anew after a long chunk, to free its scratch memory, and after an error, which may leave
+  // half-merged words anywhere in it.
+  std::optional<Resolver> resolver_;
+  bool is_midway_ = false;
   int64_t row_ = 0;
   double tokens_per_byte_ = 0.3;  // in the last batch; sizes the next one's output
   PaddedEnd padded_;
