@@ -25,6 +25,8 @@ class Part(NamedTuple):
     trims: tuple[Trim, ...] = ()
     # Put between special tokens by Bert or Roberta, which forget its masks and ranges.
     wrapped: bool = False
+    # Roberta overwrites the type ids of overflow windows, even where they would seem to be right.
+    resets_overflow: bool = False
 
 
 class Special(NamedTuple):
@@ -140,7 +142,8 @@ class Layout:
     ) -> None:
         """Set the type ids and trim the offsets of the tokens from `start` on."""
         # An overflow window keeps the type ids that it came with, unless they were reset.
-        if self.sets_types and not (is_overflow and type_id == part.sequence):
+        keeps_types = is_overflow and type_id == part.sequence and not part.resets_overflow
+        if self.sets_types and not keeps_types:
             table.type_ids[start:] = [type_id] * (len(table.ids) - start)
         for trim in part.trims:
             counts = list(map(count_blanks, table.tokens[start:]))

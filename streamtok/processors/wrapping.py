@@ -7,7 +7,7 @@ from ..errors import TokenizerError
 from ..stage import Json
 from ..stage.fields import MAX_ID, checked, checked_id, field, unsigned
 from .base import PostProcessor
-from .layout import Group, Special
+from .layout import Group, Item, Part, Special
 
 
 def _marker_from_json(fields: Json, key: str) -> tuple[str, int]:
@@ -21,6 +21,11 @@ def _marker_from_json(fields: Json, key: str) -> tuple[str, int]:
 def _special(marker: tuple[str, int], type_id: int) -> Special:
     token, id = marker
     return Special(id, token, type_id, type_id)
+
+
+def _with_overflow_reset(item: Item) -> Item:
+    item = item._replace(overflow_type_id=0)
+    return item._replace(resets_overflow=True) if isinstance(item, Part) else item
 
 
 class _Wrapping(PostProcessor):
@@ -111,7 +116,7 @@ class RobertaProcessing(_Wrapping):
         cls, sep = _special(self.cls, 0), _special(self.sep, 0)
         wrapped = []
         for index, group in enumerate(groups):
-            items = tuple(item._replace(overflow_type_id=0) for item in group.items)
+            items = tuple(map(_with_overflow_reset, group.items))
             opening = sep if index else cls
             wrapped.append(replace(group, items=items).between((opening,), sep, min(index, 1)))
         return wrapped

@@ -119,6 +119,16 @@ def test_an_encoding_outlives_its_batch_and_its_lists():
     assert columns(encoding) == columns(pickle.loads(pickle.dumps(encoding))) == expected
 
 
+def test_roberta_resets_the_types_of_padded_windows():
+    results = []
+    for tokenizer in both(DOCUMENT):
+        encoding = tokenizer.encode("abc", add_special_tokens=False)
+        encoding.truncate(2)
+        encoding.pad(3, pad_type_id=2)
+        results.append([each.type_ids for each in tokenizer.post_process(encoding).overflowing])
+    assert results[0] == results[1] != []
+
+
 def test_dropout_is_drawn_once():
     model = {"type": "BPE", "vocab": {"a": 0, "aa": 1}, "merges": ["a a"], "dropout": 0.5}
     encodings = both({"model": model})[0].encode_batch(["a" * 200] * 100)
