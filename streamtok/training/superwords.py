@@ -30,6 +30,11 @@ _NUMBER = "1234567890" * 2
 
 def check_start(pipeline: Pipeline) -> None:
     steps = _steps(pipeline.pre_tokenizer)
+    if any(isinstance(step, ByteLevel) for step in steps[:-1]):
+        raise InputError(
+            "superwords needs a pre-tokenizer that ends with ByteLevel, and this one has steps "
+            "after it; leave it out, or start from another tokenizer"
+        )
     if not (
         isinstance(pipeline.model, BPE)
         and not any(Affixes.of(pipeline.model))

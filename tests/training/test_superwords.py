@@ -67,6 +67,8 @@ def test_what_cannot_have_superwords_is_refused():
             built(TEXTS, 500, superwords=superwords)
     with pytest.raises(InputError, match="byte-level"):
         StreamingBpeTrainer(like=streamtok.Tokenizer(streamtok.models.BPE()), superwords=9)
+    with pytest.raises(InputError, match="ends with ByteLevel"):
+        StreamingBpeTrainer(like=model_path("falcon"), superwords=300)
 
 
 def test_phrases_past_the_budget_are_sampled():
