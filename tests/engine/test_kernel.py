@@ -110,7 +110,7 @@ class TestPublishedTokenizers:
         check("gpt2", ["^" * 1_000_000])
 
     def test_ten_million_letters(self):
-        (engine, _), theirs = loaded("gpt2")
+        (engine, *_), theirs = loaded("gpt2")
         ids = engine.encode(packed(["a" * 10_000_000]), Request()).ids
         assert len(ids) == 2_500_000
         assert (ids == theirs.token_to_id("aaaa")).all()
