@@ -33,7 +33,11 @@ class Disagreement(AssertionError):
 
 
 def seeds(quick):
-    """`quick` seeds, or as many as fit in STREAMTOK_SECONDS, from STREAMTOK_SEED on."""
+    """`quick` seeds, or as many as fit in STREAMTOK_SECONDS, from STREAMTOK_SEED on.
+
+    STREAMTOK_PERCENT scales the quick ones.
+    """
+    quick = -(-quick * int(os.environ.get("STREAMTOK_PERCENT", 100)) // 100)
     first = int(os.environ.get("STREAMTOK_SEED", 0))
     if "STREAMTOK_SECONDS" not in os.environ:
         yield from range(first, first + quick)
