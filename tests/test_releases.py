@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+from enum import EnumMeta
 from functools import reduce
 
 import pytest
@@ -44,9 +45,10 @@ def run_job(stored, name):
 def test_every_name_takes_the_arguments_that_it_took(interface):
     del interface["flags"]
     for name, old in interface.items():
-        new = releases.parameters_of(reduce(getattr, name.split(".")[1:], streamtok))
-        if old is None:
+        value = reduce(getattr, name.split(".")[1:], streamtok)
+        if old is None or isinstance(value, EnumMeta):  # an enum's arguments are Python's own
             continue
+        new = releases.parameters_of(value)
         positional = [each for each in old if each[1].startswith("POSITIONAL")]
         assert new[: len(positional)] == positional, name
         assert [each for each in old if each not in new] == [], name
