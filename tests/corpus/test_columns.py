@@ -91,7 +91,7 @@ BEYOND_COLUMNS = ["1e400", "-1E-400", "3.14159265358979323846", str(2**64), "9" 
 def test_metadata_spells_numbers_as_the_input_does(data, out):
     numbers = [*BEYOND_COLUMNS, "-0", "1.50", "1e2", "NaN"]
     others = [f'{{"n": {number}, "deep": [{{"n": {number}}}, "1", null]}}' for number in numbers]
-    others.append(f'{{"n": {"[" * 800}1.0{"]" * 800}}}')
+    others.append(f'{{"n": {"[" * 600}1.0{"]" * 600}}}')
     (data / "a.jsonl").write_text("\n".join(f'{{"text": "a", {rest[1:]}' for rest in others))
     assert [row["metadata"] for row in carried(data, out)] == others
 

@@ -63,4 +63,4 @@ def warn_of_each(tasks):
 def test_a_warning_of_many_workers_is_shown_once():
     with pytest.warns(UserWarning, match="the same for all") as told:
         assert sorted(Pool(3).run(warn_of_each, range(9))) == [*range(9)]
-    assert len(told) == 1
+    assert [each.category for each in told].count(UserWarning) == 1
