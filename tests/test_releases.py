@@ -44,6 +44,7 @@ def run_job(stored, name):
 
 def test_every_name_takes_the_arguments_that_it_took(interface):
     del interface["flags"]
+    interface.pop("streamtok.StreamtokError.add_note", None)  # Python's own, from 3.11 on
     for name, old in interface.items():
         value = reduce(getattr, name.split(".")[1:], streamtok)
         if old is None or isinstance(value, EnumMeta):  # an enum's arguments are Python's own
