@@ -46,10 +46,8 @@ class Pool:
         A worker's exception is raised here. However this ends, the workers are gone by then. Work
         for one worker is done in this process.
         """
-        rest = iter(tasks)
-        first = list(islice(rest, self.workers))
-        waiting = chain(first, rest)
-        if len(first) <= 1:
+        needed, waiting = workers_needed(tasks, self.workers)
+        if needed <= 1:
             yield from work(waiting)
             return
 
@@ -57,7 +55,7 @@ class Pool:
         wait = import_module(f"{library}.connection").wait
         processes: dict[Any, Any] = {}
         try:
-            for _ in first:
+            for _ in range(needed):
                 ours, theirs = context.Pipe()
                 arguments = (work, theirs, self.access, library)
                 process = context.Process(target=_serve, args=arguments, daemon=True)
@@ -72,6 +70,13 @@ class Pool:
             for pipe, process in processes.items():
                 process.join()
                 pipe.close()
+
+
+def workers_needed(tasks: Iterable[Task], most: int) -> tuple[int, Iterator[Task]]:
+    """Draw up to `most` tasks to count them. Also return all tasks, with those put back."""
+    rest = iter(tasks)
+    first = list(islice(rest, most))
+    return len(first), chain(first, rest)
 
 
 def _start_method() -> tuple[str, Any]:

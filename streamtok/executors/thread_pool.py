@@ -9,13 +9,13 @@ from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import chain, islice
+from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from ..storage.failures import DROPPED
 from .interface import Executor, Result, Task, Work
-from .pool import SIGNAL_SECONDS, Pool
+from .pool import SIGNAL_SECONDS, Pool, workers_needed
 from .threads import MOST_THREADS
 
 # Longer than a call into the kernel, which must not outlast the interpreter.
@@ -45,15 +45,13 @@ class ThreadPool:
 
         If this ends early, each worker stops at its next task, result or `stop_if_dropped`.
         """
-        rest = iter(tasks)
-        first = list(islice(rest, self.workers))
-        waiting = chain(first, rest)
-        if len(first) <= 1:
+        needed, waiting = workers_needed(tasks, self.workers)
+        if needed <= 1:
             yield from work(waiting)
             return
 
         inbox: _Inbox = SimpleQueue()
-        workers = [_Worker(work, inbox) for _ in first]
+        workers = [_Worker(work, inbox) for _ in range(needed)]
         try:
             for worker in workers:
                 worker.start()
