@@ -118,28 +118,28 @@ class PhraseRunner final : public Runner {
   void start_merging(Word* phrases, size_t count, Buffer<Token>& tokens) {
     const Part* part = parts_.data();
     for (Word* phrase = phrases; phrase < phrases + count; ++phrase) {
-      const Part* const end = part + phrase->count;
-      const size_t most = phrase->size + Answer::kNearTokens + 1;
-      u32 size = 0;
-      if (ST_LIKELY(phrase->size < LaneMerger::kEnd)) {
-        u32* const symbols = lanes_.room(most);
-        for (const u8* const bytes = phrase->bytes; part < end; ++part) {
+      const auto start = [&](auto put) {
+        const u8* const bytes = phrase->bytes;
+        u32 size = 0;
+        for (const Part* end = part + phrase->count; part < end; ++part) {
           const u32 offset = part->bytes - bytes;
-          size += put_tokens(*part, [=](u32 i, U32x4 ids, U32x4 starts) {
-            store(symbols + size + i, LaneMerger::symbol(ids, starts + offset));
-          });
+          size += put_tokens(*part,
+                             [=](u32 i, U32x4 ids, U32x4 at) { put(size + i, ids, at + offset); });
         }
+        return size;
+      };
+      const size_t most = phrase->size + Answer::kNearTokens + 1;
+      if (ST_LIKELY(phrase->size < LaneMerger::kEnd)) {
+        u32* symbols = lanes_.room(most);
+        const u32 size = start(
+            [=](u32 i, U32x4 ids, U32x4 at) { store(symbols + i, LaneMerger::symbol(ids, at)); });
         lanes_.add(*phrase, size, phrase->size);
         continue;
       }
       Node* nodes = nodes_.reset(most);
-      for (; part < end; ++part) {
-        const u32 offset = part->bytes - phrase->bytes;
-        size += put_tokens(*part, [=](u32 i, U32x4 ids, U32x4 starts) {
-          for (u32 j = 0; j < 4; ++j)
-            nodes[size + i + j].id = ids[j], nodes[size + i + j].start = starts[j] + offset;
-        });
-      }
+      const u32 size = start([=](u32 i, U32x4 ids, U32x4 at) {
+        for (u32 j = 0; j < 4; ++j) nodes[i + j].id = ids[j], nodes[i + j].start = at[j];
+      });
       link_ring(nodes, size, phrase->size);
       tree_.merge(model_.late, nodes, size);
       read_ring(nodes, size, *phrase, tokens);
