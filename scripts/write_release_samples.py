@@ -5,7 +5,6 @@ python scripts/write_release_samples.py fixtures/formats/release-NAME
 
 import csv
 import json
-import pickle
 import shutil
 import sys
 import tempfile
@@ -20,7 +19,11 @@ from support import releases
 from support.jobs import documents, write_jsonl, write_parquet
 
 import streamtok
-from streamtok import trainers
+
+TEMPLATE = (
+    "{{ strftime_now('%d %b %Y') }}{% for m in messages %}"
+    "{{ m.role }}: {{ m.content }}{{ eos_token }}{% endfor %}"
+)
 
 
 def write_inputs(folder):
@@ -38,18 +41,52 @@ def write_inputs(folder):
         file.write_table(table)
 
 
-def write_job(folder, options, last_phase):
-    """Return the digests of an unbroken run."""
+def write_odd_inputs(folder):
+    """Inputs on which the defaults bear: special tokens in texts, splits, and chats."""
+    for kind in ("marked", "splits", "chats"):
+        (folder / kind).mkdir()
+    forms = ["{}", "<s>{}", f"a{releases.END}{{}}", f"{{}}{releases.END}", "\x04{}!"]
+    for seed, name in enumerate(("train", "test")):
+        write_jsonl(folder / "splits" / f"{name}.jsonl", documents(150, seed))
+        texts = [forms[at % 5].format(text) for at, text in enumerate(documents(150, seed))]
+        titles = {"title": documents(150, seed, words=2)}
+        write_parquet(folder / "marked" / f"{seed}.parquet", texts, titles, row_group_size=30)
+        turns = zip(documents(60, seed, words=6), documents(60, seed + 2, words=12), strict=True)
+        chats = (
+            [{"role": "user", "content": ask}, {"role": "assistant", "content": answer}]
+            for ask, answer in turns
+        )
+        lines = (json.dumps({"messages": chat}) + "\n" for chat in chats)
+        (folder / "chats" / f"{seed}.jsonl").write_text("".join(lines))
+
+
+def write_model(folder):
+    """A model's folder whose template adds a BOS and type ids, and that lacks one byte."""
+    content = json.loads(releases.TOKENIZER.read_bytes())
+    vocab = content["model"]["vocab"]
+    vocab["<s>"] = vocab.pop("\u0104")  # the byte 4
+    tokenizer = streamtok.Tokenizer.from_str(json.dumps(content))
+    tokenizer.add_special_tokens(["<s>"])
+    tokenizer.post_processor = streamtok.processors.TemplateProcessing(
+        "<s> $A", "<s> $A <s>:1 $B:1", [("<s>", vocab["<s>"])]
+    )
+    folder.mkdir()
+    tokenizer.save(str(folder / "tokenizer.json"))
+    config = {"bos_token": "<s>", "eos_token": releases.END, "chat_template": TEMPLATE}
+    (folder / "tokenizer_config.json").write_text(json.dumps(config))
+
+
+def write_sample(folder, name, last_phase):
+    """Leave a sample in `folder`, and return the digests of an unbroken run."""
 
     def stop(now):
-        if now.phase == last_phase and now.fraction > 0.5:
+        if now.phase == last_phase and now.fraction > 0.6:
             raise KeyboardInterrupt
 
-    options = releases.JOB | options
     with suppress(KeyboardInterrupt):
-        streamtok.encode_files(releases.INPUTS, folder, **options, progress=stop)
+        releases.run_sample(folder, name, progress=stop)
     with tempfile.TemporaryDirectory() as whole:
-        streamtok.encode_files(releases.INPUTS, whole, **options)
+        releases.run_sample(folder, name, whole)
         return releases.digests(whole)
 
 
@@ -60,39 +97,16 @@ def write_checkpoint(folder):
     return streamtok.train(releases.INPUTS, **releases.TRAINING).to_str()
 
 
-def picklable():
-    streaming = streamtok.StreamingBpeTrainer()
-    streaming.feed({"text": documents(20)})
-    edited = streamtok.Tokenizer.from_file(releases.TOKENIZER)
-    edited.add_tokens([streamtok.AddedToken("<new>", lstrip=True)])
-    options = {"padding": "max_length", "max_length": 9, "truncation": True, "eos": 0}
-    return {
-        "encoder": streamtok.encoder(releases.TOKENIZER),
-        "encoder-with-options": streamtok.encoder(releases.TOKENIZER, **options),
-        "decoder": streamtok.decoder(releases.TOKENIZER, output_column="decoded"),
-        "packer": streamtok.packer(3, strategy="best-fit"),
-        "StreamingBpeTrainer": streaming,
-        "Tokenizer": edited,
-        "OffsetType": streamtok.OffsetType.BYTE,
-    } | {
-        name: getattr(trainers, name)(special_tokens=["<s>"])
-        for name in trainers.__all__
-        if name != "Trainer"
-    }
-
-
 def main(target):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_inputs(folder / "inputs")
-        releases.serve_inputs(folder / "inputs")
-        expected = {name: write_job(folder / name, *job) for name, job in releases.JOBS.items()}
+        write_odd_inputs(folder)
+        write_model(folder / "model")
+        releases.serve_inputs(folder)
+        samples = (releases.JOBS | releases.MIXES).items()
+        expected = {name: write_sample(folder, name, each.stopped_in) for name, each in samples}
         expected["checkpoint"] = write_checkpoint(folder / "checkpoint")
-        expected["pickles"] = {}
-        (folder / "pickles").mkdir()
-        for name, value in picklable().items():
-            (folder / "pickles" / name).write_bytes(pickle.dumps(value))
-            expected["pickles"][name] = releases.answer_of(value)
         (folder / "expected.json").write_text(json.dumps(expected, indent=1))
         shutil.make_archive(target / "stored", "zip", folder)
     exported = releases.public_names() | {"flags": releases.command_flags()}

@@ -1,8 +1,8 @@
 """The two promises: what a release exported still exists, and what it stored still opens."""
 
 import json
-import pickle
 import shutil
+import zipfile
 from enum import EnumMeta
 from functools import reduce
 
@@ -28,7 +28,7 @@ def interface(release):
 @pytest.fixture
 def stored(release, tmp_path):
     shutil.unpack_archive(release / "stored.zip", tmp_path)
-    releases.serve_inputs(tmp_path / "inputs")
+    releases.serve_inputs(tmp_path)
     return tmp_path
 
 
@@ -37,9 +37,20 @@ def expected(stored):
     return json.loads((stored / "expected.json").read_bytes())
 
 
-def run_job(stored, name):
-    options = releases.JOB | releases.JOBS[name][0]
-    return streamtok.encode_files(releases.INPUTS, stored / name, **options)
+def samples(stopped):
+    """Each release, with each of its samples that was stopped, or that was not."""
+    for release in releases.RELEASES:
+        with zipfile.ZipFile(release / "stored.zip") as stored:
+            names = json.loads(stored.read("expected.json"))
+        for name, sample in (releases.JOBS | releases.MIXES).items():
+            if name in names and bool(sample.stopped_in) == stopped:
+                yield pytest.param(release, name, id=f"{release.name}-{name}")
+
+
+def problems_in(folder):
+    jobs = [side.parent for side in folder.glob("**/.streamtok")]
+    assert jobs
+    return [problem for job in jobs for problem in verify(job, workers=1).problems]
 
 
 def test_every_name_takes_the_arguments_that_it_took(interface):
@@ -69,7 +80,7 @@ def test_a_finished_job_is_intact_and_left_alone(stored, expected):
     verdict = verify(stored / "finished", workers=1)
     assert (verdict.problems, verdict.rows) == ([], 600)
     assert measure(stored / "finished", workers=1).tokens == verdict.tokens
-    assert run_job(stored, "finished").encoded_bytes == 0
+    assert releases.run_sample(stored, "finished").encoded_bytes == 0
     assert releases.digests(stored / "finished") == expected["finished"]
 
 
@@ -77,18 +88,26 @@ def test_a_finished_job_is_intact_and_left_alone(stored, expected):
 def test_every_input_is_divided_where_it_was(first, stored, expected):
     for path in shard_paths(stored / "finished")[first::2]:
         path.unlink()
-    run_job(stored, "finished")
+    releases.run_sample(stored, "finished")
     assert releases.digests(stored / "finished") == expected["finished"]
 
 
-@pytest.mark.parametrize("name", [name for name, (_, stop) in releases.JOBS.items() if stop])
-def test_a_stopped_job_is_finished(name, stored, expected):
-    assert verify(stored / name, workers=1).problems
-    report = run_job(stored, name)
-    assert report.complete
-    assert report.encoded_bytes < 0.7 * report.text_bytes
+@pytest.mark.parametrize(("release", "name"), [*samples(stopped=False)])
+def test_the_command_of_a_finished_job_changes_nothing(name, stored, expected):
+    report = releases.run_sample(stored, name)
+    assert report.kept_shards == report.shards
     assert releases.digests(stored / name) == expected[name]
-    assert verify(stored / name, workers=1).problems == []
+    assert problems_in(stored / name) == []
+
+
+@pytest.mark.parametrize(("release", "name"), [*samples(stopped=True)])
+def test_a_stopped_job_is_finished(name, stored, expected):
+    assert problems_in(stored / name)
+    report = releases.run_sample(stored, name)
+    assert report.complete
+    assert name in releases.MIXES or report.encoded_bytes < 0.7 * report.text_bytes
+    assert releases.digests(stored / name) == expected[name]
+    assert problems_in(stored / name) == []
 
 
 def test_training_goes_on_from_a_checkpoint(stored, expected):
@@ -100,9 +119,3 @@ def test_training_goes_on_from_a_checkpoint(stored, expected):
         if path.name != "a.parquet"
     ]
     assert streamtok.train(rest, **options).to_str() == expected["checkpoint"]
-
-
-def test_pickles_load_and_answer_as_they_did(stored, expected):
-    for name, answer in expected["pickles"].items():
-        value = pickle.loads((stored / "pickles" / name).read_bytes())
-        assert releases.answer_of(value) == answer, name

@@ -5,6 +5,7 @@ import inspect
 import json
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import NamedTuple
 
 import fsspec
 import pyarrow.parquet as pq
@@ -16,26 +17,72 @@ from .material import FIXTURES
 RELEASES = sorted((FIXTURES / "formats").glob("release-*"))
 TOKENIZER = FIXTURES / "sample-tokenizer.json"
 INPUTS = "memory://released-corpus"
-JOB = {"tokenizer": TOKENIZER, "shard_size": 2500, "workers": 1}
-# Each sample's options, and the phase in which it was stopped.
-JOBS = {
-    "finished": ({"keep": "text"}, None),
-    "half-finished": ({"eos": "<|endoftext|>"}, "Encoding"),
-    "half-staged": ({"shuffle": 7, "fields": "input_ids"}, "Encoding"),
-    "half-shuffled": ({"shuffle": 7, "pack": 64}, "Shuffling"),
-    "half-joined": ({"format": "megatron", "join": True}, "Encoding"),
+# The folder of each kind of input in a sample, and the address at which jobs read it.
+ADDRESSES = {
+    "inputs": INPUTS,
+    **{name: f"memory://released-{name}" for name in ("marked", "splits", "chats")},
 }
+END = "<|endoftext|>"
 TRAINING = {"vocab_size": 300, "workers": 1, "quiet": True}
-BATCH = {"text": ["The river was high.", "We waited."], "input_ids": [[5, 6, 7], [8]]}
+
+
+class Sample(NamedTuple):
+    """A job's options, and the phase in which it was stopped. `model` has a config."""
+
+    options: dict
+    stopped_in: str | None = "Encoding"
+    inputs: str = "inputs"
+    model: bool = False
+
+
+# A release has the samples that were listed here at its time.
+JOBS = {
+    "finished": Sample({"keep": "text"}, None),
+    "half-finished": Sample({"eos": END}),
+    "half-staged": Sample({"shuffle": 7, "fields": "input_ids"}),
+    "half-shuffled": Sample({"shuffle": 7, "pack": 64}, "Shuffling"),
+    "half-joined": Sample({"format": "megatron", "join": True}),
+    "source": Sample({"fields": "input_ids,labels", "eos": END}, None),
+    "half-raw": Sample({"format": "raw"}, model=True),
+    "half-marked": Sample({"eos": END}, inputs="marked", model=True),
+    "half-paired": Sample({"pair_column": "title"}, inputs="marked", model=True),
+    "half-padded": Sample({"padding": "max_length", "max_length": 300}, model=True),
+    "half-splits": Sample({"fields": "input_ids"}, inputs="splits"),
+    "half-filtered": Sample({"where": "at >= 10", "fields": "input_ids"}, inputs="splits"),
+    "holdout": Sample({"holdout": 0.3, "format": "datatrove"}, None, model=True),
+    "half-holdout": Sample({"holdout": 0.3, "format": "megatron"}, model=True),
+    "chat": Sample({"chat": True}, None, "chats", model=True),
+    "half-chat": Sample({"chat": True}, inputs="chats", model=True),
+    "half-packed-chat": Sample({"chat": True, "pack": 96}, inputs="chats", model=True),
+}
+# These mix the samples "finished" and "source".
+MIXES = {
+    "mix": Sample({"seed": 3}, None),
+    "half-mix": Sample({"pack": 64}, "Encoding"),
+    "half-merged-mix": Sample({"pack": 64}, "Mixing"),
+}
+
+
+def run_sample(folder, name, output=None, **more):
+    """Run a sample's original command. `folder` holds all samples, and the model."""
+    sample = (JOBS | MIXES)[name]
+    options = {"shard_size": 2500, "workers": 1} | sample.options | more
+    output = output or folder / name
+    if name in MIXES:
+        sources = {folder / "finished": 1, folder / "source": 2}
+        return streamtok.mix(sources, output, **options | {"shard_size": 20_000})
+    tokenizer = folder / "model" if sample.model else TOKENIZER
+    return streamtok.encode_files(ADDRESSES[sample.inputs], output, tokenizer=tokenizer, **options)
 
 
 def serve_inputs(folder):
-    """Offer the files at an address and with a time that are the same on every machine."""
+    """Offer a sample's inputs at addresses and with a time that are the same on every machine."""
     fs = fsspec.filesystem("memory")
-    for path in Path(folder).iterdir():
-        name = fs._strip_protocol(f"{INPUTS}/{path.name}")
-        fs.pipe_file(name, path.read_bytes())
-        fs.store[name].created = datetime(2026, 1, 1, tzinfo=timezone.utc)
+    for kind, address in ADDRESSES.items():
+        for path in Path(folder, kind).glob("*"):
+            name = fs._strip_protocol(f"{address}/{path.name}")
+            fs.pipe_file(name, path.read_bytes())
+            fs.store[name].created = datetime(2026, 1, 1, tzinfo=timezone.utc)
 
 
 def digests(output):
@@ -46,19 +93,12 @@ def digests(output):
             return path.read_bytes()
         return json.dumps(pq.ParquetFile(path).read().to_pylist()).encode()
 
-    paths = sorted(Path(output).glob("[!.]*"))
-    return {path.name: hashlib.sha256(content(path)).hexdigest()[:16] for path in paths}
-
-
-def answer_of(value):
-    """What a map function, trainer or tokenizer does, as JSON."""
-    if isinstance(value, streamtok.StreamingBpeTrainer):
-        return value.build(270).to_str()
-    if isinstance(value, streamtok.Tokenizer):
-        return value.encode("We <new> waited.").ids
-    if callable(value):
-        return value(BATCH)
-    return repr(value)
+    paths = [*Path(output).glob("[!.]*"), *Path(output).glob("[!.]*/[!.]*")]
+    return {
+        str(path.relative_to(output)): hashlib.sha256(content(path)).hexdigest()[:16]
+        for path in sorted(paths)
+        if path.is_file() and not path.name.endswith(".metadata")  # it has the tokenizer's path
+    }
 
 
 def public_names():
