@@ -60,8 +60,7 @@ class Decoder(MapFunction, Picklable):
         self._load(tokenizer, json.dumps(changed))
 
     def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
-        stored = json.loads(options)  # in pickles of the first release, a list of all values
-        values = stored if isinstance(stored, list) else (_DEFAULTS | stored).values()
+        values = (_DEFAULTS | json.loads(options)).values()
         self._column, self._output_column, self._skip_special_tokens = values
         self._decoder = tokenizer._batch_decoder()
 

@@ -8,6 +8,8 @@ from typing import Any
 from ..columns.arrays import Columns
 from ..columns.encode import ColumnEncoder
 from ..columns.options import EncodeOptions
+from ..columns.settings import Use
+from ..columns.special_tokens import Purpose
 from ..errors import InputError
 from ..options.declaring import taking
 from ..tokenizer.sources import LoadOptions
@@ -24,6 +26,7 @@ def encoder(
     pair_column: str | None = None,
     completion_column: str | None = None,
     label_column: str | None = None,
+    add_prefix_space: bool | None = None,
     output_prefix: str = "",
     **options: Any,
 ) -> Encoder:
@@ -33,8 +36,8 @@ def encoder(
 
     The function takes a row, a dict of lists, an Arrow table or record batch, or a pandas or Polars
     frame. A dict gets back the new fields; a table or frame comes back with them added. A null text
-    keeps its row and gets null fields. Unless `truncation` and `padding` are given, the tokenizer's
-    own settings for them apply, but not those of a folder or Hub id that has a config.
+    keeps its row and gets null fields. Rows are truncated and padded only when that is asked for,
+    whatever settings the tokenizer has.
 
     Args:
         tokenizer: A tokenizer.json, .model, .tiktoken, vocab.json or vocab.txt, a folder, a Hub
@@ -43,9 +46,11 @@ def encoder(
         column: The column of text, or of lists of words.
         pair_column: The column of second texts, to encode pairs.
         completion_column: The column of completions. Each is encoded with its prompt in `column`
-            as one text, and `labels` has -100 for the prompt.
+            as one text, and `labels` has -100 for the prompt. The row ends with the EOS.
         label_column: The column with an integer for each word. `labels` has it at the word's
             first token, and -100 elsewhere.
+        add_prefix_space: Whether each word of a list gets a space before it. By default it does
+            if the tokenizer would otherwise run the words together, as GPT-2's would.
         output_prefix: Put before the name of each field.
     """
     if completion_column is not None and (pair_column is not None or label_column is not None):
@@ -53,7 +58,9 @@ def encoder(
     if not isinstance(output_prefix, str):
         raise InputError(f"output_prefix must be a string, not {output_prefix!r}")
     labelled = completion_column is not None or label_column is not None
-    columns = ColumnEncoder(tokenizer, labelled=labelled, **options)
+    purpose: Purpose = None if completion_column is None else "completion"
+    use = Use(purpose, pair_column is not None, labelled)
+    columns = ColumnEncoder(tokenizer, use, add_prefix_space, **options)
     return Encoder(columns, column, pair_column, completion_column, label_column, output_prefix)
 
 

@@ -9,6 +9,7 @@ from functools import wraps
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from ..options.declaring import Declaration, declared
 
@@ -22,14 +23,16 @@ class _Flag(click.Option):
 
 
 def with_flags(*kinds: type) -> Callable[[Command], Command]:
-    """Give a command a flag for each option of these parts. `**options` gets those in use."""
+    """Give a command a flag for each option of these parts. `**options` gets those given."""
     options = [*declared(*kinds)]
 
     def decorate(function: Command) -> Command:
         @wraps(function)
         def command(**values: Any) -> None:
+            source_of = click.get_current_context().get_parameter_source
             for member, declaration in options:
-                if (value := values.pop(member.name, None)) not in (None, ()):
+                value = values.pop(member.name)
+                if source_of(member.name) is not ParameterSource.DEFAULT:
                     values[member.name] = declaration.parse(value) if declaration.metavar else value
             function(**values)
 
@@ -55,8 +58,8 @@ def _flag(member: Field[Any], declaration: Declaration) -> Callable[[Command], C
     flag = declaration.flag or f"--{member.name.replace('_', '-')}"
     details: dict[str, Any] = {"cls": _Flag, "help": declaration.help, "bare": declaration.bare}
     if declaration.metavar is None:
-        flag = f"{flag}/--no-{flag[2:]}" if member.default else flag
-        return click.option(flag, member.name, is_flag=True, default=member.default, **details)
+        flag = f"{flag}/--no-{flag[2:]}" if member.default is not False else flag
+        return click.option(flag, member.name, is_flag=True, **details)
     if declaration.parse is int:
         details["type"] = click.IntRange(*declaration.bounds) if declaration.bounds else int
     return click.option(

@@ -48,6 +48,7 @@ class Arrangement:
     origins: Ints
     lengths: Ints
     overflowed: NDArray[np.bool_]
+    cut_tokens: Ints  # for each input row, how many of its tokens are in no output row
 
     @cached_property
     def starts(self) -> Ints:
@@ -128,7 +129,8 @@ def arrange(
         lengths[:, 0 if padding.direction == "left" else -1] = (
             wanted if valid is None else wanted * valid
         )
-    return Arrangement(samples, valid, origins, lengths, overflowed)
+    cut = (sequences.lengths - kept).sum(axis=0) * (not overflow)
+    return Arrangement(samples, valid, origins, lengths, overflowed, cut)
 
 
 def _kept_lengths(lengths: Ints, truncation: Truncation | None, reserved: int) -> Ints:

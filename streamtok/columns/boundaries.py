@@ -7,19 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..errors.warning import warn
-
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ..engine.interface import Tokens
     from .recipe import Recipe
-
-_DOUBLED = (
-    "a text starts with the token that the tokenizer's template also puts first, so its row has "
-    "it twice. Pass add_special_tokens=False (--no-add-special-tokens) if the texts have their "
-    "special tokens already, or name that token as bos to get it once"
-)
 
 
 class Boundaries(NamedTuple):
@@ -27,7 +19,6 @@ class Boundaries(NamedTuple):
 
     bos: int | None
     eos: int | None
-    doubled: int | None  # the template's first token, unless that is `bos`
     first_side: int
     last_side: int
     sides: int
@@ -41,16 +32,15 @@ class Boundaries(NamedTuple):
         read = [slot.sequence for slot in slots if slot.sequence is not None]
         if not read:
             return None
-        doubled = slots[0].id if slots[0].sequence is None and bos is None else None
-        if bos is None and eos is None and doubled is None:
+        if recipe.options.template_bos_once and slots[0].sequence is None:
+            bos = slots[0].id
+        if bos is None and eos is None:
             return None
         around = len(recipe.request.prefix), len(recipe.request.suffix)
-        return cls(bos, eos, doubled, read[0], read[-1], recipe.sides, *around)
+        return cls(bos, eos, read[0], read[-1], recipe.sides, *around)
 
     def without_repeats(self, tokens: Tokens) -> Tokens:
         """The text's token gives way to the inserted one, which truncation cannot cut off."""
-        if self.doubled is not None and len(self._find(tokens, self.doubled, at_end=False)):
-            warn(_DOUBLED)
         if self.bos is not None:
             tokens = _without(tokens, self._find(tokens, self.bos, at_end=False))
         if self.eos is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 # The label of a token that is not learned, which PyTorch's loss skips.
 IGNORED = -100
+# The names of counts.
+TRUNCATED_ROWS, CUT_TOKENS = "truncated rows", "tokens cut by truncation"
 
 
 class FieldBuilder:
@@ -39,7 +42,11 @@ class FieldBuilder:
         else:
             self._starts, self._valid = self._arrangement.starts, self._arrangement.valid
 
-    def build(self) -> Columns:
+    def build(self, counts: Counter[str] | None = None) -> Columns:
+        """Return the fields that were asked for, and add to `counts` what truncation cut off."""
+        if counts is not None and self._recipe.options.truncation:
+            cut = self._arrangement.cut_tokens
+            counts.update({TRUNCATED_ROWS: int(np.count_nonzero(cut)), CUT_TOKENS: int(cut.sum())})
         return {name: getattr(self, name)() for name in self._recipe.options.fields}
 
     def input_ids(self) -> Column:
@@ -51,11 +58,7 @@ class FieldBuilder:
         return self._lists("labels", arrays.integers(labels, pa.int32()))
 
     def offset_mapping(self) -> Column:
-        assert self._tokens.offsets is not None
-        offsets = self._gather(self._tokens.offsets)
-        if self._recipe.blanks:
-            offsets = self._trimmed(offsets, self._recipe.blanks)
-        return self._lists("offset_mapping", arrays.spans(offsets))
+        return self._lists("offset_mapping", arrays.spans(self._offsets()))
 
     def attention_mask(self) -> Column:
         return self._mask("attention_mask", [0, *(1 for _ in self._slots), 0])
@@ -103,6 +106,11 @@ class FieldBuilder:
     def _ids(self) -> NDArray[np.int32]:
         specials = [slot.id for slot in self._slots]
         return self._gather(self._tokens.ids, specials, self._padding.pad_id)
+
+    def _offsets(self) -> NDArray[np.int32]:
+        assert self._tokens.offsets is not None
+        offsets = self._gather(self._tokens.offsets)
+        return self._trimmed(offsets, self._recipe.blanks) if self._recipe.blanks else offsets
 
     def _sides(self, pad: int = -1) -> NDArray[np.int8]:
         """Which text of a pair each output token comes from, or -1 for neither."""

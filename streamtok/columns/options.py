@@ -13,7 +13,7 @@ def _switch_or_name(text: str) -> bool | str:
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
-def _token_or_id(text: str) -> str | int:
+def token_or_id(text: str) -> str | int:
     return int(text) if text.isascii() and text.isdigit() else text
 
 
@@ -23,7 +23,8 @@ class EncodeOptions:
         "What to compute: input_ids, offset_mapping, attention_mask, token_type_ids, "
         "special_tokens_mask, word_ids, sequence_ids, labels, tokens, length or "
         "overflow_to_sample_mapping. The last turns what truncation cuts off into extra rows. "
-        "Default: the first two, and the third when padding."
+        "Default: input_ids and offset_mapping, plus attention_mask when padding, and "
+        "token_type_ids for pairs that have them."
     )
     offset_unit: Literal["char", "byte"] = option(
         "char", "Whether offsets count characters, the default, or bytes of UTF-8.", "char|byte"
@@ -32,16 +33,18 @@ class EncodeOptions:
     bos: str | int | None = option(
         None,
         "A token to begin each row with, once: its text, its id, or auto for the one that "
-        "the tokenizer's config names.",
+        "the tokenizer's config names. Default: the template's. none leaves both the text and "
+        "the template as they are.",
         "TOKEN",
-        parse=_token_or_id,
+        parse=token_or_id,
     )
     eos: str | int | None = option(
         None,
-        "A token to end each row with, once: its text, its id, or auto for the one that "
-        "the tokenizer's config names.",
+        "A token to end each row with, once: its text, its id, auto for the one that the "
+        "tokenizer's config names, or none. Default: auto for completions, packed rows and "
+        "formats that store ids alone, and otherwise none.",
         "TOKEN",
-        parse=_token_or_id,
+        parse=token_or_id,
     )
     truncation: bool | str | None = option(
         None,
@@ -58,6 +61,12 @@ class EncodeOptions:
         parse=_switch_or_name,
         bare=(r"true|false|longest|max_length|do_not_pad", "true"),
     )
+    pad_token: str | int | None = option(
+        None,
+        "The token to pad with, or its id. Default: the tokenizer's, or else its EOS.",
+        "TOKEN",
+        parse=token_or_id,
+    )
     padding_side: Literal["left", "right"] | None = option(
         None, "The side to pad on. Default: the tokenizer's.", "left|right"
     )
@@ -70,7 +79,11 @@ class EncodeOptions:
     stride: int = option(
         0, "How many tokens each overflow row repeats from the one before.", "N", parse=int
     )
-    split_special_tokens: bool = option(False, "Read special tokens in the text as plain text.")
+    split_special_tokens: bool | None = option(
+        None,
+        "Read all special tokens in a text as plain text, or none of them. Default: only a BOS or "
+        "EOS that marks documents is plain text, in the middle of one.",
+    )
     exact_offsets: bool = option(
-        False, "Give true offsets where those of tokenizers drift. Ids stay the same."
+        True, "Give true offsets. Turned off, they drift where those of tokenizers do."
     )

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
 
 # Raise this when the same tokenizer and options give another answer, to void users' cached maps.
-SEMANTICS = 2
+SEMANTICS = 3
 
 _live: WeakValueDictionary[tuple[type, bytes, str], Picklable] = WeakValueDictionary()
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
 from dataclasses import astuple, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -11,9 +10,13 @@ import pyarrow as pa
 
 from ..encoding.padding import Padding
 from ..encoding.truncation import Truncation
-from ..errors import InputError
+from ..errors import InputError, StreamtokError
 from ..errors.warning import warn
+from ..options.values import as_names
+from ..processors.base import layout_of
+from ..processors.layout import Special
 from .arrays import LIMIT, SPAN
+from .special_tokens import Ends, Purpose, choose_ends, no_pad_token, template_ends, token_id
 
 if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
@@ -50,7 +53,13 @@ class Settings(NamedTuple):
     bos: int | None = None
     eos: int | None = None
     split_special_tokens: bool = False
-    exact_offsets: bool = False
+    exact_offsets: bool = True
+    # Whether a text that starts with the template's BOS has it once, where `bos` is not set.
+    template_bos_once: bool = False
+    # Whether `bos` and `eos` are plain text in the middle of a text.
+    markers_as_text: bool = False
+    # Whether the words of a list get a space before them. None: if the tokenizer needs that.
+    add_prefix_space: bool | None = None
 
     def to_json(self) -> str:
         """Leave out what is at its default, so that a new setting changes no cache key."""
@@ -60,9 +69,7 @@ class Settings(NamedTuple):
 
     @classmethod
     def from_json(cls, text: str) -> Settings:
-        """Pickles of the first release hold a list of all values."""
-        stored = json.loads(text)
-        raw = cls(*stored) if isinstance(stored, list) else cls(**stored)
+        raw = cls(**json.loads(text))
         parts: dict[str, Any] = raw._asdict()
         return raw._replace(
             fields=tuple(raw.fields),
@@ -71,66 +78,61 @@ class Settings(NamedTuple):
         )
 
 
-def settle(tokenizer: Tokenizer, defaults: Defaults, asked: EncodeOptions) -> Settings:
-    truncation, padding, max_length = asked.truncation, asked.padding, asked.max_length
-    _check_choice("offset_unit", asked.offset_unit, ("char", "byte"))
-    _check_choice("truncation", truncation, _TRUNCATIONS)
-    _check_choice("padding", padding, _PADDINGS)
-    _check_choice("padding_side", asked.padding_side, (None, "left", "right"))
-    stride = whole_number("stride", asked.stride)
-    if max_length is not None:
-        max_length = whole_number("max_length", max_length)
+class Use(NamedTuple):
+    """What an encoder's caller knows of its rows, on which some defaults depend."""
 
-    if padding == "do_not_pad" or (padding is None and defaults.has_config):
-        padding = False
-    own_truncation = truncation is None and max_length is None
-    if own_truncation and defaults.has_config:
-        truncation = False
-    if (
-        truncation is None
-        and not own_truncation
-        and (defaults.has_config or not tokenizer.truncation)
-    ):
-        # As in `transformers`, a length implies truncation only where there is no padding.
-        truncation = not padding
-        if padding and padding != "max_length":
-            warn("max_length has no effect: pass truncation=True, or padding='max_length'")
-    cut = _truncation(tokenizer, defaults, truncation, max_length, stride)
-    pad = _padding(tokenizer, defaults, padding, max_length)
-    _warn_of_own_settings(cut if own_truncation else None, pad if padding is None else None)
-    if pad is None and asked.padding is None and asked.pad_to_multiple_of is not None:
-        pad = _padding(tokenizer, defaults, True, max_length)
-    pad = _shaped(pad, cut, asked)
+    purpose: Purpose = None
+    paired: bool = False
+    labelled: bool = False
+
+
+def settle(tokenizer: Tokenizer, defaults: Defaults, asked: EncodeOptions, use: Use) -> Settings:
+    """Check the options, and choose a value for each that was left open."""
+    _check_choice("offset_unit", asked.offset_unit, ("char", "byte"))
+    cut, pad = _truncation_and_padding(tokenizer, defaults, asked)
+    ends = choose_ends(tokenizer, defaults, asked, use.purpose)
+    split = asked.split_special_tokens
+    marks = ends != Ends()
+    begins = template_ends(tokenizer, asked.add_special_tokens).bos is not None
     return Settings(
-        fields=_fields(asked.fields, padded=pad is not None),
+        fields=_fields(tokenizer, asked, use, padded=pad is not None),
         offset_unit=asked.offset_unit,
         add_special_tokens=bool(asked.add_special_tokens),
         truncation=cut,
         padding=pad,
-        bos=_token_id(tokenizer, defaults, "bos", asked.bos),
-        eos=_token_id(tokenizer, defaults, "eos", asked.eos),
-        split_special_tokens=bool(asked.split_special_tokens or tokenizer.encode_special_tokens),
+        bos=ends.bos,
+        eos=ends.eos,
+        split_special_tokens=tokenizer.encode_special_tokens if split is None else bool(split),
         exact_offsets=bool(asked.exact_offsets),
+        template_bos_once=begins and not marks and asked.bos is None,
+        markers_as_text=marks and split is None and not tokenizer.encode_special_tokens,
     )
 
 
-def keeping_documents(tokenizer: Tokenizer, asked: EncodeOptions) -> EncodeOptions:
-    """Turn off the tokenizer's own truncation and padding."""
-    if asked.truncation is None and asked.max_length is not None:
-        asked = replace(asked, truncation=True)
-    if asked.padding is None and asked.pad_to_multiple_of is not None:
-        asked = replace(asked, padding=True)
-    unused = [
-        name
-        for name in ("truncation", "padding")
-        if getattr(asked, name) is None and getattr(tokenizer, name)
-    ]
-    if unused:
-        warn(
-            f"the tokenizer's own {' and '.join(unused)} will not be applied, since a job "
-            f"keeps documents as they are unless asked with --{' or --'.join(unused)}"
-        )
-    return replace(asked, truncation=asked.truncation or False, padding=asked.padding or False)
+def _truncation_and_padding(
+    tokenizer: Tokenizer, defaults: Defaults, asked: EncodeOptions
+) -> tuple[Truncation | None, Padding | None]:
+    """Neither applies unasked. The tokenizer's own settings give only a length, side or token."""
+    truncation, padding, max_length = asked.truncation, asked.padding, asked.max_length
+    _check_choice("truncation", truncation, _TRUNCATIONS)
+    _check_choice("padding", padding, _PADDINGS)
+    _check_choice("padding_side", asked.padding_side, (None, "left", "right"))
+    stride = whole_number("stride", asked.stride)
+    if padding == "do_not_pad":
+        padding = False
+    if max_length is not None:
+        max_length = whole_number("max_length", max_length)
+        if truncation is None:
+            # As in `transformers`, a length implies truncation only where there is no padding.
+            truncation = not padding
+            if padding and padding != "max_length":
+                warn("max_length has no effect: pass truncation=True, or padding='max_length'")
+    if padding is None and asked.pad_to_multiple_of is not None:
+        padding = True
+    cut = _truncation(tokenizer, defaults, truncation, max_length, stride)
+    pad = _padding(tokenizer, defaults, padding, max_length) if padding else None
+    pad = pad and _with_pad_token(pad, tokenizer, defaults, asked)
+    return cut, _shaped(pad, cut, asked)
 
 
 def _check_choice(option: str, value: Any, choices: tuple[Any, ...]) -> None:
@@ -144,13 +146,15 @@ def whole_number(option: str, value: Any, least: int = 0) -> int:
     return int(value)
 
 
-def _fields(fields: str | Iterable[str] | None, padded: bool) -> tuple[str, ...]:
-    if fields is None:
-        return ("input_ids", "offset_mapping", *(["attention_mask"] if padded else []))
-    if isinstance(fields, str):
-        fields = [name.strip() for name in fields.split(",")]
-    # A set's order changes from one interpreter to the next, and the fingerprint must not.
-    names = tuple(sorted(fields) if isinstance(fields, set | frozenset) else dict.fromkeys(fields))
+def _fields(tokenizer: Tokenizer, asked: EncodeOptions, use: Use, padded: bool) -> tuple[str, ...]:
+    if asked.fields is None:
+        wanted = {
+            "attention_mask": padded,
+            "token_type_ids": use.paired and _has_type_ids(tokenizer),
+            "labels": use.labelled,
+        }
+        return ("input_ids", "offset_mapping", *filter(wanted.get, wanted))
+    names = as_names(asked.fields)
     unknown = [name for name in names if name not in FIELD_TYPES]
     if unknown or not names:
         fault = f"there is no field {unknown[0]!r}" if unknown else "fields is empty"
@@ -158,31 +162,13 @@ def _fields(fields: str | Iterable[str] | None, padded: bool) -> tuple[str, ...]
     return names
 
 
-def _token_id(
-    tokenizer: Tokenizer, defaults: Defaults, option: str, token: str | int | None
-) -> int | None:
-    if token is None:
-        return None
-    if token == "auto" and (token := defaults.token(option)) is None:
-        raise InputError(
-            f"{option}='auto' needs a config that names the {option.upper()} token: pass the "
-            f"model's folder or Hub id, or the token itself. {_specials(tokenizer)}"
-        )
-    if isinstance(token, str):
-        found = tokenizer.token_to_id(token)
-    elif isinstance(token, bool):
-        raise InputError(f"{option} takes a token or its id, not {token}. {_specials(tokenizer)}")
-    else:
-        found = None if tokenizer.id_to_token(whole_number(option, token)) is None else int(token)
-    if found is None:
-        raise InputError(f"{option}={token!r} is not in the vocabulary. {_specials(tokenizer)}")
-    return found
-
-
-def _specials(tokenizer: Tokenizer) -> str:
-    added = tokenizer.get_added_tokens_decoder().values()
-    shown = [repr(token.content) for token in added if token.special][:12]
-    return f"Special tokens include {', '.join(shown)}" if shown else "It has no special tokens"
+def _has_type_ids(tokenizer: Tokenizer) -> bool:
+    """Tell whether a template parts the texts of a pair, and gives the second another type."""
+    try:
+        items = layout_of(tokenizer.post_processor, True, True).items
+    except StreamtokError:  # it has no form for pairs, which the first pair will say
+        return False
+    return any(item.type_id for item in items) and any(isinstance(i, Special) for i in items)
 
 
 def _usual_length(tokenizer: Tokenizer, defaults: Defaults, option: str) -> int:
@@ -202,9 +188,6 @@ def _truncation(
     stride: int,
 ) -> Truncation | None:
     own = Truncation(**tokenizer.truncation) if tokenizer.truncation else None
-    if asked is None and own:
-        length = own.max_length if max_length is None else max_length
-        return replace(own, max_length=length, stride=stride or own.stride)
     if not asked or asked == "do_not_truncate":
         return None
     if max_length is None:
@@ -215,29 +198,50 @@ def _truncation(
 
 
 def _padding(
-    tokenizer: Tokenizer, defaults: Defaults, asked: bool | str | None, max_length: int | None
-) -> Padding | None:
-    own = Padding(**tokenizer.padding) if tokenizer.padding else None
-    if asked is None:
-        fixed = own and own.length is not None and max_length is not None
-        return replace(own, length=max_length) if own and fixed else own
-    if not asked:
-        return None
+    tokenizer: Tokenizer, defaults: Defaults, asked: bool | str, max_length: int | None
+) -> Padding:
+    own = Padding(**tokenizer.padding) if tokenizer.padding else Padding()
     length = None
     if asked == "max_length":
-        length = defaults.max_length if max_length is None else max_length
-        if length is None and own:
-            length = own.length
+        lengths = (max_length, defaults.max_length, own.length)
+        length = next((each for each in lengths if each is not None), None)
         if length is None:
             length = _usual_length(tokenizer, defaults, "padding='max_length'")
-    token = defaults.token("pad")
-    if token is not None and (id := tokenizer.token_to_id(token)) is not None:
-        own = replace(own or Padding(), pad_id=id, pad_token=token)
-    pad = own or _usual_padding(tokenizer)
-    if defaults.pad_type_id is not None:
-        pad = replace(pad, pad_type_id=defaults.pad_type_id)
-    direction = defaults.padding_side or pad.direction
-    return replace(pad, length=length, pad_to_multiple_of=None, direction=direction)
+    return replace(
+        own,
+        length=length,
+        pad_to_multiple_of=None,
+        pad_type_id=own.pad_type_id if defaults.pad_type_id is None else defaults.pad_type_id,
+        direction=defaults.padding_side or own.direction,
+    )
+
+
+def _with_pad_token(
+    pad: Padding, tokenizer: Tokenizer, defaults: Defaults, asked: EncodeOptions
+) -> Padding:
+    """Pad with the token that was asked for, the tokenizer's own, or else its EOS."""
+
+    def first_known(*tokens: str | None) -> int | None:
+        ids = (tokenizer.token_to_id(token) for token in tokens if token is not None)
+        return next((id for id in ids if id is not None), None)
+
+    id = token_id(tokenizer, defaults, "pad", asked.pad_token)
+    if id is None and (id := first_known(defaults.token("pad"))) is None:
+        if tokenizer.padding:
+            return pad
+        id = first_known(*_USUAL_PAD_TOKENS)
+    if id is None:
+        id = token_id(tokenizer, defaults, "eos", asked.eos)
+        if id is None and (id := first_known(defaults.token("eos"))) is None:
+            raise no_pad_token(tokenizer)
+        if asked.fields is not None and {"attention_mask", "labels"}.isdisjoint(
+            as_names(asked.fields)
+        ):
+            raise InputError(
+                "the tokenizer has no padding token, and its EOS can pad only beside a mask: add "
+                "attention_mask to the fields, or give --pad-token TOKEN (pad_token= in Python)"
+            )
+    return replace(pad, pad_id=id, pad_token=tokenizer.id_to_token(id) or "")
 
 
 def _shaped(pad: Padding | None, cut: Truncation | None, asked: EncodeOptions) -> Padding | None:
@@ -246,8 +250,8 @@ def _shaped(pad: Padding | None, cut: Truncation | None, asked: EncodeOptions) -
     if multiple is not None:
         multiple = whole_number("pad_to_multiple_of", multiple, least=1)
     if pad is None:
-        if side or multiple:
-            option = "pad_to_multiple_of" if multiple else "padding_side"
+        given = {"pad_to_multiple_of": multiple, "padding_side": side, "pad_token": asked.pad_token}
+        for option in [name for name, value in given.items() if value is not None][:1]:
             warn(f"{option} has no effect: pass padding=True, or padding='max_length'")
         return None
     if multiple and cut and cut.max_length % multiple:
@@ -258,34 +262,3 @@ def _shaped(pad: Padding | None, cut: Truncation | None, asked: EncodeOptions) -
     return replace(
         pad, direction=side or pad.direction, pad_to_multiple_of=multiple or pad.pad_to_multiple_of
     )
-
-
-def _usual_padding(tokenizer: Tokenizer) -> Padding:
-    for token in _USUAL_PAD_TOKENS:
-        if (found := tokenizer.token_to_id(token)) is not None:
-            return Padding(pad_id=found, pad_token=token)
-    warn(
-        "the tokenizer has no padding token, so rows are padded with id 0. To choose another, pass "
-        "a Tokenizer after enable_padding(pad_id=..., pad_token=...)"
-    )
-    return Padding()
-
-
-def _warn_of_own_settings(truncation: Truncation | None, padding: Padding | None) -> None:
-    effects = []
-    if truncation:
-        effects.append(
-            f"cut each text at {truncation.max_length} tokens (pass truncation=False to keep all "
-            "of it, or truncation=True to agree)"
-        )
-    if padding:
-        target = (
-            "the longest in its batch" if padding.length is None else f"{padding.length} tokens"
-        )
-        agree = True if padding.length is None else "max_length"
-        effects.append(
-            f"pad each row to {target} (pass padding=False to stop that, or padding={agree!r} to "
-            "agree)"
-        )
-    if effects:
-        warn(f"the tokenizer's own settings {' and '.join(effects)}")

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..errors import InputError, RowError
+from ..engine.interface import Texts
+from ..errors import InputError, RowError, TokenizerError
 from . import arrays
 from .fields import IGNORED, FieldBuilder
 from .settings import FIELD_TYPES
@@ -18,11 +19,13 @@ from .texts import is_text, stacked, whole_texts
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from ..engine.interface import Texts, Tokens
+    from ..engine.interface import Engine, Tokens
     from .arrangement import Ints
     from .arrays import Column
     from .recipe import Recipe
 
+_SPACE = ord(" ")
+_PROBES = ("in the", "in", "the", " the")
 _LIST_TYPES = (
     pa.ListType,
     pa.LargeListType,
@@ -38,6 +41,18 @@ def is_list(kind: pa.DataType) -> bool:
 
 def is_words(kind: pa.DataType) -> bool:
     return is_list(kind) and is_text(kind.value_type)
+
+
+def needs_spaces(engine: Engine) -> bool:
+    """Tell whether a word gets the tokens that it has in a sentence only with a space before it.
+
+    That is so for most byte-level tokenizers, whose words would otherwise run together.
+    """
+    try:
+        both, first, bare, spaced = (engine.encode_ids(text, False) for text in _PROBES)
+    except TokenizerError:
+        return False
+    return both != first + bare and both == first + spaced
 
 
 def _flat(column: Column) -> tuple[Column, Ints, NDArray[np.bool_]]:
@@ -56,6 +71,7 @@ class Words(NamedTuple):
     texts: Texts
     starts: Ints
     valid: NDArray[np.bool_]
+    spaced: NDArray[np.bool_] | None = None  # which words were given a space before them
 
     @classmethod
     def of(cls, *columns: Column) -> Words:
@@ -73,6 +89,24 @@ class Words(NamedTuple):
         if words.texts.valid is not None:
             raise words.error(int(words.texts.valid.argmin()), "it is null: remove or replace it")
         return words
+
+    def with_spaces(self, special_tokens: list[str]) -> Words:
+        """Put a space before each word, unless it is empty, has one, or is a special token."""
+        import pyarrow.compute as pc
+
+        data, starts = self.texts.data, self.texts.starts
+        if starts[0] == starts[-1]:
+            return self
+        buffers = [None, pa.py_buffer(starts), pa.py_buffer(data)]
+        words = pa.Array.from_buffers(pa.large_binary(), len(starts) - 1, buffers)
+        special = pc.is_in(words, pa.array(special_tokens, pa.large_binary()))
+        spaced = (np.diff(starts) > 0) & (data.take(starts[:-1], mode="clip") != _SPACE)
+        spaced &= ~special.to_numpy(zero_copy_only=False)
+        texts = Texts(
+            np.insert(data[starts[0] : starts[-1]], starts[:-1][spaced] - starts[0], _SPACE),
+            starts - starts[0] + np.append(0, np.cumsum(spaced)),
+        )
+        return self._replace(texts=texts, spaced=spaced)
 
     def error(self, word: int, cause: str) -> RowError:
         row = int(np.searchsorted(self.starts, word, side="right")) - 1
@@ -136,6 +170,12 @@ class WordFields(FieldBuilder):
             valid &= self._valid
         values = arrays.integers(labels, pa.int32())
         return arrays.lists(FIELD_TYPES["labels"], values, self._starts, valid)
+
+    def _offsets(self) -> NDArray[np.int32]:
+        offsets = super()._offsets()
+        if self._words.spaced is None or not len(self._tokens.ids):
+            return offsets
+        return np.maximum(offsets - self._words.spaced[self._word_places, None], 0)
 
     @cached_property
     def _word_places(self) -> NDArray[Any]:

@@ -14,11 +14,9 @@ from ..columns.pickling import SEMANTICS
 from ..corpus import Corpus, Selection, Source, is_dataset, scan_corpus
 from ..corpus.columns import ORIGIN_FIELDS
 from ..corpus.interface import InputFile
-from ..corpus.names import listed
 from ..errors import InputError
 from ..errors.warning import warn
-from ..executors.interface import Executor
-from ..options.declaring import changed, declared
+from ..options.declaring import changed, in_use, values_of
 from ..options.values import as_names
 from ..shards import format_named
 from ..shards.manifest import Input, Manifest, digest
@@ -29,17 +27,17 @@ from . import corrections
 from .first_rows import first_result
 from .inputs import find_inputs
 from .job import Job
-from .naming import hidden_from_datasets, name_inputs
+from .naming import name_inputs
 from .parts import Reader
 from .plan import Plan
 from .spec import JobSpec
+from .stale_columns import without_stale_columns
 from .steps.base import Context, Step
-from .steps.chat import ChatEncoding
 from .steps.encode import Encode, Encoding
 from .steps.holdout import Side
 from .steps.limits import UNUSED_TOKENS
 from .steps.transform import Transforming, untraced_warning
-from .units import coalesced_size, divide, file_facts, size_of
+from .units import Unit, coalesced_size, divide, file_facts, size_of
 
 _TINY_BYTES = 1_000_000
 _MANY_INPUTS = 100
@@ -56,16 +54,22 @@ class CorpusJob(Job):
         for exchange in self.exchanges:
             exchange.check(spec.output)
         read, carry = spec.sources.read, spec.sources.carry
+        (encode,) = (asked for asked in spec.steps if isinstance(asked, Encode))
+        if completes := encode.completion_column is not None and not encode.chat:
+            if carry.pair_column is not None:
+                raise InputError("completion_column does not go with pair_column")
+            carry = replace(carry, pair_column=encode.completion_column)
         if read.column == carry.pair_column:
-            raise InputError("column and pair_column must be two columns")
+            second = "completion_column" if completes else "pair_column"
+            raise InputError(f"column and {second} must be two columns")
         ids_only = _what_stores_ids_only(spec)
         context = Context(
             Selection(read, carry).texts,
             ids_only,
             _format_of_ids_only(spec),
             packed=any(step.ids_only and changed(step) for step in spec.after),
+            completes=completes,
         )
-        (encode,) = (asked for asked in spec.steps if isinstance(asked, Encode))
         encoders = encode.prepare(context)
         (self.encoding,) = (step for step in encoders if isinstance(step, Encoding))
         settings = self.encoding.encoder.options
@@ -104,11 +108,11 @@ class CorpusJob(Job):
             structured=any(step.reads_structure for step in self.steps),
         )
 
-    def options(self) -> dict[str, Any]:
-        return changed(*vars(self._spec.sources).values()) | super().options()
+    def _options(self) -> dict[str, Any]:
+        return in_use(values_of(*vars(self._spec.sources).values())) | super()._options()
 
-    def defaults(self) -> Mapping[str, Any]:
-        return {member.name: member.default for member, _ in declared(*self._spec.parts())}
+    def parts(self) -> Sequence[Any]:
+        return self._spec.parts()
 
     @cached_property
     def files(self) -> list[InputFile]:
@@ -136,7 +140,8 @@ class CorpusJob(Job):
     def make_plan(self, key: str) -> tuple[Plan, Manifest]:
         asked, files = self.asked, self.files
         corpus = scan_corpus(files, self.selection, part_size=asked.shard_bytes)
-        names = dict(zip((file.url for file in files), name_inputs(files), strict=True))
+        loadable = self._stores_rows and not self._spec.conventions.keeps_split_words
+        names = dict(zip((file.url for file in files), name_inputs(files, loadable), strict=True))
         limit = coalesced_size(corpus.sources, asked.shard_bytes) if asked.coalesce else None
         units = divide(corpus.sources, names, limit)
         readable = {input.url: input for unit in units for input in unit.inputs()}
@@ -146,19 +151,22 @@ class CorpusJob(Job):
             or Input(names[file.url], file.url, file.size, file.version, causes[file.url])
             for file in files
         ]
-        planned = self.planned(key, self.carried(corpus), units, inputs)
-        self._warn_of_surprises(corpus.sources, inputs)
+        planned = self.planned(key, self.carried(corpus, units), units, inputs)
+        self._warn_of_tiny_inputs(corpus.sources)
         return planned
 
-    def carried(self, corpus: Corpus) -> pa.Schema:
+    def carried(self, corpus: Corpus, units: Sequence[Unit]) -> pa.Schema:
         """The columns that come from the inputs, with a note of what a transform makes of them."""
-        steps = self.bound_steps(corpus.schema)
+        schema = corpus.schema
+        if self._stores_columns and not self._spec.conventions.carries_stale_columns:
+            had_ids = any("input_ids" in (layout.present or ()) for _, layout in corpus.sources)
+            schema = without_stale_columns(schema, had_ids, self.selection.keep)
+        steps = self.bound_steps(schema)
         for at, step in enumerate(steps):
             if isinstance(step, Transforming):
-                reader = self.reader_of(corpus.schema)
-                result = first_result(steps[: at + 1], reader, corpus.sources)
-                return step.noting(corpus.schema.empty_table() if result is None else result)
-        return corpus.schema
+                result = first_result(steps, at + 1, self.reader_of(schema), units)
+                return step.noting(schema.empty_table() if result is None else result)
+        return schema
 
     def bound_steps(self, carried: pa.Schema) -> tuple[Step, ...]:
         facts = {"carried": carried, "stores": self._stores_columns}
@@ -191,36 +199,20 @@ class CorpusJob(Job):
         ]
         return "; ".join(filter(None, warnings)) or None
 
-    def explain_refusal(self, old: Manifest, new: Manifest) -> str:
-        return corrections.explain_refusal(old, new, self.tokenizer)
+    def explain_refusal(self, old: Manifest) -> str:
+        return corrections.explain_refusal(old, self.options(), self.tokenizer)
 
-    def review(self, old: Manifest, new: Manifest, plan: Plan, executor: Executor) -> None:
-        corrections.review(old, new, self.encoding, self.reader(plan), plan.units, executor)
+    @property
+    def _stores_rows(self) -> bool:
+        """Whether the shards are named after the inputs, and `load_dataset` can read them."""
+        return not format_named(self.asked.format).ids_only and not self.exchanges
 
-    def _warn_of_surprises(self, sources: Sequence[Source], inputs: Sequence[Input]) -> None:
-        asked, settings = self.asked, self.encoding.encoder.options
+    def _warn_of_tiny_inputs(self, sources: Sequence[Source]) -> None:
         tiny = sum(size_of(source) < _TINY_BYTES for source in sources)
-        if tiny >= _MANY_INPUTS and not asked.coalesce:
+        if tiny >= _MANY_INPUTS and not self.asked.coalesce:
             warn(
                 f"{tiny:,} inputs are under 1 MB, and each gets a shard: --coalesce lets them share"
             )
-        if asked.format == "raw" and settings.eos is None and settings.bos is None:
-            warn("the raw format keeps no document boundaries: mark them with --eos")
-        if format_named(asked.format).ids_only or self.exchanges:
-            return
-        if hidden := hidden_from_datasets([*dict.fromkeys(input.source for input in inputs)]):
-            warn(
-                "some shards are named like splits, so load_dataset(folder) will pass over those "
-                f"of {listed(hidden)}: give it data_files to load them all"
-            )
-
-
-def with_default_column(spec: JobSpec, options: Mapping[str, Any]) -> JobSpec:
-    """Chats have another default, and only the `options` as given tell if a column was named."""
-    if "column" in options or not options.get("chat"):
-        return spec
-    read = replace(spec.sources.read, column=ChatEncoding.column)
-    return replace(spec, sources=replace(spec.sources, read=read))
 
 
 def _what_stores_ids_only(spec: JobSpec) -> str | None:

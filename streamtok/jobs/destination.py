@@ -23,7 +23,7 @@ from ..storage.folder import Folder, storage_errors
 from ..storage.listing import tree_of
 from ..storage.locks import lock
 from ..storage.remote import concurrently
-from . import resuming
+from . import resuming, settling
 from .job import Job
 from .naming import shard_name
 from .plan import PLAN, Plan
@@ -39,9 +39,9 @@ _PARTS_AT_ONCE = 16
 class Destination(ExitStack):
     """Holds the folder from `enter` to the end of `with`."""
 
-    def __init__(self, folder: Folder, rank: Rank) -> None:
+    def __init__(self, folder: Folder, rank: Rank, other_sides: Sequence[Folder] = ()) -> None:
         super().__init__()
-        self.folder = folder
+        self.folder, self._other_sides = folder, other_sides
         self.scratch = f"{_SCRATCH}/{rank.name}"
         self._rank = rank
 
@@ -49,6 +49,16 @@ class Destination(ExitStack):
     def errors(self) -> Iterator[None]:
         with storage_errors(f"use the folder {self.folder.url}", _REMEDY):
             yield
+
+    def earlier_jobs(self) -> list[tuple[Folder, Manifest]]:
+        """Return the head of each manifest that a run must agree with, this folder's first."""
+        with self.errors():
+            return [
+                (folder, head)
+                for folder in (self.folder, *self._other_sides)
+                if (head := saved_manifest(folder, head_only=True))
+                and not (folder.local and self._rank.alone and not folder.sizes(RECORDS))
+            ]
 
     def enter(self) -> None:
         folder, alone = self.folder, self._rank.alone
@@ -125,6 +135,8 @@ class Destination(ExitStack):
             if not start_over:
                 moved = resuming.reassigned(old, manifest) if old else set()
                 kept = [shard for shard in manifest.current(ours) if shard.source not in moved]
+            if old:
+                kept = settling.unchanged(kept, old, manifest.options)
             kept = resuming.without_outdated_exchanges(kept, present)
             manifest.add(resuming.finished(kept, present))
         if old and not start_over:
@@ -134,13 +146,15 @@ class Destination(ExitStack):
         plan = replace(plan, head=manifest.head(), owner=owner)
         store = self.store(plan)
         with self.errors():
+            for other in self._other_sides if overwrite else ():
+                with Destination(other, self._rank) as side:
+                    side.clear()
             if folder.read(OWNER) != owner.encode() or start_over:
                 self._take_over(owner, replaces=bool(old or start_over))
             keys = {(shard.key, shard.fingerprint) for shard in kept}
             for shard in ours:
                 if (shard.key, shard.fingerprint) not in keys:
-                    for name in (*(file.name for file in shard.all_files), record_name(shard.key)):
-                        folder.remove(name)
+                    self._remove(shard)
             if start_over:
                 # Gone first, so that it never stands beside another job's tokenizer.
                 folder.remove(MANIFEST)
@@ -150,6 +164,20 @@ class Destination(ExitStack):
             # Last, since other ranks take it as the sign that all this is done.
             store.write(PLAN, plan.to_bytes())
         return plan
+
+    def clear(self) -> None:
+        """Remove the folder's job, if it has one, and stop any run that is writing to it."""
+        if self.folder.exists(MANIFEST) or self.folder.sizes(RECORDS):
+            self.enter()
+            self.folder.remove(OWNER)
+            for shard in self._read_earlier(overwrite=True)[1]:
+                self._remove(shard)
+            for name in (PLAN, MANIFEST, *self._rank.outdated(self.folder)):
+                self.folder.remove(name)
+
+    def _remove(self, shard: Shard) -> None:
+        for name in (*(file.name for file in shard.all_files), record_name(shard.key)):
+            self.folder.remove(name)
 
     def whole_job(self, known: Manifest | None = None) -> Manifest:
         """Return the manifest with the finished shards of all ranks. `known` is an earlier one."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ..corpus.finding import FindOptions
@@ -18,7 +19,8 @@ from .meter import Progress
 from .output import OutputOptions
 from .report import Report
 from .sides import launch_sides
-from .spec import JobSpec, Sources
+from .spec import Conventions, JobSpec, Sources
+from .steps.chat import ChatEncoding
 from .steps.encode import Encode
 from .steps.holdout import Holdout
 from .steps.limits import Limits
@@ -63,8 +65,8 @@ def encode_files(
 
     Raises `StreamtokError` for whatever the user can fix. Finished shards stay in any case.
     """
-    spec, inputs = spec_from_json(options, tokenizer), named_inputs(inputs)
-    return launch_sides(spec, inputs, output, options, progress)
+    make_spec = partial(spec_from_json, tokenizer=tokenizer)
+    return launch_sides(make_spec, named_inputs(inputs), output, options, progress)
 
 
 def spec_from_json(options: Mapping[str, Any], tokenizer: Any) -> JobSpec:
@@ -74,5 +76,8 @@ def spec_from_json(options: Mapping[str, Any], tokenizer: Any) -> JobSpec:
         built = (build(kind, options) for kind in kinds)
         return tuple(replace(p, tokenizer=tokenizer) if isinstance(p, Encode) else p for p in built)
 
-    output = build(OutputOptions, options)
-    return JobSpec(Sources(*parts(_SOURCES)), parts(STEPS), parts(EXCHANGES), parts(AFTER), output)
+    sources = Sources(*parts(_SOURCES))
+    if options.get("chat") and "column" not in options:
+        sources = replace(sources, read=replace(sources.read, column=ChatEncoding.column))
+    steps = parts(STEPS), parts(EXCHANGES), parts(AFTER)
+    return JobSpec(sources, *steps, build(OutputOptions, options), build(Conventions, options))

@@ -7,24 +7,22 @@ from contextlib import closing
 
 import pyarrow as pa
 
-from ..corpus import Source
-from .parts import Piece, Reader
+from .parts import Reader
 from .steps.base import Step
-from .steps.holdout import Side
 from .timers import Timers
-from .units import Span, Unit
+from .units import Unit
 from .worker import pipeline_of
 
 
-def first_result(steps: Sequence[Step], reader: Reader, sources: list[Source]) -> pa.Table | None:
-    """Return the first table that has rows. Both sides of a holdout get the same."""
-    steps = [step for step in steps if not isinstance(step, Side)]
-    pipeline = pipeline_of(reader, steps, Timers(), len(steps))
-    for file, layout in sources:
-        for section in layout.sections:
-            with closing(reader.read(Unit((Span("", file, layout.columns, section),)))) as events:
-                for piece in (event for event in events if isinstance(event, Piece)):
-                    for made in pipeline.results_of(piece)[0]:
-                        for table in filter(len, made.tables):
-                            return table
-    return None
+def first_result(
+    steps: Sequence[Step], count: int, reader: Reader, units: Sequence[Unit]
+) -> pa.Table | None:
+    """Return the first table with rows that the first `count` steps make of these units.
+
+    The steps get the very batches that they get in the job.
+    """
+    pipeline = pipeline_of(reader, steps, Timers(), count)
+    in_order = sorted(units, key=lambda unit: (unit.spans[0].file.url, unit.section.first_part))
+    with closing(pipeline.parts(iter(in_order), inline=True)) as parts:
+        results = (made for part in parts for block in part.results() for made in block)
+        return next((table for made in results for table in made.tables if len(table)), None)

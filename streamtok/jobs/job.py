@@ -10,8 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..columns.pickling import SEMANTICS
-from ..executors.interface import Executor
-from ..options.declaring import changed
+from ..options.declaring import in_use, values_of
 from ..shards import WriteOptions, format_named
 from ..shards.manifest import Input, Manifest, digest
 from .exchanges.base import Exchange
@@ -33,6 +32,7 @@ class Job(ABC):
     after: tuple[Step, ...]
     asked: OutputOptions
     tokenizer: TokenizerRecord
+    chosen: Mapping[str, Any] = {}  # the values of the options that the user left open
 
     @abstractmethod
     def key(self) -> str:
@@ -53,12 +53,22 @@ class Job(ABC):
     def reader(self, plan: Plan) -> Reader: ...
 
     @abstractmethod
-    def defaults(self) -> Mapping[str, Any]:
-        """The default of each option."""
+    def parts(self) -> Sequence[Any]:
+        """Return the dataclasses of its options, as they were asked for."""
+
+    def effective_values(self) -> dict[str, Any]:
+        """Return a value for each option, such that giving them all makes this job again."""
+        values = values_of(*self.parts())
+        for step in (*self.steps, *self.after):
+            values |= step.chosen()
+        return values
 
     def options(self) -> dict[str, Any]:
-        """What a resumed run must repeat."""
-        options = changed(*self.exchanges, self.asked)
+        """Return what a resumed run must repeat, as JSON."""
+        return dict(json.loads(json.dumps(self._options(), sort_keys=True)))
+
+    def _options(self) -> dict[str, Any]:
+        options = in_use(values_of(*self.exchanges, self.asked))
         for step in (*self.steps, *self.after):
             options |= step.identity()
         return options
@@ -73,12 +83,13 @@ class Job(ABC):
         """Return what to say of the steps' counts so far, if anything."""
         return None
 
-    def explain_refusal(self, old: Manifest, new: Manifest) -> str:
+    def describe_option(self, name: str, old: Any, new: Any) -> str:
+        """Say how an option of the folder's job differs from this one's."""
+        return f"{name}={old!r}, not {new!r}"
+
+    def explain_refusal(self, old: Manifest) -> str:
         """Return sentences on why the same command may now mean another job, or none."""
         return ""
-
-    def review(self, old: Manifest, new: Manifest, plan: Plan, executor: Executor) -> None:  # noqa: B027
-        """Raise `InputError` rather than go on with `old`. `new` has the shards that would stay."""
 
     def planned(
         self, key: str, carried: pa.Schema, units: Sequence[Unit], inputs: list[Input]
@@ -87,11 +98,12 @@ class Job(ABC):
         tokenizer = self.tokenizer.facts
         output = self.output(carried, tokenizer)
         format_named(output.format).check(output.schema, output.options)
-        options = json.loads(json.dumps(self.options(), sort_keys=True))
+        options = self.options()
         schema = {column.name: str(column.type) for column in output.schema}
         identity = digest(SEMANTICS, tokenizer, options, schema)
         lines = [json.dumps(unit.to_json()).encode() for unit in units]
         manifest = Manifest(SEMANTICS, tokenizer, options, schema, identity, inputs)
+        manifest.chosen = dict(self.chosen)
         return Plan(key, self.request(), {}, "", carried, lines), manifest
 
     def unit_steps(self, carried: pa.Schema) -> tuple[Step, ...]:

@@ -16,15 +16,20 @@ JOINED = "joined"
 _NAME_BYTES = 200
 # Readers take a leading dot or underscore as "hidden", and most punctuation as a pattern.
 _UNSAFE = re.compile(r"^[._]|[^\w .,=+@()\-]")
-# The words by which `datasets` assigns a folder's files to splits.
+# The words by which `datasets` assigns a folder's files to splits, with a group for each split.
 _SPLIT_WORD = re.compile(
-    r"(^|[-._ 0-9])(train(ing)?|valid(ation)?|val|dev|test(ing)?|eval(uation)?)($|[-._ 0-9])"
+    r"(?<![^-._ 0-9])(?:(training|train)|(validation|valid|val|dev)|(testing|test|evaluation|eval))"
+    r"(?![^-._ 0-9])"
 )
 
 
-def name_inputs(files: list[InputFile]) -> list[str]:
-    """Return the plainest names that tell the files apart and keep their order."""
-    return next(names for names in _candidates(files) if _fit(names))
+def name_inputs(files: list[InputFile], loadable: bool = False) -> list[str]:
+    """Return the plainest names that tell the files apart and keep their order.
+
+    With `loadable`, `load_dataset` must find each shard exactly once.
+    """
+    candidates = map(_loadable, _candidates(files)) if loadable else _candidates(files)
+    return next(names for names in candidates if _fit(names))
 
 
 def shard_name(input_name: str, part: int) -> str:
@@ -37,10 +42,14 @@ def input_name_of(shard: str) -> str | None:
     return match[1] or match[2] if match else None
 
 
-def hidden_from_datasets(names: list[str]) -> list[str]:
-    """If any name looks like a split's, `load_dataset` passes over the others."""
-    plain = [name for name in names if not _SPLIT_WORD.search(name)]
-    return plain if len(plain) < len(names) else []
+def _loadable(names: list[str]) -> list[str]:
+    """Spoil the words of splits with a `~`, unless each name is of exactly one split.
+
+    Once a name is of a split, `load_dataset` passes over those of none, and repeats those of two.
+    """
+    if all(len({word.lastindex for word in _SPLIT_WORD.finditer(name)}) == 1 for name in names):
+        return names
+    return [_SPLIT_WORD.sub(r"\g<0>~", name) for name in names]
 
 
 def _candidates(files: list[InputFile]) -> Iterator[list[str]]:

@@ -2,27 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
+from ..columns.fields import CUT_TOKENS
+from ..columns.markers import MARKER_AS_TEXT
 from ..errors.warning import warn
 from ..options.sizes import counted, format_size
 from ..shards import format_named
 from ..shards.manifest import SIDE, Manifest
+from .coverage import CUT_FROM_CHATS, LOST_IN_PACKING
 from .meter import Meter
 from .meter import Progress as Progress
 from .steps.base import DROPPED
 from .steps.holdout import SIDES, Side
+from .steps.limits import UNUSED_TOKENS
 from .steps.pack import PACKS_PADDING, UNLABELLED_ROWS
 from .steps.transform import ADDED
 from .worker import DOUBTFUL_QUOTES
 
 _SKIPPED_SHOWN = 3
+_LOST_TOKENS = (UNUSED_TOKENS, CUT_TOKENS, CUT_FROM_CHATS, LOST_IN_PACKING)
 _SUMMED = (
     *("shards", "kept_shards", "documents", "rows", "left_out_rows", "null_rows", "added_rows"),
     *("tokens", "text_bytes", "output_bytes", "encoded_bytes", "seconds"),
+    *("rows_with_markers", "dropped_tokens"),
 )
 
 
@@ -50,6 +56,8 @@ class Report:
     dropped_rows: Mapping[str, int] = field(default_factory=dict)  # by step
     warning: str | None = None  # such as that the tokenizer does not fit the text
     added_rows: int = 0  # by a transform
+    rows_with_markers: int = 0  # those that mention the BOS or EOS, which is plain text there
+    dropped_tokens: int = 0  # those of rows that were dropped for their length, or cut off
     sides: Mapping[str, Report] = field(default_factory=dict)  # of a job with a holdout
 
     @property
@@ -79,6 +87,7 @@ class Report:
             lines.append(f"Dropped {counted(rows, 'row')} by {step}")
         if self.added_rows:
             lines.append(f"Added {counted(self.added_rows, 'row')} by transform")
+        lines += self._token_lines()
         for name, side in self.sides.items():
             lines.append(
                 f"In {name}/: {counted(side.rows, 'row')}, {counted(side.tokens, 'token')}"
@@ -96,6 +105,13 @@ class Report:
                 "Work is left: `streamtok status` says for which ranks. Or run without --rank"
             )
         return "\n".join(lines)
+
+    def _token_lines(self) -> Iterator[str]:
+        if self.dropped_tokens:
+            yield f"Dropped {counted(self.dropped_tokens, 'token')} for the length of their rows"
+        if self.rows_with_markers:
+            rows = counted(self.rows_with_markers, "row")
+            yield f"Read the BOS or EOS as plain text in the middle of {rows}"
 
 
 def make_report(
@@ -150,6 +166,8 @@ def make_report(
         },
         warning=". ".join(filter(None, warnings)) or None,
         added_rows=counts[ADDED],
+        rows_with_markers=counts[MARKER_AS_TEXT],
+        dropped_tokens=sum(counts[name] for name in _LOST_TOKENS),
     )
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any
 
+from ..columns.pickling import SEMANTICS
 from ..errors import InputError, StreamtokError
 from ..shards import format_named
 from ..shards.manifest import FINAL, MERGED, TOKENIZER, Manifest, Shard, complete_sources
@@ -14,6 +14,7 @@ from ..storage.folder import Folder
 from ..tokenizer import Tokenizer
 from .job import Job
 from .naming import JOINED, SHUFFLED, input_name_of
+from .settling import changed_options, changes_of
 
 
 def finished(shards: Iterable[Shard], present: Mapping[str, int]) -> list[Shard]:
@@ -54,17 +55,41 @@ def refuse_foreign_files(
             )
 
 
+def refuse_other_job(folder: Folder, old: Manifest, job: Job, ignored: Iterable[str] = ()) -> None:
+    """Raise `InputError` unless `job` has the tokenizer and options of `old`, or settles one."""
+    if old.semantics > SEMANTICS:
+        raise InputError(f"a later release has made the ids in {folder.url}: upgrade streamtok")
+    options = job.options()
+    differences = [
+        job.describe_option(name, old.options.get(name), options.get(name))
+        for name in changed_options(old, options)
+        if name not in ignored and changes_of(name, old, options.get(name)) is None
+    ]
+    if not _has_tokenizer(folder, old, job):
+        differences.insert(0, f"another tokenizer ({old.tokenizer['name']})")
+    if differences:
+        raise _other_job(folder, differences, job.explain_refusal(old))
+
+
 def continue_job(folder: Folder, old: Manifest, new: Manifest, job: Job) -> None:
     """Give `new` the identity of `old`, or refuse to mix two jobs."""
-    if _has_tokenizer(folder, old, job):
-        new.tokenizer = old.tokenizer
-    if differences := _differences(old, new, job.defaults()):
-        raise InputError(
-            f"{folder.url} holds a job with {'; '.join(differences)}. "
-            f"{job.explain_refusal(old, new)}Choose another folder, or use --overwrite to remove "
-            "its shards and start over"
-        )
-    new.identity = old.identity
+    refuse_other_job(folder, old, job)
+    if [*old.schema.items()] != [*new.schema.items()]:
+        differences = [
+            f"{_column(old, name)}, where these inputs give {_column(new, name)}"
+            for name in old.schema | new.schema
+            if old.schema.get(name) != new.schema.get(name)
+        ] or [f"its columns in another order ({', '.join(old.schema)})"]
+        raise _other_job(folder, differences)
+    new.identity, new.tokenizer = old.identity, old.tokenizer
+    new.amendments = old.amendments + (old.options != new.options)
+
+
+def _other_job(folder: Folder, differences: list[str], explanation: str = "") -> InputError:
+    return InputError(
+        f"{folder.url} holds a job with {'; '.join(differences)}. {explanation}Choose another "
+        "folder, or use --overwrite to remove its shards and start over"
+    )
 
 
 def refuse_lost_inputs(folder: Folder, old: Manifest, new: Manifest, kept: list[Shard]) -> None:
@@ -103,24 +128,6 @@ def _has_tokenizer(folder: Folder, old: Manifest, job: Job) -> bool:
         if stored := stored_tokenizer(folder, old):
             return Tokenizer.from_buffer(stored).to_str() == ours.tokenizer.to_str()
     return False
-
-
-def _differences(old: Manifest, new: Manifest, defaults: Mapping[str, Any]) -> list[str]:
-    found = [
-        f"{name}={old.options.get(name, defaults.get(name))!r}, "
-        f"not {new.options.get(name, defaults.get(name))!r}"
-        for name in new.options | old.options
-        if old.options.get(name) != new.options.get(name)
-    ]
-    if old.tokenizer != new.tokenizer:
-        found.insert(0, f"another tokenizer ({old.tokenizer['name']})")
-    if not found and [*old.schema.items()] != [*new.schema.items()]:
-        found = [
-            f"{_column(old, name)}, where these inputs give {_column(new, name)}"
-            for name in old.schema | new.schema
-            if old.schema.get(name) != new.schema.get(name)
-        ] or [f"its columns in another order ({', '.join(old.schema)})"]
-    return found
 
 
 def _column(manifest: Manifest, name: str) -> str:

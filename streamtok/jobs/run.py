@@ -16,6 +16,7 @@ from ..shards.records import read_manifest
 from ..storage.addresses import is_remote
 from ..storage.failures import ChangedError
 from ..storage.remote import concurrently
+from .corrections import refuse_other_shards
 from .destination import Destination
 from .exchanges.runs import CHECKSUMS
 from .exchanges.work import ExchangeWork, Task, remove_damaged, rounds
@@ -121,8 +122,27 @@ class Run:
         return self._begin(*self._job.make_plan(self._key), overwrite=False)
 
     def _begin(self, plan: Plan, manifest: Manifest, overwrite: bool) -> Plan:
-        review = partial(self._job.review, new=manifest, plan=plan, executor=self._executor)
+        review = partial(self._review, plan, manifest)
         return self._destination.begin(plan, manifest, self._job, overwrite, review)
+
+    def _review(self, plan: Plan, new: Manifest, old: Manifest) -> None:
+        """Refuse to go on with shards that today's rules would not give. `new` has those."""
+        if not new.unfinished():
+            new.semantics = old.semantics
+        elif old.semantics < SEMANTICS and "mix" not in new.options:
+            work = self._unit_work(plan, new)
+            refuse_other_shards(old.semantics, new, plan.units(), work, self._executor)
+
+    def _unit_work(self, plan: Plan, manifest: Manifest) -> UnitWork:
+        job = self._job
+        return UnitWork(
+            job.reader(plan),
+            job.unit_steps(plan.carried),
+            job.exchanges[0] if job.exchanges else None,
+            job.output(plan.carried, manifest.tokenizer),
+            self._destination.store(plan),
+            manifest.identity,
+        )
 
     def _encode_share(self, plan: Plan) -> tuple[Manifest, bool]:
         """Return what this rank knows afterwards, and whether that is the whole job."""
@@ -140,14 +160,7 @@ class Run:
             most = executor.most_threads if threads else executor.workers
             left = unfinished(units, finished_parts(manifest.shards))
             tasks = schedule(left, executor.workers, most, threads)
-            work = UnitWork(
-                job.reader(plan),
-                job.unit_steps(plan.carried),
-                job.exchanges[0] if job.exchanges else None,
-                job.output(plan.carried, manifest.tokenizer),
-                self._destination.store(plan),
-                manifest.identity,
-            )
+            work = self._unit_work(plan, manifest)
             size = sum(unit.size for unit in tasks)
             job.expect(size // executor.workers)
             self._meter.begin("Encoding", size)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..corpus.finding import FindOptions
 from ..corpus.options import CarryOptions, ReadOptions
-from ..options.declaring import changed
+from ..options.declaring import changed, option
 from .exchanges.base import Exchange
 from .output import OutputOptions
 from .steps.base import Step
@@ -22,6 +22,14 @@ class Sources:
 
 
 @dataclass(frozen=True)
+class Conventions:
+    """What no user chooses, and the folders of earlier releases keep for good."""
+
+    carries_stale_columns: bool = option(False, "Store the columns of an earlier tokenizer.")
+    keeps_split_words: bool = option(False, "Name shards so even if load_dataset misses some.")
+
+
+@dataclass(frozen=True)
 class JobSpec:
     """Each part is a frozen dataclass of options. No two parts have an option of one name."""
 
@@ -30,10 +38,11 @@ class JobSpec:
     exchanges: tuple[Exchange, ...]
     after: tuple[Step, ...]
     output: OutputOptions
+    conventions: Conventions
 
     def parts(self) -> list[Any]:
         sources = vars(self.sources).values()
-        return [*sources, *self.steps, *self.exchanges, *self.after, self.output]
+        return [*sources, *self.steps, *self.exchanges, *self.after, self.output, self.conventions]
 
     def to_json(self) -> dict[str, Any]:
         """The options that shape the output and are not at their default, by name."""

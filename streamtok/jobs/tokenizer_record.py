@@ -30,6 +30,9 @@ class TokenizerRecord(NamedTuple):
             facts["path"] = given  # nanotron compares it with the one in its own settings
         if encoder.revision:
             facts["revision"] = encoder.revision
+        # A mix that makes a stream of this job's documents ends them with it.
+        if (eos := encoder.defaults.token("eos")) is not None:
+            facts["eos"] = encoder.tokenizer.token_to_id(eos)
         return cls(encoder.tokenizer, facts, encoder.config_changes)
 
 

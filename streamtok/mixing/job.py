@@ -6,7 +6,6 @@ import hashlib
 import posixpath
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar
 
 import pyarrow as pa
@@ -14,6 +13,7 @@ import pyarrow as pa
 from ..columns.pickling import SEMANTICS
 from ..corpus.interface import choose_part_size
 from ..errors import InputError
+from ..jobs.coverage import losses
 from ..jobs.exchanges.base import Exchange, Gather
 from ..jobs.exchanges.join import Join
 from ..jobs.exchanges.runs import RunWriter
@@ -25,15 +25,17 @@ from ..jobs.plan import Plan
 from ..jobs.steps.base import Context, Step
 from ..jobs.steps.pack import Pack
 from ..jobs.tokenizer_record import TokenizerRecord
-from ..options.declaring import changed, declared, option
+from ..options.declaring import changed, option
 from ..options.values import check_number
 from ..reader.folder import JobFolder
-from ..reader.weights import check_sources, parse_tokens
+from ..reader.weights import check_sources, parse_tokens, warn_of_other_ends
 from ..shards import Opener, Writer, format_named
 from ..shards.manifest import Manifest, Shard, digest
 from .columns import check_labels, shared_columns
+from .ends import AddEos, MixEos
 from .plan import MixPlan
-from .reading import KEY, TOKEN_BYTES, TakeReader, row_lengths, unit_of
+from .reading import KEY, TOKEN_BYTES, TakeReader, unit_of
+from .sources import MixSource
 from .takes import plan_takes
 
 
@@ -74,11 +76,6 @@ class MixOutput(OutputOptions):
 
 
 @dataclass(frozen=True)
-class MixPack(Pack):
-    pack_overlong: str = "split"  # no option, since losing tokens would change the weights
-
-
-@dataclass(frozen=True)
 class _Pass(Step):
     """The reader has given the rows their schema."""
 
@@ -95,8 +92,9 @@ class MixJob(Job):
         weights: Sequence[int] | None,
         mix: Mix,
         output: MixOutput,
-        pack: MixPack,
+        pack: Pack,
         join: Join,
+        eos: MixEos,
     ) -> None:
         check_sources(folders)
         for folder in folders:
@@ -111,10 +109,15 @@ class MixJob(Job):
                     "encode it without padding"
                 )
         self._folders, self._mix = tuple(folders), mix
-        weights = weights or [folder.tokens or 1 for folder in folders]
-        self.plan = MixPlan.of(folders, weights, mix.token_count)
-        self._parts = mix, output, pack, join
-        self.asked, self.steps = output, ()
+        is_stream = pack.pack is not None or format_named(output.format).ids_only
+        added = eos.settle(folders, is_stream)
+        self._sources = tuple(map(MixSource, folders, added))
+        weights = weights or [source.tokens or 1 for source in self._sources]
+        self.plan = MixPlan.of(self._sources, weights, mix.token_count)
+        self._parts = mix, output, pack, join, eos
+        self.asked = output
+        self.steps = tuple(AddEos(folders[0].tokenizer, id) for id in {*added} if id is not None)
+        warn_of_other_ends([source.options for source in self._sources])
         self.exchanges = (mix, join) if changed(join) else (mix,)
         for exchange in self.exchanges:
             exchange.check(output)
@@ -130,33 +133,36 @@ class MixJob(Job):
     def count_inputs(self) -> int:
         return sum(len(folder.shards) for folder in self._folders)
 
-    def options(self) -> dict[str, Any]:
+    def _options(self) -> dict[str, Any]:
         """A source is known by its content, so that it may move and may not change."""
         sources = [
             f"{posixpath.basename(folder.url)}={share.weight} ({folder.digest})"
             for folder, share in zip(self._folders, self.plan.sources, strict=True)
         ]
-        options = {"mix": sources} | super().options()
+        options = {"mix": sources} | super()._options()
         for name in ("bos", "eos"):  # readers of the mix go by them
-            first, *others = (folder.manifest.options.get(name) for folder in self._folders)
+            first, *others = (source.options.get(name) for source in self._sources)
             if first is not None and all(other == first for other in others):
                 options[name] = first
         return options
 
-    def defaults(self) -> Mapping[str, Any]:
-        return {member.name: member.default for member, _ in declared(*self._parts)}
+    def parts(self) -> Sequence[Any]:
+        return self._parts
+
+    def warning(self, counts: Mapping[str, int]) -> str | None:
+        return losses(counts)
 
     def key(self) -> str:
         sources = [(folder.url, folder.manifest.owner()) for folder in self._folders]
         return digest(SEMANTICS, self.tokenizer.facts["sha256"], self.options(), sources)
 
     def make_plan(self, key: str) -> tuple[Plan, Manifest]:
-        pairs = [*zip(self._folders, self.plan.sources, strict=True)]
+        pairs = [*zip(self._sources, self.plan.sources, strict=True)]
         units = [
-            unit_of(take, folder)
-            for number, (folder, share) in enumerate(pairs)
+            unit_of(take, source.folder)
+            for number, (source, share) in enumerate(pairs)
             for take in plan_takes(
-                number, folder.shards, share.taken, self._mix.seed, partial(row_lengths, folder)
+                number, source.shards, share.taken, self._mix.seed, source.lengths
             )
         ]
         inputs = [input for unit in units for input in unit.inputs()]
@@ -164,18 +170,31 @@ class MixJob(Job):
         return self.planned(key, schema, sorted(units, key=lambda unit: -unit.size), inputs)
 
     def reader(self, plan: Plan) -> Reader:
-        return TakeReader(folders=self._folders, schema=plan.carried, seed=self._mix.seed)
+        return TakeReader(sources=self._sources, schema=plan.carried, seed=self._mix.seed)
 
     def unit_steps(self, carried: pa.Schema) -> tuple[Step, ...]:
-        return (_Pass(),)
+        return self.steps or (_Pass(),)
 
-    def explain_refusal(self, old: Manifest, new: Manifest) -> str:
-        before, now = (each.options.get("mix", []) for each in (old, new))
-        named = {source.rpartition(" ")[0] for source in before}
-        moved = [each for each in now if each not in before and each.rpartition(" ")[0] in named]
-        return "".join(
-            f"{each.rpartition('=')[0]} has changed since it was mixed. " for each in moved
-        )
+    def describe_option(self, name: str, old: Any, new: Any) -> str:
+        if name != "mix" or len(old or ()) != len(new or ()):
+            return super().describe_option(name, old, new)
+        differences = []
+        for folder, before, now in zip(self._folders, old, new, strict=True):
+            (was, digest_was), (weight, _) = (_weight_and_digest(each) for each in (before, now))
+            if digest_was != folder.digest:
+                differences.append(
+                    f"another source in place of {folder.url}, or it has changed since it was mixed"
+                )
+            elif was != weight:
+                differences.append(f"the weight {was:.4g} for {folder.url}, not {weight:.4g}")
+            elif before != now:
+                differences.append(f"{folder.url} under the name {before.rpartition('=')[0]}")
+        return "; ".join(differences)
+
+
+def _weight_and_digest(source: str) -> tuple[float, str]:
+    weight, _, digest = source.rpartition("=")[2].partition(" ")
+    return float(weight), digest.strip("()")
 
 
 def _tokenizer_of(folders: Sequence[JobFolder]) -> TokenizerRecord:

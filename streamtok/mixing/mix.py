@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..errors import InputError
@@ -11,17 +11,19 @@ from ..errors.warning import warn
 from ..jobs.exchanges.join import Join
 from ..jobs.launch import RUN_OPTIONS, launch
 from ..jobs.meter import Progress
+from ..jobs.steps.pack import Pack
 from ..options.declaring import build, taking
 from ..reader.folder import JobFolder, place_of
 from ..reader.weights import Weighted, split_weights
 from ..shards.records import load_manifest
 from ..storage.access import Access
 from ..storage.folder import Folder, storage_errors
-from .job import Mix, MixJob, MixOutput, MixPack
+from .ends import MixEos
+from .job import Mix, MixJob, MixOutput
 from .plan import MixPlan
 from .report import MixReport
 
-OPTIONS = (Mix, MixOutput, MixPack, Join, *RUN_OPTIONS)
+OPTIONS = (Mix, MixOutput, MixEos, Pack, Join, *RUN_OPTIONS)
 
 
 @taking(*OPTIONS)
@@ -44,14 +46,14 @@ def mix(
     Raises `StreamtokError` for whatever the user can fix. Finished shards stay in any case.
     """
     names, weights = split_weights(sources)
-    parts = build(Mix, options), build(MixOutput, options), build(MixPack, options)
     plans = []
 
-    def make_job(folder: Folder) -> MixJob:
+    def make_job(folder: Folder, options: Mapping[str, Any]) -> MixJob:
         folders = [JobFolder(name, None) for name in names]
         if place_of(folder) in {place_of(source.folder) for source in folders}:
             raise InputError(f"{folder.url} is a source: choose another folder for the output")
-        job = MixJob(folders, weights, *parts, build(Join, options))
+        parts: list[Any] = [build(kind, options) for kind in (Mix, MixOutput, Pack, Join, MixEos)]
+        job = MixJob(folders, weights, *parts)
         plans.append(job.plan)
         if show_plan:
             show_plan(job.plan)
@@ -60,7 +62,7 @@ def mix(
     report = launch(make_job, names, output, options, progress)
     access = build(Access, options).knowing(output)
     with access.applied(), storage_errors(f"read {report.output}", "Run the command again"):
-        report = MixReport.of(report, plans[0], load_manifest(Folder.at(output)))
+        report = MixReport.of(report, plans[-1], load_manifest(Folder.at(output)))
     if report.warning:
         warn(report.warning)
     return report

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from ..errors import InputError
-from ..reader.folder import JobFolder
+from .sources import MixSource
 
 _MOST_EPOCHS = 10_000
 
@@ -34,19 +34,25 @@ class MixPlan:
 
     @classmethod
     def of(
-        cls, folders: Sequence[JobFolder], weights: Sequence[int], tokens: int | None
+        cls, sources: Sequence[MixSource], weights: Sequence[int], tokens: int | None
     ) -> MixPlan:
         """Without `tokens`, take as many as repeat no source."""
-        pairs, total = [*zip(folders, weights, strict=True)], sum(weights)
-        for folder, weight in pairs:
-            if weight and not folder.tokens:
-                raise InputError(f"{folder.url} has no tokens: leave it out")
-        most = min(Fraction(folder.tokens, weight) for folder, weight in pairs if weight)
+        pairs, total = [*zip(sources, weights, strict=True)], sum(weights)
+        for source, weight in pairs:
+            if weight and not source.tokens:
+                raise InputError(f"{source.folder.url} has no tokens: leave it out")
+        most = min(Fraction(source.tokens, weight) for source, weight in pairs if weight)
         unit = Fraction(tokens, total) if tokens else most
         ends = [0, *(int(unit * weight) for weight in accumulate(weights))]
         shares = [
-            Share(folder.url, weight / total, folder.tokens, stop - start, _tokenless(folder))
-            for (folder, weight), (start, stop) in zip(pairs, pairwise(ends), strict=True)
+            Share(
+                source.folder.url,
+                weight / total,
+                source.tokens,
+                stop - start,
+                source.tokenless_rows,
+            )
+            for (source, weight), (start, stop) in zip(pairs, pairwise(ends), strict=True)
         ]
         for share in shares:
             if share.epochs > _MOST_EPOCHS:
@@ -73,8 +79,3 @@ class MixPlan:
             "  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows
         ]
         return "\n".join(map(str.rstrip, lines))
-
-
-def _tokenless(folder: JobFolder) -> int:
-    stored = () if folder.format.ids_only else folder.shards
-    return sum(shard.null_rows + shard.empty_rows for shard in stored)

@@ -19,12 +19,12 @@ from ..corpus.interface import Block, InputFile, Section
 from ..errors import JobError
 from ..jobs.parts import Piece, Reader
 from ..jobs.units import Span, Unit
-from ..reader.cache import Cache
 from ..reader.folder import JobFolder
-from ..reader.shard import ShardReader
 from ..shards.blocks import VERIFY
 from ..shards.manifest import ShardFile
 from .columns import filled
+from .ends import UNENDED
+from .sources import MixSource, id_pieces, row_lengths
 from .takes import Take, row_keys
 
 KEY = "\0key"
@@ -47,7 +47,7 @@ def unit_of(take: Take, folder: JobFolder) -> Unit:
 @dataclass(frozen=True)
 class TakeReader(Reader):
     selection: Selection = field(default_factory=Selection)
-    folders: tuple[JobFolder, ...] = ()
+    sources: tuple[MixSource, ...] = ()
     schema: pa.Schema = None
     seed: int = 0
 
@@ -57,14 +57,15 @@ class TakeReader(Reader):
     def _pieces(self, unit: Unit) -> Generator[Piece, None, None]:
         ((_, file, _, section),) = unit.spans
         take = Take(*json.loads(section.form))
-        folder = self.folders[take.source]
+        source = self.sources[take.source]
+        folder = source.folder
         files, row = folder.files(take.shard), 0
         with folder.reading():
             if not take.epoch:
                 for stored in files.shard.files:
                     _check_sum(folder, stored)
             lengths = row_lengths(folder, take.shard)
-            keys = row_keys(take, lengths, self.seed)
+            keys = row_keys(take, source.with_eos(lengths), self.seed)
             if folder.format.read_tables:
                 names = [name for name in self.schema.names if name in folder.manifest.schema]
                 tables = folder.format.read_tables(files, names)
@@ -72,17 +73,19 @@ class TakeReader(Reader):
                 tables = _id_tables(folder, take.shard, lengths)
             for table in tables:
                 rows = slice(row, row + table.num_rows)
-                load = partial(self._taken, table, keys[rows], row)
+                load = partial(self._taken, table, keys[rows], row, source.eos is not None)
                 yield Piece(file, Block(int(lengths[rows].sum()) * TOKEN_BYTES, load))
                 row = rows.stop
         folder.check_current(take.shard)
 
-    def _taken(self, table: pa.Table, keys: NDArray[np.int64], first: int) -> Batch:
+    def _taken(self, table: pa.Table, keys: NDArray[np.int64], first: int, unended: bool) -> Batch:
         rows = np.flatnonzero(keys >= 0)
         if len(rows) < table.num_rows:
             table = table.take(integers(rows.astype(np.int64), pa.int64()))
         table = filled(table, self.schema)
         table = table.append_column(KEY, integers(keys[rows], pa.int64()))
+        if unended:
+            table = table.append_column(UNENDED, pa.nulls(table.num_rows))
         left_out = np.flatnonzero(keys < 0).tolist()
         return Batch(table, lambda row: f"row {first + rows[row]}", (), left_out)
 
@@ -93,21 +96,9 @@ def _check_sum(folder: JobFolder, file: ShardFile) -> None:
         raise JobError(f"{folder.url}/{file.name} does not match its checksum. {VERIFY}")
 
 
-def _pieces_of(folder: JobFolder, number: int) -> Iterator[IdRows]:
-    stem = folder.shards[number].name
-    return folder.format.read_ids(lambda end: folder.folder.open(stem + end), folder.write_options)
-
-
-def row_lengths(folder: JobFolder, number: int) -> NDArray[np.int64]:
-    if folder.format.ids_only:
-        return ShardReader(folder, number, Cache()).row_lengths()
-    with folder.files(number).reading():
-        return np.concatenate([rows.lengths for rows in _pieces_of(folder, number)])
-
-
 def _id_tables(folder: JobFolder, number: int, lengths: NDArray[np.int64]) -> Iterator[pa.Table]:
     """Read a file of bare ids in order, and cut it between rows."""
-    ends, pieces = np.cumsum(lengths), _pieces_of(folder, number)
+    ends, pieces = np.cumsum(lengths), id_pieces(folder, number)
     held: NDArray[Any] = np.empty(0, np.int32)
     row = start = 0
     while row < len(lengths):

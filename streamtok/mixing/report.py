@@ -42,12 +42,14 @@ class MixReport(Report):
             f"{counted(self.shards, 'shard')}{kept}, {format_size(self.output_bytes)}, "
             f"in {self.output}, after {self.seconds:.1f} s",
         ]
+        total = sum(share.taken for share in self.sources) or 1
         for share in self.sources:
             if self.complete:
-                lines.append(f"{share.taken / (self.tokens or 1):8.3%} from {share.folder}")
+                lines.append(f"{share.taken / total:8.3%} from {share.folder}")
             if share.left_out_rows:
                 rows = counted(share.left_out_rows, "null or empty row")
                 lines.append(f"Left out {rows} of {share.folder}")
+        lines += self._token_lines()
         if not self.complete:
             lines.append(
                 "Work is left: `streamtok status` says for which ranks. Or run without --rank"

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple, TypeVar, cast
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
+_UNSET: tuple[Any, ...] = (None, (), [])
+
 
 class Declaration(NamedTuple):
     help: str
@@ -51,16 +53,29 @@ def build(kind: type[T], given: Mapping[str, Any]) -> T:
     return kind(**values | {name: bool(values[name]) for name in switches})
 
 
-def changed(*parts: Any) -> dict[str, Any]:
-    """The options that shape the output and are not at their default.
-
-    Digests are taken of these, so that a new option changes no earlier digest.
-    """
+def values_of(*parts: Any) -> dict[str, Any]:
+    """Return the value of each option of these parts that shapes the output."""
     return {
-        member.name: value
+        member.name: getattr(part, member.name)
         for part in parts
         for member, declaration in declared(part)
-        if declaration.shapes_output and (value := getattr(part, member.name)) != member.default
+        if declaration.shapes_output
+    }
+
+
+def changed(*parts: Any) -> dict[str, Any]:
+    """Return the options that shape the output and are not at their default."""
+    defaults = {member.name: member.default for member, _ in declared(*parts)}
+    return {name: value for name, value in values_of(*parts).items() if value != defaults[name]}
+
+
+def in_use(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that are not off, whatever their defaults are.
+
+    A job is known by these, so that neither a new option nor a new default makes it another job.
+    """
+    return {
+        name: value for name, value in values.items() if value is not False and value not in _UNSET
     }
 
 

@@ -24,7 +24,7 @@ from .folder import LEARNED, JobFolder
 from .order import dealt, interleaved, permuted
 from .tokens import Tokens
 from .tracing import Origin
-from .weights import Name, Weighted, check_sources, parse_tokens, split_weights
+from .weights import Name, Weighted, check_sources, parse_tokens, split_weights, warn_of_other_ends
 
 
 def windows(
@@ -53,6 +53,7 @@ def windows(
     access = Access(storage_options).knowing(names)
     folders = [JobFolder(name, access) for name in names]
     check_sources(folders)
+    warn_of_other_ends([folder.manifest.options for folder in folders])
     counts = [folder.tokens // length for folder in folders]
     for at, folder in enumerate(folders):
         if not counts[at] and (weights[at] if weights else not any(counts)):

@@ -62,9 +62,12 @@ def check_sources(folders: Sequence[JobFolder]) -> None:
                 f"{first.url} and {folder.url} were made with different tokenizers ({ours} and "
                 f"{theirs}), so their ids mean different things: encode both with one"
             )
-    for mark in ("bos", "eos"):
-        if len({folder.manifest.options.get(mark) for folder in folders}) > 1:
-            warn(f"the sources were not all encoded with the same --{mark}")
+
+
+def warn_of_other_ends(options: Sequence[Mapping[str, Any]]) -> None:
+    """Warn if the jobs with these options end their texts with different tokens."""
+    if len({each.get("eos") for each in options if "chat" not in each}) > 1:
+        warn("the sources were not all encoded with the same --eos")
 
 
 def _share(name: Name, weight: Any) -> Fraction:

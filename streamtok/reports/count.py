@@ -19,7 +19,7 @@ from ..errors import InputError
 from ..errors.warning import warn
 from ..executors.interface import Executor
 from ..executors.options import ExecutorOptions
-from ..jobs.corpus_job import CorpusJob, with_default_column
+from ..jobs.corpus_job import CorpusJob
 from ..jobs.encode import STEPS, spec_from_json
 from ..jobs.inputs import named_inputs
 from ..jobs.parts import Piece, Reader
@@ -70,7 +70,7 @@ def count(
     access = build(Access, options).knowing(inputs)
     with access.applied():
         spec = spec_from_json(options | _fields(options), tokenizer)
-        job = CorpusJob(with_default_column(spec, options), inputs, None)
+        job = CorpusJob(spec, inputs, None)
         with build(ExecutorOptions, options).executor(access) as executor:
             counter = _Counter(job, executor, progress or (lambda fraction: None), sample)
             estimates, independent = counter.estimates(seed)
@@ -130,7 +130,7 @@ class _Counter:
         self._size = sum(map(decoded_size, job.files)) if self._fraction < 1 else 0
         self._cell = sampling.cell_size(self._size, self._fraction) if self._fraction < 1 else None
         corpus = scan_corpus(job.files, job.selection, part_size=self._cell)
-        carried = job.carried(corpus)
+        carried = job.carried(corpus, divide(corpus.sources, {f.url: f.url for f in job.files}))
         self._sources = corpus.sources
         self._work = _Work(job.reader_of(carried), job.bound_steps(carried))
         self.skipped = [str(problem) for problem in corpus.bad_files]

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-VERSION = 2
+VERSION = 3
 
 SIDE = ".streamtok"
 MANIFEST = f"{SIDE}/manifest.json"
@@ -114,11 +114,14 @@ class Shard(NamedTuple):
 class Manifest:
     semantics: int  # the version of the rules by which the ids were made
     tokenizer: dict[str, Any]  # name, sha256 and id_limit; perhaps source and revision
-    options: dict[str, Any]  # those that shape the output and are not at their default
+    options: dict[str, Any]  # those that shape the output and are not off, as they were settled
     schema: dict[str, str]  # the type of each column
     identity: str  # a digest of the above, as the first run took it
     inputs: list[Input] = field(default_factory=list)
     shards: list[Shard] = field(default_factory=list)
+    # The value of each option that the user left open. A resumed run takes them from here.
+    chosen: dict[str, Any] = field(default_factory=dict)
+    amendments: int = 0  # how often a resumed run has changed an option, to settle a refusal
 
     @property
     def format(self) -> str:
@@ -138,8 +141,8 @@ class Manifest:
         return prints | dict.fromkeys((MERGED, FINAL), digest(prints))
 
     def owner(self) -> str:
-        """Tells this job from any other, and from the same one with other inputs."""
-        return digest(self.identity, self.fingerprints())
+        """Tells this job from any other, and from the same one with other inputs or amended."""
+        return digest(self.identity, self.fingerprints(), *range(self.amendments))
 
     def current(self, shards: Iterable[Shard]) -> list[Shard]:
         """Those of `shards` that were made from the present inputs, with these options."""
@@ -158,8 +161,9 @@ class Manifest:
         return [shard for shard in self.shards if (shard.source == FINAL) == final]
 
     def counts(self) -> Counter[str]:
+        """Add up what the steps counted, before and after any exchange."""
         total: Counter[str] = Counter()
-        for shard in (*self.encoded(), *(self.outputs() if self.has_exchange else ())):
+        for shard in (*self.encoded(), *(s for s in self.shards if s.source in (MERGED, FINAL))):
             total.update(shard.counts)
         return total
 

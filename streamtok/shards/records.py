@@ -9,19 +9,11 @@ from typing import Any
 
 from ..errors import InputError
 from ..storage.folder import Folder
+from . import migrations
 from .manifest import MANIFEST, RECORDS, VERSION, Input, Manifest, Shard, digest
 
 _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
-# Version 1 stored every option. These were the defaults, where they were not null, false or [].
-_FIRST_DEFAULTS = {
-    "column": "text",
-    "format": "parquet",
-    "pack_strategy": "concatenate",
-    "fields": ["input_ids", "offset_mapping"],
-    "offset_unit": "char",
-    "add_special_tokens": True,
-    "stride": 0,
-}
+_HEAD_END = b',\n"inputs": [\n'
 
 
 class DamagedManifestError(InputError):
@@ -55,10 +47,15 @@ def read_manifest(folder: Folder) -> Manifest | None:
     return manifest
 
 
-def saved_manifest(folder: Folder) -> Manifest | None:
-    """Return the manifest as a run last saved it, which takes one request."""
+def saved_manifest(folder: Folder, head_only: bool = False) -> Manifest | None:
+    """Return the manifest as a run last saved it, which takes one request.
+
+    With `head_only`, the long lists of inputs and shards need not be parsed, and may be empty.
+    """
     if (data := folder.read(MANIFEST)) is None:
         return None
+    if head_only and (end := data.find(_HEAD_END)) >= 0:
+        data = data[:end] + b', "inputs": [], "shards": []}'
     try:
         content = json.loads(data)
         version = content.pop("version")
@@ -91,24 +88,7 @@ def recorded_files(folder: Folder) -> set[str]:
 
 
 def _parse(content: dict[str, Any], version: int) -> Manifest:
-    if version == 1:
-        _upgrade(content)
+    migrations.upgrade(content, version)
     content["inputs"] = [Input(**input) for input in content["inputs"]]
     content["shards"] = [Shard.from_json(shard) for shard in content["shards"]]
     return Manifest(**content)
-
-
-def _upgrade(content: dict[str, Any]) -> None:
-    def is_default(name: str, value: Any) -> bool:
-        if name in _FIRST_DEFAULTS:
-            return bool(value == _FIRST_DEFAULTS[name])
-        return value is None or value is False or value == []
-
-    options = content["options"]
-    content["identity"] = digest(content["tokenizer"], options, content["schema"])
-    content["options"] = {
-        name: value for name, value in options.items() if not is_default(name, value)
-    }
-    content["semantics"] = 1
-    for input in content["inputs"]:
-        input["version"] = input.pop("stamp")

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import pyarrow as pa
 
-from ...options.declaring import changed
+from ...options.declaring import changed, in_use, values_of
 
 DROPPED = "dropped by "
 
@@ -19,6 +19,7 @@ class Context(NamedTuple):
     ids_only: str | None  # what stores ids alone, if anything does: the format, or packing
     format_ids_only: str | None = None  # the words for the format, if it stores ids alone
     packed: bool = False
+    completes: bool = False  # whether the second text is a completion of the first
     # The rest is known once the step that encodes is prepared, and so only to the others.
     made: tuple[str, ...] = ()  # the columns that it adds, stored or not
     encoded: tuple[str, ...] = ()  # the columns with the text that it encoded
@@ -59,7 +60,11 @@ class Step:
 
     def identity(self) -> dict[str, Any]:
         """What a resumed job must repeat, as JSON."""
-        return changed(self)
+        return in_use(values_of(self))
+
+    def chosen(self) -> dict[str, Any]:
+        """Return the value that it has settled on for each option whose default depends on more."""
+        return {}
 
     def schema(self, schema: pa.Schema) -> pa.Schema:
         """Return the columns that it makes of these, or raise `InputError`."""

@@ -13,6 +13,8 @@ from ...columns import arrays
 from ...columns.chat.options import ChatOptions
 from ...columns.encode import ColumnEncoder
 from ...columns.options import EncodeOptions
+from ...columns.settings import Use
+from ...columns.special_tokens import Purpose
 from ...corpus.columns import ORIGIN_FIELDS
 from ...errors import InputError
 from ...options.declaring import build, changed, declared, option
@@ -35,6 +37,12 @@ class Encode(LoadOptions, ChatOptions, EncodeOptions, Step):
         "The column, by default messages, holds conversations: render them with the chat "
         "template, and store input_ids and labels.",
     )
+    completion_column: str | None = option(
+        None,
+        "The column of completions, which follow the prompts in the column to encode. Only they "
+        "are learned.",
+        "C",
+    )
 
     def prepare(self, context: Context) -> Sequence[Step]:
         asked = self._fields(context)
@@ -48,8 +56,15 @@ class Encode(LoadOptions, ChatOptions, EncodeOptions, Step):
         options = {m.name: given[m.name] for m, _ in declared(LoadOptions, EncodeOptions)}
         if asked:
             options["fields"] = made
-        encoder = ColumnEncoder(self.tokenizer, keep_documents=True, **options)
-        encoding = Encoding(encoder, self.tokenizer, context.texts, asked or encoder.options.fields)
+        if self.truncation is None and self.max_length is not None:
+            options["truncation"] = True
+        purpose: Purpose = (
+            "completion" if context.completes else "stream" if context.ids_only else None
+        )
+        use = Use(purpose, len(context.texts) > 1 and not context.completes, context.completes)
+        encoder = ColumnEncoder(self.tokenizer, use, **options)
+        fields = asked or encoder.options.fields
+        encoding = Encoding(encoder, self.tokenizer, context.texts, fields, context.completes)
         return [encoding, _NumberOverflow()] if OVERFLOW in asked else [encoding]
 
     def _fields(self, context: Context) -> tuple[str, ...]:
@@ -62,6 +77,13 @@ class Encode(LoadOptions, ChatOptions, EncodeOptions, Step):
                     "choose parquet or arrow, or set train_on to all to learn every token"
                 )
             asked = ("input_ids",) if context.format_ids_only else ("input_ids", "labels")
+        elif context.completes and not asked and context.ids_only:
+            if context.format_ids_only:
+                raise InputError(
+                    f"{context.format_ids_only} stores ids alone, and would lose the labels: "
+                    "choose parquet or arrow, or set fields to input_ids to learn the prompts too"
+                )
+            asked = ("input_ids", "labels")
         if not context.ids_only:
             return asked
         others = [name for name in asked if name not in ("input_ids", "seq_lengths")]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple
+from dataclasses import asdict, astuple
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,10 +13,11 @@ import pyarrow as pa
 
 from ...columns.encode import ColumnEncoder
 from ...columns.id_rows import IdRows
-from ...columns.settings import Settings
+from ...columns.special_tokens import NONE
 from ...columns.texts import as_texts
 from ...corpus.columns import ORIGIN_FIELDS
 from ...errors import InputError
+from ...options.declaring import in_use
 from ..coverage import Coverage
 from ..tokenizer_record import TokenizerRecord
 from .base import Step
@@ -24,6 +26,7 @@ OVERFLOW = "overflow_to_sample_mapping"
 # Padding makes short rows as large as long ones, so fewer of them are encoded at once.
 _PADDED_TOKENS = 1 << 21
 _USUAL_PADDING = 2048
+_COUNTS = b"counts"  # in the metadata of a table, on their way from `feed` to `count`
 
 
 class Encoding(Step):
@@ -32,9 +35,14 @@ class Encoding(Step):
     name: ClassVar = "encode"
 
     def __init__(
-        self, encoder: ColumnEncoder, source: Any, texts: tuple[str, ...], fields: tuple[str, ...]
+        self,
+        encoder: ColumnEncoder,
+        source: Any,
+        texts: tuple[str, ...],
+        fields: tuple[str, ...],
+        completes: bool = False,
     ) -> None:
-        self.encoder = encoder
+        self.encoder, self._completes = encoder, completes
         self.tokenizer = TokenizerRecord.of(source, encoder)
         self.coverage = Coverage(encoder)
         self.fields = fields
@@ -51,11 +59,24 @@ class Encoding(Step):
         return (_PADDED_TOKENS // (padding.length or _USUAL_PADDING) or 1) if padding else None
 
     def identity(self) -> dict[str, Any]:
-        """The options as they were settled, so that two ways to say one thing are the same job."""
-        settings = self.encoder.options._replace(fields=self.fields)._asdict().items()
-        defaults = Settings._field_defaults
-        changed = {name: value for name, value in settings if value != defaults[name]}
-        return dict(json.loads(json.dumps(changed, default=astuple)))
+        """Return the settled options, so that two ways to say one thing are the same job."""
+        settled = self.encoder.options._replace(fields=self.fields)._asdict()
+        if settled.pop("markers_as_text"):
+            settled["split_special_tokens"] = "markers"
+        if padding := settled["padding"]:
+            settled["padding"] = [v for name, v in asdict(padding).items() if name != "pad_token"]
+        settled["completion_column"] = self._completes and self.texts[1]
+        return in_use(json.loads(json.dumps(settled, default=astuple)))
+
+    def chosen(self) -> dict[str, Any]:
+        settings = self.encoder.options
+        chosen = {"fields": self.fields, "eos": NONE if settings.eos is None else settings.eos}
+        if settings.bos is not None:
+            chosen["bos"] = settings.bos
+        pad = settings.padding
+        if pad and self.encoder.tokenizer.id_to_token(pad.pad_id) == pad.pad_token:
+            chosen["pad_token"] = pad.pad_id
+        return chosen
 
     def schema(self, schema: pa.Schema) -> pa.Schema:
         if "input_ids" in schema.names:
@@ -67,11 +88,14 @@ class Encoding(Step):
         return pa.schema([*schema, *made], schema.metadata)
 
     def feed(self, batch: pa.Table) -> Iterable[pa.Table]:
-        made = self.encoder.columns(*(batch[name] for name in self.texts))
+        counts: Counter[str] = Counter()
+        encode: Any = self.encoder.completed if self._completes else self.encoder.columns
+        made = encode(*(batch[name] for name in self.texts), counts=counts)
         if OVERFLOW in made:
             batch = batch.take(made[OVERFLOW])
         columns = dict(zip(batch.column_names, batch.columns, strict=True)) | made
-        return [pa.Table.from_arrays(list(columns.values()), list(columns))]
+        notes = {_COUNTS: json.dumps(+counts)}
+        return [pa.Table.from_arrays(list(columns.values()), list(columns), metadata=notes)]
 
     def count(self, batch: pa.Table, results: Sequence[pa.Table]) -> Mapping[str, int]:
         rows = [IdRows.of(chunk) for table in results for chunk in table["input_ids"].chunks]
@@ -83,4 +107,5 @@ class Encoding(Step):
             "text_bytes": size,
             "null rows": sum(t["input_ids"].null_count for t in results),
         }
+        counts |= json.loads((results[0].schema.metadata or {}).get(_COUNTS, "{}"))
         return counts | self.coverage.count(batch[self.texts[0]], rows)

@@ -16,11 +16,12 @@ from ...columns.texts import as_texts, is_text
 from ...corpus.arrays import boolean_array
 from ...corpus.schemas import plain_type
 from ...errors import InputError
-from ...options.declaring import changed, option
+from ...options.declaring import in_use, option, values_of
 from ...options.sizes import counted
 from .base import Context, Step
 
 SIDES = ("train", "validation")
+SIDE_OPTION = "holdout_side"
 _KEYLESS = "rows without holdout_key"
 
 
@@ -64,7 +65,7 @@ class Side(Step):
         self.reads = self.needs = () if asked.holdout_key is None else (self._key,)
 
     def identity(self) -> dict[str, Any]:
-        return changed(self._asked) | {"holdout_side": self._asked.side}
+        return in_use(values_of(self._asked)) | {SIDE_OPTION: self._asked.side}
 
     def feed(self, batch: pa.Table) -> Iterable[pa.Table]:
         from xxhash import xxh64_intdigest

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -60,6 +60,9 @@ class Transforming(Step):
     context: Context
     carried: pa.Schema = None  # known once the inputs are scanned
     stores: bool = True  # whether its columns reach the output
+    # A job learns the function's columns from its first results. It keeps those, by a digest of
+    # their rows, so that the function sees no row twice.
+    first_results: dict[bytes, pa.Table] = field(default_factory=dict)
 
     def identity(self) -> dict[str, Any]:
         return {"transform_id": self.id}
@@ -76,11 +79,7 @@ class Transforming(Step):
 
     def feed(self, batch: pa.Table) -> Iterable[pa.Table]:
         given = self._given(batch)
-        try:
-            result = self.function(given)
-        except Exception as error:
-            raise InputError(f"transform raised {type(error).__name__}: {error}") from error
-        table = self._checked(result)
+        table = self._result(given)
         origins = _origins(table, given[_ROW])
         table = table.select([name for name in table.schema.names if name != _ROW])
         return [table.append_column(ORIGIN, origins)]
@@ -95,6 +94,20 @@ class Transforming(Step):
             ADDED: len(origins) - kept,
             _UNTRACED: unknown,
         }
+
+    def _result(self, given: pa.Table) -> pa.Table:
+        is_first = _RESULT not in (self.carried.metadata or {})
+        key = _digest(given) if is_first or self.first_results else b""
+        if not is_first and (known := self.first_results.pop(key, None)) is not None:
+            return known
+        try:
+            result = self.function(given)
+        except Exception as error:
+            raise InputError(f"transform raised {type(error).__name__}: {error}") from error
+        table = self._checked(result)
+        if is_first:
+            self.first_results[key] = table if len(table) else table.schema.empty_table()
+        return table
 
     def _given(self, batch: pa.Table) -> pa.Table:
         columns = {name: _as_strings(batch[name]) for name in self.context.texts}
@@ -157,6 +170,15 @@ def untraced_warning(counts: Mapping[str, int]) -> str | None:
         f"transform returned {counted(rows, 'row')} that locate cannot trace: "
         f"pass on the column {_ROW!r} unchanged"
     )
+
+
+def _digest(table: pa.Table) -> bytes:
+    from xxhash import xxh128
+
+    digest = xxh128()
+    for batch in table.to_batches():
+        digest.update(batch.serialize())
+    return digest.digest()
 
 
 def _as_strings(column: pa.ChunkedArray) -> Any:

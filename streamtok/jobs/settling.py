@@ -1,0 +1,53 @@
+"""The options that a stopped job may gain, and which of its finished shards then stay.
+
+A job may refuse a row after hours of work, and name an option that settles the matter. Giving that
+option must not cost the shards that it would leave as they are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from ..columns.markers import MARKER_AS_TEXT, SPECIAL_IN_TEXT
+from ..corpus.file_kinds import split_name
+from ..shards.manifest import FINAL, MERGED, Manifest, Shard
+
+# Tells whether a finished shard might be another with the new value.
+Changes = Callable[[Shard], bool]
+
+# These choose among the inputs, and a job may always gain or lose those.
+_SELECTING = ("split", "config", "exclude")
+
+
+def changed_options(old: Manifest, options: Mapping[str, Any]) -> list[str]:
+    """Return the names of the options that `old` has with another value."""
+    return [n for n in {**options, **old.options} if old.options.get(n) != options.get(n)]
+
+
+def changes_of(name: str, old: Manifest, value: Any) -> Changes | None:
+    """Return the test for giving an option this value, or None if that makes it another job."""
+    before = old.options.get(name)
+    if name in _SELECTING:
+        return lambda shard: False
+    if name == "split_special_tokens" and before == "markers":
+        count = SPECIAL_IN_TEXT if value else MARKER_AS_TEXT
+        return lambda shard: bool(shard.counts.get(count))
+    if name == "quoting" and before is None:
+        named = old.options.get("input_format")
+        kinds = {each: split_name(f"a.{named}" if named else each.url)[1] for each in old.inputs}
+        tables = {each.source for each, kind in kinds.items() if kind in ("csv", "tsv")}
+        return lambda shard: value == "none" and shard.source in tables
+    return None
+
+
+def unchanged(shards: Iterable[Shard], old: Manifest, options: Mapping[str, Any]) -> list[Shard]:
+    """Return the shards of `old` that these options would make in the same way."""
+    shards = list(shards)
+    names = changed_options(old, options)
+    tests = [test for name in names if (test := changes_of(name, old, options.get(name)))]
+    changed = {shard.key for shard in shards if any(test(shard) for test in tests)}
+    # An exchange deals out the rows of all shards before it.
+    sources = {source for source, _ in changed}
+    later = {MERGED, FINAL} if sources - {MERGED, FINAL} else {FINAL} if MERGED in sources else ()
+    return [shard for shard in shards if shard.key not in changed and shard.source not in later]

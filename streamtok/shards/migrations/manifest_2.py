@@ -1,0 +1,49 @@
+"""Upgrades a manifest from version 2, which left out the options that were at their default.
+
+Several defaults have changed since. The old ones become the job's chosen values, so that its
+original command still makes shards of the same kind.
+"""
+
+from typing import Any
+
+_PAD_ID, _PAD_TOKEN = 2, 3  # their places in the stored padding
+
+
+def upgrade(content: dict[str, Any]) -> None:
+    """Rewrite the parsed JSON as version 3."""
+    options = {"format": "parquet"} | content["options"]
+    chosen: dict[str, Any] = {}
+    if "pack" in options:
+        packing = {"pack_strategy": "concatenate", "pack_overlong": "split", "position_ids": False}
+        chosen |= {name: value for name, value in packing.items() if name not in options}
+        options = packing | options
+    if "mix" in options:
+        options = {"seed": 0} | options
+        chosen["eos"] = "none"
+    else:
+        options = {"column": "text"} | options
+        chosen |= {"carries_stale_columns": True, "keeps_split_words": True}
+        if "split" not in options:
+            chosen["split"] = options["split"] = "all"
+        chosen |= _of_chats(options) if "chat" in options else _of_texts(options)
+    content["options"] = {name: value for name, value in options.items() if value is not False}
+    content["chosen"] = chosen
+
+
+def _of_texts(options: dict[str, Any]) -> dict[str, Any]:
+    """Complete the options of a job that encodes texts, and return its chosen values."""
+    options.setdefault("fields", ["input_ids", "offset_mapping"])
+    options.setdefault("offset_unit", "char")
+    options.setdefault("add_special_tokens", True)
+    chosen = {"fields": options["fields"]}
+    chosen |= {name: "none" for name in ("bos", "eos") if name not in options}
+    chosen |= {name: name in options for name in ("split_special_tokens", "exact_offsets")}
+    if padding := options.get("padding"):
+        chosen["pad_token"] = padding[_PAD_ID]
+        del padding[_PAD_TOKEN]
+    return chosen
+
+
+def _of_chats(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the chosen values of a job that encodes conversations."""
+    return {name: options[name] for name in ("fields", "chat_date") if name in options}
