@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -17,6 +18,17 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--list-skipped", metavar="FILE", help="write the skipped tests to this file")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    """List the tests that lacked something, so that `pytest @FILE` can run them once it is there."""
+    if path := config.getoption("--list-skipped"):
+        skipped = sorted({report.nodeid for report in terminalreporter.stats.get("skipped", ())})
+        Path(path).write_text("".join(f"{test}\n" for test in skipped), encoding="utf-8")
 
 
 @pytest.fixture(autouse=True)

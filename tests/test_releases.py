@@ -14,6 +14,9 @@ import streamtok
 from streamtok.reports.stats.measure import measure
 from streamtok.reports.verify import verify
 
+# The changelog gives the value that restores the old result of each.
+CHANGED_DEFAULTS = {"exact_offsets", "split_special_tokens"}
+
 
 @pytest.fixture(params=releases.RELEASES, ids=lambda path: path.name)
 def release(request):
@@ -63,7 +66,8 @@ def test_every_name_takes_the_arguments_that_it_took(interface):
         new = releases.parameters_of(value)
         positional = [each for each in old if each[1].startswith("POSITIONAL")]
         assert new[: len(positional)] == positional, name
-        assert [each for each in old if each not in new] == [], name
+        assert [each for each in old if each[:2] not in [now[:2] for now in new]] == [], name
+        assert {each[0] for each in old if each not in new} <= CHANGED_DEFAULTS, name
         assert [each for each in new if each not in old and each[2] is None] == [], name
 
 

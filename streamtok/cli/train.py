@@ -30,7 +30,7 @@ def command(inputs: tuple[str, ...], vocab_size: Any, quiet: bool, **options: An
     if not inputs and "checkpoint" not in options:
         raise click.UsageError("Missing argument 'INPUT...'.")
     for flag, value in (("--vocab-size", vocab_size), ("--output", options.get("output"))):
-        if value is None and not options["count_only"]:
+        if value is None and not options.get("count_only"):
             raise click.UsageError(f"Missing option '{flag}'.")
     reports: list[object] = []
     with progress_bars(not quiet, logs=True) as show:
@@ -39,5 +39,5 @@ def command(inputs: tuple[str, ...], vocab_size: Any, quiet: bool, **options: An
         train(source, vocab_size, quiet=True, on_progress=show, on_report=on_report, **options)
     for report in reports:
         say(f"{report}\nSaved it as {options['output']}")
-    if options["count_only"] and not quiet:
+    if options.get("count_only") and not quiet:
         say(f"The counts are in {options['checkpoint'][0]}, and no tokenizer was trained")

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from ..columns.encode import ColumnEncoder
-from ..columns.fields import CUT_TOKENS, TRUNCATED_ROWS
 from ..columns.id_rows import IdRows
 from ..columns.texts import whole_texts
 from ..corpus.arrays import bytes_array
@@ -89,7 +88,6 @@ def losses(counts: Mapping[str, int]) -> str | None:
 def _losses(counts: Counter[str]) -> Iterator[str]:
     for cause, rows, tokens in (
         ("max_length", counts[CUT_CHATS], counts[CUT_FROM_CHATS]),
-        ("truncation", counts[TRUNCATED_ROWS], counts[CUT_TOKENS]),
         ("packing", counts[OVERLONG_ROWS], counts[LOST_IN_PACKING]),
     ):
         if rows:

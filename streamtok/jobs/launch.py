@@ -67,10 +67,16 @@ def launch(
         stored = earlier[0][1].chosen if earlier else {}
         job = chosen.make_job(partial(make_job, folder), options, stored)
         for place, old in earlier:
-            with destination.errors():
-                refuse_other_job(place, old, job, ignored=() if place is folder else (SIDE_OPTION,))
+            if place is not folder:
+                refuse_other_job(place, old, job, ignored=[SIDE_OPTION])
         if rank.shuffle_by_rank and not job.exchanges:
             raise InputError("shuffle_by_rank needs shuffle, the seed")
         with run.executor(access) as executor, destination:
             meter = Meter(started, executor.workers, job.warning, progress)
-            return Run(job, destination, rank, executor, meter).execute(run.overwrite)
+            try:
+                return Run(job, destination, rank, executor, meter).execute(run.overwrite)
+            except InputError:
+                # The chosen values of another job may not fit these inputs. That is the cause.
+                for place, old in earlier[:1]:
+                    refuse_other_job(place, old, job, ignored=[SIDE_OPTION])
+                raise

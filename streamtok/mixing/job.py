@@ -182,9 +182,8 @@ class MixJob(Job):
         for folder, before, now in zip(self._folders, old, new, strict=True):
             (was, digest_was), (weight, _) = (_weight_and_digest(each) for each in (before, now))
             if digest_was != folder.digest:
-                differences.append(
-                    f"another source in place of {folder.url}, or it has changed since it was mixed"
-                )
+                cause = f"{folder.url} has changed since it was mixed, or is another folder"
+                differences.append(f"another source: {cause}")
             elif was != weight:
                 differences.append(f"the weight {was:.4g} for {folder.url}, not {weight:.4g}")
             elif before != now:

@@ -196,9 +196,9 @@ def calls(monkeypatch):
     """The number of rows in each call to an engine."""
     sizes, encode = [], ColumnEncoder._encode
 
-    def counting(self, recipe, texts):
+    def counting(self, recipe, texts, counts):
         sizes.append(len(texts.starts) - 1)
-        return encode(self, recipe, texts)
+        return encode(self, recipe, texts, counts)
 
     monkeypatch.setattr(ColumnEncoder, "_encode", counting)
     return sizes
@@ -315,7 +315,7 @@ def test_one_changed_merge_or_option_changes_the_fingerprint(path, tmp_path):
         {"bos": 0},
         {"eos": 0},
         {"split_special_tokens": True},
-        {"exact_offsets": True},
+        {"exact_offsets": False},
     ]
     functions = [streamtok.encoder(tmp_path / "same.json", **options) for options in changes]
     functions.append(streamtok.encoder(tmp_path / "changed.json"))

@@ -22,7 +22,8 @@ def prepared(name, tokenizer, **options):
 
 def test_named_entities(tokenizer):
     rows, ours = prepared("map_named_entities", tokenizer, max_length=12)
-    theirs = tokenizer(rows["tokens"], is_split_into_words=True, truncation=True, max_length=12)
+    words = [[f" {word}" for word in row] for row in rows["tokens"]]
+    theirs = tokenizer(words, is_split_into_words=True, truncation=True, max_length=12)
     assert ours["input_ids"] == theirs["input_ids"]
     for row, tags in enumerate(rows["ner_tags"]):
         words = theirs.word_ids(row)

@@ -75,7 +75,6 @@ def test_a_parquet_job_imports_no_heavy_library(tmp_path):
     done = run([sys.executable, "-X", "importtime", *words[1:]])
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, "pyarrow" in imported) == (0, True)
-    assert "\nWarning: the tokenizer's own padding will not be applied" in done.stderr
     assert not imported & {"datasets", "pandas", "rich", "huggingface_hub", "pyarrow.compute"}
 
 

@@ -1,7 +1,5 @@
 """A text's own BOS or EOS is not doubled."""
 
-import warnings
-
 import pyarrow as pa
 import pytest
 
@@ -59,13 +57,16 @@ def test_one_token_for_both_ends():
     assert ids(encoder, ["</s>", "", "</s></s>", "</s>a"]) == [[4, 4], [4, 4], [4, 4], [4, 0, 4]]
 
 
-def test_the_templates_bos_is_doubled_with_a_warning():
+def test_the_templates_bos_comes_once():
     encoder = ColumnEncoder(tokenizer("<s> $A"))
-    with pytest.warns(UserWarning, match="add_special_tokens=False"):
-        assert ids(encoder, ["a", "<s>a"]) == [[3, 0], [3, 3, 0]]
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert ids(encoder, ["", "a<s>", None, ""]) == [[3], [3, 0, 3], None, [3]]
+    assert ids(encoder, ["a", "<s>a", "", "a<s>b", None]) == [
+        [3, 0],
+        [3, 0],
+        [3],
+        [3, 0, 3, 1],
+        None,
+    ]
+    assert ids(ColumnEncoder(tokenizer("<s> $A"), bos="none"), ["<s>a"]) == [[3, 3, 0]]
 
 
 @pytest.mark.parametrize(("text", "value"), [("2", 2), ("</s>", "</s>"), ("²", "²"), ("-1", "-1")])

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pyarrow as pa
 import pytest
-from support.columns import FIELDS, TEXTS, expected, small_reference
+from support.columns import FIELDS, TEXTS, as_reference, expected, small_reference
 from support.material import SEEDS, corpus_sample, model_path, reference
 from tokenizers import pre_tokenizers, processors
 
@@ -13,8 +13,6 @@ import streamtok
 from streamtok.columns import arrays, texts
 from streamtok.columns.encode import ColumnEncoder
 from streamtok.errors import InputError, RowError
-
-pytestmark = pytest.mark.filterwarnings("ignore:the tokenizer's own settings")
 
 ALL_FIELDS = [*FIELDS, "length"]
 PIECES = [
@@ -78,10 +76,11 @@ def random_reference(rng):
             direction=rng.choice(["left", "right"]),
         )
     if rng.random() < 0.5:
+        length = (tokenizer.truncation or {}).get("max_length", 0)
         tokenizer.enable_padding(
             direction=rng.choice(["left", "right"]),
             length=rng.choice([None, None, 3, 17]),
-            pad_to_multiple_of=rng.choice([None, 4]),
+            pad_to_multiple_of=rng.choice([None, 4]) if length % 4 == 0 else None,
             pad_id=2,
             pad_type_id=rng.randrange(3),
             pad_token="<pad>",
@@ -110,11 +109,11 @@ def test_random_options_give_the_references_answers(seed):
         except Exception as error:
             assert "Truncation" in str(error)
             with pytest.raises(RowError, match="truncation="):
-                encode(tokenizer, rows, pairs, **options)
+                encode(tokenizer, rows, pairs, **as_reference(tokenizer), **options)
         except BaseException as panic:
             assert "stride" in str(panic)
         else:
-            assert encode(tokenizer, rows, pairs, **options) == wanted
+            assert encode(tokenizer, rows, pairs, **as_reference(tokenizer), **options) == wanted
             compared += 1
     assert compared > 20
 
@@ -122,7 +121,7 @@ def test_random_options_give_the_references_answers(seed):
 @pytest.mark.parametrize("path", SEEDS, ids=lambda path: path.stem)
 def test_seed_tokenizers(path):
     rows = [*TEXTS, "アメ ノ ヒ", "بنی آدم اعضای یک\u200cدیگرند"]
-    assert encode(path, rows, fields=ALL_FIELDS) == expected(
+    assert encode(path, rows, fields=ALL_FIELDS, **as_reference(reference(path))) == expected(
         reference(path), rows, None, ALL_FIELDS
     )
 
@@ -135,7 +134,9 @@ def test_published_tokenizers_on_real_pairs_with_overflow(name):
     rows = corpus_sample(4, 300)
     pairs = [text[:60] for text in reversed(rows)]
     fields = [*ALL_FIELDS, "overflow_to_sample_mapping"]
-    assert encode(tokenizer, rows, pairs, fields=fields) == expected(tokenizer, rows, pairs, fields)
+    assert encode(tokenizer, rows, pairs, fields=fields, **as_reference(tokenizer)) == expected(
+        tokenizer, rows, pairs, fields
+    )
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -53,6 +53,7 @@ def test_words_equal_the_reference(template, paired):
         if cut:
             theirs.enable_truncation(8, stride=1, direction=cut)
         options = {"truncation": bool(cut), "stride": 1, "pair_column": "b" if paired else None}
+        options["add_prefix_space"] = False
         if pad:
             options |= {"padding_side": pad, "pad_to_multiple_of": 4}
         encode = streamtok.encoder(
@@ -120,7 +121,8 @@ def test_every_kind_of_batch(kind, options):
 
 
 def test_one_row_of_words_and_missing_labels():
-    encode = streamtok.encoder(small(), "words", label_column="tags", fields=["labels", "length"])
+    options = {"label_column": "tags", "fields": ["labels", "length"], "add_prefix_space": False}
+    encode = streamtok.encoder(small(), "words", **options)
     assert encode({"words": ["a", "b"], "tags": [None, 3]})["labels"] == [-100, -100, 3, -100]
     assert encode({"words": [["a"], None, ["b"]], "tags": [None, [1, 2], [5]]}) == {
         "labels": [None, None, [-100, 5, -100]],
@@ -177,7 +179,11 @@ def test_a_token_across_the_seam_is_learned(fields, exact):
 @pytest.mark.parametrize("dropout", [None, 0.5])
 def test_labels_do_not_follow_drifting_offsets(dropout):
     dropping = Tokenizer(models.BPE({"a": 0, "b": 1}, [], dropout=dropout))
-    assert completing(dropping)({"prompt": "???a", "completion": "bb"})["labels"] == [-100, 1, 1]
+    assert completing(dropping, eos="none")({"prompt": "???a", "completion": "bb"})["labels"] == [
+        -100,
+        1,
+        1,
+    ]
 
 
 def test_completions_with_truncation_and_padding():

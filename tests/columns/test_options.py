@@ -1,5 +1,3 @@
-import warnings
-
 import pytest
 from support.columns import TEXTS, expected, small_reference
 from support.material import SEEDS
@@ -38,17 +36,8 @@ def transformers_tokenizer():
     )
 
 
-def test_a_files_own_settings_are_followed_with_one_warning(configured):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        encode = streamtok.encoder(configured)
-        encode(BATCH)
-        found = encode(BATCH)
-    (warning,) = caught
-    assert "truncation=False" in str(warning.message) and "padding=False" in str(warning.message)
-    assert warning.filename == __file__
-    assert list(found) == ["input_ids", "offset_mapping", "attention_mask"]
-    assert {len(ids) for ids in found["input_ids"]} == {6}
+def test_a_files_own_settings_are_not_applied(configured):
+    assert streamtok.encoder(configured)(BATCH) == expected(small_reference(), BATCH["text"])
 
 
 def test_saying_what_is_wanted_gives_no_warning(configured):
@@ -58,11 +47,12 @@ def test_saying_what_is_wanted_gives_no_warning(configured):
     assert on["input_ids"][1] == [2] * 6
 
 
-def test_stored_fixed_padding_warns_unless_agreed_to():
+def test_an_objects_own_padding_is_applied_only_when_asked_for():
     tokenizer = small_reference()
     tokenizer.enable_padding(length=4, pad_id=2)
-    with pytest.warns(UserWarning, match="pad each row to 4 tokens.*padding='max_length'"):
-        assert streamtok.encoder(tokenizer)({"text": ""})["input_ids"] == [2] * 4
+    with pytest.warns(UserWarning, match="own padding is not applied") as told:
+        assert streamtok.encoder(tokenizer)({"text": ""})["input_ids"] == []
+    assert told[0].filename == __file__
     assert streamtok.encoder(tokenizer, padding="max_length")({"text": ""})["input_ids"] == [2] * 4
 
 
@@ -97,10 +87,10 @@ def test_a_max_length_that_nothing_uses_gets_a_warning():
     assert encode({"text": ["zzz", "z"]}) == {"length": [3, 3]}
 
 
-def test_padding_finds_the_usual_token_or_warns():
+def test_padding_finds_the_usual_token_or_refuses():
     encode = streamtok.encoder(small_reference(), padding="max_length", max_length=2)
     assert encode({"text": ""})["input_ids"] == [2, 2]
-    with pytest.warns(UserWarning, match="no padding token"):
+    with pytest.raises(InputError, match=r"no padding token.*--pad-token"):
         streamtok.encoder(streamtok.Tokenizer(streamtok.models.BPE({"a": 0}, [])), padding=True)
 
 

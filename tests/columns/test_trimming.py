@@ -5,7 +5,7 @@ import random
 
 import pyarrow as pa
 import pytest
-from support.columns import expected
+from support.columns import as_reference, expected
 from support.comparing import REFUSED, added, both, numbered, outcome
 from support.engines import seeds
 from support.material import corpus_sample, model_path, reference
@@ -22,13 +22,13 @@ def trimmer(add_prefix_space):
 def check(document, texts, **options):
     ours, theirs = both(document)
     texts = [text for text in texts if text is None or outcome(theirs.encode, text) != REFUSED]
+    options = as_reference(theirs) | options
     found = streamtok.encoder(ours, **options)(pa.table({"text": pa.array(texts, pa.string())}))
     assert found.drop("text").to_pydict() == expected(theirs, texts)
     return found["offset_mapping"].to_pylist()
 
 
 @pytest.mark.filterwarnings("ignore:streamtok runs this tokenizer")
-@pytest.mark.filterwarnings("ignore:the tokenizer's own settings")
 @pytest.mark.parametrize("with_kernel", [kernel.AVAILABLE, False])
 def test_random_pipelines(with_kernel, monkeypatch):
     monkeypatch.setattr(kernel, "AVAILABLE", with_kernel)
@@ -108,7 +108,9 @@ def test_byte_offsets_and_single_texts_of_random_pipelines():
         wanted = [each.offsets for each in theirs.encode_batch(texts)]
         assert [each.offsets for each in ours.encode_batch(texts)] == wanted
         cut = {"truncation": True, "max_length": 4} if seed % 2 else {}
-        found = streamtok.encoder(ours, offset_unit="byte", **cut)({"text": texts})
+        found = streamtok.encoder(ours, offset_unit="byte", exact_offsets=False, **cut)(
+            {"text": texts}
+        )
         assert found["offset_mapping"] == list(map(in_bytes, texts, wanted))
 
 

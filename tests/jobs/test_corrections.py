@@ -1,34 +1,56 @@
 """A folder that an earlier release began is continued only where the ids would be the same."""
 
 import json
+from contextlib import nullcontext
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
-from support.jobs import BOS, EOS, contents, documents, encode, manifest_of, write_parquet
+from support.jobs import EOS, contents, documents, encode, manifest_of, write_parquet
 
 from streamtok import StreamtokError
+from streamtok.columns.boundaries import Boundaries
 
 
 def begun_under(semantics, data, out, **options):
     """Leave a folder with its first input done, as a release of those semantics would."""
     encode(data, out, **options)
-    (out / "b-00000.parquet").unlink()
+    for path in out.glob("b-00000.*"):
+        path.unlink()
     (out / ".streamtok" / "plan.jsonl").unlink()
     manifest = manifest_of(out) | {"semantics": semantics}
     (out / ".streamtok" / "manifest.json").write_text(json.dumps(manifest))
 
 
 @pytest.mark.parametrize(
-    ("text", "options", "cause"),
-    [(f"a{EOS}", {"eos": EOS}, f"ends with '{EOS}'"), (f"{BOS}a", {"bos": BOS}, "begins with")],
+    "options", [{}, {"format": "arrow"}, {"format": "megatron"}, {"format": "raw", "pack": 4}]
 )
-def test_a_token_that_was_added_twice_is_named(text, options, cause, data, out):
-    write_parquet(data / "a.parquet", ["plain", text])
+def test_a_shard_that_a_correction_would_change_is_named(options, data, out, monkeypatch):
+    write_parquet(data / "a.parquet", ["plain", f"a{EOS}"])
     write_parquet(data / "b.parquet", ["plain"])
-    begun_under(1, data, out, **options)
+    with monkeypatch.context() as old:
+        old.setattr(Boundaries, "without_repeats", lambda self, tokens: tokens)
+        begun_under(1, data, out, eos=EOS, **options)
     before = contents(out), manifest_of(out)
-    with pytest.raises(StreamtokError, match=rf"a\.parquet, row 1: it {cause}.*earlier release"):
-        encode(data, out, **options)
+    with pytest.raises(StreamtokError, match=r"earlier release.*had it already.*shard a-00000"):
+        encode(data, out, eos=EOS, **options)
     assert (contents(out), manifest_of(out)) == before
+
+
+@pytest.mark.parametrize("same", [True, False])
+def test_parquet_from_another_library_is_compared_by_its_rows(same, data, out):
+    for name in "ab":
+        write_parquet(data / f"{name}.parquet", ["ab"], {"n": [1]})
+    begun_under(2, data, out, where="n = 1")
+    path, manifest = out / "a-00000.parquet", manifest_of(out)
+    table = pq.read_table(path)
+    ids = table["input_ids"].to_pylist()[0]
+    ids = pa.array([ids if same else ids[::-1]], table["input_ids"].type)
+    pq.write_table(table.set_column(1, "input_ids", ids), path)
+    manifest["shards"][0]["files"][0] |= {"size": path.stat().st_size, "sha256": "other"}
+    (out / ".streamtok" / "manifest.json").write_text(json.dumps(manifest))
+    with nullcontext() if same else pytest.raises(StreamtokError, match="some conditions"):
+        assert encode(data, out, where="n = 1").kept_shards == 1
 
 
 def test_such_a_text_in_an_input_not_yet_begun_is_no_obstacle(data, out, tmp_path):

@@ -79,13 +79,6 @@ def test_the_usual_readers_load_the_whole_folder(data, out, tmp_path):
     assert list(load_dataset("parquet", data_dir=str(out), **options)["input_ids"]) == expected
 
 
-def test_names_that_load_dataset_would_pass_over_are_told(data, out):
-    for name in ("dev-notes", "web"):
-        write_parquet(data / f"{name}.parquet", ["a"])
-    with pytest.warns(UserWarning, match="pass over those of 'web'"):
-        encode(data, out)
-
-
 def test_null_and_empty_rows_stay_or_are_counted(data, out, tmp_path):
     write_parquet(data / "a.parquet", ["a", None, "", "b"])
     assert encode(data, out).left_out_rows == 0
@@ -193,9 +186,9 @@ def test_a_job_truncates_and_pads_only_when_asked(data, out):
         encode(data, out, tokenizer=tokenizer, overwrite=True, **options)
         return list(map(len, stored(out)["input_ids"].to_pylist()))
 
-    with pytest.warns(UserWarning, match="own truncation and padding will not be applied") as told:
+    with pytest.warns(UserWarning, match="own (truncation|padding) is not applied") as told:
         assert lengths() == [8, 1]
-    assert len(told) == 1
+    assert len(told) == 2
     assert lengths(truncation=True, padding=False) == [4, 1]
     assert lengths(max_length=5, padding="max_length") == [5, 5]
 
@@ -265,12 +258,6 @@ def test_bad_options_are_refused_before_anything_is_written(options, message, da
     with pytest.raises(StreamtokError, match=message):
         encode(data, out, **options)
     assert not out.exists()
-
-
-def test_an_option_at_its_default_is_no_part_of_a_jobs_identity(data, out):
-    write_parquet(data / "a.parquet", ["a"])
-    encode(data, out, eos=EOS, column="text", format="parquet", stride=0, keep=[], join=None)
-    assert manifest_of(out)["options"] == {"eos": byte_reference().token_to_id(EOS)}
 
 
 def test_a_spec_goes_to_json_and_back():

@@ -67,7 +67,17 @@ def frozen_midway(job):
 
 @pytest.mark.parametrize(
     "job",
-    [{}, {"format": "megatron", "shuffle": 7, "join": True, "pack": 32, "shard_size": 3000}],
+    [
+        {},
+        {
+            "format": "megatron",
+            "shuffle": 7,
+            "join": True,
+            "pack": 32,
+            "shard_size": 3000,
+            "eos": 0,
+        },
+    ],
     indirect=True,
     ids=["plain", "two phases"],
 )

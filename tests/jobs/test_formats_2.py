@@ -16,7 +16,15 @@ from streamtok.shards.records import load_manifest
 from streamtok.storage.folder import Folder
 
 SAMPLES = FIXTURES / "formats"
-OPTIONS = releases.JOB | {"shuffle": 7, "pack": 64, "world_size": 2, "shuffle_by_rank": True}
+OPTIONS = {
+    "tokenizer": releases.TOKENIZER,
+    "shard_size": 2500,
+    "workers": 1,
+    "shuffle": 7,
+    "pack": 64,
+    "world_size": 2,
+    "shuffle_by_rank": True,
+}
 
 
 @pytest.fixture
@@ -24,7 +32,7 @@ def stored(tmp_path):
     """Rank 1 has done its share of the shuffle, and rank 0 has only staged its inputs."""
     shutil.unpack_archive(SAMPLES / "release-3d0bd88" / "stored.zip", tmp_path)
     shutil.unpack_archive(SAMPLES / "job-2.zip", tmp_path / "job")
-    releases.serve_inputs(tmp_path / "inputs")
+    releases.serve_inputs(tmp_path)
     return tmp_path
 
 

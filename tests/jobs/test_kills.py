@@ -14,10 +14,10 @@ KILLS = int(os.environ.get("STREAMTOK_KILLS", 24))
 JOBS = {
     "plain": {},
     "packed": {"format": "raw", "pack": 32, "pack_strategy": "best-fit", "eos": 0},
-    "shuffled": {"format": "megatron", "shuffle": 7, "join": True},
+    "shuffled": {"format": "megatron", "shuffle": 7, "join": True, "eos": 0},
     "ranked": {"shuffle": 3, "world_size": 3},
     "shuffled by rank": {"shuffle": 3, "world_size": 3, "shuffle_by_rank": True},
-    "coalesced": {"format": "datatrove", "coalesce": True},
+    "coalesced": {"format": "datatrove", "coalesce": True, "eos": "none"},
 }
 RUN_OPTIONS = ("world_size", "shuffle_by_rank")
 

@@ -57,7 +57,7 @@ def test_the_manifest_records_the_job(data, out, tokenizer_file):
     encode(data, out, tokenizer=tokenizer_file, eos=EOS)
     manifest = manifest_of(out)
     (input,), (shard,) = manifest["inputs"], manifest["shards"]
-    assert manifest["version"] == 2
+    assert manifest["version"] == 3
     assert (
         manifest["tokenizer"]["sha256"] == hashlib.sha256(tokenizer_file.read_bytes()).hexdigest()
     )
@@ -248,7 +248,7 @@ def test_a_damaged_or_newer_manifest_is_named(data, out):
     encode(data, out)
     path = out / ".streamtok" / "manifest.json"
     good = path.read_text()
-    path.write_text(good.replace('"version": 2', '"version": 3'))
+    path.write_text(good.replace('"version": 3', '"version": 4'))
     with pytest.raises(StreamtokError, match="upgrade streamtok"):
         encode(data, out, overwrite=True)
     for damaged in (good[:99], "[]", good.replace("a-00000.parquet", "../data/a.parquet")):

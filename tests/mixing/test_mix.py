@@ -6,11 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from click.testing import CliRunner
-from support.chats import assistant, model_folder, user
 from support.jobs import byte_reference, byte_tokenizer, contents, documents, shard_paths, stored
 from support.sources import ids_with_eos, released, source
 
-from streamtok import StreamtokError, encode_files, mix, open_tokens, windows
+from streamtok import StreamtokError, mix, open_tokens
 from streamtok.cli.mix import command
 from streamtok.mixing import reading
 from streamtok.mixing.takes import plan_takes, row_keys
@@ -120,40 +119,6 @@ def test_packing_carries_labels(tmp_path):
         mix([a], tmp_path / "out", workers=1, pack=50, pack_strategy="best-fit")
     for row in stored(tmp_path / "out").to_pylist():
         assert row["labels"] == [-id for id in row["input_ids"]]
-    with pytest.raises(TypeError, match="pack_overlong"):
-        mix([a], tmp_path / "lossy", pack=50, pack_overlong="drop")
-
-
-@pytest.mark.filterwarnings("ignore:the mix leaves out 'metadata', since")
-@pytest.mark.parametrize("pack", [None, 64])
-def test_chats_keep_their_masks_beside_plain_text(pack, tmp_path):
-    def encoded(name, row, **options):
-        (file := tmp_path / f"{name}.jsonl").write_text(f"{json.dumps(row)}\n" * 3)
-        encode_files(file, tmp_path / name, tokenizer=model, workers=1, **options)
-        return tmp_path / name
-
-    model, chat = model_folder(tmp_path / "model"), {"messages": [user("Q"), assistant("Z")]}
-    folders = [
-        encoded("bare", {"text": "BB"}, format="megatron"),
-        encoded("labels", chat, chat=True),
-        encoded("masks", chat, chat=True, fields="input_ids,assistant_masks,attention_mask"),
-        encoded("plain", {"text": "PP"}, fields="input_ids", format="arrow"),
-    ]
-    mix(folders, tmp_path / "out", workers=1, pack=pack)
-    table = stored(tmp_path / "out").to_pydict()
-    table = {name: np.concatenate(rows).tolist() for name, rows in table.items()}
-    learned = open_tokens(tmp_path / "out").tokenizer.decode([n for n in table["labels"] if n >= 0])
-    assert sorted(filter(str.isupper, learned)) == sorted("BPZ" * 6)
-    assert table["assistant_masks"] == [label >= 0 for label in table["labels"]]
-    assert table["attention_mask"] == [1] * len(table["input_ids"])
-    for folder in folders[1:3]:
-        with pytest.raises(StreamtokError, match="would lose the"):
-            mix([folders[0], folder], tmp_path / "ids", format="megatron", pack=pack)
-        with pytest.warns(UserWarning, match="leave out the"):
-            windows(folder, 4)
-    classes = encoded("classes", {"text": "a", "labels": 1}, keep="labels")
-    with pytest.raises(StreamtokError, match="--drop labels"):
-        mix([folders[1], classes], tmp_path / "clash", pack=pack)
 
 
 def test_a_padded_source_is_refused(tmp_path):

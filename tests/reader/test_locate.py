@@ -198,7 +198,10 @@ def test_without_origins_the_order_is_used(options, tmp_path):
     [
         ({"shuffle": 1}, "shuffled"),
         ({"format": "megatron", "texts": ["a", None, "b"]}, "left rows out"),
-        ({"format": "raw", "texts": ["a", f"b{EOS}c"]}, "marks each row alone"),
+        (
+            {"format": "raw", "texts": ["a", f"b{EOS}c"], "split_special_tokens": False},
+            "marks each row alone",
+        ),
         (BEST_FIT, "no sure mark"),
     ],
 )

@@ -87,7 +87,9 @@ def test_a_high_id_takes_no_memory_for_those_below_it(tmp_path, format):
     highest = 2**31 - 1
     tokenizer = streamtok.Tokenizer(streamtok.models.WordLevel({"a": 3, "?": highest}, "?"))
     (tmp_path / "a.txt").write_text("a\nb\nc\n")
-    streamtok.encode_files(tmp_path / "a.txt", tmp_path / "out", tokenizer=tokenizer, format=format)
+    streamtok.encode_files(
+        tmp_path / "a.txt", tmp_path / "out", tokenizer=tokenizer, format=format, eos="none"
+    )
     tracemalloc.start()
     try:
         stats = measure(tmp_path / "out", workers=1)

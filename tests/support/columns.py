@@ -46,6 +46,17 @@ def small_reference():
     return tokenizers.Tokenizer.from_str(_small_json())
 
 
+def as_reference(reference):
+    """The options that make an encoder answer as this tokenizer does, stored settings included."""
+    options = {"exact_offsets": False, "bos": "none", "truncation": False, "padding": False}
+    if pad := reference.padding:
+        options["padding"] = "longest" if pad["length"] is None else "max_length"
+        options["pad_to_multiple_of"] = pad["pad_to_multiple_of"]
+    if cut := reference.truncation:
+        options |= {"truncation": cut["strategy"], "stride": cut["stride"]}
+    return options
+
+
 def expected(reference, texts, pairs=None, fields=("input_ids", "offset_mapping"), **options):
     """What an encoder must answer for a dict of lists."""
     inputs = texts if pairs is None else list(zip(texts, pairs, strict=True))

@@ -43,6 +43,14 @@ def byte_tokenizer(template=None):
     return Tokenizer.from_str(byte_reference(template).to_str())
 
 
+def model_folder(folder, template=None, **config):
+    """Save the byte tokenizer as a model's folder. By default its config names the EOS."""
+    Path(folder).mkdir(exist_ok=True)
+    byte_reference(template).save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"eos_token": EOS} | config))
+    return folder
+
+
 def ids_of(texts):
     return [None if text is None else byte_reference().encode(text).ids for text in texts]
 
@@ -80,6 +88,10 @@ def mixed_corpus(folder, rows=400):
 
 
 def encode(inputs, output, **options):
+    """Run a job with the byte tokenizer, which names no EOS, so a stream gets none unasked."""
+    is_stream = options.get("pack") or options.get("format", "arrow") not in ("parquet", "arrow")
+    if is_stream and not options.get("chat"):
+        options.setdefault("eos", "none")
     return encode_files(inputs, output, **{"tokenizer": byte_tokenizer(), "workers": 1} | options)
 
 

@@ -18,5 +18,6 @@ def run_small_job(folder, texts=TEXTS, **options):
     inputs = [folder / "first.parquet", folder / "second.parquet"]
     for path, part in zip(inputs, (texts[:3], texts[3:]), strict=True):
         pq.write_table(pa.table({"text": pa.array(part, pa.string())}), path)
+    options.setdefault("eos", "none")
     streamtok.encode_files(inputs, folder / "out", tokenizer=tokenizer, workers=1, **options)
     return folder / "out"
