@@ -25,7 +25,7 @@ def pytest_addoption(parser):
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    """List the tests that lacked something, so that `pytest @FILE` can run them once it is there."""
+    """List the tests that lacked something, for `pytest @FILE` to run once it is there."""
     if path := config.getoption("--list-skipped"):
         skipped = sorted({report.nodeid for report in terminalreporter.stats.get("skipped", ())})
         Path(path).write_text("".join(f"{test}\n" for test in skipped), encoding="utf-8")

@@ -52,7 +52,8 @@ def needs_spaces(engine: Engine) -> bool:
         both, first, bare, spaced = (engine.encode_ids(text, False) for text in _PROBES)
     except TokenizerError:
         return False
-    return both != first + bare and both == first + spaced
+    is_known = len(set(both)) > 1  # and not all the unknown token
+    return is_known and both != first + bare and both == first + spaced
 
 
 def _flat(column: Column) -> tuple[Column, Ints, NDArray[np.bool_]]:
