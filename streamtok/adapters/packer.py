@@ -3,190 +3,209 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
-from ..columns.id_rows import IdRows
-from ..columns.pack import LABELS, Packer, per_token
-from ..columns.pickling import SEMANTICS
+from ..columns.documents import Documents
+from ..columns.loss_masks import LABELS, LOSS_COLUMNS
+from ..columns.pack import Packer, PackOptions
 from ..errors import InputError
 from ..errors.warning import warn
 from ..options.sizes import counted
 from ..options.values import Names, as_names
 from .function import MapFunction
-from .id_lists import id_column
+from .id_lists import LIST_TYPES, id_column, list_array
 from .mapping import MappingBatch
 from .pandas import PandasBatch
 
 if TYPE_CHECKING:
-    from ..columns.arrays import Column
+    from ..columns.arrays import Column, Columns
     from .batch import Batch
 
-_MASKS = ("assistant_masks", "completion_mask")
+# Raise this when the same options give other rows, to void users' cached maps.
+_SEMANTICS = 3
+_INT32 = pa.int32()
 
 
 def packer(
     length: int,
     column: str = "input_ids",
     *,
-    strategy: Literal["concatenate", "best-fit"] = "concatenate",
-    overlong: Literal["split", "truncate", "drop"] = "split",
+    strategy: Literal["concatenate", "best-fit"] | None = None,
+    overlong: Literal["split", "truncate", "drop", "refuse-masked"] | None = None,
     columns: Names = None,
-    position_ids: bool = False,
+    position_ids: bool | None = None,
 ) -> PackFunction:
     """Return a function that packs a batch of documents into rows of at most `length` tokens.
 
         dataset.map(streamtok.packer(2048), batched=True, remove_columns=dataset.column_names)
 
     The new rows have `input_ids`, and `seq_lengths`: the length of each document, or piece of one,
-    in the row. They also have `labels`, if the documents do. A map function is not told which batch
-    is the last, so it packs each batch alone, and each may end in a short row.
+    in the row. Labels and loss masks are carried, and padding is removed where `attention_mask`
+    shows it. Each batch is packed alone, so each may end in a short row. `collator` gives the rows
+    to a trainer.
 
     Args:
         length: The most tokens in a row.
         column: The column of id lists. The labels of `x_input_ids` are taken from `x_labels`.
         strategy: "concatenate" fills the rows in order, cutting a document wherever a row ends.
             "best-fit" cuts only documents longer than a row, and arranges the rest to waste little.
+            Default: "best-fit" for documents with labels or a loss mask, else "concatenate".
         overlong: What becomes of a document longer than a row. "split" loses nothing. "truncate"
-            keeps its start and "drop" none of it, with a warning that counts the tokens.
+            keeps its start and "drop" none of it, with a warning that counts the tokens. The
+            default, "refuse-masked", splits it unless it has a masked prompt, which is an error.
         columns: Other columns to carry, which have a value for each token.
         position_ids: Add positions that start anew with each document, and set its first label to
-            -100, so that nothing is learned across a border.
+            -100, so that nothing is learned across a border. Default: only for documents with
+            labels or a loss mask.
     """
+    options = PackOptions(length, strategy, overlong, position_ids)
     names = tuple(name for name in as_names(columns) if name != column)
-    # Refuse bad options now, and not in a worker.
-    carried = [pa.field(name, pa.list_(pa.null())) for name in names]
-    Packer(length, strategy, overlong=overlong, carried=carried, position_ids=bool(position_ids))
-    return PackFunction(length, column, strategy, SEMANTICS, overlong, names, bool(position_ids))
+    options.settled(names)  # refuses now, and not in a worker, a column that cannot be carried
+    if "input_ids" in names:
+        raise InputError("packing makes the column 'input_ids', so it cannot carry it")
+    return PackFunction(options, column, names, _SEMANTICS)
 
 
 @dataclass(frozen=True)
 class PackFunction(MapFunction):
     """The function that `packer` returns."""
 
-    length: int
-    column: str = "input_ids"
-    strategy: str = "concatenate"
-    semantics: int = field(default=1, repr=False)  # part of the `datasets` fingerprint
-    overlong: str = "split"
-    columns: tuple[str, ...] = ()
-    position_ids: bool = False
+    options: PackOptions
+    column: str
+    columns: tuple[str, ...]
+    semantics: int = field(repr=False)  # part of the `datasets` fingerprint
 
     def _apply(self, batch: Batch) -> Any:
-        given = {"input_ids": _ids(batch, self.column)}
+        ids = _ids(batch, self.column)
         if batch.is_row:
-            return batch.replace(given)  # which refuses a row
-        source = self._beside(batch, LABELS)
-        labelled = []
-        if source and (labels := self._labels(batch, source, given["input_ids"])) is not None:
-            # Trainers look for `labels`, unless another column is to have that name.
-            labelled = [LABELS] if source == LABELS or LABELS not in self.columns else []
-            labelled += [source] if source in self.columns or not labelled else []
-            given |= dict.fromkeys(labelled, labels)
-        given |= {name: _lists(batch, name) for name in self.columns if name not in given}
-        for name in (self._beside(batch, mask) for mask in _MASKS):
-            if name and not given.keys() & {name, LABELS}:
-                warn(f"packing leaves out {name}, so all tokens may be learned: add it to columns")
-        if (name := self._beside(batch, "attention_mask")) and _has_zeros(batch, name):
-            warn(f"padding is packed as if it were text ({name} has zeros): use padding=False")
-        if len({*map(len, given.values())}) > 1:
-            raise InputError(f"the columns {', '.join(given)} differ in their number of rows")
-        # A shuffled dataset hands over a chunk for each row.
-        documents = pa.table(given).combine_chunks()
-        rows = Packer(
-            self.length,
-            self.strategy,
-            overlong=self.overlong,
-            carried=[*documents.schema][1:],
-            position_ids=self.position_ids,
-            labels=[LABELS, *labelled],
-        )
-        packed = pa.concat_tables([rows.feed(documents), rows.flush()])
-        if rows.overlong_rows:
-            verb = "truncated" if self.overlong == "truncate" else "dropped"
-            warn(
-                f"packing {verb} {counted(rows.overlong_rows, 'row')} of a batch for being longer "
-                f"than {self.length}, and so lost {counted(rows.lost_tokens, 'token')}"
-            )
-        if rows.unlabelled_rows:
-            warn(
-                f"every label is -100 in {counted(rows.unlabelled_rows, 'row')} that packing "
-                "truncated, so nothing is learned there: pack longer rows, or use overlong='drop'"
-            )
-        return batch.replace({name: packed[name] for name in packed.column_names})
+            return batch.replace({"input_ids": ids})  # which refuses a row
+        plan = _plan(self, tuple(batch.names))
+        if (name := plan.sources.get(LABELS)) and self._labels_whole_rows(batch, name):
+            warn(f"packing leaves out {name}, which has a value for each row and not each token")
+            plan = _plan(self, tuple(other for other in batch.names if other != name))
+        packer = Packer(plan.options)
+        packed = packer.feed(_documents(batch, ids, plan), last=True)
+        if packer.overlong_rows:
+            _warn_of_losses(packer)
+        for alias, name in plan.aliases:
+            packed = _with_alias(packed, alias, name)
+        return batch.replace(packed)
 
-    def _beside(self, batch: Batch, field: str) -> str | None:
+    def _labels_whole_rows(self, batch: Batch, name: str) -> bool:
+        """Tell whether labels that were not asked for are classes of documents, and no lists."""
+        kind = _values(batch, name, first=True).type
+        return not (name in self.columns or pa.types.is_nested(kind) or pa.types.is_null(kind))
+
+
+class _Plan(NamedTuple):
+    """How a function packs the batches that have certain columns."""
+
+    options: PackOptions  # settled
+    sources: dict[str, str]  # the batch's column for each one that is carried
+    aliases: tuple[tuple[str, str], ...]  # a second name for a carried column, and its first
+    attention_mask: str | None
+
+
+@lru_cache(maxsize=64)
+def _plan(function: PackFunction, names: tuple[str, ...]) -> _Plan:
+    column, asked = function.column, function.columns
+
+    def beside(field: str) -> str | None:
         """Find the column with that field of the documents whose ids are packed."""
-        names = [field]
-        if self.column.endswith("input_ids"):
-            own = self.column.removesuffix("input_ids") + field
+        choices = [field]
+        if column.endswith("input_ids"):
+            own = column.removesuffix("input_ids") + field
             # Beside plain `input_ids`, a plain name is theirs.
-            is_theirs = "input_ids" in batch.names and field not in self.columns
-            names = [own] if is_theirs else [own, field]
-        return next((name for name in names if name in batch.names and name != self.column), None)
+            choices = [own] if "input_ids" in names and field not in asked else [own, field]
+        return next((name for name in choices if name in names and name != column), None)
 
-    def _labels(self, batch: Batch, name: str, ids: Column) -> Column | None:
-        """Labels that do not fit, such as a translation's, are an error only if asked for."""
-        asked = name in self.columns
-        try:
-            kind = _values(batch, name, first=True).type
-            if pa.types.is_floating(getattr(kind, "value_type", pa.null())):
-                labels = _lists(batch, name)
-                if _flat(labels).flatten().null_count and (
-                    self.position_ids or self.overlong == "truncate"
-                ):
-                    raise InputError(f"column {name!r} has a null among its labels: make it -100")
-            elif pa.types.is_nested(kind) or pa.types.is_null(kind) or asked:
-                labels = _ids(batch, name)
-            else:
-                warn(
-                    f"packing leaves out {name}, which has a value for each row and not for each "
-                    "token"
-                )
-                return None
-            if len(labels) == len(ids):
-                per_token(_flat(labels), name, IdRows.of(_flat(ids)).lengths)
-        except InputError as error:
-            if asked or self.position_ids or self.overlong != "split":
-                raise
-            warn(f"packing leaves out {name}, so all tokens may be learned ({error})")
-            return None
-        return labels
+    sources: dict[str, str] = {}
+    for name in (LABELS, *asked, *LOSS_COLUMNS):
+        if name in LOSS_COLUMNS and (source := beside(name)):
+            # Trainers look for the plain name, so `x_labels` become `labels`, unless that is taken.
+            sources[source if name in asked else name] = source
+        if name in asked and name not in sources.values():
+            sources[name] = name
+    aliases = tuple((old, new) for new, old in sources.items() if old != new and old in asked)
+    return _Plan(function.options.settled(sources), sources, aliases, beside("attention_mask"))
 
 
-def _flat(column: Column) -> pa.Array:
-    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+def _documents(batch: Batch, ids: pa.Array, plan: _Plan) -> Documents:
+    """Read the columns to pack, without their padding."""
+    columns = {"input_ids": ids}
+    for name, source in plan.sources.items():
+        columns[name] = _labels(batch, source) if name == LABELS else _lists(batch, source)
+        _check_rows(columns[name], source, ids)
+    documents = Documents.of(columns)
+    if plan.attention_mask:
+        mask = _lists(batch, plan.attention_mask)
+        _check_rows(mask, plan.attention_mask, ids)
+        documents = documents.unpadded(mask)
+    return documents
 
 
-def _has_zeros(batch: Batch, name: str) -> bool:
-    try:
-        mask = _flat(_lists(batch, name)).flatten().drop_null().cast(pa.int8())
-    except (InputError, pa.ArrowException):  # no mask after all, which need not stop packing
-        return False
-    return len(mask) > 0 and not np.from_dlpack(mask).all()
+def _check_rows(column: pa.Array, name: str, ids: pa.Array) -> None:
+    if len(column) != len(ids):
+        raise InputError(f"column {name!r} and the ids differ in their number of rows")
 
 
-def _ids(batch: Batch, name: str) -> Column:
+def _with_alias(columns: Columns, alias: str, name: str) -> Columns:
+    """Repeat the column `name` right after itself, as `alias`."""
+    items = [*columns.items()]
+    items.insert([*columns].index(name) + 1, (alias, columns[name]))
+    return dict(items)
+
+
+def _warn_of_losses(packer: Packer) -> None:
+    verb = "truncated" if packer.options.overlong == "truncate" else "dropped"
+    warn(
+        f"packing {verb} {counted(packer.overlong_rows, 'row')} of a batch for being longer than "
+        f"{packer.options.length}, and so lost {counted(packer.lost_tokens, 'token')}"
+    )
+    if packer.unlabelled_rows:
+        warn(
+            f"every label is -100 in {counted(packer.unlabelled_rows, 'row')} that packing "
+            "truncated, so nothing is learned there: pack longer rows, or use overlong='drop'"
+        )
+
+
+def _ids(batch: Batch, name: str) -> pa.Array:
+    """Return a column as lists of 32-bit integers."""
     ids = id_column(batch, name)
+    if ids.type.value_type == _INT32:
+        return ids
     try:
-        return ids.cast(pa.large_list(pa.int32()))
+        return ids.cast(pa.large_list(_INT32))
     except pa.ArrowInvalid as error:
         raise InputError(f"column {name!r} must hold 32-bit ids: {error}") from None
 
 
-def _lists(batch: Batch, name: str) -> Column:
+def _labels(batch: Batch, name: str) -> pa.Array:
+    """Return labels, which are ids or else fractions."""
+    if name in batch.names:
+        kind = _values(batch, name, first=True).type
+        if not pa.types.is_floating(getattr(kind, "value_type", pa.null())):
+            return _ids(batch, name)
+    return _lists(batch, name)
+
+
+def _lists(batch: Batch, name: str) -> pa.Array:
+    """Return a column of lists, with values of any type."""
     if name not in batch.names:
         raise InputError(
             f"there is no column {name!r} to pack: choose among {', '.join(map(repr, batch.names))}"
         )
     values = _values(batch, name)
     if pa.types.is_null(values.type):
-        return values.cast(pa.large_list(pa.null()))
-    if not isinstance(values.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
-        raise InputError(f"column {name!r} holds {values.type}, not a value for each token")
-    return values.cast(pa.large_list(values.type.value_type))
+        values = values.cast(pa.large_list(pa.null()))
+    elif not isinstance(values.type, LIST_TYPES):
+        raise InputError(
+            f"column {name!r} holds {values.type}, not a value for each token: remove it first"
+        )
+    return list_array(values)
 
 
 def is_arrow(batch: Batch, name: str) -> bool:

@@ -26,12 +26,8 @@ class IdRows(NamedTuple):
         """View a list or large list array of integers."""
         if len(array) == 0:
             return cls(np.empty(0, np.int32), np.empty(0, np.int64))
-        starts = _view(array.offsets)
-        lengths = np.diff(starts).astype(np.int64)
-        if (valid := arrays.validity(array)) is None:
-            return cls(_view(array.values[starts[0] : starts[-1]]), lengths)
-        # Arrow lets a null row span values, which belong to no one.
-        return cls(_view(array.flatten()), lengths * valid)
+        values, starts = flat_values(array)
+        return cls(_view(values), np.diff(starts))
 
     def to_arrow(self) -> Column:
         """Return the rows as a `list<int32>` column."""
@@ -40,7 +36,20 @@ class IdRows(NamedTuple):
         return arrays.lists(pa.list_(pa.int32()), ids, starts, None)
 
 
+def flat_values(array: pa.Array) -> tuple[pa.Array, NDArray[np.int64]]:
+    """Return the values of a list array, and where each row starts in them and the last ends."""
+    if len(array) == 0:
+        return array.values[:0], np.zeros(1, np.int64)
+    offsets: NDArray[Any] = np.from_dlpack(array.offsets)
+    if array.null_count:  # Arrow lets a null row span values, which belong to no one
+        return array.flatten(), np.append(0, np.cumsum(np.diff(offsets) * arrays.validity(array)))
+    first, starts = offsets.item(0), offsets.astype(np.int64)
+    if first:
+        starts -= first
+    return array.values.slice(first, starts.item(-1)), starts
+
+
 def _view(array: pa.Array) -> NDArray[np.integer[Any]]:
-    """Like `to_numpy`, which imports pandas wherever it is installed."""
+    """View an array in NumPy. `to_numpy` would import pandas wherever it is installed."""
     values: NDArray[Any] = np.from_dlpack(array)
     return values

@@ -80,7 +80,8 @@ def test_columns_move_with_their_tokens(kind, strategy):
         "offset_mapping": lambda id: [id, id + 1],
     }
     batch = kind({"input_ids": ids, **{name: each(make) for name, make in columns.items()}})
-    packed = pa.table(streamtok.packer(4, strategy=strategy, columns=[*columns][1:])(batch))
+    options = {"strategy": strategy, "overlong": "split", "position_ids": False}
+    packed = pa.table(streamtok.packer(4, columns=[*columns][1:], **options)(batch))
     alone = streamtok.packer(4, strategy=strategy)({"input_ids": ids})
     moved = {name: each(make, alone["input_ids"]) for name, make in columns.items()}
     assert packed.to_pydict() == alone | moved
@@ -89,7 +90,7 @@ def test_columns_move_with_their_tokens(kind, strategy):
 def test_nothing_is_learned_across_a_border():
     ids = [[1, 2, 3], [4, 5, 6]]
     dataset = datasets.Dataset.from_dict({"input_ids": ids, "labels": ids})
-    pack = streamtok.packer(4, position_ids=True)
+    pack = streamtok.packer(4, strategy="concatenate")
     assert dataset.map(pack, batched=True, remove_columns=dataset.column_names)[:] == {
         "input_ids": [[1, 2, 3, 4], [5, 6]],
         "labels": [[-100, 2, 3, -100], [-100, 6]],
@@ -108,7 +109,7 @@ def test_nothing_is_learned_across_a_border():
 def test_lost_tokens_are_counted(overlong, rows, lost):
     ids = [[1], [2, 3, 4, 5, 6, 7], [8]]
     with pytest.warns(UserWarning, match=lost):
-        pack = streamtok.packer(3, strategy="best-fit", overlong=overlong)
+        pack = streamtok.packer(3, overlong=overlong, position_ids=False)
         packed = pack({"input_ids": ids, "labels": ids})
     assert packed["input_ids"] == packed["labels"] == rows
 
@@ -116,11 +117,9 @@ def test_lost_tokens_are_counted(overlong, rows, lost):
 @pytest.mark.parametrize("labels", [[1], None, [1, 2, 3]])
 def test_labels_must_match_their_ids(labels):
     batch = {"input_ids": [[1], [2, 3]], "labels": [[1], labels]}
-    for options in ({"columns": "labels"}, {"position_ids": True}):
+    for options in ({}, {"columns": "labels"}, {"position_ids": False, "overlong": "split"}):
         with pytest.raises(InputError, match="row 1: it has 2 ids"):
             streamtok.packer(4, **options)(batch)
-    with pytest.warns(UserWarning, match="leaves out labels.*row 1: it has 2 ids"):
-        assert streamtok.packer(4)(batch) == {"input_ids": [[1, 2, 3]], "seq_lengths": [[1, 2]]}
 
 
 @pytest.mark.parametrize("kind", [dict, pa.table, pd.DataFrame, pl.DataFrame])
@@ -128,7 +127,7 @@ def test_labels_must_match_their_ids(labels):
 def test_labels_are_found_by_the_prefix_of_the_ids(kind, columns):
     ids, other = [[1, 2], [3, 4]], [[9], [9]]
     batch = {"chosen_input_ids": ids, "chosen_labels": ids, "input_ids": other, "labels": other}
-    pack = streamtok.packer(8, "chosen_input_ids", columns=columns, position_ids=True)
+    pack = streamtok.packer(8, "chosen_input_ids", columns=columns)
     packed = pa.table(pack(kind(batch))).to_pydict()
     assert [*packed] == ["input_ids", "labels", *columns, "seq_lengths", "position_ids"]
     assert packed["labels"] == packed[[*columns, "labels"][0]] == [[-100, 2, -100, 4]]
@@ -136,12 +135,71 @@ def test_labels_are_found_by_the_prefix_of_the_ids(kind, columns):
 
 @pytest.mark.parametrize("kind", [dict, pa.table, pd.DataFrame, pl.DataFrame])
 @pytest.mark.parametrize("prefix", ["", "a_"])
-@pytest.mark.parametrize(("last", "warned"), [(0, 1), (False, 1), (1, 0), ("a", 0)])
-def test_padding_is_reported(kind, prefix, last, warned, recwarn):
-    batch = kind({f"{prefix}input_ids": [[5, 0]], f"{prefix}attention_mask": [[last, last]]})
-    packed = streamtok.packer(4, f"{prefix}input_ids")(batch)
-    assert pa.table(packed)["input_ids"].to_pylist() == [[5, 0]]
-    assert sum("padding is packed" in str(each.message) for each in recwarn) == warned
+@pytest.mark.parametrize("number", [int, bool, float])
+def test_padding_is_removed(kind, prefix, number):
+    columns = {
+        "input_ids": [[5, 6, 0, 0], [0, 0, 0, 0], [0, 0, 7, 0]],
+        "attention_mask": [[*map(number, row)] for row in ([1, 1, 0, 0], [0] * 4, [0, 0, 1, 1])],
+        "weights": [[1, 2, 0, 0], [0] * 4, [0, 0, 3, 4]],
+    }
+    batch = kind({prefix + name: rows for name, rows in columns.items()})
+    packed = streamtok.packer(4, f"{prefix}input_ids", columns=f"{prefix}weights")(batch)
+    assert pa.table(packed).to_pydict() == {
+        "input_ids": [[5, 6, 7, 0]],
+        f"{prefix}weights": [[1, 2, 3, 4]],
+        "seq_lengths": [[2, 2]],
+    }
+
+
+def test_padding_does_not_make_a_row_overlong():
+    batch = {"input_ids": [[1, 2, 3, 0]], "labels": [[-100, -100, 3, -100]]}
+    packed = streamtok.packer(3)(batch | {"attention_mask": [[1, 1, 1, 0]]})
+    assert packed["labels"] == [[-100, -100, 3]]
+
+
+@pytest.mark.parametrize("mask", [[[1, 0]], [[1, None, 0]], [[1, 1, 0], [1]]])
+def test_an_attention_mask_with_zeros_must_match_its_ids(mask):
+    with pytest.raises(InputError, match="attention_mask"):
+        streamtok.packer(4)({"input_ids": [[1, 2, 0]], "attention_mask": mask})
+
+
+@pytest.mark.parametrize("kind", [dict, pa.table, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("name", ["assistant_masks", "completion_mask", "loss_mask"])
+@pytest.mark.parametrize("number", [int, bool])
+def test_a_loss_mask_is_carried_and_gives_labels(kind, name, number):
+    masks = [[*map(number, row)] for row in ([0, 0, 1], [1, 1], [0, 1])]
+    batch = kind({"input_ids": [[1, 2, 3], [4, 5], [6, 7]], name: masks})
+    assert pa.table(streamtok.packer(4)(batch)).to_pydict() == {
+        "input_ids": [[1, 2, 3], [4, 5, 6, 7]],
+        name: [[0, 0, 1], [1, 1, 0, 1]],
+        "labels": [[-100, -100, 3], [-100, 5, -100, 7]],
+        "seq_lengths": [[3], [2, 2]],
+        "position_ids": [[0, 1, 2], [0, 1, 0, 1]],
+    }
+
+
+@pytest.mark.parametrize("strategy", [None, "concatenate"])
+@pytest.mark.parametrize(
+    "masked", [{"labels": [[1], [-100, -100, 4]]}, {"completion_mask": [[1], [0, 0, 1]]}]
+)
+def test_an_answer_is_parted_from_its_prompt_only_if_asked(strategy, masked):
+    batch = {"input_ids": [[1], [2, 3, 4]], **masked}
+    with pytest.raises(InputError, match=r"row 1: it has 3 tokens.*overlong"):
+        streamtok.packer(2, strategy=strategy)(batch)
+    assert len(streamtok.packer(2, strategy=strategy, overlong="split")(batch)["labels"]) == 2
+
+
+@pytest.mark.parametrize("labels", [[1, 2, 3, 4], [-100, 2, 3, 4], [1, 2, -100, 4]])
+def test_a_long_text_without_a_prompt_is_split(labels):
+    packed = streamtok.packer(2)({"input_ids": [[1, 2, 3, 4]], "labels": [labels]})
+    assert packed["labels"] == [[-100, 2], [-100, 4]]
+
+
+def test_a_batch_without_tokens_has_the_columns_of_the_others():
+    rows = [[], None, [1, 2], [3]]
+    dataset = datasets.Dataset.from_dict({"input_ids": rows, "loss_mask": rows})
+    packed = dataset.map(streamtok.packer(4), batched=True, batch_size=2)
+    assert packed[:]["labels"] == [[-100, 2, -100]]
 
 
 @pytest.mark.parametrize(("position_ids", "rows"), [(False, "1 row"), (True, "2 rows")])
@@ -152,12 +210,12 @@ def test_rows_truncated_before_their_labels_are_counted(position_ids, rows, recw
     assert f"every label is -100 in {rows} that" in str(recwarn[-1].message)
 
 
-@pytest.mark.parametrize("other", [{"labels": [0]}, {"assistant_masks": [[0, 1]]}])
-def test_what_is_left_out_is_reported(other):
-    with pytest.warns(UserWarning, match=f"leaves out {min(other)}"):
-        assert streamtok.packer(4)({"input_ids": [[1, 2]], **other})["input_ids"] == [[1, 2]]
+def test_the_classes_of_documents_are_reported_and_left_out():
+    with pytest.warns(UserWarning, match="leaves out labels"):
+        packed = streamtok.packer(2)({"input_ids": [[1], [2, 3]], "labels": [0, 1]})
+    assert packed == {"input_ids": [[1, 2], [3]], "seq_lengths": [[1, 1], [1]]}
 
 
 def test_labels_may_be_fractions():
-    packed = streamtok.packer(4)({"input_ids": [[1], [2]], "labels": [[0.5], [1.5]]})
-    assert packed["labels"] == [[0.5, 1.5]]
+    packed = streamtok.packer(4)({"input_ids": [[1, 2], [3, 4]], "labels": [[0.5, 1.5]] * 2})
+    assert packed["labels"] == [[-100, 1.5, -100, 1.5]]

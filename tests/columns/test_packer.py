@@ -3,10 +3,11 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.shards import id_table
+from support.shards import ID_LISTS
 
 from streamtok.columns import pack as packer
-from streamtok.columns.pack import STRATEGIES, Packer
+from streamtok.columns.documents import Documents
+from streamtok.columns.pack import CONTINUES, PIECE_ORIGINS, STRATEGIES, Packer, PackOptions
 from streamtok.errors import InputError
 
 
@@ -16,11 +17,24 @@ def numbered(lengths):
     return [None if length is None else [next(ids) for _ in range(length)] for length in lengths]
 
 
+def new_packer(*options):
+    return Packer(PackOptions(*options).settled([]))
+
+
+def traced(rows, first=0):
+    origins = np.arange(first, first + len(rows))
+    return Documents.of({"input_ids": pa.array(rows, ID_LISTS)}, origins)
+
+
+def finish(packer, rows, batch_rows=1000, first=0):
+    starts = range(first, len(rows) + 1, batch_rows)
+    parts = [packer.feed(traced(rows[at : at + batch_rows], at)) for at in starts]
+    return pa.concat_tables(map(pa.table, [*parts, packer.flush()])).to_pydict()
+
+
 def pack(documents, length, strategy, batch_rows=1000):
-    packer = Packer(length, strategy)
-    starts = range(0, len(documents), batch_rows)
-    tables = [packer.feed(id_table(documents[start : start + batch_rows])) for start in starts]
-    return pa.concat_tables([*tables, packer.flush()]).to_pydict()
+    packed = finish(new_packer(length, strategy), documents, batch_rows)
+    return {name: packed[name] for name in ("input_ids", "seq_lengths")}
 
 
 def pieces_of(packed):
@@ -75,21 +89,35 @@ def test_best_fit_wastes_little_room():
     assert sum(lengths) / (256 * len(rows)) > 0.99
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
-def test_rows_without_tokens_are_counted(strategy):
-    packer = Packer(4, strategy)
-    packer.feed(id_table([None, [1], [], [2, 3], None]))
-    assert packer.skipped == 3
-    assert packer.flush()["input_ids"].to_pylist() == [[1, 2, 3]]
-    assert packer.flush().num_rows == 0
+def test_a_document_continues_from_one_batch_to_the_next():
+    packed = finish(new_packer(4), [[1] * 6, [], [2] * 2, None, [3] * 5], batch_rows=1)
+    assert packed[CONTINUES] == [[0], [1, 0], [0], [1]]
+    assert packed[PIECE_ORIGINS] == [[0], [0, 2], [4], [4]]
+
+
+@pytest.mark.parametrize(("overlong", "rows"), [("truncate", 2), ("drop", 1)])
+def test_pieces_keep_their_origin(overlong, rows):
+    packed = finish(new_packer(3, "best-fit", overlong), [[0], [1] * 9, [], [3, 3]])
+    assert packed[PIECE_ORIGINS] == [[0, 3], [1]][:rows]
+    assert packed["input_ids"] == [[0, 3, 3], [1, 1, 1]][:rows]
+
+
+@given(LENGTHS, st.integers(1, 12), st.integers(0, 30), st.sampled_from([*STRATEGIES]))
+def test_a_new_packer_goes_on_from_what_another_held(lengths, length, stop, strategy):
+    documents = numbered(lengths)
+    stop = min(stop, len(documents))
+    old, new = new_packer(length, strategy), new_packer(length, strategy)
+    old.feed(traced(documents[:stop]))
+    assert len(new.feed(Documents.joined(old.held))["input_ids"]) == 0
+    assert finish(new, documents, 3, stop) == finish(old, documents, 3, stop)
 
 
 @pytest.mark.parametrize("length", [0, -1, 2.5, "8", True, 2**31])
 def test_a_bad_length_is_refused(length):
     with pytest.raises(InputError, match="positive whole number"):
-        Packer(length)
+        PackOptions(length)
 
 
 def test_a_bad_strategy_names_the_good_ones():
     with pytest.raises(InputError, match="concatenate or best-fit"):
-        Packer(8, "greedy")
+        PackOptions(8, "greedy")

@@ -1,11 +1,17 @@
 import json
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
-from support.chats import model_folder
+from support.chats import assistant, model_folder, user
 
 import streamtok
-from streamtok.columns.pack import CONTINUES, Packer
+from streamtok.errors import InputError
+from streamtok.jobs.steps.base import Context
+from streamtok.jobs.steps.pack import SPLIT_ROWS, Pack
+from streamtok.shards.origins import ORIGIN
+
+EOS = "<|im_end|>"
 
 
 @pytest.fixture
@@ -15,9 +21,10 @@ def run(tmp_path):
     def run(texts, **options):
         path, folder = (
             tmp_path / "in.jsonl",
-            model_folder(tmp_path / "model", pad_token="<|im_end|>"),
+            model_folder(tmp_path / "model", pad_token=EOS),
         )
-        path.write_text("\n".join(json.dumps({"text": text}) for text in texts))
+        column = "messages" if options.get("chat") else "text"
+        path.write_text("\n".join(json.dumps({column: text}) for text in texts))
         return streamtok.encode_files(
             path, tmp_path / "out", tokenizer=folder, workers=1, **options
         )
@@ -31,10 +38,11 @@ def pieces(report):
 
 @pytest.mark.parametrize("format", ["parquet", "megatron"])
 @pytest.mark.parametrize(
-    ("strategy", "lengths"), [("best-fit", [1, 2, 20]), ("concatenate", [1, 22])]
+    ("strategy", "lengths"), [("best-fit", [2, 2, 20]), ("concatenate", [2, 22])]
 )
 def test_a_documents_end_is_not_joined_to_its_start(run, format, strategy, lengths):
-    assert pieces(run(["x", "y" * 22], pack=10, pack_strategy=strategy, format=format)) == lengths
+    report = run(["x", "y" * 21], pack=10, pack_strategy=strategy, format=format, eos=EOS)
+    assert pieces(report) == lengths
 
 
 @pytest.mark.parametrize("strategy", ["best-fit", "concatenate"])
@@ -42,20 +50,69 @@ def test_two_documents_of_one_row_stay_apart(run, strategy):
     def twice(table):
         return pa.concat_tables([table, table])
 
-    report = run(["abcd"], pack=4, pack_strategy=strategy, transform=twice, transform_id="2")
-    assert pieces(report) == [4, 4]
+    options = {"transform": twice, "transform_id": "2", "eos": EOS}
+    assert pieces(run(["abc"], pack=4, pack_strategy=strategy, **options)) == [4, 4]
 
 
-def test_a_document_continues_from_one_table_to_the_next():
-    packer = Packer(4, tag="row")
-    tables = [packer.feed(pa.table({"input_ids": [[1] * n], "row": [0]})) for n in (6, 2, 5)]
-    continues = pa.concat_tables([*tables, packer.flush()])[CONTINUES]
-    assert continues.to_pylist() == [[0], [1, 0], [0], [1]]
+def test_padding_is_refused(run):
+    with pytest.raises(InputError, match="leave out padding"):
+        run(["a"], pack=16, padding="max_length", max_length=8, eos=EOS)
 
 
-def test_packed_padding_is_reported(run):
-    padding = {"padding": "max_length", "max_length": 8}
-    with pytest.warns(UserWarning, match="padding is packed"):
-        report = run(["a"], pack=16, **padding)
-    assert report.tokens == 8
-    assert "padding is packed" in str(report)
+SHORT = [user("Q"), assistant("A")]  # 21 tokens
+LONG = [user("Q" * 50), assistant("A")]
+
+
+@pytest.mark.parametrize("fields", [None, "input_ids,assistant_masks"])
+def test_chats_stay_whole_and_apart(run, fields):
+    table = pq.read_table(run([SHORT] * 3, chat=True, pack=50, fields=fields).files[0]).to_pydict()
+    assert table["seq_lengths"] == [[21, 21], [21]]
+    assert table["position_ids"] == [[*range(21)] * 2, [*range(21)]]
+    assert [sum(label != -100 for label in row) for row in table["labels"]] == [4, 2]
+
+
+@pytest.mark.parametrize("shuffle", [None, 1])
+def test_an_overlong_chat_is_refused_where_it_was_read(run, shuffle):
+    with pytest.raises(InputError, match=r"in.jsonl, line 3: it has 70 tokens.*--pack-overlong"):
+        run([SHORT, SHORT, LONG, SHORT], chat=True, pack=50, shuffle=shuffle)
+
+
+def test_an_overlong_chat_may_be_filtered_out_first(run):
+    report = run([SHORT, LONG], chat=True, pack=50, max_tokens=50)
+    assert (report.tokens, report.dropped_rows) == (21, {"max_tokens": 1})
+
+
+def prepared(columns, **options):
+    (step,) = Pack(**options).prepare(Context((), "packing", made=("input_ids", *columns)))
+    return step
+
+
+@pytest.mark.parametrize(
+    ("columns", "given", "chosen"),
+    [
+        ([], {}, ("concatenate", "split", False)),
+        (["labels"], {}, ("best-fit", "refuse-masked", True)),
+        (["assistant_masks"], {"pack_overlong": "drop", "position_ids": False}, ("best-fit",)),
+    ],
+)
+def test_the_chosen_values_make_the_same_job(columns, given, chosen):
+    step = prepared(columns, pack=8, **given)
+    assert tuple(step.chosen().values()) == chosen
+    again = prepared(columns, pack=8, **given, **step.chosen())
+    assert (again.chosen(), again.identity()) == ({}, step.identity())
+
+
+def test_the_values_for_plain_text_are_no_part_of_a_jobs_identity():
+    plain = {"pack_strategy": "concatenate", "pack_overlong": "split", "position_ids": False}
+    assert prepared(["labels"], pack=8, **plain).identity() == {"pack": 8}
+    assert Pack(**plain) == Pack()
+
+
+def test_a_long_document_that_is_learned_whole_is_split_and_counted():
+    ids = pa.array([[1] * 9], pa.list_(pa.int32()))
+    table, step = (
+        pa.table({"input_ids": ids, "labels": ids, ORIGIN: [0]}),
+        prepared(["labels"], pack=4),
+    )
+    assert step.count(table, step.feed(table)) == {SPLIT_ROWS: 1}
+    assert [rows["seq_lengths"].to_pylist() for rows in step.flush()] == [[[4], [4], [1]]]
