@@ -30,8 +30,7 @@ chats = Dataset.from_list(
 
 # The model's own template, as it is. Only the assistant's words have labels.
 encoded = chats.map(streamtok.chat_encoder(MODEL), batched=True, remove_columns="messages")
-pack = streamtok.packer(64, strategy="best-fit", position_ids=True)
-packed = encoded.map(pack, batched=True, remove_columns=encoded.column_names)
+packed = encoded.map(streamtok.packer(64), batched=True, remove_columns=encoded.column_names)
 print(f"{len(chats)} conversations in {len(packed)} rows")
 
 trainer = SFTTrainer(
@@ -39,10 +38,10 @@ trainer = SFTTrainer(
     SFTConfig(
         "fine-tuned",
         max_steps=3,
-        per_device_train_batch_size=1,
+        per_device_train_batch_size=2,
         learning_rate=1e-4,
         logging_steps=1,
-        dataset_kwargs={"skip_prepare_dataset": True},
+        max_length=None,  # the rows have their length already
         use_cpu=True,
         bf16=False,
         save_strategy="no",
@@ -50,6 +49,7 @@ trainer = SFTTrainer(
         disable_tqdm=True,
     ),
     train_dataset=packed,
+    data_collator=streamtok.collator(),
 )
 trainer.train()
 losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]

@@ -24,6 +24,7 @@ SAMPLE = [
     f"{FIXTURES / 'corpus' / 'stories.parquet'}=0.7",
     f"{FIXTURES / 'corpus' / 'languages.jsonl'}=0.3",
 ]
+EOS = "auto" if sys.argv[1:] else "<|endoftext|>"  # the sample has no config that names it
 LENGTH, BATCH, STEPS, KILLED_AT = 64, 4, 12, 5
 
 
@@ -32,7 +33,7 @@ def prepare(folder, tokenizer, sources):
     for number, source in enumerate(sources):
         inputs, _, weight = source.rpartition("=")
         output = folder / f"source-{number}"
-        streamtok.encode_files(inputs, output, tokenizer=tokenizer, format="megatron")
+        streamtok.encode_files(inputs, output, tokenizer=tokenizer, format="megatron", eos=EOS)
         weights[output] = float(weight)
     print(streamtok.mix(weights, folder / "mix", format="megatron", seed=1, show_plan=print))
 
@@ -51,10 +52,10 @@ def train(folder, checkpoint, workers, hang_at=None):
 
     data = streamtok.windows(folder / "mix", LENGTH, seed=1, tokens=STEPS * BATCH * LENGTH)
     rest = range(len(log) * BATCH, len(data))
-    for batch in DataLoader(data, BATCH, sampler=rest, num_workers=workers):
-        ids = batch["input_ids"]
-        # A document's first token is not predicted from the one before it.
-        targets = ids.masked_fill(batch["position_ids"] == 0, -100)[:, 1:]
+    collate = streamtok.collator()
+    for batch in DataLoader(data, BATCH, sampler=rest, num_workers=workers, collate_fn=collate):
+        # The labels leave out each document's first token, which nothing before it foretells.
+        ids, targets = batch["input_ids"], batch["labels"][:, 1:]
         loss = torch.nn.functional.cross_entropy(
             model(ids[:, :-1]).flatten(0, 1), targets.flatten()
         )

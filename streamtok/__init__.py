@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from . import decoders, models, normalizers, pre_tokenizers, processors, trainers
     from .adapters.chat_encoder import chat_encoder
     from .adapters.chunker import chunker
+    from .adapters.collator import collator
     from .adapters.decoder import decoder
     from .adapters.encoder import encoder
     from .adapters.packer import packer
@@ -66,6 +67,7 @@ __all__ = [
     "accelerate",
     "chat_encoder",
     "chunker",
+    "collator",
     "decoder",
     "decoders",
     "encode_files",
@@ -107,6 +109,7 @@ _HOMES = {
     "accelerate": "adapters.transformers",
     "chat_encoder": "adapters.chat_encoder",
     "chunker": "adapters.chunker",
+    "collator": "adapters.collator",
     "decoder": "adapters.decoder",
     "encode_files": "jobs.encode",
     "encoder": "adapters.encoder",
