@@ -23,7 +23,8 @@ def chunker(
 
     Each chunk is a row with its `text`, its `start` and `end` in the original's characters, and
     its `length` in tokens. The other columns are repeated. A chunk ends with a paragraph if it can,
-    or else with a sentence, a line or a word. Every character is in a chunk.
+    or else with a sentence, a line or a word, and in code with a line. A heading stays with its
+    section, and a code fence that fits stays whole. Every character is in a chunk.
 
     Args:
         tokenizer: As for `encoder`. Its own truncation and padding are not applied.

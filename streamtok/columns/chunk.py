@@ -15,7 +15,7 @@ from ..engine.interface import Request, Texts
 from ..errors import InputError, RowError, TokenizerError
 from ..processors.base import layout_of
 from ..processors.layout import Special
-from .cut_points import best_end, best_start
+from .cut_points import CutPoints, best_start
 from .pickling import Picklable
 from .settings import whole_number
 from .texts import whole_texts
@@ -23,8 +23,12 @@ from .texts import whole_texts
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from ..engine.kernel import KernelEngine
     from ..tokenizer import Tokenizer
     from .arrays import Column, Columns
+
+# Raise this when the same options give other chunks, to void users' cached maps.
+_SEMANTICS = 2
 
 
 class Chunk(NamedTuple):
@@ -34,7 +38,9 @@ class Chunk(NamedTuple):
 
 
 class ColumnChunker(Picklable):
-    """The tokens of the whole text tell how far a chunk may reach. A piece can have other tokens
+    """Cuts a column of texts into chunks of at most `max_tokens` tokens.
+
+    The tokens of the whole text tell how far a chunk may reach. A piece can have other tokens
     than it had in the whole, so each is then encoded alone, and cut shorter if it must be.
     """
 
@@ -43,11 +49,12 @@ class ColumnChunker(Picklable):
             whole_number("max_tokens", max_tokens, least=1),
             whole_number("overlap", overlap),
             bool(tokenizer.encode_special_tokens),
+            _SEMANTICS,
         ]
         self._load(tokenizer, json.dumps(options))
 
     def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
-        self.max_tokens, self.overlap, split_special = json.loads(options)
+        self.max_tokens, self.overlap, split_special, _ = json.loads(options)
         if tokenizer.model._is_random:
             raise InputError("with dropout a text has no fixed length: turn the tokenizer's off")
         self._engine = tokenizer._engine()
@@ -56,7 +63,7 @@ class ColumnChunker(Picklable):
         items = layout_of(tokenizer.post_processor, False, True).items
         self._specials = sum(isinstance(item, Special) for item in items)
         self._copies = len(items) - self._specials  # a template may hold the text several times
-        self._room = (self.max_tokens - self._specials) // max(self._copies, 1)
+        self._room: int = (self.max_tokens - self._specials) // max(self._copies, 1)
         if self._room <= self.overlap:
             raise InputError(
                 f"max_tokens={self.max_tokens} leaves no room for new text beside "
@@ -94,15 +101,18 @@ class ColumnChunker(Picklable):
         return columns, np.array(sources, np.int32)
 
     def _cut(self, text: str, starts: Sequence[int], ends: Sequence[int]) -> Iterator[Chunk]:
-        """`starts` and `ends` are the offsets of the whole text's tokens."""
+        """Yield the chunks of a text, whose tokens have the offsets `starts` and `ends`."""
         if len(starts) <= self._room:
             yield Chunk(0, len(text), len(starts))
             return
+        points = CutPoints(text, self._fits)
         start = done = 0
         while done < len(text):
             beyond = bisect_right(ends, start) + self._room
             limit = starts[beyond] if beyond < len(starts) else len(text)
-            if chunk := self._fitting(text, start, done, max(limit, done + 1)):
+            if points.fences and (fence_end := points.next_fence_end(done, limit)):
+                start, limit = done, fence_end  # a whole fence is worth more than the overlap
+            if chunk := self._fitting(points, start, done, max(limit, done + 1)):
                 yield chunk
                 start = done = chunk.end
                 if self.overlap and done < len(text):
@@ -116,21 +126,32 @@ class ColumnChunker(Picklable):
                     "raise that"
                 )
 
-    def _fitting(self, text: str, start: int, done: int, limit: int) -> Chunk | None:
+    def _fitting(self, points: CutPoints, start: int, done: int, limit: int) -> Chunk | None:
         """Return a chunk from `start` that ends after `done`, and no later than `limit`."""
+        text = points.text
         while limit > done:
-            end = limit if limit >= len(text) else best_end(text, done, limit)
-            offsets = self._offsets(text[start:end])
-            if len(offsets) <= self._room:
-                return Chunk(start, end, len(offsets))
-            limit = min(max(start + offsets.item(self._room, 0), done + 1), end - 1)
+            end = limit if limit >= len(text) else points.best_end(done, limit)
+            if (count := self._count(text[start:end])) <= self._room:
+                return Chunk(start, end, count)
+            excess = start + self._offsets(text[start:end]).item(self._room, 0)
+            limit = min(max(excess, done + 1), end - 1)
         return None
 
     def _overlapping(self, text: str, earliest: int, end: int) -> int:
+        """Return where the chunk after one that stops at `end` starts, from `earliest` on."""
         start = best_start(text, earliest, end)
-        while start < end and len(self._offsets(text[start:end])) > self.overlap:
+        while start < end and self._count(text[start:end]) > self.overlap:
             start = best_start(text, start + 1, end)
         return start
+
+    def _fits(self, text: str) -> bool:
+        return self._count(text) <= self._room
+
+    def _count(self, text: str) -> int:
+        """Return the number of tokens in a text. The kernel can tell it without making arrays."""
+        if self._engine.name == "kernel":
+            return len(cast("KernelEngine", self._engine).encode_text(text, self._request))
+        return len(self._offsets(text))
 
     def _offsets(self, text: str) -> NDArray[np.int32]:
         data = np.frombuffer(text.encode(), np.uint8)

@@ -1,14 +1,21 @@
 """Finds where a chunk of text should end, and where the next one should start."""
 
+from __future__ import annotations
+
 import re
+from bisect import bisect_left
+from collections.abc import Callable
+
+from .markup import LIST_MARKER, find_fences, heading_start, is_code
 
 _CLOSERS = "\"'”’»)\\]）」』"
-# The last end of a paragraph, a sentence, a line and a word.
-_ENDS = tuple(
+# Each matches up to the last end of its kind.
+_PARAGRAPH, _SENTENCE, _ITEM, _LINE, _WORD = (
     re.compile(rf"(?s).*{end}")
     for end in (
         r"\n[^\S\n]*\n",
         rf"[.!?…؟۔।。！？](?:[{_CLOSERS}]*\s|(?<=[。！？])[{_CLOSERS}]*)",
+        rf"\n(?=[ \t]*{LIST_MARKER}|##+ )",
         r"\n",
         r"[^\S\xa0\u202f]",
     )
@@ -21,27 +28,116 @@ _LOOK_AHEAD = 64
 _LONGEST_WORD = 24
 
 
+class CutPoints:
+    """The places at which the chunks of one text may end. `fits` says if a piece fits a chunk."""
+
+    def __init__(self, text: str, fits: Callable[[str], bool]) -> None:
+        self.text, self._fits = text, fits
+        self.fences = find_fences(text)
+
+    def best_end(self, after: int, limit: int) -> int:
+        """Return the best place in (after, limit], with the white space up to the next line."""
+        text = self.text
+        first = floor = _after_spaces(text, after, limit)
+        in_fence = bool(self.fences and self._fence_around(limit))
+        fallback = None
+        while floor < limit:
+            end = _last_end(text, floor, limit, in_fence)
+            places = (self._outside_fence(first, end, limit), end) if self.fences else (end,)
+            for place in places:
+                if (place := _before_headings(text, after, place)) > first:
+                    return place
+            # Only headings lie before `end`, so try a weaker end within their section.
+            fallback, floor = fallback or end, _after_spaces(text, end, limit)
+        return fallback or limit
+
+    def next_fence_end(self, after: int, limit: int) -> int | None:
+        """Return the end of a fence that comes right `after`, and fits though it passes `limit`."""
+        if fence := self._fence_around(limit):
+            start, end = fence
+            if after <= start <= _after_spaces(self.text, after, limit):
+                return end if self._fits(self.text[after:end]) else None
+        return None
+
+    def _fence_around(self, place: int) -> tuple[int, int] | None:
+        at = bisect_left(self.fences, (place, 0)) - 1
+        return self.fences[at] if at >= 0 and place < self.fences[at][1] else None
+
+    def _outside_fence(self, first: int, place: int, limit: int) -> int:
+        """Move a place to the end or the start of a fence around it, if that keeps it whole."""
+        if fence := self._fence_around(place):
+            start, end = fence
+            if end <= limit:
+                return _with_spaces(self.text, end, limit)
+            if start > first and self._fits(self.text[start:end]):
+                return start
+        return place
+
+
+def _last_end(text: str, first: int, limit: int, in_fence: bool) -> int:
+    """Return the last end of the best kind that (first, limit] has, or else `limit`."""
+    reach = _after_spaces(text, limit, limit + _LOOK_AHEAD)
+    found = (
+        _PARAGRAPH.match(text, first, reach)
+        or _sentence_or_line(text, first, reach, in_fence)
+        or _WORD.match(text, first, reach)
+    )
+    return _with_spaces(text, min(found.end(), limit), limit) if found else limit
+
+
+def _sentence_or_line(text: str, first: int, reach: int, in_fence: bool) -> re.Match[str] | None:
+    """Match up to the last end of a sentence in prose, and up to that of a line in code."""
+    if (line_end := text.rfind("\n", first, reach)) < 0:
+        return _SENTENCE.match(text, first, reach)
+    if not (in_fence or _in_code(text, first, line_end, reach)):
+        sentence = _SENTENCE.match(text, first, reach)
+        if sentence and not _in_code(text, first, sentence.end() - 1, reach):
+            return sentence
+    return _ITEM.match(text, first, reach) or _LINE.match(text, first, reach)
+
+
+def _in_code(text: str, first: int, place: int, reach: int) -> bool:
+    """Tell whether the line of the character at `place` is code. Look no further than needed."""
+    start = text.rfind("\n", max(first - _LOOK_AHEAD, 0), place) + 1
+    stop = text.find("\n", place, reach)
+    begins_text = not start and first <= _LOOK_AHEAD
+    return is_code(text, start if start or begins_text else first, reach if stop < 0 else stop)
+
+
+def _before_headings(text: str, after: int, place: int) -> int:
+    """Move a place back over the headings that would end the chunk which begins `after`."""
+    while True:
+        last = place
+        while last > after and text[last - 1].isspace():
+            last -= 1
+        line = text.rfind("\n", max(after - 1, 0), last) + 1
+        if last == after or line < after or (start := heading_start(text, after, line)) is None:
+            return place
+        place = start
+
+
+def _with_spaces(text: str, place: int, limit: int) -> int:
+    """Move a place over the white space that fits, but leave the next line its indentation."""
+    end = _after_spaces(text, place, limit)
+    return text.rfind("\n", place - 1, end) + 1 or end
+
+
 def _after_spaces(text: str, start: int, stop: int) -> int:
     spaces = _SPACES.match(text, start, stop)
     assert spaces
     return spaces.end()
 
 
-def best_end(text: str, after: int, limit: int) -> int:
-    """Return the best place in (after, limit], with as much of the white space there as fits."""
-    first = _after_spaces(text, after, limit)
-    if first < limit:
-        reach = _after_spaces(text, limit, limit + _LOOK_AHEAD)
-        for end in _ENDS:
-            if found := end.match(text, first, reach):
-                return _after_spaces(text, min(found.end(), limit), limit)
-    return limit
-
-
 def best_start(text: str, earliest: int, end: int) -> int:
-    """Return the start of the first word from `earliest` (1 or more) on, or `end` if none is."""
+    """Return the start of the first word from `earliest` (1 or more) on, or `end` if none is.
+
+    In code it is that of the first line, with its indentation, if a line starts there.
+    """
     if earliest >= end:
         return end
+    line = text.find("\n", earliest - 1, end - 1) + 1
+    if line and _in_code(text, line, _after_spaces(text, line, end - 1), end):
+        return _with_spaces(text, line, end)
     if found := _WORD_START.search(text, earliest - 1, end):
         return found.end()
     before = text[max(earliest - _LONGEST_WORD, 0) : earliest + 1]

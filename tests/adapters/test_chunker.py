@@ -14,6 +14,7 @@ import streamtok
 from streamtok.errors import InputError, RowError
 
 PIECES = ["the", " rain", ". ", "\n", "\r\n\r\n", "   ", "🤗", "雨。", "<mask>", "</s>", "x" * 40]
+PIECES += ["\n```\n", "\n# ", "\n---\n", "\n- ", " = "]
 
 
 def check(theirs, texts, max_tokens, overlap):
@@ -73,6 +74,41 @@ def chunks(text, max_tokens, overlap=0):
 )
 def test_where_a_chunk_ends(wanted):
     assert chunks("".join(wanted), 4) == wanted
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "wanted",
+    [
+        ["a b c\n\n", "## d\n\ne f g"],
+        ["a\n\n", "# b\n\n## c\n\nd e"],
+        ["a b c\n", "## 1. d\ne"],
+        ["a b\n\n", "c\n===\n\nd e f"],
+        ["\ufeff# a\n\nb c d e ", "f"],
+        ["# a\n\n# b\n\n# c\n\n", "# d\n\ne"],
+        ["# a\n# b\n# c\n", "d e"],
+        ["a b c:\n\n", "    d e f g"],
+        ["a b c:\n", "\td e f g"],
+        ["  a. b\n  c\n", "  d. e f g"],
+        ["f(a)\n", "b = c. d e f"],
+        ["a. b\nimport c\n", "d e f"],
+        ["a b\n", "| c. d | e |"],
+        ["1. a b\n", "2. c\n   d e"],
+        ["a b\n\n", "```\nc\n\nd e\n```"],
+        ["a\n\n", "# b\n\n~~~\nc\n\nd\n~~~"],
+        ["````\n```\n\na\n````\n", "b c d"],
+        ["a\n\n```\nb\n\n", "c. d\ne\n", "f. g h i\n```"],
+        ["a\n~~~~~\n\nb c\n\n", "d\n~~~~~\n\ne"],
+    ],
+)
+def test_where_a_chunk_of_markdown_or_code_ends(wanted, newline):
+    wanted = [chunk.replace("\n", newline) for chunk in wanted]
+    assert chunks("".join(wanted), 6) == wanted
+
+
+def test_overlap_keeps_lines_and_fences_whole():
+    assert chunks("  a b\n  c d\n  e f\n", 5, 3) == ["  a b\n  c d\n", "  c d\n  e f\n"]
+    assert chunks("a b c\n\n```\nd\n\ne\n```", 4, 2) == ["a b c\n\n", "```\nd\n\ne\n```"]
 
 
 def test_overlap():
