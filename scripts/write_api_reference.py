@@ -27,7 +27,15 @@ Everything here is imported from `streamtok`. Annotations are left out; `help()`
 """
 # Any other export comes after these.
 SECTIONS = {
-    "Map functions": ["encoder", "decoder", "chat_encoder", "packer", "chunker", "accelerate"],
+    "Map functions": [
+        "encoder",
+        "decoder",
+        "chat_encoder",
+        "packer",
+        "collator",
+        "chunker",
+        "accelerate",
+    ],
     "Jobs and their output": ["encode_files", "mix", "open_tokens", "windows"],
     "Vocabularies": ["train", "prune", "StreamingBpeTrainer"],
     "Tokenizers": ["Tokenizer", "Encoding", "AddedToken"],

@@ -6,7 +6,6 @@ import json
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
 
 from ..columns import arrays
 from ..columns.id_rows import IdRows
@@ -66,8 +65,6 @@ class Decoder(MapFunction, Picklable):
 
     def _apply(self, batch: Batch) -> Any:
         column = id_column(batch, self._column)
-        if isinstance(column, pa.ChunkedArray):
-            column = _one_array(column)
         values, lengths = IdRows.of(column)
         ids: NDArray[Any] = (
             values if values.dtype == np.int32 else values.astype(np.int64, copy=False)
@@ -79,9 +76,3 @@ class Decoder(MapFunction, Picklable):
 
     def __repr__(self) -> str:
         return f"decoder(column={self._column!r}, output_column={self._output_column!r})"
-
-
-def _one_array(column: pa.ChunkedArray) -> pa.Array:
-    if column.num_chunks == 1:
-        return column.chunk(0)
-    return column.cast(pa.large_list(column.type.value_type)).combine_chunks()

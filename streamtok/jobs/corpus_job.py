@@ -62,6 +62,8 @@ class CorpusJob(Job):
         if read.column == carry.pair_column:
             second = "completion_column" if completes else "pair_column"
             raise InputError(f"column and {second} must be two columns")
+        for step in spec.after:  # a mistake in these comes before what they ask of the encoder
+            step.prepare(Context((), None))
         ids_only = _what_stores_ids_only(spec)
         context = Context(
             Selection(read, carry).texts,
@@ -85,7 +87,7 @@ class CorpusJob(Job):
             step
             for asked in spec.steps
             for step in (encoders if asked is encode else asked.prepare(context))
-        )
+        ) + tuple(check for step in self.after for check in step.checks())
         self._stores_columns = output is not None and not ids_only
         transforms = any(isinstance(step, Transforming) for step in self.steps)
         if carry.keep and ids_only and not transforms:

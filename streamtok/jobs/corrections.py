@@ -38,7 +38,7 @@ _CORRECTIONS = (
     Correction(3, ("chat",), "learned other tokens from some conversations"),
     Correction(3, ("where",), "kept other rows for some conditions"),
     Correction(3, ("transform_id",), "passed some rows to a transform twice"),
-    Correction(3, ("padding",), "misnamed the padding token, or packed padding as text"),
+    Correction(3, ("padding",), "misnamed the padding token"),
     Correction(3, ("csv", "tsv"), "read some CSV files in another way"),
     Correction(3, ("xz", "bz2"), "lost rows of some compressed files"),
     Correction(3, ("gs", "gcs", "az", "abfs", "abfss"), "cut gzip-encoded objects short"),

@@ -19,7 +19,7 @@ from .meter import Progress as Progress
 from .steps.base import DROPPED
 from .steps.holdout import SIDES, Side
 from .steps.limits import UNUSED_TOKENS
-from .steps.pack import PACKS_PADDING, UNLABELLED_ROWS
+from .steps.pack import UNLABELLED_ROWS
 from .steps.transform import ADDED
 from .worker import DOUBTFUL_QUOTES
 
@@ -129,8 +129,6 @@ def make_report(
     drops = format_named(manifest.format).ids_only or "pack" in manifest.options
     skipped_rows, skipped_files = problems_of(manifest)
     warnings = [warning, _quotes_warning(manifest)]
-    if "pack" in manifest.options and manifest.options.get("padding"):
-        warnings.append(PACKS_PADDING)
     if rows := counts[UNLABELLED_ROWS]:
         unlabelled = (
             f"every label is -100 in {counted(rows, 'row')} that packing truncated, so nothing is "

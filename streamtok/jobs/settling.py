@@ -10,8 +10,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..columns.markers import MARKER_AS_TEXT, SPECIAL_IN_TEXT
+from ..columns.pack import REFUSE_MASKED
 from ..corpus.file_kinds import split_name
 from ..shards.manifest import FINAL, MERGED, Manifest, Shard
+from .steps.pack import SPLIT_ROWS
 
 # Tells whether a finished shard might be another with the new value.
 Changes = Callable[[Shard], bool]
@@ -33,6 +35,8 @@ def changes_of(name: str, old: Manifest, value: Any) -> Changes | None:
     if name == "split_special_tokens" and before == "markers":
         count = SPECIAL_IN_TEXT if value else MARKER_AS_TEXT
         return lambda shard: bool(shard.counts.get(count))
+    if name == "pack_overlong" and before == REFUSE_MASKED:
+        return lambda shard: value != "split" and bool(shard.counts.get(SPLIT_ROWS))
     if name == "quoting" and before is None:
         named = old.options.get("input_format")
         kinds = {each: split_name(f"a.{named}" if named else each.url)[1] for each in old.inputs}

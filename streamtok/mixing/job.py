@@ -127,7 +127,9 @@ class MixJob(Job):
         shares = zip(folders, self.plan.sources, strict=True)
         self._used = [folder for folder, share in shares if share.taken]
         check_labels(self._used, self._context)
-        self.after = tuple(pack.prepare(self._context))
+        self._columns = shared_columns(self._used, self._context)
+        self.after = tuple(pack.prepare(self._context._replace(made=(*self._columns.names,))))
+        self.steps += tuple(check for step in self.after for check in step.checks())
         self.tokenizer = _tokenizer_of(folders)
 
     def count_inputs(self) -> int:
@@ -166,8 +168,7 @@ class MixJob(Job):
             )
         ]
         inputs = [input for unit in units for input in unit.inputs()]
-        schema = shared_columns(self._used, self._context)
-        return self.planned(key, schema, sorted(units, key=lambda unit: -unit.size), inputs)
+        return self.planned(key, self._columns, sorted(units, key=lambda unit: -unit.size), inputs)
 
     def reader(self, plan: Plan) -> Reader:
         return TakeReader(sources=self._sources, schema=plan.carried, seed=self._mix.seed)

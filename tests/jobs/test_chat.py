@@ -8,7 +8,6 @@ from support.chats import CHATML, assistant, calling, model_folder, user
 
 import streamtok
 from streamtok.cli import inspect
-from streamtok.columns.pack import Packer
 from streamtok.errors import InputError
 from streamtok.reports.count import count
 
@@ -83,7 +82,7 @@ def test_chats_truncated_before_their_answers_are_counted(run, shuffle):
 
 
 def test_shuffled_rows_keep_their_labels(run):
-    table = stored(run(pack=64, shuffle=1))
+    table = stored(run(pack=64, pack_overlong="split", shuffle=1))
     for ids, labels in zip(table["input_ids"], table["labels"], strict=True):
         assert all(label in (id, -100) for id, label in zip(ids, labels, strict=True))
     assert {-100} < {label for row in table["labels"] for label in row}
@@ -153,15 +152,6 @@ def test_inspect_shows_what_is_learned(folder, tmp_path, form):
     shown = CliRunner().invoke(inspect.command, [str(folder), given, "--chat"]).output
     assert "of which 6 are" in shown
     assert "assistant\\n\n⟦b\\x1b[2J<|im_end|>⟧" in shown
-
-
-@pytest.mark.parametrize("overlong", ["truncate", "drop"])
-def test_packed_pieces_keep_their_origin(overlong):
-    documents = pa.table({"input_ids": [[1], [2] * 9, [], [4, 4]], "row": [1, 2, 3, 4]})
-    packer = Packer(3, "best-fit", "row", overlong=overlong)
-    packed = pa.concat_tables([packer.feed(documents), packer.flush()]).to_pydict()
-    assert packed["row"] == [[1, 4], [2]][: 1 + (overlong == "truncate")]
-    assert packed["input_ids"] == [[1, 4, 4], [2, 2, 2]][: len(packed["row"])]
 
 
 def test_a_transform_must_return_the_tools(run):

@@ -152,6 +152,23 @@ def test_settling_a_refusal_keeps_the_shards_that_it_cannot_change(
         run(format="raw", split_special_tokens=not split, **more)
 
 
+@pytest.mark.filterwarnings("ignore:.*long row")
+@pytest.mark.parametrize(("overlong", "kept"), [("split", 2), ("drop", 1)])
+def test_settling_an_overlong_prompt_keeps_the_other_shards(
+    overlong, kept, run, data, out, tmp_path
+):
+    options = {"completion_column": "answer", "pack": 8}
+    write_parquet(data / "a.parquet", ["p"], {"answer": ["c"]})
+    write_parquet(data / "b.parquet", ["p"], {"answer": ["c" * 20]})
+    run(**options)
+    write_parquet(data / "c.parquet", ["p" * 20], {"answer": ["c"]})
+    with pytest.raises(StreamtokError, match=r"c\.parquet, row 0.*overlong"):
+        run(**options)
+    assert run(**options, pack_overlong=overlong).kept_shards == kept
+    run(tmp_path / "whole", **options, pack_overlong=overlong)
+    assert contents(out) == contents(tmp_path / "whole")
+
+
 @pytest.mark.parametrize("names", [("books", "dev-docs", "web"), ("a", "train_val"), ("test2x",)])
 def test_load_dataset_gets_every_row_once(names, run, data, out, tmp_path):
     for name in names:

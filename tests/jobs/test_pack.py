@@ -9,6 +9,7 @@ import streamtok
 from streamtok.errors import InputError
 from streamtok.jobs.steps.base import Context
 from streamtok.jobs.steps.pack import SPLIT_ROWS, Pack
+from streamtok.options.declaring import in_use
 from streamtok.shards.origins import ORIGIN
 
 EOS = "<|im_end|>"
@@ -102,9 +103,9 @@ def test_the_chosen_values_make_the_same_job(columns, given, chosen):
     assert (again.chosen(), again.identity()) == ({}, step.identity())
 
 
-def test_the_values_for_plain_text_are_no_part_of_a_jobs_identity():
+def test_a_jobs_identity_has_the_settled_values():
     plain = {"pack_strategy": "concatenate", "pack_overlong": "split", "position_ids": False}
-    assert prepared(["labels"], pack=8, **plain).identity() == {"pack": 8}
+    assert prepared(["labels"], pack=8, **plain).identity() == {"pack": 8} | in_use(plain)
     assert Pack(**plain) == Pack()
 
 

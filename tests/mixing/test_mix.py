@@ -116,7 +116,7 @@ def test_packing_carries_labels(tmp_path):
     labels = pa.array([[-id for id in ids_with_eos(text)] for text in texts], pa.list_(pa.int32()))
     a = source(tmp_path, "a", texts=texts, columns={"labels": labels, "id": [*range(80)]})
     with pytest.warns(UserWarning, match="leaves out 'id', since"):
-        mix([a], tmp_path / "out", workers=1, pack=50, pack_strategy="best-fit")
+        mix([a], tmp_path / "out", workers=1, pack=50, position_ids=False)
     for row in stored(tmp_path / "out").to_pylist():
         assert row["labels"] == [-id for id in row["input_ids"]]
 

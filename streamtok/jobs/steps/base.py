@@ -66,6 +66,10 @@ class Step:
         """Return the value that it has settled on for each option whose default depends on more."""
         return {}
 
+    def checks(self) -> Sequence[Step]:
+        """For a step after the exchanges: steps that refuse its bad rows while they have a file."""
+        return ()
+
     def schema(self, schema: pa.Schema) -> pa.Schema:
         """Return the columns that it makes of these, or raise `InputError`."""
         return schema

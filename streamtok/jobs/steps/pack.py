@@ -13,7 +13,7 @@ from ...columns.documents import Documents
 from ...columns.loss_masks import LOSS_COLUMNS
 from ...columns.pack import PIECE_ORIGINS, REFUSE_MASKED, Packer, PackOptions, check_prompts
 from ...errors import InputError, RowError
-from ...options.declaring import changed, option
+from ...options.declaring import changed, in_use, option
 from ...shards.origins import ORIGIN
 from ..coverage import LOST_IN_PACKING, OVERLONG_ROWS
 from .base import DROPPED, Context, Step
@@ -22,7 +22,7 @@ UNLABELLED_ROWS = "truncated rows with nothing to learn"
 # Under "refuse-masked". A shard with none is the same under every value of `pack_overlong`.
 SPLIT_ROWS = "split rows"
 
-# How plain text is packed. A job's identity has only the values that differ from these.
+# How plain text is packed.
 _PLAIN = {"pack_strategy": "concatenate", "pack_overlong": "split", "position_ids": False}
 
 
@@ -89,8 +89,7 @@ class Packing(Step):
         return {name: value for name, value in self._values().items() if name in self._left}
 
     def identity(self) -> dict[str, Any]:
-        values = {name: value for name, value in self._values().items() if value != _PLAIN[name]}
-        return {"pack": self._options.length} | values
+        return in_use({"pack": self._options.length} | self._values())
 
     def checks(self) -> Sequence[Step]:
         masks = [name for name in self._columns if name in LOSS_COLUMNS]
