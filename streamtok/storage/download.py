@@ -15,7 +15,8 @@ from weakref import WeakSet
 
 from ..errors import RESUME, StreamtokError
 from .failures import DROPPED, ChangedError, retried, storage_errors
-from .remote import Identity, remote_file
+from .remote import Identity
+from .stores import remote_file
 
 _PIECE_BYTES = 2 << 20
 _AHEAD_BYTES = 16 << 20

@@ -16,7 +16,8 @@ from typing import Any, NamedTuple, TypeVar
 from .addresses import Address, is_remote, local_path, split_caches
 from .failures import is_missing, retried
 from .redacting import WEB, clean
-from .remote import Identity, concurrently, remote_file
+from .remote import Identity, concurrently
+from .stores import remote_file
 
 T = TypeVar("T")
 

@@ -19,7 +19,7 @@ from streamtok.corpus.opening import (
     reading,
 )
 from streamtok.errors import InputError, JobError
-from streamtok.storage import remote
+from streamtok.storage import web
 from streamtok.storage.failures import TransientError
 
 CONTENT = b"text" + random.Random(0).randbytes(700_000)
@@ -70,7 +70,7 @@ def test_parquet_is_fetched_by_column_chunk(server, data):
 @pytest.mark.parametrize("ranges", [True, False])
 @pytest.mark.parametrize("seed", range(3))
 def test_any_reads_from_a_failing_server(server, file, ranges, seed, monkeypatch):
-    monkeypatch.setattr(remote, "_WINDOW_BYTES", 200_000)
+    monkeypatch.setattr(web, "_WINDOW_BYTES", 200_000)
     rng, faults = random.Random(seed), random.Random(seed)
     server.ranges = ranges
     server.fault = lambda request: faults.choice([429, 503, "reset", "short", *[None] * 12])
