@@ -18,6 +18,7 @@ from typing import Any
 
 from ..errors import JobError, StreamtokError
 from ..storage.access import Access
+from ..storage.sessions import can_fork
 from .interface import Result, Task, Work, run_in_worker, show_warnings
 from .threads import MOST_THREADS
 
@@ -80,15 +81,16 @@ def workers_needed(tasks: Iterable[Task], most: int) -> tuple[int, Iterator[Task
 
 
 def _start_method() -> tuple[str, Any]:
-    """Fork only on Linux, since the system libraries of macOS do not survive it.
+    """Return the name of the library that starts workers, and its context.
 
+    They are forked only on Linux, since the system libraries of macOS do not survive that.
     `multiprocess` can send any function to a new process, and follows the user's choice of method.
     A fork needs neither, and so saves importing it.
     """
-    if sys.platform == "linux" and "multiprocess" not in sys.modules:
+    forks = sys.platform == "linux" and can_fork()
+    if forks and "multiprocess" not in sys.modules:
         return "multiprocessing", import_module("multiprocessing").get_context("fork")
-    method = None if sys.platform == "linux" else "spawn"
-    return "multiprocess", import_module("multiprocess").get_context(method)
+    return "multiprocess", import_module("multiprocess").get_context(None if forks else "spawn")
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from ..errors import InputError, StreamtokError
 from ..options.declaring import option
 from ..options.values import check_number
 from ..shards.manifest import SIDE
+from ..storage.access import current_access
 from ..storage.failures import DROPPED
 from ..storage.folder import Folder, storage_errors
 
@@ -70,7 +71,7 @@ class Rank:
         folder.create(f"{RANKS}/{self.name}{_ENCODED}", b"")
 
     def outdated(self, folder: Folder) -> list[str]:
-        """The marks that mean nothing once the folder has passed to a job of other inputs."""
+        """Return the marks to remove when the folder passes to a job of other inputs."""
         return [name for name in folder.sizes(RANKS) if name.endswith(_ENCODED)]
 
 
@@ -147,7 +148,9 @@ class Heartbeat:
         # What stopped the run may stop this too, and it is the error worth reporting.
         with suppress(StreamtokError):
             if isinstance(error, Exception):
-                self._write("failed", str(error) or type(error).__name__)
+                cause = str(error) or type(error).__name__
+                ours = isinstance(error, StreamtokError)
+                self._write("failed", cause if ours else current_access().redact(cause))
             elif error is not None:
                 self._context.run(self._write, "stopped")  # with no retries
             elif self._rank.alone:

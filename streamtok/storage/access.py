@@ -5,22 +5,27 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from ..errors import InputError
 from ..options.declaring import option
-from .redacting import SECRET_NAME, redact, split_secrets, with_secrets
 from .sessions import forget_sessions
+from .urls import NUMBER, SECRET_NAME, Link, name_links, redact, split_chain
+
+# In a version, this comes before a checksum of the file's first bytes.
+SAMPLED = ";start="
 
 # Variables that name a file or a profile are left out: they mean nothing on another machine.
 _CREDENTIALS = re.compile(
     r"AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|(DEFAULT_)?REGION|ENDPOINT_URL(_S3)?)"
     r"|AZURE_(STORAGE_\w+|CLIENT_ID|CLIENT_SECRET|TENANT_ID)"
-    r"|GOOGLE_CLOUD_PROJECT|STORAGE_EMULATOR_HOST|HF_(TOKEN|ENDPOINT)|FSSPEC_(?!CONFIG_DIR)\w+"
+    r"|GOOGLE_CLOUD_PROJECT|STORAGE_EMULATOR_HOST|GCSFS_\w+"
+    r"|HF_(TOKEN|ENDPOINT)|FSSPEC_(?!CONFIG_DIR)\w+"
 )
 
 
@@ -46,7 +51,10 @@ def parse_storage_options(pairs: Iterable[str]) -> dict[str, Any]:
 
 @dataclass(frozen=True, repr=False)
 class Access:
-    """A run applies this around all its work, in its first process and in each worker."""
+    """The options and secrets that open a run's URLs.
+
+    A run applies this around all its work, in its first process and in each worker.
+    """
 
     storage_options: Mapping[str, Any] | None = option(
         None,
@@ -57,8 +65,12 @@ class Access:
         flag="--storage-option",
         shapes_output=False,
     )
-    # The URLs that the user named with secrets in them, by their clean form.
-    named: Mapping[str, str] = field(default_factory=dict)
+    # The name under which each URL is known that the user gave with a password or a query.
+    names: Mapping[Link, str] = field(default_factory=dict)
+    # The plain URLs whose versions an earlier run has stored without a checksum.
+    unsampled: frozenset[str] = frozenset()
+    # Differs for each run that reads from the Hub, whose answers are kept for that run alone.
+    hub_visit: str = ""
     environment: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -71,12 +83,37 @@ class Access:
 
         Lists are searched too, and whatever is no URL is ignored.
         """
-        named = dict(self.named)
-        for address in _strings(addresses):
-            for link in address.split("::"):
-                if (plain := split_secrets(link)[0]) != link:
-                    named[plain] = link
-        return replace(self, named=named)
+        texts = (
+            text for each in _strings(addresses) if "://" in each for text in split_chain(each)
+        )
+        links = [*map(Link.of, texts)]
+        names = dict(self.names)
+        if new := [link for link in links if (link.login or link.query) and link not in names]:
+            found = name_links([*names, *links])
+            names |= {link: found[link] for link in new}
+        on_hub = any(link.plain.startswith("hf://") for link in links)
+        return replace(self, names=names, hub_visit=self.hub_visit or os.urandom(8).hex() * on_hub)
+
+    def continuing(self, earlier: Callable[[], Mapping[str, str]], alike: bool = False) -> Access:
+        """Return an `Access` that names and versions files as the runs before it did.
+
+        `earlier` returns the version of each URL that they stored, and is called only if that can
+        matter. Release 0.1 kept a query's `selector` in the URL, and took no checksum. With
+        `alike`, one such URL shows that all were named so, even those that are not stored yet.
+        """
+        if not (links := [link for link in self.names if link.selector]):
+            return self
+        stored = {
+            Link.of(split_chain(url)[-1]): SAMPLED in version for url, version in earlier().items()
+        }
+        former = {link: Link(link.plain, "", link.selector) for link in links}
+        kept = {link: old for link, old in former.items() if old in stored}
+        kept = former if alike and kept else kept
+        names = {link: f"{old.plain}?{old.query}" for link, old in kept.items()}
+        plain = {link.plain for link in links}
+        unsampled = plain & {old.plain for old, sampled in stored.items() if not sampled}
+        unsampled |= {link.plain for link in kept}
+        return replace(self, names={**self.names, **names}, unsampled=frozenset(unsampled))
 
     def with_environment(self) -> Access:
         """Return an `Access` that takes this process's storage credentials to other machines."""
@@ -97,25 +134,59 @@ class Access:
             _active.remove(self)
             _APPLIED.reset(token)
 
-    def revealed(self, link: str) -> str:
-        """Give a clean URL the secrets of the nearest address that the user named."""
-        if link in self.named:
-            return self.named[link]
-        if not self.named or split_secrets(link)[0] != link:
-            return link
-        above = [plain for plain in self.named if f"{link}/".startswith(_folder_of(plain))]
-        if not above:
-            return link
-        _, login, parameters = split_secrets(self.named[max(above, key=len)])
-        return with_secrets(link, login, parameters)
+    def name_of(self, text: str) -> str:
+        """Return the name of a link that the user gave, or that a listing found."""
+        if text in self._links:
+            return text
+        if (link := Link.of(text)) in self.names:
+            return self.names[link]
+        # In a store's listing, what looks like a query is a part of the key.
+        return link.plain if link.is_web or not link.query else f"{link.plain}?{link.query}"
+
+    def split_number(self, name: str) -> tuple[str, str]:
+        """Return a name without the number that `name_links` gave it, and that number."""
+        if (match := NUMBER.search(name)) and match[0] in self._numbers:
+            return name[: match.start()] + name[match.end() :], match[0]
+        return name, ""
+
+    def revealed(self, name: str) -> str:
+        """Return the URL to ask for: a name with the secrets of the nearest address above it."""
+        if name in self._links:
+            return str(self._links[name])
+        if not self.names:
+            return name
+        plain, number = self.split_number(name)
+        link = Link.of(plain)
+        if not (link.login or (link.is_web and link.query)):
+            for slash in reversed([*re.finditer("/", f"{plain}/")]):
+                if above := self._folders.get((f"{plain}/"[: slash.end()], number)):
+                    query = above.query if link.is_web else link.query
+                    return str(Link(link.plain, above.login, query))
+        return str(link)
+
+    def hides_selector(self, name: str) -> bool:
+        """Tell whether the same name might stand for another file in another run."""
+        link = Link.of(self.revealed(name))
+        return bool(link.selector) and link.plain not in self.unsampled
 
     def redact(self, text: str) -> str:
+        """Return another library's message without any secret of this run."""
         secrets = list(_strings([self.storage_options]))
         secrets += [value for name, value in self.environment.items() if SECRET_NAME.search(name)]
-        for link in self.named.values():
-            _, login, parameters = split_secrets(link)
-            secrets += [login.split(":", 1)[-1], *(each.partition("=")[2] for each in parameters)]
-        return redact(text, secrets)
+        return redact(text, secrets + [each for link in self.names for each in link.secrets()])
+
+    @cached_property
+    def _links(self) -> dict[str, Link]:
+        return {name: link for link, name in self.names.items()}
+
+    @cached_property
+    def _numbers(self) -> dict[str, None]:
+        return dict.fromkeys(name.removeprefix(link.plain) for link, name in self.names.items())
+
+    @cached_property
+    def _folders(self) -> dict[tuple[str, str], Link]:
+        names = self.names.items()
+        return {(link.folder, name.removeprefix(link.plain)): link for link, name in names}
 
 
 _APPLIED: ContextVar[Access | None] = ContextVar("access", default=None)
@@ -123,21 +194,14 @@ _active: list[Access] = []
 
 
 def current_access() -> Access:
-    """A library's thread has no context of ours. It gets a run's access, if only one has any."""
+    """Return the `Access` that is applied.
+
+    A library's thread has no context of ours. It gets a run's access, if only one has any.
+    """
     if (applied := _APPLIED.get()) is not None:
         return applied
     first, *others = [each for each in _active[:] if each != Access()] or [Access()]
     return first if all(each == first for each in others) else Access()
-
-
-def _folder_of(address: str) -> str:
-    """What the URLs of the files in a folder, or of those that match a pattern, start with."""
-    start = address.find("/", address.index("://") + 3)
-    if start >= 0 and (wild := re.search(r"[*?[]", address[start:])):
-        fixed = address[: start + wild.start()]
-        is_query = wild[0] == "?" and "=" in address[len(fixed) :]
-        address = fixed if is_query else fixed.rpartition("/")[0]
-    return f"{address.rstrip('/')}/"
 
 
 def _strings(values: Iterable[object]) -> Iterator[str]:

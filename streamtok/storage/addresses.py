@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from .access import current_access
-from .redacting import WEB, clean
+from .redacting import clean
+from .sessions import forkable_scheme
+from .urls import WEB, split_chain
 
 if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
@@ -45,12 +47,16 @@ class Address:
     """A URL taken apart, without a connection. It gives the clean URLs of the paths near it."""
 
     def __init__(self, url: str) -> None:
-        self._caches, rest = split_caches(clean(url))
+        access = current_access()
+        self._caches, rest = split_caches(url)
         # An archive's members are opened through the whole chain, as in zip://a.txt::all.zip.
-        link, *self._archives = rest.split("::")
+        link, *self._archives = map(access.name_of, split_chain(rest))
+        link, self._number = access.split_number(link)
         self.scheme, _, rest = link.partition("://")
         kind = _file_system(self.scheme, url)
         self.path: str = kind._strip_protocol(link)
+        if self.scheme not in WEB:  # gcsfs and adlfs keep a trailing slash
+            self.path = self.path.rstrip("/") or self.path
         host = rest.partition("/")[0]
         self._root = kind._strip_protocol(f"{self.scheme}://{host}/x")[:-1]
         if self.scheme in WEB:
@@ -61,30 +67,42 @@ class Address:
             self._prefix = f"{self.scheme}://{host}/"
 
     def url(self, path: str) -> str:
+        """Return the clean URL of a path in this file system."""
         below = f"{path}/"[len(self._root) : -1]
-        return self._caches + "::".join([self._prefix + below, *self._archives])
+        return self._caches + "::".join([self._prefix + below + self._number, *self._archives])
 
 
-def locate(url: str | os.PathLike[str]) -> tuple[AbstractFileSystem, str]:
-    """Return the file system of a path or URL, and the path in it, which may hold secrets."""
+def locate(url: str | os.PathLike[str], **extra: Any) -> tuple[AbstractFileSystem, str]:
+    """Return the file system of a path or URL, and the path in it, which may hold secrets.
+
+    `extra` options are for the store itself, and replace the user's.
+    """
     import fsspec
 
     url = os.fspath(url)
     if not is_remote(url):
         return fsspec.filesystem("file"), local_path(url)
     access = current_access()
-    links = [access.revealed(link) for link in url.split("::")]
+    links = [access.revealed(link) for link in split_chain(url)]
     options = _options(links, dict(access.storage_options or {}))
+    scheme, _, rest = links[-1].partition("://")
+    if scheme in options:
+        chosen = forkable_scheme(scheme)
+        options[chosen] = options.pop(scheme) | extra
+        links[-1] = f"{chosen}://{rest}" if chosen != scheme else links[-1]
     try:
         fs, path = fsspec.core.url_to_fs("::".join(links), **options)
     except (ValueError, TypeError) as error:
-        cause = access.knowing(url).redact(str(error))
+        cause = access.redact(str(error))
         raise InputError(f"cannot open {clean(url)}: {cause}") from None
     return fs, path
 
 
 def _options(links: list[str], given: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """Options under a protocol's name are for it alone, and the rest for a chain's last link."""
+    """Return the options for each link, by its scheme.
+
+    Options under a protocol's name are for it alone, and the rest for a chain's last link.
+    """
     from fsspec.registry import known_implementations, registry
 
     shared = {

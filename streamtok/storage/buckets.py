@@ -1,20 +1,46 @@
-"""Requests to object stores, where their fsspec clients lose keys or bytes."""
+"""Requests to object stores, where their fsspec clients would lose keys or change bytes."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
+from ..errors import JobError
 from .addresses import locate
 from .failures import ChangedError, status_of
 from .remote import RemoteFile, run_async
 
+# A key, and the object's `info`. A prefix that more keys share has none.
+_Key = tuple[str, dict[str, Any] | None]
+_AZURE_TIMEOUTS = ("timeout", "connection_timeout", "read_timeout")
 
-class S3File(RemoteFile):
-    def listing(self) -> list[dict[str, Any]]:
-        """`ls` would go on to list the whole parent of an empty folder."""
-        fs, path = locate(self.url)
-        return list(run_async(fs, fs._lsdir, path, refresh=True)) if path else super().listing()
 
+class BucketFile(RemoteFile):
+    """An object, or a prefix of keys. `fetch` returns the bytes as they are stored."""
+
+    def listing(self, path: str) -> list[dict[str, Any]]:
+        """List a prefix. Keys below `in//` are in a folder without a name, whose path is `in/`."""
+        if not path:
+            return super().listing(path)
+        fs = locate(self.url)[0]
+        bucket = fs.split_path(path)[0]
+        files, folders = [], {}
+        for key, info in self._keys(fs, bucket, f"{path}/"[len(bucket) + 1 :]):
+            name = f"{bucket}/{key.removesuffix('/')}"
+            if info is None:
+                folders[name] = {"name": name, "type": "directory", "size": 0}
+            elif not key.endswith("/"):  # or it only marks the folder itself
+                files.append({**info, "name": name, "type": "file"})
+        # Some tools mark a folder with an empty object of its name.
+        files = [file for file in files if file["size"] or file["name"] not in folders]
+        return [*files, *folders.values()]
+
+    def _keys(self, fs: Any, bucket: str, prefix: str) -> Iterator[_Key]:
+        """Yield the keys and the longer prefixes that are directly below a prefix."""
+        raise NotImplementedError
+
+
+class S3File(BucketFile):
     def read(self) -> bytes:
         return self._get()
 
@@ -34,12 +60,100 @@ class S3File(RemoteFile):
         fs, path = locate(self.url)
         bucket, key, version = fs.split_path(path)
         request |= fs.req_kw | ({"VersionId": version} if version else {})
+        body = fs.call_s3("get_object", Bucket=bucket, Key=key, **request)["Body"]
+        try:
+            return bytes(run_async(fs, body.read))
+        except BaseException:
+            fs.loop.call_soon_threadsafe(body.close)
+            raise
 
-        async def get() -> bytes:
-            answer = await fs._call_s3("get_object", Bucket=bucket, Key=key, **request)
-            try:
-                return bytes(await answer["Body"].read())
-            finally:
-                answer["Body"].close()
+    def _keys(self, fs: Any, bucket: str, prefix: str) -> Iterator[_Key]:
+        request = {"Bucket": bucket, "Prefix": prefix, "Delimiter": "/", **fs.req_kw}
+        while True:
+            page = fs.call_s3("list_objects_v2", **request)
+            yield from ((each["Prefix"], None) for each in page.get("CommonPrefixes", ()))
+            for each in page.get("Contents", ()):
+                yield each["Key"], {**each, "size": each["Size"]}
+            if not page.get("IsTruncated"):
+                return
+            request["ContinuationToken"] = page["NextContinuationToken"]
 
-        return run_async(fs, get)
+
+class GcsFile(BucketFile):
+    def fetch(self, start: int, stop: int) -> bytes:
+        # Google decompresses for a client that does not accept gzip, and aiohttp for one that does.
+        session = locate(self.url)[0].session_kwargs
+        headers = {**session.get("headers", {}), "Accept-Encoding": "gzip"}
+        raw = {**session, "headers": headers, "auto_decompress": False}
+        fs, path = locate(self.url, session_kwargs=raw)
+        data = bytes(fs.cat_file(path, start=start, end=stop))
+        if len(data) <= stop - start:
+            return data
+        # The range was ignored, as it may be for a compressed object.
+        if start and self._listed and len(data) != self._listed.size:
+            raise JobError(f"the server unpacks {self.url} as it sends it: download it first")
+        return data[start:stop]
+
+    def _keys(self, fs: Any, bucket: str, prefix: str) -> Iterator[_Key]:
+        request = {"prefix": prefix or None, "delimiter": "/", "json_out": True}
+        while True:
+            page = fs.call("GET", "b/{}/o", bucket, **request)
+            yield from ((each, None) for each in page.get("prefixes", ()))
+            for each in page.get("items", ()):
+                yield (
+                    each["name"],
+                    {"mtime": each.get("updated"), **each, "size": int(each["size"])},
+                )
+            if not page.get("nextPageToken"):
+                return
+            request["pageToken"] = page["nextPageToken"]
+
+
+class AzureFile(BucketFile):
+    def fetch(self, start: int, stop: int) -> bytes:
+        fs, path = locate(self.url)
+        container, key, version = fs.split_path(path)
+        options = {
+            name: value for name, value in fs.storage_options.items() if name in _AZURE_TIMEOUTS
+        }
+
+        async def download() -> bytes:
+            async with fs.service_client.get_blob_client(container, key) as blob:
+                stream = await blob.download_blob(
+                    start, stop - start, version_id=version, decompress=False, **options
+                )
+                return bytes(await stream.readall())
+
+        try:
+            return bytes(self._call(fs, download))
+        except TypeError:  # an older client knows no `decompress`
+            if self._listed and self._listed.codec:
+                raise JobError(
+                    f"{self.url} is stored with gzip encoding, and reading it needs a newer "
+                    "client: pip install --upgrade azure-storage-blob"
+                ) from None
+            return super().fetch(start, stop)
+
+    def _keys(self, fs: Any, bucket: str, prefix: str) -> Iterator[_Key]:
+        async def walk() -> list[Any]:
+            async with fs.service_client.get_container_client(bucket) as container:
+                return [each async for each in container.walk_blobs(prefix or None, ["metadata"])]
+
+        for blob in self._call(fs, walk):
+            marks = {name.lower(): value for name, value in (blob.get("metadata") or {}).items()}
+            if blob.get("size") is None or "true" in map(
+                marks.get, ("hdi_isfolder", "is_directory")
+            ):
+                yield blob.name, None
+            else:
+                # Quoted as adlfs does, since jobs have stored it so.
+                etag = '"{}"'.format(blob.etag.strip('"'))
+                yield blob.name, {**blob, "etag": etag}
+
+    def _call(self, fs: Any, request: Any) -> Any:
+        try:
+            return run_async(fs, request)
+        except Exception as error:
+            if status_of(error) == 404:
+                raise FileNotFoundError(self.url) from error
+            raise

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..errors import JobError, StreamtokError
+from ..errors.warning import warn
 from .access import current_access
 
 T = TypeVar("T")
@@ -19,6 +22,8 @@ _LONGEST_WAIT_SECONDS = 8.0
 # A client that retries by itself makes each attempt slow, and then fewer are made.
 _PATIENCE_SECONDS = 60.0
 _FEWEST_ATTEMPTS = 3
+# A server may say how long to wait. Past the first bound that is told, and past the second refused.
+_SILENT_SECONDS, _LONGEST_ASKED_SECONDS = 10.0, 3600.0
 
 # By name, since each client has types of its own and few of them are installed.
 _TRANSIENT_TYPES = {
@@ -50,7 +55,7 @@ class ChangedError(JobError):
 
 
 def status_of(error: BaseException) -> int | None:
-    """The HTTP status behind an error, wherever its client keeps that."""
+    """Return the HTTP status behind an error, wherever its client keeps that."""
     for cause in _causes(error):
         response = getattr(cause, "response", None)
         if isinstance(response, dict):
@@ -66,7 +71,30 @@ def status_of(error: BaseException) -> int | None:
     return None
 
 
+def retry_after(error: BaseException) -> float:
+    """Return the seconds for which the server behind an error asks to be left alone, or 0."""
+    from email.utils import mktime_tz, parsedate_tz
+
+    for cause in _causes(error):
+        response = getattr(cause, "response", cause)
+        if isinstance(response, dict):
+            headers = response.get("ResponseMetadata", {}).get("HTTPHeaders")
+        else:
+            headers = getattr(response, "headers", None)
+        told = {name.lower(): value.strip() for name, value in (headers or {}).items()}
+        if re.fullmatch(r"\d+(\.\d*)?", after := told.get("retry-after", "")):
+            return float(after)
+        with suppress(ValueError, OverflowError):
+            if date := parsedate_tz(after):
+                return max(0, mktime_tz(date) - time.time())
+        # The Hub gives the calls that remain and the seconds to the next window, rounded down.
+        if window := re.search(r"\br=0\s*;\s*t=(\d+)", told.get("ratelimit", "")):
+            return float(window[1]) + 1
+    return 0
+
+
 def is_transient(error: BaseException) -> bool:
+    """Tell whether the same request may succeed later."""
     if isinstance(error, StreamtokError):
         return False
     if status := status_of(error):
@@ -76,23 +104,41 @@ def is_transient(error: BaseException) -> bool:
 
 
 def is_missing(error: BaseException) -> bool:
-    """Some file systems also raise `FileNotFoundError` when they are refused, or cannot ask."""
+    """Tell whether the file is absent. Some clients raise the same type when they are refused."""
     missing = isinstance(error, FileNotFoundError | NotADirectoryError)
     return missing and status_of(error) in (None, 404) and not is_transient(error)
 
 
 def retried(request: Callable[[], T]) -> T:
-    """Repeat a request while its failure may pass."""
+    """Repeat a request while its failure may pass, and wait as long as the server asks."""
     import tenacity
 
     dropped = DROPPED.get() or threading.Event()
-    slow = tenacity.stop_after_delay(_PATIENCE_SECONDS)
+    backoff = tenacity.wait_random_exponential(_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS)
+    excused = 0.0  # the waits that were asked for use up no patience
+
+    def wait(state: Any) -> float:
+        return retry_after(state.outcome.exception()) + backoff(state)
+
+    def stop(state: Any) -> bool:
+        slow = state.seconds_since_start - excused > _PATIENCE_SECONDS
+        return (
+            state.attempt_number >= (_FEWEST_ATTEMPTS if slow else _ATTEMPTS)
+            or retry_after(state.outcome.exception()) > _LONGEST_ASKED_SECONDS
+            or dropped.is_set()
+        )
+
+    def before_sleep(state: Any) -> None:
+        nonlocal excused
+        excused += (asked := retry_after(state.outcome.exception()))
+        if asked > _SILENT_SECONDS:
+            warn("the server limits the rate of requests, so the run waits as long as it asks")
+
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception(is_transient),
-        wait=tenacity.wait_random_exponential(_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS),
-        stop=tenacity.stop_after_attempt(_ATTEMPTS)
-        | (slow & tenacity.stop_after_attempt(_FEWEST_ATTEMPTS))
-        | tenacity.stop_when_event_set(dropped),
+        wait=wait,
+        stop=stop,
+        before_sleep=before_sleep,
         sleep=dropped.wait,  # type: ignore[arg-type]
         reraise=True,
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import io
 import os
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 _ELSEWHERE = "write to a local folder or a bucket"
 _UNFIT = {
     "hf": f"each write there is a commit, and commits are rate-limited: {_ELSEWHERE}, "
-    "and publish that with `hf upload-large-folder`",
+    "and publish that with `hf upload --repo-type dataset OWNER/NAME FOLDER`",
     **dict.fromkeys(
         ("http", "https", "git", "github", "gist", "data", "reference"),
         f"it can only be read: {_ELSEWHERE}",
@@ -63,7 +64,7 @@ class Folder:
 
     @property
     def is_object_store(self) -> bool:
-        """Such a store has no folders and no rename, but shows no upload until it is complete."""
+        """Whether the store has no folders and no rename, but shows only complete uploads."""
         return not self.local and retried(lambda: bool(self.fs.async_impl))
 
     def check_writable(self) -> None:
@@ -153,7 +154,11 @@ class Folder:
         try:
             retried(lambda: fs.pipe_file(path, data, mode="create"))
         except OSError as error:
-            if not isinstance(error, FileExistsError) and status_of(error) != 412:
+            if status_of(error) == 501 or error.errno == errno.ENOSYS:
+                # Without conditional writes the last run wins, and callers read back who that is.
+                if not self.exists(name):
+                    retried(lambda: fs.pipe_file(path, data))
+            elif not isinstance(error, FileExistsError) and status_of(error) != 412:
                 raise
 
     def make(self, subfolder: str) -> None:
@@ -218,6 +223,11 @@ class NewFile:
     @property
     def sha256(self) -> str:
         return self._digest.hexdigest()
+
+    def expect(self, size: int) -> None:
+        """Tell how large the file will be, so that an upload can choose its parts' size."""
+        if isinstance(self._draft, Upload):
+            self._draft.expected = size
 
     def write(self, data: bytes | memoryview) -> None:
         self._digest.update(data)

@@ -13,11 +13,13 @@ from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from ..errors import InputError
+from .access import current_access
 from .addresses import Address, is_remote, local_path, split_caches
 from .failures import is_missing, retried
-from .redacting import WEB, clean
 from .remote import Identity, concurrently
 from .stores import remote_file
+from .urls import WEB, Link
 
 T = TypeVar("T")
 
@@ -33,7 +35,13 @@ class Entry(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.path.rpartition("/")[2]
+        """The last part of the path. The nameless folder in a key such as `a//b` is called `/`."""
+        return self.path.rpartition("/")[2] or "/"
+
+    @property
+    def codec(self) -> str | None:
+        """The compression that the store declares for the file, whatever its name says."""
+        return Identity(self.size, self.version).codec
 
 
 class LocalTree:
@@ -88,21 +96,32 @@ class RemoteTree:
         return bool(re.search(r"[*[]", path.partition("?")[0]) if self._web else _WILD.search(path))
 
     def entry(self, path: str) -> Entry | None:
-        if self._web and path.endswith("/"):  # a page of links
+        if self._web and path.endswith("/") and not self._has_selector(path):  # a page of links
             return Entry(path.rstrip("/"), True, 0, "")
-        info = self._ask(lambda url: remote_file(url).info(), path)
-        return None if info is None else _entry(path, info)
+        if (info := self._ask(lambda url: remote_file(url).info(), path)) is None:
+            return None
+        return _entry(path.rstrip("/") if self._web and info["type"] != "file" else path, info)
 
     def entries(self, folder: str, wanted: Callable[[str], object] = bool) -> list[Entry]:
+        """What is in a folder under a `wanted` name. A missing folder is empty."""
         path = f"{folder}/" if self._web else folder
-        infos = self._ask(lambda url: remote_file(url).listing(), path) or []
-        found = [_entry(self._path_of(info), info) for info in infos]
-        found = [entry for entry in found if entry.path != folder and wanted(entry.name)]
-        if self._web:
-            found = [each for each in found if each.path == f"{folder}/{each.name}"]
-            found = [each for each in found if not re.match(r"[?#]|\.\.?$", each.name)]
+        found: dict[str, Entry] = {}
+        for info in self._ask(lambda url: remote_file(url).listing(folder), path) or []:
+            entry = _entry(info["name"], info)
+            if entry.path == folder or not wanted(entry.name):
+                continue
+            if info["type"] == "query":
+                raise InputError(
+                    f"the page links to {entry.path} only with a query, which may choose the file: "
+                    "name each such URL as an input, or leave it out by a pattern"
+                )
+            if found.setdefault(entry.path, entry).is_folder != entry.is_folder:
+                raise InputError(
+                    f"{self.url(entry.path)} is both a file and a folder: rename one, or name "
+                    "the file and the folder's files as inputs"
+                )
         # A page of links gives no sizes, and a link on a server gives its own.
-        return [each for each in concurrently(self._completed, found, self._web) if each]
+        return [each for each in concurrently(self._completed, found.values(), self._web) if each]
 
     def read(self, path: str, start: int = 0, stop: int | None = None) -> bytes:
         def read(url: str) -> bytes:
@@ -118,9 +137,9 @@ class RemoteTree:
     def real(self, path: str) -> str:
         return path
 
-    def _path_of(self, info: dict[str, Any]) -> str:
-        path: str = info["name"].rstrip("/")
-        return clean(path) if self._web else path
+    def _has_selector(self, path: str) -> bool:
+        name = split_caches(self.url(path))[1]
+        return bool(Link.of(current_access().revealed(name)).selector)
 
     def _completed(self, entry: Entry) -> Entry | None:
         known = entry.is_folder or (entry.size is not None and not entry.is_link)
@@ -155,10 +174,13 @@ def pattern_root(pattern: str) -> str:
 
 
 def matches(tree: Tree, pattern: str) -> list[Entry]:
-    """As in a shell, a wildcard matches no hidden name, and `**` follows no link."""
+    """Return the files and folders that match a pattern.
+
+    As in a shell, a wildcard matches no hidden name, `**` follows no link, and `//` is one slash.
+    """
     root = pattern_root(pattern)
     found = [Entry(root, True, 0, "")]
-    *parts, last = pattern[len(root) :].strip("/").split("/")
+    *parts, last = re.split("/+", pattern[len(root) :].strip("/"))
     for part in [*parts, "**", "*"] if last == "**" else [*parts, last]:
         folders = [entry for entry in found if entry.is_folder]
         if part != "**":
@@ -175,8 +197,17 @@ def matches(tree: Tree, pattern: str) -> list[Entry]:
 def _children(tree: Tree, folders: list[Entry], pattern: str) -> list[Entry]:
     hidden = "" if pattern.startswith(".") else r"(?!\.)"
     wanted = re.compile(hidden + fnmatch.translate(pattern)).match
-    listings = concurrently(lambda each: tree.entries(each.path, wanted), folders, tree.remote)
-    return [entry for listing in listings for entry in listing]
+    found: list[Entry] = []
+    while folders:
+        listings = concurrently(
+            lambda each: tree.entries(each.path, lambda name: name == "/" or wanted(name)),
+            folders,
+            tree.remote,
+        )
+        entries = [entry for listing in listings for entry in listing]
+        folders = [entry for entry in entries if entry.name == "/"]
+        found += [entry for entry in entries if entry.name != "/"]
+    return found
 
 
 def _entry(path: str, info: dict[str, Any]) -> Entry:

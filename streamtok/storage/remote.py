@@ -19,19 +19,32 @@ U = TypeVar("U")
 _REQUESTS = 16
 # What each file system calls the fact that changes with a file's content.
 _VERSION_KEYS = ("ETag", "etag", "blob_id", "mtime", "LastModified", "last_modified", "created")
+# Ends the version of an object that is stored with `Content-Encoding: gzip`. Release 0.1 read only
+# the start of one, and the other version makes a resumed job read it again.
+_GZIP = ";gzip"
 
 
 class Identity(NamedTuple):
+    """The facts that tell one content of a file from another."""
+
     size: int | None
     version: str
 
     @classmethod
     def of(cls, info: Any) -> Identity:
         version = next((str(info[key]) for key in _VERSION_KEYS if info.get(key)), "")
-        return cls(info.get("size"), version)
+        settings = info.get("content_settings")  # on Azure
+        encoding = settings.get("content_encoding") if settings else info.get("contentEncoding")
+        is_gzip = str(encoding).lower() in ("gzip", "x-gzip")
+        return cls(info.get("size"), version + _GZIP * is_gzip)
+
+    @property
+    def codec(self) -> str | None:
+        """The compression that the store declares. Sizes and ranges are of the compressed bytes."""
+        return "gzip" if self.version.endswith(_GZIP) else None
 
     def differs(self, other: Identity) -> bool:
-        """A listing and an answer may quote one ETag differently, or leave a fact out."""
+        """Tell whether both know a fact, and disagree. Quotes around an ETag do not count."""
         ours, theirs = (each.version.removeprefix("W/").strip('"') for each in (self, other))
         sizes = {self.size, other.size} - {None}
         return len(sizes) > 1 or bool(ours and theirs and ours != theirs)
@@ -52,16 +65,16 @@ class RemoteFile:
         return not split_caches(self.url)[0] and (fs.async_impl or fs.protocol == "memory")
 
     def info(self) -> dict[str, Any]:
+        """Return the file's type, size and version, under fsspec's names."""
         fs, path = locate(self.url)
-        if fs.protocol == "hf" and fs.resolve_path(path).path:  # or it lists the whole folder
-            return dict(fs.info(path, refresh=True, expand_info=True))
         fs.invalidate_cache()
         return dict(fs.info(path))
 
-    def listing(self) -> list[dict[str, Any]]:
+    def listing(self, path: str) -> list[dict[str, Any]]:
+        """Return the `info` and `name` of all that is in this folder, whose exact path is given."""
         fs, path = locate(self.url)
         fs.invalidate_cache()
-        return list(fs.ls(path, detail=True))
+        return [{**info, "name": info["name"].rstrip("/")} for info in fs.ls(path, detail=True)]
 
     def read(self) -> bytes:
         fs, path = locate(self.url)
@@ -112,6 +125,7 @@ def concurrently(function: Callable[[T], U], items: Iterable[T], remote: bool) -
 def run_async(
     fs: Any, coroutine: Callable[..., Awaitable[T]], *arguments: Any, **options: Any
 ) -> T:
+    """Run a coroutine on a file system's event loop, and return its result."""
     from fsspec.asyn import sync
 
     return cast(T, sync(fs.loop, coroutine, *arguments, **options))

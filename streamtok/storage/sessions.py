@@ -5,10 +5,48 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
+
+# gcsfs's own switch for gRPC, which zonal buckets need. It is on unless it is set.
+_GRPC_SWITCH = "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT"
+_GCS_OVER_HTTP = "streamtok-gcs"
 
 _inherited: list[object] = []
 _at_fork: list[object] = []
+
+
+def can_fork() -> bool:
+    """Tell whether a forked worker could use storage. A gRPC channel makes it crash."""
+    return not ("gcsfs" in sys.modules and _wants_grpc())
+
+
+def forkable_scheme(scheme: str) -> str:
+    """Return the scheme of a client for the same store that opens no gRPC channel unasked."""
+    if scheme not in ("gs", "gcs") or _wants_grpc():
+        return scheme
+    import fsspec
+
+    if fsspec.get_filesystem_class(scheme).__module__ != "gcsfs.extended_gcsfs":
+        return scheme  # an older gcsfs, or the user's own class
+    _register_gcs_over_http()
+    return _GCS_OVER_HTTP
+
+
+def _wants_grpc() -> bool:
+    return os.environ.get(_GRPC_SWITCH, "").lower() in ("true", "1")
+
+
+@cache
+def _register_gcs_over_http() -> None:
+    """A scheme of our own also works in a chain of URLs, and leaves the user's `gs://` as it is."""
+    import fsspec
+    from gcsfs.core import GCSFileSystem
+
+    class GcsOverHttp(GCSFileSystem):  # type: ignore[misc]
+        protocol = (*GCSFileSystem.protocol, _GCS_OVER_HTTP)
+
+    fsspec.register_implementation(_GCS_OVER_HTTP, GcsOverHttp, clobber=True)
 
 
 def forget_sessions() -> None:
@@ -32,7 +70,7 @@ def _before_fork() -> None:
 
 
 def _in_child() -> None:
-    """fsspec drops its instances here, and one that is collected would close a shared socket."""
+    """Keep the parent's file systems alive: one that is collected would close a shared socket."""
     _inherited.extend(_at_fork)
     if asyn := sys.modules.get("fsspec.asyn"):
         asyn.reset_lock()  # the thread of its event loop is gone

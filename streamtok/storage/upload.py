@@ -10,11 +10,19 @@ from .failures import retried
 
 _PART_BYTES = 16 << 20
 _PARTS_IN_ONE_REQUEST = 3
+# Of S3's 10,000 parts, the rest are kept for a file that is far larger than was expected.
+_EQUAL_PARTS = 9000
+_PARTS_PER_DOUBLING = 50
+_LARGEST_PART_BYTES = 4 << 30
 
 
-def part_size(number: int) -> int:
-    """Parts grow, so that S3's 10,000 of them hold its largest object, of 5 TB."""
-    return _PART_BYTES << max(0, (number - 1) // 1000 - 1)
+def part_size(number: int, expected: int = 0) -> int:
+    """Return the size of a part, counted from 1, of a file of about `expected` bytes.
+
+    Parts are equal for as long as they can be, since Cloudflare R2 refuses others.
+    """
+    doublings = max(0, -((_EQUAL_PARTS - number) // _PARTS_PER_DOUBLING))
+    return min(max(_PART_BYTES, -(-expected // _EQUAL_PARTS)) << doublings, _LARGEST_PART_BYTES)
 
 
 class Upload:
@@ -26,6 +34,7 @@ class Upload:
 
     def __init__(self, url: str, temporary: str | None) -> None:
         self._url, self._temporary = url, temporary
+        self.expected = 0  # about how many bytes will be written, if that is known
         self._buffer = bytearray()
         self._parts = 0
         self._file: Any = None
@@ -34,7 +43,7 @@ class Upload:
         self._buffer += data
         if not self._parts and len(self._buffer) < _PARTS_IN_ONE_REQUEST * _PART_BYTES:
             return
-        while len(self._buffer) >= (size := part_size(self._parts + 1)):
+        while len(self._buffer) >= (size := part_size(self._parts + 1, self.expected)):
             self._send_part(size)
 
     def close(self) -> None:
@@ -94,7 +103,7 @@ class Upload:
 
 
 class S3Upload(Upload):
-    """Each part is retried by itself."""
+    """An upload to S3, each part of which is retried by itself."""
 
     def __init__(self, url: str) -> None:
         super().__init__(url, None)

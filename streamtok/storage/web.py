@@ -2,23 +2,34 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 import threading
+from contextlib import suppress
 from typing import Any, cast
+from urllib.parse import urldefrag, urljoin
 
 from ..errors import JobError
+from .access import SAMPLED, current_access
 from .addresses import locate
 from .failures import ChangedError, is_transient, status_of
-from .redacting import clean
 from .remote import Identity, RemoteFile, run_async
+from .urls import Link
 
+_SAMPLE_BYTES = 1 << 16
+_HTML = "text/html"
+_HREF = re.compile(r"""<a\s+(?:[^>]*?\s)?href=["']([^"']+)""", re.IGNORECASE)
+_BARE_URL = re.compile(r"https?://[-\w@:%+.~#?&/=;]+")
 # How far back a read can go in a download without ranges, before that has to start again.
 _WINDOW_BYTES = 48 << 20
 _without_ranges: set[str] = set()
 
 
 class WebFile(RemoteFile):
-    """fsspec's own requests take any refusal for a missing file, and a whole file for a range."""
+    """A file or a page of links on a web server.
+
+    fsspec's own requests take any refusal for a missing file, and a whole file for a range.
+    """
 
     def __init__(self, url: str, listed: Identity | None = None) -> None:
         super().__init__(url, listed)
@@ -28,24 +39,60 @@ class WebFile(RemoteFile):
         self._streamed = 0
 
     def info(self) -> dict[str, Any]:
+        """Return the type, size and version.
+
+        Where a query may choose the file, the version has a checksum of its start too. The query
+        is not stored, and two files may well have the same size and time.
+        """
+        sampled = current_access().hides_selector(self.url)
+
         async def ask(method: str, **headers: str) -> dict[str, Any]:
             async with await self._request(method, **headers) as answer:
-                version = answer.headers.get("ETag") or answer.headers.get("Last-Modified")
+                if Link.of(self._revealed).plain.endswith("/") and answer.content_type == _HTML:
+                    return {"type": "directory", "size": 0}
+                version = answer.headers.get("ETag") or answer.headers.get("Last-Modified") or ""
+                if sampled:
+                    version += SAMPLED + await _checksum_of_start(answer)
                 return {"type": "file", "size": _size_in(answer), "ETag": version}
 
         try:
-            if (info := run_async(self._fs, ask, "HEAD"))["size"] is not None:
+            if not sampled and (info := run_async(self._fs, ask, "HEAD"))["size"] is not None:
                 return info
         except Exception as error:
             if is_transient(error):
                 raise
         # A signature holds for one method, and not every server knows HEAD.
         try:
-            return run_async(self._fs, ask, "GET", Range="bytes=0-0")
+            return run_async(self._fs, ask, "GET", Range=f"bytes=0-{sampled * (_SAMPLE_BYTES - 1)}")
         except Exception as error:
             if status_of(error) != 416:
                 raise
         return run_async(self._fs, ask, "GET")  # an empty file has no first byte
+
+    def listing(self, path: str) -> list[dict[str, Any]]:
+        """Return what this page links to in its own folder. A link tells no size."""
+        from html import unescape
+
+        async def get() -> str:
+            async with await self._request("GET") as answer:
+                is_page = answer.headers.get("Content-Type", _HTML).startswith(_HTML)
+                return str(await answer.text(errors="ignore")) if is_page else ""
+
+        page = run_async(self._fs, get)
+        targets = _HREF.findall(page) + (_BARE_URL.findall(page) if self._fs.simple_links else [])
+        selected: dict[str, bool] = {}  # whether each link to it has a query that may matter
+        for target in targets:
+            with suppress(ValueError):  # it is no URL
+                link = Link.of(urldefrag(urljoin(f"{path}/", unescape(target))).url)
+                if link.plain.rstrip("/").rpartition("/")[0] == path:
+                    selected[link.plain] = selected.get(link.plain, True) and bool(link.selector)
+        return [
+            {"name": url.rstrip("/"), "type": "directory", "size": 0}
+            if url.endswith("/")
+            else {"name": url, "type": "query" if has_query else "file", "size": None}
+            for url, has_query in selected.items()
+            if f"{url}/" not in selected
+        ]
 
     def fetch(self, start: int, stop: int) -> bytes:
         if self.url not in _without_ranges:
@@ -107,7 +154,7 @@ class WebFile(RemoteFile):
         answer = await session.request(method, self._fs.encode_url(self._revealed), **options)
         if answer.status == 404:
             answer.close()
-            raise FileNotFoundError(clean(self.url))
+            raise FileNotFoundError(self.url)
         answer.raise_for_status()
         if self._listed:
             try:
@@ -120,13 +167,21 @@ class WebFile(RemoteFile):
     def _check(self, answer: Any, listed: Identity) -> None:
         if _is_encoded(answer):
             raise JobError(f"the server compresses {self.url} as it sends it: download it first")
+        listed = listed._replace(version=listed.version.partition(SAMPLED)[0])
         header = "Last-Modified" if listed.version.endswith("GMT") else "ETag"
         if listed.differs(Identity(_size_in(answer), answer.headers.get(header, ""))):
             raise ChangedError.of(self.url)
 
 
+async def _checksum_of_start(answer: Any) -> str:
+    start = b""
+    while data := await answer.content.read(_SAMPLE_BYTES - len(start)):
+        start += data
+    return hashlib.sha256(start).hexdigest()[:16]
+
+
 def _is_encoded(answer: Any) -> bool:
-    """Then its sizes and ranges are not those of the bytes that aiohttp gives."""
+    """Tell whether the server compressed the response, whose sizes then count compressed bytes."""
     return answer.headers.get("Content-Encoding", "") not in ("", "identity")
 
 

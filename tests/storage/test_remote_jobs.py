@@ -124,9 +124,12 @@ def test_a_forked_process_leaves_its_parents_session_alone(server, data, tmp_pat
     assert (tmp_path / "read").read_text() == "one" and not (tmp_path / "closed").exists()
 
 
-def test_parts_hold_the_largest_object():
-    sizes = [upload.part_size(number) for number in range(1, 10_001)]
-    assert sum(sizes) > 5 << 40 and min(sizes) >= 5 << 20 and max(sizes) <= 5 << 30
+@pytest.mark.parametrize("size", [1 << 20, 140 << 30, 1 << 40, 5 << 40])
+def test_parts_are_equal_and_hold_the_file(size):
+    known = size if size > 140 << 30 else 0
+    sizes = [upload.part_size(number, known) for number in range(1, 10_001)]
+    assert sum(itertools.takewhile(sizes[0].__eq__, sizes)) >= size
+    assert sum(sizes) > 2 << 40 and min(sizes) >= 5 << 20 and max(sizes) <= 5 << 30
 
 
 @on_loopback_only("s3fs")

@@ -10,6 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
+_COMPLETED = b'<Result><ETag>"whole"</ETag></Result>'
+
 
 class FileServer(ThreadingHTTPServer):
     """`fault(request)` may return a status, "reset" or "short"."""
@@ -22,7 +24,7 @@ class FileServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.delay = 0
         self.ranges = True
-        self.headers = {}  # added to each file
+        self.headers = {}  # added to each file and refusal
         self.fault = lambda request: None
         self.sent = []  # the size of each piece of a file
         self.requests = []
@@ -96,10 +98,12 @@ class _Request(BaseHTTPRequestHandler):
         code = {403: "AccessDenied", 404: "NoSuchKey", 412: "PreconditionFailed"}.get(
             status, status
         )
-        self.answer(status, f"<Error><Code>{code}</Code><Message>{code}</Message></Error>".encode())
+        body = f"<Error><Code>{code}</Code><Message>{code}</Message></Error>"
+        self.answer(status, body.encode(), self.server.headers)
 
     def send_file(self):
-        size, headers = self.file.stat().st_size, {"ETag": _etag(self.file), **self.server.headers}
+        size, modified = self.file.stat().st_size, self.date_time_string(self.file.stat().st_mtime)
+        headers = {"ETag": _etag(self.file), "Last-Modified": modified, **self.server.headers}
         if self.headers.get("If-Match", headers["ETag"]) != headers["ETag"]:
             return self.refuse(412)
         if self.command == "HEAD":
@@ -148,4 +152,4 @@ class _Request(BaseHTTPRequestHandler):
             b"".join(map(parts.get, sorted(parts)))
         )
         shutil.move(draft, self.file)
-        return self.answer(200, b"<Result/>" if upload else b"", {"ETag": _etag(self.file)})
+        return self.answer(200, _COMPLETED if upload else b"", {"ETag": _etag(self.file)})

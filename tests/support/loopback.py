@@ -1,4 +1,4 @@
-"""Keeps Ray and S3 clients, which contact outside addresses by default, on this machine."""
+"""Keeps Ray and cloud clients, which contact outside addresses by default, on this machine."""
 
 import functools
 import importlib.util
@@ -14,7 +14,18 @@ from pathlib import Path
 
 from .material import ROOT, missing
 
+MADE_UP_AWS = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ACCESS_KEY_ID": "made-up",
+    "AWS_SECRET_ACCESS_KEY": "made-up",
+    "AWS_DEFAULT_REGION": "us-east-1",
+}
+
 _INSIDE = "STREAMTOK_TEST_LOOPBACK"
+_LEFT_OUTSIDE = (
+    *("AWS_", "AZURE_", "GCSFS_", "GOOGLE_", "HF_", "STORAGE_EMULATOR_"),
+    *("RAY_", "FSSPEC_", "PYTEST_"),
+)
 _WITH_LOOPBACK_UP = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
@@ -25,7 +36,7 @@ def on_loopback_only(*packages):
         @functools.wraps(test)
         def wrapper(*args, **kwargs):
             if _INSIDE in os.environ:
-                assert [name for _, name in socket.if_nameindex() if _is_up(name)] == ["lo"]
+                assert interfaces_up() == ["lo"]
                 with _usage_sink():
                     return test(*args, **kwargs)
             for package in packages:
@@ -36,6 +47,14 @@ def on_loopback_only(*packages):
         return wrapper
 
     return decorate
+
+
+def assert_on_loopback():
+    assert _INSIDE in os.environ, "this needs @on_loopback_only"
+
+
+def interfaces_up():
+    return [name for _, name in socket.if_nameindex() if _is_up(name)]
 
 
 def _is_up(interface):
@@ -51,8 +70,7 @@ def _rerun(test_id):
         inherited = {
             name: value
             for name, value in os.environ.items()
-            if not name.upper().startswith(("AWS_", "RAY_", "FSSPEC_", "PYTEST_"))
-            and not name.upper().endswith("_PROXY")
+            if not name.upper().startswith(_LEFT_OUTSIDE) and not name.upper().endswith("_PROXY")
         }
         settings = {
             _INSIDE: "1",
@@ -60,10 +78,9 @@ def _rerun(test_id):
             "RAY_TMPDIR": home,
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "AWS_ACCESS_KEY_ID": "made-up",
-            "AWS_SECRET_ACCESS_KEY": "made-up",
-            "AWS_DEFAULT_REGION": "us-east-1",
+            "NO_GCE_CHECK": "true",
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            **MADE_UP_AWS,
         }
         pytest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", test_id]
         done = subprocess.run(
@@ -103,7 +120,7 @@ def _usage_sink():
 @contextmanager
 def http_server(handler):
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
@@ -113,7 +130,7 @@ def http_server(handler):
 @contextmanager
 def ray_cluster(worker_nodes):
     """Yield a cluster whose head runs no tasks, and its other nodes."""
-    assert _INSIDE in os.environ
+    assert_on_loopback()
     from ray.cluster_utils import Cluster
 
     node = {"node_ip_address": "127.0.0.1", "object_store_memory": 100 << 20}
@@ -130,7 +147,7 @@ def ray_cluster(worker_nodes):
 @contextmanager
 def s3_server():
     """Start an S3 server with the bucket `bucket`, for this process and those that it starts."""
-    assert _INSIDE in os.environ
+    assert_on_loopback()
     from .jobs import started, wait_until
 
     # The namespace is this test's own, so any port is free.

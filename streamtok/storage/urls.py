@@ -1,0 +1,141 @@
+"""Takes the secrets out of URLs, and names what is left. Any part of a query may be a secret."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+from urllib.parse import quote, unquote
+
+from ..errors import InputError
+
+WEB = ("http", "https")
+SECRET_NAME = re.compile(r"sig(nature)?$|token|secret|passw|credential|key$|auth(?!or$)", re.I)
+# Ends the name of a URL that only its query tells from another.
+NUMBER = re.compile(r"#\d{5,}(?=/|$)")
+
+# These come with a signature. Release 0.1 stored all other parameters, so both lists are frozen.
+_SIGNING = re.compile(
+    r"x-(amz|goog|oss|xet)-.*|.*(accesskeyid|accessid)|key-pair-id|policy|expires?|exp|hmac|jwt"
+    r"|s(v|s|rt?|pr?|t|e|ip?|dd|es)|sk(oid|tid|t|e|s|v)|pwd?|pass|md5|hdnts",
+    re.I,
+)
+# A password may hold `@` or `?`, and so may a query that follows the host at once.
+_LINK = re.compile(r"(?s)([\w+.-]+)://(?:([^/?]*|[^/?:]*:[^/=]*)@)?(.*)")
+_WEB_QUERY = re.compile(r"(?i)(^|::)https?://(?:(?!::)[^?])*\?")
+# In other stores a question mark is mostly a wildcard.
+_STORE_QUERY = re.compile(r"\?(?=[A-Za-z_][\w.-]*=[^*]*$)")
+_URL_IN_TEXT = re.compile(r"\b[\w+.-]{1,32}://[^\s'\"<>]+")
+# Here `a:b@c` names a repository and a revision, or a file.
+_WITHOUT_SECRETS = ("git", "github", "gist", "zip", "tar", "memory", "file")
+_SHORTEST_SECRET = 4
+_SHORTEST_SIGNATURE = 16
+
+
+class Link(NamedTuple):
+    """One URL of a chain such as `zip://a.txt::https://host/all.zip`, apart from its secrets."""
+
+    plain: str
+    login: str = ""  # empty unless it holds a secret
+    query: str = ""
+
+    @classmethod
+    def of(cls, text: str) -> Link:
+        if not (match := _LINK.fullmatch(text)) or match[1] in _WITHOUT_SECRETS:
+            return cls(text)
+        scheme, login, rest = match.groups("")
+        web = scheme.lower() in WEB
+        # On the web a token may stand for the user. Elsewhere that is an account or a container.
+        user = "" if web else login.partition(":")[0]
+        path, *query = rest.split("?", 1) if web else _STORE_QUERY.split(rest, 1)
+        plain = f"{scheme}://{user}{'@' * bool(user)}{path}"
+        return cls(plain, login * (login != user), "".join(query))
+
+    @property
+    def is_web(self) -> bool:
+        return self.plain.partition("://")[0].lower() in WEB
+
+    @property
+    def selector(self) -> str:
+        """The query without the usual signatures. What is left may choose the content."""
+        return "&".join(each for each in self.query.split("&") if not _is_signature(each))
+
+    @property
+    def folder(self) -> str:
+        """What the URLs of the files in this folder, or of this pattern's matches, start with."""
+        scheme, _, rest = self.plain.partition("://")
+        host, _, path = rest.partition("/")
+        if wild := re.search(r"[*?[]", path):
+            path = path[: wild.start()].rpartition("/")[0]
+        return f"{scheme}://{host}/{path}".rstrip("/") + "/"
+
+    def secrets(self) -> list[str]:
+        values = (each.split("=", 1)[-1] for each in self.query.split("&"))
+        return [self.login.split(":", 1)[-1], self.query, *values]
+
+    def __str__(self) -> str:
+        url = self.plain
+        if match := self.login and _LINK.fullmatch(url):
+            url = f"{match[1]}://{self.login}@{match[3]}"
+        # fsspec would take two colons for the end of the link.
+        return f"{url}?{self.query.replace('::', '%3A%3A')}" if self.query else url
+
+
+def split_chain(address: str) -> list[str]:
+    """Return the links of a chain. A query on the web reaches to the end, whatever it holds."""
+    end = match.end() if (match := _WEB_QUERY.search(address)) else len(address)
+    *links, last = address[:end].split("::")
+    return [*links, last + address[end:]]
+
+
+def name_links(links: Iterable[Link]) -> dict[Link, str]:
+    """Return the name under which each link is stored: its plain form, perhaps with a number.
+
+    Links that may lead to the same plain URLs with different queries are numbered in the order of
+    those queries. The first needs no number.
+    """
+    folders = {link: link.folder for link in links}
+    known = set(folders.values())
+    groups = defaultdict(list)
+    for link, folder in folders.items():
+        above = (folder[: slash.end()] for slash in re.finditer("/", folder))
+        groups[next(each for each in above if each in known)].append(link)
+    names: dict[Link, str] = {}
+    for group in groups.values():
+        selectors = sorted(dict.fromkeys(link.selector for link in group), key=_order)
+        numbers = {selector: f"#{at:05}" * (at > 1) for at, selector in enumerate(selectors, 1)}
+        names |= {link: link.plain + numbers[link.selector] for link in group}
+    queries: dict[str, str] = {}
+    for link, name in names.items():
+        if queries.setdefault(name, link.query) != link.query:
+            raise InputError(
+                f"two inputs are {link.plain} but for a password, key or signature, which is "
+                "never stored: name that file once, or if they are two files, download them"
+            )
+    return names
+
+
+def redact(text: str, secrets: Iterable[str]) -> str:
+    """Take `secrets` out of another library's message, and the login and query of any URL in it."""
+    forms = {form for each in secrets for form in (each, unquote(each), quote(each, safe=""))}
+    long = sorted((form for form in forms if len(form) >= _SHORTEST_SECRET), key=len, reverse=True)
+    for form in long:
+        text = text.replace(f"?{form}", "?")  # it may hold a character that ends a URL in a text
+    text = _URL_IN_TEXT.sub(
+        lambda url: "::".join(Link.of(link).plain for link in split_chain(url[0])), text
+    )
+    for form in long:
+        text = text.replace(form, "***")
+    return text
+
+
+def _order(selector: str) -> tuple[bool, list[str]]:
+    """Sort numbers by value. Long values, which a renewal may change, keep the user's order."""
+    short = (p for p in selector.split("&") if len(p.split("=", 1)[-1]) < _SHORTEST_SIGNATURE)
+    return bool(selector), [re.sub(r"\d+", lambda digits: digits[0].zfill(20), p) for p in short]
+
+
+def _is_signature(parameter: str) -> bool:
+    name, equals, _ = parameter.partition("=")
+    return bool(equals and (SECRET_NAME.search(name) or _SIGNING.fullmatch(name)))
