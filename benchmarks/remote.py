@@ -1,8 +1,11 @@
 """What a job fetches from remote storage, and what latency costs it, on a loopback server.
 
-    python benchmarks/remote.py [--s3]
+    python benchmarks/remote.py [--s3] [--clients]
 
-`--s3` speaks S3 in place of plain HTTP. Run that where only loopback is up, as tests do.
+`--s3` speaks S3 in place of plain HTTP. `--clients` sets streamtok's downloads and uploads on S3
+against those of s3fs and obstore. Both run only where nothing but loopback is up, as tests do:
+
+    unshare -rn sh -c 'ip link set lo up && python benchmarks/remote.py --clients'
 """
 
 import argparse
@@ -16,24 +19,19 @@ from pathlib import Path
 from corpus_forms import write_forms
 from jobs import REPEATS
 from material import CORPUS, ROOT, unpack_model
+from remote_clients import compare_clients
 from tables import print_table
 
 sys.path.append(str(ROOT / "tests"))
 from support.file_server import file_server
+from support.loopback import MADE_UP_AWS, interfaces_up
 
 DELAY = 0.05
 
 
 def job(server, names, tokenizer, s3):
     """Return the seconds that a job with four workers takes."""
-    environment = dict(os.environ)
-    if s3:
-        environment |= {
-            "AWS_ENDPOINT_URL": server.url,
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "AWS_ACCESS_KEY_ID": "made-up",
-            "AWS_SECRET_ACCESS_KEY": "made-up",
-        }
+    environment = dict(os.environ, AWS_ENDPOINT_URL=server.url)
     inputs = [f"{'s3:/' if s3 else server.url}/{name}" for name in names]
     server.sent.clear()
     server.requests.clear()
@@ -67,7 +65,14 @@ def latency(tokenizer, s3):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--s3", action="store_true")
-    s3 = parser.parse_args().s3
+    parser.add_argument("--clients", action="store_true")
+    arguments = parser.parse_args()
+    if (s3 := arguments.s3) or arguments.clients:
+        if interfaces_up() != ["lo"]:
+            parser.error("S3 clients contact outside addresses: run this with loopback alone")
+        os.environ.update(MADE_UP_AWS)
+    if arguments.clients:
+        return compare_clients(DELAY)
     with tempfile.TemporaryDirectory() as scratch:
         tokenizer = unpack_model("llama3_1", Path(scratch))
         rows = fetched_bytes(Path(scratch), tokenizer, s3)
