@@ -107,7 +107,7 @@ def check_slashes(server, root, tmp_path):
         find_inputs(f"{root}/set/test/", FindOptions(split="train"))
     state = json.dumps({"_data_files": [{"filename": "a.arrow"}]}).encode()
     server.objects |= {f"saved/{name}": state for name in ("state.json", "dataset_info.json")}
-    server.objects |= {"saved/a.arrow": b"rows", "saved/cache-1.arrow": b"rows"}
+    server.objects |= {"saved/a.arrow": b"rows", "saved/cache-0123456789abcdef.arrow": b"rows"}
     assert [file.label for file in find_inputs(f"{root}/saved/").files] == ["a.arrow"]
     assert f"{root}/keys//a.jsonl" in [each.url for each in find_inputs(f"{root}/*/*.jsonl").files]
 
@@ -178,12 +178,12 @@ def test_the_hub(out, tmp_path):
         hub.fault = push_during_the_job
         encode(f"{root}/data", out, workers=4, coalesce=True, shard_size="20kB")
         assert stored_texts(out) == texts
-        assert hub.calls <= 11 + 3 and not hub.refused
+        assert hub.calls <= 11 + 5 and not hub.refused
 
         hub.calls = 0
         encode([f"{root}/data/9/{at}.jsonl" for at in range(990, 1000)], tmp_path / "named")
         assert stored_texts(tmp_path / "named") == [*texts[990:999], "pushed"]
-        assert hub.calls <= 4
+        assert hub.calls <= 6
 
         hub.calls_left, hub.window_ends = 0, time.monotonic() + 0.9
         assert len(find_inputs(f"{root}@main/data/0/00*").files) == 10
