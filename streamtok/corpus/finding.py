@@ -141,6 +141,8 @@ def _find(
         _, kind, codec = split_name(label)
         if given:
             kind, codec = given, None if given in TABLES else given_codec or codec
+        if kind not in TABLES:
+            codec = codec or entry.codec  # as after `gsutil cp -z`
         if kind is None or url in unwanted:
             found.passed_over.append(url)
             continue

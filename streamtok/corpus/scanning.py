@@ -6,6 +6,7 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import import_module
@@ -81,9 +82,11 @@ def scan_corpus(
     if len(files) > 1 and any("://" in file.url for file in files):
         from concurrent.futures import ThreadPoolExecutor
 
+        context = copy_context()  # it has the URLs' queries
         with ThreadPoolExecutor(_REMOTE_REQUESTS) as threads:
             try:
-                sources, bad_files = _sorted(threads.map(scan, files), skip)
+                scans = threads.map(lambda file: context.copy().run(scan, file), files)
+                sources, bad_files = _sorted(scans, skip)
             finally:
                 threads.shutdown(cancel_futures=True)
     else:

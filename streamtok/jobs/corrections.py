@@ -29,7 +29,7 @@ _REMEDY = "Finish it with that release, or choose another folder, or use --overw
 
 class Correction(NamedTuple):
     semantics: int  # the first version of the rules that has it
-    concerns: tuple[str, ...]  # options, kinds of input, codecs and protocols
+    concerns: tuple[str, ...]  # options, kinds of input, and codecs
     fault: str
 
 
@@ -41,7 +41,6 @@ _CORRECTIONS = (
     Correction(3, ("padding",), "misnamed the padding token"),
     Correction(3, ("csv", "tsv"), "read some CSV files in another way"),
     Correction(3, ("xz", "bz2"), "lost rows of some compressed files"),
-    Correction(3, ("gs", "gcs", "az", "abfs", "abfss"), "cut gzip-encoded objects short"),
 )
 
 
@@ -66,7 +65,7 @@ def refuse_other_shards(
     tasks = []
     for unit in units:
         files = (span.file for span in unit.spans)
-        facts = {fact for f in files for fact in (f.kind, f.codec, f.url.partition("://")[0])}
+        facts = {fact for f in files for fact in (f.kind, f.codec)}
         faults = [
             each.fault
             for each in _CORRECTIONS

@@ -18,6 +18,7 @@ from . import chosen
 from .destination import Destination
 from .job import Job
 from .meter import Meter, Progress
+from .queries import continuing_output
 from .ranks import Rank
 from .report import Report
 from .resuming import refuse_other_job
@@ -56,6 +57,7 @@ def launch(
             "delete the folder before starting them, or choose another"
         )
     access = build(Access, options).knowing(addresses, output)
+    access = access if run.overwrite else continuing_output(access, output)
     with access.applied():
         folder = Folder.at(output)
         folder.check_writable()

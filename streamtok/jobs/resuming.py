@@ -14,6 +14,7 @@ from ..storage.folder import Folder
 from ..tokenizer import Tokenizer
 from .job import Job
 from .naming import JOINED, SHUFFLED, input_name_of
+from .queries import other_content
 from .settling import changed_options, changes_of
 
 
@@ -94,15 +95,16 @@ def _other_job(folder: Folder, differences: list[str], explanation: str = "") ->
 
 def refuse_lost_inputs(folder: Folder, old: Manifest, new: Manifest, kept: list[Shard]) -> None:
     """`kept` are the finished shards of `old`. An input that has merely moved is the same one."""
-    urls = {input.url for input in new.inputs}
+    urls, other = {input.url for input in new.inputs}, other_content(old, new)
     same = {(input.name, input.size, input.version) for input in new.inputs}
     stored = complete_sources(kept) & {shard.source for shard in kept if shard.files}
     for input in old.inputs:
         gone = input.url not in urls and (input.name, input.size, input.version) not in same
         held = input.skipped is None and input.source in stored
-        if gone and held and (FINAL in stored or not old.has_exchange):
+        if (gone or input.url in other) and held and (FINAL in stored or not old.has_exchange):
+            which = "" if gone else " with another query or content"
             raise InputError(
-                f"{folder.url} holds the tokens of {input.url}, which is not among the "
+                f"{folder.url} holds the tokens of {input.url}{which}, which is not among the "
                 "inputs now. Name it again, or delete its shards, or use --overwrite"
             )
 

@@ -103,7 +103,10 @@ def join_megatron(folder: Folder, stems: Sequence[str], open: Opener) -> Written
     def all_lengths() -> Iterator[NDArray[np.int32]]:
         return (index_of(stem)[1] for stem in stems)
 
-    data = open(megatron.DATA)
+    data: Any = open(megatron.DATA)
+    if not folder.local:
+        sizes = folder.sizes(STAGED)
+        data.expect(sum(sizes.get(stem + megatron.DATA, 0) for stem in stems))
     rows = tokens = 0
     for stem in stems:
         dtype, lengths = index_of(stem)

@@ -19,6 +19,8 @@ from ...errors import InputError
 from ...jobs.inputs import find_inputs, named_inputs
 from ...options.declaring import build
 from ...storage.access import Access
+from .queries import continuing_counts
+from .sharing import CountOptions
 
 _STREAM_BATCH_ROWS = 256
 
@@ -38,7 +40,7 @@ class Input(NamedTuple):
         if is_stream:
             return cls([], source, read, access)
         source = named_inputs(source)
-        access = access.knowing(source)
+        access = continuing_counts(access.knowing(source), build(CountOptions, options))
         with access.applied():
             return cls(find_inputs(source, build(FindOptions, options)).files, None, read, access)
 
