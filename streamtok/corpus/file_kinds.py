@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from ..errors import InputError
 
@@ -47,8 +48,27 @@ def split_name(name: str) -> tuple[str, str | None, str | None]:
     return stem, None if codec and kind in TABLES else kind, codec
 
 
+def read_name(name: str) -> tuple[str, str | None, str | None]:
+    """Return the last suffix, kind and codec of a name without folders. Quicker for many names."""
+    stem, _, suffix = name.lstrip(".").rpartition(".")
+    if suffix.lower() in _CODECS and "." in stem:
+        return _read_ending(stem.rpartition(".")[2], suffix)
+    return _read_ending(suffix) if stem else ("", None, None)
+
+
+@lru_cache(1024)
+def _read_ending(*suffixes: str) -> tuple[str, str | None, str | None]:
+    return suffixes[-1].lower(), *split_name(".".join(("name", *suffixes)))[1:]
+
+
+def holds_rows(name: str) -> bool:
+    """Tell whether a name is surely a dataset's. Plain .json and .csv files have other uses too."""
+    _, kind, codec = split_name(name)
+    return kind in TABLES or (kind == "jsonl" and (bool(codec) or name[-5:].lower() != ".json"))
+
+
 def _split_suffix(path: str) -> tuple[str, str]:
-    """As `splitext`, but faster, and the suffix is in lower case and has no dot."""
+    """Return the stem, and the suffix in lower case without its dot. `splitext` is slower."""
     stem, _, suffix = path.rpartition(".")
     is_suffix = "/" not in suffix and stem.rstrip(".")[-1:] not in ("", "/")
     return (stem, suffix.lower()) if is_suffix else (path, "")
@@ -73,9 +93,14 @@ def is_binary(head: bytes) -> bool:
     return bool(_FIRST_BYTES.match(head)) or head[1:4] == b"\x2a\x4d\x18"
 
 
+def form_of(head: bytes) -> str | None:
+    """Return the suffix that a file with these first bytes should have, such as `gz`, if any."""
+    return match.lastgroup if (match := _FIRST_BYTES.match(head)) else None
+
+
 def misnamed(head: bytes, kind: str, codec: str | None) -> str | None:
     """If a file's first bytes are those of another form, say which, and how to read it."""
-    if not (match := _FIRST_BYTES.match(head)) or not (form := match.lastgroup):
+    if not (form := form_of(head)):
         return None
     if _CODECS.get(form, form) == (codec or kind):
         return None

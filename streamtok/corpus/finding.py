@@ -3,35 +3,43 @@
 from __future__ import annotations
 
 import os
-import posixpath
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ..errors import InputError
-from ..errors.warning import warn
 from ..options.declaring import option
-from ..options.sizes import counted
 from ..stage.files import collector_paused
 from ..storage.access import current_access
 from ..storage.addresses import is_remote
 from ..storage.download import seen
 from ..storage.failures import storage_errors
-from ..storage.listing import tree_of
 from ..storage.redacting import clean
 from ..storage.remote import concurrently
-from . import strays
-from .file_kinds import HEAD_BYTES, KNOWN_KINDS, TABLES, is_binary, parse_format
+from .configs import ALL, apply_cards
+from .earlier_rules import read_earlier, was_hidden
+from .file_kinds import KNOWN_KINDS, TABLES, parse_format
 from .file_kinds import split_name as split_name
+from .globs import Exclusions, lineage, shared_folder
 from .interface import InputFile
-from .names import listed
-from .splits import splits_of, usual_name
-from .walking import Listed, ShardsIn, list_input
-
-_REMEDY = "Check the address and your access to it"
-_NAME_IT = "To read others, name their kind with --input-format, where txt takes any file as text"
-_NAMES_SHOWN = 5
+from .peeking import REMEDY, check_contents, refuse_index_page
+from .refusals import refuse_doubts
+from .repeats import refuse_copies, without_links
+from .source_trees import source_trees, text_files
+from .splits import check_no_held_out, keep_split
+from .strays import Found, sort_out
+from .walking import (
+    Listed,
+    Listing,
+    Search,
+    ShardsIn,
+    is_tool_folder,
+    list_input,
+    without_by_products,
+)
 
 
 @dataclass(frozen=True)
@@ -45,26 +53,39 @@ class FindOptions:
         "KIND",
     )
     split: str | None = option(
-        None, "Read one split of a folder that is laid out as datasets expects.", "NAME"
+        None,
+        "Read one split, such as train, or every file with all. Needed where the inputs hold "
+        "validation or test files beside others.",
+        "NAME",
     )
+    # Like the inputs' names, these two decide which files get shards, and not what a shard holds.
+    config: str | None = option(
+        None, "Read this config of a dataset card, or all.", "NAME", shapes_output=False
+    )
+    exclude: str | Iterable[str] | None = option(
+        None,
+        "Leave out the files and folders whose name or path ends like this, as in '*.log' or "
+        "'old/*.txt'. Can be repeated.",
+        "PATTERN",
+        parse=tuple,
+        repeats=True,
+        shapes_output=False,
+    )
+    # No option: a job that a release before 0.2 began sets it, to find the files that it had then.
+    earlier_rules: bool = False
 
     def __post_init__(self) -> None:
         if self.input_format is not None:
             parse_format(self.input_format)
-        if self.split is not None and not (isinstance(self.split, str) and self.split):
-            raise InputError(f"split must be a name such as 'train', not {self.split!r}")
+        for name, example in (("split", "train"), ("config", "en")):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, str) and value):
+                raise InputError(f"{name} must be a name such as {example!r}, not {value!r}")
+        vars(self).update(exclude=_patterns(self.exclude) or None)
 
 
 class Inputs(NamedTuple):
     files: list[InputFile]
-    passed_over: list[str]  # files in the named folders that are of no known kind, or no data
-
-
-class _Found(NamedTuple):
-    root: str | None  # the folder that was searched; None if a file was named
-    files: list[InputFile]
-    passed_over: list[str]
-    real: dict[str, str]  # where the URLs with links in them lead
 
 
 def is_dataset(source: Any) -> bool:
@@ -73,34 +94,83 @@ def is_dataset(source: Any) -> bool:
 
 
 def find_files(
-    inputs: Any, options: FindOptions, ignore: Callable[[str], bool], shards_in: ShardsIn
+    inputs: Any,
+    options: FindOptions,
+    ignore: Callable[[str], bool],
+    shards_in: ShardsIn,
+    whole_files: bool = False,
 ) -> Inputs:
-    """Find the files of one input or several. In folders and patterns, pass over `ignore`d URLs."""
+    """Find the files of one input or several, or refuse where it is unclear which are meant.
+
+    Folders and patterns do not give the URLs for which `ignore` is true.
+    """
     if is_dataset(inputs):
-        if options != FindOptions():
-            raise InputError("input_format and split choose files: leave them out for a Dataset")
-        version, size = inputs._fingerprint, len(inputs)
-        return Inputs([InputFile("dataset", "dataset", None, size, version, "dataset", inputs)], [])
+        return Inputs([_dataset_file(inputs, options)])
     names = _names(inputs)
-    remote = any(map(is_remote, names))
     seen.clear()  # a version may be as coarse as a second
     with current_access().knowing(names).applied(), collector_paused():
-        found = concurrently(lambda name: _find(name, options, ignore, shards_in), names, remote)
-        chosen = _choose_split(found, options.split)
-        once = {file.url: file for file in reversed(chosen)}
-        files = _check_contents([once[url] for url in sorted(once)], options, remote)
-    if others := sorted({url for each in found for url in each.passed_over} - once.keys()):
-        warn(
-            f"passed over {counted(len(others), 'file')} of no kind that streamtok reads, or that "
-            f"only describe the data: {_shown(others)}. To read one, name it as an input, with "
-            "--input-format if its name does not tell its kind"
+        return Inputs(_find(names, options, ignore, shards_in, whole_files))
+
+
+def _find(
+    names: list[str],
+    options: FindOptions,
+    ignore: Callable[[str], bool],
+    shards_in: ShardsIn,
+    whole_files: bool,
+) -> list[InputFile]:
+    remote, earlier = any(map(is_remote, names)), options.earlier_rules
+    given, given_codec = parse_format(options.input_format) if options.input_format else (None,) * 2
+    exclusions = Exclusions(options.exclude or ())
+    skips = partial(was_hidden, as_txt=given == "text") if earlier else is_tool_folder
+    search = Search(shards_in, exclusions, skips)
+    listings = concurrently(partial(_list, search, ignore, earlier), names, remote)
+    listings = _joined(_without_excluded(listings, exclusions))
+
+    trees: list[Found] = []
+    if earlier:
+        found = [read_earlier(each, bool(given), given == "text") for each in listings]
+    else:
+        found, trees = _sort_out(listings, given, whole_files, remote)
+    found += trees
+    _check_not_empty(found, bool(given), bool(exclusions))
+    _choose(found, options, exclusions, whole_files, remote)
+
+    chosen = found[0].data
+    if len(listings) > 1 or listings[0].how == "named":  # whose paths may repeat
+        chosen = [*{file.url: file for each in reversed(found) for file in each.data}.values()]
+    chosen.sort(key=attrgetter("url"))
+    as_text = set() if given else {file.url for each in trees for file in each.data}
+    files = [
+        _input_file(file, "text" if file.url in as_text else given, given_codec)
+        for file in (chosen if earlier else without_links(chosen))
+    ]
+    files = check_contents(files, bool(given and not given_codec), remote)
+    if not earlier:
+        refuse_copies(files, found)
+    return files
+
+
+def _dataset_file(dataset: Any, options: FindOptions) -> InputFile:
+    if (
+        options.input_format
+        or options.split not in (None, ALL)
+        or options.config
+        or options.exclude
+    ):
+        raise InputError(
+            "input_format, split, config and exclude choose files: leave them out for a Dataset"
         )
-    if not options.input_format:
-        _warn_of_notes(found, once)
-    real = {url: real for each in found for url, real in each.real.items()}
-    if real or len(once) < len(chosen):
-        _warn_of_repeats(chosen, real)
-    return Inputs(files, others)
+    version = dataset._fingerprint
+    return InputFile("dataset", "dataset", None, len(dataset), version, "dataset", dataset)
+
+
+def _patterns(exclude: Any) -> tuple[str, ...]:
+    several = isinstance(exclude, Iterable) and not isinstance(exclude, str)
+    patterns = list(exclude) if several else [] if exclude is None else [exclude]
+    if not all(isinstance(each, str | os.PathLike) and os.fspath(each) for each in patterns):
+        raise InputError(f"exclude must be a pattern such as '*.log' or a list, not {exclude!r}")
+    return tuple(sorted(set(map(os.fspath, patterns))))
 
 
 def _names(inputs: Any) -> list[str]:
@@ -125,122 +195,98 @@ def _names(inputs: Any) -> list[str]:
     return names
 
 
-def _find(
-    name: str, options: FindOptions, ignore: Callable[[str], bool], shards_in: ShardsIn
-) -> _Found:
-    given, given_codec = parse_format(options.input_format) if options.input_format else (None,) * 2
-    with storage_errors(f"list {clean(name)}", _REMEDY):
-        root, entries = list_input(name, shards_in, any_file=given == "text")
-        if root is not None:
-            entries = [each for each in entries if not ignore(each.url)]
-    if root is not None and given != "text":
-        entries = [each for each in entries if not strays.is_description(each.name)]
-    unwanted = set() if root is None else _strays(entries)
-    found = _Found(root, [], [], {})
-    for url, label, _, entry, real in entries:
-        _, kind, codec = split_name(label)
-        if given:
-            kind, codec = given, None if given in TABLES else given_codec or codec
-        if kind is None or url in unwanted:
-            found.passed_over.append(url)
-            continue
-        if entry.size is None:
-            raise InputError(f"the server does not tell the size of {url}: download it first")
-        found.files.append(InputFile(url, kind, codec, entry.size, entry.version, label))
-        if real != url:
-            found.real[url] = real
-    if not found.files:
-        problem = (
-            "there is no file to read in {}" if root else "the name of {} does not tell its kind"
-        )
-        hint = "" if given else f": {KNOWN_KINDS}. {_NAME_IT}"
-        raise InputError(problem.format(clean(name)) + hint)
-    return found
+def _list(search: Search, ignore: Callable[[str], bool], earlier: bool, name: str) -> Listing:
+    with storage_errors(f"list {clean(name)}", REMEDY):
+        listing = list_input(name, search)
+        if listing.how == "named":
+            if not earlier:
+                refuse_index_page(listing.files[0])
+            return listing
+        listing = listing._replace(files=[file for file in listing.files if not ignore(file.url)])
+        return listing if earlier else without_by_products(listing, search.shards_in)
 
 
-def _strays(entries: list[Listed]) -> set[str]:
-    """A pattern that matches nothing else asks for just these."""
-    urls = {each.url for each in entries if strays.is_by_product(each.name)}
-    return urls if any(each.url not in urls for each in entries) else set()
+def _without_excluded(listings: list[Listing], exclusions: Exclusions) -> list[Listing]:
+    """Apply the exclusions to what was named or matched. A folder's search has applied them.
+
+    They reach the folders below the one that all inputs share, as when a shell expands `*/*`.
+    """
+    if not exclusions:
+        return listings
+    top = shared_folder(f"{each.root}/" for each in listings)[:-1]
+    kept = []
+    for each in listings:
+        if each.how != "folder":
+            files = [file for file in each.files if not exclusions.covers(file.url, top)]
+            kept += [each._replace(files=files)] if files or not each.files else []
+        elif each.root == top or not exclusions.covers(each.root, top):
+            kept.append(each)
+    if not kept:
+        raise InputError("--exclude leaves no input to read")
+    return kept
 
 
-def _choose_split(found: list[_Found], asked: str | None) -> list[InputFile]:
-    """Return the files of the `asked` split, or all, in the order in which they were named."""
-    asked = asked and usual_name(asked)
-    files: list[tuple[InputFile, set[str]]] = []
-    for each in found:
-        # The folder of a named file may tell its split, as when a shell expands data/*/*.
-        root = each.root or posixpath.dirname(each.files[0].url)
-        splits = splits_of([file.label for file in each.files], posixpath.basename(root), asked)
-        if asked and not any(splits):
-            splits = [{"train"}] * len(splits)  # as `datasets` takes them
-        files += zip(each.files, splits, strict=True)
-    present = sorted({split for _, splits in files for split in splits})
-    if not asked:
-        if len(present) > 1:
-            warn(
-                f"the inputs hold the splits {listed(present)}, which are read as one: "
-                "to take one alone, use --split"
-            )
-        return [file for file, _ in files]
-    if asked not in present:
-        raise InputError(f"the inputs have no split {asked!r}, only {listed(present)}: fix --split")
-    if loose := [file.url for file, splits in files if not splits]:
-        warn(f"--split leaves out the files that are in no split: {_shown(loose)}")
-    return [file for file, splits in files if asked in splits]
+def _joined(listings: list[Listing]) -> list[Listing]:
+    """Make one listing of the files that were named in one folder."""
+    joined, by_root = [], dict[str, Listing]()
+    for each in listings:
+        if each.how != "named" or by_root.setdefault(each.root, each) is each:
+            joined.append(each)
+        else:
+            by_root[each.root].files.extend(each.files)
+    return joined
 
 
-def _check_contents(files: list[InputFile], options: FindOptions, remote: bool) -> list[InputFile]:
-    """Refuse Git LFS pointers. Where a format names no codec, see whether a name's is true."""
-    unsure = bool(options.input_format and not parse_format(options.input_format)[1])
-
-    def check(file: InputFile) -> InputFile:
-        with storage_errors(f"read {file.url}", _REMEDY):
-            tree, path = tree_of(file.url)
-            head = tree.read(path, 0, min(file.size, 4 * HEAD_BYTES))
-        if strays.LFS_POINTER.match(head):
-            raise InputError(
-                f"{file.url} is a Git LFS pointer, not the file itself: run `git lfs pull`"
-            )
-        return replace(file, codec=None) if unsure and not is_binary(head) else file
-
-    doubtful = [
-        file
-        for file in files
-        if file.size in strays.LFS_POINTER_BYTES or (unsure and file.codec and file.size)
+def _sort_out(
+    listings: list[Listing], given: str | None, whole_files: bool, remote: bool
+) -> tuple[list[Found], list[Found]]:
+    """Return the files of the ordinary inputs, and those of the source trees."""
+    may_be_text = given in (None, "text")
+    is_tree = source_trees(listings, whole_files and may_be_text, given == "text")
+    parents = {above for each in listings for above in lineage(each.root)[:-1]}
+    pairs = list(zip(listings, is_tree, strict=True))
+    found = [
+        sort_out(each, bool(given), len(each.files) > 1 or each.root in parents)
+        for each, tree in pairs
+        if not tree
     ]
-    checked = {file.url: file for file in concurrently(check, doubtful, remote)}
-    return [checked.get(file.url, file) for file in files]
+    return found, text_files([each for each, tree in pairs if tree], bool(given), remote)
 
 
-def _warn_of_notes(found: list[_Found], chosen: dict[str, InputFile]) -> None:
-    groups = ([file for file in each.files if file.url in chosen] for each in found)
-    if odd := [file.url for group in groups for file in strays.odd_ones(group)]:
-        warn(
-            f"these are of another kind than the files beside them, and are read as data too: "
-            f"{_shown(odd)}. If they are notes, name the data by a pattern"
-        )
+def _check_not_empty(found: list[Found], has_format: bool, excludes: bool) -> None:
+    """Refuse an input without data, unless it is what a shell's `*` gives beside the data."""
+    has_data = any(each.data or each.doubts for each in found)
+    for each in found:
+        is_aside = has_data and (excludes or each.listing.files) and each.listing.how != "pattern"
+        if not (each.data or each.doubts or is_aside):
+            hint = "" if has_format else f": {KNOWN_KINDS}, and with --whole-files any text file"
+            raise InputError(f"there is no file to read in {each.listing.name}{hint}")
 
 
-def _warn_of_repeats(files: list[InputFile], real: dict[str, str]) -> None:
-    named: set[str] = set()
-    first: dict[str, str] = {}
-    repeated, linked = {}, []
-    for file in files:
-        if file.url in named:
-            repeated[file.url] = True
-        elif (earlier := first.setdefault(real.get(file.url, file.url), file.url)) != file.url:
-            linked.append(f"{earlier} and {file.url}")
-        named.add(file.url)
-    if repeated:
-        warn(f"these inputs are named twice or more, and are read once: {_shown(list(repeated))}")
-    if linked:
-        warn(
-            f"links lead twice to the same file, which is read under each name: {_shown(linked)}. "
-            "Unless its rows are meant to repeat, leave one name out"
-        )
+def _choose(
+    found: list[Found],
+    options: FindOptions,
+    exclusions: Exclusions,
+    whole_files: bool,
+    remote: bool,
+) -> None:
+    """Narrow `found` to the config and the split, and refuse what stays unclear."""
+    split, strict = options.split, not options.earlier_rules
+    uses_cards = options.config or (strict and split != ALL and (split or not whole_files))
+    stated = apply_cards(found, options.config, exclusions, remote) if uses_cards else {}
+    exclusions.check_used()
+    if split and split != ALL:
+        keep_split(found, stated, split, strict)
+    refuse_doubts(found)
+    if strict and not split:
+        check_no_held_out(found, stated, whole_files)
 
 
-def _shown(urls: list[str]) -> str:
-    more = len(urls) - _NAMES_SHOWN
-    return ", ".join(map(repr, urls[:_NAMES_SHOWN])) + (f" and {more:,} more" if more > 0 else "")
+def _input_file(file: Listed, given: str | None, given_codec: str | None) -> InputFile:
+    url, label, _, _, kind, codec, entry, _, _ = file
+    if entry.size is None:
+        raise InputError(f"the server does not tell the size of {url}: download it first")
+    if given:
+        kind, codec = given, None if given in TABLES else given_codec or codec
+    assert kind is not None
+    return InputFile(url, kind, codec, entry.size, entry.version, label)

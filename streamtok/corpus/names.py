@@ -1,8 +1,9 @@
-"""Finds and lists the names of columns."""
+"""Finds the names of columns, and lists names and files in messages."""
 
 from collections.abc import Collection, Iterable
 
 _NAMES_SHOWN = 20
+_FILES_SHOWN = 5
 
 
 def folded(name: str) -> str:
@@ -33,3 +34,10 @@ class NameIndex:
 def listed(names: Iterable[str]) -> str:
     shown = [repr(name[:60]) for name in names]
     return ", ".join(shown[:_NAMES_SHOWN] + ["..."] * (len(shown) > _NAMES_SHOWN))
+
+
+def listed_files(urls: Iterable[str]) -> str:
+    """Quote the first few URLs in full, and count the rest."""
+    urls = list(dict.fromkeys(urls))
+    more = len(urls) - _FILES_SHOWN
+    return ", ".join(map(repr, urls[:_FILES_SHOWN])) + (f" and {more:,} more" if more > 0 else "")

@@ -16,18 +16,22 @@ from ..storage.folder import Folder
 
 
 def find_inputs(
-    inputs: Any, options: FindOptions | None = None, output: Folder | None = None
+    inputs: Any,
+    options: FindOptions | None = None,
+    output: Folder | None = None,
+    whole_files: bool = False,
 ) -> Inputs:
-    """Leave out the shards of the `output` folder, and those of jobs in subfolders."""
+    """Find the inputs' files, without the shards in `output` or of jobs in subfolders."""
     options = options or FindOptions()
     if output is None:
-        return find_files(inputs, options, lambda url: False, _shards_in)
+        return find_files(inputs, options, lambda url: False, _shards_in, whole_files)
     shards = cache(partial(recorded_files, output))
     found = find_files(
         inputs,
         options,
         lambda url: output.holds(url) and os.path.basename(url) in shards(),
         _shards_in,
+        whole_files,
     )
     for file in found.files:
         if file.dataset is None and output.holds(file.url):
@@ -38,8 +42,8 @@ def find_inputs(
     return found
 
 
-def _shards_in(folder: str, names: Collection[str]) -> Collection[str]:
-    return recorded_files(Folder(folder)) if SIDE in names else ()
+def _shards_in(folder: str, names: Collection[str] | None) -> Collection[str]:
+    return recorded_files(Folder(folder)) if names is None or SIDE in names else ()
 
 
 def named_inputs(inputs: Any) -> Any:
