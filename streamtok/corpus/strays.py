@@ -11,7 +11,9 @@ from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
 
+from ..errors.warning import warn
 from .file_kinds import split_name
+from .names import listed_files
 from .walking import Listed, Listing
 
 # What Spark, file managers and our own checkpoints write.
@@ -132,6 +134,7 @@ def sort_out(listing: Listing, has_format: bool, in_company: bool) -> Found:
         else:
             found.doubts.append(Doubt(file, Why.UNKNOWN_KIND))
     if named:
+        _warn_of_named_notes(found.data)
         return found
     if listing.how == "pattern" and not found.data and not found.doubts:
         # A pattern that matches nothing else asks for just these.
@@ -151,6 +154,16 @@ def _as_named(found: Found, files: list[Listed], has_format: bool) -> Found:
         Doubt(file, Why.UNKNOWN_KIND) for file in files if not (file.kind or has_format)
     ]
     return found
+
+
+def _warn_of_named_notes(files: list[Listed]) -> None:
+    texts = (file for file in files if file.suffix == "txt")
+    notes = [f.url for f in texts if f.name.lower() in _NOTE_NAMES or is_description(f.name)]
+    if 0 < len(notes) < len(files):
+        warn(
+            f"these look like notes, but are named as inputs, and so are read: "
+            f"{listed_files(notes)}. If a shell's * named them, use --exclude PATTERN"
+        )
 
 
 def _like_the_data(unlikely: list[Listed], suffixes: set[str]) -> Iterable[Doubt]:

@@ -198,7 +198,7 @@ def _children(tree: Tree, search: Search, folder: _Folder) -> dict[Aside, dict[s
         excluded = search.exclusions.has
         entries = {name: e for name, e in entries.items() if not excluded(tree.url(e.path))}
     hidden = {}
-    for name in [name for name in entries if name[:1] in "._"]:
+    for name in [name for name in entries if name[:1] in "._" and name not in (saved or ())]:
         if search.skips(entries[name]):
             del entries[name]
         elif name.startswith("."):

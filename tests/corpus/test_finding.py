@@ -207,6 +207,8 @@ def test_a_name_of_no_known_kind_is_refused_with_its_remedy(tmp_path, name, cont
 def test_what_a_shell_expands_beside_the_data_is_dropped(tmp_path):
     folder = laid_out(tmp_path / "set", "README.md _SUCCESS load.py figures/a.png data/a.jsonl")
     assert labels([*folder.iterdir()]) == "a.jsonl"
+    with pytest.warns(UserWarning, match=r"look like notes.*notes\.txt"):
+        labels([*laid_out(folder / "data", "notes.txt").iterdir()])
 
 
 def test_a_saved_dataset(tmp_path):
