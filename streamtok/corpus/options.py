@@ -16,7 +16,9 @@ class ReadOptions:
     """Where the text is. Whatever reads a corpus takes these."""
 
     column: str = option("text", "The column of text. Default: text.", "C")
-    whole_files: bool = option(False, "Take each .txt file as one document, not one a line.")
+    whole_files: bool = option(
+        False, "Take each text file as one document, not one a line. This reads a source tree."
+    )
     on_error: str = option(
         "stop", "What a bad file or row does. Default: stop.", "stop|skip", shapes_output=False
     )

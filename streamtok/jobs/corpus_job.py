@@ -118,7 +118,9 @@ class CorpusJob(Job):
 
     @cached_property
     def files(self) -> list[InputFile]:
-        return find_inputs(self._inputs, self._spec.sources.find, self._folder).files
+        find, read = self._spec.sources.find, self._spec.sources.read
+        find = replace(find, earlier_rules=self._spec.conventions.finds_as_before)
+        return find_inputs(self._inputs, find, self._folder, read.whole_files).files
 
     def count_inputs(self) -> int:
         return len(self.files)
@@ -130,10 +132,10 @@ class CorpusJob(Job):
         names = self._inputs if isinstance(self._inputs, list) else []
         if not names or not all(isinstance(name, str | os.PathLike) for name in names):
             return self.key()
-        paths = map(os.fspath, names)
-        return digest(
-            *self._settings(), [clean(p) if is_remote(p) else os.path.abspath(p) for p in paths]
-        )
+        paths = [clean(p) if is_remote(p) else os.path.abspath(p) for p in map(os.fspath, names)]
+        find = self._spec.sources.find
+        choice = [find.config, find.exclude] if find.config or find.exclude else []
+        return digest(*self._settings(), paths, *choice)
 
     def _settings(self) -> tuple[Any, ...]:
         on_error = self.selection.read.on_error

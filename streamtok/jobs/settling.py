@@ -18,9 +18,6 @@ from .steps.pack import SPLIT_ROWS
 # Tells whether a finished shard might be another with the new value.
 Changes = Callable[[Shard], bool]
 
-# These choose among the inputs, and a job may always gain or lose those.
-_SELECTING = ("split", "config", "exclude")
-
 
 def changed_options(old: Manifest, options: Mapping[str, Any]) -> list[str]:
     """Return the names of the options that `old` has with another value."""
@@ -30,7 +27,7 @@ def changed_options(old: Manifest, options: Mapping[str, Any]) -> list[str]:
 def changes_of(name: str, old: Manifest, value: Any) -> Changes | None:
     """Return the test for giving an option this value, or None if that makes it another job."""
     before = old.options.get(name)
-    if name in _SELECTING:
+    if name == "split":  # it chooses among the inputs, and a job may always gain those
         return lambda shard: False
     if name == "split_special_tokens" and before == "markers":
         count = SPECIAL_IN_TEXT if value else MARKER_AS_TEXT

@@ -26,6 +26,7 @@ class Conventions:
     """What no user chooses, and the folders of earlier releases keep for good."""
 
     carries_stale_columns: bool = option(False, "Store the columns of an earlier tokenizer.")
+    finds_as_before: bool = option(False, "Find files by the rules of release 0.1.")
     keeps_split_words: bool = option(False, "Name shards so even if load_dataset misses some.")
 
 

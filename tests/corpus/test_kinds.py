@@ -137,7 +137,7 @@ def test_a_saved_dataset_is_read_without_its_caches(data, out):
     DatasetDict(splits).save_to_disk(data)
     load_from_disk(data).map(lambda row: {"text": "mapped"})
     assert list(data.glob("train/cache-*.arrow"))
-    encode(data, out)
+    encode(data, out, split="all")
     assert stored_texts(out) == ["test", "train"]
 
 

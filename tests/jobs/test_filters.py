@@ -114,7 +114,7 @@ def test_types_of_tables(data, out):
 def test_inputs_of_several_formats_store_what_they_would_without_it(data, out, tmp_path):
     write(data, "parquet", [{"text": "p", "score": 5}]), write(data, "jsonl")
     (data / "z.txt").write_text("has no score")
-    assert kept(data, out, "score > 3") == "bcp"
+    assert kept([*data.iterdir()], out, "score > 3") == "bcp"
     assert stored(out)["score"].to_pylist() == [None, None, 5]
 
 

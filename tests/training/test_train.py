@@ -170,8 +170,9 @@ def test_two_runs_cannot_share_a_checkpoint(files, tmp_path, monkeypatch, expect
 
 def test_files_of_no_known_kind_are_not_passed_over_in_silence(files, tmp_path, expected):
     (tmp_path / "more.docx").write_text("text")
-    with pytest.warns(UserWarning, match=r"passed over 1 .*more\.docx"):
-        assert train(tmp_path) == expected
+    with pytest.raises(InputError, match=r"more\.docx"):
+        train(tmp_path)
+    assert train(tmp_path, exclude="*.docx") == expected
 
 
 def test_a_stream_goes_on_after_the_rows_that_were_counted(tmp_path, expected):

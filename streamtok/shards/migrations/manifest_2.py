@@ -22,7 +22,9 @@ def upgrade(content: dict[str, Any]) -> None:
         chosen["eos"] = "none"
     else:
         options = {"column": "text"} | options
-        chosen |= {"carries_stale_columns": True, "keeps_split_words": True}
+        chosen |= dict.fromkeys(
+            ("carries_stale_columns", "finds_as_before", "keeps_split_words"), True
+        )
         if "split" not in options:
             chosen["split"] = options["split"] = "all"
         chosen |= _of_chats(options) if "chat" in options else _of_texts(options)

@@ -42,7 +42,8 @@ class Input(NamedTuple):
         source = named_inputs(source)
         access = continuing_counts(access.knowing(source), build(CountOptions, options))
         with access.applied():
-            return cls(find_inputs(source, build(FindOptions, options)).files, None, read, access)
+            found = find_inputs(source, build(FindOptions, options), None, read.whole_files)
+        return cls(found.files, None, read, access)
 
 
 def classify(source: Any, column: str) -> tuple[Any, bool]:
