@@ -1,6 +1,6 @@
-"""Times the training of 32,000 merges with GPT-2's pipeline.
+"""Times the training of 32,000 merges with GPT-2's pipeline, and of a Unigram model with T5's.
 
-    python benchmarks/train.py [speed] [peers] [identity] [budget] [--reference FILE] [--quick]
+    python benchmarks/train.py [PART]... [--reference FILE] [--quick]
 
 speed     The whole corpus, against gigabpe, the fastest peer: the best of three, taken in turn.
 peers     Every peer, once, on every 40th row. The slow ones would take minutes on all of it.
@@ -8,6 +8,8 @@ identity  Whether our merges and ids are the reference's on those rows: from the
           in merged halves and through a checkpoint.
 budget    The peak memory of `--memory 256MB` on the corpus and four times its distinct words, above
           that on next to no text.
+unigram   32,000 pieces on one half of the English, against SentencePiece, once. Both then encode
+          the other half.
 
 Each trainer is a process of its own on two cores. Time is wall time with start-up, and memory is
 the peak of the resident memory, summed over its processes. gigabpe and SentencePiece read only text
@@ -39,9 +41,10 @@ import streamtok
 GPT2 = model_path("gpt2")
 ALPHABET = 1 + 256
 BUDGET = 256_000_000
-PARTS = ("speed", "peers", "identity", "budget")
+PARTS = ("speed", "peers", "identity", "budget", "unigram")
 PEERS = ("gigabpe", "gigatoken", "rustbpe", "tokenizers", "SentencePiece")
 READ_TEXT = ("gigabpe", "SentencePiece")
+PEER_SCRIPT = Path(__file__).with_name("train_peers.py")
 
 
 class Task:
@@ -77,8 +80,7 @@ class Task:
         print(f"{self.folder.name}: {trainer}", file=sys.stderr)
         inputs = inputs or ([self.text] if trainer in READ_TEXT else self.files)
         if trainer != "streamtok":
-            script = Path(__file__).with_name("train_peers.py")
-            return measure(script, trainer, self.merges, self.output(trainer), *inputs)
+            return measure(PEER_SCRIPT, trainer, self.merges, self.output(trainer), *inputs)
         options = ["--like", GPT2, "--vocab-size", self.vocab_size, *options]
         return measure(
             "-m", "streamtok", "train", *inputs, *options, "--output", self.output(trainer)
@@ -92,14 +94,18 @@ class Task:
             raise SystemExit(f"{tokenizer} has {len(model['vocab'])} tokens, not {self.vocab_size}")
         return model["merges"], model["vocab"]
 
-    def print_times(self, figures):
-        ours = figures["streamtok"].seconds
-        title = f"Trainer, on {self.text.stat().st_size / 1e6:.0f} MB"
-        rows = [
-            [name, f"{seconds:.1f}", f"{cpu:.1f}", f"{memory / 1e6:,.0f}", f"{seconds / ours:.2f}×"]
-            for name, (seconds, cpu, memory, _) in figures.items()
-        ]
-        print_table([title, "Seconds", "CPU seconds", "Peak MB", "Time against streamtok"], rows)
+
+def print_times(text, figures, more_columns=None):
+    """Print a row for each trainer. `more_columns` has their cells by heading."""
+    more_columns, ours = more_columns or {}, figures["streamtok"].seconds
+    rows = [
+        [name, f"{seconds:.1f}", f"{cpu:.1f}", f"{memory / 1e6:,.0f}", f"{seconds / ours:.2f}×"]
+        + [cells[row] for cells in more_columns.values()]
+        for row, (name, (seconds, cpu, memory, _)) in enumerate(figures.items())
+    ]
+    title = f"Trainer, on {text.stat().st_size / 1e6:.0f} MB"
+    headings = [title, "Seconds", "CPU seconds", "Peak MB", "Time against streamtok"]
+    print_table([*headings, *more_columns], rows)
 
 
 def speed(task, repeats, reference):
@@ -112,12 +118,14 @@ def speed(task, repeats, reference):
         reference.write_bytes(task.output("tokenizers").read_bytes())
     if reference and ours != task.learned(reference):
         raise SystemExit("the merges that were timed are not the reference's")
-    task.print_times(dict(zip(names, map(min, zip(*rounds, strict=True)), strict=True)))
+    print_times(task.text, dict(zip(names, map(min, zip(*rounds, strict=True)), strict=True)))
 
 
 def peers(task):
     figures = {name: task.run(name) for name in ("streamtok", *PEERS)}
-    task.print_times({"streamtok": None} | dict(sorted(figures.items(), key=lambda row: row[1])))
+    print_times(
+        task.text, {"streamtok": None} | dict(sorted(figures.items(), key=lambda row: row[1]))
+    )
 
 
 def identity(task):
@@ -172,6 +180,26 @@ def budget(task):
         raise SystemExit("the budget does not hold")
 
 
+def unigram(folder, every, pieces):
+    import sentencepiece
+
+    seen, unseen = (
+        pq.read_table(CORPUS / f"en-0{half}.parquet")["text"].to_pylist()[::every]
+        for half in (0, 1)
+    )
+    text, ours, theirs = (folder / name for name in ("english.txt", "unigram.json", "unigram"))
+    text.write_text("\n".join(seen), "utf-8")
+    options = ["--like", model_path("t5-small"), "--vocab-size", pieces, "--output", ours]
+    figures = {
+        "streamtok": measure("-m", "streamtok", "train", text, *options),
+        "SentencePiece": measure(PEER_SCRIPT, "SentencePiece-Unigram", pieces, theirs, text),
+    }
+    encodings = streamtok.Tokenizer.from_file(ours).encode_batch(unseen, add_special_tokens=False)
+    peer = sentencepiece.SentencePieceProcessor(f"{theirs}.model")
+    tokens = [sum(map(len, rows)) for rows in (encodings, peer.encode(unseen))]
+    print_times(text, figures, {"Tokens of unseen text": [f"{count:,}" for count in tokens]})
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -195,6 +223,9 @@ def main():
             "peers": lambda: peers(sample),
             "identity": lambda: identity(sample),
             "budget": lambda: budget(whole),
+            "unigram": lambda: unigram(
+                Path(folder), *((40, 4000) if options.quick else (1, 32_000))
+            ),
         }
         for part in sorted(options.parts, key=PARTS.index):
             parts[part]()

@@ -58,16 +58,26 @@ def train_gigatoken(merges, output, paths):
 
 
 def train_sentencepiece(merges, output, paths):
+    options = {"byte_fallback": True, "normalization_rule_name": "identity"}
+    run_sentencepiece("bpe", len(SPECIALS) + 256 + merges, output, paths, **options)
+
+
+def train_sentencepiece_unigram(pieces, output, paths):
+    """By default it would leave out long lines and rare characters, which streamtok keeps."""
+    options = {"max_sentence_length": 1 << 30, "character_coverage": 1.0}
+    run_sentencepiece("unigram", pieces, output, paths, **options)
+
+
+def run_sentencepiece(model_type, vocab_size, output, paths, **options):
     import sentencepiece
 
     sentencepiece.SentencePieceTrainer.train(
         input=paths,
         model_prefix=output,
-        model_type="bpe",
-        vocab_size=len(SPECIALS) + 256 + merges,
-        byte_fallback=True,
-        normalization_rule_name="identity",
+        model_type=model_type,
+        vocab_size=vocab_size,
         num_threads=len(os.sched_getaffinity(0)),
+        **options,
     )
 
 
@@ -76,6 +86,7 @@ PEERS = {
     "gigatoken": train_gigatoken,
     "rustbpe": train_rustbpe,
     "SentencePiece": train_sentencepiece,
+    "SentencePiece-Unigram": train_sentencepiece_unigram,
     "tokenizers": train_tokenizers,
 }
 

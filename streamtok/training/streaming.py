@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..engine.threads import most_threads
 from ..errors import InputError, TokenizerError
 from ..stage import Json
 from ..stage.fields import field, optional_field
@@ -137,7 +138,8 @@ class StreamingBpeTrainer:
 
         The options are those of `trainers.BpeTrainer`. This sets `report`, and feeding may go on.
         """
-        return self._build(Limits(vocab_size, min_frequency, max_token_length, limit_alphabet))
+        limits = Limits(vocab_size, min_frequency, max_token_length, limit_alphabet)
+        return self._build(limits, silent, most_threads())
 
     def save(self, path: StrPath) -> None:
         """Write a checkpoint. A crash leaves the file that was there before."""
@@ -157,7 +159,7 @@ class StreamingBpeTrainer:
             trainer._restore(header, run, memory)
         return trainer
 
-    def _build(self, limits: Limits, progress: Progress = silent, threads: int = 1) -> Tokenizer:
+    def _build(self, limits: Limits, progress: Progress, threads: int) -> Tokenizer:
         self._start.check(limits)
         corpus = Corpus(self._counter.total(), self._counter.byte_level, self._memory, threads)
         if not corpus.size:

@@ -1,4 +1,4 @@
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
@@ -18,19 +18,76 @@ from support.training import (
 import streamtok
 from streamtok import kernel
 from streamtok.errors import InputError
-from streamtok.training.algorithms.seeds import frequent_substrings
+from streamtok.executors.threads import Threads
+from streamtok.training.algorithms import candidates
+from streamtok.training.algorithms.lattice import PythonLattice, new_lattice
+from streamtok.training.algorithms.seeds import seed_pieces
 from streamtok.training.counting.words import Words
 
+WORDS = st.lists(st.text("ab🤗", min_size=1, max_size=9), min_size=1, max_size=8, unique=True)
 
-@given(st.sets(st.text("ab🤗", min_size=1, max_size=9), max_size=8), st.integers(0, 6))
+
+def seeds_of(words, longest, threads):
+    characters = Counter("".join(words))
+    return seed_pieces(Words.of_strings(words), characters, longest, 999, lambda _: False, threads)
+
+
+@given(WORDS, st.integers(0, 6))
 def test_seeds_are_the_substrings_that_go_on_in_several_ways(words, longest):
     followers = defaultdict(list)
     for word in words:
         for start in range(len(word)):
             for end in range(start + 2, min(start + longest, len(word)) + 1):
                 followers[word[start:end]].append(word[end : end + 1])
-    expected = {seed: len(seed) * len(f) for seed, f in followers.items() if len(set(f)) > 1}
-    assert dict(frequent_substrings(Words.of_strings(sorted(words)), longest, 999)) == expected
+    weights = {seed: len(seed) * len(f) for seed, f in followers.items() if len(set(f)) > 1}
+    weights |= Counter("".join(words))
+    with Threads(1) as threads:
+        seeds = seeds_of(words, longest, threads)
+    found = np.exp(seeds.scores) * sum(weights.values())
+    assert dict(zip(seeds.strings(), found, strict=True)) == pytest.approx(weights)
+
+
+@given(WORDS, st.randoms())
+def test_counts_are_those_of_all_cuts_whichever_pieces_are_dropped(words, rng):
+    with Threads(1) as threads:
+        pieces = seeds_of(words, 5, threads)
+        pieces.keep(np.array(rng.sample(range(len(pieces)), rng.randint(1, len(pieces)))))
+        found = pieces.expected_counts()
+    ids = {piece: id for id, piece in enumerate(pieces.strings())}
+    chances = np.exp([*pieces.scores, pieces.scores.min() - 10])
+
+    def cuts(word):
+        if not word:
+            yield []
+        for end in range(1, len(word) + 1):
+            if end == 1 or word[:end] in ids:
+                yield from ([ids.get(word[:end], -1), *rest] for rest in cuts(word[end:]))
+
+    expected = np.zeros(len(chances))
+    for paths in (list(cuts(word)) for word in words):
+        weights = np.array([chances[path].prod() for path in paths])
+        for path, share in zip(paths, weights / weights.sum(), strict=True):
+            np.add.at(expected, path, share)
+    assert found == pytest.approx(expected)
+
+
+def test_long_words_and_long_pieces_do_not_underflow():
+    tables = np.uint32([0, 0, 1]), np.uint32([1, 2, 300]), np.array([-30.0, -55.0, -20.0])
+    word = np.uint32([2 if place % 700 == 5 else place % 2 for place in range(3000)])
+    words = Words(word, np.array([0, len(word)]), np.uint64([7]))
+    expected = PythonLattice(*tables).expected_counts(words)
+    assert expected @ tables[1] == pytest.approx(7 * 3000)
+    assert new_lattice(*tables).expected_counts(words) == pytest.approx(expected)
+
+
+def test_any_number_of_threads_gives_the_same_file(monkeypatch):
+    monkeypatch.setattr(candidates, "_SHARD_SYMBOLS", 100)
+    monkeypatch.setenv("TOKENIZERS_PARALLELISM", "true")
+    texts, files = made_up_texts(100), set()
+    for threads in "125":
+        monkeypatch.setenv("RAYON_NUM_THREADS", threads)
+        files.add(trained(streamtok, "Unigram", texts, vocab_size=60).to_str())
+    assert len(files) == 1
 
 
 @pytest.mark.parametrize(

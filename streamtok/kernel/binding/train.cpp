@@ -133,17 +133,20 @@ void bind_merger(nb::module_& module) {
 void bind_lattice(nb::module_& module) {
   nb::class_<Lattice>(module, "Lattice")
       .def("__init__",
-           [](Lattice* self, const InWords<u32>& pieces, const InArray<double>& scores) {
-             unlocked([&] { new (self) Lattice(view(pieces), to_vector(scores)); });
+           [](Lattice* self, const InArray<u32>& prefixes, const InArray<u32>& lengths,
+              const InArray<double>& scores) {
+             if (prefixes.size() != scores.size() || lengths.size() != scores.size()) {
+               throw std::invalid_argument("each piece needs a prefix, a length and a score");
+             }
+             new (self) Lattice(prefixes.data(), lengths.data(), to_vector(scores));
            })
       .def("expected_counts",
            [](const Lattice& lattice, const InWords<u32>& words) {
              return to_numpy(unlocked([&] { return lattice.expected_counts(view(words)); }));
            })
-      .def("best_paths", [](const Lattice& lattice, const InWords<u32>& words, bool split) {
-        auto paths = unlocked([&] { return lattice.best_paths(view(words), split); });
-        return nb::make_tuple(to_numpy(std::move(paths.pieces)), to_numpy(std::move(paths.starts)),
-                              to_numpy(std::move(paths.scores)));
+      .def("best_paths", [](const Lattice& lattice, const InWords<u32>& words) {
+        auto paths = unlocked([&] { return lattice.best_paths(view(words)); });
+        return nb::make_tuple(to_numpy(std::move(paths.pieces)), to_numpy(std::move(paths.starts)));
       });
 }
 

@@ -3,39 +3,40 @@
 
 #include <vector>
 
-#include "train/flat_map.h"
 #include "train/word_list.h"
 
 namespace streamtok::train {
 
-// Symbols are code points. A character that is no piece stands as the unknown piece, whose id is
-// one past the last.
+// A word's symbol at each place is the id of the longest piece that starts there. The other pieces
+// that start there are its prefixes, so nothing has to be looked up.
 class Lattice {
  public:
-  // The pieces of each word, end to end, and the word's total score.
+  // The pieces of each word, end to end.
   struct Paths {
     std::vector<u32> pieces;
     std::vector<int64_t> starts{0};
-    std::vector<double> scores;
   };
 
-  // `scores` has the log probability of each piece, then that of the unknown one.
-  Lattice(const Packed<u32>& pieces, std::vector<double> scores);
+  // For each piece: the longest piece that is a prefix of it, its length, its log probability.
+  Lattice(const u32* prefixes, const u32* lengths, std::vector<double> scores);
 
   // How often each piece is used, summed over all cuts of all words by their probability.
   std::vector<double> expected_counts(const Packed<u32>& words) const;
 
-  // The best cut of each word; with `split`, the best one that has at least two pieces.
-  Paths best_paths(const Packed<u32>& words, bool split) const;
+  // The most likely cut of each word.
+  Paths best_paths(const Packed<u32>& words) const;
 
  private:
+  struct Piece {
+    double probability;
+    u32 prefix, length;
+  };
+
   template <class Visit>
   void each_edge(const u32* word, size_t start, size_t length, Visit visit) const;
 
-  FlatMap children_;        // (trie node, character) to node
-  std::vector<u32> piece_;  // by node
+  std::vector<Piece> pieces_;
   std::vector<double> scores_;
-  u32 unknown_;
 };
 
 }  // namespace streamtok::train

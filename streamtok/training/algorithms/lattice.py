@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -13,34 +14,37 @@ from ... import kernel
 from ..counting.words import Words, starts_of
 
 Floats = NDArray[np.float64]
-# The pieces of each word end to end, where each word's pieces start, and each word's score.
-Paths = tuple[NDArray[np.uint32], NDArray[np.int64], Floats]
-
-_UNKNOWN_PENALTY = 10.0
+Ids = NDArray[np.uint32]
+# The pieces of each word end to end, and where each word's pieces start.
+Paths = tuple[Ids, NDArray[np.int64]]
 
 
 class Lattice(Protocol):
-    """A character that is no piece stands as the unknown piece, whose id is one past the last."""
+    """Weighs words whose symbol at each place is the id of the longest piece that starts there.
+
+    The other pieces that start there are its prefixes, so nothing has to be looked up. A piece that
+    would pass the end of its word is left out.
+    """
 
     def expected_counts(self, words: Words, /) -> Floats:
         """Return how often each piece is used, over all cuts of all words by their probability."""
 
-    def best_paths(self, words: Words, split: bool, /) -> Paths:
-        """Return the best cut of each word; with `split`, the best of at least two pieces."""
+    def best_paths(self, words: Words, /) -> Paths:
+        """Return the most likely cut of each word."""
 
 
 class PythonLattice:
-    def __init__(self, pieces: list[str], scores: Floats) -> None:
-        self._ids = {piece: id for id, piece in enumerate(pieces)}
+    def __init__(self, prefixes: Ids, lengths: Ids, scores: Floats) -> None:
+        self._prefixes: list[int] = prefixes.tolist()
+        self._lengths: list[int] = lengths.tolist()
         self._scores: list[float] = scores.tolist()
-        self._longest = max(map(len, pieces), default=1)
 
     def expected_counts(self, words: Words) -> Floats:
         expected = [0.0] * len(self._scores)
-        for word, count in zip(words.strings(), words.counts.tolist(), strict=True):
+        for word, count in zip(_lists(words), words.counts.tolist(), strict=True):
             edges = list(self._edges(word))
             ahead = [-math.inf] * len(word) + [0.0]  # the log probability of the rest of the word
-            for start, end, id in sorted(edges, key=lambda edge: -edge[0]):
+            for start, end, id in reversed(edges):
                 low, high = sorted((ahead[start], self._scores[id] + ahead[end]))
                 ahead[start] = high + math.log1p(math.exp(low - high))
             cut_at = [1.0] + [0.0] * len(word)  # the probability of a cut at each place
@@ -50,38 +54,41 @@ class PythonLattice:
                 expected[id] += count * share
         return np.array(expected)
 
-    def best_paths(self, words: Words, split: bool) -> Paths:
+    def best_paths(self, words: Words) -> Paths:
         pieces: list[int] = []
-        lengths, scores = [], []
-        for word in words.strings():
+        lengths = []
+        for word in _lists(words):
             best = {0: (0.0, 0, 0)}  # by end: the score so far, and the last piece's start and id
             for start, end, id in self._edges(word):
                 score = best[start][0] + self._scores[id]
-                if (end not in best or score > best[end][0]) and not (
-                    split and end - start == len(word)
-                ):
+                if end not in best or score > best[end][0]:
                     best[end] = (score, start, id)
             path, end = [], len(word)
-            scores.append(best[end][0] if end in best else -math.inf)
-            while end and end in best:
+            while end:
                 _, end, id = best[end]
                 path.append(id)
             pieces += reversed(path)
             lengths.append(len(path))
-        return np.array(pieces, np.uint32), starts_of(lengths), np.array(scores)
+        return np.array(pieces, np.uint32), starts_of(lengths)
 
-    def _edges(self, word: str) -> Iterator[tuple[int, int, int]]:
-        for start, char in enumerate(word):
-            yield start, start + 1, self._ids.get(char, len(self._ids))
-            for end in range(start + 2, min(len(word), start + self._longest) + 1):
-                if word[start:end] in self._ids:
-                    yield start, end, self._ids[word[start:end]]
+    def _edges(self, word: list[int]) -> Iterator[tuple[int, int, int]]:
+        """Yield the start, end and id of each piece in the word, by start."""
+        for start, id in enumerate(word):
+            while (length := self._lengths[id]) > 1:
+                if start + length <= len(word):
+                    yield start, start + length, id
+                id = self._prefixes[id]
+            yield start, start + 1, id
 
 
-def new_lattice(pieces: list[str], scores: Floats) -> Lattice:
-    scores = np.append(scores, scores.min(initial=0) - _UNKNOWN_PENALTY)
+def _lists(words: Words) -> Iterator[list[int]]:
+    return (words.symbols[start:stop].tolist() for start, stop in pairwise(words.starts.tolist()))
+
+
+def new_lattice(prefixes: Ids, lengths: Ids, scores: Floats) -> Lattice:
+    """Return the lattice of pieces with these longest prefixes, lengths and log probabilities."""
     if not kernel.AVAILABLE:
-        return PythonLattice(pieces, scores)
+        return PythonLattice(prefixes, lengths, scores)
     from ...kernel._native import train
 
-    return train.Lattice(Words.of_strings(pieces), scores)
+    return train.Lattice(prefixes, lengths, scores)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 
 from ... import decoders
@@ -21,7 +22,8 @@ def misread_tokens(decoder: decoders.Decoder | None) -> Ban:
     ]
     if not marks:
         return as_bytes.__contains__
-    return lambda token: token in as_bytes or any(mark in token[1:] for mark in marks)
+    find_mark = re.compile("|".join(map(re.escape, marks))).search
+    return lambda token: token in as_bytes or find_mark(token, 1) is not None
 
 
 def misread_merges(

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...errors import InputError
+from ...executors.threads import Threads
 from ...models import Model, Unigram
 from ...stage.fields import ignore_options
 from ...tokenizer.added_token import AddedToken
@@ -19,20 +19,14 @@ from ..counting.words import Words
 from ..progress import Progress
 from .alphabet import Affixes, character_of
 from .base import Ban, Trainer
-from .lattice import Floats, new_lattice
-from .seeds import frequent_substrings
+from .candidates import Candidates
+from .lattice import Floats
+from .seeds import seed_pieces
 
 _BYTES_PER_SYMBOL = 64  # sorting for the seeds takes the most
 _BYTES_PER_SEED = 1024
 _LEAST_EXPECTED_COUNT = 0.5
-
-
-class _Pieces(NamedTuple):
-    strings: list[str]
-    scores: Floats
-
-    def at(self, ids: NDArray[np.intp]) -> _Pieces:
-        return _Pieces([self.strings[id] for id in ids.tolist()], self.scores[ids])
+_MOST_THREADS = 4  # each sorts seeds in memory of its own, and more would pass the budget
 
 
 class UnigramTrainer(Trainer):
@@ -92,47 +86,42 @@ class UnigramTrainer(Trainer):
         blocks = list(corpus.within(corpus.room(_BYTES_PER_SYMBOL)))
         words = Words.joined([Words.of_strings([]), *blocks])
         del blocks
-        pieces = self._seeds(words, characters, corpus.memory, banned)
+        most = min(self.seed_size, max(corpus.memory // _BYTES_PER_SEED, 2 * self.vocab_size))
+        with Threads(min(corpus.threads, _MOST_THREADS)) as threads:
+            pieces = seed_pieces(words, characters, self.max_piece_length, most, banned, threads)
+            self._shrink(pieces, progress)
+        scores = dict(zip(pieces.strings(), pieces.scores.tolist(), strict=True))
+        return self._finished(scores, required, model)
 
-        # Pruning stops a tenth above the size, and the final cut takes the rest.
+    def _shrink(self, pieces: Candidates, progress: Progress) -> None:
+        """Re-estimate and prune by turns, down to a tenth above `vocab_size`."""
         target = self.vocab_size * 11 // 10
-        rounds = math.log(max(1, len(pieces.strings) / max(1, target)), 1 / self.shrinking_factor)
+        rounds = math.log(max(1, len(pieces) / max(1, target)), 1 / self.shrinking_factor)
         done = 0
         while True:
             progress("EM training", done, max(done, math.ceil(rounds)) + 1)
             for _ in range(self.n_sub_iterations):
-                pieces = _reestimated(pieces, words)
+                _reestimate(pieces)
             done += 1
             # Sizes count the unknown piece too.
-            size = len(pieces.strings) + 1
+            size = len(pieces) + 1
             if size <= target:
                 break
-            pieces = _pruned(pieces, words, max(target, int(size * self.shrinking_factor)) - 1)
-            if len(pieces.strings) + 1 == size:
+            _prune(pieces, max(target, int(size * self.shrinking_factor)) - 1)
+            if len(pieces) + 1 == size:
                 break
         progress("EM training", done, done)
-        return self._finished(pieces, required, model)
 
-    def _seeds(self, words: Words, characters: dict[str, int], memory: int, banned: Ban) -> _Pieces:
-        most = min(self.seed_size, max(memory // _BYTES_PER_SEED, 2 * self.vocab_size))
-        seeds = sorted(characters.items(), key=lambda seed: -seed[1])
-        substrings = frequent_substrings(words, self.max_piece_length, max(0, most - len(seeds)))
-        seeds += (seed for seed in substrings if not banned(seed[0]))
-        scores = np.array([score for _, score in seeds], np.float64)
-        return _Pieces([piece for piece, _ in seeds], np.log(scores / scores.sum()))
-
-    def _finished(self, pieces: _Pieces, required: list[str], model: Unigram) -> Unigram:
+    def _finished(self, scores: dict[str, float], required: list[str], model: Unigram) -> Unigram:
+        """Return the model of the special tokens, all characters, and the first other pieces."""
         specials = list(dict.fromkeys(token.content for token in self.special_tokens))
         if self.unk_token is not None and self.unk_token not in specials:
             specials.insert(0, self.unk_token)
-        scores = dict(zip(pieces.strings, pieces.scores.tolist(), strict=True))
         lowest = min(scores.values(), default=0.0)
         for rank, char in enumerate([char for char in required if char not in scores]):
             scores[char] = lowest + rank * 1e-4
 
-        kept = [
-            piece for piece in dict.fromkeys(required + pieces.strings) if piece not in specials
-        ]
+        kept = [piece for piece in dict.fromkeys([*required, *scores]) if piece not in specials]
         del kept[max(self.vocab_size - len(specials), len({*required} - {*specials})) :]
         # Rounding hides the last bits, which differ between one maths library and another.
         vocab = sorted(((piece, round(scores[piece], 10)) for piece in kept), key=lambda p: -p[1])
@@ -140,24 +129,19 @@ class UnigramTrainer(Trainer):
         return Unigram([(token, 0.0) for token in specials] + vocab, unk_id, model.byte_fallback)
 
 
-def _reestimated(pieces: _Pieces, words: Words) -> _Pieces:
-    """One step of expectation maximization. Digamma in place of log starves the rare pieces."""
-    expected = new_lattice(*pieces).expected_counts(words)[:-1]
-    kept = _Pieces(pieces.strings, expected).at(np.flatnonzero(expected >= _LEAST_EXPECTED_COUNT))
-    return kept._replace(
-        scores=_digamma(kept.scores) - _digamma(kept.scores.sum(keepdims=True) + 1e-300)
-    )
+def _reestimate(pieces: Candidates) -> None:
+    """Take one step of expectation maximization. Digamma in place of log starves rare pieces."""
+    expected = pieces.expected_counts()[:-1]
+    pieces.keep(kept := np.flatnonzero(expected >= _LEAST_EXPECTED_COUNT))
+    pieces.scores = _digamma(expected[kept]) - _digamma(expected[kept].sum(keepdims=True) + 1e-300)
 
 
-def _pruned(pieces: _Pieces, words: Words, size: int) -> _Pieces:
-    """Keep the pieces whose loss would cost the most likelihood, the dearest first."""
-    lattice = new_lattice(*pieces)
-    total = len(pieces.strings)
-    used, starts, _ = lattice.best_paths(words, False)
-    uses = np.bincount(used, np.repeat(words.counts.astype(np.float64), np.diff(starts)), total + 1)
+def _prune(pieces: Candidates, size: int) -> None:
+    """Keep the `size` pieces whose loss would cost the most likelihood, the dearest first."""
+    total, uses = len(pieces), pieces.uses()
 
     # Were a piece gone, its uses would go to the parts of its next best cut.
-    parts, starts, _ = lattice.best_paths(Words.of_strings(pieces.strings), True)
+    parts, starts = pieces.next_best_cuts()
     part_counts = np.diff(starts)
     owners = np.repeat(np.arange(total), part_counts)
     own = uses[:-1]
@@ -168,10 +152,10 @@ def _pruned(pieces: _Pieces, words: Words, size: int) -> _Pieces:
         without = np.bincount(owners, np.log(uses[parts] + own[owners]), total)
         loss = own * (np.log(own / uses.sum()) - without + part_counts * new_sum)
 
-    characters = np.flatnonzero(part_counts == 0)
-    candidates = np.flatnonzero((part_counts > 0) & (own > 0))
+    characters = np.flatnonzero(part_counts == 1)
+    candidates = np.flatnonzero((part_counts > 1) & (own > 0))
     dearest = candidates[np.argsort(-loss[candidates], kind="stable")]
-    return pieces.at(np.concatenate([characters, dearest[: max(0, size - len(characters))]]))
+    pieces.keep(np.concatenate([characters, dearest[: max(0, size - len(characters))]]))
 
 
 def _digamma(x: Floats) -> Floats:

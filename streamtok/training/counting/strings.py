@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ...engine.interface import Pipeline, Request, Texts
 from ...engine.select import select_engine
+from ...engine.threads import most_threads
 from ...models import WordLevel
 from ..progress import Progress
 from .corpus import Corpus
@@ -32,8 +33,9 @@ def count_strings(
         rows += len(batch.starts) - 1
         progress(COUNTING, rows, None)
     progress(COUNTING, rows, rows)
-    corpus = Corpus(counter.total(), counter.byte_level, memory)
-    return Corpus(added.along_with(corpus), False, memory) if added.counts else corpus
+    threads = most_threads()
+    corpus = Corpus(counter.total(), counter.byte_level, memory, threads)
+    return Corpus(added.along_with(corpus), False, memory, threads) if added.counts else corpus
 
 
 class _AddedTokenCounter:

@@ -39,6 +39,13 @@ class Words(NamedTuple):
         return cls(_code_points("".join(words)), starts, np.ones(len(words), np.uint64))
 
     @classmethod
+    def cut_from(cls, symbols: NDArray[Any], places: NDArray[Any], lengths: NDArray[Any]) -> Words:
+        """Return the runs of `symbols` at these places and of these lengths, each seen once."""
+        starts = starts_of(lengths)
+        indices = np.repeat(places - starts[:-1], lengths) + np.arange(starts[-1])
+        return cls(symbols[indices], starts, np.ones(len(lengths), np.uint64))
+
+    @classmethod
     def joined(cls, parts: list[Words]) -> Words:
         return cls(
             np.concatenate([part.symbols for part in parts]),
