@@ -96,6 +96,21 @@ def test_separate_counts_add_up_and_stay_as_they_are(corpus, tmp_path):
     assert trained(None, first, second, tmp_path / "c") == trained(files)
 
 
+def test_no_folder_or_rank_adds_text_that_the_run_does_not_name(corpus, tmp_path):
+    *named, held_out = sorted(corpus.iterdir())
+    apart, ranks = count(held_out, tmp_path / "apart"), tmp_path / "ranks"
+    for rank in range(2):
+        count(corpus, ranks, rank=rank, world_size=2)
+    for folders in ([tmp_path / "new", apart], [ranks]):
+        with pytest.raises(StreamtokError, match=rf"not name: \S*{held_out.name}\. "):
+            trained(named, *folders)
+    for rank in range(2):
+        with pytest.raises(StreamtokError, match=r"does not name|other inputs"):
+            count(named, ranks, rank=rank, world_size=2)
+    with pytest.raises(StreamtokError, match="a run without ranks"):
+        count(named, apart, rank=0, world_size=2)
+
+
 def test_text_never_counts_twice(corpus, tmp_path):
     files = sorted(corpus.iterdir())
     first, part = count(files[:2], tmp_path / "a"), count(files[:1], tmp_path / "part")
@@ -107,7 +122,7 @@ def test_text_never_counts_twice(corpus, tmp_path):
     with pytest.raises(StreamtokError, match="of the same text"):
         trained(None, first, count(renamed, tmp_path / "c"))
     with pytest.raises(StreamtokError, match="of the same text"):
-        trained(renamed, tmp_path / "new", first)
+        trained([*files[:2], renamed], tmp_path / "new", first)
     os.utime(files[0], (1, 1))
     with pytest.raises(StreamtokError, match="another size or time"):
         trained(None, first, count(files[0], tmp_path / "d"))

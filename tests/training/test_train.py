@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from itertools import permutations
 
 import datasets
 import pyarrow as pa
@@ -95,7 +96,7 @@ def test_a_later_run_counts_only_the_new_files(files, tmp_path, workers, expecte
     result, second = counted_anew(files, **options)
     assert result == expected
     assert 0 < second < first / 3
-    assert counted_anew(files[:1], **options) == (expected, 0)
+    assert counted_anew(files, **options) == (expected, 0)
     assert len(list(options["checkpoint"].glob("*.counts"))) == 1
 
 
@@ -157,6 +158,75 @@ def test_a_file_that_was_moved_is_not_counted_twice(files, tmp_path):
         train(copy, checkpoint=folder)
     train([files[0], copy], checkpoint=folder, on_report=reports.append)
     assert reports[0].rows == 2 * len(TEXTS[::6])
+
+
+@pytest.mark.parametrize("count_only", [False, True])
+def test_counts_of_a_file_that_is_no_longer_named_are_refused(
+    files, tmp_path, count_only, expected
+):
+    folder = tmp_path / "counts"
+    train(files, checkpoint=folder)
+    with pytest.raises(InputError, match=r"not name: \S*5\.parquet\. .*keep_counted"):
+        streamtok.train(files[:5], SIZE, checkpoint=folder, count_only=count_only)
+    assert train(None, checkpoint=folder) == expected
+    assert train(files[:5], checkpoint=folder, keep_counted=True) == expected
+
+
+@pytest.mark.parametrize(("first", "second"), [*permutations(["files", "dataset", "dicts"], 2)])
+def test_counts_of_another_kind_of_source_are_refused(files, tmp_path, first, second):
+    sources = SOURCES | {"files": lambda: files[0]}
+    train(sources[first](), checkpoint=tmp_path / "counts")
+    with pytest.raises(InputError, match=r"not name: (\S*0\.parquet|dataset|the stream)\. "):
+        train(sources[second](), checkpoint=tmp_path / "counts")
+
+
+def test_a_stream_that_has_lost_its_last_rows_is_refused(tmp_path, expected):
+    options = {"checkpoint": tmp_path / "counts"}
+    train(iter(TEXTS[:100]), **options)
+    train(iter(TEXTS), **options)
+    with pytest.raises(InputError, match="ends after 100 rows"):
+        train(iter(TEXTS[:100]), **options)
+    with pytest.raises(InputError, match="is not what the checkpoint counted"):
+        train(iter(TEXTS[:-1]), **options)
+    assert train(iter(TEXTS[:100]), keep_counted=True, **options) == expected
+
+
+def stop(*_):
+    raise KeyboardInterrupt
+
+
+def test_a_stopped_count_lets_no_unnamed_or_copied_text_through(files, tmp_path):
+    folder = tmp_path / "counts"
+    train(files[:2], checkpoint=folder)
+    (tmp_path / "copies").mkdir()
+    copies = [shutil.copy(file, tmp_path / "copies") for file in files[:2]]
+    for stopped, then in ((files[:2], copies), (files[2:], files[2:])):
+        with pytest.raises(KeyboardInterrupt):
+            train(stopped, checkpoint=folder, keep_counted=True, on_progress=stop)
+        with pytest.raises(InputError, match=r"not name: \S*0\.parquet"):
+            train(then, checkpoint=folder)
+
+
+def test_a_count_that_an_earlier_release_began_finishes_as_it_would_have(files, tmp_path, expected):
+    folder = tmp_path / "counts"
+    train(files[:2], checkpoint=folder)
+    # The record of a count of the other files alone is what that release left.
+    with pytest.raises(KeyboardInterrupt):
+        train(files[2:], checkpoint=tmp_path / "other", on_progress=stop)
+    shutil.copy(tmp_path / "other" / ".share.json", folder)
+    assert train(files[2:], checkpoint=folder) == expected
+    with pytest.raises(InputError, match="does not name"):
+        train(files[2:], checkpoint=folder)
+
+
+def test_a_stream_takes_a_template_and_no_option_that_chooses_files():
+    rows = [{"title": ["first"], "text": ["one"]}, pa.table({"title": ["next"], "text": ["two"]})]
+    expected = built(["first: one", "next: two"], SIZE).to_str()
+    assert train(rows, template="{title}: {text}") == expected
+    with pytest.raises(InputError, match="have no names"):
+        train(iter(TEXTS), template="{text}")
+    with pytest.raises(InputError, match="split chooses files"):
+        train(rows, split="train")
 
 
 def test_two_runs_cannot_share_a_checkpoint(files, tmp_path, monkeypatch, expected):

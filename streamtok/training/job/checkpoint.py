@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ...corpus.interface import InputFile
 from ...errors import InputError
@@ -25,14 +26,17 @@ from ..counting.runs import DamageError, Run
 from ..streaming import StreamingBpeTrainer
 from .copies import Copies
 from .sharing import CountOptions, Share, check_complete, rank_folders
-from .stream import STREAM
+from .stream import STREAM, Piece, new_pieces
 from .tally import Tally, version_of
 
 _SUFFIX = ".counts"
 _MOST_FILES = 32
+_NAMES_SHOWN = 5
 
 
 class Checkpoint:
+    """The counts in a run's checkpoint folders, and those that the run adds to its own."""
+
     def __init__(
         self, trainer: StreamingBpeTrainer, options: CountOptions, counts: bool, held: ExitStack
     ) -> None:
@@ -48,6 +52,11 @@ class Checkpoint:
         self._origins: dict[str, Path] = {}  # the first folder that had each source
         self._copies = Copies()
         if self._folder is not None:
+            if not self._folder.exists() and _files_in(top := options.folders[0]):
+                raise InputError(
+                    f"{top} has counts of a run without ranks, which would be trained on too: "
+                    "give the ranks another checkpoint folder"
+                )
             _take(self._folder, held)
         named = options.folders if options.place.alone else []
         found = [self._folder, *(each for top in named for each in (top, *rank_folders(top)))]
@@ -66,7 +75,7 @@ class Checkpoint:
     def keeps(self) -> bool:
         return self._folder is not None
 
-    def begin(self, corpus: str) -> None:
+    def _begin(self, corpus: str) -> None:
         """Record what this run sets out to count, so that no merge takes it for finished."""
         if self._folder is None:
             return
@@ -90,23 +99,70 @@ class Checkpoint:
         share._replace(parts=self._own.parts).save(self._folder)
         self._copies.check()
 
-    def finished(self, files: Sequence[InputFile], reading: str) -> dict[str, Finished]:
-        """Return the counted parts of each file. Refuse one that has changed since."""
+    def begin_files(
+        self, files: Sequence[InputFile], reading: str, corpus: str
+    ) -> dict[str, Finished]:
+        """Begin a count of these files, and return the parts of each that are counted already.
+
+        Refuse counts of a file that has changed or moved since, or that is not among these.
+        """
         finished = {}
         for file in files:
             if counted := self.tally.sources.get(file.url):
                 if counted.version != version_of(file, reading):
                     raise InputError(
-                        f"{file.url} has changed since the checkpoint counted it, or it was "
-                        "read with other options. Counts cannot be taken back: leave it out to "
-                        f"keep the old ones, or delete {self._folder} to count everything again"
+                        f"{file.url} has changed since the checkpoint counted it, or it was read "
+                        "with other options. Counts cannot be taken back: delete "
+                        f"{self._origins[file.url]} or use another checkpoint folder, to count "
+                        "everything again"
                     )
                 finished[file.url] = Finished(frozenset(counted.parts), counted.last)
         self._refuse_moved([file for file in files if file.url not in finished], finished, reading)
+        unnamed = [name for name in self.tally.sources if name not in finished]
+        if unnamed and not self._was_begun_with(corpus, files, unnamed):
+            self._refuse_unnamed(unnamed)
+            corpus = f"more than {corpus}"
+        self._begin(corpus)
         return finished
 
+    def begin_stream(self, batches: Iterable[Any], column: str) -> Iterator[Piece]:
+        """Begin a count of a stream, and return those of its pieces that are not counted yet."""
+        counted = {
+            name: each for name, each in self._own.sources.items() if name.startswith(STREAM)
+        }
+        self._refuse_unnamed([name for name in self.tally.sources if name not in counted])
+        self._begin(os.urandom(8).hex())  # nothing tells that two streams are the same
+        if not self.keeps:
+            return new_pieces(batches, column, None)
+        return new_pieces(batches, column, counted, may_end_early=self._options.keep_counted)
+
+    def _refuse_unnamed(self, unnamed: list[str]) -> None:
+        if not unnamed or self._options.keep_counted:
+            return
+        names = [*{STREAM if name.startswith(STREAM) else name: None for name in sorted(unnamed)}]
+        more = len(names) - _NAMES_SHOWN
+        raise InputError(
+            f"{self._origins[min(unnamed)]} has counts of text that this run does not name: "
+            f"{', '.join(names[:_NAMES_SHOWN])}{f' and {more:,} more' * (more > 0)}. Counts cannot "
+            "be taken back: to train without that text, use another checkpoint folder. To train on "
+            "it too, name it as before" + ", or give keep_counted" * self._options.place.alone
+        )
+
+    def _was_begun_with(self, corpus: str, files: Sequence[InputFile], unnamed: list[str]) -> bool:
+        """Tell whether release 0.1, which kept all counts, began this very count and stopped.
+
+        `corpus` is made of the files' base names, so a corpus that has moved would match it too.
+        """
+        names = {posixpath.basename(file.url) for file in files}
+        return (
+            self._folder is not None
+            and Share.stored(self._folder) == Share(corpus)
+            and names.isdisjoint(map(posixpath.basename, unnamed))
+            and self._own.sources.keys() >= set(unnamed)
+        )
+
     def _refuse_moved(self, new: list[InputFile], named: Container[str], reading: str) -> None:
-        """A corpus that was moved, or is reached by another path, would count twice."""
+        """Refuse a file that was moved or is reached by another path, and would count twice."""
         absent = {
             (posixpath.basename(url), counted.version): url
             for url, counted in self.tally.sources.items()
@@ -117,8 +173,8 @@ class Checkpoint:
             if old and file.version:
                 raise InputError(
                     f"{file.url} has the name, size and time of {old}, which the checkpoint has "
-                    "counted. If it is the same file, leave it out or name it as before; if not, "
-                    "name both"
+                    "counted. If it is the same file, name it as before, or name no inputs to "
+                    "train on the counts as they are. If not, name both"
                 )
 
     def add(self, tally: Tally, run: Run) -> None:
@@ -219,8 +275,8 @@ class Checkpoint:
             name = next(iter(shared))
             raise InputError(
                 f"{self._origins[name]} and {folder} both counted {name}, which would count "
-                "twice. Counts cannot be taken back: leave one folder out, and name its inputs "
-                "to count what the others lack"
+                "twice. Counts cannot be taken back: leave one folder out, and name all the "
+                "inputs to count what the others lack"
             )
         return not shared
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -26,7 +25,6 @@ from ..streaming import StreamingBpeTrainer
 from .checkpoint import Checkpoint
 from .sharing import CountOptions
 from .source import Input
-from .stream import new_pieces
 from .sweep import Sweep
 from .tally import describe_reading
 from .worker import Counting, Handover
@@ -59,9 +57,7 @@ def count(
             counters = max(workers, sum(sorted(unit.threads for unit in tasks)[-workers:]))
             memory = memory * workers // counters
         else:
-            checkpoint.begin(os.urandom(8).hex())  # nothing tells that two streams are the same
-            counted = dict(checkpoint.tally.sources) if checkpoint.keeps else None
-            reading, tasks = None, new_pieces(source.stream, source.read.column, counted)
+            reading, tasks = None, checkpoint.begin_stream(source.stream, source.read.column)
         pipeline, is_local = trainer._counter.pipeline, isinstance(executor, ThreadPool)
         work = Counting(
             pipeline, memory, sweep.reader, checkpoint.keeps, reading, is_local, sweep.inline
@@ -81,10 +77,9 @@ def _uncounted(
     options: Mapping[str, Any],
 ) -> list[Unit]:
     """Begin this rank's share of the units, and return what is left of it."""
-    finished = checkpoint.finished(files, reading)
     # Machines may keep the corpus at different paths.
     sections = [(posixpath.basename(u.source), u.spans[0].file.size, u.section) for u in units]
-    checkpoint.begin(digest(reading, sections))
+    finished = checkpoint.begin_files(files, reading, digest(reading, sections))
     rank, world_size = build(CountOptions, options).place.share
     return unfinished(units[rank::world_size], finished)
 

@@ -36,12 +36,20 @@ class CountOptions:
         repeats=True,
     )
     count_only: bool = option(False, "Count into the checkpoint, and train nothing.")
+    keep_counted: bool = option(
+        False, "Also train on the text that the checkpoint has counted and this run does not name."
+    )
     rank: int | None = option(None, "Count share R of --world-size, from 0.", "R", parse=int)
     world_size: int | None = option(None, "The number of runs that count.", "N", parse=int)
 
     def __post_init__(self) -> None:
         if self.count_only and not self.folders:
             raise InputError("count_only needs checkpoint, the folder that keeps the counts")
+        if self.keep_counted and not self.place.alone:
+            raise InputError(
+                "keep_counted does not apply to ranks: count new inputs into another checkpoint "
+                "folder, and train from both"
+            )
         if not self.place.alone and not (self.count_only and len(self.folders) == 1):
             raise InputError(
                 "a rank sees only its share of the text: give it count_only and one checkpoint, "

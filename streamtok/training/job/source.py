@@ -17,8 +17,9 @@ from ...corpus.interface import InputFile
 from ...corpus.options import ReadOptions
 from ...errors import InputError
 from ...jobs.inputs import find_inputs, named_inputs
-from ...options.declaring import build
+from ...options.declaring import build, changed
 from ...storage.access import Access
+from .stream import filled
 
 _STREAM_BATCH_ROWS = 256
 
@@ -36,6 +37,9 @@ class Input(NamedTuple):
         read, access = build(ReadOptions, options), build(Access, options)
         source, is_stream = classify(source, read.column)
         if is_stream:
+            if choosing := changed(build(FindOptions, options)):
+                raise InputError(f"{next(iter(choosing))} chooses files: leave it out for a stream")
+            source = source if read.template is None else filled(source, read.template)
             return cls([], source, read, access)
         source = named_inputs(source)
         access = access.knowing(source)

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ...adapters.texts import text_column
 from ...columns.texts import whole_texts
+from ...corpus.template import fill, parse_template
 from ...errors import InputError
 from .tally import Counted
 
@@ -34,18 +35,28 @@ class Piece(NamedTuple):
 
 
 def new_pieces(
-    batches: Iterable[Any], column: str, counted: Mapping[str, Counted] | None
+    batches: Iterable[Any],
+    column: str,
+    counted: Mapping[str, Counted] | None,
+    may_end_early: bool = False,
 ) -> Iterator[Piece]:
     """Yield the pieces that are not `counted`, which is None if there is no checkpoint.
 
-    A stream cannot be sought in, so what was counted is read again, and must be as it was.
+    A stream cannot be sought in, so what was counted is read again, and must be as it was. All
+    of it must come again, unless the stream `may_end_early`.
     """
-    rows = _Rows(batches, column)
+    rows, awaited = _Rows(batches, column), dict(counted or {})
     first_row = 0
     while True:
-        known = (counted or {}).get(_name(first_row))
+        known = awaited.pop(_name(first_row), None)
         texts = rows.take(int(known.version.split()[0]) if known else None)
         if not len(texts):
+            if (known or awaited) and not may_end_early:
+                raise InputError(
+                    f"the stream ends after {first_row:,} rows, and the checkpoint has counted "
+                    "later ones. Counts cannot be taken back: to train without those rows, use "
+                    "another checkpoint folder. To train on them too, give keep_counted"
+                )
             return
         piece = Piece(first_row, texts, "" if counted is None else _version(texts))
         if not known:
@@ -56,6 +67,16 @@ def new_pieces(
                 "order, with any new ones after them, or use another checkpoint folder"
             )
         first_row += len(texts)
+
+
+def filled(batches: Iterable[Any], template: str) -> Iterator[pa.ChunkedArray]:
+    """Yield each batch's texts, built from its columns as `template` says."""
+    pieces = parse_template(template)
+    for batch in batches:
+        if _is_bare(batch):
+            raise InputError("template builds the text from columns, and these rows have no names")
+        columns = {name: text_column(batch, name) for _, name in pieces if name is not None}
+        yield fill(pieces, pa.table(columns))
 
 
 def _name(first_row: int) -> str:
@@ -101,11 +122,14 @@ class _Rows:
         return pa.concat_arrays(taken) if taken else pa.nulls(0)
 
 
+def _is_bare(batch: Any) -> bool:
+    return batch is None or isinstance(batch, str | list | tuple | pa.Array | pa.ChunkedArray)
+
+
 def _chunks(batch: Any, column: str) -> Iterator[pa.Array]:
     if isinstance(batch, tuple):
         batch = list(batch)
-    is_bare = batch is None or isinstance(batch, str | list | pa.Array | pa.ChunkedArray)
-    texts = text_column({column: batch} if is_bare else batch, column)
+    texts = text_column({column: batch} if _is_bare(batch) else batch, column)
     for chunk in texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]:
         if len(chunk):
             yield chunk.cast(pa.large_binary())
