@@ -99,8 +99,9 @@ class Start:
             if value is not None:
                 unsigned(value, name)
         if self.extends:
-            least = self.tokenizer.get_vocab_size()
-            cause = f"vocab_size is the new total, and the tokenizer already has {least:,} tokens"
+            # Ids that have no token take rows of an embedding too.
+            least = max(self.tokenizer.get_vocab().values(), default=-1) + 1
+            cause = f"vocab_size is the new total, and the tokenizer already has {least:,} ids"
         else:
             least = len({*self._reserved(), *self._alphabet()})
             cause = f"the special tokens and the alphabet alone take {least:,} ids"
@@ -148,8 +149,13 @@ class Start:
         return tokenizer_of(spec)
 
     def _ban(self) -> Ban:
+        """Return the test of whether a token may not be learned."""
         spec = self.tokenizer._spec
         taken, misread = {*self._reserved(), *BYTE_TOKENS}, misread_tokens(spec.decoder)
+        if self.extends:
+            # An added token's text reaches the model where the token does not match, as in a word.
+            spell = _in_byte_characters if self._alphabet() else lambda text: text.replace(" ", "▁")
+            taken.update(map(spell, spec.added.ids))
         return lambda token: token in taken or misread(token)
 
     def _learn(self, corpus: Corpus, limits: Limits, progress: Progress) -> Spec:
@@ -157,6 +163,14 @@ class Start:
         if self.extends:
             return _extended(spec, corpus, limits, progress, self._ban())
         model = self._trainer(limits)._train(corpus, spec.model, progress, self._ban())
+        if (size := len(model.vocab)) > limits.vocab_size:
+            takes_limit = isinstance(model, BPE | WordPiece) and not self._alphabet()
+            raise InputError(
+                f"vocab_size {limits.vocab_size:,} is too small: the special tokens and the text's "
+                f"characters alone take {size:,} ids; raise it"
+                + ", or leave out rare characters with limit_alphabet"
+                * takes_limit
+            )
         if isinstance(model, BPE) and self.rules.names:
             model = bpe_like(model, model.vocab, self.rules.in_rank_order(model.merges))
         return renumbered(self.tokenizer, model)
@@ -207,6 +221,10 @@ class Start:
         prefix, suffix = Affixes.of(spec.model)
         affixed = sorted({(prefix, ""), ("", suffix), (prefix, suffix)} - {("", "")})
         return tokens + [a + char + b for a, b in affixed for char in self._alphabet()]
+
+
+def _in_byte_characters(text: str) -> str:
+    return "".join(BYTE_CHARS[byte] for byte in text.encode())
 
 
 def _extended(spec: Spec, corpus: Corpus, limits: Limits, progress: Progress, banned: Ban) -> Spec:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import io
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ..engine.threads import most_threads
 from ..errors import InputError, TokenizerError
+from ..errors.warning import warn
 from ..stage import Json
 from ..stage.fields import field, optional_field
 from ..stage.files import StrPath
@@ -136,6 +136,7 @@ class StreamingBpeTrainer:
     ) -> Tokenizer:
         """Return a tokenizer of `vocab_size` tokens in all, or fewer if the text runs out.
 
+        If the text's characters alone need more, it raises an error and keeps the counts.
         The options are those of `trainers.BpeTrainer`. This sets `report`, and feeding may go on.
         """
         limits = Limits(vocab_size, min_frequency, max_token_length, limit_alphabet)
@@ -177,13 +178,7 @@ class StreamingBpeTrainer:
             split_at_inferred=self._infers and bool(self._start.rules.names),
         )
         if corpus.dropped.words:
-            warnings.warn(str(corpus.dropped), stacklevel=3)
-        if self.report.vocab_size > limits.vocab_size:
-            warnings.warn(
-                "the special tokens and the text's characters alone take "
-                f"{self.report.vocab_size:,} ids, which is more than vocab_size; raise it",
-                stacklevel=3,
-            )
+            warn(str(corpus.dropped))
         return tokenizer
 
     def _rules(self) -> Json:

@@ -12,7 +12,7 @@ from support.training import (
     trained,
 )
 
-from streamtok import StreamingBpeTrainer, Tokenizer, decoders, models, pre_tokenizers
+from streamtok import AddedToken, StreamingBpeTrainer, Tokenizer, decoders, models, pre_tokenizers
 from streamtok.errors import InputError
 from streamtok.models.base import BYTE_TOKENS
 
@@ -48,10 +48,28 @@ def test_like_takes_a_word_level_tokenizer():
     assert_reference_agrees(new, ["アイ", "ウ"])
 
 
-def test_an_alphabet_that_passes_the_size_is_kept_with_a_warning():
-    old = Tokenizer(models.BPE())
-    with pytest.warns(UserWarning, match="alone take 6 ids"):
-        assert built(["abcdef"], 4, like=old).get_vocab_size() == 6
+@pytest.mark.parametrize(
+    ("model", "least"),
+    [
+        (models.BPE(), 8),
+        (models.BPE(end_of_word_suffix="</w>"), 9),
+        (models.WordPiece({"<s>": 0}, "<s>"), 13),
+        (models.Unigram(), 9),
+    ],
+)
+def test_a_size_that_the_alphabet_passes_is_refused(model, least):
+    trainer = StreamingBpeTrainer(like=Tokenizer(model), special_tokens=["<s>", "</s>"])
+    trainer.feed({"text": "abcdef"})
+    with pytest.raises(InputError, match=f"vocab_size {least - 1} .* alone take {least} ids"):
+        trainer.build(least - 1)
+    assert trainer.build(least).get_vocab_size() == least
+
+
+def test_extending_gives_no_id_past_the_size_though_old_ids_have_holes():
+    old = Tokenizer(models.BPE({"a": 0, "b": 1, "c": 5}, []))
+    assert built(["abcabc"], 8, extend=old).get_vocab() == old.get_vocab() | {"ab": 6, "abc": 7}
+    with pytest.raises(InputError, match="already has 6 ids"):
+        built(["abcabc"], 5, extend=old)
 
 
 def test_like_llama2_keeps_its_byte_fallback():
@@ -119,6 +137,29 @@ def test_extending_adds_frequent_characters_and_joins_no_fallback_bytes():
     assert tokens[:3] == ["Ꭰ", "Ꭱ", "ᎠᎡ"]
     assert not any("🦜" in token or "<0x" in token for token in tokens)
     assert new.decode(new.encode(texts[1]).ids) == texts[1]
+
+
+@pytest.mark.parametrize("name", ["llama2", "mistral-v0.3"])
+def test_extending_leaves_control_characters_their_byte_tokens(name):
+    old = Tokenizer.from_file(model_path(name))
+    new = built(["ᎠᎡ\n\n\tᎠ\r\n\0\x7f"] * 9, old.get_vocab_size() + 50, extend=old)
+    assert new.get_vocab().keys() - old.get_vocab().keys() == {"Ꭰ", "Ꭱ", "▁Ꭰ", "▁ᎠᎡ"}
+    text = "a\n\nb\tc\r\n\0\x7f"
+    assert new.encode(text).ids == old.encode(text).ids
+
+
+def test_extending_leaves_a_character_whose_bytes_merge_into_one_token():
+    tokens = [*BYTE_TOKENS, "<0xC3><0xBC>"]
+    vocab = {token: id for id, token in enumerate(tokens)}
+    old = Tokenizer(models.BPE(vocab, [("<0xC3>", "<0xBC>")], byte_fallback=True))
+    assert built(["üé"] * 9, 300, extend=old).encode("üé").ids == [256, 257]
+
+
+def test_extending_does_not_spell_an_added_token_in_bytes():
+    old = built(["x"], 257)
+    old.add_tokens([AddedToken("ő", single_word=True)])
+    new = built(["aőa bőb cőc"], 300, extend=old)
+    assert [new.decode([id]) for id in new.get_vocab().values()].count("ő") == 1
 
 
 def test_extending_never_makes_an_added_token():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ...models import BPE
 from ...models.base import BYTE_TOKENS
 from ...text.byte_alphabet import BYTE_CHARS
 from ..counting.corpus import Corpus
+from ..counting.words import texts_of
 from ..progress import Progress
 from .alphabet import Affixes
 from .base import Ban
@@ -46,19 +47,21 @@ def extend_model(
     progress: Progress,
     banned: Ban,
 ) -> BPE:
-    """Return the model with up to `vocab_size` tokens in all.
+    """Return the model with new tokens after its highest id, and below `vocab_size`.
 
     The `added` tokens enter its vocabulary, since a file keeps no other ids on loading.
     """
     affixes = Affixes.of(model)
     vocab = model.vocab | added
-    old_size = len(vocab)
+    old_size, next_id = len(vocab), max(vocab.values(), default=-1) + 1
     characters = _missing_characters(corpus, affixes, vocab, max(2, min_frequency))
+    for character in _spelled_by_one_token(model, characters):
+        del characters[character]
 
     # The merger has its own numbering, with no holes and with every missing character.
     tokens = [*sorted(model.vocab, key=model.vocab.__getitem__), *characters]
     merger = _merger_after(
-        corpus, model, tokens, affixes, max_token_length, added, vocab_size - old_size
+        corpus, model, tokens, affixes, max_token_length, added, vocab_size - next_id
     )
     misread = misread_merges(decoder, affixes)
 
@@ -69,9 +72,8 @@ def extend_model(
     steps = merge_steps(merger, tokens, affixes, min_frequency, refused)
 
     merges: Merges = list(model.merges)
-    next_id = max(vocab.values(), default=-1) + 1
     for token, pair in _in_order_of_count(steps, characters, affixes):
-        if len(vocab) >= vocab_size:
+        if next_id >= vocab_size:
             break
         if pair:
             merges.append(pair)
@@ -88,7 +90,7 @@ def extend_model(
 def _missing_characters(
     corpus: Corpus, affixes: Affixes, vocab: dict[str, int], least: int
 ) -> dict[str, int]:
-    """The counts of the characters that the vocabulary lacks, the most frequent first."""
+    """Return the counts of the characters that the vocabulary lacks, the most frequent first."""
     if corpus.byte_level and not any(affixes) and all(char in vocab for char in BYTE_CHARS):
         return {}
     counts = affixes.tally(corpus.everything())
@@ -97,6 +99,19 @@ def _missing_characters(
         for symbol in sorted(counts, key=lambda symbol: (-counts[symbol], symbol))
         if counts[symbol] >= least and affixes.token(symbol) not in vocab
     }
+
+
+def _spelled_by_one_token(model: BPE, characters: Iterable[str]) -> list[str]:
+    """Return the characters whose byte fallback is a single token, as `<0x0A>` is a line break.
+
+    A token of their own would save nothing, and would move them to an id that is not trained.
+    """
+    spelled = [each for each in characters if len(each) == 1 and model._byte_ids(each)]
+    if not (model.byte_fallback and spelled):
+        return []
+    engine = select_engine(Pipeline((), None, None, model))
+    starts = engine.encode(texts_of([each.encode() for each in spelled]), Request()).starts
+    return list(compress(spelled, np.diff(starts) == 1))
 
 
 def _merger_after(
