@@ -38,10 +38,11 @@ def resize(model, id_map):
     # The model's configs name special tokens by id. A kept token comes before any new one.
     new_id = {ids[0]: id for id, ids in reversed([*enumerate(id_map)]) if len(ids) == 1}
     for config in (model.config, model.generation_config):
-        for name in ("bos_token_id", "eos_token_id", "pad_token_id"):
-            old = getattr(config, name, None)
-            new = [new_id[id] for id in old] if isinstance(old, list) else new_id.get(old)
-            setattr(config, name, new)
+        for name, old in config.to_dict().items():
+            if name.endswith(("_token_id", "suppress_tokens")) and isinstance(old, list):
+                setattr(config, name, [new_id[id] for id in old if id in new_id])
+            elif name.endswith("_token_id"):
+                setattr(config, name, new_id.get(old))
 
 
 def save_and_try(model, folder):

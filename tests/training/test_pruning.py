@@ -129,3 +129,15 @@ def test_the_kernel_finds_the_same_parts_as_its_twin(seed, monkeypatch):
     parts = MergeTree(model)._parts.tolist()
     monkeypatch.setattr(kernel, "AVAILABLE", False)
     assert MergeTree(model)._parts.tolist() == parts
+
+
+def test_stored_truncation_and_padding_do_not_change_what_is_counted():
+    plain, fitted = Tokenizer.from_file(SAMPLE), Tokenizer.from_file(SAMPLE)
+    fitted.enable_truncation(2)
+    fitted.enable_padding(length=999, pad_token="a", pad_id=plain.token_to_id("a"))
+    reports = []
+    first, second = (
+        streamtok.prune(each, CORPUS, 400, quiet=True, on_report=reports.append)
+        for each in (plain, fitted)
+    )
+    assert (first.get_vocab(), reports[0]) == (second.get_vocab(), reports[1])

@@ -9,6 +9,9 @@ from support.material import FIXTURES, ROOT, missing, model_path
 
 import streamtok
 from streamtok import StreamtokError, Tokenizer
+from streamtok.tokenizer.loaders.defaults import Defaults
+from streamtok.tokenizer.loaders.hub import Folder, Repository
+from streamtok.training.saving.folder import Settings
 
 CORPUS = FIXTURES / "corpus"
 SAMPLE = FIXTURES / "sample-tokenizer.json"
@@ -35,7 +38,7 @@ def start(tmp_path):
     return folder
 
 
-@pytest.mark.parametrize("way", ["prune", "like", "extend", "object"])
+@pytest.mark.parametrize("way", ["prune", "like", "extend", "object", "file"])
 def test_auto_tokenizer_loads_the_folder(start, tmp_path, way):
     from transformers import AutoTokenizer
 
@@ -45,6 +48,7 @@ def test_auto_tokenizer_loads_the_folder(start, tmp_path, way):
         new = streamtok.train(CORPUS, size, **{way: start}, **options)
     else:
         old = AutoTokenizer.from_pretrained(start) if way == "object" else start
+        old = start / "tokenizer.json" if way == "file" else old
         new = streamtok.prune(old, CORPUS, 400, **options)
     loaded, id = AutoTokenizer.from_pretrained(tmp_path / "new"), new.token_to_id("<turn>")
     assert loaded.get_vocab() == new.get_vocab()
@@ -54,6 +58,59 @@ def test_auto_tokenizer_loads_the_folder(start, tmp_path, way):
     config = json.loads((tmp_path / "new" / "tokenizer_config.json").read_text())
     assert config["added_tokens_decoder"][str(id)]["content"] == "<turn>"
     assert config.get("eos_token_id", id) == id
+
+
+@pytest.mark.parametrize("named", ["", "tokenizer.json"])
+def test_tokens_that_older_configs_write_as_dicts_load(start, tmp_path, named):
+    from transformers import AutoTokenizer
+
+    (start / "tokenizer_config.json").write_text('{"tokenizer_class": "CohereTokenizer"}')
+    turn, mask = ({"content": text, "lstrip": False} for text in ("<turn>", "<mask>"))
+    tokens = {"eos_token": turn, "mask_token": mask, "additional_special_tokens": [turn, mask]}
+    (start / "special_tokens_map.json").write_text(json.dumps(tokens))
+    new = streamtok.prune(start / named, CORPUS, 400, output=f"{tmp_path}/new/", **QUIET)
+    loaded = AutoTokenizer.from_pretrained(tmp_path / "new")
+    assert loaded.get_vocab() == new.get_vocab()
+    assert (len(loaded), loaded.eos_token, loaded.padding_side) == (400, "<turn>", "left")
+    # Only the folder's config adds this token, so the file alone has none.
+    assert loaded.mask_token == (None if named else "<mask>")
+
+
+def test_an_end_token_that_only_the_models_config_names_is_not_pruned(start):
+    vocab = Tokenizer.from_file(SAMPLE).model.vocab
+    last = max(vocab, key=vocab.get)
+    (start / "tokenizer_config.json").write_text("{}")
+    (start / "config.json").write_text(json.dumps({"eos_token_id": vocab[last]}))
+    assert last in streamtok.prune(start, {"text": ["a"]}, 300, **QUIET).get_vocab()
+
+
+@pytest.mark.parametrize("name", ["tokenizer.model", "additional_chat_templates/tools.jinja"])
+def test_a_folder_with_files_of_another_tokenizer_is_refused(start, tmp_path, name):
+    output = tmp_path / "new"
+    for _ in range(2):
+        streamtok.prune(start, CORPUS, 400, output=f"{output}/", **QUIET)
+    with pytest.raises(StreamtokError, match=r"has chat_template\.jinja of another"):
+        streamtok.train(CORPUS, 400, output=output, **QUIET)
+    (output / name).parent.mkdir(exist_ok=True)
+    (output / name).touch()
+    with pytest.raises(StreamtokError, match=f"has {name} of another"):
+        streamtok.prune(start, CORPUS, 400, output=output, **QUIET)
+
+
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_named_templates_of_a_model_on_the_hub_are_copied(start, monkeypatch, is_listed):
+    name = "additional_chat_templates/tools.jinja"
+    (start / name).parent.mkdir()
+    (start / name).write_text("tools")
+
+    def list_files(model, revision):
+        if not is_listed:
+            raise OSError("offline")
+        return [name, "README.md"]
+
+    monkeypatch.setattr("huggingface_hub.list_repo_files", list_files)
+    monkeypatch.setattr(Repository, "find", lambda self, file, **_: Folder(str(start)).find(file))
+    assert Settings.of("owner/model", Defaults()).templates[name] == "tools"
 
 
 @pytest.mark.parametrize("name", ["gpt2", "llama2"])

@@ -18,7 +18,8 @@ from ...options.declaring import build, taking
 from ...options.resources import count_workers
 from ...storage.access import Access
 from ...tokenizer import Tokenizer
-from ...tokenizer.sources import as_tokenizer
+from ...tokenizer.loaders.defaults import Defaults
+from ...tokenizer.sources import LoadOptions, load
 from ..counting.words import texts_of
 from ..progress import Progress, progress_bars
 from ..saving.saver import SaveOptions, Saver
@@ -77,6 +78,9 @@ def train(
         raise InputError("vocab_size is missing: give it, or count_only")
     if saving.id_map is not None and own["extend"] is None:
         raise InputError("id_map needs extend, since only then are there old ids: leave it out")
+    way = "like" if own["extend"] is None else "extend"
+    loaded = None if (start := own[way]) is None else load(start, LoadOptions())
+    own = own | {way: loaded and loaded.tokenizer}
     trainer = StreamingBpeTrainer(column=read.column, **_taken_by(StreamingBpeTrainer, own))
     limits = Limits(vocab_size or 0, **_taken_by(Limits, own))
     if not counting.count_only:
@@ -88,9 +92,8 @@ def train(
             "ranks and Ray divide files, and this is a stream: name its files, or count each "
             "share of the stream into a checkpoint folder of its own"
         )
-    start = own["like"] if own["extend"] is None else own["extend"]
-    files = text.files if text else []
-    saver = None if counting.count_only else Saver(saving, start, files, may_replace=True)
+    files, defaults = text.files if text else [], loaded.defaults if loaded else Defaults()
+    saver = None if counting.count_only else Saver(saving, start, defaults, files, may_replace=True)
 
     # With Ray, `workers` counts the cores of a cluster.
     cores = min(count_workers(None), count_workers(build(ExecutorOptions, options).workers))
@@ -105,9 +108,8 @@ def train(
         if saver is None:
             return None
         tokenizer = trainer._build(limits, progress, cores)
-    # The trainer's copy also has the new special tokens, which have no old ids.
-    old = trainer._start.tokenizer if saving.id_map is None else as_tokenizer(start)
-    saver.save(tokenizer, old)
+    tokenizer.encode_special_tokens = bool(loaded and loaded.tokenizer.encode_special_tokens)
+    saver.save(tokenizer, loaded.tokenizer if loaded else tokenizer)
 
     if on_report or not quiet:
         assert trainer.report is not None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -21,7 +21,7 @@ from ...options.declaring import build, taking
 from ...stage.fields import unsigned
 from ...stage.files import collector_paused
 from ...tokenizer import Tokenizer
-from ...tokenizer.sources import as_tokenizer
+from ...tokenizer.sources import LoadOptions, load
 from ..job import summing
 from ..progress import Progress, in_kilobytes, progress_bars
 from ..renumbering import named_tokens, renumbered, tokenizer_of
@@ -68,12 +68,14 @@ def prune(
     `tokenizer` is what `streamtok.encoder` takes, and stays as it is. The source and the other
     arguments are as for `train`. Added tokens, byte tokens and the alphabet always stay.
     """
-    saving, old = build(SaveOptions, options), as_tokenizer(tokenizer)
+    saving, loaded = build(SaveOptions, options), load(tokenizer, LoadOptions())
+    old, roles = loaded.tokenizer, filter(None, map(loaded.defaults.token, ("bos", "eos", "pad")))
     with collector_paused(), Threads(1) as threads:
         threads.start(old._engine)  # the kernel builds its tables without the GIL
-        pruner = _Pruner(old, unsigned(vocab_size, "vocab_size"))
+        pruner = _Pruner(old, unsigned(vocab_size, "vocab_size"), roles)
     text = summing.Text(source, options)
-    saver, usage = Saver(saving, tokenizer, text.files, may_replace=False), Usage(old)
+    saver = Saver(saving, tokenizer, loaded.defaults, text.files, may_replace=False)
+    usage = Usage(old)
 
     with progress_bars(not quiet and on_progress is None) as bars:
         progress = on_progress or bars
@@ -116,13 +118,14 @@ class _Counting:
 class _Pruner:
     """Refuses a size that cannot be met before any text is read."""
 
-    def __init__(self, tokenizer: Tokenizer, size: int) -> None:
+    def __init__(self, tokenizer: Tokenizer, size: int, roles: Iterable[str]) -> None:
+        """`roles` are tokens that the model relies on, though they may be no added ones."""
         self._tokenizer = tokenizer
         spec, model = tokenizer._spec, tokenizer.model
         _check(model, size, tokenizer.get_vocab_size())
         self._added = spec.added.ids.keys()
         # Added tokens are found in the text as they are, so they need no parts.
-        named = set(named_tokens(tokenizer)) - self._added
+        named = {*named_tokens(tokenizer), *roles} - self._added
         self._kept = needed_tokens(tokenizer) | (named & model.vocab.keys())
         self._method: MergeTree | Pieces
         if isinstance(model, BPE):

@@ -4,28 +4,34 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...errors.warning import warn
+from ...encoding import Encoding
+from ...errors import InputError
 from ...pre_tokenizers import ByteLevel
 from ...stage import Json
 from ...stage.files import blamed_on, decode_text, read_bytes, write_text
 from ...tokenizer import Tokenizer
 from ...tokenizer.loaders.config import ROLES, Config
+from ...tokenizer.loaders.defaults import Defaults
 from ...tokenizer.loaders.hub import CONFIG_NAME, JSON_NAMES, Folder, Repository
 from ...tokenizer.sources import _may_be_hub_id
 from ..renumbering import unk_token_of
 
 _TEMPLATE, _MORE_TEMPLATES = "chat_template.jinja", "additional_chat_templates"
+_NAMED_TEMPLATE = re.compile(rf"{_MORE_TEMPLATES}/[^/\\]+\.jinja")
 # These point at the old vocabulary, or make `transformers` change what tokenizer.json says.
 _LEFT_OUT = ("auto_map", "fast_tokenizer_files", "name_or_path", "add_bos_token", "add_eos_token")
-_OLD_FILES = (
-    *("vocab.json", "merges.txt", "vocab.txt", "tokenizer.model", "spiece.model"),
-    *("sentencepiece.bpe.model", "added_tokens.json", "special_tokens_map.json", _TEMPLATE),
+_VOCABULARY_FILES = (
+    *("vocab.json", "merges.txt", "vocab.txt", "tekken.json"),
+    *("tokenizer.model", "spiece.model", "sentencepiece.bpe.model"),
 )
+# Some reader would take each of these in place of a file that is written here.
+_RIVAL_FILES = (*_VOCABULARY_FILES, "added_tokens.json", "special_tokens_map.json")
 # What a model's class in `transformers` supplies where its config is silent.
 _USUAL_TOKENS = {
     "bos": ("<s>", "<bos>", "<|startoftext|>", "<|begin_of_text|>"),
@@ -36,6 +42,7 @@ _USUAL_TOKENS = {
     "cls": ("[CLS]", "<cls>"),
     "mask": ("<mask>", "[MASK]"),
 }
+_PADDED_ON_THE_LEFT = ("llama", "codellama", "gemma", "cohere", "xlnet")
 _PLAIN_CLASS = "PreTrainedTokenizerFast"
 
 
@@ -44,34 +51,45 @@ class Settings(NamedTuple):
 
     config: Json
     templates: Mapping[str, str]  # by the name of the file
-    model_ids: Mapping[str, int | None]  # of each role, from the model's own config
+    roles: Mapping[str, str | None]  # the token of each, as loading the starting point found it
     family: str | None = None
 
     @classmethod
-    def of(cls, start: Any) -> Settings:
+    def of(cls, start: Any, defaults: Defaults) -> Settings:
+        """Read the settings of a starting point, named as the user named it."""
+        roles = {role: defaults.token(role) for role in ROLES}
         if isinstance(start, str) and _may_be_hub_id(start):
-            return cls._in(Repository(start, None))
+            return cls._in(Repository(start, None), roles)
         if isinstance(start, str | os.PathLike):
-            if os.path.isdir(start):
-                return cls._in(Folder(os.fspath(start)))
-            if Path(start).with_name(CONFIG_NAME).exists():
-                warn(f"to keep the config and chat template beside {start}, name its folder")
+            path = Path(start)
+            if path.is_dir():
+                return cls._in(Folder(os.fspath(start)), roles)
+            is_the_models = path.name in (*JSON_NAMES, *_VOCABULARY_FILES)
+            if is_the_models and path.with_name(CONFIG_NAME).exists():
+                return cls._in(Folder(os.fspath(path.parent)), roles)
         elif hasattr(start, "save_pretrained"):
             with tempfile.TemporaryDirectory() as saved:
                 start.save_pretrained(saved)
-                return cls._in(Folder(saved))
-        return cls({}, {}, {})
+                return cls._in(Folder(saved), roles)
+        return cls({}, {}, roles)
 
     @classmethod
-    def _in(cls, folder: Folder) -> Settings:
+    def _in(cls, folder: Folder, roles: Mapping[str, str | None]) -> Settings:
         config, templates = Config(folder), {}
-        more = sorted(Path(folder.name, _MORE_TEMPLATES).glob("*.jinja"))
-        for name in (_TEMPLATE, *(f"{_MORE_TEMPLATES}/{path.name}" for path in more)):
+        for name in _template_names(folder):
             if path := folder.find(name):
                 with blamed_on(path):
                     templates[name] = decode_text(read_bytes(path))
-        ids = {role: config.model_token_id(role) for role in ("bos", "eos")}
-        return cls(config._settings, templates, ids, config.family)
+        return cls(config._settings, templates, roles, config.family)
+
+    def check(self, folder: Path) -> None:
+        """Refuse an output folder in which files of another tokenizer would stay beside the new."""
+        rivals = {*_RIVAL_FILES, *_template_names(Folder(os.fspath(folder)))}
+        if left := sorted(n for n in rivals - self.templates.keys() if (folder / n).exists()):
+            raise InputError(
+                f"{folder} has {', '.join(left)} of another tokenizer, which some programs would "
+                "load with the new one: remove what is old, or choose another output"
+            )
 
     def write(self, folder: Path, new: Tokenizer, old: Tokenizer, pretty: bool) -> None:
         config = json.dumps(self._config(new, old), indent=2, ensure_ascii=False)
@@ -79,12 +97,10 @@ class Settings(NamedTuple):
             (folder / name).parent.mkdir(exist_ok=True)
             write_text(folder / name, text)
         new.save(folder / JSON_NAMES[0], pretty)
-        if left := [n for n in _OLD_FILES if n not in self.templates and (folder / n).exists()]:
-            warn(f"{folder} still has {', '.join(left)} of another tokenizer: remove what is old")
 
     def _config(self, new: Tokenizer, old: Tokenizer) -> Json:
         config = {
-            key: _new_id(value, new, old) if key.endswith("_token_id") else value
+            key: _updated(key, value, new, old)
             for key, value in self.config.items()
             if key not in _LEFT_OUT and not key.endswith("_file")
         }
@@ -94,28 +110,67 @@ class Settings(NamedTuple):
         config["added_tokens_decoder"] = {str(id): added[id].__getstate__() for id in sorted(added)}
         if isinstance(new.pre_tokenizer, ByteLevel):
             config["add_prefix_space"] = new.pre_tokenizer.add_prefix_space
+        if new.encode_special_tokens or "split_special_tokens" in config:
+            config["split_special_tokens"] = new.encode_special_tokens
         if self.family not in ("pretrained", "tokenizersbackend"):
-            for role, token in self._roles(new, old).items():
+            for role, token in self._roles(new).items():
                 config.setdefault(f"{role}_token", token)
             if self.family != "distilbert" and _has_type_ids(new):
                 names = ["input_ids", "token_type_ids", "attention_mask"]
                 config.setdefault("model_input_names", names)
+            if self.family in _PADDED_ON_THE_LEFT:
+                config.setdefault("padding_side", "left")
         return config
 
-    def _roles(self, new: Tokenizer, old: Tokenizer) -> dict[str, str]:
-        """Only special tokens get one, since `transformers` would make any other special."""
+    def _roles(self, new: Tokenizer) -> dict[str, str]:
+        """Return each role's token. It is a special one, since `transformers` would make it so."""
         spec, roles = new._spec, dict[str, str]()
-        stated = {
-            role: old.id_to_token(id) for role, id in self.model_ids.items() if id is not None
-        }
-        stated |= {"unk": unk_token_of(spec.model), "pad": (new.padding or {}).get("pad_token")}
+        stated = {"unk": unk_token_of(spec.model), "pad": (new.padding or {}).get("pad_token")}
         processor = spec.post_processor.to_json() if spec.post_processor else {}
         stated |= {role: processor[role][0] for role in ("cls", "sep") if role in processor}
         for role in ROLES:
-            for token in (stated.get(role), *_USUAL_TOKENS[role]):
+            for token in (self.roles[role], stated.get(role), *_USUAL_TOKENS[role]):
                 if token is not None and token in spec.added.specials:
                     roles.setdefault(role, token)
         return roles
+
+
+def _template_names(folder: Folder) -> list[str]:
+    """Return the names that the model's files of chat templates may have."""
+    more = Path(folder.name, _MORE_TEMPLATES).glob("*.jinja")
+    names = [f"{_MORE_TEMPLATES}/{path.name}" for path in more]
+    # `transformers` writes named templates only beside the default one.
+    if isinstance(folder, Repository) and (default := folder.find(_TEMPLATE)):
+        from huggingface_hub import list_repo_files
+
+        try:
+            names = list_repo_files(folder.name, revision=folder.commit)
+        except Exception:  # of the Hub or its HTTP library; offline, the cache is all there is
+            return _template_names(Folder(os.path.dirname(default)))
+    return [_TEMPLATE, *sorted(filter(_NAMED_TEMPLATE.fullmatch, names))]
+
+
+def _updated(key: str, value: Any, new: Tokenizer, old: Tokenizer) -> Any:
+    """Return a setting with the new ids, and with each token as the text of an added token."""
+    if key.endswith("_token_id"):
+        return _new_id(value, new, old)
+    if key.endswith("_token") and isinstance(value, str | dict):
+        return _added_text(value, new)
+    if key.endswith("_special_tokens") and isinstance(value, dict):
+        return {name: text for name in value if (text := _added_text(value[name], new))}
+    if key.endswith("_special_tokens") and isinstance(value, list):
+        return [text for token in value if (text := _added_text(token, new))]
+    return value
+
+
+def _added_text(token: Any, new: Tokenizer) -> str | None:
+    """Return a token's text, or None if `transformers` would have to add it to the vocabulary.
+
+    special_tokens_map.json has tokens as dicts of a form that tokenizer_config.json does not take.
+    Their flags are in "added_tokens_decoder".
+    """
+    text = token.get("content") if isinstance(token, dict) else token
+    return text if isinstance(text, str) and text in new._spec.added.ids else None
 
 
 def _new_id(id: Any, new: Tokenizer, old: Tokenizer) -> Any:
@@ -127,5 +182,7 @@ def _new_id(id: Any, new: Tokenizer, old: Tokenizer) -> Any:
 
 def _has_type_ids(tokenizer: Tokenizer) -> bool:
     """Tell whether the separators of a pair have types of their own, as BERT's do."""
-    pair = tokenizer.encode("", "")
+    if tokenizer.post_processor is None:
+        return False
+    pair = tokenizer.post_processor.process(Encoding(), Encoding())
     return any(pair.type_ids) and "[SEP]" in pair.tokens

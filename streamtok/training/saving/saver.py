@@ -15,6 +15,7 @@ from ...options.declaring import option
 from ...stage.files import StrPath, write_text
 from ...storage.folder import storage_errors
 from ...tokenizer import Tokenizer
+from ...tokenizer.loaders.defaults import Defaults
 from ...tokenizer.loaders.hub import CONFIG_NAME, JSON_NAMES
 from .folder import Settings
 from .id_map import id_map
@@ -35,9 +36,15 @@ class SaveOptions:
 
 class Saver:
     def __init__(
-        self, options: SaveOptions, start: Any, inputs: Sequence[InputFile], *, may_replace: bool
+        self,
+        options: SaveOptions,
+        start: Any,
+        defaults: Defaults,
+        inputs: Sequence[InputFile],
+        *,
+        may_replace: bool,
     ) -> None:
-        """`start` is the starting point as the user named it, or None.
+        """`start` is the starting point as the user named it, or None. `defaults` are its own.
 
         With `may_replace`, an output that is a file may take its place.
         """
@@ -59,7 +66,9 @@ class Saver:
                 raise InputError(f"{file} belongs to the starting point: choose another place")
         for file in files:
             _check_writable(file, inputs)
-        self._settings = Settings.of(start) if is_folder else None
+        self._settings = Settings.of(start, defaults) if is_folder else None
+        if output and self._settings:
+            self._settings.check(output)
 
     def save(self, new: Tokenizer, old: Tokenizer, pretty: bool = True) -> None:
         if self._id_map:
