@@ -33,7 +33,7 @@ from .misplaced import refuse_corpus
 @click.option(
     "--parallel",
     is_flag=True,
-    help="The groups are translations of one text, so cost goes by tokens, not tokens a byte.",
+    help="The groups are translations of one text, so also set their tokens against each other.",
 )
 @arguments.as_json
 @click.option(
@@ -46,7 +46,7 @@ from .misplaced import refuse_corpus
 def command(as_json: bool, html: Path | None, quiet: bool, **options: Any) -> None:
     """Compare tokenizers on your own text.
 
-    Each TOKENIZER is a file, a folder or a Hub id.
+    Each TOKENIZER is a file, a folder or a Hub id. The others are set against the first.
     """
     for name in options["tokenizers"]:
         refuse_corpus(name, "repeat --on for each input, and put a pattern in quotes")
@@ -73,9 +73,10 @@ def command(as_json: bool, html: Path | None, quiet: bool, **options: Any) -> No
 
 def _table(comparison: Comparison) -> str:
     groups, names = wording.by_group(comparison.figures), wording.short_names(comparison.tokenizers)
+    headings = wording.headings(comparison.parallel)
     widths = {
         heading: max(len(heading), *(len(wording.cell(f, heading)) for f in comparison.figures))
-        for heading in wording.COLUMNS
+        for heading in headings
     }
     lines = ["  ".join([*(heading.rjust(width) for heading, width in widths.items()), "Tokenizer"])]
     for group, row in groups.items():
@@ -83,7 +84,7 @@ def _table(comparison: Comparison) -> str:
         for each in row:
             cells = (wording.cell(each, heading).rjust(width) for heading, width in widths.items())
             lines.append("  ".join([*cells, _one_line(names[each.tokenizer])]))
-    return "\n".join([*lines, "", wording.cost_note(comparison.parallel)])
+    return "\n".join([*lines, "", *filter(None, map(wording.NOTES.get, headings))])
 
 
 def _one_line(name: str) -> str:

@@ -1,11 +1,14 @@
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
 from support.material import FIXTURES
 
+import streamtok
 from streamtok import StreamtokError, Tokenizer, models, pre_tokenizers
 from streamtok.cli.compare import command
+from streamtok.reports.compare.measure import _input_names
 
 SAMPLE = FIXTURES / "sample-tokenizer.json"
 ROWS = [("en", "ab ab\nb"), ("<de>", "ü ab"), ("en", " a"), (None, "b"), ("<de>", "z")]
@@ -46,6 +49,7 @@ def test_the_figures(files):
         "vocab_size": 8,
         "vocab_used": 4,
         "vocab_used_share": 0.5,
+        "relative_tokens": 1,
         "relative_cost": pytest.approx(1.5),
     }
     assert (english["words"], english["tokens"], english["relative_cost"]) == (4, 4, 1)
@@ -56,6 +60,44 @@ def test_parallel_text_is_costed_by_its_tokens(files):
     with pytest.warns(UserWarning, match="number of documents"):
         shown = run(files[0], "--on", files[1], "--by", "lang", "--parallel", "--json")
     assert [each["relative_cost"] for each in json.loads(shown)] == [4, 4, 1]
+
+
+def test_an_extension_is_set_against_the_first_tokenizer(tmp_path):
+    cherokee, english = "ᎠᎡᎢ ᎣᎤᎥ " * 9, "The tide comes in."
+    size, rows = Tokenizer.from_file(SAMPLE).get_vocab_size(), tmp_path / "rows.jsonl"
+    extended = tmp_path / "extended.json"
+    streamtok.train({"text": [cherokee]}, size + 30, extend=SAMPLE, output=extended, quiet=True)
+    lines = (
+        json.dumps({"lang": k, "text": v}) for k, v in {"chr": cherokee, "en": english}.items()
+    )
+    rows.write_text("\n".join(lines))
+    words = SAMPLE, extended, "--on", rows, "--by", "lang"
+    before, after, *on_english = json.loads(run(*words, "--json"))
+    assert after["relative_tokens"] == after["tokens"] / before["tokens"] < 0.2
+    assert [each["relative_tokens"] for each in on_english] == [1, 1]
+    ratios = re.findall(r"\S+x ", run(*words))
+    assert ratios == ["1.00x ", f"{after['relative_tokens']:.2f}x ", "1.00x ", "1.00x "]
+    assert "Vs cheapest" in run(*words, "--parallel")
+
+
+def test_dropped_characters_count_as_unknown(files):
+    small, rows = files
+    tokenizer = Tokenizer(models.BPE({"a": 0, "b": 1, "ab": 2}, [("a", "b")]))
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    tokenizer.enable_padding(length=50)
+    tokenizer.save(small)
+    found = json.loads(run(small, "--on", rows, "--by", "lang", "--json"))
+    assert [(each["tokens"], each["unknown_rate"]) for each in found] == [
+        (1, 2 / 3),
+        (4, 0),
+        (1, 0),
+    ]
+
+
+def test_no_secret_of_a_url_names_a_group():
+    urls = [f"https://example.org/a.jsonl?token={token}" for token in ("one", "two")]
+    names = ["https://example.org/a.jsonl", "https://example.org/a.jsonl (2)"]
+    assert _input_names(urls) == dict(zip(names, urls, strict=True))
 
 
 def test_each_input_is_a_group(files):
@@ -72,7 +114,7 @@ def test_the_table_and_the_page(files, tmp_path):
     page = tmp_path / "new" / "page.html"
     table = run(files[0], SAMPLE, "--on", files[1], "--by", "lang", "--html", page)
     assert "<de>: 2 documents" in table
-    assert "1.50x" in table
+    assert "Vs first" in table
     html = page.read_text("utf-8")
     assert "&lt;de&gt;" in html
     assert "<de>" not in html

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...engine.byte_level import byte_level_steps
 from ...errors import InputError
 from ...errors.warning import warn
-from ...models import BPE
 from ...options.declaring import taking
+from ...storage.redacting import clean
 from ...tokenizer import Tokenizer
 from ...tokenizer.sources import as_tokenizer
 from ...training.job.summing import OPTIONS, Text
@@ -37,6 +36,7 @@ class Figures:
     vocab_size: int
     vocab_used: int
     vocab_used_share: float | None
+    relative_tokens: float | None = None  # against the first tokenizer's, in the same group
     relative_cost: float | None = None  # against this tokenizer's cheapest group
 
 
@@ -57,12 +57,12 @@ def compare(
     progress: Callable[[str, int, int | None], None] = lambda name, done, size: None,
     **options: Any,
 ) -> Comparison:
-    """Each of `on` is a group, but for its rows that have a value in the column `by`."""
+    """Measure each tokenizer on each group of text.
+
+    Each of `on` is a group, but for its rows that have a value in the column `by`.
+    """
     loaded = {name: as_tokenizer(name) for name in dict.fromkeys(tokenizers)}
-    texts = {name: Text(name, options) for name in dict.fromkeys(on)}
-    for name, tokenizer in loaded.items():
-        if _drops_text(tokenizer):
-            warn(f"{name} drops the characters that it lacks, so it may look cheaper than it is")
+    texts = {name: Text(given, options) for name, given in _input_names(on).items()}
     candidates = [*map(Candidate, loaded.values())]
     threads = all(tokenizer.engine == "kernel" for tokenizer in loaded.values())
     reads = () if by is None else (by,)
@@ -91,7 +91,11 @@ def compare(
     if parallel and len({group.documents for group in groups.values()}) > 1:
         warn("the groups differ in their number of documents: check that the text is parallel")
     samples = {name: group.sample.decode(errors="ignore") for name, group in groups.items()}
-    figures = [each for row in zip(*columns, strict=True) for each in row]
+    figures = [
+        replace(each, relative_tokens=_ratio(each.tokens, row[0].tokens))
+        for row in zip(*columns, strict=True)
+        for each in row
+    ]
     return Comparison(figures, loaded, samples, parallel)
 
 
@@ -107,7 +111,7 @@ def _figures(name: str, candidate: Candidate, at: int, group_name: str, group: G
         tokens=tokens.count,
         bytes_per_token=_ratio(group.text_bytes, tokens.count),
         tokens_per_word=_ratio(tokens.count, group.words),
-        unknown_rate=_ratio(tokens.unknown, tokens.count),
+        unknown_rate=_ratio(tokens.unknown + tokens.dropped, tokens.count + tokens.dropped),
         byte_fallback_rate=_ratio(tokens.fallback, tokens.count),
         vocab_size=candidate.vocab_size,
         vocab_used=used,
@@ -128,8 +132,10 @@ def _ratio(part: int, whole: int) -> float | None:
     return part / whole if whole else None
 
 
-def _drops_text(tokenizer: Tokenizer) -> bool:
-    model = tokenizer.model
-    if not isinstance(model, BPE) or model.unk_token is not None or model.byte_fallback:
-        return False
-    return not any(byte_level_steps(tokenizer._pipeline()))
+def _input_names(on: Sequence[str]) -> dict[str, str]:
+    """Return each input by the name that is shown for it, which has no secret of a URL."""
+    named: dict[str, str] = {}
+    for given in dict.fromkeys(on):
+        name = clean(given)
+        named[f"{name} ({len(named) + 1})" if name in named else name] = given
+    return named

@@ -9,7 +9,7 @@ from ...tokenizer import Tokenizer
 from ...training.renumbering import unk_token_of
 from ..page import page
 from .measure import Comparison, Figures
-from .wording import COLUMNS, by_group, cell, cost_note, extent, short_names
+from .wording import COLUMNS, by_group, cell, extent, headings, short_names
 
 _COLOURS = 8
 _OPEN_SAMPLES = 3
@@ -28,14 +28,17 @@ def render_page(comparison: Comparison) -> str:
         for each in next(iter(groups.values()))
     )
     plots = {
+        "Vs first": ("Tokens against the first tokenizer's", "On the same text. Fewer is better."),
+        "Vs cheapest": ("Tokens against the cheapest translation", "For each tokenizer by itself."),
         "Bytes/token": ("Bytes a token", "More is better."),
-        "Cost": ("Cost", cost_note(comparison.parallel)),
         "Tokens/word": ("Tokens a word", "Fewer is better. Words are what white space parts."),
         "Vocab used": ("Vocabulary used", "The share of ids that occur at least once."),
     }
+    shown = headings(comparison.parallel)
     sections = [
         f"<section><h2>{title}</h2><p>{caption}</p>{_bars(groups, heading)}</section>\n"
         for heading, (title, caption) in plots.items()
+        if heading in shown
     ]
     samples = "".join(
         f"<details{' open' * (at < _OPEN_SAMPLES)}><summary><bdi>{escape(group)}</bdi></summary>"
@@ -53,7 +56,7 @@ def render_page(comparison: Comparison) -> str:
 {"".join(sections)}<section class="wide"><h2>The same text, split by each</h2>
 <p>Each shade is a token. A raised number counts the tokens that share a character, and red marks
 unknown text.</p>{samples}</section>
-<section class="wide"><h2>All figures</h2>{_table(groups, labels)}</section>
+<section class="wide"><h2>All figures</h2>{_table(groups, labels, shown)}</section>
 </main>"""
     return page("Tokenizers compared", body, __package__)
 
@@ -81,15 +84,15 @@ def _caveat(figures: Figures) -> str:
     return f" ({escape(cell(figures, 'Unknown'))} unknown)" if is_notable else ""
 
 
-def _table(groups: dict[str, list[Figures]], labels: dict[str, str]) -> str:
-    lines = ["<tr><th></th>" + "".join(f"<th>{heading}</th>" for heading in COLUMNS) + "</tr>"]
+def _table(groups: dict[str, list[Figures]], labels: dict[str, str], shown: list[str]) -> str:
+    lines = ["<tr><th></th>" + "".join(f"<th>{heading}</th>" for heading in shown) + "</tr>"]
     for group, row in groups.items():
         lines.append(
-            f'<tr><th class="group" colspan="{len(COLUMNS) + 1}"><bdi>{escape(group)}</bdi> '
+            f'<tr><th class="group" colspan="{len(shown) + 1}"><bdi>{escape(group)}</bdi> '
             f"<small>{extent(row[0])}</small></th></tr>"
         )
         for each in row:
-            cells = "".join(f"<td>{escape(cell(each, heading))}</td>" for heading in COLUMNS)
+            cells = "".join(f"<td>{escape(cell(each, heading))}</td>" for heading in shown)
             lines.append(f'<tr><td class="name">{labels[each.tokenizer]}</td>{cells}</tr>\n')
     return f'<div class="scroll"><table>{"".join(lines)}</table></div>'
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import operator
 import zlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,19 +13,28 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...columns.texts import whole_texts
+from ...engine.byte_level import byte_level_steps
 from ...engine.interface import Request, Texts
 from ...errors import InputError
+from ...models import BPE
 from ...models.base import BYTE_TOKENS
+from ...text.byte_alphabet import BYTE_CHARS
 from ...tokenizer import Tokenizer
+from ...training.algorithms.alphabet import Affixes
+from ...training.algorithms.bpe import bpe_like
 from ...training.pruning.usage import Usage
-from ...training.renumbering import unk_token_of
+from ...training.renumbering import tokenizer_of, unk_token_of
 
 MOST_GROUPS = 1000
 _SAMPLE_BYTES = 400
 _SAMPLE_ROWS = 16
+_DROPPED = "<a character that was dropped>"
+_UTF8_BYTES = {BYTE_CHARS[byte] for byte in range(0xF5) if byte not in (0xC0, 0xC1)}
 
 
 class Candidate:
+    """One of the tokenizers that are compared."""
+
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer, self._usage = tokenizer, Usage(tokenizer)
         self.vocab_size = len(self._usage.tokens)
@@ -34,17 +43,50 @@ class Candidate:
         fallback = BYTE_TOKENS if getattr(model, "byte_fallback", False) else []
         self._unknown = [places[token] for token in [unk_token_of(model)] if token in places]
         self._bytes = [places[token] for token in fallback if token in places]
+        self._marking = _marking_dropped(tokenizer)
 
-    def count(self, ids: NDArray[np.int32]) -> Tokens:
-        counts = self._usage.count(ids)
-        unknown, fallback = int(counts[self._unknown].sum()), int(counts[self._bytes].sum())
-        return Tokens(len(ids), unknown, fallback, np.packbits(counts > 0))
+    def encode(self, texts: Texts) -> Callable[[NDArray[np.intp]], Tokens]:
+        """Encode the texts, and return a function that counts the tokens of some of their rows."""
+        marking, mark = self._marking or (self.tokenizer, None)
+        found = marked = marking._engine().encode(texts, Request())
+        if drops := mark is not None and bool((marked.ids == mark).any()):
+            found = self.tokenizer._engine().encode(texts, Request())
+
+        def count(rows: NDArray[np.intp]) -> Tokens:
+            counts = self._usage.count(ids := _of_rows(found.ids, found.starts, rows))
+            unknown, fallback = int(counts[self._unknown].sum()), int(counts[self._bytes].sum())
+            dropped = (_of_rows(marked.ids, marked.starts, rows) == mark).sum() if drops else 0
+            return Tokens(len(ids), unknown, int(dropped), fallback, np.packbits(counts > 0))
+
+        return count
+
+
+def _marking_dropped(tokenizer: Tokenizer) -> tuple[Tokenizer, int] | None:
+    """Return a copy that gives a new id for each character that the tokenizer drops, and that id.
+
+    Return None if it drops nothing. BPE drops what it lacks, unless it has an unknown token.
+    """
+    model = tokenizer.model
+    if not isinstance(model, BPE) or model.unk_token is not None:
+        return None
+    if model.byte_fallback and len(model._ids_of({*BYTE_TOKENS})) == len(BYTE_TOKENS):
+        return None
+    is_bytewise = any(byte_level_steps(tokenizer._pipeline())) and not any(Affixes.of(model))
+    if is_bytewise and len(model._ids_of(_UTF8_BYTES)) == len(_UTF8_BYTES):
+        return None
+    mark = max(tokenizer.get_vocab().values(), default=-1) + 1
+    vocab = model.vocab | {_DROPPED: mark}
+    marking = bpe_like(model, vocab, model.merges, unk_token=_DROPPED, fuse_unk=False)
+    copy = tokenizer_of(replace(tokenizer._spec, model=marking))
+    copy.encode_special_tokens = tokenizer.encode_special_tokens
+    return copy, mark
 
 
 @dataclass(frozen=True)
 class Tokens:
     count: int
     unknown: int
+    dropped: int  # characters, or bytes for a byte-level model, that got no token at all
     fallback: int
     used: NDArray[np.uint8]  # a bit for each token of the vocabulary
 
@@ -52,6 +94,7 @@ class Tokens:
         return Tokens(
             self.count + other.count,
             self.unknown + other.unknown,
+            self.dropped + other.dropped,
             self.fallback + other.fallback,
             self.used | other.used,
         )
@@ -96,15 +139,12 @@ class Tallying:
     def __call__(self, table: pa.Table) -> Groups:
         texts = whole_texts(table[self.column])
         # The whole batch is encoded at once, so that an error has the right row.
-        encoded = [each.tokenizer._engine().encode(texts, Request()) for each in self.candidates]
+        counters = [candidate.encode(texts) for candidate in self.candidates]
         valid = np.ones(len(table), bool) if texts.valid is None else texts.valid
         sizes, starts_word = np.diff(texts.starts), _word_starts(texts)
         groups = {}
         for name, rows in self._rows_by_group(table, valid):
-            tokens = [
-                candidate.count(_of_rows(found.ids, found.starts, rows))
-                for candidate, found in zip(self.candidates, encoded, strict=True)
-            ]
+            tokens = [count(rows) for count in counters]
             words = int(
                 np.count_nonzero(_of_rows(starts_word, texts.starts - texts.starts[0], rows))
             )

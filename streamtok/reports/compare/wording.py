@@ -13,13 +13,23 @@ from .measure import Figures
 # The heading, field and format of each column.
 COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "Tokens": ("tokens", "{:,}".format),
+    "Vs first": ("relative_tokens", "{:.2f}x".format),
     "Bytes/token": ("bytes_per_token", "{:.2f}".format),
     "Tokens/word": ("tokens_per_word", "{:.2f}".format),
     "Unknown": ("unknown_rate", percent),
     "Fallback": ("byte_fallback_rate", percent),
     "Vocab used": ("vocab_used_share", percent),
-    "Cost": ("relative_cost", "{:.2f}x".format),
+    "Vs cheapest": ("relative_cost", "{:.2f}x".format),
 }
+NOTES = {
+    "Vs first": "Vs first: its tokens over the first tokenizer's, on the same text.",
+    "Vs cheapest": "Vs cheapest: its tokens over those of its own cheapest translation.",
+}
+
+
+def headings(parallel: bool) -> list[str]:
+    """Return the columns to show. Groups are set against each other only if they say the same."""
+    return [heading for heading in COLUMNS if parallel or heading != "Vs cheapest"]
 
 
 def cell(figures: Figures, heading: str) -> str:
@@ -36,11 +46,6 @@ def by_group(figures: list[Figures]) -> dict[str, list[Figures]]:
 
 def extent(figures: Figures) -> str:
     return f"{counted(figures.documents, 'document')}, {format_size(figures.text_bytes)}"
-
-
-def cost_note(parallel: bool) -> str:
-    what = "tokens" if parallel else "tokens a byte"
-    return f"Cost is a group's {what} against those of the same tokenizer's cheapest group."
 
 
 def short_names(names: Collection[str]) -> dict[str, str]:
