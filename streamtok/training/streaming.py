@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import io
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..engine.threads import most_threads
 from ..errors import InputError, TokenizerError
+from ..errors.warning import warn
 from ..stage import Json
 from ..stage.fields import field, optional_field
 from ..stage.files import StrPath
@@ -135,9 +136,11 @@ class StreamingBpeTrainer:
     ) -> Tokenizer:
         """Return a tokenizer of `vocab_size` tokens in all, or fewer if the text runs out.
 
+        If the text's characters alone need more, it raises an error and keeps the counts.
         The options are those of `trainers.BpeTrainer`. This sets `report`, and feeding may go on.
         """
-        return self._build(Limits(vocab_size, min_frequency, max_token_length, limit_alphabet))
+        limits = Limits(vocab_size, min_frequency, max_token_length, limit_alphabet)
+        return self._build(limits, silent, most_threads())
 
     def save(self, path: StrPath) -> None:
         """Write a checkpoint. A crash leaves the file that was there before."""
@@ -157,7 +160,7 @@ class StreamingBpeTrainer:
             trainer._restore(header, run, memory)
         return trainer
 
-    def _build(self, limits: Limits, progress: Progress = silent, threads: int = 1) -> Tokenizer:
+    def _build(self, limits: Limits, progress: Progress, threads: int) -> Tokenizer:
         self._start.check(limits)
         corpus = Corpus(self._counter.total(), self._counter.byte_level, self._memory, threads)
         if not corpus.size:
@@ -175,13 +178,7 @@ class StreamingBpeTrainer:
             split_at_inferred=self._infers and bool(self._start.rules.names),
         )
         if corpus.dropped.words:
-            warnings.warn(str(corpus.dropped), stacklevel=3)
-        if self.report.vocab_size > limits.vocab_size:
-            warnings.warn(
-                "the special tokens and the text's characters alone take "
-                f"{self.report.vocab_size:,} ids, which is more than vocab_size; raise it",
-                stacklevel=3,
-            )
+            warn(str(corpus.dropped))
         return tokenizer
 
     def _rules(self) -> Json:

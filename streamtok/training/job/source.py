@@ -17,10 +17,11 @@ from ...corpus.interface import InputFile
 from ...corpus.options import ReadOptions
 from ...errors import InputError
 from ...jobs.inputs import find_inputs, named_inputs
-from ...options.declaring import build
+from ...options.declaring import build, in_use
 from ...storage.access import Access
 from .queries import continuing_counts
 from .sharing import CountOptions
+from .stream import filled
 
 _STREAM_BATCH_ROWS = 256
 
@@ -38,6 +39,9 @@ class Input(NamedTuple):
         read, access = build(ReadOptions, options), build(Access, options)
         source, is_stream = classify(source, read.column)
         if is_stream:
+            if choosing := in_use(vars(build(FindOptions, options))):
+                raise InputError(f"{next(iter(choosing))} chooses files: leave it out for a stream")
+            source = source if read.template is None else filled(source, read.template)
             return cls([], source, read, access)
         source = named_inputs(source)
         access = continuing_counts(access.knowing(source), build(CountOptions, options))
