@@ -117,10 +117,10 @@ def test_a_stopped_job_is_finished(name, stored, expected):
 
 def test_training_goes_on_from_a_checkpoint(stored, expected):
     options = releases.TRAINING | {"checkpoint": stored / "checkpoint"}
-    # The checkpoint alone has the counts of these.
-    rest = [
-        f"{releases.INPUTS}/{path.name}"
-        for path in (stored / "inputs").iterdir()
-        if path.name != "a.parquet"
-    ]
-    assert streamtok.train(rest, **options).to_str() == expected["checkpoint"]
+    every = [f"{releases.INPUTS}/{path.name}" for path in (stored / "inputs").iterdir()]
+    rest = [name for name in every if not name.endswith("/a.parquet")]
+    with pytest.raises(streamtok.StreamtokError, match=r"does not name: \S*a\.parquet"):
+        streamtok.train(rest, **options)
+    # The checkpoint alone has the counts of a.parquet.
+    assert streamtok.train(rest, keep_counted=True, **options).to_str() == expected["checkpoint"]
+    assert streamtok.train(every, **options).to_str() == expected["checkpoint"]
