@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import codecs
 import io
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import pyarrow as pa
-
+from .decompression import decompressor
 from .interface import BadFileError, InputFile
 from .opening import open_bytes
 
@@ -19,18 +17,21 @@ HEAD_BYTES = 1 << 16
 _USUAL_COMPRESSION = 3
 # A decompressor that makes its own buffers is fastest where they stay in the cache.
 _PIECE_BYTES = 1 << 18
-_ZSTD_WINDOW_LOG = 31  # as `zstd --long=31` writes
 
 Stream = io.BufferedReader
 
 
 @contextmanager
 def open_stream(file: InputFile, start: int = 0, stop: int | None = None) -> Iterator[Stream]:
-    """`start` and `stop` are as for `open_bytes`. Damaged data raises a bare `OSError`."""
+    """Open an input for its decompressed bytes. `start` and `stop` are as for `open_bytes`.
+
+    Damaged data raises a bare `OSError`.
+    """
     with open_bytes(file, start, stop) as stream:
         faults: tuple[type[Exception], ...] = ()
         if file.codec and file.size:
-            stream, faults = _decompressor(stream, file.codec, min(file.size, _PIECE_BYTES))
+            content, faults = decompressor(stream, file.codec)
+            stream = _InPieces(content)
         try:
             # A buffer over a remote file too, whose own `readline` takes no limit.
             yield stream if isinstance(stream, io.BufferedReader) else buffered(stream)
@@ -40,32 +41,6 @@ def open_stream(file: InputFile, start: int = 0, stop: int | None = None) -> Ite
 
 def buffered(stream: Any) -> Stream:
     return io.BufferedReader(stream, HEAD_BYTES)
-
-
-def _decompressor(raw: Any, codec: str, step: int) -> tuple[Any, tuple[Any, ...]]:
-    """Return a reader, and its errors for damaged data."""
-    if codec == "xz":
-        import lzma
-
-        return _InPieces(lzma.open(raw)), (lzma.LZMAError, EOFError)
-    if codec == "zstd":
-        if sys.version_info >= (3, 14):
-            from compression import zstd
-        else:
-            from backports import zstd
-
-        options: Any = {zstd.DecompressionParameter.window_log_max: _ZSTD_WINDOW_LOG}
-        return _InPieces(zstd.ZstdFile(raw, options=options)), (zstd.ZstdError, EOFError)
-    if codec == "gzip":
-        try:
-            from isal import igzip, isal_zlib
-        except ImportError:  # it has no wheel for this platform
-            pass
-        else:
-            # What `igzip.open` wraps, with one more copy of every byte.
-            reader = isal_zlib._GzipReader(raw, min(step, HEAD_BYTES))
-            return reader, (igzip.BadGzipFile, isal_zlib.IsalError, EOFError)
-    return pa.CompressedInputStream(raw, codec), ()
 
 
 class Filter(io.RawIOBase):
@@ -109,17 +84,17 @@ class _PlainText(Filter):
 
 
 def rewound(head: bytes, stream: Stream) -> Stream:
-    """The stream, with bytes that were read from it put back."""
+    """Return the stream, with bytes that were read from it put back."""
     return buffered(_InPieces(stream, head))
 
 
 def as_plain_text(stream: Stream) -> Stream:
-    """The stream without a byte-order mark, and with LF for CRLF."""
+    """Return the stream without a byte-order mark, and with LF for CRLF."""
     return buffered(_PlainText(stream))
 
 
 def read_head(stream: Stream) -> bytes:
-    """Refuse UTF-16 at once, since most of its lines would pass for UTF-8."""
+    """Return a stream's first bytes. Refuse UTF-16, most of whose lines would pass for UTF-8."""
     head = stream.read(HEAD_BYTES)
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise BadFileError("it is in UTF-16 or UTF-32: save it as UTF-8")
@@ -127,4 +102,5 @@ def read_head(stream: Stream) -> bytes:
 
 
 def decoded_size(file: InputFile) -> int:
+    """Estimate the bytes of an input once it is decompressed."""
     return file.size * (_USUAL_COMPRESSION if file.codec else 1)

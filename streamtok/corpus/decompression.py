@@ -1,0 +1,99 @@
+"""Decompresses a file that may hold several compressed streams, one after another."""
+
+from __future__ import annotations
+
+import sys
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow as pa
+
+_INPUT_BYTES = 1 << 16
+_ZSTD_WINDOW_LOG = 31  # as `zstd --long=31` writes
+_XZ_PADDING_UNIT = 4
+
+
+def decompressor(raw: Any, codec: str) -> tuple[Any, tuple[type[Exception], ...]]:
+    """Return a file with the content of all streams in `raw`, and its errors for damaged data."""
+    if codec == "xz":
+        import lzma
+
+        return _JoinedStreams(raw, lzma.LZMADecompressor, _XZ_PADDING_UNIT), (lzma.LZMAError,)
+    if codec == "bz2":
+        import bz2
+
+        return _JoinedStreams(raw, bz2.BZ2Decompressor, 1), ()
+    if codec == "zstd":
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+
+        options: Any = {zstd.DecompressionParameter.window_log_max: _ZSTD_WINDOW_LOG}
+        return zstd.ZstdFile(raw, options=options), (zstd.ZstdError, EOFError)
+    if codec == "gzip":
+        try:
+            from isal import igzip, isal_zlib
+        except ImportError:  # it has no wheel for this platform
+            import gzip
+
+            return gzip.open(raw), (gzip.BadGzipFile, zlib.error, EOFError)
+        return igzip.open(_SmallReads(raw)), (igzip.BadGzipFile, isal_zlib.IsalError, EOFError)
+    return pa.CompressedInputStream(raw, codec), ()
+
+
+class _SmallReads:
+    """Limits each read of a file, so that a look at its first rows downloads little more."""
+
+    def __init__(self, raw: Any) -> None:
+        self._raw = raw
+
+    def read(self, size: int) -> Any:
+        return self._raw.read(min(size, _INPUT_BYTES))
+
+    def readinto(self, buffer: Any) -> Any:
+        return self._raw.readinto(memoryview(buffer)[:_INPUT_BYTES])
+
+
+class _JoinedStreams:
+    """Reads xz or bzip2 streams to the end of the file, with any zeros that pad them.
+
+    Python's own file classes take a later stream that is padded or damaged for the file's end, and
+    Arrow's reader of bzip2 fails on an empty stream.
+    """
+
+    def __init__(self, raw: Any, new_decompressor: Callable[[], Any], padding_unit: int) -> None:
+        self._raw = raw
+        self._new_decompressor = new_decompressor
+        self._padding_unit = padding_unit
+        self._decompressor = new_decompressor()
+
+    def read(self, size: int) -> bytes:
+        """Return up to `size` bytes, and none only at the end. Damage raises an error."""
+        while self._decompressor is not None:
+            data = b""
+            if self._decompressor.eof:
+                if not (data := self._after_padding(self._decompressor.unused_data)):
+                    self._decompressor = None
+                    break
+                self._decompressor = self._new_decompressor()
+            elif self._decompressor.needs_input and not (data := self._raw.read(_INPUT_BYTES)):
+                raise OSError("the file ends within a compressed stream")
+            if content := self._decompressor.decompress(data, size):
+                return bytes(content)
+        return b""
+
+    def _after_padding(self, data: bytes) -> bytes:
+        """Pass over the zeros that follow a stream, and return the start of the next, if any."""
+        zeros = 0
+        while True:
+            rest = data.lstrip(b"\0")
+            zeros += len(data) - len(rest)
+            if rest or not (data := self._raw.read(_INPUT_BYTES)):
+                break
+        if zeros % self._padding_unit:
+            raise OSError(
+                f"the padding after a stream is no multiple of {self._padding_unit} bytes"
+            )
+        return rest
