@@ -54,7 +54,9 @@ def main() -> None:
     try:
         sys.exit(_commands(prog_name="streamtok", standalone_mode=False))
     except click.ClickException as error:
-        error.show()
+        # Its message may quote an argument, such as a file name that a shell put there.
+        error.show(message := io.StringIO())
+        say(message.getvalue().rstrip("\n"))
         sys.exit(error.exit_code)
     except (StreamtokError, OSError) as error:
         say(f"Error: {error}")
