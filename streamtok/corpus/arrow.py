@@ -11,9 +11,10 @@ import pyarrow as pa
 
 from ..storage.addresses import is_remote
 from .columns import Selection
-from .interface import Block, InputFile, Layout, Section, whole_section
+from .interface import BadFileError, Block, InputFile, Layout, Section, whole_section
 from .opening import open_for_arrow
 from .paths import roots
+from .streams import HEAD_BYTES
 from .tables import table_blocks
 from .wide_tables import WideRows, is_wide, measured
 
@@ -77,11 +78,23 @@ def _open(source: Any) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
         reader = pa.ipc.open_file(source, options=options)
         return reader.schema, map(reader.get_batch, range(reader.num_record_batches))
     stream = pa.ipc.open_stream(source, options=options)
-    return stream.schema, iter(stream)
+    return stream.schema, _to_the_end(stream, source)
+
+
+def _to_the_end(stream: pa.RecordBatchReader, source: Any) -> Iterator[pa.RecordBatch]:
+    """Yield a stream's batches, and refuse what follows it, which Arrow would pass over."""
+    yield from stream
+    if bytes(source.read(HEAD_BYTES)).strip(b"\0"):
+        raise BadFileError(
+            "more data follows the end of its Arrow stream: save each stream as a file of its own"
+        )
 
 
 def _check_positions(batch: pa.RecordBatch) -> None:
-    """Arrow trusts a file's offsets. Text is checked as bytes, to be refused with its row later."""
+    """Check a batch's offsets, which Arrow trusts.
+
+    Text is checked as bytes, so that invalid UTF-8 is refused later, with its row.
+    """
     as_bytes = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary()}
     batch.validate()
     for column in batch.columns:

@@ -38,9 +38,9 @@ from .streams import HEAD_BYTES, Stream, decoded_size, open_stream, read_head, r
 # The form of a file whose objects are not one a line.
 _VALUES = "values"
 _SAMPLE_BYTES = 1 << 20
-_ARRAY = re.compile(rb'\[\s*([{\]"]|\Z)')
-# An array's lines end in a comma or an opening bracket before the next object.
-_BAD_LINE_THEN_OBJECT = re.compile(rb"[^\r\n]*[^\s,[][ \t]*[\r\n]\s*\{")
+_ARRAY = re.compile(rb'\[\s*([{\]"]|null\s*,|\Z)')
+# Within an array, only a comma, a colon or an opening bracket can come before an object.
+_BAD_LINE_THEN_OBJECT = re.compile(rb"[^\r\n]*[^\s,:[][ \t]*[\r\n]\s*\{")
 
 
 def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:

@@ -128,7 +128,9 @@ def _blocks(
 ) -> Iterator[Block]:
     with open_for_arrow(file) as source:
         # By default Arrow would hold a whole row group, however large.
-        parquet = pq.ParquetFile(source, pre_buffer=False, buffer_size=_BUFFER_BYTES)
+        parquet = pq.ParquetFile(
+            source, pre_buffer=False, buffer_size=_BUFFER_BYTES, page_checksum_verification=True
+        )
         groups = range(parquet.num_row_groups)[section.start : section.stop]
         if not groups:
             return
