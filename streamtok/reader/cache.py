@@ -27,6 +27,11 @@ class Cache:
         self._newer: dict[Hashable, Any] = {}
         self._older: dict[Hashable, Any] = {}
         self._filled = 0
+        self._checked: dict[Hashable, set[Any]] = {}
+
+    def checked_in(self, folder: Hashable) -> set[Any]:
+        """Return the set of a folder's files that matched their checksums. It is never dropped."""
+        return self._checked.setdefault(folder, set())
 
     def get(self, key: Hashable) -> Any:
         entry = self._newer.get(key)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ _SCANNED_TOKENS = 1 << 22
 
 
 class Documents(NamedTuple):
-    """Those of a shard whose rows do not show them."""
+    """The documents of a shard whose rows do not show them."""
 
     borders: Borders | None  # None if they cannot be known
     whole: bool = True  # if not, packing has put borders within documents too
@@ -61,7 +62,7 @@ class ShardReader:
         return blocks.rows[number] + rows.piece_at(token - blocks.tokens[number])
 
     def raw_rows(self) -> Borders:
-        """The raw format stores none, but they can be told from other facts."""
+        """Return the rows of a raw shard, which stores none, as other facts show them."""
         rows: Documents | None = self._cache.get(key := (self.folder, self.number, "rows"))
         if not self.folder.pack:
             borders = self.documents().borders
@@ -92,7 +93,7 @@ class ShardReader:
         return np.concatenate([each.lengths() for each in rows if each])
 
     def borders(self, start: int, stop: int) -> list[int] | None:
-        """Where documents begin after `start` and before `stop`, in order and perhaps twice."""
+        """Return where documents begin between `start` and `stop`, in order and perhaps twice."""
         if self.folder.pack or not self.folder.format.has_rows:
             borders = self.documents().borders
             return borders.within(start, stop) if borders else None
@@ -121,7 +122,7 @@ class ShardReader:
             return Documents(Borders.of(np.concatenate(pieces)), whole=False)
 
     def _marked_documents(self) -> Borders | None:
-        """A text may hold the EOS or BOS token too, so the marks must be as many as expected."""
+        """Return the borders that EOS or BOS tokens mark, if they are as many as the documents."""
         folder, shard = self.folder, self.shard
         options = folder.manifest.options
         if folder.best_fit or options.get("padding"):
@@ -156,14 +157,19 @@ class ShardReader:
         folder, shard = self.folder, self.shard
         blocks: Blocks | None = self._cache.get(key := (folder, self.number))
         if blocks is None:
-            files = folder.files(self.number)
-            with files.reading():
-                blocks = folder.format.blocks(files, folder.write_options)
-            folder.check_current(self.number)
+            files = replace(folder.files(self.number), checked=self._cache.checked_in(folder))
+            try:
+                with files.reading():
+                    blocks = folder.format.blocks(files, folder.write_options)
+            finally:
+                folder.check_current(self.number)  # another job's shard is not a damaged one
             if (blocks.rows[-1], blocks.tokens[-1]) != (shard.rows, shard.tokens):
-                raise JobError(f"{folder.url}/{shard.name} is not as it was written. {VERIFY}")
+                raise self._changed()
             self._cache.put(key, blocks)
         return blocks
+
+    def _changed(self) -> JobError:
+        return JobError(f"{self.folder.url}/{self.shard.name} is not as it was written. {VERIFY}")
 
     def _block(self, blocks: Blocks, number: int) -> Block:
         if self.folder.format.ids_only:
@@ -173,5 +179,9 @@ class ShardReader:
             with self.folder.files(self.number).reading():
                 block = blocks.load(number)
             self.folder.check_current(self.number)
+            assert block.rows
+            sizes = [each[number + 1] - each[number] for each in (blocks.rows, blocks.tokens)]
+            if [len(block.rows.starts) + 1, block.rows.size] != sizes:
+                raise self._changed()
             self._cache.put(key, block)
         return block

@@ -32,10 +32,16 @@ class ArrowWriter(Writer):
         self._stream.close()
 
 
+def _checked_ids(batch: pa.RecordBatch) -> IdRows:
+    """Return a batch's ids, after a check of their offsets, which Arrow trusts."""
+    batch["input_ids"].validate(full=True)
+    return IdRows.of(batch["input_ids"])
+
+
 def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
     with open(SUFFIX) as file:
         for batch in pa.ipc.open_stream(file):
-            yield IdRows.of(batch["input_ids"])
+            yield _checked_ids(batch)
 
 
 def _tables(files: ShardFiles, columns: list[str] | None) -> Iterator[pa.Table]:
@@ -45,7 +51,7 @@ def _tables(files: ShardFiles, columns: list[str] | None) -> Iterator[pa.Table]:
 
 
 def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
-    """A stream has no table of its batches, so it is read through once. That is free if mapped."""
+    """Find the batches by reading through the stream, which has no table of them."""
     mapped = files.folder.local and options.compression != "zstd"
     places, sizes, kept = [], [], []
     with files.open(SUFFIX) as file:
@@ -61,7 +67,7 @@ def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
         stream, place = stream_of(file), file.tell()
         for batch in stream:
             if batch.num_rows:
-                rows = IdRows.of(batch["input_ids"])
+                rows = _checked_ids(batch)
                 places.append(place)
                 sizes.append((batch.num_rows, len(rows.ids)))
                 kept += [batch["input_ids"]] * mapped

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -19,11 +20,16 @@ from ..errors import JobError
 from ..storage.access import Access
 from ..storage.download import Download
 from ..storage.folder import Folder, storage_errors
-from .manifest import Shard
+from .manifest import Shard, ShardFile
 
 # What a map counts as in a cache. It takes no memory, but a process may have only so many.
 MAP_BYTES = 24 << 10
 VERIFY = "Run `streamtok verify` on the folder"
+
+
+def damaged_index() -> OSError:
+    """Return the error for a damaged index. The caller's `storage_errors` names the shard."""
+    return OSError(errno.EBADMSG, "its index is damaged")
 
 
 class Borders(NamedTuple):
@@ -50,7 +56,7 @@ class Borders(NamedTuple):
         return bisect_right(self.starts, token * self.scale)
 
     def within(self, start: int, stop: int) -> list[int]:
-        """The borders that lie after `start` and before `stop`."""
+        """Return the borders that lie after `start` and before `stop`."""
         starts, _, scale = self
         first = bisect_right(starts, start * scale)
         found = starts[first : bisect_left(starts, stop * scale, first)].tolist()
@@ -72,7 +78,7 @@ class Block(NamedTuple):
 
 
 class Blocks(NamedTuple):
-    """Each list has the rows or tokens before each block, and then those of all."""
+    """A shard's blocks. Each list has the rows or tokens before each, and then those of all."""
 
     rows: Sequence[int]
     tokens: Sequence[int]
@@ -95,6 +101,7 @@ class ShardFiles:
     folder: Folder
     shard: Shard
     access: Access | None  # None: that of the run which reads it
+    checked: set[ShardFile] = field(default_factory=set)  # the files that matched their checksums
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -103,10 +110,23 @@ class ShardFiles:
             with storage_errors(action, VERIFY):
                 yield
 
+    def size(self, suffix: str) -> int:
+        """Return the bytes that a file was written with."""
+        return self._file(suffix).size
+
+    def check_once(self, suffix: str) -> None:
+        """Raise `JobError` unless a file matches its checksum, or did when it was last opened."""
+        file = self._file(suffix)
+        if file not in self.checked and self.folder.checksum(file.name) != file.sha256:
+            raise JobError(f"{self.folder.url}/{file.name} does not match its checksum. {VERIFY}")
+        self.checked.add(file)
+
+    def _file(self, suffix: str) -> ShardFile:
+        return next(file for file in self.shard.files if file.name == self.shard.name + suffix)
+
     def open(self, suffix: str) -> Any:
         """Return a file for Arrow to read in any order. Use it in `with`."""
-        name = self.shard.name + suffix
-        size = next(file.size for file in self.shard.files if file.name == name)
+        name, size, _ = self._file(suffix)
         if not self.folder.local:
             return Download(f"{self.folder.url}/{name}", size, "", stream=True)
         if (found := os.path.getsize(path := self.folder.path(name))) != size:
@@ -125,7 +145,7 @@ class ShardFiles:
         return data
 
     def flat(self, suffix: str, dtype: np.dtype[Any], rows: Borders | None) -> Blocks:
-        """A file of bare ids is a single block."""
+        """Return a file of bare ids as a single block."""
         count, memory = self.shard.tokens, 2 * MAP_BYTES
         ids: NDArray[Any] | RemoteIds
         if self.folder.local:
@@ -138,7 +158,7 @@ class ShardFiles:
 
 @dataclass(frozen=True)
 class RemoteIds:
-    """Each slice is one request."""
+    """The ids in a remote file. Each slice is one request."""
 
     files: ShardFiles
     suffix: str

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..columns.id_rows import IdRows
-from .blocks import Blocks, Borders, ShardFiles
+from .blocks import Blocks, Borders, ShardFiles, damaged_index
 from .interface import Format, Opener, WriteOptions
 from .raw import IdFileWriter, read_rows, unsigned_type, write_array
 
@@ -36,11 +36,14 @@ class DatatroveWriter(IdFileWriter):
 def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
     with open(INDEX) as file:
         lengths = np.diff(np.frombuffer(file.read(), "<i8"), prepend=0)
+    if (lengths < 0).any():
+        raise damaged_index()
     with open(DATA) as file:
         yield from read_rows(file, unsigned_type(options.id_limit), lengths)
 
 
 def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
+    files.check_once(INDEX)
     ends = np.frombuffer(files.read(INDEX, 0, 8 * files.shard.rows), "<i8")
     return files.flat(DATA, unsigned_type(options.id_limit), Borders(ends[:-1], int(ends[-1])))
 

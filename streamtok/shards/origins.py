@@ -50,7 +50,7 @@ class OriginsWriter:
         file.write(_VERSION)
 
     def write(self, origins: Origins) -> None:
-        """Each number takes as many bytes as the largest of its frame needs."""
+        """Append a frame of entries. Each number takes as many bytes as the largest needs."""
         columns = origins.numbers + 1, origins.lengths
         widths = [-(-int(column.max(initial=0)).bit_length() // 8) for column in columns]
         self._file.write(_FRAME.pack(len(origins.numbers), *widths))
@@ -61,14 +61,14 @@ class OriginsWriter:
 
 
 def read_origins(folder: Folder, shard: Shard) -> Origins | None:
-    """Return None for a shard without a side file."""
+    """Return the entries of a shard's side file, or None if it has none."""
     if shard.origins is None:
         return None
     data = folder.read(shard.origins.name) or b""
     if not shard.origins.matches(data):
         raise JobError(
-            f"{folder.url}/{shard.origins.name} is missing or damaged: "
-            "delete it if it is there, and run the job's command again"
+            f"{folder.url}/{shard.origins.name} is missing or damaged: delete it if it is there, "
+            "and run the job's command again. `streamtok verify` lists all such files"
         )
     at = len(_VERSION)
     numbers: list[NDArray[np.int64]] = []
@@ -92,7 +92,7 @@ def keeps_order(manifest: Manifest, shard: Shard) -> bool:
 
 
 def first_origins(manifest: Manifest) -> dict[str, int]:
-    """For each shard that was made straight from the inputs, the rows of all those before it."""
+    """Map each shard that was made straight from the inputs to the rows read before it."""
     firsts, total = {}, 0
     for shard in manifest.encoded():
         firsts[shard.name] = total
