@@ -7,7 +7,7 @@ which becomes one shard. All these boundaries follow from the input's bytes and 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,12 +15,16 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ..errors import InputError
+from ..storage.packed_list import PackedList
 
 BLOCK_BYTES = 4 << 20
 DOCUMENT_LIMIT = 1 << 30
 # A document past this size is not copied.
 LONG_DOCUMENT = 16 << 20
 TOO_LONG = "is longer than 1 GiB: split that document"
+# The column that takes the fields of a JSON object which get none of their own.
+METADATA = "metadata"
+NOT_UTF8 = "it is not valid UTF-8: save the file as UTF-8"
 
 # By default an input makes this many parts, as far as their size stays within the bounds.
 _PARTS = 16
@@ -65,6 +69,7 @@ class Layout(NamedTuple):
     columns: dict[str, str]  # the input's name or path for each column to read, and ours
     schema: pa.Schema  # the columns to carry into the output
     present: list[str] | None  # all its columns, if they can be known
+    dropped: tuple[str, ...] = ()  # the names in `drop` that it is known to have
 
 
 class Problem(NamedTuple):
@@ -78,22 +83,28 @@ class Problem(NamedTuple):
         return f"{self.url}{', ' if self.place else ''}{self.place}: {self.cause}"
 
 
+def packed_problems(problems: Iterable[Problem] = ()) -> PackedList[Problem]:
+    """Return a list in which millions of problems take little memory."""
+    return PackedList(Problem._make, problems)
+
+
 class Batch(NamedTuple):
     """Rows of an input. The text columns are in any Arrow layout, and not checked to be UTF-8."""
 
     table: pa.Table
     place: Callable[[int], str]  # where a row of the table is in the input
-    problems: Sequence[Problem] = ()  # why rows were left out
-    left_out: Sequence[int] = ()  # their positions among all the rows of the block
-    doubtful_quotes: int = 0  # the rows that quotes make of lines that each look like a row
+    problems: Sequence[Problem] = ()  # the bad rows, which the table lacks
+    left_out: Sequence[int] = ()  # the positions of bad and blank rows among all of the block
+    texts: tuple[str, ...] = ()  # the names of the text columns
 
     def split(self, rows: int) -> Iterator[Batch]:
+        """Yield the table in batches of up to that many rows, without the problems."""
+
         def place(start: int, row: int) -> str:
             return self.place(start + row)
 
         for start in range(0, self.table.num_rows, rows):
-            doubts = 0 if start else self.doubtful_quotes
-            yield Batch(self.table.slice(start, rows), partial(place, start), (), (), doubts)
+            yield Batch(self.table.slice(start, rows), partial(place, start), texts=self.texts)
 
 
 class Block(NamedTuple):

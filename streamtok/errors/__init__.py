@@ -1,5 +1,9 @@
 """The errors that streamtok raises for bad input. Each message names the cause and the remedy."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
+
 RESUME = "Finished shards are kept: run the same command again to go on"
 
 
@@ -20,12 +24,24 @@ class InputError(StreamtokError, ValueError):
 
 
 class RowError(InputError):
-    """One row cannot be encoded. Each layer adds its own offset to `row` and names its file."""
+    """A row cannot be encoded. Each layer adds its own offset to `row` and names its file.
+
+    `causes` has the cause by row, for this one and for any other that the same pass found. A job
+    that skips bad rows then needs no further pass for those.
+    """
 
     def __init__(self, row: int, cause: str) -> None:
         super().__init__(row, cause)
         self.row = row
         self.cause = cause
+        self.causes: Mapping[int, str] = {row: cause}
+
+    @classmethod
+    def of(cls, causes: Mapping[int, str]) -> RowError:
+        """Return one error for several rows. Its message is about the first of them."""
+        error = cls(first := min(causes), causes[first])
+        error.causes = causes
+        return error
 
     def __str__(self) -> str:
         return f"row {self.row}: {self.cause}"

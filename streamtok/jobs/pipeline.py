@@ -7,12 +7,14 @@ Each batch has a column `ORIGIN`, with the numbers of its rows within their bloc
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import accumulate, chain
 from operator import itemgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -21,13 +23,14 @@ import pyarrow as pa
 
 from ..columns.arrays import integers
 from ..corpus import Batch, Problem
-from ..corpus.interface import BLOCK_BYTES, BadFileError, Block, InputFile
+from ..corpus.interface import BLOCK_BYTES, BadFileError, Block, InputFile, packed_problems
 from ..corpus.opening import reading
 from ..corpus.scanning import SKIP_HINT
 from ..errors import InputError
 from ..executors.thread_pool import stop_if_dropped
 from ..executors.threads import Threads, run_ahead
 from ..shards.origins import ORIGIN
+from ..storage.packed_list import PackedList
 from .parts import End, Piece, Reader, Start
 from .timers import Timers
 from .units import Unit
@@ -44,7 +47,7 @@ class _Done(NamedTuple):
 
     size: int
     results: list[Any]
-    problems: list[Problem]
+    problems: PackedList[Problem]
     damage: list[Problem]
     rows: Counter[str]  # of each input, good and bad; empty for a later piece of the same block
 
@@ -57,7 +60,7 @@ class Part(Generic[Result]):
 
     def __init__(self, start: Start, events: Iterator[_Event], reader: Reader) -> None:
         self.unit, self.number = start
-        self.problems: list[Problem] = []  # the rows that were left out
+        self.problems = packed_problems()  # the rows that were left out
         self.damage: list[Problem] = []  # why the reading of an input ended early
         self.last = False
         self.size = 0  # the decoded bytes so far
@@ -68,7 +71,7 @@ class Part(Generic[Result]):
         self._read = 0
 
     def results(self) -> Iterator[list[Result]]:
-        """Yield those of each block: one for each of its runs of good rows."""
+        """Yield the results of each block: several, if it had bad rows."""
         while isinstance(event := next(self._events), Future):
             stop_if_dropped()
             done = event.result()
@@ -90,17 +93,17 @@ class Part(Generic[Result]):
     def reject(self, rows: Sequence[Problem], damage: Sequence[Problem] = ()) -> None:
         """Record these as skipped, or stop at the first."""
         if (rows or damage) and not self._reader.skips:
-            first = min([*rows, *damage], key=lambda problem: problem.url)
+            first = min(chain(rows, damage), key=lambda problem: problem.url)
             self._reader.check(next(s.file for s in self.unit.spans if s.file.url == first.url))
             raise InputError(f"{first}. {SKIP_HINT}")
-        self.problems += rows
+        self.problems.extend(rows)
         self.damage += damage
 
 
 @dataclass(frozen=True)
 class Pipeline(Generic[Result]):
     reader: Reader
-    function: Callable[[InputFile, Batch], tuple[list[Result], list[Problem]]]
+    function: Callable[[InputFile, Batch], tuple[list[Result], Sequence[Problem]]]
     timers: Timers
     most_rows: int | None = None  # in a batch, if the function makes small rows large
 
@@ -127,10 +130,11 @@ class Pipeline(Generic[Result]):
 
     def results_of(self, piece: Piece) -> tuple[list[Result], list[Problem]]:
         """Do one piece in this thread. Also return what was skipped."""
-        results, problems = [], []
+        results: list[Result] = []
+        problems: list[Problem] = []
         for call, _ in self._calls([piece]):
             done = call()
-            problems += done.damage + done.problems
+            problems += chain(done.damage, done.problems)
             if problems and not self.reader.skips:
                 raise InputError(f"{problems[0]}. {SKIP_HINT}")
             results += done.results
@@ -162,15 +166,13 @@ class Pipeline(Generic[Result]):
         yield lambda: loaded._replace(results=[]), 0
         for file, whole in loaded.results:
             for batch in whole.split(self.most_rows):
-                yield (
-                    partial(self._apply, _Done(0, [(file, batch)], [], [], Counter())),
-                    BLOCK_BYTES,
-                )
+                piece = _Done(0, [(file, batch)], packed_problems(), [], Counter())
+                yield partial(self._apply, piece), BLOCK_BYTES
 
     def _load(self, pieces: list[Piece]) -> _Done:
-        """The results are each batch with its file."""
-        loaded = _Done(sum(piece.size for piece in pieces), [], [], [], Counter())
-        first = 0
+        """Parse the pieces. The results are each batch with its file."""
+        loaded = _Done(sum(piece.size for piece in pieces), [], packed_problems(), [], Counter())
+        first, texts = 0, self.reader.selection.texts
         with self.timers.measure("read"):
             for file, block in pieces:
                 batch = _batch_of(file, block)
@@ -181,26 +183,35 @@ class Pipeline(Generic[Result]):
                 numbers = np.delete(np.arange(first, first + rows), [*batch.left_out])
                 table = batch.table.append_column(ORIGIN, integers(numbers, pa.int64()))
                 if table.num_rows:
-                    loaded.results.append((file, batch._replace(table=table)))
+                    loaded.results.append((file, batch._replace(table=table, texts=texts)))
                 loaded.problems.extend(batch.problems)
                 loaded.rows[file.url] += rows
                 first += rows
         return loaded
 
     def _load_and_apply(self, pieces: list[Piece]) -> _Done:
-        """Small batches go as one, unless their columns differ or a fault needs its own file."""
+        """Parse the pieces and apply the function, to small batches as one.
+
+        They go apart if their columns differ, or if an error needs the name of its own file.
+        """
         loaded = self._load(pieces)
         if len(loaded.results) > 1:
-            files, batches = zip(*loaded.results, strict=True)
             with suppress(pa.ArrowInvalid, InputError):
-                table = pa.concat_tables(batch.table for batch in batches)
-                doubtful = sum(batch.doubtful_quotes for batch in batches)
-                results, problems = self.function(
-                    files[0], Batch(table, str, doubtful_quotes=doubtful)
-                )
-                if not problems:
-                    return loaded._replace(results=results)
+                return self._apply_as_one(loaded)
         return self._apply(loaded)
+
+    def _apply_as_one(self, loaded: _Done) -> _Done:
+        files, batches = zip(*loaded.results, strict=True)
+        table = pa.concat_tables(batch.table for batch in batches)
+        firsts = [0, *accumulate(batch.table.num_rows for batch in batches)]
+
+        def placed(problem: Problem) -> Problem:
+            at = bisect_right(firsts, row := int(problem.place)) - 1
+            return Problem(files[at].url, batches[at].place(row - firsts[at]), problem.cause)
+
+        results, problems = self.function(files[0], Batch(table, str, texts=batches[0].texts))
+        loaded.problems.extend(map(placed, problems))
+        return loaded._replace(results=results)
 
     def _apply(self, loaded: _Done) -> _Done:
         done = loaded._replace(results=[])

@@ -19,7 +19,8 @@ from ..errors import InputError
 from ..executors.threads import Threads
 from ..shards.manifest import Shard, fingerprint
 from ..shards.store import NewShard, Store
-from .bad_rows import apply_to_good_rows
+from ..storage.packed_list import PackedList
+from .bad_rows import StepGuard, apply_to_good_rows, problems_in
 from .exchanges.base import Exchange
 from .naming import shard_name
 from .output import Output, Sink
@@ -33,8 +34,6 @@ from .units import Unit
 
 # Shards wait for the disk or the network in threads, while the next ones are made.
 _COMMITS_AT_ONCE = 4
-
-DOUBTFUL_QUOTES = "rows with doubtful quotes"
 
 
 class Advance(NamedTuple):
@@ -95,13 +94,16 @@ class UnitWork:
 
 def process(
     steps: Sequence[Step], skips: bool, timers: Timers, file: InputFile, batch: Batch
-) -> tuple[list[Made], list[Problem]]:
-    """Run steps that need no order on a batch."""
+) -> tuple[list[Made], Sequence[Problem]]:
+    """Run steps that need no order on a batch. Return what they made, and the bad rows."""
+    skipped: dict[int, str] = {}
 
     def run_steps(table: pa.Table) -> Made:
-        chain = Chain(steps, timers)
+        guard = StepGuard(batch, table, skips)
+        chain = Chain(steps, timers, guard)
         tables = chain.feed([table])
-        return Made(tables, chain.counts + Counter(documents=len(table)))
+        skipped.update(guard.causes)
+        return Made(tables, chain.counts + Counter(documents=len(table) - len(guard.causes)))
 
     try:
         made, problems = apply_to_good_rows(run_steps, file.url, batch, skips)
@@ -110,9 +112,7 @@ def process(
             f"{file.url} has a value that does not fit the schema of the shards ({error}): "
             "drop that column"
         ) from None
-    if batch.doubtful_quotes:
-        made.append(Made([], Counter({DOUBTFUL_QUOTES: batch.doubtful_quotes})))
-    return made, problems
+    return made, problems_in(file.url, batch, skipped) + problems
 
 
 def pipeline_of(
@@ -135,7 +135,7 @@ class _Shard:
         self._counts: Counter[str] = Counter()
 
     def write(self, steps: Sequence[Step]) -> Generator[Advance, None, None]:
-        """`steps` are those that must see the rows in order."""
+        """Write the part's rows, after the `steps` that must see them in order."""
         part, exchange, open = self._part, self._work.exchange, self.files.open
         if stage := exchange and exchange.stage(open, self.files.name):
             sink = Sink(steps, stage, self._timers)
@@ -155,7 +155,9 @@ class _Shard:
     def commit(self) -> Shard:
         part, inputs = self._part, self._part.unit.inputs()
         named = part.unit.is_coalesced
-        skipped = [str(each) if named else f"{each.place}: {each.cause}" for each in part.problems]
+        skipped = PackedList(
+            str, (str(each) if named else f"{each.place}: {each.cause}" for each in part.problems)
+        )
         damage = [str(each) if named else each.cause for each in part.damage]
         with self.files, self._timers.measure("write"):
             part.check_inputs()
@@ -166,7 +168,8 @@ class _Shard:
                 fingerprint=fingerprint(self._work.identity, inputs),
                 documents=self._counts.pop("documents", 0),
                 text_bytes=self._counts.pop("text_bytes", 0),
-                skipped=tuple(skipped),
+                skipped=tuple(skipped.plain),
+                more_skipped=skipped.packs,
                 damage="\n".join(" ".join(line.splitlines()) for line in damage) or None,
                 counts=dict(self._counts),
                 input_rows=tuple(part.rows[input.url] for input in inputs),

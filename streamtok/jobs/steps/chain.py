@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import pyarrow as pa
 
@@ -11,33 +12,40 @@ from ...errors import RowError
 from ..timers import Timers
 from .base import Step
 
+Tables = list[pa.Table]
+# Applies a step to a table, or to its good rows in pieces, and returns the result of each call.
+Guard = Callable[[Callable[[pa.Table], Tables], pa.Table], list[Tables]]
+
 
 class UnplacedError(RowError):
-    """Its row may not be that of the input, so the batch is halved until the bad one is alone."""
+    """Some row of the table is bad, but not which. It is halved until that row is alone."""
 
 
 class Chain:
-    def __init__(self, steps: Iterable[Step], timers: Timers) -> None:
+    """Feeds each step what the one before it made. Without a `guard`, a bad row raises."""
+
+    def __init__(self, steps: Iterable[Step], timers: Timers, guard: Guard | None = None) -> None:
         self.counts: Counter[str] = Counter()
         self._steps = [step.start() for step in steps]
         self._timers = timers
+        self._guard = guard
 
     def feed(self, tables: Sequence[pa.Table], last: bool = False) -> Sequence[pa.Table]:
-        """With `last`, each step is also flushed."""
+        """Return what the last step makes of the tables. With `last`, each step is also flushed."""
         for step in self._steps:
-            made: list[pa.Table] = []
+            made: Tables = []
+            run = partial(self._run, step)
             with self._timers.measure(step.name):
                 for table in filter(len, tables):
-                    try:
-                        results = list(step.feed(table))
-                    except RowError as error:
-                        if step is self._steps[0]:
-                            raise
-                        raise UnplacedError(error.row, error.cause) from None
-                    self.counts.update(step.count(table, results))
-                    made += results
+                    for results in self._guard(run, table) if self._guard else [run(table)]:
+                        made += results
                 tables = [*made, *step.flush()] if last else made
         return tables
+
+    def _run(self, step: Step, table: pa.Table) -> Tables:
+        results = list(step.feed(table))
+        self.counts.update(step.count(table, results))
+        return results
 
 
 def schema_after(steps: Iterable[Step], schema: pa.Schema) -> pa.Schema:
