@@ -18,6 +18,8 @@ SLACK = _native.read.SLACK if kernel.AVAILABLE else 1
 
 
 class Buffer:
+    """Bytes that grow at their end. Growing spoils the views that were taken before."""
+
     def __init__(self, file: InputFile, size: int) -> None:
         """Make room for about `size` bytes, unless the file is likely to have fewer."""
         self._array = _allocate(min(size, 2 * decoded_size(file)) + min(size, HEAD_BYTES))
@@ -45,10 +47,12 @@ class Buffer:
 
     def _room(self, size: int) -> memoryview:
         if (needed := self.size + size) > len(self._array) - SLACK:
-            # Pages cost nothing until they are written, so a long document moves only once.
-            most = max(needed, DOCUMENT_LIMIT + LONG_DOCUMENT)
-            larger = _allocate(most if needed > LONG_DOCUMENT else 2 * needed)
-            larger[: self.size] = self._array[: self.size]
+            # Unwritten pages take no memory, but they do count against `ulimit -v`.
+            larger = _allocate(max(needed, min(2 * needed, DOCUMENT_LIMIT + LONG_DOCUMENT)))
+            if kernel.AVAILABLE:
+                _native.read.move(self._array, larger, self.size)  # never holds the bytes twice
+            else:
+                larger[: self.size] = self._array[: self.size]
             self._array = larger
         return self._array.data[self.size : -SLACK]
 

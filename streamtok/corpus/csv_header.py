@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import codecs
-import csv
 import re
 from collections.abc import Iterator
 from itertools import count, islice, takewhile
 from typing import NamedTuple
 
 from .columns import Selection
-from .csv_rows import Dialect, Record, quote_fault, read_records
+from .csv_rows import Dialect, Record, quote_fault, read_records, split_line
 from .interface import LONG_DOCUMENT, BadFileError, InputFile
 from .names import find_name, listed
 from .streams import Stream, read_head
@@ -18,6 +17,7 @@ from .streams import Stream, read_head
 _SEPARATORS = ",\t;|"
 _LINE_END = re.compile(rb"\r\n|\n|\r(?!\Z)")
 _TITLE_ROWS = 50
+_SAMPLE_ROWS = 5
 
 
 class Header(NamedTuple):
@@ -36,7 +36,7 @@ class _Head:
         self._starts = [0]
 
     def line(self, number: int) -> str:
-        """Return nothing past the end of the stream, or past what a header can take."""
+        """Return a line, counted from 0. It is empty past the stream, or past 16 MiB of it."""
         while len(self._starts) <= number + 1:
             if end := _LINE_END.search(self._data, self._starts[-1]):
                 self._starts.append(end.end())
@@ -51,7 +51,9 @@ class _Head:
         return takewhile(bool, map(self.line, count(first)))
 
     def records(self, first: int, dialect: Dialect) -> Iterator[Record]:
-        return read_records(self.lines(first), dialect, first)
+        """Yield the records from a line on, but for a spreadsheet's unused rows."""
+        records = read_records(self.lines(first), dialect, first)
+        return (record for record in records if not record.is_blank or record.cells == [""])
 
     def header(self, names: list[str], dialect: Dialect, lines: int) -> Header:
         self.line(max(0, lines - 1))
@@ -61,6 +63,7 @@ class _Head:
 
 
 def read_header(stream: Stream, file: InputFile, selection: Selection) -> Header:
+    """Read a stream up to its first row, and return its column names and dialect."""
     head = _Head(stream)
     first = next((at for at, line in enumerate(head.lines(0)) if line.strip()), 0)
     # A header of one column shows no separator, and then the file's name decides.
@@ -70,14 +73,13 @@ def read_header(stream: Stream, file: InputFile, selection: Selection) -> Header
     declared = re.fullmatch(r"sep=(.)\s*", head.line(first))  # as Excel writes
     if declared:
         separators, first = [declared[1]], first + 1
-    quoted, wanted = selection.read.quoting != "none", selection.sources[0]
+    quoting, wanted = selection.read.quoting, selection.sources[0]
+    dialects = [Dialect(each, quoting != "none", False, quoting == "excel") for each in separators]
     if names := list(selection.read.column_names or ()):
-        return _given(head, first, [Dialect(each, quoted) for each in separators], names)
+        return _given(head, first, dialects, names)
 
     def dialect_of(line: str) -> Dialect:
-        if declared:
-            return Dialect(declared[1], quoted)
-        return _dialect(line, [Dialect(each, quoted) for each in separators], wanted)
+        return dialects[0] if declared else _dialect(line, dialects, wanted)
 
     dialect = dialect_of(head.line(first))
     above: list[Record] = []
@@ -88,7 +90,10 @@ def read_header(stream: Stream, file: InputFile, selection: Selection) -> Header
             own = dialect_of(head.line(record.line - 1))
             header = next(head.records(record.line - 1, own), record)
         names = _names(header)
-        if find_name(wanted, names) is not None and _is_title(above, header):
+        if find_name(wanted, names) is not None and all(
+            _is_title(head, earlier.line, dialect_of(head.line(earlier.line - 1)), header, own)
+            for earlier in above
+        ):
             _check(header, own)
             return head.header(names, own, header.last_line)
         above.append(record)
@@ -107,7 +112,7 @@ def _dialect(line: str, dialects: list[Dialect], wanted: str) -> Dialect:
     """Choose the separator under which the header names the text, and else has the most columns."""
 
     def merit(dialect: Dialect) -> tuple[bool, int]:
-        names = next(csv.reader([line], **dialect.options()), [])
+        names = split_line(line, dialect)
         return find_name(wanted, names) is not None, len(names)
 
     best = max(dialects, key=merit)
@@ -119,8 +124,8 @@ def _given(head: _Head, first: int, dialects: list[Dialect], names: list[str]) -
     """Choose the separator that gives the most of the first rows a value for each name."""
 
     def merit(dialect: Dialect) -> int:
-        rows = islice(head.records(first, dialect), 5)
-        return sum(len(_names(row)) <= len(names) <= len(row.cells) for row in rows)
+        rows = islice(head.records(first, dialect), _SAMPLE_ROWS)
+        return sum(_fits(row, len(names)) for row in rows)
 
     dialect = max(dialects, key=merit) if len(names) > 1 else dialects[0]
     row = next(head.records(first, dialect), None)
@@ -137,16 +142,35 @@ def _names(header: Record) -> list[str]:
     return names
 
 
-def _is_title(above: list[Record], header: Record) -> bool:
-    """Tell lines above a header from rows above one that happens to hold the column's name."""
-    if not above:
-        return True
-    names, widths = _names(header), [len(_names(record)) for record in above]
-    set_apart = header.line > above[-1].last_line + 1
-    comments = all(record.cells and record.cells[0].startswith("#") for record in above)
-    if len(names) == 1:
-        return comments or (set_apart and max(widths) <= 1)
-    return comments or min(widths) < len(names) or (set_apart and not any(map(str.isdigit, names)))
+def _fits(row: Record, width: int) -> bool:
+    """Tell whether a record could be a row under a header of that many names."""
+    return len(_names(row)) <= width <= len(row.cells)
+
+
+def _is_title(head: _Head, line: int, own: Dialect, header: Record, dialect: Dialect) -> bool:
+    """Tell whether a line is a title or comment above `header`, and could not be a header itself.
+
+    It could if `header` would be a row under it. `own` is the dialect that the line itself shows.
+    """
+    text = head.line(line - 1)
+    if text.startswith("# ") and not dialect.spaced:
+        separators = text.count(dialect.separator)
+        if separators == text.count(f"{dialect.separator} "):  # a comment in prose
+            return True
+    for each in {own, dialect}:
+        title = next(head.records(line - 1, each), None)
+        rows = [*islice(head.records(header.line - 1, each), _SAMPLE_ROWS)]
+        width = len(_names(title)) if title else 0
+        # Under a separator that neither holds, any two lines have the same width.
+        if not (title and width and rows) or (width == 1 and each != dialect):
+            continue
+        first, *later = rows
+        has_number = any(map(str.isdigit, _names(first)))
+        if _fits(first, width) or (has_number and len(title.cells) == len(first.cells)):
+            return False
+        if any(_fits(row, width) and not _fits(row, len(_names(first))) for row in later):
+            return False
+    return True
 
 
 def _check(header: Record, dialect: Dialect) -> None:

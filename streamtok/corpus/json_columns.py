@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import codecs
+import re
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,7 +15,8 @@ from .. import kernel
 from .arrays import integer_array, kernel_array, one_value
 from .buffers import Padded
 from .cutting import Spans
-from .json_rows import METADATA, BadRowError, Field, array_of, cells_of, parse
+from .interface import METADATA
+from .json_rows import BadRowError, Field, array_of, cells_of, parse
 from .names import folded
 from .records import is_long, runs
 from .schemas import STORED
@@ -20,6 +24,9 @@ from .schemas import STORED
 if kernel.AVAILABLE:
     from ..kernel import _native
 
+# Python's objects take up to 30 times the bytes of their JSON.
+_CHECKED_BYTES = 1 << 20
+_LIST_START = re.compile(rb"\s*\[")
 _USES = {"text": "TEXT", "dropped": "DROPPED", "presence": "PRESENCE", "example": "EXAMPLE"}
 _ITEMS = {
     pa.string(): "STRING",
@@ -35,7 +42,10 @@ class Parsed(NamedTuple):
 
 
 class JsonColumns:
-    """It never changes, so threads share it. `unit` is what messages call a record."""
+    """Reads fields of JSON objects into columns, and `with_rest` all others into `metadata`.
+
+    It never changes, so threads share it. `unit` is what messages call a record.
+    """
 
     def __init__(self, fields: Sequence[Field], with_rest: bool, unit: str) -> None:
         self._fields = fields
@@ -53,7 +63,7 @@ class JsonColumns:
         self._request = [_request(field) for field in fields] if self._by_kernel else []
 
     def read(self, data: Padded, spans: Spans, last: bool = True) -> Parsed:
-        """The `last` reading of these bytes may change them."""
+        """Parse the records at `spans`. The `last` reading of these bytes may change them."""
         tables = []
         faults: dict[int, str] = {}
         for start, stop in runs(spans):
@@ -92,10 +102,13 @@ class JsonColumns:
         rows, faults = [], {}
         for at in wanted:
             try:
-                record = parse(data[spans[at, 0] : spans[at, 1]].tobytes(), self._unit)
+                start, stop, _ = spans[at].tolist()
+                if stop - start > _CHECKED_BYTES and kernel.AVAILABLE:
+                    _check_syntax(data, start, stop, self._unit)
+                record = parse(data[start:stop].tobytes(), self._unit)
                 rows.append(cells_of(record, self._fields, self._with_rest))
             except BadRowError as error:
-                faults[at] = str(error)
+                faults[at] = sys.intern(str(error))
         arrays = [
             array_of([row[at] for row in rows], field.kind) for at, field in self._columns.items()
         ]
@@ -131,8 +144,19 @@ class JsonPasses:
         return Parsed(pa.Table.from_arrays(list(columns.values()), list(columns)), faults)
 
 
+def _check_syntax(data: Padded, start: int, stop: int, unit: str) -> None:
+    """Raise `BadRowError` unless a record is one JSON object, without building any of it."""
+    if data[start : start + len(codecs.BOM_UTF8)].tobytes() == codecs.BOM_UTF8:
+        start += len(codecs.BOM_UTF8)
+    if (fault := _native.read.json_fault(data, start, stop)) is not None:
+        cause = "it is cut short" if start + fault == stop else f"from byte {fault + 1:,} on"
+        raise BadRowError(f"it is not JSON ({cause}): each {unit} must hold one object")
+    if _LIST_START.match(data.data, start, stop):
+        raise BadRowError(f"it holds a list: each {unit} must hold one JSON object")
+
+
 def _takes(field: Field) -> tuple[str, bool]:
-    """What the kernel takes for a field, and whether in lists. Other types get only their nulls."""
+    """Return what the kernel takes for a field, and whether in lists: of odd types, only nulls."""
     if field.use != "kept":
         return _USES[field.use], False
     if field.kind == pa.string():

@@ -60,7 +60,7 @@ def blocks(
 
 
 def _read_whole(file: InputFile) -> Iterator[Records]:
-    buffer = Buffer(file, LONG_DOCUMENT)
+    buffer = Buffer(file, LONG_DOCUMENT if file.codec else min(file.size, DOCUMENT_LIMIT) + 1)
     with open_stream(file) as stream:
         if buffer.read(as_plain_text(stream), DOCUMENT_LIMIT + 1):
             raise BadFileError("it is larger than 1 GiB: split it, or read it by lines")

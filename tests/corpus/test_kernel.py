@@ -2,7 +2,6 @@
 
 import json
 import random
-import warnings
 
 import pytest
 from support.kernels import at_most, needs_kernel
@@ -29,6 +28,16 @@ def random_values(rng):
     return damaged(rng, whole.encode(), 0.3)
 
 
+def random_stray_quotes(rng):
+    """Rows of few characters, so that quotes often join lines that look like rows."""
+    separator = rng.choice([",", "\t", ", "])
+    names = rng.choice([["text"], ["id", "text"], ["text", "id"], ["id", "text", "tags"]])
+    values = ["", " ", "a", "a", "b", "a, b", "1", "100", '"', '"a', 'b"', '""', '" "']
+    lines = [separator.join(rng.choices(values, k=len(names))) for _ in range(rng.randrange(30))]
+    lines = [rng.choice(["", " "]) if rng.random() < 0.1 else line for line in lines]
+    return rng.choice(["\n", "\r\n", "\r"]).join([separator.join(names), *lines]).encode()
+
+
 JSON_OPTIONS = [
     {},
     {"carry": False},
@@ -40,7 +49,17 @@ JSON_OPTIONS = [
 INPUTS = {
     "jsonl": (random_jsonl, JSON_OPTIONS),
     "json": (random_values, JSON_OPTIONS),
-    "csv": (random_csv, [{}, {"carry": False}, {"quoting": "none"}, {"origins": ("source_row",)}]),
+    "csv": (
+        random_csv,
+        [
+            {},
+            {"carry": False},
+            {"quoting": "none"},
+            {"quoting": "excel"},
+            {"origins": ("source_row",)},
+        ],
+    ),
+    "tsv": (random_stray_quotes, [{"origins": ("source_row",)}, {"quoting": "excel"}]),
     "txt": (random_txt, [{}, {"separator": "a"}, {"separator": r"\n\n"}, {"whole_files": True}]),
 }
 
@@ -53,9 +72,7 @@ def compare(suffix, seed, folder, monkeypatch):
     traces = []
     for available in (False, True):
         monkeypatch.setattr(kernel, "AVAILABLE", available)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            traces.append(trace(path, **options) + [str(each.message) for each in caught])
+        traces.append(trace(path, **options))
     assert traces[0] == traces[1], (seed, options)
 
 

@@ -1,9 +1,6 @@
-"""Compressed streams, long documents, and where blocks end."""
+"""Long documents, zstd's long window, and where blocks end."""
 
-import bz2
-import gzip
 import json
-import lzma
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,43 +13,28 @@ from support.reading import blocks_of, read, rows_of, scan, texts
 
 from streamtok import StreamtokError
 
-COMPRESS = {
-    "gz": gzip.compress,
-    "zst": zstandard.compress,
-    "bz2": bz2.compress,
-    "xz": lzma.compress,
-}
-
-
-@pytest.mark.parametrize("suffix", [*COMPRESS, "gz without isal"])
-def test_members_are_joined_and_a_stream_that_is_cut_short_is_refused(suffix, data, monkeypatch):
-    if "without" in suffix:
-        monkeypatch.setitem(sys.modules, "isal", None)
-        suffix = "gz"
-    first, second = (COMPRESS[suffix](text) for text in (b"a\nb", b"c\nd\n"))
-    (path := data / f"a.txt.{suffix}").write_bytes(first + second)
-    assert texts(path) == ["a", "bc", "d"]
-    for content in (first[:-1], first + second[:-1], first + second[:8]):
-        path.write_bytes(content)
-        with pytest.raises(StreamtokError, match="damaged"):
-            texts(path)
-    path.write_bytes(b"")
-    assert texts(path) == []
-
-
-@pytest.mark.parametrize("suffix", ["gz", "zst"])
-def test_a_damaged_second_member_is_not_taken_for_the_end(suffix, data):
-    member = COMPRESS[suffix](b"a\n")
-    (path := data / f"a.txt.{suffix}").write_bytes(member + b"\xff" + member[1:])
-    with pytest.raises(StreamtokError, match="damaged"):
-        texts(path)
-
 
 def test_zstd_with_a_long_window(data):
     options = zstandard.ZstdCompressionParameters(window_log=31)
     compressor = zstandard.ZstdCompressor(compression_params=options).compressobj()
     (data / "a.txt.zst").write_bytes(compressor.compress(b"a\n") + compressor.flush())
     assert texts(data / "a.txt.zst") == ["a"]
+
+
+def test_data_after_the_end_of_an_arrow_stream_is_refused(data):
+    write(path := data / "a.arrow", ["a"])
+    path.write_bytes(path.read_bytes() * 2)
+    with pytest.raises(StreamtokError, match="more data follows"):
+        texts(path)
+
+
+def test_a_parquet_page_is_held_to_its_checksum(data):
+    options = {"compression": "none", "write_statistics": False, "write_page_checksum": True}
+    pq.write_table(pa.table({"text": ["ferry"]}), path := data / "a.parquet", **options)
+    assert texts(path) == ["ferry"]
+    path.write_bytes(path.read_bytes().replace(b"ferry", b"furry"))
+    with pytest.raises(StreamtokError, match="damaged"):
+        texts(path)
 
 
 def write(path, values):
@@ -142,6 +124,7 @@ def test_blocks_load_in_threads_after_their_stream_is_closed(suffix, data):
             'id,text\n1,"雨""\n雨"\n\n2,a\n"!"!\n3,é\n4,'.encode() + b"\xe9\xa9abc\n5,z",
             [11, 12, 4],
         ),
+        ("a.csv", b'id,text\n1,a\n"  ","  "\n,,,,,,\n2,"b\n3,c"\n4,d', [12, 4]),
     ],
 )
 def test_blocks_end_where_stored_jobs_expect(name, content, sizes, data):

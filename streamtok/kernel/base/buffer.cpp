@@ -85,6 +85,13 @@ void trim_block(Block block, size_t used) {
     madvise(static_cast<u8*>(block.memory) + used, block.bytes - used, MADV_DONTNEED);
 }
 
+void move_pages(u8* from, u8* to, size_t size) {
+  for (size_t at = 0; at < size; at += kHugePage) {
+    std::memcpy(to + at, from + at, std::min(kHugePage, size - at));
+    if (size > kLargestCopied && size - at >= kHugePage) trim_block({from + at, kHugePage}, 0);
+  }
+}
+
 void free_block(Block block, bool keep_for_reuse) {
   if (block.bytes < kHugePage) {
     operator delete(block.memory, kCacheLine);

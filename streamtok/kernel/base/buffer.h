@@ -17,12 +17,14 @@ struct Block {
   size_t bytes = 0;
 };
 
-// At least `bytes`, aligned to a cache line.
+// Returns at least `bytes`, aligned to a cache line.
 Block allocate_block(size_t bytes, bool zeroed);
-// At least `bytes`, starting with the `used` bytes of `block`, which is then gone.
+// Returns at least `bytes`, starting with the `used` bytes of `block`, which is then gone.
 Block grow_block(Block block, size_t used, size_t bytes);
 // Gives back the pages that lie past the `used` bytes. Their content is lost.
 void trim_block(Block block, size_t used);
+// Copies `size` bytes out of a block, and gives back its pages as it goes. Their content is lost.
+void move_pages(u8* from, u8* to, size_t size);
 void free_block(Block block, bool keep_for_reuse);
 
 template <class T>

@@ -4,6 +4,7 @@
 
 #include "binding/arrays.h"
 #include "read/csv_rows.h"
+#include "read/json_fault.h"
 #include "read/json_rows.h"
 
 namespace streamtok {
@@ -63,6 +64,10 @@ void bind_records(nb::module_& module) {
     buffer.extend(size);
     return to_numpy(std::move(buffer));
   });
+  module.def("move", [](Padded from, Padded to, size_t size) {
+    if (size > from.size() || size > to.size()) throw nb::value_error("too many bytes to move");
+    unlocked([&] { move_pages(from.data(), to.data(), size); });
+  });
   module.def("count_lines", [](Padded data) {
     const size_t size = size_of(data);
     return unlocked([&] { return count(data.data(), size, is('\n')); });
@@ -100,6 +105,11 @@ void bind_json(nb::module_& module) {
       .value("PRESENCE", Takes::kPresence)
       .value("EXAMPLE", Takes::kExample)
       .value("DROPPED", Takes::kDropped);
+  module.def("json_fault", [](Padded data, size_t start, size_t stop) {
+    if (start > stop || stop > size_of(data)) throw nb::value_error("not a record of the data");
+    const u8* fault = unlocked([&] { return json_fault(data.data() + start, data.data() + stop); });
+    return fault ? nb::cast(fault - data.data() - start) : nb::none();
+  });
   module.def("read_json", [](Padded data, InArray<u32> records, std::vector<Field> fields,
                              bool with_rest, bool in_place, nb::callable fold) {
     const size_t count = count_of(records, data);
@@ -121,10 +131,10 @@ void bind_json(nb::module_& module) {
 void bind_csv(nb::module_& module) {
   nb::class_<CsvParser>(module, "CsvParser")
       .def("__init__",
-           [](CsvParser* self, u8 separator, bool quoted, bool spaced, std::vector<int> targets,
-              size_t line, size_t block_size, size_t limit) {
-             new (self) CsvParser({separator, quoted, spaced}, std::move(targets), line, block_size,
-                                  limit);
+           [](CsvParser* self, u8 separator, bool quoted, bool spaced, bool quotes_meant,
+              std::vector<int> targets, size_t line, size_t block_size, size_t limit) {
+             new (self) CsvParser({separator, quoted, spaced, quotes_meant}, std::move(targets),
+                                  line, block_size, limit);
            })
       .def("feed",
            [](CsvParser& self, Padded data) {
@@ -135,13 +145,10 @@ void bind_csv(nb::module_& module) {
       .def("full", &CsvParser::full)
       .def("take", [](CsvParser& self) {
         CsvBlock block = self.take();
-        nb::list odd_rows;
-        for (const CsvOddRow& row : block.odd_rows)
-          odd_rows.append(nb::make_tuple(int(row.fault), row.index, row.line, row.last_line,
-                                         row.values, row.holds_rows));
+        block.left_out.room(0);
         block.lines.room(0);
-        return nb::make_tuple(to_python(block.columns), to_numpy(std::move(block.lines)), odd_rows,
-                              block.rows, block.size);
+        return nb::make_tuple(to_python(block.columns), to_numpy(std::move(block.lines)),
+                              to_numpy(std::move(block.left_out)), block.rows, block.size);
       });
 }
 

@@ -6,8 +6,9 @@
 namespace streamtok::read {
 namespace {
 
-// Past this size a value gets all the room that it may need, so that it is never copied again.
 constexpr size_t kLongValue = 16 << 20;
+// As in corpus/csv_rows.py.
+constexpr size_t kMostLinesTaken = 100'000, kUnsizedBlanks = 16 << 20;
 
 ST_INLINE bool is_line_end(u8 byte) { return byte == '\n' || byte == '\r'; }
 
@@ -34,6 +35,31 @@ size_t count_damaged(const u8* at, const u8* end) {
   return characters;
 }
 
+// Calls `visit` with each line of a quoted value and whether it is the last, until that is false.
+template <class Visit>
+bool all_lines(string_view quoted, Visit visit) {
+  for (;;) {
+    const size_t stop = std::find_if(quoted.begin(), quoted.end(), is_line_end) - quoted.begin();
+    if (stop == quoted.size()) return visit(quoted, true);
+    if (!visit(quoted.substr(0, stop), false)) return false;
+    quoted.remove_prefix(stop + 1 + (quoted.substr(stop, 2) == "\r\n"));
+  }
+}
+
+// Whether the byte at that place is a comma within a number, as in 27,485.
+bool parts_thousands(string_view line, size_t at) {
+  const auto is_digit = [&](size_t i) {
+    return i < line.size() && line[i] >= '0' && line[i] <= '9';
+  };
+  return line[at] == ',' && is_digit(at - 1) && is_digit(at + 1) && is_digit(at + 2) &&
+         is_digit(at + 3);
+}
+
+bool is_blank_line(string_view line, char separator) {
+  return is_blank(bytes_of(line), bytes_of(line) + line.size()) &&
+         line.find(separator) == line.npos;
+}
+
 }  // namespace
 
 CsvParser::CsvParser(CsvDialect dialect, std::vector<int> targets, size_t line, size_t block_size,
@@ -42,7 +68,8 @@ CsvParser::CsvParser(CsvDialect dialect, std::vector<int> targets, size_t line, 
       targets_(std::move(targets)),
       block_size_(block_size),
       limit_(limit),
-      line_(line) {
+      line_(line),
+      quotes_meant_(dialect.quotes_meant) {
   for (const int target : targets_)
     if (target >= int(block_.columns.size())) block_.columns.resize(target + 1);
 }
@@ -129,6 +156,7 @@ size_t CsvParser::feed(const u8* data, size_t size) {
       case State::kValue:
         if (*at == '"' && dialect_.quoted) {
           ++at;
+          row_.quoted = true;
           state_ = State::kQuoted;
           break;
         }
@@ -158,7 +186,9 @@ size_t CsvParser::feed(const u8* data, size_t size) {
         } else if (*at == separator || is_line_end(*at)) {
           take_delimiter(*at++);
         } else {
+          const size_t first_line = line_;
           count_lines(value());
+          note_taken_lines(value(), first_line, true);
           state_ = State::kBadLine;
         }
         break;
@@ -172,21 +202,16 @@ size_t CsvParser::feed(const u8* data, size_t size) {
         break;
     }
   }
-  if (row_.line) {
-    const size_t held = value().size();
-    if (row_.bytes + held > limit_) {
-      end_row(CsvFault::kTooLong);
-    } else if (held > kLongValue) {
-      column_->room(limit_ - held + kLongValue);
-    }
-  }
+  if (row_.line && row_.bytes + value().size() > limit_) end_row(CsvFault::kTooLong);
   return at - data;
 }
 
 void CsvParser::finish() {
   if (state_ == State::kQuoted) {
     const string_view text = value();
+    const size_t first_line = line_;
     count_lines(text);
+    note_taken_lines(text, first_line, false);
     line_ -= !text.empty() && is_line_end(text.back());
     end_row(CsvFault::kOpenQuote);
   } else if (state_ == State::kBadLine) {
@@ -197,61 +222,97 @@ void CsvParser::finish() {
   state_ = State::kStopped;
 }
 
+// Moves on by the line ends in a quoted value, and notes whether its lines look like rows.
 void CsvParser::count_lines(string_view quoted) {
   const u8* at = bytes_of(quoted);
   size_t ends = count(at, quoted.size(), is('\n'));
   for (size_t cr = 0; (cr = quoted.find('\r', cr)) != quoted.npos;)
     ends += ++cr == quoted.size() || quoted[cr] != '\n';
+  if (ends && !quotes_meant_) {
+    row_.doubles_quotes |= quoted.find('"') != quoted.npos;
+    row_.values_if_rows = values_if_rows(quoted);
+    if (row_.values_if_rows) note_taken_lines(quoted, line_, true);
+  }
   line_ += ends;
-  if (!ends || doubles_quotes_) return;
-  row_.doubles_quotes |= quoted.find('"') != quoted.npos;
-  row_.values_if_rows = values_if_rows(quoted);
 }
 
-// How many values this row has if each line of the value is a whole row, or else 0.
+// Returns how many values this row has if each line of the value is a whole row, or else 0.
+// `_holds_rows` in corpus/csv_rows.py defines that.
 size_t CsvParser::values_if_rows(string_view quoted) const {
   const char separator = dialect_.separator;
-  const bool in_prose = separator != '\t' && !dialect_.spaced;
-  if ((targets_.size() == 1 && separator != '\t') || quoted.back() == separator) return 0;
-  size_t values = row_.values + 1;
-  bool starts_line = false;
-  for (size_t i = 0; i < quoted.size(); ++i) {
-    if (is_line_end(quoted[i])) {
-      if (!starts_line && values != targets_.size()) return 0;
-      values = 1;
-    } else if (quoted[i] == separator) {
-      if ((starts_line && targets_.size() == 2) || (in_prose && quoted.substr(i + 1, 1) == " "))
-        return 0;
-      ++values;
+  const size_t width = targets_.size();
+  const bool is_tab = separator == '\t', in_prose = !is_tab && !dialect_.spaced;
+  if (width == 1 && !is_tab) return 0;
+  size_t lines = 0, indented = 0, listed = 0, values = 0;
+  bool like_prose = !is_tab && (quoted.back() == separator || is_line_end(quoted.back()));
+  const bool whole = all_lines(quoted, [&](string_view line, bool is_last) {
+    if (lines && !is_last && is_blank_line(line, separator)) return true;
+    values = lines ? 1 : row_.values + 1;
+    for (size_t at = 0; (at = line.find(separator, at)) != line.npos;) {
+      like_prose |= parts_thousands(line, at);
+      const bool is_prose = line.substr(++at, 1) == " " && in_prose;
+      like_prose |= is_prose;
+      values += !is_prose;
     }
-    starts_line = is_line_end(quoted[i]);
-  }
-  return starts_line || values > targets_.size() ? 0 : row_.values + 1 + targets_.size() - values;
+    listed += lines && !line.empty() && line.back() == separator;
+    indented += lines++ && !line.empty() && line[0] == separator;
+    return is_last ? values <= width : values == width;
+  });
+  const bool like_code = (width == 2 && indented == lines - 1) || (!is_tab && listed == lines - 1);
+  if (!whole || like_code || (like_prose && lines < 3)) return 0;
+  return row_.values + 1 + width - values;
+}
+
+// Notes the lines that a value takes in after `line`, in which it opens, but for blank ones.
+void CsvParser::note_taken_lines(string_view quoted, size_t line, bool is_closed) {
+  const size_t first = line;
+  taken_.clear();
+  all_lines(quoted, [&](string_view text, bool is_last) {
+    if (line > first && ((is_last && is_closed) || !is_blank_line(text, dialect_.separator)))
+      taken_.push_back(line);
+    return ++line, taken_.size() <= kMostLinesTaken;
+  });
+}
+
+void CsvParser::leave_out(CsvFault fault, size_t line, size_t other_line) {
+  const u64 facts[] = {u64(fault), block_.rows++, line, other_line, row_.values};
+  block_.left_out.append(facts, std::size(facts));
 }
 
 void CsvParser::end_row(CsvFault fault) {
   if (row_.bytes > limit_) fault = CsvFault::kTooLong;
-  const bool is_parsed = fault == CsvFault::kNone;
-  doubles_quotes_ |= is_parsed && row_.doubles_quotes;
-  const bool holds_rows = is_parsed && !doubles_quotes_ && row_.values_if_rows == row_.values;
-  const bool is_row = !is_parsed || row_.filled || (row_.values == 1 && !row_.bytes);
-  if (is_parsed && is_row) {
-    block_.size += row_.characters + row_.values;
-    if (row_.invalid) fault = CsvFault::kEncoding;
-    if (row_.values < targets_.size() || row_.overfull) fault = CsvFault::kCount;
+  bool takes_lines = fault == CsvFault::kAfterQuote || fault == CsvFault::kOpenQuote;
+  if (fault == CsvFault::kNone) {
+    const size_t size = row_.characters + row_.values;
+    if (row_.filled || (row_.values == 1 && !row_.bytes) || (blank_size_ += size) > kUnsizedBlanks)
+      block_.size += size;
+    quotes_meant_ |= row_.doubles_quotes;
+    takes_lines = !quotes_meant_ && row_.values_if_rows == row_.values;
+    const bool fits = row_.values >= targets_.size() && !row_.overfull;
+    if (takes_lines) {
+      fault = fits ? CsvFault::kJoined : CsvFault::kCount;
+    } else if (!row_.filled && !(row_.quoted && fits)) {
+      fault = CsvFault::kBlank;
+    } else if (!fits || row_.invalid) {
+      fault = fits ? CsvFault::kEncoding : CsvFault::kCount;
+    }
   }
-  if (is_row && (fault != CsvFault::kNone || holds_rows))
-    block_.odd_rows.push_back({fault, block_.rows, row_.line, line_, row_.values, holds_rows});
-  if (is_row && fault == CsvFault::kNone) {
+  if (fault == CsvFault::kNone) {
     block_.lines.push_back(row_.line);
+    ++block_.rows;
   } else {
+    if (takes_lines && taken_.size() > kMostLinesTaken)
+      fault = CsvFault::kTakesTooMany, takes_lines = false;
+    const bool is_blank_line = fault == CsvFault::kBlank && row_.values == 1 && !row_.quoted;
+    if (!is_blank_line) leave_out(fault, row_.line, line_);
+    if (takes_lines)
+      for (const size_t line : taken_) leave_out(CsvFault::kTaken, line, row_.line);
     const size_t written = std::min(row_.values + 1, targets_.size());
     for (size_t i = 0; i < written; ++i)
       if (targets_[i] >= 0) block_.columns[targets_[i]].truncate(block_.lines.size());
     unwanted_.bytes.clear();
   }
   if (fault == CsvFault::kTooLong) state_ = State::kStopped;
-  block_.rows += is_row;
   ++line_;
   row_ = {};
 }

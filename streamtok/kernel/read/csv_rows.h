@@ -10,9 +10,11 @@ namespace streamtok::read {
 struct CsvDialect {
   u8 separator;
   bool quoted;
-  bool spaced;  // whether spaces after a separator belong to it
+  bool spaced;        // whether spaces after a separator belong to it
+  bool quotes_meant;  // whether they may enclose lines that each look like a row
 };
 
+// Why a row is not in the columns. corpus/csv_rows.py describes each.
 enum class CsvFault {
   kNone,
   kAfterQuote,
@@ -20,21 +22,19 @@ enum class CsvFault {
   kCount,
   kEncoding,
   kTooLong,
-};
-
-// A row that is bad, or that seems to be several rows within stray quotes.
-struct CsvOddRow {
-  CsvFault fault;
-  size_t index;  // among the block's rows, bad ones included
-  size_t line, last_line, values;
-  bool holds_rows;
+  kJoined,
+  kTaken,
+  kTakesTooMany,
+  kBlank,
 };
 
 struct CsvBlock {
   std::vector<Column> columns;
   Buffer<u64> lines;  // of the good rows
-  std::vector<CsvOddRow> odd_rows;
-  size_t rows = 0;  // bad ones included
+  // For each other row: its fault, its index in the block, its line, another line (its last, or
+  // that of the row which took it in) and its number of values.
+  Buffer<u64> left_out;
+  size_t rows = 0;  // those left out included
   size_t size = 0;  // in characters, and one more for each value
 };
 
@@ -44,7 +44,7 @@ class CsvParser {
   CsvParser(CsvDialect dialect, std::vector<int> targets, size_t line, size_t block_size,
             size_t limit);
 
-  // Returns how many bytes it took: all, unless the block is full first.
+  // Parses bytes, and returns how many it took: all, unless the block is full first.
   size_t feed(const u8* data, size_t size);
   void finish();
   bool full() const { return block_.size >= block_size_ || state_ == State::kStopped; }
@@ -61,6 +61,8 @@ class CsvParser {
   void take_delimiter(u8 byte);
   void count_lines(string_view quoted);
   size_t values_if_rows(string_view quoted) const;
+  void note_taken_lines(string_view quoted, size_t line, bool is_closed);
+  void leave_out(CsvFault fault, size_t line, size_t other_line);
   void end_row(CsvFault fault);
 
   const CsvDialect dialect_;
@@ -68,14 +70,16 @@ class CsvParser {
   const size_t block_size_, limit_;
   State state_ = State::kRow;
   size_t line_;
-  bool doubles_quotes_ = false;  // then the file's quotes are meant
+  bool quotes_meant_;  // as the dialect says, or a value of several lines that doubles its quotes
+  size_t blank_size_ = 0;      // of all rows so far whose values are blank
+  std::vector<size_t> taken_;  // the later lines of the row's last value of several lines
   CsvBlock block_;
   Column unwanted_;
   Column* column_ = &unwanted_;
 
   struct Row {
     size_t line = 0, values = 0, characters = 0, bytes = 0;
-    bool filled = false, overfull = false, invalid = false, doubles_quotes = false;
+    bool filled = false, overfull = false, invalid = false, quoted = false, doubles_quotes = false;
     size_t values_if_rows = 0;
   } row_;
 };

@@ -10,6 +10,7 @@ namespace streamtok::read {
 namespace {
 
 constexpr int kDeepest = 64;
+constexpr size_t kMostKeysKept = 1 << 16;  // of an object, to speed up the next row
 
 // A place in a row: it may hold a column's value, and members that do.
 struct Place {
@@ -194,6 +195,7 @@ class Parser {
   }
 
   ST_INLINE const u8* find(const u8* at, Place& parent, size_t index, Place*& place) {
+    index = std::min(index, kMostKeysKept);
     if (index == parent.last_keys.size()) parent.last_keys.emplace_back();
     Place::Key& key = parent.last_keys[index];
     const size_t size = key.written.size();
@@ -226,6 +228,7 @@ class Parser {
       for (char& letter : name_) letter |= letter >= 'A' && letter <= 'Z' ? 0x20 : 0;
       return name_;
     }
+    if (folded_.size() > kMostKeysKept) folded_.clear();
     const auto [entry, is_new] = folded_.try_emplace(name_);
     if (is_new) entry->second = request_.fold(name_);
     return entry->second;
