@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -74,7 +75,12 @@ class Selection:
 
     @property
     def drop(self) -> tuple[str, ...]:
-        return as_names(self.others.drop) if self.carry else ()
+        return self.asked_drop if self.carry else ()
+
+    @property
+    def asked_drop(self) -> tuple[str, ...]:
+        """The names in `drop`, even if no column is carried."""
+        return as_names(self.others.drop)
 
     @property
     def kept_texts(self) -> list[str]:
@@ -115,11 +121,11 @@ class Selection:
         sources = {self._find_source(name, index, schema): name for name in self.sources}
         if len(sources) < len(self.sources):
             raise BadFileError(f"{listed(self.sources)} name one column twice: write it one way")
-        dropped = [path for path in map(index.find, self.drop) if path is not None]
+        dropped = {name: index.find_all(name) for name in self.asked_drop}
         if self.kept_others:
             carried = self._kept(index, sources)
         else:
-            carried = self._others(index, counts, [*sources, *dropped])
+            carried = self._others(index, counts, [*sources, *chain(*dropped.values())])
         columns = sources | {path: column.name for path, column in carried.items()}
         for name in self.reads:
             if (path := index.find(name)) is not None and name not in self.texts:
@@ -145,7 +151,8 @@ class Selection:
             key=lambda pair: -1 if pair[0] is None else positions[root_of(pair[0], counts)]
         )
         kept = pa.schema([column for _, column in ordered], metadata)
-        return Layout(sections, columns, kept, [*index.types, *self.kept_texts])
+        present = [*index.types, *self.kept_texts]
+        return Layout(sections, columns, kept, present, tuple(filter(dropped.get, dropped)))
 
     def _kept(self, index: ColumnIndex, sources: dict[str, str]) -> dict[str, pa.Field]:
         found = {index.find(name): name for name in self.kept_others}
@@ -158,7 +165,7 @@ class Selection:
     def _others(
         self, index: ColumnIndex, names: Mapping[str, int], unwanted: list[str]
     ) -> dict[str, pa.Field]:
-        """All columns, less those and those members of structs that are unwanted."""
+        """Return all columns, less those and those members of structs that are unwanted."""
         removed: dict[str, list[list[str]]] = defaultdict(list)
         for path in unwanted:
             removed[root_of(path, names)].append([] if path in names else path.split(".")[1:])

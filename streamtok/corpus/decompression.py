@@ -14,7 +14,7 @@ _ZSTD_WINDOW_LOG = 31  # as `zstd --long=31` writes
 _XZ_PADDING_UNIT = 4
 
 
-def decompressor(raw: Any, codec: str) -> tuple[Any, tuple[type[Exception], ...]]:
+def decompressor(raw: Any, codec: str) -> tuple[Any, tuple[Any, ...]]:
     """Return a file with the content of all streams in `raw`, and its errors for damaged data."""
     if codec == "xz":
         import lzma

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
-import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
+
+from ..errors import InputError
+from .names import listed
 
 _KEY = b"huggingface"
 # These follow from the Arrow type.
@@ -30,20 +32,54 @@ def carried_features(schema: pa.Schema, carried: Mapping[str, pa.Field]) -> Meta
 
 
 def shared_features(schemas: Mapping[str, pa.Schema]) -> Metadata:
-    """Return the metadata on which the inputs agree. The keys are their URLs."""
-    seen: dict[str, tuple[Any, str]] = {}
-    disputed = set()
+    """Return the metadata for the columns of all inputs, whose URLs are the keys.
+
+    Raises `InputError` if one number stands for different classes in two of them. A column on whose
+    feature they differ in another way keeps its values, and loses the feature.
+    """
+    found: dict[str, list[Any]] = {}
+    longest: dict[tuple[str, ...], tuple[list[Any], str]] = {}
     for url, schema in schemas.items():
-        for name, feature in _features(schema).items():
-            known, known_url = seen.setdefault(name, (feature, url))
-            if known != feature and name not in disputed:
-                disputed.add(name)
-                warnings.warn(
-                    f"column {name!r} has other labels or features in {url} than in {known_url}, "
-                    "so the shards get only its values: drop it, or encode these files apart",
-                    stacklevel=2,
-                )
-    return _metadata({name: seen[name][0] for name in seen if name not in disputed})
+        for column, feature in _features(schema).items():
+            if feature in found.setdefault(column, []):
+                continue
+            found[column].append(feature)
+            for path, names in _class_names(feature, (column,)):
+                known, known_url = longest.setdefault(path, (names, url))
+                if known[: len(names)] != names[: len(known)]:
+                    raise InputError(
+                        f"column {column!r} numbers its labels as {listed(map(str, known))} in "
+                        f"{known_url} but as {listed(map(str, names))} in {url}: use --drop "
+                        f"{column}, or give the files one order with "
+                        "Dataset.align_labels_with_mapping, or encode them into separate folders"
+                    )
+                if len(names) > len(known):
+                    longest[path] = names, url
+    shared = {}
+    for column, features in found.items():
+        wanted = {path: names for path, (names, _) in longest.items() if path[0] == column}
+        complete = [each for each in features if dict(_class_names(each, (column,))) == wanted]
+        if complete and (wanted or len(features) == 1):
+            shared[column] = complete[0]
+    return _metadata(shared)
+
+
+def _class_names(
+    feature: Any, path: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
+    """Yield the path and the names of each `ClassLabel` in a feature. Lists add no step."""
+    if isinstance(feature, list):
+        for item in feature:
+            yield from _class_names(item, path)
+    elif isinstance(feature, dict):
+        form = feature.get("_type")
+        if form == "ClassLabel" and isinstance(feature.get("names"), list):
+            yield path, feature["names"]
+        elif isinstance(form, str):
+            yield from _class_names(feature.get("feature"), path)
+        else:
+            for name, member in feature.items():
+                yield from _class_names(member, (*path, name))
 
 
 def _features(schema: pa.Schema) -> dict[str, Any]:
@@ -58,7 +94,7 @@ def _metadata(features: dict[str, Any]) -> Metadata:
 
 
 def _fitted(feature: Any, kind: pa.DataType) -> Any:
-    """`datasets` passes over a feature that is not of its column's type, which may be plainer."""
+    """Return the feature for a column's plain type, since `datasets` ignores one of another."""
     if not isinstance(feature, dict):
         return feature
     form = feature.get("_type")

@@ -9,14 +9,13 @@ from typing import Any, Literal, NamedTuple
 import pyarrow as pa
 
 from .arrays import bytes_array
+from .interface import METADATA, NOT_UTF8
 from .json_values import dumps, fits, loads, with_numbers
-from .names import find_name
-
-METADATA = "metadata"
+from .names import find_name, folded
 
 
 class BadRowError(Exception):
-    """The message gives the cause and the remedy."""
+    """A JSON record cannot be used. The message gives the cause and the remedy."""
 
 
 class Field(NamedTuple):
@@ -35,7 +34,7 @@ def parse(record: bytes, unit: str = "line") -> dict[str, Any]:
     try:
         value = loads(record.removeprefix(codecs.BOM_UTF8).decode())
     except UnicodeDecodeError:
-        raise BadRowError("it is not valid UTF-8: save the file as UTF-8") from None
+        raise BadRowError(NOT_UTF8) from None
     except (ValueError, RecursionError) as error:
         cause = str(error).replace("line 1 ", "").partition(" (char")[0]
         if lines := record.count(b"\n"):
@@ -47,7 +46,7 @@ def parse(record: bytes, unit: str = "line") -> dict[str, Any]:
 
 
 def cells_of(record: dict[str, Any], fields: Sequence[Field], with_rest: bool) -> list[Any]:
-    """A cell for each field, and perhaps one for all that is left of the object."""
+    """Return a cell for each field, and perhaps one for all that is left of the object."""
     members = [None if find_name(name, record) else _member(record, name) for name, _, _ in fields]
     cells = []
     for field, member in zip(fields, members, strict=True):
@@ -60,7 +59,20 @@ def cells_of(record: dict[str, Any], fields: Sequence[Field], with_rest: bool) -
     # These go last, since the object that holds one may be kept whole.
     for holder, key in filter(None, members):
         holder.pop(key, None)
+    for field in fields:
+        if field.use == "dropped":
+            _drop(record, field.name)
     return [*cells, _json_bytes(record)] if with_rest else cells
+
+
+def _drop(record: dict[str, Any], path: str) -> None:
+    """Remove a field in every letter case, whether its dots are part of a key or a path."""
+    first, _, rest = path.partition(".")
+    for key, value in [*record.items()]:
+        if folded(key) == path.casefold():
+            del record[key]
+        elif rest and folded(key) == first.casefold() and isinstance(value, dict):
+            _drop(value, rest)
 
 
 def _member(record: dict[str, Any], path: str) -> tuple[dict[str, Any], str] | None:

@@ -8,8 +8,9 @@ from __future__ import annotations
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,7 @@ from .cutting import Spans, cut_values
 from .interface import (
     DOCUMENT_LIMIT,
     LONG_DOCUMENT,
+    METADATA,
     BadFileError,
     Batch,
     Block,
@@ -26,10 +28,11 @@ from .interface import (
     Layout,
     Problem,
     Section,
+    packed_problems,
     whole_section,
 )
 from .json_columns import JsonColumns, JsonPasses
-from .json_rows import METADATA, BadRowError, Field, cells_of, parse, paths_in
+from .json_rows import BadRowError, Field, cells_of, parse, paths_in
 from .json_values import common_type, loads
 from .names import find_name, listed
 from .records import Records, line_sections, lines_of, read_lines, records_of
@@ -68,11 +71,12 @@ def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout
         sections = [whole_section(decoded_size(file), part_size)._replace(form=form)]
     else:
         sections = line_sections(file, selection, part_size)
-    return Layout(sections, columns, pa.schema(types), None)
+    dropped = tuple(name for name in selection.asked_drop if find_name(METADATA, [name]))
+    return Layout(sections, columns, pa.schema(types), None, dropped)
 
 
 def _kept_fields(selection: Selection) -> list[str]:
-    """The fields that get a column of their own."""
+    """Return the fields that get a column of their own."""
     return [name for name in selection.kept_others if name != METADATA]
 
 
@@ -145,24 +149,32 @@ def _sample(
     return types
 
 
-def absent(file: InputFile, form: str, names: list[str], limit: int) -> tuple[list[str], str]:
-    """Return the names that no object in the first `limit` bytes has, and a list of some fields."""
-    section, size, fields = whole_section(0, _SAMPLE_BYTES), 0, ""
+class FieldSearch(NamedTuple):
+    """How far a search for fields has come."""
+
+    missing: list[str]  # the names that no object so far has
+    fields: str  # a list of some that the first objects have
+    size: int  # the bytes of the latest block
+
+
+def search_fields(
+    file: InputFile, form: str, names: list[str]
+) -> Generator[FieldSearch, None, None]:
+    """Read a file from its start, and say after each block which fields are still missing."""
+    section, fields = whole_section(0, _SAMPLE_BYTES), ""
     with open_stream(file) as stream:
         found = (
             _values_of(stream, file, section) if form else lines_of(stream, file, section, False)
         )
         for records in found:
-            spans, size = records.cut(), size + records.size
+            spans = records.cut()
             for name in [*names]:
                 reader = JsonColumns([Field(name, "example")], False, _unit(form))
                 table, faults = reader.read(records.data, spans, last=False)
                 fields = fields or _fields_of(records, spans, faults)
                 if table[name].null_count < table.num_rows:
                     names = [other for other in names if other != name]
-            if not names or size >= limit:
-                break
-    return names, fields
+            yield FieldSearch(names, fields, records.size)
 
 
 def _types(table: pa.Table, names: list[str]) -> dict[str, pa.DataType]:
@@ -230,7 +242,7 @@ def _load(
     place = partial(
         _place, records._replace(data=np.empty(0, np.uint8), cut=spans.view), spans, form
     )
-    problems = [Problem(file.url, place(at), cause) for at, cause in faults.items()]
+    problems = packed_problems(Problem(file.url, place(at), cause) for at, cause in faults.items())
     rows = np.delete(np.arange(len(spans)), list(faults)) if faults else None
     table = selection.finish(
         table, file, lambda: records.first_row + (np.arange(len(spans)) if rows is None else rows)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import product
 
 from ..errors import InputError
 from ..options.declaring import names_option, option
@@ -28,8 +29,8 @@ class ReadOptions:
     )
     quoting: str | None = option(
         None,
-        "Whether quotes in CSV are text, or enclose values. Default: excel, with a warning "
-        "where they seem to enclose rows.",
+        "Whether quotes in CSV are text, or enclose values. By default they enclose values, but "
+        "not lines that each look like a row.",
         "none|excel",
     )
     column_names: Names = names_option("The columns of CSV files that have no header.")
@@ -49,7 +50,7 @@ class ReadOptions:
 
 
 def _column_names(names: Names) -> tuple[str, ...]:
-    """Each name stands for a position, so repeated and empty ones stay."""
+    """Return the names as a tuple. Each stands for a position, so repeated and empty ones stay."""
     return tuple(
         name.strip() for name in (names.split(",") if isinstance(names, str) else names or ())
     )
@@ -69,4 +70,10 @@ class CarryOptions:
         keep, drop = as_names(self.keep), as_names(self.drop)
         if both := [*filter(NameIndex(drop).find, keep)]:
             raise InputError(f"{both[0]!r} is in both keep and drop: choose one")
+        for kept, dropped in product(keep, (name for name in drop if "." in name)):
+            if dropped.casefold().startswith(f"{kept.casefold()}."):
+                raise InputError(
+                    f"keep would store {kept!r} whole, with {dropped!r} in it: leave it out of "
+                    f"keep, or name the members to keep, as in {kept}.NAME"
+                )
         vars(self).update(keep=keep or None, drop=drop or None)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
-from .names import NameIndex, find_name
+from .names import NameIndex, find_name, folded
 
 
 class ColumnIndex:
@@ -14,6 +14,7 @@ class ColumnIndex:
 
     def __init__(self, schema: pa.Schema) -> None:
         self.types = dict(zip(schema.names, schema.types, strict=True))
+        self._schema = schema
         self._names = NameIndex(self.types)
 
     def find(self, name: str) -> str | None:
@@ -32,6 +33,20 @@ class ColumnIndex:
         self.types[path] = kind
         return path
 
+    def find_all(self, name: str) -> list[str]:
+        """Return what `find` does or, if several differ from `name` in letter case, all of them."""
+        if (found := self.find(name)) is not None:
+            return [found]
+        return [path for path in _paths(self._schema) if folded(path) == name.casefold()]
+
+
+def _paths(columns: Iterable[pa.Field], above: str = "") -> Iterator[str]:
+    """Yield the name of each column, and the path of each member of a struct."""
+    for column in columns:
+        yield above + column.name
+        if pa.types.is_struct(column.type):
+            yield from _paths(column.type, f"{above}{column.name}.")
+
 
 def _members(kind: pa.DataType) -> dict[str, pa.DataType]:
     return {member.name: member.type for member in kind} if pa.types.is_struct(kind) else {}
@@ -46,7 +61,7 @@ def leaves(columns: Iterable[pa.Field], above: str = "") -> Iterator[tuple[str, 
 
 
 def root_of(path: str, names: Collection[str]) -> str:
-    """The column that holds the path."""
+    """Return the column that holds the path."""
     return path if path in names else path.partition(".")[0]
 
 

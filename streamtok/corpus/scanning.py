@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import import_module
@@ -16,8 +14,8 @@ import pyarrow as pa
 from ..errors import InputError
 from .columns import ORIGIN_TYPES, Selection
 from .features import shared_features
-from .interface import DOCUMENT_LIMIT, BadFileError, Block, InputFile, Layout, Problem, Section
-from .names import folded, listed
+from .interface import BadFileError, Block, InputFile, Layout, Problem, Section
+from .named_columns import check_named_columns
 from .opening import check_unchanged, reading
 from .schemas import unify
 
@@ -74,7 +72,10 @@ def scan_corpus(
     *,
     part_size: int | None = None,
 ) -> Corpus:
-    """Raise `InputError` for inputs that cannot be read, or cannot share one schema."""
+    """Return each input's layout, and the schema that they share.
+
+    Raises `InputError` for inputs that cannot be read, or cannot share one.
+    """
     skip = selection.read.on_error == "skip"
     _check_kind_options(files, selection)
     scan = partial(_scan, selection=selection, part_size=part_size)
@@ -92,8 +93,7 @@ def scan_corpus(
         raise InputError(f"{bad_files[0]}. {SKIP_HINT}" if sources else str(bad_files[0]))
     schemas = {source.file.url: source.layout.schema for source in sources}
     schema = unify(schemas)
-    _check_named_columns(sources, selection)
-    _check_needed_columns(sources, selection)
+    check_named_columns(sources, selection)
     types = dict(zip(schema.names, schema.types, strict=True))
     origins = [(name, ORIGIN_TYPES[name]) for name in selection.origins]
     schema = pa.schema([*schema, *origins], shared_features(schemas))
@@ -101,7 +101,10 @@ def scan_corpus(
 
 
 def _sorted(results: Iterable[Source | Problem], skip: bool) -> tuple[list[Source], list[Problem]]:
-    """Stop early where the job will: it takes long to learn that no line of a file has a field."""
+    """Part the readable inputs from the bad ones.
+
+    It stops early where the job will: it takes long to learn that no line of a file has a field.
+    """
     sources: list[Source] = []
     bad_files: list[Problem] = []
     for result in results:
@@ -132,45 +135,3 @@ def _scan(file: InputFile, selection: Selection, part_size: int | None) -> Sourc
             return Source(file, kind_of(file).scan(file, selection, part_size))
     except BadFileError as error:
         return Problem(file.url, "", str(error))
-
-
-def _check_needed_columns(sources: list[Source], selection: Selection) -> None:
-    """JSON has no schema, so it is searched: about a GiB in all, and the start of every file."""
-    if not selection.needs or not sources:
-        return
-    tables = [layout for _, layout in sources if layout.present is not None]
-    had = {folded(name) for layout in tables for name in layout.columns.values()}
-    had.update(map(folded, (*selection.texts, *selection.origins)))
-    missing = [name for name in selection.needs if folded(name) not in had]
-    known = listed({name: None for layout in tables for name in layout.present or ()})
-    others = [source for source in sources if source.layout.present is None]
-    for file, layout in others:
-        if missing:
-            from .jsonl import absent
-
-            with suppress(BadFileError), reading(file):  # the job meets that fault again
-                limit = DOCUMENT_LIMIT // len(others)
-                missing, fields = absent(file, layout.sections[0].form, missing, limit)
-                known = known or fields
-    if missing:
-        scope = " (JSON is searched for a GiB)" * (sum(f.size for f, _ in others) > DOCUMENT_LIMIT)
-        raise InputError(f"no input has a column {missing[0]!r}{scope}. There are: {known}")
-
-
-def _check_named_columns(sources: list[Source], selection: Selection) -> None:
-    """Refuse to keep or drop a column that no input has. JSON Lines may have any, further on."""
-    if any(source.layout.present is None for source in sources):
-        columns = [column for source in sources for column in source.layout.schema]
-        filled = {column.name for column in columns if column.type != pa.null()}
-        if unseen := [name for name in selection.kept_others if name not in filled]:
-            warnings.warn(
-                f"no input's first lines have a value for {listed(unseen)}: check that name",
-                stacklevel=5,
-            )
-        return
-    present = {name: None for source in sources for name in source.layout.present or ()}
-    known = {*present, *map(folded, present)}
-    for option, names in (("keep", selection.keep), ("drop", selection.drop)):
-        for name in names:
-            if name not in known and name.casefold() not in known:
-                raise InputError(f"there is no column {name!r} to {option}: only {listed(present)}")

@@ -5,7 +5,7 @@ import json
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support.jobs import encode, shard_paths, stored, stored_texts, write_parquet
+from support.jobs import EOS, encode, shard_paths, stored, stored_texts, write_parquet
 
 from streamtok import StreamtokError
 
@@ -134,13 +134,57 @@ def test_a_kept_field_that_changes_type_later_is_named(data, out, monkeypatch):
         encode(data, out, keep="n")
 
 
-def test_keep_may_name_the_metadata_column_and_warns_of_an_unseen_field(data, out):
+def test_keep_may_name_the_metadata_column(data, out):
     (data / "a.jsonl").write_text('{"text": "a", "id": 1, "url": "u"}')
-    with pytest.warns(UserWarning, match="a value for 'idd': check"):
-        encode(data, out, keep="id,idd,metadata", fields="length")
-    assert stored(out).to_pylist() == [
-        {"id": 1, "idd": None, "metadata": '{"url": "u"}', "length": 1}
-    ]
+    assert carried(data, out, keep="id,metadata") == [{"id": 1, "metadata": '{"url": "u"}'}]
+
+
+@pytest.mark.parametrize("option", ["keep", "drop"])
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.csv", "a.txt", "a.parquet"])
+def test_a_name_that_no_input_has_is_refused_before_any_work(name, option, data, out):
+    row = {"text": "a", "email": "a@example.org"}
+    content = {"a.json": json.dumps([row]), "a.csv": "text,email\na,b"}
+    (data / name).write_text(content.get(name, json.dumps(row)))
+    if name == "a.parquet":
+        pq.write_table(pa.Table.from_pylist([row]), data / name)
+    (data / "b.jsonl").write_text('{"text": "emial"}')
+    with pytest.raises(StreamtokError, match=f"no column 'emial' to {option}: only 'text'"):
+        encode([data / name, data / "b.jsonl"], out, **{option: "emial"})
+    assert not out.exists()
+
+
+def test_drop_is_checked_for_a_format_of_ids_too(data, out):
+    write_records(data / "a.jsonl", {"text": "a", "email": "b"})
+    with pytest.raises(StreamtokError, match="no column 'emial' to drop"):
+        encode(data, out, drop="emial", format="megatron", eos=EOS)
+    assert encode(data, out, drop="email", format="megatron", eos=EOS).rows == 1
+
+
+def test_a_field_may_first_appear_anywhere(data, out, monkeypatch):
+    monkeypatch.setattr("streamtok.corpus.jsonl._SAMPLE_BYTES", 20)
+    monkeypatch.setattr("streamtok.corpus.named_columns._LONG_SEARCH_BYTES", 200)
+    early, late = [{"text": "a"}] * 30, {"text": "b", "Email": None, "user": {"ip": 1}, "n": 7}
+    write_records(data / "a.jsonl", *early)
+    write_records(data / "b.jsonl", *early, late)
+    write_parquet(data / "c.parquet", ["c"], {"url": ["u"]})
+    with pytest.warns(UserWarning, match="the rest is searched"):
+        rows = carried(sorted(data.iterdir()), out, drop="email,user.ip,url", keep="n")
+    assert rows[60] == {"n": "7", "metadata": '{"user": {}}'}
+
+
+def test_drop_removes_a_field_in_every_letter_case(data, out):
+    write_records(
+        data / "a.jsonl", {"text": "a", "email": 0}, {"text": "a", "Email": 1, "EMAIL": 2}
+    )
+    write_parquet(data / "b.parquet", ["b"], {"Email": [1], "EMAIL": [2]})
+    rows = carried(sorted(data.iterdir()), out, drop="email")
+    assert [[*row.values()] for row in rows] == [["{}"], ["{}"], [None]]
+
+
+def test_a_member_cannot_be_dropped_from_a_column_that_is_kept_whole(data, out):
+    write_records(data / "a.jsonl", {"text": "a", "user": {"ip": 1}})
+    with pytest.raises(StreamtokError, match=r"'user' whole, with 'User\.ip' in it"):
+        encode(data, out, keep="user", drop="User.ip")
 
 
 @pytest.mark.parametrize("name", ["a.tsv", "a.TSV.gz"])

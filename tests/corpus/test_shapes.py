@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import warnings
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -58,6 +57,20 @@ def test_json_that_is_not_lines(form, data):
 def test_a_first_object_longer_than_the_scan_reads(wrap, indent, data):
     (data / "a.json").write_text(json.dumps(wrap([{"text": "a" * 200_000}]), indent=indent))
     assert texts(data / "a.json") == ["a" * 200_000]
+
+
+@pytest.mark.parametrize("gap", ["\n", "\r\n  ", " \n\n"])
+def test_an_array_may_have_its_first_line_end_anywhere(gap, data):
+    words = '[ { "text" : "a" , "n" : { "m" : [ { } , { } ] } } , { "text" : "b" } ]'.split(" ")  # noqa: SIM905
+    for at in range(len(words)):
+        (data / "a.json").write_bytes(gap.join([" ".join(words[:at]), *words[at:]]).encode())
+        assert texts(data / "a.json") == ["a", "b"]
+
+
+def test_an_array_that_begins_with_null(data):
+    (data / "a.json").write_text('[\n null,\n {"text": "a"},\n {"text": "b"}\n]')
+    rows, (problem,) = read(data / "a.json")
+    assert len(rows) == 2 and "(row 0): it holds null" in problem
 
 
 def test_an_empty_array_has_no_rows(data):
@@ -196,55 +209,6 @@ def test_csv_with_a_title(title, data):
         assert texts(data / "a.csv") == ["a, b", "c"]
 
 
-@pytest.mark.parametrize("content", ["body\na\ntext\nb", 'id,body\n1,"a\n\nid,text\n"\n2,b'])
-def test_rows_are_not_taken_for_a_title(content, data):
-    (data / "a.csv").write_text(content)
-    with pytest.raises(StreamtokError, match="names no column 'text'"):
-        scan(data / "a.csv")
-
-
-@pytest.mark.parametrize("separator", "\t,")
-@pytest.mark.parametrize("row", ["{n},{text}", "{text},{n}", "{n},{text},{n}"])
-def test_stray_quotes_that_pair_up(row, separator, data):
-    written = ['"Come in', "He stayed", 'It is 5"']
-    lines = [row.format(n="id", text="text").replace("id", "key", 1)]
-    lines += [row.format(n=n, text=text) for n, text in enumerate(written)]
-    (data / "a.csv").write_text("\n".join(lines).replace(",", separator))
-    with pytest.warns(UserWarning, match="line 2: .* up to 4.*--quoting none"):
-        read(data / "a.csv")
-    assert texts(data / "a.csv", quoting="none") == written
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert len(texts(data / "a.csv", quoting="excel")) == 1
-
-
-def test_stray_quotes_around_rows_whose_first_value_is_empty(data):
-    (data / "a.tsv").write_text('note\tid\ttext\n\t1\t"a\n\t2\tb"\n')
-    with pytest.warns(UserWarning, match="--quoting none"):
-        read(data / "a.tsv")
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("row", ['1,"Dear Ann\nwell, no"', '1\t"if a:\n\tb"', '1,"a\n\nb"'])
-def test_values_of_several_lines_give_no_warning(row, data):
-    (data / "a.csv").write_text(f"id{row[1]}text\n{row}\n")
-    assert texts(data / "a.csv") == [row[3:-1]]
-
-
-@pytest.mark.filterwarnings("error")
-def test_a_file_that_doubles_its_quotes_means_them(data):
-    (data / "a.csv").write_text('id,text\n1,"""a""\nb"\n2,"It cost\n1,000"\n')
-    assert texts(data / "a.csv") == ['"a"\nb', "It cost\n1,000"]
-
-
-@pytest.mark.parametrize("last", ["c\tz", 'say "c"\tz', 'c\tz"'])
-def test_each_line_that_a_stray_quote_takes_in_is_a_bad_row(last, data):
-    (data / "a.tsv").write_text(f'id\ttext\tx\n1\t"a\tz\n2\tb\tz\n3\t{last}\n')
-    rows, problems = read(data / "a.tsv")
-    assert rows == [] and [problem[:6] for problem in problems] == ["line 2", "line 3", "line 4"]
-    assert all("--quoting none" in problem for problem in problems)
-
-
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -290,7 +254,24 @@ def test_features_of_datasets_are_kept(data, out):
     assert Features.from_arrow_schema(schema) == {"page.label": label}
     assert not scan(data / "a.parquet", column="page.body", keep="n").schema.metadata
 
-    dataset.cast_column("tags", [ClassLabel(names=["yes", "no"])]).to_parquet(data / "b.parquet")
-    with pytest.warns(UserWarning, match="'tags' has other labels"):
-        schema = scan(data / "a.parquet", data / "b.parquet", column="page.body").schema
-    assert b"tags" not in schema.metadata[b"huggingface"]
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_class_labels_that_disagree(nested, data):
+    from datasets import ClassLabel, Features, Value
+
+    def write(name, *classes):
+        label = ClassLabel(names=list(classes))
+        features = Features(
+            {"text": Value("string"), "label": {"of": [label]} if nested else label}
+        )
+        pq.write_table(features.arrow_schema.empty_table(), data / name)
+        return data / name, features
+
+    (short, _), (long, features) = write("a.pq", "no", "yes"), write("b.pq", "no", "yes", "maybe")
+    for paths in ((short, long), (long, short)):
+        assert Features.from_arrow_schema(scan(*paths).schema)["label"] == features["label"]
+    for classes in (("yes", "no"), ("no", "yes", "never")):
+        other, _ = write("c.pq", *classes)
+        with pytest.raises(StreamtokError, match=r"'label' numbers its labels .*--drop label"):
+            scan(short, long, other)
+    assert scan(short, long, other, drop="label").schema.names == []
