@@ -16,6 +16,7 @@ from typing import Any
 import click
 
 from ..errors import StreamtokError
+from ..options import address_space
 from ..released.version import VERSION
 from ..terminal.text import say
 from .flags import fill_in_values
@@ -37,14 +38,13 @@ _COMMANDS = (
 )
 _OBJECTS_PER_COLLECTION = 200_000
 _AGAIN_SECONDS = 0.01
-_M_ARENA_MAX = -8  # from malloc.h
 
 
 def main() -> None:
     """Run the command line. An error that the user can fix is one message, not a traceback."""
     # NumPy would start a thread for each core, which costs time and makes forking unsafe.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    _save_address_space()
+    address_space.reserve_little()
     # Imports and a vocabulary make many objects and no garbage, so search for it less often.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)  # and not at all on the way out
@@ -92,23 +92,6 @@ class _Commands(click.Group):
 @click.version_option(VERSION, message="streamtok %(version)s")
 def _commands() -> None:
     """Turn a large corpus into tokens, with any tokenizer.json."""
-
-
-def _save_address_space() -> None:
-    """Under `ulimit -v`, keep allocators from reserving addresses that a document would need.
-
-    Arrow's own takes 1 GiB at once, and glibc's 64 MiB for each thread.
-    """
-    if sys.platform != "linux":
-        return
-    import resource
-
-    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
-        import ctypes
-
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # musl has none, and no arenas
-            mallopt(_M_ARENA_MAX, 2)
 
 
 def _show_warning(message: Warning | str, *origin: Any, **more: Any) -> None:

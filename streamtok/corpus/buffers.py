@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import kernel
+from ..options import address_space
 from .interface import DOCUMENT_LIMIT, LONG_DOCUMENT, InputFile
 from .streams import HEAD_BYTES, Stream, decoded_size
 
@@ -47,8 +48,11 @@ class Buffer:
 
     def _room(self, size: int) -> memoryview:
         if (needed := self.size + size) > len(self._array) - SLACK:
-            # Unwritten pages take no memory, but they do count against `ulimit -v`.
-            larger = _allocate(max(needed, min(2 * needed, DOCUMENT_LIMIT + LONG_DOCUMENT)))
+            # Unwritten pages take no memory, so a long document need move only once. They do count
+            # against `ulimit -v`.
+            most = max(needed, DOCUMENT_LIMIT + LONG_DOCUMENT)
+            at_once = needed > LONG_DOCUMENT and not address_space.is_limited()
+            larger = _allocate(most if at_once else min(2 * needed, most))
             if kernel.AVAILABLE:
                 _native.read.move(self._array, larger, self.size)  # never holds the bytes twice
             else:

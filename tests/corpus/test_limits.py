@@ -33,7 +33,8 @@ def test_long_documents_under_an_address_limit(data, out, tokenizer_file):
     assert "2 rows, 10,000,000 tokens" in done.stdout + done.stderr
 
 
-def test_a_buffer_keeps_its_bytes_as_it_grows(data):
+def test_a_buffer_keeps_its_bytes_as_it_grows(data, monkeypatch):
+    monkeypatch.setattr("streamtok.options.address_space.is_limited", lambda: True)
     text = random.Random(0).randbytes(1 << 16).hex() * 300
     (data / "a.txt").write_text(f"a\n{text}\nb")
     assert texts(data / "a.txt") == ["a", text, "b"]
