@@ -16,6 +16,7 @@ from typing import Any
 import click
 
 from ..errors import StreamtokError
+from ..options import address_space
 from ..released.version import VERSION
 from ..terminal.text import say
 from .flags import fill_in_values
@@ -43,6 +44,7 @@ def main() -> None:
     """Run the command line. An error that the user can fix is one message, not a traceback."""
     # NumPy would start a thread for each core, which costs time and makes forking unsafe.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    address_space.reserve_little()
     # Imports and a vocabulary make many objects and no garbage, so search for it less often.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)  # and not at all on the way out
@@ -54,7 +56,9 @@ def main() -> None:
     try:
         sys.exit(_commands(prog_name="streamtok", standalone_mode=False))
     except click.ClickException as error:
-        error.show()
+        # Its message may quote an argument, such as a file name that a shell put there.
+        error.show(message := io.StringIO())
+        say(message.getvalue().rstrip("\n"))
         sys.exit(error.exit_code)
     except (StreamtokError, OSError) as error:
         say(f"Error: {error}")

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import kernel
+from ..options import address_space
 from .interface import DOCUMENT_LIMIT, LONG_DOCUMENT, InputFile
 from .streams import HEAD_BYTES, Stream, decoded_size
 
@@ -18,6 +19,8 @@ SLACK = _native.read.SLACK if kernel.AVAILABLE else 1
 
 
 class Buffer:
+    """Bytes that grow at their end. Growing spoils the views that were taken before."""
+
     def __init__(self, file: InputFile, size: int) -> None:
         """Make room for about `size` bytes, unless the file is likely to have fewer."""
         self._array = _allocate(min(size, 2 * decoded_size(file)) + min(size, HEAD_BYTES))
@@ -45,10 +48,15 @@ class Buffer:
 
     def _room(self, size: int) -> memoryview:
         if (needed := self.size + size) > len(self._array) - SLACK:
-            # Pages cost nothing until they are written, so a long document moves only once.
+            # Unwritten pages take no memory, so a long document need move only once. They do count
+            # against `ulimit -v`.
             most = max(needed, DOCUMENT_LIMIT + LONG_DOCUMENT)
-            larger = _allocate(most if needed > LONG_DOCUMENT else 2 * needed)
-            larger[: self.size] = self._array[: self.size]
+            at_once = needed > LONG_DOCUMENT and not address_space.is_limited()
+            larger = _allocate(most if at_once else min(2 * needed, most))
+            if kernel.AVAILABLE:
+                _native.read.move(self._array, larger, self.size)  # never holds the bytes twice
+            else:
+                larger[: self.size] = self._array[: self.size]
             self._array = larger
         return self._array.data[self.size : -SLACK]
 
