@@ -3,8 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .released import modules as _released
-from .released import version as _version
+from .options import version as _version
 from .stage import trainer as _trainer
 
 if TYPE_CHECKING:
@@ -135,5 +134,4 @@ def __dir__() -> list[str]:
     return list(__all__)
 
 
-_released.install()
 _trainer.new_trainer = lambda name: getattr(__getattr__("trainers"), name)()

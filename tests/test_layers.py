@@ -33,7 +33,6 @@ LAYERS = [
     "training",
     "trainers",
     "reports",
-    "released",
     "cli",
     "__main__",
 ]

@@ -17,7 +17,7 @@ import click
 
 from ..errors import StreamtokError
 from ..options import address_space
-from ..released.version import VERSION
+from ..options.version import VERSION
 from ..terminal.text import say
 from .flags import fill_in_values
 

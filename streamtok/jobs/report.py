@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..errors.warning import warn
 from ..options.sizes import counted, format_size
 from ..shards import format_named
 from ..shards.manifest import SIDE, Manifest
+from ..storage.packed_list import PackedList
 from .coverage import CUT_FROM_CHATS, LOST_IN_PACKING
 from .meter import Meter
 from .meter import Progress as Progress
@@ -21,10 +23,10 @@ from .steps.holdout import SIDES, Side
 from .steps.limits import UNUSED_TOKENS
 from .steps.pack import UNLABELLED_ROWS
 from .steps.transform import ADDED
-from .worker import DOUBTFUL_QUOTES
 
 _SKIPPED_SHOWN = 3
 _LOST_TOKENS = (UNUSED_TOKENS, CUT_TOKENS, CUT_FROM_CHATS, LOST_IN_PACKING)
+_SKIPPED_UNPACKED = 100_000
 _SUMMED = (
     *("shards", "kept_shards", "documents", "rows", "left_out_rows", "null_rows", "added_rows"),
     *("tokens", "text_bytes", "output_bytes", "encoded_bytes", "seconds"),
@@ -47,7 +49,7 @@ class Report:
     text_bytes: int
     output_bytes: int
     left_out_rows: int  # null or empty, in an output that has no place for such rows
-    skipped_rows: tuple[str, ...]
+    skipped_rows: Sequence[str]  # a tuple, unless there are over 100,000
     skipped_files: tuple[str, ...]
     encoded_bytes: int  # the text that this run encoded
     seconds: float
@@ -128,7 +130,7 @@ def make_report(
     files = [file for shard in stored for file in shard.files]
     drops = format_named(manifest.format).ids_only or "pack" in manifest.options
     skipped_rows, skipped_files = problems_of(manifest)
-    warnings = [warning, _quotes_warning(manifest)]
+    warnings = [warning]
     if rows := counts[UNLABELLED_ROWS]:
         unlabelled = (
             f"every label is -100 in {counted(rows, 'row')} that packing truncated, so nothing is "
@@ -151,7 +153,7 @@ def make_report(
         text_bytes=sum(shard.text_bytes for shard in read),
         output_bytes=sum(file.size for file in files),
         left_out_rows=sum(shard.null_rows + shard.empty_rows for shard in read) if drops else 0,
-        skipped_rows=tuple(skipped_rows),
+        skipped_rows=skipped_rows,
         skipped_files=tuple(skipped_files),
         encoded_bytes=meter.counts["text_bytes"],
         seconds=meter.seconds(),
@@ -203,25 +205,15 @@ def _empty_warning(manifest: Manifest) -> str | None:
     return f"every row was dropped{f' from {side}' if side else ''}: check {' and '.join(dropped)}"
 
 
-def _quotes_warning(manifest: Manifest) -> str | None:
-    if not (shards := [shard for shard in manifest.encoded() if DOUBTFUL_QUOTES in shard.counts]):
-        return None
-    url = next(input.url for input in manifest.inputs if input.name == shards[0].source)
-    return (
-        f"quotes made {counted(manifest.counts()[DOUBTFUL_QUOTES], 'row')} of lines that each look "
-        f"like a row, the first in the shard of {url}. If quotes are text there, run again with "
-        "--quoting none"
-    )
-
-
-def problems_of(manifest: Manifest) -> tuple[list[str], list[str]]:
+def problems_of(manifest: Manifest) -> tuple[Sequence[str], list[str]]:
     """The rows and the files that were skipped, each with its place and cause."""
     urls = {input.name: input.url for input in manifest.inputs if not input.coalesced}
-    rows = []
+    rows = PackedList(str)
     files = [f"{input.url}: {input.skipped}" for input in manifest.inputs if input.skipped]
     for shard in manifest.encoded():
         url = urls.get(shard.source)
-        rows += [f"{url}, {problem}" if url else problem for problem in shard.skipped]
+        named = partial("{}, {}".format, url) if url else str
+        rows.extend(PackedList.stored(named, shard.skipped, shard.more_skipped))
         for cause in (shard.damage or "").splitlines():
             files.append(f"{url}, in part {shard.part}: {cause}" if url else cause)
-    return rows, files
+    return tuple(rows) if len(rows) <= _SKIPPED_UNPACKED else rows, files

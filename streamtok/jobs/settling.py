@@ -38,7 +38,7 @@ def changes_of(name: str, old: Manifest, value: Any) -> Changes | None:
         named = old.options.get("input_format")
         kinds = {each: split_name(f"a.{named}" if named else each.url)[1] for each in old.inputs}
         tables = {each.source for each, kind in kinds.items() if kind in ("csv", "tsv")}
-        return lambda shard: value == "none" and shard.source in tables
+        return lambda shard: shard.source in tables and (value == "none" or bool(shard.skipped))
     return None
 
 

@@ -85,7 +85,7 @@ def _verify(folder: Folder, pool: Pool, progress: Callable[[float], None]) -> Ve
         bytes=sum(file.size for shard in shards for file in shard.files),
         rows=sum(shard.rows for shard in shards),
         tokens=manifest.tokens(),
-        skipped_rows=sum(len(shard.skipped) for shard in manifest.shards),
+        skipped_rows=sum(shard.skipped_rows for shard in manifest.shards),
         skipped_inputs=sum(input.skipped is not None for input in manifest.inputs) + len(damaged),
     )
 

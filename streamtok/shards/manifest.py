@@ -14,6 +14,8 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from ..storage.packed_list import Pack
+
 VERSION = 3
 
 SIDE = ".streamtok"
@@ -74,6 +76,7 @@ class Shard(NamedTuple):
     counts: Mapping[str, int] = {}
     input_rows: tuple[int, ...] = ()  # read from each input of its source, skipped ones included
     origins: ShardFile | None = None
+    more_skipped: tuple[Pack, ...] = ()  # what follows `skipped`, if there are many
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Shard:
@@ -89,12 +92,20 @@ class Shard(NamedTuple):
         record = record | {"files": files, "origins": origins}
         for name in ("skipped", "input_rows"):
             record[name] = tuple(record.get(name, ()))
+        record["more_skipped"] = tuple(map(Pack._make, record.get("more_skipped", ())))
         return cls(**record)
 
     def to_json(self) -> dict[str, Any]:
         files = [file._asdict() for file in self.files]
         counts, origins = dict(sorted(self.counts.items())), self.origins and self.origins._asdict()
-        return self._asdict() | {"files": files, "counts": counts, "origins": origins}
+        record = self._asdict() | {"files": files, "counts": counts, "origins": origins}
+        if not self.more_skipped:
+            del record["more_skipped"]
+        return record
+
+    @property
+    def skipped_rows(self) -> int:
+        return len(self.skipped) + sum(pack.size for pack in self.more_skipped)
 
     @property
     def all_files(self) -> tuple[ShardFile, ...]:

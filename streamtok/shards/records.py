@@ -13,6 +13,7 @@ from . import migrations
 from .manifest import MANIFEST, RECORDS, VERSION, Input, Manifest, Shard, digest
 
 _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
+_CURRENT = f'{{\n"version": {VERSION},'.encode()
 _HEAD_END = b',\n"inputs": [\n'
 
 
@@ -54,7 +55,7 @@ def saved_manifest(folder: Folder, head_only: bool = False) -> Manifest | None:
     """
     if (data := folder.read(MANIFEST)) is None:
         return None
-    if head_only and (end := data.find(_HEAD_END)) >= 0:
+    if head_only and data.startswith(_CURRENT) and (end := data.find(_HEAD_END)) >= 0:
         data = data[:end] + b', "inputs": [], "shards": []}'
     try:
         content = json.loads(data)

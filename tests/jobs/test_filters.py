@@ -294,13 +294,6 @@ def test_rows_written_and_dropped_are_the_rows_read(data, out, seed):
     assert sum(each.get("dropped by where", 0) for each in counts) == report.dropped_rows["where"]
 
 
-@pytest.mark.filterwarnings("ignore:.*quotes make one row")
-def test_doubtful_quotes_reach_the_summary(data, out):
-    (data / "a.csv").write_text('id,text\n1,"open\n2,plain\n3,shut"\n4,last\n')
-    assert "--quoting none" in encode(data, out).warning
-    assert encode(data, out, quoting="excel", overwrite=True).warning is None
-
-
 def test_one_column_that_is_said_to_be_tsv_keeps_its_commas(data, out):
     (data / "a.dat").write_text("text\none, two\n")
     encode(data, out, input_format="tsv", quoting="none")

@@ -4,8 +4,10 @@ Several defaults have changed since. The old ones become the job's chosen values
 original command still makes shards of the same kind.
 """
 
+import re
 from typing import Any
 
+_CSV = re.compile(r"(^|\.)[ct]sv(\.\w+)?$", re.IGNORECASE)
 _PAD_ID, _PAD_TOKEN = 2, 3  # their places in the stored padding
 
 
@@ -27,6 +29,9 @@ def upgrade(content: dict[str, Any]) -> None:
         )
         if "split" not in options:
             chosen["split"] = options["split"] = "all"
+        names = (options.get("input_format") or input["url"] for input in content["inputs"])
+        if "quoting" not in options and any(map(_CSV.search, names)):
+            chosen["quoting"] = options["quoting"] = "excel"
         chosen |= _of_chats(options) if "chat" in options else _of_texts(options)
     content["options"] = {name: value for name, value in options.items() if value is not False}
     content["chosen"] = chosen

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import reduce
@@ -93,7 +93,7 @@ class _Summing(Generic[T]):
     inline: bool = False
 
     def units(self, units: Iterator[Unit]) -> Iterator[list[T] | Advance]:
-        def apply(file: InputFile, batch: Batch) -> tuple[list[T], list[Problem]]:
+        def apply(file: InputFile, batch: Batch) -> tuple[list[T], Sequence[Problem]]:
             return apply_to_good_rows(self.function, file.url, batch, self.reader.skips)
 
         with closing(Pipeline(self.reader, apply, Timers()).parts(units, self.inline)) as parts:

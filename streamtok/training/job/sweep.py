@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple, TypeVar
 
@@ -28,7 +28,7 @@ class Advance(NamedTuple):
     """A worker has got through this many more bytes."""
 
     size: int
-    problems: list[Problem]
+    problems: Sequence[Problem]
 
 
 class Sweep:
@@ -39,7 +39,7 @@ class Sweep:
         self.units: list[Unit] = []
         self.inline = False  # the tasks leave no core idle, so reading ahead would gain nothing
         self._size: int | None = None
-        self._skipped: list[Problem] = []
+        self._skipped: Sequence[Problem] = []
         if source.stream is None:
             corpus = scan_corpus(source.files, selection)
             self.reader = Reader(corpus.selection, source.files[0].dataset)
@@ -86,7 +86,7 @@ class Sweep:
 
 def apply_to_piece(
     function: Callable[[pa.Table], T], piece: Piece, reader: Reader
-) -> tuple[list[T], list[Problem]]:
+) -> tuple[list[T], Sequence[Problem]]:
     """Return a result for each run of good rows, and why the others were left out."""
     batch = Batch(pa.Table.from_arrays([piece.texts], [reader.selection.read.column]), piece.place)
     results, problems = apply_to_good_rows(function, STREAM, batch, reader.skips)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass
@@ -125,14 +125,14 @@ class Counting:
 
     def _count_part(
         self, part: job_pipeline.Part[Batch], counters: _Counters
-    ) -> Iterator[tuple[list[Texts], list[Problem]]]:
+    ) -> Iterator[tuple[list[Texts], Sequence[Problem]]]:
         count = partial(
             apply_to_good_rows, counters.count, part.unit.source, skip=self.reader.skips
         )
         if self.inline:
             yield from map(count, chain.from_iterable(part.results()))
             return
-        running: deque[Future[tuple[list[Texts], list[Problem]]]] = deque()
+        running: deque[Future[tuple[list[Texts], Sequence[Problem]]]] = deque()
         with Threads(part.unit.threads) as threads:
             for batches in part.results():
                 for batch in batches:
