@@ -20,14 +20,19 @@ from .flags import with_flags
 def command(tokenizer: str, output: str, **options: Any) -> None:
     """Write any kind of tokenizer as a tokenizer.json, with its config applied.
 
-    TOKENIZER is a SentencePiece .model, a .tiktoken file, vocab.json, vocab.txt, a tokenizer.json,
-    a folder or a Hub id.
+    TOKENIZER is a SentencePiece .model, a .tiktoken file, tekken.json, vocab.json, vocab.txt, a
+    tokenizer.json, a folder or a Hub id.
     """
     if os.path.isdir(output):
         output = os.path.join(output, "tokenizer.json")
     if os.path.exists(output) and os.path.exists(tokenizer) and os.path.samefile(output, tokenizer):
         raise InputError(f"{output} is the file to convert: choose another --output")
     loaded = load(tokenizer, LoadOptions(**options))
+    if getattr(loaded.tokenizer.model, "_tied_merges", None):
+        raise InputError(
+            f"{tokenizer} has overlapping pieces of equal score, for which tokenizers would give "
+            "other ids than sentencepiece; pass it to streamtok as it is"
+        )
     loaded.tokenizer.save(output)
     model = type(loaded.tokenizer.model).__name__
     print(printable(f"Wrote {output}: {model}, {loaded.tokenizer.get_vocab_size():,} tokens"))

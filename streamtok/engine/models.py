@@ -131,9 +131,19 @@ def compile_bpe(model: BPE, takes_bytes: bool, merges: NDArray[np.int32]) -> nat
         unknown=None if model.unk_token is None else _unknown(vocabulary, model.unk_token),
         fuse_unknown=model.fuse_unk,
         ignore_merges=model.ignore_merges,
-        replay_queue=can_replay(model),
+        replay_queue=can_replay(model) or bool(model._tied_merges),
         dropout=model.dropout or 0,
+        product_ranks=_product_ranks(model),
     )
+
+
+def _product_ranks(model: BPE) -> NDArray[np.uint32]:
+    """Return the rank of the merges that make each id, or nothing if no merges share a rank."""
+    if not model._tied_merges:
+        return np.zeros(0, np.uint32)
+    table = np.zeros(model._largest_id + 1, np.uint32)
+    table[model.merge_ids()[:, 2]] = model._merge_ranks()
+    return table
 
 
 def _byte_of_char() -> NDArray[np.uint8]:

@@ -15,7 +15,7 @@ _LEAST_EARLY_MERGES = 64  # with fewer, remembering them saves nothing
 
 def compile_superwords(model: BPE) -> native.Model | None:
     """Return the model in two rounds, if that gives the same tokens. It must read bytes."""
-    if model.ignore_merges or model.dropout or can_replay(model):
+    if model.ignore_merges or model.dropout or can_replay(model) or model._tied_merges:
         return None
     vocabulary, merges = model._vocabulary, model.merge_ids()
     firsts, lasts = np.zeros((2, vocabulary.largest_id + 1), np.uint32)

@@ -1,21 +1,25 @@
 """Turns whatever a user calls a tokenizer into one of ours."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..errors import InputError
 from ..options.declaring import option
-from .loaders import kinds
+from ..stage.files import blamed_on
+from .loaders import families, kinds, templates
 from .loaders.config import Config
 from .loaders.configuring import configure
+from .loaders.corrections import correct
 from .loaders.defaults import Defaults
 from .loaders.hub import Folder, Repository
 from .loaders.objects import copy_of
 from .tokenizer import Tokenizer
 
 _FILE_ENDINGS = (".json", ".gz", ".model", ".spm", ".tiktoken", ".txt", ".bpe")
+_MISTRAL_FILE = re.compile(r"(tekken.*\.json|\.model\.v\d+(m\d+)?)$")
 
 
 def _ids_by_token(texts: list[str]) -> dict[str, int]:
@@ -87,14 +91,31 @@ def load(source: Any, options: LoadOptions) -> Loaded:
 
 def _load_folder(folder: Folder, extras: kinds.Extras) -> Loaded:
     whole = folder.tokenizer_json()
-    path = whole or kinds.main_file(folder)
     config = Config(folder)
-    tokenizer, roles = kinds.load_file(path, config, extras)
-    changes = configure(tokenizer, config)
+    family = families.family_of(config)
+    if whole := config.versioned_json() or whole:
+        tokenizer, roles = kinds.load_file(whole, config, extras)
+        changes = correct(tokenizer, folder, config, family)
+        # A token that the file lacks would get an id that the model may not have.
+        tokens = family.tokens.items()
+        config.assume({role: t for role, t in tokens if tokenizer.token_to_id(t) is not None})
+    else:
+        path = kinds.main_file(folder, config, family, extras)
+        config.assume(family.tokens)
+        tokenizer, roles = kinds.load_file(path, config, extras, family)
+        changes = []
     defaults = Defaults.of_config(config, tokenizer, roles)
-    if not whole:
-        kinds.add_template(tokenizer, config, defaults)
-    return Loaded(tokenizer, defaults, folder.commit, changes)
+    with blamed_on(folder.name):
+        changes += configure(tokenizer, config, family)
+        if templates.set_class_template(tokenizer, config, family) and whole:
+            changes.append("template")
+        if not whole:
+            added = defaults.added_roles
+            is_mistrals = families.is_mistral(config) and _MISTRAL_FILE.search(path)
+            if is_mistrals and not config.states("add_bos_token"):
+                added = ("bos", *added)
+            templates.set_bos_and_eos(tokenizer, added, defaults.token)
+    return Loaded(tokenizer, defaults, folder.commit, tuple(changes))
 
 
 def _may_be_hub_id(name: str) -> bool:
@@ -102,6 +123,7 @@ def _may_be_hub_id(name: str) -> bool:
     return not (
         os.path.exists(name)
         or name.lower().endswith(_FILE_ENDINGS)
+        or _MISTRAL_FILE.search(name)
         or name.startswith((".", "/", "~"))
         or name.count("/") > 1
     )

@@ -119,12 +119,18 @@ def test_auto_is_the_token_of_either_config(tmp_path):
     assert ids_of(folder, [""], bos="auto", eos="auto") == [[0, 1]]
 
 
-def test_disagreements_warn(tmp_path):
+def test_disagreements(tmp_path):
     folder = write_folder(tmp_path, byte_level(), eos_token="<end>", add_eos_token=True)
     with pytest.warns(UserWarning, match="add_eos_token.*eos='auto'"):
         assert ids_of(folder, [""]) == [[]]
-    with pytest.warns(UserWarning, match="the id 999, but .* gets 270"):
+    with pytest.raises(StreamtokError, match=r"the id 999, but .* gets 270"):
         as_tokenizer(write_folder(tmp_path, added_tokens_decoder={"999": NEW}))
+
+
+def test_the_files_own_token_hides_an_older_one_with_its_id(tmp_path):
+    folder = write_folder(tmp_path, byte_level(), tokenizer_class="GPT2Tokenizer")
+    (tmp_path / "added_tokens.json").write_text('{"<new>": 1}')
+    assert ids_of(folder, TEXTS) == AutoTokenizer.from_pretrained(folder)(TEXTS)["input_ids"]
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,8 @@ MODELS = [
     "facebook/bart-large-cnn",
     "sentence-transformers/all-MiniLM-L6-v2",
     "openai/whisper-tiny",
+    T5,
+    "google/flan-t5-small",
 ]
 automatic = lru_cache(3)(AutoTokenizer.from_pretrained)
 
@@ -45,15 +47,8 @@ def test_ids_equal_transformers(name):
     assert ids_of(name, texts) == automatic(name)(texts)["input_ids"]
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [
-        (T5, r"(.)\1\1+"),  # ties, which the last bit of a score decides
-        ("google/flan-t5-small", r"(.)\1\1+|\s+$"),  # and a space at the end
-        ("HuggingFaceTB/SmolLM2-135M-Instruct", r"\d"),
-    ],
-)
-def test_the_file_is_followed_where_transformers_rebuilds_it_otherwise(name, cause):
+def test_the_file_is_followed_where_transformers_leaves_out_a_stage():
+    name, cause = "HuggingFaceTB/SmolLM2-135M-Instruct", r"\d"
     file = tokenizers.Tokenizer.from_file(fetched(name, "tokenizer.json"))
     texts = corpus_sample()
     plain = [re.sub(cause, "a", text) for text in texts]
@@ -61,11 +56,11 @@ def test_the_file_is_followed_where_transformers_rebuilds_it_otherwise(name, cau
     assert ids_of(name, texts + plain) == expected + automatic(name)(plain)["input_ids"]
 
 
-def test_a_t5_object_breaks_ties_its_own_way():
+def test_t5_breaks_ties_by_its_exact_scores():
     fetched(T5)
     theirs = automatic(T5)
     texts = [f"x {char * count} y" for char in "-.0" for count in range(1, 80)]
-    assert ids_of(theirs, texts) == theirs(texts)["input_ids"]
+    assert ids_of(theirs, texts) == ids_of(T5, texts) == theirs(texts)["input_ids"]
 
 
 def test_revision_and_auto():

@@ -10,10 +10,12 @@ import sentencepiece
 import tokenizers
 from sentencepiece import sentencepiece_model_pb2 as schema
 from support.material import ROOT
+from support.model_folders import pieces
 from support.tokenizer_files import ids_of, write_folder
 
 import streamtok
 from streamtok import StreamtokError
+from streamtok.cli import convert
 from streamtok.tokenizer.sources import as_tokenizer
 
 LINES = [line.strip() for line in (ROOT / "LICENSE").read_text().splitlines() if line.strip()]
@@ -115,9 +117,9 @@ def test_near_ties_in_a_long_text_are_decided_alike(tmp_path, name):
     assert [token.id for token in in_python] == expected
 
 
-def add_pieces(*pieces, kind=1, score=-1e9):
+def add_pieces(*texts, kind=1, score=-1e9):
     def edit(proto):
-        for piece in pieces:
+        for piece in texts:
             proto.pieces.add(piece=piece, score=score, type=kind)
 
     return edit
@@ -143,7 +145,6 @@ def test_edited_models(tmp_path, algorithm, edit, text):
     ("edit", "cause"),
     [
         (lambda proto: setattr(proto.trainer_spec, "model_type", 3), "model_type is word"),
-        (add_pieces("zq", "qz"), "have the same score"),
         (add_pieces("a你"), "'你', which is no piece"),
         (add_pieces("zq", kind=5), "unused piece 'zq'"),
         (add_pieces("§", kind=3), "'§' is a single character"),
@@ -184,6 +185,32 @@ def test_a_folder_takes_its_template_and_added_tokens_from_the_config(tmp_path):
     saved(tmp_path, trained("bpe"), "tokenizer.model")
     assert ids_of(tmp_path, ["the</s><|pad|>"]) == [[1, *theirs.encode("the"), 2, 500]]
 
-    write_folder(tmp_path, tokenizer_class="XLMRobertaTokenizer")
-    with pytest.warns(UserWarning, match="'xlmroberta'.*number tokens"):
-        as_tokenizer(tmp_path)
+
+def test_appended_pieces_of_one_score_merge_from_the_left(tmp_path):
+    rng = random.Random(0)
+    words = dict.fromkeys("".join(rng.choices("潮汐港▁e", k=rng.randint(2, 4))) for _ in range(150))
+    proto = schema.ModelProto.FromString(pieces("llama"))
+    known = {piece.piece for piece in proto.pieces}
+    add_pieces(*(piece for piece in [*"潮汐港", *words] if piece not in known), score=0)(proto)
+    path = saved(tmp_path, proto.SerializeToString())
+    texts = ["".join(rng.choices([*"潮汐港 e", "th"], k=size)) for size in [*range(200), 9000]]
+    expected = sentencepiece.SentencePieceProcessor(str(path)).encode(texts, num_threads=1)
+    ours = pickle.loads(pickle.dumps(as_tokenizer(path)))
+    assert ours.engine == "kernel"
+    assert ids_of(ours, texts) == expected
+    in_python = (ours.model.tokenize(ours.normalizer.normalize_str(text)) for text in texts)
+    assert [[token.id for token in tokens] for tokens in in_python] == expected
+    with pytest.raises(StreamtokError, match="equal score"):
+        convert.command.callback(tokenizer=str(path), output=str(tmp_path))
+    with pytest.raises(StreamtokError, match="ranges of the merges"):
+        streamtok.Tokenizer.from_str(ours.to_str().replace('"tied_merges":[', '"tied_merges":[1,'))
+
+
+def test_appended_pieces_that_cannot_overlap_need_no_ties(tmp_path):
+    path = saved(tmp_path, edited("bpe", add_pieces(*"潮汐港口", "潮汐", "港口", score=0)))
+    convert.command.callback(tokenizer=str(path), output=str(tmp_path))
+    converted = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    text = "the 港口潮汐 港"
+    assert converted.encode(text).ids == sentencepiece.SentencePieceProcessor(str(path)).encode(
+        text
+    )

@@ -108,17 +108,12 @@ class TestVocabAndMerges:
         for source in (tmp_path, *files):
             assert ids_of(source, TEXTS) == expected
 
-    def test_merges_that_are_cut_off_warn(self, tmp_path):
+    def test_merges_that_are_cut_off_are_refused(self, tmp_path):
         byte_level().save_model(str(tmp_path))
         lines = (tmp_path / "merges.txt").read_bytes().splitlines(keepends=True)
         (tmp_path / "merges.txt").write_bytes(b"".join(lines[:-1]))
-        with pytest.warns(UserWarning, match="Check that the file is whole"):
+        with pytest.raises(StreamtokError, match="the file is cut off"):
             as_tokenizer(tmp_path)
-
-    def test_another_kind_of_model_warns(self, tmp_path):
-        byte_level().save_model(str(tmp_path))
-        with pytest.warns(UserWarning, match="GPT-2's rules.*'qwen2'"):
-            as_tokenizer(write_folder(tmp_path, tokenizer_class="Qwen2Tokenizer"))
 
     def test_refusals(self, tmp_path):
         (tmp_path / "vocab.json").write_text(json.dumps({"a": 0, "b</w>": 1, "ab</w>": 2}))

@@ -106,14 +106,15 @@ void bind_models(nb::module_& module) {
       [](InArray<int32_t> merges, std::optional<CodeTable> chars, InArray<int32_t> bytes,
          const Entries& vocabulary, std::string prefix, std::string suffix,
          std::optional<Unknown> unknown, bool fuse_unknown, bool ignore_merges, bool replay_queue,
-         double dropout) {
+         double dropout, InArray<u32> product_ranks) {
         nb::gil_scoped_release released;
         return bpe_model({to_vector(merges), std::move(chars), byte_ids_of(bytes), vocabulary,
                           prefix, suffix, unknown, fuse_unknown, ignore_merges, replay_queue,
-                          dropout});
+                          dropout, to_vector(product_ranks)});
       },
       "merges"_a, "chars"_a.none(), "bytes"_a, "vocabulary"_a, "prefix"_a, "suffix"_a,
-      "unknown"_a.none(), "fuse_unknown"_a, "ignore_merges"_a, "replay_queue"_a, "dropout"_a);
+      "unknown"_a.none(), "fuse_unknown"_a, "ignore_merges"_a, "replay_queue"_a, "dropout"_a,
+      "product_ranks"_a);
   module.def("superwords", [](ModelPtr early, InArray<int32_t> late, InArray<bool> ends_word) {
     WordEnds ends;
     if (ends_word.size() != ends.size())

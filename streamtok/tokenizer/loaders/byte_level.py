@@ -10,6 +10,7 @@ from ...models import BPE
 from ...pre_tokenizers.byte_level import PATTERN
 from ...text.pattern import Pattern, Regex
 from ..tokenizer import Tokenizer
+from . import families
 from .fancy_regex import to_oniguruma
 
 _ENDING = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
@@ -29,12 +30,18 @@ NAMED_PATTERNS = {
         r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
     ),
 }
+TEKKEN_PATTERN = (
+    f"{_LEAD}{_UPPER}*{_LOWER}+|{_LEAD}{_UPPER}+{_LOWER}*"
+    r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+# These match all of any text, and are written alike in both dialects.
+_KNOWN = (TEKKEN_PATTERN, families.QWEN2.pattern, families.QWEN3_5.pattern)
 PATTERN_HELP = f"the regex that splits its text, or one of {', '.join(NAMED_PATTERNS)}"
 _SAMPLE = "It's 10:45 — déjà vu,\tB_2 (你好)!\r\n\n  x "
 
 
 def byte_level_tokenizer(model: BPE, pattern: str | None) -> Tokenizer:
-    """Without a pattern, text is split as GPT-2 splits it."""
+    """Return a tokenizer that splits text by `pattern`, or else as GPT-2 does."""
     tokenizer = Tokenizer(model)
     tokenizer.decoder = decoders.ByteLevel()
     regex = PATTERN if pattern is None else NAMED_PATTERNS.get(pattern)
@@ -47,8 +54,8 @@ def byte_level_tokenizer(model: BPE, pattern: str | None) -> Tokenizer:
 
 
 def _split(pattern: str) -> pre_tokenizers.Split:
-    if pattern in NAMED_PATTERNS:
-        return pre_tokenizers.Split(Regex(NAMED_PATTERNS[pattern]), "isolated")
+    if pattern in NAMED_PATTERNS or pattern in _KNOWN:
+        return pre_tokenizers.Split(Regex(NAMED_PATTERNS.get(pattern, pattern)), "isolated")
     if re.fullmatch(r"[\w-]*", pattern):
         raise InputError(f"pattern must be {PATTERN_HELP}, not {reprlib.repr(pattern)}")
     try:

@@ -3,29 +3,31 @@
 from __future__ import annotations
 
 import json
+import re
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, TypeVar
 
 from ...errors import TokenizerError
-from ...errors.warning import warn
 from ...stage import Json
 from ...stage.fields import MAX_ID, checked, checked_id, field, optional_field
 from ...stage.files import blamed_on, decode_text, read_bytes
 from ..added_token import AddedToken
-from .hub import CONFIG_NAME, Folder
+from .hub import CONFIG_NAME, MODEL_CONFIG_NAME, Folder
 
 T = TypeVar("T")
 
 # In the order in which `transformers` gives new ones their ids.
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 _TEMPLATE = "chat_template.jinja"
+# A tokenizer.json for `transformers` from this version on. We do as its version 5 does.
+_VERSIONED_JSON = re.compile(r"tokenizer\.([0-5](?:\.[0-9]{1,9})*)\.json")
 _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
 
 class Config:
-    """Without a folder, or without these files in it, it states nothing."""
+    """The settings of a model's tokenizer. Without a folder or these files, it states nothing."""
 
     def __init__(self, folder: Folder | None = None) -> None:
         self._folder = folder
@@ -34,11 +36,29 @@ class Config:
         # Newer configs list every added token, and then the older files are not read.
         self.lists_added = "added_tokens_decoder" in self._settings
         if not self.lists_added:
-            self._settings |= self._read("special_tokens_map.json")
+            self._settings = _merged(self._settings, self._read("special_tokens_map.json"))
         with blamed_on(self._blamed(f"{CONFIG_NAME} or special_tokens_map.json")):
             self.roles = self._roles()
-            self.specials = [*self.roles.values(), *self._other_specials()]
+            self._others = self._other_specials()
         self.added = self._listed_tokens() if self.lists_added else self._older_tokens()
+
+    @property
+    def specials(self) -> list[AddedToken]:
+        """All special tokens, in the order in which new ones get their ids."""
+        return [*(self.roles[role] for role in ROLES if role in self.roles), *self._others]
+
+    def assume(self, tokens: Mapping[str, str]) -> None:
+        """Take these tokens for the roles of which the config says nothing, not even null."""
+        for role in ROLES:
+            if role in tokens and not self.states(f"{role}_token"):
+                self.roles[role] = AddedToken(tokens[role], special=True)
+
+    def versioned_json(self) -> str | None:
+        """Return the path of the newest of "fast_tokenizer_files" that the model has."""
+        listed = map(str, self.get("fast_tokenizer_files", list) or ())
+        found = filter(None, map(_VERSIONED_JSON.fullmatch, listed))
+        newest = max(found, key=lambda name: [*map(int, name[1].split("."))], default=None)
+        return self._folder.find(newest[0]) if newest and self._folder else None
 
     def get(self, key: str, kind: type[T]) -> T | None:
         with blamed_on(self._blamed(CONFIG_NAME)):
@@ -60,10 +80,10 @@ class Config:
         extra = self._settings.get("extra_special_tokens")
         named = {key: value for key, value in self._settings.items() if key.endswith("_token")}
         named |= extra if isinstance(extra, dict) else {}
-        return {
+        return {f"{role}_token": token.content for role, token in self.roles.items()} | {
             key: _special(value, f'"{key}"').content
             for key, value in named.items()
-            if value and isinstance(value, str | dict)
+            if _is_token(value)
         }
 
     def chat_template(self, name: str) -> str | None:
@@ -91,15 +111,6 @@ class Config:
         named = {token.content for token in (*self.added.values(), *self.specials)}
         return [token for token in tokens if token not in named]
 
-    def warn_unless_family(self, known: Iterable[str], file: str, whose: str) -> None:
-        if self.family not in (None, "pretrained", "tokenizersbackend", *known):
-            warn(
-                f"{file} is read with {whose} rules, but the model is of the kind "
-                f"{reprlib.repr(self.family)}, for which transformers may split text, number "
-                "tokens or add them otherwise. To be sure of its ids, pass its transformers "
-                "object, or the tokenizer.json that the object saves"
-            )
-
     def model_token_id(self, role: str) -> int | None:
         """The id in config.json. Older models leave the token to their class in `transformers`."""
         id = self._model.get(f"{role}_token_id")
@@ -107,22 +118,41 @@ class Config:
         return id if type(id) is int and 0 <= id <= MAX_ID else None
 
     @property
-    def family(self) -> str | None:
-        """The tokenizer's class or else the model's type, such as "gpt2" or "xlmroberta"."""
+    def stated_class(self) -> str | None:
+        """The tokenizer's class or else the model's type, as the files spell it."""
         name = self.get("tokenizer_class", str) or self._model.get("tokenizer_class")
-        name = str(name or self._model.get("model_type") or "").lower()
-        name = name.removesuffix("fast").removesuffix("tokenizer")
-        return name.replace("-", "").replace("_", "") or None
+        return str(name or self._model.get("model_type") or "") or None
+
+    @property
+    def family(self) -> str | None:
+        """`stated_class` in short, such as "gpt2" or "xlmroberta"."""
+        return _short(self.stated_class)
+
+    @property
+    def model_type(self) -> str | None:
+        """The type in config.json, spelled as `family` is."""
+        return _short(self._model.get("model_type"))
+
+    @property
+    def has_own_code(self) -> bool:
+        """Whether the tokenizer's class is in a Python file that comes with the model."""
+        classes = self._settings.get("auto_map")
+        return bool(classes.get("AutoTokenizer") if isinstance(classes, dict) else classes)
+
+    def check_model_is_known(self) -> None:
+        """Refuse if the Hub is out of reach and may have a config.json that the cache lacks."""
+        if self._folder:
+            self._folder.find(MODEL_CONFIG_NAME, needed=True)
 
     @cached_property
     def _model(self) -> Json:
-        return self._read("config.json")
+        return self._read(MODEL_CONFIG_NAME)
 
     def _blamed(self, file: str) -> str:
         return f"{self._folder.name.rstrip('/')}/{file}" if self._folder else file
 
     def _read(self, file: str) -> Json:
-        path = self._folder.find(file) if self._folder else None
+        path = self._folder.find(file, needed=file == CONFIG_NAME) if self._folder else None
         if path is None:
             return {}
         with blamed_on(self._blamed(file)):
@@ -147,7 +177,7 @@ class Config:
         values = [
             value
             for key, value in settings.items()
-            if key.endswith("_token") and key[:-6] not in ROLES and isinstance(value, str)
+            if key.endswith("_token") and key[:-6] not in ROLES and _is_token(value)
         ]
         extra = settings.get("extra_special_tokens") or {}
         if isinstance(extra, dict):
@@ -172,6 +202,30 @@ class Config:
                 checked_id(id, f"the id of {reprlib.repr(content)}")
             tokens[id] = AddedToken(content, special=content in specials)
         return dict(sorted(tokens.items()))
+
+
+def _short(name: Any) -> str | None:
+    name = str(name or "").lower().removesuffix("fast").removesuffix("tokenizer")
+    return name.replace("-", "").replace("_", "") or None
+
+
+def _merged(settings: Json, older: Json) -> Json:
+    """Return the settings with those of special_tokens_map.json, whose lists add to theirs."""
+    merged = settings | older
+    for key in ("additional_special_tokens", "extra_special_tokens"):
+        ours, theirs = settings.get(key), older.get(key)
+        if isinstance(ours, list) and isinstance(theirs, list):
+            merged[key] = ours + theirs
+        elif isinstance(ours, dict) and isinstance(theirs, dict):
+            merged[key] = ours | theirs
+    return merged
+
+
+def _is_token(value: Any) -> bool:
+    """Whether the value of a key that ends in "_token" is one, unlike that of "add_bos_token"."""
+    return bool(
+        value.get("content") if isinstance(value, dict) else isinstance(value, str) and value
+    )
 
 
 def template_named(stated: Any, name: str) -> str | None:

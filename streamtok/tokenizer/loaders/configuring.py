@@ -7,21 +7,20 @@ from typing import TYPE_CHECKING
 
 from ... import decoders, normalizers, pre_tokenizers, processors
 from ...engine.trace import steps_of
-from ...errors.warning import warn
+from ...errors import TokenizerError
+from . import families
 
 if TYPE_CHECKING:
     from ..added_token import AddedToken
     from ..tokenizer import Tokenizer
     from .config import Config
-
-# These classes of `transformers` run the pipeline of tokenizer.json, whatever the config says.
-_PLAIN_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")
+    from .families import Family
 
 
-def configure(tokenizer: Tokenizer, config: Config) -> tuple[str, ...]:
-    """Return a short phrase for each change."""
+def configure(tokenizer: Tokenizer, config: Config, family: Family) -> list[str]:
+    """Apply the config's options and added tokens, and return a short phrase for each change."""
     changes = []
-    if config.get("tokenizer_class", str) not in _PLAIN_CLASSES:
+    if family not in (families.PLAIN, families.DPR):
         changes += _set_bert_options(tokenizer, config)
         wanted = config.get("add_prefix_space", bool)
         if wanted is not None and _set_prefix_space(tokenizer, wanted, config):
@@ -31,7 +30,7 @@ def configure(tokenizer: Tokenizer, config: Config) -> tuple[str, ...]:
     if config.get("split_special_tokens", bool):
         tokenizer.encode_special_tokens = True
         changes.append("split_special_tokens")
-    return tuple(changes)
+    return changes
 
 
 def _set_bert_options(tokenizer: Tokenizer, config: Config) -> list[str]:
@@ -103,23 +102,27 @@ def _add_tokens(tokenizer: Tokenizer, config: Config) -> bool:
     present = {token.content: token for token in tokenizer._spec.added.tokens.values()}
     new: dict[str, AddedToken] = {}
     roles = {token.content for token in config.roles.values()}
-    for token in config.added.values():
+    # As in `transformers`, the file's own token hides one of added_tokens.json with its id.
+    hidden = () if config.lists_added else tokenizer._spec.added.tokens
+    stated = {id: token for id, token in config.added.items() if id not in hidden}
+    for token in stated.values():
         old = present.get(token.content)
         if old is None or (config.lists_added and _is_found_otherwise(tokenizer, old, token)):
             token.special |= token.content in roles
             new[token.content] = token
-    for token in config.specials:
-        if token.content not in present:
-            new.setdefault(token.content, token)
+    known = {*present, *new}
+    # A token with several roles has the flags of the last, as in `transformers`.
+    new |= {token.content: token for token in config.specials if token.content not in known}
     if not tokenizer.add_tokens(new.values()):
         return False
-    for id, token in config.added.items():
-        if token.content in new and (given := tokenizer.token_to_id(token.content)) != id:
-            warn(
-                f"the tokenizer's config gives {reprlib.repr(token.content)} the id {id}, but with "
-                f"this vocabulary it gets {given}. Check that the files belong together"
+    for id, token in stated.items():
+        if token.content not in present and (given := tokenizer.token_to_id(token.content)) != id:
+            raise TokenizerError(
+                f"its config gives {reprlib.repr(token.content)} the id {id}, but with this "
+                f"vocabulary it gets {given}. Check that the files belong together. To do without "
+                f"the config, name the tokenizer's own file; for {given}, pass the model's "
+                "transformers object"
             )
-            break
     return True
 
 

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 
 from ...errors import TokenizerFileError
-from ...errors.warning import warn
 
 JSON_NAMES = ("tokenizer.json", "tokenizer.json.gz")
 CONFIG_NAME = "tokenizer_config.json"
+MODEL_CONFIG_NAME = "config.json"
 _CONVERT = "if it has only other kinds of file, `streamtok convert` makes one of them"
 
 
@@ -19,8 +19,11 @@ class Folder:
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def find(self, file: str) -> str | None:
-        """Return the file's local path, or None if the model has no such file."""
+    def find(self, file: str, needed: bool = False) -> str | None:
+        """Return the file's local path, or None if the model has no such file.
+
+        Offline, a file that the Hub's cache does not know counts as absent, unless it is `needed`.
+        """
         path = os.path.join(self.name, file)
         return path if os.path.lexists(path) else None
 
@@ -41,7 +44,7 @@ class Repository(Folder):
         super().__init__(name)
         self._revision = revision or "main"
 
-    def find(self, file: str) -> str | None:
+    def find(self, file: str, needed: bool = False) -> str | None:
         from huggingface_hub import try_to_load_from_cache
 
         if self.commit and (known := try_to_load_from_cache(self.name, file, revision=self.commit)):
@@ -51,10 +54,11 @@ class Repository(Folder):
         except TokenizerFileError as error:
             if not _is_offline(error):
                 raise
-        if file == CONFIG_NAME:  # the files that go with it were fetched when it was
-            warn(
-                f"{self.name}: the Hub cannot be reached, so its {file}, if it has one, is not "
-                "used and ids may differ. Load the tokenizer once with a connection"
+        if needed:
+            raise TokenizerFileError(
+                f"{self.name}: the Hub cannot be reached, and its cache lacks the model's {file}, "
+                "on which the ids depend. Load the tokenizer once with a connection, or name a "
+                "folder or file on disk"
             )
         return None
 

@@ -5,17 +5,28 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ... import processors
 from ...errors import InputError, TokenizerError, TokenizerFileError
 from ...stage.files import blamed_on, read_bytes
 from ..tokenizer import Tokenizer
 from .config import Config
-from .defaults import Defaults
+from .families import PLAIN, UNNAMED, XLM_ROBERTA, Family, FileKind, unknown_rules
 from .hub import Folder
 
 _JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"[^"\n]*"\s*:')
 _MODEL_KEY = rb'"model"\s*:\s*\{'
 _RANK_LINE = rb"(\xef\xbb\xbf)?\s*[A-Za-z0-9+/=]{4,}[ \t]+\d+\s*[\r\n]"
+_TEKKEN_KEY = b'"default_num_special_tokens"'
+_END_BYTES = 1 << 18
+# How the main file of each kind is named in a folder. The first name that is found counts.
+_FILE_NAMES: tuple[tuple[FileKind, str], ...] = (
+    ("tekken", r"tekken\.json"),
+    ("sentencepiece", r".*\.(model|spm)"),
+    ("sentencepiece", r".*\.model\.v\d+(m\d+)?"),
+    ("tekken", r".*tekken.*\.json"),
+    ("tiktoken", r".*\.tiktoken"),
+    ("merges", r".*(merges\.txt|vocab\.bpe)"),
+    ("vocab.txt", r".*vocab\.txt"),
+)
 # How the names of a vocabulary and its merges end.
 _PAIRS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
 
@@ -33,26 +44,38 @@ class Extras(NamedTuple):
                 raise InputError(f"{name} applies only to {kinds[name]}: leave it out")
 
 
-def main_file(folder: Folder) -> str:
-    """Return the path of the file to load, of a model that has no tokenizer.json."""
+def main_file(folder: Folder, config: Config, family: Family, extras: Extras) -> str:
+    """Return the path of the file to load, for a model that has no tokenizer.json.
+
+    Refuses a model whose rules for that file we lack, unless the user gives its `pattern`.
+    """
     names = folder.files()
-    for endings in (
-        (".model", ".spm"),
-        (".tiktoken",),
-        ("merges.txt", "vocab.bpe"),
-        ("vocab.txt",),
-    ):
-        found = [name for name in names if name.lower().endswith(endings)]
-        if len(found) > 1:
+    is_known = not config.has_own_code or (family is PLAIN and config.model_type is not None)
+    unread = []
+    for kind, form in _FILE_NAMES:
+        found = [name for name in names if re.fullmatch(form, name.lower())]
+        is_told = extras.pattern is not None and kind in ("sentencepiece", "tiktoken", "merges")
+        if not (is_told or (is_known and all(_reads(family, kind, name) for name in found))):
+            unread += found
+        elif len(found) > 1:
             raise TokenizerError(f"{folder.name}: it has {' and '.join(found[:5])}; name one file")
-        if found:
-            paths = [folder.find(name) for name in pair_of(found[0]) or found]
-            if paths[-1]:
-                return paths[-1]
+        elif found and (path := [*map(folder.find, pair_of(found[0]) or found)][-1]):
+            return path
+    if unread:
+        raise unknown_rules(folder.name, config, unread[0])
     raise TokenizerFileError(
-        f"{folder.name}: this folder has no tokenizer.json, .model or .tiktoken file, vocab.json "
-        "with merges.txt, or vocab.txt; check that it is the model's"
+        f"{folder.name}: this folder has no tokenizer.json, tekken.json, .model or .tiktoken file, "
+        "vocab.json with merges.txt, or vocab.txt; check that it is the model's"
     )
+
+
+def _reads(family: Family, kind: FileKind, name: str) -> bool:
+    """Whether the family's rules are all that a model with this file has."""
+    if name == "sentencepiece.bpe.model":  # fairseq's name, whose models renumber the pieces
+        return family is XLM_ROBERTA
+    if family is PLAIN and kind == "sentencepiece":
+        return name.startswith("tokenizer.model") or ".model.v" in name
+    return kind in family.kinds
 
 
 def pair_of(name: str) -> tuple[str, str] | None:
@@ -65,16 +88,18 @@ def pair_of(name: str) -> tuple[str, str] | None:
     return None
 
 
-def load_file(path: str, config: Config, extras: Extras) -> tuple[Tokenizer, dict[str, str]]:
-    """Also return the tokens that the file names for bos, eos and pad."""
+def load_file(
+    path: str, config: Config, extras: Extras, family: Family = UNNAMED
+) -> tuple[Tokenizer, dict[str, str]]:
+    """Return the file's tokenizer, and the tokens that the file names for bos, eos and pad."""
     with blamed_on(path):
         data = read_bytes(path)
     kind = _kind(path, data)
-    if kind == "vocab and merges" and (pair := pair_of(path)):
+    if kind == "merges" and (pair := pair_of(path)):
         from .vocab_merges import load_vocab_merges
 
         extras.refuse("pattern")
-        return load_vocab_merges(*pair, config, extras.pattern), {}
+        return load_vocab_merges(*pair, config, family, extras.pattern), {}
     if kind == "tiktoken":
         from .tiktoken import load_tiktoken
 
@@ -84,44 +109,32 @@ def load_file(path: str, config: Config, extras: Extras) -> tuple[Tokenizer, dic
     if kind == "vocab.txt":
         from .vocab_txt import load_vocab_txt
 
-        return load_vocab_txt(path, config), {}
+        return load_vocab_txt(path, config, family), {}
     with blamed_on(path):
         if kind == "sentencepiece":
             from .sentencepiece import load_sentencepiece
 
-            return load_sentencepiece(data, config)
+            return load_sentencepiece(data, config, family)
+        if kind == "tekken":
+            from .tekken import load_tekken
+
+            return load_tekken(data, config.added)
         return Tokenizer._from_bytes(data), {}
 
 
-def _kind(path: str, data: bytes) -> str:
-    """Content comes first: a tokenizer.json may have any name, and a .model may be tiktoken's."""
+def _kind(path: str, data: bytes) -> FileKind:
+    """Return the kind of a file, by its content first: any kind may come under another's name."""
     name = os.path.basename(path).lower().removesuffix(".gz")
     if _JSON_OBJECT.match(data) and (not pair_of(path) or re.search(_MODEL_KEY, data)):
-        return "tokenizer.json"
+        # Tekken's settings lie before its tokens or after them.
+        return (
+            "tekken" if _TEKKEN_KEY in data[:_END_BYTES] + data[-_END_BYTES:] else "tokenizer.json"
+        )
     if pair_of(path):
-        return "vocab and merges"
+        return "merges"
     if name.endswith(".tiktoken") or re.match(_RANK_LINE, data[:4096]):
         return "tiktoken"
     if name.endswith(".txt"):
         return "vocab.txt"
     is_model = name.endswith(".spm") or (".model" in name and not name.endswith(".json"))
     return "sentencepiece" if is_model else "tokenizer.json"
-
-
-def add_template(tokenizer: Tokenizer, config: Config, defaults: Defaults) -> None:
-    """Put the BOS and EOS that the config asks for around each text."""
-    roles = ("eos",) if config.family in ("t5", "mt5") else defaults.added_roles
-    tokens = {role: token for role in roles if (token := defaults.token(role))}
-    ids = {role: tokenizer.token_to_id(token) for role, token in tokens.items()}
-    if not tokens or tokenizer.post_processor is not None:
-        return
-
-    def around(sequence: str, type_id: int) -> list[str]:
-        items = [*(["bos"] * ("bos" in tokens)), sequence, *(["eos"] * ("eos" in tokens))]
-        return [f"{item}:{type_id}" for item in items]
-
-    tokenizer.post_processor = processors.TemplateProcessing(
-        around("$A", 0),
-        around("$A", 0) + around("$B", 1),
-        [{"id": role, "ids": [ids[role]], "tokens": [token]} for role, token in tokens.items()],
-    )

@@ -28,8 +28,21 @@ def load_tiktoken(
             f"a tiktoken file does not say how to split text: pass --pattern (pattern= in Python) "
             f"with {PATTERN_HELP}"
         )
+    return ranked_tokenizer(vocab, pattern, _added_tokens(config, special_tokens or {}))
+
+
+def ranked_tokenizer(
+    vocab: dict[str, int], pattern: str, added: list[tuple[int, AddedToken]]
+) -> Tokenizer:
+    """Return the byte-level BPE that merges tokens in the order of their ids."""
+    # UTF-8 never has the other bytes.
+    needed = (*range(0xC0), *range(0xC2, 0xF5))
+    if lacking := [byte for byte in needed if BYTE_CHARS[byte] not in vocab]:
+        raise TokenizerError(
+            f"it has no token for the byte 0x{lacking[0]:02X}, so it would lose text; "
+            "check that the file is whole"
+        )
     merges = merges_of(sorted(vocab, key=vocab.__getitem__))
-    added = _added_tokens(config, special_tokens or {})
     # An added token has an id of its own choice only if the model's vocabulary lists it.
     taken = set(vocab.values())
     for id, token in added:
@@ -68,13 +81,6 @@ def _read_ranks(text: str) -> dict[str, int]:
             raise TokenizerError(f"line {number} repeats an earlier token or rank; remove one")
         vocab[token] = rank
         ranks.add(rank)
-    # UTF-8 never has the other bytes.
-    needed = (*range(0xC0), *range(0xC2, 0xF5))
-    if lacking := [byte for byte in needed if BYTE_CHARS[byte] not in vocab]:
-        raise TokenizerError(
-            f"it has no token for the byte 0x{lacking[0]:02X}, so it would lose text; "
-            "check that the file is whole"
-        )
     return vocab
 
 

@@ -1,31 +1,32 @@
 """A vocab.txt: a WordPiece vocabulary, a token a line, as BERT has."""
 
-import os
-
 from ... import decoders, normalizers, pre_tokenizers, processors
 from ...errors import TokenizerError
 from ...models import WordPiece
 from ..tokenizer import Tokenizer
 from .config import Config
-
-_USUAL = {"unk": "[UNK]", "sep": "[SEP]", "pad": "[PAD]", "cls": "[CLS]", "mask": "[MASK]"}
-_FAMILIES = ("bert", "distilbert", "electra", "mobilebert", "squeezebert", "convbert", "layoutlm")
+from .families import BERT, Family
 
 
-def load_vocab_txt(path: str, config: Config) -> Tokenizer:
+def load_vocab_txt(path: str, config: Config, family: Family) -> Tokenizer:
     vocab = WordPiece.read_file(path)
-    named = {role: config.token(role) or token for role, token in _USUAL.items()}
+    named = {role: config.token(role) or token for role, token in BERT.tokens.items()}
     if named["unk"] not in vocab:
         raise TokenizerError(
             f"{path}: no line is {named['unk']}, so this is not a WordPiece vocabulary like "
             "BERT's. If its unknown token is another, pass a folder that also has a "
             'tokenizer_config.json with "unk_token"'
         )
-    config.warn_unless_family(_FAMILIES, os.path.basename(path), "BERT's")
     tokenizer = Tokenizer(WordPiece(vocab, named["unk"]))
     # The config has the last word. A vocabulary without capitals cannot spell text that has them.
     words = (token.removeprefix("##") for token in vocab)
     is_cased = any(word.isalpha() and word != word.lower() for word in words)
+    if is_cased and family is BERT and config.get("do_lower_case", bool) is None:
+        raise TokenizerError(
+            f"{path}: it has words with capitals, but transformers lowercases all text for a model "
+            'that does not say otherwise. Set "do_lower_case" in tokenizer_config.json; or name '
+            "this file to keep the case, or pass the model's transformers object to lowercase"
+        )
     tokenizer.normalizer = normalizers.BertNormalizer(lowercase=not is_cased)
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
     tokenizer.decoder = decoders.WordPiece()

@@ -1,29 +1,47 @@
 """A SentencePiece .model, Unigram or BPE, as a pipeline that gives its ids."""
 
 import reprlib
-from itertools import groupby
+from dataclasses import replace
 
 from .... import normalizers, pre_tokenizers
 from ....models import BPE, Unigram
 from ....text.pattern import Regex
 from ...added_token import AddedToken
 from ...tokenizer import Tokenizer
+from .. import families
 from ..config import Config
-from ..ranks import merges_of
-from .normalizing import any_of, decoder_of, normalizer_steps
+from ..families import Family
+from . import classes
+from .merging import ranked_merges
+from .normalizing import any_of, decoder_of, has_plain_words, normalizer_steps
 from .proto import Kind, Proto, read_proto, unequal
 from .splitting import split_inside, word_split
 
-_FAMILIES = ("llama", "mistral", "gemma", "t5", "mt5")
 _RESERVED = (Kind.UNKNOWN, Kind.CONTROL, Kind.UNUSED, Kind.BYTE)
 
 
-def load_sentencepiece(data: bytes, config: Config) -> tuple[Tokenizer, dict[str, str]]:
-    """Also return the model's pieces for bos, eos and pad."""
+def load_sentencepiece(
+    data: bytes, config: Config, family: Family
+) -> tuple[Tokenizer, dict[str, str]]:
+    """Return the tokenizer, and the model's pieces for bos, eos and pad."""
     proto = read_proto(data)
     if proto.algorithm not in ("unigram", "bpe"):
         raise unequal(f"its model_type is {proto.algorithm}, and not unigram or bpe")
-    added = {token.content for token in (*config.added.values(), *config.specials)}
+    proto = classes.renumbered(proto, config, family)
+    # As in `transformers`, a model with a class finds its control symbols in text.
+    kinds = () if family is families.UNNAMED else (Kind.UNKNOWN, Kind.CONTROL)
+    controls = config.unnamed(proto.texts(*kinds))
+    tokenizer = classes.by_words(proto, config, family)
+    if tokenizer is None:
+        added = {*controls, *(each.content for each in (*config.added.values(), *config.specials))}
+        scheme = classes.prepend_scheme(proto, config, family)
+        tokenizer = _as_sentencepiece(replace(proto, prepend_scheme=scheme), added)
+    tokenizer.add_special_tokens([*controls, *classes.sentinels(config, family)])
+    return tokenizer, proto.roles
+
+
+def _as_sentencepiece(proto: Proto, added: set[str]) -> Tokenizer:
+    """Return the pipeline that gives the ids of `sentencepiece` between the `added` tokens."""
     reserved = [text for text in proto.texts(*_RESERVED) if text not in added]
     if short := [text for text in reserved if len(text) == 1]:
         raise unequal(f"its control symbol or unused piece {short[0]!r} is a single character")
@@ -32,13 +50,12 @@ def load_sentencepiece(data: bytes, config: Config) -> tuple[Tokenizer, dict[str
         tokenizer, splits = _unigram(proto, reserved)
     else:
         tokenizer, splits = _bpe(proto, reserved, normalizer)
+    if proto.prepend_scheme and not has_plain_words(proto):
+        splits.insert(0, pre_tokenizers.Metaspace(proto.space, proto.prepend_scheme, split=False))
     tokenizer.normalizer = normalizer
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(splits) if splits else None
     tokenizer.decoder = decoder_of(proto, added)
-    config.warn_unless_family(_FAMILIES, "the .model file", "SentencePiece's own")
-    sentinels = range(min(config.get("extra_ids", int) or 0, 2**16))
-    tokenizer.add_special_tokens([f"<extra_id_{number}>" for number in reversed(sentinels)])
-    return tokenizer, proto.roles
+    return tokenizer
 
 
 def _unigram(
@@ -67,13 +84,15 @@ def _unigram(
 def _bpe(
     proto: Proto, reserved: list[str], normalizer: normalizers.Normalizer
 ) -> tuple[Tokenizer, list[pre_tokenizers.PreTokenizer]]:
+    merges, ties = ranked_merges(proto)
     model = BPE(
         proto.ids,
-        merges_of(_by_priority(proto)),
+        merges,
         unk_token=next(iter(proto.texts(Kind.UNKNOWN)), None),
         fuse_unk=True,
         byte_fallback=proto.byte_fallback,
     )
+    model._tied_merges = ties
     tokenizer = Tokenizer(model)
     # User-defined symbols are found before any merge. One of a single character needs no search.
     symbols = proto.texts(Kind.USER_DEFINED)
@@ -98,26 +117,6 @@ def _bpe(
     model.ignore_merges = True
     isolating = pre_tokenizers.Split(Regex(any_of(symbols)), "isolated")
     return tokenizer, [*word_split(proto), isolating, *cuts]
-
-
-def _by_priority(proto: Proto) -> list[str]:
-    """Return the pieces that take part in merges, in the order in which they are made."""
-    normal = [piece for piece in proto.pieces if piece.kind == Kind.NORMAL]
-    texts = {piece.text for piece in normal}
-    for text in proto.texts(Kind.UNUSED):
-        if any(text[:at] in texts and text[at:] in texts for at in range(len(text))):
-            raise unequal(f"its merges pass through the unused piece {reprlib.repr(text)}")
-    if lacking := set("".join(texts)).difference(proto.ids):
-        raise unequal(f"it merges the character {min(lacking)!r}, which is no piece by itself")
-
-    normal.sort(key=lambda piece: (-piece.score, -len(piece.text)))
-    merged = (piece for piece in normal if len(piece.text) > 1)
-    for _, group in groupby(merged, lambda piece: piece.score):
-        # Of equal scores the leftmost wins. In runs of one character, that is the longest.
-        tied = [piece.text for piece in group]
-        if len(tied) > 1 and any(len(set(text)) > 1 for text in tied):
-            raise unequal(f"its pieces {reprlib.repr(tied[:2])} have the same score")
-    return [piece.text for piece in normal]
 
 
 def _found_in_text(text: str) -> Exception:

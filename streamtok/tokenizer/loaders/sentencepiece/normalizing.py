@@ -30,6 +30,7 @@ def has_plain_words(proto: Proto) -> bool:
         proto.algorithm == "bpe"
         and proto.add_dummy_prefix
         and proto.remove_extra_spaces
+        and proto.prepend_scheme != "first"
         and not (proto.space_is_suffix or proto.spans_words)
         and bool(proto.charsmap)
         and Precompiled(proto.charsmap).normalize_str(proto.space) == " "
@@ -41,7 +42,7 @@ def normalizer_steps(proto: Proto) -> list[Normalizer]:
     if has_plain_words(proto):
         return _character_map(proto)
     prefixes = proto.add_dummy_prefix and not proto.space_is_suffix
-    steps: list[Normalizer] = [Prepend(" ")] if prefixes else []
+    steps: list[Normalizer] = [Prepend(" ")] if prefixes and not proto.prepend_scheme else []
     if proto.charsmap:
         steps += _character_map(proto)
     suffixes = proto.add_dummy_prefix and proto.space_is_suffix
@@ -50,7 +51,7 @@ def normalizer_steps(proto: Proto) -> list[Normalizer]:
         steps.append(Replace(Regex(" {2,}"), " "))
         ends = [*([] if suffixes else [rf"[ {space}]+\z"]), *([] if prefixes else [r"\A "])]
         steps.append(Replace(Regex("|".join(ends)), ""))
-    if space != " ":
+    if space != " " and not proto.prepend_scheme:
         steps.append(Replace(" ", space))
     if suffixes:
         end = rf"{space}+\z|(?<=[^{space}])\z" if proto.remove_extra_spaces else r"(?<=[\s\S])\z"

@@ -49,6 +49,9 @@ class Proto:
     remove_extra_spaces: bool
     space: str  # what stands for a space in pieces
     roles: dict[str, str]  # the pieces for bos, eos and pad, if it has them
+    # Which segments get the dummy prefix unless they start with a space: "first" or "always", as
+    # in `transformers`. With None all get it, as in `sentencepiece`.
+    prepend_scheme: str | None = None
 
     def texts(self, *kinds: Kind) -> list[str]:
         return [piece.text for piece in self.pieces if piece.kind in kinds]
