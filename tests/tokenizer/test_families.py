@@ -64,6 +64,12 @@ def named(name, **config):
         ("llama", named("Llama", add_prefix_space=False)),
         ("llama", {"tokenizer_class": "PreTrainedTokenizerFast"}),
         ("llama", {"tokenizer_class": "PreTrainedTokenizerFast", "legacy": False}),
+        ("llama", {"legacy": False}),
+        (
+            "llama",
+            {"tokenizer_class": "PreTrainedTokenizerFast"}
+            | {"added_tokens_decoder": {"450": {"content": "<new>", "normalized": True}}},
+        ),
         ("gemma", named("Gemma", add_bos_token=True)),
         ("t5", named("T5")),
         ("t5", named("T5", extra_ids=0)),
@@ -185,6 +191,13 @@ def test_legacy_false_unless_the_models_type_overrules_its_class(tmp_path, model
     assert rows(as_tokenizer(write_folder(tmp_path, **named("Llama", legacy=True)))) == rows(file)
     assert_equal(write_folder(tmp_path, **named("Llama", legacy=False)))
     assert (rows(as_tokenizer(tmp_path)) == rows(file)) == (model_type != "llama")
+
+
+def test_the_end_token_of_config_json_comes_before_that_of_the_class(tmp_path):
+    folder = write_folder(tmp_path, byte_level(), **named("GPT2"))
+    assert load(folder, LoadOptions()).defaults.token("eos") == "<|endoftext|>"
+    write_json(tmp_path, "config.json", {"eos_token_id": 2})
+    assert load(folder, LoadOptions()).defaults.token("eos") == "</s>"
 
 
 def test_fast_tokenizer_files(tmp_path):

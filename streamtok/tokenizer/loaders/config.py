@@ -53,6 +53,11 @@ class Config:
             if role in tokens and not self.states(f"{role}_token"):
                 self.roles[role] = AddedToken(tokens[role], special=True)
 
+    def unnormalize_tokens(self) -> None:
+        """Have all of the config's tokens sought in the text as it is given."""
+        for token in (*self.added.values(), *self.specials):
+            token.__setstate__(token.__getstate__() | {"normalized": False})
+
     def versioned_json(self) -> str | None:
         """Return the path of the newest of "fast_tokenizer_files" that the model has."""
         listed = map(str, self.get("fast_tokenizer_files", list) or ())

@@ -86,7 +86,7 @@ def _split_as_tekken(tokenizer: Tokenizer, folder: Folder, config: Config) -> bo
     if not isinstance(first, pre_tokenizers.Split) or "(?i:" not in str(first.to_json()):
         return False
     is_asked = config.get("fix_mistral_regex", bool)
-    if not (folder.find("tekken.json") if is_asked is None else is_asked):
+    if not (folder.find("tekken.json", needed=True) if is_asked is None else is_asked):
         return False
     split = pre_tokenizers.Split(Regex(TEKKEN_PATTERN), "isolated")
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, *others])

@@ -31,16 +31,18 @@ class Defaults(NamedTuple):
         """`roles` are the tokens that the tokenizer's own file names."""
 
         def token(role: str) -> str | None:
-            named = config.token(role) or roles.get(role)
-            if named or role == "pad" or (id := config.model_token_id(role)) is None:
+            # The token that the model's class assumes is the last resort.
+            stated = config.token(role) if config.states(f"{role}_token") else None
+            if named := stated or roles.get(role):
                 return named
-            return tokenizer.id_to_token(id)
+            id = None if role == "pad" else config.model_token_id(role)
+            return (id is not None and tokenizer.id_to_token(id)) or config.token(role)
 
         def named_tokens() -> dict[str, str]:
             # A config that says null means it, whatever id config.json has.
             unstated = [role for role in ("bos", "eos") if not config.states(f"{role}_token")]
             found = {f"{role}_token": named for role in unstated if (named := token(role))}
-            return found | config.named_tokens()
+            return config.named_tokens() | found
 
         return cls(
             token,

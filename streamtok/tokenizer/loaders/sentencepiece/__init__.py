@@ -8,7 +8,6 @@ from ....models import BPE, Unigram
 from ....text.pattern import Regex
 from ...added_token import AddedToken
 from ...tokenizer import Tokenizer
-from .. import families
 from ..config import Config
 from ..families import Family
 from . import classes
@@ -28,13 +27,15 @@ def load_sentencepiece(
     if proto.algorithm not in ("unigram", "bpe"):
         raise unequal(f"its model_type is {proto.algorithm}, and not unigram or bpe")
     proto = classes.renumbered(proto, config, family)
-    # As in `transformers`, a model with a class finds its control symbols in text.
-    kinds = () if family is families.UNNAMED else (Kind.UNKNOWN, Kind.CONTROL)
+    # As in `transformers`, a model with a config finds its control symbols in text.
+    kinds = (Kind.UNKNOWN, Kind.CONTROL) if config.exists or config.family else ()
     controls = config.unnamed(proto.texts(*kinds))
     tokenizer = classes.by_words(proto, config, family)
     if tokenizer is None:
         added = {*controls, *(each.content for each in (*config.added.values(), *config.specials))}
         scheme = classes.prepend_scheme(proto, config, family)
+        if proto.add_dummy_prefix and scheme is None:
+            config.unnormalize_tokens()  # or each would be sought with the prefix before it
         tokenizer = _as_sentencepiece(replace(proto, prepend_scheme=scheme), added)
     tokenizer.add_special_tokens([*controls, *classes.sentinels(config, family)])
     return tokenizer, proto.roles

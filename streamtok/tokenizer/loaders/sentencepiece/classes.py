@@ -8,7 +8,7 @@ from ....models import Unigram
 from ....text.pattern import Regex
 from ...tokenizer import Tokenizer
 from ..config import Config
-from ..families import DEBERTA_V2, LLAMA, T5, UNNAMED, XLM_ROBERTA, Family
+from ..families import DEBERTA_V2, LLAMA, T5, XLM_ROBERTA, Family
 from .proto import Kind, Piece, Proto
 
 _MOST_SENTINELS = 2**16
@@ -48,7 +48,7 @@ def prepend_scheme(proto: Proto, config: Config, family: Family) -> str | None:
         return "always" if legacy else "first"
     if family in (T5, XLM_ROBERTA):
         return "always"
-    return "first" if legacy is False and family is not UNNAMED else None
+    return "first" if legacy is False else None
 
 
 def by_words(proto: Proto, config: Config, family: Family) -> Tokenizer | None:
