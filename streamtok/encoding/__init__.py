@@ -14,6 +14,8 @@ from .truncation import Truncation
 
 __all__ = ["Encoding"]
 
+_new = object.__new__
+
 
 class Deferred(Protocol):
     """Makes the columns of encodings when they are needed, each at less cost than the whole table.
@@ -24,7 +26,8 @@ class Deferred(Protocol):
     @property
     def length(self) -> Callable[[Any], int]: ...
 
-    def ids(self, row: Any, fill: Fill | None, /) -> list[int]: ...
+    @property
+    def ids(self) -> Callable[[Any, Fill | None], list[int]]: ...
 
     def mask(self, row: Any, name: str, fill: Fill | None, /) -> list[int]: ...
 
@@ -61,13 +64,13 @@ class Encoding:
 
     @staticmethod
     def _of(table: Table) -> Encoding:
-        encoding = Encoding.__new__(Encoding)
+        encoding = _new(Encoding)
         encoding._set(table)
         return encoding
 
     @staticmethod
     def _deferred(source: Deferred, row: Any) -> Encoding:
-        encoding = Encoding.__new__(Encoding)
+        encoding = _new(Encoding)
         encoding._source = source
         encoding._row = row
         return encoding
@@ -118,9 +121,9 @@ class Encoding:
     @property
     def ids(self) -> list[int]:
         source = self._source
-        if isinstance(source, Table):
+        if type(source) is Table:
             return source.ids.copy()
-        return source.ids(self._row, self._fills["ids"])
+        return source.ids(self._row, self._fills["ids"])  # type: ignore[operator]
 
     @property
     def tokens(self) -> list[str]:

@@ -11,6 +11,7 @@ out here for the whole vocabulary, by the Python decoders themselves. Other chai
 
 from __future__ import annotations
 
+from array import array
 from collections import deque
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
@@ -66,15 +67,28 @@ class BatchDecoder:
         if self._native is not None:
             aligned = np.require(ids, requirements=["C", "A"])
             return Texts(*self._native.decode(aligned, starts, bool(skip_special_tokens)))
-        strings = self._strings
-        skipped = self._special_ids if skip_special_tokens else frozenset()
-        rows = []
-        for start, end in pairwise(starts.tolist()):
-            row = ids[start:end].tolist()
-            tokens = [strings[id] for id in row if id in strings and id not in skipped]
-            rows.append(self._decoder.decode(tokens).encode())
+        rows = [
+            self.decode_row(ids[start:end], skip_special_tokens).encode()
+            for start, end in pairwise(starts.tolist())
+        ]
         data = np.frombuffer(b"".join(rows), np.uint8)
         return Texts(data, np.cumsum([0, *map(len, rows)], dtype=np.int64))
+
+    def decode_row(self, ids: array[int] | NDArray[Any], skip_special_tokens: bool) -> str:
+        """Decode one row, in Python if the kernel cannot."""
+        row = ids.tolist()
+        if (text := self.decode_list(row, skip_special_tokens)) is not None:
+            return text
+        strings = self._strings
+        skipped = self._special_ids if skip_special_tokens else frozenset()
+        return self._decoder.decode(
+            [strings[id] for id in row if id in strings and id not in skipped]
+        )
+
+    def decode_list(self, row: Any, skip_special_tokens: bool) -> str | None:
+        """Return None unless the kernel decodes, and the row is a list of 32-bit `int`s."""
+        decoder = self._native
+        return None if decoder is None else decoder.decode_list(row, bool(skip_special_tokens))
 
     def decode_lists(self, rows: list[Any], skip_special_tokens: bool) -> list[str] | None:
         """Return None unless the kernel decodes, and all rows are lists of 32-bit `int`s."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -102,16 +104,16 @@ class KernelEngine:
             spellings,
         )
 
+    def text_encoder(self, request: Request) -> Callable[[Text], native.Encoded]:
+        """Return a function that encodes one text, with no Python between it and the kernel.
+
+        Words are numbered by their place in the tuple, whatever the request.
+        """
+        make = partial(self._new_encoder, request, self._memo_bytes)
+        return partial(native.encode_text, self._idle[request], make, TokenizerError)
+
     def encode_text(self, text: Text, request: Request) -> native.Encoded:
-        """Words are numbered by their place in the tuple, whatever the request."""
-        idle = self._idle[request]
-        encoder = self._take(idle, request)
-        try:
-            return native.encode_text(encoder, text, type(text) is tuple)
-        except native.TextError as error:
-            raise TokenizerError(error.args[0]) from None
-        finally:
-            idle.append(encoder)
+        return self.text_encoder(request)(text)
 
     def encode_texts(
         self, texts: tuple[Any, ...], are_words: bool, request: Request
@@ -139,14 +141,14 @@ class KernelEngine:
     @staticmethod
     def ids_of(encoded: native.Encoded) -> list[int]:
         """All of them, whatever its window."""
-        return _BARE.ids((encoded.window(0, len(encoded)),), (None,), None)
+        return _BARE.ids((None,), (encoded.window(0, len(encoded)),), None)
 
     def row_of(self, encoded: native.Encoded) -> Row:
         """The request must have been for everything."""
         encoded = encoded.window(0, len(encoded))
         ids, spellings, strings = self.ids_of(encoded), encoded.spellings(), self._strings
         tokens = [spellings[at] if at in spellings else strings[id] for at, id in enumerate(ids)]
-        return Row(ids, tokens, _offsets_of(encoded), _BARE.words((encoded,), (None,), None))
+        return Row(ids, tokens, _offsets_of(encoded), _BARE.words((None,), (encoded,), None))
 
     def encode_row(self, text: str, split_special_tokens: bool) -> Row:
         return self.row_of(self.encode_text(text, _ROWS[split_special_tokens]))
@@ -160,7 +162,7 @@ class KernelEngine:
 
 
 def _offsets_of(encoded: native.Encoded) -> list[Span]:
-    return _BARE.offsets((encoded,), (None,), None, None) or []
+    return _BARE.offsets((None,), (encoded,), None, None) or []
 
 
 def _has_huge_row(texts: Texts) -> bool:

@@ -22,17 +22,24 @@ def warn_once(reason: str) -> None:
     )
 
 
-def select_engine(pipeline: Pipeline) -> Engine:
-    reason = NOT_BUILT
-    if kernel.AVAILABLE:
-        from .kernel import KernelEngine
+def kernel_engine(pipeline: Pipeline) -> Engine | str:
+    """Return the kernel's engine for the pipeline, or the reason why there is none."""
+    if not kernel.AVAILABLE:
+        return NOT_BUILT
+    from .kernel import KernelEngine
 
-        try:
-            return KernelEngine(pipeline)
-        except UnsupportedError as error:
-            reason = str(error)
+    try:
+        return KernelEngine(pipeline)
+    except UnsupportedError as error:
+        return str(error)
+
+
+def select_engine(pipeline: Pipeline) -> Engine:
+    """Return the kernel's engine, or else the Python one with a warning."""
+    if not isinstance(found := kernel_engine(pipeline), str):
+        return found
 
     from .python import PythonEngine
 
-    warn_once(reason)
-    return PythonEngine(pipeline, reason)
+    warn_once(found)
+    return PythonEngine(pipeline, found)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, cast
 
-from ..engine.forks import compiled_property
+from ..engine.forks import compiled_property, compiling
 from ..engine.interface import Engine, Pipeline
 from .blanks import BlanksById
 from .spec import Spec
@@ -39,6 +39,17 @@ class Compiled:
         from ..engine.select import select_engine
 
         return select_engine(self.pipeline)
+
+    def try_kernel(self) -> str | None:
+        """Compile for the kernel, or return the reason why it cannot run the pipeline."""
+        from ..engine.select import kernel_engine
+
+        with compiling:
+            if "engine" not in vars(self):
+                if isinstance(found := kernel_engine(self.pipeline), str):
+                    return found
+                vars(self)["engine"] = found
+        return self.engine.reason
 
     @compiled_property
     def kernel(self) -> KernelEngine | None:

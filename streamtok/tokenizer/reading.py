@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
+from ..encoding import Encoding
 from ..encoding.padding import Fill
 from ..encoding.table import Table, concatenate
 from ..encoding.truncation import Truncation
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
     # One input: a text, or a pair.
     Sides = tuple[Encoded, ...]
+
+_new = object.__new__
 
 
 def arrange(sequences: list[Table], truncation: Truncation | None, layout: Layout) -> Table:
@@ -63,11 +67,15 @@ class Reading:
         assert compiled.kernel is not None
         self._compiled, self._kernel = compiled, compiled.kernel
         self._truncation, self._layout = truncation, layout
+        self._room = None if truncation is None else truncation.max_length - layout.reserved
         self._with_ids = Request(split_special_tokens=split_special_tokens)
         self._with_offsets = self._with_ids._replace(offsets="char")
         self._with_words = self._with_ids._replace(words=True)
         self._with_all = self._with_offsets._replace(words=True, spellings=True)
         self.request = self._first_request()
+        self._encode = self._kernel.text_encoder(self.request)
+        with_offsets = self.request if self.request.offsets else self._with_offsets
+        self._encode_with_offsets = self._kernel.text_encoder(with_offsets)
 
         items = layout.items
         parts = [
@@ -87,6 +95,8 @@ class Reading:
                 int(isinstance(item, Special) and not item.wrapped) for item in items
             ),
         }
+        self.ids: Callable[[Sides, Fill | None], list[int]]
+        self.ids = partial(self._lister.ids, self._values["ids"])
 
     def _first_request(self) -> Request:
         return self._with_ids if self._compiled.can_read_twice else self._with_all
@@ -94,22 +104,25 @@ class Reading:
     def _type_id(self, item: Item) -> int:
         return item.type_id
 
-    def read(self, texts: tuple[Text, ...]) -> Sides:
-        """Read one input. Its offsets are found too, if those of the last were asked for."""
-        request, compiled = self.request, self._compiled
-        if compiled.expects_offsets and not request.offsets:
-            compiled.expects_offsets, request = False, self._with_offsets
-        read = self._kernel.encode_text
-        first = read(texts[0], request)
-        sides = (first,) if len(texts) == 1 else (first, read(texts[1], request))
-        return sides if self._truncation is None else self.truncated([sides])[0]
+    def encode(self, text: Text, pair: Text | None = None) -> Encoding:
+        """Encode one input. Its offsets are found too, if those of the last were asked for."""
+        encode = self._encode
+        if self._compiled.expects_offsets:
+            self._compiled.expects_offsets, encode = False, self._encode_with_offsets
+        sides: Sides = (encode(text),) if pair is None else (encode(text), encode(pair))
+        if self._room is not None and (pair is not None or len(sides[0]) > self._room):
+            [sides] = self.truncated([sides])
+        # This is `Encoding._deferred`, whose call would take a tenth of the time of a short text.
+        encoding = _new(Encoding)
+        encoding._source = self
+        encoding._row = sides
+        return encoding
 
     def truncated(self, rows: list[Sides]) -> list[Sides]:
         """Narrow the rows in place. Raises `InputError` if one cannot be truncated as asked."""
-        cut, reserved = self._truncation, self._layout.reserved
-        if cut is None:
+        cut, reserved, room = self._truncation, self._layout.reserved, self._room
+        if cut is None or room is None:
             return rows
-        room = cut.max_length - reserved
         for number, sides in enumerate(rows):
             first = sides[0]
             lengths = [len(first)] if len(sides) == 1 else [len(first), len(sides[1])]
@@ -122,26 +135,23 @@ class Reading:
         return rows
 
     def _read_again(self, sides: Sides, request: Request) -> Sides:
-        read = self._kernel.encode_text
-        return self.truncated([tuple([read(each.text, request) for each in sides])])[0]
-
-    def ids(self, sides: Sides, fill: Fill | None = None) -> list[int]:
-        return self._lister.ids(sides, self._values["ids"], fill)
+        encode = self._kernel.text_encoder(request)
+        return self.truncated([tuple([encode(each.text) for each in sides])])[0]
 
     def mask(self, sides: Sides, name: str, fill: Fill | None = None) -> list[int]:
-        return self._lister.mask(sides, self._values[name], fill)
+        return self._lister.mask(self._values[name], sides, fill)
 
     def words(self, sides: Sides, fill: Fill | None = None) -> list[int | None]:
         if not (sides[0].has_words and sides[-1].has_words):
             sides = self._read_again(sides, self._with_words)
-        return self._lister.words(sides, self._values["words"], fill)
+        return self._lister.words(self._values["words"], sides, fill)
 
     def offsets(self, sides: Sides, fill: Fill | None = None) -> list[Span] | None:
         self._compiled.expects_offsets = True
         if not (sides[0].has_offsets and sides[-1].has_offsets):
             sides = self._read_again(sides, self._with_offsets)
         blanks = self._compiled.blanks.of_ids if self._is_trimmed else None
-        return self._lister.offsets(sides, self._values["offsets"], fill, blanks)
+        return self._lister.offsets(self._values["offsets"], sides, fill, blanks)
 
     def ranges(self, sides: Sides) -> dict[int, Span]:
         kept, cut = [*map(len, sides)], self._truncation

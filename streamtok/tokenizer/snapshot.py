@@ -6,7 +6,7 @@ it is asked.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # Whether to add special tokens, to read those in the text as plain text, and to find only ids.
 Options = tuple[bool, bool, bool]
+Encode = Callable[[Text, Text | None], Encoding]
 
 
 class Snapshot:
@@ -39,6 +40,8 @@ class Snapshot:
         self.compiled = Compiled(self.spec)
         self._layouts: dict[tuple[bool, bool], Layout] = {}
         self._readings: dict[tuple[bool, Options], Reading] = {}
+        # The results of `encoder` that are worth keeping, by its arguments.
+        self.encoders: dict[tuple[bool, bool, bool], Encode] = {}
         # The text of the file that this was loaded from.
         self.source: bytes | None = None
 
@@ -87,11 +90,23 @@ class Snapshot:
                 )(self.compiled, split_special_tokens, self.spec.truncation, layout)
         return reading
 
+    def encoder(
+        self, is_pair: bool, add_special_tokens: bool, split_special_tokens: bool
+    ) -> Encode:
+        """Return a function that encodes and pads one checked text, or a pair."""
+        options = (add_special_tokens, split_special_tokens, False)
+        if self.compiled.kernel is None or self.spec.padding is not None:
+            return lambda text, pair: self.pad(
+                [self.encode((text,) if pair is None else (text, pair), options)]
+            )[0]
+        encode = self.reading(is_pair, options).encode
+        self.encoders[is_pair, add_special_tokens, split_special_tokens] = encode
+        return encode
+
     def encode(self, texts: tuple[Text, ...], options: Options) -> Encoding:
         """Encode one text or a pair, short of padding. The kernel finds only the ids now."""
         if self.compiled.kernel is not None:
-            reading = self.reading(len(texts) == 2, options)
-            return Encoding._deferred(reading, reading.read(texts))
+            return self.reading(len(texts) == 2, options).encode(*texts)
         add_special_tokens, split_special_tokens, ids_only = options
         layout = self.layout(len(texts) == 2, add_special_tokens)
         tables = [
@@ -108,12 +123,6 @@ class Snapshot:
             return encodings
         longest = max(map(len, encodings), default=0) if padding.length is None else 0
         return padded(encodings, padding, padding.target(longest))
-
-    def decode(self, ids: Iterable[int], skip_special_tokens: bool) -> str:
-        strings = self.compiled.all_strings
-        skipped = self.compiled.special_ids if skip_special_tokens else frozenset()
-        tokens = [strings[id] for id in ids if id in strings and id not in skipped]
-        return " ".join(tokens) if self.spec.decoder is None else self.spec.decoder.decode(tokens)
 
 
 def _revisions(spec: Spec) -> dict[str, object]:

@@ -187,11 +187,16 @@ class Tokenizer:
         add_special_tokens: bool = True,
     ) -> Encoding:
         """Encode a text or a pair of texts. With `is_pretokenized`, each is a list of words."""
-        first = inputs.as_text(sequence, is_pretokenized)
-        texts = (first,) if pair is None else (first, inputs.as_text(pair, is_pretokenized))
-        snapshot = self._current()
-        options = (bool(add_special_tokens), bool(self.encode_special_tokens), False)
-        return snapshot.pad([snapshot.encode(texts, options)])[0]
+        # A call of a function costs a tenth of a short text's time, so the usual case makes one.
+        text: Any = sequence
+        if is_pretokenized or type(text) is not str or not text.isascii():
+            text = inputs.as_text(text, is_pretokenized)
+        second = None if pair is None else inputs.as_text(pair, is_pretokenized)
+        snapshot = self._snapshot
+        if snapshot.origin is not self._spec or snapshot.edits != Stage.edits:
+            snapshot = self._current()
+        key = (pair is not None, not not add_special_tokens, not not self.encode_special_tokens)  # noqa: SIM208
+        return (snapshot.encoders.get(key) or snapshot.encoder(*key))(text, second)
 
     def encode_batch(
         self, input: Iterable[Any], is_pretokenized: bool = False, add_special_tokens: bool = True
@@ -231,7 +236,9 @@ class Tokenizer:
 
     def decode(self, ids: Sequence[int], skip_special_tokens: bool = True) -> str:
         """Turn ids into text. Ids that belong to no token are left out."""
-        return self._current().decode(inputs.as_ids(ids), skip_special_tokens)
+        decoder = self._current().batch_decoder
+        text = decoder.decode_list(ids, skip_special_tokens)
+        return decoder.decode_row(inputs.as_ids(ids), skip_special_tokens) if text is None else text
 
     def decode_batch(
         self, sequences: Iterable[Sequence[int]], skip_special_tokens: bool = True
@@ -243,7 +250,7 @@ class Tokenizer:
             arrays = list(map(inputs.as_ids, rows))
             texts = decoder.decode_lists([ids.tolist() for ids in arrays], skip_special_tokens)
         if texts is None:
-            texts = [self._current().decode(ids, skip_special_tokens) for ids in arrays]
+            texts = [decoder.decode_row(ids, skip_special_tokens) for ids in arrays]
         return texts
 
     # Truncation and padding

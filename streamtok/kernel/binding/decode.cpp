@@ -6,6 +6,7 @@
 
 #include <deque>
 #include <limits>
+#include <optional>
 
 #include "binding/arrays.h"
 #include "binding/team.h"
@@ -61,16 +62,36 @@ struct Task {
     starts.push_back(ids.size());
     return true;
   }
+
+  void decode(const Decoder& decoder, bool skip_special) {
+    const std::vector<int64_t> taken = std::move(ids);
+    rows = decoder.decode(taken.data(), taken.size(), starts, skip_special);
+  }
+
+  nb::str text(size_t row) const {
+    const int64_t start = rows.starts[row];
+    return nb::str(rows.text.from(start).data(), rows.starts[row + 1] - start);
+  }
 };
+
+// Gives None unless the row is a list of unsigned 32-bit ints.
+nb::object decode_list(const Decoder& decoder, nb::handle row, bool skip_special) {
+  constexpr size_t kWorthReleasing = 4096;  // below this many ids, handing over the GIL costs more
+  Task task;
+  if (!task.add(row)) return nb::none();
+  {
+    std::optional<nb::gil_scoped_release> released;
+    if (task.ids.size() >= kWorthReleasing) released.emplace();
+    task.decode(decoder, skip_special);
+  }
+  return task.text(0);
+}
 
 // Gives None unless all rows are lists of unsigned 32-bit ints.
 nb::object decode_lists(const Decoder& decoder, nb::tuple rows, bool skip_special, size_t threads) {
   constexpr size_t kTaskIds = 16 << 10;
   std::deque<Task> tasks(1);
-  Team<Task*> team(threads, [&](size_t, Task* task) {
-    const std::vector<int64_t> ids = std::move(task->ids);
-    task->rows = decoder.decode(ids.data(), ids.size(), task->starts, skip_special);
-  });
+  Team<Task*> team(threads, [&](size_t, Task* task) { task->decode(decoder, skip_special); });
   for (nb::handle row : rows) {
     if (!tasks.back().add(row)) return nb::none();
     if (tasks.back().ids.size() < kTaskIds) continue;
@@ -84,9 +105,8 @@ nb::object decode_lists(const Decoder& decoder, nb::tuple rows, bool skip_specia
   }
   nb::list texts;
   for (Task& task : tasks) {
-    const auto [text, starts] = std::move(task.rows);
-    for (size_t row = 0; row + 1 < starts.size(); ++row)
-      texts.append(nb::str(text.from(starts[row]).data(), starts[row + 1] - starts[row]));
+    for (size_t row = 0; row + 1 < task.starts.size(); ++row) texts.append(task.text(row));
+    task.rows = {};
   }
   return texts;
 }
@@ -112,6 +132,7 @@ void bind_decode(nb::module_& module) {
   nb::class_<Decoder>(module, "Decoder")
       .def("__init__", construct, "kinds"_a, "lists"_a, "list_of_place"_a, "first_run_edits"_a,
            "run_edits"_a, "repair_utf8"_a, "row_edits"_a)
+      .def("decode_list", decode_list, "row"_a.none(), "skip_special"_a)
       .def("decode_lists", decode_lists)
       .def("decode", decode_rows<int32_t>, "ids"_a.noconvert(), "starts"_a, "skip_special"_a)
       .def("decode", decode_rows<int64_t>, "ids"_a.noconvert(), "starts"_a, "skip_special"_a);

@@ -73,20 +73,20 @@ class Lister {
     return length;
   }
 
-  nb::object ids(nb::tuple row, nb::tuple values, const Padding& padding) const {
+  nb::object ids(nb::tuple values, nb::tuple row, const Padding& padding) const {
     return numbers(row, values, padding, &Run::ids);
   }
-  nb::object words(nb::tuple row, nb::tuple values, const Padding& padding) const {
+  nb::object words(nb::tuple values, nb::tuple row, const Padding& padding) const {
     return numbers(row, values, padding, &Run::words);
   }
-  nb::object mask(nb::tuple row, nb::tuple values, const Padding& padding) const {
+  nb::object mask(nb::tuple values, nb::tuple row, const Padding& padding) const {
     return fill(row, values, padding, [&](Cursor& out, const Encoded& text, size_t item) {
       out.repeat(NB_TUPLE_GET_ITEM(values.ptr(), item), text.kept());
     });
   }
 
   // Trims them if there are `blanks`, and then gives None if a token needs its spelling.
-  nb::object offsets(nb::tuple row, nb::tuple values, const Padding& padding,
+  nb::object offsets(nb::tuple values, nb::tuple row, const Padding& padding,
                      const BlanksOfIds* blanks) const {
     bool is_right = true;
     nb::object list =

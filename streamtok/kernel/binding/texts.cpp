@@ -41,12 +41,10 @@ struct Task {
   std::shared_ptr<Run> run = std::make_shared<Run>();
 };
 
-// One thread's encoder and scratch.
+// One thread's scratch.
 class alignas(64) Reader {
  public:
-  explicit Reader(Encoder& encoder) : encoder_(encoder) {}
-
-  void read(Task& task) {
+  void read(Encoder& encoder, Task& task) {
     const size_t count = task.strings.size();
     int64_t* starts = starts_.reset(count + 1);
     starts[0] = 0;
@@ -54,7 +52,7 @@ class alignas(64) Reader {
     const u8* data = count == 1 ? bytes_of(task.strings[0]) : joined(task);
     out_.clear();
     out_.row_starts.clear();
-    encoder_.encode({data, task.bytes, starts, nullptr, count}, {}, out_);
+    encoder.encode({data, task.bytes, starts, nullptr, count}, {}, out_);
 
     Run& run = *task.run;
     run.starts.resize(task.ends.size() + 1);
@@ -86,7 +84,6 @@ class alignas(64) Reader {
                   word);
   }
 
-  Encoder& encoder_;
   Buffer<u8> data_;
   Buffer<int64_t> starts_;
   Output out_;
@@ -109,13 +106,41 @@ Encoded window_of(Encoded text, size_t start, size_t stop) {
 
 constexpr size_t kWorthReleasing = 4096;  // below this many bytes, handing over the GIL costs more
 
-Encoded encode_text(Encoder& encoder, nb::handle text, bool are_words) {
-  Task task(are_words);
+// An encoder from a list of idle ones, or else a new one from `make`. It goes back to the list.
+struct Borrowed {
+  Borrowed(nb::list idle, nb::handle make) : idle(idle) {
+    const size_t count = idle.size();
+    held = count ? nb::object(idle[count - 1]) : make();
+    if (count && PyList_SetSlice(idle.ptr(), count - 1, count, nullptr)) throw nb::python_error();
+  }
+  ~Borrowed() {
+    if (PyList_Append(idle.ptr(), held.ptr())) PyErr_Clear();
+  }
+
+  nb::list idle;
+  nb::object held;
+};
+
+// A tuple is a list of words. Raises `error` with the cause if the model cannot encode the text.
+Encoded encode_text(nb::list idle, nb::handle make, nb::handle error, nb::handle text) {
+  Task task(PyTuple_CheckExact(text.ptr()));
   nb::object held = task.add(text);
-  {
-    std::optional<nb::gil_scoped_release> released;
-    if (task.bytes >= kWorthReleasing) released.emplace();
-    Reader(encoder).read(task);
+  try {
+    if (task.bytes + task.strings.size() < kWorthReleasing) {
+      // The GIL is held throughout, so the encoder can stay in its list, and all share a scratch.
+      static Reader& shared = *new Reader;
+      if (!idle.size()) idle.append(make());
+      shared.read(nb::cast<Encoder&>(nb::handle(NB_LIST_GET_ITEM(idle.ptr(), idle.size() - 1))),
+                  task);
+    } else {
+      const Borrowed borrowed(idle, make);
+      Encoder& encoder = nb::cast<Encoder&>(borrowed.held);
+      nb::gil_scoped_release released;
+      Reader().read(encoder, task);
+    }
+  } catch (const TextError& cause) {
+    PyErr_SetObject(error.ptr(), nb::str(cause.what()).ptr());
+    throw nb::python_error();
   }
   return {std::move(held), std::move(task.run), 0};
 }
@@ -125,14 +150,13 @@ nb::list encode_texts(const std::vector<Encoder*>& encoders, nb::tuple texts, bo
                       size_t expected_bytes) {
   if (encoders.empty() || std::count(encoders.begin(), encoders.end(), nullptr))
     throw std::invalid_argument("expected an encoder for each thread");
-  std::vector<Reader> readers;
-  for (Encoder* encoder : encoders) readers.emplace_back(*encoder);
+  std::vector<Reader> readers(encoders.size());
   const size_t share = expected_bytes / encoders.size();
   const size_t most = task_size(expected_bytes, encoders.size());
   nb::list results;  // holds the texts, and so must outlive the team
   Team<Task> team(encoders.size(), [&](size_t member, Task& task) {
     encoders[member]->expect(share);
-    readers[member].read(task);
+    readers[member].read(*encoders[member], task);
   });
   Task task(are_words);
   size_t bytes = 0;
