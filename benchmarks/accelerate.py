@@ -2,8 +2,9 @@
 
     python benchmarks/accelerate.py [--models A,B] [--megabytes N]
 
-Batches have 1,000 English documents or lines, cut at 512 tokens. Each figure is CPU time over text
-that the tokenizer has not seen, garbage collection included. The answers are compared.
+Batches have 1,000 English documents or lines, cut at 512 tokens. Single texts, of about 70 bytes or
+2 kB, get a call each. Each figure is CPU time over text that the tokenizer has not seen, garbage
+collection included. The answers are compared.
 """
 
 import argparse
@@ -17,19 +18,25 @@ import time
 import material
 
 MODELS = "gpt2" if material.QUICK else "gpt2,llama3_1,llama2,bert-base-uncased"
+SINGLE_LENGTHS = {"short texts": 70, "long texts": 2000}
 
 
-def batches(unit, megabytes):
+def calls(unit, megabytes):
+    """Return the argument of each call: a batch, or one text."""
     documents = (
         text for group in material.row_groups("en-00") for text in group["text"].to_pylist()
     )
-    if unit == "lines":
+    if unit in ("lines", "short texts"):
         documents = (line for text in documents for line in text.splitlines() if line)
+    if length := SINGLE_LENGTHS.get(unit):
+        documents = (text[:length] for text in documents if len(text) >= length)
     texts, size = [], 0
     for text in documents:
         if (size := size + len(text.encode())) > megabytes * 1e6:
             break
         texts.append(text)
+    if length:
+        return texts
     return [texts[start : start + 1000] for start in range(0, len(texts), 1000)]
 
 
@@ -54,12 +61,14 @@ def timed(tokenizer, work):
     tokenizer(["warm up"] * 100, truncation=True)
     gc.collect()
     seconds, digest = 0.0, hashlib.sha256()
-    for texts in work:
+    # Reading the clock takes as long as encoding a short text, so single texts are timed in runs.
+    run = 200 if isinstance(work[0], str) else 1
+    for at in range(0, len(work), run):
         start = time.process_time()
-        answer = dict(tokenizer(texts, truncation=True))
+        answers = [tokenizer(texts, truncation=True).data for texts in work[at : at + run]]
         seconds += time.process_time() - start
-        digest.update(json.dumps(answer).encode())
-        del answer
+        digest.update(json.dumps(answers).encode())
+        del answers
     return seconds, digest.digest()
 
 
@@ -69,11 +78,14 @@ def main():
     parser.add_argument("--megabytes", type=float, default=0.3 if material.QUICK else 2)
     options = parser.parse_args()
     os.environ["TOKENIZERS_PARALLELISM"] = "false"  # its threads would only add to its CPU time
-    work = {unit: batches(unit, options.megabytes) for unit in ("documents", "lines")}
+    units = ("documents", "lines", *SINGLE_LENGTHS)
+    work = {unit: calls(unit, options.megabytes) for unit in units}
     print("| Tokenizer | Texts | Before, MB/s | After, MB/s | Ratio |\n|---|---|--:|--:|--:|")
     for model in options.models.split(","):
         for unit, texts in work.items():
-            before, after = (options.megabytes / seconds for seconds in measure(model, texts))
+            flat = texts if unit in SINGLE_LENGTHS else [text for rows in texts for text in rows]
+            megabytes = sum(len(text.encode()) for text in flat) / 1e6
+            before, after = (megabytes / seconds for seconds in measure(model, texts))
             print(f"| {model} | {unit} | {before:.1f} | {after:.0f} | {after / before:.1f}× |")
 
 
