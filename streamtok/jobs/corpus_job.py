@@ -113,6 +113,10 @@ class CorpusJob(Job):
     def _options(self) -> dict[str, Any]:
         return in_use(values_of(*vars(self._spec.sources).values())) | super()._options()
 
+    def effective_values(self) -> dict[str, Any]:
+        """Leave out the column, whose default follows from the kind of job alone."""
+        return {name: v for name, v in super().effective_values().items() if name != "column"}
+
     def parts(self) -> Sequence[Any]:
         return self._spec.parts()
 

@@ -75,10 +75,4 @@ def launch(
             raise InputError("shuffle_by_rank needs shuffle, the seed")
         with run.executor(access) as executor, destination:
             meter = Meter(started, executor.workers, job.warning, progress)
-            try:
-                return Run(job, destination, rank, executor, meter).execute(run.overwrite)
-            except InputError:
-                # The chosen values of another job may not fit these inputs. That is the cause.
-                for place, old in earlier[:1]:
-                    refuse_other_job(place, old, job, ignored=[SIDE_OPTION])
-                raise
+            return Run(job, destination, rank, executor, meter).execute(run.overwrite)

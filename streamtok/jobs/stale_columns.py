@@ -6,18 +6,19 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
+from ..columns.words import is_list
 from ..corpus.names import listed
 from ..errors import InputError
 
 # These follow from the old tokens alone, so nothing is lost with them.
 _DERIVED = {
-    *("input_ids", "offset_mapping", "attention_mask", "token_type_ids", "special_tokens_mask"),
-    *("word_ids", "sequence_ids", "position_ids", "seq_lengths", "overflow_to_sample_mapping"),
+    *("offset_mapping", "attention_mask", "token_type_ids", "special_tokens_mask", "word_ids"),
+    *("sequence_ids", "position_ids"),
 }
 # These may say which tokens to learn, which the text does not tell.
 _LOSS_MASKS = {"assistant_masks", "completion_mask", "loss_mask"}
 # These are about the old tokens only where the inputs have ids too.
-_DERIVED_BESIDE_IDS = {"length"}
+_NUMBERS_BESIDE_IDS = {"length", "overflow_to_sample_mapping"}
 _DOUBTFUL_BESIDE_IDS = {"labels", "tokens"}
 
 
@@ -26,19 +27,22 @@ def without_stale_columns(carried: pa.Schema, had_ids: bool, kept: Collection[st
 
     Raises `InputError` for a column that may be stale, and whose loss would matter.
     """
-    derived = _DERIVED | (_DERIVED_BESIDE_IDS if had_ids else set())
-    doubtful = _LOSS_MASKS | (_DOUBTFUL_BESIDE_IDS if had_ids else set())
-    columns = [column for column in carried if column.name in kept or column.name not in derived]
-    if names := [
-        column.name
-        for column in columns
-        if column.name in doubtful
-        and column.name not in kept
-        and not pa.types.is_primitive(column.type)
-    ]:
+    open_columns = [column for column in carried if column.name not in kept]
+    per_token = [column.name for column in open_columns if _may_be_per_token(column)]
+    doubtful = _LOSS_MASKS | _DOUBTFUL_BESIDE_IDS if had_ids else _LOSS_MASKS
+    if names := [name for name in per_token if name in doubtful]:
         raise InputError(
             f"the inputs were tokenized before, and their {listed(names)} would not fit the new "
             f"ids: leave that out with --drop {','.join(names)}, or name it in --keep if it does "
             "not belong to the old tokens"
         )
-    return pa.schema(columns, carried.metadata)
+    stale = (_DERIVED | {"seq_lengths"} if had_ids else _DERIVED).intersection(per_token)
+    numbers = {column.name for column in open_columns if pa.types.is_integer(column.type)}
+    stale |= _NUMBERS_BESIDE_IDS & numbers if had_ids else set()
+    return pa.schema([column for column in carried if column.name not in stale], carried.metadata)
+
+
+def _may_be_per_token(column: pa.Field) -> bool:
+    """Tell whether a column holds lists, and pairs within them if it is named as offsets."""
+    kind = column.type
+    return is_list(kind) and (column.name != "offset_mapping" or is_list(kind.value_type))

@@ -43,6 +43,10 @@ class BPE(Model):
     }
     _options = ("dropout", *_kinds)
 
+    # The start and end of each run of merges that share a rank, so that the leftmost fires first,
+    # as SentencePiece's pieces of equal score do. `tokenizers` ignores it.
+    _tied_merges: tuple[tuple[int, int], ...] = ()
+
     def __init__(
         self,
         vocab: Mapping[str, int] | StrPath | None = None,
@@ -140,6 +144,8 @@ class BPE(Model):
             model._vocabulary, model._merge_ids = fields["vocab"], ids
         else:
             model._set_tables(vocabulary_in(fields), field(fields, "merges", list))
+        if ties := field(fields, "tied_merges", list, []):
+            model._tied_merges = _checked_ties(ties, len(model._merge_ids))
         return model
 
     def to_json(self) -> Json:
@@ -148,6 +154,7 @@ class BPE(Model):
             **{name: getattr(self, name) for name in self._options},
             "vocab": self._sorted_vocab(),
             "merges": list(map(list, self.merges)),
+            **({"tied_merges": list(map(list, self._tied_merges))} if self._tied_merges else {}),
         }
 
     def _files(self) -> dict[str, str]:
@@ -165,7 +172,15 @@ class BPE(Model):
     def _ranks(self) -> dict[tuple[int, int], tuple[int, int]]:
         """Each pair's rank and product. A repeated pair keeps its last rank."""
         left, right, product = self._merge_ids.T.tolist()
-        return dict(zip(zip(left, right, strict=True), enumerate(product), strict=True))
+        ranked = zip(self._merge_ranks().tolist(), product, strict=True)
+        return dict(zip(zip(left, right, strict=True), ranked, strict=True))
+
+    def _merge_ranks(self) -> NDArray[np.uint32]:
+        """Return the rank of each merge: its place, or that of the first merge tied with it."""
+        ranks = np.arange(len(self._merge_ids), dtype=np.uint32)
+        for start, end in self._tied_merges:
+            ranks[start:end] = start
+        return ranks
 
     def _split(self, word: str, exact_offsets: bool = False) -> list[Piece]:
         if word and self.ignore_merges and not self.dropout and word in self.vocab:
@@ -254,3 +269,13 @@ class BPE(Model):
             offer(before[at])
             offer(at)
         return [symbol for symbol in symbols if symbol]
+
+
+def _checked_ties(ties: list[Any], count: int) -> tuple[tuple[int, int], ...]:
+    last = 0
+    for tie in ties:
+        is_pair = isinstance(tie, list) and [*map(type, tie)] == [int, int]
+        if not (is_pair and last <= tie[0] < tie[1] <= count):
+            raise TokenizerError('"tied_merges" must list ranges of the merges, in order')
+        last = tie[1]
+    return tuple((start, end) for start, end in ties)

@@ -85,7 +85,7 @@ class BpeRunner final : public Runner {
       if (is_plain)
         tree_.merge(model_.table, nodes, size);
       else
-        queue_.merge(model_.table, nodes, size, spec_.dropout);
+        queue_.merge(model_.table, nodes, size, spec_.dropout, spec_.product_ranks);
       read_ring(nodes, size, word, tokens);
     }
     lanes_.merge(tokens);

@@ -80,14 +80,19 @@ void TreeMerger::merge(const MergeTable& table, Node* nodes, u32 size) {
   }
 }
 
-void QueueMerger::merge(const MergeTable& table, Node* nodes, u32 size, double dropout) {
+void QueueMerger::merge(const MergeTable& table, Node* nodes, u32 size, double dropout,
+                        const std::vector<u32>& product_ranks) {
+  const bool has_ties = !product_ranks.empty();
+  const auto key_of = [&](u32 rank) -> u64 {
+    return has_ties ? product_ranks.at(table.product(rank)) : rank;
+  };
   const auto push = [&](u64 entry) {
     queue_.push_back(entry);
     std::push_heap(queue_.begin(), queue_.end(), std::greater<>());
   };
   const auto offer = [&](u32 position) {
-    const u64 rank = rank_at(table, nodes, position);
-    if (rank != kNoRank) push(rank << 32 | position);
+    const u32 rank = rank_at(table, nodes, position);
+    if (rank != kNoRank) push(key_of(rank) << 32 | position);
   };
   skipped_.clear();
   for (u32 position = 0; position < size; ++position) offer(position);
@@ -103,9 +108,10 @@ void QueueMerger::merge(const MergeTable& table, Node* nodes, u32 size, double d
     std::for_each(skipped_.begin(), skipped_.end(), push);
     skipped_.clear();
 
-    const u32 position = entry, product = table.product(entry >> 32);
-    const u32 rank = rank_at(table, nodes, position);
-    if (rank == kNoRank || table.product(rank) != product) continue;
+    const u32 position = entry, key = entry >> 32, rank = rank_at(table, nodes, position);
+    if (rank == kNoRank) continue;
+    const u32 product = table.product(rank);
+    if (has_ties ? key_of(rank) != key : table.product(key) != product) continue;
     nodes[join(nodes, position, product)].id = MergeTable::kNoSymbol;
     offer(nodes[position].previous);
     offer(position);

@@ -33,11 +33,13 @@ class TreeMerger {
 };
 
 // The reference's own queue. Dropout is defined by it, and so is the case where a merge that is out
-// of date fires because the pair now at its place has the same product.
+// of date fires because the pair now at its place has the same product. It alone can
+// take `BpeSpec::product_ranks`.
 class QueueMerger {
  public:
   void reseed() { random_.seed(std::random_device()()); }
-  void merge(const MergeTable& table, Node* nodes, u32 size, double dropout);
+  void merge(const MergeTable& table, Node* nodes, u32 size, double dropout,
+             const std::vector<u32>& product_ranks);
 
  private:
   std::vector<u64> queue_, skipped_;

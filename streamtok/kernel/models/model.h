@@ -95,6 +95,8 @@ struct BpeSpec {
   bool ignore_merges = false;
   bool replay_queue = false;  // two different merges at one place can have the same product
   double dropout = 0;
+  // Where merges share ranks: by id, the rank of those that make it. It needs `replay_queue`.
+  std::vector<u32> product_ranks;
 };
 
 using ModelPtr = std::unique_ptr<Model>;
