@@ -126,7 +126,7 @@ def test_inputs_of_several_formats_store_what_they_would_without_it(data, out, t
         ("lang = en", "no input has a column 'en'"),
         ("lang > 3", "line 1: where cannot test it, since 'en' is not a number"),
         ("\"lang\" = 'en' and ok", "is a string"),
-        ("upper(lang) = 'EN'", "does not support 'UPPER"),
+        ("random() < score", "does not support 'random'"),
         ("score in (select 1)", "does not support"),
         ("score = null", "is null"),
         ("1 < score < 5", "do not chain"),
@@ -156,6 +156,32 @@ def test_a_value_that_is_no_number_is_a_bad_row_unless_guarded(data, out):
     report = encode(path, out, where="n > 6", on_error="skip", overwrite=True)
     assert (report.rows, report.dropped_rows) == (1, {"where": 1})
     assert "line 2" in report.skipped_rows[0]
+
+
+def test_only_json_and_csv_have_text_that_stands_for_other_values(data, out):
+    """The small files are read as one unit, and still each by the rules of its format."""
+    for form in FORMS:
+        write(data, form, [{"text": form, "a": "9", "b": "10", "tags": "[1, 2]", "lang": ""}])
+    assert kept(data, out, "a < b") == "cj"
+    assert kept(data, out, pc.field("a") < pc.field("b")) == "cj"
+    assert kept(data, out, "length(tags) = 2") == "cj"
+    assert kept(data, out, "json_array_length(tags) = 2 and a + 0 < b") == "cjp"
+    assert kept(data, out, "lang is null") == "c"
+    assert kept(data, out, "lang != 'en'") == "jp"
+    assert kept(data, out, "lang = ''") == "cjp"
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_text_to_encode_is_never_a_list(data, out, form):
+    assert kept(write(data, form, [{"text": "[1]"}, {"text": "a"}]), out, "length(text) = 3") == "["
+
+
+def test_workers_that_are_forked_after_a_condition_has_run(data, out):
+    for seed in range(4):
+        write_parquet(data / f"{seed}.parquet", documents(50, seed), {"n": range(50)})
+    for workers in (1, 2):
+        report = encode(data, out, where="n < 10", workers=workers, shard_size=2000, overwrite=True)
+        assert (report.rows, report.dropped_rows) == (40, {"where": 160})
 
 
 def test_dropping_every_row_warns_and_another_condition_is_another_job(data, out):

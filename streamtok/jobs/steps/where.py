@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from ...errors import InputError
+from ...corpus.marks import FROM_CSV, FROM_JSON
+from ...corpus.names import find_name
+from ...errors import RowError
 from ...options.declaring import option
 from .base import Context, Step
-from .chain import UnplacedError
 
 
 @dataclass(frozen=True)
@@ -25,41 +26,29 @@ class Where(Step):
 
 
 class _Filter(Step):
+    """`Where`, with its condition parsed."""
+
     name: ClassVar = "where"
 
     def __init__(self, where: Any, context: Context) -> None:
-        import pyarrow.compute as pc
+        from ...columns.conditions import Condition
 
-        self._prose = () if context.structured else context.texts
-        self._condition: Any
-        if isinstance(where, str):
-            from ..conditions.parsing import parse
-
-            self._condition, self._identity = parse(where), where
-        elif isinstance(where, pc.Expression):
-            from ..conditions.expression import Expression
-
-            self._condition = Expression(where)
-            self._identity = self._condition.identity
-        else:
-            raise InputError(
-                f"where must be a string or a pyarrow Expression, not {type(where).__name__}. "
-                "A function goes in transform"
-            )
-        self.reads = self.needs = self._condition.columns()
-        if not self.reads:
-            raise InputError(f"where names no column, so it treats all rows alike: {where}")
+        self._condition = Condition(where)
+        self.reads = self.needs = self._condition.columns
+        # The text to encode is a string in every format, unless it is a chat.
+        texts = () if context.structured else context.texts
+        self._others = [name for name in self.reads if not find_name(name, texts)]
 
     def identity(self) -> dict[str, Any]:
-        return {"where": self._identity}
+        return {"where": self._condition.identity}
 
     def feed(self, batch: pa.Table) -> Iterable[pa.Table]:
-        from ..conditions.values import BadValueError
-
-        try:
-            kept = self._condition.test(batch, self._prose)
-        except BadValueError as error:
-            raise UnplacedError(0, f"where cannot test it, since {error}") from None
-        except pa.ArrowException as error:
-            raise InputError(f"where does not fit the columns ({error})") from None
+        names = batch.schema.names
+        kept, bad_rows = self._condition.test(
+            batch,
+            untyped=self._others if FROM_JSON in names or FROM_CSV in names else (),
+            empty_is_null=self.reads if FROM_CSV in names else (),
+        )
+        for row, cause in bad_rows.items():
+            raise RowError(row, f"where cannot test it, since {cause}")
         return [batch if kept.true_count == batch.num_rows else batch.filter(kept)]

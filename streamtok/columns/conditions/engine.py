@@ -1,0 +1,112 @@
+"""Runs queries on Arrow tables in DuckDB, which is imported when the first one runs.
+
+Each process has one database in memory, with no threads, and no access to files, the network or
+extensions. A query is prepared once for each thread that runs it at the same time as another.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from typing import Any
+
+import pyarrow as pa
+
+from ...engine.forks import compiling
+from ...errors import InputError, StreamtokError
+
+_MOST_QUERIES = 16
+
+
+def run(sql: str, table: pa.Table) -> list[Any]:
+    """Return the columns of a query on `table`, which it calls `batch`, as NumPy arrays."""
+    with compiling:
+        database = _database(os.getpid())
+    idle = database.idle(sql, table.schema)
+    try:
+        statement = idle.pop()
+    except IndexError:
+        with compiling, _errors():
+            statement = _Statement(database.connection.cursor(), sql, table.schema)
+    with _errors():
+        columns = statement.execute(table)
+    idle.append(statement)
+    return columns
+
+
+class _Database:
+    """A DuckDB database, with the statements that no thread is running."""
+
+    def __init__(self) -> None:
+        import duckdb
+
+        settings: dict[str, Any] = {
+            "threads": 1,
+            "enable_external_access": False,
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": "",
+        }
+        if not duckdb.__version__.startswith("1."):
+            # The optimizer plans again for each table, which takes longer than most conditions.
+            settings |= {"async_threads": 0, "enable_optimizer": False}
+        self.connection = duckdb.connect(config=settings)
+        self.connection.execute("set global TimeZone = 'UTC'; set global Calendar = 'gregorian'")
+        self.connection.execute("set lock_configuration = true")
+        self.idle: Callable[[str, pa.Schema], deque[_Statement]]
+        self.idle = lru_cache(_MOST_QUERIES)(lambda sql, schema: deque())
+
+
+@cache
+def _database(process: int) -> _Database:
+    """Return this process's database. A fork neither uses nor frees that of its parent."""
+    return _Database()
+
+
+class _TableSlot:
+    """An Arrow stream of whichever table it holds now, so that one plan serves every table."""
+
+    def __init__(self, schema: pa.Schema) -> None:
+        self._empty = pa.Table.from_batches([], schema)
+        self.table: pa.Table | None = None
+
+    def __arrow_c_schema__(self) -> object:
+        return self._empty.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return (self._empty if self.table is None else self.table).__arrow_c_stream__()
+
+
+class _Statement:
+    """A prepared query, on a connection of its own."""
+
+    def __init__(self, connection: Any, sql: str, schema: pa.Schema) -> None:
+        self._connection, self._slot = connection, _TableSlot(schema)
+        connection.register("batch", self._slot)
+        connection.execute(f"prepare query as {sql}")
+
+    def execute(self, table: pa.Table) -> list[Any]:
+        self._slot.table = table
+        columns = [*self._connection.execute("execute query").fetchnumpy().values()]
+        self._slot.table = None
+        if len(columns[0]) != table.num_rows:
+            raise StreamtokError("this version of duckdb did not read every row: install another")
+        return columns
+
+
+@contextmanager
+def _errors() -> Iterator[None]:
+    """Turn DuckDB's errors into ours, and undo its wrapping of what a signal handler raised."""
+    import duckdb
+
+    try:
+        yield
+    except duckdb.Error as error:
+        cause = str(error).partition("\n")[0][:300]
+        raise InputError(f"where does not fit the columns ({cause})") from None
+    except RuntimeError as error:
+        raise (error.__cause__ or error.__context__ or error) from None
