@@ -4,6 +4,7 @@ import math
 import multiprocessing
 import operator
 import pickle
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -207,6 +208,9 @@ def test_a_field_may_have_any_name():
         ("x" + " + 1" * 200 + " > 0", "too deeply"),
         ("length(" * 19 + "order" + ") * order" * 19 + " > 1", "too many calculations"),
         ("not " * 5000 + "ok", "too deeply"),
+        (pc.field("x") > pc.mean(pc.field("x")), "cannot use mean"),
+        (pc.cumulative_sum(pc.field("x")) > 1, "cannot use cumulative_sum"),
+        (pc.field("x") > pc.Expression._call("random", [], pc.RandomOptions()), "use random"),
         (pc.field(0) > 1, "by name"),
         (pc.field("x") + 1, "no condition"),
         (pc.field("x") == "high", "does not fit"),
@@ -278,6 +282,25 @@ def test_threads_and_forks():
         with multiprocessing.get_context("fork").Pool(1) as pool:
             assert pool.apply_async(count_kept, [10]).get(60) == 5
         assert [*counts] == [size // 2 for size in sizes]
+
+
+def test_an_interrupt_during_a_query_stays_an_interrupt(monkeypatch):
+    stream = engine._TableSlot.__arrow_c_stream__
+
+    def interrupt(slot, requested_schema=None):
+        if slot.table is not None:
+            monkeypatch.undo()
+            signal.raise_signal(signal.SIGINT)
+        return stream(slot)
+
+    monkeypatch.setattr(engine._TableSlot, "__arrow_c_stream__", interrupt)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            count_kept(10)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert count_kept(10) == 5
 
 
 def test_the_engine_has_no_files_and_its_settings_are_locked(tmp_path):

@@ -7,9 +7,10 @@ extensions. A query is prepared once for each thread that runs it at the same ti
 from __future__ import annotations
 
 import os
-from collections import deque
+import signal
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, lru_cache
 from typing import Any
 
@@ -24,17 +25,36 @@ _MOST_QUERIES = 16
 def run(sql: str, table: pa.Table) -> list[Any]:
     """Return the columns of a query on `table`, which it calls `batch`, as NumPy arrays."""
     with compiling:
-        database = _database(os.getpid())
-    idle = database.idle(sql, table.schema)
+        import duckdb
+
+        idle = _database(os.getpid()).idle(sql, table.schema)
     try:
-        statement = idle.pop()
-    except IndexError:
-        with compiling, _errors():
-            statement = _Statement(database.connection.cursor(), sql, table.schema)
-    with _errors():
-        columns = statement.execute(table)
+        with _interrupts_deferred():
+            with compiling:
+                statement = idle.pop() if idle else _Statement(sql, table.schema)
+            columns = statement.execute(table)
+    except duckdb.Error as error:
+        cause = str(error).partition("\n")[0][:300]
+        raise InputError(f"where does not fit the columns ({cause})") from None
     idle.append(statement)
     return columns
+
+
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    """Run the handlers of stop signals afterwards: DuckDB turns their exceptions into its own."""
+    caught: list[int] = []
+    try:
+        with ExitStack() as restore:
+            in_main = threading.current_thread() is threading.main_thread()
+            for number in (signal.SIGINT, signal.SIGTERM) if in_main else ():
+                if callable(handler := signal.getsignal(number)):
+                    restore.callback(signal.signal, number, handler)
+                    signal.signal(number, lambda number, _: caught.append(number))
+            yield
+    finally:
+        for each in caught:
+            signal.raise_signal(each)
 
 
 class _Database:
@@ -57,8 +77,8 @@ class _Database:
         self.connection = duckdb.connect(config=settings)
         self.connection.execute("set global TimeZone = 'UTC'; set global Calendar = 'gregorian'")
         self.connection.execute("set lock_configuration = true")
-        self.idle: Callable[[str, pa.Schema], deque[_Statement]]
-        self.idle = lru_cache(_MOST_QUERIES)(lambda sql, schema: deque())
+        self.idle: Callable[[str, pa.Schema], list[_Statement]]
+        self.idle = lru_cache(_MOST_QUERIES)(lambda sql, schema: [])
 
 
 @cache
@@ -84,10 +104,11 @@ class _TableSlot:
 class _Statement:
     """A prepared query, on a connection of its own."""
 
-    def __init__(self, connection: Any, sql: str, schema: pa.Schema) -> None:
-        self._connection, self._slot = connection, _TableSlot(schema)
-        connection.register("batch", self._slot)
-        connection.execute(f"prepare query as {sql}")
+    def __init__(self, sql: str, schema: pa.Schema) -> None:
+        self._connection = _database(os.getpid()).connection.cursor()
+        self._slot = _TableSlot(schema)
+        self._connection.register("batch", self._slot)
+        self._connection.execute(f"prepare query as {sql}")
 
     def execute(self, table: pa.Table) -> list[Any]:
         self._slot.table = table
@@ -96,17 +117,3 @@ class _Statement:
         if len(columns[0]) != table.num_rows:
             raise StreamtokError("this version of duckdb did not read every row: install another")
         return columns
-
-
-@contextmanager
-def _errors() -> Iterator[None]:
-    """Turn DuckDB's errors into ours, and undo its wrapping of what a signal handler raised."""
-    import duckdb
-
-    try:
-        yield
-    except duckdb.Error as error:
-        cause = str(error).partition("\n")[0][:300]
-        raise InputError(f"where does not fit the columns ({cause})") from None
-    except RuntimeError as error:
-        raise (error.__cause__ or error.__context__ or error) from None

@@ -64,6 +64,9 @@ class ArrowCondition:
 
     def __init__(self, expression: pc.Expression) -> None:
         self._terms = terms = Terms(expression)
+        for name in {name for key, name in terms.entries if key == "call"} - {"cast"}:
+            if name == "random" or pc.get_function(name).kind != "scalar":
+                raise InputError(f"where cannot use {name}, which depends on more than the row")
         self.columns = tuple(dict.fromkeys(str(term.field) for term in terms.fields))
         # Manifests store this. `str` alone leaves out the middle of a long `isin`.
         literals = repr([column.to_pylist() for column in terms.values.columns])

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from ...corpus.marks import FROM_CSV, FROM_JSON
 from ...corpus.names import find_name
-from ...errors import RowError
 from ...options.declaring import option
 from .base import Context, Step
+from .chain import UnplacedError
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class _Filter(Step):
             untyped=self._others if FROM_JSON in names or FROM_CSV in names else (),
             empty_is_null=self.reads if FROM_CSV in names else (),
         )
-        for row, cause in bad_rows.items():
-            raise RowError(row, f"where cannot test it, since {cause}")
+        if bad_rows:
+            causes = {row: f"where cannot test it, since {why}" for row, why in bad_rows.items()}
+            raise UnplacedError(*min(causes.items()))
         return [batch if kept.true_count == batch.num_rows else batch.filter(kept)]
