@@ -40,6 +40,8 @@ _KINDS = {
 }
 # A longer `in` list is looked up in a hash table.
 _MOST_SCANNED = 32
+# An integer of this length fits DuckDB's HUGEINT.
+_MOST_DIGITS = 38
 # DuckDB takes up to a kilobyte for each character of a query, in each thread.
 _MOST_SQL_CHARACTERS = 1_500_000
 
@@ -109,7 +111,7 @@ class Translator:
         kind = self._columns.operands[subject.value].type
         if all(choice.name == "string" for choice in choices):
             return self._kind(subject) == TEXT
-        whole = all(is_integer(choice) and len(choice.value) < 38 for choice in choices)
+        whole = all(is_integer(choice) and len(choice.value) <= _MOST_DIGITS for choice in choices)
         return whole and (self._kind(subject) == TEXT or pa.types.is_integer(kind))
 
     def _kind(self, node: Node) -> ValueKind:
@@ -293,6 +295,7 @@ class Translator:
         return f"({subject} in ({f'select unnest([{choices}])' if self._lookup else choices}))"
 
     def _compare_numbers(self, node: Node) -> str:
+        """Compare numbers exactly, in the types that each row's values have."""
         # A whole number that is rounded to a double keeps its order beside a short literal.
         others = [part for part in node.parts if not is_short_literal(part)]
         if len(others) == 1 and others[0].name == "column":
@@ -390,7 +393,7 @@ class Translator:
             (NUMBER, number, PLAIN_NUMBER),
             (BOOLEAN, "(?i)true|false", "(?i)true|false"),
         ):
-            if all(re.fullmatch(literal, text) for text in literals):
+            if all(re.fullmatch(literal, text) and len(text) <= _MOST_DIGITS for text in literals):
                 differs = self._tried(f"{self._attempt(node, kind)} != {as_text}")
                 is_plain = f"regexp_full_match({self._columns.raw(column)}, '{value}')"
                 test = f"(case when ({differs}) is true then {is_plain} end)"
