@@ -16,6 +16,7 @@ from ..options.values import as_names
 from .arrays import bytes_array, integer_array
 from .features import carried_features
 from .interface import BadFileError, InputFile, Layout, Section
+from .marks import MARKS
 from .names import NameIndex, find_name, listed
 from .options import CarryOptions, ReadOptions
 from .paths import ColumnIndex, leaves, root_of, without
@@ -113,6 +114,8 @@ class Selection:
             if name not in columns:
                 nulls, found = pa.nulls(table.num_rows), find_name(name, columns)
                 columns |= {name: columns[found] if found else nulls, STORED + name: nulls}
+        if self.reads and file.kind in MARKS:
+            columns[MARKS[file.kind]] = pa.nulls(table.num_rows)
         return pa.Table.from_arrays(list(columns.values()), list(columns))
 
     def layout(self, schema: pa.Schema, sections: list[Section]) -> Layout:

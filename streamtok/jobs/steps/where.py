@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from ...corpus.marks import FROM_CSV, FROM_JSON
 from ...corpus.names import find_name
+from ...errors import RowError
 from ...options.declaring import option
 from .base import Context, Step
-from .chain import UnplacedError
 
 
 @dataclass(frozen=True)
@@ -51,5 +51,5 @@ class _Filter(Step):
         )
         if bad_rows:
             causes = {row: f"where cannot test it, since {why}" for row, why in bad_rows.items()}
-            raise UnplacedError(*min(causes.items()))
+            raise RowError.of(causes)
         return [batch if kept.true_count == batch.num_rows else batch.filter(kept)]
