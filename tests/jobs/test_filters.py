@@ -162,13 +162,13 @@ def test_only_json_and_csv_have_text_that_stands_for_other_values(data, out):
     """The small files are read as one unit, and still each by the rules of its format."""
     for form in FORMS:
         write(data, form, [{"text": form, "a": "9", "b": "10", "tags": "[1, 2]", "lang": ""}])
-    assert kept(data, out, "a < b") == "cj"
-    assert kept(data, out, pc.field("a") < pc.field("b")) == "cj"
-    assert kept(data, out, "length(tags) = 2") == "cj"
-    assert kept(data, out, "json_array_length(tags) = 2 and a + 0 < b") == "cjp"
-    assert kept(data, out, "lang is null") == "c"
-    assert kept(data, out, "lang != 'en'") == "jp"
-    assert kept(data, out, "lang = ''") == "cjp"
+    assert kept([*data.iterdir()], out, "a < b") == "cj"
+    assert kept([*data.iterdir()], out, pc.field("a") < pc.field("b")) == "cj"
+    assert kept([*data.iterdir()], out, "length(tags) = 2") == "cj"
+    assert kept([*data.iterdir()], out, "json_array_length(tags) = 2 and a + 0 < b") == "cjp"
+    assert kept([*data.iterdir()], out, "lang is null") == "c"
+    assert kept([*data.iterdir()], out, "lang != 'en'") == "jp"
+    assert kept([*data.iterdir()], out, "lang = ''") == "cjp"
 
 
 @pytest.mark.parametrize("form", FORMS)
