@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
-from ..columns.chat.encode import ChatColumnEncoder
-from ..columns.chat.messages import read_rows
+from ..columns.arrays import Column
+from ..columns.chat.encode import ChatColumnEncoder, EncodedChats
 from ..columns.chat.options import ChatOptions
 from ..errors import InputError
 from ..errors.warning import warn
@@ -22,63 +22,74 @@ from .mapping import MappingBatch
 from .packer import is_arrow
 from .pandas import PandasBatch
 
+_TEXT = pa.large_string()
+
 
 @taking(ChatOptions, LoadOptions)
 def chat_encoder(
     tokenizer: Any,
     column: str = "messages",
     *,
+    completion_column: str | None = None,
     max_length: int | None = None,
-    fields: Names = ("input_ids", "labels"),
+    fields: Names = None,
+    output_prefix: str = "",
     **options: Any,
 ) -> ChatEncoder:
     """Return a function that renders and tokenizes conversations, for `dataset.map` and the like.
 
         dataset.map(streamtok.chat_encoder("HuggingFaceTB/SmolLM2-135M-Instruct"), batched=True)
 
-    The ids are those of `apply_chat_template`. `labels` repeats them where the assistant speaks,
-    and is -100 elsewhere. The template needs no `{% generation %}` for that.
+    The ids are those of `apply_chat_template`, once the messages have the form that the template
+    expects. `labels` repeats them where the assistant speaks, and is -100 elsewhere. A row is
+    refused if the template leaves out a part of it. Where the template drops the reasoning of
+    earlier turns, a conversation becomes several rows, which needs `batched=True`.
 
     Args:
         tokenizer: A chat model's folder, Hub id or `transformers` tokenizer. With `chat_template`,
             anything that `streamtok.encoder` takes.
         column: The column of conversations: lists of messages, or their JSON text.
-        max_length: The most tokens to keep of a conversation.
+        completion_column: The column of the messages that follow those of `column`. Only these
+            are learned.
+        max_length: The most tokens to keep of a row.
         fields: Any of input_ids, labels, assistant_masks, attention_mask, length, text,
-            offset_mapping, tokens and word_ids.
+            offset_mapping, tokens and word_ids. Default: input_ids and labels.
+        output_prefix: Put before the name of each field.
     """
-    asked = build(ChatOptions, options)
-    loaded = load(tokenizer, build(LoadOptions, options))
-    columns = ChatColumnEncoder(loaded, asked, fields, max_length)
-    return ChatEncoder(columns, column, asked.tools_column)
+    if not isinstance(output_prefix, str):
+        raise InputError(f"output_prefix must be a string, not {output_prefix!r}")
+    loaded, asked = load(tokenizer, build(LoadOptions, options)), build(ChatOptions, options)
+    chats = ChatColumnEncoder(loaded, asked, fields, max_length, column, completion_column)
+    return ChatEncoder(chats, output_prefix)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ChatEncoder(MapFunction):
     """The function that `chat_encoder` returns."""
 
-    _columns: ChatColumnEncoder
-    _column: str = "messages"
-    _tools_column: str | None = None
+    _chats: ChatColumnEncoder
+    _output_prefix: str = ""
 
     def _apply(self, batch: Batch) -> Any:
-        for name in filter(None, (self._column, self._tools_column)):
-            if name not in batch.names:
-                raise InputError(
-                    f"there is no column {name!r}: set `column` and `tools_column` among "
-                    f"{', '.join(map(repr, batch.names))}"
-                )
+        names = self._chats.reads(batch.names)
         if type(batch) is MappingBatch:
-            batch.is_row = _is_one_conversation(batch.source[self._column])
-        tools = _rows(batch, self._tools_column) if self._tools_column else None
-        encoded = self._columns.encode(_rows(batch, self._column), tools)
-        most = self._columns.options.max_length
-        _report(encoded.emptied, f"max_length={most} cuts off all that the assistant says")
-        _report(encoded.unanswered, "the assistant says nothing")
-        return batch.add(encoded.columns)
+            batch.is_row = _is_one_conversation(batch.source[names[0]])
+        encoded = self._chats.encode(
+            {name: _cells(batch, name) for name in names}, not batch.is_row
+        )
+        if encoded.emptied or encoded.unanswered:
+            most = self._chats.options.max_length
+            _report(encoded, encoded.emptied, f"max_length={most} cuts off all that is learned")
+            _report(encoded, encoded.unanswered, "the assistant says nothing that is learned")
+        columns = {self._output_prefix + name: values for name, values in encoded.columns.items()}
+        if encoded.sources is None:
+            return batch.add(columns)
+        expand = batch.expand_whole if batch.goes_to_writer else batch.expand
+        return expand(columns, encoded.sources)
 
     def __repr__(self) -> str:
-        return f"chat_encoder(column={self._column!r}, fields={self._columns.options.fields!r})"
+        settings = self._chats.options
+        return f"chat_encoder(column={settings.columns.column!r}, fields={settings.fields!r})"
 
 
 def _is_one_conversation(value: Any) -> bool:
@@ -88,16 +99,18 @@ def _is_one_conversation(value: Any) -> bool:
     return isinstance(first, Mapping) or hasattr(first, "role")
 
 
-def _rows(batch: Batch, name: str) -> list[Any]:
-    """Python values are not put through Arrow, which would merge the types of their fields."""
+def _cells(batch: Batch, name: str) -> Column | Iterable[Any]:
+    """Return a column as it is. Arrow would merge the types of the fields of Python values."""
     if isinstance(batch, MappingBatch) and not is_arrow(batch, name):
-        return read_rows([batch.source[name]] if batch.is_row else batch.source[name])
+        return [batch.source[name]] if batch.is_row else batch.source[name]
     if isinstance(batch, PandasBatch) and (series := batch.source[name]).dtype == object:
-        return read_rows(series.where(series.notna(), None).tolist())
-    return read_rows(batch.column(name, pa.large_string()))
+        return series.where(series.notna(), None).tolist()
+    return batch.column(name, _TEXT)
 
 
-def _report(rows: list[int], cause: str) -> None:
+def _report(encoded: EncodedChats, rows: list[int], cause: str) -> None:
+    """Warn of output rows that have nothing to learn, by the numbers of their input rows."""
+    rows = rows if encoded.sources is None else sorted({*encoded.sources[rows].tolist()})
     if rows:
         more = f" and {len(rows) - 5:,} more" if len(rows) > 5 else ""
         named = f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:5]))}{more}"

@@ -8,9 +8,21 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from datasets.fingerprint import Hasher
-from support.chats import CHATML, assistant, byte_tokenizer, calling, learned, model_folder, user
+from support.chats import (
+    CHATML,
+    FORGETFUL,
+    assistant,
+    byte_tokenizer,
+    calling,
+    learned,
+    model_folder,
+    system,
+    user,
+)
+from support.material import missing
 
 import streamtok
+from streamtok import Tokenizer, processors
 from streamtok.errors import InputError, RowError
 
 CHAT = [user("Hi"), assistant("Yo")]
@@ -92,6 +104,122 @@ def test_a_null_in_json_text_is_kept():
     assert '{"x": null}' in learned(labels)[0]
 
 
+def test_nulls_of_python_values_are_kept_if_they_were_no_structs():
+    tools = [{"name": "f", "parameters": {"properties": {"x": {"default": None}}}}]
+    row = encoder(fields="text")({"messages": [user("a"), calling(x=None)], "tools": tools})
+    assert '{"x": null}' in row["text"] and '{"default": null}' in row["text"]
+    columns = {"messages": [CHAT] * 2, "tools": [tools, [{"name": "g", "description": "d"}]]}
+    stream = datasets.Dataset.from_dict(columns).to_iterable_dataset()
+    assert not any("null" in row["text"] for row in stream.map(encoder(fields="text")))
+
+
+def test_other_columns_are_used_if_the_data_has_them():
+    template = "{{ tone }}{{ 'T' if tools is not none }}" + CHATML
+    batch = {
+        "messages": [CHAT, CHAT, [system("S"), *CHAT]],
+        "tools": [[{"name": "f"}], [], None],
+        "system": ["S", "", "S"],
+        "chat_template_kwargs": [{"tone": "dry"}, None, {"tone": "a longer text than a switch is"}],
+    }
+    options = {"chat_template": template, "fields": "text", "chat_template_kwargs": {"tone": "-"}}
+    opening = "<|im_start|>system\nS<|im_end|>"
+    wanted = [f'dryT[{{"name": "f"}}]{opening}', "-", f"a longer text than a switch is{opening}"]
+    for given in (batch, pa.table(batch)):
+        assert pa.table(encoder(**options)(given))["text"].to_pylist() == [w + TEXT for w in wanted]
+    off = dict.fromkeys(["tools_column", "system_column", "chat_template_kwargs_column"])
+    assert encoder(**options, **off)(batch)["text"][:2] == ["-" + TEXT] * 2
+
+
+@pytest.mark.parametrize(
+    ("cells", "remedy"),
+    [
+        ({"system": "T"}, "system_column to None"),
+        ({"system": 3}, "system_column to None"),
+        ({"tools": ["hammer"]}, "tools_column to None"),
+        ({"chat_template_kwargs": {"messages": []}}, "cannot set messages"),
+    ],
+)
+def test_other_columns_that_cannot_be_used(cells, remedy):
+    with pytest.raises(RowError, match=remedy):
+        encoder()({"messages": [system("S"), *CHAT], **cells})
+
+
+def test_only_the_completion_is_learned():
+    function = encoder(column="prompt", completion_column="reply", output_prefix="x_")
+    replies = [[calling(), {"role": "tool", "content": "T"}, assistant("A")], assistant("B"), None]
+    rows = function({"prompt": [[*CHAT, user("Q")]] * 3, "reply": replies})
+    assert list(rows) == ["x_input_ids", "x_labels"]
+    assert [labels and learned(labels) for labels in rows["x_labels"]] == [
+        ['{"name": "f", "arguments": {}}<|im_end|>', "A<|im_end|>"],
+        ["B<|im_end|>"],
+        None,
+    ]
+    with pytest.raises(RowError, match="begins with the whole prompt"):
+        function({"prompt": CHAT[:1], "reply": CHAT})
+
+
+@pytest.mark.parametrize("max_length", [None, 13])
+def test_a_prompt_ends_with_its_header_and_has_no_labels(max_length):
+    row = encoder(add_generation_prompt=True, max_length=max_length)({"messages": CHAT[:1]})
+    ids = byte_tokenizer().encode(TEXT.partition("Yo")[0]).ids
+    assert row == {"input_ids": ids[-(max_length or 99) :]}
+
+
+@pytest.mark.parametrize("form", ["map", "removing", "same name", "stream", "table", "frame"])
+def test_a_conversation_may_become_several_rows(form):
+    reasoned = [user("Q"), assistant("A", reasoning_content="R")]
+    batch = {"messages": [CHAT, reasoned * 2, CHAT], "id": [1, 2, 3], "length": [0] * 3}
+    function = encoder(
+        chat_template=FORGETFUL, fields=["labels", "length"][: 1 + (form == "same name")]
+    )
+    dataset = datasets.Dataset.from_dict(batch)
+    if form in ("table", "frame"):
+        given = pa.table(batch) if form == "table" else pd.DataFrame(batch)
+        rows = pa.table(function(given)).to_pylist()
+    else:
+        dataset = dataset.to_iterable_dataset() if form == "stream" else dataset
+        removed = {"stream": list(batch), "removing": "messages"}.get(form)
+        rows = list(dataset.map(function, batched=True, remove_columns=removed))
+    thought = ["<think>R</think>A<|im_end|>"]
+    assert [learned(row["labels"]) for row in rows] == [
+        ["Yo<|im_end|>"],
+        *[thought] * 2,
+        ["Yo<|im_end|>"],
+    ]
+    assert form == "stream" or [row["id"] for row in rows] == [1, 2, 2, 3]
+    assert ("messages" in rows[0]) == (form not in ("stream", "removing"))
+
+
+def test_preference_pairs_train_a_reward_model(tmp_path):
+    try:
+        from trl import RewardConfig, RewardTrainer
+    except ImportError:
+        missing("trl and torch")
+    import transformers
+
+    tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(
+        model_folder(tmp_path, pad_token="<s>")
+    )
+    pair = {"prompt": CHAT[:1], "chosen": [assistant("Yo")], "rejected": [assistant("Go away")]}
+    raw = pairs = datasets.Dataset.from_list([pair] * 2)
+    for side in ("chosen", "rejected"):
+        options = {"completion_column": side, "train_on": "last", "fields": ["input_ids"]}
+        pairs = pairs.map(streamtok.chat_encoder(tokenizer, "prompt", **options), batched=True)
+        pairs = pairs.rename_column("input_ids", f"{side}_ids")
+    sizes = {"vocab_size": len(tokenizer), "n_embd": 8, "n_layer": 1, "n_head": 1, "num_labels": 1}
+    model = transformers.GPT2ForSequenceClassification(transformers.GPT2Config(**sizes))
+    config = RewardConfig(
+        tmp_path, max_steps=1, use_cpu=True, bf16=False, report_to="none", save_strategy="no"
+    )
+    ours, theirs = (
+        RewardTrainer(model, config, train_dataset=data, processing_class=tokenizer)
+        for data in (pairs.select_columns(["chosen_ids", "rejected_ids"]), raw)
+    )
+    for name in ("chosen_ids", "rejected_ids"):
+        assert ours.train_dataset[:][name] == theirs.train_dataset[:][name]
+    assert 0 < ours.train().training_loss < 2
+
+
 def test_fields():
     fields = "input_ids,labels,assistant_masks,attention_mask,length,text,offset_mapping"
     row = encoder(fields=fields)({"messages": CHAT})
@@ -112,7 +240,7 @@ def test_sharegpt():
     said = [("human", "a"), ("function_call", '{"name": "f"}'), ("observation", "b"), ("GPT", "c")]
     chat = [{"from": who, "value": words} for who, words in said]
     labels = encoder(column="conversations")({"conversations": chat})["labels"]
-    assert learned(labels) == ['{"name": "f"}<|im_end|>', "c<|im_end|>"]
+    assert learned(labels) == ['{"name": "f", "arguments": {}}<|im_end|>', "c<|im_end|>"]
 
 
 @pytest.mark.parametrize(("side", "left"), [("right", "Y"), ("left", "Yo<|im_end|>")])
@@ -123,6 +251,19 @@ def test_truncation_keeps_the_mask_of_what_is_left(tmp_path, side, left):
     )
     assert learned(row["labels"]) == [left]
     assert len(row["labels"]) == len(row["tokens"]) == 21
+
+
+def test_stored_truncation_gives_only_its_side_and_stored_padding_nothing():
+    tokenizer = Tokenizer.from_str(byte_tokenizer().to_str())
+    tokenizer.enable_truncation(4, direction="left")
+    tokenizer.enable_padding(length=99)
+    options = {"chat_template": CHATML, "fields": "input_ids,tokens"}
+    whole, cut = (
+        streamtok.chat_encoder(tokenizer, max_length=most, **options)({"messages": CHAT})
+        for most in (None, 3)
+    )
+    assert len(whole["input_ids"]) == len(whole["tokens"]) == 23
+    assert cut["tokens"] == ["Y", "o", "<|im_end|>"]
 
 
 def test_rows_with_nothing_to_learn_are_reported():
@@ -163,6 +304,9 @@ def test_a_bad_row_is_named(chat, message):
         ({"max_length": 0}, "max_length must be"),
         ({"chat_date": "May"}, "chat_date must be"),
         ({"column": "chat"}, "no column 'chat'"),
+        ({"tools_column": "functions"}, "no column 'functions'"),
+        ({"completion_column": "messages"}, "two columns"),
+        ({"ignore": ["images"]}, "ignore cannot name 'images'"),
     ],
 )
 def test_bad_options(options, message):
@@ -180,10 +324,9 @@ def test_where_templates_are_found(tmp_path):
     listed = [{"name": name, "template": name + "{{ eos_token }}{{ bos_token }}"} for name in names]
     folder = model_folder(tmp_path, chat_template=listed, bos_token=None)
     (folder / "config.json").write_text('{"bos_token_id": 1}')
-    with pytest.warns(UserWarning, match="does not print"):
-        batch = {"messages": [CHAT, CHAT], "tools": [None, [{"name": "f"}]]}
-        assert texts(folder, batch, tools_column="tools") == [f"{n}<|im_end|>" for n in names[:2]]
-        assert texts(folder, chat_template="rag") == "rag<|im_end|>"
+    batch = {"messages": [CHAT, CHAT], "tools": [None, [{"name": "f"}]]}
+    assert texts(folder, batch, ignore="content,tools") == [f"{n}<|im_end|>" for n in names[:2]]
+    assert texts(folder, chat_template="rag", ignore="content") == "rag<|im_end|>"
     (folder / "chat_template.jinja").write_bytes(
         b"\xef\xbb\xbf" + CHATML.replace("\n", "\r\n").encode()
     )
@@ -193,9 +336,25 @@ def test_where_templates_are_found(tmp_path):
     assert texts(folder, chat_template="rag") == "!" + TEXT
 
 
-def test_an_unnamed_special_token_is_reported():
-    with pytest.warns(UserWarning, match="uses bos_token"):
-        encoder(chat_template="{{ bos_token }}" + CHATML)
+@pytest.mark.parametrize("use", ["{{ NAME }}", "{{ '' + NAME }}"])
+@pytest.mark.parametrize("name", ["bos_token", "eos_token"])
+def test_a_special_token_that_would_be_printed_as_nothing_is_refused(use, name):
+    template = CHATML + use.replace("NAME", name)
+    with pytest.raises(InputError, match=f"prints {name}, which"):
+        encoder(chat_template=template)
+    assert texts(byte_tokenizer(), chat_template=template, chat_template_kwargs={name: ""}) == TEXT
+    guarded = CHATML + "{{ NAME | default('!') }}".replace("NAME", name)
+    assert texts(byte_tokenizer(), chat_template=guarded) == TEXT + "!"
+
+
+def test_a_lone_tokenizer_tells_its_bos_and_a_config_must_tell_its_eos(tmp_path):
+    tokenizer = Tokenizer.from_str(byte_tokenizer().to_str())
+    tokenizer.post_processor = processors.TemplateProcessing(
+        "<s> $A", special_tokens=[("<s>", 256)]
+    )
+    assert texts(tokenizer, chat_template="{{ bos_token }}" + CHATML) == "<s>" + TEXT
+    with pytest.raises(InputError, match="prints eos_token"):
+        texts(model_folder(tmp_path, eos_token=None), chat_template=CHATML + "{{ eos_token }}")
 
 
 def test_the_date_is_fixed_and_in_the_fingerprint():

@@ -1,15 +1,16 @@
+import csv
 import json
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
-from support.chats import CHATML, assistant, calling, model_folder, user
+from support.chats import CHATML, FORGETFUL, assistant, calling, learned, model_folder, user
 
 import streamtok
-from streamtok.cli import inspect
-from streamtok.columns.pack import Packer
+from streamtok.cli import encode, inspect
 from streamtok.errors import InputError
+from streamtok.jobs.steps.chat import ChatEncoding
 from streamtok.reports.count import count
 
 CHATS = [
@@ -56,7 +57,7 @@ def test_a_job_gives_what_the_map_function_gives(run, folder, suffix):
 @pytest.mark.parametrize("overlong", ["split", "truncate", "drop"])
 def test_packed_chats(run, folder, overlong, recwarn):
     fields = ["input_ids", "labels", "assistant_masks"]
-    encoded = streamtok.chat_encoder(folder, fields=fields)({"messages": CHATS})
+    encoded = streamtok.chat_encoder(folder, fields=fields)({"messages": CHATS, "tools": TOOLS})
     pack = streamtok.packer(
         150, strategy="best-fit", overlong=overlong, columns=fields, position_ids=True
     )
@@ -83,7 +84,7 @@ def test_chats_truncated_before_their_answers_are_counted(run, shuffle):
 
 
 def test_shuffled_rows_keep_their_labels(run):
-    table = stored(run(pack=64, shuffle=1))
+    table = stored(run(pack=64, pack_overlong="split", shuffle=1))
     for ids, labels in zip(table["input_ids"], table["labels"], strict=True):
         assert all(label in (id, -100) for id, label in zip(ids, labels, strict=True))
     assert {-100} < {label for row in table["labels"] for label in row}
@@ -92,13 +93,13 @@ def test_shuffled_rows_keep_their_labels(run):
 def test_what_is_dropped_after_a_shuffle_is_counted(run, folder, recwarn):
     lengths = streamtok.chat_encoder(folder, fields="length")({"messages": CHATS})["length"]
     long = sum(length > 150 for length in lengths)
-    report = run(pack=150, pack_overlong="drop", shuffle=1)
+    report = run(pack=150, pack_overlong="drop", shuffle=1, tools_column=None)
     assert report.dropped_rows == {"pack": long}
     assert f"of {long} long rows" in report.warning
 
 
 def test_truncation_is_in_the_summary(run, recwarn):
-    summary = str(run(max_length=30))
+    summary = str(run(max_length=30, tools_column=None))
     assert "of 14 long rows; every label is -100 in 10 conversations" in summary
 
 
@@ -155,18 +156,84 @@ def test_inspect_shows_what_is_learned(folder, tmp_path, form):
     assert "assistant\\n\n⟦b\\x1b[2J<|im_end|>⟧" in shown
 
 
-@pytest.mark.parametrize("overlong", ["truncate", "drop"])
-def test_packed_pieces_keep_their_origin(overlong):
-    documents = pa.table({"input_ids": [[1], [2] * 9, [], [4, 4]], "row": [1, 2, 3, 4]})
-    packer = Packer(3, "best-fit", "row", overlong=overlong)
-    packed = pa.concat_tables([packer.feed(documents), packer.flush()]).to_pydict()
-    assert packed["row"] == [[1, 4], [2]][: 1 + (overlong == "truncate")]
-    assert packed["input_ids"] == [[1, 4, 4], [2, 2, 2]][: len(packed["row"])]
-
-
-def test_a_transform_must_return_the_tools(run):
+def test_a_transform_must_return_only_the_columns_that_are_named(run, tmp_path):
+    options = {"transform": lambda table: table.select(["messages"]), "transform_id": "a"}
     with pytest.raises(InputError, match="must return the column 'tools'"):
-        run(tools_column="tools", transform=lambda t: t.drop_columns("tools"), transform_id="a")
+        run(tools_column=None, system_column="tools", **options)
+    assert run(**options).rows == len(CHATS)
+
+
+REASONED = [user("Q"), assistant("A", reasoning_content="R")]
+AGENT_ROWS = [
+    {"messages": CHATS[1], "id": 1},
+    {"messages": REASONED * 3, "id": 2, "system": "S", "chat_template_kwargs": {"tone": "dry"}},
+    {"messages": [user("a"), calling(x=None)], "id": 3, "tools": [{"name": "f"}]},
+]
+AGENT_TEMPLATE = "{{ tone }}{{ tools | tojson if tools }}" + FORGETFUL
+
+
+def write_rows(path, rows):
+    """Save rows as a spreadsheet or Windows would: with a BOM, CRLF and JSON in the cells."""
+    with open(path, "w", encoding="utf-8-sig", newline="") as file:
+        if path.suffix == ".jsonl":
+            file.writelines(json.dumps(row) + "\r\n" for row in rows)
+            return path
+        writer = csv.DictWriter(file, list({name: None for row in rows for name in row}))
+        writer.writeheader()
+        for row in rows:
+            writer.writerow({k: v if isinstance(v, str) else json.dumps(v) for k, v in row.items()})
+    return path
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv"])
+def test_other_columns_and_several_rows_with_their_origin(folder, tmp_path, suffix):
+    options = {"chat_template": AGENT_TEMPLATE, "fields": "input_ids,labels,text"}
+    path, out = write_rows(tmp_path / f"in.{suffix}", AGENT_ROWS), tmp_path / "out"
+    report = streamtok.encode_files(
+        path, out, tokenizer=folder, chat=True, keep="id", workers=1, **options
+    )
+    names = ["messages", "tools", "system", "chat_template_kwargs"]
+    wanted = streamtok.chat_encoder(folder, **options)(
+        {n: [r.get(n) for r in AGENT_ROWS] for n in names}
+    )
+    table = stored(report)
+    assert [int(id) for id in table["id"]] == [1, 2, 2, 2, 3]
+    assert {name: table[name] for name in wanted} == wanted
+    assert table["text"][1].startswith("dry<|im_start|>system\nS")
+    assert table["text"][4].startswith('[{"name": "f"}]') and '{"x": null}' in table["text"][4]
+    tokens = streamtok.open_tokens(out)
+    rows = [tokens.locate(row).row for row in range(5)]
+    assert [row - rows[0] for row in rows] == [0, 1, 1, 1, 2]
+
+
+def test_flags(folder, tmp_path):
+    rows = [{"messages": REASONED, "tools": "hammer", "system": "Linux"}]
+    arguments = [write_rows(tmp_path / "in.jsonl", rows), "--tokenizer", folder, "--chat"]
+    arguments += ["--output", tmp_path / "out", "--workers", 1, "--add-generation-prompt"]
+    arguments += ["--tools-column", "none", "--system-column", "None", "--chat-ignore", "reasoning"]
+    assert CliRunner().invoke(encode.command, [*map(str, arguments)]).exit_code == 0
+    options = {"add_generation_prompt": True, "ignore": "reasoning"}
+    wanted = streamtok.chat_encoder(folder, **options)({"messages": [REASONED]})
+    table = pq.read_table(tmp_path / "out").to_pydict()
+    assert table["input_ids"] == wanted["input_ids"] and "labels" not in table
+
+
+def test_completions(folder, tmp_path):
+    rows = [{"prompt": [user("a"), assistant("b"), user("c")], "completion": [assistant("d")]}]
+    options = {"column": "prompt", "completion_column": "completion", "workers": 1}
+    path = write_rows(tmp_path / "in.jsonl", rows)
+    report = streamtok.encode_files(path, tmp_path / "out", tokenizer=folder, chat=True, **options)
+    assert [learned(labels) for labels in stored(report)["labels"]] == [["d<|im_end|>"]]
+
+
+def test_the_chosen_values_make_the_same_job(folder):
+    def step(**given):
+        given["chat_template"] = "{{ strftime_now('%Y-%m-%d %H:%M:%S') }}" + CHATML
+        return ChatEncoding(folder, given, ("messages",), ("input_ids",), ["input_ids"])
+
+    first = step(chat_date="2025-01-31T10:20:30")
+    assert first.chosen() == {"fields": ["input_ids"], "chat_date": "2025-01-31T10:20:30"}
+    assert step(**first.chosen()).identity() == first.identity() != step().identity()
 
 
 def test_tools_choose_their_template_and_must_be_printed(tmp_path):
@@ -176,7 +243,7 @@ def test_tools_choose_their_template_and_must_be_printed(tmp_path):
     options = {"fields": "text", "chat_template_kwargs": {"tools": TOOLS[1]}}
     batch = {"messages": CHATS[:1]}
     assert streamtok.chat_encoder(folder, **options)(batch)["text"][0].startswith('[{"name": "f"}]')
-    with pytest.warns(UserWarning, match="does not print the tools"):
+    with pytest.raises(InputError, match="leaves out the tools"):
         streamtok.chat_encoder(folder, chat_template="default", **options)(batch)
 
 
@@ -191,9 +258,7 @@ def test_the_named_column_is_encoded(run, folder, tmp_path, options, chat):
 
 
 def test_count_meets_the_bad_rows_that_a_job_meets(run, folder, tmp_path):
-    template = CHATML.replace("{{ m.role }}", "{{ m.name or m.role }}")
-    rows = [CHATS[1], [user("a"), assistant("b", name="bot")]]
-    options = {"chat_template": template, "on_error": "skip"}
+    rows, options = [CHATS[1], REASONED], {"on_error": "skip"}
     report = run(rows, **options)
     found = count(tmp_path / "in.jsonl", tokenizer=folder, chat=True, workers=1, **options)
     assert (found["documents"], found["tokens"], len(found["skipped"])) == (1, report.tokens, 1)

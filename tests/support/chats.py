@@ -14,6 +14,16 @@ CHATML = (
     "{% for call in m.tool_calls %}{{ call.function | tojson }}{% endfor %}<|im_end|>"
     "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
+TURN = "<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>"
+# It prints the reasoning of the turns after the last question only.
+FORGETFUL = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n"
+    "{% if m.reasoning_content and 'user' not in messages[loop.index:] | map(attribute='role') %}"
+    "<think>{{ m.reasoning_content }}</think>{% endif %}{{ m.content }}"
+    "{% for call in m.tool_calls %}{{ call.function.name }}{{ call.function.arguments | tojson }}"
+    "{% endfor %}<|im_end|>{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
 
 
 @cache
@@ -33,6 +43,34 @@ def model_folder(folder, **config):
     config = {"eos_token": "<|im_end|>", "chat_template": CHATML} | config
     (folder / "tokenizer_config.json").write_text(json.dumps(config))
     return folder
+
+
+def encode(template, messages, tokenizer=None, beside=(), **options):
+    """Encode one conversation, or a list of them. `beside` are other columns."""
+    variables = {"eos_token": "<|im_end|>"} | options.pop("chat_template_kwargs", {})
+    function = streamtok.chat_encoder(
+        tokenizer or byte_tokenizer(),
+        chat_template=template,
+        chat_template_kwargs=variables,
+        **{"fields": "input_ids,labels,text"} | options,
+    )
+    return function({"messages": messages, **dict(beside)})
+
+
+def each(body):
+    return "{% for m in messages %}" + body + "{% endfor %}"
+
+
+def by_role(asking, answering):
+    return each("{% if m.role == 'user' %}" + asking + "{% else %}" + answering + "{% endif %}")
+
+
+def system(content):
+    return {"role": "system", "content": content}
+
+
+def result(content):
+    return {"role": "tool", "content": content}
 
 
 def user(content):

@@ -2,191 +2,227 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Collection, Iterable, Mapping
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ...engine.interface import Request, Texts
+from ...engine.interface import Request, Texts, Tokens
 from ...errors import InputError, RowError
-from ...errors.warning import warn
 from ...options.values import Names
 from ...tokenizer.sources import Loaded
 from .. import arrays
-from ..encode import ColumnEncoder
-from ..fields import IGNORED
+from ..fields import IGNORED, FieldBuilder
 from ..pickling import Picklable
-from .masks import token_mask
-from .messages import conversation, tool_list
-from .options import FIELD_TYPES, OF_THE_TEXT, ChatOptions, ChatSettings, settle
+from ..recipe import recipe_of
+from ..settings import Settings
+from .masks import learned_runs, mask_of
+from .options import FIELD_TYPES, OF_THE_TEXT, ChatColumns, ChatOptions, ChatSettings, settle
+from .reading import has_only_null_defaults, messages_differ_in_keys, read_rows
+from .seams import adds_no_prefix, parted
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from ...engine.interface import Engine
     from ...tokenizer import Tokenizer
-    from ..arrays import Columns
-    from .template import ChatTemplate
+    from ..arrays import Column, Columns
+    from .rows import ChatRow
+
+# For each of `ChatColumns`, how to tell that the nulls in a Python value are real.
+_NULL_TESTS = (messages_differ_in_keys, messages_differ_in_keys, has_only_null_defaults, None, None)
 
 
 class EncodedChats(NamedTuple):
+    """The rows that a batch of conversations gives."""
+
     columns: Columns
-    text: arrays.Column
+    sources: NDArray[np.int32] | None  # the input row of each, if some conversation gave several
+    texts: Texts
     cut_tokens: NDArray[np.int64]  # of each row, by max_length
     emptied: list[int]  # the rows in which max_length left nothing to learn
     unanswered: list[int]  # the rows that never had anything
 
 
 class ChatColumnEncoder(Picklable):
-    """The options are those of `streamtok.chat_encoder`. It can be pickled."""
+    """Does the work of `streamtok.chat_encoder`, whose options it takes. It can be pickled."""
 
     def __init__(
-        self, loaded: Loaded, asked: ChatOptions, fields: Names, max_length: int | None
+        self,
+        loaded: Loaded,
+        asked: ChatOptions,
+        fields: Names = None,
+        max_length: int | None = None,
+        column: str = "messages",
+        completion_column: str | None = None,
     ) -> None:
-        split = loaded.tokenizer.encode_special_tokens
-        settings = settle(asked, fields, max_length, loaded.defaults, split)
-        self._load(loaded.tokenizer, settings.to_json())
+        columns = ChatColumns.of(asked, column, completion_column)
+        self._load(loaded.tokenizer, settle(loaded, asked, columns, fields, max_length).to_json())
 
     def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
+        from .forging import ForgeryProof
+        from .renderer import Renderer  # it imports Jinja
+        from .rows import AddedTexts
+
         self.options = settings = ChatSettings.from_json(options)
         self.schema = pa.schema({name: FIELD_TYPES[name] for name in settings.fields})
+        self._required = settings.columns.required()
         self._engine = tokenizer._engine()
-        has_mask = "labels" in settings.fields or "assistant_masks" in settings.fields
-        self._is_masked = has_mask and settings.train_on != "all"
         self._request = Request(
-            offsets="byte" if self._is_masked else None,
-            exact_offsets=self._is_masked,
+            offsets="char" if settings.is_masked else None,
+            exact_offsets=settings.is_masked,
             split_special_tokens=settings.split_special_tokens,
         )
-        added = tokenizer.get_added_tokens_decoder()
-        self._stripping = [id for id, token in added.items() if token.lstrip or token.rstrip]
-        stops = [token.content for token in added.values() if token.special]
-        self._template, self._tool_template = (
-            None if source is None else _compiled(source, settings, stops)
-            for source in (settings.template, settings.tool_template)
-        )
+        added = tokenizer._spec.added.tokens  # without the copies of `get_added_tokens_decoder`
+        self._stripping = {id for id, token in added.items() if token.lstrip or token.rstrip}
+        contents = {id: token.content for id, token in added.items()}
+        special = frozenset(token.content for token in added.values() if token.special)
+        others = frozenset(contents.values()) - special
+        self._renderer = Renderer(settings, AddedTexts(special, others))
+        self._forgery_proof = ForgeryProof(tokenizer._pipeline(), contents)
         self._of_the_text = None
-        if fields := [name for name in settings.fields if name in OF_THE_TEXT]:
-            self._of_the_text = ColumnEncoder(
-                tokenizer,
-                fields=fields,
+        if fields := tuple(name for name in settings.fields if name in OF_THE_TEXT):
+            plain = Settings(
+                fields,
                 add_special_tokens=False,
-                truncation=False,
-                padding=False,
                 split_special_tokens=settings.split_special_tokens,
+                exact_offsets=True,
             )
+            self._of_the_text = recipe_of(tokenizer, plain, sides=1)
 
-    def encode(self, chats: Sequence[Any], tools: Sequence[Any] | None = None) -> EncodedChats:
-        """Take the plain values that `messages` reads. A null conversation gets null fields."""
-        texts, rows, spans = self._render(chats, tools)
-        tokens = self._engine.encode(texts, self._request)
-        if self._is_masked:
-            mask = token_mask(texts, tokens, rows, spans, self._stripping)
-        else:
-            mask = np.ones(len(tokens.ids), bool)
-        had_some = _any_in_rows(mask, tokens.starts)
-        starts, kept = self._truncated(tokens.starts)
-        ids, mask = tokens.ids[kept], mask[kept]
-        made = _Fields(texts, starts, ids, mask)
-        columns = {
-            name: getattr(made, name)() for name in self.options.fields if name not in OF_THE_TEXT
-        }
-        if self._of_the_text:
-            for name, column in self._of_the_text.columns(made.text()).items():
-                values = pa.chunked_array(column).combine_chunks().flatten()
-                values = values if isinstance(kept, slice) else values.take(kept)
-                columns[name] = arrays.lists(FIELD_TYPES[name], values, starts, texts.valid)
-        unanswered = ~had_some if texts.valid is None else ~had_some & texts.valid
-        has_some = had_some if isinstance(kept, slice) else _any_in_rows(mask, starts)
-        return EncodedChats(
-            {name: columns[name] for name in self.options.fields},
-            made.text(),
-            np.diff(tokens.starts) - np.diff(starts),
-            np.flatnonzero(had_some & ~has_some).tolist(),
-            np.flatnonzero(unanswered).tolist(),
-        )
+    def reads(self, present: Collection[str]) -> list[str]:
+        """Return the columns of a batch that `encode` takes, or raise `InputError`."""
+        for option, name in self._required.items():
+            if name not in present:
+                names = ", ".join(map(repr, present))
+                raise InputError(f"there is no column {name!r}: set `{option}` to one of {names}")
+        return [name for name in self.options.columns if name is not None and name in present]
+
+    def encode(
+        self, batch: Mapping[str, Column | Iterable[Any]], may_split: bool = True
+    ) -> EncodedChats:
+        """Encode the columns that `reads` names, given in Arrow or as Python values.
+
+        A null conversation or completion gets null fields. Without `may_split`, a conversation
+        that would take several rows is refused. Raises `RowError` with the number of the input row.
+        """
+        rows, sources = self._render(batch, may_split)
+        try:
+            return self._encode(rows, sources)
+        except RowError as error:
+            raise RowError(sources[error.row], error.cause) from None
 
     def _render(
-        self, chats: Sequence[Any], tools: Sequence[Any] | None
-    ) -> tuple[Texts, NDArray[np.int64], NDArray[np.int64]]:
-        texts, counts, spans = [], [], []
-        omitted: set[str] = set()
-        for row, chat in enumerate(chats):
-            text = b""
-            learned: list[tuple[int, int]] = []
-            if chat is not None:
-                try:
-                    text, learned = self._render_one(chat, tools[row] if tools else None, omitted)
-                except InputError as error:
-                    raise RowError(row, str(error)) from None
-                except UnicodeEncodeError:
-                    cause = "it holds a lone surrogate, which is not text: remove or replace it"
-                    raise RowError(row, cause) from None
-                except Exception as error:  # a template can fail in any way that Python can
-                    cause = f"the chat template fails on it ({type(error).__name__}: {error})"
-                    raise RowError(row, f"{cause}: correct the row, or the template") from None
-            texts.append(text)
-            counts.append(len(learned))
-            spans += learned
-        for warning in sorted(omitted):
-            warn(warning)
-        valid = np.array([chat is not None for chat in chats], bool)
-        return (
-            Texts(
-                np.frombuffer(b"".join(texts), np.uint8),
-                np.cumsum([0, *map(len, texts)], dtype=np.int64),
-                None if valid.all() else valid,
-            ),
-            np.repeat(np.arange(len(counts)), np.array(counts, np.int64)),
-            np.array(spans, np.int64).reshape(-1, 2),
+        self, batch: Mapping[str, Column | Iterable[Any]], may_split: bool
+    ) -> tuple[list[ChatRow | None], list[int]]:
+        """Return the rows of text, and the input row of each."""
+        names = self.options.columns
+        chats, *others = (
+            read_rows(batch[name], test) if name and name in batch else None
+            for name, test in zip(names, _NULL_TESTS, strict=True)
+        )
+        assert chats is not None
+        if completions := others[0]:
+            chats = [
+                None if rest is None else c for c, rest in zip(chats, completions, strict=True)
+            ]
+        if any(column and column.count(None) < len(column) for column in others):
+            cells = zip(chats, *(column or [None] * len(chats) for column in others), strict=True)
+        else:
+            cells = zip(chats)
+        rows: list[ChatRow | None] = []
+        sources: list[int] = []
+        render = self._renderer.rows
+        for source, row in enumerate(cells):
+            try:
+                made = [None] if row[0] is None else render(may_split, *row)
+            except InputError as error:
+                raise RowError(source, str(error)) from None
+            except RecursionError:
+                raise RowError(source, "it is nested too deeply: flatten it") from None
+            rows += made
+            sources += [source] * len(made)
+        return rows, sources
+
+    def _encode(self, given: list[ChatRow | None], sources: list[int]) -> EncodedChats:
+        from .rows import ChatRow
+
+        rows = [row or ChatRow("", []) for row in given]
+        valid = np.array([row is not None for row in given]) if None in given else None
+        texts = read = _texts([row.text for row in rows], valid)
+        engine, check = self._engine, None
+        if any(row.forged for row in rows):
+            respelled, engine, check = self._forgery_proof.reader(rows)
+            read = _texts(respelled, valid)
+        if any(row.seams for row in rows) and adds_no_prefix(self._engine):
+            engine = parted(engine, read, rows, self._request)
+        tokens = engine.encode(read, self._request)
+        if check:
+            check(tokens)
+        if self.options.is_masked:
+            mask = mask_of(learned_runs(rows, tokens, self._stripping), len(tokens.ids))
+        else:
+            mask = np.ones(len(tokens.ids), bool)
+        had_some = has_some = _any_in_rows(mask, tokens.starts)
+        starts, kept = self._truncated(tokens.starts)
+        ids = tokens.ids
+        if kept is not None:
+            ids, mask = ids[kept], mask[kept]
+            has_some = _any_in_rows(mask, starts)
+        made = _Fields(texts, starts, ids, mask)
+        columns = {}
+        for name, column in self._text_fields(engine, read).items():
+            values = pa.chunked_array(column).combine_chunks().flatten()
+            values = values if kept is None else values.take(kept)
+            columns[name] = arrays.lists(FIELD_TYPES[name], values, starts, valid)
+        is_idle = not has_some.all()
+        is_split = bool(sources) and sources[-1] + 1 < len(sources)
+        return EncodedChats(
+            {n: columns[n] if n in columns else getattr(made, n)() for n in self.options.fields},
+            np.array(sources, np.int32) if is_split else None,
+            texts,
+            np.zeros(len(rows), np.int64) if kept is None else np.diff(tokens.starts - starts),
+            np.flatnonzero(had_some & ~has_some).tolist() if is_idle else [],
+            [at for at in np.flatnonzero(~had_some).tolist() if given[at]] if is_idle else [],
         )
 
-    def _render_one(
-        self, chat: Any, tools: Any, omitted: set[str]
-    ) -> tuple[bytes, list[tuple[int, int]]]:
-        messages = conversation(chat)
-        tools = self.options.variables.get("tools") if tools is None else tool_list(tools)
-        template = (tools is not None and self._tool_template) or self._template
-        if template is None:
-            raise InputError("the tokenizer has no template for a conversation without tools")
-        if self._is_masked:
-            rendered = template.render(messages, tools, self.options.train_on == "last")
-        else:
-            rendered = template.text(messages, tools), []
-        omitted.update(template.omissions.of(messages, tools))
-        return rendered
+    def _text_fields(self, engine: Engine, texts: Texts) -> Columns:
+        """Return the fields of `OF_THE_TEXT` that are asked for, before truncation."""
+        if (recipe := self._of_the_text) is None:
+            return {}
+        tokens: Tokens = engine.encode(texts, recipe.request)
+        if recipe.blanks and not recipe.request.spellings:
+            tokens = recipe.blanks.spell(tokens, engine, texts, recipe.request)
+        return FieldBuilder(recipe, texts, tokens).build()
 
     def _truncated(
         self, starts: NDArray[np.int64]
-    ) -> tuple[NDArray[np.int64], slice | NDArray[np.int64]]:
-        """Return where the rows start once they are cut, and which tokens they keep."""
-        lengths, most = np.diff(starts), self.options.max_length
-        if most is None or lengths.max(initial=0) <= most:
-            return starts, slice(None)
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64] | None]:
+        """Return where the rows start once they are cut, and which tokens they keep, if not all."""
+        most = self.options.max_length
+        if most is None or (lengths := np.diff(starts)).max(initial=0) <= most:
+            return starts, None
         kept = np.minimum(lengths, most)
         firsts = starts[1:] - kept if self.options.truncation_side == "left" else starts[:-1]
         starts = np.concatenate([[0], np.cumsum(kept)])
         return starts, np.repeat(firsts - starts[:-1], kept) + np.arange(starts[-1])
 
 
-def _compiled(source: str, settings: ChatSettings, stops: list[str]) -> ChatTemplate:
-    from jinja2 import TemplateSyntaxError
-
-    from .template import ChatTemplate
-
-    now = None if settings.date is None else datetime.fromisoformat(settings.date)
+def _texts(texts: list[str], valid: NDArray[np.bool_] | None) -> Texts:
     try:
-        return ChatTemplate(source, settings.variables, now, stops)
-    except TemplateSyntaxError as error:
-        cause = f"line {error.lineno}: {error.message}"
-    except (SyntaxError, RecursionError, MemoryError) as error:
-        cause = f"{type(error).__name__}: {error}"
-    raise InputError(f"the chat template is not valid Jinja ({cause})")
+        encoded = [*map(str.encode, texts)]
+    except UnicodeEncodeError as error:
+        cause = "it holds a lone surrogate, which is not text: remove or replace it"
+        raise RowError(texts.index(error.object), cause) from None
+    starts = np.array([0, *accumulate(map(len, encoded))], np.int64)
+    return Texts(np.frombuffer(b"".join(encoded), np.uint8), starts, valid)
 
 
 def _any_in_rows(mask: NDArray[np.bool_], starts: NDArray[np.int64]) -> NDArray[np.bool_]:
-    found = np.diff(starts) > 0
+    """Tell for each row whether the mask is true for any of its tokens."""
+    found = starts[1:] > starts[:-1]
     found[found] = np.logical_or.reduceat(mask, starts[:-1][found])
     return found
 

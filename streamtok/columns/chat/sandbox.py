@@ -1,105 +1,143 @@
-"""Jinja's sandbox, with the settings and helpers that `transformers` gives chat templates."""
+"""Jinja's sandbox, with the settings and helpers that `transformers` gives chat templates.
+
+It uses only what Jinja documents: the environment's hooks, filters and the syntax tree.
+"""
 
 from __future__ import annotations
 
 import json
-from datetime import datetime
-from types import BuiltinMethodType
+from collections.abc import Callable, Iterator
+from functools import lru_cache, wraps
 from typing import Any, NoReturn
 
-from jinja2 import TemplateError, nodes
-from jinja2.exceptions import SecurityError
+from jinja2 import Environment, Template, TemplateError, nodes, pass_context
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
+from jinja2.visitor import NodeTransformer
 
-GENERATION = "generation"
+from . import limits
+
+# The variables that are printed around a `{% generation %}` block.
+GENERATION_START, GENERATION_END = "_generation_start", "_generation_end"
+# If this variable is set, it is printed where a loop comes to a message.
+ROUND_MARK = "_round_mark"
 
 _DICT_ATTRIBUTES = frozenset(dir(dict))
-
-
-class _Generation(Extension):
-    """Leaves `{% generation %}` in the tree as a scope, for `marks` to find."""
-
-    tags = {GENERATION}  # noqa: RUF012
-
-    def parse(self, parser: Parser) -> nodes.Node:
-        line = next(parser.stream).lineno
-        body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
-        return nodes.Scope([nodes.ExprStmt(nodes.Const(GENERATION)), *body]).set_lineno(line)
-
-
-class _Namespace(Namespace):
-    """Takes no private name, since one would replace the attributes of the object itself."""
-
-    def __init__(self, /, *arguments: Any, **values: Any) -> None:
-        super().__init__()
-        for name, value in dict(*arguments, **values).items():
-            self[name] = value
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        if name.startswith("_"):
-            raise SecurityError(f"a namespace cannot hold the private name {name!r}")
-        _attributes(self)[name] = value
-
-
-def _attributes(namespace: Namespace) -> dict[str, Any]:
-    return object.__getattribute__(namespace, "_Namespace__attrs")  # type: ignore[no-any-return]
+_LOOP_ATTRIBUTES = frozenset({"first", "last", "index", "index0", "length", "previtem", "nextitem"})
+# These change nothing, and their results are no larger than what they are called on.
+_SIMPLE_METHODS: dict[type, set[str]] = {
+    dict: {"get", "items", "keys", "values"},
+    str: {"strip", "lstrip", "rstrip", "split", "startswith", "endswith"},
+}
+_SIMPLE_FILTERS = {"count", "d", "default", "first", "items", "last", "length", "list", "trim"}
+_SHORT_JSON = 1 << 14
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
-    """Most of a template's time goes to the sandbox's checks, so plain data takes short cuts.
+    """Runs a template on plain data, within the bounds of `limits`.
 
-    Each gives what the check would: data stored under a key, or an attribute that it has allowed.
+    Most of a template's time goes to the sandbox's checks, so plain data takes short cuts. Each
+    gives what the check would: data stored under a key, or a harmless attribute.
     """
 
-    def __init__(self, now: datetime | None) -> None:
+    intercepted_binops = frozenset({"*", "**", "%"})
+
+    def __init__(self) -> None:
         super().__init__(
-            trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols]
+            trim_blocks=True,
+            lstrip_blocks=True,
+            extensions=[_Generation, loopcontrols],
+            finalize=limits.printed,
+            optimized=False,  # folding constants takes most of the time of compiling
         )
-        self.filters["tojson"] = _to_json
-        self.globals.update(
-            raise_exception=_raise,
-            strftime_now=lambda format: (now or datetime.now()).strftime(format),
-            namespace=_Namespace,
-            dict=_Dict(),
-        )
-        self._allowed: set[tuple[type, str]] = set()
+        for name in self.filters.keys() - _SIMPLE_FILTERS:
+            self.filters[name] = _bounded(name, self.filters[name])
+        self.filters.update(limits.FILTERS, tojson=_to_json, _method=self._method)
+        del self.globals["lipsum"]
+        self.globals.update(raise_exception=_raise, dict=_Dict())
+
+    def load(self, source: str) -> Template:
+        """Compile a template. Rendering it needs `limits.BUDGET` to be set."""
+        tree = self.parse(source)
+        for transformer in self.transformers():
+            transformer.visit(tree)
+        return self.from_string(tree.set_environment(self))  # type: ignore[arg-type]
+
+    def transformers(self) -> list[NodeTransformer]:
+        """Return the rewritings that a template goes through, in their order."""
+        return [_RoundMarks(), limits.Metering(), _SimpleMethods()]
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         kind = type(obj)
         if kind is dict and attribute not in _DICT_ATTRIBUTES:
             return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
-        if kind is _Namespace and attribute in (values := _attributes(obj)):
-            return values[attribute]
-        if (kind, attribute) in self._allowed:
+        if kind is LoopContext and attribute in _LOOP_ATTRIBUTES:
             return getattr(obj, attribute)
+        if kind is Namespace and attribute[:1] != "_":
+            value = getattr(obj, attribute, obj)
+            return self.undefined(obj=obj, name=attribute) if value is obj else value
         value = super().getattr(obj, attribute)
-        # The sandbox hands out a wrapper in place of a string's `format`.
-        if (
-            kind in (str, dict, LoopContext)
-            and hasattr(kind, attribute)
-            and not attribute.startswith("format")
-            and self.is_safe_attribute(obj, attribute, value)
-        ):
-            self._allowed.add((kind, attribute))
-        return value
+        return _bounded_method(obj, attribute, value)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
         if type(obj) is dict and type(argument) is str:
-            if argument in obj:
-                return obj[argument]
-            return self.getattr(obj, argument)
-        return super().getitem(obj, argument)
+            return obj[argument] if argument in obj else self.getattr(obj, argument)
+        value = super().getitem(obj, argument)
+        return _bounded_method(obj, argument, value) if type(argument) is str else value
 
-    def call(self, context: Context, function: Any, /, *arguments: Any, **named: Any) -> Any:
-        if type(function) is BuiltinMethodType and type(function.__self__) in (str, dict):
-            named.pop("_loop_vars", None)
-            named.pop("_block_vars", None)
-            return function(*arguments, **named)
-        return super().call(context, function, *arguments, **named)
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        limits.check_operation(operator, left, right)
+        return limits.made(super().call_binop(context, operator, left, right))
+
+    @pass_context
+    def _method(self, context: Context, obj: Any, name: str, *arguments: Any) -> Any:
+        if name in _SIMPLE_METHODS.get(type(obj), ()):
+            return getattr(obj, name)(*arguments)
+        return self.call(context, self.getattr(obj, name), *arguments)
+
+
+class _Generation(Extension):
+    """Reads `{% generation %}` as a scope, with a variable printed at each end."""
+
+    tags = {"generation"}  # noqa: RUF012
+
+    def parse(self, parser: Parser) -> nodes.Node:
+        line = next(parser.stream).lineno
+        body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
+        start, end = (
+            nodes.Output([nodes.Name(name, "load")]) for name in (GENERATION_START, GENERATION_END)
+        )
+        return nodes.Scope([start, *body, end]).set_lineno(line)
+
+
+class _RoundMarks(NodeTransformer):
+    """Makes each loop print `ROUND_MARK` for an item that has a role."""
+
+    def visit_For(self, node: nodes.For) -> nodes.Node:
+        self.generic_visit(node)
+        if isinstance(node.target, nodes.Name) and node.find(nodes.Output):
+            mark, item = (nodes.Name(name, "load") for name in (ROUND_MARK, node.target.name))
+            is_mapping = nodes.Test(item, "mapping", [], [], None, None)
+            has_role = nodes.Compare(nodes.Const("role"), [nodes.Operand("in", item)])
+            test = nodes.And(mark, nodes.And(is_mapping, has_role))
+            node.body.insert(0, nodes.If(test, [nodes.Output([mark])], [], []))
+        return node
+
+
+class _SimpleMethods(NodeTransformer):
+    """Rewrites calls such as `text.strip()` as the filter `_method`, which is far quicker."""
+
+    def visit_Call(self, node: nodes.Call) -> nodes.Node:
+        self.generic_visit(node)
+        method = node.node
+        if not isinstance(method, nodes.Getattr) or node.kwargs or node.dyn_args or node.dyn_kwargs:
+            return node
+        if not any(method.attr in names for names in _SIMPLE_METHODS.values()):
+            return node
+        return limits.filtered(method.node, "_method", nodes.Const(method.attr), *node.args)
 
 
 class _Dict:
@@ -112,8 +150,55 @@ class _Dict:
         return dict.fromkeys(*arguments)
 
 
+def subject_place(arguments: tuple[Any, ...]) -> int:
+    """Return which argument of a filter is the filtered value: Jinja may pass its own first."""
+    return int(isinstance(arguments[0], Context | Environment | nodes.EvalContext))
+
+
+def _bounded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a filter, so that it makes no value beyond the limits."""
+
+    @wraps(function)
+    def bounded(*arguments: Any, **named: Any) -> Any:
+        if name in limits.MULTIPLYING:
+            subject, *others = arguments[(at := subject_place(arguments)) :]
+            subject = list(subject) if isinstance(subject, Iterator) else subject
+            limits.check_growth(name, subject, [*others, *named.values()])
+            arguments = (*arguments[:at], subject, *others)
+        result = function(*arguments, **named)
+        return limits.made(result) if isinstance(result, str) else result
+
+    return bounded
+
+
+def _bounded_method(obj: Any, name: str, method: Any) -> Any:
+    """Wrap a method of a string or a number that could make a huge value. Return others as is."""
+    if name not in limits.MULTIPLYING or not isinstance(obj, str | bytes | int):
+        return method
+
+    def bounded(*arguments: Any, **named: Any) -> Any:
+        given = [list(each) if isinstance(each, Iterator) else each for each in arguments]
+        limits.check_growth(name, obj, [*given, *named.values()])
+        return limits.made(method(*given, **named))
+
+    bounded.__self__, bounded.__name__ = obj, name  # type: ignore[attr-defined]
+    return bounded if hasattr(obj, name) else method
+
+
 def _raise(message: str) -> NoReturn:
     raise TemplateError(message)
+
+
+@lru_cache(maxsize=16)
+def _encoder(ensure_ascii: bool, indent: Any, separators: Any, sort_keys: bool) -> json.JSONEncoder:
+    return json.JSONEncoder(
+        ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
+    )
+
+
+@lru_cache(maxsize=256)
+def _indented(text: str, ensure_ascii: bool, indent: Any, separators: Any) -> str:
+    return _encoder(ensure_ascii, indent, separators, False).encode(json.loads(text))
 
 
 def _to_json(
@@ -123,7 +208,14 @@ def _to_json(
     separators: tuple[str, str] | None = None,
     sort_keys: bool = False,
 ) -> str:
-    """Jinja's own filter would escape HTML and sort the keys."""
-    return json.dumps(
-        value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
-    )
+    """Return JSON as `transformers` writes it. Jinja's own filter escapes HTML and sorts keys."""
+    if indent not in (None, 0, 1, 2, 4) or (separators and len("".join(separators)) > 4):
+        limits.check_growth("expandtabs", repr(value), [indent, separators])
+    separators = separators and tuple(separators)  # type: ignore[assignment]
+    if indent is None:
+        text = _encoder(ensure_ascii, None, separators, sort_keys).encode(value)
+    else:  # Python indents slowly, and the same tools come in row after row
+        flat = _encoder(False, None, None, sort_keys).encode(value)
+        indented = _indented if len(flat) < _SHORT_JSON else _indented.__wrapped__
+        text = indented(flat, ensure_ascii, indent, separators)
+    return limits.made(text)  # type: ignore[no-any-return]

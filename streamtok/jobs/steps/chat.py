@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from ...columns import arrays
 from ...columns.chat.encode import ChatColumnEncoder
-from ...columns.chat.messages import read_rows
 from ...columns.chat.options import ChatOptions
 from ...columns.encode import ColumnEncoder
 from ...columns.options import EncodeOptions
@@ -47,10 +46,11 @@ class ChatEncoding(Encoding):
         if unused or len(texts) > 1:
             raise InputError(f"{min(unused, default='pair_column')} is not for chats: leave it out")
         loaded = load(source, build(LoadOptions, given))
-        self._chats = ChatColumnEncoder(loaded, asked, made, encoding.max_length)
-        self._column = texts[0]
-        self._tools = asked.tools_column
-        self.reads = self.needs = (self._tools,) if self._tools else ()
+        names = texts[0], given.get("completion_column")
+        self._chats = ChatColumnEncoder(loaded, asked, made, encoding.max_length, *names)
+        columns = self._chats.options.columns
+        self.reads = tuple(filter(None, columns[1:]))
+        self.needs = tuple(name for name in self.reads if name in columns.required().values())
         # What the job records and counts is that of the rendered text, with no token added.
         plain = ColumnEncoder(
             loaded.tokenizer, add_special_tokens=False, truncation=False, padding=False
@@ -61,29 +61,40 @@ class ChatEncoding(Encoding):
         self._schema = self._chats.schema
 
     def identity(self) -> dict[str, Any]:
+        """Return the settled options that shape the output, less those that are off."""
         settings = self._chats.options
         templates = repr((settings.template, settings.tool_template)).encode()
         options = {
             "chat": True,
             "fields": list(self.fields),
-            "tools_column": self._tools,
+            **{key: name for key, name in settings.columns._asdict().items() if key != "column"},
             "chat_template": f"sha256:{hashlib.sha256(templates).hexdigest()[:16]}",
             "chat_template_kwargs": settings.variables,
             "chat_date": settings.date,
             "train_on": settings.train_on,
+            "add_generation_prompt": settings.add_generation_prompt,
+            "ignore": list(settings.ignore),
             "max_length": settings.max_length,
             "truncation_side": settings.max_length and settings.truncation_side,
             "split_special_tokens": settings.split_special_tokens,
         }
         return {name: value for name, value in options.items() if value}
 
+    def chosen(self) -> dict[str, Any]:
+        """Return the settled value of each option whose default depends on the day or the rest."""
+        date = self._chats.options.date
+        return {"fields": list(self.fields)} | ({"chat_date": date} if date else {})
+
     def feed(self, batch: pa.Table) -> Iterable[pa.Table]:
-        tools = read_rows(batch[self._tools]) if self._tools else None
-        encoded = self._chats.encode(read_rows(batch[self._column]), tools)
+        names = self._chats.reads(batch.column_names)
+        encoded = self._chats.encode({name: batch[name] for name in names})
+        if encoded.sources is not None:
+            batch = batch.take(arrays.integers(encoded.sources, pa.int32()))
+        texts = encoded.texts
         idle = np.zeros(batch.num_rows, np.int8)
         idle[encoded.emptied + encoded.unanswered] = 1
         notes = {
-            _TEXT: encoded.text,
+            _TEXT: arrays.strings(texts.data, texts.starts, texts.valid),
             _CUT: arrays.integers(encoded.cut_tokens, pa.int64()),
             _IDLE: arrays.integers(idle, pa.int8()),
         }

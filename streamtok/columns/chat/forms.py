@@ -1,0 +1,336 @@
+"""Puts a conversation into the form that a template expects, found by trying small samples."""
+
+from __future__ import annotations
+
+import json
+import re
+import reprlib
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from itertools import product
+from typing import Any, NamedTuple
+
+from ...engine.forks import compiled_property
+from ...errors import InputError
+from .conversation import ROLE_NAMES, Conversation, Message, has_parts, is_text_part, joined
+from .limits import LimitError
+from .reading import parsed
+from .template import THINK_END, THINK_START, ChatTemplate
+
+# The words of the samples, which no template has.
+WORDS, MORE_WORDS, THOUGHT, VALUE = "Wq7words", "Mq7more", "Rq7thought", "Vq7value"
+FUNCTION, CALL_ID, _KEY, _NO_ROLE = "fq7function", "call12345", "kq7key", "nq7role"
+_SCHEMA = {
+    "name": FUNCTION,
+    "description": "Dq7description",
+    "parameters": {
+        "type": "object",
+        "properties": {_KEY: {"type": "string", "description": "Pq7"}},
+        "required": [_KEY],
+    },
+}
+_PYTHON_DICT = re.compile(rf"'(?:{_KEY}|text|type)': '|\"type\": ?\"(?:text|thinking)\"")
+_THOUGHT_FIRST = re.compile(rf"\s*{THINK_START}(.*?){THINK_END}(.*)", re.DOTALL)
+_KEYS_OF_REASONING = (("thinking", "reasoning_content"), ("reasoning",), ("thought",))
+_NOT_CONTENT = {"role", "name", "weight", "train", "id"}
+_MISSING: Any = object()
+
+
+class Speaker(NamedTuple):
+    """How a template takes the messages of one role."""
+
+    name: str
+    takes_string: bool = True
+
+
+class Forms:
+    """What a template takes, with these variables, in conversations with or without tools."""
+
+    def __init__(self, template: ChatTemplate, variables: Mapping[str, Any], has_tools: bool):
+        self.template, self.variables = template, variables
+        self.speaker = lru_cache(256)(self._speaker)
+        self._takes = lru_cache(256)(self._takes_content)
+        self._name = lru_cache(256)(self._name_of)
+        self.tools: list[Any] | None = None  # for the samples
+        self.opening: list[Message] = []  # the system message, where the template needs one
+        self.works = self._find_opening(has_tools)
+
+    def apply(self, chat: Conversation) -> Conversation:
+        """Return a conversation, given in the common form, in the template's."""
+        messages = [*map(self.message, chat.messages, chat.roles)]
+        return chat._replace(messages=messages, tools=chat.tools and [*map(self._tool, chat.tools)])
+
+    def message(self, given: Message, role: str) -> Message:
+        """Return one message in the template's form."""
+        message = given | {"role": self._name(given["role"], role)}
+        if role == "assistant":
+            self._put_reasoning(message)
+        if "tool_calls" in given:
+            message["tool_calls"] = [*map(self._call, given["tool_calls"])]
+        if "tool_calls" in message and message.get("content") in (None, "", []):
+            self._put_no_content(message, self._empty_contents)
+        elif "content" in message:
+            message["content"] = self._content(message, role)
+        elif role == "tool" or "reasoning_content" in given:
+            message["content"] = self._content({"content": ""}, role)
+        elif not any(key in self.template.source for key in message.keys() - _NOT_CONTENT):
+            raise InputError(f"a message of the {role} has no 'content': fill it in, or remove it")
+        return message
+
+    def text(self, messages: list[Message], tools: Any = _MISSING, /, **variables: Any) -> str:
+        """Return the text of a sample, which is empty if the template does not take it."""
+        tools = self.tools if tools is _MISSING else tools
+        try:
+            return self.template.render(messages, tools, {**self.variables, **variables})
+        except LimitError:
+            raise
+        except Exception:  # a template may refuse any kind of message, with any error
+            return ""
+
+    def say(self, role: str, words: str) -> Message:
+        """Return a message for a sample."""
+        return _said(role, self.speaker(role), words)
+
+    def calling(self) -> Message:
+        """Return the assistant's call of a tool, for a sample."""
+        return self.message({"role": "assistant", **_calls({_KEY: VALUE})}, "assistant")
+
+    # Roles and content
+
+    def _find_opening(self, has_tools: bool) -> bool:
+        """Find a sample that the template takes: it may need a system message, or tools."""
+        wrapped = [{"type": "function", "function": _SCHEMA}]
+        tools = (wrapped, [_SCHEMA], None) if has_tools else (None, wrapped)
+        for self.tools, has_system, takes_string in product(tools, (0, 1), (True, False)):
+            system, user = (_said(r, Speaker(r, takes_string), "Oq7") for r in ("system", "user"))
+            self.opening = [system] * has_system
+            if "Oq7" in self.text([*self.opening, user, user | {"role": "assistant"}]):
+                return True
+        self.tools, self.opening = tools[0], []
+        return False
+
+    def _sample(self, role: str, message: Message, *after: Message) -> str:
+        """Return the text of a sample that has this message where its role belongs."""
+        if role == "user":
+            return self.text([*self.opening, message, message | {"role": "assistant"}])
+        question = self.say("user", "Uq7")
+        if role == "system":
+            return self.text([message, question, self.say("assistant", "Aq7")])
+        before = [*self.opening, question, *([self.calling()] if role == "tool" else [])]
+        return self.text([*before, message, *after])
+
+    def _speaker(self, role: str) -> Speaker:
+        for name, takes_string in product(ROLE_NAMES.get(role, [role]), (True, False)):
+            speaker = Speaker(name, takes_string)
+            is_printed = _prints(self._sample(role, _said(role, speaker, WORDS)), WORDS)
+            if is_printed and (name == role or self._knows(role, speaker)):
+                return speaker
+        return Speaker(role, role == "user" or self.speaker("user").takes_string)
+
+    def _name_of(self, given: str, role: str) -> str:
+        """Return the name under which the template gets a message that has the name `given`."""
+        if role not in ROLE_NAMES:
+            return given
+        usual = self.speaker(role)
+        if given == usual.name or role in ("user", "assistant"):
+            return usual.name
+        return given if self._knows(role, usual._replace(name=given)) else usual.name
+
+    def _knows(self, role: str, speaker: Speaker) -> bool:
+        """Tell whether the template prints a role's name otherwise than it does one made up."""
+        ours, made_up = (
+            self._sample(role, _said(role, speaker._replace(name=name), WORDS))
+            for name in (speaker.name, _NO_ROLE)
+        )
+        made_up = made_up.lower().replace(_NO_ROLE, speaker.name.lower())
+        return WORDS in ours and ours.lower() != made_up
+
+    def _takes_content(self, role: str, form: str) -> bool:
+        record = {_KEY: WORDS, "z": MORE_WORDS}
+        parts = [_text_part(WORDS), _text_part(MORE_WORDS)]
+        content = {"parts": parts, "dict": record, "list": [record]}[form]
+        text = self._sample(role, self.say(role, "") | {"content": content})
+        return _prints(text, WORDS, MORE_WORDS)
+
+    def _content(self, message: Message, role: str) -> Any:
+        content = message["content"]
+        if has_parts(message, role):
+            if self._takes(role, "parts") and content:
+                return content
+            if not all(map(is_text_part, content)) and not self.speaker(role).takes_string:
+                return content
+            content = joined(content)
+        elif type(content) is not str:
+            is_record = role == "tool" and type(content) in (dict, list)
+            if is_record and self._takes(role, type(content).__name__):
+                return content
+            content = _json(content)
+        return content if self.speaker(role).takes_string else [_text_part(content)]
+
+    # Reasoning
+
+    @compiled_property
+    def reasoning_keys(self) -> tuple[str, ...]:
+        """The keys that get a message's reasoning. `transformers` gives it the first two."""
+        return self._keys_printed or _KEYS_OF_REASONING[0]
+
+    @compiled_property
+    def _keys_printed(self) -> tuple[str, ...]:
+        for keys in _KEYS_OF_REASONING:
+            if THOUGHT in self._answer(WORDS, **dict.fromkeys(keys, THOUGHT)):
+                return keys
+        return ()
+
+    @compiled_property
+    def _takes_thinking_parts(self) -> bool:
+        parts = [{"type": "thinking", "thinking": THOUGHT}, _text_part(WORDS)]
+        return _prints(self._answer(WORDS, content=parts), THOUGHT, WORDS)
+
+    @compiled_property
+    def _takes_tags(self) -> bool:
+        """Whether it knows `<think>` in the content, and reads it as it reads any key for it."""
+        tagged = self._answer(_tagged(THOUGHT, WORDS))
+        if not self._keys_printed:
+            return THOUGHT in tagged and "think>" in self.template.source
+        keyed = self._answer(WORDS, **dict.fromkeys(self._keys_printed, THOUGHT))
+        return "".join(tagged.split()) == "".join(keyed.split())
+
+    def _answer(self, words: str, **more: Any) -> str:
+        return self._sample("assistant", self.say("assistant", words) | more)
+
+    def _put_reasoning(self, message: Message) -> None:
+        thought, content = message.pop("reasoning_content", None), message.get("content")
+        if not thought and type(content) is str and (match := _THOUGHT_FIRST.match(content)):
+            if self._keys_printed and not self._takes_tags:
+                thought, message["content"] = match[1].strip(), match[2].lstrip()
+            elif self._keys_printed:
+                thought = None  # an empty one would keep the template from reading the tags
+        if thought and not self._keys_printed and type(content) in (str, list, type(None)):
+            parts = content if type(content) is list else [_text_part(content)] if content else []
+            if self._takes_thinking_parts:
+                message["content"] = [{"type": "thinking", "thinking": thought}, *parts]
+                return
+            if self._takes_tags and all(map(is_text_part, parts)):
+                message["content"] = _tagged(thought, joined(parts))
+                return
+        if thought is not None:
+            message.update(dict.fromkeys(self.reasoning_keys, thought))
+
+    # Tools
+
+    @compiled_property
+    def _call_texts(self) -> dict[tuple[bool, bool], dict[Any, str]]:
+        """The good samples of a call, by its being flat, its having text, and its content."""
+        texts: dict[tuple[bool, bool], dict[Any, str]] = {}
+        for is_flat, is_text in product((False, True), repeat=2):
+            if is_flat and texts:
+                break
+            for empty in ("", _MISSING, None):
+                text = self._sample("assistant", self._call_sample(is_flat, is_text, empty))
+                is_quoted = is_text and _json({_KEY: VALUE}) not in text
+                if _prints(text, FUNCTION, VALUE) and not is_quoted:
+                    texts.setdefault((is_flat, is_text), {})[empty] = text
+        return texts
+
+    @compiled_property
+    def _empty_contents(self) -> list[Any]:
+        """The ways to give a call no content that work, and do not print Python's None."""
+        form, texts = next(iter(self._call_texts.items()), ((False, False), {"": ""}))
+        result = _said("tool", self.speaker("user")._replace(name="tool"), MORE_WORDS)
+        after = [result, self.say("assistant", WORDS), self.say("user", WORDS)]
+        faults = {
+            empty: (
+                not self._sample("assistant", self._call_sample(*form, empty), *after),
+                text.count("None"),
+            )
+            for empty, text in texts.items()
+        }
+        return [empty for empty, fault in faults.items() if fault == min(faults.values())]
+
+    def _call_sample(self, is_flat: bool, is_text: bool, empty: Any) -> Message:
+        calls = _calls(_json({_KEY: VALUE}) if is_text else {_KEY: VALUE}, is_flat)
+        self._put_no_content(message := self.say("assistant", "") | calls, [empty])
+        return message
+
+    def _put_no_content(self, message: Message, choices: list[Any]) -> None:
+        given = _MISSING if message.get("content") is None else ""
+        empty = given if given in choices else choices[0]
+        if empty is _MISSING:
+            message.pop("content", None)
+        else:
+            message["content"] = None if empty is None else self.say("assistant", "")["content"]
+
+    @compiled_property
+    def _call_form(self) -> tuple[bool, Callable[[Any], Any]]:
+        """Whether calls are flat, and the function that converts their arguments."""
+        is_flat = any(is_flat for is_flat, _ in self._call_texts)
+        of_object, of_text = (self._call_texts.get((is_flat, form)) for form in (False, True))
+        if of_object == of_text:
+            return is_flat, lambda arguments: arguments
+        return is_flat, _as_object if of_object else _as_text
+
+    def _call(self, call: Message) -> Message:
+        is_flat, convert = self._call_form
+        function: Message = call["function"] | {"arguments": convert(call["function"]["arguments"])}
+        if is_flat:
+            return function | ({"id": call["id"]} if "id" in call else {})
+        return call | {"function": function}
+
+    @compiled_property
+    def _takes_tools(self) -> dict[bool, bool]:
+        """Whether it prints a tool that is wrapped as a `function`, and one that is not."""
+        sample = [self.say("user", WORDS)]
+        forms = {True: {"type": "function", "function": _SCHEMA}, False: _SCHEMA}
+        openings = (self.opening, [self.say("system", MORE_WORDS)])
+        return {
+            is_wrapped: any(FUNCTION in self.text([*first, *sample], [tool]) for first in openings)
+            for is_wrapped, tool in forms.items()
+        }
+
+    def _tool(self, tool: Message) -> Any:
+        is_wrapped = type(tool.get("function")) is dict
+        if self._takes_tools[is_wrapped] or not self._takes_tools[not is_wrapped]:
+            return tool
+        return tool["function"] if is_wrapped else {"type": "function", "function": tool}
+
+
+def _said(role: str, speaker: Speaker, words: str) -> Message:
+    content = words if speaker.takes_string else [_text_part(words)]
+    more = {"name": FUNCTION, "tool_call_id": CALL_ID} if role == "tool" else {}
+    return {"role": speaker.name, "content": content, **more}
+
+
+def _calls(arguments: Any, is_flat: bool = False) -> Message:
+    function = {"name": FUNCTION, "arguments": arguments}
+    call = function if is_flat else {"type": "function", "function": function}
+    return {"tool_calls": [call | {"id": CALL_ID}]}
+
+
+def _text_part(text: str) -> Message:
+    return {"type": "text", "text": text}
+
+
+def _tagged(thought: str, answer: str) -> str:
+    return f"{THINK_START}\n{thought.strip()}\n{THINK_END}\n\n{answer}"
+
+
+def _prints(text: str, *words: str) -> bool:
+    """Tell whether a sample's text has all the words, and not as the dump of a part or a dict."""
+    return all(each in text for each in words) and not _PYTHON_DICT.search(text)
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _as_text(arguments: Any) -> str:
+    return arguments if type(arguments) is str else _json(arguments)
+
+
+def _as_object(arguments: Any) -> Any:
+    wanted = "this chat template needs the arguments of tool calls as an object"
+    if type(arguments) is str:
+        arguments = parsed(arguments, wanted) if arguments.strip() else {}
+    if arguments not in (None, []) and type(arguments) is not dict:
+        raise InputError(f"{wanted}, not {reprlib.repr(arguments)}")
+    return arguments or {}

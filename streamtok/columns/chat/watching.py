@@ -1,0 +1,239 @@
+"""Watches what a template does with stand-ins, to tell for which words its text would be the same.
+
+A stand-in takes the place of a message's words, which are not empty and have no white space at
+either end. Printing, joining and trimming treat all such words alike. Looking for a constant, as
+`in`, `==` and `split` do, treats alike all words that lack it. Any other use is noted as unsure.
+"""
+
+from __future__ import annotations
+
+import re
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any
+
+from jinja2 import Environment, nodes, pass_context
+from jinja2.runtime import Context, Macro
+from jinja2.utils import Namespace
+from jinja2.visitor import NodeTransformer
+
+from .limits import Metering, filtered
+from .sandbox import Sandbox, subject_place
+
+# Characters for private use. No text holds these by chance, and they never reach a result.
+_START = "".join(chr(0xF0000 + secrets.randbelow(0xFFFE)) for _ in range(4))
+_ESCAPED_START = ascii(_START)[1:-1]
+_FIRST_NUMBER = 0x100000
+MOST_STAND_INS = 0xFFFE
+_STAND_IN = re.compile(f"{_START}(.)")
+
+_SEARCHES = {"count", "endswith", "partition", "removeprefix", "removesuffix", "replace"}
+_SEARCHES |= {"rpartition", "rsplit", "split", "startswith"}
+_STRIPS = {"lstrip", "rstrip", "strip", "trim"}
+# Any text that is added to their result gets escaped as HTML.
+_ESCAPING = {"e", "escape", "forceescape", "safe"}
+# These filters and tests pass on a value, or look only at its type.
+_BLIND = {"boolean", "callable", "d", "default", "defined", "false", "integer", "iterable"}
+_BLIND |= {"mapping", "none", "number", "sequence", "string", "true", "undefined"}
+# These go through a list or a dict without looking into its strings.
+_OVER_ITEMS = {"batch", "count", "first", "items", "join", "last", "length", "list", "map"}
+_OVER_ITEMS |= {"reject", "rejectattr", "reverse", "select", "selectattr"}
+
+
+@dataclass
+class Watch:
+    """What a template has done with stand-ins."""
+
+    looked_for: set[str] = field(default_factory=set)
+    is_unsure: bool = False
+
+
+_WATCH: ContextVar[Watch | None] = ContextVar("watch", default=None)
+
+
+@contextmanager
+def watching() -> Iterator[Watch]:
+    """Watch every template that this thread renders within the block."""
+    token = _WATCH.set(watch := Watch())
+    try:
+        yield watch
+    finally:
+        _WATCH.reset(token)
+
+
+def is_watching() -> bool:
+    return _WATCH.get() is not None
+
+
+def stand_in(number: int) -> str:
+    return _START + chr(_FIRST_NUMBER + number)
+
+
+def split_at_stand_ins(text: str) -> tuple[list[str], list[int]] | None:
+    """Return the text around the stand-ins, and their numbers. None if one was printed escaped."""
+    pieces = _STAND_IN.split(text)
+    numbers = [ord(piece) - _FIRST_NUMBER for piece in pieces[1::2]]
+    return None if _ESCAPED_START in text else (pieces[::2], numbers)
+
+
+class WatchingSandbox(Sandbox):
+    """A sandbox that reports to the `Watch` each operation that can look into a string."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        tables: list[dict[str, Any]] = [self.filters, self.tests]
+        for functions in tables:
+            for name in functions.keys() - _BLIND:
+                if not name.startswith("_"):
+                    functions[name] = _watched(name, functions[name])
+        self.filters.update(_opened=_opened, _read=_read, _compared=_compared, _length=len)
+
+    def transformers(self) -> list[NodeTransformer]:
+        return [_Watching(), Metering()]  # methods go through `call`
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        return super().getitem(obj if type(argument) is str else _opened(obj), _read(argument))
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        return super().call_binop(context, operator, _read(left), _read(right))
+
+    def call(self, context: Context, function: Any, /, *arguments: Any, **named: Any) -> Any:
+        subject, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
+        others = [*arguments, *(value for key, value in named.items() if key[:1] != "_")]
+        if isinstance(subject, str):
+            _note(name, subject, others)
+        elif isinstance(subject, dict):
+            _read(others[:1])
+        elif function is self.globals["dict"]:
+            _read([each for each in arguments if not isinstance(each, dict)])
+        elif not isinstance(function, Macro) and function is not Namespace:
+            _read([subject, *others])
+        return super().call(context, function, *arguments, **named)
+
+
+class _Watching(NodeTransformer):
+    """Rewrites what Jinja would compile to bare Python, so that it is watched too."""
+
+    def visit_For(self, node: nodes.For) -> nodes.Node:
+        self.generic_visit(node)
+        node.iter = filtered(node.iter, "_opened")
+        return node
+
+    def visit_Getitem(self, node: nodes.Getitem) -> nodes.Node:
+        self.generic_visit(node)
+        if isinstance(node.arg, nodes.Slice):
+            node.node = filtered(node.node, "_opened")
+        return node
+
+    def visit_Pair(self, node: nodes.Pair) -> nodes.Node:
+        self.generic_visit(node)
+        node.key = filtered(node.key, "_read")
+        return node
+
+    def visit_Compare(self, node: nodes.Compare) -> nodes.Node:
+        first, operator, other = node.expr, node.ops[0].op, node.ops[0].expr
+        if len(node.ops) > 1:
+            self.generic_visit(node)
+            node.expr = filtered(node.expr, "_read")
+            for operand in node.ops:
+                operand.expr = filtered(operand.expr, "_read")
+            return node
+        is_length = isinstance(first, nodes.Filter) and first.name in ("length", "count")
+        if is_length and other == nodes.Const(0):  # it asks only whether the text is empty
+            self.generic_visit(first)
+            first.name = "_length"  # type: ignore[attr-defined]
+            return node
+        self.generic_visit(node)
+        return filtered(node.expr, "_compared", nodes.Const(operator), node.ops[0].expr)
+
+
+_TESTS = {"lteq": "le", "gteq": "ge", "notin": "in"}
+
+
+@pass_context
+def _compared(context: Context, left: Any, operator: str, right: Any) -> bool:
+    environment: Environment = context.environment
+    result = environment.tests[_TESTS.get(operator, operator)](left, right)  # type: ignore[operator]
+    return bool(result) != (operator == "notin")
+
+
+def _watched(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(function)
+    def watched(*arguments: Any, **named: Any) -> Any:
+        at = subject_place(arguments)
+        _note(name, arguments[at], [*arguments[at + 1 :], *named.values()])
+        return function(*arguments, **named)
+
+    return watched
+
+
+def _note(name: str, subject: Any, arguments: list[Any]) -> None:
+    """Note a use of a filter, test or method."""
+    first = arguments[0] if arguments else None
+    if name in _ESCAPING:
+        _read(_START)
+    elif name in ("eq", "ne", "equalto", "==", "!=") and arguments:
+        _note_equality(subject, first)
+    elif name == "in" and isinstance(first, str):
+        _note_search(first, subject)
+    elif name == "in" and isinstance(first, list | tuple | dict):
+        for item in first:
+            _note_equality(subject, item)
+    elif name == "join" and isinstance(subject, str) and not _holds(subject):
+        _opened(first)
+    elif not isinstance(subject, str):
+        _read(arguments if name in _OVER_ITEMS else [subject, *arguments])
+    elif name in _SEARCHES:
+        for wanted in first if isinstance(first, tuple) else [first]:
+            _note_search(subject, wanted)
+    elif name not in _STRIPS or str(first or "").strip():
+        _read([subject, *arguments])
+
+
+def _note_equality(left: Any, right: Any) -> None:
+    if isinstance(left, str) and isinstance(right, str):
+        if left and right:
+            _note_search(*((left, right) if _holds(left) else (right, left)))
+    elif not isinstance(left, str) and not isinstance(right, str) and left and right:
+        _read([left, right])
+
+
+def _note_search(text: str, wanted: Any) -> None:
+    """Real words that lack `wanted` change no match, unless one could run across their ends."""
+    _read(wanted)
+    if (watch := _WATCH.get()) is None or not _holds(text):
+        return
+    if not isinstance(wanted, str) or not wanted or _ESCAPED_START in text:
+        watch.is_unsure = True
+        return
+    watch.looked_for.add(wanted)
+    around = _STAND_IN.split(text)[::2]
+    watch.is_unsure |= (
+        not all(around[1:-1])
+        or any(before and before[-1] in wanted[:-1] for before in around[:-1])
+        or any(after and after[0] in wanted[1:] for after in around[1:])
+    )
+
+
+def _opened(value: Any) -> Any:
+    """Note that a value is taken apart, and return it. A list's strings stay whole."""
+    return _read(value) if isinstance(value, str) else value
+
+
+def _read(value: Any) -> Any:
+    """Note that all of a value is looked at, and return it."""
+    if (watch := _WATCH.get()) is not None and _holds(value):
+        watch.is_unsure = True
+    return value
+
+
+def _holds(value: Any) -> bool:
+    if isinstance(value, str):
+        return _START in value or _ESCAPED_START in value
+    if isinstance(value, list | tuple):
+        return any(map(_holds, value))
+    return isinstance(value, Iterator) or (value is not None and _holds(ascii(value)))
