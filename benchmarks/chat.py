@@ -9,6 +9,7 @@ do once in a process. Agents' chats have tools, and a call with its result in ea
 """
 
 import argparse
+import gc
 import json
 import random
 import tempfile
@@ -77,6 +78,7 @@ def timed(dataset, make_function, batched):
     # A given fingerprint leaves out the hashing of a tokenizer, which is not what is compared.
     options = {"remove_columns": dataset.column_names, "new_fingerprint": "benchmark"}
     dataset.take(1).map(make_function(), batched=batched, **options)  # for what is done only once
+    gc.collect()  # so that neither pays for what was made before
     start = time.process_time()
     mapped = dataset.map(make_function(), batched=batched, **options)
     return time.process_time() - start, mapped

@@ -226,6 +226,11 @@ def test_completions(folder, tmp_path):
     assert [learned(labels) for labels in stored(report)["labels"]] == [["d<|im_end|>"]]
 
 
+def test_stored_defaults_are_no_options_for_chats(run, tmp_path):
+    (tmp_path / "in.jsonl").write_text('{"text": "a"}')
+    assert run(chat=False, ignore=[], tools_column="tools").rows == 1
+
+
 def test_the_chosen_values_make_the_same_job(folder):
     def step(**given):
         given["chat_template"] = "{{ strftime_now('%Y-%m-%d %H:%M:%S') }}" + CHATML

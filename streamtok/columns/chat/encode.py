@@ -76,12 +76,13 @@ class ChatColumnEncoder(Picklable):
             split_special_tokens=settings.split_special_tokens,
         )
         added = tokenizer._spec.added.tokens  # without the copies of `get_added_tokens_decoder`
-        self._stripping = {id for id, token in added.items() if token.lstrip or token.rstrip}
+        pipeline = tokenizer._pipeline()
+        self._stripping = {token.id for token in pipeline.added if token.lstrip or token.rstrip}
         contents = {id: token.content for id, token in added.items()}
-        special = frozenset(token.content for token in added.values() if token.special)
+        special = frozenset(contents[token.id] for token in pipeline.added if token.special)
         others = frozenset(contents.values()) - special
         self._renderer = Renderer(settings, AddedTexts(special, others))
-        self._forgery_proof = ForgeryProof(tokenizer._pipeline(), contents)
+        self._forgery_proof = ForgeryProof(pipeline, contents)
         self._of_the_text = None
         if fields := tuple(name for name in settings.fields if name in OF_THE_TEXT):
             plain = Settings(

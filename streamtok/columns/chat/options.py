@@ -95,6 +95,10 @@ class ChatOptions:
         None, "The date, for a template that prints it. Default: today.", "YYYY-MM-DD"
     )
 
+    def __post_init__(self) -> None:
+        # A job's manifest gives the default back as a list, which must not count as a change.
+        object.__setattr__(self, "ignore", as_names(self.ignore))
+
     def default_fields(self) -> tuple[str, ...]:
         """Return the fields that are made unless others are asked for."""
         return ("input_ids",) if self.add_generation_prompt else ("input_ids", "labels")
