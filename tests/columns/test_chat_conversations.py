@@ -88,7 +88,7 @@ def test_a_call_has_no_content_in_the_templates_way(body, content):
         assistant(["a", *parts("b", kind="output_text")]),
         assistant("ab", tool_calls=[], function_call=None),
         assistant(None, refusal="ab"),
-        {"role": "GPT", "content": "ab"},
+        {"role": " GPT ", "content": "ab"},
         {"role": "model", "value": "ab"},
     ],
 )

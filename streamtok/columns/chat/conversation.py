@@ -114,7 +114,7 @@ def _message(given: Any) -> Message:
         return given
     message = {key: value for key, value in given.items() if value is not None}
     if "role" not in message and "from" in message:
-        speaker = str(message.pop("from")).lower()
+        speaker = str(message.pop("from")).strip().lower()
         if speaker not in _ROLES:
             raise InputError(
                 f"a message is from {reprlib.repr(speaker)}: make that one of {', '.join(_ROLES)}"
@@ -122,6 +122,7 @@ def _message(given: Any) -> Message:
         message = {"role": speaker if speaker in _CALLING else _ROLES[speaker], **message}
     if type(message.get("role")) is not str:
         raise InputError(f"the conversation must be {SHAPE}, but it holds {reprlib.repr(given)}")
+    message["role"] = message["role"].strip()
     for key in ("value", "refusal"):
         if key in message and not message.get("content"):
             message["content"] = message.pop(key)
