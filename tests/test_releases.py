@@ -16,6 +16,7 @@ from streamtok.reports.verify import verify
 
 # The changelog gives the value that restores the old result of each.
 CHANGED_DEFAULTS = {"exact_offsets", "split_special_tokens"}
+CHANGED_DEFAULTS |= {"tools_column", "fields"}
 CHANGED_DEFAULTS |= {"strategy", "overlong", "position_ids", "pack_strategy", "pack_overlong"}
 
 

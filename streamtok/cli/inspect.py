@@ -7,7 +7,6 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import cycle, groupby
 from typing import TYPE_CHECKING, Any
 
@@ -113,18 +112,26 @@ def _chat_row(text: str | None) -> dict[str, Any]:
 
 
 def _show_chat(console: Console, row: dict[str, Any], loaded: Loaded, asked: ChatOptions) -> None:
-    from rich.text import Text
-
     from ..columns.chat.encode import ChatColumnEncoder
 
-    chat = next((row[name] for name in _CHAT_COLUMNS if row.get(name) is not None), None)
-    if chat is None:
+    column = next((name for name in _CHAT_COLUMNS if row.get(name) is not None), None)
+    if column is None:
         raise InputError(f"the row has no conversation under {' or '.join(_CHAT_COLUMNS)}")
-    if asked.tools_column is None and row.get("tools"):
-        asked = replace(asked, tools_column="tools")
-    encoder = ChatColumnEncoder(loaded, asked, ["assistant_masks", "offset_mapping", "text"], None)
-    columns = encoder.encode([chat], [row.get(asked.tools_column or "")]).columns
-    mask, offsets, text = (column[0].as_py() for column in columns.values())
+    fields = ["assistant_masks", "offset_mapping", "text"]
+    encoder = ChatColumnEncoder(loaded, asked, fields, column=column)
+    # As JSON text, the cells keep their nulls, as they do in a job.
+    cells = {
+        name: [cell if isinstance(cell := row[name], str | None) else json.dumps(cell)]
+        for name in encoder.reads(row)
+    }
+    columns = (values.to_pylist() for values in encoder.encode(cells).columns.values())
+    for mask, offsets, text in zip(*columns, strict=True):
+        _show_learned(console, mask, offsets, text)
+
+
+def _show_learned(console: Console, mask: list[int], offsets: list[list[int]], text: str) -> None:
+    from rich.text import Text
+
     console.print(f"Tokens: {len(mask):,}, of which {sum(mask):,} are ⟦learned⟧", style="bold")
     shown, done = Text(), 0
     for learned, tokens in groupby(zip(mask, offsets, strict=True), lambda token: token[0]):

@@ -79,6 +79,7 @@ class CorpusJob(Job):
             made=settings.fields,
             encoded=self.encoding.texts,
             reads=tuple(name for step in encoders for name in step.reads),
+            needs=tuple(name for step in encoders for name in step.needs),
             structured=any(step.reads_structure for step in encoders),
             padded=settings.padding is not None,
         )

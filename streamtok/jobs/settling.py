@@ -34,6 +34,8 @@ def changes_of(name: str, old: Manifest, value: Any) -> Changes | None:
         return lambda shard: bool(shard.counts.get(count))
     if name == "pack_overlong" and before == REFUSE_MASKED:
         return lambda shard: value != "split" and bool(shard.counts.get(SPLIT_ROWS))
+    if name == "ignore" and {*(before or ())} <= {*(value or ())}:
+        return lambda shard: bool(shard.skipped)
     if name == "quoting" and before is None:
         named = old.options.get("input_format")
         kinds = {each: split_name(f"a.{named}" if named else each.url)[1] for each in old.inputs}

@@ -24,6 +24,7 @@ class Context(NamedTuple):
     made: tuple[str, ...] = ()  # the columns that it adds, stored or not
     encoded: tuple[str, ...] = ()  # the columns with the text that it encoded
     reads: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()  # those of `reads` that it cannot do without
     structured: bool = False
     padded: bool = False
 

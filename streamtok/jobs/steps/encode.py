@@ -71,12 +71,13 @@ class Encode(LoadOptions, ChatOptions, EncodeOptions, Step):
         """The fields to store. With none, the encoder chooses."""
         asked = as_names(self.fields)
         if self.chat and not asked:
-            if context.format_ids_only and self.train_on != "all":
+            needs_labels = self.train_on != "all" and not self.add_generation_prompt
+            if context.format_ids_only and needs_labels:
                 raise InputError(
                     f"{context.format_ids_only} stores ids alone, and would lose the labels: "
                     "choose parquet or arrow, or set train_on to all to learn every token"
                 )
-            asked = ("input_ids",) if context.format_ids_only else ("input_ids", "labels")
+            asked = ("input_ids",) if context.format_ids_only else self.default_fields()
         elif context.completes and not asked and context.ids_only:
             if context.format_ids_only:
                 raise InputError(

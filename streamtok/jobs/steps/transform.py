@@ -138,7 +138,7 @@ class Transforming(Step):
         for name in self.context.texts:
             if name not in names or not (self.context.structured or is_text(table[name].type)):
                 raise InputError(f"transform must return a column {name!r} of text to encode")
-        for name in self.context.reads:
+        for name in self.context.needs:
             if name not in names:
                 raise InputError(f"transform must return the column {name!r}, which is encoded too")
         if _RESULT in (self.carried.metadata or {}):

@@ -53,4 +53,6 @@ def _of_texts(options: dict[str, Any]) -> dict[str, Any]:
 
 def _of_chats(options: dict[str, Any]) -> dict[str, Any]:
     """Return the chosen values of a job that encodes conversations."""
-    return {name: options[name] for name in ("fields", "chat_date") if name in options}
+    columns = ("tools_column", "system_column", "chat_template_kwargs_column")
+    chosen: dict[str, Any] = {name: None for name in columns if name not in options}
+    return chosen | {name: options[name] for name in ("fields", "chat_date") if name in options}
