@@ -25,7 +25,7 @@ def speed(folder):
 
 def coverage(folder):
     from streamtok import Tokenizer
-    from streamtok.reports.count import count
+    from streamtok.jobs.reports.count import count
 
     options = {"tokenizer": Tokenizer.from_file(str(model_path(MODEL))), "workers": 1}
     print("| Input | Intervals that hold the count | Their mean half-width |\n|---|--:|--:|")

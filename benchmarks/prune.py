@@ -17,7 +17,7 @@ from material import CORPUS, model_path
 from tables import print_table
 from whole_process import measure
 
-from streamtok.reports.compare.measure import compare
+from streamtok.training.compare.measure import compare
 
 MODELS = ["qwen3", "llama3_1", "gemma3", "xlm-roberta-base", "bert-base-multilingual-cased"]
 VOCAB_SIZE = 48_000

@@ -21,7 +21,7 @@ from tables import print_table
 from whole_process import measure
 
 import streamtok
-from streamtok.columns.texts import whole_texts
+from streamtok.adapters.text_arrays import whole_texts
 from streamtok.engine.interface import Request
 
 VOCAB_SIZE, SUPERWORDS = 64_000, 24_000

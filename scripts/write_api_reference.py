@@ -15,8 +15,8 @@ import click
 
 import streamtok
 from streamtok.cli import _commands
-from streamtok.reader.tokens import Tokens
-from streamtok.reader.training_windows import Windows
+from streamtok.shards.reading.tokens import Tokens
+from streamtok.shards.reading.training_windows import Windows
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "api.md"
 HEAD = """\

@@ -3,24 +3,24 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .options import version as _version
-from .stage import trainer as _trainer
+from .text.stage import trainer as _trainer
+from .version import VERSION as _VERSION
 
 if TYPE_CHECKING:
     from . import decoders, models, normalizers, pre_tokenizers, processors, trainers
-    from .adapters.chat_encoder import chat_encoder
-    from .adapters.chunker import chunker
-    from .adapters.collator import collator
-    from .adapters.decoder import decoder
-    from .adapters.encoder import encoder
-    from .adapters.packer import packer
     from .adapters.transformers import accelerate
-    from .encoding import Encoding
     from .errors import StreamtokError
     from .jobs.encode import encode_files
-    from .mixing.mix import mix
-    from .reader.tokens import open_tokens
-    from .reader.training_windows import windows
+    from .jobs.mixing.mix import mix
+    from .pipeline.chat.step import chat_encoder
+    from .pipeline.chunk.step import chunker
+    from .pipeline.collator import collator
+    from .pipeline.decode import decoder
+    from .pipeline.encode.step import encoder
+    from .pipeline.pack.step import packer
+    from .shards.reading.tokens import open_tokens
+    from .shards.reading.training_windows import windows
+    from .text.encoding import Encoding
     from .text.normalized import NormalizedString
     from .text.pattern import Regex
     from .text.pretokenized import PreTokenizedString, Token
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from .training.pruning.prune import prune
     from .training.streaming import StreamingBpeTrainer
 
-__version__ = _version.VERSION
+__version__ = _VERSION
 
 __all__ = [
     "AddedToken",
@@ -88,7 +88,7 @@ __all__ = [
 _HOMES = {
     "AddedToken": "tokenizer",
     "EncodeInput": "tokenizer.type_names",
-    "Encoding": "encoding",
+    "Encoding": "text.encoding",
     "InputSequence": "tokenizer.type_names",
     "NormalizedString": "text.normalized",
     "OffsetReferential": "tokenizer.type_names",
@@ -106,18 +106,18 @@ _HOMES = {
     "Token": "text.pretokenized",
     "Tokenizer": "tokenizer",
     "accelerate": "adapters.transformers",
-    "chat_encoder": "adapters.chat_encoder",
-    "chunker": "adapters.chunker",
-    "collator": "adapters.collator",
-    "decoder": "adapters.decoder",
+    "chat_encoder": "pipeline.chat.step",
+    "chunker": "pipeline.chunk.step",
+    "collator": "pipeline.collator",
+    "decoder": "pipeline.decode",
     "encode_files": "jobs.encode",
-    "encoder": "adapters.encoder",
-    "mix": "mixing.mix",
-    "open_tokens": "reader.tokens",
-    "packer": "adapters.packer",
+    "encoder": "pipeline.encode.step",
+    "mix": "jobs.mixing.mix",
+    "open_tokens": "shards.reading.tokens",
+    "packer": "pipeline.pack.step",
     "prune": "training.pruning.prune",
     "train": "training.job.train",
-    "windows": "reader.training_windows",
+    "windows": "shards.reading.training_windows",
 }
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from streamtok import Tokenizer
 from streamtok.models import Unigram
-from streamtok.stage import json_text
+from streamtok.text.stage import json_text
 
 
 def reference_scores(text):

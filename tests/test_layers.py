@@ -7,34 +7,19 @@ from importlib.util import resolve_name
 from support.material import ROOT
 
 LAYERS = [
-    "errors",
-    "options",
-    "terminal",
-    "storage",
-    "stage",
-    "kernel",
-    "encoding",
-    "text",
-    "normalizers",
-    "pre_tokenizers",
-    "models",
-    "processors",
-    "decoders",
-    "engine",
-    "tokenizer",
-    "columns",
-    "adapters",
-    "corpus",
-    "shards",
-    "executors",
-    "jobs",
-    "reader",
-    "mixing",
-    "training",
-    "trainers",
-    "reports",
-    "cli",
-    "__main__",
+    *("version", "errors", "options", "resources", "terminal", "storage", "kernel", "text"),
+    *("normalizers", "pre_tokenizers", "models", "processors", "decoders", "engine", "tokenizer"),
+    *(
+        "adapters",
+        "pipeline",
+        "corpus",
+        "shards",
+        "jobs",
+        "training",
+        "trainers",
+        "cli",
+        "__main__",
+    ),
 ]
 PACKAGE = ROOT / "streamtok"
 MODULES = {
@@ -83,5 +68,5 @@ def test_no_module_imports_a_reference():
     assert not imported & {"tokenizers", "sentencepiece", "tiktoken"}
 
 
-def test_no_file_lies_loose_at_the_root():
-    assert {path.name for path in PACKAGE.glob("*.py")} == {"__init__.py", "__main__.py"}
+def test_every_file_and_package_at_the_root_is_a_layer():
+    assert {name.split(".")[1] for name in MODULES if "." in name} == set(LAYERS)

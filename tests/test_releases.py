@@ -11,8 +11,8 @@ from support import releases
 from support.jobs import shard_paths
 
 import streamtok
-from streamtok.reports.stats.measure import measure
-from streamtok.reports.verify import verify
+from streamtok.jobs.reports.stats.measure import measure
+from streamtok.jobs.reports.verify import verify
 
 # The changelog gives the value that restores the old result of each.
 CHANGED_DEFAULTS = {"exact_offsets", "split_special_tokens"}

@@ -1,6 +1,6 @@
 import pytest
 
-from streamtok.options import resources
+from streamtok import resources
 
 
 @pytest.mark.parametrize(

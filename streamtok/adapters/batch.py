@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from ..columns.arrays import Column, Columns
+    from .arrays import Column, Columns
 
 
 class Batch(ABC):

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 from datasets.formatting.formatting import LazyBatch, LazyDict, LazyRow
 
-from ..columns.arrays import Column, Columns
+from .arrays import Column, Columns
 from .arrow import ArrowBatch
 from .batch import Batch
 from .mapping import MappingBatch, TypedList, starts_with_list

@@ -9,7 +9,7 @@ import pyarrow as pa
 from ..errors import InputError, RowError
 
 if TYPE_CHECKING:
-    from ..columns.arrays import Column
+    from .arrays import Column
     from .batch import Batch
 
 LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from ..columns.words import is_words
 from ..errors import InputError, RowError
 from .batch import Batch
+from .text_arrays import is_words
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from ..columns.arrays import Column, Columns
+    from .arrays import Column, Columns
 
 _UNCONVERTIBLE = (pa.ArrowException, TypeError, ValueError, OverflowError)
 

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from ..columns.words import is_list
 from .arrow import ArrowBatch
 from .batch import Batch
+from .text_arrays import is_list
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from ..columns.arrays import Column, Columns
+    from .arrays import Column, Columns
 
 
 class PolarsBatch(Batch):

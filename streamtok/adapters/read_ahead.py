@@ -16,7 +16,7 @@ import pyarrow as pa
 from ..errors import RowError
 
 if TYPE_CHECKING:
-    from ..columns.arrays import Column, Columns
+    from .arrays import Column, Columns
 
 _MOST_ROWS = 1024
 _MOST_BYTES = 1 << 20

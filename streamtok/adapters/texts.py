@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from ..columns.texts import is_text
-from ..columns.words import is_list, is_words
 from ..errors import InputError, RowError
 from .batch import Batch
 from .kinds import as_batch
+from .text_arrays import is_list, is_text, is_words
 
 if TYPE_CHECKING:
-    from ..columns.arrays import Column
+    from .arrays import Column
 
 
 def text_column(batch: Any, column: str) -> Column:

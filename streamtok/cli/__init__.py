@@ -15,10 +15,10 @@ from typing import Any
 
 import click
 
+from .. import resources
 from ..errors import StreamtokError
-from ..options import address_space
-from ..options.version import VERSION
-from ..terminal.text import say
+from ..terminal import say
+from ..version import VERSION
 from .flags import fill_in_values
 
 _COMMANDS = (
@@ -44,7 +44,7 @@ def main() -> None:
     """Run the command line. An error that the user can fix is one message, not a traceback."""
     # NumPy would start a thread for each core, which costs time and makes forking unsafe.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    address_space.reserve_little()
+    resources.reserve_few_addresses()
     # Imports and a vocabulary make many objects and no garbage, so search for it less often.
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)  # and not at all on the way out

@@ -7,13 +7,12 @@ from typing import Any
 
 import click
 
-from ..reports.compare import wording
-from ..reports.compare.measure import Comparison, compare
-from ..reports.compare.page import render_page
 from ..storage.atomic import replacing
 from ..storage.folder import storage_errors
-from ..terminal.progress import ProgressBar
-from ..terminal.text import printable, say
+from ..terminal import ProgressBar, printable, say
+from ..training.compare import wording
+from ..training.compare.measure import Comparison, compare
+from ..training.compare.page import render_page
 from ..training.job.summing import OPTIONS
 from . import arguments
 from .flags import with_flags

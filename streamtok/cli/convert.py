@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..errors import InputError
-from ..terminal.text import printable
+from ..terminal import printable
 from ..tokenizer.sources import LoadOptions, load
 from .flags import with_flags
 

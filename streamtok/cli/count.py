@@ -5,11 +5,10 @@ from typing import Any
 
 import click
 
+from ..jobs.reports.count import OPTIONS, count
 from ..jobs.steps.transform import Transform
-from ..options.sizes import counted, format_size
-from ..reports.count import OPTIONS, count
-from ..terminal.progress import ProgressBar
-from ..terminal.text import printable
+from ..options import counted, format_size
+from ..terminal import ProgressBar, printable
 from . import arguments
 from .flags import with_flags
 

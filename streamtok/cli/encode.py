@@ -8,9 +8,8 @@ from ..errors import RESUME
 from ..jobs.encode import OPTIONS, encode_files
 from ..jobs.meter import Progress
 from ..jobs.steps.transform import Transform
-from ..options.sizes import format_size
-from ..terminal.progress import ProgressBar
-from ..terminal.text import printable, say
+from ..options import format_size
+from ..terminal import ProgressBar, printable, say
 from . import arguments
 from .flags import with_flags
 

@@ -11,7 +11,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from ..options.declaring import Declaration, declared
+from ..options import Declaration, declared
 
 Command = Callable[..., None]
 

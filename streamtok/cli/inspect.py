@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..columns.chat.options import ChatOptions
 from ..errors import InputError
-from ..options.declaring import build, changed
+from ..options import build, changed
+from ..pipeline.chat.options import ChatOptions
 from ..tokenizer.sources import Loaded, LoadOptions, load
 from .flags import with_flags
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from rich.table import Table
     from rich.text import Text
 
-    from ..encoding import Encoding
+    from ..text.encoding import Encoding
     from ..tokenizer import Tokenizer
 
 MAX_CHARACTERS = 20_000
@@ -112,7 +112,7 @@ def _chat_row(text: str | None) -> dict[str, Any]:
 
 
 def _show_chat(console: Console, row: dict[str, Any], loaded: Loaded, asked: ChatOptions) -> None:
-    from ..columns.chat.encode import ChatColumnEncoder
+    from ..pipeline.chat.encode import ChatColumnEncoder
 
     column = next((name for name in _CHAT_COLUMNS if row.get(name) is not None), None)
     if column is None:

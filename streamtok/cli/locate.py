@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import click
 
 from ..errors import InputError
-from ..reader.tokens import Tokens, open_tokens
+from ..shards.reading.tokens import Tokens, open_tokens
 from ..storage.access import Access
-from ..terminal.text import printable
+from ..terminal import printable
 from . import arguments
 from .flags import with_flags
 

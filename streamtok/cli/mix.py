@@ -6,11 +6,10 @@ import click
 
 from ..errors import RESUME, InputError
 from ..jobs.meter import Progress
-from ..mixing.mix import OPTIONS, mix
-from ..mixing.plan import MixPlan
+from ..jobs.mixing.mix import OPTIONS, mix
+from ..jobs.mixing.plan import MixPlan
 from ..storage.redacting import clean
-from ..terminal.progress import ProgressBar
-from ..terminal.text import printable, say
+from ..terminal import ProgressBar, printable, say
 from . import arguments
 from .flags import with_flags
 

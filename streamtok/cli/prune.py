@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from ..stage.fields import MAX_ID
-from ..terminal.text import say
+from ..terminal import say
+from ..text.stage.fields import MAX_ID
 from ..training.progress import progress_bars
 from ..training.pruning.prune import OPTIONS, prune
 from . import arguments

@@ -5,9 +5,9 @@ from typing import Any
 import click
 
 from ..errors import StreamtokError
-from ..reader.tokens import Tokens, open_tokens
+from ..shards.reading.tokens import Tokens, open_tokens
 from ..storage.access import Access
-from ..terminal.text import printable
+from ..terminal import printable
 from . import arguments
 from .flags import with_flags
 from .locate import places, row_flag, token_flag

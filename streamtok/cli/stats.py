@@ -10,17 +10,16 @@ from typing import TYPE_CHECKING, Any
 import click
 import pyarrow as pa
 
-from ..reports.opening import OPTIONS
+from ..jobs.reports.opening import OPTIONS
 from ..storage.atomic import replacing
-from ..terminal.progress import ProgressBar
-from ..terminal.text import printable, say
+from ..terminal import ProgressBar, printable, say
 from . import arguments
 from .flags import with_flags
 
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from ..reports.stats.figures import Lengths, Stats, TokenCount
+    from ..jobs.reports.stats.figures import Lengths, Stats, TokenCount
 
 _TOP_TOKENS = 10
 _BAR_WIDTH = 30
@@ -39,8 +38,8 @@ def command(folder: str, as_json: bool, html: Path | None, quiet: bool, **option
 
     FOLDER is a job's output, as a path or URL.
     """
-    from ..reports.stats.measure import measure
-    from ..reports.stats.page import render_page
+    from ..jobs.reports.stats.measure import measure
+    from ..jobs.reports.stats.page import render_page
 
     # The default pool keeps each buffer that a huge row outgrows while Arrow decodes it.
     pa.set_memory_pool(pa.system_memory_pool())
@@ -62,7 +61,7 @@ def command(folder: str, as_json: bool, html: Path | None, quiet: bool, **option
 def _show(stats: Stats) -> None:
     from rich.console import Console
 
-    from ..reports.stats import wording
+    from ..jobs.reports.stats import wording
 
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(printable(wording.origin(stats)), style="bold", soft_wrap=True)
@@ -95,7 +94,7 @@ def _histogram(lengths: Lengths, block: str) -> Table:
 
 
 def _top_tokens(top: list[TokenCount]) -> Table:
-    from ..reports.stats.wording import percent
+    from ..jobs.reports.stats.wording import percent
 
     table = _table(">id", "token", "text", ">count", ">share")
     for token in top:

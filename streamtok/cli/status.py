@@ -11,10 +11,10 @@ from typing import Any
 
 import click
 
-from ..options.sizes import counted
-from ..reports.status import Status, status
+from ..jobs.reports.status import Status, status
+from ..options import counted
 from ..storage.access import Access
-from ..terminal.text import printable
+from ..terminal import printable
 from . import arguments
 from .flags import with_flags
 

@@ -6,9 +6,8 @@ from typing import Any
 
 import click
 
-from ..reports.opening import OPTIONS
-from ..terminal.progress import ProgressBar
-from ..terminal.text import printable
+from ..jobs.reports.opening import OPTIONS
+from ..terminal import ProgressBar, printable
 from . import arguments
 from .flags import with_flags
 
@@ -22,8 +21,8 @@ def command(folder: str, quiet: bool, **options: Any) -> None:
 
     FOLDER is a job's output, as a path or URL.
     """
-    from ..options.sizes import counted, format_size
-    from ..reports.verify import verify
+    from ..jobs.reports.verify import verify
+    from ..options import counted, format_size
 
     with ProgressBar(quiet) as bar:
         verdict = verify(

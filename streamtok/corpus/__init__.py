@@ -1,7 +1,7 @@
 """Finds a corpus's files, divides them into parts, and reads those as Arrow batches."""
 
 from .columns import Selection
-from .finding import Inputs, find_files, is_dataset
+from .finding.find import Inputs, find_files, is_dataset
 from .interface import Batch, Problem
 from .scanning import Corpus, Source, scan_corpus
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import kernel
-from ..options import address_space
+from .. import kernel, resources
 from .interface import DOCUMENT_LIMIT, LONG_DOCUMENT, InputFile
 from .streams import HEAD_BYTES, Stream, decoded_size
 
@@ -51,7 +50,7 @@ class Buffer:
             # Unwritten pages take no memory, so a long document need move only once. They do count
             # against `ulimit -v`.
             most = max(needed, DOCUMENT_LIMIT + LONG_DOCUMENT)
-            at_once = needed > LONG_DOCUMENT and not address_space.is_limited()
+            at_once = needed > LONG_DOCUMENT and not resources.limits_addresses()
             larger = _allocate(most if at_once else min(2 * needed, most))
             if kernel.AVAILABLE:
                 _native.read.move(self._array, larger, self.size)  # never holds the bytes twice

@@ -11,8 +11,8 @@ from typing import Any
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..columns.texts import is_text
-from ..options.values import as_names
+from ..adapters.text_arrays import is_text
+from ..options import as_names
 from .arrays import bytes_array, integer_array
 from .features import carried_features
 from .interface import BadFileError, InputFile, Layout, Section

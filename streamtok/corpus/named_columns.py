@@ -8,8 +8,7 @@ from contextlib import closing
 
 import pyarrow as pa
 
-from ..errors import InputError
-from ..errors.warning import warn
+from ..errors import InputError, warn
 from .columns import Selection
 from .interface import METADATA, BadFileError, InputFile, Layout
 from .names import folded, listed
@@ -62,7 +61,7 @@ class _JsonSearch:
 
     def read(self, file: InputFile, layout: Layout, most_blocks: float) -> bool:
         """Search the first blocks of a file, and return whether it has ended."""
-        from .jsonl import search_fields
+        from .formats.jsonl import search_fields
 
         blocks = search_fields(file, layout.sections[0].form, self.missing)
         try:

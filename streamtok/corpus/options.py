@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from ..errors import InputError
-from ..options.declaring import names_option, option
-from ..options.values import Names, as_names
+from ..options import Names, as_names, names_option, option
 from .names import NameIndex
 from .template import parse_template
 

@@ -64,7 +64,7 @@ def _reader_name(file: InputFile) -> str:
 
 @cache
 def _module(kind: str) -> Kind:
-    return cast(Kind, import_module(f".{kind}", __package__))
+    return cast(Kind, import_module(f".formats.{kind}", __package__))
 
 
 def scan_corpus(

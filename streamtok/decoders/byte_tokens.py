@@ -7,9 +7,9 @@ from itertools import groupby
 from string import hexdigits
 from typing import Any
 
-from ..stage import Json
-from ..stage.fields import field
 from ..text.byte_alphabet import BYTE_CHARS
+from ..text.stage import Json
+from ..text.stage.fields import field
 from .base import Decoder
 
 _BYTE_OF_CHAR = {ord(char): byte for byte, char in enumerate(BYTE_CHARS)}

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..stage import Json
-from ..stage.fields import field, unsigned
 from ..text.metaspace import MetaspaceOptions
 from ..text.pattern import Regex
+from ..text.stage import Json
+from ..text.stage.fields import field, unsigned
 from ..text.stages import Kinds, Patterned, check_char
 from .base import TokenwiseDecoder
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from ..errors import TokenizerError
-from ..stage.fields import any_id
+from ..text.stage.fields import any_id
 
 
 class _Decodes(Protocol):

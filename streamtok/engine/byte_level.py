@@ -1,7 +1,7 @@
 """Tells where a pipeline turns text into the characters that stand for its bytes."""
 
 from .. import normalizers, pre_tokenizers
-from ..stage import Stage
+from ..text.stage import Stage
 from ..text.stages import Chain
 from .interface import Pipeline
 

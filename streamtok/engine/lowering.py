@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from ..errors import TokenizerError, UnsupportedError
 from ..normalizers.nmt import NMT_MAP
 from ..pre_tokenizers.byte_level import PATTERN
-from ..stage import Json, Stage
 from ..text import unicode
 from ..text.charset import CharSet
 from ..text.pattern import Pattern, Regex
 from ..text.pattern.tree import Chars
+from ..text.stage import Json, Stage
 from .automaton import build_automaton
 from .cuts.matches import can_be_empty
 from .interface import Pipeline

@@ -4,7 +4,7 @@ import os
 import sys
 from functools import cache
 
-from ..options.resources import count_workers
+from ..resources import count_workers
 
 # Python's strings and lists are made on one thread, which more than this would only wait for.
 _MOST_BY_DEFAULT = 16

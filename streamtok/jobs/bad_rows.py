@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..columns.texts import is_text, whole_texts
+from ..adapters.text_arrays import is_text, whole_texts
 from ..corpus import Batch, Problem
 from ..corpus.arrays import integer_array
 from ..corpus.interface import NOT_UTF8, packed_problems

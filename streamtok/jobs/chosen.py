@@ -10,8 +10,8 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..columns.special_tokens import AUTO, NONE
 from ..errors import InputError
+from ..pipeline.encode.special_tokens import AUTO, NONE
 from .job import Job
 
 

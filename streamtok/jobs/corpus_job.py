@@ -10,14 +10,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..columns.pickling import SEMANTICS
 from ..corpus import Corpus, Selection, Source, is_dataset, scan_corpus
 from ..corpus.columns import ORIGIN_FIELDS
 from ..corpus.interface import InputFile
-from ..errors import InputError
-from ..errors.warning import warn
-from ..options.declaring import changed, in_use, values_of
-from ..options.values import as_names
+from ..errors import InputError, warn
+from ..options import as_names, changed, in_use, values_of
+from ..pipeline.pickling import SEMANTICS
 from ..shards import format_named
 from ..shards.manifest import Input, Manifest, digest
 from ..storage.addresses import is_remote

@@ -15,11 +15,11 @@ from typing import IO, NamedTuple
 import pyarrow as pa
 
 from ..errors import InputError
-from ..executors.interface import Executor
 from ..shards.manifest import ORIGINS, RECORDS, STAGED, Manifest, Shard
 from ..shards.store import OWNER, Store
 from ..storage.folder import Folder, storage_errors
 from .exchanges.runs import CHECKSUMS, DATA, INDEX
+from .executors.interface import Executor
 from .tokenizer_record import TokenizerRecord
 from .units import Finished, Unit, finished_parts
 from .worker import UnitWork

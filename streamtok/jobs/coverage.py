@@ -8,14 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from ..columns.encode import ColumnEncoder
-from ..columns.id_rows import IdRows
-from ..columns.texts import whole_texts
+from ..adapters.id_rows import IdRows
+from ..adapters.text_arrays import whole_texts
 from ..corpus.arrays import bytes_array
 from ..engine.byte_level import byte_level_steps
 from ..models import BPE, Unigram
 from ..models.base import BYTE_TOKENS
-from ..options.sizes import counted
+from ..options import counted
+from ..pipeline.encode.columns import ColumnEncoder
 from ..text.byte_alphabet import BYTE_CHARS
 from ..tokenizer import Tokenizer
 from .tokenizer_record import template_ids

@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..corpus.finding import FindOptions
+from ..corpus.finding.find import FindOptions
 from ..corpus.options import CarryOptions, ReadOptions
-from ..options.declaring import build, taking
+from ..options import build, taking
 from .exchanges.join import Join
 from .exchanges.shuffle import Shuffle
 from .inputs import named_inputs

@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import Any
 
 from ..corpus import Inputs, find_files, is_dataset
-from ..corpus.finding import FindOptions
+from ..corpus.finding.find import FindOptions
 from ..errors import InputError
 from ..shards.manifest import SIDE
 from ..shards.records import recorded_files

@@ -9,8 +9,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..columns.pickling import SEMANTICS
-from ..options.declaring import in_use, values_of
+from ..options import in_use, values_of
+from ..pipeline.pickling import SEMANTICS
 from ..shards import WriteOptions, format_named
 from ..shards.manifest import Input, Manifest, digest
 from .exchanges.base import Exchange

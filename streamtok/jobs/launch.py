@@ -10,12 +10,12 @@ from functools import partial
 from typing import Any
 
 from ..errors import InputError
-from ..executors.options import ExecutorOptions
-from ..options.declaring import build, option
+from ..options import build, option
 from ..storage.access import Access
 from ..storage.folder import Folder
 from . import chosen
 from .destination import Destination
+from .executors.options import ExecutorOptions
 from .job import Job
 from .meter import Meter, Progress
 from .queries import continuing_output

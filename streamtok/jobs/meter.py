@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from ..errors.warning import warn
+from ..errors import warn
 from .worker import Advance
 
 # A share of unknown tokens means something after this many tokens.

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from ..columns.id_rows import IdRows
-from ..options.declaring import option
-from ..options.sizes import parse_size
+from ..adapters.id_rows import IdRows
+from ..options import option, parse_size
 from ..shards import Opener, WriteOptions, Writer, Written, format_named
 from .provenance import TracingWriter
 from .steps.base import Step

@@ -21,16 +21,16 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from ..columns.arrays import integers
+from ..adapters.arrays import integers
 from ..corpus import Batch, Problem
 from ..corpus.interface import BLOCK_BYTES, BadFileError, Block, InputFile, packed_problems
 from ..corpus.opening import reading
 from ..corpus.scanning import SKIP_HINT
 from ..errors import InputError
-from ..executors.thread_pool import stop_if_dropped
-from ..executors.threads import Threads, run_ahead
 from ..shards.origins import ORIGIN
 from ..storage.packed_list import PackedList
+from .executors.thread_pool import stop_if_dropped
+from .executors.threads import Threads, run_ahead
 from .parts import End, Piece, Reader, Start
 from .timers import Timers
 from .units import Unit

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..columns.arrays import integers
-from ..columns.id_rows import IdRows
-from ..columns.pack import CONTINUES
+from ..adapters.arrays import integers
+from ..adapters.id_rows import IdRows
+from ..pipeline.pack.packing import CONTINUES
 from ..shards import Opener, Writer, Written
 from ..shards.origins import ORIGIN, SUFFIX, UNKNOWN, Origins, OriginsWriter, shift
 

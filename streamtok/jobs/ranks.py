@@ -15,8 +15,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..errors import InputError, StreamtokError
-from ..options.declaring import option
-from ..options.values import check_number
+from ..options import check_number, option
 from ..shards.manifest import SIDE
 from ..storage.access import current_access
 from ..storage.failures import DROPPED

@@ -8,10 +8,10 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from ..columns.fields import CUT_TOKENS
-from ..columns.markers import MARKER_AS_TEXT
-from ..errors.warning import warn
-from ..options.sizes import counted, format_size
+from ..errors import warn
+from ..options import counted, format_size
+from ..pipeline.encode.fields import CUT_TOKENS
+from ..pipeline.encode.markers import MARKER_AS_TEXT
 from ..shards import format_named
 from ..shards.manifest import SIDE, Manifest
 from ..storage.packed_list import PackedList

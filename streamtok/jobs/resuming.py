@@ -6,8 +6,8 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
-from ..columns.pickling import SEMANTICS
 from ..errors import InputError, StreamtokError
+from ..pipeline.pickling import SEMANTICS
 from ..shards import format_named
 from ..shards.manifest import FINAL, MERGED, TOKENIZER, Manifest, Shard, complete_sources
 from ..storage.folder import Folder

@@ -8,9 +8,8 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from ..columns.pickling import SEMANTICS
 from ..errors import JobError
-from ..executors.interface import Executor, Work
+from ..pipeline.pickling import SEMANTICS
 from ..shards.manifest import FINAL, Manifest, Shard
 from ..shards.records import read_manifest
 from ..storage.addresses import is_remote
@@ -20,6 +19,7 @@ from .corrections import refuse_other_shards
 from .destination import Destination
 from .exchanges.runs import CHECKSUMS
 from .exchanges.work import ExchangeWork, Task, remove_damaged, rounds
+from .executors.interface import Executor, Work
 from .job import Job
 from .meter import Meter
 from .plan import Plan

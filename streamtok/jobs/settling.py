@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from ..columns.markers import MARKER_AS_TEXT, SPECIAL_IN_TEXT
-from ..columns.pack import REFUSE_MASKED
 from ..corpus.file_kinds import split_name
+from ..pipeline.encode.markers import MARKER_AS_TEXT, SPECIAL_IN_TEXT
+from ..pipeline.pack.packing import REFUSE_MASKED
 from ..shards.manifest import FINAL, MERGED, Manifest, Shard
 from .steps.pack import SPLIT_ROWS
 

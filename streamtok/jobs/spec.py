@@ -6,9 +6,9 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from ..corpus.finding import FindOptions
+from ..corpus.finding.find import FindOptions
 from ..corpus.options import CarryOptions, ReadOptions
-from ..options.declaring import changed, option
+from ..options import changed, option
 from .exchanges.base import Exchange
 from .output import OutputOptions
 from .steps.base import Step

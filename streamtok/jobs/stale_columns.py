@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
-from ..columns.words import is_list
+from ..adapters.text_arrays import is_list
 from ..corpus.names import listed
 from ..errors import InputError
 

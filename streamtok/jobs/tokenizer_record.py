@@ -6,8 +6,8 @@ import hashlib
 import os
 from typing import Any, NamedTuple
 
-from ..columns.encode import ColumnEncoder
-from ..columns.template import template_of
+from ..pipeline.encode.columns import ColumnEncoder
+from ..pipeline.encode.template import template_of
 from ..tokenizer import Tokenizer
 
 

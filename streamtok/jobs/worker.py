@@ -16,12 +16,12 @@ import pyarrow as pa
 from ..corpus import Batch, Problem
 from ..corpus.interface import InputFile
 from ..errors import InputError
-from ..executors.threads import Threads
 from ..shards.manifest import Shard, fingerprint
 from ..shards.store import NewShard, Store
 from ..storage.packed_list import PackedList
 from .bad_rows import StepGuard, apply_to_good_rows, problems_in
 from .exchanges.base import Exchange
+from .executors.threads import Threads
 from .naming import shard_name
 from .output import Output, Sink
 from .parts import Reader

@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from ..errors import TokenizerError
-from ..stage import Json, Stage, json_text, trainer
-from ..stage.fields import any_id
-from ..stage.files import StrPath, collector_paused, write_text
 from ..text.pretokenized import Token
+from ..text.stage import Json, Stage, json_text, trainer
+from ..text.stage.fields import any_id
+from ..text.stage.files import StrPath, collector_paused, write_text
 from .vocabulary import Vocabulary
 
 # A token's id and string, and where it starts and ends in its word, in bytes.

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import TokenizerError
-from ..stage import Json, json_text
-from ..stage.fields import field, ignore_options, optional_field
-from ..stage.files import StrPath
+from ..text.stage import Json, json_text
+from ..text.stage.fields import field, ignore_options, optional_field
+from ..text.stage.files import StrPath
 from .base import Model, Piece
 from .merges import is_header, resolve_merges, split_merge
 from .vocabulary import Vocabulary, copy_vocab, read_lines, read_vocab, vocabulary_in

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import kernel
-from ..stage import Json, json_text
+from ..text.stage import Json, json_text
 from .loading import type_of
 from .vocabulary import Vocabulary
 

@@ -4,8 +4,8 @@ import reprlib
 from typing import Any
 
 from ..errors import TokenizerError
-from ..stage import Json
-from ..stage.fields import checked
+from ..text.stage import Json
+from ..text.stage.fields import checked
 from .base import Model
 from .bpe import BPE
 from .unigram import Unigram

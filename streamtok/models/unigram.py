@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import TokenizerError
-from ..stage import Json, json_text
-from ..stage.fields import checked, field, optional_field, unsigned
+from ..text.stage import Json, json_text
+from ..text.stage.fields import checked, field, optional_field, unsigned
 from .base import BYTE_TOKENS, Model, Piece
 from .lattice import Edge, sample_best_path, sample_path
 from .prefixes import PrefixIndex

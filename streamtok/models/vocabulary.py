@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..stage import Json
-from ..stage.fields import MAX_ID, checked, checked_id, field, unsigned
-from ..stage.files import StrPath, blamed_on, decode_text, parse_json, read_bytes
+from ..text.stage import Json
+from ..text.stage.fields import MAX_ID, checked, checked_id, field, unsigned
+from ..text.stage.files import StrPath, blamed_on, decode_text, parse_json, read_bytes
 
 if TYPE_CHECKING:
     from ..kernel._native.encode import Dictionary

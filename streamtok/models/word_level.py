@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import ClassVar
 
-from ..stage import Json, json_text
-from ..stage.fields import field
-from ..stage.files import StrPath
+from ..text.stage import Json, json_text
+from ..text.stage.fields import field
+from ..text.stage.files import StrPath
 from .base import Model, Piece
 from .vocabulary import copy_vocab, read_vocab, vocabulary_in
 

@@ -5,10 +5,10 @@ from functools import cached_property
 from os import PathLike
 from typing import Any, ClassVar
 
-from ..stage import Json
-from ..stage.fields import field, ignore_options, unsigned
-from ..stage.files import StrPath
 from ..text.searching import members
+from ..text.stage import Json
+from ..text.stage.fields import field, ignore_options, unsigned
+from ..text.stage.files import StrPath
 from .base import Model, Piece
 from .prefixes import PrefixIndex
 from .vocabulary import copy_vocab, read_lines, vocabulary_in

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from ..stage import Json
-from ..stage.fields import field, optional_field
 from ..text.normalized import NormalizedString
 from ..text.searching import find_class, members
+from ..text.stage import Json
+from ..text.stage.fields import field, optional_field
 from ..text.stages import Kinds
 from .base import Normalizer
 

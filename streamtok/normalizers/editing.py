@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from ..stage import Json
-from ..stage.fields import field
 from ..text.normalized import NormalizedString
 from ..text.pattern import Regex
+from ..text.stage import Json
+from ..text.stage.fields import field
 from ..text.stages import Kinds, Patterned
 from .base import Normalizer
 

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ..errors import TokenizerError
-from ..stage import Json
-from ..stage.fields import field
 from ..text.forms import Edit
 from ..text.normalized import NormalizedString
 from ..text.searching import clusters
+from ..text.stage import Json
+from ..text.stage.fields import field
 from .base import Normalizer
 
 # Longer grapheme clusters are looked up character by character.

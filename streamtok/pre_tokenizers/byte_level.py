@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import cache
 from typing import Any, ClassVar
 
-from ..stage import Json
-from ..stage.fields import field
 from ..text.byte_alphabet import BYTE_CHARS, as_byte_chars
 from ..text.normalized import NormalizedString
 from ..text.pattern import Pattern, Regex
 from ..text.splitting import Behavior
+from ..text.stage import Json
+from ..text.stage.fields import field
 from ..text.stages import Kinds
 from .base import PreTokenizer
 

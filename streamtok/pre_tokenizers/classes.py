@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from ..stage import Json
-from ..stage.fields import field
 from ..text.normalized import NormalizedString
 from ..text.searching import find_class, find_words
 from ..text.splitting import Behavior
+from ..text.stage import Json
+from ..text.stage.fields import field
 from ..text.stages import Kinds
 from .base import PreTokenizer
 from .options import Delimited

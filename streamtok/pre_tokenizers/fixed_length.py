@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..errors import TokenizerError
-from ..stage import Json
-from ..stage.fields import field, unsigned
 from ..text.normalized import NormalizedString
+from ..text.stage import Json
+from ..text.stage.fields import field, unsigned
 from ..text.stages import Kinds
 from .base import PreTokenizer
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..stage import Json
-from ..stage.fields import field
 from ..text.normalized import NormalizedString
 from ..text.pattern import Regex
 from ..text.splitting import Behavior
+from ..text.stage import Json
+from ..text.stage.fields import field
 from ..text.stages import Kinds, Patterned, check_char
 from .base import PreTokenizer
 from .options import Delimited

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from ..encoding import Encoding, tables_of
 from ..errors import TokenizerError
-from ..stage import Json, Stage, json_text
+from ..text.encoding import Encoding, tables_of
+from ..text.stage import Json, Stage, json_text
 from .layout import Group, Layout, Part
 
 _MAX_ITEMS = 2**16

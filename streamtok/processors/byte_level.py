@@ -2,8 +2,8 @@
 
 from typing import Any, ClassVar
 
-from ..stage import Json
-from ..stage.fields import field, ignore_options
+from ..text.stage import Json
+from ..text.stage.fields import field, ignore_options
 from .base import PostProcessor
 from .layout import Group
 

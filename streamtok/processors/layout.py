@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from ..encoding.table import Table, concatenate
+from ..text.encoding.table import Table, concatenate
 from ..text.spans import Span
 from .trimming import Trim, count_blanks
 

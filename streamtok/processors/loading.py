@@ -4,8 +4,8 @@ import reprlib
 from typing import Any
 
 from ..errors import TokenizerError
-from ..stage import Json
-from ..stage.fields import checked, field
+from ..text.stage import Json
+from ..text.stage.fields import checked, field
 from .base import PostProcessor, Sequence
 from .byte_level import ByteLevel
 from .template import TemplateProcessing

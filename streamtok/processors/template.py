@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from ..errors import TokenizerError
-from ..stage import Json
-from ..stage.fields import MAX_ID, checked, checked_id, field, unsigned
+from ..text.stage import Json
+from ..text.stage.fields import MAX_ID, checked, checked_id, field, unsigned
 from .base import PostProcessor, check_size
 from .layout import Group, Special
 

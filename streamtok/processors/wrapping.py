@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from ..errors import TokenizerError
-from ..stage import Json
-from ..stage.fields import MAX_ID, checked, checked_id, field, unsigned
+from ..text.stage import Json
+from ..text.stage.fields import MAX_ID, checked, checked_id, field, unsigned
 from .base import PostProcessor
 from .layout import Group, Item, Part, Special
 

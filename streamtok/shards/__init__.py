@@ -1,12 +1,12 @@
 """The formats that a job can write."""
 
 from ..errors import InputError
-from .arrow import ARROW
-from .datatrove import DATATROVE
-from .interface import Format, Opener, WriteOptions, Writer, Written
-from .megatron import MEGATRON
-from .parquet import PARQUET
-from .raw import RAW
+from .formats.arrow import ARROW
+from .formats.datatrove import DATATROVE
+from .formats.interface import Format, Opener, WriteOptions, Writer, Written
+from .formats.megatron import MEGATRON
+from .formats.parquet import PARQUET
+from .formats.raw import RAW
 
 __all__ = ["FORMATS", "Format", "Opener", "WriteOptions", "Writer", "Written", "format_named"]
 

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Any
 
 from ..errors import InputError
-from ..options.declaring import option
+from ..options import option
 from .sessions import forget_sessions
 from .urls import NUMBER, SECRET_NAME, Link, name_links, redact, split_chain
 

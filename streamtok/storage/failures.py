@@ -10,8 +10,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from ..errors import JobError, StreamtokError
-from ..errors.warning import warn
+from ..errors import JobError, StreamtokError, warn
 from .access import current_access
 
 T = TypeVar("T")

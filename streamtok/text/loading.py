@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from ..errors import TokenizerError
-from ..stage.fields import checked, field
+from .stage.fields import checked, field
 from .stages import Chain, TextStage
 
 T = TypeVar("T", bound=TextStage)

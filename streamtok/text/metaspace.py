@@ -6,8 +6,8 @@ import reprlib
 from typing import Any, ClassVar, TypeVar
 
 from ..errors import TokenizerError
-from ..stage import Json
-from ..stage.fields import field
+from .stage import Json
+from .stage.fields import field
 from .stages import Kinds, TextStage, check_char
 
 M = TypeVar("M", bound="MetaspaceOptions")

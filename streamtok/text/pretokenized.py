@@ -9,12 +9,12 @@ from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import TokenizerError
-from ..stage.fields import any_id, unsigned
 from .normalized import NormalizedString, check_callable
 from .spans import Span, in_chars
+from .stage.fields import any_id, unsigned
 
 if TYPE_CHECKING:
-    from ..encoding import Encoding
+    from .encoding import Encoding
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,8 +127,8 @@ class PreTokenizedString:
 
     def to_encoding(self, type_id: int = 0, word_idx: int | None = None) -> Encoding:
         """Gather the tokens. Each piece is a word of its own, unless `word_idx` names one."""
-        from ..encoding import Encoding
-        from ..encoding.table import Table
+        from .encoding import Encoding
+        from .encoding.table import Table
 
         found: list[Token] = []
         spans: list[Span] = []

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 
-from ..encoding.table import Span as Span
+from .encoding.table import Span as Span
 
 
 def byte_spans(text: str) -> list[Span]:

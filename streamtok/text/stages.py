@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Generic, TypeVar
 
 from ..errors import TokenizerError
-from ..stage import Json, Stage
-from ..stage.fields import field
 from .pattern import Pattern, Regex
+from .stage import Json, Stage
+from .stage.fields import field
 
 T = TypeVar("T", bound="TextStage")
 

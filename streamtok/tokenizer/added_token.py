@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..stage import Json
-from ..stage.fields import field, ignore_options
+from ..text.stage import Json
+from ..text.stage.fields import field, ignore_options
 
 _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from ..engine.interface import Added
 from ..errors import TokenizerError
-from ..stage import Json
-from ..stage.fields import checked_id
+from ..text.stage import Json
+from ..text.stage.fields import checked_id
 from .added_token import AddedToken
 
 if TYPE_CHECKING:

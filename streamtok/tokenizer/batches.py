@@ -7,9 +7,9 @@ from contextlib import suppress
 from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from ..encoding import Encoding
 from ..engine.interface import Text
 from ..errors import InputError, TokenizerError
+from ..text.encoding import Encoding
 from . import inputs
 from .snapshot import Options, Snapshot
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..engine.interface import Text
 from ..errors import InputError
-from ..stage.files import StrPath
+from ..text.stage.files import StrPath
 from .added_token import AddedToken
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import TokenizerError
-from ..stage import Stage
+from ..text.stage import Stage
 from .snapshot import Snapshot
 from .spec import Spec, read_spec
 

@@ -7,12 +7,12 @@ from functools import partial
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-from ..encoding import Encoding
-from ..encoding.padding import Fill
-from ..encoding.table import Table, concatenate
-from ..encoding.truncation import Truncation
 from ..engine.interface import Engine, Request, Row, Text
 from ..processors.layout import Item, Layout, Part, Special
+from ..text.encoding import Encoding
+from ..text.encoding.padding import Fill
+from ..text.encoding.table import Table, concatenate
+from ..text.encoding.truncation import Truncation
 from ..text.spans import Span
 from .compiled import Compiled
 

@@ -10,13 +10,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..encoding import Encoding, padded
-from ..encoding.table import Table
 from ..engine.forks import compiled_property, compiling
 from ..engine.interface import Text
 from ..processors.base import layout_of
 from ..processors.layout import Layout
-from ..stage import Stage
+from ..text.encoding import Encoding, padded
+from ..text.encoding.table import Table
+from ..text.stage import Stage
 from .compiled import Compiled
 from .reading import BlankReading, Reading, arrange, read_table
 from .spec import Spec

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..errors import InputError
-from ..options.declaring import option
-from ..stage.files import blamed_on
+from ..options import option
+from ..text.stage.files import blamed_on
 from .loaders import families, kinds, templates
 from .loaders.config import Config
 from .loaders.configuring import configure

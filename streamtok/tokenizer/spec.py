@@ -9,8 +9,6 @@ from typing import Any, TypeVar
 
 from ..decoders import Decoder
 from ..decoders.loading import load_decoder
-from ..encoding.padding import Padding
-from ..encoding.truncation import Truncation
 from ..errors import TokenizerError
 from ..models import Model, Unigram
 from ..models.flat_json import parse_flat
@@ -21,9 +19,11 @@ from ..pre_tokenizers import PreTokenizer
 from ..pre_tokenizers.loading import load_pre_tokenizer
 from ..processors import PostProcessor
 from ..processors.loading import load_processor
-from ..stage import Json, Stage, json_text
-from ..stage.fields import checked, field
-from ..stage.files import blamed_on, collector_paused, decode_text, parse_json
+from ..text.encoding.padding import Padding
+from ..text.encoding.truncation import Truncation
+from ..text.stage import Json, Stage, json_text
+from ..text.stage.fields import checked, field
+from ..text.stage.files import blamed_on, collector_paused, decode_text, parse_json
 from .added_token import AddedToken
 from .added_vocabulary import AddedVocabulary
 

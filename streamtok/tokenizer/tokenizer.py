@@ -9,18 +9,18 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from ..decoders import Decoder
-from ..encoding import Encoding, tables_of
-from ..encoding.padding import Padding
-from ..encoding.truncation import Truncation
 from ..errors import InputError
 from ..models import Model
 from ..normalizers import Normalizer
 from ..pre_tokenizers import PreTokenizer
 from ..processors import PostProcessor
-from ..stage import Stage
-from ..stage.fields import MAX_ID, any_id, ignore_options, unsigned
-from ..stage.files import StrPath, blamed_on, read_bytes, unzipped, write_text
-from ..stage.trainer import Trainer
+from ..text.encoding import Encoding, tables_of
+from ..text.encoding.padding import Padding
+from ..text.encoding.truncation import Truncation
+from ..text.stage import Stage
+from ..text.stage.fields import MAX_ID, any_id, ignore_options, unsigned
+from ..text.stage.files import StrPath, blamed_on, read_bytes, unzipped, write_text
+from ..text.stage.trainer import Trainer
 from . import inputs, pickling
 from .added_token import AddedToken
 from .added_vocabulary import AddedVocabulary

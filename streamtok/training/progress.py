@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ..terminal.progress import ProgressBar
+from ..terminal import ProgressBar
 
 # Called with a stage's name, how much of it is done, and how much there is, if that is known.
 Progress = Callable[[str, int, int | None], None]

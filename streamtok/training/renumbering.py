@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import InputError
 from ..models import Model, Unigram
 from ..processors.loading import load_processor
-from ..stage import Json
+from ..text.stage import Json
 from ..tokenizer import Tokenizer
 from ..tokenizer.added_vocabulary import AddedVocabulary
 from ..tokenizer.spec import Spec

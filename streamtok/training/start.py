@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 from ..engine.byte_level import byte_level_steps
 from ..engine.interface import Pipeline
-from ..errors import InputError
-from ..errors.warning import warn
+from ..errors import InputError, warn
 from ..models import BPE, Unigram, WordPiece
 from ..models.base import BYTE_TOKENS
-from ..stage.fields import unsigned
 from ..text.byte_alphabet import BYTE_CHARS
+from ..text.stage.fields import unsigned
 from ..tokenizer import Tokenizer
 from ..tokenizer.added_token import AddedToken
 from ..tokenizer.sources import as_tokenizer

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..engine.threads import most_threads
-from ..errors import InputError, TokenizerError
-from ..errors.warning import warn
-from ..stage import Json
-from ..stage.fields import field, optional_field
-from ..stage.files import StrPath
+from ..errors import InputError, TokenizerError, warn
+from ..text.stage import Json
+from ..text.stage.fields import field, optional_field
+from ..text.stage.files import StrPath
 from ..tokenizer import Tokenizer
 from ..tokenizer.added_token import AddedToken
 from .counting import file as checkpoint
@@ -103,8 +102,8 @@ class StreamingBpeTrainer:
 
     def feed(self, batch: Any) -> None:
         """Count a row, a dict of lists, an Arrow table or record batch, or a data frame."""
+        from ..adapters.text_arrays import whole_texts
         from ..adapters.texts import text_column
-        from ..columns.texts import whole_texts
 
         if isinstance(batch, str | list | tuple):
             raise InputError(f"feed takes named columns: pass {{{self.column!r}: strings}}")

@@ -84,8 +84,8 @@ def test_what_cannot_be_collated(torch, rows, message):
 
 def test_torch_is_needed_only_for_a_call(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "streamtok.adapters.collator", raising=False)
-    from streamtok.adapters.collator import collator
+    monkeypatch.delitem(sys.modules, "streamtok.pipeline.collator", raising=False)
+    from streamtok.pipeline.collator import collator
 
     collate = collator()
     with pytest.raises(InputError, match="pip install torch"):

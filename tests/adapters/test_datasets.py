@@ -17,9 +17,9 @@ from support.columns import TEXTS, expected, small_reference
 import streamtok
 from streamtok.adapters import datasets as lazy
 from streamtok.adapters import kinds
-from streamtok.columns import pickling
-from streamtok.columns.encode import ColumnEncoder
 from streamtok.errors import InputError, TokenizerError
+from streamtok.pipeline import pickling
+from streamtok.pipeline.encode.columns import ColumnEncoder
 
 # Null and empty texts come first, where they would leave untyped values to fix the schema.
 ROWS = [None, None, "", "", *TEXTS]

@@ -8,7 +8,7 @@ from support.material import FIXTURES
 import streamtok
 from streamtok import StreamtokError, Tokenizer, models, pre_tokenizers
 from streamtok.cli.compare import command
-from streamtok.reports.compare.measure import _input_names
+from streamtok.training.compare.measure import _input_names
 
 SAMPLE = FIXTURES / "sample-tokenizer.json"
 ROWS = [("en", "ab ab\nb"), ("<de>", "ü ab"), ("en", " a"), (None, "b"), ("<de>", "z")]

@@ -11,7 +11,7 @@ import pytest
 from support.jobs import documents, encode, manifest_of, stored, stored_texts, write_parquet
 
 from streamtok import StreamtokError, Tokenizer, models
-from streamtok.reports.verify import verify
+from streamtok.jobs.reports.verify import verify
 
 BAD_LINES = [
     ("jsonl", b'{"text": "cut', "it is not JSON"),
@@ -124,7 +124,7 @@ def test_a_damaged_row_group_costs_only_its_part(data, out):
 
 
 def test_a_line_past_the_limit_is_refused(data, out, monkeypatch):
-    monkeypatch.setattr("streamtok.corpus.records.DOCUMENT_LIMIT", 1000)
+    monkeypatch.setattr("streamtok.corpus.formats.records.DOCUMENT_LIMIT", 1000)
     (data / "a.txt").write_text("short\n" + "x" * 5000)
     with pytest.raises(StreamtokError, match="line 2 is longer than 1 GiB"):
         encode(data, out, shard_size=100)

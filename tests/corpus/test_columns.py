@@ -102,7 +102,7 @@ def test_a_kept_number_that_no_column_holds_stays_text(number, data, out, monkey
     (data / "a.jsonl").write_text("\n".join(lines))
     rows = carried(data, out, keep="n,list", drop="metadata")
     assert rows == [{"n": n, "list": f"[{n}]"} for n in ("0.50", number)]
-    monkeypatch.setattr("streamtok.corpus.jsonl._SAMPLE_BYTES", 10)
+    monkeypatch.setattr("streamtok.corpus.formats.jsonl._SAMPLE_BYTES", 10)
     with pytest.raises(StreamtokError, match=f"line 2: 'n' is {number[:9]}.* of double"):
         encode(data, out, keep="n", overwrite=True)
 
@@ -128,7 +128,7 @@ def test_kept_fields_get_columns_of_their_own(data, out):
 
 
 def test_a_kept_field_that_changes_type_later_is_named(data, out, monkeypatch):
-    monkeypatch.setattr("streamtok.corpus.jsonl._SAMPLE_BYTES", 10)
+    monkeypatch.setattr("streamtok.corpus.formats.jsonl._SAMPLE_BYTES", 10)
     write_records(data / "a.jsonl", {"text": "a", "n": 1}, {"text": "b", "n": 1.5})
     with pytest.raises(StreamtokError, match=r"line 2: 'n' is 1.5, but .* int64"):
         encode(data, out, keep="n")
@@ -161,7 +161,7 @@ def test_drop_is_checked_for_a_format_of_ids_too(data, out):
 
 
 def test_a_field_may_first_appear_anywhere(data, out, monkeypatch):
-    monkeypatch.setattr("streamtok.corpus.jsonl._SAMPLE_BYTES", 20)
+    monkeypatch.setattr("streamtok.corpus.formats.jsonl._SAMPLE_BYTES", 20)
     monkeypatch.setattr("streamtok.corpus.named_columns._LONG_SEARCH_BYTES", 200)
     early, late = [{"text": "a"}] * 30, {"text": "b", "Email": None, "user": {"ip": 1}, "n": 7}
     write_records(data / "a.jsonl", *early)

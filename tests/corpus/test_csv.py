@@ -5,7 +5,7 @@ from support.jobs import encode, stored_texts
 from support.reading import read, scan, texts
 
 from streamtok import StreamtokError, kernel, open_tokens
-from streamtok.corpus import csv  # noqa: F401 (it looks for the kernel on import)
+from streamtok.corpus.formats import csv  # noqa: F401 (it looks for the kernel on import)
 
 
 @pytest.fixture(params=["kernel", "python"])

@@ -11,7 +11,7 @@ from support.jobs import encode, stored_texts, write_parquet
 from support.material import ROOT
 
 from streamtok import StreamtokError
-from streamtok.corpus.finding import FindOptions
+from streamtok.corpus.finding.find import FindOptions
 from streamtok.jobs.inputs import find_inputs
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

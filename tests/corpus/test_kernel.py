@@ -16,7 +16,7 @@ from support.reading import (
 )
 
 from streamtok import kernel
-from streamtok.corpus import csv, jsonl, text  # noqa: F401 (they look for the kernel on import)
+from streamtok.corpus.formats import csv, jsonl, text  # noqa: F401 (they look for the kernel on import)
 
 pytestmark = needs_kernel
 
@@ -130,5 +130,5 @@ def test_ordinary_rows_never_reach_python(data, monkeypatch):
         "página": {"n": [1, True]},
     }
     (data / "a.jsonl").write_text(f"{json.dumps(row)}\n" * 3)
-    monkeypatch.delattr("streamtok.corpus.json_columns.parse")
+    monkeypatch.delattr("streamtok.corpus.formats.json_columns.parse")
     assert len(read(data / "a.jsonl", keep="id,score,tags,página.n")[0]) == 3

@@ -34,7 +34,7 @@ def test_long_documents_under_an_address_limit(data, out, tokenizer_file):
 
 
 def test_a_buffer_keeps_its_bytes_as_it_grows(data, monkeypatch):
-    monkeypatch.setattr("streamtok.options.address_space.is_limited", lambda: True)
+    monkeypatch.setattr("streamtok.resources.limits_addresses", lambda: True)
     text = random.Random(0).randbytes(1 << 16).hex() * 300
     (data / "a.txt").write_text(f"a\n{text}\nb")
     assert texts(data / "a.txt") == ["a", text, "b"]

@@ -46,6 +46,6 @@ def test_blocks_are_those_of_a_narrow_table(suffix, data, monkeypatch):
         size = rng.choice([200, 1500, 6000, None])
         traces = []
         for many in (1, 100):
-            monkeypatch.setattr("streamtok.corpus.wide_tables._MANY_COLUMNS", many)
+            monkeypatch.setattr("streamtok.corpus.formats.wide_tables._MANY_COLUMNS", many)
             traces.append(trace(path, part_size=size))
         assert traces[0] == traces[1] and len(traces[0]) > table.num_rows

@@ -12,8 +12,8 @@ def test_spilled_offsets_are_the_same(format, trims, data, out, tmp_path, monkey
     write_parquet(data / "a.parquet", ["first", " ".join(documents(6000)), None, "last"])
     tokenizer = byte_tokenizer()
     tokenizer.post_processor = processors.ByteLevel(trim_offsets=trims)
-    monkeypatch.setattr("streamtok.shards.parquet.pages._MOST_VALUES", 1000)
-    monkeypatch.setattr("streamtok.shards.interface._PIECE_BYTES", 100_000)
+    monkeypatch.setattr("streamtok.shards.formats.parquet.pages._MOST_VALUES", 1000)
+    monkeypatch.setattr("streamtok.shards.formats.interface._PIECE_BYTES", 100_000)
     encode(data, tmp_path / "held", tokenizer=tokenizer, format=format)
     monkeypatch.setattr("streamtok.engine.kernel._SPILLED_ROW_BYTES", 1000)
     assert encode(data, out, tokenizer=tokenizer, format=format).tokens > 200_000

@@ -11,8 +11,8 @@ from streamtok import StreamtokError, Tokenizer, models, open_tokens
 from streamtok.corpus import Batch
 from streamtok.errors import RowError
 from streamtok.jobs.bad_rows import apply_to_good_rows
+from streamtok.jobs.reports.verify import verify
 from streamtok.jobs.steps.chain import UnplacedError
-from streamtok.reports.verify import verify
 from streamtok.storage.packed_list import PackedList
 
 ERRORS = {

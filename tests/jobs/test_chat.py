@@ -10,8 +10,8 @@ from support.chats import CHATML, FORGETFUL, assistant, calling, learned, model_
 import streamtok
 from streamtok.cli import encode, inspect
 from streamtok.errors import InputError
+from streamtok.jobs.reports.count import count
 from streamtok.jobs.steps.chat import ChatEncoding
-from streamtok.reports.count import count
 
 CHATS = [
     [user("x" * n), calling(**{f"key{n % 2}": n}), assistant("é" * n)] for n in range(0, 40, 3)

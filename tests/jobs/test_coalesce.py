@@ -14,7 +14,7 @@ from support.jobs import (
 )
 
 from streamtok import StreamtokError
-from streamtok.reports.verify import verify
+from streamtok.jobs.reports.verify import verify
 
 OPTIONS = {"coalesce": True, "shard_size": "4kB"}
 

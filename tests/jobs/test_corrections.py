@@ -9,7 +9,7 @@ import pytest
 from support.jobs import EOS, contents, documents, encode, manifest_of, write_parquet
 
 from streamtok import StreamtokError
-from streamtok.columns.boundaries import Boundaries
+from streamtok.pipeline.encode.boundaries import Boundaries
 
 
 def begun_under(semantics, data, out, **options):

@@ -22,8 +22,8 @@ from support.jobs import (
 
 import streamtok
 from streamtok import StreamtokError
-from streamtok.columns.options import EncodeOptions
 from streamtok.jobs.steps.encode import Encode
+from streamtok.pipeline.encode.options import EncodeOptions
 
 BOS_ID, EOS_ID = map(byte_reference().token_to_id, (BOS, EOS))
 STREAMS = [{"format": "raw"}, {"format": "megatron"}, {"format": "datatrove"}, {"pack": 16}]

@@ -28,7 +28,7 @@ from support.jobs import (
 )
 
 from streamtok import StreamtokError, train
-from streamtok.reports.verify import verify
+from streamtok.jobs.reports.verify import verify
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 

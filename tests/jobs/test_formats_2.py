@@ -9,8 +9,8 @@ from support import releases
 from support.material import FIXTURES
 
 import streamtok
-from streamtok.reports.status import status
-from streamtok.reports.verify import verify
+from streamtok.jobs.reports.status import status
+from streamtok.jobs.reports.verify import verify
 from streamtok.shards.origins import read_origins
 from streamtok.shards.records import load_manifest
 from streamtok.storage.folder import Folder

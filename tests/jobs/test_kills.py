@@ -8,7 +8,7 @@ import pytest
 from support.jobs import contents, encode, manifest_of, mixed_corpus
 from support.killer import Killer
 
-from streamtok.reports.verify import verify
+from streamtok.jobs.reports.verify import verify
 
 KILLS = int(os.environ.get("STREAMTOK_KILLS", 24))
 JOBS = {

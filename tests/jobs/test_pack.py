@@ -9,7 +9,7 @@ import streamtok
 from streamtok.errors import InputError
 from streamtok.jobs.steps.base import Context
 from streamtok.jobs.steps.pack import SPLIT_ROWS, Pack
-from streamtok.options.declaring import in_use
+from streamtok.options import in_use
 from streamtok.shards.origins import ORIGIN
 
 EOS = "<|im_end|>"

@@ -17,12 +17,12 @@ from support.jobs import (
 
 from streamtok import StreamtokError
 from streamtok.cli.status import _lines
-from streamtok.corpus import text
+from streamtok.corpus.formats import text
 from streamtok.jobs import corpus_job, ranks, run
 from streamtok.jobs.corpus_job import CorpusJob
 from streamtok.jobs.plan import Plan
-from streamtok.reports.status import status
-from streamtok.reports.verify import verify
+from streamtok.jobs.reports.status import status
+from streamtok.jobs.reports.verify import verify
 
 
 @pytest.fixture(params=[False, True], ids=["few units", "many units"])

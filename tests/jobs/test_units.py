@@ -129,7 +129,7 @@ def test_work_runs_ahead_of_a_slow_disk_but_not_far(data, out, monkeypatch):
 
 
 def test_four_workers_decompress_a_stream_once(data, out, monkeypatch):
-    from streamtok.corpus import jsonl
+    from streamtok.corpus.formats import jsonl
 
     readings = data.with_name("readings")
     blocks = jsonl.blocks

@@ -18,8 +18,8 @@ import pyarrow.parquet as pq
 import pytest
 from support.jobs import encode
 
-from streamtok.columns.conditions import Condition
 from streamtok.errors import InputError
+from streamtok.pipeline.where import Condition
 
 COUNT = int(os.environ.get("STREAMTOK_CONDITIONS", "100"))
 ROWS = 48

@@ -4,7 +4,7 @@ import pytest
 from support.jobs import EOS, documents, encode
 
 from streamtok import StreamtokError, open_tokens
-from streamtok.reports.stats.measure import measure
+from streamtok.jobs.reports.stats.measure import measure
 
 ROWS = 20
 
@@ -54,7 +54,7 @@ def test_a_large_index_is_checked_where_it_is_used(data, out, monkeypatch):
         lambda tokens: [tokens.locate(token=at) for at in range(0, tokens.total, 5)],
     ]
     expected = [read(tokens) for read in reads]
-    monkeypatch.setattr("streamtok.shards.megatron._LARGEST_SUMMED_INDEX", 0)
+    monkeypatch.setattr("streamtok.shards.formats.megatron._LARGEST_SUMMED_INDEX", 0)
     assert [read(open_tokens(out)) for read in reads] == expected
     pointer = 34 + 4 * ROWS + 8 * 10
     for _ in damaged(next(out.glob("*.idx")), [34 + 4 * 10, pointer, pointer + 3]):

@@ -9,7 +9,8 @@ from support.material import FIXTURES
 from support.shards import ID_LISTS, id_table, read_shard, write_shard
 
 from streamtok.errors import InputError
-from streamtok.shards import FORMATS, WriteOptions, Written, format_named, raw
+from streamtok.shards import FORMATS, WriteOptions, Written, format_named
+from streamtok.shards.formats import raw
 
 every_format = pytest.mark.parametrize("format", FORMATS)
 ID_FILES = {"megatron": ".bin", "datatrove": ".ds", "raw": ".bin"}

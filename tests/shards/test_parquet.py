@@ -14,7 +14,7 @@ from support.shards import ID_LISTS, SPANS, id_table, varied_table, write_shard
 
 from streamtok import kernel
 from streamtok.shards import FORMATS, WriteOptions
-from streamtok.shards.parquet import pages, thrift
+from streamtok.shards.formats.parquet import pages, thrift
 
 
 def written(*tables):

@@ -18,8 +18,8 @@ from support.jobs import (
 from support.loopback import on_loopback_only
 
 from streamtok import StreamtokError, open_tokens
-from streamtok.corpus.finding import FindOptions
-from streamtok.executors import pool
+from streamtok.corpus.finding.find import FindOptions
+from streamtok.jobs.executors import pool
 from streamtok.jobs.inputs import find_inputs
 from streamtok.storage import download, upload
 from streamtok.storage.folder import Folder, NewFile

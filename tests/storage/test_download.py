@@ -9,7 +9,7 @@ import pytest
 from support.jobs import documents, write_jsonl, write_parquet
 
 from streamtok.corpus import find_files
-from streamtok.corpus.finding import FindOptions
+from streamtok.corpus.finding.find import FindOptions
 from streamtok.corpus.interface import BadFileError
 from streamtok.corpus.opening import (
     announce,

@@ -3,7 +3,7 @@
 import pytest
 
 from streamtok import StreamtokError
-from streamtok.corpus.finding import FindOptions
+from streamtok.corpus.finding.find import FindOptions
 from streamtok.jobs.inputs import find_inputs
 
 

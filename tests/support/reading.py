@@ -4,13 +4,13 @@ import json
 import os
 
 from streamtok.corpus import Selection, scan_corpus
-from streamtok.corpus.finding import split_name
+from streamtok.corpus.finding.find import split_name
 from streamtok.corpus.interface import BadFileError, InputFile
 from streamtok.corpus.opening import reading
 from streamtok.corpus.options import CarryOptions, ReadOptions
 from streamtok.corpus.scanning import kind_of
 from streamtok.corpus.schemas import conform
-from streamtok.options.declaring import build
+from streamtok.options import build
 
 
 def scan(*paths, part_size=None, carry=True, origins=(), **options):

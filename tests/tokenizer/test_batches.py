@@ -19,10 +19,10 @@ from support.material import corpus_sample, model_path, reference
 
 import streamtok
 from streamtok import kernel
-from streamtok.columns.encode import ColumnEncoder
 from streamtok.engine import kernel as kernel_engine
 from streamtok.engine import threads
 from streamtok.errors import InputError, TokenizerError
+from streamtok.pipeline.encode.columns import ColumnEncoder
 
 pytestmark = pytest.mark.skipif(not kernel.AVAILABLE, reason="the kernel is not built")
 may_fork = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")

@@ -13,7 +13,7 @@ from transformers import AutoTokenizer
 
 import streamtok
 from streamtok import StreamtokError, Tokenizer
-from streamtok.columns.encode import ColumnEncoder
+from streamtok.pipeline.encode.columns import ColumnEncoder
 from streamtok.tokenizer.sources import as_tokenizer
 
 TEXTS = ["The old river", " thé <new> old", "a <end>b <pad> <image>", "", "你好 river"]

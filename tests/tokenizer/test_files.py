@@ -11,7 +11,7 @@ from support.material import SEEDS, missing, reference
 
 from streamtok import StreamtokError, Tokenizer
 from streamtok.processors import TemplateProcessing
-from streamtok.stage import files
+from streamtok.text.stage import files
 from streamtok.tokenizer.sources import as_tokenizer
 
 POEM = SEEDS[1].read_bytes()

@@ -13,7 +13,7 @@ from support.tokenizer_files import ids_of
 from transformers import AutoTokenizer
 
 from streamtok import StreamtokError
-from streamtok.columns.encode import ColumnEncoder
+from streamtok.pipeline.encode.columns import ColumnEncoder
 
 GPT2, T5, ROBERTA = "openai-community/gpt2", "google-t5/t5-small", "FacebookAI/roberta-base"
 MODELS = [

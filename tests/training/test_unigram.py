@@ -18,7 +18,7 @@ from support.training import (
 import streamtok
 from streamtok import kernel
 from streamtok.errors import InputError
-from streamtok.executors.threads import Threads
+from streamtok.jobs.executors.threads import Threads
 from streamtok.training.algorithms import candidates
 from streamtok.training.algorithms.lattice import PythonLattice, new_lattice
 from streamtok.training.algorithms.seeds import seed_pieces

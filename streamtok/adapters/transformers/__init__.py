@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from ...errors.warning import warn
+from ...errors import warn
 
 T = TypeVar("T")
 

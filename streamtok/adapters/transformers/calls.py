@@ -16,11 +16,11 @@ from typing import Any
 
 import transformers
 
-from ...encoding import Encoding
-from ...encoding.padding import Padding
-from ...encoding.truncation import Truncation
 from ...errors import StreamtokError
-from ...stage.files import collector_paused
+from ...text.encoding import Encoding
+from ...text.encoding.padding import Padding
+from ...text.encoding.truncation import Truncation
+from ...text.stage.files import collector_paused
 from ...tokenizer.batches import Batch
 from ...tokenizer.snapshot import Snapshot
 from .mirror import version_of

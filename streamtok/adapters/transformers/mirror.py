@@ -19,7 +19,7 @@ from ...normalizers import Precompiled
 from ...normalizers.loading import load_normalizer
 from ...pre_tokenizers.loading import load_pre_tokenizer
 from ...processors.loading import load_processor
-from ...stage import json_text
+from ...text.stage import json_text
 from ...tokenizer import AddedToken
 from ...tokenizer.added_vocabulary import AddedVocabulary
 from ...tokenizer.snapshot import Snapshot

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from ...errors import InputError
-from ...options.declaring import option
-from ...shards import Opener, Written, megatron
+from ...options import option
+from ...shards import Opener, Written
+from ...shards.formats import megatron
 from ...shards.manifest import MERGED, STAGED, Manifest, Shard
 from ...shards.origins import (
     SUFFIX,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from ...columns import arrays
+from ...adapters import arrays
 from ...shards import Opener, Writer, Written
 
 if TYPE_CHECKING:

@@ -9,10 +9,9 @@ from typing import ClassVar
 import numpy as np
 import pyarrow as pa
 
-from ...columns.arrays import integers
+from ...adapters.arrays import integers
 from ...corpus.interface import choose_part_size
-from ...options.declaring import option
-from ...options.values import check_number
+from ...options import check_number, option
 from ...shards import Opener, Writer, Written
 from ...shards.manifest import STAGED, Manifest, Shard
 from ...shards.origins import ORIGIN, UNKNOWN, first_origins

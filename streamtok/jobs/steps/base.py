@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import pyarrow as pa
 
-from ...options.declaring import changed, in_use, values_of
+from ...options import changed, in_use, values_of
 
 DROPPED = "dropped by "
 

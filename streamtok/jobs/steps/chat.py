@@ -9,13 +9,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
-from ...columns import arrays
-from ...columns.chat.encode import ChatColumnEncoder
-from ...columns.chat.options import ChatOptions
-from ...columns.encode import ColumnEncoder
-from ...columns.options import EncodeOptions
+from ...adapters import arrays
 from ...errors import InputError
-from ...options.declaring import build, changed
+from ...options import build, changed
+from ...pipeline.chat.encode import ChatColumnEncoder
+from ...pipeline.chat.options import ChatOptions
+from ...pipeline.encode.columns import ColumnEncoder
+from ...pipeline.encode.options import EncodeOptions
 from ...tokenizer.sources import LoadOptions, load
 from ..coverage import CUT_CHATS, CUT_FROM_CHATS, NOTHING_TO_LEARN
 from .encoding import Encoding

@@ -9,16 +9,15 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
-from ...columns import arrays
-from ...columns.chat.options import ChatOptions
-from ...columns.encode import ColumnEncoder
-from ...columns.options import EncodeOptions
-from ...columns.settings import Use
-from ...columns.special_tokens import Purpose
+from ...adapters import arrays
 from ...corpus.columns import ORIGIN_FIELDS
 from ...errors import InputError
-from ...options.declaring import build, changed, declared, option
-from ...options.values import as_names
+from ...options import as_names, build, changed, declared, option
+from ...pipeline.chat.options import ChatOptions
+from ...pipeline.encode.columns import ColumnEncoder
+from ...pipeline.encode.options import EncodeOptions
+from ...pipeline.encode.settings import Use
+from ...pipeline.encode.special_tokens import Purpose
 from ...tokenizer.sources import LoadOptions
 from .base import Context, Step
 from .chat import ChatEncoding

@@ -11,13 +11,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
-from ...columns.encode import ColumnEncoder
-from ...columns.id_rows import IdRows
-from ...columns.special_tokens import NONE
-from ...columns.texts import as_texts
+from ...adapters.id_rows import IdRows
+from ...adapters.text_arrays import as_texts
 from ...corpus.columns import ORIGIN_FIELDS
 from ...errors import InputError
-from ...options.declaring import in_use
+from ...options import in_use
+from ...pipeline.encode.columns import ColumnEncoder
+from ...pipeline.encode.special_tokens import NONE
 from ..coverage import Coverage
 from ..tokenizer_record import TokenizerRecord
 from .base import Step

@@ -12,12 +12,11 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
-from ...columns.texts import as_texts, is_text
+from ...adapters.text_arrays import as_texts, is_text
 from ...corpus.arrays import boolean_array
 from ...corpus.schemas import plain_type
 from ...errors import InputError
-from ...options.declaring import in_use, option, values_of
-from ...options.sizes import counted
+from ...options import counted, in_use, option, values_of
 from .base import Context, Step
 
 SIDES = ("train", "validation")

@@ -10,12 +10,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...columns.id_rows import IdRows
-from ...columns.texts import whole_texts
+from ...adapters.id_rows import IdRows
+from ...adapters.text_arrays import whole_texts
 from ...corpus.arrays import boolean_array
 from ...errors import InputError
-from ...options.declaring import option
-from ...options.values import check_number
+from ...options import check_number, option
 from .base import DROPPED, Context, Step
 
 # What was encoded, and then dropped.

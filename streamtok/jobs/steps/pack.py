@@ -9,11 +9,17 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
-from ...columns.documents import Documents
-from ...columns.loss_masks import LOSS_COLUMNS
-from ...columns.pack import PIECE_ORIGINS, REFUSE_MASKED, Packer, PackOptions, check_prompts
 from ...errors import InputError, RowError
-from ...options.declaring import changed, in_use, option
+from ...options import changed, in_use, option
+from ...pipeline.pack.documents import Documents
+from ...pipeline.pack.loss_masks import LOSS_COLUMNS
+from ...pipeline.pack.packing import (
+    PIECE_ORIGINS,
+    REFUSE_MASKED,
+    Packer,
+    PackOptions,
+    check_prompts,
+)
 from ...shards.origins import ORIGIN
 from ..coverage import LOST_IN_PACKING, OVERLONG_ROWS
 from .base import DROPPED, Context, Step

@@ -9,13 +9,12 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
-from ...columns.texts import is_text, plain_array
+from ...adapters.text_arrays import is_text, plain_array
 from ...corpus.arrays import integer_array
 from ...corpus.names import listed
 from ...corpus.schemas import STORED, conform, plain_type
 from ...errors import InputError
-from ...options.declaring import option
-from ...options.sizes import counted
+from ...options import counted, option
 from ...shards.origins import ORIGIN, UNKNOWN
 from .base import DROPPED, Context, Step
 from .chain import UnplacedError

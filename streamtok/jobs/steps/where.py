@@ -11,7 +11,7 @@ import pyarrow as pa
 from ...corpus.marks import FROM_CSV, FROM_JSON
 from ...corpus.names import find_name
 from ...errors import RowError
-from ...options.declaring import option
+from ...options import option
 from .base import Context, Step
 
 
@@ -31,7 +31,7 @@ class _Filter(Step):
     name: ClassVar = "where"
 
     def __init__(self, where: Any, context: Context) -> None:
-        from ...columns.conditions import Condition
+        from ...pipeline.where import Condition
 
         self._condition = Condition(where)
         self.reads = self.needs = self._condition.columns

@@ -4,8 +4,7 @@ import re
 import reprlib
 
 from ... import decoders, pre_tokenizers
-from ...errors import InputError, TokenizerError
-from ...errors.warning import warn
+from ...errors import InputError, TokenizerError, warn
 from ...models import BPE
 from ...pre_tokenizers.byte_level import PATTERN
 from ...text.pattern import Pattern, Regex

@@ -10,9 +10,9 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from ...errors import TokenizerError
-from ...stage import Json
-from ...stage.fields import MAX_ID, checked, checked_id, field, optional_field
-from ...stage.files import blamed_on, decode_text, read_bytes
+from ...text.stage import Json
+from ...text.stage.fields import MAX_ID, checked, checked_id, field, optional_field
+from ...text.stage.files import blamed_on, decode_text, read_bytes
 from ..added_token import AddedToken
 from .hub import CONFIG_NAME, MODEL_CONFIG_NAME, Folder
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from ...errors import TokenizerError
 from ...pre_tokenizers.byte_level import PATTERN
-from ...stage import Json
-from ...stage.fields import checked, checked_id, field, optional_field
-from ...stage.files import blamed_on
+from ...text.stage import Json
+from ...text.stage.fields import checked, checked_id, field, optional_field
+from ...text.stage.files import blamed_on
 from .fancy_regex import to_oniguruma
 
 # Fields that 2.0 may leave out, by the stage's type.

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ...errors import InputError, TokenizerError, TokenizerFileError
-from ...stage.files import blamed_on, read_bytes
+from ...text.stage.files import blamed_on, read_bytes
 from ..tokenizer import Tokenizer
 from .config import Config
 from .families import PLAIN, UNNAMED, XLM_ROBERTA, Family, FileKind, unknown_rules

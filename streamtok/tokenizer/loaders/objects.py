@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...stage import json_text
+from ...text.stage import json_text
 from ..tokenizer import Tokenizer
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...errors import TokenizerError
-from ...stage.files import MAX_BYTES
+from ...text.stage.files import MAX_BYTES
 
 # Finding merges takes time by the square of a token's length.
 MAX_TOKEN_BYTES = 2048

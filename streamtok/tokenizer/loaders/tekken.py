@@ -4,10 +4,10 @@ import base64
 from typing import Any
 
 from ...errors import InputError, TokenizerError
-from ...stage import Json
-from ...stage.fields import checked, field, optional_field
-from ...stage.files import blamed_on, collector_paused, decode_text, parse_json
 from ...text.byte_alphabet import BYTE_CHARS
+from ...text.stage import Json
+from ...text.stage.fields import checked, field, optional_field
+from ...text.stage.files import blamed_on, collector_paused, decode_text, parse_json
 from ..added_token import AddedToken
 from ..tokenizer import Tokenizer
 from .ranks import MAX_TOKEN_BYTES

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 from ...errors import InputError, TokenizerError
 from ...models import BPE
-from ...stage.fields import MAX_ID
-from ...stage.files import decode_text
 from ...text.byte_alphabet import BYTE_CHARS
+from ...text.stage.fields import MAX_ID
+from ...text.stage.files import decode_text
 from ..added_token import AddedToken
 from ..tokenizer import Tokenizer
 from .byte_level import PATTERN_HELP, byte_level_tokenizer

@@ -5,8 +5,8 @@ import re
 from ... import normalizers
 from ...errors import TokenizerError
 from ...models import BPE
-from ...stage.files import blamed_on
 from ...text.byte_alphabet import BYTE_CHARS
+from ...text.stage.files import blamed_on
 from ..tokenizer import Tokenizer
 from .byte_level import byte_level_tokenizer
 from .config import Config

@@ -8,10 +8,9 @@ from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
 from ...engine.interface import Pipeline
-from ...errors import InputError, TokenizerError
-from ...errors.warning import warn
+from ...errors import InputError, TokenizerError, warn
 from ...models import Model
-from ...stage.fields import unsigned
+from ...text.stage.fields import unsigned
 from ...tokenizer.added_token import AddedToken
 from ..counting.budget import memory_bytes
 from ..counting.corpus import Corpus

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ...errors.warning import warn
+from ...errors import warn
 from ...models import BPE, Model, WordPiece
-from ...stage.fields import ignore_options
 from ...text.byte_alphabet import BYTE_CHARS
+from ...text.stage.fields import ignore_options
 from ...tokenizer.added_token import AddedToken
 from ..counting.budget import DEFAULT_MEMORY
 from ..counting.corpus import Corpus

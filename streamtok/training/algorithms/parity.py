@@ -15,8 +15,8 @@ from ...engine.byte_level import byte_level_steps
 from ...engine.interface import Pipeline
 from ...errors import InputError
 from ...models import BPE
-from ...stage import Stage
-from ...stage.fields import unsigned
+from ...text.stage import Stage
+from ...text.stage.fields import unsigned
 from ...text.stages import Chain
 from ...tokenizer.added_token import AddedToken
 from ..counting.budget import DEFAULT_MEMORY, memory_bytes

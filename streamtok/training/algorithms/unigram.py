@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ...executors.threads import Threads
+from ...jobs.executors.threads import Threads
 from ...models import Model, Unigram
-from ...stage.fields import ignore_options
+from ...text.stage.fields import ignore_options
 from ...tokenizer.added_token import AddedToken
 from ..counting.budget import DEFAULT_MEMORY
 from ..counting.corpus import Corpus

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...models import Model, WordLevel
-from ...stage.fields import ignore_options
+from ...text.stage.fields import ignore_options
 from ...tokenizer.added_token import AddedToken
 from ..counting.budget import DEFAULT_MEMORY
 from ..counting.corpus import Corpus

@@ -1,7 +1,7 @@
 """The memory budget, as users give it."""
 
 from ...errors import InputError
-from ...options.sizes import parse_size
+from ...options import parse_size
 
 DEFAULT_MEMORY = "2GB"
 _LEAST_MEMORY = 10_000

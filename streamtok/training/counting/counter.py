@@ -19,8 +19,8 @@ from ...engine.python import PythonEngine
 from ...engine.select import NOT_BUILT, warn_once
 from ...errors import InputError, RowError, UnsupportedError
 from ...models import BPE
-from ...stage import Json
 from ...text.byte_alphabet import BYTE_CHARS
+from ...text.stage import Json
 from .counts import WordCounts
 from .runs import Run
 from .words import Words

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from typing import IO
 
 from ...errors import InputError
-from ...stage import Json
-from ...stage.files import StrPath
 from ...storage.atomic import replacing
+from ...text.stage import Json
+from ...text.stage.files import StrPath
 from .runs import DamageError, FrameWriter, Run, parse_words, read_frames
 
 VERSION = 1

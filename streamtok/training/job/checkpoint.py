@@ -15,8 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from ...corpus.interface import InputFile
-from ...errors import InputError
-from ...errors.warning import warn
+from ...errors import InputError, warn
 from ...jobs.units import Finished
 from ...storage.folder import storage_errors
 from ...storage.locks import lock

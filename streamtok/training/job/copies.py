@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ...errors import InputError
-from ...errors.warning import warn
-from ...options.sizes import format_size
+from ...errors import InputError, warn
+from ...options import format_size
 from .sharing import Share
 from .tally import Tally
 

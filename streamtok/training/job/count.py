@@ -12,11 +12,11 @@ import pyarrow as pa
 
 from ...corpus import Selection
 from ...corpus.interface import InputFile
-from ...executors.options import ExecutorOptions
-from ...executors.pool import Pool
-from ...executors.thread_pool import ThreadPool, in_threads
+from ...jobs.executors.options import ExecutorOptions
+from ...jobs.executors.pool import Pool
+from ...jobs.executors.thread_pool import ThreadPool, in_threads
 from ...jobs.units import Unit, unfinished
-from ...options.declaring import build
+from ...options import build
 from ...shards.manifest import digest
 from ..counting.runs import Run
 from ..counting.words import Words

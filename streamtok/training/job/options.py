@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...options.declaring import names_option, option
-from ...stage.fields import MAX_ID
+from ...options import names_option, option
+from ...text.stage.fields import MAX_ID
 from ...tokenizer import AddedToken
 from ..counting.budget import DEFAULT_MEMORY
 from ..rules import RULES

@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 from ...errors import InputError
 from ...jobs.ranks import Rank
-from ...options.declaring import option
-from ...stage.files import StrPath
+from ...options import option
 from ...storage.atomic import replacing
 from ...storage.folder import storage_errors
+from ...text.stage.files import StrPath
 
 _RECORD = ".share.json"
 _VERSION = 1

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ...corpus import is_dataset
-from ...corpus.finding import FindOptions
+from ...corpus.finding.find import FindOptions
 from ...corpus.interface import InputFile
 from ...corpus.options import ReadOptions
 from ...errors import InputError
 from ...jobs.inputs import find_inputs, named_inputs
-from ...options.declaring import build, in_use
+from ...options import build, in_use
 from ...storage.access import Access
 from .queries import continuing_counts
 from .sharing import CountOptions

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ...adapters.text_arrays import whole_texts
 from ...adapters.texts import text_column
-from ...columns.texts import whole_texts
 from ...corpus.template import fill, parse_template
 from ...errors import InputError
 from .tally import Counted

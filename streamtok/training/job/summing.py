@@ -12,17 +12,17 @@ from typing import Any, Generic, TypeVar
 import pyarrow as pa
 
 from ...corpus import Batch, Problem, Selection
-from ...corpus.finding import FindOptions
+from ...corpus.finding.find import FindOptions
 from ...corpus.interface import InputFile
 from ...corpus.options import ReadOptions
-from ...executors.options import PoolOptions
-from ...executors.thread_pool import in_threads
 from ...jobs.bad_rows import apply_to_good_rows
+from ...jobs.executors.options import PoolOptions
+from ...jobs.executors.thread_pool import in_threads
 from ...jobs.parts import Reader
 from ...jobs.pipeline import Pipeline
 from ...jobs.timers import Timers
 from ...jobs.units import Unit
-from ...options.declaring import build
+from ...options import build
 from ...storage.access import Access
 from .source import Input
 from .stream import Piece, new_pieces

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 import pyarrow as pa
 
 from ...corpus import Batch, Problem, Selection, scan_corpus
-from ...errors import InputError
-from ...errors.warning import warn
-from ...executors.interface import Executor, Work
+from ...errors import InputError, warn
 from ...jobs.bad_rows import apply_to_good_rows
+from ...jobs.executors.interface import Executor, Work
 from ...jobs.parts import Reader
 from ...jobs.units import Unit, divide, schedule
 from ...storage.addresses import is_remote

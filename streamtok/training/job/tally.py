@@ -10,9 +10,9 @@ import numpy as np
 from ...corpus.interface import InputFile
 from ...corpus.options import ReadOptions
 from ...engine.interface import Texts
-from ...options.declaring import changed
+from ...options import changed
 from ...shards.manifest import digest
-from ...stage import Json
+from ...text.stage import Json
 
 _SAMPLED_PARTS = 16
 _ROWS_PER_PART = 32

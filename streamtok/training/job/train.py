@@ -9,13 +9,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, overload
 
-from ...corpus.finding import FindOptions
+from ...corpus.finding.find import FindOptions
 from ...corpus.options import ReadOptions
 from ...engine.interface import Request
 from ...errors import InputError, RowError
-from ...executors.options import ExecutorOptions
-from ...options.declaring import build, taking
-from ...options.resources import count_workers
+from ...jobs.executors.options import ExecutorOptions
+from ...options import build, taking
+from ...resources import count_workers
 from ...storage.access import Access
 from ...tokenizer import Tokenizer
 from ...tokenizer.loaders.defaults import Defaults

@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from ...columns.texts import whole_texts
+from ...adapters.text_arrays import whole_texts
 from ...corpus import Batch, Problem
 from ...engine.interface import Pipeline, Texts
-from ...executors.threads import Threads
 from ...jobs import pipeline as job_pipeline
 from ...jobs.bad_rows import apply_to_good_rows
+from ...jobs.executors.threads import Threads
 from ...jobs.parts import Reader
 from ...jobs.timers import Timers
 from ...jobs.units import Unit

@@ -12,14 +12,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...columns.texts import whole_texts
+from ...adapters.text_arrays import whole_texts
 from ...engine.interface import Request
 from ...errors import InputError
-from ...executors.threads import Threads
+from ...jobs.executors.threads import Threads
 from ...models import BPE, Model, Unigram, WordPiece
-from ...options.declaring import build, taking
-from ...stage.fields import unsigned
-from ...stage.files import collector_paused
+from ...options import build, taking
+from ...text.stage.fields import unsigned
+from ...text.stage.files import collector_paused
 from ...tokenizer import Tokenizer
 from ...tokenizer.sources import LoadOptions, load
 from ..job import summing

@@ -10,11 +10,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...encoding import Encoding
 from ...errors import InputError
 from ...pre_tokenizers import ByteLevel
-from ...stage import Json
-from ...stage.files import blamed_on, decode_text, read_bytes, write_text
+from ...text.encoding import Encoding
+from ...text.stage import Json
+from ...text.stage.files import blamed_on, decode_text, read_bytes, write_text
 from ...tokenizer import Tokenizer
 from ...tokenizer.loaders.config import ROLES, Config
 from ...tokenizer.loaders.defaults import Defaults

@@ -11,9 +11,9 @@ from typing import Any
 
 from ...corpus.interface import InputFile
 from ...errors import InputError
-from ...options.declaring import option
-from ...stage.files import StrPath, write_text
+from ...options import option
 from ...storage.folder import storage_errors
+from ...text.stage.files import StrPath, write_text
 from ...tokenizer import Tokenizer
 from ...tokenizer.loaders.defaults import Defaults
 from ...tokenizer.loaders.hub import CONFIG_NAME, JSON_NAMES

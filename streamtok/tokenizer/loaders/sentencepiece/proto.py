@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from ....errors import TokenizerError
 from ....models.base import BYTE_TOKENS
-from ....stage.files import decode_text
+from ....text.stage.files import decode_text
 from ..ranks import MAX_TOKEN_BYTES, MAX_TOKENS
 from .protobuf import damaged, fields
 

@@ -1,1 +1,0 @@
-"""Arrow in, Arrow out: encoding and packing. Knows no host library."""

@@ -1,0 +1,1 @@
+"""Decides which of the named files are data, and of which split."""

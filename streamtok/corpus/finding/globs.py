@@ -1,0 +1,104 @@
+"""Tests paths against patterns, in which `*` stays within a name and `**` spans folders."""
+
+from __future__ import annotations
+
+import fnmatch
+import posixpath
+import re
+from collections.abc import Iterable
+from functools import cache
+
+from ...errors import InputError, warn
+from ...storage.addresses import is_remote, local_path
+from ...storage.listing import tree_of
+from ...storage.redacting import clean
+
+_WILDCARD = re.compile(r"[*?[]")
+
+
+class Glob:
+    """A pattern for whole paths. It takes linear time, however many `**` it has."""
+
+    def __init__(self, pattern: str) -> None:
+        self.prefix = _WILDCARD.split(pattern)[0]  # with which every match starts
+        self._parts = pattern.split("/")
+        self._after_folder = cache(self._after)
+
+    def matches(self, path: str) -> bool:
+        folder, slash, name = path.rpartition("/")
+        before = self._after_folder(folder if slash else None)
+        last = len(self._parts) - 1
+        return last in before and _fits(name, self._parts[last])
+
+    def _after(self, folder: str | None) -> set[int]:
+        """Return the positions of the parts that may match the next name after `folder`."""
+        parts, positions = self._parts, self._skipping_stars({0})
+        for name in () if folder is None else folder.split("/"):
+            fitting = (at for at in positions if at < len(parts) and _fits(name, parts[at]))
+            positions = self._skipping_stars({at + (parts[at] != "**") for at in fitting})
+        return positions
+
+    def _skipping_stars(self, positions: set[int]) -> set[int]:
+        for at, part in enumerate(self._parts):
+            if part == "**" and at in positions:
+                positions.add(at + 1)
+        return positions
+
+
+def shared_folder(paths: Iterable[str]) -> str:
+    """Return the longest start that all paths or URLs share and that ends in a slash, or ""."""
+    start = posixpath.commonprefix(list(paths))
+    return start[: start.rfind("/") + 1]
+
+
+def lineage(folder: str) -> list[str]:
+    """Return `a`, `a/b` and `a/b/c` for `a/b/c`."""
+    names = folder.split("/")
+    return ["/".join(names[: at + 1]) for at in range(len(names))]
+
+
+def _fits(name: str, part: str) -> bool:
+    return name == part or fnmatch.fnmatchcase(name, part)
+
+
+class Exclusions:
+    """The patterns of `--exclude`. Each matches a name, or the end of a path."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._globs = {pattern: Glob(_for_whole_urls(pattern)) for pattern in patterns}
+        self._used: set[str] = set()
+        self._has_folder = cache(self.has)
+
+    def __bool__(self) -> bool:
+        return bool(self._globs)
+
+    def has(self, url: str) -> bool:
+        """Tell whether a pattern matches this file or folder itself."""
+        matching = [pattern for pattern, glob in self._globs.items() if glob.matches(url)]
+        self._used.update(matching)
+        return bool(matching)
+
+    def covers(self, url: str, top: str) -> bool:
+        """Tell whether a pattern matches this path, or a folder between it and the folder `top`."""
+        found = self.has(url)
+        while len(url := url.rpartition("/")[0]) > len(top):
+            found |= self._has_folder(url)
+        return found
+
+    def check_used(self) -> None:
+        """Refuse a name that matched nothing: if it is mistyped, the file would be read."""
+        for pattern in self._globs:
+            if pattern not in self._used:
+                problem = f"--exclude {clean(pattern)!r} matches nothing in the inputs"
+                if not _WILDCARD.search(pattern):
+                    raise InputError(f"{problem}: correct it, or leave it out")
+                warn(problem)
+
+
+def _for_whole_urls(pattern: str) -> str:
+    if is_remote(pattern):
+        tree, path = tree_of(pattern)
+        return tree.url(path.rstrip("/"))
+    if pattern.startswith(("/", "../", "~/", "file:")):
+        return local_path(pattern)
+    return f"**/{posixpath.normpath(pattern)}"

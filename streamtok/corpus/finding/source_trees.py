@@ -1,0 +1,102 @@
+"""Recognises a source tree, and tells its text files from the rest."""
+
+from __future__ import annotations
+
+import codecs
+import re
+
+from ...errors import InputError, warn
+from ...options import counted
+from ...storage.remote import concurrently
+from ..file_kinds import TABLES, holds_rows, is_binary
+from ..names import listed_files
+from .peeking import stored_head
+from .strays import MARKER, PICTURES, SCRIPTS, Found, is_description, is_inert, is_never_data
+from .walking import Listed, Listing
+
+# These are taken for text without a look inside.
+_CODE = SCRIPTS | {"md", "rst", "html", "css", "js", "jsx", "tsx", "c", "h", "cc", "cpp", "hpp"}
+_CODE |= {"rs", "go", "java", "kt", "cs", "rb", "php", "swift", "scala", "sql", "tex"}
+_BINARY = PICTURES | {"pdf"}
+_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x1a\x1c-\x1f]")
+
+
+def source_trees(listings: list[Listing], whole_files: bool, as_txt: bool) -> list[bool]:
+    """Tell for each input whether all its files are text, READMEs and JSON included.
+
+    The inputs are judged together, since a shell makes many of `repo/*`.
+    """
+    if as_txt:
+        files = (file for listing in listings for file in listing.files)
+        is_tree = whole_files or any(file.suffix in _CODE and _is_source(file) for file in files)
+        return [is_tree] * len(listings)
+    if not whole_files:
+        return [False] * len(listings)
+    sources = [[*filter(_is_source, listing.files)] for listing in listings]
+    if not any(sources):
+        visible = (file for listing in listings for file in listing.files if not file.aside)
+        return [not any(file.kind for file in visible)] * len(listings)
+    return [_is_tree(listing, own) for listing, own in zip(listings, sources, strict=True)]
+
+
+def _is_source(file: Listed) -> bool:
+    if file.kind or file.aside or is_inert(file):
+        return False
+    return not (is_description(file.name) or is_never_data(file.name))
+
+
+def _is_tree(listing: Listing, sources: list[Listed]) -> bool:
+    """Tell a tree that holds a few datasets, as test data, from a dataset that is named with it."""
+    datasets = [file.url for file in listing.files if file.kind and holds_rows(file.name)]
+    if len(datasets) < max(len(sources), 1):
+        return True
+    if sources:
+        raise InputError(
+            f"--whole-files would take {listed_files(datasets)} for documents, as it does "
+            f"{listed_files(file.url for file in sources)}. To do so, add --input-format txt; to "
+            "read rows from the former, leave the latter out with --exclude PATTERN"
+        )
+    return False
+
+
+def text_files(listings: list[Listing], as_txt: bool, remote: bool) -> list[Found]:
+    """Keep the trees' text files, or all files if `as_txt`, and warn of those that are left out."""
+    found, hidden, binary = [], [], list[str]()
+    for listing in listings:
+        files = []
+        for file in listing.files:
+            if (file.suffix in _CODE and file.name[0] != ".") or not MARKER.fullmatch(file.name):
+                if file.aside == "hidden":
+                    hidden.append(file.url)
+                else:
+                    files.append(file)
+        if not as_txt:
+            unsure = [file for file in files if file.suffix not in _CODE]
+            verdicts = zip(unsure, concurrently(_is_text, unsure, remote), strict=True)
+            others = {file.url: None for file, is_text in verdicts if not is_text}
+            binary += others
+            files = [file for file in files if file.url not in others]
+        found.append(Found(listing, files))
+    named = {file.url for each in found for file in each.data} if hidden else set()
+    if hidden := [url for url in hidden if url not in named]:
+        warn(
+            f"left out {counted(len(hidden), 'hidden file')}, since such files may hold secrets: "
+            f"{listed_files(hidden)}. To read one, name it or its folder as a further input"
+        )
+    if binary:
+        warn(f"left out {counted(len(binary), 'binary file')}: {listed_files(binary)}")
+    return found
+
+
+def _is_text(file: Listed) -> bool:
+    """Tell whether a file may be text. One in another encoding is, so that its reader says so."""
+    if file.kind:
+        return file.kind not in TABLES
+    if file.suffix in _BINARY or file.codec:
+        return False
+    head = stored_head(file.url, file.entry.size)
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return True
+    if b"\0" in head or is_binary(head):
+        return False
+    return not (_CONTROL.search(head) and "\ufffd" in head.decode(errors="replace")[:-1])

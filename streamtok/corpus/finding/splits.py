@@ -1,0 +1,148 @@
+"""Narrows the inputs to the split that was asked for, and keeps held-out text from the rest."""
+
+from __future__ import annotations
+
+from ...errors import InputError, warn
+from ..names import listed, listed_files
+from .configs import Stated
+from .split_names import TRAIN, Membership, Paths, is_held_out, memberships, usual_name, with_word
+from .strays import Doubt, Found, Why
+from .walking import Listed
+
+_BY_HAND = "use --split all, with --exclude PATTERN for the held-out files"
+
+
+def check_no_held_out(found: list[Found], stated: Stated, whole_files: bool) -> None:
+    """Refuse validation or test files beside others.
+
+    Whole files have any names, so those only get a warning, for a plain layout of splits.
+    """
+    files = [each.data for each in found]
+    places = _memberships(found, files, stated)
+    present = {place.splits for own in places for place in set(own)}
+    splits = sorted(frozenset().union(*present))
+    if len(present) < 2 or not any(map(is_held_out, splits)):
+        return
+    held = listed_files(
+        file.url
+        for own, own_places in zip(files, places, strict=True)
+        for file, place in zip(own, own_places, strict=True)
+        if _may_be_held_out(place)
+    )
+    if whole_files:
+        if any(_is_surely_train(place) for own in places for place in own):
+            warn(f"the splits {listed(splits)} are read as one: --split NAME reads one alone")
+        return
+    if frozenset() in present and TRAIN not in splits:
+        splits.insert(0, TRAIN)
+    raise InputError(
+        f"the inputs hold validation or test files beside others: {held}. Read one of the splits "
+        f"{listed(splits)} with --split NAME, or every file with --split all"
+        + (". With --config NAME, that is every split of one config" if stated else "")
+    )
+
+
+def keep_split(found: list[Found], stated: Stated, asked: str, strict: bool = True) -> None:
+    """Drop the files of other splits from `found`. Unless `strict`, drop the unclear ones too."""
+    files = [[*each.data, *(file for file, _ in each.doubts)] for each in found]
+    places = _memberships(found, files, stated)
+    pairs = zip(found, places, strict=True)
+    present = {name for each, own in pairs for p in set(own[: len(each.data)]) for name in p.splits}
+    wanted = {name for name in present if usual_name(name) == usual_name(asked)}
+    if asked in wanted and any(asked in splits for splits in stated.values()):
+        wanted = {asked}  # a card may have both `dev` and `validation`
+    if usual_name(asked) == TRAIN:
+        _keep_train(found, files, places, wanted | {TRAIN}, strict)
+    else:
+        for each, own, own_places in zip(found, files, places, strict=True):
+            if wanted:
+                kept = [not wanted.isdisjoint(place.splits) for place in own_places]
+            else:
+                home = each.listing.root.rpartition("/")[2]
+                paths = [file.label for file in own]
+                kept = [True] * len(own) if home == asked else with_word(asked, paths)
+            _keep(each, kept)
+    if not any(each.data or each.doubts for each in found):
+        there = listed(sorted(present or {TRAIN}))
+        raise InputError(f"the inputs have no split {asked!r}, only {there}: fix --split")
+
+
+def _keep_train(
+    found: list[Found],
+    files: list[list[Listed]],
+    places: list[list[Membership]],
+    train: set[str],
+    strict: bool,
+) -> None:
+    """Files in no split are for training, unless their input has both other kinds of file."""
+    unclear, unsure = [], []
+    for each, own, own_places in zip(found, files, places, strict=True):
+        count = len(each.data)
+        kinds = set(own_places[:count])
+        has_train = any(map(_is_surely_train, kinds))
+        is_divided = has_train and (not strict or any(map(_may_be_held_out, kinds)))
+        is_kept = {}
+        for place in set(own_places):
+            is_kept[place] = not train.isdisjoint(place.splits) and not _may_be_held_out(place)
+        loose = []
+        kept = [is_kept[place] for place in own_places]
+        for at in (at for at, keeps in enumerate(kept) if not keeps):
+            file, place = own[at], own_places[at]
+            if at >= count:  # a doubt stands, unless the file is surely in another split
+                kept[at] = not (place.splits and place.is_sure and train.isdisjoint(place.splits))
+            elif not place.splits:
+                kept[at] = not is_divided
+                loose += [file] * is_divided
+            elif not train.isdisjoint(place.splits):
+                unclear.append(file.url)
+            elif not (place.is_sure and _may_be_held_out(place)):
+                unsure.append(file.url)
+        _keep(each, kept)
+        each.doubts += [Doubt(file, Why.NO_SPLIT) for file in loose if strict]
+    if unclear and strict:
+        raise InputError(
+            f"cannot tell whether these are training or test data: {listed_files(unclear)}. "
+            f"Leave them out with --exclude PATTERN or, to read them, {_BY_HAND}"
+        )
+    if unsure and any(each.data for each in found):
+        warn(
+            f"--split train leaves out these as other splits: {listed_files(unsure)}. "
+            f"To read them, {_BY_HAND}"
+        )
+
+
+def _keep(found: Found, kept: list[bool]) -> None:
+    """`kept` has a value for each file of the data, and then for each doubt."""
+    count = len(found.data)
+    found.data = [file for file, keeps in zip(found.data, kept[:count], strict=True) if keeps]
+    found.doubts = [each for each, keeps in zip(found.doubts, kept[count:], strict=True) if keeps]
+
+
+def _may_be_held_out(place: Membership) -> bool:
+    return any(map(is_held_out, place.splits))
+
+
+def _is_surely_train(place: Membership) -> bool:
+    return place.is_sure and {*map(usual_name, place.splits)} == {TRAIN}
+
+
+def _memberships(
+    found: list[Found], files: list[list[Listed]], stated: Stated
+) -> list[list[Membership]]:
+    """Go by the cards, then by the folders of a saved DatasetDict, and last by the names."""
+    pairs = [(each, own) for each, own in zip(found, files, strict=True) if own]
+    paths = [Paths(each.listing.root, [file.label for file in own]) for each, own in pairs]
+    by_names = iter(memberships(paths) if paths else ())
+    everything = (file for each in found for file in each.listing.files)
+    saved = {file.folder for file in everything if file.name == "dataset_dict.json"}
+
+    def place(file: Listed, by_name: Membership) -> Membership:
+        if splits := stated.get(file.url):
+            return Membership(splits)
+        above, _, name = file.folder.rpartition("/")
+        return Membership(frozenset([name])) if above in saved else by_name
+
+    places = [next(by_names) if own else [] for own in files]
+    if not stated and not saved:
+        return places
+    return [[*map(place, own, names)] for own, names in zip(files, places, strict=True)]

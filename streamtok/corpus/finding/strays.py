@@ -1,0 +1,209 @@
+"""Sorts the files of an input into data, files that never are, and files that may be."""
+
+from __future__ import annotations
+
+import re
+import string
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cache
+from typing import NamedTuple
+
+from ...errors import warn
+from ..file_kinds import split_name
+from ..names import listed_files
+from .walking import Listed, Listing
+
+# What Spark, file managers and our own checkpoints write.
+MARKER = re.compile(
+    r"_SUCCESS|_(common_)?metadata|_(started|committed)_\w+|\._.*|\.DS_Store|Thumbs\.db|desktop\.ini"
+    r"|\.share\.json|\d{10}-[0-9a-f]{12}\.counts"
+)
+PICTURES = frozenset({"png", "jpg", "jpeg", "gif", "webp", "ico"})
+# Beside a README.md, these are how a dataset was made.
+SCRIPTS = frozenset({"py", "sh", "ipynb", "yaml", "yml", "toml", "cff", "bib"})
+
+_NEVER_DATA = re.compile(
+    MARKER.pattern + r"|(dataset_(infos?|dict)|config|tokenizer(_config)?|special_tokens_map)\.json"
+    r"|chat_template\.jinja|dummy_data\.zip|cache-[0-9a-f]{16}(_\d+_of_\d+)?\.arrow"
+    r"|(MD5|SHA\d+)SUMS(\.txt)?"
+)
+# In lower case. A document may happen to have such a name.
+_DESCRIPTION = re.compile(
+    r"(readme|licen[cs]e)([-_.].*)?\.md|requirements\.txt"
+    r"|(readme|licen[cs]e|copying|notice|citation|changelog)(\.txt|\.md|\.rst)?"
+)
+_ENDING = re.compile(
+    r"(?:^|[-_.])(tokenizer(_config)?\.json"
+    r"|(checksums?|(md5|sha(1|224|256|384|512))(sums?)?)(\.(txt|json|csv|tsv))?)$"
+)
+_NOTE_NAMES = frozenset({"note.txt", "notes.txt", "todo.txt", "log.txt", "urls.txt"})
+_TABLE_OF_NOTES = re.compile(
+    r"(notes?|meta(data)?|stat(istic)?s|info|index|manifest|schema|summary|report|(ex|s)amples?)"
+    r"\.(json|csv|tsv)",
+    re.IGNORECASE,
+)
+_SHARED_SUFFIXES = frozenset({"txt", "json", "csv", "tsv", "arrow"})  # by data and the names above
+# In a folder of `save_to_disk`: its state, an earlier save, and a `map` that was stopped.
+_LEFT_BY_DATASETS = re.compile(r"state\.json|data-\d{5}-of-\d{5}\.arrow|tmp\w{8}")
+_MOST = 0.8
+_KINDS_IN_A_MIX = 4
+
+
+class Why(Enum):
+    """Why a file may or may not be data."""
+
+    UNKNOWN_KIND = auto()
+    NOTE = auto()
+    HIDDEN = auto()
+    UNLISTED = auto()
+    NO_CONFIG = auto()
+    NO_SPLIT = auto()
+
+
+class Doubt(NamedTuple):
+    file: Listed
+    why: Why
+
+
+@dataclass
+class Found:
+    """The files of one folder or pattern, or those that were named in one folder."""
+
+    listing: Listing
+    data: list[Listed] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)  # refused, unless another input reads them
+
+
+def is_description(name: str) -> bool:
+    """Tell whether a name is that of a README, a licence, a checksum or a tokenizer."""
+    name = name.lower()
+    if "sum" in name or "md5" in name or "sha" in name or "tokenizer" in name:
+        return bool(_ENDING.search(name) or _DESCRIPTION.fullmatch(name))
+    return bool(_DESCRIPTION.fullmatch(name))
+
+
+def is_inert(file: Listed) -> bool:
+    """Tell whether a file of no known kind holds no documents: it is empty, or a picture."""
+    is_empty = file.entry.size == 0 and not file.entry.is_link
+    return is_empty or file.suffix in PICTURES or file.suffix == "svg"
+
+
+def is_never_data(name: str) -> bool:
+    return bool(_NEVER_DATA.fullmatch(name))
+
+
+def sort_out(listing: Listing, has_format: bool, in_company: bool) -> Found:
+    """Sort out an input that is no source tree. With `has_format`, any name may be data.
+
+    A named file is data. But one `in_company` of other inputs from its folder may come from a
+    shell's `data/*`, and is dropped if it could not be meant.
+    """
+    named = listing.how == "named"
+    found = Found(listing)
+    if named and not in_company:
+        return _as_named(found, listing.files, has_format)
+
+    @cache
+    def folders_with(name: str) -> set[str]:
+        return {file.folder for file in listing.files if file.name == name}
+
+    unlikely = []
+    for file in listing.files:
+        name = file.name
+        if file.kind and file.suffix not in _SHARED_SUFFIXES and not file.aside and name[0] != ".":
+            found.data.append(file)  # the usual case, which needs no further test
+            continue
+        if _NEVER_DATA.fullmatch(name):
+            continue
+        if file.kind is None and (
+            is_inert(file) or (file.suffix in SCRIPTS and file.folder in folders_with("README.md"))
+        ):
+            continue
+        if name == "state.json" and file.folder in folders_with("dataset_info.json"):
+            continue
+        if file.aside == "hidden" or (is_description(name) and not (named and file.kind)):
+            unlikely.append(file)
+        elif file.aside == "unlisted":
+            if not _LEFT_BY_DATASETS.fullmatch(name):
+                found.doubts.append(Doubt(file, Why.UNLISTED))
+        elif file.kind or has_format:
+            found.data.append(file)
+        else:
+            found.doubts.append(Doubt(file, Why.UNKNOWN_KIND))
+    if named:
+        _warn_of_named_notes(found.data)
+        return found
+    if listing.how == "pattern" and not found.data and not found.doubts:
+        # A pattern that matches nothing else asks for just these.
+        matched = [file for file in listing.files if not file.aside and (file.kind or has_format)]
+        return _as_named(found, matched, has_format)
+    suffixes = [file.suffix for file in found.data]
+    found.doubts += _like_the_data(unlikely, set(suffixes))
+    if notes := _notes(found.data, suffixes, has_format):
+        found.doubts += [Doubt(file, Why.NOTE) for file in found.data if file.url in notes]
+        found.data = [file for file in found.data if file.url not in notes]
+    return found
+
+
+def _as_named(found: Found, files: list[Listed], has_format: bool) -> Found:
+    found.data = [file for file in files if file.kind or has_format]
+    found.doubts = [
+        Doubt(file, Why.UNKNOWN_KIND) for file in files if not (file.kind or has_format)
+    ]
+    return found
+
+
+def _warn_of_named_notes(files: list[Listed]) -> None:
+    texts = (file for file in files if file.suffix == "txt")
+    notes = [f.url for f in texts if f.name.lower() in _NOTE_NAMES or is_description(f.name)]
+    if 0 < len(notes) < len(files):
+        warn(
+            f"these look like notes, but are named as inputs, and so are read: "
+            f"{listed_files(notes)}. If a shell's * named them, use --exclude PATTERN"
+        )
+
+
+def _like_the_data(unlikely: list[Listed], suffixes: set[str]) -> Iterable[Doubt]:
+    """Doubt the hidden files and descriptions that could be documents, as notice.txt among .txt."""
+    for file in unlikely:
+        if file.aside != "hidden":
+            if file.kind and (file.suffix in suffixes or not suffixes):
+                yield Doubt(file, Why.NOTE)
+        elif file.kind and (file.suffix in suffixes or file.suffix not in ("txt", "json")):
+            yield Doubt(file, Why.HIDDEN)
+
+
+def _notes(files: list[Listed], suffixes: list[str], has_format: bool) -> set[str]:
+    """Return the URLs of the files that may be notes about the others.
+
+    Any text passes for plain text, so .txt files must be the bulk of the input. JSON and CSV must
+    have the text column, which their reader checks, so among other kinds only their name counts.
+    """
+    texts = [file for file in files if file.suffix == "txt" and file.entry.size]
+    notes = [file for file in texts if file.name.lower() in _NOTE_NAMES]
+    if len(notes) == len(files):
+        return set()
+    if not has_format and len(set(suffixes)) > 1:
+        sizes: Counter[str | None] = Counter()
+        for file in files:
+            sizes[file.kind] += file.entry.size or 0
+        bulk = _MOST * sizes.total()
+        if len(sizes) < _KINDS_IN_A_MIX or max(sizes.values()) >= bulk:
+            notes += [file for file in files if _TABLE_OF_NOTES.fullmatch(file.name)]
+            if sizes["text"] < bulk or 2 * sum(file.kind == "text" for file in files) <= len(files):
+                notes += _outside_any_series(texts, files)
+    return {file.url for file in notes}
+
+
+def _outside_any_series(texts: list[Listed], files: list[Listed]) -> list[Listed]:
+    """Return the `texts` that continue no series, as part-b.txt does beside part-a.jsonl."""
+
+    def series(stem: str) -> str:
+        return stem[:-1].rstrip(string.digits)
+
+    stems = {split_name(file.url)[0] for file in files if file.kind != "text"}
+    others = set(map(series, stems))
+    return [file for file in texts if file.url[:-4] in stems or series(file.url[:-4]) not in others]

@@ -1,0 +1,1 @@
+"""Reads each kind of input as blocks of Arrow rows."""

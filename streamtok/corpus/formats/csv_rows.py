@@ -1,0 +1,305 @@
+"""Parses delimited text: in the kernel, or with `csv`, which defines the result."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import IntEnum
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ... import kernel
+from ..arrays import bytes_array, kernel_array
+from ..buffers import Buffer
+from ..interface import DOCUMENT_LIMIT, InputFile
+from ..streams import Stream, rewound
+
+if kernel.AVAILABLE:
+    from ...kernel import _native
+
+_PIECE_BYTES = 1 << 19
+_LINE_END = re.compile("\r\n|\r|\n")
+_THOUSANDS = re.compile("[0-9],[0-9]{3}")
+# Each line that stray quotes take in is a bad row. Past this many, the file is bad.
+_MOST_LINES_TAKEN = 100_000
+# Stored jobs have blocks that rows of blank values added nothing to. Past this size they do.
+_UNSIZED_BLANKS = 16 << 20
+
+
+class Dialect(NamedTuple):
+    separator: str
+    quoted: bool
+    spaced: bool = False  # whether spaces after a separator belong to it
+    quotes_meant: bool = False  # whether they may enclose lines that each look like a row
+
+    def options(self) -> dict[str, Any]:
+        """Return the keywords for `csv.reader`."""
+        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        return {"delimiter": self.separator, "skipinitialspace": self.spaced, "quoting": quoting}
+
+
+class Fault(IntEnum):
+    """Why a row is left out. The numbers are those of kernel/read/csv_rows.h."""
+
+    NONE = 0
+    AFTER_QUOTE = 1  # text follows a closing quote
+    OPEN_QUOTE = 2  # the file ends within quotes
+    COUNT = 3  # it has too few or too many values
+    ENCODING = 4
+    TOO_LONG = 5
+    JOINED = 6  # quotes make it of several lines that each look like a row
+    TAKEN = 7  # it is a line that a stray quote in an earlier one takes in
+    TAKES_TOO_MANY = 8
+    BLANK = 9  # it has only separators and spaces, which is no error
+
+
+class Record(NamedTuple):
+    """What `csv` makes of one line or more."""
+
+    line: int
+    last_line: int
+    cells: list[str]
+    fault: int = Fault.NONE
+    text: str = ""  # as it is written, if it has a fault or is blank
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.fault and not any(cell and not cell.isspace() for cell in self.cells)
+
+
+class LeftOutRow(NamedTuple):
+    fault: int
+    row: int  # in the block
+    line: int
+    other_line: int  # its last or, if it is `TAKEN`, the first of the row that took it in
+    values: int
+
+
+class Rows(NamedTuple):
+    """The rows of one block."""
+
+    arrays: Callable[[], list[pa.Array]]
+    lines: Sequence[int] | Any  # of the good rows
+    left_out: NDArray[np.uint64]  # the fields of a `LeftOutRow` for each other row
+    total: int  # good and left out
+    size: int  # in characters, and one more for each value
+
+
+class Table(NamedTuple):
+    """What to read from a stream whose header has been read."""
+
+    dialect: Dialect
+    width: int
+    positions: list[int]  # of the columns to read
+    lines: int  # before the first row
+    block_size: int
+
+
+def quote_fault(fault: int, line: int, last_line: int, dialect: Dialect) -> str:
+    """Return the cause and remedy for a row whose quotes cannot be parsed."""
+    cause = f"{dialect.separator!r} expected after '\"'"
+    if fault != Fault.AFTER_QUOTE:
+        cause = "unexpected end of data"
+    reach = f", and take in all lines up to {last_line}" if last_line > line else ""
+    return (
+        f"its quotes do not pair up ({cause}){reach}: double each one inside a quoted value, "
+        "or use --quoting none if they are text"
+    )
+
+
+def split_line(line: str, dialect: Dialect) -> list[str]:
+    """Return the values of one line, whether or not its quotes pair up."""
+    csv.field_size_limit(DOCUMENT_LIMIT)
+    return next(csv.reader([line], **dialect.options()), [])
+
+
+def read_records(lines: Iterable[str], dialect: Dialect, before: int) -> Iterator[Record]:
+    """Yield the records of all lines that are not empty. `before` counts the lines above these."""
+    csv.field_size_limit(DOCUMENT_LIMIT)
+    written: list[str] = []
+
+    def noted() -> Iterator[str]:
+        for line in lines:
+            written.append(line)
+            yield line
+
+    reader = csv.reader(noted(), **dialect.options(), strict=True)
+    while True:
+        line, fault = before + reader.line_num + 1, Fault.NONE
+        written.clear()
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            fault = Fault.OPEN_QUOTE if "end of data" in str(error) else Fault.AFTER_QUOTE
+            cells, fault = [], Fault.TOO_LONG if "field limit" in str(error) else fault
+        record = Record(line, before + reader.line_num, cells, fault)
+        if cells or fault:
+            yield record._replace(text="".join(written)) if fault or record.is_blank else record
+
+
+def read_rows(head: bytes, stream: Stream, file: InputFile, table: Table) -> Iterator[Rows]:
+    """Yield a stream's rows in blocks. `head` has been read from it already."""
+    separator = table.dialect.separator
+    if kernel.AVAILABLE and separator.isascii() and separator not in '" \r':
+        return _read_in_kernel(head, stream, file, table)
+    return _read_in_python(rewound(head, stream), table)
+
+
+def _read_in_kernel(head: bytes, stream: Stream, file: InputFile, table: Table) -> Iterator[Rows]:
+    columns = {position: column for column, position in enumerate(table.positions)}
+    targets = [columns.get(position, -1) for position in range(table.width)]
+    separator, quoted, spaced, meant = table.dialect
+    limits = table.block_size, DOCUMENT_LIMIT
+    parser = _native.read.CsvParser(
+        ord(separator), quoted, spaced, meant, targets, table.lines + 1, *limits
+    )
+
+    def take() -> Rows:
+        columns, lines, left_out, total, size = parser.take()
+        arrays = lambda: [kernel_array(column, pa.string()) for column in columns]  # noqa: E731
+        return Rows(arrays, lines, left_out.reshape(-1, len(LeftOutRow._fields)), total, size)
+
+    buffer = Buffer(file, _PIECE_BYTES)
+    buffer.append(head)
+    goes_on = True
+    while goes_on:
+        goes_on, start = buffer.read(stream, _PIECE_BYTES - buffer.size), 0
+        while start < buffer.size:
+            start += parser.feed(buffer.padded(start))
+            if parser.full():
+                yield take()
+        buffer.size = 0
+    parser.finish()
+    if (rows := take()).total or rows.size:
+        yield rows
+
+
+def _read_in_python(stream: Stream, table: Table) -> Iterator[Rows]:
+    # Invalid bytes are let through, to be refused with their row.
+    text = io.TextIOWrapper(stream, "utf-8", "surrogateescape", newline="")
+    lines = iter(partial(text.readline, DOCUMENT_LIMIT + 1), "")
+    held: list[tuple[Record, list[int]]] = []
+    size = blank_size = 0
+    meant = table.dialect.quotes_meant
+    for record in read_records(lines, table.dialect, table.lines):
+        several = [at for at, cell in enumerate(record.cells) if "\n" in cell or "\r" in cell]
+        # A file that doubles its quotes means them.
+        meant |= any('"' in record.cells[at] for at in several)
+        held.append((record, _lines_taken(record, None if meant else several, table)))
+        own = sum(map(len, record.cells)) + len(record.cells)
+        is_sized = record.cells == [""] or not record.is_blank
+        blank_size += 0 if is_sized else own
+        size += own if is_sized or blank_size > _UNSIZED_BLANKS else 0
+        if size >= table.block_size or record.fault == Fault.TOO_LONG:
+            yield _rows(held, size, table)
+            held, size = [], 0
+    if (rows := _rows(held, size, table)).total or size:
+        yield rows
+
+
+def _rows(records: list[tuple[Record, list[int]]], size: int, table: Table) -> Rows:
+    """Make a block of records, each with the later lines that its stray quotes take in."""
+    rows: list[list[bytes]] = []
+    lines: list[int] = []
+    left_out: list[LeftOutRow] = []
+
+    def leave_out(fault: int, line: int, other_line: int, values: int) -> None:
+        left_out.append(LeftOutRow(fault, len(rows) + len(left_out), line, other_line, values))
+
+    for record, taken in records:
+        line, last_line, cells, _, text = record
+        fault = _fault_of(record, taken, table)
+        try:
+            if not fault:
+                rows.append([cells[at].encode() for at in table.positions])
+                lines.append(line)
+        except UnicodeEncodeError:
+            fault = Fault.ENCODING
+        is_blank_line = fault == Fault.BLANK and len(cells) == 1 and '"' not in text
+        if fault and not is_blank_line:
+            leave_out(fault, line, last_line, len(cells))
+        for later in () if fault in (Fault.TOO_LONG, Fault.TAKES_TOO_MANY) else taken:
+            leave_out(Fault.TAKEN, later, line, len(cells))
+    columns = [[row[at] for row in rows] for at in range(len(table.positions))]
+    arrays = [bytes_array(column).cast(pa.string()) for column in columns]
+    facts = np.array(left_out, np.uint64).reshape(-1, len(LeftOutRow._fields))
+    return Rows(arrays.copy, lines, facts, len(rows) + len(left_out), size)
+
+
+def _fault_of(record: Record, taken: list[int], table: Table) -> int:
+    """Return why a record is left out, apart from its encoding."""
+    cells = record.cells
+    if record.fault == Fault.TOO_LONG or sum(map(len, cells)) > DOCUMENT_LIMIT:
+        return Fault.TOO_LONG
+    if len(taken) > _MOST_LINES_TAKEN:
+        return Fault.TAKES_TOO_MANY
+    if record.fault:
+        return record.fault
+    fits = len(cells) >= table.width and not any(cells[table.width :])
+    if taken:
+        return Fault.JOINED if fits else Fault.COUNT
+    # Quotes show that a blank value was written, and is not a spreadsheet's unused row.
+    if record.is_blank and not (fits and '"' in record.text):
+        return Fault.BLANK
+    return Fault.NONE if fits else Fault.COUNT
+
+
+def _lines_taken(record: Record, several: list[int] | None, table: Table) -> list[int]:
+    """Return the later lines of a record that a stray quote takes in, but for blank ones.
+
+    `several` has the positions of its values of several lines, unless their quotes are meant.
+    """
+    if record.fault in (Fault.AFTER_QUOTE, Fault.OPEN_QUOTE):
+        lines = _LINE_END.split(_from_faulty_value(record.text, table.dialect))
+        lines = lines if lines[-1] else lines[:-1]
+    elif several and _holds_rows(record.cells, several[-1], table):
+        lines = _LINE_END.split(f'{record.cells[several[-1]]}"')
+    else:
+        return []
+    later = enumerate(lines[1:], record.last_line - len(lines) + 2)
+    return [number for number, line in later if not _is_blank_line(line, table.dialect)]
+
+
+def _from_faulty_value(text: str, dialect: Dialect) -> str:
+    """Return a record without the well-formed values at its start."""
+    separator, spaces = re.escape(dialect.separator), " *(?! )" if dialect.spaced else ""
+    value = rf'{spaces}(?:"[^"]*(?:""[^"]*)*"|(?!")[^{separator}\r\n]*)'
+    return re.sub(rf"\A(?:{value}{separator})*", "", text, count=1)
+
+
+def _is_blank_line(line: str, dialect: Dialect) -> bool:
+    return not line.strip() and dialect.separator not in line
+
+
+def _holds_rows(cells: list[str], position: int, table: Table) -> bool:
+    """Tell whether each line of a quoted value would be a whole row, were its quotes text."""
+    value, dialect = cells[position], table.dialect
+    separator, is_tab = dialect.separator, dialect.separator == "\t"
+    if table.width == 1 and not is_tab:
+        return False
+    # Prose has commas before spaces and in numbers. It takes three lines to tell it from rows.
+    prose = None if is_tab or dialect.spaced else f"{separator} "
+    ends_line = not is_tab and value.endswith((separator, "\r", "\n"))
+    like_prose = ends_line or (prose is not None and prose in value)
+    like_prose |= separator == "," and bool(_THOUSANDS.search(value))
+    first, *middle, last = _LINE_END.split(value)
+    later = [*(line for line in middle if not _is_blank_line(line, dialect)), last]
+    # Code has tabs where its lines begin, and commas where they end.
+    indented = table.width == 2 and all(line.startswith(separator) for line in later)
+    listed = not is_tab and all(line.endswith(separator) for line in later)
+    if indented or listed or (like_prose and len(later) < 2):
+        return False
+    widths = [
+        line.count(separator) - (line.count(prose) if prose else 0) + 1 for line in (first, *later)
+    ]
+    widths[0] += position
+    widths[-1] += len(cells) - position - 1
+    return all(width == table.width for width in widths)

@@ -1,0 +1,168 @@
+"""Reads a stream in blocks of whole records: lines, JSON values, or separated texts."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ..buffers import SLACK, Buffer, Padded
+from ..columns import Selection
+from ..interface import (
+    DOCUMENT_LIMIT,
+    LONG_DOCUMENT,
+    TOO_LONG,
+    BadFileError,
+    Batch,
+    Block,
+    InputFile,
+    Section,
+    even_sections,
+    whole_section,
+)
+from ..streams import HEAD_BYTES, Stream, decoded_size, open_stream
+from .cutting import Cut, Spans, count_lines, cut_lines
+
+# A line's number needs a count of the lines before its section, which past here is too slow.
+_COUNTING_LIMIT = 1 << 30
+
+
+class Records(NamedTuple):
+    data: Padded
+    size: int
+    cut: Callable[[], Spans]  # costly for lines, and so left to the thread that loads them
+    place: Callable[[int], str]  # of the line with that many before it in the block
+    first_row: int  # in the file, if the rows are numbered
+
+    def block(self, load: Callable[[Records], Batch]) -> Block:
+        # A long document is decoded where it lies, which can be done only once.
+        task = partial(load, self)
+        return Block(self.size, cache(task) if self.size > LONG_DOCUMENT else task)
+
+
+def is_long(spans: Spans) -> bool:
+    return len(spans) == 1 and int(spans[0, 1] - spans[0, 0]) > LONG_DOCUMENT
+
+
+def runs(spans: Spans) -> list[tuple[int, int]]:
+    """Divide the records so that each long one is alone."""
+    if len(spans) < 2 or spans[-1, 1] <= LONG_DOCUMENT:
+        return [(0, len(spans))]
+    long = np.flatnonzero(spans[:, 1] - spans[:, 0] > LONG_DOCUMENT)
+    return list(pairwise(sorted({0, len(spans), *long.tolist(), *(long + 1).tolist()})))
+
+
+def line_sections(file: InputFile, selection: Selection, part_size: int | None) -> list[Section]:
+    if file.codec or selection.numbers_rows:
+        return [whole_section(decoded_size(file), part_size)]
+    return even_sections(file.size, file.size, part_size)
+
+
+def read_lines(file: InputFile, section: Section, numbered: bool) -> Iterator[Records]:
+    """Yield the lines that begin within the section."""
+    offset = max(0, section.start - 1)
+    with open_stream(file, offset, section.stop) as stream:
+        if section.start and section.stop is not None:
+            offset += sum(map(len, _rest_of_line(stream, section.stop - offset)))
+        yield from lines_of(stream, file, section, numbered, offset)
+
+
+def lines_of(
+    stream: Stream, file: InputFile, section: Section, numbered: bool, offset: int = 0
+) -> Iterator[Records]:
+    origin, stop = _Origin(file, offset), section.stop
+    lines = rows = 0
+    while stop is None or offset < stop:
+        size = section.block_size if stop is None else min(section.block_size, stop - offset)
+        buffer = Buffer(file, size)
+        goes_on = buffer.read(stream, size)
+        if not buffer.size:
+            return
+        line_ends = count_lines(buffer.padded())
+        if goes_on and buffer.view()[-1] != ord("\n"):
+            for piece in _rest_of_line(stream, DOCUMENT_LIMIT):
+                buffer.append(piece)
+            if buffer.size >= size + DOCUMENT_LIMIT:
+                raise BadFileError(f"{origin.place(lines, line_ends)} {TOO_LONG}")
+            line_ends += buffer.view()[-1] == ord("\n")
+        data = buffer.padded(0 if offset else _mark_size(buffer))
+        cut: Callable[[], Spans] = partial(cut_lines, data)
+        cut = cache(cut) if numbered else cut
+        first_row, rows = rows, rows + (len(cut()) if numbered else 0)
+        yield Records(data, len(data) - SLACK, cut, partial(origin.place, lines), first_row)
+        if not goes_on:
+            return
+        offset += buffer.size
+        lines += line_ends
+
+
+def _rest_of_line(stream: Stream, limit: int) -> Iterator[bytes]:
+    while limit and (piece := stream.readline(min(limit, 4 * HEAD_BYTES))):
+        yield piece
+        limit = 0 if piece.endswith(b"\n") else limit - len(piece)
+
+
+def _mark_size(buffer: Buffer) -> int:
+    mark = codecs.BOM_UTF8
+    return len(mark) if buffer.view()[: len(mark)] == mark else 0
+
+
+class _Origin:
+    """Where a section's first line begins."""
+
+    def __init__(self, file: InputFile, offset: int) -> None:
+        self._file = file
+        self._offset = offset
+        self._earlier_lines = None if offset else 0
+
+    def place(self, lines_before: int, in_block: int) -> str:
+        line = lines_before + in_block + 1
+        if self._offset > _COUNTING_LIMIT:
+            return f"line {line} from byte {self._offset}"
+        if self._earlier_lines is None:
+            with open_stream(self._file, 0, self._offset) as stream:
+                steps = range(0, self._offset, HEAD_BYTES)
+                chunks = (stream.read(min(HEAD_BYTES, self._offset - step)) for step in steps)
+                self._earlier_lines = sum(chunk.count(b"\n") for chunk in chunks)
+        return f"line {self._earlier_lines + line}"
+
+
+def records_of(
+    stream: Stream, file: InputFile, block_size: int, cut: Callable[[Padded, bool, bool], Cut]
+) -> Iterator[Records]:
+    """Read records whose ends only a scan from the file's start can find.
+
+    `cut` takes the bytes, whether they begin within a JSON array, and whether they end the file.
+    """
+    origin = _Origin(file, 0)
+    lines = rows = 0
+    in_array, goes_on = False, True
+    rest = memoryview(stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8))
+    while goes_on:
+        buffer = Buffer(file, len(rest) + block_size)
+        buffer.append(rest)
+        step = block_size
+        while True:
+            goes_on = buffer.read(stream, step)
+            spans, taken, ends_in_array = cut(buffer.padded(), in_array, not goes_on)
+            too_long = spans[0, 1] - spans[0, 0] if len(spans) else buffer.size - taken
+            if too_long > DOCUMENT_LIMIT:
+                raise BadFileError(f"what begins in {origin.place(lines, 0)} {TOO_LONG}")
+            if taken or not goes_on:
+                break
+            # Each try scans the record anew, so the steps grow with it.
+            step = min(max(block_size, buffer.size // 4), DOCUMENT_LIMIT + 1 - buffer.size)
+        data, rest, in_array = buffer.padded(), buffer.view(taken), ends_in_array
+        line_ends = count_lines(data) - count_lines(buffer.padded(taken))
+        yield Records(data, taken, spans.view, partial(origin.place, lines), rows)
+        lines += line_ends
+        rows += len(spans)
+    if rest or in_array:
+        raise BadFileError(
+            f"it is cut short, or a quote or bracket from {origin.place(lines, 0)} on is never "
+            "closed: replace it"
+        )

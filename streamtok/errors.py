@@ -1,0 +1,65 @@
+"""The errors and warnings that streamtok gives. Each message names the cause and the remedy."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Mapping
+
+RESUME = "Finished shards are kept: run the same command again to go on"
+
+
+class StreamtokError(Exception):
+    """Base of every error that the user, and not a fault in streamtok, can fix."""
+
+
+class TokenizerError(StreamtokError, ValueError):
+    """A tokenizer file or stage is malformed, or cannot encode the text that it was given."""
+
+
+class TokenizerFileError(TokenizerError, OSError):
+    """A tokenizer's file cannot be found, read or written."""
+
+
+class InputError(StreamtokError, ValueError):
+    """Data or options cannot be used as given."""
+
+
+class RowError(InputError):
+    """A row cannot be encoded. Each layer adds its own offset to `row` and names its file.
+
+    `causes` has the cause by row, for this one and for any other that the same pass found. A job
+    that skips bad rows then needs no further pass for those.
+    """
+
+    def __init__(self, row: int, cause: str) -> None:
+        super().__init__(row, cause)
+        self.row = row
+        self.cause = cause
+        self.causes: Mapping[int, str] = {row: cause}
+
+    @classmethod
+    def of(cls, causes: Mapping[int, str]) -> RowError:
+        """Return one error for several rows. Its message is about the first of them."""
+        error = cls(first := min(causes), causes[first])
+        error.causes = causes
+        return error
+
+    def __str__(self) -> str:
+        return f"row {self.row}: {self.cause}"
+
+
+class JobError(StreamtokError):
+    """A worker died, storage failed, or another run is in the way."""
+
+
+class UnsupportedError(Exception):
+    """The kernel cannot run this, so the Python stages will. The message says why."""
+
+
+def warn(message: str) -> None:
+    """Warn in the name of the first caller outside streamtok."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("streamtok."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)

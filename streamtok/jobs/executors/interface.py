@@ -1,0 +1,58 @@
+"""What an executor offers, and what surrounds the work that it sends to another process."""
+
+from __future__ import annotations
+
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from ...storage.access import Access
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+# Called once in each worker, with the tasks that this worker draws. So it can keep state from one
+# task to the next, and yield results at any time, also after the last task.
+Work = Callable[[Iterator[Task]], Iterable[Result]]
+
+
+class Executor(Protocol):
+    @property
+    def workers(self) -> int: ...
+
+    @property
+    def most_threads(self) -> int:
+        """How many cores one task can have."""
+
+    def run(
+        self, work: Work[Task, Result], tasks: Sequence[Task]
+    ) -> Generator[Result, None, None]: ...
+
+
+class _Warned(NamedTuple):
+    message: str
+    category: type[Warning]
+
+
+def run_in_worker(work: Work[Any, Any], tasks: Iterator[Any], access: Access) -> Iterator[Any]:
+    """Yield the results, and among them the warnings, for `show_warnings` in the first process."""
+    warned: deque[_Warned] = deque()
+    with access.applied(), warnings.catch_warnings():
+        warnings.showwarning = lambda text, kind, *_: warned.append(_Warned(str(text), kind))
+        for result in work(tasks):
+            while warned:
+                yield warned.popleft()
+            yield result
+    yield from warned
+
+
+def show_warnings(results: Iterable[Any]) -> Iterator[Any]:
+    """Pass the results on. Each warning is shown once, however many workers give it."""
+    shown = set()
+    for result in results:
+        if not isinstance(result, _Warned):
+            yield result
+        elif result not in shown:
+            shown.add(result)
+            warnings.warn(*result, stacklevel=2)

@@ -1,0 +1,48 @@
+"""The options that choose an executor."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+from ...options import option
+from ...resources import count_workers
+from ...storage.access import Access
+from .interface import Executor
+from .pool import Pool
+
+
+@dataclass(frozen=True)
+class PoolOptions:
+    workers: int | None = option(
+        None,
+        "How many cores to use. Default: all that it may.",
+        "N",
+        parse=int,
+        shapes_output=False,
+    )
+
+    def __post_init__(self) -> None:
+        if self.workers is not None:
+            count_workers(self.workers)
+
+    def pool(self, access: Access) -> Pool:
+        return Pool(count_workers(self.workers), access)
+
+
+@dataclass(frozen=True)
+class ExecutorOptions(PoolOptions):
+    ray: bool | str | None = option(
+        None,
+        "Run on Ray. With no address, start it here.",
+        "[ADDRESS]",
+        bare=(r"auto|local|ray://.*|[^/]+:\d+", "local"),
+        shapes_output=False,
+    )
+
+    def executor(self, access: Access) -> AbstractContextManager[Executor]:
+        if not self.ray:
+            return nullcontext(self.pool(access))
+        from .ray import connect
+
+        return connect(self.ray, self.workers, access)

@@ -1,0 +1,83 @@
+"""Threads within one worker. The kernel, Arrow, hashing and system calls all release the GIL."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from contextvars import copy_context
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from ...storage.failures import DROPPED
+
+T = TypeVar("T")
+
+# More than this would wait for the one thread that reads, or the one that writes.
+MOST_THREADS = 8
+_PATIENCE_SECONDS = 2.0
+
+
+class Threads(ThreadPoolExecutor):
+    """Calls run in the caller's context. Leaving `with` ends their retries, and waits for them.
+
+    Those that have not begun by then are dropped, unless `finish`.
+    """
+
+    def __init__(self, count: int, finish: bool = False) -> None:
+        super().__init__(count)
+        self._finish = finish
+        self._left = threading.Event()
+
+    def start(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        context = copy_context()
+        context.run(DROPPED.set, self._left)
+        return self.submit(context.run, function, *arguments)
+
+    def __exit__(self, *failure: object) -> None:
+        self._left.set()
+        self.shutdown(cancel_futures=not self._finish)
+
+
+def run_ahead(items: Generator[tuple[T, int], None, None], room: int) -> Generator[T, None, None]:
+    """Draw the items in a thread, which pauses while their weights add up to `room` or more.
+
+    An item weighs until the next is asked for, since its memory is in use until then.
+    """
+    made: SimpleQueue[tuple[T, int] | BaseException | None] = SimpleQueue()
+    freed: SimpleQueue[int] = SimpleQueue()
+    stopped = threading.Event()
+
+    def draw() -> None:
+        weight = 0
+        try:
+            with closing(items):
+                for item in items:
+                    made.put(item)
+                    weight += item[1]
+                    del item
+                    while not stopped.is_set() and (weight >= room or not freed.empty()):
+                        weight -= freed.get()
+                    if stopped.is_set():
+                        return
+            made.put(None)
+        except BaseException as error:
+            made.put(error)
+
+    context = copy_context()
+    context.run(DROPPED.set, stopped)
+    thread = threading.Thread(target=context.run, args=(draw,), daemon=True)
+    thread.start()
+    try:
+        while (item := made.get()) is not None:
+            if isinstance(item, BaseException):
+                raise item
+            weight = item[1]
+            yield item[0]
+            del item
+            freed.put(weight)
+    finally:
+        stopped.set()
+        freed.put(0)
+        thread.join(_PATIENCE_SECONDS)  # a read that hangs must not hold up an interrupt

@@ -1,0 +1,181 @@
+"""Ends the documents of a mix with the EOS, where their source was encoded without one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ...adapters import arrays
+from ...adapters.id_rows import IdRows
+from ...errors import RowError
+from ...options import option
+from ...pipeline.encode.fields import IGNORED
+from ...pipeline.encode.markers import MARKER_AS_TEXT, engine_without
+from ...pipeline.encode.options import token_or_id
+from ...pipeline.encode.special_tokens import AUTO, NONE, no_eos, template_ends, token_id
+from ...shards.reading.folder import LEARNED, JobFolder
+from ...tokenizer import Tokenizer
+from ...tokenizer.loaders.defaults import Defaults
+from ..steps.base import Step
+from .columns import FIELD_TYPES
+
+# A column of the tables whose documents lack the EOS.
+UNENDED = "\0unended"
+# In other fields, the EOS has the value of the token before it.
+_OF_THE_EOS = {
+    "offset_mapping": (0, 0),
+    "special_tokens_mask": 1,
+    "word_ids": None,
+    "sequence_ids": None,
+}
+
+
+@dataclass(frozen=True)
+class MixEos:
+    eos: str | int | None = option(
+        None,
+        "The token to end the documents of sources that lack it: its text, its id, auto for the "
+        "one that their tokenizer's config named, or none. Default: auto for packed rows and "
+        "formats that store ids alone, and otherwise none.",
+        "TOKEN",
+        parse=token_or_id,
+    )
+
+    def settle(self, folders: Sequence[JobFolder], is_stream: bool) -> list[int | None]:
+        """Return the id to add to the documents of each source, or None for those that stay."""
+        if self.eos == NONE or (self.eos is None and not is_stream):
+            return [None] * len(folders)
+        tokenizer = folders[0].tokenizer
+        stored = (
+            facts.get("eos")
+            for folder in folders
+            for facts in (folder.manifest.options, folder.manifest.tokenizer)
+            if not _holds_chats(folder)
+        )
+        named = next((tokenizer.id_to_token(id) for id in stored if id is not None), None)
+        asked = AUTO if self.eos is None and named else self.eos
+        eos = token_id(tokenizer, Defaults(token=lambda role: named), "eos", asked)
+        return [self._for_source(folder, eos) for folder in folders]
+
+    def _for_source(self, folder: JobFolder, eos: int | None) -> int | None:
+        options = folder.manifest.options
+        templated = "mix" in options or "add_special_tokens" in options
+        if _holds_chats(folder):
+            return None
+        if self.eos is None and (
+            "eos" in options or "eos" not in folder.manifest.chosen or not templated
+        ):
+            return None  # it has an EOS, or was asked to have none
+        ends = template_ends(folder.tokenizer, templated)
+        if eos is None and "bos" not in options and ends == (None, None):
+            raise no_eos(folder.tokenizer, "stream")
+        return None if eos in (options.get("eos"), ends.eos) else eos
+
+
+def _holds_chats(folder: JobFolder) -> bool:
+    """Conversations end as their template says. A mix with labels may have some."""
+    options, schema = folder.manifest.options, folder.manifest.schema
+    return "chat" in options or ("mix" in options and not schema.keys().isdisjoint(LEARNED))
+
+
+class AddEos(Step):
+    """Appends the EOS to each document, and spells it as text where a document mentions it."""
+
+    name: ClassVar = "read"
+
+    def __init__(self, tokenizer: Tokenizer, eos: int) -> None:
+        self._eos, self._token = eos, tokenizer.id_to_token(eos) or ""
+        added = tokenizer.get_added_tokens_decoder().items()
+        self._specials = [id for id, token in added if token.special]
+        self._bos = template_ends(tokenizer).bos
+        engine = engine_without(tokenizer._current().compiled.pipeline, [eos])
+        self._spelling = np.array(engine.encode_ids(self._token, False) or [eos])
+        self._strings = {id: tokenizer.id_to_token(id) for id in (eos, *self._spelling.tolist())}
+
+    def identity(self) -> dict[str, Any]:
+        return {"added_eos": self._eos}
+
+    def feed(self, batch: pa.Table) -> Iterable[pa.Table]:
+        if UNENDED not in batch.schema.names:
+            return [batch]
+        ids, lengths = IdRows.of(batch["input_ids"].combine_chunks())
+        lasts = np.cumsum(lengths) - 1
+        inner = self._inner_places(ids, lasts)
+        self._refuse_markup(ids, lasts, lengths, inner)
+        # Each token is repeated once for every new token that takes its values in other columns.
+        repeats = np.ones(len(ids), np.int64)
+        repeats[inner] = len(self._spelling)
+        unended = ids[lasts] != self._eos
+        repeats[lasts[unended]] += 1
+        ends = np.cumsum(repeats)
+        sources, starts = np.repeat(np.arange(len(ids)), repeats), np.append(0, ends[lasts])
+        new_ids, added = ids[sources], starts[1:][unended] - 1
+        new_ids[ends[inner, None] - np.arange(len(self._spelling), 0, -1)] = self._spelling
+        new_ids[added] = self._eos
+        columns = {}
+        for name in batch.schema.names:
+            column, kind = batch[name], FIELD_TYPES.get(name)
+            if column.type == kind and pa.types.is_list(kind):
+                values = self._values(name, column.combine_chunks(), sources, new_ids, added)
+                column = arrays.lists(kind, values, starts, None)
+            elif column.type == kind and name == "length":
+                column = arrays.integers(np.diff(starts).astype(np.int32), kind)
+            columns[name] = column
+        del columns[UNENDED]
+        return [pa.table(columns, metadata=batch.schema.metadata)]
+
+    def count(self, batch: pa.Table, results: Sequence[pa.Table]) -> Mapping[str, int]:
+        if UNENDED not in batch.schema.names:
+            return {}
+        ids, lengths = IdRows.of(batch["input_ids"].combine_chunks())
+        lasts = np.cumsum(lengths) - 1
+        return {MARKER_AS_TEXT: len({*np.searchsorted(lasts, self._inner_places(ids, lasts))})}
+
+    def _inner_places(self, ids: NDArray[Any], lasts: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Return where the EOS stands, other than at the start or end of a document."""
+        found = np.flatnonzero(ids == self._eos) if self._eos in self._specials else lasts[:0]
+        inner: NDArray[np.int64] = np.setdiff1d(found, np.concatenate([[0], lasts, lasts + 1]))
+        return inner
+
+    def _refuse_markup(
+        self, ids: NDArray[Any], lasts: NDArray[Any], lengths: NDArray[Any], inner: NDArray[Any]
+    ) -> None:
+        rows = np.unique(np.searchsorted(lasts, inner))
+        firsts = lasts[rows] + 1 - lengths[rows]
+        firsts += ids[firsts] == self._bos
+        marked = np.isin(ids[firsts], self._specials) | (ids[lasts[rows]] == self._eos)
+        for row in rows[marked][:1]:
+            raise RowError(
+                int(row),
+                f"the document has {self._token!r} within it, and seems to be marked up already: "
+                "mix with --eos none, or encode that source with --eos",
+            )
+
+    def _values(
+        self,
+        name: str,
+        column: pa.Array,
+        sources: NDArray[np.int64],
+        ids: NDArray[Any],
+        added: NDArray[np.int64],
+    ) -> pa.Array:
+        """Return a field's value for each of the new `ids`. Those at `added` are the EOS."""
+        if name == "input_ids":
+            return arrays.integers(ids.astype(np.int32, copy=False), pa.int32())
+        values = column.flatten()
+        if name == "tokens":
+            pairs = zip(ids.tolist(), values.take(sources).to_pylist(), strict=True)
+            return pa.array([self._strings.get(id, old) for id, old in pairs], pa.string())
+        if name == "labels":
+            learned = np.from_dlpack(values)[sources] != IGNORED
+            return arrays.integers(np.where(learned, ids, IGNORED).astype(np.int32), pa.int32())
+        if name in _OF_THE_EOS:
+            sources = sources.copy()
+            sources[added] = len(values)
+            values = pa.concat_arrays([values, pa.array([_OF_THE_EOS[name]], values.type)])
+        return values.take(arrays.integers(sources, pa.int64()))

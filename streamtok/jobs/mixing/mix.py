@@ -1,0 +1,67 @@
+"""`mix`: finished jobs in, one folder of their documents out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ...errors import InputError, warn
+from ...options import build, taking
+from ...shards.reading.folder import JobFolder, place_of
+from ...shards.reading.weights import Weighted, split_weights
+from ...shards.records import load_manifest
+from ...storage.access import Access
+from ...storage.folder import Folder, storage_errors
+from ..exchanges.join import Join
+from ..launch import RUN_OPTIONS, launch
+from ..meter import Progress
+from ..steps.pack import Pack
+from .ends import MixEos
+from .job import Mix, MixJob, MixOutput
+from .plan import MixPlan
+from .report import MixReport
+
+OPTIONS = (Mix, MixOutput, MixEos, Pack, Join, *RUN_OPTIONS)
+
+
+@taking(*OPTIONS)
+def mix(
+    sources: Weighted,
+    output: str | os.PathLike[str],
+    *,
+    show_plan: Callable[[MixPlan], None] | None = None,
+    progress: Callable[[Progress], None] | None = None,
+    **options: Any,
+) -> MixReport:
+    """Mix the documents of finished jobs into the folder `output`, or finish a mix that stopped.
+
+        report = mix({"web": 0.7, "code": 0.3}, "mixed", tokens="10B", seed=1)
+
+    `sources` gives each folder's share of the tokens. In a list, they weigh as much as they hold.
+    `show_plan`, which may be `print`, is called before any work. The options are the flags of
+    `streamtok mix`.
+
+    Raises `StreamtokError` for whatever the user can fix. Finished shards stay in any case.
+    """
+    names, weights = split_weights(sources)
+    plans = []
+
+    def make_job(folder: Folder, options: Mapping[str, Any]) -> MixJob:
+        folders = [JobFolder(name, None) for name in names]
+        if place_of(folder) in {place_of(source.folder) for source in folders}:
+            raise InputError(f"{folder.url} is a source: choose another folder for the output")
+        parts: list[Any] = [build(kind, options) for kind in (Mix, MixOutput, Pack, Join, MixEos)]
+        job = MixJob(folders, weights, *parts)
+        plans.append(job.plan)
+        if show_plan:
+            show_plan(job.plan)
+        return job
+
+    report = launch(make_job, names, output, options, progress)
+    access = build(Access, options).knowing(output)
+    with access.applied(), storage_errors(f"read {report.output}", "Run the command again"):
+        report = MixReport.of(report, plans[-1], load_manifest(Folder.at(output)))
+    if report.warning:
+        warn(report.warning)
+    return report

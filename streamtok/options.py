@@ -1,0 +1,156 @@
+"""Declares options, and reads and checks their values.
+
+An option is a field of a frozen dataclass, which gives its name, default, help and flag.
+"""
+
+from __future__ import annotations
+
+import inspect
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import Field, field, fields
+from functools import wraps
+from typing import Any, NamedTuple, TypeVar, cast
+
+from .errors import InputError
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+_UNSET: tuple[Any, ...] = (None, (), [])
+
+
+class Declaration(NamedTuple):
+    help: str
+    metavar: str | None = None  # stands for the flag's value; a switch has none
+    parse: Callable[[Any], Any] = str  # makes the value of the flag's text
+    repeats: bool = False  # the flag may be given several times, and `parse` gets them all
+    bare: tuple[str, str] | None = None  # a pattern for the flag's text, and the text if left out
+    bounds: tuple[int, int] | None = None  # of a flag's number
+    flag: str | None = None  # if it is not the name of the option
+    shapes_output: bool = True  # if not, a resumed job may give it another value
+
+
+def option(default: T, help: str, metavar: str | None = None, **details: Any) -> T:
+    """Declare an option. `details` are the other fields of `Declaration`."""
+    declaration = Declaration(help, metavar, **details)
+    return field(default=default, metadata={Declaration: declaration})
+
+
+def names_option(help: str, **details: Any) -> Any:
+    """Declare an option that takes names: in a list, or in one string with commas."""
+    return option(None, help, "A,B", parse=",".join, repeats=True, **details)
+
+
+def declared(*parts: Any) -> Iterator[tuple[Field[Any], Declaration]]:
+    """The options of these dataclasses, or of their instances."""
+    for part in parts:
+        for member in fields(part):
+            if Declaration in member.metadata:
+                yield member, member.metadata[Declaration]
+
+
+def build(kind: type[T], given: Mapping[str, Any]) -> T:
+    """Make one part from those of the `given` options that it declares."""
+    members = [member for member, _ in declared(kind) if member.name in given]
+    switches = {member.name for member in members if isinstance(member.default, bool)}
+    values = {member.name: given[member.name] for member in members}
+    return kind(**values | {name: bool(values[name]) for name in switches})
+
+
+def values_of(*parts: Any) -> dict[str, Any]:
+    """Return the value of each option of these parts that shapes the output."""
+    return {
+        member.name: getattr(part, member.name)
+        for part in parts
+        for member, declaration in declared(part)
+        if declaration.shapes_output
+    }
+
+
+def changed(*parts: Any) -> dict[str, Any]:
+    """Return the options that shape the output and are not at their default."""
+    defaults = {member.name: member.default for member, _ in declared(*parts)}
+    return {name: value for name, value in values_of(*parts).items() if value != defaults[name]}
+
+
+def in_use(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that are not off, whatever their defaults are.
+
+    A job is known by these, so that neither a new option nor a new default makes it another job.
+    """
+    return {
+        name: value for name, value in values.items() if value is not False and value not in _UNSET
+    }
+
+
+def taking(*kinds: type) -> Callable[[F], F]:
+    """Give a function with `**options` the signature and help of these parts' options."""
+
+    def decorate(function: F) -> F:
+        signature = inspect.signature(function)
+        own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
+        added, lines = [], ["", "Options:"]
+        for member, declaration in declared(*kinds):
+            details = {"default": member.default, "annotation": member.type}
+            added.append(inspect.Parameter(member.name, inspect.Parameter.KEYWORD_ONLY, **details))
+            lines += textwrap.wrap(
+                f"    {member.name}: {declaration.help}", subsequent_indent=" " * 8
+            )
+        signature = signature.replace(parameters=[*own, *added])
+
+        @wraps(function)
+        def checked(*arguments: Any, **options: Any) -> Any:
+            if unknown := [name for name in options if name not in signature.parameters]:
+                raise TypeError(
+                    f"{function.__name__}() got an unexpected keyword argument {unknown[0]!r}"
+                )
+            return function(*arguments, **options)
+
+        checked.__signature__ = signature  # type: ignore[attr-defined]
+        checked.__doc__ = "\n".join([inspect.getdoc(function) or "", *lines])
+        return cast(F, checked)
+
+    return decorate
+
+
+_PREFIXES = ("", "k", "m", "g", "t")
+
+
+def parse_size(size: int | str, option: str) -> int:
+    """Return the bytes in a size such as `4096`, `"500MB"` or `"1.5 GiB"`."""
+    match = re.fullmatch(r"(\d{1,20}(?:\.\d*)?) *(?:([kmgt])(i?))?b?", str(size).strip().lower())
+    if match:
+        number, prefix, binary = match.groups("")
+        if count := int(float(number) * (1024 if binary else 1000) ** _PREFIXES.index(prefix)):
+            return count
+    raise InputError(f"{option} must be a positive size such as 500MB or 2GiB, not {size!r}")
+
+
+def format_size(count: float) -> str:
+    power = sum(count >= 1000**power for power in range(1, len(_PREFIXES)))
+    if not power:
+        return f"{count:.0f} B"
+    return f"{count / 1000**power:.1f} {_PREFIXES[power].upper().replace('K', 'k')}B"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+Names = str | Iterable[str] | None
+
+
+def as_names(names: Names) -> tuple[str, ...]:
+    """Take names as a list, or as one string with commas."""
+    if isinstance(names, str):
+        names = [name.strip() for name in names.split(",") if name.strip()]
+    elif isinstance(names, set | frozenset):
+        names = sorted(names)
+    return tuple(dict.fromkeys(names or ()))
+
+
+def check_number(option: str, value: Any, meaning: str, low: int = 0, high: int = 2**64) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or not low <= value < high:
+        raise InputError(f"{option} must be {meaning}, not {value!r}")

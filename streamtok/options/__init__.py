@@ -1,1 +1,0 @@
-"""Options: how they are declared, read and checked."""

@@ -1,0 +1,1 @@
+"""The steps that turn rows of text into rows of tokens. Arrow in, Arrow out."""

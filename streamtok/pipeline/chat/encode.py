@@ -1,0 +1,264 @@
+"""Encodes conversations into Arrow columns of tokens and labels."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ...adapters import arrays
+from ...engine.interface import Request, Texts, Tokens
+from ...errors import InputError, RowError
+from ...options import Names
+from ...tokenizer.sources import Loaded
+from ..encode.fields import IGNORED, FieldBuilder
+from ..encode.recipe import recipe_of
+from ..encode.settings import Settings
+from ..pickling import Picklable
+from .masks import learned_runs, mask_of
+from .options import FIELD_TYPES, OF_THE_TEXT, ChatColumns, ChatOptions, ChatSettings, settle
+from .reading import has_only_null_defaults, messages_differ_in_keys, read_rows
+from .seams import adds_no_prefix, parted
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ...adapters.arrays import Column, Columns
+    from ...engine.interface import Engine
+    from ...tokenizer import Tokenizer
+    from .rows import ChatRow
+
+# For each of `ChatColumns`, how to tell that the nulls in a Python value are real.
+_NULL_TESTS = (messages_differ_in_keys, messages_differ_in_keys, has_only_null_defaults, None, None)
+
+
+class EncodedChats(NamedTuple):
+    """The rows that a batch of conversations gives."""
+
+    columns: Columns
+    sources: NDArray[np.int32] | None  # the input row of each, if some conversation gave several
+    texts: Texts
+    cut_tokens: NDArray[np.int64]  # of each row, by max_length
+    emptied: list[int]  # the rows in which max_length left nothing to learn
+    unanswered: list[int]  # the rows that never had anything
+
+
+class ChatColumnEncoder(Picklable):
+    """Does the work of `streamtok.chat_encoder`, whose options it takes. It can be pickled."""
+
+    def __init__(
+        self,
+        loaded: Loaded,
+        asked: ChatOptions,
+        fields: Names = None,
+        max_length: int | None = None,
+        column: str = "messages",
+        completion_column: str | None = None,
+    ) -> None:
+        columns = ChatColumns.of(asked, column, completion_column)
+        self._load(loaded.tokenizer, settle(loaded, asked, columns, fields, max_length).to_json())
+
+    def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
+        from .forging import ForgeryProof
+        from .renderer import Renderer  # it imports Jinja
+        from .rows import AddedTexts
+
+        self.options = settings = ChatSettings.from_json(options)
+        self.schema = pa.schema({name: FIELD_TYPES[name] for name in settings.fields})
+        self._required = settings.columns.required()
+        self._engine = tokenizer._engine()
+        self._request = Request(
+            offsets="char" if settings.is_masked else None,
+            exact_offsets=settings.is_masked,
+            split_special_tokens=settings.split_special_tokens,
+        )
+        added = tokenizer._spec.added.tokens  # without the copies of `get_added_tokens_decoder`
+        pipeline = tokenizer._pipeline()
+        self._stripping = {token.id for token in pipeline.added if token.lstrip or token.rstrip}
+        contents = {id: token.content for id, token in added.items()}
+        special = frozenset(contents[token.id] for token in pipeline.added if token.special)
+        others = frozenset(contents.values()) - special
+        self._renderer = Renderer(settings, AddedTexts(special, others))
+        self._forgery_proof = ForgeryProof(pipeline, contents)
+        self._of_the_text = None
+        if fields := tuple(name for name in settings.fields if name in OF_THE_TEXT):
+            plain = Settings(
+                fields,
+                add_special_tokens=False,
+                split_special_tokens=settings.split_special_tokens,
+                exact_offsets=True,
+            )
+            self._of_the_text = recipe_of(tokenizer, plain, sides=1)
+
+    def reads(self, present: Collection[str]) -> list[str]:
+        """Return the columns of a batch that `encode` takes, or raise `InputError`."""
+        for option, name in self._required.items():
+            if name not in present:
+                names = ", ".join(map(repr, present))
+                raise InputError(f"there is no column {name!r}: set `{option}` to one of {names}")
+        return [name for name in self.options.columns if name is not None and name in present]
+
+    def encode(
+        self, batch: Mapping[str, Column | Iterable[Any]], may_split: bool = True
+    ) -> EncodedChats:
+        """Encode the columns that `reads` names, given in Arrow or as Python values.
+
+        A null conversation or completion gets null fields. Without `may_split`, a conversation
+        that would take several rows is refused. Raises `RowError` with the number of the input row.
+        """
+        rows, sources = self._render(batch, may_split)
+        try:
+            return self._encode(rows, sources)
+        except RowError as error:
+            raise RowError(sources[error.row], error.cause) from None
+
+    def _render(
+        self, batch: Mapping[str, Column | Iterable[Any]], may_split: bool
+    ) -> tuple[list[ChatRow | None], list[int]]:
+        """Return the rows of text, and the input row of each."""
+        names = self.options.columns
+        chats, *others = (
+            read_rows(batch[name], test) if name and name in batch else None
+            for name, test in zip(names, _NULL_TESTS, strict=True)
+        )
+        assert chats is not None
+        if completions := others[0]:
+            chats = [
+                None if rest is None else c for c, rest in zip(chats, completions, strict=True)
+            ]
+        if any(column and column.count(None) < len(column) for column in others):
+            cells = zip(chats, *(column or [None] * len(chats) for column in others), strict=True)
+        else:
+            cells = zip(chats)
+        rows: list[ChatRow | None] = []
+        sources: list[int] = []
+        render = self._renderer.rows
+        for source, row in enumerate(cells):
+            try:
+                made = [None] if row[0] is None else render(may_split, *row)
+            except InputError as error:
+                raise RowError(source, str(error)) from None
+            except RecursionError:
+                raise RowError(source, "it is nested too deeply: flatten it") from None
+            rows += made
+            sources += [source] * len(made)
+        return rows, sources
+
+    def _encode(self, given: list[ChatRow | None], sources: list[int]) -> EncodedChats:
+        from .rows import ChatRow
+
+        rows = [row or ChatRow("", []) for row in given]
+        valid = np.array([row is not None for row in given]) if None in given else None
+        texts = read = _texts([row.text for row in rows], valid)
+        engine, check = self._engine, None
+        if any(row.forged for row in rows):
+            respelled, engine, check = self._forgery_proof.reader(rows)
+            read = _texts(respelled, valid)
+        if any(row.seams for row in rows) and adds_no_prefix(self._engine):
+            engine = parted(engine, read, rows, self._request)
+        tokens = engine.encode(read, self._request)
+        if check:
+            check(tokens)
+        if self.options.is_masked:
+            mask = mask_of(learned_runs(rows, tokens, self._stripping), len(tokens.ids))
+        else:
+            mask = np.ones(len(tokens.ids), bool)
+        had_some = has_some = _any_in_rows(mask, tokens.starts)
+        starts, kept = self._truncated(tokens.starts)
+        ids = tokens.ids
+        if kept is not None:
+            ids, mask = ids[kept], mask[kept]
+            has_some = _any_in_rows(mask, starts)
+        made = _Fields(texts, starts, ids, mask)
+        columns = {}
+        for name, column in self._text_fields(engine, read).items():
+            values = pa.chunked_array(column).combine_chunks().flatten()
+            values = values if kept is None else values.take(kept)
+            columns[name] = arrays.lists(FIELD_TYPES[name], values, starts, valid)
+        is_idle = not has_some.all()
+        is_split = bool(sources) and sources[-1] + 1 < len(sources)
+        return EncodedChats(
+            {n: columns[n] if n in columns else getattr(made, n)() for n in self.options.fields},
+            np.array(sources, np.int32) if is_split else None,
+            texts,
+            np.zeros(len(rows), np.int64) if kept is None else np.diff(tokens.starts - starts),
+            np.flatnonzero(had_some & ~has_some).tolist() if is_idle else [],
+            [at for at in np.flatnonzero(~had_some).tolist() if given[at]] if is_idle else [],
+        )
+
+    def _text_fields(self, engine: Engine, texts: Texts) -> Columns:
+        """Return the fields of `OF_THE_TEXT` that are asked for, before truncation."""
+        if (recipe := self._of_the_text) is None:
+            return {}
+        tokens: Tokens = engine.encode(texts, recipe.request)
+        if recipe.blanks and not recipe.request.spellings:
+            tokens = recipe.blanks.spell(tokens, engine, texts, recipe.request)
+        return FieldBuilder(recipe, texts, tokens).build()
+
+    def _truncated(
+        self, starts: NDArray[np.int64]
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64] | None]:
+        """Return where the rows start once they are cut, and which tokens they keep, if not all."""
+        most = self.options.max_length
+        if most is None or (lengths := np.diff(starts)).max(initial=0) <= most:
+            return starts, None
+        kept = np.minimum(lengths, most)
+        firsts = starts[1:] - kept if self.options.truncation_side == "left" else starts[:-1]
+        starts = np.concatenate([[0], np.cumsum(kept)])
+        return starts, np.repeat(firsts - starts[:-1], kept) + np.arange(starts[-1])
+
+
+def _texts(texts: list[str], valid: NDArray[np.bool_] | None) -> Texts:
+    try:
+        encoded = [*map(str.encode, texts)]
+    except UnicodeEncodeError as error:
+        cause = "it holds a lone surrogate, which is not text: remove or replace it"
+        raise RowError(texts.index(error.object), cause) from None
+    starts = np.array([0, *accumulate(map(len, encoded))], np.int64)
+    return Texts(np.frombuffer(b"".join(encoded), np.uint8), starts, valid)
+
+
+def _any_in_rows(mask: NDArray[np.bool_], starts: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Tell for each row whether the mask is true for any of its tokens."""
+    found = starts[1:] > starts[:-1]
+    found[found] = np.logical_or.reduceat(mask, starts[:-1][found])
+    return found
+
+
+class _Fields:
+    """Each field is the method of its name."""
+
+    def __init__(
+        self,
+        texts: Texts,
+        starts: NDArray[np.int64],
+        ids: NDArray[np.int32],
+        mask: NDArray[np.bool_],
+    ) -> None:
+        self._texts, self._starts, self._ids, self._mask = texts, starts, ids, mask
+
+    def input_ids(self) -> arrays.Column:
+        return self._lists(self._ids, pa.int32())
+
+    def labels(self) -> arrays.Column:
+        return self._lists(np.where(self._mask, self._ids, np.int32(IGNORED)), pa.int32())
+
+    def assistant_masks(self) -> arrays.Column:
+        return self._lists(self._mask.view(np.int8), pa.int8())
+
+    def attention_mask(self) -> arrays.Column:
+        return self._lists(np.ones(len(self._ids), np.int8), pa.int8())
+
+    def length(self) -> arrays.Column:
+        lengths = np.diff(self._starts).astype(np.int32)
+        return arrays.integers(lengths, pa.int32(), self._texts.valid)
+
+    def text(self) -> arrays.Column:
+        return arrays.strings(self._texts.data, self._texts.starts, self._texts.valid)
+
+    def _lists(self, values: NDArray[Any], kind: pa.DataType) -> arrays.Column:
+        flat = arrays.integers(values, kind)
+        return arrays.lists(pa.list_(kind), flat, self._starts, self._texts.valid)

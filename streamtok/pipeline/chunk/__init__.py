@@ -1,0 +1,1 @@
+"""Cuts texts into chunks of a bounded number of tokens."""

@@ -1,0 +1,1 @@
+"""Encodes texts, pairs, completions and lists of words."""

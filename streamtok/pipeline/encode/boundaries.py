@@ -1,0 +1,84 @@
+"""Keeps a text's own BOS or EOS from doubling the one that its row is given."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ...engine.interface import Tokens
+    from .recipe import Recipe
+
+
+class Boundaries(NamedTuple):
+    """The ids to look for at the start of a row's first text, and at the end of its last."""
+
+    bos: int | None
+    eos: int | None
+    first_side: int
+    last_side: int
+    sides: int
+    # How many ids the engine has put before and after each text.
+    before: int
+    after: int
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> Boundaries | None:
+        bos, eos, slots = recipe.options.bos, recipe.options.eos, recipe.template.slots
+        read = [slot.sequence for slot in slots if slot.sequence is not None]
+        if not read:
+            return None
+        if recipe.options.template_bos_once and slots[0].sequence is None:
+            bos = slots[0].id
+        if bos is None and eos is None:
+            return None
+        around = len(recipe.request.prefix), len(recipe.request.suffix)
+        return cls(bos, eos, read[0], read[-1], recipe.sides, *around)
+
+    def without_repeats(self, tokens: Tokens) -> Tokens:
+        """The text's token gives way to the inserted one, which truncation cannot cut off."""
+        if self.bos is not None:
+            tokens = _without(tokens, self._find(tokens, self.bos, at_end=False))
+        if self.eos is not None:
+            tokens = _without(tokens, self._find(tokens, self.eos, at_end=True))
+        return tokens
+
+    def _find(self, tokens: Tokens, id: int, at_end: bool) -> NDArray[np.int64]:
+        """Return the places of the tokens with this id that start or end their texts."""
+        starts = tokens.starts
+        if self.sides > 1:
+            rows = (len(starts) - 1) // self.sides
+            starts = starts[rows * (self.last_side if at_end else self.first_side) :][: rows + 1]
+        if not len(tokens.ids):
+            return starts[:0]
+        if len(starts) == 2:  # one row at a time is common, and array arithmetic would slow it
+            place = starts.item(1) - self.after - 1 if at_end else starts.item(0) + self.before
+            if not 0 <= place < len(tokens.ids) or tokens.ids.item(place) != id:
+                return starts[:0]
+        places = starts[1:] - (self.after + 1) if at_end else starts[:-1] + self.before
+        found = tokens.ids.take(places, mode="clip") == id
+        if not np.count_nonzero(found):
+            return places[:0]
+        within: NDArray[np.int64] = places[found & (np.diff(starts) > self.before + self.after)]
+        return within
+
+
+def _without(tokens: Tokens, places: NDArray[np.int64]) -> Tokens:
+    if not len(places):
+        return tokens
+    dropped = set(places.tolist())
+    strings = {at: text for at, text in tokens.spellings.items() if at not in dropped}
+    moved = np.fromiter(strings, np.int64, len(strings))
+    moved -= np.searchsorted(places, moved)
+    return replace(
+        tokens,
+        starts=tokens.starts - np.searchsorted(places, tokens.starts),
+        ids=np.delete(tokens.ids, places),
+        offsets=None if tokens.offsets is None else np.delete(tokens.offsets, places, axis=0),
+        words=None if tokens.words is None else np.delete(tokens.words, places),
+        spellings=dict(zip(moved.tolist(), strings.values(), strict=True)),
+    )

@@ -1,0 +1,92 @@
+"""The slots of an output row: the post-processor's layout, with `bos` and `eos` put around it."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+from typing import TYPE_CHECKING, NamedTuple
+
+from ...errors import warn
+from ...processors.base import layout_of
+from ...processors.layout import Special
+from ...processors.trimming import Trim
+
+if TYPE_CHECKING:
+    from ...processors.layout import Item
+    from ...tokenizer import Tokenizer
+    from ...tokenizer.loaders.defaults import Defaults
+    from .settings import Settings
+
+
+class Slot(NamedTuple):
+    """The tokens of the first or second text, or one special token if `sequence` is None."""
+
+    sequence: int | None
+    type_id: int
+    # The type id in overflow windows of the template's `follows`-th sequence.
+    overflow_type_id: int
+    follows: int | None = None
+    trims: tuple[Trim, ...] = ()
+    id: int = 0
+    token: str = ""
+    special_mask: int = 0
+
+
+class Template(NamedTuple):
+    slots: tuple[Slot, ...]
+    reserved: int  # the places that truncation leaves for special tokens
+    # With no post-processor, `tokenizers` counts a single text's padding as part of it.
+    padding_sequence: int = -1
+
+    @property
+    def trims(self) -> tuple[Trim, ...]:
+        """Every sequence is trimmed alike, but for `spares_first`."""
+        return max((slot.trims for slot in self.slots), default=())
+
+    def around(self) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
+        """Return the ids before and after the text, if the template holds just one text."""
+        places = [place for place, slot in enumerate(self.slots) if slot.sequence is not None]
+        if len(places) != 1:
+            return None
+        ids = tuple(slot.id for slot in self.slots)
+        return ids[: places[0]], ids[places[0] + 1 :]
+
+
+def template_of(tokenizer: Tokenizer, options: Settings, pair: bool) -> Template:
+    layout = layout_of(tokenizer.post_processor, pair, options.add_special_tokens)
+    slots: list[Slot] = []
+    for group in layout.groups:
+        follows = sum(slot.sequence is not None for slot in slots) if group.part else None
+        slots += (_slot(item, follows) for item in group.items)
+    before, after = (
+        _lacking(tokenizer, options.bos, slots),
+        _lacking(tokenizer, options.eos, slots[::-1]),
+    )
+    reserved = layout.reserved + len(before) + len(after)
+    return Template((*before, *slots, *after), reserved, -1 if pair or layout.sets_types else 0)
+
+
+def warn_of_missing_tokens(template: Template, options: Settings, defaults: Defaults) -> None:
+    """`transformers` follows the template here, though its older versions followed the config."""
+    for role in defaults.added_roles if options.add_special_tokens and template.slots else ():
+        if template.slots[0 if role == "bos" else -1].sequence is not None and defaults.token(role):
+            warn(
+                f"the tokenizer's config has add_{role}_token, but its tokenizer.json adds no such "
+                f"token and is followed. Pass {role}='auto' (--{role} auto) to add it"
+            )
+
+
+def _slot(item: Item, follows: int | None) -> Slot:
+    types = item.type_id, item.overflow_type_id, follows
+    if isinstance(item, Special):
+        return Slot(None, *types, id=item.id, token=item.token, special_mask=int(not item.wrapped))
+    return Slot(item.sequence, *types, trims=item.trims)
+
+
+def _lacking(tokenizer: Tokenizer, id: int | None, slots: list[Slot]) -> list[Slot]:
+    """Return a slot for the token, unless it is among those before the text in `slots`."""
+    specials = takewhile(lambda slot: slot.sequence is None, slots)
+    if id is None or any(slot.id == id for slot in specials):
+        return []
+    type_id = slots[0].type_id if slots else 0
+    token = tokenizer.id_to_token(id) or ""
+    return [Slot(None, type_id, type_id, id=id, token=token, special_mask=1)]

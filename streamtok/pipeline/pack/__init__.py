@@ -1,0 +1,1 @@
+"""Packs documents into rows of a fixed number of tokens."""

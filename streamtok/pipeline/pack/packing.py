@@ -1,0 +1,213 @@
+"""Packs documents into rows of a fixed number of tokens."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from ...adapters import arrays
+from ...errors import InputError, RowError
+from ..encode.fields import IGNORED
+from .documents import Documents, as_numbers, ranges, starts_of
+from .loss_masks import LABELS, LOSS_COLUMNS
+from .placement import Placement, best_fit, concatenate
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ...adapters.arrays import Columns
+
+STRATEGIES = {"concatenate": concatenate, "best-fit": best_fit}
+REFUSE_MASKED = "refuse-masked"
+OVERLONG = ("split", "truncate", "drop", REFUSE_MASKED)
+# The columns that trace packed rows: the origin of each piece's document, and 1 for a piece that
+# takes up its document where the piece just before it left off.
+PIECE_ORIGINS, CONTINUES = "\0piece origins", "\0continues"
+
+# Best fit chooses among this many tokens at a time, or this many rows' worth if that is more.
+_WINDOW_TOKENS = 1 << 22
+_WINDOW_ROWS = 64
+_INT32 = pa.int32()
+_INT32_LISTS = pa.list_(_INT32)
+
+
+@dataclass(frozen=True)
+class PackOptions:
+    """The options of `streamtok.packer`. None leaves the choice to `settled`."""
+
+    length: int
+    strategy: str | None = None
+    overlong: str | None = None
+    position_ids: bool | None = None
+
+    def __post_init__(self) -> None:
+        length, strategy, overlong = self.length, self.strategy, self.overlong
+        if isinstance(length, bool) or not isinstance(length, int) or not 0 < length < 2**31:
+            raise InputError(f"the packed length must be a positive whole number, not {length!r}")
+        if strategy not in (None, *STRATEGIES):
+            raise InputError(
+                f"unknown packing strategy {strategy!r}: choose {' or '.join(STRATEGIES)}"
+            )
+        if overlong not in (None, *OVERLONG):
+            raise InputError(f"overlong must be one of {', '.join(OVERLONG)}, not {overlong!r}")
+
+    def settled(self, columns: Collection[str]) -> PackOptions:
+        """Return the options for documents with these columns, with a value for each None."""
+        labelled = any(name in LOSS_COLUMNS for name in columns)
+        position_ids = labelled if self.position_ids is None else bool(self.position_ids)
+        for name in ("seq_lengths", *["position_ids"] * position_ids):
+            if name in columns:
+                raise InputError(f"packing makes the column {name!r}, so it cannot carry it")
+        return replace(
+            self,
+            strategy=self.strategy or ("best-fit" if labelled else "concatenate"),
+            overlong=self.overlong or (REFUSE_MASKED if labelled else "split"),
+            position_ids=position_ids,
+        )
+
+
+class Packer:
+    """Turns batches of documents into rows of at most `options.length` tokens.
+
+    `options` are settled. The rows do not depend on how the documents were divided into batches.
+    Only `held` decides later rows: a new packer that is fed those documents goes on like this one.
+    """
+
+    def __init__(self, options: PackOptions) -> None:
+        self.options = options
+        self.held: list[Documents] = []  # the tokens that are in no row yet
+        self._held_tokens = 0
+        self.split_rows = 0  # the long documents that "refuse-masked" let through
+        self.overlong_rows = 0  # the documents that were truncated or dropped
+        self.lost_tokens = 0  # of those
+        self.unlabelled_rows = 0  # the truncated documents that are left with nothing to learn
+
+    def feed(self, documents: Documents, last: bool = False) -> Columns:
+        """Take more documents, and return the rows that are now settled: with `last`, all."""
+        if self.options.overlong != "split":
+            documents = self._without_overlong(documents)
+        self.held.append(documents)
+        self._held_tokens += documents.tokens
+        parts = []
+        while count := self._settled_tokens(last):
+            settled, rest = Documents.joined(self.held).split(count)
+            self.held, self._held_tokens = [rest], rest.tokens
+            parts.append(self._rows(settled))
+        if last:
+            parts.append(self.flush())
+        if len(parts) < 2:
+            return parts[0] if parts else self._rows(documents.split(0)[0])
+        tables = (pa.Table.from_arrays([*part.values()], [*part]) for part in parts)
+        return dict(zip(parts[0], pa.concat_tables(tables).columns, strict=True))
+
+    def flush(self) -> Columns:
+        """Return the rows for all that is `held`, which `feed` must have filled."""
+        held, self.held, self._held_tokens = Documents.joined(self.held), [], 0
+        return self._rows(held)
+
+    def _without_overlong(self, documents: Documents) -> Documents:
+        """Do what `overlong` says to the documents that are longer than a row."""
+        length, overlong = self.options.length, self.options.overlong
+        if not (long := documents.lengths > length).any():
+            return documents
+        if overlong == REFUSE_MASKED:
+            check_prompts(documents, length)
+            self.split_rows += int(long.sum())
+            return documents
+        kept = documents.truncated(
+            np.where(long, length if overlong == "truncate" else 0, documents.lengths)
+        )
+        self.overlong_rows += int(long.sum())
+        self.lost_tokens += documents.tokens - kept.tokens
+        if overlong == "truncate" and (learned := kept.learned()) is not None:
+            before, firsts = starts_of(learned), kept.starts[:-1][long]
+            idle = before[firsts + bool(self.options.position_ids)] == before[firsts + length]
+            self.unlabelled_rows += int(idle.sum())
+        return kept
+
+    def _settled_tokens(self, last: bool) -> int:
+        """Return how many of the held tokens to pack next, since no later document moves them."""
+        length, tokens = self.options.length, self._held_tokens
+        if self.options.strategy == "concatenate":
+            return 0 if last else tokens - tokens % length  # `flush` takes them all at once
+        if tokens < (window := max(_WINDOW_TOKENS, _WINDOW_ROWS * length)):
+            return 0
+        starts = starts_of(np.concatenate([part.lengths for part in self.held]))
+        return starts.item(starts.searchsorted(window))
+
+    def _rows(self, documents: Documents) -> Columns:
+        """Pack all of these documents."""
+        options = self.options
+        assert options.strategy
+        placed = STRATEGIES[options.strategy](documents.starts, options.length)
+        values = documents.values
+        if placed.moves:
+            values = documents.values_at(ranges(placed.sources, placed.sizes))
+        if options.position_ids:
+            values = _with_border_labels(Documents(values, starts_of(placed.sizes)))
+        columns = {
+            name: arrays.lists(pa.list_(flat.type), flat, placed.token_starts, None)
+            for name, flat in values.items()
+        }
+        columns["seq_lengths"] = _int32_lists(placed.sizes, placed.piece_starts)
+        if options.position_ids:
+            positions = ranges(np.zeros_like(placed.sizes), placed.sizes)
+            columns["position_ids"] = _int32_lists(positions, placed.token_starts)
+        return columns if documents.origins is None else columns | _traces(documents, placed)
+
+
+def check_prompts(documents: Documents, length: int) -> None:
+    """Raise `RowError` for a document over `length` tokens that has a masked prompt."""
+    long = np.flatnonzero(documents.lengths > length)
+    if len(long) and (learned := documents.learned()) is not None:
+        # No model learns a document's first token, so the second tells if a prompt is masked.
+        for row in long[~learned[documents.starts[long] + 1]][:1]:
+            raise RowError(
+                int(row),
+                f"it has {documents.lengths[row]:,} tokens, and splitting it into rows of "
+                f"{length:,} would part its answer from its prompt: pack longer rows, or set "
+                "overlong (in a job, --pack-overlong) to drop, truncate or split",
+            )
+
+
+def _with_border_labels(pieces: Documents) -> dict[str, pa.Array]:
+    """Return the values of `pieces`, with labels that leave out each piece's first token.
+
+    That token would be predicted from the end of another document. A loss mask becomes labels too,
+    since trainers throw away the columns that their model does not take.
+    """
+    values = pieces.values
+    if LABELS in values:
+        labels, kind = np.array(as_numbers(values[LABELS], LABELS)), values[LABELS].type
+    elif (learned := pieces.learned()) is not None:
+        ids = as_numbers(values["input_ids"], "input_ids")
+        labels, kind = np.where(learned, ids, np.int32(IGNORED)), _INT32
+    else:
+        return values
+    labels[pieces.starts[:-1]] = IGNORED
+    return values | {LABELS: arrays.integers(labels, kind)}
+
+
+def _traces(documents: Documents, placed: Placement) -> Columns:
+    """Return the columns `PIECE_ORIGINS` and `CONTINUES`."""
+    assert documents.origins is not None
+    sources = placed.sources
+    owners = documents.starts.searchsorted(sources, "right") - 1
+    continues = np.full(len(owners), documents.continues, np.int64)
+    # Best fit may place a document's end before its start.
+    continues[1:] = (np.diff(owners) == 0) & (np.diff(sources) == placed.sizes[:-1])
+    return {
+        name: arrays.lists(
+            pa.list_(pa.int64()), arrays.integers(notes, pa.int64()), placed.piece_starts, None
+        )
+        for name, notes in ((PIECE_ORIGINS, documents.origins[owners]), (CONTINUES, continues))
+    }
+
+
+def _int32_lists(numbers: NDArray[np.int64], starts: NDArray[np.int64]) -> arrays.Column:
+    values = arrays.integers(numbers.astype(np.int32), _INT32)
+    return arrays.lists(_INT32_LISTS, values, starts, None)

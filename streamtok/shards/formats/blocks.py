@@ -1,0 +1,171 @@
+"""Random access to a shard, which is a sequence of *blocks*: rows that are loaded as one."""
+
+from __future__ import annotations
+
+import errno
+import os
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ...adapters.id_rows import IdRows
+from ...errors import JobError
+from ...storage.access import Access
+from ...storage.download import Download
+from ...storage.folder import Folder, storage_errors
+from ..manifest import Shard, ShardFile
+
+# What a map counts as in a cache. It takes no memory, but a process may have only so many.
+MAP_BYTES = 24 << 10
+VERIFY = "Run `streamtok verify` on the folder"
+
+
+def damaged_index() -> OSError:
+    """Return the error for a damaged index. The caller's `storage_errors` names the shard."""
+    return OSError(errno.EBADMSG, "its index is damaged")
+
+
+class Borders(NamedTuple):
+    """Where each piece of `size` tokens begins, but for the first. `starts` are times `scale`.
+
+    They are searched where they lie: NumPy's own search would first copy an unaligned map.
+    """
+
+    starts: NDArray[np.int64]
+    size: int
+    scale: int = 1
+
+    @classmethod
+    def of(cls, lengths: NDArray[Any]) -> Borders:
+        ends = np.cumsum(lengths, dtype=np.int64)
+        return cls(ends[:-1], int(ends[-1]))
+
+    def span(self, piece: int) -> tuple[int, int]:
+        starts, size, scale = self
+        start = int(starts[piece - 1]) // scale if piece else 0
+        return start, int(starts[piece]) // scale if piece < len(starts) else size
+
+    def piece_at(self, token: int) -> int:
+        return bisect_right(self.starts, token * self.scale)
+
+    def within(self, start: int, stop: int) -> list[int]:
+        """Return the borders that lie after `start` and before `stop`."""
+        starts, _, scale = self
+        first = bisect_right(starts, start * scale)
+        found = starts[first : bisect_left(starts, stop * scale, first)].tolist()
+        return [border // scale for border in found]
+
+    def lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.starts // self.scale, prepend=0, append=self.size)
+
+
+class Block(NamedTuple):
+    ids: NDArray[Any] | RemoteIds
+    rows: Borders | None  # None if the format keeps none
+    memory: int
+
+    @classmethod
+    def of(cls, rows: IdRows, mapped: bool = False) -> Block:
+        memory = rows.lengths.nbytes + (MAP_BYTES if mapped else rows.ids.nbytes)
+        return cls(rows.ids, Borders.of(rows.lengths), memory)
+
+
+class Blocks(NamedTuple):
+    """A shard's blocks. Each list has the rows or tokens before each, and then those of all."""
+
+    rows: Sequence[int]
+    tokens: Sequence[int]
+    load: Callable[[int], Block]
+    memory: int
+
+    @classmethod
+    def sized(
+        cls, sizes: Sequence[tuple[int, int]], load: Callable[[int], Block], memory: int
+    ) -> Blocks:
+        """`sizes` are the rows and tokens of each block."""
+        rows, tokens = ([0, *accumulate(size[at] for size in sizes)] for at in (0, 1))
+        return cls(rows, tokens, load, memory + 100 * len(sizes))
+
+
+@dataclass(frozen=True)
+class ShardFiles:
+    """The files of a finished shard. None stays open: a map needs no descriptor."""
+
+    folder: Folder
+    shard: Shard
+    access: Access | None  # None: that of the run which reads it
+    checked: set[ShardFile] = field(default_factory=set)  # the files that matched their checksums
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        action = f"read the shard {self.folder.url}/{self.shard.name}"
+        with self.access.applied() if self.access else nullcontext():  # noqa: SIM117
+            with storage_errors(action, VERIFY):
+                yield
+
+    def size(self, suffix: str) -> int:
+        """Return the bytes that a file was written with."""
+        return self._file(suffix).size
+
+    def check_once(self, suffix: str) -> None:
+        """Raise `JobError` unless a file matches its checksum, or did when it was last opened."""
+        file = self._file(suffix)
+        if file not in self.checked and self.folder.checksum(file.name) != file.sha256:
+            raise JobError(f"{self.folder.url}/{file.name} does not match its checksum. {VERIFY}")
+        self.checked.add(file)
+
+    def _file(self, suffix: str) -> ShardFile:
+        return next(file for file in self.shard.files if file.name == self.shard.name + suffix)
+
+    def open(self, suffix: str) -> Any:
+        """Return a file for Arrow to read in any order. Use it in `with`."""
+        name, size, _ = self._file(suffix)
+        if not self.folder.local:
+            return Download(f"{self.folder.url}/{name}", size, "", stream=True)
+        if (found := os.path.getsize(path := self.folder.path(name))) != size:
+            raise JobError(f"{path} has {found:,} bytes instead of {size:,}. {VERIFY}")
+        return pa.memory_map(os.fsencode(path))
+
+    def read(self, suffix: str, start: int, stop: int) -> Any:
+        """Return bytes, which are mapped if the file is local."""
+        if self.folder.local:
+            with self.open(suffix) as file:
+                return memoryview(file.read_buffer()).cast("B")[start:stop]
+        name = self.shard.name + suffix
+        (data,) = self.folder.read_ranges([name], [start], [stop]) if stop > start else [b""]
+        if len(data) != stop - start:
+            raise JobError(f"{self.folder.url}/{name} is too short. {VERIFY}")
+        return data
+
+    def flat(self, suffix: str, dtype: np.dtype[Any], rows: Borders | None) -> Blocks:
+        """Return a file of bare ids as a single block."""
+        count, memory = self.shard.tokens, 2 * MAP_BYTES
+        ids: NDArray[Any] | RemoteIds
+        if self.folder.local:
+            ids = np.frombuffer(self.read(suffix, 0, count * dtype.itemsize), dtype, count)
+        else:
+            ids, memory = RemoteIds(self, suffix, dtype), rows.starts.nbytes if rows else 0
+        block = Block(ids, rows, 0)
+        return Blocks.sized([(self.shard.rows, count)], lambda number: block, memory)
+
+
+@dataclass(frozen=True)
+class RemoteIds:
+    """The ids in a remote file. Each slice is one request."""
+
+    files: ShardFiles
+    suffix: str
+    dtype: np.dtype[Any]
+
+    def __getitem__(self, span: slice) -> NDArray[Any]:
+        width = self.dtype.itemsize
+        with self.files.reading():
+            data = self.files.read(self.suffix, span.start * width, span.stop * width)
+        return np.frombuffer(data, self.dtype)

@@ -1,0 +1,141 @@
+"""What every output format offers. A format only makes and reads bytes: the job names, checksums
+and commits the files."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import IO, ClassVar, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ...adapters.id_rows import IdRows
+from ...errors import InputError
+from ...storage.spilling import release_spilled
+from .blocks import Blocks, ShardFiles
+
+_PIECE_BYTES = 16 << 20
+
+# Opens the shard's file with this suffix. Writers only append to it, and never close it.
+Opener = Callable[[str], IO[bytes]]
+
+
+class WriteOnly:
+    """Gives a file, of which a writer may use `write` alone, what else Arrow asks of it."""
+
+    closed = False
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file: IO[bytes] | None = file
+
+    def write(self, data: bytes) -> None:
+        view = memoryview(data).cast("B")
+        for start in range(0, len(view), _PIECE_BYTES):
+            if self._file is not None:
+                self._file.write(view[start : start + _PIECE_BYTES])
+            release_spilled()
+
+    def drop(self) -> None:
+        self._file = None
+
+
+@dataclass(frozen=True)
+class WriteOptions:
+    id_limit: int  # the tokenizer's highest id, plus one
+    tokenizer_name: str = ""
+    compression: str | None = None
+    pack: int | None = None  # the tokens in a full row
+
+
+class Written(NamedTuple):
+    """The rows and tokens in a shard, and how many of the rows given to it had no token."""
+
+    rows: int = 0
+    tokens: int = 0
+    null_rows: int = 0
+    empty_rows: int = 0
+
+
+class Writer(ABC):
+    """Writes one shard. The same tables always give the same bytes.
+
+    A shard without rows gets no files, because many readers fail on an empty one.
+    """
+
+    keeps_tokenless_rows: ClassVar[bool] = True
+    # If it stores packed rows without their borders: the length of those that need no mark.
+    full_row: int | None = None
+
+    def __init__(self, open: Opener) -> None:
+        self._open = open
+        self._written = Written()
+
+    def write(self, table: pa.Table) -> None:
+        """Append the table's rows."""
+        tokens = null_rows = tokenless = 0
+        if table.schema.get_field_index("input_ids") >= 0:
+            null_rows = table["input_ids"].null_count
+            for chunk in table["input_ids"].chunks:
+                lengths = IdRows.of(chunk).lengths
+                tokens += int(lengths.sum())
+                tokenless += len(lengths) - int(np.count_nonzero(lengths))
+        rows = table.num_rows - (0 if self.keeps_tokenless_rows else tokenless)
+        if rows:
+            if not self._written.rows:
+                self._start()
+            self._append(table)
+        added = Written(rows, tokens, null_rows, tokenless - null_rows)
+        self._written = Written(*map(sum, zip(self._written, added, strict=True)))
+
+    def close(self) -> Written:
+        """Complete the files. After a failure, drop the writer instead."""
+        if self._written.rows:
+            self._finish()
+        return self._written
+
+    @abstractmethod
+    def _start(self) -> None: ...
+
+    @abstractmethod
+    def _append(self, table: pa.Table) -> None: ...
+
+    @abstractmethod
+    def _finish(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    suffixes: tuple[str, ...]
+    writer: Callable[[Opener, pa.Schema, WriteOptions], Writer]
+    # Yields a shard's `input_ids` in pieces of bounded size, with the lengths of the rows
+    # that end in each.
+    read_ids: Callable[[Opener, WriteOptions], Iterator[IdRows]]
+    blocks: Callable[[ShardFiles, WriteOptions], Blocks]
+    # Yields these columns of a shard in pieces of bounded size, or all of them.
+    read_tables: Callable[[ShardFiles, list[str] | None], Iterator[pa.Table]] | None = None
+    ids_only: bool = False  # no other column, and no row without tokens
+    has_rows: bool = True  # if not, `read_ids` yields ids with no lengths
+    stores: Callable[[pa.Field], bool] = lambda column: True
+
+    def check(self, schema: pa.Schema, options: WriteOptions) -> None:
+        """Raise `InputError` unless this format can be written as asked."""
+        if options.compression not in (None, "none", "zstd"):
+            raise InputError(f"unknown compression {options.compression!r}: choose zstd or none")
+        for column in schema:
+            if not self.stores(column):
+                raise InputError(
+                    f"the {self.name} format cannot store column {column.name!r}, of type "
+                    f"{column.type}: drop that column, or write the arrow format"
+                )
+        if not self.ids_only:
+            return
+        if options.compression == "zstd":
+            raise InputError(
+                f"trainers map {self.name} files into memory, so they cannot be compressed: "
+                "leave out the compression, or write parquet or arrow"
+            )
+        if "input_ids" not in schema.names:
+            raise InputError(f"the {self.name} format stores input_ids: add it to the fields")

@@ -1,0 +1,151 @@
+"""A finished job's folder, as its manifest describes it."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
+from itertools import accumulate
+from multiprocessing.context import get_spawning_popen
+from typing import TYPE_CHECKING, Any
+
+from ...errors import InputError, JobError
+from ...storage.access import Access
+from ...storage.folder import Folder, storage_errors
+from ...storage.redacting import clean
+from ...text.stage.files import collector_paused
+from .. import WriteOptions, format_named
+from ..formats.blocks import VERIFY, ShardFiles
+from ..manifest import MANIFEST, TOKENIZER, Manifest, ShardFile, digest
+from ..records import load_manifest, read_records, record_name, saved_manifest
+
+if TYPE_CHECKING:
+    from ...tokenizer import Tokenizer
+
+# The columns that say which tokens are learned.
+LEARNED = ("labels", "assistant_masks")
+# The storage options, besides switches, that are sure to be no secret.
+_PUBLIC_OPTIONS = {"endpoint_url", "region_name", "account_name", "project", "profile"}
+
+
+class JobFolder:
+    """`access` is None within a run, which applies its own."""
+
+    def __init__(self, url: str | os.PathLike[str], access: Access | None) -> None:
+        self.access, self.url = access, clean(os.fspath(url))
+        with self.reading(), collector_paused():
+            self.folder = Folder.at(url)
+            self.url = self.folder.url
+            self.manifest = manifest = _finished_manifest(self.folder)
+        if "input_ids" not in manifest.schema:
+            raise InputError(f"{self.url} has no input_ids: encode it again, with that field")
+        in_order = manifest.outputs() if manifest.has_exchange else manifest.encoded()
+        self.shards = [shard for shard in in_order if shard.files]
+        self.first_rows = [0, *accumulate(shard.rows for shard in self.shards)]
+        self.first_tokens = [0, *accumulate(shard.tokens for shard in self.shards)]
+        self.rows, self.tokens = self.first_rows[-1], self.first_tokens[-1]
+        self.format = format_named(manifest.format)
+        compression = manifest.options.get("compression")
+        self.write_options = WriteOptions(manifest.tokenizer["id_limit"], "", compression)
+        self.pack: int | None = manifest.options.get("pack")
+        self.best_fit = manifest.options.get("pack_strategy") == "best-fit"
+        files = [file for shard in self.shards for file in shard.files]
+        self.digest = digest("".join(file.sha256 for file in files))
+        if self.folder.local:
+            self._check_present(files)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        with self.access.applied() if self.access else nullcontext():  # noqa: SIM117
+            with storage_errors(f"read {self.url}", "Fix that first"):
+                yield
+
+    def files(self, number: int) -> ShardFiles:
+        return ShardFiles(self.folder, self.shards[number], self.access)
+
+    def shard_version(self, number: int) -> str:
+        """Changes with the shard's content, and with the rows that it came from."""
+        shard = self.shards[number]
+        return digest(shard.fingerprint, [file.sha256 for file in shard.all_files])
+
+    def check_current(self, number: int) -> None:
+        """Shards are opened long after the manifest, when another job may have replaced them."""
+        shard = self.shards[number]
+        with self.reading():
+            records = read_records(self.folder, [record_name(shard.key)])
+        if any(record.files != shard.files for record in records):
+            raise _changed(self.url)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        from ...tokenizer import Tokenizer
+
+        with self.reading():
+            stored = self.folder.read(TOKENIZER) or b""
+        if not ShardFile(TOKENIZER, 0, self.manifest.tokenizer["sha256"]).matches(stored):
+            raise JobError(f"{self.url}/{TOKENIZER} is missing or was changed. {VERIFY}")
+        return Tokenizer.from_buffer(stored)
+
+    def shares_tokenizer(self, other: JobFolder) -> bool:
+        """Neither its name, nor the layout of its file, nor how it cuts and pads rows matters."""
+        if self.manifest.tokenizer["sha256"] == other.manifest.tokenizer["sha256"]:
+            return True
+        ignored = dict.fromkeys(("truncation", "padding"))
+        ours, theirs = (json.loads(each.tokenizer.to_str()) | ignored for each in (self, other))
+        return bool(ours == theirs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Secrets go to a process that is being started, and into no other pickle."""
+        access = self.access
+        if access and get_spawning_popen() is None:
+            access = Access(_without_secrets(access.storage_options or {}))
+        return _reopen, (self.url, access, self.digest)
+
+    def _check_present(self, files: list[ShardFile]) -> None:
+        """A run should not learn of a lost shard only hours later."""
+        for name, size, _ in files:
+            try:
+                fault = os.stat(f"{self.url}/{name}").st_size != size and "is not as it was written"
+            except OSError as error:
+                fault = f"cannot be read ({error.strerror})"
+            if fault:
+                raise JobError(f"{self.url}/{name} {fault}. {VERIFY}")
+
+
+def place_of(folder: Folder) -> str:
+    """The same for all names of one folder."""
+    return os.path.realpath(folder.url) if folder.local else folder.url
+
+
+def _finished_manifest(folder: Folder) -> Manifest:
+    manifest = saved_manifest(folder)
+    if manifest is None and folder.exists(f"train/{MANIFEST}"):
+        raise InputError(f"{folder.url} has a holdout: name its train or its validation folder")
+    if manifest and not manifest.unfinished():
+        return manifest
+    manifest = load_manifest(folder)  # the last run may have ended before it saved it
+    if left := manifest.unfinished():
+        raise InputError(
+            f"the job in {folder.url} is unfinished ({left[0]}): run its command again"
+        )
+    return manifest
+
+
+def _reopen(url: str, access: Access | None, expected: str) -> JobFolder:
+    if (folder := JobFolder(url, access)).digest != expected:
+        raise _changed(url)
+    return folder
+
+
+def _changed(url: str) -> JobError:
+    return JobError(f"another job has written to {url} since it was opened: open it again")
+
+
+def _without_secrets(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: _without_secrets(value) if isinstance(value, Mapping) else value
+        for name, value in options.items()
+        if isinstance(value, Mapping | bool) or (name in _PUBLIC_OPTIONS and "@" not in str(value))
+    }

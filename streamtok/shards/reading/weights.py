@@ -1,0 +1,79 @@
+"""Reads what `windows` and `mix` both take: folders with weights, and a number of tokens."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+from ...errors import InputError, warn
+from ...storage.redacting import clean
+from .folder import JobFolder, place_of
+
+Name: TypeAlias = "str | os.PathLike[str]"
+Weighted: TypeAlias = "Name | Sequence[Name] | Mapping[Any, float]"
+
+_POWERS = {"": 0, "k": 3, "m": 6, "b": 9, "g": 9, "t": 12}
+_COUNT = re.compile(r"(\d{1,20}(?:\.\d{0,20})?(?:e\+?\d{1,2})?) *([kmbgt]?)")
+
+
+def parse_tokens(tokens: int | float | str) -> int:
+    """Take a count such as `10**9`, `1e9`, `"1_000"` or `"1.5B"`."""
+    if match := _COUNT.fullmatch(str(tokens).strip().lower().replace("_", "")):
+        count: Fraction = Fraction(match[1]) * 10 ** _POWERS[match[2]]
+        if count.denominator == 1 and 0 < count < 2**63:
+            return int(count)
+    raise InputError(
+        f"tokens must be a positive whole number such as 5000, 300M or 1.5B, not {tokens!r}"
+    )
+
+
+def split_weights(sources: Weighted) -> tuple[list[Name], list[int] | None]:
+    """Return the folders, and any weights as the least whole numbers of the same ratio."""
+    names = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    if not names or not all(isinstance(name, str | os.PathLike) for name in names):
+        raise InputError("name the sources: a job's folder, a list of them, or a dict of weights")
+    if not isinstance(sources, Mapping):
+        return names, None
+    shares = [_share(name, weight) for name, weight in sources.items()]
+    if not any(shares):
+        raise InputError("all weights are 0: give a source more")
+    unit = math.lcm(*(share.denominator for share in shares))
+    weights = [int(share * unit) for share in shares]
+    common = math.gcd(*weights)
+    return names, [weight // common for weight in weights]
+
+
+def check_sources(folders: Sequence[JobFolder]) -> None:
+    """Raise `InputError` unless their ids can stand side by side."""
+    first, seen = folders[0], set()
+    for folder in folders:
+        if (place := place_of(folder.folder)) in seen:
+            raise InputError(f"{folder.url} is named twice: give it one weight")
+        seen.add(place)
+        if not first.shares_tokenizer(folder):
+            ours, theirs = (each.manifest.tokenizer["name"] for each in (first, folder))
+            raise InputError(
+                f"{first.url} and {folder.url} were made with different tokenizers ({ours} and "
+                f"{theirs}), so their ids mean different things: encode both with one"
+            )
+
+
+def warn_of_other_ends(options: Sequence[Mapping[str, Any]]) -> None:
+    """Warn if the jobs with these options end their texts with different tokens."""
+    if len({each.get("eos") for each in options if "chat" not in each}) > 1:
+        warn("the sources were not all encoded with the same --eos")
+
+
+def _share(name: Name, weight: Any) -> Fraction:
+    with suppress(ValueError, TypeError, OverflowError):
+        # By its digits, so that 0.7 and 0.3 are the same as 7 and 3.
+        if (share := Fraction(str(float(weight)))) >= 0:
+            return share
+    raise InputError(
+        f"the weight of {clean(os.fspath(name))} must be a number from 0, not {weight!r}"
+    )

@@ -1,0 +1,84 @@
+"""Messages and the progress bar, on standard error."""
+
+from __future__ import annotations
+
+import re
+import sys
+import time
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_REDRAW_SECONDS = 0.1
+_LOG_SECONDS = 10.0
+
+
+class ProgressBar:
+    """A bar on a terminal, and elsewhere a line now and then. It has no thread to upset a fork."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        self._quiet = quiet
+        self._on_terminal = sys.stderr.isatty()
+        self._bar: Progress | None = None
+        self._title = ""
+        self._due = 0.0
+
+    def update(self, title: str, fraction: float | None, detail: str) -> None:
+        """Show how far the step called `title` has come. `fraction` is None if that is unknown."""
+        now = time.monotonic()
+        if self._quiet or (title == self._title and now < self._due):
+            return
+        if self._on_terminal:
+            self._draw(title, fraction, detail)
+        else:
+            say(f"{title}: {'' if fraction is None else f'{fraction:.0%}, '}{detail}")
+        self._title = title
+        self._due = now + (_REDRAW_SECONDS if self._on_terminal else _LOG_SECONDS)
+
+    def __enter__(self) -> ProgressBar:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def _draw(self, title: str, fraction: float | None, detail: str) -> None:
+        bar = self._bar = self._bar or _start_bar()
+        if title != self._title:
+            for task in bar.task_ids:
+                bar.remove_task(task)
+            bar.add_task(title, total=None if fraction is None else 1, detail="")
+        bar.update(bar.task_ids[0], completed=fraction, detail=printable(detail), refresh=True)
+
+
+def _start_bar() -> Progress:
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(bar_width=20),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.fields[detail]}", markup=False),
+        console=Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+    )
+    bar.start()
+    return bar
+
+
+# Controls (but for the line feed), overrides of the writing direction, and lone surrogates.
+_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Escape what a terminal would act on, since file names and data appear in messages."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)

@@ -1,1 +1,0 @@
-"""Messages and progress, on standard error."""

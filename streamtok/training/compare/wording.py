@@ -1,0 +1,55 @@
+"""What the terminal and the page both say about the figures."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from ...jobs.reports.stats.wording import percent
+from ...options import counted, format_size
+from .measure import Figures
+
+# The heading, field and format of each column.
+COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "Tokens": ("tokens", "{:,}".format),
+    "Vs first": ("relative_tokens", "{:.2f}x".format),
+    "Bytes/token": ("bytes_per_token", "{:.2f}".format),
+    "Tokens/word": ("tokens_per_word", "{:.2f}".format),
+    "Unknown": ("unknown_rate", percent),
+    "Fallback": ("byte_fallback_rate", percent),
+    "Vocab used": ("vocab_used_share", percent),
+    "Vs cheapest": ("relative_cost", "{:.2f}x".format),
+}
+NOTES = {
+    "Vs first": "Vs first: its tokens over the first tokenizer's, on the same text.",
+    "Vs cheapest": "Vs cheapest: its tokens over those of its own cheapest translation.",
+}
+
+
+def headings(parallel: bool) -> list[str]:
+    """Return the columns to show. Groups are set against each other only if they say the same."""
+    return [heading for heading in COLUMNS if parallel or heading != "Vs cheapest"]
+
+
+def cell(figures: Figures, heading: str) -> str:
+    field, show = COLUMNS[heading]
+    return "-" if (value := getattr(figures, field)) is None else show(value)
+
+
+def by_group(figures: list[Figures]) -> dict[str, list[Figures]]:
+    groups: dict[str, list[Figures]] = {}
+    for each in figures:
+        groups.setdefault(each.group, []).append(each)
+    return groups
+
+
+def extent(figures: Figures) -> str:
+    return f"{counted(figures.documents, 'document')}, {format_size(figures.text_bytes)}"
+
+
+def short_names(names: Collection[str]) -> dict[str, str]:
+    """Leave out the folder that all the files are in."""
+    if len({Path(name).parent for name in names}) > 1 or not all(map(os.path.exists, names)):
+        return {name: name for name in names}
+    return {name: Path(name).name or name for name in names}
