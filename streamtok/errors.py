@@ -26,7 +26,9 @@ class InputError(StreamtokError, ValueError):
 
 
 class RowError(InputError):
-    """A row cannot be encoded. Each layer adds its own offset to `row` and names its file.
+    """One or more rows cannot be processed. `row` is the index of the first in its batch.
+
+    Each layer that passes the error on adds its own offset to `row`, and names its file.
 
     `causes` has the cause by row, for this one and for any other that the same pass found. A job
     that skips bad rows then needs no further pass for those.
@@ -50,15 +52,15 @@ class RowError(InputError):
 
 
 class JobError(StreamtokError):
-    """A worker died, storage failed, or another run is in the way."""
+    """A job cannot go on: a worker died, storage failed, or another run holds the folder."""
 
 
 class UnsupportedError(Exception):
-    """The kernel cannot run this, so the Python stages will. The message says why."""
+    """The kernel cannot run a tokenizer, so the Python stages will. The message says why."""
 
 
 def warn(message: str) -> None:
-    """Warn in the name of the first caller outside streamtok."""
+    """Issue a warning that points at the line of the first caller outside streamtok."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("streamtok."):
         frame, level = frame.f_back, level + 1

@@ -15,7 +15,10 @@ _M_ARENA_MAX = -8  # from malloc.h
 
 
 def limits_addresses() -> bool:
-    """Tell whether memory counts against a limit even while it is only reserved."""
+    """Whether the process has an address space limit (`ulimit -v`).
+
+    Memory then counts against the limit even while it is only reserved.
+    """
     if sys.platform != "linux":
         return False
     import resource
@@ -24,9 +27,10 @@ def limits_addresses() -> bool:
 
 
 def reserve_few_addresses() -> None:
-    """Under a limit, keep allocators from reserving the addresses that a document would need.
+    """Under an address space limit, configure allocators to reserve little virtual memory.
 
-    Arrow's own takes 1 GiB at once, and glibc's 64 MiB for each thread. Call it before Arrow loads.
+    Arrow's allocator reserves 1 GiB at once, and glibc's 64 MiB for each thread, which leaves too
+    little for a large document. Call this before Arrow loads.
     """
     if limits_addresses():
         import ctypes
@@ -38,7 +42,7 @@ def reserve_few_addresses() -> None:
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
-# A full memo, the tokenizer's tables, and the blocks on their way through.
+# The memory of one worker: a full memo, the tokenizer's tables, and the text in flight.
 _WORKER_BYTES = 500_000_000
 
 
@@ -55,7 +59,10 @@ def count_workers(workers: int | None) -> int:
 
 
 def _cgroup_limits() -> Iterator[int]:
-    """Versions 1 and 2 name their files differently. No limit is "max", or a negative number."""
+    """Yield the number of workers that each cgroup CPU quota or memory limit allows.
+
+    Cgroup versions 1 and 2 name their files differently. "max" or a negative quota means no limit.
+    """
     for group in _cgroups():
         quota = _numbers(group, "cpu.max") or _numbers(
             group, "cpu.cfs_quota_us", "cpu.cfs_period_us"
@@ -67,7 +74,7 @@ def _cgroup_limits() -> Iterator[int]:
 
 
 def _cgroups() -> Iterator[Path]:
-    """The groups that this process is in, and all above them, whose limits bind it too."""
+    """Yield the folders of this process's cgroups and of their ancestors, which limit it too."""
     with suppress(OSError):
         for line in _MEMBERSHIP.read_text().splitlines():
             _, controllers, path = line.split(":", 2)
@@ -77,6 +84,7 @@ def _cgroups() -> Iterator[Path]:
 
 
 def _numbers(group: Path, *names: str) -> list[int]:
+    """Return the integers in a cgroup's files, or [] if a file is missing or holds a word."""
     try:
         return [int(word) for name in names for word in (group / name).read_text().split()]
     except (OSError, ValueError):

@@ -15,7 +15,10 @@ _LOG_SECONDS = 10.0
 
 
 class ProgressBar:
-    """A bar on a terminal, and elsewhere a line now and then. It has no thread to upset a fork."""
+    """Shows progress as a bar on a terminal, and elsewhere as a log line every ten seconds.
+
+    It starts no thread, so the process can still fork safely.
+    """
 
     def __init__(self, quiet: bool = False) -> None:
         self._quiet = quiet
@@ -44,6 +47,7 @@ class ProgressBar:
             self._bar.stop()
 
     def _draw(self, title: str, fraction: float | None, detail: str) -> None:
+        """Redraw the bar. A new title replaces it with an empty one."""
         bar = self._bar = self._bar or _start_bar()
         if title != self._title:
             for task in bar.task_ids:
@@ -76,9 +80,10 @@ _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u20
 
 
 def printable(text: str) -> str:
-    """Escape what a terminal would act on, since file names and data appear in messages."""
+    """Escape control characters, so that a file name or data cannot command the terminal."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def say(message: str) -> None:
+    """Print a message on standard error, with control characters escaped."""
     print(printable(message), file=sys.stderr, flush=True)

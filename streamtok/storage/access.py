@@ -1,4 +1,4 @@
-"""The options that reach fsspec. They may hold secrets, so they are never stored or printed."""
+"""Storage options and URL credentials. They may be secret, so they are never stored or printed."""
 
 from __future__ import annotations
 
@@ -17,10 +17,11 @@ from ..options import option
 from .sessions import forget_sessions
 from .urls import NUMBER, SECRET_NAME, Link, name_links, redact, split_chain
 
-# In a version, this comes before a checksum of the file's first bytes.
+# In a file's version string, this marker precedes a checksum of the file's first bytes.
 SAMPLED = ";start="
 
-# Variables that name a file or a profile are left out: they mean nothing on another machine.
+# The environment variables that hold storage credentials. Those that name a file or a profile are
+# left out: they mean nothing on another machine.
 _CREDENTIALS = re.compile(
     r"AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|(DEFAULT_)?REGION|ENDPOINT_URL(_S3)?)"
     r"|AZURE_(STORAGE_\w+|CLIENT_ID|CLIENT_SECRET|TENANT_ID)"
@@ -30,7 +31,7 @@ _CREDENTIALS = re.compile(
 
 
 def parse_storage_options(pairs: Iterable[str]) -> dict[str, Any]:
-    """Read `KEY=VALUE` flags. Dots in a key nest, and a value is JSON where it can be."""
+    """Parse `KEY=VALUE` flags into a dict. Dotted keys nest, and values are JSON if they can be."""
     options: dict[str, Any] = {}
     for pair in pairs:
         key, equals, text = pair.partition("=")
@@ -51,9 +52,11 @@ def parse_storage_options(pairs: Iterable[str]) -> dict[str, Any]:
 
 @dataclass(frozen=True, repr=False)
 class Access:
-    """The options and secrets that open a run's URLs.
+    """The storage options and credentials with which a run opens its URLs.
 
-    A run applies this around all its work, in its first process and in each worker.
+    Elsewhere a URL goes by its *name*, which has no password or query and is safe to store. This
+    class maps names back to the real URLs. A run does all its work inside `applied()`, in its first
+    process and in each worker.
     """
 
     storage_options: Mapping[str, Any] | None = option(
@@ -65,12 +68,14 @@ class Access:
         flag="--storage-option",
         shapes_output=False,
     )
-    # The name under which each URL is known that the user gave with a password or a query.
+    # The name of each URL that the user gave with a password or a query.
     names: Mapping[Link, str] = field(default_factory=dict)
-    # The plain URLs whose versions an earlier run has stored without a checksum.
+    # The URLs, without secrets, whose versions an earlier run stored without a checksum.
     unsampled: frozenset[str] = frozenset()
-    # Differs for each run that reads from the Hub, whose answers are kept for that run alone.
+    # A random id of a run that reads from the Hub. The Hub's answers are cached under it, so that a
+    # later run sees later commits.
     hub_visit: str = ""
+    # The driver's credential variables, to be set in workers on other machines.
     environment: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -79,9 +84,10 @@ class Access:
             raise InputError(f"storage_options must be a dict, not {kind}")
 
     def knowing(self, *addresses: object) -> Access:
-        """Return an `Access` that can open what lies at or below these addresses.
+        """Return a copy that also holds the passwords and queries of these URLs.
 
-        Lists are searched too, and whatever is no URL is ignored.
+        It can then open, by name alone, any file at or below them. Lists are searched too, and
+        whatever is not a URL is ignored.
         """
         texts = (
             text for each in _strings(addresses) if "://" in each for text in split_chain(each)
@@ -95,11 +101,12 @@ class Access:
         return replace(self, names=names, hub_visit=self.hub_visit or os.urandom(8).hex() * on_hub)
 
     def continuing(self, earlier: Callable[[], Mapping[str, str]], alike: bool = False) -> Access:
-        """Return an `Access` that names and versions files as the runs before it did.
+        """Return a copy that gives files the names and versions that earlier runs stored.
 
-        `earlier` returns the version of each URL that they stored, and is called only if that can
-        matter. Release 0.1 kept a query's `selector` in the URL, and took no checksum. With
-        `alike`, one such URL shows that all were named so, even those that are not stored yet.
+        Release 0.1 kept a query's `selector` in the stored URL, and took no checksum. `earlier`
+        returns the version of each stored URL, and is called only if some URL has a selector. With
+        `alike`, one URL stored in that form shows that all were named so, even those that are not
+        stored yet.
         """
         if not (links := [link for link in self.names if link.selector]):
             return self
@@ -116,13 +123,15 @@ class Access:
         return replace(self, names={**self.names, **names}, unsampled=frozenset(unsampled))
 
     def with_environment(self) -> Access:
-        """Return an `Access` that takes this process's storage credentials to other machines."""
+        """Return a copy that carries this process's credential variables to other machines."""
         found = {name: text for name, text in os.environ.items() if _CREDENTIALS.fullmatch(name)}
         return replace(self, environment=found)
 
     @contextmanager
     def applied(self) -> Iterator[None]:
-        # A worker serves one driver, so the variables stay, and its sessions outlast a task.
+        """Make this the `current_access()` inside a `with` block, and set its variables."""
+        # The variables are not restored afterwards: a worker serves one driver, and can then keep
+        # its connections from one task to the next.
         if any(os.environ.get(name) != text for name, text in self.environment.items()):
             os.environ.update(self.environment)
             forget_sessions()
@@ -135,7 +144,7 @@ class Access:
             _APPLIED.reset(token)
 
     def name_of(self, text: str) -> str:
-        """Return the name of a link that the user gave, or that a listing found."""
+        """Return the secret-free name of a URL that the user gave, or that a listing found."""
         if text in self._links:
             return text
         if (link := Link.of(text)) in self.names:
@@ -144,13 +153,16 @@ class Access:
         return link.plain if link.is_web or not link.query else f"{link.plain}?{link.query}"
 
     def split_number(self, name: str) -> tuple[str, str]:
-        """Return a name without the number that `name_links` gave it, and that number."""
+        """Split a name into its URL and the number, like `#00002`, that `name_links` added."""
         if (match := NUMBER.search(name)) and match[0] in self._numbers:
             return name[: match.start()] + name[match.end() :], match[0]
         return name, ""
 
     def revealed(self, name: str) -> str:
-        """Return the URL to ask for: a name with the secrets of the nearest address above it."""
+        """Return the real URL for a name, with its password and query put back.
+
+        A file that a listing found gets those of the nearest folder above it that the user gave.
+        """
         if name in self._links:
             return str(self._links[name])
         if not self.names:
@@ -165,7 +177,11 @@ class Access:
         return str(link)
 
     def hides_selector(self, name: str) -> bool:
-        """Tell whether the same name might stand for another file in another run."""
+        """Whether the name leaves out a query that may choose which file the server sends.
+
+        The same name might then stand for another file in another run. False for a URL that an
+        earlier run stored without a checksum.
+        """
         link = Link.of(self.revealed(name))
         return bool(link.selector) and link.plain not in self.unsampled
 
@@ -177,14 +193,17 @@ class Access:
 
     @cached_property
     def _links(self) -> dict[str, Link]:
+        """The real URL of each name."""
         return {name: link for link, name in self.names.items()}
 
     @cached_property
     def _numbers(self) -> dict[str, None]:
+        """The `#NNNNN` suffixes that the names have, as an ordered set."""
         return dict.fromkeys(name.removeprefix(link.plain) for link, name in self.names.items())
 
     @cached_property
     def _folders(self) -> dict[tuple[str, str], Link]:
+        """The real URLs, keyed by the folder that each covers and by its name's number."""
         names = self.names.items()
         return {(link.folder, name.removeprefix(link.plain)): link for link, name in names}
 
@@ -194,9 +213,10 @@ _active: list[Access] = []
 
 
 def current_access() -> Access:
-    """Return the `Access` that is applied.
+    """Return the `Access` that the calling code runs under.
 
-    A library's thread has no context of ours. It gets a run's access, if only one has any.
+    A thread that a library started does not inherit our context. It gets the `Access` of the active
+    runs if all that have one agree, and else an empty one.
     """
     if (applied := _APPLIED.get()) is not None:
         return applied
@@ -205,6 +225,7 @@ def current_access() -> Access:
 
 
 def _strings(values: Iterable[object]) -> Iterator[str]:
+    """Yield every string among the values, searching nested dicts and collections too."""
     for value in values:
         if isinstance(value, str):
             yield value

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 _LOCAL_SCHEME = re.compile(r"^(file|local):(//)?")
 _CACHES = re.compile(r"((simplecache|filecache|blockcache|cached)(://)?::)*")
 _EXTRAS = {"s3": "s3", "s3a": "s3", "http": "http", "https": "http"}
-# fsspec hands any other option to aiohttp, which would refuse one that is meant for the output.
+# The options that are passed on for HTTP URLs. fsspec hands them to aiohttp, which would refuse one
+# that is meant for another store, such as the output's.
 _WEB_OPTIONS = {"headers", "auth", "cookies", "params", "proxy", "proxy_auth", "ssl", "timeout"}
 _WEB_OPTIONS |= {"client_kwargs", "get_client", "encoded", "allow_redirects"}
 
@@ -28,9 +29,10 @@ def is_remote(address: str) -> bool:
 
 
 def local_path(name: str) -> str:
+    """Return the absolute, normalized path for a local name, which may have `~` or `file://`."""
     path = os.path.join(os.getcwd(), os.path.expanduser(_LOCAL_SCHEME.sub("", name)))
     path = path.replace(os.sep, "/")
-    # Only the system knows where `..` leads from a link.
+    # After a symbolic link, `..` leads to the parent of its target, so the system must resolve it.
     if "/../" in f"{path}/":
         head, _, tail = f"{path}/".rpartition("/../")
         path = f"{os.path.realpath(f'{head}/..').rstrip('/')}/{tail}"
@@ -38,13 +40,13 @@ def local_path(name: str) -> str:
 
 
 def split_caches(url: str) -> tuple[str, str]:
-    """Part the links such as `simplecache::` from the URL whose files they copy."""
+    """Split a URL into its fsspec cache prefixes, such as `simplecache::`, and the rest."""
     caches = match[0] if (match := _CACHES.match(url)) else ""
     return caches, url[len(caches) :]
 
 
 class Address:
-    """A URL taken apart, without a connection. It gives the clean URLs of the paths near it."""
+    """A URL parsed into scheme and path without connecting. `url` turns a path back into a URL."""
 
     def __init__(self, url: str) -> None:
         access = current_access()
@@ -67,13 +69,13 @@ class Address:
             self._prefix = f"{self.scheme}://{host}/"
 
     def url(self, path: str) -> str:
-        """Return the clean URL of a path in this file system."""
+        """Return the secret-free URL of a path in the same file system."""
         below = f"{path}/"[len(self._root) : -1]
         return self._caches + "::".join([self._prefix + below + self._number, *self._archives])
 
 
 def locate(url: str | os.PathLike[str], **extra: Any) -> tuple[AbstractFileSystem, str]:
-    """Return the file system of a path or URL, and the path in it, which may hold secrets.
+    """Return the fsspec file system of a path or URL, and the path in it, which may hold secrets.
 
     `extra` options are for the store itself, and replace the user's.
     """
@@ -99,9 +101,10 @@ def locate(url: str | os.PathLike[str], **extra: Any) -> tuple[AbstractFileSyste
 
 
 def _options(links: list[str], given: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """Return the options for each link, by its scheme.
+    """Divide the user's storage options among the URLs of a chain. The result is keyed by scheme.
 
-    Options under a protocol's name are for it alone, and the rest for a chain's last link.
+    Options nested under a protocol's name are for that protocol alone, and the rest are for the
+    chain's last URL.
     """
     from fsspec.registry import known_implementations, registry
 
@@ -128,6 +131,7 @@ def _options(links: list[str], given: dict[str, Any]) -> dict[str, dict[str, Any
 
 
 def _file_system(scheme: str, url: str) -> Any:
+    """Return fsspec's class for a scheme, or raise `InputError` naming what to install."""
     import fsspec
 
     try:
@@ -140,4 +144,5 @@ def _file_system(scheme: str, url: str) -> Any:
 
 
 def _protocols(kind: Any) -> tuple[str, ...]:
+    """Return all the schemes that an fsspec file system class serves."""
     return (kind.protocol,) if isinstance(kind.protocol, str) else tuple(kind.protocol)

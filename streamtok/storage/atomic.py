@@ -1,4 +1,4 @@
-"""Local files that appear whole or not at all."""
+"""Atomic writes of local files: a file appears whole or not at all."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _WRITE_BACK_BYTES = 4 << 20
 
 
 class Draft:
-    """A file that is written as `temporary`, made durable by `close`, and renamed by `commit`."""
+    """A local file being written under the path `temporary`, until `commit` renames it."""
 
     def __init__(self, target: str, temporary: str) -> None:
         self._target = target
@@ -32,14 +32,17 @@ class Draft:
             self._written_back = self._size
 
     def close(self) -> None:
+        """Flush the temporary file to disk and close it."""
         self.stream.flush()
         os.fsync(self.stream.fileno())
         self.stream.close()
 
     def commit(self) -> None:
+        """Rename the closed temporary file to the target, replacing any file there."""
         os.replace(self._temporary, self._target)
 
     def discard(self) -> None:
+        """Close and delete the temporary file, ignoring errors."""
         # Whatever stopped the writing may stop this too, and it is the error worth reporting.
         with suppress(OSError):
             self.stream.close()
@@ -49,7 +52,7 @@ class Draft:
 
 @contextmanager
 def replacing(path: StrPath) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of `path` once it is whole. A failure leaves the old one."""
+    """Open a stream that atomically replaces `path` on exit. A failure leaves the old file."""
     if os.path.exists(path) and not os.path.isfile(path):
         with open(path, "wb") as stream:  # a pipe or a device must not be replaced
             yield stream
@@ -69,7 +72,7 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
 
 
 def create_new(path: str, data: bytes) -> None:
-    """Write a file unless it exists. With hard links, nobody sees it half written."""
+    """Write a file unless it exists. This is atomic on file systems that have hard links."""
     temporary = _beside(path)
     draft = Draft(path, temporary)
     try:
@@ -85,4 +88,5 @@ def create_new(path: str, data: bytes) -> None:
 
 
 def _beside(path: str) -> str:
+    """Return a random, hidden temporary path in the same folder as `path`."""
     return os.path.join(os.path.dirname(path), f".{os.urandom(8).hex()}.partial")

@@ -1,4 +1,4 @@
-"""Requests to object stores, where their fsspec clients would lose keys or change bytes."""
+"""Direct requests to S3, GCS and Azure, where fsspec's clients would lose keys or alter bytes."""
 
 from __future__ import annotations
 
@@ -10,16 +10,19 @@ from .addresses import locate
 from .failures import ChangedError, status_of
 from .remote import RemoteFile, run_async
 
-# A key, and the object's `info`. A prefix that more keys share has none.
+# A key in a bucket with the object's `info`, or a common prefix (a folder) with None.
 _Key = tuple[str, dict[str, Any] | None]
 _AZURE_TIMEOUTS = ("timeout", "connection_timeout", "read_timeout")
 
 
 class BucketFile(RemoteFile):
-    """An object, or a prefix of keys. `fetch` returns the bytes as they are stored."""
+    """An object or key prefix in a bucket. `fetch` returns stored bytes, never decompressed."""
 
     def listing(self, path: str) -> list[dict[str, Any]]:
-        """List a prefix. Keys below `in//` are in a folder without a name, whose path is `in/`."""
+        """Return the `info` of each file and folder directly below a key prefix.
+
+        Keys that start with `in//` are listed in a folder with an empty name, whose path is `in/`.
+        """
         if not path:
             return super().listing(path)
         fs = locate(self.url)[0]
@@ -29,7 +32,7 @@ class BucketFile(RemoteFile):
             name = f"{bucket}/{key.removesuffix('/')}"
             if info is None:
                 folders[name] = {"name": name, "type": "directory", "size": 0}
-            elif not key.endswith("/"):  # or it only marks the folder itself
+            elif not key.endswith("/"):  # a key that ends in / is only a folder marker
                 files.append({**info, "name": name, "type": "file"})
         # Some tools mark a folder with an empty object of its name.
         files = [file for file in files if file["size"] or file["name"] not in folders]
@@ -57,6 +60,7 @@ class S3File(BucketFile):
             raise
 
     def _get(self, **request: str) -> bytes:
+        """Return the body of a GetObject request for this file, with these extra parameters."""
         fs, path = locate(self.url)
         bucket, key, version = fs.split_path(path)
         request |= fs.req_kw | ({"VersionId": version} if version else {})
@@ -81,7 +85,9 @@ class S3File(BucketFile):
 
 class GcsFile(BucketFile):
     def fetch(self, start: int, stop: int) -> bytes:
-        # Google decompresses for a client that does not accept gzip, and aiohttp for one that does.
+        # An object stored with gzip encoding must arrive compressed. Google decompresses it for a
+        # client that does not accept gzip, and aiohttp does so for one that does, unless told not
+        # to.
         session = locate(self.url)[0].session_kwargs
         headers = {**session.get("headers", {}), "Accept-Encoding": "gzip"}
         raw = {**session, "headers": headers, "auto_decompress": False}
@@ -118,6 +124,7 @@ class AzureFile(BucketFile):
         }
 
         async def download() -> bytes:
+            """Return the stored bytes of the range."""
             async with fs.service_client.get_blob_client(container, key) as blob:
                 stream = await blob.download_blob(
                     start, stop - start, version_id=version, decompress=False, **options
@@ -136,6 +143,7 @@ class AzureFile(BucketFile):
 
     def _keys(self, fs: Any, bucket: str, prefix: str) -> Iterator[_Key]:
         async def walk() -> list[Any]:
+            """Return the blobs and prefixes directly below the prefix."""
             async with fs.service_client.get_container_client(bucket) as container:
                 return [each async for each in container.walk_blobs(prefix or None, ["metadata"])]
 
@@ -146,11 +154,12 @@ class AzureFile(BucketFile):
             ):
                 yield blob.name, None
             else:
-                # Quoted as adlfs does, since jobs have stored it so.
+                # Jobs have stored ETags in adlfs's form, which has quotes.
                 etag = '"{}"'.format(blob.etag.strip('"'))
                 yield blob.name, {**blob, "etag": etag}
 
     def _call(self, fs: Any, request: Any) -> Any:
+        """Run an async function on the client's loop. A 404 becomes `FileNotFoundError`."""
         try:
             return run_async(fs, request)
         except Exception as error:

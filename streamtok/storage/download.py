@@ -1,4 +1,4 @@
-"""Reads a remote file in pieces, which are fetched ahead of the reader and only once."""
+"""Reads a remote file by range requests (pieces), which are prefetched and made only once."""
 
 from __future__ import annotations
 
@@ -23,13 +23,17 @@ _AHEAD_BYTES = 16 << 20
 _HELD_BYTES = 64 << 20
 _REQUESTS = 8
 _SMALLEST_BYTES = 1 << 16
-# A reader that stops before this was only looking, and nothing is fetched ahead for it.
+# Nothing is prefetched until this much has been read in order: a reader that stops sooner was only
+# peeking at the file.
 _LOOK_BYTES = 2 << 20
 _SEEN_BYTES = 32 << 20
 
 
 class _Seen:
-    """What looks at the ends of files have fetched. Workers inherit it, and need that again."""
+    """A bounded cache of the bytes that were fetched near the start or end of remote files.
+
+    Planning reads headers and footers. Forked workers inherit the cache, and need the same bytes.
+    """
 
     def __init__(self) -> None:
         self.clear()
@@ -39,21 +43,27 @@ class _Seen:
         self._size = 0
 
     def add(self, file: object, start: int, data: bytes) -> None:
+        """Keep the bytes of `file` that begin at offset `start`, if the cache has room."""
         if self._size + len(data) <= _SEEN_BYTES:
             self._size += len(data)
             self._files.setdefault(file, []).append((start, data))
 
     def of(self, file: object) -> list[tuple[int, bytes]]:
+        """Return the cached ranges of a file, each as its offset and its bytes."""
         return list(self._files.get(file, ()))
 
 
 seen = _Seen()
-# Those that failed, and whose `with` has not raised that yet.
+# The downloads that have failed, and whose `with` block has not yet raised the failure.
 _failed: WeakSet[Download] = WeakSet()
 
 
 def raise_failure_of(url: str) -> None:
-    """If storage has failed a reader of this file, raise that, whatever the reader made of it."""
+    """Raise the storage failure of an open download of `url`, if there is one.
+
+    The library that read the download may have turned the failure into another error, or an early
+    end.
+    """
     for download in list(_failed):
         if download._url == url and download.failure:
             _failed.discard(download)
@@ -62,28 +72,33 @@ def raise_failure_of(url: str) -> None:
 
 @dataclass
 class _Piece:
+    """One range request: its end offset, its future bytes, and how many are still unread."""
+
     stop: int
     data: Future[bytes]
     unread: int
 
 
 class Download(io.RawIOBase):
-    """A seekable file. If it is a `stream`, it fetches ahead the more, the more has been read.
+    """A remote file opened for reading, seekable and with prefetching.
 
-    Arrow and decompressors may turn a failure of storage into an error of their own, or into an
-    early end. So `failure` keeps it, and leaving `with` raises it again.
+    With `stream`, the read-ahead grows with the amount that has been read in order.
+
+    Arrow and decompressors may turn a storage failure into an error of their own, or into an early
+    end. So `failure` keeps it, and leaving `with` raises it again.
     """
 
     def __init__(self, url: str, size: int, version: str, *, stream: bool) -> None:
         self.failure: StreamtokError | None = None
         self._url, self._size, self._stream = url, size, stream
         self._key = (url, size, version)
-        self._remembers = not stream  # a table's footer is read for each of its sections
+        # Whether to cache the file's ends. A table's footer is read again for each section.
+        self._remembers = not stream
         self._position = 0
-        self._run = (0, 0)  # the latest bytes that were read in order
+        self._run = (0, 0)  # start and stop of the latest sequential reading
         self._planned: OrderedDict[int, int] = OrderedDict()  # starts and stops, not yet requested
         self._planned_to = self._expected_to = 0
-        self._pieces: dict[int, _Piece] = {}  # by their starts, the longest unused first
+        self._pieces: dict[int, _Piece] = {}  # by start, least recently used first
         self._latest = (0, b"")
         self._dropped = threading.Event()
         self._context = copy_context()
@@ -97,7 +112,7 @@ class Download(io.RawIOBase):
         self._threads = ThreadPoolExecutor(_REQUESTS if parallel else 1)
 
     def announce(self, ranges: Iterable[tuple[int, int]]) -> None:
-        """Fetch ahead these (start, stop) ranges, in this order, and nothing else."""
+        """Prefetch these (start, stop) byte ranges, in this order, and nothing else."""
         self._stream = self._remembers = False
         joined: list[list[int]] = []
         for start, stop in ranges:
@@ -110,7 +125,7 @@ class Download(io.RawIOBase):
         self._request_ahead()
 
     def expect(self, start: int, stop: int) -> None:
-        """Fetch ahead this range of a stream. Reading on past it starts with small requests."""
+        """Prefetch a byte range of a stream. Reading on past it starts with small requests."""
         self._remembers = stop <= _LOOK_BYTES
         self._expected_to = self._planned_to = stop
         self._plan(start, stop)
@@ -135,7 +150,10 @@ class Download(io.RawIOBase):
         return len(data)
 
     def read(self, size: int | None = -1) -> bytes:
-        """Unlike other raw files, return all that is asked for, as Arrow expects."""
+        """Return `size` bytes, or fewer only at the end of the file.
+
+        Other raw files may return fewer at any time, which Arrow does not expect.
+        """
         left = self._size if size is None or size < 0 else size
         parts = []
         while data := self._next(left):
@@ -165,7 +183,7 @@ class Download(io.RawIOBase):
             raise self.failure
 
     def _next(self, wanted: int) -> memoryview:
-        """Return the bytes from here on, as far as one piece has them."""
+        """Read up to `wanted` bytes at the current position, stopping at the end of a piece."""
         at = self._position
         wanted = min(wanted, self._size - at)
         if self.failure:
@@ -191,6 +209,7 @@ class Download(io.RawIOBase):
         return part
 
     def _wait_for(self, at: int, wanted: int) -> tuple[int, bytes]:
+        """Return the offset and bytes of the piece that holds byte `at`, fetching it if need be."""
         for start, data in seen.of(self._key):
             if start <= at < start + len(data):
                 return start, data
@@ -211,6 +230,10 @@ class Download(io.RawIOBase):
         return found, data
 
     def _plan_stream(self, at: int, wanted: int) -> None:
+        """Plan the read-ahead for a read at offset `at`. It grows while reading is sequential.
+
+        A seek away from the requested pieces drops them and starts afresh.
+        """
         run = at - max(self._run[0], self._expected_to) if self._run[1] == at else 0
         if not run and not any(start <= at < each.stop for start, each in self._pieces.items()):
             self._planned.clear()
@@ -224,7 +247,10 @@ class Download(io.RawIOBase):
             self._planned_to = stop
 
     def _plan(self, start: int, stop: int, apart: bool = False) -> None:
-        """Divide a range into pieces. One that is kept `apart` ends where another begins."""
+        """Queue a byte range as pieces to be requested, leaving out a start that is cached.
+
+        With `apart`, the range is cut short where another planned or requested piece begins.
+        """
         stop = min(stop, self._size)
         if apart:
             stop = min([stop, *(at for at in (*self._pieces, *self._planned) if at > start)])
@@ -235,6 +261,7 @@ class Download(io.RawIOBase):
             self._planned[at] = min(at + self._piece_size, stop)
 
     def _request_ahead(self) -> None:
+        """Evict old pieces above the memory bound, and request planned ones to read ahead."""
         held = sum(piece.stop - start for start, piece in self._pieces.items())
         while held > _HELD_BYTES:
             start = next(iter(self._pieces))
@@ -244,12 +271,14 @@ class Download(io.RawIOBase):
             held += self._request(start).stop - start
 
     def _request(self, start: int) -> _Piece:
+        """Start fetching the planned piece at offset `start` in a thread, and return it."""
         stop = self._planned.pop(start)
         data = self._threads.submit(self._context.copy().run, self._fetch, start, stop)
         piece = self._pieces[start] = _Piece(stop, data, stop - start)
         return piece
 
     def _fetch(self, start: int, stop: int) -> bytes:
+        """Return all the bytes of a range, with retries. A file that ends early is an error."""
         data = b""
 
         def fetch_the_rest() -> None:

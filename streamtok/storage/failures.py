@@ -1,4 +1,4 @@
-"""Tells the failures of storage that pass from those that stay, and retries the first."""
+"""Tells transient storage failures from permanent ones, and retries the transient ones."""
 
 from __future__ import annotations
 
@@ -18,13 +18,14 @@ T = TypeVar("T")
 _ATTEMPTS = 12
 _FIRST_WAIT_SECONDS = 0.05
 _LONGEST_WAIT_SECONDS = 8.0
-# A client that retries by itself makes each attempt slow, and then fewer are made.
+# A client that retries by itself makes each attempt slow. After this long, fewer attempts are made.
 _PATIENCE_SECONDS = 60.0
 _FEWEST_ATTEMPTS = 3
-# A server may say how long to wait. Past the first bound that is told, and past the second refused.
+# A server may say how long to wait. A wait above the first bound gives a warning, and one above the
+# second ends the retries.
 _SILENT_SECONDS, _LONGEST_ASKED_SECONDS = 10.0, 3600.0
 
-# By name, since each client has types of its own and few of them are installed.
+# Transient exceptions, by class name, since each client has its own and few clients are installed.
 _TRANSIENT_TYPES = {
     *("ConnectionError", "TimeoutError", "IncompleteRead", "error_temp"),  # the standard library
     *("ClientConnectionError", "ClientPayloadError"),  # aiohttp
@@ -34,19 +35,20 @@ _TRANSIENT_TYPES = {
 }
 _TRANSIENT_STATUSES = {408, 409, 429, *range(500, 600)} - {501, 505, 507}
 
-# Set once nobody waits for this thread's requests any more, which ends their retries.
+# An event that is set once nobody needs this thread's requests any more, which ends their retries.
 DROPPED: ContextVar[threading.Event | None] = ContextVar("dropped", default=None)
 
 
 class TransientError(JobError):
-    """Storage kept failing in a way that may pass, so the same work is worth another try."""
+    """A transient storage failure outlasted the retries. The task is worth running again."""
 
 
 class ChangedError(JobError):
-    """A file is no longer the one that was listed."""
+    """A file has changed since the job listed it."""
 
     @classmethod
     def of(cls, url: str, how: str = "has changed") -> ChangedError:
+        """Return the error for a URL, with `how` as the verb of its message."""
         return cls(
             f"{url} {how} since the job listed it: "
             "once nothing writes to it, run the same command again"
@@ -54,7 +56,7 @@ class ChangedError(JobError):
 
 
 def status_of(error: BaseException) -> int | None:
-    """Return the HTTP status behind an error, wherever its client keeps that."""
+    """Return the HTTP error status behind any storage client's exception, or None."""
     for cause in _causes(error):
         response = getattr(cause, "response", None)
         if isinstance(response, dict):
@@ -71,7 +73,7 @@ def status_of(error: BaseException) -> int | None:
 
 
 def retry_after(error: BaseException) -> float:
-    """Return the seconds for which the server behind an error asks to be left alone, or 0."""
+    """Return the seconds that the server behind an error asks us to wait before a retry, or 0."""
     from email.utils import mktime_tz, parsedate_tz
 
     for cause in _causes(error):
@@ -93,7 +95,7 @@ def retry_after(error: BaseException) -> float:
 
 
 def is_transient(error: BaseException) -> bool:
-    """Tell whether the same request may succeed later."""
+    """Whether an error is a timeout, lost connection or server fault that a retry may cure."""
     if isinstance(error, StreamtokError):
         return False
     if status := status_of(error):
@@ -103,23 +105,31 @@ def is_transient(error: BaseException) -> bool:
 
 
 def is_missing(error: BaseException) -> bool:
-    """Tell whether the file is absent. Some clients raise the same type when they are refused."""
+    """Whether an error means that the file does not exist.
+
+    The type alone cannot tell: some clients raise `FileNotFoundError` when access is denied.
+    """
     missing = isinstance(error, FileNotFoundError | NotADirectoryError)
     return missing and status_of(error) in (None, 404) and not is_transient(error)
 
 
 def retried(request: Callable[[], T]) -> T:
-    """Repeat a request while its failure may pass, and wait as long as the server asks."""
+    """Call `request` and return its result, retrying transient failures with backoff.
+
+    It also waits for as long as the server asks.
+    """
     import tenacity
 
     dropped = DROPPED.get() or threading.Event()
     backoff = tenacity.wait_random_exponential(_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS)
-    excused = 0.0  # the waits that were asked for use up no patience
+    excused = 0.0  # seconds of waiting that the server asked for, which do not count as slowness
 
     def wait(state: Any) -> float:
+        """Return the seconds to sleep before the next attempt."""
         return retry_after(state.outcome.exception()) + backoff(state)
 
     def stop(state: Any) -> bool:
+        """Whether to give up: after too many attempts, too long a wait, or cancellation."""
         slow = state.seconds_since_start - excused > _PATIENCE_SECONDS
         return (
             state.attempt_number >= (_FEWEST_ATTEMPTS if slow else _ATTEMPTS)
@@ -128,6 +138,7 @@ def retried(request: Callable[[], T]) -> T:
         )
 
     def before_sleep(state: Any) -> None:
+        """Note the wait that the server asked for, and warn if it is long."""
         nonlocal excused
         excused += (asked := retry_after(state.outcome.exception()))
         if asked > _SILENT_SECONDS:
@@ -146,7 +157,11 @@ def retried(request: Callable[[], T]) -> T:
 
 @contextmanager
 def storage_errors(action: str, remedy: str) -> Iterator[None]:
-    """Turn a file system's failure into a `JobError`. Remote ones raise types of their own."""
+    """Turn any failure in the block into a `JobError`: "cannot ACTION: cause. REMEDY".
+
+    Secrets are taken out of the message. Every `Exception` is caught, since remote file systems
+    raise types of their own.
+    """
     try:
         yield
     except StreamtokError:
@@ -158,7 +173,7 @@ def storage_errors(action: str, remedy: str) -> Iterator[None]:
             cause = f"{cause} (HTTP {status})"
         cause = " ".join(redact(cause).split())[:500].rstrip(".")
         cause = "".join(letter if letter.isprintable() else "?" for letter in cause)
-        # A traceback prints every error that led to this one.
+        # A traceback prints the whole chain of errors, so the chain is cut if any holds a secret.
         told = "\n".join(map(str, _causes(error, implicit=True)))
         kind = TransientError if is_transient(error) else JobError
         raise kind(f"cannot {action}: {cause}. {remedy}") from (
@@ -167,6 +182,7 @@ def storage_errors(action: str, remedy: str) -> Iterator[None]:
 
 
 def _causes(error: BaseException | None, implicit: bool = False) -> list[BaseException]:
+    """Return an error and its chain of causes. With `implicit`, follow `__context__` too."""
     causes: list[BaseException] = []
     while error is not None and not any(error is seen for seen in causes):
         causes.append(error)

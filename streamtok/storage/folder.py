@@ -1,4 +1,4 @@
-"""A local or remote folder, and files that appear in it whole or not at all."""
+"""A local or remote folder, and atomic writes of the files in it."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from fsspec import AbstractFileSystem
 
 _ELSEWHERE = "write to a local folder or a bucket"
+# Why a job cannot write its output to each of these schemes.
 _UNFIT = {
     "hf": f"each write there is a commit, and commits are rate-limited: {_ELSEWHERE}, "
     "and publish that with `hf upload --repo-type dataset OWNER/NAME FOLDER`",
@@ -42,12 +43,13 @@ _UNFIT = {
 
 @dataclass(frozen=True)
 class Folder:
-    """A folder, known by its URL alone, since a connection survives no fork."""
+    """A local or remote folder. It holds only its URL, since connections do not survive a fork."""
 
     url: str
 
     @classmethod
     def at(cls, url: str | os.PathLike[str]) -> Folder:
+        """Return the folder at a user's path or URL, normalized and without secrets."""
         if not os.fspath(url):
             raise InputError("the folder's name is empty: use . for the current one")
         # A cache would hide what other runs write.
@@ -64,7 +66,7 @@ class Folder:
 
     @property
     def is_object_store(self) -> bool:
-        """Whether the store has no folders and no rename, but shows only complete uploads."""
+        """Whether this is a bucket: no folders and no rename, but uploads appear atomically."""
         return not self.local and retried(lambda: bool(self.fs.async_impl))
 
     def check_writable(self) -> None:
@@ -78,7 +80,7 @@ class Folder:
         return f"{root.rstrip('/')}/{name}" if name else root
 
     def holds(self, url: str) -> bool:
-        """Tell whether the file at `url` is directly in this folder, by whatever links."""
+        """Whether the file at `url` is directly in this folder, following symbolic links."""
         folder, _, name = url.rpartition("/")
         if not self.local or "://" in url:
             return folder == self.url
@@ -88,13 +90,14 @@ class Folder:
 
     @cached_property
     def _held(self) -> dict[str, set[str] | None]:
+        """The cache of `holds`: the result of `_held_names` for each other folder."""
         return {}
 
     def __reduce__(self) -> tuple[type[Folder], tuple[str]]:
         return Folder, (self.url,)
 
     def sizes(self, subfolder: str = "") -> dict[str, int]:
-        """The size of each file that is directly in a subfolder now, by its path from here."""
+        """Return the size of each file directly in a subfolder, by its path from this folder."""
         entries = self._tree.entries(self.path(subfolder))
         prefix = f"{subfolder}/" if subfolder else ""
         files = (entry for entry in entries if not entry.is_folder)
@@ -120,12 +123,13 @@ class Folder:
             return None
 
     def read_many(self, names: Sequence[str]) -> list[bytes | None]:
+        """Return `read` of each file. Remote files are read concurrently."""
         return concurrently(self.read, names, not self.local)
 
     def read_ranges(
         self, names: Sequence[str], starts: Sequence[int], stops: Sequence[int]
     ) -> list[bytes]:
-        """Return the bytes from each start to its stop, or to the file's end if that is sooner."""
+        """Return one byte range of each named file, cut short if the file ends sooner."""
         ranges = zip(map(self.path, names), starts, stops, strict=True)
         read = self._tree.read
         return concurrently(lambda each: read(*each), ranges, not self.local)
@@ -139,7 +143,7 @@ class Folder:
         return digest.hexdigest()
 
     def write(self, name: str, data: bytes, scratch: str) -> None:
-        """Replace a file in one step."""
+        """Write or replace a file atomically, using the subfolder `scratch` for the draft."""
         with NewFile(self, name, scratch) as file:
             file.write(data)
             file.close()
@@ -155,13 +159,15 @@ class Folder:
             retried(lambda: fs.pipe_file(path, data, mode="create"))
         except OSError as error:
             if status_of(error) == 501 or error.errno == errno.ENOSYS:
-                # Without conditional writes the last run wins, and callers read back who that is.
+                # This store has no conditional writes, so the last writer wins. Callers read the
+                # file back to learn which run that was.
                 if not self.exists(name):
                     retried(lambda: fs.pipe_file(path, data))
             elif not isinstance(error, FileExistsError) and status_of(error) != 412:
                 raise
 
     def make(self, subfolder: str) -> None:
+        """Create a subfolder and its parents, unless they exist or the store has no folders."""
         self.check_writable()
         if self.local:
             os.makedirs(self.path(subfolder), exist_ok=True)
@@ -169,6 +175,7 @@ class Folder:
             retried(lambda: self.fs.makedirs(self.path(subfolder), exist_ok=True))
 
     def remove(self, name: str) -> None:
+        """Delete a file. It is no error if the file is missing."""
         try:
             if self.local:
                 os.unlink(self.path(name))
@@ -181,12 +188,14 @@ class Folder:
 
     @property
     def _tree(self) -> Tree:
+        """The object that lists and reads this folder's file system."""
         return LocalTree() if self.local else tree_of(self.url)[0]
 
     def _url_of(self, name: str) -> str:
         return self._tree.url(self.path(name))
 
     def _draft(self, name: str, scratch: str) -> Draft | Upload:
+        """Return the writer for a new file: a local draft, or the upload that suits the store."""
         url, temporary = self._url_of(name), self._url_of(f"{scratch}/{os.urandom(8).hex()}")
         if self.local:
             return Draft(url, temporary)
@@ -196,7 +205,10 @@ class Folder:
 
 
 def _held_names(here: str, folder: str) -> set[str] | None:
-    """The names in `folder` of links to files in `here`. None if the two are one folder."""
+    """Return the names of the symbolic links in `folder` that lead to files in `here`.
+
+    Return None if the two are the same folder.
+    """
     if os.path.realpath(folder) == here:
         return None
     with suppress(OSError), os.scandir(folder) as entries:
@@ -206,9 +218,11 @@ def _held_names(here: str, folder: str) -> set[str] | None:
 
 
 class NewFile:
-    """A file that has its name only after `close` and `commit`. Leaving `with` earlier drops it.
+    """A file being written to a folder, which counts its size and computes its checksum.
 
-    It is written in the subfolder `scratch` and renamed, or on an object store, uploaded in place.
+    It appears under its name only after `close` and `commit`, and leaving `with` earlier discards
+    it. It is written in the subfolder `scratch` and renamed, or on an object store, uploaded in
+    place.
     """
 
     def __init__(self, folder: Folder, name: str, scratch: str) -> None:
@@ -225,7 +239,7 @@ class NewFile:
         return self._digest.hexdigest()
 
     def expect(self, size: int) -> None:
-        """Tell how large the file will be, so that an upload can choose its parts' size."""
+        """Announce the file's approximate size, so that an upload can choose its part size."""
         if isinstance(self._draft, Upload):
             self._draft.expected = size
 
@@ -236,11 +250,12 @@ class NewFile:
             self._draft.write(data)
 
     def close(self) -> None:
-        """Make the content durable."""
+        """Finish writing, and flush the content to storage. The file is not yet visible."""
         with self._errors():
             self._draft.close()
 
     def commit(self) -> None:
+        """Make the closed file visible under its name."""
         with self._errors():
             self._draft.commit()
         self._committed = True
@@ -253,5 +268,6 @@ class NewFile:
             self._draft.discard()
 
     def _errors(self) -> Any:
+        """Return a context manager that turns failures into a `JobError` naming this file."""
         remedy = "Fix that and run the same command again: finished shards are kept"
         return storage_errors(f"write {self._folder.url}/{self.name}", remedy)

@@ -23,7 +23,7 @@ _Info = dict[str, Any]
 
 
 class _Snapshot:
-    """A repository at one commit."""
+    """A Hub repository pinned to one commit, with a cache of its folder listings."""
 
     def __init__(self, fs: Any, place: Any) -> None:
         from huggingface_hub import HfApi
@@ -39,7 +39,7 @@ class _Snapshot:
         self._first_asked: dict[str, tuple[str, _Info | None]] = {}  # by folder
 
     def listing(self, folder: str) -> dict[str, _Info]:
-        """Return what is in a folder, by its path in the repository."""
+        """Return the `info` of each entry of a folder, by its path in the repository."""
         from huggingface_hub.errors import EntryNotFoundError
 
         with _locks[id(self), folder]:
@@ -52,7 +52,11 @@ class _Snapshot:
             return self._listings[folder]
 
     def info(self, path: str) -> _Info | None:
-        """Ask for one file of a folder by itself, and for a second by listing the folder."""
+        """Return the type, size and blob id of a path, or None if it does not exist.
+
+        To save API calls, the first path in a folder is looked up alone, and a second lists the
+        whole folder.
+        """
         if not path:
             return {"type": "directory", "size": 0}
         folder = posixpath.dirname(path)
@@ -66,7 +70,10 @@ class _Snapshot:
         return self.listing(folder).get(path)
 
     def download(self, path: str, **headers: str) -> Any:
-        """Return the response for a file. The Hub does not count these as API calls."""
+        """Request a file's content and return the HTTP response.
+
+        The Hub does not count this as an API call.
+        """
         from huggingface_hub import get_session, hf_hub_url
         from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
@@ -75,7 +82,8 @@ class _Snapshot:
         return get_session().get(url, headers=headers, timeout=_TIMEOUT_SECONDS)
 
 
-# For each run, the file system that has checked its repositories, and their snapshots.
+# For each recent run: its Hub file system, which caches which repositories exist, and its snapshots
+# by repository type, id and revision.
 _visits: dict[str, tuple[Any, dict[tuple[str, str, str], _Snapshot]]] = {}
 _locks: dict[object, threading.Lock] = defaultdict(threading.Lock)
 
@@ -109,6 +117,7 @@ class HubFile(RemoteFile):
         return data if status == 206 else data[start:stop]
 
     def _get(self, **headers: str) -> tuple[int, bytes]:
+        """Download the file with these HTTP headers, and return the status and the body."""
         from huggingface_hub.utils import hf_raise_for_status  # type: ignore[attr-defined]
 
         snapshot, path = self._place()
@@ -139,6 +148,7 @@ class HubFile(RemoteFile):
 
 
 def _info_of(entry: Any) -> _Info:
+    """Convert a file or folder entry of `huggingface_hub` to an fsspec `info` dict."""
     if hasattr(entry, "blob_id"):
         return {"type": "file", "size": entry.size, "blob_id": entry.blob_id}
     return {"type": "directory", "size": 0}

@@ -1,4 +1,7 @@
-"""Lists folders and matches patterns, locally without fsspec. No failure passes for absence."""
+"""Lists folders and matches glob patterns. Local paths do not need fsspec.
+
+A failure is always raised, and never mistaken for a missing file.
+"""
 
 from __future__ import annotations
 
@@ -27,6 +30,8 @@ _WILD = re.compile(r"[*?[]")
 
 
 class Entry(NamedTuple):
+    """A file or folder in a listing. `version` is its ETag or modification time."""
+
     path: str
     is_folder: bool
     size: int | None
@@ -45,15 +50,19 @@ class Entry(NamedTuple):
 
 
 class LocalTree:
+    """Lists and reads the local file system."""
+
     remote = False
 
     def url(self, path: str) -> str:
+        """Return the address of a path, which for a local file is the path itself."""
         return path
 
     def has_wildcards(self, path: str) -> bool:
         return bool(_WILD.search(path))
 
     def entry(self, path: str, is_link: bool = False) -> Entry | None:
+        """Return the entry at a path, or None if nothing is there."""
         try:
             facts = os.stat(path)
         except OSError as error:
@@ -65,7 +74,7 @@ class LocalTree:
         return Entry(path, stat.S_ISDIR(facts.st_mode), facts.st_size, str(version), is_link)
 
     def entries(self, folder: str, wanted: Callable[[str], object] = bool) -> list[Entry]:
-        """What is in a folder under a `wanted` name. A missing folder is empty."""
+        """List the entries of a folder whose names pass `wanted`. A missing folder is empty."""
         prefix = f"{folder.rstrip('/')}/"
         try:
             listing = os.scandir(prefix)
@@ -77,15 +86,19 @@ class LocalTree:
         return [entry for entry in found if entry]
 
     def read(self, path: str, start: int = 0, stop: int | None = None) -> bytes:
+        """Return a file's bytes from `start` to `stop`, or to its end."""
         with open(path, "rb") as file:
             file.seek(start)
             return file.read(None if stop is None else stop - start)
 
     def real(self, path: str) -> str:
+        """Return the path with symbolic links resolved."""
         return os.path.realpath(path)
 
 
 class RemoteTree:
+    """Lists and reads a remote file system, with retries. It has the methods of `LocalTree`."""
+
     remote = True
 
     def __init__(self, address: Address) -> None:
@@ -93,9 +106,11 @@ class RemoteTree:
         self._web = address.scheme in WEB
 
     def has_wildcards(self, path: str) -> bool:
+        """Whether a path is a glob pattern. On the web, `?` starts a query instead."""
         return bool(re.search(r"[*[]", path.partition("?")[0]) if self._web else _WILD.search(path))
 
     def entry(self, path: str) -> Entry | None:
+        """Return the entry at a path, or None if nothing is there."""
         if self._web and path.endswith("/") and not self._has_selector(path):  # a page of links
             return Entry(path.rstrip("/"), True, 0, "")
         if (info := self._ask(lambda url: remote_file(url).info(), path)) is None:
@@ -103,7 +118,7 @@ class RemoteTree:
         return _entry(path.rstrip("/") if self._web and info["type"] != "file" else path, info)
 
     def entries(self, folder: str, wanted: Callable[[str], object] = bool) -> list[Entry]:
-        """What is in a folder under a `wanted` name. A missing folder is empty."""
+        """List the entries of a folder whose names pass `wanted`. A missing folder is empty."""
         path = f"{folder}/" if self._web else folder
         found: dict[str, Entry] = {}
         for info in self._ask(lambda url: remote_file(url).listing(folder), path) or []:
@@ -120,10 +135,12 @@ class RemoteTree:
                     f"{self.url(entry.path)} is both a file and a folder: rename one, or name "
                     "the file and the folder's files as inputs"
                 )
-        # A page of links gives no sizes, and a link on a server gives its own.
+        # An HTML index gives no sizes, and a symbolic link on a server gives its own size.
         return [each for each in concurrently(self._completed, found.values(), self._web) if each]
 
     def read(self, path: str, start: int = 0, stop: int | None = None) -> bytes:
+        """Return a file's bytes from `start` to `stop`, or to its end."""
+
         def read(url: str) -> bytes:
             with closing(remote_file(url)) as file:
                 if stop is None:
@@ -135,18 +152,24 @@ class RemoteTree:
         return data
 
     def real(self, path: str) -> str:
+        """Return the path unchanged: remote links are not resolved."""
         return path
 
     def _has_selector(self, path: str) -> bool:
+        """Whether the path's real URL has a query that may choose the content."""
         name = split_caches(self.url(path))[1]
         return bool(Link.of(current_access().revealed(name)).selector)
 
     def _completed(self, entry: Entry) -> Entry | None:
+        """Return the entry with its true size, asking the server if the listing lacked that."""
         known = entry.is_folder or (entry.size is not None and not entry.is_link)
         return entry if known else self.entry(entry.path)
 
     def _ask(self, request: Callable[[str], T], path: str) -> T | None:
-        """Make a request of the store itself, past any cache. Return None if nothing is there."""
+        """Call `request` with a path's URL, with retries. Return None if nothing is there.
+
+        The request goes to the store itself, past any fsspec cache.
+        """
         try:
             return retried(partial(request, split_caches(self.url(path))[1]))
         except OSError as error:
@@ -161,7 +184,7 @@ Tree = LocalTree | RemoteTree
 
 
 def tree_of(address: str) -> tuple[Tree, str]:
-    """Return what lists an address, and the address's path in it."""
+    """Return the tree that lists and reads a path or URL, and the path within that tree."""
     if not is_remote(address):
         return LocalTree(), local_path(address)
     parts = Address(address)
@@ -169,7 +192,7 @@ def tree_of(address: str) -> tuple[Tree, str]:
 
 
 def pattern_root(pattern: str) -> str:
-    """The folder in which a pattern's first wildcard is."""
+    """Return the deepest folder of a glob pattern that has no wildcard in its path."""
     return posixpath.dirname(_WILD.split(pattern)[0])
 
 
@@ -195,6 +218,10 @@ def matches(tree: Tree, pattern: str) -> list[Entry]:
 
 
 def _children(tree: Tree, folders: list[Entry], pattern: str) -> list[Entry]:
+    """Return the entries directly in `folders` whose names match a glob pattern.
+
+    A folder with an empty name, as in the key `a//b`, is searched as part of its parent.
+    """
     hidden = "" if pattern.startswith(".") else r"(?!\.)"
     wanted = re.compile(hidden + fnmatch.translate(pattern)).match
     found: list[Entry] = []
@@ -211,4 +238,5 @@ def _children(tree: Tree, folders: list[Entry], pattern: str) -> list[Entry]:
 
 
 def _entry(path: str, info: dict[str, Any]) -> Entry:
+    """Convert an fsspec `info` dict to an `Entry`."""
     return Entry(path, info["type"] == "directory", *Identity.of(info), info["type"] == "link")

@@ -1,4 +1,4 @@
-"""Keeps two runs out of one local folder. A lock is freed when its holders die."""
+"""File locks that keep two runs out of one local folder. A lock is freed when its holders die."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ _LEASE_SECONDS = 60.0
 
 
 def lock(held: ExitStack, path: str, *, shared: bool = False, busy: str | None = None) -> bool:
-    """Hold a lock until `held` closes, and return True.
+    """Lock the file at `path` until `held` closes, and return True.
 
-    If another run has it, raise `JobError(busy)`, or without that message, wait.
+    If another run has the lock, raise `JobError(busy)`, or wait if `busy` is None.
     """
     if not _flock(held, path, shared, busy):
         _lease(held, f"{path}.leases", shared, busy)
@@ -27,7 +27,7 @@ def lock(held: ExitStack, path: str, *, shared: bool = False, busy: str | None =
 
 
 def _flock(held: ExitStack, path: str, shared: bool, busy: str | None) -> bool:
-    """Return False on a file system that has no such locks."""
+    """Take the lock with `flock`. Return False if the file system does not support that."""
     if sys.platform == "win32":
         return False
     import fcntl
@@ -36,6 +36,7 @@ def _flock(held: ExitStack, path: str, shared: bool, busy: str | None) -> bool:
     mode = (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (fcntl.LOCK_NB if busy else 0)
 
     def take() -> bool:
+        """Try for the lock once, and return whether that succeeded."""
         with suppress(BlockingIOError):
             fcntl.flock(file, mode)
             return True
@@ -51,7 +52,11 @@ def _flock(held: ExitStack, path: str, shared: bool, busy: str | None) -> bool:
 
 
 def _lease(held: ExitStack, folder: str, shared: bool, busy: str | None) -> None:
-    """Each run writes a file and then looks for others, so of two at once, one sees the other."""
+    """Take the lock without `flock`, by a lease file in `folder` that a thread keeps renewing.
+
+    Each run writes its file and then looks for others, so of two that start at once, at least one
+    sees the other.
+    """
     import socket
 
     host = socket.gethostname()
@@ -60,12 +65,13 @@ def _lease(held: ExitStack, folder: str, shared: bool, busy: str | None) -> None
     os.makedirs(folder, exist_ok=True)
 
     def renew() -> float:
-        """Return the time by the file system's clock, which all machines share."""
+        """Rewrite the lease. Return its time by the file system's clock, which machines share."""
         with open(own, "wb") as file:
             file.write(b"\n")
         return os.stat(own).st_mtime
 
     def take() -> bool:
+        """Try once for the lease, and withdraw if a live run has one that conflicts."""
         now = renew()
         rivals = ("sole@",) if shared else ("sole@", "shared@")
         others = [other for other in os.listdir(folder) if other.startswith(rivals)]
@@ -75,11 +81,13 @@ def _lease(held: ExitStack, folder: str, shared: bool, busy: str | None) -> None
         return True
 
     def keep() -> None:
+        """Renew the lease regularly until it is released."""
         while not released.wait(_LEASE_SECONDS / 6):
             with suppress(OSError):
                 renew()
 
     def release() -> None:
+        """Stop renewing the lease, and delete its file."""
         released.set()
         keeper.join()
         with suppress(OSError):
@@ -93,7 +101,10 @@ def _lease(held: ExitStack, folder: str, shared: bool, busy: str | None) -> None
 
 
 def _is_held(folder: str, name: str, here: str, now: float) -> bool:
-    """Remove the lease of a run that has died."""
+    """Whether the lease file `name` belongs to a live run. If not, delete it.
+
+    `here` is this machine's host name.
+    """
     path = os.path.join(folder, name)
     _, host, process, _ = name.split("@")
     with suppress(FileNotFoundError):
@@ -105,6 +116,7 @@ def _is_held(folder: str, name: str, here: str, now: float) -> bool:
 
 
 def _may_be_running(process: int) -> bool:
+    """Return False only if no local process has this id."""
     if sys.platform != "win32":  # where any signal would end it
         try:
             os.kill(process, 0)
@@ -114,8 +126,9 @@ def _may_be_running(process: int) -> bool:
 
 
 def _wait_for(take: Callable[[], bool], busy: str | None) -> None:
+    """Call `take` until it returns True. With `busy`, soon give up and raise `JobError(busy)`."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while not take():
         if busy and time.monotonic() > deadline:
             raise JobError(busy)
-        time.sleep(0.02 + os.urandom(1)[0] / 4000)  # at random, or two runs would keep meeting
+        time.sleep(0.02 + os.urandom(1)[0] / 4000)  # random, or two runs would keep colliding

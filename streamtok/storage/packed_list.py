@@ -15,26 +15,28 @@ _PACK_ITEMS = 1 << 14
 
 
 class Pack(NamedTuple):
-    """Items that are stored as a JSON list, compressed with xz and written in base64."""
+    """A run of `size` items, stored as a JSON list that is compressed with xz and in base64."""
 
     size: int
     text: str
 
     @classmethod
     def of(cls, items: list[Any]) -> Pack:
+        """Compress a list of JSON values."""
         import lzma
 
         data = lzma.compress(json.dumps(items).encode(), preset=0)
         return cls(len(items), base64.b64encode(data).decode())
 
     def items(self) -> list[Any]:
+        """Decompress the JSON values."""
         import lzma
 
         return list(json.loads(lzma.decompress(base64.b64decode(self.text))))
 
 
 class PackedList(Sequence[T]):
-    """Keeps its first `PLAIN_ITEMS` items as they are, and compresses the others.
+    """A list that keeps its first `PLAIN_ITEMS` items as they are, and compresses the others.
 
     `restore` makes an item of its JSON value. The list pickles if that function does.
     """
@@ -49,7 +51,7 @@ class PackedList(Sequence[T]):
     def stored(
         cls, restore: Callable[[Any], T], plain: Iterable[Any], packs: Iterable[Pack]
     ) -> PackedList[T]:
-        """Make a list of the JSON values of another's `plain` items, and of its `packs`."""
+        """Rebuild a saved list from the JSON values of its `plain` items and from its `packs`."""
         items = cls(restore)
         items.plain = [*map(restore, plain)]
         items._packs = [(pack, restore) for pack in packs]
@@ -57,6 +59,7 @@ class PackedList(Sequence[T]):
 
     @property
     def packs(self) -> tuple[Pack, ...]:
+        """The compressed items, which follow those in `plain`."""
         return tuple(pack for pack, _ in self._packs)
 
     def extend(self, items: Iterable[T]) -> None:

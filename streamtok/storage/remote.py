@@ -1,4 +1,4 @@
-"""Single requests about one remote file or folder. Their callers retry them."""
+"""Single requests to a remote file system, through fsspec. Callers do the retrying."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 _REQUESTS = 16
-# What each file system calls the fact that changes with a file's content.
+# The keys of `info` under which file systems give a value that changes with a file's content.
 _VERSION_KEYS = ("ETag", "etag", "blob_id", "mtime", "LastModified", "last_modified", "created")
 # Ends the version of an object that is stored with `Content-Encoding: gzip`. Release 0.1 read only
 # the start of one, and the other version makes a resumed job read it again.
@@ -25,13 +25,14 @@ _GZIP = ";gzip"
 
 
 class Identity(NamedTuple):
-    """The facts that tell one content of a file from another."""
+    """A file's size and version (ETag or modification time), which change with its content."""
 
     size: int | None
     version: str
 
     @classmethod
     def of(cls, info: Any) -> Identity:
+        """Read the size and version from an fsspec `info` dict."""
         version = next((str(info[key]) for key in _VERSION_KEYS if info.get(key)), "")
         settings = info.get("content_settings")  # on Azure
         encoding = settings.get("content_encoding") if settings else info.get("contentEncoding")
@@ -44,14 +45,21 @@ class Identity(NamedTuple):
         return "gzip" if self.version.endswith(_GZIP) else None
 
     def differs(self, other: Identity) -> bool:
-        """Tell whether both know a fact, and disagree. Quotes around an ETag do not count."""
+        """Whether the two have conflicting sizes or versions. An unknown value conflicts with none.
+
+        Quotes around an ETag do not count.
+        """
         ours, theirs = (each.version.removeprefix("W/").strip('"') for each in (self, other))
         sizes = {self.size, other.size} - {None}
         return len(sizes) > 1 or bool(ours and theirs and ours != theirs)
 
 
 class RemoteFile:
-    """A file of any fsspec file system. `fetch` returns less than a range only at the end."""
+    """Makes requests about one URL through fsspec. Subclasses serve particular stores.
+
+    `listed` is the file's size and version when it was listed. Where the store can tell, reading
+    fails if the file has changed since.
+    """
 
     def __init__(self, url: str, listed: Identity | None = None) -> None:
         self.url = url
@@ -71,16 +79,21 @@ class RemoteFile:
         return dict(fs.info(path))
 
     def listing(self, path: str) -> list[dict[str, Any]]:
-        """Return the `info` and `name` of all that is in this folder, whose exact path is given."""
+        """List the folder at this URL: the `info` of each entry, with its path as `name`.
+
+        `path` is the folder's exact path in the store.
+        """
         fs, path = locate(self.url)
         fs.invalidate_cache()
         return [{**info, "name": info["name"].rstrip("/")} for info in fs.ls(path, detail=True)]
 
     def read(self) -> bytes:
+        """Return the whole content of the file."""
         fs, path = locate(self.url)
         return bytes(fs.cat_file(path))
 
     def fetch(self, start: int, stop: int) -> bytes:
+        """Return the bytes from `start` to `stop`, or fewer if the file ends sooner."""
         if self._handle is None:
             fs, path = locate(self.url)
             if self.parallel:
@@ -102,12 +115,13 @@ class RemoteFile:
                 handle.close()
 
     def _check_copy(self, listed: Identity) -> None:
+        """Raise `JobError` if the copy in an fsspec cache differs in size from the listed file."""
         if self._handle.seek(0, os.SEEK_END) != listed.size:
             raise JobError(f"the cached copy of {self.url} is not that file: empty the cache")
 
 
 def concurrently(function: Callable[[T], U], items: Iterable[T], remote: bool) -> list[U]:
-    """Map a function that makes requests, in threads if those are `remote`."""
+    """Return `function` of each item, in order. The calls run in threads if `remote` is true."""
     items = list(items)
     if not remote or len(items) < 2:
         return list(map(function, items))

@@ -1,4 +1,4 @@
-"""Keeps a forked process away from its parent's connections."""
+"""Makes fsspec's clients safe to fork: a child must not use or close its parent's connections."""
 
 from __future__ import annotations
 
@@ -17,12 +17,15 @@ _at_fork: list[object] = []
 
 
 def can_fork() -> bool:
-    """Tell whether a forked worker could use storage. A gRPC channel makes it crash."""
+    """Whether forked workers can use storage. An open gRPC channel of gcsfs would crash them."""
     return not ("gcsfs" in sys.modules and _wants_grpc())
 
 
 def forkable_scheme(scheme: str) -> str:
-    """Return the scheme of a client for the same store that opens no gRPC channel unasked."""
+    """Return the fsspec scheme to use in place of `scheme`, so that workers can be forked.
+
+    For GCS that is a client that uses only HTTP, unless the user has asked for gRPC.
+    """
     if scheme not in ("gs", "gcs") or _wants_grpc():
         return scheme
     import fsspec
@@ -39,7 +42,10 @@ def _wants_grpc() -> bool:
 
 @cache
 def _register_gcs_over_http() -> None:
-    """A scheme of our own also works in a chain of URLs, and leaves the user's `gs://` as it is."""
+    """Register gcsfs's plain HTTP client with fsspec, under a scheme of our own.
+
+    Such a scheme also works in a chain of URLs, and leaves the user's `gs://` as it is.
+    """
     import fsspec
     from gcsfs.core import GCSFileSystem
 
@@ -58,6 +64,7 @@ def forget_sessions() -> None:
 
 
 def _file_systems() -> Iterator[Any]:
+    """Yield every fsspec file system class that has been imported."""
     base = getattr(sys.modules.get("fsspec"), "AbstractFileSystem", None)
     kinds = [base] if base else []
     while kinds:
@@ -66,11 +73,15 @@ def _file_systems() -> Iterator[Any]:
 
 
 def _before_fork() -> None:
+    """Note fsspec's cached file system instances, for `_in_child` to keep alive."""
     _at_fork[:] = [fs for kind in _file_systems() for fs in list(kind._cache.values())]
 
 
 def _in_child() -> None:
-    """Keep the parent's file systems alive: one that is collected would close a shared socket."""
+    """After a fork, keep the parent's file systems alive and reset fsspec's event loop.
+
+    One that was garbage collected would close a socket that the parent still uses.
+    """
     _inherited.extend(_at_fork)
     if asyn := sys.modules.get("fsspec.asyn"):
         asyn.reset_lock()  # the thread of its event loop is gone

@@ -12,6 +12,8 @@ _maps: WeakSet[mmap.mmap] = WeakSet()
 
 
 class Spill:
+    """A temporary file that takes an array too large for memory, and then maps it."""
+
     def __init__(self) -> None:
         import tempfile
 
@@ -24,7 +26,10 @@ class Spill:
             self._file.write(data)
 
     def mapped(self) -> mmap.mmap | bytearray:
-        """Return all that was written. Changes go to the file, so its pages can always be freed."""
+        """Close the file and return a memory map of all that was written.
+
+        Changes to the map go to the file, so its pages can always be freed.
+        """
         with storage_errors(self._action, _REMEDY), self._file:
             self._file.flush()
             if not self._file.tell():
@@ -34,6 +39,9 @@ class Spill:
 
 
 def release_spilled() -> None:
-    """Give back the pages of all spills. Whatever reads through a huge array calls this."""
+    """Free the resident pages of every mapped spill. They are read again when needed.
+
+    Code that reads through a huge array calls this as it goes.
+    """
     for pages in list(_maps):
         pages.madvise(mmap.MADV_DONTNEED)

@@ -19,7 +19,7 @@ _KINDS: dict[str, type[RemoteFile]] = {
 
 
 def remote_file(url: str, listed: Identity | None = None) -> RemoteFile:
-    """Return what makes the requests about a URL.
+    """Return the `RemoteFile` for a URL, of the subclass that suits its store.
 
     Where the store can tell, a fetch fails unless the file is still the `listed` one.
     """
@@ -28,7 +28,8 @@ def remote_file(url: str, listed: Identity | None = None) -> RemoteFile:
     if listed and listed.codec:  # a cache would hold the decompressed bytes
         url = split_caches(url)[1]
     scheme = url.partition("://")[0]
-    if len(split_chain(url)) > 1 or url.startswith("hf://buckets/"):  # those have no commits
+    # Hub buckets have no commits to pin.
+    if len(split_chain(url)) > 1 or url.startswith("hf://buckets/"):
         return RemoteFile(url, listed)
     if scheme in WEB:
         return WebFile(url, listed)

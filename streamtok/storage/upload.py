@@ -1,4 +1,4 @@
-"""Remote files that appear whole or not at all. Each class has the methods of `atomic.Draft`."""
+"""Atomic uploads of remote files. Each class has the methods of `atomic.Draft`."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _LARGEST_PART_BYTES = 4 << 30
 
 
 def part_size(number: int, expected: int = 0) -> int:
-    """Return the size of a part, counted from 1, of a file of about `expected` bytes.
+    """Return the size of part `number` (from 1) in a multipart upload of about `expected` bytes.
 
     Parts are equal for as long as they can be, since Cloudflare R2 refuses others.
     """
@@ -26,7 +26,9 @@ def part_size(number: int, expected: int = 0) -> int:
 
 
 class Upload:
-    """A small file is sent in one request. A large one is streamed, which cannot be retried.
+    """Writes one remote file, which appears under its URL only at `commit`.
+
+    A small file is sent in one request. A large one is streamed, which cannot be retried.
 
     With a `temporary` URL the file is written there and renamed. An object store needs none,
     since it shows no upload until that is complete.
@@ -47,6 +49,7 @@ class Upload:
             self._send_part(size)
 
     def close(self) -> None:
+        """Send the last part, and complete the temporary file if there is one."""
         if self._parts and self._buffer:
             self._send_part(len(self._buffer))
         if self._temporary and self._parts:
@@ -55,6 +58,7 @@ class Upload:
             self._send_whole(self._temporary)
 
     def commit(self) -> None:
+        """Make the file visible under its URL."""
         if self._temporary:
             fs, path = locate(self._temporary)
             retried(lambda: fs.mv(path, locate(self._url)[1]))
@@ -64,6 +68,7 @@ class Upload:
             self._send_whole(self._url)
 
     def discard(self) -> None:
+        """Abort the upload and delete the temporary file, ignoring errors."""
         # Whatever stopped the writing may stop this too, and it is the error worth reporting.
         with suppress(Exception):
             self._abort()
@@ -73,15 +78,18 @@ class Upload:
                 fs.rm_file(path)
 
     def _send_whole(self, url: str) -> None:
+        """Upload the whole buffer to `url` in one request."""
         fs, path = locate(url)
         retried(lambda: fs.pipe_file(path, bytes(self._buffer)))
 
     def _send_part(self, size: int) -> None:
+        """Send the first `size` bytes of the buffer as the next part, and drop them from it."""
         self._parts += 1
         self._send(bytes(memoryview(self._buffer)[:size]))
         del self._buffer[:size]
 
     def _send(self, part: bytes) -> None:
+        """Write one part to the remote file, opening that first if need be."""
         if self._file is None:
             fs, path = locate(self._temporary or self._url)
             options = {} if self._temporary else {"autocommit": False}
@@ -89,10 +97,12 @@ class Upload:
         self._file.write(part)
 
     def _complete(self) -> None:
+        """Finish an upload in parts to an object store, which makes it visible."""
         self._file.close()  # not before, since some stores show a closed upload
         self._file.commit()
 
     def _abort(self) -> None:
+        """Give up an upload in parts, without making it visible."""
         if self._file is not None and self._temporary:
             self._file.close()
         elif self._file is not None:
@@ -127,6 +137,7 @@ class S3Upload(Upload):
             fs.call_s3("abort_multipart_upload", Bucket=bucket, Key=key, **self._upload)
 
     def _call(self, method: str, **request: Any) -> Any:
+        """Call an S3 API method on this key and upload, with retries, and return its answer."""
         fs, path = locate(self._url)
         bucket, key, _ = fs.split_path(path)
         request |= {"Bucket": bucket, "Key": key, **self._upload}

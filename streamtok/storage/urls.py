@@ -1,4 +1,7 @@
-"""Takes the secrets out of URLs, and names what is left. Any part of a query may be a secret."""
+"""Separates URLs from their secrets, and gives them names that are safe to store.
+
+Any part of a query may be a secret.
+"""
 
 from __future__ import annotations
 
@@ -12,10 +15,11 @@ from ..errors import InputError
 
 WEB = ("http", "https")
 SECRET_NAME = re.compile(r"sig(nature)?$|token|secret|passw|credential|key$|auth(?!or$)", re.I)
-# Ends the name of a URL that only its query tells from another.
+# The suffix that numbers the names of URLs which differ only in their queries.
 NUMBER = re.compile(r"#\d{5,}(?=/|$)")
 
-# These come with a signature. Release 0.1 stored all other parameters, so both lists are frozen.
+# Query parameters that are part of a signature. Release 0.1 stored all other parameters, so this
+# pattern and `SECRET_NAME` must not change.
 _SIGNING = re.compile(
     r"x-(amz|goog|oss|xet)-.*|.*(accesskeyid|accessid)|key-pair-id|policy|expires?|exp|hmac|jwt"
     r"|s(v|s|rt?|pr?|t|e|ip?|dd|es)|sk(oid|tid|t|e|s|v)|pwd?|pass|md5|hdnts",
@@ -27,14 +31,17 @@ _WEB_QUERY = re.compile(r"(?i)(^|::)https?://(?:(?!::)[^?])*\?")
 # In other stores a question mark is mostly a wildcard.
 _STORE_QUERY = re.compile(r"\?(?=[A-Za-z_][\w.-]*=[^*]*$)")
 _URL_IN_TEXT = re.compile(r"\b[\w+.-]{1,32}://[^\s'\"<>]+")
-# Here `a:b@c` names a repository and a revision, or a file.
+# In these schemes `a:b@c` is no login: it names a repository and a revision, or a file.
 _WITHOUT_SECRETS = ("git", "github", "gist", "zip", "tar", "memory", "file")
 _SHORTEST_SECRET = 4
 _SHORTEST_SIGNATURE = 16
 
 
 class Link(NamedTuple):
-    """One URL of a chain such as `zip://a.txt::https://host/all.zip`, apart from its secrets."""
+    """A URL split into its plain form, its login and its query. `str` puts them together again.
+
+    An fsspec chain such as `zip://a.txt::https://host/all.zip` has one link for each URL.
+    """
 
     plain: str
     login: str = ""  # empty unless it holds a secret
@@ -42,11 +49,12 @@ class Link(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> Link:
+        """Parse one URL. Other text becomes a link with no login or query."""
         if not (match := _LINK.fullmatch(text)) or match[1] in _WITHOUT_SECRETS:
             return cls(text)
         scheme, login, rest = match.groups("")
         web = scheme.lower() in WEB
-        # On the web a token may stand for the user. Elsewhere that is an account or a container.
+        # On the web the user name may itself be a token. Elsewhere it is an account or a container.
         user = "" if web else login.partition(":")[0]
         path, *query = rest.split("?", 1) if web else _STORE_QUERY.split(rest, 1)
         plain = f"{scheme}://{user}{'@' * bool(user)}{path}"
@@ -58,12 +66,12 @@ class Link(NamedTuple):
 
     @property
     def selector(self) -> str:
-        """The query without the usual signatures. What is left may choose the content."""
+        """The query without its signature parameters: the part that may choose the content."""
         return "&".join(each for each in self.query.split("&") if not _is_signature(each))
 
     @property
     def folder(self) -> str:
-        """What the URLs of the files in this folder, or of this pattern's matches, start with."""
+        """The URL as a folder that ends in a slash. A glob pattern is cut before its wildcard."""
         scheme, _, rest = self.plain.partition("://")
         host, _, path = rest.partition("/")
         if wild := re.search(r"[*?[]", path):
@@ -71,6 +79,7 @@ class Link(NamedTuple):
         return f"{scheme}://{host}/{path}".rstrip("/") + "/"
 
     def secrets(self) -> list[str]:
+        """Return the strings to keep out of messages: the password, the query and its values."""
         values = (each.split("=", 1)[-1] for each in self.query.split("&"))
         return [self.login.split(":", 1)[-1], self.query, *values]
 
@@ -83,7 +92,7 @@ class Link(NamedTuple):
 
 
 def split_chain(address: str) -> list[str]:
-    """Return the links of a chain. A query on the web reaches to the end, whatever it holds."""
+    """Split an fsspec chain at each `::`, except within a web URL's query."""
     end = match.end() if (match := _WEB_QUERY.search(address)) else len(address)
     *links, last = address[:end].split("::")
     return [*links, last + address[end:]]
@@ -131,11 +140,16 @@ def redact(text: str, secrets: Iterable[str]) -> str:
 
 
 def _order(selector: str) -> tuple[bool, list[str]]:
-    """Sort numbers by value. Long values, which a renewal may change, keep the user's order."""
+    """Return the sort key of a selector, by which numbers compare by value.
+
+    Long values may be signatures that change on renewal, so they are left out, and such URLs keep
+    the user's order.
+    """
     short = (p for p in selector.split("&") if len(p.split("=", 1)[-1]) < _SHORTEST_SIGNATURE)
     return bool(selector), [re.sub(r"\d+", lambda digits: digits[0].zfill(20), p) for p in short]
 
 
 def _is_signature(parameter: str) -> bool:
+    """Whether a query's `name=value` parameter is a credential or a part of a signature."""
     name, equals, _ = parameter.partition("=")
     return bool(equals and (SECRET_NAME.search(name) or _SIGNING.fullmatch(name)))

@@ -20,15 +20,16 @@ _SAMPLE_BYTES = 1 << 16
 _HTML = "text/html"
 _HREF = re.compile(r"""<a\s+(?:[^>]*?\s)?href=["']([^"']+)""", re.IGNORECASE)
 _BARE_URL = re.compile(r"https?://[-\w@:%+.~#?&/=;]+")
-# How far back a read can go in a download without ranges, before that has to start again.
+# If a server ignores ranges, this much of its download is kept. A read further back restarts it.
 _WINDOW_BYTES = 48 << 20
 _without_ranges: set[str] = set()
 
 
 class WebFile(RemoteFile):
-    """A file or a page of links on a web server.
+    """A file or an HTML index page on a web server.
 
-    fsspec's own requests take any refusal for a missing file, and a whole file for a range.
+    fsspec's own requests are not used: they take any refusal for a missing file, and a whole file
+    for the range that was asked for.
     """
 
     def __init__(self, url: str, listed: Identity | None = None) -> None:
@@ -47,6 +48,7 @@ class WebFile(RemoteFile):
         sampled = current_access().hides_selector(self.url)
 
         async def ask(method: str, **headers: str) -> dict[str, Any]:
+            """Make one request, and return the `info` that its response shows."""
             async with await self._request(method, **headers) as answer:
                 if Link.of(self._revealed).plain.endswith("/") and answer.content_type == _HTML:
                     return {"type": "directory", "size": 0}
@@ -61,7 +63,7 @@ class WebFile(RemoteFile):
         except Exception as error:
             if is_transient(error):
                 raise
-        # A signature holds for one method, and not every server knows HEAD.
+        # Fall back on GET: a signed URL holds for one method, and not every server knows HEAD.
         try:
             return run_async(self._fs, ask, "GET", Range=f"bytes=0-{sampled * (_SAMPLE_BYTES - 1)}")
         except Exception as error:
@@ -70,10 +72,14 @@ class WebFile(RemoteFile):
         return run_async(self._fs, ask, "GET")  # an empty file has no first byte
 
     def listing(self, path: str) -> list[dict[str, Any]]:
-        """Return what this page links to in its own folder. A link tells no size."""
+        """Return the `info` of the files and folders that this page links to in its own folder.
+
+        Sizes are unknown. A file that is linked only with a query has the type "query".
+        """
         from html import unescape
 
         async def get() -> str:
+            """Return the page's HTML, or "" if the response is not HTML."""
             async with await self._request("GET") as answer:
                 is_page = answer.headers.get("Content-Type", _HTML).startswith(_HTML)
                 return str(await answer.text(errors="ignore")) if is_page else ""
@@ -112,6 +118,7 @@ class WebFile(RemoteFile):
             self._fs.loop.call_soon_threadsafe(answer.close)
 
     async def _range(self, start: int, stop: int) -> bytes | None:
+        """Return a byte range from one Range request, or None if the server ignores ranges."""
         try:
             answer = await self._request("GET", Range=f"bytes={start}-{stop - 1}")
         except Exception as error:
@@ -127,7 +134,7 @@ class WebFile(RemoteFile):
             return bytes(await answer.read())[: stop - start]
 
     async def _stream(self, start: int, stop: int) -> bytes:
-        """Take a range from one download of the whole file."""
+        """Return a byte range from one long download, for a server that ignores ranges."""
         window = self._window
         if self._handle is None or start < self._streamed - len(window):
             self.close()
@@ -143,6 +150,7 @@ class WebFile(RemoteFile):
         return bytes(window[start - first : stop - first])
 
     async def _request(self, method: str, **headers: str) -> Any:
+        """Send an HTTP request and return the open response. A changed file is an error."""
         import aiohttp
 
         # By default a download may take five minutes in all.
@@ -165,6 +173,7 @@ class WebFile(RemoteFile):
         return answer
 
     def _check(self, answer: Any, listed: Identity) -> None:
+        """Raise `JobError` if the response is compressed, or is not of the `listed` version."""
         if _is_encoded(answer):
             raise JobError(f"the server compresses {self.url} as it sends it: download it first")
         listed = listed._replace(version=listed.version.partition(SAMPLED)[0])
@@ -174,6 +183,7 @@ class WebFile(RemoteFile):
 
 
 async def _checksum_of_start(answer: Any) -> str:
+    """Return a short SHA-256 checksum of the first 64 KiB of a response."""
     start = b""
     while data := await answer.content.read(_SAMPLE_BYTES - len(start)):
         start += data
@@ -186,6 +196,7 @@ def _is_encoded(answer: Any) -> bool:
 
 
 def _size_in(answer: Any) -> int | None:
+    """Return the whole file's size according to a response's headers, or None if unknown."""
     if _is_encoded(answer):
         return None
     if answer.status != 206:
