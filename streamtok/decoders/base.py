@@ -23,6 +23,7 @@ class Decoder(TextStage):
         return CustomDecoder(decoder)
 
     def _decode_chain(self, tokens: list[str]) -> list[str]:
+        """Rewrite the token strings. The result goes to the next decoder, or is joined as text."""
         raise NotImplementedError
 
 
@@ -32,11 +33,12 @@ class TokenwiseDecoder(Decoder):
     So the result for every token of a vocabulary can be put in a table.
     """
 
+    # Whether the first token, or the last, is rewritten differently from the others.
     _minds_first: ClassVar[bool] = False
     _minds_last: ClassVar[bool] = False
 
     def _rewrite(self, tokens: list[str], first: bool, last: bool) -> list[str]:
-        """Rewrite each of the tokens as if it stood in the same place."""
+        """Rewrite each token as if it were the `first` of a text, the `last`, or neither."""
         raise NotImplementedError
 
     def _decode_chain(self, tokens: list[str]) -> list[str]:
@@ -73,5 +75,7 @@ class Sequence(Chain[Decoder], Decoder):
 
 
 class CustomDecoder(Custom, Decoder):
+    """A decoder that calls the `decode_chain` method of a user's object."""
+
     def _decode_chain(self, tokens: list[str]) -> list[str]:
         return list(self._object.decode_chain(tokens))

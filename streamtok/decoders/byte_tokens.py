@@ -21,7 +21,10 @@ FALLBACK_BYTES = {
 
 
 def byte_level_bytes(token: str) -> bytes:
-    """Undo the byte alphabet. A token with a character from outside it stands for itself."""
+    """Return the bytes that a byte-level token stands for.
+
+    A token with a character from outside the byte alphabet stands for its own UTF-8.
+    """
     try:
         return codecs.charmap_encode(token, "strict", _BYTE_OF_CHAR)[0]
     except UnicodeEncodeError:

@@ -28,6 +28,7 @@ class Replace(Patterned, TokenwiseDecoder):
         return [token and token.replace(old, new) for token in tokens]
 
     def _replace_matches(self, token: str) -> str:
+        """Return the token with each match of the regex replaced by `content`."""
         kept = []
         at = 0
         for start, end in self._pattern.find(token):
@@ -84,6 +85,7 @@ class Metaspace(MetaspaceOptions, TokenwiseDecoder):
     _minds_first = True
 
     def _space(self, first: bool) -> str:
+        """Return what the replacement character becomes: a space, or nothing in the first token."""
         return "" if first and self.prepend_scheme != "never" else " "
 
     def _rewrite(self, tokens: list[str], first: bool, last: bool) -> list[str]:

@@ -22,6 +22,7 @@ _KINDS: tuple[type[Decoder], ...] = (
     WordPiece,
 )
 
+# The fields that identify a decoder whose JSON has no known type.
 _FIELDS = {
     "BPEDecoder": {"suffix"},
     "WordPiece": {"prefix", "cleanup"},
@@ -33,4 +34,5 @@ _FIELDS = {
 
 @Decoder._loaded_by
 def load_decoder(value: Any) -> Decoder:
+    """Build a decoder from its value in tokenizer.json."""
     return load_stage(value, _KINDS, _FIELDS)

@@ -12,6 +12,8 @@ from ..text.stage.fields import any_id
 
 
 class _Decodes(Protocol):
+    """Any tokenizer with a `decode` method."""
+
     def decode(self, ids: Sequence[int], skip_special_tokens: bool) -> str: ...
 
 
@@ -51,14 +53,17 @@ class DecodeStream:
         return added
 
     def _text(self, tokenizer: _Decodes) -> str:
+        """Decode the current window of ids."""
         return tokenizer.decode(list(self._window), self._skip_special_tokens)
 
 
 def _unfinished(text: str) -> bool:
+    """Whether decoded text ends in U+FFFD, and so perhaps in the middle of a character."""
     return text.endswith("\ufffd")
 
 
 def _as_ids(ids: Any) -> tuple[int, ...]:
+    """Convert one id or an iterable of ids to a tuple, or raise `TypeError`."""
     with suppress(TypeError):
         ids = [operator.index(ids)]
     try:

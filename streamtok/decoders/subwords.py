@@ -23,7 +23,7 @@ _CLEANUPS = (
 
 
 def clean_up(tokens: list[str]) -> list[str]:
-    """Close the gaps before punctuation and English contractions, within each token."""
+    """Remove the spaces before punctuation and English contractions, within each token."""
     everything = "\n".join(tokens)
     changed = False
     for old, new in _CLEANUPS:

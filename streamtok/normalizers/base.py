@@ -24,12 +24,13 @@ class Normalizer(TextStage):
         self._normalize(normalized)
 
     def normalize_str(self, sequence: str) -> str:
-        """Return what becomes of a string."""
+        """Return the normalized form of a string."""
         text = NormalizedString(sequence)
         self.normalize(text)
         return text.normalized
 
     def _normalize(self, text: NormalizedString) -> None:
+        """Normalize the text in place. Each subclass implements this."""
         raise NotImplementedError
 
 
@@ -48,5 +49,7 @@ class Sequence(Chain[Normalizer], Normalizer):
 
 
 class CustomNormalizer(Custom, Normalizer):
+    """A normalizer that calls the `normalize` method of a user's object."""
+
     def _normalize(self, text: NormalizedString) -> None:
         self._object.normalize(text)

@@ -13,7 +13,7 @@ from .base import Normalizer
 
 
 class BertNormalizer(Normalizer):
-    """Runs up to four steps, in this order.
+    """BERT's normalizer: cleans, spaces out Chinese, strips accents and lowercases, in that order.
 
     `clean_text` deletes control characters and turns white space into spaces.
     `handle_chinese_chars` puts a space on each side of an ideograph. `strip_accents` decomposes and

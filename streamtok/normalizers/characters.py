@@ -7,7 +7,7 @@ from .base import Normalizer
 
 
 class Lowercase(Normalizer):
-    """Lowers each character by itself, so `ΑΣ` becomes `ασ`."""
+    """Lowercases each character by itself, so `ΑΣ` becomes `ασ`."""
 
     def _normalize(self, text: NormalizedString) -> None:
         text.lowercase()

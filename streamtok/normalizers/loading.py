@@ -28,6 +28,7 @@ _KINDS: tuple[type[Normalizer], ...] = (
     StripAccents,
 )
 
+# The fields that identify a normalizer whose JSON has no known type.
 _FIELDS = {
     "BertNormalizer": {"clean_text", "handle_chinese_chars", "lowercase"},
     "Strip": {"strip_left", "strip_right"},
@@ -40,4 +41,5 @@ _FIELDS = {
 
 @Normalizer._loaded_by
 def load_normalizer(value: Any) -> Normalizer:
+    """Build a normalizer from its value in tokenizer.json."""
     return load_stage(value, _KINDS, _FIELDS)

@@ -23,11 +23,15 @@ _IS_VALUE = 1 << 31
 
 
 def _damaged(cause: str) -> TokenizerError:
+    """Return the error for a malformed `precompiled_charsmap`."""
     return TokenizerError(f"the precompiled_charsmap {cause}; convert the model again")
 
 
 def _children(node: int, unit: int) -> int:
-    """Return the index that, xor a byte, leads from a node of the double array to its child."""
+    """Return the base index of a trie node's children: the child for a byte is at base ^ byte.
+
+    `unit` is the node's entry in the double array.
+    """
     return node ^ (unit >> 10 << (8 if unit & 1 << 9 else 0))
 
 
@@ -67,10 +71,11 @@ class Precompiled(Normalizer):
 
     @cached_property
     def _units(self) -> tuple[int, ...]:
+        """The trie's double array, as 32-bit integers."""
         return struct.unpack_from(f"<{self._unit_count}I", self._charsmap, 4)
 
     def _lookup(self, key: str) -> str | None:
-        """Return the replacement of the shortest entry that `key` starts with."""
+        """Return the replacement of the shortest entry that `key` starts with, or None."""
         units = self._units
         node = _children(0, units[0])
         try:
@@ -88,7 +93,7 @@ class Precompiled(Normalizer):
         return None
 
     def _parts(self, text: str) -> Iterator[tuple[str, str | None]]:
-        """Cut text into parts, each with its replacement if it has one."""
+        """Split text into grapheme clusters or characters, each with its replacement or None."""
         for cluster in clusters(text):
             is_short = len(cluster) > 1 and len(cluster.encode()) <= _MAX_CLUSTER_BYTES
             if is_short and (replacement := self._lookup(cluster)) is not None:

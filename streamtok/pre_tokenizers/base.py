@@ -34,9 +34,11 @@ class PreTokenizer(TextStage):
         return [(word, span) for word, span, _ in text.get_splits()]
 
     def _pre_tokenize(self, text: PreTokenizedString) -> None:
+        """Split each piece of the text in place, by default with `_split`."""
         text._divide(lambda _, piece: self._split(piece))
 
     def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        """Return the words into which one piece of text splits."""
         raise NotImplementedError
 
 
@@ -55,5 +57,7 @@ class Sequence(Chain[PreTokenizer], PreTokenizer):
 
 
 class CustomPreTokenizer(Custom, PreTokenizer):
+    """A pre-tokenizer that calls the `pre_tokenize` method of a user's object."""
+
     def _pre_tokenize(self, text: PreTokenizedString) -> None:
         self._object.pre_tokenize(text)

@@ -19,6 +19,7 @@ PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\
 
 @cache
 def _pattern() -> Pattern:
+    """Return GPT-2's splitting pattern, which is parsed on first use."""
     return Pattern.of(Regex(PATTERN))
 
 

@@ -15,11 +15,12 @@ from .options import Delimited
 
 
 def _split_at(name: str, behavior: Behavior, piece: NormalizedString) -> list[NormalizedString]:
+    """Split a piece at each character of the class `name`, such as "punctuation"."""
     return piece._split(find_class(name, piece.normalized), behavior)
 
 
 class Whitespace(PreTokenizer):
-    """Keeps runs of word characters, and runs of other characters that are not white space."""
+    """Splits into runs of word characters and runs of other characters, dropping white space."""
 
     def _split(self, piece: NormalizedString) -> list[NormalizedString]:
         return piece._split(find_words(piece.normalized), Behavior.removed, invert=True)

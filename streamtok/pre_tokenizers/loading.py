@@ -29,4 +29,5 @@ _KINDS: tuple[type[PreTokenizer], ...] = (
 
 @PreTokenizer._loaded_by
 def load_pre_tokenizer(value: Any) -> PreTokenizer:
+    """Build a pre-tokenizer from its value in tokenizer.json."""
     return load_stage(value, _KINDS, telltales={})

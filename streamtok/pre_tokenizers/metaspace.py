@@ -1,4 +1,4 @@
-"""SentencePiece's way with spaces."""
+"""SentencePiece's pre-tokenizer, which writes spaces as a visible character."""
 
 from ..text.metaspace import MetaspaceOptions
 from ..text.normalized import NormalizedString

@@ -12,7 +12,7 @@ class Delimited(PreTokenizer):
 
     @property
     def behavior(self) -> str:
-        """Reads back without underscores, as in `tokenizers`."""
+        """What becomes of the delimiters. It reads back without underscores, as in `tokenizers`."""
         return self._behavior.value.lower()
 
     @behavior.setter
@@ -21,6 +21,7 @@ class Delimited(PreTokenizer):
 
     @staticmethod
     def _read_behavior(value: str) -> str:
+        """Convert a behavior's name in tokenizer.json to its name in Python calls."""
         names = {behavior.value: behavior.name for behavior in Behavior}
         if value not in names:
             raise TokenizerError(

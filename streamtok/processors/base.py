@@ -16,20 +16,26 @@ class PostProcessor(Stage):
     """The base of all post-processors."""
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
+        """Return how many special tokens are added to one sequence, or to a pair."""
         raise NotImplementedError
 
     def process(
         self, encoding: Encoding, pair: Encoding | None = None, add_special_tokens: bool = True
     ) -> Encoding:
-        """Return a new encoding that joins the given ones."""
+        """Return a new encoding of one sequence or a pair, with special tokens and type ids."""
         sequences = tables_of(encoding, pair)
         return Encoding._of(layout_of(self, pair is not None, add_special_tokens).apply(sequences))
 
     @classmethod
     def _from_json(cls, fields: Json) -> PostProcessor:
+        """Build a post-processor of this class from the fields of its JSON object."""
         raise NotImplementedError
 
     def _arrange(self, groups: list[Group], add_special_tokens: bool) -> list[Group]:
+        """Return the groups of the output layout, given those of the input sequences.
+
+        In a `Sequence`, the input is the result of the post-processor before.
+        """
         raise NotImplementedError
 
     # `transformers` reads a post-processor's options from this state.
@@ -41,7 +47,10 @@ class PostProcessor(Stage):
 
 
 def check_size(items: int) -> None:
-    """Post-processors copy what they are given, so a small file could ask for a huge layout."""
+    """Raise `TokenizerError` if a layout of this many items is too large.
+
+    Post-processors copy what they are given, so a small file could ask for a huge layout.
+    """
     if items > _MAX_ITEMS:
         raise TokenizerError(
             f"the post-processor inserts more than {_MAX_ITEMS} tokens; shorten its template"
@@ -49,7 +58,10 @@ def check_size(items: int) -> None:
 
 
 def layout_of(processor: PostProcessor | None, is_pair: bool, add_special_tokens: bool) -> Layout:
-    """Describe what a post-processor does. Raises `TokenizerError` if it cannot take this input."""
+    """Return the layout that a post-processor gives to one sequence, or to a pair.
+
+    Raises `TokenizerError` if it cannot take such an input.
+    """
     if processor is None:
         return Layout.plain(is_pair)
     sides = (0, 1) if is_pair else (0,)
@@ -97,5 +109,6 @@ class Sequence(PostProcessor):
 
 
 def _check(processor: object) -> None:
+    """Raise `TypeError` unless the object is a post-processor."""
     if not isinstance(processor, PostProcessor):
         raise TypeError(f"expected a PostProcessor, not {type(processor).__name__}")

@@ -9,7 +9,7 @@ from .layout import Group
 
 
 class ByteLevel(PostProcessor):
-    """With `trim_offsets`, a token's offsets leave out the spaces at its ends.
+    """Trims the spaces at the ends of each token from its offsets, if `trim_offsets` is true.
 
     `add_prefix_space` says that the first token's space was not in the text, so that its offsets
     stay. `use_regex` has no effect here. All three default to True.

@@ -16,7 +16,7 @@ from .trimming import Trim, count_blanks
 
 
 class Part(NamedTuple):
-    """The tokens of sequence 0 (A) or 1 (B)."""
+    """The place in a layout where the tokens of input sequence 0 (A) or 1 (B) go."""
 
     sequence: int
     type_id: int
@@ -44,9 +44,10 @@ Item = Part | Special
 
 @dataclass(frozen=True)
 class Group:
-    """Items that a later post-processor sees as one sequence. At most one is a `Part`.
+    """Consecutive items of a layout that a later post-processor sees as one sequence.
 
-    Where that part is an overflow window, all the items take their `overflow_type_id`.
+    At most one is a `Part`. Where that holds an overflow window, all the items take their
+    `overflow_type_id`.
     """
 
     items: tuple[Item, ...]
@@ -56,18 +57,22 @@ class Group:
 
     @cached_property
     def part(self) -> Part | None:
+        """The item that holds an input sequence, or None if all are special tokens."""
         return next((item for item in self.items if isinstance(item, Part)), None)
 
     def with_type(self, type_id: int) -> Group:
+        """Return a copy in which every item has this type id."""
         items = tuple(item._replace(type_id=type_id) for item in self.items)
         if self.part is None:
             items = tuple(item._replace(overflow_type_id=type_id) for item in items)
         return replace(self, items=items)
 
     def as_sequence(self, sequence: int) -> Group:
+        """Return a copy in which all the items count as this sequence id."""
         return replace(self, ranges={**self.ranges, sequence: (0, len(self.items))})
 
     def trimmed(self, add_prefix_space: bool) -> Group:
+        """Return a copy that trims blanks from the offsets of its input sequence."""
         items = (
             item._replace(trims=(*item.trims, Trim(add_prefix_space, index == 0)))
             if isinstance(item, Part)
@@ -77,6 +82,7 @@ class Group:
         return replace(self, items=tuple(items))
 
     def between(self, before: tuple[Special, ...], after: Special, sequence: int) -> Group:
+        """Return this group wrapped in special tokens. Its present items count as `sequence`."""
         inner = (item._replace(wrapped=True) for item in self.items)
         ranges = {sequence: (len(before), len(before) + len(self.items))}
         return Group((*before, *inner, after), ranges, ranges)
@@ -84,7 +90,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Layout:
-    """The output for a single sequence or a pair, with or without special tokens."""
+    """The arrangement of input sequences and special tokens that a post-processor outputs."""
 
     groups: tuple[Group, ...]
     # How many places truncation leaves for special tokens.
@@ -101,9 +107,11 @@ class Layout:
 
     @cached_property
     def items(self) -> tuple[Item, ...]:
+        """The items of all the groups, in order."""
         return tuple(item for group in self.groups for item in group.items)
 
     def apply(self, sequences: list[Table]) -> Table:
+        """Arrange one input's sequences by this layout, and return the table with its overflow."""
         if not any(sequence.overflowing for sequence in sequences):
             return self._fill(self.groups, sequences)
         tables = []
@@ -117,6 +125,10 @@ class Layout:
     def _fill(
         self, groups: Iterable[Group], sequences: list[Table], is_overflow: bool = False
     ) -> Table:
+        """Return the table that these groups make of the sequences, ignoring their overflow.
+
+        `is_overflow` says that the sequences are themselves overflow windows.
+        """
         whole = Table.empty()
         for group in groups:
             edges = [len(whole.ids)]

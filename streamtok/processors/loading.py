@@ -18,7 +18,10 @@ _PROCESSORS: dict[str, type[PostProcessor]] = {
 
 
 def _type_name(fields: Json) -> Any:
-    """The fields decide before the tag does, as in `tokenizers`: old files have wrong tags."""
+    """Return the name of the class that a post-processor's JSON describes.
+
+    Its fields count for more than its "type", as in `tokenizers`: old files have wrong types.
+    """
     if {"sep", "cls"} <= fields.keys():
         flags = (fields.get("trim_offsets"), fields.get("add_prefix_space"))
         has_flags = all(isinstance(flag, bool) for flag in flags)
@@ -30,6 +33,7 @@ def _type_name(fields: Json) -> Any:
 
 @PostProcessor._loaded_by
 def load_processor(value: Any) -> PostProcessor:
+    """Build a post-processor from its value in tokenizer.json."""
     fields = checked(value, dict, "it")
     name = _type_name(fields)
     if not isinstance(name, str) or name not in _PROCESSORS:

@@ -1,4 +1,4 @@
-"""A layout that the user writes out."""
+"""The post-processor whose layout the user writes as a template."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -14,7 +14,7 @@ _PIECE = re.compile(r"(?:\$(?:([AaBb])|\+?([0-9]+))?|((?!\$)[^:]*))(?::\+?([0-9]
 
 
 class _Piece(NamedTuple):
-    """One place in a template: `kind` is "Sequence", named A or B, or "SpecialToken"."""
+    """One item of a template: `kind` is "Sequence", named A or B, or "SpecialToken"."""
 
     kind: str
     name: str
@@ -22,6 +22,7 @@ class _Piece(NamedTuple):
 
     @staticmethod
     def parse(text: str) -> "_Piece":
+        """Parse one item of a template, such as `$A`, `$B:1` or `[SEP]:1`."""
         match = _PIECE.fullmatch(text)
         if not match:
             raise TokenizerError(
@@ -54,7 +55,7 @@ class _Piece(NamedTuple):
 
 
 class _Tokens(NamedTuple):
-    """What a name in a template stands for."""
+    """The ids and token strings that a special token's name in a template stands for."""
 
     name: str
     ids: tuple[int, ...]
@@ -62,6 +63,7 @@ class _Tokens(NamedTuple):
 
     @staticmethod
     def of(name: str, ids: Iterable[int], tokens: Iterable[str]) -> "_Tokens":
+        """Make an instance, checking the types and that there are as many ids as tokens."""
         made = _Tokens(name, tuple(unsigned(id, "an id", MAX_ID) for id in ids), tuple(tokens))
         if not all(isinstance(text, str) for text in (name, *made.tokens)):
             raise TypeError("a special token's id and tokens must be str")
@@ -71,6 +73,7 @@ class _Tokens(NamedTuple):
 
     @staticmethod
     def parse(value: Any) -> "_Tokens":
+        """Convert a user's special token: (token, id), (id, token) or a dict."""
         if isinstance(value, Mapping):
             if not {"id", "ids", "tokens"} <= value.keys():
                 raise TokenizerError("a special token's dict needs the keys id, ids and tokens")
@@ -94,6 +97,7 @@ class _Tokens(NamedTuple):
 
 
 def _parse(template: str | Iterable[str]) -> tuple[_Piece, ...]:
+    """Parse a template, given as a space-separated string or as a list of items."""
     return tuple(map(_Piece.parse, template.split(" ") if isinstance(template, str) else template))
 
 
@@ -159,6 +163,7 @@ class TemplateProcessing(PostProcessor):
         )
 
     def _tokens(self, name: str) -> _Tokens:
+        """Return the tokens for a special token's name, or raise `TokenizerError`."""
         if name not in self._specials:
             raise TokenizerError(f"the template uses {name!r}; add it to its special_tokens")
         return self._specials[name]

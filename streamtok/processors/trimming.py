@@ -28,6 +28,7 @@ def _blank_set() -> frozenset[str]:
 
 
 def count_blanks(token: str) -> Blanks:
+    """Return how many blanks a token's string starts with, and how many it ends with."""
     # `lstrip` is slow with so many characters to look for, and most tokens have at most one blank.
     blank = _blank_set()
     if token[1:2] not in blank and token[-1:] not in blank:
@@ -45,6 +46,7 @@ class Trim(NamedTuple):
     spares_first: bool
 
     def apply(self, counts: list[Blanks], offsets: list[Span]) -> list[Span]:
+        """Return the trimmed offsets of a sequence, given each token's `count_blanks`."""
         # The first two cases are nearly all tokens, and a call for each would double the time.
         trimmed = [
             span
@@ -59,6 +61,7 @@ class Trim(NamedTuple):
         return trimmed
 
     def _trim(self, count: Blanks, span: Span, is_first: bool) -> Span:
+        """Return one token's span without its leading and trailing blanks."""
         (leading, trailing), (start, end) = count, span
         if leading and not (is_first and leading == 1 and self.add_prefix_space):
             start = min(start + leading, end)
@@ -74,7 +77,9 @@ def trim_batch(
     firsts: NDArray[np.int64],
     add_prefix_space: bool,
 ) -> None:
-    """`Trim.apply` in place, on many sequences that begin at the tokens `firsts`.
+    """Trim blanks from the offsets of many sequences, in place, as `Trim.apply` does for one.
+
+    The sequences begin at the token indices `firsts`.
 
     Token i has the blanks `table[codes[i]]`, or the last of the table if that is too short.
     """

@@ -11,6 +11,7 @@ from .layout import Group, Item, Part, Special
 
 
 def _marker_from_json(fields: Json, key: str) -> tuple[str, int]:
+    """Return the (token, id) pair in the JSON field `key`, which is "cls" or "sep"."""
     marker = field(fields, key, list)
     if len(marker) != 2:
         raise TokenizerError(f'"{key}" must be [token, id]')
@@ -19,17 +20,19 @@ def _marker_from_json(fields: Json, key: str) -> tuple[str, int]:
 
 
 def _special(marker: tuple[str, int], type_id: int) -> Special:
+    """Return the layout item that inserts a (token, id) pair with this type id."""
     token, id = marker
     return Special(id, token, type_id, type_id)
 
 
 def _with_overflow_reset(item: Item) -> Item:
+    """Return a layout item whose type id in overflow windows is forced to 0, as in RoBERTa."""
     item = item._replace(overflow_type_id=0)
     return item._replace(resets_overflow=True) if isinstance(item, Part) else item
 
 
 class _Wrapping(PostProcessor):
-    """Has a `cls` and a `sep`, each a token and its id."""
+    """The base of post-processors that wrap sequences in `cls` and `sep`, each a (token, id)."""
 
     cls: tuple[str, int]
     sep: tuple[str, int]

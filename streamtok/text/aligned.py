@@ -15,7 +15,10 @@ _NOWHERE = -1
 
 
 def _sources(edits: Iterable[Edit], cursor: int = 0) -> list[int]:
-    """Return the index of the input character whose span each edit takes."""
+    """Return, for each edit, the index of the input character whose span it takes.
+
+    `cursor` is the index of the first input character.
+    """
     sources = []
     for _, change in edits:
         sources.append(cursor - 1 if change > 0 else cursor)
@@ -24,11 +27,14 @@ def _sources(edits: Iterable[Edit], cursor: int = 0) -> list[int]:
 
 
 def _pick(spans: list[Span], sources: Iterable[int], start: int) -> list[Span]:
+    """Return the spans at the indices `sources`. `_NOWHERE` gives an empty span at `start`."""
     return [(start, start) if source == _NOWHERE else spans[source] for source in sources]
 
 
 class AlignedText:
-    """The bookkeeping of `NormalizedString`, with the operations that the stages are built from.
+    """A text with the span of original bytes behind each character, and edits that keep those.
+
+    It is the base of `NormalizedString`, and normalizers are built from its operations.
 
     `_spans` are those that `tokenizers` keeps. Once they have drifted off their characters,
     `_true_spans` holds the right ones. The stages decide by `_spans` alone, so asking for exact
@@ -45,7 +51,7 @@ class AlignedText:
         self._true_spans: list[Span] | None = None
 
     def _slice(self: A, start: int, end: int, step: int = 1) -> A:
-        """Return every `step`-th character from `start` to `end`."""
+        """Return every `step`-th character from `start` to `end`, as a new text with its spans."""
         piece = object.__new__(type(self))
         piece._source = self._source
         piece._text = self._text[start:end:step]
@@ -55,7 +61,7 @@ class AlignedText:
         return piece
 
     def _locate(self, ranges: Iterable[Span], exact: bool = False) -> list[Span]:
-        """Return the bytes of the original behind each range of bytes of the current text.
+        """Map byte ranges of the current text to byte ranges of the original.
 
         A range that holds part of a character gets all of it. As in `tokenizers`, an empty range
         is only moved to where this piece starts, and one that overruns the text is left as it is.
@@ -73,17 +79,18 @@ class AlignedText:
         return located
 
     def _rewrite(self, text: str, sources: Sequence[int]) -> None:
-        """Become `text`, whose characters take the spans of the present ones at `sources`."""
+        """Replace the text. New character `i` takes the span of old character `sources[i]`."""
         self._text = text
         self._spans = _pick(self._spans, sources, self._extent[0])
         if self._true_spans is not None:
             self._true_spans = _pick(self._true_spans, sources, self._extent[0])
 
     def _transform(self, text: str, sources: Sequence[int]) -> None:
-        """Like `_rewrite`, for the operations that `tokenizers` applies by original position.
+        """Replace the text like `_rewrite`, with a quirk of `tokenizers` for empty leading spans.
 
-        Those miss any characters at the front that have empty spans: they stay, beside the new
-        text that was made from them. Mostly `tokenizers` then panics, and we give the plain result.
+        `tokenizers` applies some operations by original position, which misses any characters at
+        the front that have empty spans. Those stay, beside the new text that was made from them.
+        Where `tokenizers` then panics, as it mostly does, we give the plain result.
         """
         count = len(self._spans)
         missed = next((n for n, (start, end) in enumerate(self._spans) if start < end), count)
@@ -96,7 +103,7 @@ class AlignedText:
         self._rewrite(text, sources)
 
     def _edit(self, edits: list[Edit], unreported: int = 0) -> None:
-        """Apply edits from the first character on.
+        """Replace the text with the characters of `edits`, and move the spans as the edits say.
 
         `unreported` characters at the front were deleted with no edit to say so, which moves every
         span to the left by as many.
@@ -112,10 +119,12 @@ class AlignedText:
         self._transform("".join(parts), [n for n, part in enumerate(parts) for _ in part])
 
     def _translate(self, table: Mapping[int, str]) -> None:
+        """Replace characters by a table from code points to strings, like `str.translate`."""
         if not table.keys().isdisjoint(map(ord, self._text)):
             self._expand(lambda char: table.get(ord(char), char))
 
     def _keep(self, indices: Sequence[int]) -> None:
+        """Keep only the characters at these indices."""
         self._transform("".join([self._text[index] for index in indices]), indices)
 
     def _delete(self, chars: Iterable[Span]) -> None:
@@ -124,7 +133,7 @@ class AlignedText:
             self._keep([index for index in range(len(self._text)) if index not in deleted])
 
     def _replace(self, matches: Iterable[Span], content: str) -> None:
-        """Put `content`, with the span of the character before the match's end, for each match."""
+        """Replace each matched span with `content`, which takes the span of its last character."""
         kept: list[str] = []
         sources: list[int] = []
         position = 0
@@ -138,6 +147,7 @@ class AlignedText:
             self._rewrite(content.join([*kept, self._text[position:]]), sources)
 
     def _prepend(self, prefix: str) -> None:
+        """Insert `prefix` with the span of the first character, unless the text is empty."""
         if self._text:
             # With an empty prefix, `tokenizers` takes the first character for an inserted one.
             front = [0] * (len(prefix) + 1) if prefix else [_NOWHERE]

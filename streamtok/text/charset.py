@@ -11,7 +11,7 @@ CODE_POINTS = 0x110000
 
 @dataclass(frozen=True)
 class CharSet:
-    """The code points in `[edges[0], edges[1])`, `[edges[2], edges[3])` and so on."""
+    """A set of code points: those in `[edges[0], edges[1])`, `[edges[2], edges[3])` and so on."""
 
     edges: tuple[int, ...] = ()
 
@@ -28,9 +28,11 @@ class CharSet:
 
     @staticmethod
     def of(chars: Iterable[str]) -> CharSet:
+        """Return the set of these characters."""
         return CharSet.from_ranges((ord(char), ord(char) + 1) for char in chars)
 
     def ranges(self) -> Iterator[tuple[int, int]]:
+        """Yield the set's half-open (start, stop) ranges of code points, in order."""
         return zip(self.edges[::2], self.edges[1::2], strict=True)
 
     def as_regex(self) -> str:

@@ -18,12 +18,14 @@ _ENDINGS = len(_TAILS) + 1
 
 
 def _jamo(syllable: int) -> str:
+    """Decompose a Hangul syllable, given by its code point, into its letters (jamo)."""
     head, ending = divmod(syllable - _SYLLABLES.start, _ENDINGS)
     lead, vowel = divmod(head, len(_VOWELS))
     return chr(_LEADS[lead]) + chr(_VOWELS[vowel]) + (chr(_TAILS[ending - 1]) if ending else "")
 
 
 def _composite(first: int, second: int) -> int | None:
+    """Return the code point that two code points compose to, or None."""
     if first in _LEADS and second in _VOWELS:
         return _SYLLABLES[(_LEADS.index(first) * len(_VOWELS) + _VOWELS.index(second)) * _ENDINGS]
     if second in _TAILS and first in _SYLLABLES[::_ENDINGS]:
@@ -33,6 +35,7 @@ def _composite(first: int, second: int) -> int | None:
 
 @cache
 def _changeable(compat: bool) -> frozenset[int]:
+    """Return the code points that NFC or NFD can change, or with `compat`, NFKC or NFKD."""
     seconds = (second for _, second in unicode.compositions())
     tabled = [*unicode.decompositions(compat), *unicode.combining_classes(), *seconds]
     return frozenset([*tabled, *_SYLLABLES, *_VOWELS, *_TAILS])
@@ -44,7 +47,10 @@ def is_inert(text: str, compat: bool) -> bool:
 
 
 def decompose(text: str, compat: bool) -> list[Edit]:
-    """Return the NFD or NFKD of a text. A mark that is reordered takes its change along."""
+    """Return the NFD of a text, or with `compat` its NFKD, as edits.
+
+    A combining mark that is reordered takes its edit's change of length along.
+    """
     table, classes = unicode.decompositions(compat), unicode.combining_classes()
     edits: list[Edit] = []
     for char in text:

@@ -16,10 +16,10 @@ MAX_NESTING = 64
 def load_stage(
     value: Any, family: Sequence[type[T]], telltales: Mapping[str, set[str]], depth: int = 0
 ) -> T:
-    """Build a stage from its JSON.
+    """Build a stage from its JSON, as one of the classes in `family`.
 
-    Old files give no type, or another name for it. Then the stage is the first of `telltales`
-    whose fields it has.
+    Old files give no type, or another name for it. `telltales` maps class names to the fields that
+    identify them, and the first whose fields are all present is used.
     """
     fields = checked(value, dict, "it")
     kinds = {kind.__name__: kind for kind in family}

@@ -16,6 +16,8 @@ _SCHEMES = ("always", "first", "never")
 
 
 class MetaspaceOptions(TextStage):
+    """The base of both `Metaspace` classes, which checks and loads their options."""
+
     _kinds: ClassVar[Kinds] = {"replacement": (str,), "prepend_scheme": (str,), "split": (bool,)}
 
     def __init__(

@@ -17,12 +17,14 @@ Range = int | tuple[int, int] | slice
 
 
 def check_callable(func: object, signature: str) -> None:
+    """Raise `TypeError`, showing the expected `signature`, unless `func` is callable."""
     if not callable(func):
         raise TypeError(f"expected a function {signature}, not {type(func).__name__}")
 
 
 def _checked_text(text: str) -> str:
-    str.encode(text)  # refuses other types, and lone surrogates
+    """Return `text`, or raise if it is not a str or holds a lone surrogate."""
+    str.encode(text)  # the encoder makes both checks
     return text
 
 
@@ -61,18 +63,18 @@ class NormalizedString(AlignedText):
         self._to_form(compat=True, composed=True)
 
     def lowercase(self) -> None:
-        """Lower each character by itself, so a final sigma is like any other."""
+        """Lowercase each character by itself, so a final sigma is like any other."""
         self._translate(unicode.lowercase())
 
     def uppercase(self) -> None:
         self._translate(unicode.uppercase())
 
     def prepend(self, s: str) -> None:
-        """Add `s`, with the span of the first character, unless the text is empty."""
+        """Insert `s` at the start with the first character's span, unless the text is empty."""
         self._prepend(_checked_text(s))
 
     def append(self, s: str) -> None:
-        """Add `s`, with the span of the last character."""
+        """Add `s` at the end, with the span of the last character."""
         count = len(self._text)
         self._rewrite(self._text + _checked_text(s), [*range(count), *[count - 1] * len(s)])
 
@@ -105,6 +107,7 @@ class NormalizedString(AlignedText):
         check_callable(func, "(char) -> char")
 
         def first(char: str) -> str:
+            """Return the first character of `func`'s result, which must not be empty."""
             if not (result := _checked_text(func(char))):
                 raise ValueError(f"`map` needs a character for {char!r}; use `filter` to delete")
             return result[0]
@@ -151,21 +154,25 @@ class NormalizedString(AlignedText):
         return f'NormalizedString(original="{self.original}", normalized="{self._text}")'
 
     def _to_form(self, compat: bool, composed: bool) -> None:
+        """Apply a Unicode normalization form: NFD or NFKD, or if `composed`, NFC or NFKC."""
         if not forms.is_inert(self._text, compat):
             edits = forms.decompose(self._text, compat)
             self._edit(forms.compose(edits) if composed else edits)
 
     def _find(self, pattern: str | Regex) -> list[Span]:
+        """Return the character spans at which a string or `Regex` matches the current text."""
         # An empty string matches nowhere here, though it matches everywhere in a stage.
         return [] if pattern == "" else Pattern.of(pattern).find(self._text)
 
     def _split(
         self, matches: Iterable[Span], behavior: Behavior, invert: bool = False
     ) -> list[NormalizedString]:
+        """Return the pieces of the text, split at `matches` as `behavior` says."""
         pieces = split_spans(len(self._text), matches, behavior, invert)
         return [self._slice(start, end) for start, end in pieces]
 
     def _strip(self, left: bool, right: bool) -> None:
+        """Delete white space at the chosen ends of the text."""
         text, spaces = self._text, members("white_space")
         start = len(text) - len(text.lstrip(spaces)) if left else 0
         end = len(text.rstrip(spaces)) if right else len(text)

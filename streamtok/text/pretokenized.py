@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Token:
-    """A token, with its offsets in bytes of the piece that it is part of."""
+    """A token that a model made. Its offsets count bytes from the start of its piece of text."""
 
     id: int
     value: str
@@ -45,11 +45,13 @@ class Split(NamedTuple):
 
 
 def _check_choice(name: str, value: str, *choices: str) -> None:
+    """Raise `ValueError` unless the argument `name` is one of `choices`."""
     if value not in choices:
         raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
 
 
 def _check_list(kind: type, items: Iterable[object], method: str) -> None:
+    """Raise `TypeError` unless the callback given to `method` returned a list of `kind`."""
     if not isinstance(items, list | tuple) or not all(isinstance(item, kind) for item in items):
         raise TypeError(f"the function given to `{method}` must return a list of {kind.__name__}")
 
@@ -63,6 +65,7 @@ class PreTokenizedString:
 
     @staticmethod
     def _of(original: str, splits: list[Split]) -> PreTokenizedString:
+        """Return an instance that already has these pieces of `original`."""
         text = PreTokenizedString.__new__(PreTokenizedString)
         text._original, text._splits = original, splits
         return text
@@ -72,6 +75,7 @@ class PreTokenizedString:
         check_callable(func, "(index, NormalizedString) -> list[NormalizedString]")
 
         def copies(index: int, text: NormalizedString) -> Iterable[NormalizedString]:
+            """Call `func`, check its result, and copy the pieces, which it may still hold."""
             pieces = func(index, text)
             _check_list(NormalizedString, pieces, "split")
             return map(copy, pieces)
@@ -79,6 +83,7 @@ class PreTokenizedString:
         self._divide(copies)
 
     def _divide(self, func: Callable[[int, NormalizedString], Iterable[NormalizedString]]) -> None:
+        """Replace each piece that has no tokens yet with the non-empty pieces from `func`."""
         splits = []
         for index, split in enumerate(self._splits):
             if split.tokens is None:
@@ -126,7 +131,7 @@ class PreTokenizedString:
         ]
 
     def to_encoding(self, type_id: int = 0, word_idx: int | None = None) -> Encoding:
-        """Gather the tokens. Each piece is a word of its own, unless `word_idx` names one."""
+        """Return the tokens as an `Encoding`. Each piece is a word, unless `word_idx` names one."""
         from .encoding import Encoding
         from .encoding.table import Table
 

@@ -8,22 +8,26 @@ from .spans import Span
 
 
 def _spans(pattern: re.Pattern[str], text: str) -> list[Span]:
+    """Return the span of each match of `pattern` in the text."""
     return [match.span() for match in pattern.finditer(text)]
 
 
 @cache
 def _class_pattern(name: str) -> re.Pattern[str]:
+    """Return the regex for one character of a class of `unicode.charset`."""
     return re.compile(unicode.charset(name).as_regex())
 
 
 @cache
 def _word_pattern() -> re.Pattern[str]:
+    """Return the regex for a run of word characters, or of other non-space characters."""
     word, space = unicode.charset("rust_word"), unicode.charset("white_space")
     return re.compile(f"{word.as_regex()}+|{(~(word | space)).as_regex()}+")
 
 
 @cache
 def _cluster_pattern() -> re.Pattern[str]:
+    """Return the regex for one extended grapheme cluster (UAX #29)."""
     sets = unicode.graphemes()
     control = sets["Control"] | sets["CR"] | sets["LF"]
     sets = sets | {
@@ -47,18 +51,18 @@ def _cluster_pattern() -> re.Pattern[str]:
 
 @cache
 def members(name: str) -> str:
-    """Return the characters of a small class."""
+    """Return all the characters of a small class of `unicode.charset`, as one string."""
     ranges = unicode.charset(name).ranges()
     return "".join(chr(code) for start, stop in ranges for code in range(start, stop))
 
 
 def find_class(name: str, text: str) -> list[Span]:
-    """Return the span of each character that is in the class."""
+    """Return the span of each character of the text that is in the class `name`."""
     return _spans(_class_pattern(name), text)
 
 
 def find_words(text: str) -> list[Span]:
-    """Return the runs of word characters, and the runs of others that are not white space."""
+    """Return the spans of the runs of word characters, and of other non-space characters."""
     return _spans(_word_pattern(), text)
 
 

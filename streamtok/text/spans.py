@@ -7,12 +7,12 @@ from .encoding.table import Span as Span
 
 
 def byte_spans(text: str) -> list[Span]:
-    """Return the bytes that each character takes."""
+    """Return the (start, stop) bytes of each character in the text's UTF-8."""
     return list(pairwise(accumulate(map(len, map(str.encode, text)), initial=0)))
 
 
 def byte_owners(text: str) -> Sequence[int]:
-    """Return, for each byte, the index of its character."""
+    """Return, for each byte of the text's UTF-8, the index of its character."""
     if text.isascii():
         return range(len(text))
     return [index for index, char in enumerate(text) for _ in char.encode()]

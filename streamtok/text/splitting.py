@@ -7,7 +7,10 @@ from .spans import Span
 
 
 class Behavior(Enum):
-    """Each member is named as in Python calls, and its value is its name in tokenizer.json."""
+    """What a split does with its delimiters.
+
+    Each member is named as in Python calls, and its value is its name in tokenizer.json.
+    """
 
     removed = "Removed"
     isolated = "Isolated"
@@ -17,6 +20,7 @@ class Behavior(Enum):
 
     @staticmethod
     def named(name: str) -> "Behavior":
+        """Return the behavior of this name, which may be written with or without underscores."""
         if not isinstance(name, str):
             raise TypeError(f"a behavior must be str, not {type(name).__name__}")
         for behavior in Behavior:
@@ -27,7 +31,7 @@ class Behavior(Enum):
         )
 
 
-# Whether a segment joins the one before it, by (that one is a delimiter, this one is).
+# When a stretch of text joins the one before it, as pairs: (that is a delimiter, this is one).
 _JOINS = {
     Behavior.isolated: set(),
     Behavior.merged_with_previous: {(False, True)},
@@ -37,7 +41,10 @@ _JOINS = {
 
 
 def _segments(length: int, matches: Iterable[Span]) -> Iterator[tuple[int, int, bool]]:
-    """Cover a text with its matches and the gaps between them. Empty text is one gap."""
+    """Yield (start, end, is_match) for the matches in a text and for the gaps between them.
+
+    An empty text is one gap.
+    """
     position = 0
     for start, end in matches:
         if position < start:
@@ -51,7 +58,10 @@ def _segments(length: int, matches: Iterable[Span]) -> Iterator[tuple[int, int, 
 def split_spans(
     length: int, matches: Iterable[Span], behavior: Behavior, invert: bool = False
 ) -> list[Span]:
-    """Return the pieces of a text. Delimiters are the matches or, inverted, the gaps between."""
+    """Return the spans of the pieces that a text of `length` characters splits into.
+
+    The delimiters are the matches or, with `invert`, the gaps between them.
+    """
     segments = _segments(length, matches)
     if behavior is Behavior.removed:
         return [(start, end) for start, end, matched in segments if matched == invert]

@@ -18,18 +18,23 @@ Kinds = Mapping[str, tuple[type, ...]]
 
 
 def check_char(name: str, value: Any) -> None:
+    """Raise `ValueError` if the option `name` is a string that is not one character long."""
     if isinstance(value, str) and len(value) != 1:
         raise ValueError(f"{name} must be one character, not {reprlib.repr(value)}")
 
 
 class TextStage(Stage):
-    """Unless a stage says otherwise, its JSON is its class name and the attributes in `_kinds`."""
+    """The base of normalizers, pre-tokenizers and decoders.
+
+    Unless a stage says otherwise, its JSON is its class name and the attributes in `_kinds`.
+    """
 
     def to_json(self) -> Json:
         return {"type": type(self).__name__} | {name: getattr(self, name) for name in self._kinds}
 
     @classmethod
     def _from_json(cls: type[T], fields: Json) -> T:
+        """Build a stage of this class from the fields of its JSON object."""
         return cls(**{name: field(fields, name, kinds[0]) for name, kinds in cls._kinds.items()})
 
     def __eq__(self, other: object) -> bool:
@@ -63,14 +68,15 @@ class Patterned(TextStage):
 
     @staticmethod
     def _read_pattern(fields: Json) -> str | Regex:
+        """Return the string or `Regex` in the "pattern" field of a stage's JSON."""
         pattern = Pattern.from_json(field(fields, "pattern", dict))
         return Regex(pattern.source) if pattern.is_regex else pattern.source
 
 
 class Chain(TextStage, Generic[T]):
-    """Stages that run one after another."""
+    """The base of each family's `Sequence`: stages that run one after another."""
 
-    _key: ClassVar[str]  # of the list in JSON
+    _key: ClassVar[str]  # the JSON field that lists the stages
     _family: ClassVar[type[TextStage]]
 
     def __init__(self, steps: Iterable[T]) -> None:
@@ -82,12 +88,13 @@ class Chain(TextStage, Generic[T]):
 
     @classmethod
     def _of(cls, steps: Iterable[T]) -> Any:
-        """Make a chain in which inner chains stay as they are."""
+        """Make a chain of these stages without flattening inner chains."""
         chain = cls([])
         chain._steps = tuple(steps)
         return chain
 
     def _checked(self, step: T) -> T:
+        """Return `step`, or raise `TypeError` if it is not of this chain's family."""
         if not isinstance(step, self._family):
             raise TypeError(f"expected a {self._family.__name__}, not {type(step).__name__}")
         return step

@@ -15,12 +15,16 @@ _TABLES = Path(__file__).with_name("unicode_tables")
 
 
 def _rows(table: str) -> Iterator[list[str]]:
+    """Yield the fields of each line of a table file, without its comments."""
     lines = (_TABLES / f"{table}.txt").read_text("ascii").splitlines()
     return (line.split() for line in lines if not line.startswith("#"))
 
 
 def _sets(table: str) -> dict[str, CharSet]:
-    """Read rows of a name and inclusive ranges. A name may take several rows."""
+    """Load a table of named character sets. A row is a name and inclusive hexadecimal ranges.
+
+    A name may take several rows.
+    """
     edges: dict[str, list[int]] = {}
     for name, *ranges in _rows(table):
         found = edges.setdefault(name, [])
@@ -31,6 +35,7 @@ def _sets(table: str) -> dict[str, CharSet]:
 
 
 def _mapping(table: str) -> dict[int, str]:
+    """Load a table that maps code points to strings."""
     return {
         int(source, 16): "".join([chr(int(code, 16)) for code in result])
         for source, *result in _rows(table)
@@ -39,6 +44,7 @@ def _mapping(table: str) -> dict[int, str]:
 
 @cache
 def _classes() -> dict[str, CharSet]:
+    """Return all the character sets that `charset` offers, by name."""
     return _sets("classes")
 
 

@@ -1,4 +1,4 @@
-"""The tokens of one input, and the ways between characters, tokens and words."""
+"""`Encoding`: the tokens of one input, and look-ups between characters, tokens and words."""
 
 from __future__ import annotations
 
@@ -18,27 +18,34 @@ _new = object.__new__
 
 
 class Deferred(Protocol):
-    """Makes the columns of encodings when they are needed, each at less cost than the whole table.
+    """Computes an encoding's columns on demand, each at less cost than the whole table.
 
-    `row` is all that it knows of one encoding.
+    One instance serves many encodings, and `row` identifies one of them. `fill` is the padding to
+    add to the column, if any.
     """
 
     @property
-    def length(self) -> Callable[[Any], int]: ...
+    def length(self) -> Callable[[Any], int]:
+        """The function that gives a row's number of tokens, before padding."""
 
     @property
-    def ids(self) -> Callable[[Any, Fill | None], list[int]]: ...
+    def ids(self) -> Callable[[Any, Fill | None], list[int]]:
+        """The function that gives a row's token ids, padded by a fill."""
 
-    def mask(self, row: Any, name: str, fill: Fill | None, /) -> list[int]: ...
+    def mask(self, row: Any, name: str, fill: Fill | None, /) -> list[int]:
+        """Return a row's `type_ids`, `attention_mask` or `special_tokens_mask`, by `name`."""
 
-    def words(self, row: Any, fill: Fill | None, /) -> list[int | None]: ...
+    def words(self, row: Any, fill: Fill | None, /) -> list[int | None]:
+        """Return a row's word ids."""
 
     def offsets(self, row: Any, fill: Fill | None, /) -> list[Span] | None:
-        """Return None if only the table can tell."""
+        """Return a row's offsets, or None if it takes `table` to compute them."""
 
-    def ranges(self, row: Any, /) -> dict[int, Span]: ...
+    def ranges(self, row: Any, /) -> dict[int, Span]:
+        """Return the (start, stop) tokens of each sequence of a row, before padding."""
 
-    def table(self, row: Any, /) -> Table: ...
+    def table(self, row: Any, /) -> Table:
+        """Return all the columns of a row, without padding."""
 
 
 class _Padded(NamedTuple):
@@ -55,7 +62,7 @@ class Encoding:
     _row: Any = None
     _padded: _Padded | None = None
     _fills: Mapping[str, Fill | None] = dict.fromkeys(Padding().fills(0))
-    # The columns for which a deferred source had to read the text again.
+    # Cached, because a deferred source has to encode the text again to compute them.
     _known_offsets: list[Span] | None = None
     _known_words: list[int | None] | None = None
 
@@ -64,21 +71,25 @@ class Encoding:
 
     @staticmethod
     def _of(table: Table) -> Encoding:
+        """Return an encoding that wraps a finished table."""
         encoding = _new(Encoding)
         encoding._set(table)
         return encoding
 
     @staticmethod
     def _deferred(source: Deferred, row: Any) -> Encoding:
+        """Return an encoding whose columns `source` will compute from `row` on demand."""
         encoding = _new(Encoding)
         encoding._source = source
         encoding._row = row
         return encoding
 
     def _set(self, table: Table) -> None:
+        """Replace the encoding's content with a table."""
         self._source = table
 
     def _table(self) -> Table:
+        """Return all the columns as a table, computing and padding them if they are deferred."""
         source = self._source
         if not isinstance(source, Table):
             source = source.table(self._row)
@@ -88,12 +99,14 @@ class Encoding:
         return source
 
     def _mask(self, name: str) -> list[int]:
+        """Return a copy of `type_ids`, `attention_mask` or `special_tokens_mask`, by `name`."""
         source = self._source
         if isinstance(source, Table):
             return list(getattr(source, name))
         return source.mask(self._row, name, self._fills[name])
 
     def _ranges(self) -> dict[int, Span]:
+        """Return the (start, stop) tokens of each sequence, by sequence id."""
         source = self._source
         if isinstance(source, Table):
             return source.ranges
@@ -103,6 +116,7 @@ class Encoding:
         return {sequence: (start + shift, stop + shift) for sequence, (start, stop) in ranges}
 
     def _offsets(self) -> list[Span]:
+        """Return the offsets without copying them. The caller must not change the list."""
         source = self._source
         if isinstance(source, Table):
             return source.offsets
@@ -111,6 +125,7 @@ class Encoding:
         return self._table().offsets if self._known_offsets is None else self._known_offsets
 
     def _words(self) -> list[int | None]:
+        """Return the word ids without copying them. The caller must not change the list."""
         source = self._source
         if isinstance(source, Table):
             return source.words
@@ -141,6 +156,7 @@ class Encoding:
 
     @property
     def words(self) -> list[int | None]:
+        """The deprecated name of `word_ids`."""
         warnings.warn("`words` is now called `word_ids`", DeprecationWarning, stacklevel=2)
         return self.word_ids
 
@@ -165,6 +181,7 @@ class Encoding:
 
     @property
     def n_sequences(self) -> int:
+        """The number of sequences: 1 for a single text, and 2 for a pair."""
         return len(self._ranges()) or 1
 
     @property
@@ -178,11 +195,12 @@ class Encoding:
         return sequences
 
     def _range(self, sequence_index: int) -> range:
+        """Return the indices of the tokens of one sequence."""
         sequence = unsigned(sequence_index, "sequence_index")
         return range(*self._ranges().get(sequence, (0, len(self))))
 
     def word_to_tokens(self, word_index: int, sequence_index: int = 0) -> Span | None:
-        """Return a word's first token, and the one after its last."""
+        """Return the (start, stop) token indices of a word, or None if it has no tokens."""
         wanted = unsigned(word_index, "word_index")
         words = self._words()
         found = []
@@ -195,6 +213,7 @@ class Encoding:
         return (found[0], found[-1] + 1) if found else None
 
     def word_to_chars(self, word_index: int, sequence_index: int = 0) -> Span | None:
+        """Return the (start, stop) characters of a word, or None if it has no tokens."""
         tokens = self.word_to_tokens(word_index, sequence_index)
         if tokens is None:
             return None
@@ -202,28 +221,33 @@ class Encoding:
         return offsets[tokens[0]][0], offsets[tokens[1] - 1][1]
 
     def token_to_sequence(self, token_index: int) -> int | None:
+        """Return the id of the sequence that a token belongs to, or None if to none."""
         token = unsigned(token_index, "token_index")
         # With no ranges, `tokenizers` also counts the place just past the end.
         ranges = self._ranges() or {0: (0, len(self) + 1)}
         return next((key for key, (start, stop) in ranges.items() if start <= token < stop), None)
 
     def _is_in_sequence(self, token_index: int) -> bool:
+        """Whether the token exists and belongs to an input sequence."""
         return self.token_to_sequence(token_index) is not None and token_index < len(self)
 
     def token_to_chars(self, token_index: int) -> Span | None:
+        """Return a token's (start, stop) characters, or None if it is in no sequence."""
         return self._offsets()[token_index] if self._is_in_sequence(token_index) else None
 
     def token_to_word(self, token_index: int) -> int | None:
+        """Return the index of a token's word, or None if it belongs to none."""
         return self._words()[token_index] if self._is_in_sequence(token_index) else None
 
     def char_to_token(self, char_pos: int, sequence_index: int = 0) -> int | None:
-        """Return the first token that covers a character."""
+        """Return the index of the first token that covers a character, or None."""
         position = unsigned(char_pos, "char_pos")
         offsets = self._offsets()
         tokens = self._range(sequence_index)
         return next((at for at in tokens if offsets[at][0] <= position < offsets[at][1]), None)
 
     def char_to_word(self, char_pos: int, sequence_index: int = 0) -> int | None:
+        """Return the index of the word that covers a character, or None."""
         token = self.char_to_token(char_pos, sequence_index)
         return None if token is None else self.token_to_word(token)
 
@@ -242,7 +266,7 @@ class Encoding:
         pad_token: str = "[PAD]",
         **unknown: Any,
     ) -> None:
-        """Fill this encoding and its overflow windows up to `length`."""
+        """Pad this encoding and its overflow windows to `length` tokens, in place."""
         ignore_options("pad", unknown)
         padding = Padding(
             length=unsigned(length, "length"),
@@ -294,10 +318,12 @@ def padded(encodings: list[Encoding], padding: Padding, target: int) -> list[Enc
 
 
 def table_of(encoding: Encoding) -> Table:
+    """Return the columns of an encoding. Raises `TypeError` for any other object."""
     if not isinstance(encoding, Encoding):
         raise TypeError(f"expected an Encoding, not {type(encoding).__name__}")
     return encoding._table()
 
 
 def tables_of(encoding: Encoding, pair: Encoding | None) -> list[Table]:
+    """Return the table of an encoding, followed by that of `pair` if there is one."""
     return [table_of(encoding)] if pair is None else [table_of(encoding), table_of(pair)]

@@ -9,6 +9,7 @@ DIRECTIONS = ("left", "right")
 
 
 def choose(value: Any, choices: tuple[str, ...], what: str) -> str:
+    """Return `value` if it is one of `choices`, or else raise an error about the option `what`."""
     if not isinstance(value, str):
         raise TypeError(f"{what} must be str, not {type(value).__name__}")
     if value not in choices:
@@ -17,10 +18,12 @@ def choose(value: Any, choices: tuple[str, ...], what: str) -> str:
 
 
 def choice_to_json(choice: str) -> str:
+    """Convert a snake_case choice to the CamelCase of tokenizer.json."""
     return choice.title().replace("_", "")
 
 
 def choice_from_json(value: Any, choices: tuple[str, ...], what: str) -> str:
+    """Return the one of `choices` that a CamelCase value in tokenizer.json stands for."""
     names = [choice_to_json(choice) for choice in choices]
     if value not in names:
         raise TokenizerError(

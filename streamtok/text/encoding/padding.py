@@ -1,4 +1,4 @@
-"""Fills encodings up to one length."""
+"""Pads encodings to one length."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..stage.fields import checked_id, field, optional_field
 from .choices import DIRECTIONS, choice_from_json, choice_to_json, choose
 from .table import Table
 
-# A value, the length that it brings a column up to, and whether it goes on the left.
+# How to pad one column: the value, the length to reach, and whether it goes on the left.
 Fill = tuple[Any, int, bool]
 
 # Far above any model's context. Without it, a number in a file could ask for all memory.
@@ -20,7 +20,7 @@ MAX_LENGTH = 2**24
 
 @dataclass(frozen=True)
 class Padding:
-    """With no `length`, pads to the longest encoding of the batch."""
+    """A tokenizer's padding settings. With no `length`, it pads to the batch's longest encoding."""
 
     length: int | None = None
     pad_to_multiple_of: int | None = None
@@ -74,7 +74,7 @@ class Padding:
         return length + -length % (self.pad_to_multiple_of or 1)
 
     def fills(self, target: int) -> dict[str, Fill]:
-        """Return what pads each column of a table."""
+        """Return the `Fill` that pads each column of a table to `target` tokens, by column name."""
         left = self.direction == "left"
         return {
             "ids": (self.pad_id, target, left),
@@ -86,6 +86,7 @@ class Padding:
         }
 
     def apply(self, table: Table, target: int) -> Table:
+        """Return a copy of a table, and of its overflow windows, padded to `target` tokens."""
         padded = Table.empty()
         if self.direction == "right":
             padded.add(table)

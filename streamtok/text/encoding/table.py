@@ -11,7 +11,10 @@ Span = tuple[int, int]
 
 @dataclass(slots=True)
 class Table:
-    """One entry per token in each column. Only the code that makes a table may change it."""
+    """The columns of one encoding, as lists with one entry per token.
+
+    Only the code that makes a table may change it.
+    """
 
     ids: list[int]
     type_ids: list[int]
@@ -30,14 +33,14 @@ class Table:
 
     @staticmethod
     def blank(ids: list[int], type_id: int) -> Table:
-        """Tokens of a text, of which only the ids are known."""
+        """Return a table of these ids, with placeholders for token strings, words and offsets."""
         n = len(ids)
         return Table(ids, [type_id] * n, [""] * n, [None] * n, [(0, 0)] * n, [0] * n, [1] * n)
 
     def add_inserted(
         self, id: int, token: str, type_id: int, count: int = 1, attention: int = 1
     ) -> None:
-        """Add copies of a token that comes from no text."""
+        """Append `count` copies of a special or padding token, which comes from no text."""
         self.ids += [id] * count
         self.type_ids += [type_id] * count
         self.tokens += [token] * count
@@ -47,7 +50,7 @@ class Table:
         self.attention_mask += [attention] * count
 
     def add(self, other: Table, keep_ranges: bool = True) -> None:
-        """Add the tokens of another table, but not its overflow windows."""
+        """Append the tokens of another table, but not its overflow windows."""
         if keep_ranges:
             for sequence, (start, stop) in other.ranges.items():
                 self.ranges[sequence] = (len(self.ids) + start, len(self.ids) + stop)
@@ -60,6 +63,7 @@ class Table:
         self.attention_mask += other.attention_mask
 
     def window(self, start: int, stop: int) -> Table:
+        """Return a new table of the tokens from `start` to `stop`, without ranges or overflow."""
         cut = slice(start, stop)
         return Table(
             self.ids[cut],

@@ -1,4 +1,4 @@
-"""How much of each sequence stays, and the windows that hold the rest."""
+"""Truncates sequences, and puts what is cut off into overflow windows."""
 
 from __future__ import annotations
 
@@ -15,7 +15,10 @@ STRATEGIES = ("longest_first", "only_first", "only_second")
 
 @dataclass(frozen=True)
 class Truncation:
-    """`direction` is the side that is cut off. Windows overlap by `stride` tokens."""
+    """A tokenizer's truncation settings.
+
+    `direction` is the side that is cut off. Windows overlap by `stride` tokens.
+    """
 
     max_length: int
     stride: int = 0
@@ -44,7 +47,7 @@ class Truncation:
         }
 
     def kept(self, lengths: list[int], reserved: int) -> list[int]:
-        """Return how many tokens stay of one sequence, or of each of a pair.
+        """Return how many tokens truncation keeps of one sequence, or of each of a pair.
 
         `reserved` places go to special tokens. If they alone exceed `max_length`, nothing is cut,
         as in `tokenizers`. Raises `InputError` if the sequences cannot be cut as asked.
@@ -74,6 +77,7 @@ class Truncation:
         return kept
 
     def _cut_one(self, lengths: list[int], excess: int) -> list[int]:
+        """Return the lengths after `excess` tokens are cut from only the first or the second."""
         side = 0 if self.strategy == "only_first" else 1
         if side >= len(lengths):
             raise InputError("truncation by only_second needs a pair; use longest_first")
@@ -85,6 +89,7 @@ class Truncation:
         return [length - excess * (index == side) for index, length in enumerate(lengths)]
 
     def first_window(self, length: int, kept: int) -> Span:
+        """Return the (start, stop) of the `kept` tokens that stay of a sequence of `length`."""
         return (0, kept) if self.direction == "right" else (length - kept, length)
 
     def windows(self, length: int, kept: int) -> list[Span]:
@@ -100,10 +105,12 @@ class Truncation:
         return [(length - stop, length - start) for start, stop in spans]
 
     def apply(self, tables: list[Table], reserved: int) -> list[Table]:
+        """Return the truncated tables of one input, leaving room for `reserved` special tokens."""
         kept = self.kept([len(table.ids) for table in tables], reserved)
         return [self._cut(table, count) for table, count in zip(tables, kept, strict=True)]
 
     def _cut(self, table: Table, kept: int) -> Table:
+        """Return a table of `kept` tokens, whose overflow windows hold the rest."""
         if kept >= len(table.ids):
             return table
         if kept == 0:

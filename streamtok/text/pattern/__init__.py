@@ -20,6 +20,7 @@ _parse = lru_cache(64)(parse)
 
 @lru_cache(64)
 def _compile(source: str) -> Backtracker:
+    """Return the cached matcher for the text of a regular expression."""
     from .backtracker import Backtracker
 
     return Backtracker(_parse(source))
@@ -43,7 +44,7 @@ class Regex:
 
 @dataclass(frozen=True)
 class Pattern:
-    """A literal string or a regular expression."""
+    """What a stage searches for: a literal string or a regular expression."""
 
     source: str
     is_regex: bool
@@ -70,6 +71,7 @@ class Pattern:
 
     @property
     def tree(self) -> Node:
+        """The pattern's syntax tree."""
         return _parse(self.source) if self.is_regex else literal(self.source)
 
     @cached_property
@@ -94,6 +96,7 @@ class Pattern:
             ) from None
 
     def _find_literal(self, text: str) -> list[tuple[int, int]]:
+        """Return the spans of the literal string's occurrences, which do not overlap."""
         spans = []
         size = len(self.source)
         at = text.find(self.source)

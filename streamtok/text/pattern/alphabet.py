@@ -10,7 +10,10 @@ from ..charset import CODE_POINTS, CharSet
 
 
 class Alphabet(NamedTuple):
-    """Code points from `edges[i]` up to the next edge are in class `classes[i]`, one of `size`."""
+    """A partition of all code points into `size` classes that a pattern treats alike.
+
+    The code points from `edges[i]` up to the next edge are in class `classes[i]`.
+    """
 
     edges: list[int]
     classes: list[int]
@@ -19,7 +22,10 @@ class Alphabet(NamedTuple):
 
 
 def partition(sets: Collection[CharSet]) -> Alphabet:
-    """Return the coarsest classes in which each of the distinct `sets` is whole or absent."""
+    """Group code points into the fewest classes such that each of `sets` is a union of classes.
+
+    The sets must be distinct.
+    """
     toggles: dict[int, int] = defaultdict(int, {0: 0})
     for index, chars in enumerate(sets):
         bit = 1 << index

@@ -1,4 +1,4 @@
-"""Anchors and other fixed escapes, written out as plain tests and sets."""
+"""Anchors and other fixed escapes, expanded into look-arounds and character sets."""
 
 from __future__ import annotations
 
@@ -47,6 +47,7 @@ ESCAPES: dict[str, Node] = {
 
 
 def word_boundary(word: CharSet, negated: bool) -> Node:
+    r"""Return the tree for `\b`, or if `negated` for `\B`, given the set of word characters."""
     chars = Chars(word)
     ends = concat(Look(chars, behind=True), Look(chars, negated=True))
     starts = concat(Look(chars, behind=True, negated=True), Look(chars))
@@ -55,12 +56,14 @@ def word_boundary(word: CharSet, negated: bool) -> Node:
 
 @cache
 def grapheme_escapes() -> dict[str, Node]:
-    r"""`\X`, `\y` and `\Y`: a grapheme cluster, its boundary, and any other position."""
+    r"""Return the trees for `\X` (a grapheme cluster), `\y` (its boundary) and `\Y` (none)."""
 
     def named(name: str) -> Node:
+        """Return the node that matches one character of a named class."""
         return Chars(named_class(name))
 
     def between(before: Node, after: Node) -> Node:
+        """Return a test that the position has `before` behind it and `after` ahead."""
         return concat(Look(after), Look(before, behind=True))
 
     ordinary = Chars(~named_class("grapheme_control"))

@@ -1,4 +1,4 @@
-"""Runs any tree, on the `regex` package.
+"""Matches any pattern tree, by translating it for the `regex` package.
 
 That package is given explicit sets only, so its own Unicode version plays no part. Long lists of
 ranges make it slow, so where it can, it reads the text with each character replaced by its class.
@@ -41,7 +41,7 @@ _SECONDS_PER_CHARACTER = 1e-4
 
 
 class _Classes(dict[int, int]):
-    """A table for `str.translate` that fills itself."""
+    """A lazily filled `str.translate` table from a code point to its class in an alphabet."""
 
     def __init__(self, alphabet: Alphabet) -> None:
         self._alphabet = alphabet
@@ -54,6 +54,8 @@ class _Classes(dict[int, int]):
 
 
 class Backtracker:
+    """A pattern tree compiled for the `regex` package, which matches by backtracking."""
+
     def __init__(self, tree: Node) -> None:
         nodes = list(walk(tree))
         sets = dict.fromkeys(node.chars for node in nodes if isinstance(node, Chars))
@@ -69,6 +71,7 @@ class Backtracker:
             }
         source = _source_of(tree, set_sources.__getitem__)
         self._compiled: Any = regex.compile(source, regex.V0, cache_pattern=False)
+        # Whether `finditer` moves from one match to the next as the reference does.
         self._steps_alike = not may_be_empty(tree) and not any(
             isinstance(node, MatchStart) for node in nodes
         )
@@ -95,6 +98,7 @@ class Backtracker:
 
 
 def _source_of(node: Node, set_source: Callable[[CharSet], str]) -> str:
+    """Return a tree in the syntax of `regex`. `set_source` gives the text for a character set."""
     match node:
         case Chars(chars):
             return set_source(chars)

@@ -19,12 +19,16 @@ _POSIX_NAMES = {
 }
 _ASCII_OPTIONS = {"digit": "D", "space": "S", "word": "W"}
 _ASCII = CharSet((0, 0x80))
-# Stands in a set for the bytes that start longer characters. No text holds this surrogate.
+# A marker in a set, for the lead bytes of multi-byte characters. No text holds this surrogate.
 _LEAD_BYTES = CharSet((0xDFFF, 0xE000))
 
 
 @cache
 def _lookup(name: str, ascii_only: bool, negated: bool, bare_word: bool) -> CharSet:
+    r"""Return a named character class, restricted to ASCII or negated if asked.
+
+    `bare_word` adds the characters that Oniguruma counts as `\w` only outside brackets.
+    """
     chars = named_class(name)
     if bare_word:
         chars |= CharSet.of("²³¹¼½¾")
@@ -34,13 +38,20 @@ def _lookup(name: str, ascii_only: bool, negated: bool, bare_word: bool) -> Char
 
 
 def class_by_name(name: str, options: frozenset[str], negated: bool, bracketed: bool) -> CharSet:
+    """Return a named character class under the pattern's options, which may limit it to ASCII.
+
+    `bracketed` says that the class stands inside `[…]`.
+    """
     posix = name in _POSIX_NAMES or name == "posixpunct"
     ascii_only = posix and ("P" in options or _ASCII_OPTIONS.get(name) in options)
     return _lookup(name, ascii_only, negated, name == "word" and not bracketed)
 
 
 def take_named_class(reader: Reader, options: frozenset[str], bracketed: bool) -> CharSet | None:
-    """Read a shorthand, a property or, within brackets, a POSIX class, if one comes next."""
+    r"""Read a class such as `\d`, `\p{L}` or `[:alpha:]`, or return None if none comes next.
+
+    The POSIX form is read only if `bracketed`.
+    """
     if match := reader.take_match(_SHORTHAND):
         name, negated = _SHORTHANDS[match[1].lower()], match[1].isupper()
     elif match := reader.take_match(_PROPERTY):
@@ -73,6 +84,10 @@ def take_brackets(reader: Reader, options: frozenset[str]) -> tuple[CharSet, boo
 
 
 def _take_union(reader: Reader, options: frozenset[str], first: bool) -> CharSet:
+    """Read the members of a bracketed class up to `]` or `&&`, and return their union.
+
+    At the `first` place in the class, `]` is an ordinary character.
+    """
     ranges: list[tuple[int, int]] = []
     last: int | CharSet | None = None  # what a hyphen would make the start of a range
     in_range = False
@@ -105,12 +120,14 @@ def _take_union(reader: Reader, options: frozenset[str], first: bool) -> CharSet
 
 
 def _take_members(reader: Reader) -> list[int]:
+    """Read one character or escape inside brackets, and return its code points."""
     if reader.take(r"\b"):
         return [8]
     return reader.take_escaped(bracketed=True) if reader.take("\\") else [ord(reader.take_char())]
 
 
 def _spans(reader: Reader, start: int, end: int) -> list[tuple[int, int]]:
+    """Return the half-open code point ranges that `start-end` inside brackets stands for."""
     if start > end:
         raise reader.error("a range ends before it starts")
     if isinstance(end, StrayByte) and (start < 0x80 or isinstance(start, StrayByte)):
@@ -121,7 +138,7 @@ def _spans(reader: Reader, start: int, end: int) -> list[tuple[int, int]]:
 
 
 def complement(listed: CharSet) -> CharSet:
-    r"""Return what an outermost `[^…]` matches.
+    r"""Return the set that an outermost `[^…]` matches, given the set that it lists.
 
     If it lists only bytes, the reference tests a character's first byte against them, so that
     `[^\x00-\xff]` matches nothing.

@@ -1,4 +1,4 @@
-"""Matching without regard to case, written out as sets and alternatives."""
+"""Case-insensitive matching, expanded into character sets and alternatives."""
 
 from __future__ import annotations
 
@@ -11,17 +11,20 @@ from .tree import Chars, Node, concat, either
 
 @lru_cache(4096)
 def _variants(char: str) -> Chars:
+    """Return the node that matches a character in any case."""
     return Chars(CharSet.of(folds().variants.get(char, char)))
 
 
 def _letter_by_letter(text: str) -> Node:
+    """Return the tree that matches each character of `text` in any case, one for one."""
     return concat(*map(_variants, text))
 
 
 def caseless_text(text: str, keep_length: bool) -> Node:
-    """Match `text` in any case. Unless `keep_length`, `ss` and `ß` also match each other.
+    """Return the tree that matches `text` in any case.
 
-    The text is cut from the left, longest fold first, so `sss` matches `ßs` but not `sß`.
+    Unless `keep_length`, `ss` and `ß` also match each other. The text is cut from the left, longest
+    fold first, so `sss` matches `ßs` but not `sß`.
     """
     if keep_length:
         return _letter_by_letter(text)
@@ -43,12 +46,13 @@ def caseless_text(text: str, keep_length: bool) -> Node:
 
 
 def in_any_case(chars: CharSet) -> CharSet:
+    """Return the set with every case variant of its characters added."""
     groups = (group for char, group in folds().variants.items() if char in chars)
     return chars | CharSet.of("".join(groups))
 
 
 def caseless_class(chars: CharSet) -> Node:
-    """Match one of `chars` in any case, or else a string that one folds to, as `ß` to `ss`."""
+    """Return the tree that matches one of `chars` in any case, or its fold, as `ss` for `ß`."""
     chars = in_any_case(chars)
     longer = sorted((text for char, text in folds().expansions.items() if char in chars), key=len)
     return either(Chars(chars), *map(_letter_by_letter, longer))

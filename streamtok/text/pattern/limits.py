@@ -32,7 +32,7 @@ _MAX_DEPTH = 2 * MAX_NESTING
 
 
 def excess(tree: Node) -> str | None:
-    """Say how the tree is too big, if it is."""
+    """Return the reason why a pattern tree is too large or too deep, or None if it is not."""
     nodes = 0
     stack = [(tree, 1, 1)]
     while stack:
@@ -49,13 +49,14 @@ def excess(tree: Node) -> str | None:
 
 
 def misplaced(tree: Node) -> str | None:
-    """Say what stands in a lookaround where it would not run as in the reference, if anything."""
+    """Return why a look-around in the tree would not match as in the reference, or None."""
     stack = [(tree, False, False)]
     while stack:
         node, looking, behind = stack.pop()
         if looking and isinstance(node, MatchStart | Call):
             return r"streamtok does not run \K or a call in a lookaround"
-        # The reference reads a lookbehind forwards and `regex` backwards, which these could tell.
+        # The reference matches a lookbehind forwards and `regex` backwards. With these nodes the
+        # two could differ.
         if behind and isinstance(node, Atomic | Group):
             return (
                 "streamtok does not run a lookbehind that holds anything atomic or possessive, "
@@ -71,6 +72,7 @@ def misplaced(tree: Node) -> str | None:
 
 
 def _always_matches(node: Node) -> bool:
+    """Return True only if the node matches at every position, because it may match nothing."""
     match node:
         case Concat(parts):
             return all(map(_always_matches, parts))
@@ -89,6 +91,7 @@ def recurses_forever(tree: Node) -> bool:
         solid |= more
 
     def entered_first(node: Node) -> Iterator[int]:
+        """Yield the groups that a node can enter or call before it has taken a character."""
         if isinstance(node, Call | Group):
             yield node.number
             return

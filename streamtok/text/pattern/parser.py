@@ -1,4 +1,4 @@
-"""Oniguruma's default syntax, read into a tree."""
+"""Parses a regular expression in Oniguruma's default syntax into a tree."""
 
 from __future__ import annotations
 
@@ -55,6 +55,8 @@ _Items = list[Node | str]
 
 @dataclass(frozen=True)
 class _Scope:
+    """What encloses the parser's position: active options, lookbehinds and open groups."""
+
     options: frozenset[str] = frozenset()
     behind: bool = False
     negated_behind: bool = False
@@ -62,7 +64,7 @@ class _Scope:
 
 
 def parse(source: str) -> Node:
-    """Raise `TokenizerError` for a pattern that is malformed or past a limit."""
+    """Parse a regular expression. Raises `TokenizerError` if it is malformed or past a limit."""
     parser = _Parser(source, None)
     tree = parser.read()
     if parser.references:
@@ -71,7 +73,7 @@ def parse(source: str) -> Node:
         tree = parser.read()
     if cause := excess(tree) or misplaced(tree):
         raise parser.reader.error(cause)
-    # There the reference misjudges a boundary at the start of the text.
+    # In such a lookbehind, the reference misjudges a word boundary at the start of the text.
     if None in map(width, parser.behind_boundaries):
         raise parser.reader.error(
             r"streamtok does not run \b or \B in a lookbehind whose length varies"
@@ -82,6 +84,11 @@ def parse(source: str) -> Node:
 
 
 class _Parser:
+    """One recursive-descent pass over a pattern.
+
+    A second pass gets the first as `first_reading`, to resolve references to later groups.
+    """
+
     def __init__(self, source: str, first_reading: _Parser | None) -> None:
         self.reader = Reader(source)
         self.groups = 0
@@ -94,6 +101,7 @@ class _Parser:
         self._first_reading = first_reading
 
     def read(self) -> Node:
+        """Parse the whole pattern and return its tree."""
         tree = self._choice(self._branches(_Scope()), _Scope())
         if self.reader.peek():
             raise self.reader.error(r"a ) closes no group; write \) for the character")
@@ -117,10 +125,12 @@ class _Parser:
         return branches
 
     def _skip_ignored(self, scope: _Scope) -> str:
+        """Skip comments, and white space under `(?x)`. Return the next character, or ""."""
         self.reader.take_match(_IGNORED_IF_EXTENDED if "x" in scope.options else _IGNORED)
         return self.reader.peek()
 
     def _join(self, items: _Items, scope: _Scope) -> Node:
+        """Turn a finished branch into one node, expanding its case-insensitive characters."""
         if len(items) == 1 and not isinstance(items[0], str):
             return items[0]
         parts: list[Node] = []
@@ -132,9 +142,11 @@ class _Parser:
         return concat(*parts)
 
     def _choice(self, branches: list[_Items], scope: _Scope) -> Node:
+        """Turn finished branches into the node that matches any one of them."""
         return either(*(self._join(items, scope) for items in branches))
 
     def _quantified(self, items: _Items, scope: _Scope) -> _Items:
+        """Read any quantifiers that come next, and return `items` wrapped in their repeats."""
         reader = self.reader
         is_test = len(items) == 1 and _is_test(items[0])
         while self._skip_ignored(scope) and (match := reader.take_match(_QUANTIFIER)):
@@ -154,13 +166,17 @@ class _Parser:
         return items
 
     def _bounds(self, low: str, high: str) -> tuple[int, int | None]:
+        """Convert the digits of `{low,high}` to the least and most repeats. None is unbounded."""
         least, most = (int(digits.lstrip("0")[:9] or 0) for digits in (low, high))
         if max(least, most) > MAX_REPEAT:
             raise self.reader.error(f"a repeat count is above {MAX_REPEAT:,}")
         return least, most if high else None
 
     def _atoms(self, scope: _Scope) -> list[_Items]:
-        """Read the next thing that a quantifier could follow, and any that come with it."""
+        r"""Read the next group, class, anchor, reference or character.
+
+        Only `\x{61 62}` gives several atoms, and a quantifier applies to the last.
+        """
         reader = self.reader
         if reader.take_match(_QUANTIFIER):
             raise reader.error("a quantifier has nothing to repeat; escape it with a backslash")
@@ -175,6 +191,7 @@ class _Parser:
         return [[self._character(code, scope)] for code in codes]
 
     def _character(self, code: int, scope: _Scope) -> Node | str:
+        """Return the item that matches one code point: a node, or a str if case is ignored."""
         if isinstance(code, StrayByte) and code < 0xC0:
             raise self.reader.byte_error(code)
         if isinstance(code, StrayByte) or code >= CODE_POINTS:
@@ -182,6 +199,7 @@ class _Parser:
         return chr(code) if "i" in scope.options else Chars(CharSet((code, code + 1)))
 
     def _class(self, scope: _Scope) -> Node | None:
+        r"""Read `.`, `[…]` or a named class such as `\d`. Return None if none comes next."""
         reader = self.reader
         if reader.take("."):
             return anchors.ANYTHING if "m" in scope.options else anchors.NOT_NEWLINE
@@ -195,6 +213,7 @@ class _Parser:
         return None if chars is None else Chars(chars)
 
     def _anchor(self, scope: _Scope) -> Node | None:
+        r"""Read `^`, `$` or an escape such as `\b` or `\R`. Return None if none comes next."""
         reader = self.reader
         if reader.take("^"):
             return anchors.LINE_START
@@ -247,15 +266,18 @@ class _Parser:
         return [self._capture(scope, None)]
 
     def _closed_branches(self, scope: _Scope) -> list[_Items]:
+        """Read a group's alternatives and its closing parenthesis."""
         branches = self._branches(scope)
         if not self.reader.take(")"):
             raise self.reader.error(r"a group is not closed; write \( for the character")
         return branches
 
     def _body(self, scope: _Scope) -> Node:
+        """Read the rest of a group, with its closing parenthesis, as one node."""
         return self._choice(self._closed_branches(scope), scope)
 
     def _look(self, scope: _Scope, behind: bool, negated: bool) -> Node:
+        """Read the rest of a lookahead or lookbehind, whose opening has been read."""
         if scope.behind and not (behind and (scope.negated_behind or not negated)):
             raise self.reader.error("this lookaround cannot stand in a lookbehind")
         if behind:
@@ -267,6 +289,7 @@ class _Parser:
         return Look(body, behind, negated)
 
     def _capture(self, scope: _Scope, name: str | None) -> Node:
+        """Read the rest of a capturing group. It captures only if the pattern refers to it."""
         if scope.negated_behind:
             raise self.reader.error("a negative lookbehind cannot capture; write (?:…)")
         self.groups = number = self.groups + 1
@@ -280,6 +303,7 @@ class _Parser:
         return Concat((body,))
 
     def _conditional(self, scope: _Scope) -> Node:
+        """Read the rest of `(?(test)then|else)`, and return it as an equivalent alternation."""
         test: Node
         if match := self.reader.take_match(_CONDITION):
             self.reads_captures = True
@@ -299,6 +323,7 @@ class _Parser:
         return Concat((choice,))
 
     def _reference(self, scope: _Scope) -> Node | None:
+        r"""Read a backreference (`\1`, `\k<n>`) or a call (`\g<n>`), or return None."""
         reader = self.reader
         if match := reader.take_match(_REFERENCE):
             target = match[2] or match[3] or ""
@@ -320,6 +345,7 @@ class _Parser:
         return choices[0] if choices else NEVER
 
     def _call(self, target: str) -> Node:
+        r"""Return the node for `\g<target>`, which matches a group's pattern again."""
         self.calls = True
         numbers = [0] if target == "0" else self._resolve(target)
         if len(numbers) > 1:
@@ -327,7 +353,7 @@ class _Parser:
         return Call(numbers[0])
 
     def _resolve(self, target: str) -> list[int]:
-        """Return the groups that a name or a number, maybe a relative one, stands for."""
+        """Return the group numbers that a name, a number or a relative number stands for."""
         known = self._first_reading
         if match := _NUMBER.fullmatch(target):
             count = int(match[2])
@@ -346,7 +372,10 @@ class _Parser:
 
 
 def _is_test(item: Node | str) -> bool:
-    """Tell a bare test from a group around one, which is a `Concat` of one part and may repeat."""
+    """Whether an item is a bare anchor or look-around, which must not take a quantifier.
+
+    A group around one may repeat. That is a `Concat` of one part, and so gives False.
+    """
     stack = [item]
     while stack:
         if isinstance(node := stack.pop(), Look | SearchStart | MatchStart):

@@ -23,6 +23,8 @@ class StrayByte(int):
 
 
 class Reader:
+    """A cursor over a pattern's text, which also enforces the limits on nesting and size."""
+
     def __init__(self, source: str) -> None:
         self.source = source
         self.at = 0
@@ -32,43 +34,50 @@ class Reader:
             raise self.error(f"it is longer than {MAX_LENGTH:,} characters")
 
     def error(self, cause: str) -> TokenizerError:
+        """Return the error to raise for `cause`, naming the pattern and the current position."""
         shown = self.source if len(self.source) <= 80 else self.source[:80] + "…"
         place = f" (at character {self.at})" if 0 < self.at < len(self.source) else ""
         return TokenizerError(f"cannot use the regex {shown!r}: {cause}{place}")
 
     def peek(self) -> str:
-        """Return the next character, or nothing at the end."""
+        """Return the next character without consuming it, or "" at the end."""
         return self.source[self.at : self.at + 1]
 
     def sees(self, *prefixes: str) -> bool:
+        """Whether one of the prefixes comes next. Nothing is consumed."""
         return self.source.startswith(prefixes, self.at)
 
     def take(self, prefix: str) -> bool:
+        """Consume `prefix` if it comes next, and tell whether it did."""
         found = self.source.startswith(prefix, self.at)
         self.at += len(prefix) * found
         return found
 
     def take_match(self, form: re.Pattern[str]) -> re.Match[str] | None:
+        """Consume and return a match of `form` at the cursor, or return None."""
         if match := form.match(self.source, self.at):
             self.at = match.end()
         return match
 
     def take_char(self) -> str:
+        """Consume and return the next character. Raises `TokenizerError` at the end."""
         if not (char := self.peek()):
             raise self.error("it ends inside an escape or a character class")
         self.at += 1
         return char
 
     def enter(self) -> None:
+        """Count one more level of nesting, and refuse the pattern if that is too deep."""
         self._depth += 1
         if self._depth > MAX_NESTING:
             raise self.error(f"it nests more than {MAX_NESTING} levels deep")
 
     def leave(self) -> None:
+        """Count one level of nesting less."""
         self._depth -= 1
 
     def charge(self, ranges: int) -> None:
-        """Account for work on so many ranges of characters."""
+        """Add `ranges` to the count of character ranges processed, and refuse too large a total."""
         self._ranges += ranges
         if self._ranges > MAX_RANGES:
             raise self.error(f"its character classes hold more than {MAX_RANGES:,} ranges")
@@ -85,6 +94,7 @@ class Reader:
         return [self._take_control()]
 
     def _take_byte(self, bracketed: bool) -> int | None:
+        """Read a hexadecimal or octal byte escape after its backslash, or return None."""
         if not (match := self.take_match(_BYTE)):
             return None
         byte = int(match[2], 8) if match[2] else int(match[1] or "0", 16)
@@ -93,6 +103,10 @@ class Reader:
         return byte & 0xFF
 
     def _finish_character(self, lead: int, bracketed: bool) -> int:
+        """Read the byte escapes that follow the UTF-8 byte `lead`, and return the code point.
+
+        A byte that starts no character is returned as a `StrayByte`.
+        """
         if not 0xC2 <= lead <= 0xF4:
             return lead if lead < 0x80 else StrayByte(lead)
         data = [lead]
@@ -104,9 +118,11 @@ class Reader:
             raise self.byte_error(lead) from None
 
     def byte_error(self, byte: int) -> TokenizerError:
+        """Return the error for a byte escape that is not part of a valid UTF-8 character."""
         return self.error(rf"\x{byte:x} is a byte of UTF-8; for the character write \x{{{byte:x}}}")
 
     def _take_control(self) -> int:
+        r"""Read an escape such as `\n`, `\cA` or `\.` after its backslash, as a code point."""
         if not (modifier := self.take_match(_MODIFIER)):
             char = self.take_char()
             if char in "CM":

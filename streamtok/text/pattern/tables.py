@@ -14,24 +14,29 @@ from ..charset import CharSet
 class Folds(NamedTuple):
     """Which characters and strings are equal when case is ignored."""
 
-    # A character to all that equal it, itself included, in order. The first stands for them all.
+    # Maps a character to all that equal it, itself included, in order. The first is the canonical
+    # one.
     variants: dict[str, str]
-    # Such a first character to the longer string that equals it, in first characters: ß to SS.
+    # Maps a canonical character to the longer canonical string that equals it: ß to SS.
     expansions: dict[str, str]
+    # The reverse of `expansions`.
     contractions: dict[str, str]
 
 
 def _rows(file: str) -> Iterator[list[str]]:
+    """Yield the colon-separated fields of each line of a table file in this folder."""
     lines = Path(__file__).with_name(file).read_text("ascii").splitlines()
     return (line.split(":") for line in lines if not line.startswith("#"))
 
 
 @cache
 def _classes() -> dict[str, str]:
+    """Return each named class as stored: the differences between its edges, in hexadecimal."""
     return {name: steps for names, steps in _rows("classes.txt") for name in names.split()}
 
 
 def is_class(name: str) -> bool:
+    """Whether `named_class` knows this name."""
     return name in _classes()
 
 
@@ -42,11 +47,13 @@ def named_class(name: str) -> CharSet:
 
 
 def _chars(codes: str) -> str:
+    """Convert space-separated hexadecimal code points to a string."""
     return codes and "".join([chr(int(code, 16)) for code in codes.split()])
 
 
 @cache
 def folds() -> Folds:
+    """Return the case folding tables, which are loaded on first use."""
     rows = [(_chars(group), _chars(longer)) for group, longer in _rows("folds.txt")]
     variants = {char: group for group, _ in rows for char in group}
     expansions = {

@@ -1,4 +1,4 @@
-"""What a pattern means, free of syntax: options, case and anchors are already written out."""
+"""The syntax tree of a pattern. Options, case folding and anchors are already expanded in it."""
 
 from __future__ import annotations
 
@@ -10,25 +10,29 @@ from ..charset import CharSet
 
 @dataclass(frozen=True)
 class Chars:
-    """One character out of a set."""
+    """Matches one character of a set."""
 
     chars: CharSet
 
 
 @dataclass(frozen=True)
 class Concat:
+    """Matches its parts one after another."""
+
     parts: tuple[Node, ...]
 
 
 @dataclass(frozen=True)
 class Either:
-    """The first of `parts` that lets the rest of the pattern match."""
+    """An alternation: matches the first of `parts` that lets the rest of the pattern match."""
 
     parts: tuple[Node, ...]
 
 
 @dataclass(frozen=True)
 class Repeat:
+    """Matches `body` from `least` to `most` times. None is unbounded."""
+
     body: Node
     least: int
     most: int | None
@@ -37,14 +41,14 @@ class Repeat:
 
 @dataclass(frozen=True)
 class Atomic:
-    """The first way in which `body` matches; no other is tried afterwards."""
+    """An atomic group: takes the first match of `body`, and never backtracks into it."""
 
     body: Node
 
 
 @dataclass(frozen=True)
 class Look:
-    """A test of the text after, or `behind`, the position."""
+    """A look-around: tests that `body` matches ahead of, or `behind`, the position."""
 
     body: Node
     behind: bool = False
@@ -61,13 +65,15 @@ class Group:
 
 @dataclass(frozen=True)
 class Backreference:
+    """Matches the text that a group has captured."""
+
     number: int
     ignore_case: bool
 
 
 @dataclass(frozen=True)
 class Call:
-    """The pattern of a group, run again. Group 0 is the whole pattern."""
+    """Matches the pattern of a group again. Group 0 is the whole pattern."""
 
     number: int
 
@@ -109,15 +115,18 @@ NEVER = Chars(CharSet())
 
 
 def concat(*parts: Node) -> Node:
+    """Return the node that matches the parts in sequence, with nested sequences flattened."""
     flat = [node for part in parts for node in (part.parts if isinstance(part, Concat) else [part])]
     return flat[0] if len(flat) == 1 else Concat(tuple(flat))
 
 
 def either(*parts: Node) -> Node:
+    """Return the node that matches any one of the parts. A single part is returned as it is."""
     return parts[0] if len(parts) == 1 else Either(parts)
 
 
 def literal(text: str) -> Node:
+    """Return the tree that matches exactly this text."""
     nodes = {char: Chars(CharSet((ord(char), ord(char) + 1))) for char in set(text)}
     return concat(*(nodes[char] for char in text))
 
@@ -137,7 +146,10 @@ def walk(tree: Node) -> Iterator[Node]:
 
 
 def may_be_empty(node: Node, solid_groups: Container[int] = ()) -> bool:
-    """Return False only if every match takes a character, as each of `solid_groups` does."""
+    """Whether a node might match the empty string. When unsure, it says True.
+
+    `solid_groups` are the numbers of the groups that are known to take a character.
+    """
     match node:
         case Chars():
             return False

@@ -1,4 +1,4 @@
-"""What every pipeline stage shares: it is its JSON."""
+"""The base class of a tokenizer's stages, which compare, print and save as their JSON."""
 
 import reprlib
 from collections.abc import Callable, Mapping
@@ -26,7 +26,10 @@ class Stage:
 
     @classmethod
     def _loaded_by(cls, load: Callable[[Any], S]) -> Callable[[Any], S]:
-        """Mark a family's `_load`, which knows all its members, and so cannot be imported here."""
+        """Decorate the function that builds this family's stages from JSON, and keep it as `_load`.
+
+        That function imports every member of the family, so the base class cannot import it.
+        """
         cls._load = staticmethod(load)
         return load
 
@@ -49,12 +52,15 @@ class Stage:
             self._touch()
 
     def _touch(self) -> None:
-        """Record a change. Setting a private attribute does not."""
+        """Mark the stage as changed, so that tokenizers compile it again.
+
+        Setting a public attribute calls this, and setting a private one does not.
+        """
         vars(self).pop("_version", None)
         Stage.edits += 1
 
     def _inner(self) -> dict[str, Any]:
-        """The attributes that hold stages."""
+        """Return the attributes that hold other stages, by name."""
         return {
             name: value
             for name, value in list(vars(self).items())
@@ -62,7 +68,7 @@ class Stage:
         }
 
     def _revision(self) -> list[object]:
-        """A value that stays equal until this stage, or one inside it, changes."""
+        """Return a value that compares equal until this stage, or one inside it, changes."""
         revision = [vars(self).setdefault("_version", object())]
         for held in self._inner().values():
             revision += [
@@ -71,7 +77,10 @@ class Stage:
         return revision
 
     def _frozen(self: S) -> S:
-        """A copy that later changes do not reach. Tables, which never change, are shared."""
+        """Return a copy of the stage and its inner stages, which later edits do not affect.
+
+        Tables such as the vocabulary never change, and are shared.
+        """
         copy = object.__new__(type(self))
         vars(copy).update(vars(self))
         for name, held in self._inner().items():
@@ -82,7 +91,7 @@ class Stage:
         return copy
 
     def _become(self: S, other: S) -> None:
-        """Take on the whole state of a stage of the same kind, so that all who hold this see it."""
+        """Replace this stage's state with that of `other`, so that all who hold it see that."""
         if not isinstance(self, type(other)):
             raise TypeError(f"a {type(self).__name__} cannot become a {type(other).__name__}")
         object.__setattr__(self, "__dict__", {**vars(other), "_version": object()})

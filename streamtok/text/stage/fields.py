@@ -23,7 +23,10 @@ _JSON_NAMES = {
 
 
 def checked(value: Any, kind: type[T], what: str) -> T:
-    """Return a JSON value if it is of this kind. An `int` may not be negative."""
+    """Return a JSON value if it has the type `kind`, or raise `TokenizerError` about `what`.
+
+    An `int` may not be negative.
+    """
     if kind is float and type(value) is int and abs(value) < 2**64:
         value = float(value)
     is_out_of_range = type(value) is int and not 0 <= value < 2**64
@@ -33,7 +36,10 @@ def checked(value: Any, kind: type[T], what: str) -> T:
 
 
 def field(fields: Mapping[str, Any], key: str, kind: type[T], default: T = _REQUIRED) -> T:
-    """Return a field of a JSON object. With a default, the field may be absent or null."""
+    """Return a JSON object's field, checked to be of type `kind`.
+
+    With a default, the field may be absent or null.
+    """
     if fields.get(key) is None and default is not _REQUIRED:
         return default
     if key not in fields:
@@ -42,11 +48,15 @@ def field(fields: Mapping[str, Any], key: str, kind: type[T], default: T = _REQU
 
 
 def optional_field(fields: Mapping[str, Any], key: str, kind: type[T]) -> T | None:
+    """Return a JSON object's field, checked to be of type `kind`, or None if absent or null."""
     return None if fields.get(key) is None else field(fields, key, kind)
 
 
 def checked_id(value: Any, what: str) -> int:
-    """Return a JSON value if it fits the 32-bit columns in which ids and type ids are kept."""
+    """Return a JSON value if it is a valid id or type id, or else raise `TokenizerError`.
+
+    Ids are kept in signed 32-bit columns.
+    """
     number = checked(value, int, what)
     if number > MAX_ID:
         raise TokenizerError(f"{what} is {number}, but ids end at {MAX_ID}; renumber the tokens")
@@ -62,7 +72,10 @@ def unsigned(value: Any, what: str, limit: int = 2**64 - 1) -> int:
 
 
 def any_id(value: Any) -> int:
-    """Return an argument as an id. Like `tokenizers`, this takes more ids than a token can have."""
+    """Return an argument as an unsigned 32-bit id, or raise what `tokenizers` raises.
+
+    Like `tokenizers`, this accepts larger ids than a token can have.
+    """
     return unsigned(value, "an id", 2**32 - 1)
 
 

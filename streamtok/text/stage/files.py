@@ -33,7 +33,11 @@ def blamed_on(culprit: StrPath) -> Iterator[None]:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Parsing makes a list per merge, and searching those for cycles would double its time."""
+    """Turn off the garbage collector inside the block.
+
+    Parsing a tokenizer makes a list per merge, and searching those for cycles would double its
+    time.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -44,7 +48,10 @@ def collector_paused() -> Iterator[None]:
 
 
 def _read_bounded(stream: io.BufferedIOBase) -> bytes:
-    """Read in blocks, because one `read` up to the limit would allocate all of it."""
+    """Return all of a stream, or raise `TokenizerError` if it exceeds `MAX_BYTES`.
+
+    It reads in blocks, because one `read` up to the limit would allocate all of it.
+    """
     blocks = []
     size = 0
     while block := stream.read(_BLOCK_BYTES):
@@ -59,6 +66,7 @@ def _read_bounded(stream: io.BufferedIOBase) -> bytes:
 
 
 def unzipped(data: bytes) -> bytes:
+    """Decompress `data` if it is gzip, and else return it unchanged."""
     if not data.startswith(_GZIP_MAGIC):
         return data
     try:
@@ -68,7 +76,7 @@ def unzipped(data: bytes) -> bytes:
 
 
 def read_bytes(path: StrPath) -> bytes:
-    """Return the content of a file, unzipped."""
+    """Return the content of a local file, decompressed if it is gzip."""
     try:
         with open(path, "rb") as stream:
             return unzipped(_read_bounded(stream))
@@ -77,6 +85,7 @@ def read_bytes(path: StrPath) -> bytes:
 
 
 def decode_text(data: bytes) -> str:
+    """Decode a tokenizer file as UTF-8. Refuses a git-lfs pointer or binary data by name."""
     if data.startswith(b"version https://git-lfs"):
         raise TokenizerError("this is a git-lfs pointer; run `git lfs pull` to get the real file")
     try:
@@ -89,6 +98,7 @@ def decode_text(data: bytes) -> str:
 
 
 def parse_json(text: str) -> Any:
+    """Parse a tokenizer's JSON, or raise `TokenizerError` with the likely cause and remedy."""
     try:
         return json_text.loads(text)
     except json.JSONDecodeError as error:
@@ -108,7 +118,7 @@ def parse_json(text: str) -> Any:
 
 
 def write_text(path: StrPath, text: str) -> None:
-    """Write a file all at once or not at all. A name that ends in .gz is gzipped."""
+    """Write a text file atomically. A name that ends in .gz is compressed with gzip."""
     data = text.encode()
     if os.fspath(path).lower().endswith(".gz"):
         data = gzip.compress(data, mtime=0)

@@ -1,4 +1,4 @@
-"""JSON text whose numbers mean what they mean to `tokenizers`.
+"""Reads and writes JSON with the same float values as `tokenizers`.
 
 That library does not round decimals correctly: it takes the digits as a 64-bit integer, makes
 that a float, and scales it by a power of ten. The last bit of a Unigram score can decide a
@@ -22,6 +22,7 @@ _EXACT = "E-0000"
 
 
 def parse_float(text: str) -> float:
+    """Convert a JSON number to the float that `tokenizers` reads, which may not be the nearest."""
     whole, _, fraction = text.partition(".")
     if len(text) <= 20 and fraction.isdigit():
         # `int` is the quicker way to the nearest float, but it loses the sign of zero.
@@ -47,11 +48,12 @@ def parse_float(text: str) -> float:
 
 
 def _neighbours(value: float) -> tuple[float, float, float]:
+    """Return a non-negative float, the float just below it and the one just above."""
     return value, math.nextafter(value, 0), math.nextafter(value, math.inf)
 
 
 def _candidates(value: float) -> Iterator[str]:
-    """Candidates for a float that is not negative, the shortest first."""
+    """Yield decimal strings that `parse_float` might read as a positive float, shortest first."""
     yield from (repr(near) for near in _neighbours(value)[1:] if math.isfinite(near))
     numerator, denominator = value.as_integer_ratio()
     leading = math.floor(math.log10(value))
@@ -75,6 +77,7 @@ def spell_float(value: float) -> str:
 
 
 def _refuse_constant(name: str) -> None:
+    """Raise `ValueError` for NaN or Infinity, which Python's JSON parser would accept."""
     raise ValueError(f"{name} is not a JSON number")
 
 
@@ -91,7 +94,10 @@ def loads(text: str) -> Any:
 
 
 def dumps(value: Any, *, pretty: bool = False, scores: bool = False) -> str:
-    """Write JSON. With `scores`, take the time to keep each float to the last bit."""
+    """Return a value as JSON text. With `scores`, each float reads back to the last bit.
+
+    That takes time, so it is only done when asked.
+    """
     if pretty:
         text = _indented(value, "\n")
     else:
@@ -104,12 +110,13 @@ def dumps(value: Any, *, pretty: bool = False, scores: bool = False) -> str:
 
 
 def _indented(value: Any, outer: str) -> str:
-    """Write what `indent=2` does, but with each long list or object in one quick call.
+    """Return the JSON text that `indent=2` gives, but faster: flat lists and objects take one call.
 
     `outer` starts a line at the value's depth. No string holds a raw line break.
     """
 
     def joined(line: str) -> str:
+        """Return the value's JSON with `line` after each comma."""
         return json.dumps(value, ensure_ascii=False, separators=(f",{line}", ": "))
 
     inner, innermost = f"{outer}  ", f"{outer}    "
@@ -132,6 +139,7 @@ def _indented(value: Any, outer: str) -> str:
 
 
 def _are_plain(values: Iterable[Any]) -> bool:
+    """Whether all the values are JSON scalars."""
     return set(map(type, values)) <= {str, int, float, bool, type(None)}
 
 
@@ -140,6 +148,7 @@ def with_exact_floats(text: str) -> str:
     from decimal import Decimal
 
     def rewritten(match: re.Match[str]) -> str:
+        """Return a matched float in digits that `parse_float` reads exactly. Strings stay."""
         if not match[1] or parse_float(match[1]) == (value := float(match[1])):
             return match[0]
         digits = spell_float(value)
