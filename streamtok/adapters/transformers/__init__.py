@@ -1,4 +1,4 @@
-"""`streamtok.accelerate`."""
+"""`streamtok.accelerate`, which runs a `transformers` tokenizer on our engine."""
 
 from typing import TypeVar
 

@@ -28,7 +28,7 @@ from .mirror import version_of
 BatchEncoding: Any = transformers.BatchEncoding
 
 _MOST_PLANS = 64
-# A call that sets any other option is left to `transformers`.
+# A call that sets an option outside this set is left to `transformers`.
 _KNOWN_OPTIONS = {
     *("add_special_tokens", "split_special_tokens", "is_split_into_words", "verbose"),
     *("truncation", "truncation_strategy", "max_length", "stride"),
@@ -62,7 +62,10 @@ _new = object.__new__
 def answer(
     tokenizer: Any, method: Callable[..., Any], text: Any, pair: Any, options: dict[str, Any]
 ) -> Any:
-    """Return the `BatchEncoding` that `method` makes of these arguments, or None if it must run."""
+    """Encode a call on our engine, and return the `BatchEncoding` that `method` would.
+
+    Return None if we cannot, and `transformers`' own `method` must run.
+    """
     original = tokenizer._tokenizer
     version = version_of(original)
     if version.snapshot is None:
@@ -95,6 +98,7 @@ def answer(
 def _plan(
     tokenizer: Any, method: Callable[..., Any], options: dict[str, Any], snapshot: Snapshot
 ) -> Plan | None:
+    """Make a plan for these options by trying `method` on an empty text, or return None."""
     if any(value for name, value in options.items() if name not in _KNOWN_OPTIONS):
         return None
     as_lists = {name: off for name, off in _FORM_OPTIONS.items() if name in options}
@@ -111,7 +115,10 @@ def _plan(
 
 
 class _StandIn:
-    """Takes the settings of a trial in place of the Rust object, which other threads may use."""
+    """Replaces the Rust tokenizer in a trial call, and records its truncation and padding.
+
+    The real one must not be changed, since other threads may be using it.
+    """
 
     _OWN = ("truncation", "padding", "encode_batch")
 
@@ -125,7 +132,7 @@ class _StandIn:
 
 
 class Plan:
-    """How to answer the calls that have the same options."""
+    """The encoder, output fields and settings for all calls that have the same options."""
 
     def __init__(
         self, tokenizer: Any, options: dict[str, Any], snapshot: Snapshot, names: list[str]
@@ -156,12 +163,16 @@ class Plan:
         self.encode = snapshot.encoder(False, bool(adds), splits) if is_flat else None
 
     def leave_set(self, original: Any) -> None:
-        """Set what `transformers` would have set, since saving the tokenizer writes it."""
+        """Set the Rust tokenizer's truncation and padding as `transformers` would have.
+
+        That matters because saving the tokenizer writes them.
+        """
         truncation, padding, original.encode_special_tokens = self.left_set
         original.enable_truncation(**truncation) if truncation else original.no_truncation()
         original.enable_padding(**padding) if padding else original.no_padding()
 
     def single(self, tokenizer: Any, encoding: Encoding) -> Any:
+        """Return the `BatchEncoding` for one encoded text. This is the fast path."""
         data = {}
         for name, read in self._fields:
             data[name] = read(encoding)
@@ -173,7 +184,7 @@ class Plan:
         return result
 
     def general(self, tokenizer: Any, text: Any, pair: Any) -> Any:
-        """Answer for a batch, or for one text, pair or list of words."""
+        """Encode a batch, pair or list of words as a `BatchEncoding`. None if we cannot."""
         is_batch = isinstance(text, list | tuple)
         if is_batch and self._batch.are_words:
             is_batch = bool(text) and isinstance(text[0], list | tuple)

@@ -44,20 +44,26 @@ _MODEL_OPTIONS = {
     "WordLevel": attrgetter("unk_token"),
     "Unigram": attrgetter("alpha", "nbest_size"),
 }
-# Each of SentencePiece's character maps makes something else of it.
+# A text that each of SentencePiece's character maps normalizes differently, and so identifies it.
 _MAP_SAMPLE = "A\tﬁ"
 
 
 class Version:
-    """The object as it was at one time. Without a `snapshot`, `reason` says why we leave it be."""
+    """Our copy of the Rust tokenizer in one state, with the plans for calls that were made in it.
+
+    If it cannot be accelerated, `snapshot` is None and `reason` says why.
+    """
 
     def __init__(self, snapshot: Snapshot | None, reason: str = "") -> None:
         self.snapshot, self.reason = snapshot, reason
-        self.plans: dict[Hashable, Any] = {}  # for calls.py
+        self.plans: dict[Hashable, Any] = {}  # by a call's method and options; see calls.py
 
 
 class Mirror:
-    """Its methods take the object, since holding it would keep both from ever being freed."""
+    """Watches one Rust tokenizer for changes, and keeps a `Version` for each recent state.
+
+    Its methods take that object as `original`, since holding it would keep both from being freed.
+    """
 
     def __init__(self, original: Any) -> None:
         self._snapshot: Snapshot | None = None
@@ -73,10 +79,12 @@ class Mirror:
         attributes[_ATTRIBUTE] = self
 
     def _watching(self, original: Any, name: str) -> Callable[..., Any]:
+        """Return a wrapper of the tokenizer's method `name` that also drops the cached versions."""
         method, held = getattr(type(original), name), weakref.ref(original)
         wrapper = vars(original).get(name)
 
         def watched(*arguments: Any, **options: Any) -> Any:
+            """Call the tokenizer's method, and then forget the versions that it may have outdated."""
             try:
                 if wrapper:
                     return wrapper(*arguments, **options)
@@ -89,6 +97,7 @@ class Mirror:
         return watched
 
     def read_state(self, original: Any) -> tuple[Any, ...]:
+        """Return a cheap fingerprint of the tokenizer, which changes when the tokenizer does."""
         normalizer, splitter = original.normalizer, original.pre_tokenizer
         processor, model, token = original.post_processor, original.model, original.id_to_token
         if normalizer is not None:
@@ -107,17 +116,22 @@ class Mirror:
         )
 
     def version_for(self, original: Any, state: tuple[Any, ...]) -> Version:
-        """Return a version for this state. Classes that translate switch between two templates."""
+        """Return the cached version for a fingerprint, or build a new one.
+
+        Several are cached because translation tokenizers switch between two templates.
+        """
         if (version := self._versions.get(state)) is None:
             return self.new_version(original)
         self.latest = state, version
         return version
 
     def new_version(self, original: Any) -> Version:
+        """Copy and compile the tokenizer as it is now, holding the lock that keeps forks out."""
         with compiling:
             return self._new_version(original)
 
     def _new_version(self, original: Any) -> Version:
+        """Copy and compile the tokenizer as it is now, and cache the version."""
         try:
             stages = {name: _copy(getattr(original, name), load) for name, load in _STAGES.items()}
             options = _MODEL_OPTIONS[type(original.model).__name__]
@@ -145,7 +159,7 @@ class Mirror:
     def _spec(
         self, original: Any, model_state: Hashable, stages: dict[str, Any], tokens: dict[int, Any]
     ) -> Spec:
-        """Return our form of the object. It keeps what has not changed, to spare compiling."""
+        """Convert the Rust tokenizer to a `Spec`, reusing unchanged parts to save compiling."""
         old = self._snapshot.origin if self._snapshot else None
         if old is None or model_state != self._model_state:
             text = original.to_str()
@@ -165,7 +179,7 @@ class Mirror:
 
 
 def version_of(original: Any) -> Version:
-    """Return the version that equals a `tokenizers.Tokenizer` as it is now."""
+    """Return our up-to-date copy of a `tokenizers.Tokenizer`, building it if that has changed."""
     mirror: Mirror = getattr(original, _ATTRIBUTE, None) or Mirror(original)
     try:
         state = mirror.read_state(original)
@@ -176,11 +190,12 @@ def version_of(original: Any) -> Version:
 
 
 def _copy(stage: Any, load: Callable[[Any], Any]) -> Any:
+    """Convert a stage of `tokenizers` to ours, by passing its JSON to `load`. None stays None."""
     return None if stage is None else load(json_text.loads(stage.__getstate__().decode()))
 
 
 def _outline(normalizer: Any) -> Hashable:
-    """Return the state of a normalizer, with a sample of a character map in place of its table."""
+    """Return a cheap fingerprint of a normalizer. A large character map is only sampled."""
     kind = type(normalizer).__name__
     if kind == "Sequence":
         return tuple([_outline(normalizer[at]) for at in range(len(normalizer))])
@@ -193,7 +208,7 @@ def _outline(normalizer: Any) -> Hashable:
 
 
 def _unfit(snapshot: Snapshot, original: Any) -> str:
-    """Return why our copy should not stand in for the object, or nothing if it may."""
+    """Return why our copy cannot replace the Rust tokenizer, or "" if it can."""
     if getattr(original.model, "alpha", None):
         return "its Unigram model samples its splits"
     if reason := snapshot.compiled.try_kernel():

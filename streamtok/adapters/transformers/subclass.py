@@ -1,4 +1,4 @@
-"""Gives one tokenizer a subclass of its class, so that no other object in the process changes.
+"""Accelerates one tokenizer by giving it a subclass of its class. No other object changes.
 
 Only a class can take over `tokenizer(text)`, whose own Python takes half of the time that we have.
 """
@@ -24,7 +24,11 @@ _making = threading.Lock()
 
 
 class Accelerated(_Fast):  # type: ignore[misc]
-    """Comes after a model's class in the order of methods, and so takes its calls of `super()`."""
+    """Overrides the encoding methods of a fast tokenizer to try our engine first.
+
+    It comes after a model's own class in the method resolution order, and so takes its calls of
+    `super()`.
+    """
 
     _plain: Any  # the tokenizer's own class
     # Whether that class leaves the whole of a call to `transformers`' methods, which we may skip.
@@ -53,7 +57,7 @@ class Accelerated(_Fast):  # type: ignore[misc]
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
-        """`transformers` saves the name of this class, and makes new tokenizers of it."""
+        """The tokenizer's original class, which `transformers` saves by name and instantiates."""
         return self._plain
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -62,10 +66,11 @@ class Accelerated(_Fast):  # type: ignore[misc]
 
 
 def _subclass(plain: Any) -> type:
-    """Return the accelerated form of a class."""
+    """Return the accelerated subclass of a tokenizer class, creating it on first use."""
 
     def save_pretrained(self: Any, *arguments: Any, **options: Any) -> Any:
-        # It copies the file of a class that comes with the model, which it finds by `__module__`.
+        # `transformers` copies the source file of a model's own tokenizer class, found by
+        # `__module__`, so it must see the original class.
         return _view(self, plain).save_pretrained(*arguments, **options)
 
     with _making:
@@ -100,11 +105,12 @@ def _view(tokenizer: Any, kind: type) -> Any:
 
 
 def _restore(plain: type) -> Any:
+    """Create an empty accelerated tokenizer of the class `plain`, for unpickling."""
     return object.__new__(_subclass(plain))
 
 
 def switch_class(tokenizer: Any) -> str | None:
-    """Accelerate the tokenizer, or else return the reason why it is left as it is."""
+    """Accelerate a tokenizer in place and return None, or return why that cannot be done."""
     if isinstance(tokenizer, Accelerated):
         return None
     if not isinstance(tokenizer, _Fast):
@@ -122,7 +128,10 @@ def switch_class(tokenizer: Any) -> str | None:
 
 @cache
 def _agrees_with_transformers() -> bool:
-    """Try the private parts of `transformers` and `tokenizers` that we rely on, on a tiny model."""
+    """Whether our answers equal those of the installed `transformers`, on a tiny model.
+
+    This tests the private parts of `transformers` and `tokenizers` that we rely on.
+    """
     library = sys.modules["tokenizers"]
     backend = library.Tokenizer(library.models.BPE({"a": 0, "b": 1, "ab": 2}, [("a", "b")]))
     windows = {"truncation": True, "max_length": 2, "return_overflowing_tokens": True}
@@ -134,6 +143,7 @@ def _agrees_with_transformers() -> bool:
     ]
 
     def seen(result: Any) -> Any:
+        """Return a `BatchEncoding`'s type and attributes in a form that can be compared."""
         return type(result), vars(result) | {"_encodings": [each.ids for each in result.encodings]}
 
     try:

@@ -22,13 +22,15 @@ _MOST_DEPTH = 100
 
 
 class DatasetConfig(NamedTuple):
+    """A named subset of a dataset, as its card defines it by glob patterns."""
+
     name: str
     is_default: bool
     patterns: list[tuple[str, str | None]]  # below the card's folder, each with its split if stated
 
 
 def read_configs(url: str, size: int) -> list[DatasetConfig]:
-    """Return the configs that a card defines. Any other README has none."""
+    """Return the configs that the dataset card at `url` defines. Any other README has none."""
     with storage_errors(f"read {url}", REMEDY):
         tree, path = tree_of(url)
         content = tree.read(path, 0, min(size, _MOST_BYTES))
@@ -54,7 +56,8 @@ def _load(text: str) -> Any:
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     try:
         depth = 0
-        for event in yaml.parse(text, loader):  # libyaml's loader would overflow the stack
+        # Check the depth first, or libyaml's loader may overflow the stack.
+        for event in yaml.parse(text, loader):
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > _MOST_DEPTH:
@@ -65,6 +68,7 @@ def _load(text: str) -> Any:
 
 
 def _configs(entries: Any) -> list[DatasetConfig]:
+    """Convert the value of a card's `configs` key. Raises `ValueError` if it is malformed."""
     if not isinstance(entries, list | str):
         raise ValueError("`configs` is no list")
     configs, count = [], 0
@@ -84,6 +88,7 @@ def _configs(entries: Any) -> list[DatasetConfig]:
 
 
 def _data_files(value: Any) -> list[tuple[str | None, list[Any]]]:
+    """Convert a config's `data_files` to (split, patterns) pairs. The default is all files."""
     if value in (None, "", "null"):
         return [(None, ["**"])]
     if isinstance(value, dict):
@@ -99,6 +104,7 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def _text(value: Any) -> str:
+    """Return a YAML value if it is a string, or else raise `ValueError`."""
     if not isinstance(value, str):
         raise ValueError(f"a {type(value).__name__} stands where a name or a path belongs")
     return value

@@ -21,19 +21,27 @@ from .strays import Doubt, Found, Why
 from .walking import Listed, Listing, is_web
 
 ALL = "all"
-Stated = dict[str, frozenset[str]]  # the splits of each file, by URL; empty if its name must tell
+# The splits that dataset cards state for each file, by URL. If a set is empty, the file is in a
+# chosen config, but its name must tell its split.
+Stated = dict[str, frozenset[str]]
 
 
 class _Card(NamedTuple):
+    """A dataset card, with the configs that it defines."""
+
     url: str
     configs: list[DatasetConfig]
-    is_input: bool  # if not, the user named only a part of its folder, and so chose the files
+    # False if the user named only a part of the card's folder, and so chose the files.
+    is_input: bool
 
 
 def apply_cards(
     found: list[Found], asked: str | None, exclusions: Exclusions, remote: bool
 ) -> Stated:
-    """Drop the files of other configs from `found`, and return the splits that cards state."""
+    """Drop from `found` the files outside the config `asked`, or the default config.
+
+    Return the splits that the dataset cards state for the files that stay.
+    """
     cards = _cards([each.listing for each in found], asked, exclusions, remote)
     names = {config.name: None for card in cards.values() for config in card.configs}
     if asked and asked != ALL and asked not in names:
@@ -68,12 +76,16 @@ def apply_cards(
 
 
 def _below(urls: list[str], prefix: str) -> Iterator[str]:
+    """Yield those of the sorted `urls` that start with `prefix`."""
     rest = (urls[at] for at in range(bisect_left(urls, prefix), len(urls)))
     return takewhile(lambda url: url.startswith(prefix), rest)
 
 
 def _files_of_configs(card: _Card, folder: str, urls: list[str]) -> dict[str, Stated]:
-    """Return the files of each config that has any among the sorted `urls`."""
+    """Match a card's patterns against the sorted `urls`, and return each config's files.
+
+    The result is keyed by config name, and leaves out configs without files.
+    """
     present: dict[str, Stated] = {}
     start = len(folder) + 1
     for config in card.configs:
@@ -87,7 +99,10 @@ def _files_of_configs(card: _Card, folder: str, urls: list[str]) -> dict[str, St
 
 
 def _chosen(card: _Card, present: dict[str, Stated], asked: str | None) -> list[str]:
-    """Return the names of the configs to read."""
+    """Return the names of a card's configs to read: the one `asked`, the default, or all.
+
+    Raises `InputError` if several have files and none is the default.
+    """
     if asked and any(config.name == asked for config in card.configs):
         if asked not in present:
             raise InputError(f"no input is in the config {asked!r} of {card.url}: fix --config")
@@ -116,10 +131,14 @@ def _narrow(
     unclaimed: dict[str, _Card],
     is_asked: bool,
 ) -> None:
-    """Let the cards settle what is data. Data that lies outside all configs is doubted."""
+    """Update each input's data and doubted files in place, by what the cards say of them.
+
+    Files in `others` belong to other configs, and are dropped. Files in `unclaimed` belong to no
+    config: they are dropped with a warning if a config `is_asked` for, and else doubted.
+    """
     left_out: list[str] = []
     for each in found:
-        # A file that is named apart from its card's folder is meant.
+        # A file that the user named by itself is read, whatever its folder's card says.
         cards = {file.url for file in each.listing.files if file.name in CARD_NAMES}
         cards = set() if each.listing.how == "named" else cards
         outside = {url for url, card in unclaimed.items() if card.url in cards} if cards else set()
@@ -147,7 +166,7 @@ def _narrow(
 def _cards(
     listings: list[Listing], asked: str | None, exclusions: Exclusions, remote: bool
 ) -> dict[str, _Card]:
-    """Return the cards that define configs, by their folders: those in the inputs, and above."""
+    """Read the dataset cards in and above the inputs. Return those with configs, by folder."""
 
     def read(file: Listed) -> _Card:
         return _Card(file.url, read_configs(file.url, file.entry.size or 0), True)
@@ -167,7 +186,10 @@ def _cards(
 
 
 def _folders_above(listing: Listing, asked: str | None) -> list[str]:
-    """Return where else an input's card may be. In a store, each such place costs a request."""
+    """Return the folders above an input in which to look for its dataset card.
+
+    In a remote store each costs a request, so only the likely ones are returned.
+    """
     folders = lineage(listing.root)[2 if is_remote(listing.root) else 1 :][::-1]
     if is_web(listing.root) or "::" in listing.root:
         return []
@@ -179,7 +201,7 @@ def _folders_above(listing: Listing, asked: str | None) -> list[str]:
 
 
 def _outer_card(url: str) -> _Card:
-    """Read a README that the user did not name. It may be missing, forbidden or unrelated."""
+    """Read a README above the inputs. One that is missing or unreadable has no configs."""
     with suppress(StreamtokError), storage_errors(f"read {url}", REMEDY):
         tree, path = tree_of(url)
         if (entry := tree.entry(path)) and entry.size and not entry.is_folder:

@@ -1,4 +1,4 @@
-"""Which files releases before 0.2 read, so that a job that one of them began keeps its inputs."""
+"""How releases before 0.2 chose input files, so that their unfinished jobs keep their inputs."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _BY_PRODUCT = re.compile(
 
 
 def was_hidden(entry: Entry, as_txt: bool) -> bool:
-    """Tell whether a name that starts with a dot or an underscore was left out of a folder."""
+    """Whether those releases skipped this entry, whose name starts with a dot or underscore."""
     if entry.name.startswith("_") and as_txt:
         folders = ("__pycache__", "_temporary")
         return entry.name in folders if entry.is_folder else "." not in entry.name
@@ -29,7 +29,7 @@ def was_hidden(entry: Entry, as_txt: bool) -> bool:
 
 
 def read_earlier(listing: Listing, has_format: bool, as_txt: bool) -> Found:
-    """Return the files of an input that those releases read."""
+    """Return the files of an input that releases before 0.2 took for data."""
     files = [file for file in listing.files if not file.aside]
     if listing.how != "named":
         files = [file for file in files if as_txt or not _DESCRIPTION.fullmatch(file.name)]

@@ -44,7 +44,7 @@ from .walking import (
 
 @dataclass(frozen=True)
 class FindOptions:
-    """Which of the named files are inputs, and of what kind."""
+    """The options that choose which of the named files are read, and in which format."""
 
     input_format: str | None = option(
         None,
@@ -71,7 +71,7 @@ class FindOptions:
         repeats=True,
         shapes_output=False,
     )
-    # No option: a job that a release before 0.2 began sets it, to find the files that it had then.
+    # Not a user's option. Resuming a job from before 0.2 sets it, to find the same files as then.
     earlier_rules: bool = False
 
     def __post_init__(self) -> None:
@@ -85,10 +85,13 @@ class FindOptions:
 
 
 class Inputs(NamedTuple):
+    """The result of `find_files`: the files to read, sorted by URL."""
+
     files: list[InputFile]
 
 
 def is_dataset(source: Any) -> bool:
+    """Whether `source` is a `datasets.Dataset`. This does not import `datasets`."""
     datasets = sys.modules.get("datasets")
     return datasets is not None and isinstance(source, datasets.Dataset)
 
@@ -100,14 +103,15 @@ def find_files(
     shards_in: ShardsIn,
     whole_files: bool = False,
 ) -> Inputs:
-    """Find the files of one input or several, or refuse where it is unclear which are meant.
+    """Return the data files of paths, patterns, URLs or a `Dataset`, or refuse if it is unclear.
 
-    Folders and patterns do not give the URLs for which `ignore` is true.
+    Folders and patterns leave out the URLs for which `ignore` is true, and the shards of earlier
+    jobs, which `shards_in` names.
     """
     if is_dataset(inputs):
         return Inputs([_dataset_file(inputs, options)])
     names = _names(inputs)
-    seen.clear()  # a version may be as coarse as a second
+    seen.clear()  # a file may have changed within the second that its version shows
     with current_access().knowing(names).applied(), collector_paused():
         return Inputs(_find(names, options, ignore, shards_in, whole_files))
 
@@ -119,6 +123,7 @@ def _find(
     shards_in: ShardsIn,
     whole_files: bool,
 ) -> list[InputFile]:
+    """List the named inputs, choose their data files, and drop or refuse duplicates."""
     remote, earlier = any(map(is_remote, names)), options.earlier_rules
     given, given_codec = parse_format(options.input_format) if options.input_format else (None,) * 2
     exclusions = Exclusions(options.exclude or ())
@@ -137,7 +142,7 @@ def _find(
     _choose(found, options, exclusions, whole_files, remote)
 
     chosen = found[0].data
-    if len(listings) > 1 or listings[0].how == "named":  # whose paths may repeat
+    if len(listings) > 1 or listings[0].how == "named":  # only then can a URL occur twice
         chosen = [*{file.url: file for each in reversed(found) for file in each.data}.values()]
     chosen.sort(key=attrgetter("url"))
     as_text = set() if given else {file.url for each in trees for file in each.data}
@@ -152,6 +157,7 @@ def _find(
 
 
 def _dataset_file(dataset: Any, options: FindOptions) -> InputFile:
+    """Describe a `datasets.Dataset` as an input file, with its fingerprint as the version."""
     if (
         options.input_format
         or options.split not in (None, ALL)
@@ -166,6 +172,7 @@ def _dataset_file(dataset: Any, options: FindOptions) -> InputFile:
 
 
 def _patterns(exclude: Any) -> tuple[str, ...]:
+    """Check the `exclude` option, and return it as a sorted tuple of distinct patterns."""
     several = isinstance(exclude, Iterable) and not isinstance(exclude, str)
     patterns = list(exclude) if several else [] if exclude is None else [exclude]
     if not all(isinstance(each, str | os.PathLike) and os.fspath(each) for each in patterns):
@@ -174,6 +181,7 @@ def _patterns(exclude: Any) -> tuple[str, ...]:
 
 
 def _names(inputs: Any) -> list[str]:
+    """Check the user's `inputs`, and return them as a list of paths, patterns and URLs."""
     names = []
     several = isinstance(inputs, Iterable) and not isinstance(inputs, str | dict)
     for name in inputs if several else [inputs]:
@@ -196,6 +204,10 @@ def _names(inputs: Any) -> list[str]:
 
 
 def _list(search: Search, ignore: Callable[[str], bool], earlier: bool, name: str) -> Listing:
+    """List the files of one input, without ignored files and the by-products of tools and jobs.
+
+    With `earlier`, follow the rules of releases before 0.2.
+    """
     with storage_errors(f"list {clean(name)}", REMEDY):
         listing = list_input(name, search)
         if listing.how == "named":
@@ -207,9 +219,10 @@ def _list(search: Search, ignore: Callable[[str], bool], earlier: bool, name: st
 
 
 def _without_excluded(listings: list[Listing], exclusions: Exclusions) -> list[Listing]:
-    """Apply the exclusions to what was named or matched. A folder's search has applied them.
+    """Drop the named and matched files that `--exclude` covers. Folders were filtered already.
 
-    They reach the folders below the one that all inputs share, as when a shell expands `*/*`.
+    A pattern can also exclude any folder below the one that all inputs share, which matters when a
+    shell has expanded `*/*`.
     """
     if not exclusions:
         return listings
@@ -227,7 +240,7 @@ def _without_excluded(listings: list[Listing], exclusions: Exclusions) -> list[L
 
 
 def _joined(listings: list[Listing]) -> list[Listing]:
-    """Make one listing of the files that were named in one folder."""
+    """Merge the listings of files that were named singly into one listing for each folder."""
     joined, by_root = [], dict[str, Listing]()
     for each in listings:
         if each.how != "named" or by_root.setdefault(each.root, each) is each:
@@ -240,7 +253,10 @@ def _joined(listings: list[Listing]) -> list[Listing]:
 def _sort_out(
     listings: list[Listing], given: str | None, whole_files: bool, remote: bool
 ) -> tuple[list[Found], list[Found]]:
-    """Return the files of the ordinary inputs, and those of the source trees."""
+    """Classify the listed files. Return the ordinary inputs, and then the source trees.
+
+    `given` is the kind of file that `input_format` names, if any.
+    """
     may_be_text = given in (None, "text")
     is_tree = source_trees(listings, whole_files and may_be_text, given == "text")
     parents = {above for each in listings for above in lineage(each.root)[:-1]}
@@ -254,7 +270,11 @@ def _sort_out(
 
 
 def _check_not_empty(found: list[Found], has_format: bool, excludes: bool) -> None:
-    """Refuse an input without data, unless it is what a shell's `*` gives beside the data."""
+    """Raise `InputError` if an input has no file to read.
+
+    One such as a README is let through if other inputs have data, since a shell's `*` may have
+    named it.
+    """
     has_data = any(each.data or each.doubts for each in found)
     for each in found:
         is_aside = has_data and (excludes or each.listing.files) and each.listing.how != "pattern"
@@ -283,12 +303,13 @@ def _choose(
 
 
 def _input_file(file: Listed, given: str | None, given_codec: str | None) -> InputFile:
+    """Convert a listed file to an `InputFile`. A given kind or codec overrides its name's."""
     url, label, _, _, kind, codec, entry, _, _ = file
     if entry.size is None:
         raise InputError(f"the server does not tell the size of {url}: download it first")
     if given:
         kind, codec = given, None if given in TABLES else given_codec or codec
     if kind not in TABLES:
-        codec = codec or entry.codec  # as after `gsutil cp -z`
+        codec = codec or entry.codec  # the store's own gzip encoding, as after `gsutil cp -z`
     assert kind is not None
     return InputFile(url, kind, codec, entry.size, entry.version, label)

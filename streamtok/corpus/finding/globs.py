@@ -17,10 +17,10 @@ _WILDCARD = re.compile(r"[*?[]")
 
 
 class Glob:
-    """A pattern for whole paths. It takes linear time, however many `**` it has."""
+    """A glob pattern that is matched against whole paths, in linear time however many `**`."""
 
     def __init__(self, pattern: str) -> None:
-        self.prefix = _WILDCARD.split(pattern)[0]  # with which every match starts
+        self.prefix = _WILDCARD.split(pattern)[0]  # the literal text that starts every match
         self._parts = pattern.split("/")
         self._after_folder = cache(self._after)
 
@@ -31,7 +31,7 @@ class Glob:
         return last in before and _fits(name, self._parts[last])
 
     def _after(self, folder: str | None) -> set[int]:
-        """Return the positions of the parts that may match the next name after `folder`."""
+        """Return the indices of the pattern's parts that may match the name after `folder`."""
         parts, positions = self._parts, self._skipping_stars({0})
         for name in () if folder is None else folder.split("/"):
             fitting = (at for at in positions if at < len(parts) and _fits(name, parts[at]))
@@ -39,6 +39,7 @@ class Glob:
         return positions
 
     def _skipping_stars(self, positions: set[int]) -> set[int]:
+        """Add to `positions` the part after each `**` among them, since `**` may match nothing."""
         for at, part in enumerate(self._parts):
             if part == "**" and at in positions:
                 positions.add(at + 1)
@@ -46,18 +47,19 @@ class Glob:
 
 
 def shared_folder(paths: Iterable[str]) -> str:
-    """Return the longest start that all paths or URLs share and that ends in a slash, or ""."""
+    """Return the deepest folder that holds all the paths or URLs, with its slash, or ""."""
     start = posixpath.commonprefix(list(paths))
     return start[: start.rfind("/") + 1]
 
 
 def lineage(folder: str) -> list[str]:
-    """Return `a`, `a/b` and `a/b/c` for `a/b/c`."""
+    """Return a folder's ancestors and itself: `a`, `a/b` and `a/b/c` for `a/b/c`."""
     names = folder.split("/")
     return ["/".join(names[: at + 1]) for at in range(len(names))]
 
 
 def _fits(name: str, part: str) -> bool:
+    """Whether one name in a path matches one slash-free part of a glob pattern."""
     return name == part or fnmatch.fnmatchcase(name, part)
 
 
@@ -86,7 +88,10 @@ class Exclusions:
         return found
 
     def check_used(self) -> None:
-        """Refuse a name that matched nothing: if it is mistyped, the file would be read."""
+        """Refuse an `--exclude` name that matched nothing, or warn if it has a wildcard.
+
+        If it is mistyped, the file that was meant would be read.
+        """
         for pattern in self._globs:
             if pattern not in self._used:
                 problem = f"--exclude {clean(pattern)!r} matches nothing in the inputs"
@@ -96,6 +101,7 @@ class Exclusions:
 
 
 def _for_whole_urls(pattern: str) -> str:
+    """Rewrite an `--exclude` pattern to match whole URLs. A relative one matches their ends."""
     if is_remote(pattern):
         tree, path = tree_of(pattern)
         return tree.url(path.rstrip("/"))

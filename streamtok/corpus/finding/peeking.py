@@ -25,7 +25,10 @@ _HTML = re.compile(rb"\s*<(!doctype html|html|head|pre)", re.IGNORECASE)
 
 
 def stored_head(url: str, size: int | None, most: int = _PEEK_BYTES) -> bytes:
-    """Return a file's first bytes as they are stored. A pipe or a broken link has no size."""
+    """Return up to `most` of a file's first bytes, without decompressing them.
+
+    A file of size 0 is not opened, since it may be a pipe or a broken link.
+    """
     if size == 0:
         return b""
     with storage_errors(f"read {url}", REMEDY):
@@ -43,9 +46,14 @@ def decoded_head(file: InputFile) -> bytes | None:
 
 
 def check_contents(files: list[InputFile], codec_is_unsure: bool, remote: bool) -> list[InputFile]:
-    """Refuse Git LFS pointers. If `codec_is_unsure`, drop a codec that a name only claims."""
+    """Check the first bytes of doubtful files, and return the files with codecs corrected.
+
+    Git LFS pointers are refused. If `codec_is_unsure`, a file whose name shows a compression but
+    whose bytes do not is read as it is.
+    """
 
     def check(file: InputFile) -> InputFile:
+        """Refuse the file if it is an LFS pointer, or return it with its codec corrected."""
         head = stored_head(file.url, file.size, 4 * HEAD_BYTES)
         if _LFS_POINTER.match(head):
             raise InputError(

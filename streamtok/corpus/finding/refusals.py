@@ -1,4 +1,4 @@
-"""Words the refusal of files that may or may not be data."""
+"""The error for files that may or may not be data, with a remedy for each reason."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _PROBLEMS = {
 
 
 def refuse_doubts(found: list[Found]) -> None:
-    """Refuse the doubted files that no input reads as data."""
+    """Raise `InputError` if any doubted file remains that no input reads as data."""
     doubts = [doubt for each in found for doubt in each.doubts]
     read = {file.real for each in found for file in each.data} if doubts else set()
     by_reason: dict[Why, list[Listed]] = {}
@@ -34,6 +34,7 @@ def refuse_doubts(found: list[Found]) -> None:
 
 
 def _sentences(why: Why, files: list[Listed], has_data: bool) -> str:
+    """Return the message for files that are doubted for one reason, with the remedies."""
     names = listed_files(file.url for file in files)
     subject = names if len(files) == 1 else f"each of {names}"
     if why is Why.UNKNOWN_KIND:
@@ -46,6 +47,7 @@ def _sentences(why: Why, files: list[Listed], has_data: bool) -> str:
 
 
 def _to_read(file: Listed) -> str:
+    """Return advice on how to read a file of unknown kind, judging by its first bytes."""
     kind = likely_format(file)
     if file.suffix == "zip":
         return "unpack it, or name its files as in 'zip://*.txt::all.zip'"
@@ -57,5 +59,6 @@ def _to_read(file: Listed) -> str:
 
 
 def _pattern_for(files: list[Listed]) -> str:
+    """Return the `--exclude` argument to suggest: the files' common name, or a placeholder."""
     one = len({file.name for file in files}) == 1 and files[0].name.isprintable()
     return shlex.quote(files[0].name) if one else "PATTERN"

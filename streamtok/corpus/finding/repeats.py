@@ -22,7 +22,10 @@ T = TypeVar("T")
 
 
 def without_links(files: list[Listed]) -> list[Listed]:
-    """Keep one name of each file: its own if that is among them, or else the first."""
+    """Deduplicate local files that are symbolic or hard links to one file, with a warning.
+
+    The file's real path is kept if it is among them, or else the first.
+    """
     repeats: dict[str, str] = {}
     local = [file for file in files if "://" not in file.url]
     if not _may_repeat(local):
@@ -42,12 +45,12 @@ def without_links(files: list[Listed]) -> list[Listed]:
 
 
 def _may_repeat(files: list[Listed]) -> bool:
-    """Tell quickly whether two files share a size and a time, as two names of one file do."""
+    """Whether any two files share a size and a modification time, as links to one file do."""
     return len({(file.entry.size, file.entry.version) for file in files}) < len(files)
 
 
 def _inodes(folder: str) -> dict[str, int]:
-    """Return the inode of each name in a folder. That takes no system call for each file."""
+    """Return the inode of each name in a folder, from one scan without a `stat` for each file."""
     with suppress(OSError), os.scandir(folder or "/") as entries:
         return {entry.name: entry.inode() for entry in entries}
     return {}
@@ -62,9 +65,9 @@ def _identity(file: Listed) -> tuple[int, int] | str:
 
 
 def refuse_copies(files: list[InputFile], found: list[Found]) -> None:
-    """Refuse a file beside its own archive, or beside the same name in another format.
+    """Refuse two files that may be one data set, such as a.jsonl and a.jsonl.gz or a.parquet.
 
-    Both are read if the user singled one out, unless they start with the same bytes.
+    Both are read if the user singled one out, unless they decompress to the same first bytes.
     """
     if len({(file.kind, file.codec) for file in files}) < 2:
         return

@@ -22,9 +22,10 @@ _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x1a\x1c-\x1f]")
 
 
 def source_trees(listings: list[Listing], whole_files: bool, as_txt: bool) -> list[bool]:
-    """Tell for each input whether all its files are text, READMEs and JSON included.
+    """Return for each input whether it is a source tree, in which every file is a document.
 
-    The inputs are judged together, since a shell makes many of `repo/*`.
+    READMEs and JSON files are then text too. The inputs are judged together, since a shell expands
+    `repo/*` into many.
     """
     if as_txt:
         files = (file for listing in listings for file in listing.files)
@@ -40,13 +41,18 @@ def source_trees(listings: list[Listing], whole_files: bool, as_txt: bool) -> li
 
 
 def _is_source(file: Listed) -> bool:
+    """Whether a file suggests a source tree: it is visible, and neither data nor metadata."""
     if file.kind or file.aside or is_inert(file):
         return False
     return not (is_description(file.name) or is_never_data(file.name))
 
 
 def _is_tree(listing: Listing, sources: list[Listed]) -> bool:
-    """Tell a tree that holds a few datasets, as test data, from a dataset that is named with it."""
+    """Whether an input is a source tree, rather than a dataset that was named along with one.
+
+    A tree has more `sources` than files of rows, which are then its test data. An input that has
+    sources, but not more, is refused.
+    """
     datasets = [file.url for file in listing.files if file.kind and holds_rows(file.name)]
     if len(datasets) < max(len(sources), 1):
         return True
@@ -60,7 +66,10 @@ def _is_tree(listing: Listing, sources: list[Listed]) -> bool:
 
 
 def text_files(listings: list[Listing], as_txt: bool, remote: bool) -> list[Found]:
-    """Keep the trees' text files, or all files if `as_txt`, and warn of those that are left out."""
+    """Return the text files of source trees, warning of hidden and binary ones left out.
+
+    With `as_txt`, no file is tested for being binary.
+    """
     found, hidden, binary = [], [], list[str]()
     for listing in listings:
         files = []
@@ -89,7 +98,10 @@ def text_files(listings: list[Listing], as_txt: bool, remote: bool) -> list[Foun
 
 
 def _is_text(file: Listed) -> bool:
-    """Tell whether a file may be text. One in another encoding is, so that its reader says so."""
+    """Whether a file looks like text, by its name or its first bytes.
+
+    Text in another encoding counts, so that its reader can refuse it with that cause.
+    """
     if file.kind:
         return file.kind not in TABLES
     if file.suffix in _BINARY or file.codec:

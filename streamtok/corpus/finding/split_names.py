@@ -1,4 +1,4 @@
-"""Tells the splits of files from their paths, by the words and layouts that `datasets` knows."""
+"""Infers each file's split from its path, by the words and layouts that `datasets` knows."""
 
 from __future__ import annotations
 
@@ -35,11 +35,11 @@ class Membership(NamedTuple):
     """The splits that a file is in: none if nothing tells, several if its path says both."""
 
     splits: frozenset[str] = frozenset()
-    is_sure: bool = True  # if not, the word may mean something else, as in `turing-test.txt`
+    is_sure: bool = True  # False if the word may mean something else, as in `turing-test.txt`
 
 
 class Paths(NamedTuple):
-    """The files of one input."""
+    """The paths of one input's files: its folder's URL, and each file's path below that."""
 
     root: str
     labels: list[str]
@@ -49,6 +49,7 @@ _NO_SPLIT = Membership()
 
 
 def usual_name(split: str) -> str:
+    """Return the standard name of a split, such as `validation` for `dev`. Others are kept."""
     return _SPLIT_OF.get(split.lower(), split)
 
 
@@ -59,14 +60,15 @@ def is_held_out(split: str) -> bool:
 
 
 def with_word(word: str, paths: Iterable[str]) -> list[bool]:
-    """Tell for each path whether it has this word."""
+    """Return for each path whether it has this word between separators, in any letter case."""
     pattern = re.compile(rf"(?:^|{_EDGE}){re.escape(word)}(?:{_EDGE}|$)", re.IGNORECASE)
     return [bool(pattern.search(path)) for path in paths]
 
 
 def memberships(inputs: Sequence[Paths]) -> list[list[Membership]]:
-    """Return the membership of each file of each input."""
-    # With every digit a zero, the many shards of a corpus have few shapes, each judged once.
+    """Infer the splits of every file from its path. Return a list for each input."""
+    # With every digit replaced by 0, the many shards of a corpus have few distinct paths (shapes),
+    # and each is judged once.
     shapes = ["\0".join(each.labels).lower().translate(_ZEROS) for each in inputs]
     roots = [f"{each.root}/".lower().translate(_ZEROS) for each in inputs]
     shared = len(shared_folder(root[:-1] for root in roots))  # each root keeps its own name
@@ -82,7 +84,11 @@ def memberships(inputs: Sequence[Paths]) -> list[list[Membership]]:
 
 
 class _Layout:
-    """The words in all the inputs' paths. A name is judged with the names beside it."""
+    """Infers splits from the split words in all the inputs' paths.
+
+    A name is judged with its neighbours: `a-test.txt` surely names a split beside `a-train.txt`.
+    Paths are in lower case, with every digit replaced by 0.
+    """
 
     def __init__(self, roots: list[str], labels: list[list[str]]) -> None:
         self._paths = {root + each for root, own in zip(roots, labels, strict=True) for each in own}
@@ -107,9 +113,12 @@ class _Layout:
         self._of_folder = cache(self._of_path)
 
     def of_input(self, root: str, labels: list[str]) -> list[Membership]:
+        """Return the membership of each file of one input, given by its path below `root`."""
         of_label = {label: self._of_path(root + label, len(root)) for label in set(labels)}
         if shared := self._split_of_shared_folders(root, labels[0]):
-            # Only a name that plainly says otherwise makes this more than a lone split's folder.
+            # All files lie in a held-out split's folder. That is their split, unless some name
+            # inside plainly shows splits of its own: then the unnamed files may also be training
+            # data.
             named = [each for each in of_label.values() if each.splits]
             is_lone = all(each.splits == shared and not each.is_sure for each in named)
             rest = Membership(shared if is_lone else shared | {TRAIN})
@@ -120,7 +129,10 @@ class _Layout:
         return [of_label[label] for label in labels]
 
     def _split_of_shared_folders(self, root: str, label: str) -> frozenset[str]:
-        """Return the held-out split that a folder around all files names, from `root` down."""
+        """Return the held-out splits that a folder above all the files names, or an empty set.
+
+        Only `root` and the folders below it count. `label` is any file's path below `root`.
+        """
         for path in reversed(lineage((root + label)[: self._shared].rstrip("/"))):
             name = path.rpartition("/")[2]
             is_named = len(path) + 1 == len(root) and name in _SPLIT_OF
@@ -131,7 +143,10 @@ class _Layout:
         return frozenset()
 
     def _of_path(self, path: str, root_length: int) -> Membership:
-        """Return what a file's or folder's name says, in the light of the folders above it."""
+        """Return the splits of a file or folder, from its name and the folders above it.
+
+        `root_length` is the length of the part of the path that the user named.
+        """
         if len(path) < self._shared or not path:
             return _NO_SPLIT
         folder = path.rpartition("/")[0]
@@ -152,6 +167,7 @@ class _Layout:
         return _either(outer, own) if TRAIN in outer.splits | own.splits else own
 
     def _splits(self, path: str) -> frozenset[str]:
+        """Return the splits whose words occur in a path's last name."""
         return frozenset(_SPLIT_OF[word[1]] for word in self._words[path])
 
     def _around(self, path: str) -> tuple[str, str]:
@@ -161,12 +177,12 @@ class _Layout:
         return path[: start + word.start()], re.sub("0+", "0", path[start + word.end() :])
 
     def _is_plain(self, path: str) -> bool:
-        """Tell whether a name says nothing but its one split."""
+        """Whether a path's last name has one split's word and only filler, as in `test_0.jsonl`."""
         rest = _WORD.sub("", path.rpartition("/")[2])
         return len(self._splits(path)) == 1 and _is_filler(rest)
 
     def _has_twin(self, path: str) -> bool:
-        """Tell whether a name has a neighbour with another split's word, or without the word."""
+        """Whether another path is the same but for its split word, or without that word."""
         before, after = self._around(path)
         if len(self._splits_by_pattern[before, after]) > 1:
             return True
@@ -174,7 +190,10 @@ class _Layout:
         return bool(after) and not {before + after[1:], before[:-1] + after}.isdisjoint(self._names)
 
     def _is_ordinary(self, path: str, root_length: int) -> bool:
-        """Tell whether the word in a name that is neither plain nor a twin names no split."""
+        """Whether the split words in a name are just ordinary English, as in `dev-docs`.
+
+        Only asked of a name that is not plain and has no twin.
+        """
         if len(path) < root_length:
             return True
         return path.rpartition("/")[0] not in self._with_train and all(
@@ -184,24 +203,26 @@ class _Layout:
 
 
 def _has_word(text: str) -> bool:
-    """Tell whether a text may have a split's word. A search for each stem is the quickest way."""
+    """Whether a text may hold a split's word. Searching by stems is quicker than `_WORD`."""
     found = {word for stem in _STEMS for word in re.findall(f"{stem}(?<![a-z]{stem})[a-z]*", text)}
     return any(map(_WORD.fullmatch, found))
 
 
 def _either(one: Membership, other: Membership) -> Membership:
+    """Return the unsure membership of a file whose path points to both of these."""
     return Membership(one.splits | other.splits, False)
 
 
 def _is_filler(text: str) -> bool:
+    """Whether a text has only digits, separators and words such as `data` or `jsonl`."""
     return all(map(_FILLER.fullmatch, re.split(f"{_EDGE}+", text)))
 
 
 def _with_shard_names(paths: Paths, shapes: list[str], found: list[Membership]) -> list[Membership]:
-    """Take NAME for the split of NAME-00000-of-00004, where a folder is laid out so.
+    """Return the memberships `found`, taking NAME as the split of a file NAME-00000-of-00004.
 
-    Names such as `part-00000-of-00009` are common. They count only beside one that is a split's
-    word, or where a folder `data` has several.
+    Names such as `part-00000-of-00009` are common, so NAME counts only beside one that is a split's
+    word, or where a folder `data` has several. `shapes` are the paths with digits replaced by 0.
     """
     matches = {shape: _SHARDED.fullmatch(shape.rpartition("/")[2]) for shape in set(shapes)}
     if not any(matches.values()):
@@ -218,6 +239,7 @@ def _with_shard_names(paths: Paths, shapes: list[str], found: list[Membership]) 
 
     @cache
     def named(head: str, by_words: Membership) -> Membership:
+        """Return the split that a shard's path up to its number names, or else `by_words`."""
         folder, _, name = head.rpartition("/")
         if not head or len(by_words.splits) > 1:
             return by_words

@@ -13,9 +13,10 @@ _BY_HAND = "use --split all, with --exclude PATTERN for the held-out files"
 
 
 def check_no_held_out(found: list[Found], stated: Stated, whole_files: bool) -> None:
-    """Refuse validation or test files beside others.
+    """Raise `InputError` if the inputs mix validation or test files with other files.
 
-    Whole files have any names, so those only get a warning, for a plain layout of splits.
+    With `whole_files`, documents may have any name, so there is only a warning, and only if some
+    are surely in a training split.
     """
     files = [each.data for each in found]
     places = _memberships(found, files, stated)
@@ -74,7 +75,11 @@ def _keep_train(
     train: set[str],
     strict: bool,
 ) -> None:
-    """Files in no split are for training, unless their input has both other kinds of file."""
+    """Keep only the training files in `found`, and refuse or warn of those that are unclear.
+
+    A file in no split counts as training data, unless its input has both training and held-out
+    files. `places` has the membership of each of `files`, and `train` the training splits' names.
+    """
     unclear, unsure = [], []
     for each, own, own_places in zip(found, files, places, strict=True):
         count = len(each.data)
@@ -112,24 +117,29 @@ def _keep_train(
 
 
 def _keep(found: Found, kept: list[bool]) -> None:
-    """`kept` has a value for each file of the data, and then for each doubt."""
+    """Filter `found` in place. `kept` has a flag for each data file, and then for each doubt."""
     count = len(found.data)
     found.data = [file for file, keeps in zip(found.data, kept[:count], strict=True) if keeps]
     found.doubts = [each for each, keeps in zip(found.doubts, kept[count:], strict=True) if keeps]
 
 
 def _may_be_held_out(place: Membership) -> bool:
+    """Whether any of a file's possible splits is for validation or testing."""
     return any(map(is_held_out, place.splits))
 
 
 def _is_surely_train(place: Membership) -> bool:
+    """Whether a file is certainly in the training split and in no other."""
     return place.is_sure and {*map(usual_name, place.splits)} == {TRAIN}
 
 
 def _memberships(
     found: list[Found], files: list[list[Listed]], stated: Stated
 ) -> list[list[Membership]]:
-    """Go by the cards, then by the folders of a saved DatasetDict, and last by the names."""
+    """Return the splits of each input's `files`.
+
+    A dataset card decides first, then the folders of a saved `DatasetDict`, and last the names.
+    """
     pairs = [(each, own) for each, own in zip(found, files, strict=True) if own]
     paths = [Paths(each.listing.root, [file.label for file in own]) for each, own in pairs]
     by_names = iter(memberships(paths) if paths else ())
@@ -137,6 +147,7 @@ def _memberships(
     saved = {file.folder for file in everything if file.name == "dataset_dict.json"}
 
     def place(file: Listed, by_name: Membership) -> Membership:
+        """Return a file's split by its card or saved folder, or else `by_name`."""
         if splits := stated.get(file.url):
             return Membership(splits)
         above, _, name = file.folder.rpartition("/")

@@ -1,4 +1,4 @@
-"""Sorts the files of an input into data, files that never are, and files that may be."""
+"""Classifies an input's files as data, as never data, or as doubted: perhaps data."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from ..file_kinds import split_name
 from ..names import listed_files
 from .walking import Listed, Listing
 
-# What Spark, file managers and our own checkpoints write.
+# The marker and metadata files that Spark, file managers and our own checkpoints write.
 MARKER = re.compile(
     r"_SUCCESS|_(common_)?metadata|_(started|committed)_\w+|\._.*|\.DS_Store|Thumbs\.db|desktop\.ini"
     r"|\.share\.json|\d{10}-[0-9a-f]{12}\.counts"
 )
 PICTURES = frozenset({"png", "jpg", "jpeg", "gif", "webp", "ico"})
-# Beside a README.md, these are how a dataset was made.
+# Beside a README.md, files with these suffixes are the scripts that made a dataset.
 SCRIPTS = frozenset({"py", "sh", "ipynb", "yaml", "yml", "toml", "cff", "bib"})
 
 _NEVER_DATA = re.compile(
@@ -30,7 +30,7 @@ _NEVER_DATA = re.compile(
     r"|chat_template\.jinja|dummy_data\.zip|cache-[0-9a-f]{16}(_\d+_of_\d+)?\.arrow"
     r"|(MD5|SHA\d+)SUMS(\.txt)?"
 )
-# In lower case. A document may happen to have such a name.
+# Names of files that describe a dataset, in lower case. A document may happen to have one.
 _DESCRIPTION = re.compile(
     r"(readme|licen[cs]e)([-_.].*)?\.md|requirements\.txt"
     r"|(readme|licen[cs]e|copying|notice|citation|changelog)(\.txt|\.md|\.rst)?"
@@ -45,7 +45,8 @@ _TABLE_OF_NOTES = re.compile(
     r"\.(json|csv|tsv)",
     re.IGNORECASE,
 )
-_SHARED_SUFFIXES = frozenset({"txt", "json", "csv", "tsv", "arrow"})  # by data and the names above
+# Suffixes that both data files and the names above may have.
+_SHARED_SUFFIXES = frozenset({"txt", "json", "csv", "tsv", "arrow"})
 # In a folder of `save_to_disk`: its state, an earlier save, and a `map` that was stopped.
 _LEFT_BY_DATASETS = re.compile(r"state\.json|data-\d{5}-of-\d{5}\.arrow|tmp\w{8}")
 _MOST = 0.8
@@ -64,13 +65,18 @@ class Why(Enum):
 
 
 class Doubt(NamedTuple):
+    """A file that may or may not be data, with the reason."""
+
     file: Listed
     why: Why
 
 
 @dataclass
 class Found:
-    """The files of one folder or pattern, or those that were named in one folder."""
+    """One input's files, classified into data and doubted files.
+
+    An input is a folder, a pattern, or the files that were named in one folder.
+    """
 
     listing: Listing
     data: list[Listed] = field(default_factory=list)
@@ -92,14 +98,16 @@ def is_inert(file: Listed) -> bool:
 
 
 def is_never_data(name: str) -> bool:
+    """Whether a file name is that of a marker, config or cache file which holds no documents."""
     return bool(_NEVER_DATA.fullmatch(name))
 
 
 def sort_out(listing: Listing, has_format: bool, in_company: bool) -> Found:
-    """Sort out an input that is no source tree. With `has_format`, any name may be data.
+    """Classify the files of an input that is not a source tree, into data and doubted files.
 
-    A named file is data. But one `in_company` of other inputs from its folder may come from a
-    shell's `data/*`, and is dropped if it could not be meant.
+    With `has_format`, a file of any name may be data. A named file is data. But if `in_company` of
+    other inputs from its folder, it may come from a shell's `data/*`, and is dropped if it cannot
+    be data.
     """
     named = listing.how == "named"
     found = Found(listing)
@@ -149,6 +157,7 @@ def sort_out(listing: Listing, has_format: bool, in_company: bool) -> Found:
 
 
 def _as_named(found: Found, files: list[Listed], has_format: bool) -> Found:
+    """Fill `found` with files that the user asked for: all are data, unless of unknown kind."""
     found.data = [file for file in files if file.kind or has_format]
     found.doubts = [
         Doubt(file, Why.UNKNOWN_KIND) for file in files if not (file.kind or has_format)
@@ -157,6 +166,7 @@ def _as_named(found: Found, files: list[Listed], has_format: bool) -> Found:
 
 
 def _warn_of_named_notes(files: list[Listed]) -> None:
+    """Warn if some, but not all, of the named files look like notes or READMEs."""
     texts = (file for file in files if file.suffix == "txt")
     notes = [f.url for f in texts if f.name.lower() in _NOTE_NAMES or is_description(f.name)]
     if 0 < len(notes) < len(files):
@@ -167,7 +177,10 @@ def _warn_of_named_notes(files: list[Listed]) -> None:
 
 
 def _like_the_data(unlikely: list[Listed], suffixes: set[str]) -> Iterable[Doubt]:
-    """Doubt the hidden files and descriptions that could be documents, as notice.txt among .txt."""
+    """Yield doubts for hidden files and descriptions that could be data, as notice.txt can.
+
+    `suffixes` are those of the input's data files.
+    """
     for file in unlikely:
         if file.aside != "hidden":
             if file.kind and (file.suffix in suffixes or not suffixes):
@@ -199,9 +212,13 @@ def _notes(files: list[Listed], suffixes: list[str], has_format: bool) -> set[st
 
 
 def _outside_any_series(texts: list[Listed], files: list[Listed]) -> list[Listed]:
-    """Return the `texts` that continue no series, as part-b.txt does beside part-a.jsonl."""
+    """Return the `texts` whose names do not continue a series of the other `files`.
+
+    part-b.txt continues part-a.jsonl, and so is likely to be data.
+    """
 
     def series(stem: str) -> str:
+        """Return a name without its last character and any digits before that."""
         return stem[:-1].rstrip(string.digits)
 
     stems = {split_name(file.url)[0] for file in files if file.kind != "text"}

@@ -19,11 +19,11 @@ from ...storage.remote import concurrently
 from ..file_kinds import read_name
 from .globs import Exclusions
 
-# Given a folder and the names in it, returns those of the shards that jobs wrote there. Without
-# names, it looks for itself.
+# Given a folder's URL and the names in it, returns the names of the shards that jobs wrote there.
+# Given None for the names, it lists the folder itself.
 ShardsIn = Callable[[str, Collection[str] | None], Collection[str]]
-# Whether a search came upon a file through a name that starts with a dot, or in a folder of
-# `save_to_disk` whose state.json does not list it.
+# Why a file that a search found is set aside: its path has a name that starts with a dot, or it is
+# in a folder of `save_to_disk` whose state.json does not list it.
 Aside = Literal["", "hidden", "unlisted"]
 
 TOOL_FOLDERS = frozenset(
@@ -36,11 +36,13 @@ _SHARD = re.compile(r"(-(?<!-of-)\d{5,}|^joined)\.[a-z]")
 
 
 class Listed(NamedTuple):
+    """A file that listing an input found, with what its name tells about it."""
+
     url: str
     label: str  # the path below the folder or pattern that was named
     name: str
-    suffix: str  # the last, in lower case
-    kind: str | None  # as the name tells
+    suffix: str  # the last suffix, in lower case
+    kind: str | None  # its format, as far as the name tells
     codec: str | None
     entry: Entry
     real: str  # its URL without links
@@ -52,6 +54,8 @@ class Listed(NamedTuple):
 
 
 class Listing(NamedTuple):
+    """All the files of one input, before any is classified as data."""
+
     name: str  # as the user gave it, without secrets
     root: str  # the URL of the folder that was searched, or that holds the named files
     how: Literal["named", "folder", "pattern"]
@@ -67,16 +71,20 @@ class Search(NamedTuple):
 
 
 class _Folder(NamedTuple):
+    """A folder that the search has yet to list."""
+
     path: str
     real_paths: tuple[str, ...]  # of the folders that led here, and its own
     aside: Aside
 
 
 def is_tool_folder(entry: Entry) -> bool:
+    """Whether an entry is a tool's own folder, such as `.git` or `__pycache__`."""
     return entry.is_folder and entry.name in TOOL_FOLDERS
 
 
 def is_web(url: str) -> bool:
+    """Whether a URL, or the last of a chain, is HTTP or HTTPS."""
     return url.rpartition("::")[2].partition("://")[0] in WEB
 
 
@@ -102,7 +110,10 @@ def list_input(name: str, search: Search) -> Listing:
 
 
 def without_by_products(listing: Listing, shards_in: ShardsIn) -> Listing:
-    """Drop what a pattern matched in tools' folders and jobs' outputs, unless that is all."""
+    """Return a pattern's listing without files in tools' folders and earlier jobs' shards.
+
+    If that would leave nothing, the listing is returned whole.
+    """
     if listing.how != "pattern" or is_web(listing.root):
         return listing
     dropped: set[str] = set()
@@ -119,6 +130,10 @@ def without_by_products(listing: Listing, shards_in: ShardsIn) -> Listing:
 
 
 def _walk(tree: Tree, root: str, found: list[Entry], search: Search) -> list[Listed]:
+    """Return the files among `found` and in all folders below them, sorted by URL.
+
+    Their labels are relative to `root`.
+    """
     real_folder = cache(lambda folder: folder and tree.real(folder))
     files: dict[str, Listed] = {}
     start, make = len(root), Listed._make
@@ -163,9 +178,10 @@ def _walk(tree: Tree, root: str, found: list[Entry], search: Search) -> list[Lis
 
 
 def _named(tree: Tree, path: str) -> Entry | None:
-    """Look up a path that the user gave.
+    """Return the entry at a path that the user gave, or None if there is none.
 
-    A right to what is below `data/` gives none to ask about `data` itself, or about `data*`.
+    Permission to read below `data/` may not cover asking about `data` itself, or about `data*`, so
+    a refusal is not final.
     """
     try:
         return tree.entry(path)
@@ -180,7 +196,10 @@ def _named(tree: Tree, path: str) -> Entry | None:
 
 
 def _children(tree: Tree, search: Search, folder: _Folder) -> dict[Aside, dict[str, Entry]]:
-    """Return the entries of a folder by their names, with the hidden and unlisted ones apart."""
+    """List a folder for the search: its entries by name, grouped as plain, hidden or unlisted.
+
+    Excluded names, tools' folders and jobs' shards are left out.
+    """
     try:
         entries = {entry.path.rpartition("/")[2]: entry for entry in tree.entries(folder.path)}
     except PermissionError:

@@ -22,6 +22,7 @@ _FILE_MAGIC = b"ARROW1"
 
 
 def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+    """Read an Arrow file's schema, and return its columns with one section for the whole file."""
     with _mapped(file)[0] as source:
         schema, _ = _open(source)
     return selection.layout(schema, [whole_section(file.size, part_size)])
@@ -30,6 +31,7 @@ def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
 ) -> Iterator[Block]:
+    """Yield the rows of an Arrow file in blocks, with only the given columns."""
     source, release = _mapped(file)
     with source:
         schema, batches = _open(source)
@@ -37,6 +39,7 @@ def blocks(
         rest: pa.RecordBatch | WideRows | None = None
 
         def take(count: int) -> pa.RecordBatch | WideRows | None:
+            """Return up to `count` more rows from the record batches, or None at the end."""
             nonlocal rest
             while rest is None or not rest.num_rows:
                 if (batch := next(batches, None)) is None:
@@ -54,9 +57,10 @@ def blocks(
 
 
 def _mapped(file: InputFile) -> tuple[Any, Callable[[], None]]:
-    """Map a local file, since one record batch may be all of it.
+    """Open a file for Arrow. Also return a function that frees the pages read so far.
 
-    Also return a function that gives back the pages read so far, which count as our memory.
+    A local file is memory-mapped, since one record batch may be all of it. Mapped pages count as
+    our memory until they are freed.
     """
     if is_remote(file.url) or not file.size:
         return open_for_arrow(file), lambda: None
@@ -71,6 +75,7 @@ def _mapped(file: InputFile) -> tuple[Any, Callable[[], None]]:
 
 
 def _open(source: Any) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+    """Return the schema and record batches of an Arrow IPC file or stream."""
     magic = source.read(len(_FILE_MAGIC))
     source.seek(0)
     options = pa.ipc.IpcReadOptions(use_threads=False)
@@ -82,7 +87,7 @@ def _open(source: Any) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
 
 
 def _to_the_end(stream: pa.RecordBatchReader, source: Any) -> Iterator[pa.RecordBatch]:
-    """Yield a stream's batches, and refuse what follows it, which Arrow would pass over."""
+    """Yield a stream's batches, and then refuse any trailing data, which Arrow would ignore."""
     yield from stream
     if bytes(source.read(HEAD_BYTES)).strip(b"\0"):
         raise BadFileError(
@@ -91,7 +96,7 @@ def _to_the_end(stream: pa.RecordBatchReader, source: Any) -> Iterator[pa.Record
 
 
 def _check_positions(batch: pa.RecordBatch) -> None:
-    """Check a batch's offsets, which Arrow trusts.
+    """Validate a record batch's buffers and offsets, which Arrow's reader does not check.
 
     Text is checked as bytes, so that invalid UTF-8 is refused later, with its row.
     """

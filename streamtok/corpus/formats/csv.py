@@ -29,6 +29,7 @@ _READERS = 2
 
 
 def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+    """Read a CSV file's header, and return its columns with one section for the whole file."""
     with open_stream(file, 0, HEAD_BYTES) as stream:
         names = read_header(stream, file, selection).names
     schema = pa.schema([(name, pa.string()) for name in names])
@@ -38,6 +39,7 @@ def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
 ) -> Iterator[Block]:
+    """Yield the rows of a CSV file in blocks, with only the given columns."""
     with open_stream(file) as stream:
         names, dialect, lines, rest = read_header(stream, file, selection)
         positions = {name: at for at, name in enumerate(names)}
@@ -58,6 +60,10 @@ def blocks(
 def _load(
     file: InputFile, table: Table, names: list[str], selection: Selection, rows: Rows, first: int
 ) -> Batch:
+    """Convert a parsed block to a batch, with a problem for each bad row.
+
+    `first` is the number in the file of the block's first row.
+    """
     left_out = rows.left_out[:, 1].astype(np.int64)
     bad = rows.left_out[rows.left_out[:, 0] != Fault.BLANK]
     problems = packed_problems(

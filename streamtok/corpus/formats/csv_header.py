@@ -21,14 +21,16 @@ _SAMPLE_ROWS = 5
 
 
 class Header(NamedTuple):
+    """A CSV file's column names and dialect, and where its rows begin."""
+
     names: list[str]
     dialect: Dialect
-    lines: int  # those before the first row
-    rest: bytes  # what has been read after them
+    lines: int  # the number of lines before the first row
+    rest: bytes  # the bytes after those lines that have been read already
 
 
 class _Head:
-    """The first lines of a stream, which are read as they are asked for."""
+    """Random access to the first lines of a stream, which are read on demand."""
 
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
@@ -48,14 +50,16 @@ class _Head:
         return line.decode(errors="surrogateescape")
 
     def lines(self, first: int) -> Iterator[str]:
+        """Yield the lines from number `first` on."""
         return takewhile(bool, map(self.line, count(first)))
 
     def records(self, first: int, dialect: Dialect) -> Iterator[Record]:
-        """Yield the records from a line on, but for a spreadsheet's unused rows."""
+        """Yield the CSV records from line `first` on, skipping a spreadsheet's unused rows."""
         records = read_records(self.lines(first), dialect, first)
         return (record for record in records if not record.is_blank or record.cells == [""])
 
     def header(self, names: list[str], dialect: Dialect, lines: int) -> Header:
+        """Return the `Header` of a file whose rows begin after `lines` lines."""
         self.line(max(0, lines - 1))
         if self._starts[lines] >= LONG_DOCUMENT - len(codecs.BOM_UTF8):
             raise BadFileError("its header does not end within 16 MiB: use --column-names")
@@ -83,7 +87,8 @@ def read_header(stream: Stream, file: InputFile, selection: Selection) -> Header
 
     dialect = dialect_of(head.line(first))
     above: list[Record] = []
-    # What seems to be a title may be a row, and the search must not enter its quoted values.
+    # Look for the header below any title lines. What seems to be a title may be a row, so the
+    # search goes by records, and never starts inside a quoted value.
     for record in islice(head.records(first, dialect), _TITLE_ROWS):
         header, own = record, dialect
         if above:
@@ -109,9 +114,10 @@ def read_header(stream: Stream, file: InputFile, selection: Selection) -> Header
 
 
 def _dialect(line: str, dialects: list[Dialect], wanted: str) -> Dialect:
-    """Choose the separator under which the header names the text, and else has the most columns."""
+    """Choose the dialect of a header line: one that shows column `wanted`, else the widest."""
 
     def merit(dialect: Dialect) -> tuple[bool, int]:
+        """Score a dialect by whether it shows the wanted column, and then by its columns."""
         names = split_line(line, dialect)
         return find_name(wanted, names) is not None, len(names)
 
@@ -121,9 +127,13 @@ def _dialect(line: str, dialects: list[Dialect], wanted: str) -> Dialect:
 
 
 def _given(head: _Head, first: int, dialects: list[Dialect], names: list[str]) -> Header:
-    """Choose the separator that gives the most of the first rows a value for each name."""
+    """Return the `Header` of a file whose column names the user gave.
+
+    The separator is the one under which most of the first rows have a value for each name.
+    """
 
     def merit(dialect: Dialect) -> int:
+        """Return how many of the first rows fit the names under a dialect."""
         rows = islice(head.records(first, dialect), _SAMPLE_ROWS)
         return sum(_fits(row, len(names)) for row in rows)
 
@@ -136,6 +146,7 @@ def _given(head: _Head, first: int, dialects: list[Dialect], names: list[str]) -
 
 
 def _names(header: Record) -> list[str]:
+    """Return a record's cells as column names: stripped, and without empty ones at the end."""
     names = [name.strip() for name in header.cells]
     while names and not names[-1]:  # a spreadsheet's unused columns
         names.pop()
@@ -148,9 +159,10 @@ def _fits(row: Record, width: int) -> bool:
 
 
 def _is_title(head: _Head, line: int, own: Dialect, header: Record, dialect: Dialect) -> bool:
-    """Tell whether a line is a title or comment above `header`, and could not be a header itself.
+    """Whether a line above `header` is a title or comment, and cannot be the header itself.
 
-    It could if `header` would be a row under it. `own` is the dialect that the line itself shows.
+    It could be if `header` would be a row under it. `own` is the dialect that the line itself
+    shows, and `dialect` that of `header`.
     """
     text = head.line(line - 1)
     if text.startswith("# ") and not dialect.spaced:
@@ -174,6 +186,7 @@ def _is_title(head: _Head, line: int, own: Dialect, header: Record, dialect: Dia
 
 
 def _check(header: Record, dialect: Dialect) -> None:
+    """Raise `BadFileError` if a header is not valid UTF-8, or has unbalanced quotes."""
     try:
         "".join(header.cells).encode()
     except UnicodeEncodeError:

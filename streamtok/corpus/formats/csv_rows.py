@@ -1,4 +1,4 @@
-"""Parses delimited text: in the kernel, or with `csv`, which defines the result."""
+"""Parses CSV rows: in the kernel, or with Python's `csv`, which defines the right result."""
 
 from __future__ import annotations
 
@@ -28,11 +28,14 @@ _LINE_END = re.compile("\r\n|\r|\n")
 _THOUSANDS = re.compile("[0-9],[0-9]{3}")
 # Each line that stray quotes take in is a bad row. Past this many, the file is bad.
 _MOST_LINES_TAKEN = 100_000
-# Stored jobs have blocks that rows of blank values added nothing to. Past this size they do.
+# Blank rows do not count towards a block's size, since stored jobs depend on where blocks end. Past
+# this many characters of them, they do count.
 _UNSIZED_BLANKS = 16 << 20
 
 
 class Dialect(NamedTuple):
+    """How a CSV file separates and quotes its values."""
+
     separator: str
     quoted: bool
     spaced: bool = False  # whether spaces after a separator belong to it
@@ -60,7 +63,7 @@ class Fault(IntEnum):
 
 
 class Record(NamedTuple):
-    """What `csv` makes of one line or more."""
+    """One row as Python's `csv` parsed it, from one line or several."""
 
     line: int
     last_line: int
@@ -74,30 +77,32 @@ class Record(NamedTuple):
 
 
 class LeftOutRow(NamedTuple):
+    """A bad or blank row, with its `Fault`, its position and its number of values."""
+
     fault: int
     row: int  # in the block
     line: int
-    other_line: int  # its last or, if it is `TAKEN`, the first of the row that took it in
+    other_line: int  # its last line or, if it is `TAKEN`, the first line of the row that took it in
     values: int
 
 
 class Rows(NamedTuple):
-    """The rows of one block."""
+    """The parsed rows of one block: the columns of the good rows, and facts about the others."""
 
     arrays: Callable[[], list[pa.Array]]
-    lines: Sequence[int] | Any  # of the good rows
+    lines: Sequence[int] | Any  # the line number of each good row
     left_out: NDArray[np.uint64]  # the fields of a `LeftOutRow` for each other row
     total: int  # good and left out
     size: int  # in characters, and one more for each value
 
 
 class Table(NamedTuple):
-    """What to read from a stream whose header has been read."""
+    """How to parse the rows that follow a CSV header, and which columns to keep."""
 
     dialect: Dialect
     width: int
     positions: list[int]  # of the columns to read
-    lines: int  # before the first row
+    lines: int  # the number of lines before the first row
     block_size: int
 
 
@@ -120,11 +125,12 @@ def split_line(line: str, dialect: Dialect) -> list[str]:
 
 
 def read_records(lines: Iterable[str], dialect: Dialect, before: int) -> Iterator[Record]:
-    """Yield the records of all lines that are not empty. `before` counts the lines above these."""
+    """Parse lines into records, skipping empty lines. `before` counts the lines above these."""
     csv.field_size_limit(DOCUMENT_LIMIT)
     written: list[str] = []
 
     def noted() -> Iterator[str]:
+        """Yield the lines, keeping those of the current record in `written`."""
         for line in lines:
             written.append(line)
             yield line
@@ -146,7 +152,7 @@ def read_records(lines: Iterable[str], dialect: Dialect, before: int) -> Iterato
 
 
 def read_rows(head: bytes, stream: Stream, file: InputFile, table: Table) -> Iterator[Rows]:
-    """Yield a stream's rows in blocks. `head` has been read from it already."""
+    """Yield the rows after a header in blocks. `head` has been read from `stream` already."""
     separator = table.dialect.separator
     if kernel.AVAILABLE and separator.isascii() and separator not in '" \r':
         return _read_in_kernel(head, stream, file, table)
@@ -154,6 +160,7 @@ def read_rows(head: bytes, stream: Stream, file: InputFile, table: Table) -> Ite
 
 
 def _read_in_kernel(head: bytes, stream: Stream, file: InputFile, table: Table) -> Iterator[Rows]:
+    """Do `read_rows` with the kernel's parser."""
     columns = {position: column for column, position in enumerate(table.positions)}
     targets = [columns.get(position, -1) for position in range(table.width)]
     separator, quoted, spaced, meant = table.dialect
@@ -163,6 +170,7 @@ def _read_in_kernel(head: bytes, stream: Stream, file: InputFile, table: Table) 
     )
 
     def take() -> Rows:
+        """Take the rows that the parser has gathered, as one block."""
         columns, lines, left_out, total, size = parser.take()
         arrays = lambda: [kernel_array(column, pa.string()) for column in columns]  # noqa: E731
         return Rows(arrays, lines, left_out.reshape(-1, len(LeftOutRow._fields)), total, size)
@@ -183,6 +191,7 @@ def _read_in_kernel(head: bytes, stream: Stream, file: InputFile, table: Table) 
 
 
 def _read_in_python(stream: Stream, table: Table) -> Iterator[Rows]:
+    """Do `read_rows` with Python's `csv`, on a stream that starts at the first row."""
     # Invalid bytes are let through, to be refused with their row.
     text = io.TextIOWrapper(stream, "utf-8", "surrogateescape", newline="")
     lines = iter(partial(text.readline, DOCUMENT_LIMIT + 1), "")
@@ -191,7 +200,8 @@ def _read_in_python(stream: Stream, table: Table) -> Iterator[Rows]:
     meant = table.dialect.quotes_meant
     for record in read_records(lines, table.dialect, table.lines):
         several = [at for at, cell in enumerate(record.cells) if "\n" in cell or "\r" in cell]
-        # A file that doubles its quotes means them.
+        # A value of several lines with a doubled quote in it shows that the file really uses
+        # quoting.
         meant |= any('"' in record.cells[at] for at in several)
         held.append((record, _lines_taken(record, None if meant else several, table)))
         own = sum(map(len, record.cells)) + len(record.cells)
@@ -206,7 +216,7 @@ def _read_in_python(stream: Stream, table: Table) -> Iterator[Rows]:
 
 
 def _rows(records: list[tuple[Record, list[int]]], size: int, table: Table) -> Rows:
-    """Make a block of records, each with the later lines that its stray quotes take in."""
+    """Build a block from records, each paired with the later lines that a stray quote took in."""
     rows: list[list[bytes]] = []
     lines: list[int] = []
     left_out: list[LeftOutRow] = []
@@ -235,7 +245,7 @@ def _rows(records: list[tuple[Record, list[int]]], size: int, table: Table) -> R
 
 
 def _fault_of(record: Record, taken: list[int], table: Table) -> int:
-    """Return why a record is left out, apart from its encoding."""
+    """Return the `Fault` for which a record is left out, or NONE. Encoding is not checked here."""
     cells = record.cells
     if record.fault == Fault.TOO_LONG or sum(map(len, cells)) > DOCUMENT_LIMIT:
         return Fault.TOO_LONG
@@ -253,9 +263,10 @@ def _fault_of(record: Record, taken: list[int], table: Table) -> int:
 
 
 def _lines_taken(record: Record, several: list[int] | None, table: Table) -> list[int]:
-    """Return the later lines of a record that a stray quote takes in, but for blank ones.
+    """Return the numbers of the non-blank lines that a stray quote pulled into a record.
 
-    `several` has the positions of its values of several lines, unless their quotes are meant.
+    `several` has the positions of the record's values that span lines, or is None if the file's
+    quotes are trusted.
     """
     if record.fault in (Fault.AFTER_QUOTE, Fault.OPEN_QUOTE):
         lines = _LINE_END.split(_from_faulty_value(record.text, table.dialect))
@@ -269,7 +280,7 @@ def _lines_taken(record: Record, several: list[int] | None, table: Table) -> lis
 
 
 def _from_faulty_value(text: str, dialect: Dialect) -> str:
-    """Return a record without the well-formed values at its start."""
+    """Return a record's text from its first value with malformed quotes on."""
     separator, spaces = re.escape(dialect.separator), " *(?! )" if dialect.spaced else ""
     value = rf'{spaces}(?:"[^"]*(?:""[^"]*)*"|(?!")[^{separator}\r\n]*)'
     return re.sub(rf"\A(?:{value}{separator})*", "", text, count=1)
@@ -280,7 +291,10 @@ def _is_blank_line(line: str, dialect: Dialect) -> bool:
 
 
 def _holds_rows(cells: list[str], position: int, table: Table) -> bool:
-    """Tell whether each line of a quoted value would be a whole row, were its quotes text."""
+    """Whether the multi-line value `cells[position]` looks like rows joined by stray quotes.
+
+    It does if each of its lines would be a whole row, were the quotes plain text.
+    """
     value, dialect = cells[position], table.dialect
     separator, is_tab = dialect.separator, dialect.separator == "\t"
     if table.width == 1 and not is_tab:

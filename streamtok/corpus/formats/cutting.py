@@ -1,4 +1,7 @@
-"""Finds the records in a block of bytes. kernel/read/records.h says what each kind of them is."""
+"""Finds where the records in a block of bytes begin and end.
+
+Each function has a kernel version and a Python one. kernel/read/records.h defines the records.
+"""
 
 from __future__ import annotations
 
@@ -25,16 +28,21 @@ _STRUCTURE = re.compile(rb'\\+"?|["[\]{}]')
 
 
 class Cut(NamedTuple):
+    """The whole records that were found in a block of bytes."""
+
     spans: Spans
     taken: int  # the bytes before a record that is not yet whole
+    # Whether those bytes end inside a top-level JSON array.
     in_array: bool = False
 
 
 def count_lines(data: Padded) -> int:
+    """Return the number of line feeds in the data."""
     return _native.read.count_lines(data) if kernel.AVAILABLE else unpadded(data).count(b"\n")
 
 
 def cut_lines(data: Padded) -> Spans:
+    """Return the span of each line that is not blank, without its line ending."""
     if kernel.AVAILABLE:
         return _native.read.cut_lines(data)[0].reshape(-1, 3)
     spans, start = [], 0
@@ -46,6 +54,10 @@ def cut_lines(data: Padded) -> Spans:
 
 
 def cut_separated(data: Padded, separator: bytes, last: bool) -> Cut:
+    """Find the texts between separators, without blank lines around them.
+
+    Text after the final separator counts only if this is the `last` block of the file.
+    """
     if kernel.AVAILABLE:
         spans, taken, _ = _native.read.cut_separated(data, separator, last)
         return Cut(spans.reshape(-1, 3), taken)
@@ -60,6 +72,10 @@ def cut_separated(data: Padded, separator: bytes, last: bool) -> Cut:
 
 
 def cut_values(data: Padded, in_array: bool) -> Cut:
+    """Find the whole JSON values in the data, taking a top-level array's items one by one.
+
+    `in_array` says whether the data begins inside such an array.
+    """
     if kernel.AVAILABLE:
         spans, taken, in_array = _native.read.cut_values(data, in_array)
         return Cut(spans.reshape(-1, 3), taken, in_array)
@@ -76,6 +92,7 @@ def cut_values(data: Padded, in_array: bool) -> Cut:
 
 
 def _end_of_value(text: bytes, start: int) -> int | None:
+    """Return the end of the JSON value that begins at `start`, or None if it is incomplete."""
     if text[start] not in b'{["':
         end = _WORD_END.search(text, start + 1)
         return end.start() if end else None
@@ -92,6 +109,7 @@ def _end_of_value(text: bytes, start: int) -> int | None:
 
 
 def _with_lines(text: bytes, bounds: Iterable[tuple[int, int]]) -> Spans:
+    """Convert (start, stop) pairs to spans, by adding the number of lines before each."""
     spans, line, counted = [], 0, 0
     for start, stop in bounds:
         line += text.count(b"\n", counted, start)

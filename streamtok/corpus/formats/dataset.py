@@ -13,6 +13,7 @@ from .tables import table_blocks
 
 
 def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+    """Return a `Dataset`'s columns, and its rows as sections of about `part_size` bytes."""
     if file.dataset.format["type"] == "custom":
         raise BadFileError(
             "it has a transform, which a job cannot run: apply that with map, "
@@ -30,11 +31,13 @@ def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
 ) -> Iterator[Block]:
+    """Yield the rows of one section of a `Dataset` in blocks, with only the given columns."""
     names = roots(columns, file.dataset.data.table.schema)
     dataset = file.dataset.with_format("arrow", columns=names)
     left = range(len(dataset))[section.start : section.stop]
 
     def take(count: int) -> pa.Table | None:
+        """Return up to `count` more rows of the section, or None at its end."""
         nonlocal left
         rows, left = left[:count], left[count:]
         return dataset[rows.start : rows.stop].select(names) if rows else None

@@ -1,4 +1,4 @@
-"""Reads a block of JSON objects into columns: in the kernel, but for the rows that it leaves."""
+"""Parses a block of JSON objects into Arrow columns: in the kernel, and odd rows in Python."""
 
 from __future__ import annotations
 
@@ -37,8 +37,10 @@ _ITEMS = {
 
 
 class Parsed(NamedTuple):
+    """The table of a block's good JSON records, and why each other record is bad."""
+
     table: pa.Table
-    faults: dict[int, str]  # the cause for each record that is not in the table
+    faults: dict[int, str]  # by the record's index in the block
 
 
 class JsonColumns:
@@ -63,7 +65,10 @@ class JsonColumns:
         self._request = [_request(field) for field in fields] if self._by_kernel else []
 
     def read(self, data: Padded, spans: Spans, last: bool = True) -> Parsed:
-        """Parse the records at `spans`. The `last` reading of these bytes may change them."""
+        """Parse the records at `spans` into a table.
+
+        With `last`, nothing will read `data` again, so a long record may be unescaped in place.
+        """
         tables = []
         faults: dict[int, str] = {}
         for start, stop in runs(spans):
@@ -73,6 +78,7 @@ class JsonColumns:
         return Parsed(tables[0] if len(tables) == 1 else pa.concat_tables(tables), faults)
 
     def _read_run(self, data: Padded, spans: Spans, last: bool) -> Parsed:
+        """Parse a run of records in the kernel, and in Python any that the kernel declines."""
         if not self._by_kernel:
             return self._read_in_python(data, spans, range(len(spans)))
         columns, left, in_place = _native.read.read_json(
@@ -99,6 +105,7 @@ class JsonColumns:
         return Parsed(table, faults)
 
     def _read_in_python(self, data: Padded, spans: Spans, wanted: Sequence[int]) -> Parsed:
+        """Parse the records at the indices `wanted` with Python's JSON parser."""
         rows, faults = [], {}
         for at in wanted:
             try:
@@ -116,15 +123,17 @@ class JsonColumns:
 
 
 class JsonPasses:
-    """Reads a block more than once, since a pass takes each of its fields out of the objects.
+    """Parses a block in several passes, for fields that are needed in more than one column.
 
-    The columns of the `others` are not stored.
+    A pass takes its fields out of the objects, so one pass could not also leave them in `metadata`.
+    The `others` read columns that are not stored in the output.
     """
 
     def __init__(self, main: JsonColumns, others: Sequence[JsonColumns]) -> None:
         self._main, self._others = main, others
 
     def read(self, data: Padded, spans: Spans) -> Parsed:
+        """Run every pass and join their columns. A record that is bad in any pass is left out."""
         passes = [other.read(data, spans, last=False) for other in self._others]
         passes.append(self._main.read(data, spans))
         if not self._others:
@@ -156,7 +165,10 @@ def _check_syntax(data: Padded, start: int, stop: int, unit: str) -> None:
 
 
 def _takes(field: Field) -> tuple[str, bool]:
-    """Return what the kernel takes for a field, and whether in lists: of odd types, only nulls."""
+    """Return the name of the kernel's `Takes` mode for a field, and whether it is a list.
+
+    For a type that the kernel lacks, the mode takes only nulls, and leaves other rows to Python.
+    """
     if field.use != "kept":
         return _USES[field.use], False
     if field.kind == pa.string():
@@ -167,6 +179,7 @@ def _takes(field: Field) -> tuple[str, bool]:
 
 
 def _request(field: Field) -> tuple[list[list[str]], _native.read.Takes, bool]:
+    """Describe a field to the kernel: its possible key paths, its mode, and if it is a list."""
     name = field.name.casefold()
     takes, is_list = _takes(field)
     return [[name], name.split(".")], _native.read.Takes[takes], is_list

@@ -1,4 +1,4 @@
-"""What one JSON object gives each column. This defines it: the kernel does only the plain rows."""
+"""Converts one JSON object to a row. This defines the result; the kernel does only plain rows."""
 
 from __future__ import annotations
 
@@ -31,6 +31,7 @@ class Field(NamedTuple):
 
 
 def parse(record: bytes, unit: str = "line") -> dict[str, Any]:
+    """Parse one record as a JSON object, or raise `BadRowError`, which calls it a `unit`."""
     try:
         value = loads(record.removeprefix(codecs.BOM_UTF8).decode())
     except UnicodeDecodeError:
@@ -46,7 +47,10 @@ def parse(record: bytes, unit: str = "line") -> dict[str, Any]:
 
 
 def cells_of(record: dict[str, Any], fields: Sequence[Field], with_rest: bool) -> list[Any]:
-    """Return a cell for each field, and perhaps one for all that is left of the object."""
+    """Take the fields out of a JSON object, and return a cell for each. This changes `record`.
+
+    With `with_rest`, a last cell holds the remaining members as JSON.
+    """
     members = [None if find_name(name, record) else _member(record, name) for name, _, _ in fields]
     cells = []
     for field, member in zip(fields, members, strict=True):
@@ -56,7 +60,7 @@ def cells_of(record: dict[str, Any], fields: Sequence[Field], with_rest: bool) -
             cells.append(_cell(field, key, record.pop(key)))
         else:
             cells.append(None)
-    # These go last, since the object that holds one may be kept whole.
+    # Nested fields are removed last, since the object that holds one may itself be a field.
     for holder, key in filter(None, members):
         holder.pop(key, None)
     for field in fields:
@@ -76,7 +80,7 @@ def _drop(record: dict[str, Any], path: str) -> None:
 
 
 def _member(record: dict[str, Any], path: str) -> tuple[dict[str, Any], str] | None:
-    """Follow a path such as `page.body`, to the object that holds its end and the key there."""
+    """Follow a dotted path such as `page.body`. Return the innermost object and key, or None."""
     value: Any = record
     found = None
     for step in path.split("."):
@@ -87,6 +91,7 @@ def _member(record: dict[str, Any], path: str) -> tuple[dict[str, Any], str] | N
 
 
 def paths_in(record: dict[str, Any], depth: int = 3) -> Iterator[str]:
+    """Yield the dotted path of each field of a JSON object, nesting up to `depth` levels."""
     for key, value in record.items():
         if isinstance(value, dict) and value and depth:
             yield from (f"{key}.{path}" for path in paths_in(value, depth - 1))
@@ -95,6 +100,7 @@ def paths_in(record: dict[str, Any], depth: int = 3) -> Iterator[str]:
 
 
 def _cell(field: Field, key: str, value: Any) -> Any:
+    """Convert the JSON value under `key` to a field's cell, or raise `BadRowError`."""
     if field.use == "example":
         return _json_bytes(value)
     if field.use == "presence":
@@ -115,6 +121,7 @@ def _cell(field: Field, key: str, value: Any) -> Any:
 
 
 def _text(key: str, value: Any) -> bytes | None:
+    """Return a JSON string as UTF-8, or None for null. Any other value is a `BadRowError`."""
     if not (isinstance(value, str) or value is None):
         raise BadRowError(f"{key!r} is {_shown(value)}: it must be a string or null")
     try:
@@ -124,10 +131,12 @@ def _text(key: str, value: Any) -> bytes | None:
 
 
 def array_of(cells: list[Any], kind: pa.DataType) -> pa.Array:
+    """Build an Arrow array of type `kind` from cells. Strings are given as UTF-8 bytes."""
     return bytes_array(cells).cast(kind) if kind == pa.string() else pa.array(cells, kind)
 
 
 def _json_bytes(value: Any) -> bytes:
+    """Return a value as JSON, or raise `BadRowError` if it is nested too deeply."""
     try:
         return dumps(value)
     except RecursionError:
@@ -135,6 +144,7 @@ def _json_bytes(value: Any) -> bytes:
 
 
 def _shown(value: Any) -> str:
+    """Describe a JSON value briefly, for an error message."""
     if isinstance(value, list | dict):
         return "a list" if isinstance(value, list) else "an object"
     return dumps(value).decode()[:40]

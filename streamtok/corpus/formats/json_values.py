@@ -1,4 +1,4 @@
-"""The values of a line of JSON: read, written again, and fitted to the type of a column.
+"""Parses and writes JSON values, and checks them against Arrow types.
 
 A number stays the `bytes` as written, since JSON's numbers have any size and precision.
 """
@@ -23,6 +23,7 @@ _WORDS = {None: "null", True: "true", False: "false"}
 
 
 def loads(text: str) -> Any:
+    """Parse JSON text, keeping each number as the bytes that were written."""
     # `decode` searches for white space at both ends, which few lines have.
     if text.startswith("{"):
         value, end = _DECODER.raw_decode(text)
@@ -32,11 +33,13 @@ def loads(text: str) -> Any:
 
 
 def dumps(value: Any) -> bytes:
+    """Return a value from `loads` as JSON in UTF-8."""
     # Python's escape for half of a surrogate pair is also JSON's.
     return _written(value).encode(errors="backslashreplace")
 
 
 def _written(value: Any) -> str:
+    """Return a value from `loads` as JSON text."""
     if isinstance(value, str):
         return encode_basestring(value)
     if isinstance(value, bytes):
@@ -51,7 +54,10 @@ def _written(value: Any) -> str:
 
 
 def common_type(values: list[Any]) -> pa.DataType:
-    """Numbers, booleans and lists of those or of strings keep their type. All else is a string."""
+    """Return the Arrow type that fits all these JSON values, or string if none does.
+
+    Numbers, booleans, and lists of those or of strings keep their type.
+    """
     lists = [value for value in values if isinstance(value, list)]
     candidates = [pa.null(), *_SCALARS.values()]
     if any(item is not None for value in lists for item in value):
@@ -61,6 +67,7 @@ def common_type(values: list[Any]) -> pa.DataType:
 
 
 def fits(value: Any, kind: pa.DataType) -> bool:
+    """Whether a JSON value can be stored in a column of type `kind` without loss."""
     if isinstance(value, list):
         return pa.types.is_list(kind) and all(fits(item, kind.value_type) for item in value)
     value = with_numbers(value)
@@ -75,7 +82,10 @@ def fits(value: Any, kind: pa.DataType) -> bool:
 
 
 def with_numbers(value: Any) -> Any:
-    """Convert a number, or those in a list. One that is past 64 bits or a double stays `bytes`."""
+    """Convert a JSON number from bytes to int or float, or each number in a list.
+
+    One that needs more than 64 bits or a double stays `bytes`.
+    """
     if isinstance(value, list):
         return list(map(with_numbers, value))
     if not isinstance(value, bytes):

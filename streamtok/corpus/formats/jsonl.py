@@ -47,6 +47,7 @@ _BAD_LINE_THEN_OBJECT = re.compile(rb"[^\r\n]*[^\s,:[][ \t]*[\r\n]\s*\{")
 
 
 def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+    """Sample a JSON file to find its form and its columns' types, and divide it into sections."""
     kept = _kept_fields(selection)
     with open_stream(file, 0, HEAD_BYTES) as stream:
         head = read_head(stream)
@@ -81,6 +82,7 @@ def _kept_fields(selection: Selection) -> list[str]:
 
 
 def _first_line_has_texts(start: bytes, selection: Selection) -> bool:
+    """Whether the file's first line is a JSON object that has every source field."""
     try:
         record = parse(start.partition(b"\n")[0])
         return None not in cells_of(record, _sample_fields(selection, []), False)
@@ -89,7 +91,11 @@ def _first_line_has_texts(start: bytes, selection: Selection) -> bool:
 
 
 def _holds_values(start: bytes, goes_on: bool) -> bool:
-    """Tell an array, or objects that are not one a line, from JSON Lines with a bad first line."""
+    """Whether a file that begins with `start` is an array, or objects that are not one a line.
+
+    JSON Lines with a bad first line gives False. `goes_on` says that the file is longer than
+    `start`.
+    """
     if _ARRAY.match(start):
         return not _BAD_LINE_THEN_OBJECT.match(start)
     if not start.startswith(b"{"):
@@ -106,6 +112,7 @@ def _holds_values(start: bytes, goes_on: bool) -> bool:
 
 
 def _sample_fields(selection: Selection, kept: list[str]) -> list[Field]:
+    """Return the fields that a scan reads: the presence of each text, and examples of others."""
     texts = selection.strict_texts
     names = dict.fromkeys([*selection.sources, *kept])
     return [Field(name, "presence" if name in texts else "example") for name in names]
@@ -114,7 +121,10 @@ def _sample_fields(selection: Selection, kept: list[str]) -> list[Field]:
 def _sample(
     stream: Stream, file: InputFile, form: str, selection: Selection
 ) -> dict[str, pa.DataType]:
-    """Return the types of the kept fields in the first block. Refuse a file that has no text."""
+    """Infer the kept fields' types from the first block, and check that the source fields exist.
+
+    Raises `BadFileError` if some source field is in no object of the file's first GiB.
+    """
     reader = JsonColumns(_sample_fields(selection, selection.kept_others), False, _unit(form))
     section = whole_section(0, _SAMPLE_BYTES if selection.kept_others else HEAD_BYTES)
     found = _values_of(stream, file, section) if form else lines_of(stream, file, section, False)
@@ -150,7 +160,7 @@ def _sample(
 
 
 class FieldSearch(NamedTuple):
-    """How far a search for fields has come."""
+    """The progress of `search_fields` after one block."""
 
     missing: list[str]  # the names that no object so far has
     fields: str  # a list of some that the first objects have
@@ -160,7 +170,7 @@ class FieldSearch(NamedTuple):
 def search_fields(
     file: InputFile, form: str, names: list[str]
 ) -> Generator[FieldSearch, None, None]:
-    """Read a file from its start, and say after each block which fields are still missing."""
+    """Read a JSON file from its start, yielding after each block which `names` are unseen."""
     section, fields = whole_section(0, _SAMPLE_BYTES), ""
     with open_stream(file) as stream:
         found = (
@@ -178,12 +188,13 @@ def search_fields(
 
 
 def _types(table: pa.Table, names: list[str]) -> dict[str, pa.DataType]:
+    """Infer an Arrow type for each named column of example JSON values that is not all null."""
     examples = {name: {*table[name].to_pylist()} - {None} for name in names}
     return {name: common_type([*map(loads, found)]) for name, found in examples.items() if found}
 
 
 def _fields_of(records: Records, spans: Spans, faults: dict[int, str]) -> str:
-    """List the fields of the first good objects."""
+    """Return the field names of a block's first good objects, as a list for a message."""
     names: dict[str, None] = {}
     for at, (start, stop, _) in enumerate(spans[: len(faults) + 10].tolist()):
         if at not in faults and stop - start < LONG_DOCUMENT:
@@ -192,15 +203,18 @@ def _fields_of(records: Records, spans: Spans, faults: dict[int, str]) -> str:
 
 
 def _unit(form: str) -> str:
+    """Return what messages call one record in a file of this form."""
     return "row" if form else "line"
 
 
 def _place(records: Records, spans: Spans, form: str, at: int) -> str:
+    """Return where record `at` of a block is in its file, such as "line 7", for a message."""
     line = records.place(int(spans[at, 2]))
     return f"{line} (row {records.first_row + at})" if form else line
 
 
 def _values_of(stream: Stream, file: InputFile, section: Section) -> Iterator[Records]:
+    """Yield blocks of JSON values from a stream whose objects are not one a line."""
     return records_of(
         stream, file, section.block_size, lambda data, inside, _: cut_values(data, inside)
     )
@@ -209,6 +223,7 @@ def _values_of(stream: Stream, file: InputFile, section: Section) -> Iterator[Re
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
 ) -> Iterator[Block]:
+    """Yield the objects in one section of a JSON file, in blocks that are parsed on loading."""
     load = partial(_load, file, section.form, _reader(section.form, columns, selection), selection)
     if section.form:
         with open_stream(file) as stream:
@@ -219,6 +234,7 @@ def blocks(
 
 
 def _reader(form: str, columns: dict[str, str], selection: Selection) -> JsonPasses:
+    """Build the parser that extracts the selected fields from blocks of JSON objects."""
     texts = selection.strict_texts
     fields = {name: Field(name, "text" if name in texts else "kept") for name in selection.sources}
     fields |= {name: Field(name, "kept", selection.types[name]) for name in _kept_fields(selection)}
@@ -236,6 +252,7 @@ def _reader(form: str, columns: dict[str, str], selection: Selection) -> JsonPas
 def _load(
     file: InputFile, form: str, reader: JsonPasses, selection: Selection, records: Records
 ) -> Batch:
+    """Parse a block of JSON records into a batch, with a problem for each bad record."""
     spans = records.cut()
     table, faults = reader.read(records.data, spans)
     # The batch may outlive the block, and must not hold its bytes.

@@ -28,6 +28,7 @@ _BUFFER_BYTES = 1 << 20
 
 
 def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+    """Read a Parquet file's footer, and return its columns and its sections of row groups."""
     with open_for_arrow(file) as source:
         parquet = pq.ParquetFile(source)
         layout = selection.layout(parquet.schema_arrow, [])
@@ -43,7 +44,7 @@ def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout
 
 
 def _leaves(parquet: pq.ParquetFile, paths: Collection[str]) -> list[int]:
-    """The stored columns that hold these columns, or members of structs."""
+    """Return the indices of the Parquet leaf columns behind these columns or struct members."""
     names = set(parquet.schema_arrow.names)
     members = tuple(f"{path}." for path in paths if path not in names)
     return [
@@ -54,16 +55,19 @@ def _leaves(parquet: pq.ParquetFile, paths: Collection[str]) -> list[int]:
 
 
 def _chunks(group: pq.RowGroupMetaData, leaves: list[int]) -> list[pq.ColumnChunkMetaData]:
+    """Return a row group's column chunk metadata for these leaf columns."""
     return [group.column(at) for at in leaves]
 
 
 def _has_long_value(chunk: pq.ColumnChunkMetaData) -> bool:
+    """Whether a column chunk's average value is over the size limit of a document."""
     return bool(
         chunk.total_uncompressed_size > max(1, chunk.num_values) * (DOCUMENT_LIMIT + _BUFFER_BYTES)
     )
 
 
 def _stored_range(chunk: pq.ColumnChunkMetaData) -> tuple[int, int]:
+    """Return the (start, stop) bytes of a column chunk in its file."""
     start = min(chunk.data_page_offset, chunk.dictionary_page_offset or chunk.data_page_offset)
     return start, start + chunk.total_compressed_size
 
@@ -71,12 +75,14 @@ def _stored_range(chunk: pq.ColumnChunkMetaData) -> tuple[int, int]:
 def _chunks_of(
     parquet: pq.ParquetFile, groups: range, paths: Collection[str]
 ) -> Iterator[pq.ColumnChunkMetaData]:
+    """Yield the metadata of the column chunks that hold these columns in these row groups."""
     leaves = _leaves(parquet, paths)
     for number in groups:
         yield from _chunks(parquet.metadata.row_group(number), leaves)
 
 
 def _is_wide_and_full(parquet: pq.ParquetFile, groups: range, paths: Collection[str]) -> bool:
+    """Whether these are many flat columns, and statistics show no nulls in these row groups."""
     schema = parquet.schema_arrow
     types = dict(zip(schema.names, schema.types, strict=True))
     if not is_wide([types.get(path, pa.null()) for path in paths]):
@@ -86,6 +92,10 @@ def _is_wide_and_full(parquet: pq.ParquetFile, groups: range, paths: Collection[
 
 
 def _sections(sizes: list[int], asked: int | None) -> list[Section]:
+    """Group consecutive row groups, given by their sizes, into sections of about a part each.
+
+    `asked` is the user's part size, if any. A large row group becomes one section of several parts.
+    """
     part_size = choose_part_size(sum(sizes), asked)
     sections: list[Section] = []
     start = size = first_part = 0
@@ -103,6 +113,7 @@ def _sections(sizes: list[int], asked: int | None) -> list[Section]:
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
 ) -> Iterator[Block]:
+    """Yield the rows of one section in blocks. A huge one waits until Arrow frees its pages."""
     held: list[Block] = []
     try:
         # Arrow keeps two more copies of a long document until it has read past its pages. So that
@@ -126,6 +137,7 @@ def blocks(
 def _blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
 ) -> Iterator[Block]:
+    """Yield the rows of one section's row groups in blocks, as soon as they are decoded."""
     with open_for_arrow(file) as source:
         # By default Arrow would hold a whole row group, however large.
         parquet = pq.ParquetFile(
@@ -139,6 +151,7 @@ def _blocks(
         batches = parquet.iter_batches(1, groups, list(columns), use_threads=False)
 
         def decode(count: int) -> pa.RecordBatch | None:
+            """Decode up to `count` more rows, or return None at the end."""
             parquet.reader.set_batch_size(count)
             return next(batches, None)
 

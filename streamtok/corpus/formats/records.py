@@ -32,24 +32,30 @@ _COUNTING_LIMIT = 1 << 30
 
 
 class Records(NamedTuple):
+    """A block of bytes that holds whole records, not yet parsed."""
+
     data: Padded
     size: int
-    cut: Callable[[], Spans]  # costly for lines, and so left to the thread that loads them
-    place: Callable[[int], str]  # of the line with that many before it in the block
+    # Finds the records. That is costly for lines, and so is left to the thread that loads them.
+    cut: Callable[[], Spans]
+    # Given how many lines of the block precede a line, returns its place in the file, as "line 7".
+    place: Callable[[int], str]
     first_row: int  # in the file, if the rows are numbered
 
     def block(self, load: Callable[[Records], Batch]) -> Block:
+        """Return a `Block` that calls `load` on these records when it is loaded."""
         # A long document is decoded where it lies, which can be done only once.
         task = partial(load, self)
         return Block(self.size, cache(task) if self.size > LONG_DOCUMENT else task)
 
 
 def is_long(spans: Spans) -> bool:
+    """Whether the spans are a single record that is too long to be copied."""
     return len(spans) == 1 and int(spans[0, 1] - spans[0, 0]) > LONG_DOCUMENT
 
 
 def runs(spans: Spans) -> list[tuple[int, int]]:
-    """Divide the records so that each long one is alone."""
+    """Divide records into (start, stop) runs of indices, so that each long record is alone."""
     if len(spans) < 2 or spans[-1, 1] <= LONG_DOCUMENT:
         return [(0, len(spans))]
     long = np.flatnonzero(spans[:, 1] - spans[:, 0] > LONG_DOCUMENT)
@@ -57,13 +63,17 @@ def runs(spans: Spans) -> list[tuple[int, int]]:
 
 
 def line_sections(file: InputFile, selection: Selection, part_size: int | None) -> list[Section]:
+    """Divide a file of lines into sections by bytes.
+
+    A compressed file is one section, and so is one whose rows must be numbered.
+    """
     if file.codec or selection.numbers_rows:
         return [whole_section(decoded_size(file), part_size)]
     return even_sections(file.size, file.size, part_size)
 
 
 def read_lines(file: InputFile, section: Section, numbered: bool) -> Iterator[Records]:
-    """Yield the lines that begin within the section."""
+    """Yield blocks of the lines that begin within a section. `numbered` also counts their rows."""
     offset = max(0, section.start - 1)
     with open_stream(file, offset, section.stop) as stream:
         if section.start and section.stop is not None:
@@ -74,6 +84,7 @@ def read_lines(file: InputFile, section: Section, numbered: bool) -> Iterator[Re
 def lines_of(
     stream: Stream, file: InputFile, section: Section, numbered: bool, offset: int = 0
 ) -> Iterator[Records]:
+    """Yield blocks of whole lines from a stream that is at byte `offset`, to the section's end."""
     origin, stop = _Origin(file, offset), section.stop
     lines = rows = 0
     while stop is None or offset < stop:
@@ -101,18 +112,20 @@ def lines_of(
 
 
 def _rest_of_line(stream: Stream, limit: int) -> Iterator[bytes]:
+    """Yield the stream's bytes through the next line feed, but at most `limit`, in pieces."""
     while limit and (piece := stream.readline(min(limit, 4 * HEAD_BYTES))):
         yield piece
         limit = 0 if piece.endswith(b"\n") else limit - len(piece)
 
 
 def _mark_size(buffer: Buffer) -> int:
+    """Return the length of the UTF-8 byte order mark at the start of a buffer, or 0."""
     mark = codecs.BOM_UTF8
     return len(mark) if buffer.view()[: len(mark)] == mark else 0
 
 
 class _Origin:
-    """Where a section's first line begins."""
+    """Numbers the lines of a section that begins at byte `offset` of a file, for messages."""
 
     def __init__(self, file: InputFile, offset: int) -> None:
         self._file = file
@@ -120,6 +133,11 @@ class _Origin:
         self._earlier_lines = None if offset else 0
 
     def place(self, lines_before: int, in_block: int) -> str:
+        """Return "line N" for a line, counting the file's earlier lines on first use.
+
+        `lines_before` counts the section's lines before the block, and `in_block` those of the
+        block.
+        """
         line = lines_before + in_block + 1
         if self._offset > _COUNTING_LIMIT:
             return f"line {line} from byte {self._offset}"
@@ -134,7 +152,7 @@ class _Origin:
 def records_of(
     stream: Stream, file: InputFile, block_size: int, cut: Callable[[Padded, bool, bool], Cut]
 ) -> Iterator[Records]:
-    """Read records whose ends only a scan from the file's start can find.
+    """Yield blocks of records, such as JSON values, that only a scan from the start can find.
 
     `cut` takes the bytes, whether they begin within a JSON array, and whether they end the file.
     """

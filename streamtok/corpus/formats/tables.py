@@ -24,7 +24,7 @@ from ..paths import select
 from ..schemas import plain_type
 from .wide_tables import WideRows, joined
 
-# How large rows are shows only once they are decoded, so they are drawn in small pieces.
+# The size of rows is known only once they are decoded, so they are decoded in small pieces.
 _PIECES_PER_BLOCK = 8
 _PIECE_ROWS = 512
 _GROWTH = 8
@@ -42,6 +42,10 @@ def table_blocks(
     selection: Selection,
     first_row: int = 0,
 ) -> Iterator[Block]:
+    """Yield blocks of about `section.block_size` bytes, of the rows that `take` returns.
+
+    `first_row` is the number in the file of the section's first row.
+    """
     load = partial(_load, file, columns, selection)
     held: list[Piece] = []
     size, block_size = 0, section.block_size
@@ -57,11 +61,12 @@ def table_blocks(
 
 
 def rows_ahead(count: int) -> int:
-    """How many rows to decode at once for pieces of that many."""
+    """Return how many rows to decode at once, when they are taken in pieces of `count` rows."""
     return min(count * _PIECES_PER_BLOCK, _PIECE_ROWS)
 
 
 def _pieces(take: Take, block_size: int) -> Iterator[tuple[Piece, int]]:
+    """Yield small pieces of rows with their sizes in bytes, adapting the rows in each."""
     count = 1
     referring: list[int] | None = None
     while (rows := take(count)) is not None:
@@ -77,7 +82,10 @@ def _pieces(take: Take, block_size: int) -> Iterator[tuple[Piece, int]]:
 
 
 def _halved(rows: Piece, limit: int) -> Iterator[tuple[Piece, int]]:
-    """Large rows that follow small ones arrive many at once, and must not be encoded so."""
+    """Yield the rows in pieces of at most `limit` bytes or one row, each with its size.
+
+    Large rows that follow small ones are decoded many at once, and must not all go into one block.
+    """
     if (size := rows.nbytes) <= limit or rows.num_rows <= 1:
         yield rows, size
     else:
@@ -86,7 +94,10 @@ def _halved(rows: Piece, limit: int) -> Iterator[tuple[Piece, int]]:
 
 
 def _expanded(table: pa.Table, referring: list[int]) -> pa.Table:
-    """Write out dictionaries and views, whose slices have the size of all that they refer to."""
+    """Cast the dictionary and view columns at the indices `referring` to plain types.
+
+    A slice of such a column would report the size of all the data that it refers to.
+    """
     if not referring:
         return table
     columns = table.columns
@@ -96,12 +107,14 @@ def _expanded(table: pa.Table, referring: list[int]) -> pa.Table:
 
 
 def _refers(kind: pa.DataType) -> bool:
+    """Whether an Arrow type is, or contains, a dictionary or a string or binary view."""
     if isinstance(kind, pa.DictionaryType) or kind in (pa.string_view(), pa.binary_view()):
         return True
     return any(_refers(kind.field(at).type) for at in range(kind.num_fields))
 
 
 def _tables(pieces: list[Piece]) -> list[pa.Table]:
+    """Convert pieces to Arrow tables, joining neighbouring slices of a wide table."""
     return list(joined(pieces)) if pieces and isinstance(pieces[0], WideRows) else pieces
 
 
@@ -113,6 +126,7 @@ def _load(
     size: int,
     first_row: int,
 ) -> Batch:
+    """Join a block's pieces into a batch. A row over the size limit becomes a problem."""
     problems = []
     if size <= LONG_DOCUMENT:
         table = pa.concat_tables(_tables(pieces))

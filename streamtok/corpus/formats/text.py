@@ -33,6 +33,7 @@ if kernel.AVAILABLE:
 
 
 def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+    """Check the start of a text file, and return its one column and its sections."""
     if len(selection.texts) > 1:
         raise BadFileError("plain text has no second column to pair with the first")
     with open_stream(file, 0, HEAD_BYTES) as stream:
@@ -49,6 +50,7 @@ def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
 ) -> Iterator[Block]:
+    """Yield the documents in one section of a text file, in blocks."""
     if selection.read.whole_files:
         found = _read_whole(file)
     elif selection.read.separator:
@@ -60,6 +62,7 @@ def blocks(
 
 
 def _read_whole(file: InputFile) -> Iterator[Records]:
+    """Yield a whole file as one block that holds one record."""
     buffer = Buffer(file, LONG_DOCUMENT if file.codec else min(file.size, DOCUMENT_LIMIT) + 1)
     with open_stream(file) as stream:
         if buffer.read(as_plain_text(stream), DOCUMENT_LIMIT + 1):
@@ -69,6 +72,7 @@ def _read_whole(file: InputFile) -> Iterator[Records]:
 
 
 def _read_separated(file: InputFile, section: Section, separator: str) -> Iterator[Records]:
+    """Yield blocks of the documents between the occurrences of `separator` in a file."""
     between = unescaped(separator).replace("\r\n", "\n").encode(errors="surrogateescape")
 
     def cut(data: Padded, in_array: bool, last: bool) -> Cut:
@@ -79,6 +83,7 @@ def _read_separated(file: InputFile, section: Section, separator: str) -> Iterat
 
 
 def _load(file: InputFile, selection: Selection, records: Records) -> Batch:
+    """Convert a block of text records to a batch with one row for each."""
     spans = records.cut()
     texts = pa.chunked_array(
         [_texts(records.data, spans[start:stop]) for start, stop in runs(spans)]
@@ -90,6 +95,7 @@ def _load(file: InputFile, selection: Selection, records: Records) -> Batch:
 
 
 def _texts(data: Padded, spans: Spans) -> pa.Array:
+    """Return the bytes at `spans` as an Arrow binary array. A single span is not copied."""
     if len(spans) == 1:
         return one_value(data[spans[0, 0] : spans[0, 1]], pa.binary())
     if kernel.AVAILABLE:

@@ -24,20 +24,21 @@ _OFFSETS = {
 
 
 def is_wide(types: Sequence[pa.DataType]) -> bool:
-    """Only columns of strings and of values of fixed width can be sized here."""
+    """Whether a table has many columns, all strings or of fixed width, as `WideRows` needs."""
     return len(types) >= _MANY_COLUMNS and all(map(_is_flat, types))
 
 
 def _is_flat(kind: pa.DataType) -> bool:
+    """Whether an Arrow type is a string, binary or of fixed width, and not the null type."""
     fixed = pa.types.is_primitive(kind) or pa.types.is_decimal(kind)
     return (fixed and not pa.types.is_null(kind)) or kind in _OFFSETS
 
 
 class WideRows(NamedTuple):
-    """Stands for a slice of a table."""
+    """A slice of a wide table that gives Arrow's `nbytes` in constant time."""
 
     table: pa.Table
-    ends: NDArray[np.int64]  # the bytes before each of the table's rows, but for bitmaps
+    ends: NDArray[np.int64]  # the cumulative bytes before each of the table's rows, without bitmaps
     bitmaps: int
     start: int
     stop: int
@@ -59,6 +60,7 @@ class WideRows(NamedTuple):
 
 
 def measured(batch: pa.RecordBatch) -> WideRows:
+    """Compute the cumulative size of a batch's rows, and return them all as `WideRows`."""
     ends = np.zeros(batch.num_rows + 1, np.int64)
     width = bitmaps = 0
     for kind, column in zip(batch.schema.types, batch.columns, strict=True):
@@ -76,6 +78,7 @@ def measured(batch: pa.RecordBatch) -> WideRows:
 
 
 def joined(pieces: Sequence[WideRows]) -> Iterator[pa.Table]:
+    """Yield an Arrow table for each run of consecutive pieces that slice the same table."""
     for _, group in groupby(pieces, lambda piece: id(piece.table)):
         run = list(group)
         yield run[0].table.slice(run[0].start, run[-1].stop - run[0].start)
@@ -84,13 +87,15 @@ def joined(pieces: Sequence[WideRows]) -> Iterator[pa.Table]:
 def decoding_ahead(
     decode: Callable[[int], pa.RecordBatch | None], ahead: Callable[[int], int]
 ) -> Callable[[int], WideRows | None]:
-    """Decode `ahead(count)` rows at a time, and size each piece as if it were decoded alone.
+    """Wrap `decode` in a function that returns `count` rows, but decodes `ahead(count)` at once.
 
-    There must be no nulls, since Arrow then gives some types a bitmap in only some pieces.
+    Each piece reports the size that it would have if it were decoded alone. There must be no nulls,
+    since Arrow then gives some types a bitmap in only some pieces.
     """
     left: WideRows | None = None
 
     def take(count: int) -> WideRows | None:
+        """Return the next `count` rows, decoding more if need be, or None at the end."""
         nonlocal left
         if (left is None or left.num_rows < count) and (batch := decode(ahead(count))) is not None:
             left = measured(batch) if left is None else _followed(left, measured(batch))
@@ -104,6 +109,7 @@ def decoding_ahead(
 
 
 def _followed(first: WideRows, second: WideRows) -> WideRows:
+    """Concatenate the remaining rows of one decoded batch and all of the next."""
     table = pa.concat_tables([*joined([first]), second.table])
     ends = np.append(first.ends[first.start : -1] - first.ends[-1] + second.ends[0], second.ends)
     return WideRows(table, ends, second.bitmaps, 0, table.num_rows)
