@@ -13,6 +13,7 @@ _PATTERN = (
 
 
 def default_tokenizer() -> Tokenizer:
+    """Return the untrained byte-level BPE tokenizer that training starts from by default."""
     tokenizer = Tokenizer(BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [

@@ -14,27 +14,33 @@ Progress = Callable[[str, int, int | None], None]
 
 
 def silent(stage: str, done: int, total: int | None) -> None:
+    """A `Progress` function that shows nothing."""
     pass
 
 
 def json_lines(stage: str, done: int, total: int | None) -> None:
+    """A `Progress` function that writes a line of JSON to standard error."""
     print(json.dumps({"stage": stage, "current": done, "total": total or 0}), file=sys.stderr)
 
 
 def in_kilobytes(progress: Progress, stage: str) -> Callable[[int, int | None], None]:
-    """Return a function that takes the stage's bytes."""
+    """Return a function that takes bytes done and in all, and reports them as kB of `stage`."""
     return lambda done, size: progress(stage, done // 1000, size and size // 1000)
 
 
 @contextmanager
 def progress_bars(wanted: bool, logs: bool = False) -> Iterator[Progress]:
-    """Draw a bar if standard error is a terminal. Elsewhere, with `logs`, write lines."""
+    """Give a `Progress` function that draws a bar if `wanted` and standard error is a terminal.
+
+    Elsewhere it writes log lines if `logs`, and otherwise nothing.
+    """
     if not (wanted and sys.stderr and (logs or sys.stderr.isatty())):
         yield silent
         return
     with ProgressBar() as bar:
 
         def show(stage: str, done: int, total: int | None) -> None:
+            """Update the bar with a stage's progress."""
             detail = f"{done:,} of {total:,}" if total else f"{done:,}"
             bar.update(stage, done / total if total else None, detail)
 

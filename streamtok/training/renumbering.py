@@ -14,10 +14,11 @@ from ..tokenizer import Tokenizer
 from ..tokenizer.added_vocabulary import AddedVocabulary
 from ..tokenizer.spec import Spec
 
-_NewId = Callable[[str, int], int]  # of a token that a stage names, with its old id
+_NewId = Callable[[str, int], int]  # takes a token that a stage names and its old id
 
 
 def unk_token_of(model: Model) -> str | None:
+    """Return a model's unknown token, or None if it has none."""
     if isinstance(model, Unigram):
         return None if model.unk_id is None else model.pieces[model.unk_id]
     return getattr(model, "unk_token", None)
@@ -28,6 +29,7 @@ def named_tokens(tokenizer: Tokenizer) -> list[str]:
     tokens = []
 
     def note(token: str, id: int) -> int:
+        """Record a token, and leave its id as it is."""
         tokens.append(token)
         return id
 
@@ -37,11 +39,12 @@ def named_tokens(tokenizer: Tokenizer) -> list[str]:
 
 
 def renumbered(tokenizer: Tokenizer, model: Model) -> Spec:
-    """Return the tokenizer's parts with this model, and with its ids in all of them."""
+    """Return the tokenizer's spec with a new model, and every id that it names updated to match."""
     tokens = [token for _, token in sorted(tokenizer._spec.added.tokens.items())]
     added = AddedVocabulary().extended(tokens, model)[0]
 
     def new_id(token: str, id: int) -> int:
+        """Return a token's id in the new vocabulary, or raise `InputError` if it has none."""
         if (found := added.ids.get(token, model.vocab.get(token))) is None:
             raise InputError(
                 f"the post-processor or the padding adds {token!r} as id {id}, which the "
@@ -53,7 +56,7 @@ def renumbered(tokenizer: Tokenizer, model: Model) -> Spec:
 
 
 def tokenizer_of(spec: Spec) -> Tokenizer:
-    """A tokenizer with stages of its own, which changes to those of `spec` do not reach."""
+    """Return a `Tokenizer` with its own copies of the stages in `spec`."""
     tokenizer = Tokenizer(spec.model)
     stages: dict[str, Any] = {name: stage._frozen() for name, stage in spec.stages().items()}
     tokenizer._start(replace(spec, **stages))
@@ -61,10 +64,13 @@ def tokenizer_of(spec: Spec) -> Tokenizer:
 
 
 def _with_new_ids(tokenizer: Tokenizer, new_id: _NewId) -> Spec:
-    """Return the tokenizer's parts, with other ids in the post-processor and the padding."""
+    """Return the tokenizer's spec, with `new_id` applied in the post-processor and the padding."""
 
     def of_meant(token: str, id: int) -> int:
-        """Some files give a token a name that it does not have."""
+        """Return the new id of a token. If the vocabulary lacks its name, go by its old id.
+
+        Some files call a special token by a name that it does not have.
+        """
         if tokenizer.token_to_id(token) is None:
             token = tokenizer.id_to_token(id) or token
         return new_id(token, id)
@@ -81,6 +87,7 @@ def _with_new_ids(tokenizer: Tokenizer, new_id: _NewId) -> Spec:
 
 
 def _replace_ids(processor: Json, new_id: _NewId) -> None:
+    """Apply `new_id` to every special token in a post-processor's JSON, in place."""
     for step in processor.get("processors", ()):
         _replace_ids(step, new_id)
     for name in ("cls", "sep"):

@@ -1,4 +1,4 @@
-"""Where tokens must end, for tokenizers whose pipeline does not say.
+"""The `split_at` rules: where learned tokens must end, if no pre-tokenizer says so.
 
 SentencePiece splits text only while it trains. Its rules are in no tokenizer.json, but show in
 the tokens that it never made.
@@ -33,17 +33,19 @@ RULES = ("words", "spaces", "lines", "digits", "scripts")
 _LEAST_TOKENS = 50  # fewer show no rule
 _TOKENS_PER_EXCEPTION = 2000  # published vocabularies have a few tokens that were put in by hand
 _PLACEHOLDER = re.compile(r"▁?(<[^<>]+>|\[\w+\])")  # such as <0x0A> and <unused12>
-_ACCENT = "\u0301"  # of the script that takes that of the letter before it
+_ACCENT = "\u0301"  # a character of the Inherited script, which takes that of the letter before it
 
 
 @dataclass(frozen=True)
 class Rules:
+    """A set of `split_at` rules, which split text further while a vocabulary is trained."""
+
     names: tuple[str, ...] = ()
-    space: str = " "  # what the pipeline makes of one
+    space: str = " "  # the character that the tokenizer turns a space into
 
     @classmethod
     def named(cls, names: Any, pipeline: Pipeline) -> Rules:
-        """Take names in a list, or in one string with commas."""
+        """Check and return the rules that the user named, in a list or a string with commas."""
         listed = names.split(",") if isinstance(names, str) else names
         wanted = {str(name).strip().lower() for name in listed} - {""}
         if wanted <= {"none"}:
@@ -61,7 +63,10 @@ class Rules:
 
     @classmethod
     def inferred(cls, pipeline: Pipeline) -> Rules:
-        """The rules that the vocabulary keeps, if the pipeline is one that lacks them."""
+        """Infer the rules that a tokenizer's vocabulary was trained with, from its tokens.
+
+        This is only done where the pre-tokenizer is of a kind that lacks them.
+        """
         if not _takes_rules(pipeline):
             return cls()
         vocab = pipeline.model.vocab
@@ -90,19 +95,23 @@ class Rules:
         return cls(tuple(name for name in RULES if name in kept), space)
 
     def applied(self, pipeline: Pipeline) -> Pipeline:
-        """Return the pipeline whose words are counted."""
+        """Return the tokenizer's stages with a split added for each rule, for counting words."""
         if not self.names:
             return pipeline
         first = [] if pipeline.pre_tokenizer is None else [pipeline.pre_tokenizer]
         return replace(pipeline, pre_tokenizer=Sequence([*first, *map(self._split, self.names)]))
 
     def in_rank_order(self, merges: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-        """Put runs of spaces last, so that encoding too leaves a word the space before it."""
+        """Move the merges that make runs of spaces to the end, under the rule "words".
+
+        Encoding then leaves a word the space before it, as training did.
+        """
         if "words" not in self.names:
             return list(merges)
         return sorted(merges, key=lambda pair: not "".join(pair).strip(self.space))
 
     def _split(self, name: str) -> PreTokenizer:
+        """Return the pre-tokenizer that enforces one rule."""
         space = _members(CharSet.of(self.space))
         match name:
             case "words":
@@ -123,6 +132,7 @@ class Rules:
 
 
 def _takes_rules(pipeline: Pipeline) -> bool:
+    """Whether rules can apply: to BPE or Unigram that has no affixes and is not byte-level."""
     return (
         isinstance(pipeline.model, BPE | Unigram)
         and not any(Affixes.of(pipeline.model))
@@ -131,23 +141,26 @@ def _takes_rules(pipeline: Pipeline) -> bool:
 
 
 def _probe(pipeline: Pipeline) -> list[str]:
+    """Return the words into which the tokenizer splits the text "a b"."""
     engine = PythonEngine(replace(pipeline, added=(), model=BPE()), "it only splits")
     return [word for word, _ in engine.words("a b")]
 
 
 def _space(probe: list[str]) -> str:
+    """Return the character that the space became in the result of `_probe`."""
     found = re.search("a(.)b", "".join(probe), re.IGNORECASE)
     return found[1] if found else " "
 
 
 @cache
 def _neutral(space: str) -> CharSet:
-    """The characters that go with any script."""
+    """Return the characters that go with any script: inherited marks, and `space`."""
     inherited = (chars for chars in unicode.scripts().values() if _ACCENT in chars)
     return next(inherited, CharSet()) | CharSet.of(space)
 
 
 def _members(chars: CharSet) -> str:
+    """Return a character set in the syntax that goes between a regex's brackets."""
     return "".join(
         rf"\x{{{start:x}}}" + (rf"-\x{{{stop - 1:x}}}" if stop > start + 1 else "")
         for start, stop in chars.ranges()
@@ -155,7 +168,7 @@ def _members(chars: CharSet) -> str:
 
 
 def _breaches(tokens: list[str], space: str) -> dict[str, int]:
-    """How many of the tokens break each rule."""
+    """Return how many of the tokens break each rule, by the rule's name."""
     codes, starts, _ = Words.of_strings(tokens)
     owners = np.repeat(np.arange(len(tokens)), np.diff(starts))
 

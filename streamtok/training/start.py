@@ -33,6 +33,8 @@ from .superwords import check_start, has_too_many_words, phrase_splitter, words_
 
 
 class Limits(NamedTuple):
+    """The limits on a vocabulary to be learned, as in `BpeTrainer`'s options of these names."""
+
     vocab_size: int
     min_frequency: int = 0
     max_token_length: int | None = None
@@ -41,7 +43,10 @@ class Limits(NamedTuple):
 
 @dataclass(frozen=True)
 class Start:
-    """A tokenizer whose vocabulary is to be replaced or, if `extends`, made larger."""
+    """The tokenizer that training starts from, and the recipe for its new vocabulary.
+
+    The vocabulary is replaced or, if `extends`, made larger.
+    """
 
     tokenizer: Tokenizer
     extends: bool
@@ -58,6 +63,7 @@ class Start:
         split_at: Any = None,
         superwords: int | None = None,
     ) -> Start:
+        """Check the options, and return the starting point: `like`, `extend` or the default."""
         if like is not None and extend is not None:
             raise InputError(
                 "`like` learns a new vocabulary and `extend` adds to an old one; give only one"
@@ -86,14 +92,14 @@ class Start:
         return cls(tokenizer, extend is not None, rules, guards, superwords)
 
     def counting(self) -> Pipeline:
-        """Return the pipeline whose words are counted."""
+        """Return the tokenizer's stages as they split text for counting, into words or phrases."""
         pipeline = self.tokenizer._pipeline()
         if self.superwords is not None:
             return replace(pipeline, pre_tokenizer=phrase_splitter(pipeline.pre_tokenizer))
         return self.rules.applied(pipeline)
 
     def check(self, limits: Limits) -> None:
-        """Refuse limits that cannot be met. This needs no counts."""
+        """Raise `InputError` for limits that cannot be met, before any text is counted."""
         for name, value in limits._asdict().items():
             if value is not None:
                 unsigned(value, name)
@@ -122,6 +128,7 @@ class Start:
             self._trainer(limits)
 
     def build(self, corpus: Corpus, limits: Limits, progress: Progress) -> Tokenizer:
+        """Learn a vocabulary from the counted words, and return the finished tokenizer."""
         if self.superwords is None:
             return tokenizer_of(self._learn(corpus, limits, progress))
         splitter = self.tokenizer._spec.pre_tokenizer
@@ -158,6 +165,7 @@ class Start:
         return lambda token: token in taken or misread(token)
 
     def _learn(self, corpus: Corpus, limits: Limits, progress: Progress) -> Spec:
+        """Train or extend the model, without superwords, and return the tokenizer's new spec."""
         spec = self.tokenizer._spec
         if self.extends:
             return _extended(spec, corpus, limits, progress, self._ban())
@@ -175,7 +183,10 @@ class Start:
         return renumbered(self.tokenizer, model)
 
     def _trainer(self, limits: Limits) -> Trainer:
-        """The trainer for the tokenizer's kind of model. Its special tokens only reserve ids."""
+        """Return a trainer for the tokenizer's kind of model, set to these limits.
+
+        Its special tokens only serve to reserve ids.
+        """
         model, reserved, alphabet = self.tokenizer.model, self._reserved(), self._alphabet()
         trainer: Trainer
         if isinstance(model, BPE):
@@ -206,10 +217,14 @@ class Start:
         return trainer
 
     def _alphabet(self) -> list[str]:
+        """Return the 256 byte characters for a byte-level tokenizer, and else nothing."""
         return list(BYTE_CHARS) if any(byte_level_steps(self.tokenizer._pipeline())) else []
 
     def _reserved(self) -> list[str]:
-        """The tokens that the pipeline relies on, whatever the text, in their old order."""
+        """Return the tokens that the tokenizer needs whatever the text, in their old order of ids.
+
+        Those are added tokens, those that a stage names, byte tokens, and bytes with affixes.
+        """
         spec = self.tokenizer._spec
         tokens = [*spec.added.ids, *named_tokens(self.tokenizer)]
         if getattr(spec.model, "byte_fallback", False):
@@ -227,6 +242,7 @@ def _in_byte_characters(text: str) -> str:
 
 
 def _extended(spec: Spec, corpus: Corpus, limits: Limits, progress: Progress, banned: Ban) -> Spec:
+    """Return the spec with its BPE model extended by merges learned from the corpus."""
     assert isinstance(spec.model, BPE)
     model = extend_model(
         corpus,

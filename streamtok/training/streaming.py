@@ -30,7 +30,7 @@ _GUARD = "guard of affixes"
 
 @dataclass(frozen=True)
 class TrainingReport:
-    """What went into a vocabulary.
+    """The figures of a training run: how much text it read, and what it had to leave out.
 
     `words` are the distinct words. Of those, `dropped_words` did not fit into the memory budget,
     and they are `dropped_share` (from 0 to 1) of the text. `streamtok.train` also measures
@@ -93,6 +93,7 @@ class StreamingBpeTrainer:
         self._begin(Start.of(like, extend, special_tokens, split_at, superwords), column, memory)
 
     def _begin(self, start: Start, column: str, memory: int | str) -> None:
+        """Set up the trainer for a starting point, with no counts yet."""
         self._start = start
         self._memory = memory_bytes(memory)
         self._counter = WordCounter(start.counting(), self._memory)
@@ -101,7 +102,7 @@ class StreamingBpeTrainer:
         self.report: TrainingReport | None = None  # of the last build
 
     def feed(self, batch: Any) -> None:
-        """Count a row, a dict of lists, an Arrow table or record batch, or a data frame."""
+        """Count the words in a row, a dict of lists, an Arrow table or batch, or a data frame."""
         from ..adapters.text_arrays import whole_texts
         from ..adapters.texts import text_column
 
@@ -142,12 +143,12 @@ class StreamingBpeTrainer:
         return self._build(limits, silent, most_threads())
 
     def save(self, path: StrPath) -> None:
-        """Write a checkpoint. A crash leaves the file that was there before."""
+        """Write the counts and options to a checkpoint file. A crash leaves the old file whole."""
         checkpoint.save_counts(path, self._header(), self._counter.total())
 
     @classmethod
     def load(cls, path: StrPath, *, memory: int | str | None = None) -> StreamingBpeTrainer:
-        """Read a checkpoint. `memory` replaces the budget that it was saved with."""
+        """Return the trainer saved in a checkpoint. `memory` replaces its saved budget."""
         trainer = cls.__new__(cls)
         header, run = checkpoint.load_counts(path)
         if "tally" in header:
@@ -160,6 +161,7 @@ class StreamingBpeTrainer:
         return trainer
 
     def _build(self, limits: Limits, progress: Progress, threads: int) -> Tokenizer:
+        """Learn a tokenizer from the counts so far, and set `report`."""
         self._start.check(limits)
         corpus = Corpus(self._counter.total(), self._counter.byte_level, self._memory, threads)
         if not corpus.size:
@@ -181,11 +183,15 @@ class StreamingBpeTrainer:
         return tokenizer
 
     def _rules(self) -> Json:
+        """Return, as JSON, the settings that must be equal for two trainers' counts to be added."""
         guard = {_GUARD: True} if self._start.guards_affixes else {}
         return splitting_rules(self._counter.pipeline) | guard
 
     def _adopt(self, stored: Json) -> None:
-        """Go on as stored counts began, if that was with the pipeline's own words alone."""
+        """Drop inferred rules and the guard of affixes, if incoming counts were made without.
+
+        `stored` is the `_rules` of those counts. Only a trainer that has no counts yet changes.
+        """
         start = self._start
         if self._rows or not self._infers or start.superwords is not None or _GUARD in stored:
             return
@@ -194,6 +200,7 @@ class StreamingBpeTrainer:
             self._begin(Start(start.tokenizer, start.extends), self.column, self._memory)
 
     def _add(self, run: Run, rows: int, text_bytes: int) -> None:
+        """Add word counts from elsewhere, with the rows and bytes of text that they came from."""
         if self._text_bytes + text_bytes > _MOST_BYTES:
             raise InputError("together the trainers have counted too much text for 64-bit counts")
         self._counter.add_run(run)
@@ -201,6 +208,7 @@ class StreamingBpeTrainer:
         self._text_bytes += text_bytes
 
     def _header(self) -> Json:
+        """Return the trainer's options and totals, as the JSON header of a checkpoint."""
         return {
             "tokenizer": self._start.tokenizer._json_bytes().decode(),
             "extends": self._start.extends,
@@ -215,6 +223,7 @@ class StreamingBpeTrainer:
         }
 
     def _restore(self, header: Json, run: Run, memory: int | str | None = None) -> None:
+        """Initialize the trainer from a checkpoint's header and counts."""
         try:
             tokenizer = Tokenizer.from_str(field(header, "tokenizer", str))
             start = Start(

@@ -29,6 +29,7 @@ _NUMBER = "1234567890" * 2
 
 
 def check_start(pipeline: Pipeline) -> None:
+    """Raise `InputError` unless the tokenizer can learn superwords: it must be byte-level BPE."""
     steps = _steps(pipeline.pre_tokenizer)
     if any(isinstance(step, ByteLevel) for step in steps[:-1]):
         raise InputError(
@@ -54,7 +55,10 @@ def check_start(pipeline: Pipeline) -> None:
 
 
 def phrase_splitter(old: PreTokenizer | None) -> PreTokenizer:
-    """The pre-tokenizer that takes the place of `old`. Numbers keep the length that they had."""
+    """Return a pre-tokenizer that splits into phrases, to replace `old`.
+
+    It splits numbers into as many digits as `old` does.
+    """
     assert old is not None
     digits = max(len(piece) for piece, _ in old.pre_tokenize_str(_NUMBER))
     number = rf"\p{{N}}{{1,{digits}}}" if digits < len(_NUMBER) else r"\p{N}+"
@@ -63,6 +67,7 @@ def phrase_splitter(old: PreTokenizer | None) -> PreTokenizer:
 
 
 def words_of(phrases: Corpus, old: PreTokenizer | None) -> Corpus:
+    """Return the counts of the words in the phrases, as the pre-tokenizer `old` splits them."""
     counter = WordCounter(Pipeline((), None, old, BPE()), phrases.memory)
     for block in phrases.run:
         counter.feed(Texts(block.symbols, block.starts), block.counts)
@@ -70,10 +75,12 @@ def words_of(phrases: Corpus, old: PreTokenizer | None) -> Corpus:
 
 
 def has_too_many_words(token: str) -> bool:
+    """Whether a byte-level token spans more words than a superword may."""
     return sum(map(bool, token.split(_SPACE))) > _MOST_WORDS
 
 
 def _last(old: PreTokenizer | None) -> ByteLevel:
+    """Return the final step of a pre-tokenizer, which must be `ByteLevel`."""
     last = _steps(old)[-1]
     assert isinstance(last, ByteLevel)
     return last

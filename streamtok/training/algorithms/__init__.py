@@ -1,1 +1,1 @@
-"""Word counts in, a model out."""
+"""The algorithms that learn a model from word counts."""

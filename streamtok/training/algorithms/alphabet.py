@@ -1,4 +1,4 @@
-"""The symbols that words start as: characters, with the affixes that their places give them."""
+"""The initial symbols of BPE training: characters, with the affixes of their place in a word."""
 
 from __future__ import annotations
 
@@ -17,19 +17,22 @@ _WINDOW = 1 << 20  # symbols weighed at a time, since one word may be as long as
 
 
 class Affixes(NamedTuple):
-    """A symbol is a code point, shifted left by two bits that say which affixes it has."""
+    """A model's prefix for tokens that continue a word, and its suffix for those that end one.
+
+    In training, a symbol is a code point shifted left by two bits, which say which affixes it has.
+    """
 
     prefix: str = ""
     suffix: str = ""
 
     @classmethod
     def of(cls, owner: Any) -> Affixes:
-        """Return those of a model or a trainer, which need not have any."""
+        """Return the affixes of a model or trainer. Any that it lacks is the empty string."""
         names = ("continuing_subword_prefix", "end_of_word_suffix")
         return cls(*(getattr(owner, name, None) or "" for name in names))
 
     def symbols(self, words: Words) -> Words:
-        """Turn code points into symbols."""
+        """Convert words of code points to symbols, marking those that get an affix."""
         symbols = words.symbols << 2
         if self.prefix:
             symbols |= _CONTINUES
@@ -51,15 +54,20 @@ class Affixes(NamedTuple):
         return totals
 
     def token(self, symbol: int) -> str:
+        """Return a symbol as a token string, with its affixes."""
         prefix = self.prefix if symbol & _CONTINUES else ""
         return prefix + character_of(symbol) + (self.suffix if symbol & _ENDS else "")
 
     def join(self, left: str, right: str) -> str:
+        """Return the token that merging two tokens gives: the right one loses its prefix."""
         return left + right.removeprefix(self.prefix)
 
 
 def choose_alphabet(symbols: Counter[int], initial: list[str], limit: int | None) -> list[str]:
-    """Return the characters to keep. At the limit, a tie goes to the lower code point."""
+    """Return up to `limit` characters, sorted: the `initial` ones, then the most frequent.
+
+    At the limit, a tie goes to the lower code point.
+    """
     counts: Counter[str] = Counter()
     for symbol, count in symbols.items():
         counts[character_of(symbol)] += count
@@ -70,7 +78,10 @@ def choose_alphabet(symbols: Counter[int], initial: list[str], limit: int | None
 def symbol_table(
     symbols: Counter[int], affixes: Affixes, ids: dict[str, int]
 ) -> NDArray[np.uint32]:
-    """Return each symbol's id, or GAP if its character has none. `ids` gains the affixed forms."""
+    """Return an array from symbol to token id, adding the tokens with affixes to `ids`.
+
+    A symbol whose character is not in `ids` maps to GAP.
+    """
     table = np.full(max(symbols, default=0) + 1, GAP, np.uint32)
     for symbol in sorted(symbols):
         if character_of(symbol) in ids:
@@ -79,6 +90,7 @@ def symbol_table(
 
 
 def character_of(symbol: int) -> str:
+    """Return a symbol's character, without affixes."""
     return chr(symbol >> 2)
 
 

@@ -22,18 +22,21 @@ Ban = Callable[[str], bool]
 
 
 def listed(values: Any, name: str) -> list[Any]:
+    """Return the argument `name` as a list. A string or a non-iterable is a `TypeError`."""
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise TypeError(f"{name} must be a list, not {type(values).__name__}")
     return list(values)
 
 
 def text(value: Any, name: str) -> str:
+    """Return the argument `name` if it is a str, or else raise `TypeError`."""
     if not isinstance(value, str):
         raise TypeError(f"{name} takes str, not {type(value).__name__}")
     return value
 
 
 def special_tokens_of(values: Any, name: str = "special_tokens") -> list[AddedToken]:
+    """Convert a list of strings and `AddedToken`s to new `AddedToken`s that are special."""
     tokens = [
         value if isinstance(value, AddedToken) else AddedToken(text(value, name))
         for value in listed(values, name)
@@ -44,30 +47,35 @@ def special_tokens_of(values: Any, name: str = "special_tokens") -> list[AddedTo
 
 
 def _characters(values: Any, name: str) -> list[str]:
+    """Return the distinct first characters of a list of strings, sorted."""
     return sorted({value[0] for value in listed(values, name) if text(value, name)})
 
 
 def flag(value: Any, name: str) -> bool:
+    """Return the argument `name` if it is a bool, or else raise `TypeError`."""
     if not isinstance(value, bool):
         raise TypeError(f"{name} takes a bool, not {type(value).__name__}")
     return value
 
 
 def _progress_format(value: Any, name: str) -> str:
-    """An unknown format means bars, as in `tokenizers`."""
+    """Return "json" or "silent" as given. Any other string means bars, as in `tokenizers`."""
     return str(value) if text(value, name) in ("json", "silent") else "indicatif"
 
 
 def _shrinking_factor(value: Any, name: str) -> float:
+    """Return the argument `name` as a float if it lies strictly between 0 and 1."""
     if not 0 < value < 1:
         raise InputError(f"{name} must be between 0 and 1, not {value}")
     return float(value)
 
 
 def _optional(check: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
+    """Return a check that accepts None, and passes any other value to `check`."""
     return lambda value, name: None if value is None else check(value, name)
 
 
+# For each option, the function that takes its value and name, and returns the checked value.
 CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "continuing_subword_prefix": _optional(text),
     "end_of_word_suffix": _optional(text),
@@ -89,7 +97,7 @@ CHECKS: dict[str, Callable[[Any, str], Any]] = {
 
 
 class Options:
-    """Attributes that are checked as they are set."""
+    """The base of trainers, whose options are attributes that are checked as they are set."""
 
     _checks: ClassVar = CHECKS
 
@@ -117,9 +125,11 @@ class Trainer(Options):
     memory: int
 
     def _display(self) -> AbstractContextManager[Progress]:
+        """Return a context manager that gives the function to report progress to."""
         return progress_bars(self.show_progress)
 
     def _train_pipeline(self, pipeline: Pipeline, texts: Iterable[str | list[str]]) -> Model:
+        """Count the words of the texts as the tokenizer splits them, and return a trained model."""
         if not isinstance(pipeline.model, self._model):
             raise TokenizerError(
                 f"{type(self).__name__} can only train a {self._model.__name__}, and the model "
@@ -133,5 +143,5 @@ class Trainer(Options):
         return model
 
     def _train(self, corpus: Corpus, model: Any, progress: Progress, banned: Ban) -> Model:
-        """Return a model with a new vocabulary, and otherwise the options of `model`."""
+        """Learn a vocabulary without `banned` tokens, and return it in a model like `model`."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""Byte-pair encoding: again and again, the most frequent pair of neighbours becomes one token."""
+"""The BPE and WordPiece trainers, which repeatedly merge the most frequent pair of tokens."""
 
 from __future__ import annotations
 
@@ -30,16 +30,19 @@ Merges = list[tuple[str, str]]
 
 
 class _MergingTrainer(Trainer):
+    """The base of the trainers that learn by merging pairs."""
+
     min_frequency: int
     limit_alphabet: int | None
     initial_alphabet: list[str]
     continuing_subword_prefix: str | None
     end_of_word_suffix: str | None
     max_token_length: int | None = None
-    _guards_affixes = False  # `tokenizers` does not
+    # Whether to refuse merges that spell an affix out of ordinary text. `tokenizers` allows them.
+    _guards_affixes = False
 
     def _learn(self, corpus: Corpus, progress: Progress, banned: Ban) -> tuple[list[str], Merges]:
-        """Return the tokens in order of id, and the merges."""
+        """Learn merges from the corpus. Return the tokens in order of id, and the merges."""
         affixes = Affixes.of(self)
         symbols = self._count_symbols(corpus, affixes)
         specials = [token.content for token in self.special_tokens]
@@ -62,6 +65,7 @@ class _MergingTrainer(Trainer):
         merges: dict[tuple[str, str], None] = {}
 
         def refused(left: str, right: str) -> bool:
+            """Whether a merge must be skipped, since its token is banned or spells an affix."""
             return banned(affixes.join(left, right)) or (
                 self._guards_affixes and forms_affix(affixes, left, right)
             )
@@ -78,6 +82,7 @@ class _MergingTrainer(Trainer):
         return tokens, list(merges)
 
     def _count_symbols(self, corpus: Corpus, affixes: Affixes) -> Counter[int]:
+        """Return how often each symbol occurs, or just 1 each if all 256 bytes stay anyway."""
         every_byte_stays = self.limit_alphabet is None and set(BYTE_CHARS) <= {
             *self.initial_alphabet
         }
@@ -195,11 +200,15 @@ class WordPieceTrainer(_MergingTrainer):
 
 
 def longest_token(max_token_length: int | None) -> int:
-    """The limit is exclusive, and two characters may always be joined, as in `tokenizers`."""
+    """Convert `max_token_length` to the most characters that a learned token may have.
+
+    As in `tokenizers`, that option is exclusive, and two characters may always be joined.
+    """
     return 2**32 if max_token_length is None else max(2, max_token_length - 1)
 
 
 def warn_of_giants(learned: Iterable[str], max_token_length: int | None) -> None:
+    """Warn if a very long token was learned and `max_token_length` is not set."""
     longest = max(learned, key=len, default="")
     if max_token_length is None and len(longest) > _GIANT:
         warn(
@@ -215,7 +224,7 @@ def merge_steps(
     min_frequency: int,
     refused: Callable[[str, str], bool],
 ) -> Iterator[tuple[str, str, int]]:
-    """Merge the best pair at each step, and yield it with its count.
+    """Merge the most frequent pair that is not `refused`, repeatedly. Yield each with its count.
 
     `tokens` has the string of each of the merger's ids, and gains each product that it lacks.
     """
@@ -233,7 +242,7 @@ def merge_steps(
 
 
 def bpe_like(model: BPE, vocab: dict[str, int], merges: Merges, **changes: Any) -> BPE:
-    """Return a model with other tables, and the options of `model` but for `changes`."""
+    """Return a BPE of this vocabulary and merges, with `model`'s options but for `changes`."""
     names = ("dropout", "unk_token", "fuse_unk", "byte_fallback", "ignore_merges")
     names_of_affixes = ("continuing_subword_prefix", "end_of_word_suffix")
     options = {name: getattr(model, name) for name in names + names_of_affixes}

@@ -20,7 +20,9 @@ _SPELLED_AT_ONCE = 1 << 15
 
 
 class Candidates:
-    """Pieces of `words`, each known by one of its `places` in their symbols and by its length.
+    """The candidate pieces of a Unigram vocabulary, with their scores and where they occur.
+
+    Each is known by its length and by one of its `places` in the symbols of `words`.
 
     `longest` has the longest piece that starts at each place, and `prefixes` the longest other
     piece that each piece starts with. Where there is none, they have the id of the unknown piece:
@@ -50,12 +52,13 @@ class Candidates:
         return len(self.scores)
 
     def strings(self) -> Iterator[str]:
+        """Yield the text of each piece, in order of id."""
         for start in range(0, len(self), _SPELLED_AT_ONCE):
             some = slice(start, start + _SPELLED_AT_ONCE)
             yield from Words.cut_from(self._text, self._places[some], self._lengths[some]).strings()
 
     def keep(self, ids: NDArray[np.intp]) -> None:
-        """Drop all other pieces, and number these in this order."""
+        """Keep only the pieces with these ids, and renumber them from 0 in this order."""
         # The heir of a dropped piece is its longest prefix that stays.
         heirs = np.append(self._prefixes, np.uint32(len(self)))
         heirs[ids] = ids
@@ -66,6 +69,7 @@ class Candidates:
         table = new_ids.take(heirs)
 
         def renumber(shard: Words) -> None:
+            """Replace a shard's piece ids with the new ones, in place."""
             shard.symbols[:] = table.take(shard.symbols)
 
         list(self._threads.map(renumber, self._shards))
@@ -74,14 +78,15 @@ class Candidates:
         self.scores = self.scores[ids]
 
     def expected_counts(self) -> Floats:
-        """Return how often each piece is used, over all cuts of all words by their probability."""
+        """Return each piece's expected count over all segmentations of the words (the E step)."""
         return self._sum(self._lattice().expected_counts)
 
     def uses(self) -> Floats:
-        """Return how often each piece is used in the most likely cuts of the words."""
+        """Return how often each piece occurs in the most likely segmentations of the words."""
         lattice = self._lattice()
 
         def count(shard: Words) -> Floats:
+            """Return the uses of each piece in one shard of the words."""
             used, starts = lattice.best_paths(shard)
             weights = np.repeat(shard.counts.astype(np.float64), np.diff(starts))
             return np.bincount(used, weights, len(self) + 1).astype(np.float64, copy=False)
@@ -89,12 +94,16 @@ class Candidates:
         return self._sum(count)
 
     def next_best_cuts(self) -> Paths:
-        """Return the best cut of each piece into others. A character's is the unknown piece."""
+        """Return the best segmentation of each piece into other pieces.
+
+        That of a single character is the unknown piece.
+        """
         pieces = Words.cut_from(self._longest, self._places, self._lengths)
         pieces.symbols[pieces.starts[:-1]] = self._prefixes
         return self._lattice().best_paths(pieces)
 
     def _lattice(self) -> Lattice:
+        """Return a lattice of the current pieces and scores, with the unknown piece added."""
         return new_lattice(
             np.append(self._prefixes, np.uint32(len(self))),
             np.append(self._lengths, np.uint32(1)),
@@ -102,6 +111,7 @@ class Candidates:
         )
 
     def _sum(self, count: Callable[[Words], Floats]) -> Floats:
+        """Run `count` on each shard of the words in threads, and add up the results in order."""
         total = np.zeros(len(self) + 1)
         for counts in self._threads.map(count, self._shards):
             total += counts

@@ -1,4 +1,4 @@
-"""Goes on from the merges of a BPE model, and leaves every id that it has as it is."""
+"""Extends a BPE model with more merges, keeping every id that it has."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def extend_model(
     progress: Progress,
     banned: Ban,
 ) -> BPE:
-    """Return the model with new tokens after its highest id, and below `vocab_size`.
+    """Return the model with new tokens and merges, whose ids follow its own up to `vocab_size`.
 
     The `added` tokens enter its vocabulary, since a file keeps no other ids on loading.
     """
@@ -66,6 +66,7 @@ def extend_model(
     misread = misread_merges(decoder, affixes)
 
     def refused(left: str, right: str) -> bool:
+        """Whether a merge must be skipped: its token exists, is banned, or would decode wrongly."""
         product = affixes.join(left, right)
         return product in model.vocab or banned(product) or misread(left, right)
 
@@ -90,7 +91,10 @@ def extend_model(
 def _missing_characters(
     corpus: Corpus, affixes: Affixes, vocab: dict[str, int], least: int
 ) -> dict[str, int]:
-    """Return the counts of the characters that the vocabulary lacks, the most frequent first."""
+    """Return the characters that the vocabulary lacks with their counts, most frequent first.
+
+    Those that occur fewer than `least` times are left out.
+    """
     if corpus.byte_level and not any(affixes) and all(char in vocab for char in BYTE_CHARS):
         return {}
     counts = affixes.tally(corpus.everything())
@@ -123,7 +127,10 @@ def _merger_after(
     added: Iterable[str],
     merges: int,
 ) -> Merger:
-    """Return a merger that holds the words as the model's own merges leave them."""
+    """Return a merger that holds the corpus's words as the existing model encodes them.
+
+    `tokens` gives the merger's ids, and `merges` is about how many more will be learned.
+    """
     ids = {token: id for id, token in enumerate(tokens)}
     # A token that stands for a byte or for unknown text joins nothing: it would not decode.
     table = np.arange(len(tokens), dtype=np.uint32)
@@ -153,7 +160,10 @@ def _merger_after(
 def _in_order_of_count(
     steps: Iterator[tuple[str, str, int]], characters: dict[str, int], affixes: Affixes
 ) -> Iterator[_Addition]:
-    """Let characters compete with merges. No pair is more frequent than a character in it."""
+    """Interleave new merges and missing characters, from the most frequent down.
+
+    No pair is more frequent than a character in it, so each character comes before its merges.
+    """
     waiting = deque(characters)
     for left, right, count in steps:
         while waiting and characters[waiting[0]] >= count:

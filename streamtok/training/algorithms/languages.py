@@ -1,4 +1,4 @@
-"""Merging over several languages: the pairs of each, and whose turn it is to choose one."""
+"""For parity-aware BPE: each language's pair counts, and which language chooses the next merge."""
 
 from __future__ import annotations
 
@@ -24,7 +24,9 @@ def descending(token: str) -> bytes:
 
 
 class Language:
-    """Words as one linked list, which can join any pair. `length` is the text's, in tokens.
+    """One language's words and pair counts, in a linked list in which any pair can be merged.
+
+    `length` is the number of tokens in its text.
 
     A token stays at the place of its first character, so the step to the next is its length.
     Pairs that would be longer than `longest` are not counted.
@@ -43,6 +45,7 @@ class Language:
         self._after = self._before[2:]
 
     def _add(self, words: Words) -> None:
+        """Append a block of words to the list, and count their pairs."""
         symbols = np.insert(words.symbols, words.starts[1:], GAP)
         weights = np.repeat(words.counts, words.lengths + 1)
         self.length += int(weights[symbols != GAP].sum())
@@ -61,7 +64,7 @@ class Language:
         self._weights.frombytes(weights.tobytes())
 
     def merge(self, pair: Pair, product: int) -> set[Pair]:
-        """Join the pair wherever it stands, and return the pairs whose counts rose."""
+        """Replace each occurrence of `pair` with `product`. Return the pairs whose counts rose."""
         symbols, before, after = self._symbols, self._before, self._after
         counts, places, longest = self.counts, self._places, self._longest
         left, right = pair
@@ -91,7 +94,10 @@ class Language:
 
 
 class PairQueue:
-    """The pairs of some languages, by their summed counts and then by the `keys` of their ids."""
+    """A priority queue of token pairs, by their counts summed over some languages.
+
+    Ties are broken by `keys`, which has a sort key for each id.
+    """
 
     def __init__(self, languages: Sequence[Language], keys: list[bytes]) -> None:
         self._counts = [language.counts for language in languages]
@@ -100,11 +106,12 @@ class PairQueue:
         heapify(self._heap)
 
     def update(self, risen: Iterable[Pair]) -> None:
-        """Take note of higher counts. A lower one is found when its pair comes to the top."""
+        """Requeue pairs whose counts rose. A fall is noticed when its pair comes to the top."""
         for pair in risen:
             heappush(self._heap, self._entry(pair))
 
     def best(self, min_frequency: int) -> Pair | None:
+        """Return the most frequent pair, or None if none occurs `min_frequency` times."""
         while self._heap:
             pair = self._heap[0][-1]
             entry = self._entry(pair)
@@ -117,6 +124,7 @@ class PairQueue:
         return None
 
     def _entry(self, pair: Pair) -> tuple[int, bytes, bytes, Pair]:
+        """Return a pair's heap entry, with its current count negated."""
         count = 0
         for counts in self._counts:
             count += counts.get(pair, 0)
@@ -126,7 +134,7 @@ class PairQueue:
 def turns(
     active: list[int], need: Callable[[int], float], window_size: int, most_share: float
 ) -> Iterator[int]:
-    """Yield the neediest language, for as long as the caller leaves any in `active`.
+    """Yield the number of the `active` language with the greatest `need`, until none is active.
 
     One that had more than `most_share` of the last `window_size` turns is passed over. If all are,
     `tokenizers` takes the least needy, but language 0 once that is spent: such a turn merges

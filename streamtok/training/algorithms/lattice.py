@@ -1,4 +1,4 @@
-"""The ways to cut words into Unigram pieces: the kernel's lattice, or the same in plain Python."""
+"""The Unigram lattice of all segmentations of words: in the kernel, or the same in Python."""
 
 from __future__ import annotations
 
@@ -20,20 +20,24 @@ Paths = tuple[Ids, NDArray[np.int64]]
 
 
 class Lattice(Protocol):
-    """Weighs words whose symbol at each place is the id of the longest piece that starts there.
+    """Scores the segmentations of words into Unigram pieces.
+
+    A word's symbol at each place is the id of the longest piece that starts there.
 
     The other pieces that start there are its prefixes, so nothing has to be looked up. A piece that
     would pass the end of its word is left out.
     """
 
     def expected_counts(self, words: Words, /) -> Floats:
-        """Return how often each piece is used, over all cuts of all words by their probability."""
+        """Return each piece's expected count over all segmentations (forward-backward)."""
 
     def best_paths(self, words: Words, /) -> Paths:
-        """Return the most likely cut of each word."""
+        """Return the most likely segmentation of each word (Viterbi)."""
 
 
 class PythonLattice:
+    """The `Lattice` in plain Python, which defines the kernel's results."""
+
     def __init__(self, prefixes: Ids, lengths: Ids, scores: Floats) -> None:
         self._prefixes: list[int] = prefixes.tolist()
         self._lengths: list[int] = lengths.tolist()
@@ -72,7 +76,7 @@ class PythonLattice:
         return np.array(pieces, np.uint32), starts_of(lengths)
 
     def _edges(self, word: list[int]) -> Iterator[tuple[int, int, int]]:
-        """Yield the start, end and id of each piece in the word, by start."""
+        """Yield the start, end and id of each piece that occurs in the word, in order of start."""
         for start, id in enumerate(word):
             while (length := self._lengths[id]) > 1:
                 if start + length <= len(word):
@@ -82,6 +86,7 @@ class PythonLattice:
 
 
 def _lists(words: Words) -> Iterator[list[int]]:
+    """Yield each word as a list of its symbols."""
     return (words.symbols[start:stop].tolist() for start, stop in pairwise(words.starts.tolist()))
 
 

@@ -1,4 +1,4 @@
-"""Finds the most frequent pair of symbols and joins it: the kernel's way, or the same in Python."""
+"""Finds and merges the most frequent pair of symbols: in the kernel, or the same in Python."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ Pair = tuple[int, int]
 
 
 class Merger(Protocol):
+    """Holds counted words, and merges their most frequent pair of neighbouring ids on request."""
+
     def add(self, words: Words, /) -> None:
         """Add words, whose symbols are ids."""
 
@@ -37,11 +39,14 @@ class Merger(Protocol):
         """
 
     def merge(self, product: int, /) -> None:
-        """Join the pair just taken. `product` is a known id or the next new one."""
+        """Merge the pair that `take` returned into `product`: a known id, or the next new one."""
 
 
 class PythonMerger:
-    """All words in one linked list, and for each pair the places where it starts."""
+    """The `Merger` in plain Python: all words in a linked list, and each pair's places in it.
+
+    `lengths` has each id's length in characters. No token longer than `longest` is made.
+    """
 
     def __init__(self, lengths: list[int], longest: int) -> None:
         self._lengths = list(lengths)
@@ -109,7 +114,7 @@ class PythonMerger:
                 self._count(place, +1)
 
     def _count(self, at: int, sign: int) -> None:
-        """Add the pair that starts here, or take it away."""
+        """Add the pair that starts at place `at` to the counts, or with `sign` -1 remove it."""
         pair = self._symbols[at], self._symbols[self._after[at]]
         if GAP not in pair:
             self._counts[pair] += sign * self._weights[at]

@@ -12,7 +12,10 @@ from .base import Ban
 
 
 def misread_tokens(decoder: decoders.Decoder | None) -> Ban:
-    """ByteFallback takes `<0x4a>` for a byte, and Metaspace drops a first token's inner spaces."""
+    """Return a test for tokens that the decoder would not turn back into their own text.
+
+    ByteFallback takes `<0x4a>` for a byte, and Metaspace drops the inner spaces of a first token.
+    """
     steps = list(_steps(decoder))
     as_bytes = FALLBACK_BYTES if any(isinstance(s, decoders.ByteFallback) for s in steps) else {}
     marks = [
@@ -34,6 +37,7 @@ def misread_merges(
         return lambda left, right: False
 
     def differs(left: str, right: str) -> bool:
+        """Whether merging two tokens changes their decoded text, alone or between others."""
         joined = affixes.join(left, right)
         return any(
             decoder.decode([*around, left, right, *around])
@@ -41,7 +45,8 @@ def misread_merges(
             for around in ([], ["a"])
         )
 
-    # A decoder that shows where each token ends leaves no merge unseen.
+    # If even an ordinary merge changes the text, the decoder shows where tokens end. The test would
+    # then refuse every merge, so none is refused.
     return (lambda left, right: False) if differs("b", affixes.prefix + "c") else differs
 
 

@@ -1,4 +1,4 @@
-"""Parity-aware BPE: the language that is served worst so far chooses the next merge."""
+"""Parity-aware BPE: the language that is compressed worst so far chooses the next merge."""
 
 from __future__ import annotations
 
@@ -35,16 +35,19 @@ Rows = Iterable[str | list[str]]
 
 
 def _number(value: Any, name: str) -> float:
+    """Return the argument `name` as a float, or raise `TypeError` if it is not a number."""
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{name} takes a number, not {type(value).__name__}")
     return float(value)
 
 
 def _ratio(values: Any) -> list[float] | None:
+    """Return the `ratio` argument as a list of floats, or None."""
     return None if values is None else [_number(item, "ratio") for item in listed(values, "ratio")]
 
 
 def _single_characters(values: Any, name: str) -> list[str]:
+    """Return the argument `name` as a list, checking that each item is one character."""
     characters = [text(value, name) for value in listed(values, name)]
     if any(len(character) != 1 for character in characters):
         raise InputError(f"{name} takes strings of one character each")
@@ -143,7 +146,8 @@ class ParityBpeTrainer(Options):
         dev_iterators: Sequence[Rows] | None = None,
         ratio: Sequence[float] | None = None,
     ) -> None:
-        """Give a `Tokenizer` a new BPE model, with default options, and the special tokens.
+        """Train a BPE model with default options, and give it and the special tokens to
+        `tokenizer`.
 
         Each language has one iterator of texts, or of lists of texts. `dev_iterators` should say
         the same in every language; with them, no ratio applies. `ratio` replaces the trainer's.
@@ -171,7 +175,7 @@ class ParityBpeTrainer(Options):
             tokenizer.add_special_tokens(self.special_tokens)
 
     def _check(self, languages: int, ratio: Sequence[float] | None) -> None:
-        """These faults are RuntimeErrors in `tokenizers`."""
+        """Check `ratio` and the window's options. Raises `RuntimeError`, as `tokenizers` does."""
         if ratio is not None and len(ratio) != languages:
             raise RuntimeError(
                 f"ratio length ({len(ratio)}) must match the number of languages ({languages})"
@@ -190,6 +194,7 @@ class ParityBpeTrainer(Options):
         ratio: Sequence[float] | None,
         progress: Progress,
     ) -> BPE:
+        """Learn the merges from one training corpus for each language, and return the model."""
         affixes = Affixes.of(self)
         ids, languages, judges = self._to_symbols(train, dev, affixes)
         tokens, keys = list(ids), list(map(descending, ids))
@@ -222,7 +227,7 @@ class ParityBpeTrainer(Options):
     def _to_symbols(
         self, train: list[Corpus], dev: list[Corpus], affixes: Affixes
     ) -> tuple[dict[str, int], list[Language], list[Language]]:
-        """Return the first ids, and the training and development words in those ids."""
+        """Return the initial vocabulary, and the training and development words in its ids."""
         seen, seen_in_dev = (
             affixes.tally(words for corpus in corpora for words in corpus.everything())
             for corpora in (train, dev)
@@ -237,6 +242,7 @@ class ParityBpeTrainer(Options):
         dev_table[dev_table >= len(ids)] = GAP
 
         def symbols_of(corpus: Corpus, table: Any) -> Iterator[Words]:
+            """Yield a corpus's words as token ids, by a table from symbols to ids."""
             for words in map(affixes.symbols, corpus.everything()):
                 yield words._replace(symbols=table[words.symbols])
 
@@ -255,7 +261,10 @@ class ParityBpeTrainer(Options):
         keys: list[bytes],
         ratio: Sequence[float] | None,
     ) -> Iterator[tuple[Pair, list[PairQueue]]]:
-        """Yield each pair to merge, and for each language the queue that must hear of changes."""
+        """Yield each pair to merge, with the queue to update for each language afterwards.
+
+        `judges` are the development texts, whose lengths decide whose turn it is.
+        """
         at_first = [language.length for language in languages]
         if self.global_merges:
             shared = PairQueue(languages, keys)
@@ -266,6 +275,7 @@ class ParityBpeTrainer(Options):
             del shared
 
         def need(number: int) -> float:
+            """Return how badly a language is compressed so far. The highest chooses next."""
             if ratio:
                 return -at_first[number] / languages[number].length / ratio[number]
             return (judges or languages)[number].length
@@ -281,12 +291,12 @@ class ParityBpeTrainer(Options):
 
 
 def _whole(words: Words) -> Words:
-    """The words of which every symbol has an id."""
+    """Return only the words of which every symbol has an id."""
     return words.where(~np.logical_or.reduceat(words.symbols == GAP, words.starts[:-1]))
 
 
 def _count(pipeline: Pipeline, sources: list[Rows], progress: Progress) -> Iterator[Corpus]:
-    """Count as `tokenizers` does for this trainer alone.
+    """Yield the word counts of each source, split as `tokenizers` does for this trainer only.
 
     It seeks no added tokens, strips a text that nothing splits, and lets the pre-tokenizer take
     the normalized text for the original.
@@ -311,6 +321,7 @@ def _count(pipeline: Pipeline, sources: list[Rows], progress: Progress) -> Itera
 
 
 def _marks_the_start(stage: Stage | None) -> bool:
+    """Whether a pre-tokenizer has a Metaspace that prepends only at the start of the text."""
     if isinstance(stage, Chain):
         return any(map(_marks_the_start, stage))
     return getattr(stage, "prepend_scheme", None) == "first"

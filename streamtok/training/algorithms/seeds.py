@@ -20,7 +20,7 @@ _BUCKETS = 64  # of places; each is sorted on its own, which takes less memory a
 def seed_pieces(
     words: Words, characters: dict[str, int], longest: int, most: int, banned: Ban, pool: Executor
 ) -> Candidates:
-    """Return the words' characters and their best substrings, up to `most` pieces in all.
+    """Return the initial Unigram pieces: all characters and the best substrings, up to `most`.
 
     `characters` has each one's count in the text. A substring has 2 to `longest` characters, and
     counts if different characters follow it, the end of a word being one. It is weighed by its
@@ -47,10 +47,11 @@ def seed_pieces(
 def _suffix_tree(
     words: Words, alphabet: list[str], longest: int, pool: Executor
 ) -> tuple[Ids, NDArray[np.uint32]]:
-    """Return the deepest node at each place of the words, and a column for each node.
+    """Build the words' suffix tree. Return the deepest node at each place, and the nodes.
 
-    A column has one of the node's places, its length, its parent and its number of places. The
-    first nodes are the characters of `alphabet`, whose parent is one past the last node.
+    Each node is a column of an array: one of its places, its length, its parent and its number of
+    places. The first nodes are the characters of `alphabet`, whose parent is one past the last
+    node.
     """
     codes = Words.of_strings(alphabet).symbols
     ids = np.zeros(int(codes.max(initial=0)) + 1, np.uint32)
@@ -65,6 +66,7 @@ def _suffix_tree(
     buckets = _buckets(words.symbols, following, np.bincount(codes, roots[3], 1))
 
     def grow(bucket: int) -> tuple[NDArray[np.int32], NDArray[np.uint32]]:
+        """Return the places in one bucket, and the tree's nodes that start at them."""
         places = np.flatnonzero(buckets == bucket).astype(np.int32)
         return places, _branches(places, words.symbols, following, deepest, len(codes), longest)
 
@@ -80,7 +82,7 @@ def _suffix_tree(
 
 
 def _buckets(text: Ids, following: Ids, counts: NDArray[Any]) -> NDArray[np.uint8]:
-    """Deal the places to buckets from 1 on, in the order of their first two characters.
+    """Assign each place of the text to a bucket from 1 on, by its first two characters.
 
     `counts` is by code point. NUL stands for the end of a word, so a place that has it among those
     two starts no substring, and gets 0.
@@ -96,7 +98,7 @@ def _buckets(text: Ids, following: Ids, counts: NDArray[Any]) -> NDArray[np.uint
 def _branches(
     places: NDArray[np.int32], text: Ids, following: Ids, deepest: Ids, next_id: int, longest: int
 ) -> NDArray[np.uint32]:
-    """Return the columns of the nodes that start at `places`, and write their ids into `deepest`.
+    """Return the suffix tree's nodes that start at `places`, and write their ids into `deepest`.
 
     The tree is walked a level at a time, by sorting. Places of one group start with the same
     `length` characters, and lie side by side. `following` has the character after each place of

@@ -1,4 +1,4 @@
-"""The Unigram language model: start from many pieces, and by turns weigh them and drop some."""
+"""The Unigram trainer, which starts from many pieces and alternately scores and prunes them."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _MOST_THREADS = 4  # each sorts seeds in memory of its own, and more would pass 
 
 
 class UnigramTrainer(Trainer):
-    """Starts from `seed_size` substrings of up to `max_piece_length` characters.
+    """Trains a Unigram model, from `seed_size` substrings of up to `max_piece_length` characters.
 
     Each round re-estimates their scores `n_sub_iterations` times, and keeps the share
     `shrinking_factor` of them. Every character seen, and those of `initial_alphabet`, stay.
@@ -94,7 +94,7 @@ class UnigramTrainer(Trainer):
         return self._finished(scores, required, model)
 
     def _shrink(self, pieces: Candidates, progress: Progress) -> None:
-        """Re-estimate and prune by turns, down to a tenth above `vocab_size`."""
+        """Alternately re-estimate and prune the pieces, down to a tenth above `vocab_size`."""
         target = self.vocab_size * 11 // 10
         rounds = math.log(max(1, len(pieces) / max(1, target)), 1 / self.shrinking_factor)
         done = 0
@@ -113,7 +113,7 @@ class UnigramTrainer(Trainer):
         progress("EM training", done, done)
 
     def _finished(self, scores: dict[str, float], required: list[str], model: Unigram) -> Unigram:
-        """Return the model of the special tokens, all characters, and the first other pieces."""
+        """Build the final model: special tokens, `required` characters, then other pieces."""
         specials = list(dict.fromkeys(token.content for token in self.special_tokens))
         if self.unk_token is not None and self.unk_token not in specials:
             specials.insert(0, self.unk_token)
@@ -130,14 +130,20 @@ class UnigramTrainer(Trainer):
 
 
 def _reestimate(pieces: Candidates) -> None:
-    """Take one step of expectation maximization. Digamma in place of log starves rare pieces."""
+    """Update the pieces' scores by one step of expectation maximization, dropping unused ones.
+
+    Digamma in place of log penalizes rare pieces.
+    """
     expected = pieces.expected_counts()[:-1]
     pieces.keep(kept := np.flatnonzero(expected >= _LEAST_EXPECTED_COUNT))
     pieces.scores = _digamma(expected[kept]) - _digamma(expected[kept].sum(keepdims=True) + 1e-300)
 
 
 def _prune(pieces: Candidates, size: int) -> None:
-    """Keep the `size` pieces whose loss would cost the most likelihood, the dearest first."""
+    """Keep `size` pieces: all characters, and those whose removal costs the most likelihood.
+
+    They are renumbered with the most costly first, which `_finished` relies on.
+    """
     total, uses = len(pieces), pieces.uses()
 
     # Were a piece gone, its uses would go to the parts of its next best cut.
@@ -159,7 +165,10 @@ def _prune(pieces: Candidates, size: int) -> None:
 
 
 def _digamma(x: Floats) -> Floats:
-    """The recurrence moves x to where the asymptotic series is exact to twelve digits."""
+    """Return the digamma function of each value.
+
+    A recurrence first moves x to where the asymptotic series is exact to twelve digits.
+    """
     shifted = x + 10
     t = shifted**-2
     series = t * (1 / 12 - t * (1 / 120 - t * (1 / 252 - t * (1 / 240 - t / 132))))

@@ -18,6 +18,7 @@ _BLANKS = {ord("\n"): "↵\n", ord("\r"): "␍", ord("\t"): "→"}
 
 
 def render_page(comparison: Comparison) -> str:
+    """Return the comparison as a complete HTML page, with charts, samples and a table."""
     groups, names = by_group(comparison.figures), short_names(comparison.tokenizers)
     labels = {
         name: f'<i class="c{at % _COLOURS}"></i><bdi>{escape(short)}</bdi>'
@@ -62,7 +63,10 @@ unknown text.</p>{samples}</section>
 
 
 def _bars(groups: dict[str, list[Figures]], heading: str) -> str:
+    """Return the HTML bar chart of the column `heading`: a bar for each group and tokenizer."""
+
     def value(figures: Figures) -> float:
+        """Return a tokenizer's value in the plotted column, or 0 if it has none."""
         return getattr(figures, COLUMNS[heading][0]) or 0
 
     top = max(value(each) for row in groups.values() for each in row) or 1
@@ -79,12 +83,16 @@ def _bars(groups: dict[str, list[Figures]], heading: str) -> str:
 
 
 def _caveat(figures: Figures) -> str:
-    """One unknown token may stand for much text, which flatters the bar."""
+    """Return a note of the share of unknown tokens, to follow a bar, or "" if that is small.
+
+    One unknown token may stand for much text, which flatters the bar.
+    """
     is_notable = (figures.unknown_rate or 0) >= _NOTABLE_UNKNOWN
     return f" ({escape(cell(figures, 'Unknown'))} unknown)" if is_notable else ""
 
 
 def _table(groups: dict[str, list[Figures]], labels: dict[str, str], shown: list[str]) -> str:
+    """Return the HTML table of the columns `shown`, with a row for each group and tokenizer."""
     lines = ["<tr><th></th>" + "".join(f"<th>{heading}</th>" for heading in shown) + "</tr>"]
     for group, row in groups.items():
         lines.append(
@@ -98,6 +106,7 @@ def _table(groups: dict[str, list[Figures]], labels: dict[str, str], shown: list
 
 
 def _split(tokenizer: Tokenizer, text: str) -> str:
+    """Return HTML that shows how a tokenizer splits a sample text, with a span for each token."""
     try:
         ids, offsets = tokenizer._engine().encode_offsets(text, False)
     except TokenizerError as error:  # the sample's last word may be cut short
@@ -125,4 +134,5 @@ def _split(tokenizer: Tokenizer, text: str) -> str:
 
 
 def _text(text: str) -> str:
+    """Escape text for HTML, and make line breaks and tabs visible."""
     return escape(text.translate(_BLANKS))

@@ -46,13 +46,14 @@ class Candidate:
         self._marking = _marking_dropped(tokenizer)
 
     def encode(self, texts: Texts) -> Callable[[NDArray[np.intp]], Tokens]:
-        """Encode the texts, and return a function that counts the tokens of some of their rows."""
+        """Encode the texts, and return a function that gives the token counts of chosen rows."""
         marking, mark = self._marking or (self.tokenizer, None)
         found = marked = marking._engine().encode(texts, Request())
         if drops := mark is not None and bool((marked.ids == mark).any()):
             found = self.tokenizer._engine().encode(texts, Request())
 
         def count(rows: NDArray[np.intp]) -> Tokens:
+            """Return the token counts of these rows of the batch."""
             counts = self._usage.count(ids := _of_rows(found.ids, found.starts, rows))
             unknown, fallback = int(counts[self._unknown].sum()), int(counts[self._bytes].sum())
             dropped = (_of_rows(marked.ids, marked.starts, rows) == mark).sum() if drops else 0
@@ -84,6 +85,8 @@ def _marking_dropped(tokenizer: Tokenizer) -> tuple[Tokenizer, int] | None:
 
 @dataclass(frozen=True)
 class Tokens:
+    """One tokenizer's token counts on some text. Two can be added."""
+
     count: int
     unknown: int
     dropped: int  # characters, or bytes for a byte-level model, that got no token at all
@@ -102,6 +105,8 @@ class Tokens:
 
 @dataclass(frozen=True)
 class Group:
+    """The counts for one group of documents: their size, each tokenizer's tokens, and a sample."""
+
     documents: int
     text_bytes: int
     words: int
@@ -120,6 +125,8 @@ class Group:
 
 @dataclass(frozen=True)
 class Groups:
+    """The counts of every group, by name. Two can be added."""
+
     by_name: dict[str | None, Group]  # None for the rows that name no group
 
     def __add__(self, other: Groups) -> Groups:
@@ -132,6 +139,8 @@ class Groups:
 
 @dataclass(frozen=True)
 class Tallying:
+    """A callable that counts a batch with each tokenizer, in groups by the column `by`."""
+
     candidates: Sequence[Candidate]
     column: str
     by: str | None
@@ -157,6 +166,7 @@ class Tallying:
     def _rows_by_group(
         self, table: pa.Table, valid: NDArray[np.bool_]
     ) -> Iterator[tuple[str | None, NDArray[np.intp]]]:
+        """Yield each group's name with the indices of its rows whose text is not null."""
         if self.by is None:
             if valid.any():
                 yield None, np.flatnonzero(valid)
@@ -177,6 +187,7 @@ class Tallying:
 
 
 def _check_number(groups: int) -> None:
+    """Raise `InputError` if there are too many groups."""
     if groups > MOST_GROUPS:
         raise InputError(f"by makes over {MOST_GROUPS:,} groups: name a column with fewer values")
 
@@ -184,7 +195,7 @@ def _check_number(groups: int) -> None:
 def _of_rows(
     values: NDArray[Any], starts: NDArray[np.int64], rows: NDArray[np.intp]
 ) -> NDArray[Any]:
-    """Row i has the values from `starts[i]` to `starts[i + 1]`."""
+    """Return the values of the sorted `rows`, joined. Those of row i begin at `starts[i]`."""
     if len(rows) == len(starts) - 1:
         return values
     breaks = np.flatnonzero(np.diff(rows) > 1)
@@ -195,7 +206,7 @@ def _of_rows(
 
 
 def _word_starts(texts: Texts) -> NDArray[np.bool_]:
-    """Mark each byte that begins a run between ASCII white space."""
+    """Return a mask of the bytes that start a word: a run between ASCII white space."""
     data, starts = texts.data[texts.starts[0] : texts.starts[-1]], texts.starts - texts.starts[0]
     inside = (data != ord(" ")) & ((data < ord("\t")) | (data > ord("\r")))
     marks: NDArray[np.bool_] = inside.copy()
@@ -206,10 +217,14 @@ def _word_starts(texts: Texts) -> NDArray[np.bool_]:
 
 
 def _sample(texts: Texts, rows: NDArray[np.intp]) -> bytes:
+    """Return the first bytes of one of the first `rows`, to show as the group's sample text."""
     heads = (texts.data[texts.starts[row] : texts.starts[row + 1]] for row in rows[:_SAMPLE_ROWS])
     return min((head[:_SAMPLE_BYTES].tobytes() for head in heads), key=_preference)
 
 
 def _preference(sample: bytes) -> tuple[int, int]:
-    """A long one, and of those any, but the same however the work was divided."""
+    """Return the sort key for choosing a sample: the longest, then the lowest checksum.
+
+    So the choice is the same however the work was divided.
+    """
     return -len(sample), zlib.crc32(sample)

@@ -1,4 +1,4 @@
-"""What the terminal and the page both say about the figures."""
+"""The headings and number formats that the terminal and the HTML page share."""
 
 from __future__ import annotations
 
@@ -28,11 +28,15 @@ NOTES = {
 
 
 def headings(parallel: bool) -> list[str]:
-    """Return the columns to show. Groups are set against each other only if they say the same."""
+    """Return the headings of the columns to show.
+
+    Groups are compared with each other only if they are `parallel`: translations of one text.
+    """
     return [heading for heading in COLUMNS if parallel or heading != "Vs cheapest"]
 
 
 def cell(figures: Figures, heading: str) -> str:
+    """Return the formatted value of the column `heading`, or "-" if it has none."""
     field, show = COLUMNS[heading]
     return "-" if (value := getattr(figures, field)) is None else show(value)
 
@@ -45,11 +49,12 @@ def by_group(figures: list[Figures]) -> dict[str, list[Figures]]:
 
 
 def extent(figures: Figures) -> str:
+    """Describe the size of a group, as in "3 documents, 2 MB"."""
     return f"{counted(figures.documents, 'document')}, {format_size(figures.text_bytes)}"
 
 
 def short_names(names: Collection[str]) -> dict[str, str]:
-    """Leave out the folder that all the files are in."""
+    """Return a label for each tokenizer: its file name if all are in one folder, else its name."""
     if len({Path(name).parent for name in names}) > 1 or not all(map(os.path.exists, names)):
         return {name: name for name in names}
     return {name: Path(name).name or name for name in names}

@@ -17,7 +17,7 @@ _LARGEST_STEP = 2**31  # of a sample; a block's counts then add up within 63 bit
 
 
 class Dropped(NamedTuple):
-    """The distinct words left out of training, and the share of the text's bytes that they are."""
+    """How many distinct words were left out of training, and their share of the text's bytes."""
 
     words: int = 0
     share: float = 0.0
@@ -52,16 +52,19 @@ class Corpus:
         return (block.characters(self.byte_level) for block in self.run)
 
     def room(self, bytes_per_symbol: int) -> int:
-        """Return how many symbols to hold. A word takes one for each byte, and one more."""
+        """Return how many symbols to hold: all the words', or as many as the memory budget allows.
+
+        A word takes one symbol for each byte, and one more.
+        """
         needed = self.run.bytes + self.run.words
         return min(needed, self.memory // bytes_per_symbol, _MOST_SYMBOLS)
 
     def within(self, room: int) -> Iterator[Words]:
-        """Yield the most frequent words that fit, as code points, and set `dropped`."""
+        """Yield the most frequent words that fit in `room`, as code points. Sets `dropped`."""
         return (block.characters(self.byte_level) for block in self.bytes_within(room))
 
     def bytes_within(self, room: int) -> Iterator[Words]:
-        """As `within`, in the run's own bytes.
+        """Yield the most frequent words that fit in `room` symbols, as bytes. Sets `dropped`.
 
         The choice depends on the counts and `room` alone. All words above some count are kept.
         Those at that count are thinned evenly along their byte order, and the one that overflows
@@ -95,7 +98,7 @@ class Corpus:
         self.dropped = Dropped(self.size - whole_words, 1 - kept_text / all_text)
 
     def sample(self, room: int) -> Corpus:
-        """Return a fair sample that about fits, or the corpus itself if all of it does.
+        """Return a weighted sample that about fits in `room` symbols, or the corpus if all fits.
 
         Most phrases occur once, so the frequent ones alone are nothing like the text. Of those
         that are rarer than some count, one is taken each time their counts add up to it.
@@ -111,6 +114,10 @@ class Corpus:
         return Corpus(Run.of(self._every(fits + 1)), self.byte_level, self.memory, self.threads)
 
     def _every(self, step: int) -> Iterator[Words]:
+        """Yield a systematic sample: all words seen `step` times, and one per `step` of the others.
+
+        A rarer word that is taken gets the count `step`, so that totals stay right.
+        """
         rest = 0
         for block in self.run:
             sums = starts_of(np.minimum(block.counts, step)) + rest
@@ -119,7 +126,7 @@ class Corpus:
             yield weighted.where(np.diff(sums // step) > 0)
 
     def _needs(self) -> Counter[int]:
-        """The room that the words of each count take."""
+        """Return, for each count, how many symbols the words with that count take."""
         needs: Counter[int] = Counter()
         for block in self.run:
             counts, groups = np.unique(block.counts, return_inverse=True)
@@ -128,7 +135,10 @@ class Corpus:
         return needs
 
     def _threshold(self, room: int) -> tuple[int, int, int]:
-        """The highest count whose words overflow, the room left for them, and their need."""
+        """Find the highest count whose words do not all fit in `room` after more frequent ones.
+
+        Return that count, the room left for its words, and the room that they need.
+        """
         needs = self._needs()
         for count in sorted(needs, reverse=True):
             if needs[count] > room:
@@ -137,7 +147,7 @@ class Corpus:
         return count, room, needs[count]
 
     def _head(self, block: Words, index: int, size: int) -> Words:
-        """At most `size` bytes from the start of a longer word, in whole characters."""
+        """Return word `index` of a block, cut to at most `size` bytes of whole characters."""
         word = block.part(index, index + 1)
         while not self.byte_level and word.symbols[size] & 0xC0 == 0x80:
             size -= 1
@@ -145,4 +155,5 @@ class Corpus:
 
 
 def _text_bytes(words: Words) -> float:
+    """Return the bytes of text that the words stand for: each length times its count."""
     return float((words.lengths * words.counts.astype(np.float64)).sum())

@@ -1,4 +1,4 @@
-"""Splits texts into words as a pipeline does, and counts them."""
+"""Splits texts into words as a tokenizer does, and counts them."""
 
 from __future__ import annotations
 
@@ -34,8 +34,13 @@ _Times = NDArray[np.uint64]  # how often each row counts
 
 
 class _Splitter(Protocol):
+    """Splits texts into words, and adds those to a `WordCounts`."""
+
     def count(self, texts: Texts, times: _Times) -> None:
-        """Count the words of the texts, or hold some back. A bad row is refused before any is."""
+        """Count each row's words `times` times. Some may be held back until `flush`.
+
+        A bad row is refused before any row is counted.
+        """
 
     def flush(self) -> None:
         """Count what was held back."""
@@ -59,6 +64,7 @@ class WordCounter:
         self._lock = threading.Lock()
 
     def feed(self, texts: Texts, times: _Times | None = None) -> None:
+        """Count the words of a batch of texts. `times` gives each row a weight."""
         if times is None:
             times = np.ones(len(texts.starts) - 1, np.uint64)
         if texts.valid is not None:
@@ -68,27 +74,31 @@ class WordCounter:
             self._splitter.count(texts, times)
 
     def releases_gil(self) -> bool:
+        """Whether counting runs in the kernel without the GIL, so that threads can speed it up."""
         with self._lock:
             self._splitter = self._splitter or self._new_splitter()
             return isinstance(self._splitter, _KernelSplitter)
 
     def add_run(self, run: Run) -> None:
+        """Add word counts that were made elsewhere."""
         with self._lock:
             self._counts.add_run(run)
 
     def total(self) -> Run:
+        """Return the counts of all words so far. Counting may go on afterwards."""
         with self._lock:
             if self._splitter:
                 self._splitter.flush()
             return self._counts.total()
 
     def take(self) -> Run:
-        """Return the total, and start again from nothing."""
+        """Return the counts of all words so far, and reset the counter."""
         run = self.total()
         self._counts.forget()
         return run
 
     def _new_splitter(self) -> _Splitter:
+        """Return the kernel's splitter if it supports the tokenizer, and else the Python one."""
         try:
             limit = min(self._memory // 8, _MOST_CHUNK_BYTES)
             return _KernelSplitter(self.pipeline, self.byte_level, self._counts, limit)
@@ -98,6 +108,8 @@ class WordCounter:
 
 
 class _KernelSplitter:
+    """The `_Splitter` in the kernel: it counts chunks, and splits each distinct one once."""
+
     def __init__(
         self, pipeline: Pipeline, byte_level: bool, counts: WordCounts, limit: int
     ) -> None:
@@ -121,6 +133,7 @@ class _KernelSplitter:
         self._run(self._chunks.flush)
 
     def _run(self, method: Callable[..., None], *arguments: object) -> None:
+        """Call a kernel method with the spill callback, and convert its errors about bad text."""
         try:
             method(*arguments, self._spill)
         except self._refusal as error:
@@ -129,6 +142,8 @@ class _KernelSplitter:
 
 
 class _PythonSplitter:
+    """The `_Splitter` that runs the Python stages."""
+
     def __init__(self, pipeline: Pipeline, byte_level: bool, counts: WordCounts) -> None:
         self._counts = counts
         self._engine = PythonEngine(pipeline, "it only splits")
@@ -144,10 +159,12 @@ class _PythonSplitter:
         pass
 
     def _stored(self, word: str) -> bytes:
+        """Return a word as the bytes that are counted: UTF-8, or the bytes of a byte-level word."""
         return word.translate(_TO_BYTES).encode("latin-1") if self._byte_level else word.encode()
 
 
 def _decoded_rows(texts: Texts) -> list[str]:
+    """Return the texts that are not null as strings. Invalid UTF-8 is a `RowError`."""
     rows = []
     for row, (start, stop) in enumerate(pairwise(texts.starts.tolist())):
         if texts.valid is None or texts.valid[row]:
@@ -160,7 +177,10 @@ def _decoded_rows(texts: Texts) -> list[str]:
 
 
 def splitting_rules(pipeline: Pipeline) -> Json:
-    """Return all that decides the words of a text. Counts can be added only if it is the same."""
+    """Return, as JSON, everything in a tokenizer that decides how text splits into words.
+
+    Counts can be added only if this is the same.
+    """
     stages = {"normalizer": pipeline.normalizer, "pre-tokenizer": pipeline.pre_tokenizer}
     rules: Json = {
         name: None if stage is None else stage.to_json() for name, stage in stages.items()
@@ -170,5 +190,5 @@ def splitting_rules(pipeline: Pipeline) -> Json:
 
 
 def differences(ours: Json, theirs: Json) -> str:
-    """Name the splitting rules that differ."""
+    """Return the names of the `splitting_rules` that differ, joined by "and", or ""."""
     return " and ".join(name for name in ours if ours[name] != theirs.get(name))

@@ -13,6 +13,8 @@ _FAN_IN = 8  # how many runs are read side by side
 
 
 class WordCounts:
+    """Counts words in a table of up to `table_bytes`, which spills to disk when it is full."""
+
     def __init__(self, table_bytes: int) -> None:
         self.table = new_table(table_bytes)
         self._runs: list[Run] = []
@@ -23,6 +25,7 @@ class WordCounts:
             self.spill()
 
     def spill(self) -> None:
+        """Write the table to a sorted run on disk, and empty it."""
         if len(self.table):
             run = Run()
             self.table.drain(BLOCK_BYTES, lambda block: run.append(Words(*block)))
@@ -30,6 +33,7 @@ class WordCounts:
             self.add_run(run)
 
     def add_run(self, run: Run) -> None:
+        """Add a sorted run of counts, merging the smallest runs if there are many."""
         self._runs.append(run)
         if len(self._runs) >= 4 * _FAN_IN:
             self._unite_smallest()
@@ -46,11 +50,13 @@ class WordCounts:
         self._runs.clear()
 
     def _unite_smallest(self) -> None:
+        """Merge the smallest few runs into one."""
         self._runs.sort(key=lambda run: run.bytes)
         self._runs[:_FAN_IN] = [Run.of(_united(self._runs[:_FAN_IN]))]
 
 
 def _united(runs: list[Run]) -> Iterator[Words]:
+    """Merge sorted runs into one stream of sorted blocks, adding the counts of equal words."""
     if len(runs) <= 1:
         return iter(runs[0] if runs else ())
     half = len(runs) // 2
@@ -58,7 +64,10 @@ def _united(runs: list[Run]) -> Iterator[Words]:
 
 
 def _unite_two(left: Iterator[Words], right: Iterator[Words]) -> Iterator[Words]:
-    """Take the block that ends first, with as much of the other as sorts before its end."""
+    """Merge two streams of sorted blocks into one, adding the counts of equal words.
+
+    Each step takes the block that ends first, with as much of the other as sorts before its end.
+    """
     a, b = next(left, None), next(right, None)
     while a is not None and b is not None:
         if a.word(a.size - 1) > b.word(b.size - 1):

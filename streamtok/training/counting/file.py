@@ -21,6 +21,7 @@ _START = struct.Struct(f"<{len(_MAGIC)}sI")
 
 
 def write_counts(file: IO[bytes], header: Json, run: Run) -> None:
+    """Write a checkpoint, a JSON header and then word counts, to an open file."""
     file.write(_START.pack(_MAGIC, VERSION))
     frames = FrameWriter(file)
     frames.write(json.dumps(header, ensure_ascii=False, sort_keys=True).encode())
@@ -30,13 +31,16 @@ def write_counts(file: IO[bytes], header: Json, run: Run) -> None:
 
 
 def read_counts(file: IO[bytes]) -> tuple[Json, Run]:
-    """Check the whole file. The run is a copy, so the file may then be replaced."""
+    """Read and verify a whole checkpoint from an open file. Return its header and counts.
+
+    The counts are a copy, so the file may then be replaced.
+    """
     header, frames = _read_header(file)
     return header, Run.of(map(parse_words, frames))
 
 
 def save_counts(path: StrPath, header: Json, run: Run) -> None:
-    """Replace the file in one step, so that a crash leaves the old one or the new one."""
+    """Write a checkpoint to `path` atomically: a crash leaves the old file or the new one."""
     try:
         with replacing(path) as file:
             write_counts(file, header, run)
@@ -48,6 +52,7 @@ def save_counts(path: StrPath, header: Json, run: Run) -> None:
 
 
 def load_counts(path: StrPath) -> tuple[Json, Run]:
+    """Return the header and word counts of the checkpoint at `path`, or raise `InputError`."""
     with checkpoint_errors(path), open(path, "rb") as file:
         return read_counts(file)
 
@@ -74,6 +79,7 @@ class _ForeignError(Exception):
 
 
 def _read_header(file: IO[bytes]) -> tuple[Json, Iterator[bytes]]:
+    """Check a checkpoint's magic string and version. Return its header and remaining frames."""
     start = file.read(_START.size)
     if not _MAGIC.startswith(start[: len(_MAGIC)]):
         raise _ForeignError("this is not a streamtok checkpoint, or it is damaged; check the path")

@@ -28,14 +28,16 @@ BLOCK_BYTES = 1 << 19
 _FRAME = struct.Struct("<QI")
 _SIZE = struct.Struct("<Q")
 
-_Checksum = Callable[[bytes, int], int]  # goes on from that of the frame before
+_Checksum = Callable[[bytes, int], int]  # takes a payload and the checksum of the frame before
 
 
 class DamageError(Exception):
-    """Frames are not as they were written. The message says how."""
+    """A file of frames is truncated or corrupt. The message says how."""
 
 
 class FrameWriter:
+    """Writes payloads to a file as frames, each with its size and a running checksum."""
+
     def __init__(self, file: IO[bytes], checksum: _Checksum = zlib.crc32) -> None:
         self._file, self._checksum = file, checksum
         self._crc = 0
@@ -46,16 +48,21 @@ class FrameWriter:
         self._file.write(payload)
 
     def write_words(self, words: Words) -> None:
+        """Write a block of words with their counts as one frame."""
         columns = words.counts.astype("<u8", copy=False), words.lengths.astype("<u4"), words.symbols
         self.write(b"".join([_SIZE.pack(words.size), *(column.data for column in columns)]))
 
     def finish(self) -> None:
+        """Write the empty frame that ends the file, and flush it."""
         self.write(b"")
         self._file.flush()
 
 
 def read_frames(file: IO[bytes], at: int, checksum: _Checksum = zlib.crc32) -> Iterator[bytes]:
-    """Yield the checked payloads from position `at`. Others may move the file in between."""
+    """Yield the payloads of the frames from byte `at` on. A bad one is a `DamageError`.
+
+    It seeks before each frame, so other readers may use the file in between.
+    """
     end = file.seek(0, os.SEEK_END)
     crc = 0
     while True:
@@ -78,6 +85,7 @@ def read_frames(file: IO[bytes], at: int, checksum: _Checksum = zlib.crc32) -> I
 
 
 def parse_words(payload: bytes) -> Words:
+    """Parse a frame's payload as a block of words, or raise `DamageError`."""
     try:
         (size,) = _SIZE.unpack_from(payload)
         counts = np.frombuffer(payload, "<u8", size, _SIZE.size)
@@ -92,7 +100,10 @@ def parse_words(payload: bytes) -> Words:
 
 
 class Run:
-    """Distinct words in byte order, in a temporary file that has no name and so never lingers."""
+    """A sorted run of word counts: distinct words in byte order, which iterate in blocks.
+
+    They are kept in a temporary file that has no name, and so never lingers.
+    """
 
     def __init__(self) -> None:
         self.words = 0
@@ -104,6 +115,7 @@ class Run:
 
     @classmethod
     def of(cls, blocks: Iterable[Words]) -> Run:
+        """Return a finished run of these blocks, which must be in byte order."""
         run = cls()
         for block in blocks:
             run.append(block)
@@ -111,6 +123,7 @@ class Run:
         return run
 
     def append(self, words: Words) -> None:
+        """Write words that sort after all the earlier ones."""
         stop_if_dropped()
         try:
             for block in _even_blocks(words):
@@ -121,6 +134,7 @@ class Run:
         self.bytes += len(words.symbols)
 
     def finish(self) -> None:
+        """End the writing, so that the run can be read."""
         try:
             self._writer.finish()
         except OSError as error:
@@ -137,7 +151,10 @@ class Run:
 
 
 def _quick_checksum(payload: bytes, before: int) -> int:
-    """Takes the CRC's place in a run, which no other process reads."""
+    """Return a 32-bit xxHash of a payload, seeded with the previous frame's checksum.
+
+    It is quicker than the CRC, and serves for temporary files, which no other process reads.
+    """
     return xxhash.xxh3_64_intdigest(payload, before) & 0xFFFFFFFF
 
 
@@ -152,6 +169,7 @@ def _even_blocks(words: Words) -> Iterator[Words]:
 
 
 def _no_room(error: OSError) -> InputError:
+    """Return the error for a failed write to the temporary folder."""
     return InputError(
         f"cannot write word counts in {tempfile.gettempdir()} ({error.strerror}); "
         "free some space there, or set TMPDIR to another folder"

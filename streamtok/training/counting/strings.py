@@ -24,6 +24,7 @@ COUNTING = "Count words"
 def count_strings(
     pipeline: Pipeline, texts: Iterable[str | list[str]], memory: int, progress: Progress
 ) -> Corpus:
+    """Count the words of Python strings as the tokenizer splits them, added tokens included."""
     counter = WordCounter(pipeline, memory)
     added = _AddedTokenCounter(pipeline)
     rows = 0
@@ -39,7 +40,10 @@ def count_strings(
 
 
 class _AddedTokenCounter:
-    """`tokenizers` counts an added token in the text as a word, spelled as it stands there."""
+    """Counts the added tokens in texts, each spelled as it stands there.
+
+    `tokenizers` counts them as words when it trains.
+    """
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.counts: Counter[str] = Counter()
@@ -55,7 +59,10 @@ class _AddedTokenCounter:
             self.counts.update(word for at, word in found if tokens.ids[at] != self._other)
 
     def along_with(self, corpus: Corpus) -> Run:
-        """Return these words and those of the corpus, as UTF-8: ByteLevel never saw these."""
+        """Return the counts of the added tokens together with the corpus's words.
+
+        All are in UTF-8, even for a byte-level corpus, since added tokens bypass ByteLevel.
+        """
         counts = WordCounts(corpus.memory // 3)
         counts.add(Words.of_bytes([word.encode() for word in self.counts], self.counts.values()))
         for words in corpus.everything():
@@ -64,6 +71,7 @@ class _AddedTokenCounter:
 
 
 def rows_of(items: Iterable[str | list[str]]) -> Iterator[str]:
+    """Yield each string of items that are strings or lists of strings, or raise `TypeError`."""
     for item in items:
         several = isinstance(item, Iterable) and not isinstance(item, str | bytes | Mapping)
         for text in item if several else [item]:
@@ -75,6 +83,7 @@ def rows_of(items: Iterable[str | list[str]]) -> Iterator[str]:
 
 
 def batches_of(items: Iterable[str | list[str]]) -> Iterator[Texts]:
+    """Yield the strings among the items as UTF-8 batches of about a million characters."""
     rows: list[bytes] = []
     size = 0
     for text in rows_of(items):

@@ -14,6 +14,8 @@ _BYTES_PER_ENTRY = 150
 
 
 class WordTable(Protocol):
+    """A hash table of word counts with a limit on its memory."""
+
     def __len__(self) -> int: ...
 
     def full(self) -> bool:
@@ -22,10 +24,12 @@ class WordTable(Protocol):
     def add(self, words: Words, /) -> None: ...
 
     def drain(self, block_bytes: int, sink: Callable[[tuple[Any, Any, Any]], None], /) -> None:
-        """Hand over the words in byte order and empty the table, unless the sink raises."""
+        """Pass the words to `sink` in sorted blocks and empty the table, unless `sink` raises."""
 
 
 class PythonWordTable:
+    """The `WordTable` in plain Python."""
+
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._counts: Counter[bytes] = Counter()
@@ -66,7 +70,7 @@ def new_table(limit: int) -> WordTable:
 
 
 def unite(first: Words, second: Words) -> Words:
-    """Join two lists that are in byte order into one, adding the counts of shared words."""
+    """Merge two sorted blocks of words into one, adding the counts of equal words."""
     if kernel.AVAILABLE:
         from ...kernel._native import train
 

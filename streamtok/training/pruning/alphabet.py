@@ -11,7 +11,10 @@ from ..algorithms.alphabet import Affixes
 
 
 def needed_tokens(tokenizer: Tokenizer) -> set[str]:
-    """Return the byte tokens, and the characters that those cannot stand for."""
+    """Return the tokens that pruning must keep, so that every text can still be encoded.
+
+    Those are the byte tokens, and the single characters that byte fallback cannot stand for.
+    """
     model = tokenizer.model
     vocab, (prefix, suffix) = model.vocab, Affixes.of(model)
     needed = {token for token in BYTE_TOKENS if token in vocab}
@@ -32,7 +35,7 @@ def needed_tokens(tokenizer: Tokenizer) -> set[str]:
 
 
 def falls_back(tokenizer: Tokenizer) -> bool:
-    """Tell whether a character that the model lacks still decodes to itself."""
+    """Whether byte fallback works both ways, so that an unknown character decodes to itself."""
     return (
         getattr(tokenizer.model, "byte_fallback", False)
         and getattr(tokenizer.model, "unk_id", 0) is not None

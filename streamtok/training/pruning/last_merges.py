@@ -14,7 +14,9 @@ NONE = -1
 
 
 def last_merges(tokens: Words, merges: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Return each token's two parts, or `NONE` twice if it does not form.
+    """Return the pair of ids whose merge completes each token, when BPE runs on the token alone.
+
+    A token that does not form gets `NONE` twice.
 
     Word i has the symbols of id i. Each merge is a left id, a right id and their product.
     """

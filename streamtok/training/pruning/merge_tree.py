@@ -20,7 +20,10 @@ from .usage import in_order_of_id
 
 
 class MergeTree:
-    """Tokens go by their place in the order of ids, which leaves no holes."""
+    """A BPE model's tokens, each linked to the two tokens that it is merged from.
+
+    Tokens are indexed by their *place* in the order of ids, since ids may have holes.
+    """
 
     def __init__(self, model: BPE) -> None:
         self._model = model
@@ -45,11 +48,14 @@ class MergeTree:
         self._levels = np.split(made, np.flatnonzero(np.diff(self._lengths[made])) + 1)
 
     def with_parts(self, tokens: Collection[str]) -> set[str]:
+        """Return these tokens and, recursively, all that they are merged from."""
         marked = self._inward(self._spread(dict.fromkeys(tokens, 1)))
         return {self._tokens[at] for at in np.flatnonzero(marked).tolist()}
 
     def pruned(self, counts: Mapping[str, int], kept: Collection[str], size: int) -> BPE:
-        """Keep `size` tokens, among them `kept`, which must hold the parts of its own.
+        """Return a model of the `size` most useful tokens, given how often each occurs in `counts`.
+
+        It has all of `kept`, which must include the parts of its own tokens.
 
         A leaf that goes hands its uses to its parts. So a token's uses, once it is a leaf, are its
         own and those of all that it is part of, and to take the cheapest leaf each time is to sort.
@@ -72,21 +78,27 @@ class MergeTree:
         return pruned
 
     def _places(self, tokens: Collection[str]) -> NDArray[np.intp]:
+        """Return the index of each token in the order of ids."""
         ids = np.fromiter(map(self._model.vocab.__getitem__, tokens), np.int64, len(tokens))
         return np.searchsorted(self._ids, ids)
 
     def _spread(self, values: Mapping[str, int]) -> NDArray[np.float64]:
+        """Return an array with each given token's value at its place, and 0 elsewhere."""
         spread = np.zeros(len(self._tokens))
         spread[self._places(values)] = [*values.values()]
         return spread
 
     def _inward(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Add each token's value to both its parts, recursively, in place. Return `values`."""
         for level in reversed(self._levels):
             np.add.at(values, self._parts[level].ravel(), values[level].repeat(2))
         return values
 
     def _symbols(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """What each token starts as, end to end, and where each one's symbols begin."""
+        """Return the initial symbols of all tokens end to end, and where each token's start.
+
+        A symbol is the place of a single-character token, or `NONE` if the model lacks that.
+        """
         prefix, suffix = Affixes.of(self._model)
         if not (prefix or suffix):
             codes, starts, _ = Words.of_strings(self._tokens)

@@ -16,16 +16,18 @@ from ...models.vocabulary import Vocabulary
 from ..counting.words import Words
 from .usage import in_order_of_id
 
-# The pieces, among those that are left, that take the place of one. None if they cannot.
+# Returns the remaining pieces that spell a piece, or None if they cannot.
 _Split = Callable[[str], list[str] | None]
 
 
 class Pieces:
+    """Prunes a Unigram or WordPiece model. `falls_back` says that it has working byte fallback."""
+
     def __init__(self, model: Unigram | WordPiece, falls_back: bool) -> None:
         self._model, self._falls_back = model, falls_back
 
     def irreplaceable(self) -> set[str]:
-        """Return the pieces with a character that the model does not have alone."""
+        """Return the pieces that must stay, since the model lacks one of their characters alone."""
         model, vocab = self._model, self._model.vocab
         if isinstance(model, Unigram):
             tokens = [*vocab]
@@ -46,6 +48,7 @@ class Pieces:
     def pruned(
         self, counts: Mapping[str, int], kept: Collection[str], size: int
     ) -> Unigram | WordPiece:
+        """Return a model of the `size` most useful pieces by their `counts`, with all `kept`."""
         model = self._model
         left = _without_unused(model, counts, kept, size)
         if isinstance(model, WordPiece):
@@ -65,7 +68,10 @@ class Pieces:
 def _without_unused(
     model: Model, counts: Mapping[str, int], kept: Collection[str], size: int
 ) -> dict[str, int]:
-    """Unused pieces cost nothing and hand nothing on, so they go first, from the highest id."""
+    """Return the vocabulary less its unused pieces, from the highest id, down to `size`.
+
+    Removing those costs nothing, and changes no other piece's count.
+    """
     tokens, ids = in_order_of_id(model)
     needed = np.fromiter(map(model.vocab.__getitem__, chain(counts, kept)), np.int64)
     stays = np.zeros(len(ids), bool)
@@ -77,7 +83,10 @@ def _without_unused(
 def _remove(
     left: dict[str, int], counts: Mapping[str, int], kept: Collection[str], size: int, split: _Split
 ) -> None:
-    """Each time, remove the piece that adds the fewest tokens, and hand its uses on."""
+    """Shrink `left` to `size` pieces, always removing the one whose loss adds the fewest tokens.
+
+    Its uses pass to the pieces that `split` spells it with.
+    """
     uses = Counter(counts)
     spellings: dict[str, list[str] | None] = {}
     # A cost in the heap is a lower bound, which is made exact when it comes up.
@@ -101,11 +110,12 @@ def _remove(
 
 
 def _head(token: str, prefix: str) -> int:
-    """The length of the prefix, if the token continues a word."""
+    """Return the length of the continuation prefix that a token starts with, or 0."""
     return len(prefix) if token.startswith(prefix) and token != prefix else 0
 
 
 def _longest_first(left: Mapping[str, int], prefix: str, token: str) -> list[str] | None:
+    """Spell a token with other pieces of `left` by WordPiece's greedy rule, or return None."""
     parts: list[str] = []
     start = _head(token, prefix)
     while start < len(token):
@@ -120,6 +130,7 @@ def _longest_first(left: Mapping[str, int], prefix: str, token: str) -> list[str
 
 
 def _most_likely(left: Mapping[str, int], scores: list[float], token: str) -> list[str] | None:
+    """Spell a token with the best-scoring other pieces of `left` (Viterbi), or return None."""
     best: list[tuple[float, list[str]]] = [(0.0, [])]
     for end in range(1, len(token) + 1):
         top, path = -math.inf, list[str]()

@@ -10,7 +10,7 @@ from ...tokenizer import Tokenizer
 
 
 def in_order_of_id(model: Model) -> tuple[list[str], NDArray[np.int64]]:
-    """Return the tokens of `model.vocab`, and their ids."""
+    """Return the tokens of a model's vocabulary sorted by id, and their ids."""
     vocab = model.vocab
     tokens, ids = [*vocab], np.fromiter(vocab.values(), np.int64, len(vocab))
     if (ids[1:] < ids[:-1]).any():
@@ -20,7 +20,10 @@ def in_order_of_id(model: Model) -> tuple[list[str], NDArray[np.int64]]:
 
 
 class Usage:
-    """Counts go by a token's place in `tokens`, since ids may have holes of any size."""
+    """Counts the ids of a tokenizer, added tokens included.
+
+    Counts are indexed by a token's place in `tokens`, since ids may have holes of any size.
+    """
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         vocabulary, added = tokenizer.model._vocabulary, tokenizer._spec.added.ids
@@ -31,7 +34,9 @@ class Usage:
         self._ids = ids if len(ids) and ids[-1] >= len(ids) else None
 
     def places(self, ids: NDArray[np.int32]) -> NDArray[np.integer]:
+        """Convert token ids to indices into `tokens`."""
         return ids if self._ids is None else np.searchsorted(self._ids, ids)
 
     def count(self, ids: NDArray[np.int32]) -> NDArray[np.int64]:
+        """Return how often each of `tokens` occurs among the ids."""
         return np.bincount(self.places(ids), minlength=len(self.tokens))

@@ -30,7 +30,7 @@ _VOCABULARY_FILES = (
     *("vocab.json", "merges.txt", "vocab.txt", "tekken.json"),
     *("tokenizer.model", "spiece.model", "sentencepiece.bpe.model"),
 )
-# Some reader would take each of these in place of a file that is written here.
+# Some loader would prefer each of these to a file that is written here.
 _RIVAL_FILES = (*_VOCABULARY_FILES, "added_tokens.json", "special_tokens_map.json")
 # What a model's class in `transformers` supplies where its config is silent.
 _USUAL_TOKENS = {
@@ -47,16 +47,16 @@ _PLAIN_CLASS = "PreTrainedTokenizerFast"
 
 
 class Settings(NamedTuple):
-    """What a starting point has beside its tokenizer.json."""
+    """The config, chat templates and special token roles of the starting tokenizer."""
 
     config: Json
     templates: Mapping[str, str]  # by the name of the file
-    roles: Mapping[str, str | None]  # the token of each, as loading the starting point found it
+    roles: Mapping[str, str | None]  # the token for "bos", "eos" and so on, as loading found it
     family: str | None = None
 
     @classmethod
     def of(cls, start: Any, defaults: Defaults) -> Settings:
-        """Read the settings of a starting point, named as the user named it."""
+        """Read the config and templates beside `start`: a path, a Hub id or a tokenizer object."""
         roles = {role: defaults.token(role) for role in ROLES}
         if isinstance(start, str) and _may_be_hub_id(start):
             return cls._in(Repository(start, None), roles)
@@ -75,6 +75,7 @@ class Settings(NamedTuple):
 
     @classmethod
     def _in(cls, folder: Folder, roles: Mapping[str, str | None]) -> Settings:
+        """Read the config and chat templates in a local folder or Hub repository."""
         config, templates = Config(folder), {}
         for name in _template_names(folder):
             if path := folder.find(name):
@@ -92,6 +93,7 @@ class Settings(NamedTuple):
             )
 
     def write(self, folder: Path, new: Tokenizer, old: Tokenizer, pretty: bool) -> None:
+        """Write the `new` tokenizer into a folder, with the updated config and the templates."""
         config = json.dumps(self._config(new, old), indent=2, ensure_ascii=False)
         for name, text in {CONFIG_NAME: config + "\n", **self.templates}.items():
             (folder / name).parent.mkdir(exist_ok=True)
@@ -99,6 +101,7 @@ class Settings(NamedTuple):
         new.save(folder / JSON_NAMES[0], pretty)
 
     def _config(self, new: Tokenizer, old: Tokenizer) -> Json:
+        """Return tokenizer_config.json for the `new` tokenizer, adapted from that of the `old`."""
         config = {
             key: _updated(key, value, new, old)
             for key, value in self.config.items()
@@ -123,7 +126,10 @@ class Settings(NamedTuple):
         return config
 
     def _roles(self, new: Tokenizer) -> dict[str, str]:
-        """Return each role's token. It is a special one, since `transformers` would make it so."""
+        """Return the new tokenizer's token for each role, such as "eos", that it can fill.
+
+        Only special tokens count, since `transformers` would make any other special.
+        """
         spec, roles = new._spec, dict[str, str]()
         stated = {"unk": unk_token_of(spec.model), "pad": (new.padding or {}).get("pad_token")}
         processor = spec.post_processor.to_json() if spec.post_processor else {}
@@ -136,7 +142,7 @@ class Settings(NamedTuple):
 
 
 def _template_names(folder: Folder) -> list[str]:
-    """Return the names that the model's files of chat templates may have."""
+    """Return the relative paths at which a folder or repository may have chat templates."""
     more = Path(folder.name, _MORE_TEMPLATES).glob("*.jinja")
     names = [f"{_MORE_TEMPLATES}/{path.name}" for path in more]
     # `transformers` writes named templates only beside the default one.
@@ -151,7 +157,7 @@ def _template_names(folder: Folder) -> list[str]:
 
 
 def _updated(key: str, value: Any, new: Tokenizer, old: Tokenizer) -> Any:
-    """Return a setting with the new ids, and with each token as the text of an added token."""
+    """Return a config value adapted to the new tokenizer: new ids, and only tokens that it has."""
     if key.endswith("_token_id"):
         return _new_id(value, new, old)
     if key.endswith("_token") and isinstance(value, str | dict):
@@ -164,7 +170,9 @@ def _updated(key: str, value: Any, new: Tokenizer, old: Tokenizer) -> Any:
 
 
 def _added_text(token: Any, new: Tokenizer) -> str | None:
-    """Return a token's text, or None if `transformers` would have to add it to the vocabulary.
+    """Return the text of a config's token if it is an added token of `new`, or else None.
+
+    `transformers` would add any other to the vocabulary.
 
     special_tokens_map.json has tokens as dicts of a form that tokenizer_config.json does not take.
     Their flags are in "added_tokens_decoder".
@@ -174,6 +182,7 @@ def _added_text(token: Any, new: Tokenizer) -> str | None:
 
 
 def _new_id(id: Any, new: Tokenizer, old: Tokenizer) -> Any:
+    """Translate an id of the old tokenizer, or a list of ids, to the new. A lost token is None."""
     if isinstance(id, list):
         return [_new_id(each, new, old) for each in id]
     token = old.id_to_token(id) if type(id) is int and id >= 0 else None

@@ -23,6 +23,8 @@ from .id_map import id_map
 
 @dataclass(frozen=True)
 class SaveOptions:
+    """The options that say where a trained or pruned tokenizer is written."""
+
     output: StrPath | None = option(
         None,
         "The tokenizer.json to write. A folder, or a name that ends in a slash, also gets the "
@@ -35,6 +37,8 @@ class SaveOptions:
 
 
 class Saver:
+    """Checks the output paths when it is made, before any work, and writes the result later."""
+
     def __init__(
         self,
         options: SaveOptions,
@@ -44,9 +48,10 @@ class Saver:
         *,
         may_replace: bool,
     ) -> None:
-        """`start` is the starting point as the user named it, or None. `defaults` are its own.
+        """Check the output paths, and read the starting point's config if a folder is to get it.
 
-        With `may_replace`, an output that is a file may take its place.
+        `start` is the starting tokenizer as the user named it, or None, and `defaults` are its own.
+        With `may_replace`, an output that is a file may overwrite it.
         """
         self._output = output = _local(options.output, "the output")
         self._id_map = _local(options.id_map, "the id map")
@@ -71,6 +76,7 @@ class Saver:
             self._settings.check(output)
 
     def save(self, new: Tokenizer, old: Tokenizer, pretty: bool = True) -> None:
+        """Write the `new` tokenizer and its id map from the `old`, as far as the options ask."""
         if self._id_map:
             write_text(self._id_map, json.dumps(id_map(new, old), separators=(",", ":")) + "\n")
         if self._output and self._settings:
@@ -87,6 +93,7 @@ def _is_same(path: Path, other: Any) -> bool:
 
 
 def _local(path: StrPath | None, what: str) -> Path | None:
+    """Return a path option as a `Path`, or None. A URL or an empty name is an `InputError`."""
     if path is None:
         return None
     if not os.fspath(path):
@@ -97,6 +104,7 @@ def _local(path: StrPath | None, what: str) -> Path | None:
 
 
 def _check_writable(path: Path, inputs: Sequence[InputFile]) -> None:
+    """Create a file's folder, and refuse a path that is a folder, an input or not writable."""
     if path.is_dir():
         raise InputError(f"{path} is a folder: name a file")
     if path.exists() and any(_is_same(path, file.url) for file in inputs):
