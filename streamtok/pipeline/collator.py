@@ -39,7 +39,7 @@ def collator() -> Collator:
 
 @dataclass(frozen=True)
 class Collator:
-    """The function that `collator` returns."""
+    """Turns a list of rows into a batch of PyTorch tensors. `collator` makes one."""
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         try:
@@ -55,13 +55,15 @@ class Collator:
 
 
 class _Row(NamedTuple):
+    """One row's ids and labels without padding, and the lengths of its documents."""
+
     ids: NDArray[Any]
     labels: NDArray[Any]
     seq_lengths: NDArray[np.int64] | None  # None if the row is not packed
 
 
 def _collated(rows: Sequence[_Row]) -> dict[str, Any]:
-    """Return the model's arguments, with NumPy arrays for tensors."""
+    """Pad rows into a batch, and return the model's keyword arguments as NumPy arrays."""
     lengths = np.array([len(row.ids) for row in rows])
     width = max(int(lengths.max()), 1)
     is_token = np.arange(width) < lengths[:, None]
@@ -100,7 +102,7 @@ def _collated(rows: Sequence[_Row]) -> dict[str, Any]:
 
 
 def _read(row: Mapping[str, Any]) -> _Row:
-    """Return a row's ids, labels and borders, without its padding."""
+    """Check one input row, and return its ids, labels and document lengths without padding."""
     if not isinstance(row, Mapping) or row.get("input_ids") is None:
         raise InputError(
             "a row has no input_ids: tokenize first, with `streamtok.encoder` or `chat_encoder`, "
@@ -128,7 +130,7 @@ def _read(row: Mapping[str, Any]) -> _Row:
 def _seq_lengths(
     row: Mapping[str, Any], tokens: int, positions: NDArray[Any] | None
 ) -> NDArray[np.int64] | None:
-    """Return the length of each document in a row of so many tokens, if the row tells them."""
+    """Return the length of each document in a packed row of `tokens` ids, or None if unpacked."""
     if "seq_lengths" in row:
         lengths = _numbers(row, "seq_lengths").astype(np.int64)
         if lengths.sum() != tokens or (lengths < 0).any():
@@ -143,7 +145,7 @@ def _seq_lengths(
 
 
 def _numbers(row: Mapping[str, Any], name: str) -> NDArray[Any]:
-    """Return a row's list, array or tensor as an array."""
+    """Return the field `name` of a row as a flat NumPy array, or raise `InputError`."""
     value = row[name]
     values = np.asarray(value.cpu() if hasattr(value, "cpu") else value)
     if values.ndim != 1 or values.dtype.kind not in "biuf":

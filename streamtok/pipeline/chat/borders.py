@@ -43,7 +43,7 @@ class Turn(NamedTuple):
 
 
 class _Run(NamedTuple):
-    """The stretch from the first to the last of a message's parts that are printed in a row."""
+    """The span of the text that holds consecutive parts of one message."""
 
     start: int
     end: int
@@ -53,7 +53,7 @@ class _Run(NamedTuple):
 
 
 class _Match(NamedTuple):
-    """A string found in a text. Of those that start first, the longest is the least."""
+    """A string found in a text. Matches sort by start, and then the longest first."""
 
     start: int
     negated_end: int
@@ -65,7 +65,10 @@ class _Match(NamedTuple):
 
 
 class TurnBorders:
-    """A template's headers, closers and openers. `stops` are the tokenizer's special tokens."""
+    """Learns a template's headers, closers and openers, and finds the assistant's turns by them.
+
+    `stops` are the tokenizer's special tokens.
+    """
 
     def __init__(self, forms: Forms, stops: Collection[str]) -> None:
         self._forms = forms
@@ -73,10 +76,11 @@ class TurnBorders:
         self._stops = {*stops, self._eos} - {""}
         self._stop_lengths = sorted({*map(len, self._stops)}, reverse=True)
         self._headers: set[str] = set()
-        self._closings: set[str] = set()  # of the message before, where there is no header
+        # The end of the previous message, for templates that have no header.
+        self._closings: set[str] = set()
         self._beginnings = {""}  # what a turn has between its header and its first part
         self._closers: set[str] = set()
-        self._call_closers: set[str] = set()  # where a call ends without one of those
+        self._call_closers: set[str] = set()  # for tool calls that do not end in one of `_closers`
         self._openers: set[str] = set()
         self._is_unclosed = False  # whether an answer ends with nothing but blanks
         # The samples' text around the messages, where the template has its turn markers.
@@ -89,7 +93,7 @@ class TurnBorders:
         self._learn_closer_of_calls(question)
 
     def turns(self, chat: Conversation, rendering: Rendering) -> Iterator[Turn]:
-        """Yield the assistant's turns in the text's order."""
+        """Yield the span of each of the assistant's turns in a rendered conversation, in order."""
         text, roles = rendering.text, [*chat.roles, _END]
         for low, high in rendering.quoted:
             text = text[:low] + "\0" * (high - low) + text[high:]
@@ -130,9 +134,10 @@ class TurnBorders:
     def _start(
         self, text: str, low: int, high: int, beginnings: Collection[str] | None = None
     ) -> int | None:
-        """Return the end of a header in `text[low:high]`, or else of the previous closing.
+        """Return where an assistant's turn starts in `text[low:high]`, or None if nothing shows it.
 
-        That is the first one, unless another is followed by one of `beginnings` up to `high`.
+        That is after a header, or else after the previous message's closing. The first one counts,
+        unless another is followed by one of `beginnings` that reaches to `high`.
         """
         ends = [high - len(each) for each in beginnings or () if text.endswith(each, low, high)]
         for needles in (self._headers, self._closings):
@@ -147,13 +152,16 @@ class TurnBorders:
         return None
 
     def _start_without_header(self, before: str, chat: Conversation, run: _Run) -> int:
-        """Return where a turn begins if only what is surely the assistant's is learned."""
+        """Return where a turn with no header starts, taking only what is surely the assistant's.
+
+        `before` is the text between the previous message and the turn's first part.
+        """
         content = chat.messages[run.message].get("content")
         own = self._forms.template.cut(content)[0] if type(content) is str else ""
         return run.start - max(len(_shared_end(before, each)) for each in {own, *self._beginnings})
 
     def _end(self, text: str, low: int, high: int, following: str, kind: str = "") -> int | None:
-        """Return where a turn ends in `text[low:high]`, which starts after its last part.
+        """Return where a turn ends in `text[low:high]`, the text after its last part, or None.
 
         That part is of this `kind`, and `following` is the role of the next message.
         """
@@ -188,7 +196,11 @@ class TurnBorders:
         return min(next(ends, end), len(text))
 
     def _learn_headers(self, history: list[Message], last_words: str) -> None:
-        """Learn the prompt to generate after `history`, and as much of it as all turns have."""
+        """Learn the headers of an assistant's turn after `history`, by rendering sample answers.
+
+        They are the generation prompt, and as much of it as all turns share. `last_words` is the
+        text of the last message of `history`.
+        """
         forms = self._forms
         answer = forms.say("assistant", WORDS)
         thinking = {"role": "assistant", "content": WORDS, "reasoning_content": THOUGHT}
@@ -224,7 +236,7 @@ class TurnBorders:
             (self.result_frames if last_words == _RESULT else self.frames).append(closing + header)
 
     def _learn_closers(self, question: list[Message]) -> None:
-        """Learn how an answer ends, last or before a question, and how that question opens."""
+        """Learn from samples how an answer ends, and how the question after it opens."""
         forms = self._forms
         answered = [*question, forms.say("assistant", WORDS)]
         later = [forms.say("user", MORE_WORDS), forms.say("assistant", THOUGHT)]
@@ -261,7 +273,7 @@ class TurnBorders:
         self.frames += [between, final, system.partition(_SYSTEM)[0][-200:]]
 
     def _learn_closer_of_calls(self, question: list[Message]) -> None:
-        """Learn how a call ends, and how its result opens."""
+        """Learn from samples how a tool call ends, and how its result opens."""
         forms = self._forms
         called = [*question, forms.calling()]
         _, is_printed, final = forms.text(called).rpartition(VALUE)
@@ -287,9 +299,10 @@ class TurnBorders:
             self.result_frames.append(between[len(ending) :])
 
     def _until_round(self, sample: list[Message], words: str, between: str) -> str | None:
-        """Return how much of the text `between` two messages is printed with the first, if known.
+        """Return how much of the text `between` two messages is printed with the first, or None.
 
-        The text alone cannot tell whose a blank is, but a loop over the messages shows it.
+        `words` is the first message's text in the conversation `sample`. The text alone cannot tell
+        whose a blank is, but the template's loop over the messages shows it.
         """
         marked = self._forms.text(sample, **{ROUND_MARK: "\0"}).partition(words)[2]
         pieces = re.split("\0+", marked)
@@ -308,7 +321,10 @@ class TurnBorders:
 
 
 def _headers_of(prompt: str, turns: list[str], answer: str) -> tuple[str, ...]:
-    """Return the headers of turns that begin so. `answer` is the whole text of a plain one."""
+    """Return the headers that the generation `prompt` and the starts of sample `turns` show.
+
+    `answer` is the whole text of a turn that is a plain answer.
+    """
     common = commonprefix(turns)  # noqa: RUF071
     if prompt and common.startswith(prompt):
         return (prompt,)
@@ -320,13 +336,14 @@ def _headers_of(prompt: str, turns: list[str], answer: str) -> tuple[str, ...]:
 
 
 def _runs(rendering: Rendering) -> Iterator[_Run]:
+    """Group the parts of a rendering into one span for each run of parts of the same message."""
     for (message, role), group in groupby(rendering.found, lambda f: (f[2].message, f[2].role)):
         found = list(group)
         yield _Run(found[0][0], found[-1][1], message, role, found[-1][2].kind)
 
 
 def _first(text: str, needles: Iterable[str], low: int, high: int) -> _Match | None:
-    """Return the first of the needles in `text[low:high]`."""
+    """Return the earliest, and then longest, of the needles in `text[low:high]`, or None."""
     first = None
     for needle in needles:
         if (start := text.find(needle, low, high)) >= 0:
@@ -342,17 +359,22 @@ def _shared_start(first: str, second: str) -> str:
 
 
 def _shared_end(text: str, beginning: str) -> str:
-    """Return the longest end of `text` that is `beginning` from its start or one of its tags on."""
+    """Return the longest suffix of `text` that is `beginning`, whole or from one of its tags on."""
     starts = [0, *(tag.start() for tag in TAG.finditer(beginning))]
     return next((beginning[at:] for at in starts if text.endswith(beginning[at:])), "")
 
 
 def _after_blanks(text: str, at: int) -> int:
+    """Return the position after any white space at `at`."""
     return _BLANKS.match(text, at).end()  # type: ignore[union-attr]
 
 
 def _after_prompt(text: str, header: _Match) -> int:
-    """Return a header's end. The blanks of an empty block that it opens are its last token."""
+    """Return where a turn starts after a matched header.
+
+    If the header opens a block such as `<think>` that is closed at once, the line break inside is
+    part of the header's last token.
+    """
     if text.startswith("\n</", header.end) and (tag := _LAST_TAG.search(header.text)):
         return header.end + text.startswith(f"\n</{tag[1]}>", header.end)
     return header.end

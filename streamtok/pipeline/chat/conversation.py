@@ -1,4 +1,4 @@
-"""Puts messages, in the many forms that people have them, into one form."""
+"""Normalizes chat messages, from the many forms in datasets to one common form."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Conversation(NamedTuple):
 
 
 def conversation_of(given: list[Any], first_learned: int, train_on: str) -> Conversation:
-    """Return the messages in the common form. Those before `first_learned` are a prompt.
+    """Normalize messages, and mark which are learned. Those before `first_learned` are a prompt.
 
     In that form, `content` is a string, a list of typed parts, other JSON, or missing. Reasoning
     is under `reasoning_content`, and each call has a `function` with a `name` and `arguments`.
@@ -63,7 +63,10 @@ def conversation_of(given: list[Any], first_learned: int, train_on: str) -> Conv
 
 
 def with_system(given: list[Any], system: Any, may_drop: bool) -> list[Any]:
-    """Return the messages with a system prompt in front, unless they begin with it already."""
+    """Return the messages with a system prompt in front, unless they begin with it already.
+
+    If they begin with a different one, that stays if `may_drop`, and is otherwise refused.
+    """
     if not isinstance(system, str | list):
         raise InputError(
             f"the system prompt must be text, not {reprlib.repr(system)}: if that column holds "
@@ -91,11 +94,12 @@ def joined(content: Any) -> str:
 
 
 def is_text_part(part: Any) -> bool:
+    """Whether a part of a message's content is `{"type": "text", "text": ...}`."""
     return type(part) is dict and part.get("type") == "text" and type(part.get("text")) is str
 
 
 def has_parts(message: Message, role: str) -> bool:
-    """Tell whether the content is a list of parts, which a tool's list of results is not."""
+    """Whether a message's content is a list of typed parts. A tool's list of results is not."""
     content = message.get("content")
     if type(content) is not list:
         return False
@@ -141,7 +145,7 @@ def _message(given: Any) -> Message:
 
 
 def _settle_parts(message: Message, role: str) -> None:
-    """Give text parts one form, and move parts of reasoning out of the content."""
+    """Normalize a message's content parts in place, moving reasoning to `reasoning_content`."""
     parts, thoughts = [], []
     for part in message["content"]:
         part = {"text": part} if type(part) is str else part
@@ -163,7 +167,7 @@ def _settle_parts(message: Message, role: str) -> None:
 
 
 def _read_written_call(message: Message) -> None:
-    """Turn ShareGPT's call, which is JSON after any reasoning or words, into `tool_calls`."""
+    """Convert a ShareGPT tool call, which is JSON in the content, to `tool_calls` in place."""
     written, before = message.get("content"), ""
     if type(written) is str:
         thought, tag, rest = written.partition("</think>")
@@ -176,7 +180,7 @@ def _read_written_call(message: Message) -> None:
 
 
 def _calls(given: Any) -> list[dict[str, Any]]:
-    """Return calls in OpenAI's form, given one or a list, wrapped or not, or that as JSON."""
+    """Normalize tool calls to OpenAI's form, given one or a list, wrapped or not, or as JSON."""
     wanted = "a call must be an object with a 'name' and 'arguments'"
     if type(given) is str:
         given = parsed(given, wanted) if given.strip() else None
@@ -200,7 +204,7 @@ def _calls(given: Any) -> list[dict[str, Any]]:
 
 
 def _settle_reasoning(message: Message) -> None:
-    """Put the reasoning under `reasoning_content`, whichever key it came under."""
+    """Move a message's reasoning to `reasoning_content` in place, from whichever key it has."""
     given = [message.pop(key) for key in REASONING_KEYS if key in message]
     thoughts = [each for each in given if each and type(each) is not bool]
     if any(type(each) is not str or each != thoughts[0] for each in thoughts):
@@ -213,7 +217,7 @@ def _settle_reasoning(message: Message) -> None:
 
 
 def _is_wanted(message: Mapping[str, Any]) -> bool:
-    """Tell whether a message is free of `weight: 0` and `train: false`."""
+    """Whether a message may be learned: it has neither `weight: 0` nor `train: false`."""
     for key in ("weight", "train"):
         value = message.get(key, True)
         if type(value) is str and value.strip().lower() in _FALSE + _TRUE:

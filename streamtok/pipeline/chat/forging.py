@@ -33,7 +33,11 @@ class ForgeryProof:
         self._engine = lru_cache(4)(self._new_engine)
 
     def reader(self, rows: list[ChatRow]) -> tuple[list[str], Engine, Callable[[Tokens], None]]:
-        """Return the respelled texts, an engine for them, and a check of the rows' tokens."""
+        """Prepare rows that hold forged markers for encoding.
+
+        Return their texts with the real markers respelled, an engine that knows those spellings,
+        and a check to run on the resulting tokens.
+        """
         markers = sorted(
             {marker for row in rows for _, marker in row.forged}, key=len, reverse=True
         )
@@ -50,7 +54,10 @@ class ForgeryProof:
         contents = {id: text for id, text in self._contents.items() if text in markers}
 
         def check(tokens: Tokens) -> None:
-            """A Unigram vocabulary may have a marker among its ordinary pieces too."""
+            """Raise `RowError` if a forged marker still became the marker's token.
+
+            A Unigram vocabulary may have a marker among its ordinary pieces too.
+            """
             places = np.flatnonzero(np.isin(tokens.ids, list(contents)))
             if len(bad := np.flatnonzero(np.diff(places.searchsorted(tokens.starts)) > counts)):
                 held = " and ".join({marker: None for _, marker in rows[bad[0]].forged})
@@ -61,6 +68,7 @@ class ForgeryProof:
         return texts, cast("Engine", engine), check
 
     def _new_engine(self, ids: frozenset[int]) -> Engine:
+        """Return an engine that knows the added tokens `ids` only by their respelled forms."""
         added = []
         for token in self._pipeline.added:
             if token.id in ids:
@@ -76,12 +84,13 @@ class ForgeryProof:
 
 
 class _Respelling(NamedTuple):
-    """An engine for respelled markers, which gives their true spellings."""
+    """Wraps an engine for respelled markers, and restores the tokens' true spellings."""
 
     engine: Engine
     markers: dict[int, str]
 
     def encode(self, texts: Texts, request: Request) -> Tokens:
+        """Encode respelled texts, and give the markers' tokens their true spellings."""
         tokens = self.engine.encode(texts, request)
         spellings = dict(tokens.spellings)
         for place, spelling in spellings.items():
@@ -91,4 +100,5 @@ class _Respelling(NamedTuple):
 
 
 def _respelled(marker: str) -> str:
+    """Return a marker with its first character replaced by a rare one of the same UTF-8 length."""
     return _RARE[len(marker[0].encode())] + marker[1:]

@@ -37,14 +37,18 @@ _MISSING: Any = object()
 
 
 class Speaker(NamedTuple):
-    """How a template takes the messages of one role."""
+    """How a template takes one role: under which name, and with a string or parts as content."""
 
     name: str
     takes_string: bool = True
 
 
 class Forms:
-    """What a template takes, with these variables, in conversations with or without tools."""
+    """Discovers the form of messages that a template takes, and converts conversations to it.
+
+    One instance serves one set of variables, for conversations with tools or for those without.
+    `works` is False if the template takes no simple sample.
+    """
 
     def __init__(self, template: ChatTemplate, variables: Mapping[str, Any], has_tools: bool):
         self.template, self.variables = template, variables
@@ -56,12 +60,12 @@ class Forms:
         self.works = self._find_opening(has_tools)
 
     def apply(self, chat: Conversation) -> Conversation:
-        """Return a conversation, given in the common form, in the template's."""
+        """Convert a conversation from the common form to the template's."""
         messages = [*map(self.message, chat.messages, chat.roles)]
         return chat._replace(messages=messages, tools=chat.tools and [*map(self._tool, chat.tools)])
 
     def message(self, given: Message, role: str) -> Message:
-        """Return one message in the template's form."""
+        """Convert one message from the common form to the template's."""
         message = given | {"role": self._name(given["role"], role)}
         if role == "assistant":
             self._put_reasoning(message)
@@ -78,7 +82,7 @@ class Forms:
         return message
 
     def text(self, messages: list[Message], tools: Any = _MISSING, /, **variables: Any) -> str:
-        """Return the text of a sample, which is empty if the template does not take it."""
+        """Render a sample conversation, or return "" if the template refuses it."""
         tools = self.tools if tools is _MISSING else tools
         try:
             return self.template.render(messages, tools, {**self.variables, **variables})
@@ -88,17 +92,17 @@ class Forms:
             return ""
 
     def say(self, role: str, words: str) -> Message:
-        """Return a message for a sample."""
+        """Return a sample message of this role with these words, in the template's form."""
         return _said(role, self.speaker(role), words)
 
     def calling(self) -> Message:
-        """Return the assistant's call of a tool, for a sample."""
+        """Return a sample message in which the assistant calls a tool, in the template's form."""
         return self.message({"role": "assistant", **_calls({_KEY: VALUE})}, "assistant")
 
     # Roles and content
 
     def _find_opening(self, has_tools: bool) -> bool:
-        """Find a sample that the template takes: it may need a system message, or tools."""
+        """Set the `opening` and `tools` that the template needs in a sample. Return if any work."""
         wrapped = [{"type": "function", "function": _SCHEMA}]
         tools = (wrapped, [_SCHEMA], None) if has_tools else (None, wrapped)
         for self.tools, has_system, takes_string in product(tools, (0, 1), (True, False)):
@@ -110,7 +114,7 @@ class Forms:
         return False
 
     def _sample(self, role: str, message: Message, *after: Message) -> str:
-        """Return the text of a sample that has this message where its role belongs."""
+        """Render a sample conversation that has this message where its role belongs."""
         if role == "user":
             return self.text([*self.opening, message, message | {"role": "assistant"}])
         question = self.say("user", "Uq7")
@@ -120,6 +124,7 @@ class Forms:
         return self.text([*before, message, *after])
 
     def _speaker(self, role: str) -> Speaker:
+        """Find the role name and content form under which the template prints a role's words."""
         for name, takes_string in product(ROLE_NAMES.get(role, [role]), (True, False)):
             speaker = Speaker(name, takes_string)
             is_printed = _prints(self._sample(role, _said(role, speaker, WORDS)), WORDS)
@@ -137,7 +142,7 @@ class Forms:
         return given if self._knows(role, usual._replace(name=given)) else usual.name
 
     def _knows(self, role: str, speaker: Speaker) -> bool:
-        """Tell whether the template prints a role's name otherwise than it does one made up."""
+        """Whether the template recognizes a role name: it prints it unlike a made-up one."""
         ours, made_up = (
             self._sample(role, _said(role, speaker._replace(name=name), WORDS))
             for name in (speaker.name, _NO_ROLE)
@@ -146,6 +151,7 @@ class Forms:
         return WORDS in ours and ours.lower() != made_up
 
     def _takes_content(self, role: str, form: str) -> bool:
+        """Whether the template prints a role's content given as "parts", "dict" or "list"."""
         record = {_KEY: WORDS, "z": MORE_WORDS}
         parts = [_text_part(WORDS), _text_part(MORE_WORDS)]
         content = {"parts": parts, "dict": record, "list": [record]}[form]
@@ -153,6 +159,7 @@ class Forms:
         return _prints(text, WORDS, MORE_WORDS)
 
     def _content(self, message: Message, role: str) -> Any:
+        """Return a message's content in a form that the template prints for its role."""
         content = message["content"]
         if has_parts(message, role):
             if self._takes(role, "parts") and content:
@@ -171,11 +178,12 @@ class Forms:
 
     @compiled_property
     def reasoning_keys(self) -> tuple[str, ...]:
-        """The keys that get a message's reasoning. `transformers` gives it the first two."""
+        """The message keys under which to pass reasoning. The default is that of `transformers`."""
         return self._keys_printed or _KEYS_OF_REASONING[0]
 
     @compiled_property
     def _keys_printed(self) -> tuple[str, ...]:
+        """The message keys whose reasoning the template prints, or () if it prints none."""
         for keys in _KEYS_OF_REASONING:
             if THOUGHT in self._answer(WORDS, **dict.fromkeys(keys, THOUGHT)):
                 return keys
@@ -183,12 +191,13 @@ class Forms:
 
     @compiled_property
     def _takes_thinking_parts(self) -> bool:
+        """Whether the template prints reasoning that is a content part of the type "thinking"."""
         parts = [{"type": "thinking", "thinking": THOUGHT}, _text_part(WORDS)]
         return _prints(self._answer(WORDS, content=parts), THOUGHT, WORDS)
 
     @compiled_property
     def _takes_tags(self) -> bool:
-        """Whether it knows `<think>` in the content, and reads it as it reads any key for it."""
+        """Whether `<think>` tags in the content print as reasoning under a key does."""
         tagged = self._answer(_tagged(THOUGHT, WORDS))
         if not self._keys_printed:
             return THOUGHT in tagged and "think>" in self.template.source
@@ -196,9 +205,11 @@ class Forms:
         return "".join(tagged.split()) == "".join(keyed.split())
 
     def _answer(self, words: str, **more: Any) -> str:
+        """Render a sample that ends with the assistant's `words`, and its keys `more`."""
         return self._sample("assistant", self.say("assistant", words) | more)
 
     def _put_reasoning(self, message: Message) -> None:
+        """Move a message's reasoning, in place, to the key, part or tag that is printed."""
         thought, content = message.pop("reasoning_content", None), message.get("content")
         if not thought and type(content) is str and (match := _THOUGHT_FIRST.match(content)):
             if self._keys_printed and not self._takes_tags:
@@ -220,7 +231,11 @@ class Forms:
 
     @compiled_property
     def _call_texts(self) -> dict[tuple[bool, bool], dict[Any, str]]:
-        """The good samples of a call, by its being flat, its having text, and its content."""
+        """The renderings of each form of tool call that the template prints properly.
+
+        They are keyed by (the call is flat, its arguments are JSON text), and then by the value
+        that stood for the message's empty content.
+        """
         texts: dict[tuple[bool, bool], dict[Any, str]] = {}
         for is_flat, is_text in product((False, True), repeat=2):
             if is_flat and texts:
@@ -234,7 +249,7 @@ class Forms:
 
     @compiled_property
     def _empty_contents(self) -> list[Any]:
-        """The ways to give a call no content that work, and do not print Python's None."""
+        """The values for a call's empty content that work best, and do not print Python's None."""
         form, texts = next(iter(self._call_texts.items()), ((False, False), {"": ""}))
         result = _said("tool", self.speaker("user")._replace(name="tool"), MORE_WORDS)
         after = [result, self.say("assistant", WORDS), self.say("user", WORDS)]
@@ -248,11 +263,13 @@ class Forms:
         return [empty for empty, fault in faults.items() if fault == min(faults.values())]
 
     def _call_sample(self, is_flat: bool, is_text: bool, empty: Any) -> Message:
+        """Return a sample tool call message: flat or wrapped, with JSON text or an object."""
         calls = _calls(_json({_KEY: VALUE}) if is_text else {_KEY: VALUE}, is_flat)
         self._put_no_content(message := self.say("assistant", "") | calls, [empty])
         return message
 
     def _put_no_content(self, message: Message, choices: list[Any]) -> None:
+        """Set a message's empty content, in place, to its own form or the first of `choices`."""
         given = _MISSING if message.get("content") is None else ""
         empty = given if given in choices else choices[0]
         if empty is _MISSING:
@@ -262,7 +279,7 @@ class Forms:
 
     @compiled_property
     def _call_form(self) -> tuple[bool, Callable[[Any], Any]]:
-        """Whether calls are flat, and the function that converts their arguments."""
+        """Whether the template takes flat tool calls, and a function to convert arguments."""
         is_flat = any(is_flat for is_flat, _ in self._call_texts)
         of_object, of_text = (self._call_texts.get((is_flat, form)) for form in (False, True))
         if of_object == of_text:
@@ -270,6 +287,7 @@ class Forms:
         return is_flat, _as_object if of_object else _as_text
 
     def _call(self, call: Message) -> Message:
+        """Convert one tool call from OpenAI's form to the template's."""
         is_flat, convert = self._call_form
         function: Message = call["function"] | {"arguments": convert(call["function"]["arguments"])}
         if is_flat:
@@ -278,7 +296,7 @@ class Forms:
 
     @compiled_property
     def _takes_tools(self) -> dict[bool, bool]:
-        """Whether it prints a tool that is wrapped as a `function`, and one that is not."""
+        """Whether a tool's schema is printed, keyed by its being wrapped as a `function`."""
         sample = [self.say("user", WORDS)]
         forms = {True: {"type": "function", "function": _SCHEMA}, False: _SCHEMA}
         openings = (self.opening, [self.say("system", MORE_WORDS)])
@@ -288,6 +306,7 @@ class Forms:
         }
 
     def _tool(self, tool: Message) -> Any:
+        """Return a tool's schema, wrapped or unwrapped if the template prints only that form."""
         is_wrapped = type(tool.get("function")) is dict
         if self._takes_tools[is_wrapped] or not self._takes_tools[not is_wrapped]:
             return tool
@@ -295,12 +314,14 @@ class Forms:
 
 
 def _said(role: str, speaker: Speaker, words: str) -> Message:
+    """Return a sample message with these words, in the form that `speaker` describes."""
     content = words if speaker.takes_string else [_text_part(words)]
     more = {"name": FUNCTION, "tool_call_id": CALL_ID} if role == "tool" else {}
     return {"role": speaker.name, "content": content, **more}
 
 
 def _calls(arguments: Any, is_flat: bool = False) -> Message:
+    """Return the `tool_calls` field of a sample message, with one call of these arguments."""
     function = {"name": FUNCTION, "arguments": arguments}
     call = function if is_flat else {"type": "function", "function": function}
     return {"tool_calls": [call | {"id": CALL_ID}]}
@@ -311,6 +332,7 @@ def _text_part(text: str) -> Message:
 
 
 def _tagged(thought: str, answer: str) -> str:
+    """Return an answer with its reasoning before it in `<think>` tags."""
     return f"{THINK_START}\n{thought.strip()}\n{THINK_END}\n\n{answer}"
 
 
@@ -324,10 +346,12 @@ def _json(value: Any) -> str:
 
 
 def _as_text(arguments: Any) -> str:
+    """Return a tool call's arguments as JSON text."""
     return arguments if type(arguments) is str else _json(arguments)
 
 
 def _as_object(arguments: Any) -> Any:
+    """Return a tool call's arguments as a dict, or raise `InputError` if they are no object."""
     wanted = "this chat template needs the arguments of tool calls as an object"
     if type(arguments) is str:
         arguments = parsed(arguments, wanted) if arguments.strip() else {}

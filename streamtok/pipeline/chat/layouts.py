@@ -26,11 +26,12 @@ _UNSEEN: Any = object()
 
 
 class RowLayout(NamedTuple):
-    """A row with gaps for words."""
+    """One rendered row, with gaps where the messages' words go."""
 
     pieces: list[str]  # the odd ones are the gaps
     order: list[int] | None  # which words go into each gap, unless all do in their order
-    borders: list[tuple[int, int]]  # for each: the gaps before it, and the other characters
+    # For each border of a learned span: how many gaps, and how many other characters, precede it.
+    borders: list[tuple[int, int]]
 
 
 class ShapeLayout(NamedTuple):
@@ -55,7 +56,11 @@ class ShapeLayout(NamedTuple):
 
 
 class Layouts:
-    """A cache of layouts. `render` makes a conversation's rows, given its messages and a key."""
+    """Caches the rendering of each shape of conversation, to be filled in with other words.
+
+    `render` makes a conversation's rows from its messages and a key, and `cut` separates a text's
+    words from its tags. Words that hold a `barred` string are always rendered.
+    """
 
     def __init__(
         self,
@@ -92,7 +97,10 @@ class Layouts:
         return self._render(messages, key)
 
     def _shape(self, messages: list[Any], words: list[str]) -> list[Any] | None:
-        """Return the shape of messages that hold no lists or dicts, and gather their `words`."""
+        """Return the messages without their words, as a cache key, and append those to `words`.
+
+        Return None if a message holds a list or a dict.
+        """
         shape = []
         for message in messages:
             if type(message) is not dict:
@@ -112,6 +120,7 @@ class Layouts:
         return shape if len(words) < MOST_STAND_INS else None
 
     def _layout(self, shape: list[Any], key: Hashable) -> ShapeLayout | None:
+        """Render a shape with stand-ins and return its layout, or None if the words may matter."""
         messages, count = [], 0
         for fields in shape:
             if type(fields) is str:
@@ -141,6 +150,7 @@ class Layouts:
 
 
 def _row_layout(row: ChatRow, count: int) -> RowLayout | None:
+    """Convert a row rendered with `count` stand-ins to a layout, or None if it cannot be reused."""
     if row.forged or row.seams or (split := split_at_stand_ins(row.text)) is None:
         return None
     around, order = split

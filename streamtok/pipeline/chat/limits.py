@@ -42,7 +42,7 @@ class LimitError(InputError):
 
 
 class Budget:
-    """What is left for one rendering."""
+    """The steps, characters and time that remain for one rendering of a template."""
 
     __slots__ = ("_cpu_start", "_next_check", "characters", "made", "most_steps", "steps")
 
@@ -125,7 +125,7 @@ def check_operation(operator: str, left: Any, right: Any) -> None:
 
 
 def printed(value: Any) -> Any:
-    """Count a value that the template prints, and return it."""
+    """Charge a value that the template prints to the budget, and return it."""
     if (budget := BUDGET.get(None)) is not None:  # constants are printed while compiling
         budget.characters -= len(value) if type(value) is str else size_of(value)
         if budget.characters < 0:
@@ -134,7 +134,7 @@ def printed(value: Any) -> Any:
 
 
 def made(value: Any) -> Any:
-    """Count a new value that the template may keep, and return it."""
+    """Charge a new value that the template may keep to the budget, and return it."""
     if type(value) is not int and (budget := BUDGET.get(None)) is not None:
         budget.made -= len(value) if type(value) is str else size_of(value)
         if budget.made < 0 or (type(value) is str and len(value) > MOST_CHARACTERS):
@@ -144,11 +144,13 @@ def made(value: Any) -> Any:
 
 @pass_context  # which keeps Jinja from running it while compiling
 def _step(context: Any, characters: int) -> bool:
+    """A filter that charges one step and its printed characters to the budget, and gives True."""
     BUDGET.get().spend(abs(characters))
     return True
 
 
 def _replacing(value: Any) -> Any:
+    """A filter that checks a value's size without charging it, since it replaces an older one."""
     size_of(value)
     return value
 
@@ -160,21 +162,25 @@ class Metering(NodeTransformer):
     """Rewrites a template so that it counts its steps and its values. It needs `FILTERS`."""
 
     def visit_For(self, node: nodes.For) -> nodes.Node:
+        """Charge each round of a loop, each test of its filter, and the value looped over."""
         node.iter = _counted(node.iter)
         if node.test is not None:
             node.test = nodes.And(filtered(nodes.Const(0), "_step"), node.test)
         return self._stepping(node)
 
     def visit_Macro(self, node: nodes.Macro | nodes.CallBlock) -> nodes.Node:
+        """Charge each call of a macro, and its default values."""
         node.defaults = [*map(_counted, node.defaults)]
         return self._stepping(node)
 
     visit_CallBlock = visit_Macro
 
     def visit_Block(self, node: nodes.Block) -> nodes.Node:
+        """Charge each run of a block."""
         return self._stepping(node)
 
     def visit_Assign(self, node: nodes.Assign) -> nodes.Node:
+        """Charge the value that an assignment makes."""
         self.generic_visit(node)
         value = node.node
         if not isinstance(node.target, nodes.NSRef):
@@ -187,10 +193,12 @@ class Metering(NodeTransformer):
         return node
 
     def visit_With(self, node: nodes.With) -> nodes.Node:
+        """Charge the values that a `with` block binds."""
         node.values = [*map(_counted, node.values)]
         return self.generic_visit(node)
 
     def visit_Call(self, node: nodes.Call) -> nodes.Node:
+        """Charge the arguments of a call."""
         self.generic_visit(node)
         node.args = [*map(_counted, node.args)]
         for keyword in node.kwargs:
@@ -200,6 +208,7 @@ class Metering(NodeTransformer):
     def _stepping(
         self, node: nodes.For | nodes.Macro | nodes.CallBlock | nodes.Block
     ) -> nodes.Node:
+        """Make a node's body begin by charging one step, and the constant text that it prints."""
         own = sum(len(text.data) for text in node.find_all(nodes.TemplateData))
         outputs = [each for output in node.find_all(nodes.Output) for each in output.nodes]
         own += sum(len(str(each.value)) for each in outputs if isinstance(each, nodes.Const))
@@ -214,14 +223,17 @@ def filtered(value: nodes.Node, name: str, *arguments: nodes.Expr) -> nodes.Filt
 
 
 def _counted(value: nodes.Node) -> Any:
+    """Wrap an expression so that its value is charged to the budget, if it can grow."""
     return filtered(value, "_made") if _grows(value) else value
 
 
 def _grows(value: nodes.Node) -> bool:
+    """Whether an expression can make a value larger than its inputs, as `+` or a call can."""
     return isinstance(value, _GROWING) or any(map(_grows, value.iter_child_nodes()))
 
 
 def _appends(value: nodes.Node) -> bool:
+    """Whether an expression only appends a list literal to an existing value, as `a + [b]` does."""
     is_sum = isinstance(value, nodes.Add) and isinstance(value.right, nodes.List)
     return is_sum and not _grows(value.left)  # type: ignore[attr-defined]
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def learned_runs(rows: Sequence[ChatRow], tokens: Tokens, stripping: Collection[int]) -> list[int]:
-    """Return the first token of each learned span and the one after its last, by turns.
+    """Return the learned spans of the rows as token indices: start, stop, start, stop and so on.
 
     A token is learned if it overlaps a span. The added tokens `stripping` swallow the white space
     beside them, which is no overlap.

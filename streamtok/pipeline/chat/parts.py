@@ -35,7 +35,7 @@ Span = tuple[int, int]
 
 
 class ChatPart(NamedTuple):
-    """Words that the conversation gives to the template."""
+    """One piece of a conversation's text, such as a message's content or a call's argument."""
 
     words: str
     kind: str  # content, reasoning, system, tool_calls or tools
@@ -45,17 +45,20 @@ class ChatPart(NamedTuple):
 
 
 class Rendering(NamedTuple):
-    """A conversation's text. All places count characters."""
+    """A conversation's rendered text, with the place of each part. Places count characters."""
 
     text: str
     found: list[tuple[int, int, ChatPart]]  # the start and end of each part, in the text's order
     missing: list[ChatPart]
     quoted: list[Span]  # other strings that hold turn markers, such as a tool's description
-    blocks: list[Span]  # by `{% generation %}`
+    blocks: list[Span]  # the spans of `{% generation %}` blocks
 
 
 class Marking:
-    """Renders one conversation with marks. `reasoning_keys` are where it keeps its reasoning."""
+    """Locates a conversation's parts, by rendering it with a numbered mark around each.
+
+    `reasoning_keys` are the message keys that hold reasoning, and `markers` matches turn markers.
+    """
 
     def __init__(
         self,
@@ -67,7 +70,7 @@ class Marking:
         self._parts: list[ChatPart] = []
 
     def render(self, chat: Conversation, variables: Mapping[str, Any], text: str) -> Rendering:
-        """Return the places of the parts in `text`, which is the plain rendering."""
+        """Return where each part lies in `text`, the plain rendering, and which are missing."""
         tools = chat.tools and [*map(self._tool, self._quoting(chat.tools))]
         pairs = enumerate(zip(chat.messages, chat.roles, strict=True))
         messages = [self._message(message, at, role) for at, (message, role) in pairs]
@@ -85,6 +88,7 @@ class Marking:
         return Rendering(text, found, missing, quoted, blocks)
 
     def _message(self, message: Message, at: int, role: str) -> Message:
+        """Return a copy of message number `at`, with marks around each of its parts."""
         marked = dict(message)
         content, kind = message.get("content"), _KINDS.get(role, "content")
         if has_parts(message, role):
@@ -106,6 +110,7 @@ class Marking:
         return marked
 
     def _part(self, part: Message, kind: str, at: int, role: str) -> Any:
+        """Return a copy of one item of a content list, with marks around its text."""
         if is_text_part(part):
             return part | {"text": self._text(part["text"], kind, at, role)}
         if part.get("type") == "thinking" and type(part.get("thinking")) is str:
@@ -113,6 +118,7 @@ class Marking:
         return self._quoting(part)
 
     def _call(self, call: Message, at: int) -> Message:
+        """Return a copy of a tool call, with marks around its name and its string arguments."""
         function = call.get("function", call)
         name = self._marked(ChatPart(function["name"], "tool_calls", at, "assistant", True))
         arguments = self._strings(function["arguments"], "tool_calls", at, "assistant")
@@ -122,7 +128,10 @@ class Marking:
         return {k: marked if k == "function" else self._quoting(v) for k, v in call.items()}
 
     def _tool(self, tool: Message) -> Message:
-        """Mark only the end of a tool's name, since a template may sort by it."""
+        """Return a copy of a tool's schema, with a mark after its name.
+
+        None goes before the name, since a template may sort by it.
+        """
         function = tool["function"] if type(tool.get("function")) is dict else tool
         if type(name := function.get("name")) is not str:
             return tool
@@ -131,7 +140,7 @@ class Marking:
         return marked if function is tool else tool | {"function": marked}
 
     def _strings(self, value: Any, kind: str, at: int, role: str) -> Any:
-        """Mark each string of a JSON value as a part."""
+        """Return a copy of a JSON value, with each string in it marked as a part."""
         if type(value) is str:
             return self._text(value, kind, at, role)
         if type(value) is list:
@@ -141,6 +150,7 @@ class Marking:
         return value
 
     def _text(self, text: str, kind: str, at: int, role: str) -> str:
+        """Return a text with marks around its words, which leave out tags and outer white space."""
         pieces = self._template.cut(text)
         for place in range(1, len(pieces), 2):
             # What comes before a tag is reasoning, if a template leaves it out.
@@ -152,12 +162,13 @@ class Marking:
         return "".join(pieces)
 
     def _marked(self, part: ChatPart) -> str:
+        """Register a part, and return its words between its numbered start and end marks."""
         number = f"{len(self._parts):07}"
         self._parts.append(part)
         return f"{_MARK}{_START}{number}{part.words}{_MARK}{_END}{number}"
 
     def _quoting(self, value: Any) -> Any:
-        """Mark the turn markers in a value that is no part."""
+        """Return a value that is no part, such as a description, with its turn markers marked."""
         if not value or self._markers is None or not self._markers.search(str(value)):
             return value
         if type(value) is list:
@@ -169,7 +180,10 @@ class Marking:
     def _read(
         self, pieces: list[str]
     ) -> tuple[list[tuple[int, int, ChatPart]], list[Span], list[Span], set[int]]:
-        """Return the parts, quoted markers and blocks that are marked, and the parts' numbers."""
+        """Read the marks in a rendering. Return its parts, quoted markers, blocks and part numbers.
+
+        `pieces` is the marked text, split by `_MARKS`.
+        """
         found, quoted, blocks, seen = [], [], [], set()
         at, start, opened, open_blocks = len(pieces[0]), 0, "", []
         for kind, number, text in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
@@ -194,7 +208,10 @@ class Marking:
     def _aligned(
         self, pieces: list[str], text: str
     ) -> tuple[list[tuple[int, int, ChatPart]], set[int]]:
-        """Find the parts in a text that the marks have changed, as by a test of a part's length."""
+        """Find the parts in the plain `text` by searching, where the marks changed the rendering.
+
+        That happens if a template tests a part's length, say. Return the parts and their numbers.
+        """
         found, seen = [], set()
         at, before = 0, pieces[0]
         for place in range(1, len(pieces), 3):

@@ -50,7 +50,10 @@ def read_rows(
 
 
 def messages_differ_in_keys(chat: Any) -> bool:
-    """Tell whether a conversation cannot have been Arrow structs, which all have the same keys."""
+    """Whether the messages, or their tool calls, have different keys from one another.
+
+    If so they were never Arrow structs, and their nulls are real.
+    """
     level = chat if type(chat) is list else []
     for key in ("tool_calls", "function", "arguments", ""):
         level = [each for each in level if type(each) is dict]
@@ -62,7 +65,7 @@ def messages_differ_in_keys(chat: Any) -> bool:
 
 
 def has_only_null_defaults(schema: Any) -> bool:
-    """Tell whether all nulls in JSON schemas stand where a schema may have one."""
+    """Whether a JSON schema has nulls only under "default" or "const", where they are meant."""
     if type(schema) is list:
         return all(map(has_only_null_defaults, schema))
     return type(schema) is not dict or all(
@@ -72,6 +75,7 @@ def has_only_null_defaults(schema: Any) -> bool:
 
 
 def _from_arrow(column: Column) -> list[Any]:
+    """Convert an Arrow column to a list of plain Python values, leaving out null struct fields."""
     if isinstance(column, pa.ChunkedArray):
         if column.num_chunks == 1:
             return _from_arrow(column.chunk(0))

@@ -21,7 +21,7 @@ _LONGEST_SWITCH = 24
 
 
 class Renderer:
-    """Chooses the template and the variables of each conversation. Threads may share it."""
+    """Renders conversations, each with the right template and variables. Threads may share it."""
 
     def __init__(self, settings: ChatSettings, added: AddedTexts) -> None:
         self._settings, self._added = settings, added
@@ -35,7 +35,10 @@ class Renderer:
         self._maker(bool(self._tools) or not settings.template, "{}")
 
     def rows(self, may_split: bool, chat: Any, *others: Any) -> list[ChatRow]:
-        """Return the rows of a conversation. `others` are the cells that `_read` takes."""
+        """Render one conversation as rows of text: one, or several if `may_split`.
+
+        `others` are the row's completion, tools, system prompt and template variables.
+        """
         messages = chat if type(chat) is list and chat else message_list(chat)
         first, tools, variables = 0, self._tools, None
         if others:
@@ -48,7 +51,7 @@ class Renderer:
     def _read(
         self, messages: list[Any], completion: Any, tools: Any, system: Any, kwargs: Any
     ) -> tuple[list[Any], int, list[Any], dict[str, Any]]:
-        """Return all messages, the first that may be learned, the tools and the variables."""
+        """Combine a row's cells into messages, the first to learn, tools and variables."""
         rest = [] if completion is None else message_list(completion, "completion")
         if rest and rest[: len(messages)] == messages:
             raise InputError(
@@ -65,6 +68,11 @@ class Renderer:
     def _rows(
         self, tools: list[Any], own: Mapping[str, Any], messages: list[Any], key: tuple[int, bool]
     ) -> list[ChatRow]:
+        """Render a conversation through its template, without the cache of layouts.
+
+        `own` are its own variables. `key` is the first message to learn, and whether it may take
+        several rows.
+        """
         first, may_split = key
         chat = conversation_of(messages, first, self._settings.train_on)
         # Only switches are given to the samples, so that rows with other texts share them.
@@ -76,6 +84,7 @@ class Renderer:
         return maker.rows(chat._replace(tools=tools or None), variables, may_split)
 
     def _new_maker(self, has_tools: bool, own: str) -> RowMaker:
+        """Build the `RowMaker` for chats with or without tools, and the JSON variables `own`."""
         settings = self._settings
         source = (has_tools and settings.tool_template) or settings.template
         if source is None:
@@ -85,6 +94,7 @@ class Renderer:
         return RowMaker(forms, settings, self._added)
 
     def _new_layouts(self, own: str) -> Layouts:
+        """Build the cache of layouts for chats without tools, and the JSON variables `own`."""
         maker = self._maker(False, own)
         template = maker.forms.template
         render = partial(self._rows, [], json.loads(own))

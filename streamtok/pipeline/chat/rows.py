@@ -31,7 +31,7 @@ _BRACKETED = re.compile(r"\W.*\w.*\W", re.DOTALL)
 
 
 class ChatRow(NamedTuple):
-    """A row's text. All places count characters."""
+    """One rendered row: its text, and the spans of it to learn. Places count characters."""
 
     text: str
     borders: list[int]  # the start and the end of each learned span, in order
@@ -72,6 +72,7 @@ class RowMaker:
 
     @compiled_property
     def _marker(self) -> re.Pattern[str] | None:
+        """The regex that matches any of `markers`, or None if there are none."""
         return re.compile("|".join(map(re.escape, self.markers))) if self.markers else None
 
     def rows(
@@ -105,7 +106,9 @@ class RowMaker:
     def _pieces(
         self, chat: Conversation, whole: Rendering, variables: Mapping[str, Any]
     ) -> tuple[list[tuple[Conversation, Rendering]], set[ChatPart]]:
-        """Return the beginnings of the conversation to learn, and the parts that history may lack.
+        """Split a conversation into prefixes, so that each turn's reasoning is printed in one.
+
+        Return them with their renderings, and the parts that the template may drop from history.
 
         Many templates print a turn's reasoning only until the next question. Such a turn is
         learned in the longest beginning that still prints it, as are the turns that saw it.
@@ -115,6 +118,7 @@ class RowMaker:
         render = lru_cache(8)(lambda end: self._render_if_taken(chat.until(end), variables))
 
         def lacks(part: ChatPart, end: int) -> bool:
+            """Whether a part is missing when the conversation ends with message `end`."""
             return (rendering := render(end)) is None or part in rendering.missing
 
         pieces, dropped, first = [], set(), 0
@@ -142,7 +146,7 @@ class RowMaker:
         return pieces, dropped
 
     def _row(self, chat: Conversation, rendering: Rendering, first: int) -> ChatRow:
-        """Return a row in which the messages from `first` on are learned, if they are wanted."""
+        """Build the row for a rendering, learning only the wanted messages from `first` on."""
         spans: list[Span] = []
         if self._settings.is_masked and self._settings.train_on != "all":
             spans = self._spans(chat, rendering, [False] * first + chat.learned[first:])
@@ -162,7 +166,10 @@ class RowMaker:
         return ChatRow(rendering.text, borders, self._forged(rendering), seams)
 
     def _spans(self, chat: Conversation, rendering: Rendering, wanted: list[bool]) -> list[Span]:
-        """Return the spans of the assistant's wanted messages, by the template's marks if any."""
+        """Return the spans of the assistant's `wanted` messages in a rendering.
+
+        The template's `{% generation %}` blocks decide, if it has any.
+        """
         pairs = zip(chat.roles, wanted, strict=True)
         is_all = all(is_wanted for role, is_wanted in pairs if role == "assistant")
         if rendering.blocks and is_all and not rendering.missing:
@@ -182,7 +189,7 @@ class RowMaker:
         return spans
 
     def _forged(self, rendering: Rendering) -> tuple[tuple[int, str], ...]:
-        """Return the turn markers that the template has not written itself."""
+        """Return the place and text of each turn marker that a message's own text holds."""
         text, marker = rendering.text, self._marker
         spans = [found[:2] for found in rendering.found] + rendering.quoted
         if marker is None or not marker.search("".join([text[a:b] for a, b in spans])):
@@ -199,7 +206,10 @@ class RowMaker:
     def _render_all(
         self, given: Conversation, variables: Mapping[str, Any]
     ) -> tuple[Conversation, Rendering]:
-        """Render a conversation in the template's form, less what it refuses and may ignore."""
+        """Convert and render a conversation. If the template fails, retry without ignorable parts.
+
+        Raises `InputError` if the parts that must go are not of a kind in `ignore`.
+        """
         try:
             return self._render_given(given, variables)
         except _TemplateError as error:
@@ -225,6 +235,10 @@ class RowMaker:
     def _render_given(
         self, given: Conversation, variables: Mapping[str, Any]
     ) -> tuple[Conversation, Rendering]:
+        """Convert a conversation to the template's form and render it. Return both.
+
+        Raises `InputError` if a part such as an image is not printed, unless content is ignored.
+        """
         chat = self.forms.apply(given)
         rendering = self._render(chat, variables)
         for at, (message, role) in enumerate(zip(given.messages, given.roles, strict=True)):
@@ -249,12 +263,14 @@ class RowMaker:
     def _render_if_taken(
         self, chat: Conversation, variables: Mapping[str, Any]
     ) -> Rendering | None:
+        """Render a conversation without a generation prompt; None if the template fails."""
         try:
             return self._render(chat, {**variables, "add_generation_prompt": False})
         except _TemplateError:
             return None
 
     def _render(self, chat: Conversation, variables: Mapping[str, Any]) -> Rendering:
+        """Render a conversation in the template's form, and locate its parts in the text."""
         marking = Marking(self._template, self.forms.reasoning_keys, self._marker)
         try:
             text = self._template.render(chat.messages, chat.tools, variables, is_watching())
@@ -290,6 +306,7 @@ def _may_be_reasoning(part: ChatPart) -> bool:
 
 
 def _described(part: ChatPart) -> str:
+    """Describe a part for an error message: its kind, its message and its first words."""
     words = reprlib.repr(part.words)
     if part.kind == "tools":
         return f"the tools ({words})"

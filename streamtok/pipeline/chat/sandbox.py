@@ -71,6 +71,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return [_RoundMarks(), limits.Metering(), _SimpleMethods()]
 
     def getattr(self, obj: Any, attribute: str) -> Any:
+        """Look up an attribute for a template, skipping the checks for plain data."""
         kind = type(obj)
         if kind is dict and attribute not in _DICT_ATTRIBUTES:
             return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
@@ -83,17 +84,20 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return _bounded_method(obj, attribute, value)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
+        """Look up an item for a template, skipping the checks for a plain dict."""
         if type(obj) is dict and type(argument) is str:
             return obj[argument] if argument in obj else self.getattr(obj, argument)
         value = super().getitem(obj, argument)
         return _bounded_method(obj, argument, value) if type(argument) is str else value
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        """Apply `*`, `**` or `%` for a template, within the size limits."""
         limits.check_operation(operator, left, right)
         return limits.made(super().call_binop(context, operator, left, right))
 
     @pass_context
     def _method(self, context: Context, obj: Any, name: str, *arguments: Any) -> Any:
+        """A filter that calls a method of a value, skipping the sandbox's checks for a safe one."""
         if name in _SIMPLE_METHODS.get(type(obj), ()):
             return getattr(obj, name)(*arguments)
         return self.call(context, self.getattr(obj, name), *arguments)
@@ -156,7 +160,7 @@ def subject_place(arguments: tuple[Any, ...]) -> int:
 
 
 def _bounded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    """Wrap a filter, so that it makes no value beyond the limits."""
+    """Wrap a Jinja filter, so that it makes no value beyond the size limits."""
 
     @wraps(function)
     def bounded(*arguments: Any, **named: Any) -> Any:
@@ -186,6 +190,7 @@ def _bounded_method(obj: Any, name: str, method: Any) -> Any:
 
 
 def _raise(message: str) -> NoReturn:
+    """Raise a template's own error. Templates call this as `raise_exception`."""
     raise TemplateError(message)
 
 
@@ -198,6 +203,7 @@ def _encoder(ensure_ascii: bool, indent: Any, separators: Any, sort_keys: bool) 
 
 @lru_cache(maxsize=256)
 def _indented(text: str, ensure_ascii: bool, indent: Any, separators: Any) -> str:
+    """Return JSON text indented. This is cached, since the same tools recur in many rows."""
     return _encoder(ensure_ascii, indent, separators, False).encode(json.loads(text))
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def parted(engine: Engine, texts: Texts, rows: Sequence[ChatRow], request: Request) -> Engine:
-    """Return an engine that cuts these texts at each seam that a token would cross."""
+    """Return an engine that cuts these texts in two wherever a token would cross a seam."""
     tokens = engine.encode(texts, request._replace(offsets="char", exact_offsets=True))
     assert tokens.offsets is not None
     cuts = []
@@ -38,6 +38,7 @@ class _CuttingEngine(NamedTuple):
     cuts: list[tuple[int, int, int]]
 
     def encode(self, texts: Texts, request: Request) -> Tokens:
+        """Encode the texts in pieces between the cuts, and join each row's tokens again."""
         rows, _, places = np.array(self.cuts).T
         starts = np.insert(texts.starts, rows + 1, texts.starts[rows] + places)
         valid = None if texts.valid is None else np.insert(texts.valid, rows + 1, texts.valid[rows])

@@ -55,7 +55,7 @@ class ChatTemplate:
         variables: Mapping[str, Any],
         is_watched: bool = False,
     ) -> str:
-        """Return the text. A template can raise any error, and `LimitError` for passing a bound."""
+        """Render messages to text. This can raise `LimitError`, or any error of the template's."""
         template = self._watched if is_watched else self._plain
         given = {**self._sandbox.globals, **_UNSET, **variables}
         given.update(messages=messages, tools=tools)
@@ -66,7 +66,7 @@ class ChatTemplate:
             BUDGET.reset(token)
 
     def cut(self, text: str) -> list[str]:
-        """Cut a text into its `tags` with the outer white space, and the words between, by turns.
+        """Split a text into alternating items: white space and `tags`, then words, and so on.
 
         " a</think>b" gives " ", "a", "</think>", "b", "".
         """
@@ -86,6 +86,7 @@ class ChatTemplate:
 
     @compiled_property
     def _watched(self) -> Template:
+        """The template compiled to report what it does with stand-ins. It is built on first use."""
         return WatchingSandbox().load(self.source)
 
 

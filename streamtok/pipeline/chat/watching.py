@@ -66,10 +66,12 @@ def watching() -> Iterator[Watch]:
 
 
 def is_watching() -> bool:
+    """Whether this thread is inside a `watching` block."""
     return _WATCH.get() is not None
 
 
 def stand_in(number: int) -> str:
+    """Return the placeholder string that takes the place of the words with this number."""
     return _START + chr(_FIRST_NUMBER + number)
 
 
@@ -96,12 +98,15 @@ class WatchingSandbox(Sandbox):
         return [_Watching(), Metering()]  # methods go through `call`
 
     def getitem(self, obj: Any, argument: Any) -> Any:
+        """Look up an item, and report to the `Watch` any stand-in that is indexed."""
         return super().getitem(obj if type(argument) is str else _opened(obj), _read(argument))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        """Apply `*`, `**` or `%`, and report to the `Watch` any stand-in among the operands."""
         return super().call_binop(context, operator, _read(left), _read(right))
 
     def call(self, context: Context, function: Any, /, *arguments: Any, **named: Any) -> Any:
+        """Call a function for the template, and report to the `Watch` how it uses stand-ins."""
         subject, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
         others = [*arguments, *(value for key, value in named.items() if key[:1] != "_")]
         if isinstance(subject, str):
@@ -119,22 +124,26 @@ class _Watching(NodeTransformer):
     """Rewrites what Jinja would compile to bare Python, so that it is watched too."""
 
     def visit_For(self, node: nodes.For) -> nodes.Node:
+        """Watch the value that a loop goes through."""
         self.generic_visit(node)
         node.iter = filtered(node.iter, "_opened")
         return node
 
     def visit_Getitem(self, node: nodes.Getitem) -> nodes.Node:
+        """Watch the value that is sliced."""
         self.generic_visit(node)
         if isinstance(node.arg, nodes.Slice):
             node.node = filtered(node.node, "_opened")
         return node
 
     def visit_Pair(self, node: nodes.Pair) -> nodes.Node:
+        """Watch the key of a dict literal."""
         self.generic_visit(node)
         node.key = filtered(node.key, "_read")
         return node
 
     def visit_Compare(self, node: nodes.Compare) -> nodes.Node:
+        """Watch the operands of a comparison."""
         first, operator, other = node.expr, node.ops[0].op, node.ops[0].expr
         if len(node.ops) > 1:
             self.generic_visit(node)
@@ -156,12 +165,15 @@ _TESTS = {"lteq": "le", "gteq": "ge", "notin": "in"}
 
 @pass_context
 def _compared(context: Context, left: Any, operator: str, right: Any) -> bool:
+    """A filter that makes a comparison through Jinja's tests, so that it is watched."""
     environment: Environment = context.environment
     result = environment.tests[_TESTS.get(operator, operator)](left, right)  # type: ignore[operator]
     return bool(result) != (operator == "notin")
 
 
 def _watched(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a Jinja filter or test, so that each use of it is reported to the `Watch`."""
+
     @wraps(function)
     def watched(*arguments: Any, **named: Any) -> Any:
         at = subject_place(arguments)
@@ -172,7 +184,7 @@ def _watched(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _note(name: str, subject: Any, arguments: list[Any]) -> None:
-    """Note a use of a filter, test or method."""
+    """Report to the `Watch` how the filter, test or method `name` looks into any stand-ins."""
     first = arguments[0] if arguments else None
     if name in _ESCAPING:
         _read(_START)
@@ -195,6 +207,7 @@ def _note(name: str, subject: Any, arguments: list[Any]) -> None:
 
 
 def _note_equality(left: Any, right: Any) -> None:
+    """Report a test of equality to the `Watch`. For strings it counts as a search."""
     if isinstance(left, str) and isinstance(right, str):
         if left and right:
             _note_search(*((left, right) if _holds(left) else (right, left)))
@@ -203,7 +216,11 @@ def _note_equality(left: Any, right: Any) -> None:
 
 
 def _note_search(text: str, wanted: Any) -> None:
-    """Real words that lack `wanted` change no match, unless one could run across their ends."""
+    """Report to the `Watch` that `wanted` is searched for in a text that may hold stand-ins.
+
+    Real words that lack `wanted` give the same result, unless a match could run across their ends.
+    The watch is then marked as unsure.
+    """
     _read(wanted)
     if (watch := _WATCH.get()) is None or not _holds(text):
         return
@@ -220,18 +237,19 @@ def _note_search(text: str, wanted: Any) -> None:
 
 
 def _opened(value: Any) -> Any:
-    """Note that a value is taken apart, and return it. A list's strings stay whole."""
+    """Return a value that is iterated or sliced. A stand-in in a str makes the watch unsure."""
     return _read(value) if isinstance(value, str) else value
 
 
 def _read(value: Any) -> Any:
-    """Note that all of a value is looked at, and return it."""
+    """Return a value that is examined in full. If it holds a stand-in, the watch becomes unsure."""
     if (watch := _WATCH.get()) is not None and _holds(value):
         watch.is_unsure = True
     return value
 
 
 def _holds(value: Any) -> bool:
+    """Whether a value may contain a stand-in. An iterator cannot be checked, and so may."""
     if isinstance(value, str):
         return _START in value or _ESCAPED_START in value
     if isinstance(value, list | tuple):

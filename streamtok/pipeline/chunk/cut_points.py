@@ -36,7 +36,10 @@ class CutPoints:
         self.fences = find_fences(text)
 
     def best_end(self, after: int, limit: int) -> int:
-        """Return the best place in (after, limit], with the white space up to the next line."""
+        """Return the best place in (after, limit] to end a chunk that starts at `after`.
+
+        The chunk takes the white space that follows, up to the start of the next line.
+        """
         text = self.text
         first = floor = _after_spaces(text, after, limit)
         in_fence = bool(self.fences and self._fence_around(limit))
@@ -52,7 +55,7 @@ class CutPoints:
         return fallback or limit
 
     def next_fence_end(self, after: int, limit: int) -> int | None:
-        """Return the end of a fence that comes right `after`, and fits though it passes `limit`."""
+        """Return the end of a code fence that starts at `after` and passes `limit`, if it fits."""
         if fence := self._fence_around(limit):
             start, end = fence
             if after <= start <= _after_spaces(self.text, after, limit):
@@ -60,11 +63,12 @@ class CutPoints:
         return None
 
     def _fence_around(self, place: int) -> tuple[int, int] | None:
+        """Return the span of the code fence that a position lies inside, or None."""
         at = bisect_left(self.fences, (place, 0)) - 1
         return self.fences[at] if at >= 0 and place < self.fences[at][1] else None
 
     def _outside_fence(self, first: int, place: int, limit: int) -> int:
-        """Move a place to the end or the start of a fence around it, if that keeps it whole."""
+        """Move a cut out of a code fence, to its end or start, if the fence can then stay whole."""
         if fence := self._fence_around(place):
             start, end = fence
             if end <= limit:
@@ -75,7 +79,10 @@ class CutPoints:
 
 
 def _last_end(text: str, first: int, limit: int, in_fence: bool) -> int:
-    """Return the last end of the best kind that (first, limit] has, or else `limit`."""
+    """Return the last end of a paragraph in (first, limit], or of a sentence, line or word.
+
+    If there is none, return `limit`.
+    """
     reach = _after_spaces(text, limit, limit + _LOOK_AHEAD)
     found = (
         _PARAGRAPH.match(text, first, reach)
@@ -97,7 +104,7 @@ def _sentence_or_line(text: str, first: int, reach: int, in_fence: bool) -> re.M
 
 
 def _in_code(text: str, first: int, place: int, reach: int) -> bool:
-    """Tell whether the line of the character at `place` is code. Look no further than needed."""
+    """Whether the line that holds position `place` looks like code. It reads only to `reach`."""
     start = text.rfind("\n", max(first - _LOOK_AHEAD, 0), place) + 1
     stop = text.find("\n", place, reach)
     begins_text = not start and first <= _LOOK_AHEAD
@@ -105,7 +112,7 @@ def _in_code(text: str, first: int, place: int, reach: int) -> bool:
 
 
 def _before_headings(text: str, after: int, place: int) -> int:
-    """Move a place back over the headings that would end the chunk which begins `after`."""
+    """Move a cut back over any headings that would end the chunk which starts at `after`."""
     while True:
         last = place
         while last > after and text[last - 1].isspace():
@@ -117,21 +124,23 @@ def _before_headings(text: str, after: int, place: int) -> int:
 
 
 def _with_spaces(text: str, place: int, limit: int) -> int:
-    """Move a place over the white space that fits, but leave the next line its indentation."""
+    """Move a cut forward over white space up to `limit`, leaving the next line its indentation."""
     end = _after_spaces(text, place, limit)
     return text.rfind("\n", place - 1, end) + 1 or end
 
 
 def _after_spaces(text: str, start: int, stop: int) -> int:
+    """Return the position after the white space at `start`, but at most `stop`."""
     spaces = _SPACES.match(text, start, stop)
     assert spaces
     return spaces.end()
 
 
 def best_start(text: str, earliest: int, end: int) -> int:
-    """Return the start of the first word from `earliest` (1 or more) on, or `end` if none is.
+    """Return where an overlapping chunk starts: the first word from `earliest` on, or `end`.
 
-    In code it is that of the first line, with its indentation, if a line starts there.
+    In code it is the first line, with its indentation, if one starts there. `earliest` is 1 or
+    more.
     """
     if earliest >= end:
         return end

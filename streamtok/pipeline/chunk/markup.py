@@ -36,7 +36,10 @@ def _underlines(text: str, start: int, marks: str) -> bool:
 
 
 def heading_start(text: str, first: int, line: int) -> int | None:
-    """Return where a heading starts whose last line starts at `line`, looking back to `first`."""
+    """Return the start of a heading whose last line starts at `line`, or None if it is none.
+
+    The search goes back no further than `first`.
+    """
     if found := _HEADING.match(text, line):
         is_comment = found[1] == "#" and _line_above(text, first, line)[1].startswith("#")
         return None if is_comment else line

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 
 class Documents(NamedTuple):
-    """Document i has the values from `starts[i]` to `starts[i + 1]`. It may have none."""
+    """Tokenized documents in flat columns. Document i spans `starts[i]` to `starts[i + 1]`.
+
+    A document may be empty.
+    """
 
     values: dict[str, pa.Array]  # `input_ids` first
     starts: NDArray[np.int64]
@@ -39,7 +42,7 @@ class Documents(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence[Documents]) -> Documents:
-        """Put the documents of one or more parts in order."""
+        """Concatenate one or more sets of documents, in order."""
         first = parts[0]
         if len(parts) == 1:
             return first
@@ -50,6 +53,7 @@ class Documents(NamedTuple):
 
     @property
     def tokens(self) -> int:
+        """The number of tokens in all the documents."""
         return self.starts.item(-1)
 
     @property
@@ -75,12 +79,12 @@ class Documents(NamedTuple):
         )
 
     def truncated(self, lengths: NDArray[np.int64]) -> Documents:
-        """Keep this many of each document's first tokens."""
+        """Return the documents cut to their first tokens, as many of each as `lengths` gives."""
         values = self.values_at(ranges(self.starts[:-1], lengths))
         return self._replace(values=values, starts=starts_of(lengths))
 
     def unpadded(self, attention_mask: pa.Array) -> Documents:
-        """Remove the tokens at which a list column has zeros."""
+        """Return the documents without the tokens at which the attention mask is zero."""
         mask = flat_values(attention_mask)[0]
         if not _is_numeric(mask.type) or as_numbers(mask, "attention_mask").all():
             return self
@@ -111,7 +115,7 @@ def ranges(starts: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.in
 
 
 def as_numbers(values: pa.Array, name: str) -> NDArray[Any]:
-    """Return the flat values of the labels or mask `name` for NumPy."""
+    """Convert the flat values of the labels or mask `name` to NumPy, refusing non-numbers."""
     if len(values) == 0:
         return np.empty(0, np.int32)
     if values.null_count:
@@ -136,7 +140,10 @@ def _picked(values: pa.Array, places: NDArray[np.int64]) -> pa.Array:
 
 
 def _per_token(column: pa.Array, name: str, starts: NDArray[np.int64]) -> pa.Array:
-    """Return the values of a list column whose rows must begin at these `starts`."""
+    """Return the flat values of a list column, checking that it has one for each token.
+
+    Raises `RowError` if its rows do not begin at `starts`.
+    """
     values, own = flat_values(column)
     for row in np.flatnonzero(own[1:] != starts[1:])[:1]:
         raise RowError(

@@ -23,7 +23,7 @@ LOSS_COLUMNS = (LABELS, *LOSS_MASKS)
 
 
 def learned_tokens(columns: Mapping[str, NDArray[Any]]) -> NDArray[np.bool_]:
-    """Return which tokens all of these columns, one or more of `LOSS_COLUMNS`, let be learned."""
+    """Return a mask of the tokens that all of these label and mask columns let be learned."""
     marks = [values != (IGNORED if name == LABELS else 0) for name, values in columns.items()]
     learned: NDArray[np.bool_] = np.logical_and.reduce(marks)
     return learned

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Placement(NamedTuple):
-    """The pieces of documents, in the order that the packed rows have them."""
+    """A packing plan: the pieces of documents, in the order that the packed rows have them."""
 
     sources: NDArray[np.int64]  # where each piece began among the documents' tokens
     sizes: NDArray[np.int64]  # of each piece
@@ -25,7 +25,7 @@ class Placement(NamedTuple):
 
 
 def concatenate(starts: NDArray[np.int64], length: int) -> Placement:
-    """Keep the documents with these `starts` in order, and cut one wherever a row ends."""
+    """Plan rows of `length` tokens that keep the documents in order, cut wherever a row ends."""
     tokens = starts.item(-1)
     token_starts = np.arange(0, tokens + length, length)
     token_starts[-1] = tokens
@@ -40,7 +40,10 @@ def concatenate(starts: NDArray[np.int64], length: int) -> Placement:
 
 
 def best_fit(starts: NDArray[np.int64], length: int) -> Placement:
-    """Cut only what is longer than a row. Place the longest piece first, in the fullest row."""
+    """Plan rows by best-fit decreasing, cutting only documents that are longer than `length`.
+
+    The longest piece is placed first, in the fullest row that has room.
+    """
     lengths = np.diff(starts)
     lengths = lengths[lengths > 0]
     cuts = -(-lengths // length)
@@ -60,7 +63,7 @@ def best_fit(starts: NDArray[np.int64], length: int) -> Placement:
 
 
 def _choose_rows(sizes: list[int], length: int) -> list[int]:
-    """Return the number of the row that each of these pieces goes to."""
+    """Assign each piece, in order, to the fullest row that has room. Return the row numbers."""
     rooms: list[int] = []  # the distinct amounts of room that open rows have, ascending
     rows_by_room: defaultdict[int, list[int]] = defaultdict(list)
     chosen = []

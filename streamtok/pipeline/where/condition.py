@@ -1,4 +1,4 @@
-"""The public face of a condition: what it reads, its identity, and its verdict on a table."""
+"""A row filter: the columns that it reads, its identity, and its verdict on a table."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Verdict(NamedTuple):
     """The answer of a condition for each row of a table."""
 
     mask: pa.BooleanArray  # true for the rows to keep; never null, and false for a bad row
-    bad_rows: dict[int, str]  # why each row that cannot be tested cannot, in the order of the rows
+    bad_rows: dict[int, str]  # the cause for each row that cannot be tested, in row order
 
 
 class Condition:

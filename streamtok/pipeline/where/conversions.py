@@ -13,7 +13,7 @@ _BIGINT_LIMIT = "9.2e18"
 
 
 class Width(IntEnum):
-    """The type of a number that is written as text: the one that DuckDB gives that value alone."""
+    """The SQL type of a number that is written as text: what DuckDB gives that value alone."""
 
     BIGINT, HUGEINT, DOUBLE = range(3)
 
@@ -42,7 +42,7 @@ class Conversions:
         self._layers: tuple[dict[str, str], ...] = {}, {}
 
     def source(self) -> str:
-        """Return what the query selects from: the table, with the conversions made so far."""
+        """Return the SQL to select from: the table, with a column for each conversion so far."""
         source = "batch"
         for layer in filter(None, self._layers):
             added = ", ".join(f"{sql} as {name}" for name, sql in layer.items())
@@ -50,16 +50,16 @@ class Conversions:
         return source
 
     def raw(self, column: str) -> str:
-        """Return the column as it is in the table."""
+        """Return the SQL name of a column, unconverted."""
         return self._names[column]
 
     def value(self, column: str) -> str:
-        """Return the column, with null for an empty value if it stands for null."""
+        """Return SQL for a column, with empty text as null where the format writes null so."""
         raw = self.raw(column)
         return f"nullif({raw}, '')" if self.operands[column].empty_is_null else raw
 
     def attempt(self, column: str, kind: ValueKind) -> str:
-        """Return the text as a double, boolean or time in UTC, or null where it is none."""
+        """Return SQL for a text column as a double, boolean or UTC time; null if it is none."""
         raw = self.raw(column)
         self.decoded.add(column)
         if kind == ValueKind.TIME:
@@ -73,7 +73,7 @@ class Conversions:
         return self._added(0, f"{raw}_{kind.name}", sql)
 
     def converted(self, column: str, kind: ValueKind) -> str:
-        """As `attempt`, but a value that is neither blank nor of that kind is a fault."""
+        """Return SQL as `attempt` does, and record a fault for a non-blank value that fails."""
         value = self.attempt(column, kind)
         filled = f"not {self.is_blank(column)}"
         test = self._added(1, f"{value}_fault", f"case when {value} is null then {filled} end")
@@ -81,11 +81,15 @@ class Conversions:
         return value
 
     def is_blank(self, column: str) -> str:
+        """Return SQL that tests whether a text column is empty or only white space."""
         self.decoded.add(column)
         return f"(trim({self.raw(column)}, ' \t\r\n') = '')"
 
     def number(self, column: str, width: Width) -> str:
-        """Return the text as a number, for the rows whose own width is at most `width`."""
+        """Return SQL for a text column as a number of type `width`.
+
+        It is valid for the rows whose own width is at most that.
+        """
         double = self.converted(column, ValueKind.NUMBER)
         if width == Width.DOUBLE:
             return double
@@ -96,7 +100,7 @@ class Conversions:
         return whole
 
     def width(self, columns: Iterable[str]) -> str:
-        """Return the widest `Width` that a row has in these columns."""
+        """Return SQL for the widest `Width` that a row's numbers have in these columns."""
         widths = []
         for column in columns:
             raw, double = self.raw(column), self.attempt(column, ValueKind.NUMBER)
@@ -112,5 +116,6 @@ class Conversions:
         return widths[0] if len(widths) == 1 else f"greatest({', '.join(widths)})"
 
     def _added(self, layer: int, name: str, sql: str) -> str:
+        """Define a computed column in the inner (0) or outer (1) subquery, and return its name."""
         self._layers[layer][name] = sql
         return name

@@ -23,7 +23,7 @@ _MOST_QUERIES = 16
 
 
 def run(sql: str, table: pa.Table) -> list[Any]:
-    """Return the columns of a query on `table`, which it calls `batch`, as NumPy arrays."""
+    """Run a query on `table`, which the SQL calls `batch`. Return its columns as NumPy arrays."""
     with compiling:
         import duckdb
 
@@ -42,7 +42,10 @@ def run(sql: str, table: pa.Table) -> list[Any]:
 
 @contextmanager
 def _interrupts_deferred() -> Iterator[None]:
-    """Run the handlers of stop signals afterwards: DuckDB turns their exceptions into its own."""
+    """Delay the handlers of SIGINT and SIGTERM until the block ends.
+
+    DuckDB would turn their exceptions into its own.
+    """
     caught: list[int] = []
     try:
         with ExitStack() as restore:
@@ -58,7 +61,7 @@ def _interrupts_deferred() -> Iterator[None]:
 
 
 class _Database:
-    """A DuckDB database, with the statements that no thread is running."""
+    """A locked-down DuckDB database, with a cache of its idle prepared statements."""
 
     def __init__(self) -> None:
         import duckdb
@@ -83,7 +86,10 @@ class _Database:
 
 @cache
 def _database(process: int) -> _Database:
-    """Return this process's database. A fork neither uses nor frees that of its parent."""
+    """Return the database of the process with this id, creating it on first use.
+
+    So a forked child neither uses nor frees its parent's.
+    """
     return _Database()
 
 
@@ -111,6 +117,7 @@ class _Statement:
         self._connection.execute(f"prepare query as {sql}")
 
     def execute(self, table: pa.Table) -> list[Any]:
+        """Run the query on a table, and return the result's columns as NumPy arrays."""
         self._slot.table = table
         columns = [*self._connection.execute("execute query").fetchnumpy().values()]
         self._slot.table = None

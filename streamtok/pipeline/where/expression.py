@@ -54,13 +54,13 @@ class _Computed(NamedTuple):
 class _ExpressionPlan(NamedTuple):
     """How to evaluate an expression on columns of certain types."""
 
-    expression: pc.Expression  # of the fields that `_field_name` names
+    expression: pc.Expression  # refers to columns by the names from `_field_name`
     query: RowQuery | None  # gives the computed terms
     types: tuple[pa.DataType, ...]  # of the computed terms
 
 
 class ArrowCondition:
-    """An expression, with a plan for each set of column types that it has met."""
+    """A condition given as a pyarrow expression. It caches a plan for each set of column types."""
 
     def __init__(self, expression: pc.Expression) -> None:
         self._terms = terms = Terms(expression)
@@ -77,7 +77,7 @@ class ArrowCondition:
     def test(
         self, columns: Mapping[str, pa.Array], operands: tuple[tuple[str, Operand], ...]
     ) -> tuple[NDArray[np.bool_], dict[int, str]]:
-        """Return which rows pass, and why each row that cannot be tested cannot."""
+        """Return a mask of the rows that pass, and the cause for each row that cannot be tested."""
         if operands not in self._plans:
             self._plans[operands] = _ExpressionPlanner(self._terms, dict(operands)).plan()
         plan, arrays = self._plans[operands], [*columns.values()]
@@ -103,7 +103,7 @@ class ArrowCondition:
 
 
 class _ExpressionPlanner:
-    """Finds the terms of an expression that take text as another kind of value."""
+    """Plans an expression for given column types, converting text that is used as another kind."""
 
     def __init__(self, terms: Terms, operands: Mapping[str, Operand]) -> None:
         self._terms = terms
@@ -113,6 +113,7 @@ class _ExpressionPlanner:
         self._translator = Translator(self._conversions, ieee=True)
 
     def plan(self) -> _ExpressionPlan:
+        """Return the rewritten expression, with a DuckDB query for the terms that need it."""
         computed: list[_Computed] = []
         fields: list[Term] = []
         waiting = [(self._terms.root, True)]
@@ -135,10 +136,14 @@ class _ExpressionPlanner:
         return _ExpressionPlan(expression, query, tuple(each.type for each in computed))
 
     def _is_text(self, term: Term) -> bool:
+        """Whether a term is a reference to a text column."""
         return term.field is not None and self._operands[term.field].kind == ValueKind.TEXT
 
     def _computed(self, term: Term, is_test: bool) -> _Computed | None:
-        """Return SQL for a term, if it plainly takes text as a boolean, a number or a time."""
+        """Return the SQL for a term that uses text as a boolean, number or time, or else None.
+
+        `is_test` says that the term stands where a boolean is needed.
+        """
         if is_test and self._is_text(term):
             return self._converted(term, ValueKind.BOOLEAN)
         if term.function == "is_in" and self._is_text(term.arguments[0]) and term.value is not None:
@@ -153,7 +158,11 @@ class _ExpressionPlanner:
         return _Computed(term, self._translator.boolean(node), pa.bool_())
 
     def _member(self, term: Term, choices: pa.Array) -> _Computed | None:
-        """Return text as an exact integer for `isin`, or else as one that is not a choice."""
+        """Return SQL that converts a text column to the type of the `choices` of an `isin`.
+
+        For integers, a number that equals none exactly becomes an integer that is not a choice. If
+        the choices are not numbers, return None.
+        """
         if not types.is_integer(choices.type):
             is_float = types.is_floating(choices.type)
             return self._converted(term, ValueKind.NUMBER) if is_float else None
@@ -172,7 +181,7 @@ class _ExpressionPlanner:
         return _Computed(term, f"cast({value} as {sql})", kind)
 
     def _converted(self, term: Term, kind: ValueKind) -> _Computed:
-        """Return a field of text as a double or a boolean. No integer may be rounded."""
+        """Return SQL for a text column as a double or boolean. A rounded integer is a row fault."""
         columns, name = self._conversions, str(term.field)
         sql = columns.converted(name, kind)
         if kind == ValueKind.NUMBER:
@@ -182,7 +191,7 @@ class _ExpressionPlanner:
         return _Computed(term, sql, _CONVERTED_TYPES[kind])
 
     def _kinds(self, computed: list[_Computed], fields: list[Term]) -> dict[Any, ValueKind]:
-        """Find the fewest columns of text that must be numbers or booleans for Arrow to bind it."""
+        """Return the fewest text columns to convert, and to what, for Arrow to accept the types."""
         expression, cause = self._rewritten(computed, fields), None
         texts = [*dict.fromkeys(str(term.field) for term in fields if self._is_text(term))]
         for choice in islice(_choices(texts), _MOST_TRIES):
@@ -199,7 +208,10 @@ class _ExpressionPlanner:
         raise InputError(f"where does not fit the columns ({cause or 'it is no condition'})")
 
     def _rewritten(self, computed: list[_Computed], fields: list[Term]) -> pc.Expression:
-        """Return the expression for a table of the operands, followed by the computed terms."""
+        """Return the expression with its fields and computed terms as references by position.
+
+        They refer to a table of the operands, followed by the computed terms.
+        """
         positions = {name: at for at, name in enumerate(self._operands)}
         places = [(term, positions[str(term.field)]) for term in fields]
         places += [(each.term, at) for at, each in enumerate(computed, len(positions))]
@@ -215,7 +227,10 @@ def _choices(texts: list[str]) -> Iterator[dict[str, ValueKind]]:
 
 
 def _node(term: Term, depth: int) -> Node | None:
-    """Return the tree of a comparison or calculation, if SQL has all its parts and no string."""
+    """Convert a comparison or calculation to a SQL syntax tree.
+
+    Return None if it holds a string, or a function that our SQL lacks.
+    """
     if term.field is not None:
         return Node("column", value=term.field)
     if term.function is None:
@@ -228,6 +243,7 @@ def _node(term: Term, depth: int) -> Node | None:
 
 
 def _literal(value: pa.Scalar) -> Node | None:
+    """Convert an Arrow number, boolean or time to a SQL syntax node. Anything else gives None."""
     kind = Operand(value.type).kind
     if not value.is_valid or kind not in (ValueKind.NUMBER, ValueKind.BOOLEAN, ValueKind.TIME):
         return None
@@ -244,16 +260,18 @@ def _field_name(position: int) -> str:
 
 
 def _table(arrays: list[pa.Array]) -> pa.Table:
+    """Return a table of the arrays, with column names from `_field_name`."""
     return pa.Table.from_arrays(arrays, [*map(_field_name, range(len(arrays)))])
 
 
 def _as_arrow(values: Any, kind: pa.DataType) -> pa.Array:
-    """Wrap a masked NumPy array from DuckDB."""
+    """Convert a masked NumPy array from DuckDB to an Arrow array of type `kind`."""
     data, valid = np.ma.getdata(values), ~np.ma.getmaskarray(values)
     return integers(data, pa.uint8() if kind == pa.bool_() else kind, valid).cast(kind)
 
 
 def _evaluate(expression: pc.Expression, table: pa.Table) -> pa.ChunkedArray:
+    """Return the value of a pyarrow expression for each row of a table."""
     source = acero.Declaration("table_source", acero.TableSourceNodeOptions(table))
     plan = acero.Declaration("project", acero.ProjectNodeOptions([expression]), [source])
     return plan.to_table(use_threads=False).column(0)

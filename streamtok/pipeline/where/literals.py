@@ -27,16 +27,17 @@ _MOST_EXACT_DIGITS = 15
 
 
 def quoted(text: str) -> str:
-    """Return a string literal of SQL."""
+    """Return text as a SQL string literal."""
     return "'" + text.replace("'", "''") + "'"
 
 
 def is_integer(node: Node) -> bool:
+    """Whether a node is an integer literal."""
     return node.name == "number" and node.value.removeprefix("-").isdigit()
 
 
 def is_short_literal(node: Node) -> bool:
-    """Tell whether this is a number of so few digits that a double stands for it alone."""
+    """Whether a node is a number literal with so few digits that a double identifies it exactly."""
     with suppress(ValueError):
         if node.name in ("number", "string", "double"):
             return len(node.value) <= _MOST_EXACT_DIGITS and abs(float(node.value)) < 2**53
@@ -97,7 +98,7 @@ def match_sql(name: str, text: str, pattern: str, escape: str | None = None) -> 
 
 
 def needed_by_ilike(pattern: str) -> str:
-    """Return a regular expression that finds every text that matches the pattern, or else ''."""
+    """Return a quick regex that every text which matches an `ilike` pattern contains, or ""."""
     words = _WORDS.findall(pattern)
     # İ is lowered to i, but not folded to it.
     return "(?i)" + re.sub("[iI]", "[iİ]", max(words, key=len)) if words else ""

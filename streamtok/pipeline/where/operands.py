@@ -16,7 +16,10 @@ types = pa.types
 
 
 class ValueKind(Enum):
-    """What a value can be compared with. Each member's value is its name in messages."""
+    """The broad type of a value, which decides what it can be compared with.
+
+    Each member's value is its name in messages.
+    """
 
     NUMBER = "a number"
     BOOLEAN = "true or false"
@@ -69,13 +72,14 @@ def find_column(table: pa.Table, path: str) -> pa.Array:
 
 
 def _position(name: str, names: Sequence[str]) -> int | None:
+    """Return the index of the one name that equals `name`, exactly or else in any case, or None."""
     found = [at for at, other in enumerate(names) if other == name]
     found = found or [at for at, other in enumerate(names) if other.casefold() == name.casefold()]
     return found[0] if len(found) == 1 else None
 
 
 def _decoded(column: pa.ChunkedArray) -> pa.Array:
-    """Return one array, with any layout of text as `string` or `large_string`, not validated.
+    """Flatten a column to one array without a dictionary. Text becomes an unvalidated string.
 
     Nulls of no type become text too, since that can be compared with anything.
     """
@@ -94,9 +98,10 @@ def _decoded(column: pa.ChunkedArray) -> pa.Array:
 
 
 def for_duckdb(values: pa.Array) -> pa.Array:
-    """Widen small numbers, so that they do not overflow, and reduce lists to their lengths.
+    """Convert a column to the form that DuckDB is given.
 
-    Of a struct, only its nulls are left.
+    Small numbers are widened, so that they do not overflow. A list is reduced to its length, and a
+    struct to whether it is null.
     """
     kind = values.type
     if types.is_integer(kind) and kind != pa.uint64():

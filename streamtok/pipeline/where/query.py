@@ -32,7 +32,7 @@ class RowQuery(NamedTuple):
 
     @classmethod
     def of(cls, conversions: Conversions, outcome: str, values: Sequence[str] = ()) -> RowQuery:
-        """Build the query that gives `outcome`, and then `values`."""
+        """Build the query that selects the SQL `outcome` for each row, and then `values`."""
         faults = tuple(dict.fromkeys(conversions.faults))
         causes = "".join(f" when {x.test} then {UNTESTABLE + at}" for at, x in enumerate(faults))
         other = UNTESTABLE + len(faults)
@@ -43,7 +43,7 @@ class RowQuery(NamedTuple):
         return cls(sql, faults, frozenset(conversions.decoded))
 
     def run(self, columns: Mapping[str, pa.Array]) -> tuple[list[Any], dict[int, str]]:
-        """Return the query's columns, and why each row that cannot be tested cannot."""
+        """Run the query on the columns. Return its result, and why any row is untestable."""
         arrays = dict(columns)
         bad_rows: dict[int, str] = {}
         for name, values in columns.items():
@@ -58,6 +58,7 @@ class RowQuery(NamedTuple):
         return results, self._causes(results[0], arrays) | bad_rows
 
     def _causes(self, codes: NDArray[Any], columns: Mapping[str, pa.Array]) -> dict[int, str]:
+        """Return an error message for each row whose outcome code is a fault, by row."""
         causes: dict[int, str] = {}
         for code in sorted({*codes[codes >= UNTESTABLE].tolist()}):
             rows = np.flatnonzero(codes == code)
@@ -72,7 +73,10 @@ class RowQuery(NamedTuple):
 
 
 def outcome_of(conversions: Conversions, first_fault: int, outcome: str) -> str:
-    """Return `outcome`, or `UNTESTABLE` if it is null or a fault from `first_fault` on applies."""
+    """Wrap SQL for an outcome, to give `UNTESTABLE` where it is null or the row has a fault.
+
+    Only the faults from index `first_fault` on count.
+    """
     tests = dict.fromkeys(fault.test for fault in conversions.faults[first_fault:])
     if tests:
         outcome = f"case when {' or '.join(tests)} then null else {outcome} end"

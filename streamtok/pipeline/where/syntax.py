@@ -42,7 +42,7 @@ _TOKEN = re.compile(
 
 
 class Node(NamedTuple):
-    """An operator or function with its operands, or a column or literal with its value.
+    """A node of a condition's syntax tree: an operator or function, a column or a literal.
 
     The literals are `number`, `string`, `boolean` and `time`.
     """
@@ -58,6 +58,8 @@ class Node(NamedTuple):
 
 
 class _Precedence(IntEnum):
+    """How tightly operators bind, from the loosest to the tightest."""
+
     NONE, OR, AND, NOT, IS, COMPARISON, MEMBERSHIP, SUM, PRODUCT, SIGN, CAST = range(11)
 
 
@@ -91,6 +93,7 @@ def parse(text: str) -> Node:
 
 
 def _tokens(text: str) -> Iterator[_SqlToken]:
+    """Split the SQL of a condition into tokens, followed by one of the kind "end"."""
     for match in _TOKEN.finditer(text):
         kind, word = str(match.lastgroup), match[0]
         if kind in ("string", "name"):
@@ -109,6 +112,7 @@ class _ConditionParser:
         self._depth = self._brackets = 0
 
     def condition(self) -> Node:
+        """Parse the whole text as one condition, and return its tree."""
         if len(self._waiting) == 1 or any(token.key == ";" for token in self._waiting):
             raise InputError(
                 f"where must be one condition, such as 'score >= 3', not {self._text[:80]!r}"
@@ -149,6 +153,7 @@ class _ConditionParser:
         return Node(name, tuple(parts))
 
     def _membership(self, left: Node) -> Node:
+        """Read the rest of an `in`, `between`, `like` or `ilike` test of `left`."""
         name = self._expect("in", "between", "like", "ilike")
         if name == "in":
             return Node(name, (left, *self._list()))
@@ -160,6 +165,7 @@ class _ConditionParser:
         return Node(name, tuple(parts))
 
     def _operand(self) -> Node:
+        """Read one operand: a literal, column, call, prefix operation or bracketed part."""
         if self._next.key == "(":
             self._open()
             inner = self._expression(_Precedence.NONE)
@@ -215,6 +221,7 @@ class _ConditionParser:
         return Node("column", value=".".join(steps))
 
     def _cast(self, operand: Node) -> Node:
+        """Read the type of a cast, which must be text, and return the cast of `operand`."""
         if not self._take("text"):
             _refuse(f"a cast to {self._next.text}")
         return Node("text", (operand,))
@@ -229,17 +236,20 @@ class _ConditionParser:
         return tuple(items)
 
     def _open(self) -> None:
+        """Read an opening bracket, and refuse brackets that nest too deeply."""
         self._expect("(")
         self._brackets += 1
         if self._brackets > _MOST_BRACKETS:
             raise InputError(f"where is nested too deeply: use at most {_MOST_BRACKETS} levels")
 
     def _close(self) -> None:
+        """Read a closing bracket."""
         self._expect(")")
         self._brackets -= 1
 
     @property
     def _next(self) -> _SqlToken:
+        """The next token, which is not consumed."""
         return self._waiting[-1]
 
     def _take(self, key: str) -> bool:
@@ -249,11 +259,13 @@ class _ConditionParser:
         return found
 
     def _expect(self, *keys: str) -> str:
+        """Read and return the next token's key, which must be one of `keys`."""
         if self._next.key not in keys:
             self._fail()
         return self._waiting.pop().key
 
     def _fail(self) -> NoReturn:
+        """Raise the `InputError` for a syntax error at the next token."""
         place = "at its end" if self._next.kind == "end" else f"near {self._next.text[:40]!r}"
         raise InputError(
             f"where cannot be parsed {place}: write it as in "
@@ -262,6 +274,7 @@ class _ConditionParser:
 
 
 def _refuse(what: str) -> NoReturn:
+    """Raise the `InputError` for SQL that conditions do not support, listing what they do."""
     raise InputError(f"where does not support {what[:80]!r}. It has {_SUPPORTED}")
 
 

@@ -30,7 +30,7 @@ class Term(NamedTuple):
 
 
 class Terms:
-    """The parts of one expression."""
+    """A pyarrow expression parsed into a tree of `Term`s, whose top is `root`."""
 
     def __init__(self, expression: pc.Expression) -> None:
         try:
@@ -51,7 +51,10 @@ class Terms:
             )
 
     def _read(self) -> Term:
-        """Return the whole expression, and fill `fields`. Calls may be thousands deep."""
+        """Parse the serialized entries, fill `fields`, and return the root term.
+
+        This does not recurse, since calls may be thousands deep.
+        """
         open_calls: list[tuple[int, list[Term]]] = [(0, [])]
         at, options = 0, None
         while at < len(self.entries):
@@ -76,7 +79,7 @@ class Terms:
         return root
 
     def replaced(self, fields: Iterable[tuple[Term, str]]) -> pc.Expression:
-        """Return the expression with a field of that name in place of each of these terms."""
+        """Return the expression with each given term replaced by a reference to the named field."""
         entries, done = [], 0
         for term, name in sorted(fields, key=lambda pair: pair[0].start):
             entries += [*self.entries[done : term.start], ("field_ref", name)]
@@ -101,11 +104,13 @@ def _metadata(schema: pa.Schema) -> Iterator[tuple[str, str]]:
     address = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"arrow_schema")[2]
 
     def take(size: int) -> bytes:
+        """Read the next `size` bytes at `address`."""
         nonlocal address
         address += size
         return ctypes.string_at(address - size, size)
 
     def count() -> int:
+        """Read the next 32-bit integer."""
         return int.from_bytes(take(4), sys.byteorder)
 
     for _ in range(count() if address else 0):

@@ -53,12 +53,15 @@ _AMBIGUOUS = (
 
 
 class Translator:
-    """Writes SQL for nodes. With `ieee`, NaN is neither above, below nor equal to any number."""
+    """Translates a condition's syntax nodes to DuckDB's SQL.
+
+    With `ieee`, NaN is neither above, below nor equal to any number.
+    """
 
     def __init__(self, conversions: Conversions, ieee: bool = False) -> None:
         self._columns = conversions
         self._ieee = ieee
-        self._size = 0  # of the choices so far
+        self._size = 0  # characters of SQL that `choice` has returned so far
         self._lookup: Node | None = None  # the `in` that is being written with a subquery
 
     def choice(self, node: Node, wanted: bool, yes: int, no: int) -> str:
@@ -69,17 +72,20 @@ class Translator:
         return sql
 
     def _bounded(self, sql: str) -> str:
-        """Return `sql`, unless it would make the query too large."""
+        """Return `sql`, or raise `InputError` if it would make the query too large."""
         if self._size + len(sql) > _MOST_SQL_CHARACTERS:
             raise InputError("where has too many calculations: use 'in', or a transform")
         return sql
 
     def _tried(self, sql: str) -> str:
-        """Make SQL give null where it fails. A lookup cannot fail, and `try` takes no subquery."""
+        """Wrap SQL in `try`, so that it gives null where it fails.
+
+        A lookup is not wrapped: it cannot fail, and `try` takes no subquery.
+        """
         return sql if self._lookup else f"try({sql})"
 
     def boolean(self, node: Node) -> str:
-        """Return SQL that is true, false or null."""
+        """Return SQL for a node as a test: true, false or null."""
         name, parts = node.name, node.parts
         if name in ("and", "or"):
             return f"({f' {name} '.join(map(self.boolean, parts))})"
@@ -102,7 +108,7 @@ class Translator:
         return f"cast({self._value(node)} as boolean)"
 
     def _is_lookup(self, node: Node) -> bool:
-        """Tell whether this tests a column against a long list of strings, or one of integers."""
+        """Whether a node tests a column with `in` against a long list of strings or of integers."""
         if node.name != "in" or len(node.parts) <= _MOST_SCANNED:
             return False
         subject, *choices = node.parts
@@ -115,6 +121,7 @@ class Translator:
         return whole and (self._kind(subject) == TEXT or pa.types.is_integer(kind))
 
     def _kind(self, node: Node) -> ValueKind:
+        """Return the kind of value that a node gives."""
         if node.name == "column":
             return self._columns.operands[node.value].kind
         return _KINDS.get(node.name, BOOLEAN)
@@ -123,9 +130,11 @@ class Translator:
         return node.name == "column" and self._kind(node) == TEXT
 
     def _is_untyped(self, node: Node) -> bool:
+        """Whether a node is a text column that may hold numbers or dates, as in CSV."""
         return self._is_text_column(node) and self._columns.operands[node.value].untyped
 
     def _mismatch(self, node: Node, wanted: ValueKind) -> InputError:
+        """Return the error for a node that is not of the `wanted` kind."""
         if node.name == "string":
             found = f"the string {node.value[:40]!r}"
         elif node.name == "column":
@@ -135,7 +144,7 @@ class Translator:
         return InputError(f"where needs {wanted.value}, but has {found}")
 
     def _value(self, node: Node) -> str:
-        """Return SQL for a node in its own kind."""
+        """Return SQL for a node's value, without converting it to another kind."""
         name = node.name
         if name == "column":
             return self._columns.value(node.value)
@@ -151,16 +160,18 @@ class Translator:
         return self._any_number(node) if self._kind(node) == NUMBER else self.boolean(node)
 
     def _text(self, node: Node) -> str:
+        """Return SQL for a node as text, casting it if need be."""
         if (kind := self._kind(node)) == NESTED:
             raise self._mismatch(node, TEXT)
         return self._value(node) if kind == TEXT else f"cast({self._value(node)} as text)"
 
     def _decoded(self, node: Node) -> str:
-        """Return text for a function that needs valid UTF-8."""
+        """Return SQL for a node as text, and note that its columns must be valid UTF-8."""
         self._columns.decoded.update(node.columns())
         return self._text(node)
 
     def _match(self, node: Node) -> str:
+        """Return SQL for a pattern test: `like`, `ilike`, a prefix, a suffix or a regex."""
         subject, pattern, *escape = node.parts
         text = self._text(subject) if node.name == "like" else self._decoded(subject)
         match = match_sql(node.name, text, pattern.value, *(each.value for each in escape))
@@ -172,6 +183,7 @@ class Translator:
         return f"(case when not {search} then false else {match} end)" if needed else match
 
     def _length(self, node: Node) -> str:
+        """Return SQL for the length of a list, of a JSON array written as text, or of a text."""
         (subject,) = node.parts
         if subject.name == "column" and has_length(self._columns.operands[subject.value].type):
             return self._value(subject)
@@ -186,7 +198,7 @@ class Translator:
     # Numbers
 
     def _number(self, node: Node, width: Width) -> str:
-        """Return a number, for the rows in which no text that it reads is wider than `width`."""
+        """Return SQL for a node as a number, for the rows whose text columns fit in `width`."""
         name, parts = node.name, node.parts
         if name == "number" or (name == "string" and re.fullmatch(PLAIN_NUMBER, node.value)):
             return f"({node.value})"
@@ -210,19 +222,19 @@ class Translator:
         return self._value(node)
 
     def _operand(self, node: Node, width: Width) -> str:
-        """As `_number`, but a calculation on whole numbers stays exact beside a fraction."""
+        """Return SQL as `_number` does, but keep an integer calculation exact beside a fraction."""
         if width == Width.DOUBLE and node.name in _CALCULATIONS:
             return self._any_number(node)
         return self._number(node, width)
 
     def _any_number(self, node: Node) -> str:
-        """Return a number for every row: a double, if its type differs from row to row."""
+        """Return SQL for a node as a number in every row: a double, if its type varies by row."""
         if not self._numeric_texts([node]):
             return self._number(node, Width.DOUBLE)
         return self._by_width([node], lambda width: f"cast({self._number(node, width)} as double)")
 
     def _by_width(self, nodes: Sequence[Node], write: Callable[[Width], str]) -> str:
-        """Return SQL that takes, for each row, what `write` gives for that row's width."""
+        """Return SQL that picks, for each row, what `write` gives for its numbers' `Width`."""
         if not (columns := self._numeric_texts(nodes)):
             return write(Width.DOUBLE)
         cases = " ".join(f"when {width:d} then {write(width)}" for width in Width)
@@ -238,7 +250,7 @@ class Translator:
     # Comparisons
 
     def _comparison(self, node: Node) -> str:
-        """Return a comparison, `in` or `between`, with its operands brought to one kind."""
+        """Return SQL for a comparison, `in` or `between`, with operands converted to one kind."""
         kinds = {self._kind(part) for part in node.parts}
         if NESTED in kinds:
             raise InputError(
@@ -261,7 +273,7 @@ class Translator:
         return [self._columns.operands[x.value].type for x in node.parts if x.name == "column"]
 
     def _is_mixed(self, node: Node) -> bool:
-        """Tell whether a column of text may be one kind of value for one operand, and not all."""
+        """Whether the subject of `in` or `between` may need another conversion per operand."""
         subject, *others = node.parts
         if not self._is_text_column(subject):
             return subject.name == "string" and any(map(self._is_untyped, others))
@@ -270,7 +282,7 @@ class Translator:
         return any(other.name == "string" for other in others)
 
     def _compare_in_pairs(self, node: Node) -> str:
-        """Return `in` or `between` as one comparison for each operand after the first."""
+        """Return SQL for `in` or `between` as one comparison for each operand after the first."""
         subject, *others = node.parts
         names = ("=",) * len(others) if node.name == "in" else (">=", "<=")
         pairs = (Node(name, (subject, x)) for name, x in zip(names, others, strict=True))
@@ -285,7 +297,7 @@ class Translator:
         return sql
 
     def _written(self, node: Node, write: Callable[[Node], str]) -> str:
-        """Return the comparison of the operands as `write` gives them."""
+        """Return SQL for a comparison, `in` or `between`, with each operand written by `write`."""
         subject, *others = map(write, node.parts)
         if node.name == "between":
             return f"({subject} between {others[0]} and {others[1]})"
@@ -295,7 +307,7 @@ class Translator:
         return f"({subject} in ({f'select unnest([{choices}])' if self._lookup else choices}))"
 
     def _compare_numbers(self, node: Node) -> str:
-        """Compare numbers exactly, in the types that each row's values have."""
+        """Return SQL that compares numbers exactly, in the types that each row's values have."""
         # A whole number that is rounded to a double keeps its order beside a short literal.
         others = [part for part in node.parts if not is_short_literal(part)]
         if len(others) == 1 and others[0].name == "column":
@@ -314,6 +326,7 @@ class Translator:
         return f"(case when {nans} > 0 then {node.name == '!='} else {sql} end)"
 
     def _time(self, node: Node) -> str:
+        """Return SQL for a node as a date or time, converting a text column."""
         if self._is_text_column(node):
             return self._columns.converted(node.value, TIME)
         if self._kind(node) != TIME and node.name != "string":
@@ -321,11 +334,12 @@ class Translator:
         return self._value(node)
 
     def _compare_texts(self, node: Node) -> str:
-        """Compare text, which in an untyped column may stand for another kind of value."""
+        """Return SQL that compares text, which in an untyped column may stand for another kind."""
         literals = [part.value for part in node.parts if part.name == "string"]
         untyped = [part.value for part in node.parts if self._is_untyped(part)]
 
         def text(part: Node) -> str:
+            """Return SQL for an operand. An empty value stays "" where it is tested against ""."""
             asks_for_empty = part.name == "column" and "" in literals and node.name in _EQUALITIES
             return self._columns.raw(part.value) if asks_for_empty else self._value(part)
 
@@ -340,7 +354,7 @@ class Translator:
         return sql
 
     def _attempt(self, node: Node, kind: ValueKind) -> str:
-        """Compare columns of text and strings as that kind. The result is null if they are not."""
+        """Return SQL that compares text operands as `kind`, or is null if they are not."""
         if kind == NUMBER:
             known = len(self._columns.faults)
             sql = self._compare_numbers(node)
@@ -357,12 +371,13 @@ class Translator:
         )
 
     def _compare_untyped(self, node: Node, as_text: str) -> str:
-        """Compare two untyped columns as numbers, in the rows where both are numbers."""
+        """Return SQL that compares two untyped columns: as numbers if both are, else `as_text`."""
         columns, names = self._columns, [part.value for part in node.parts]
         texts = [columns.raw(name) for name in names]
         first, second = doubles = [columns.attempt(name, NUMBER) for name in names]
 
         def both(pattern: str) -> str:
+            """Return SQL that tests whether both columns match a regex."""
             return " and ".join(f"regexp_full_match({text}, '{pattern}')" for text in texts)
 
         cases = []
