@@ -54,7 +54,7 @@ class Collator:
         }
 
 
-class _Row(NamedTuple):
+class _LabelledRow(NamedTuple):
     """One row's ids and labels without padding, and the lengths of its documents."""
 
     ids: NDArray[Any]
@@ -62,7 +62,7 @@ class _Row(NamedTuple):
     seq_lengths: NDArray[np.int64] | None  # None if the row is not packed
 
 
-def _collated(rows: Sequence[_Row]) -> dict[str, Any]:
+def _collated(rows: Sequence[_LabelledRow]) -> dict[str, Any]:
     """Pad rows into a batch, and return the model's keyword arguments as NumPy arrays."""
     lengths = np.array([len(row.ids) for row in rows])
     width = max(int(lengths.max()), 1)
@@ -101,7 +101,7 @@ def _collated(rows: Sequence[_Row]) -> dict[str, Any]:
     }
 
 
-def _read(row: Mapping[str, Any]) -> _Row:
+def _read(row: Mapping[str, Any]) -> _LabelledRow:
     """Check one input row, and return its ids, labels and document lengths without padding."""
     if not isinstance(row, Mapping) or row.get("input_ids") is None:
         raise InputError(
@@ -124,7 +124,7 @@ def _read(row: Mapping[str, Any]) -> _Row:
         raise InputError("input_ids and labels must hold whole numbers")
     if masks := {name: values for name, values in columns.items() if name in LOSS_COLUMNS}:
         labels = np.where(learned_tokens(masks), labels.astype(np.int64), IGNORED)
-    return _Row(ids, labels, _seq_lengths(row, len(ids), columns.get("position_ids")))
+    return _LabelledRow(ids, labels, _seq_lengths(row, len(ids), columns.get("position_ids")))
 
 
 def _seq_lengths(

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from ..errors import TokenizerError
 from ..text.encoding import Encoding, tables_of
 from ..text.stage import Json, Stage, json_text
-from .layout import Group, Layout, Part
+from .layout import ItemGroup, ProcessorLayout, SequenceSlot
 
 _MAX_ITEMS = 2**16
 
@@ -31,7 +31,7 @@ class PostProcessor(Stage):
         """Build a post-processor of this class from the fields of its JSON object."""
         raise NotImplementedError
 
-    def _arrange(self, groups: list[Group], add_special_tokens: bool) -> list[Group]:
+    def _arrange(self, groups: list[ItemGroup], add_special_tokens: bool) -> list[ItemGroup]:
         """Return the groups of the output layout, given those of the input sequences.
 
         In a `Sequence`, the input is the result of the post-processor before.
@@ -57,16 +57,18 @@ def check_size(items: int) -> None:
         )
 
 
-def layout_of(processor: PostProcessor | None, is_pair: bool, add_special_tokens: bool) -> Layout:
+def layout_of(
+    processor: PostProcessor | None, is_pair: bool, add_special_tokens: bool
+) -> ProcessorLayout:
     """Return the layout that a post-processor gives to one sequence, or to a pair.
 
     Raises `TokenizerError` if it cannot take such an input.
     """
     if processor is None:
-        return Layout.plain(is_pair)
+        return ProcessorLayout.plain(is_pair)
     sides = (0, 1) if is_pair else (0,)
-    groups = [Group((Part(n, n, n),), {n: (0, 1)}, {n: (0, 1)}) for n in sides]
-    return Layout(
+    groups = [ItemGroup((SequenceSlot(n, n, n),), {n: (0, 1)}, {n: (0, 1)}) for n in sides]
+    return ProcessorLayout(
         tuple(processor._arrange(groups, add_special_tokens)),
         reserved=processor.num_special_tokens_to_add(is_pair) if add_special_tokens else 0,
     )
@@ -86,7 +88,7 @@ class Sequence(PostProcessor):
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
         return sum(step.num_special_tokens_to_add(is_pair) for step in self.processors)
 
-    def _arrange(self, groups: list[Group], add_special_tokens: bool) -> list[Group]:
+    def _arrange(self, groups: list[ItemGroup], add_special_tokens: bool) -> list[ItemGroup]:
         for step in self.processors:
             groups = step._arrange(groups, add_special_tokens)
             check_size(sum(len(group.items) for group in groups))

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from ..text.stage import Json
 from ..text.stage.fields import field, ignore_options
 from .base import PostProcessor
-from .layout import Group
+from .layout import ItemGroup
 
 
 class ByteLevel(PostProcessor):
@@ -43,7 +43,7 @@ class ByteLevel(PostProcessor):
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
         return 0
 
-    def _arrange(self, groups: list[Group], add_special_tokens: bool) -> list[Group]:
+    def _arrange(self, groups: list[ItemGroup], add_special_tokens: bool) -> list[ItemGroup]:
         if self.trim_offsets:
             groups = [group.trimmed(self.add_prefix_space) for group in groups]
         return [group.as_sequence(index) for index, group in enumerate(groups)]

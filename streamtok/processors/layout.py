@@ -1,6 +1,6 @@
 """What a post-processor does, as plain data: the same for every row of a batch.
 
-`Layout.apply` runs it on one input, and so defines what the data means.
+`ProcessorLayout.apply` runs it on one input, and so defines what the data means.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from ..text.spans import Span
 from .trimming import Trim, count_blanks
 
 
-class Part(NamedTuple):
+class SequenceSlot(NamedTuple):
     """The place in a layout where the tokens of input sequence 0 (A) or 1 (B) go."""
 
     sequence: int
@@ -39,14 +39,14 @@ class Special(NamedTuple):
     wrapped: bool = False
 
 
-Item = Part | Special
+Item = SequenceSlot | Special
 
 
 @dataclass(frozen=True)
-class Group:
+class ItemGroup:
     """Consecutive items of a layout that a later post-processor sees as one sequence.
 
-    At most one is a `Part`. Where that holds an overflow window, all the items take their
+    At most one is a `SequenceSlot`. Where that holds an overflow window, all the items take their
     `overflow_type_id`.
     """
 
@@ -56,54 +56,56 @@ class Group:
     overflow_ranges: dict[int, Span]
 
     @cached_property
-    def part(self) -> Part | None:
+    def part(self) -> SequenceSlot | None:
         """The item that holds an input sequence, or None if all are special tokens."""
-        return next((item for item in self.items if isinstance(item, Part)), None)
+        return next((item for item in self.items if isinstance(item, SequenceSlot)), None)
 
-    def with_type(self, type_id: int) -> Group:
+    def with_type(self, type_id: int) -> ItemGroup:
         """Return a copy in which every item has this type id."""
         items = tuple(item._replace(type_id=type_id) for item in self.items)
         if self.part is None:
             items = tuple(item._replace(overflow_type_id=type_id) for item in items)
         return replace(self, items=items)
 
-    def as_sequence(self, sequence: int) -> Group:
+    def as_sequence(self, sequence: int) -> ItemGroup:
         """Return a copy in which all the items count as this sequence id."""
         return replace(self, ranges={**self.ranges, sequence: (0, len(self.items))})
 
-    def trimmed(self, add_prefix_space: bool) -> Group:
+    def trimmed(self, add_prefix_space: bool) -> ItemGroup:
         """Return a copy that trims blanks from the offsets of its input sequence."""
         items = (
             item._replace(trims=(*item.trims, Trim(add_prefix_space, index == 0)))
-            if isinstance(item, Part)
+            if isinstance(item, SequenceSlot)
             else item
             for index, item in enumerate(self.items)
         )
         return replace(self, items=tuple(items))
 
-    def between(self, before: tuple[Special, ...], after: Special, sequence: int) -> Group:
+    def between(self, before: tuple[Special, ...], after: Special, sequence: int) -> ItemGroup:
         """Return this group wrapped in special tokens. Its present items count as `sequence`."""
         inner = (item._replace(wrapped=True) for item in self.items)
         ranges = {sequence: (len(before), len(before) + len(self.items))}
-        return Group((*before, *inner, after), ranges, ranges)
+        return ItemGroup((*before, *inner, after), ranges, ranges)
 
 
 @dataclass(frozen=True)
-class Layout:
+class ProcessorLayout:
     """The arrangement of input sequences and special tokens that a post-processor outputs."""
 
-    groups: tuple[Group, ...]
+    groups: tuple[ItemGroup, ...]
     # How many places truncation leaves for special tokens.
     reserved: int = 0
     # False with no post-processor, when the sequences keep the type ids that they came with.
     sets_types: bool = True
 
     @staticmethod
-    def plain(is_pair: bool) -> Layout:
+    def plain(is_pair: bool) -> ProcessorLayout:
         """The layout of a tokenizer that has no post-processor."""
         sides = (0, 1) if is_pair else (0,)
-        groups = (Group((Part(n, n, n),), {n: (0, 1)} if is_pair else {}, {}) for n in sides)
-        return Layout(tuple(groups), sets_types=False)
+        groups = (
+            ItemGroup((SequenceSlot(n, n, n),), {n: (0, 1)} if is_pair else {}, {}) for n in sides
+        )
+        return ProcessorLayout(tuple(groups), sets_types=False)
 
     @cached_property
     def items(self) -> tuple[Item, ...]:
@@ -123,7 +125,7 @@ class Layout:
         return concatenate(tables)
 
     def _fill(
-        self, groups: Iterable[Group], sequences: list[Table], is_overflow: bool = False
+        self, groups: Iterable[ItemGroup], sequences: list[Table], is_overflow: bool = False
     ) -> Table:
         """Return the table that these groups make of the sequences, ignoring their overflow.
 
@@ -150,7 +152,7 @@ class Layout:
         return whole
 
     def _rework(
-        self, table: Table, start: int, part: Part, type_id: int, is_overflow: bool
+        self, table: Table, start: int, part: SequenceSlot, type_id: int, is_overflow: bool
     ) -> None:
         """Set the type ids and trim the offsets of the tokens from `start` on."""
         # An overflow window keeps the type ids that it came with, unless they were reset.

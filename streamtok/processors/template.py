@@ -8,12 +8,12 @@ from ..errors import TokenizerError
 from ..text.stage import Json
 from ..text.stage.fields import MAX_ID, checked, checked_id, field, unsigned
 from .base import PostProcessor, check_size
-from .layout import Group, Special
+from .layout import ItemGroup, Special
 
 _PIECE = re.compile(r"(?:\$(?:([AaBb])|\+?([0-9]+))?|((?!\$)[^:]*))(?::\+?([0-9]+))?")
 
 
-class _Piece(NamedTuple):
+class _TemplateItem(NamedTuple):
     """One item of a template: `kind` is "Sequence", named A or B, or "SpecialToken"."""
 
     kind: str
@@ -21,7 +21,7 @@ class _Piece(NamedTuple):
     type_id: int
 
     @staticmethod
-    def parse(text: str) -> "_Piece":
+    def parse(text: str) -> "_TemplateItem":
         """Parse one item of a template, such as `$A`, `$B:1` or `[SEP]:1`."""
         match = _PIECE.fullmatch(text)
         if not match:
@@ -32,11 +32,11 @@ class _Piece(NamedTuple):
         sequence, short_type, token, type_id = match.groups()
         number = checked_id(int(type_id or short_type or 0), f"the type id of {text!r}")
         if token is not None:
-            return _Piece("SpecialToken", token, number)
-        return _Piece("Sequence", (sequence or "A").upper(), number)
+            return _TemplateItem("SpecialToken", token, number)
+        return _TemplateItem("Sequence", (sequence or "A").upper(), number)
 
     @staticmethod
-    def from_json(value: Any) -> "_Piece":
+    def from_json(value: Any) -> "_TemplateItem":
         entry = checked(value, dict, "a template's item")
         if list(entry) not in (["Sequence"], ["SpecialToken"]):
             raise TokenizerError('a template\'s item must be a "Sequence" or a "SpecialToken"')
@@ -45,7 +45,7 @@ class _Piece(NamedTuple):
         name = field(fields, "id", str)
         if kind == "Sequence" and name not in ("A", "B"):
             raise TokenizerError('the "id" of a template\'s sequence must be "A" or "B"')
-        return _Piece(kind, name, checked_id(field(fields, "type_id", int), '"type_id"'))
+        return _TemplateItem(kind, name, checked_id(field(fields, "type_id", int), '"type_id"'))
 
     def to_json(self) -> Json:
         return {self.kind: {"id": self.name, "type_id": self.type_id}}
@@ -54,7 +54,7 @@ class _Piece(NamedTuple):
         return f"{'$' if self.kind == 'Sequence' else ''}{self.name}:{self.type_id}"
 
 
-class _Tokens(NamedTuple):
+class _NamedTokens(NamedTuple):
     """The ids and token strings that a special token's name in a template stands for."""
 
     name: str
@@ -62,9 +62,9 @@ class _Tokens(NamedTuple):
     tokens: tuple[str, ...]
 
     @staticmethod
-    def of(name: str, ids: Iterable[int], tokens: Iterable[str]) -> "_Tokens":
+    def of(name: str, ids: Iterable[int], tokens: Iterable[str]) -> "_NamedTokens":
         """Make an instance, checking the types and that there are as many ids as tokens."""
-        made = _Tokens(name, tuple(unsigned(id, "an id", MAX_ID) for id in ids), tuple(tokens))
+        made = _NamedTokens(name, tuple(unsigned(id, "an id", MAX_ID) for id in ids), tuple(tokens))
         if not all(isinstance(text, str) for text in (name, *made.tokens)):
             raise TypeError("a special token's id and tokens must be str")
         if len(made.ids) != len(made.tokens):
@@ -72,21 +72,21 @@ class _Tokens(NamedTuple):
         return made
 
     @staticmethod
-    def parse(value: Any) -> "_Tokens":
+    def parse(value: Any) -> "_NamedTokens":
         """Convert a user's special token: (token, id), (id, token) or a dict."""
         if isinstance(value, Mapping):
             if not {"id", "ids", "tokens"} <= value.keys():
                 raise TokenizerError("a special token's dict needs the keys id, ids and tokens")
-            return _Tokens.of(value["id"], value["ids"], value["tokens"])
+            return _NamedTokens.of(value["id"], value["ids"], value["tokens"])
         if not isinstance(value, tuple | list) or len(value) != 2:
             raise TypeError("a special token must be (token, id), (id, token) or a dict")
         token, id = value if isinstance(value[0], str) else reversed(value)
-        return _Tokens.of(token, [id], [token])
+        return _NamedTokens.of(token, [id], [token])
 
     @staticmethod
-    def from_json(value: Any) -> "_Tokens":
+    def from_json(value: Any) -> "_NamedTokens":
         fields = checked(value, dict, "a special token")
-        return _Tokens.of(
+        return _NamedTokens.of(
             field(fields, "id", str),
             [checked_id(id, "a special token's id") for id in field(fields, "ids", list)],
             [checked(token, str, "a special token") for token in field(fields, "tokens", list)],
@@ -96,9 +96,11 @@ class _Tokens(NamedTuple):
         return {"id": self.name, "ids": list(self.ids), "tokens": list(self.tokens)}
 
 
-def _parse(template: str | Iterable[str]) -> tuple[_Piece, ...]:
+def _parse(template: str | Iterable[str]) -> tuple[_TemplateItem, ...]:
     """Parse a template, given as a space-separated string or as a list of items."""
-    return tuple(map(_Piece.parse, template.split(" ") if isinstance(template, str) else template))
+    return tuple(
+        map(_TemplateItem.parse, template.split(" ") if isinstance(template, str) else template)
+    )
 
 
 class TemplateProcessing(PostProcessor):
@@ -118,7 +120,7 @@ class TemplateProcessing(PostProcessor):
         self._single = _parse("$A" if single is None else single)
         self._pair = _parse("$A $B:1" if pair is None else pair)
         self._specials = {
-            tokens.name: tokens for tokens in map(_Tokens.parse, special_tokens or ())
+            tokens.name: tokens for tokens in map(_NamedTokens.parse, special_tokens or ())
         }
         if {piece.name for piece in self._pair if piece.kind == "Sequence"} != {"A", "B"}:
             raise TokenizerError("the template for a pair must have both $A and $B")
@@ -139,10 +141,12 @@ class TemplateProcessing(PostProcessor):
     def _from_json(cls, fields: Json) -> "TemplateProcessing":
         # Published files have templates that cannot be used, which is an error only if they are.
         processor = cls()
-        processor._single = tuple(map(_Piece.from_json, field(fields, "single", list)))
-        processor._pair = tuple(map(_Piece.from_json, field(fields, "pair", list)))
+        processor._single = tuple(map(_TemplateItem.from_json, field(fields, "single", list)))
+        processor._pair = tuple(map(_TemplateItem.from_json, field(fields, "pair", list)))
         specials = field(fields, "special_tokens", dict)
-        processor._specials = {name: _Tokens.from_json(value) for name, value in specials.items()}
+        processor._specials = {
+            name: _NamedTokens.from_json(value) for name, value in specials.items()
+        }
         return processor
 
     def to_json(self) -> Json:
@@ -162,13 +166,13 @@ class TemplateProcessing(PostProcessor):
             if piece.kind == "SpecialToken" and piece.name in self._specials
         )
 
-    def _tokens(self, name: str) -> _Tokens:
+    def _tokens(self, name: str) -> _NamedTokens:
         """Return the tokens for a special token's name, or raise `TokenizerError`."""
         if name not in self._specials:
             raise TokenizerError(f"the template uses {name!r}; add it to its special_tokens")
         return self._specials[name]
 
-    def _arrange(self, groups: list[Group], add_special_tokens: bool) -> list[Group]:
+    def _arrange(self, groups: list[ItemGroup], add_special_tokens: bool) -> list[ItemGroup]:
         if len(groups) not in (1, 2):
             raise TokenizerError(
                 f"a template takes one sequence or two, but the post-processor before it gives "
@@ -189,7 +193,7 @@ class TemplateProcessing(PostProcessor):
                 items = (
                     Special(*token, type_id, type_id) for token in zip(ids, tokens, strict=True)
                 )
-                arranged.append(Group(tuple(items), {}, {}))
+                arranged.append(ItemGroup(tuple(items), {}, {}))
         return arranged
 
     def __repr__(self) -> str:

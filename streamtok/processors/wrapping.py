@@ -7,7 +7,7 @@ from ..errors import TokenizerError
 from ..text.stage import Json
 from ..text.stage.fields import MAX_ID, checked, checked_id, field, unsigned
 from .base import PostProcessor
-from .layout import Group, Item, Part, Special
+from .layout import Item, ItemGroup, SequenceSlot, Special
 
 
 def _marker_from_json(fields: Json, key: str) -> tuple[str, int]:
@@ -28,7 +28,7 @@ def _special(marker: tuple[str, int], type_id: int) -> Special:
 def _with_overflow_reset(item: Item) -> Item:
     """Return a layout item whose type id in overflow windows is forced to 0, as in RoBERTa."""
     item = item._replace(overflow_type_id=0)
-    return item._replace(resets_overflow=True) if isinstance(item, Part) else item
+    return item._replace(resets_overflow=True) if isinstance(item, SequenceSlot) else item
 
 
 class _Wrapping(PostProcessor):
@@ -64,7 +64,7 @@ class BertProcessing(_Wrapping):
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
         return 3 if is_pair else 2
 
-    def _arrange(self, groups: list[Group], add_special_tokens: bool) -> list[Group]:
+    def _arrange(self, groups: list[ItemGroup], add_special_tokens: bool) -> list[ItemGroup]:
         if not add_special_tokens:
             return groups
         return [
@@ -110,7 +110,7 @@ class RobertaProcessing(_Wrapping):
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
         return 4 if is_pair else 2
 
-    def _arrange(self, groups: list[Group], add_special_tokens: bool) -> list[Group]:
+    def _arrange(self, groups: list[ItemGroup], add_special_tokens: bool) -> list[ItemGroup]:
         if self.trim_offsets:
             groups = [group.trimmed(self.add_prefix_space) for group in groups]
         groups = [group.with_type(0) for group in groups]

@@ -29,7 +29,7 @@ _LOOK_BYTES = 2 << 20
 _SEEN_BYTES = 32 << 20
 
 
-class _Seen:
+class _FileEnds:
     """A bounded cache of the bytes that were fetched near the start or end of remote files.
 
     Planning reads headers and footers. Forked workers inherit the cache, and need the same bytes.
@@ -53,7 +53,7 @@ class _Seen:
         return list(self._files.get(file, ()))
 
 
-seen = _Seen()
+seen = _FileEnds()
 # The downloads that have failed, and whose `with` block has not yet raised the failure.
 _failed: WeakSet[Download] = WeakSet()
 
@@ -71,7 +71,7 @@ def raise_failure_of(url: str) -> None:
 
 
 @dataclass
-class _Piece:
+class _RangeRequest:
     """One range request: its end offset, its future bytes, and how many are still unread."""
 
     stop: int
@@ -98,7 +98,7 @@ class Download(io.RawIOBase):
         self._run = (0, 0)  # start and stop of the latest sequential reading
         self._planned: OrderedDict[int, int] = OrderedDict()  # starts and stops, not yet requested
         self._planned_to = self._expected_to = 0
-        self._pieces: dict[int, _Piece] = {}  # by start, least recently used first
+        self._pieces: dict[int, _RangeRequest] = {}  # by start, least recently used first
         self._latest = (0, b"")
         self._dropped = threading.Event()
         self._context = copy_context()
@@ -270,11 +270,11 @@ class Download(io.RawIOBase):
             start = next(iter(self._planned))
             held += self._request(start).stop - start
 
-    def _request(self, start: int) -> _Piece:
+    def _request(self, start: int) -> _RangeRequest:
         """Start fetching the planned piece at offset `start` in a thread, and return it."""
         stop = self._planned.pop(start)
         data = self._threads.submit(self._context.copy().run, self._fetch, start, stop)
-        piece = self._pieces[start] = _Piece(stop, data, stop - start)
+        piece = self._pieces[start] = _RangeRequest(stop, data, stop - start)
         return piece
 
     def _fetch(self, start: int, stop: int) -> bytes:

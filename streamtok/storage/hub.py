@@ -22,7 +22,7 @@ _TIMEOUT_SECONDS = 60
 _Info = dict[str, Any]
 
 
-class _Snapshot:
+class _RepoSnapshot:
     """A Hub repository pinned to one commit, with a cache of its folder listings."""
 
     def __init__(self, fs: Any, place: Any) -> None:
@@ -84,7 +84,7 @@ class _Snapshot:
 
 # For each recent run: its Hub file system, which caches which repositories exist, and its snapshots
 # by repository type, id and revision.
-_visits: dict[str, tuple[Any, dict[tuple[str, str, str], _Snapshot]]] = {}
+_visits: dict[str, tuple[Any, dict[tuple[str, str, str], _RepoSnapshot]]] = {}
 _locks: dict[object, threading.Lock] = defaultdict(threading.Lock)
 
 if hasattr(os, "register_at_fork"):
@@ -129,7 +129,7 @@ class HubFile(RemoteFile):
         hf_raise_for_status(answer)
         return answer.status_code, answer.content
 
-    def _place(self) -> tuple[_Snapshot, str]:
+    def _place(self) -> tuple[_RepoSnapshot, str]:
         """Return the snapshot of the file's repository, and its path there."""
         access = current_access()
         visit = f"{access.hub_visit} {access.storage_options}"
@@ -143,7 +143,7 @@ class HubFile(RemoteFile):
             place = fs.resolve_path(self.url)
             key = place.repo_type, place.repo_id, place.revision
             if key not in snapshots:
-                snapshots[key] = _Snapshot(fs, place)
+                snapshots[key] = _RepoSnapshot(fs, place)
             return snapshots[key], place.path_in_repo
 
 

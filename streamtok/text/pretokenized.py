@@ -37,7 +37,7 @@ class Token:
         return self.id, self.value, self.offsets
 
 
-class Split(NamedTuple):
+class TextPiece(NamedTuple):
     """A piece of the text. Once it has tokens, later stages leave it alone."""
 
     text: NormalizedString
@@ -61,10 +61,10 @@ class PreTokenizedString:
 
     def __init__(self, sequence: str) -> None:
         self._original = sequence
-        self._splits = [Split(NormalizedString(sequence))]
+        self._splits = [TextPiece(NormalizedString(sequence))]
 
     @staticmethod
-    def _of(original: str, splits: list[Split]) -> PreTokenizedString:
+    def _of(original: str, splits: list[TextPiece]) -> PreTokenizedString:
         """Return an instance that already has these pieces of `original`."""
         text = PreTokenizedString.__new__(PreTokenizedString)
         text._original, text._splits = original, splits
@@ -87,7 +87,9 @@ class PreTokenizedString:
         splits = []
         for index, split in enumerate(self._splits):
             if split.tokens is None:
-                splits += [Split(piece) for piece in func(index, split.text) if piece.normalized]
+                splits += [
+                    TextPiece(piece) for piece in func(index, split.text) if piece.normalized
+                ]
             else:
                 splits.append(split)
         self._splits = splits
@@ -106,7 +108,7 @@ class PreTokenizedString:
             if tokens is None:
                 tokens = func(text.normalized)
                 _check_list(Token, tokens, "tokenize")
-                self._splits[index] = Split(text, list(tokens))
+                self._splits[index] = TextPiece(text, list(tokens))
 
     def get_splits(
         self, offset_referential: str = "original", offset_type: str = "char"

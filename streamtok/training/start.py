@@ -24,7 +24,7 @@ from .algorithms.merger import BYTES_PER_SYMBOL
 from .algorithms.misreading import misread_tokens
 from .algorithms.unigram import UnigramTrainer
 from .algorithms.word_level import WordLevelTrainer
-from .counting.corpus import Corpus
+from .counting.corpus import WordCorpus
 from .default_pipeline import default_tokenizer
 from .progress import Progress
 from .renumbering import named_tokens, renumbered, tokenizer_of, unk_token_of
@@ -42,7 +42,7 @@ class Limits(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Start:
+class StartingPoint:
     """The tokenizer that training starts from, and the recipe for its new vocabulary.
 
     The vocabulary is replaced or, if `extends`, made larger.
@@ -62,7 +62,7 @@ class Start:
         special_tokens: Any,
         split_at: Any = None,
         superwords: int | None = None,
-    ) -> Start:
+    ) -> StartingPoint:
         """Check the options, and return the starting point: `like`, `extend` or the default."""
         if like is not None and extend is not None:
             raise InputError(
@@ -127,7 +127,7 @@ class Start:
         if not self.extends:
             self._trainer(limits)
 
-    def build(self, corpus: Corpus, limits: Limits, progress: Progress) -> Tokenizer:
+    def build(self, corpus: WordCorpus, limits: Limits, progress: Progress) -> Tokenizer:
         """Learn a vocabulary from the counted words, and return the finished tokenizer."""
         if self.superwords is None:
             return tokenizer_of(self._learn(corpus, limits, progress))
@@ -164,7 +164,7 @@ class Start:
             taken.update(map(spell, spec.added.ids))
         return lambda token: token in taken or misread(token)
 
-    def _learn(self, corpus: Corpus, limits: Limits, progress: Progress) -> Spec:
+    def _learn(self, corpus: WordCorpus, limits: Limits, progress: Progress) -> Spec:
         """Train or extend the model, without superwords, and return the tokenizer's new spec."""
         spec = self.tokenizer._spec
         if self.extends:
@@ -241,7 +241,9 @@ def _in_byte_characters(text: str) -> str:
     return "".join(BYTE_CHARS[byte] for byte in text.encode())
 
 
-def _extended(spec: Spec, corpus: Corpus, limits: Limits, progress: Progress, banned: Ban) -> Spec:
+def _extended(
+    spec: Spec, corpus: WordCorpus, limits: Limits, progress: Progress, banned: Ban
+) -> Spec:
     """Return the spec with its BPE model extended by merges learned from the corpus."""
     assert isinstance(spec.model, BPE)
     model = extend_model(

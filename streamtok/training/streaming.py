@@ -16,12 +16,12 @@ from ..tokenizer import Tokenizer
 from ..tokenizer.added_token import AddedToken
 from .counting import file as checkpoint
 from .counting.budget import DEFAULT_MEMORY, memory_bytes
-from .counting.corpus import Corpus
+from .counting.corpus import WordCorpus
 from .counting.counter import WordCounter, differences, splitting_rules
-from .counting.runs import DamageError, Run
+from .counting.runs import DamageError, SortedRun
 from .progress import Progress, silent
 from .rules import Rules
-from .start import Limits, Start
+from .start import Limits, StartingPoint
 
 # Far past any corpus, and far enough below 2**64 that no count of words or pairs can wrap.
 _MOST_BYTES = 2**58
@@ -90,9 +90,11 @@ class StreamingBpeTrainer:
         superwords: int | None = None,
     ) -> None:
         self._infers = split_at is None
-        self._begin(Start.of(like, extend, special_tokens, split_at, superwords), column, memory)
+        self._begin(
+            StartingPoint.of(like, extend, special_tokens, split_at, superwords), column, memory
+        )
 
-    def _begin(self, start: Start, column: str, memory: int | str) -> None:
+    def _begin(self, start: StartingPoint, column: str, memory: int | str) -> None:
         """Set up the trainer for a starting point, with no counts yet."""
         self._start = start
         self._memory = memory_bytes(memory)
@@ -163,7 +165,7 @@ class StreamingBpeTrainer:
     def _build(self, limits: Limits, progress: Progress, threads: int) -> Tokenizer:
         """Learn a tokenizer from the counts so far, and set `report`."""
         self._start.check(limits)
-        corpus = Corpus(self._counter.total(), self._counter.byte_level, self._memory, threads)
+        corpus = WordCorpus(self._counter.total(), self._counter.byte_level, self._memory, threads)
         if not corpus.size:
             raise InputError(
                 f"there is no text to train on; give rows with words in the column {self.column!r}"
@@ -197,9 +199,9 @@ class StreamingBpeTrainer:
             return
         has_more = start.rules.names or start.guards_affixes
         if has_more and not differences(splitting_rules(start.tokenizer._pipeline()), stored):
-            self._begin(Start(start.tokenizer, start.extends), self.column, self._memory)
+            self._begin(StartingPoint(start.tokenizer, start.extends), self.column, self._memory)
 
-    def _add(self, run: Run, rows: int, text_bytes: int) -> None:
+    def _add(self, run: SortedRun, rows: int, text_bytes: int) -> None:
         """Add word counts from elsewhere, with the rows and bytes of text that they came from."""
         if self._text_bytes + text_bytes > _MOST_BYTES:
             raise InputError("together the trainers have counted too much text for 64-bit counts")
@@ -222,11 +224,11 @@ class StreamingBpeTrainer:
             "text_bytes": self._text_bytes,
         }
 
-    def _restore(self, header: Json, run: Run, memory: int | str | None = None) -> None:
+    def _restore(self, header: Json, run: SortedRun, memory: int | str | None = None) -> None:
         """Initialize the trainer from a checkpoint's header and counts."""
         try:
             tokenizer = Tokenizer.from_str(field(header, "tokenizer", str))
-            start = Start(
+            start = StartingPoint(
                 tokenizer,
                 field(header, "extends", bool),
                 Rules.named(field(header, "split_at", list, []), tokenizer._pipeline()),

@@ -14,7 +14,7 @@ from ..pre_tokenizers import ByteLevel, PreTokenizer, Sequence, Split
 from ..text.byte_alphabet import BYTE_CHARS
 from ..text.pattern import Regex
 from .algorithms.alphabet import Affixes
-from .counting.corpus import Corpus
+from .counting.corpus import WordCorpus
 from .counting.counter import WordCounter
 
 # A phrase is some punctuation and the words up to the next, as in ", and so on".
@@ -66,12 +66,12 @@ def phrase_splitter(old: PreTokenizer | None) -> PreTokenizer:
     return Sequence([split, ByteLevel(False, _last(old).trim_offsets, use_regex=False)])
 
 
-def words_of(phrases: Corpus, old: PreTokenizer | None) -> Corpus:
+def words_of(phrases: WordCorpus, old: PreTokenizer | None) -> WordCorpus:
     """Return the counts of the words in the phrases, as the pre-tokenizer `old` splits them."""
     counter = WordCounter(Pipeline((), None, old, BPE()), phrases.memory)
     for block in phrases.run:
         counter.feed(Texts(block.symbols, block.starts), block.counts)
-    return Corpus(counter.total(), True, phrases.memory, phrases.threads)
+    return WordCorpus(counter.total(), True, phrases.memory, phrases.threads)
 
 
 def has_too_many_words(token: str) -> bool:

@@ -7,16 +7,18 @@ from support.training import made_up_texts, trained
 import streamtok
 from streamtok.errors import InputError
 from streamtok.training.counting.budget import memory_bytes
-from streamtok.training.counting.corpus import Corpus
-from streamtok.training.counting.runs import Run
+from streamtok.training.counting.corpus import WordCorpus
+from streamtok.training.counting.runs import SortedRun
 from streamtok.training.counting.words import Words
 
 
 def kept(counts, room, block_words=1000):
     words = sorted(word.encode() for word in counts)
     blocks = [words[at : at + block_words] for at in range(0, len(words), block_words)]
-    run = Run.of(Words.of_bytes(block, [counts[w.decode()] for w in block]) for block in blocks)
-    corpus = Corpus(run, False, 0)
+    run = SortedRun.of(
+        Words.of_bytes(block, [counts[w.decode()] for w in block]) for block in blocks
+    )
+    corpus = WordCorpus(run, False, 0)
     return [word for block in corpus.within(room) for word in block.strings()], corpus.dropped
 
 

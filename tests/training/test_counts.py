@@ -11,7 +11,7 @@ from streamtok.engine.interface import Texts
 from streamtok.errors import InputError, RowError
 from streamtok.training.counting import counter as counting
 from streamtok.training.counting import runs
-from streamtok.training.counting.corpus import Corpus
+from streamtok.training.counting.corpus import WordCorpus
 from streamtok.training.counting.counter import WordCounter
 from streamtok.training.counting.counts import WordCounts
 from streamtok.training.counting.words import Words
@@ -76,7 +76,7 @@ def test_words_are_those_of_the_references_stages(name):
     counter = WordCounter(Tokenizer.from_file(model_path(name))._pipeline(), memory=50_000)
     counter.feed(texts_of([text.encode() for text in texts]))
     assert isinstance(counter._splitter, counting._KernelSplitter) == kernel.AVAILABLE
-    blocks = Corpus(counter.total(), counter.byte_level, 0).everything()
+    blocks = WordCorpus(counter.total(), counter.byte_level, 0).everything()
     found = {w: n for block in blocks for w, n in zip(block.strings(), block.counts, strict=True)}
     assert found == expected
 

@@ -11,7 +11,7 @@ import streamtok
 from streamtok import StreamtokError, Tokenizer
 from streamtok.tokenizer.loaders.defaults import Defaults
 from streamtok.tokenizer.loaders.hub import Folder, Repository
-from streamtok.training.saving.folder import Settings
+from streamtok.training.saving.folder import StartSettings
 
 CORPUS = FIXTURES / "corpus"
 SAMPLE = FIXTURES / "sample-tokenizer.json"
@@ -110,7 +110,7 @@ def test_named_templates_of_a_model_on_the_hub_are_copied(start, monkeypatch, is
 
     monkeypatch.setattr("huggingface_hub.list_repo_files", list_files)
     monkeypatch.setattr(Repository, "find", lambda self, file, **_: Folder(str(start)).find(file))
-    assert Settings.of("owner/model", Defaults()).templates[name] == "tools"
+    assert StartSettings.of("owner/model", Defaults()).templates[name] == "tools"
 
 
 @pytest.mark.parametrize("name", ["gpt2", "llama2"])

@@ -10,8 +10,8 @@ from support.training import assert_reference_agrees, built, made_up_texts, toke
 import streamtok
 from streamtok import StreamingBpeTrainer
 from streamtok.errors import InputError
-from streamtok.training.counting.corpus import Corpus
-from streamtok.training.counting.runs import Run
+from streamtok.training.counting.corpus import WordCorpus
+from streamtok.training.counting.runs import SortedRun
 from streamtok.training.counting.words import Words
 
 TEXTS = [f"{text}, of the 12345 é.\nOf the" for text in made_up_texts(60, words=15)]
@@ -81,7 +81,7 @@ def test_phrases_past_the_budget_are_sampled():
 
 def test_a_sample_keeps_the_share_of_rare_phrases():
     phrases = [b"%05d" % number for number in range(10_000)]
-    run = Run.of([Words.of_bytes(phrases, [10_000] + [1] * 9_999)])
-    sample = Words.joined(list(Corpus(run, True, 0).sample(6_100).run))
+    run = SortedRun.of([Words.of_bytes(phrases, [10_000] + [1] * 9_999)])
+    sample = Words.joined(list(WordCorpus(run, True, 0).sample(6_100).run))
     assert sample.size == 1_000
     assert np.array_equal(sample.counts, [10_000] + [10] * 999)

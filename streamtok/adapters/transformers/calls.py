@@ -72,7 +72,7 @@ def answer(
         return None
     key = (method, *options.items()) if options else method
     try:
-        plan: Plan | None = version.plans.get(key)
+        plan: CallPlan | None = version.plans.get(key)
     except TypeError:  # an option is a list or dict
         return None
     if (
@@ -97,7 +97,7 @@ def answer(
 
 def _plan(
     tokenizer: Any, method: Callable[..., Any], options: dict[str, Any], snapshot: Snapshot
-) -> Plan | None:
+) -> CallPlan | None:
     """Make a plan for these options by trying `method` on an empty text, or return None."""
     if any(value for name, value in options.items() if name not in _KNOWN_OPTIONS):
         return None
@@ -111,7 +111,7 @@ def _plan(
     # `encode` gives only the ids.
     names = [*sample] if isinstance(sample, BatchEncoding) else ["input_ids"]
     is_known = {*names} <= {*_FIELDS, _SOURCE_ROWS}
-    return Plan(trial, options, snapshot, names) if is_known else None
+    return CallPlan(trial, options, snapshot, names) if is_known else None
 
 
 class _StandIn:
@@ -131,7 +131,7 @@ class _StandIn:
         return getattr(self._empty if name.endswith(self._OWN) else self._original, name)
 
 
-class Plan:
+class CallPlan:
     """The encoder, output fields and settings for all calls that have the same options."""
 
     def __init__(

@@ -84,7 +84,7 @@ class Mirror:
         wrapper = vars(original).get(name)
 
         def watched(*arguments: Any, **options: Any) -> Any:
-            """Call the tokenizer's method, and then forget the versions that it may have outdated."""
+            """Call the tokenizer's method, and then drop the cached versions."""
             try:
                 if wrapper:
                     return wrapper(*arguments, **options)

@@ -76,14 +76,14 @@ def memberships(inputs: Sequence[Paths]) -> list[list[Membership]]:
     if "-of-0" not in text and not _has_word(text):
         return [[_NO_SPLIT] * len(each.labels) for each in inputs]
     labels = [shape.split("\0") for shape in shapes]
-    layout = _Layout([root[shared:] for root in roots], labels)
+    layout = _SplitInference([root[shared:] for root in roots], labels)
     return [
         _with_shard_names(each, own, layout.of_input(root[shared:], own))
         for each, root, own in zip(inputs, roots, labels, strict=True)
     ]
 
 
-class _Layout:
+class _SplitInference:
     """Infers splits from the split words in all the inputs' paths.
 
     A name is judged with its neighbours: `a-test.txt` surely names a split beside `a-train.txt`.

@@ -70,7 +70,7 @@ class Search(NamedTuple):
     skips: Callable[[Entry], bool]  # asked of the names in a folder that start with . or _
 
 
-class _Folder(NamedTuple):
+class _PendingFolder(NamedTuple):
     """A folder that the search has yet to list."""
 
     path: str
@@ -138,7 +138,9 @@ def _walk(tree: Tree, root: str, found: list[Entry], search: Search) -> list[Lis
     files: dict[str, Listed] = {}
     start, make = len(root), Listed._make
 
-    def add(above: _Folder, entries: dict[str, Entry], aside: Aside) -> Iterator[_Folder]:
+    def add(
+        above: _PendingFolder, entries: dict[str, Entry], aside: Aside
+    ) -> Iterator[_PendingFolder]:
         """Add the files among some entries of one folder, and yield the subfolders."""
         real_parent = real_folder(above.path)
         is_linked = real_parent != above.path and not tree.remote
@@ -146,7 +148,7 @@ def _walk(tree: Tree, root: str, found: list[Entry], search: Search) -> list[Lis
             path, is_link = entry.path, entry.is_link
             if entry.is_folder:
                 if (real := real_folder(path)) not in above.real_paths:  # or it is a link back up
-                    yield _Folder(path, (*above.real_paths, real), aside)
+                    yield _PendingFolder(path, (*above.real_paths, real), aside)
                 continue
             url = real = tree.url(path) if tree.remote else path
             if aside and url in files:  # the pattern has matched it
@@ -164,7 +166,7 @@ def _walk(tree: Tree, root: str, found: list[Entry], search: Search) -> list[Lis
     level = [
         folder
         for parent, entries in by_parent.items()
-        for folder in add(_Folder(parent, (), ""), entries, "")
+        for folder in add(_PendingFolder(parent, (), ""), entries, "")
     ]
     while level:
         listings = concurrently(partial(_children, tree, search), level, tree.remote)
@@ -195,7 +197,7 @@ def _named(tree: Tree, path: str) -> Entry | None:
         raise
 
 
-def _children(tree: Tree, search: Search, folder: _Folder) -> dict[Aside, dict[str, Entry]]:
+def _children(tree: Tree, search: Search, folder: _PendingFolder) -> dict[Aside, dict[str, Entry]]:
     """List a folder for the search: its entries by name, grouped as plain, hidden or unlisted.
 
     Excluded names, tools' folders and jobs' shards are left out.

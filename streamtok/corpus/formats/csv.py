@@ -23,7 +23,7 @@ from ..interface import (
 )
 from ..streams import HEAD_BYTES, decoded_size, open_stream
 from .csv_header import read_header
-from .csv_rows import Fault, LeftOutRow, Rows, Table, quote_fault, read_rows
+from .csv_rows import CsvRows, CsvSpec, Fault, LeftOutRow, quote_fault, read_rows
 
 _READERS = 2
 
@@ -44,7 +44,7 @@ def blocks(
         names, dialect, lines, rest = read_header(stream, file, selection)
         positions = {name: at for at, name in enumerate(names)}
         wanted = [positions[name] for name in columns]
-        table = Table(dialect, len(names), wanted, lines, section.block_size)
+        table = CsvSpec(dialect, len(names), wanted, lines, section.block_size)
         load = partial(_load, file, table, list(columns.values()), selection)
         first_row = 0
         for rows in read_rows(rest, stream, file, table):
@@ -58,7 +58,12 @@ def blocks(
 
 
 def _load(
-    file: InputFile, table: Table, names: list[str], selection: Selection, rows: Rows, first: int
+    file: InputFile,
+    table: CsvSpec,
+    names: list[str],
+    selection: Selection,
+    rows: CsvRows,
+    first: int,
 ) -> Batch:
     """Convert a parsed block to a batch, with a problem for each bad row.
 
@@ -79,7 +84,7 @@ def _load(
     return Batch(values, lambda row: f"line {lines[row]}", problems, left_out.tolist())
 
 
-def _cause(row: LeftOutRow, table: Table) -> str:
+def _cause(row: LeftOutRow, table: CsvSpec) -> str:
     """Return why a row is bad, with the remedy."""
     if row.fault == Fault.ENCODING:
         return NOT_UTF8

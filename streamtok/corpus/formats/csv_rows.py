@@ -86,7 +86,7 @@ class LeftOutRow(NamedTuple):
     values: int
 
 
-class Rows(NamedTuple):
+class CsvRows(NamedTuple):
     """The parsed rows of one block: the columns of the good rows, and facts about the others."""
 
     arrays: Callable[[], list[pa.Array]]
@@ -96,7 +96,7 @@ class Rows(NamedTuple):
     size: int  # in characters, and one more for each value
 
 
-class Table(NamedTuple):
+class CsvSpec(NamedTuple):
     """How to parse the rows that follow a CSV header, and which columns to keep."""
 
     dialect: Dialect
@@ -151,7 +151,7 @@ def read_records(lines: Iterable[str], dialect: Dialect, before: int) -> Iterato
             yield record._replace(text="".join(written)) if fault or record.is_blank else record
 
 
-def read_rows(head: bytes, stream: Stream, file: InputFile, table: Table) -> Iterator[Rows]:
+def read_rows(head: bytes, stream: Stream, file: InputFile, table: CsvSpec) -> Iterator[CsvRows]:
     """Yield the rows after a header in blocks. `head` has been read from `stream` already."""
     separator = table.dialect.separator
     if kernel.AVAILABLE and separator.isascii() and separator not in '" \r':
@@ -159,7 +159,9 @@ def read_rows(head: bytes, stream: Stream, file: InputFile, table: Table) -> Ite
     return _read_in_python(rewound(head, stream), table)
 
 
-def _read_in_kernel(head: bytes, stream: Stream, file: InputFile, table: Table) -> Iterator[Rows]:
+def _read_in_kernel(
+    head: bytes, stream: Stream, file: InputFile, table: CsvSpec
+) -> Iterator[CsvRows]:
     """Do `read_rows` with the kernel's parser."""
     columns = {position: column for column, position in enumerate(table.positions)}
     targets = [columns.get(position, -1) for position in range(table.width)]
@@ -169,11 +171,11 @@ def _read_in_kernel(head: bytes, stream: Stream, file: InputFile, table: Table) 
         ord(separator), quoted, spaced, meant, targets, table.lines + 1, *limits
     )
 
-    def take() -> Rows:
+    def take() -> CsvRows:
         """Take the rows that the parser has gathered, as one block."""
         columns, lines, left_out, total, size = parser.take()
         arrays = lambda: [kernel_array(column, pa.string()) for column in columns]  # noqa: E731
-        return Rows(arrays, lines, left_out.reshape(-1, len(LeftOutRow._fields)), total, size)
+        return CsvRows(arrays, lines, left_out.reshape(-1, len(LeftOutRow._fields)), total, size)
 
     buffer = Buffer(file, _PIECE_BYTES)
     buffer.append(head)
@@ -190,7 +192,7 @@ def _read_in_kernel(head: bytes, stream: Stream, file: InputFile, table: Table) 
         yield rows
 
 
-def _read_in_python(stream: Stream, table: Table) -> Iterator[Rows]:
+def _read_in_python(stream: Stream, table: CsvSpec) -> Iterator[CsvRows]:
     """Do `read_rows` with Python's `csv`, on a stream that starts at the first row."""
     # Invalid bytes are let through, to be refused with their row.
     text = io.TextIOWrapper(stream, "utf-8", "surrogateescape", newline="")
@@ -215,7 +217,7 @@ def _read_in_python(stream: Stream, table: Table) -> Iterator[Rows]:
         yield rows
 
 
-def _rows(records: list[tuple[Record, list[int]]], size: int, table: Table) -> Rows:
+def _rows(records: list[tuple[Record, list[int]]], size: int, table: CsvSpec) -> CsvRows:
     """Build a block from records, each paired with the later lines that a stray quote took in."""
     rows: list[list[bytes]] = []
     lines: list[int] = []
@@ -241,10 +243,10 @@ def _rows(records: list[tuple[Record, list[int]]], size: int, table: Table) -> R
     columns = [[row[at] for row in rows] for at in range(len(table.positions))]
     arrays = [bytes_array(column).cast(pa.string()) for column in columns]
     facts = np.array(left_out, np.uint64).reshape(-1, len(LeftOutRow._fields))
-    return Rows(arrays.copy, lines, facts, len(rows) + len(left_out), size)
+    return CsvRows(arrays.copy, lines, facts, len(rows) + len(left_out), size)
 
 
-def _fault_of(record: Record, taken: list[int], table: Table) -> int:
+def _fault_of(record: Record, taken: list[int], table: CsvSpec) -> int:
     """Return the `Fault` for which a record is left out, or NONE. Encoding is not checked here."""
     cells = record.cells
     if record.fault == Fault.TOO_LONG or sum(map(len, cells)) > DOCUMENT_LIMIT:
@@ -262,7 +264,7 @@ def _fault_of(record: Record, taken: list[int], table: Table) -> int:
     return Fault.NONE if fits else Fault.COUNT
 
 
-def _lines_taken(record: Record, several: list[int] | None, table: Table) -> list[int]:
+def _lines_taken(record: Record, several: list[int] | None, table: CsvSpec) -> list[int]:
     """Return the numbers of the non-blank lines that a stray quote pulled into a record.
 
     `several` has the positions of the record's values that span lines, or is None if the file's
@@ -290,7 +292,7 @@ def _is_blank_line(line: str, dialect: Dialect) -> bool:
     return not line.strip() and dialect.separator not in line
 
 
-def _holds_rows(cells: list[str], position: int, table: Table) -> bool:
+def _holds_rows(cells: list[str], position: int, table: CsvSpec) -> bool:
     """Whether the multi-line value `cells[position]` looks like rows joined by stray quotes.
 
     It does if each of its lines would be a whole row, were the quotes plain text.

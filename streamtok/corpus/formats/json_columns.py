@@ -18,7 +18,7 @@ from ..interface import METADATA
 from ..names import folded
 from ..schemas import STORED
 from .cutting import Spans
-from .json_rows import BadRowError, Field, array_of, cells_of, parse
+from .json_rows import BadRowError, JsonField, array_of, cells_of, parse
 from .records import is_long, runs
 
 if kernel.AVAILABLE:
@@ -49,11 +49,11 @@ class JsonColumns:
     It never changes, so threads share it. `unit` is what messages call a record.
     """
 
-    def __init__(self, fields: Sequence[Field], with_rest: bool, unit: str) -> None:
+    def __init__(self, fields: Sequence[JsonField], with_rest: bool, unit: str) -> None:
         self._fields = fields
         self._with_rest = with_rest
         self._unit = unit
-        made = [*fields, Field(METADATA, "text")] if with_rest else fields
+        made = [*fields, JsonField(METADATA, "text")] if with_rest else fields
         self._columns = {at: field for at, field in enumerate(made) if field.use != "dropped"}
         self._names = [field.name for field in self._columns.values()]
         # The kernel knows a key by its folded form alone, and takes only valid UTF-8.
@@ -164,7 +164,7 @@ def _check_syntax(data: Padded, start: int, stop: int, unit: str) -> None:
         raise BadRowError(f"it holds a list: each {unit} must hold one JSON object")
 
 
-def _takes(field: Field) -> tuple[str, bool]:
+def _takes(field: JsonField) -> tuple[str, bool]:
     """Return the name of the kernel's `Takes` mode for a field, and whether it is a list.
 
     For a type that the kernel lacks, the mode takes only nulls, and leaves other rows to Python.
@@ -178,7 +178,7 @@ def _takes(field: Field) -> tuple[str, bool]:
     return _ITEMS.get(field.kind, "NULL"), False
 
 
-def _request(field: Field) -> tuple[list[list[str]], _native.read.Takes, bool]:
+def _request(field: JsonField) -> tuple[list[list[str]], _native.read.Takes, bool]:
     """Describe a field to the kernel: its possible key paths, its mode, and if it is a list."""
     name = field.name.casefold()
     takes, is_list = _takes(field)

@@ -18,7 +18,7 @@ class BadRowError(Exception):
     """A JSON record cannot be used. The message gives the cause and the remedy."""
 
 
-class Field(NamedTuple):
+class JsonField(NamedTuple):
     """A field to take out of each object.
 
     A scan asks for the `presence` of a text, or for an `example`: JSON that fits the same types as
@@ -46,7 +46,7 @@ def parse(record: bytes, unit: str = "line") -> dict[str, Any]:
     return value
 
 
-def cells_of(record: dict[str, Any], fields: Sequence[Field], with_rest: bool) -> list[Any]:
+def cells_of(record: dict[str, Any], fields: Sequence[JsonField], with_rest: bool) -> list[Any]:
     """Take the fields out of a JSON object, and return a cell for each. This changes `record`.
 
     With `with_rest`, a last cell holds the remaining members as JSON.
@@ -99,7 +99,7 @@ def paths_in(record: dict[str, Any], depth: int = 3) -> Iterator[str]:
             yield key
 
 
-def _cell(field: Field, key: str, value: Any) -> Any:
+def _cell(field: JsonField, key: str, value: Any) -> Any:
     """Convert the JSON value under `key` to a field's cell, or raise `BadRowError`."""
     if field.use == "example":
         return _json_bytes(value)

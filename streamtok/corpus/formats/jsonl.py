@@ -34,7 +34,7 @@ from ..names import find_name, listed
 from ..streams import HEAD_BYTES, Stream, decoded_size, open_stream, read_head, rewound
 from .cutting import Spans, cut_values
 from .json_columns import JsonColumns, JsonPasses
-from .json_rows import BadRowError, Field, cells_of, parse, paths_in
+from .json_rows import BadRowError, JsonField, cells_of, parse, paths_in
 from .json_values import common_type, loads
 from .records import Records, line_sections, lines_of, read_lines, records_of
 
@@ -111,11 +111,11 @@ def _holds_values(start: bytes, goes_on: bool) -> bool:
     return "\n" in text[:end] or ("\n" not in text and text[end:].lstrip(", ").startswith("{"))
 
 
-def _sample_fields(selection: Selection, kept: list[str]) -> list[Field]:
+def _sample_fields(selection: Selection, kept: list[str]) -> list[JsonField]:
     """Return the fields that a scan reads: the presence of each text, and examples of others."""
     texts = selection.strict_texts
     names = dict.fromkeys([*selection.sources, *kept])
-    return [Field(name, "presence" if name in texts else "example") for name in names]
+    return [JsonField(name, "presence" if name in texts else "example") for name in names]
 
 
 def _sample(
@@ -179,7 +179,7 @@ def search_fields(
         for records in found:
             spans = records.cut()
             for name in [*names]:
-                reader = JsonColumns([Field(name, "example")], False, _unit(form))
+                reader = JsonColumns([JsonField(name, "example")], False, _unit(form))
                 table, faults = reader.read(records.data, spans, last=False)
                 fields = fields or _fields_of(records, spans, faults)
                 if table[name].null_count < table.num_rows:
@@ -236,13 +236,17 @@ def blocks(
 def _reader(form: str, columns: dict[str, str], selection: Selection) -> JsonPasses:
     """Build the parser that extracts the selected fields from blocks of JSON objects."""
     texts = selection.strict_texts
-    fields = {name: Field(name, "text" if name in texts else "kept") for name in selection.sources}
-    fields |= {name: Field(name, "kept", selection.types[name]) for name in _kept_fields(selection)}
+    fields = {
+        name: JsonField(name, "text" if name in texts else "kept") for name in selection.sources
+    }
+    fields |= {
+        name: JsonField(name, "kept", selection.types[name]) for name in _kept_fields(selection)
+    }
     with_rest = METADATA in columns and METADATA not in fields
     had = [*fields, *selection.texts, *selection.origins]
-    reads = [Field(name, "kept") for name in selection.reads if not find_name(name, had)]
+    reads = [JsonField(name, "kept") for name in selection.reads if not find_name(name, had)]
     for name in selection.drop if with_rest else ():
-        fields.setdefault(name, Field(name, "dropped"))
+        fields.setdefault(name, JsonField(name, "dropped"))
     distinct = len({field.name.casefold() for field in reads}) == len(reads)
     passes = [reads] if distinct and reads else [[field] for field in reads]
     main = JsonColumns(list(fields.values()), with_rest, _unit(form))

@@ -85,7 +85,7 @@ def lines_of(
     stream: Stream, file: InputFile, section: Section, numbered: bool, offset: int = 0
 ) -> Iterator[Records]:
     """Yield blocks of whole lines from a stream that is at byte `offset`, to the section's end."""
-    origin, stop = _Origin(file, offset), section.stop
+    origin, stop = _LineNumbers(file, offset), section.stop
     lines = rows = 0
     while stop is None or offset < stop:
         size = section.block_size if stop is None else min(section.block_size, stop - offset)
@@ -124,7 +124,7 @@ def _mark_size(buffer: Buffer) -> int:
     return len(mark) if buffer.view()[: len(mark)] == mark else 0
 
 
-class _Origin:
+class _LineNumbers:
     """Numbers the lines of a section that begins at byte `offset` of a file, for messages."""
 
     def __init__(self, file: InputFile, offset: int) -> None:
@@ -156,7 +156,7 @@ def records_of(
 
     `cut` takes the bytes, whether they begin within a JSON array, and whether they end the file.
     """
-    origin = _Origin(file, 0)
+    origin = _LineNumbers(file, 0)
     lines = rows = 0
     in_array, goes_on = False, True
     rest = memoryview(stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8))

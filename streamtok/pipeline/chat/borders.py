@@ -42,7 +42,7 @@ class Turn(NamedTuple):
     end: int
 
 
-class _Run(NamedTuple):
+class _MessageSpan(NamedTuple):
     """The span of the text that holds consecutive parts of one message."""
 
     start: int
@@ -97,7 +97,7 @@ class TurnBorders:
         text, roles = rendering.text, [*chat.roles, _END]
         for low, high in rendering.quoted:
             text = text[:low] + "\0" * (high - low) + text[high:]
-        runs = [*_runs(rendering), _Run(len(text), len(text), len(chat.roles), _END, "")]
+        runs = [*_runs(rendering), _MessageSpan(len(text), len(text), len(chat.roles), _END, "")]
         said = {run.message for run in runs} | {part.message for part in rendering.missing}
         empty = [n for n, role in enumerate(roles) if role == "assistant" and n not in said][::-1]
         at = 0
@@ -151,7 +151,7 @@ class TurnBorders:
                 return _after_prompt(text, match)
         return None
 
-    def _start_without_header(self, before: str, chat: Conversation, run: _Run) -> int:
+    def _start_without_header(self, before: str, chat: Conversation, run: _MessageSpan) -> int:
         """Return where a turn with no header starts, taking only what is surely the assistant's.
 
         `before` is the text between the previous message and the turn's first part.
@@ -335,11 +335,11 @@ def _headers_of(prompt: str, turns: list[str], answer: str) -> tuple[str, ...]:
     return tuple(filter(None, [prompt, common] if prompt.startswith(common) else [common]))
 
 
-def _runs(rendering: Rendering) -> Iterator[_Run]:
+def _runs(rendering: Rendering) -> Iterator[_MessageSpan]:
     """Group the parts of a rendering into one span for each run of parts of the same message."""
     for (message, role), group in groupby(rendering.found, lambda f: (f[2].message, f[2].role)):
         found = list(group)
-        yield _Run(found[0][0], found[-1][1], message, role, found[-1][2].kind)
+        yield _MessageSpan(found[0][0], found[-1][1], message, role, found[-1][2].kind)
 
 
 def _first(text: str, needles: Iterable[str], low: int, high: int) -> _Match | None:

@@ -16,7 +16,7 @@ from .query import PASSED, condition_query
 from .syntax import parse
 
 
-class Verdict(NamedTuple):
+class RowVerdicts(NamedTuple):
     """The answer of a condition for each row of a table."""
 
     mask: pa.BooleanArray  # true for the rows to keep; never null, and false for a bad row
@@ -55,7 +55,7 @@ class Condition:
 
     def test(
         self, table: pa.Table, untyped: Collection[str] = (), empty_is_null: Collection[str] = ()
-    ) -> Verdict:
+    ) -> RowVerdicts:
         """Test every row, or raise `InputError` if the condition does not fit the table's types.
 
         `untyped` names those of `columns` whose text may stand for any value, as in JSON and CSV.
@@ -73,4 +73,4 @@ class Condition:
             kept, bad_rows = self._expression.test(columns, operands)
         kept[[*bad_rows]] = False
         mask = integers(kept.view(np.uint8), pa.uint8()).cast(pa.bool_())
-        return Verdict(mask, dict(sorted(bad_rows.items())))
+        return RowVerdicts(mask, dict(sorted(bad_rows.items())))

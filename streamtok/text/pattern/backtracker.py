@@ -19,10 +19,10 @@ from .tree import (
     Backreference,
     Call,
     Captured,
+    CaptureGroup,
     Chars,
     Concat,
     Either,
-    Group,
     Look,
     MatchStart,
     Node,
@@ -113,7 +113,7 @@ def _source_of(node: Node, set_source: Callable[[CharSet], str]) -> str:
             return f"(?>{_source_of(body, set_source)})"
         case Look(body, behind, negated):
             return f"(?{'<' * behind}{'!' if negated else '='}{_source_of(body, set_source)})"
-        case Group(body, number):
+        case CaptureGroup(body, number):
             return f"(?P<g{number}>{_source_of(body, set_source)})"
         case Backreference(number, ignore_case):
             return f"(?{'i' * ignore_case}:(?P=g{number}))"

@@ -6,7 +6,7 @@ import re
 from functools import cache
 
 from ..charset import CODE_POINTS, CharSet
-from .reader import Reader, StrayByte
+from .reader import PatternReader, StrayByte
 from .tables import is_class, named_class
 
 _SHORTHANDS = {"d": "digit", "h": "xdigit", "s": "space", "w": "word"}
@@ -47,7 +47,9 @@ def class_by_name(name: str, options: frozenset[str], negated: bool, bracketed: 
     return _lookup(name, ascii_only, negated, name == "word" and not bracketed)
 
 
-def take_named_class(reader: Reader, options: frozenset[str], bracketed: bool) -> CharSet | None:
+def take_named_class(
+    reader: PatternReader, options: frozenset[str], bracketed: bool
+) -> CharSet | None:
     r"""Read a class such as `\d`, `\p{L}` or `[:alpha:]`, or return None if none comes next.
 
     The POSIX form is read only if `bracketed`.
@@ -70,7 +72,7 @@ def take_named_class(reader: Reader, options: frozenset[str], bracketed: bool) -
     return chars
 
 
-def take_brackets(reader: Reader, options: frozenset[str]) -> tuple[CharSet, bool]:
+def take_brackets(reader: PatternReader, options: frozenset[str]) -> tuple[CharSet, bool]:
     """Read a class from just after its `[`. Return what it lists, and whether it is negated."""
     reader.enter()
     negated = reader.take("^")
@@ -83,7 +85,7 @@ def take_brackets(reader: Reader, options: frozenset[str]) -> tuple[CharSet, boo
     return chars, negated
 
 
-def _take_union(reader: Reader, options: frozenset[str], first: bool) -> CharSet:
+def _take_union(reader: PatternReader, options: frozenset[str], first: bool) -> CharSet:
     """Read the members of a bracketed class up to `]` or `&&`, and return their union.
 
     At the `first` place in the class, `]` is an ordinary character.
@@ -119,14 +121,14 @@ def _take_union(reader: Reader, options: frozenset[str], first: bool) -> CharSet
     return CharSet.from_ranges(ranges)
 
 
-def _take_members(reader: Reader) -> list[int]:
+def _take_members(reader: PatternReader) -> list[int]:
     """Read one character or escape inside brackets, and return its code points."""
     if reader.take(r"\b"):
         return [8]
     return reader.take_escaped(bracketed=True) if reader.take("\\") else [ord(reader.take_char())]
 
 
-def _spans(reader: Reader, start: int, end: int) -> list[tuple[int, int]]:
+def _spans(reader: PatternReader, start: int, end: int) -> list[tuple[int, int]]:
     """Return the half-open code point ranges that `start-end` inside brackets stands for."""
     if start > end:
         raise reader.error("a range ends before it starts")

@@ -8,9 +8,9 @@ from graphlib import CycleError, TopologicalSorter
 from .tree import (
     Atomic,
     Call,
+    CaptureGroup,
     Concat,
     Either,
-    Group,
     Look,
     MatchStart,
     Node,
@@ -57,7 +57,7 @@ def misplaced(tree: Node) -> str | None:
             return r"streamtok does not run \K or a call in a lookaround"
         # The reference matches a lookbehind forwards and `regex` backwards. With these nodes the
         # two could differ.
-        if behind and isinstance(node, Atomic | Group):
+        if behind and isinstance(node, Atomic | CaptureGroup):
             return (
                 "streamtok does not run a lookbehind that holds anything atomic or possessive, "
                 "or a group that is referred to"
@@ -85,14 +85,16 @@ def _always_matches(node: Node) -> bool:
 
 def recurses_forever(tree: Node) -> bool:
     """Tell whether a group can call itself without having taken a character."""
-    groups = {0: tree} | {node.number: node.body for node in walk(tree) if isinstance(node, Group)}
+    groups = {0: tree} | {
+        node.number: node.body for node in walk(tree) if isinstance(node, CaptureGroup)
+    }
     solid: set[int] = set()
     while more := {n for n, body in groups.items() if not may_be_empty(body, solid)} - solid:
         solid |= more
 
     def entered_first(node: Node) -> Iterator[int]:
         """Yield the groups that a node can enter or call before it has taken a character."""
-        if isinstance(node, Call | Group):
+        if isinstance(node, Call | CaptureGroup):
             yield node.number
             return
         for child in children(node):

@@ -11,7 +11,7 @@ from . import anchors
 from .brackets import class_by_name, complement, take_brackets, take_named_class
 from .case import caseless_class, caseless_text, in_any_case
 from .limits import MAX_RANGES, MAX_REFERENCED, MAX_REPEAT, excess, misplaced, recurses_forever
-from .reader import Reader, StrayByte
+from .reader import PatternReader, StrayByte
 from .tables import folds
 from .tree import (
     NEVER,
@@ -19,10 +19,10 @@ from .tree import (
     Backreference,
     Call,
     Captured,
+    CaptureGroup,
     Chars,
     Concat,
     Either,
-    Group,
     Look,
     MatchStart,
     Node,
@@ -90,7 +90,7 @@ class _Parser:
     """
 
     def __init__(self, source: str, first_reading: _Parser | None) -> None:
-        self.reader = Reader(source)
+        self.reader = PatternReader(source)
         self.groups = 0
         self.names: dict[str, list[int]] = {}
         self.references: set[int | str] = set()
@@ -299,7 +299,7 @@ class _Parser:
             self.names.setdefault(name, []).append(number)
         body = self._body(replace(scope, open_groups=scope.open_groups | {number}))
         if self._first_reading and {number, name} & self._first_reading.references:
-            return Group(body, number)
+            return CaptureGroup(body, number)
         return Concat((body,))
 
     def _conditional(self, scope: _Scope) -> Node:

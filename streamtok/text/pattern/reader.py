@@ -22,7 +22,7 @@ class StrayByte(int):
     r"""A byte such as `\xff` that starts no UTF-8 character."""
 
 
-class Reader:
+class PatternReader:
     """A cursor over a pattern's text, which also enforces the limits on nesting and size."""
 
     def __init__(self, source: str) -> None:

@@ -56,7 +56,7 @@ class Look:
 
 
 @dataclass(frozen=True)
-class Group:
+class CaptureGroup:
     """A capturing group. Only those that the pattern refers to are kept."""
 
     body: Node
@@ -102,7 +102,7 @@ Node = (
     | Repeat
     | Atomic
     | Look
-    | Group
+    | CaptureGroup
     | Backreference
     | Call
     | Captured
@@ -134,7 +134,7 @@ def literal(text: str) -> Node:
 def children(node: Node) -> tuple[Node, ...]:
     if isinstance(node, Concat | Either):
         return node.parts
-    return (node.body,) if isinstance(node, Repeat | Atomic | Look | Group) else ()
+    return (node.body,) if isinstance(node, Repeat | Atomic | Look | CaptureGroup) else ()
 
 
 def walk(tree: Node) -> Iterator[Node]:
@@ -159,7 +159,7 @@ def may_be_empty(node: Node, solid_groups: Container[int] = ()) -> bool:
             return any(may_be_empty(part, solid_groups) for part in parts)
         case Repeat(body, least):
             return least == 0 or may_be_empty(body, solid_groups)
-        case Atomic(body) | Group(body):
+        case Atomic(body) | CaptureGroup(body):
             return may_be_empty(body, solid_groups)
         case Call(number):
             return number not in solid_groups
@@ -180,7 +180,7 @@ def width(node: Node) -> int | None:
         case Repeat(body, least, most):
             size = width(body)
             return size * least if size is not None and least == most else None
-        case Atomic(body) | Group(body):
+        case Atomic(body) | CaptureGroup(body):
             return width(body)
         case Backreference() | Call():
             return None

@@ -7,7 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 
 
 @runtime_checkable
-class Trainer(Protocol):
+class TrainerProtocol(Protocol):
     """The interface through which a tokenizer calls a trainer without importing it."""
 
     special_tokens: list[Any]
@@ -20,4 +20,4 @@ class Trainer(Protocol):
 
 
 # Makes a trainer from the name of its class. The package sets this as it is imported.
-new_trainer: Callable[[str], Trainer]
+new_trainer: Callable[[str], TrainerProtocol]

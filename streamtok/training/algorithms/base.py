@@ -13,7 +13,7 @@ from ...models import Model
 from ...text.stage.fields import unsigned
 from ...tokenizer.added_token import AddedToken
 from ..counting.budget import memory_bytes
-from ..counting.corpus import Corpus
+from ..counting.corpus import WordCorpus
 from ..counting.strings import count_strings
 from ..progress import Progress, progress_bars
 
@@ -142,6 +142,6 @@ class Trainer(Options):
             warn(str(corpus.dropped))
         return model
 
-    def _train(self, corpus: Corpus, model: Any, progress: Progress, banned: Ban) -> Model:
+    def _train(self, corpus: WordCorpus, model: Any, progress: Progress, banned: Ban) -> Model:
         """Learn a vocabulary without `banned` tokens, and return it in a model like `model`."""
         raise NotImplementedError

@@ -15,7 +15,7 @@ from ...text.byte_alphabet import BYTE_CHARS
 from ...text.stage.fields import ignore_options
 from ...tokenizer.added_token import AddedToken
 from ..counting.budget import DEFAULT_MEMORY
-from ..counting.corpus import Corpus
+from ..counting.corpus import WordCorpus
 from ..progress import Progress, json_lines, silent
 from .alphabet import Affixes, choose_alphabet, symbol_of, symbol_table
 from .base import Ban, Trainer
@@ -41,7 +41,9 @@ class _MergingTrainer(Trainer):
     # Whether to refuse merges that spell an affix out of ordinary text. `tokenizers` allows them.
     _guards_affixes = False
 
-    def _learn(self, corpus: Corpus, progress: Progress, banned: Ban) -> tuple[list[str], Merges]:
+    def _learn(
+        self, corpus: WordCorpus, progress: Progress, banned: Ban
+    ) -> tuple[list[str], Merges]:
         """Learn merges from the corpus. Return the tokens in order of id, and the merges."""
         affixes = Affixes.of(self)
         symbols = self._count_symbols(corpus, affixes)
@@ -81,7 +83,7 @@ class _MergingTrainer(Trainer):
         warn_of_giants(tokens[len(ids) :], self.max_token_length)
         return tokens, list(merges)
 
-    def _count_symbols(self, corpus: Corpus, affixes: Affixes) -> Counter[int]:
+    def _count_symbols(self, corpus: WordCorpus, affixes: Affixes) -> Counter[int]:
         """Return how often each symbol occurs, or just 1 each if all 256 bytes stay anyway."""
         every_byte_stays = self.limit_alphabet is None and set(BYTE_CHARS) <= {
             *self.initial_alphabet
@@ -144,7 +146,7 @@ class BpeTrainer(_MergingTrainer):
         other = {"json": json_lines, "silent": silent}.get(self.progress_format)
         return nullcontext(other) if other else super()._display()
 
-    def _train(self, corpus: Corpus, model: BPE, progress: Progress, banned: Ban) -> Model:
+    def _train(self, corpus: WordCorpus, model: BPE, progress: Progress, banned: Ban) -> Model:
         self._word_count = corpus.size
         tokens, merges = self._learn(corpus, progress, banned)
         return bpe_like(
@@ -188,7 +190,9 @@ class WordPieceTrainer(_MergingTrainer):
             memory=memory,
         )
 
-    def _train(self, corpus: Corpus, model: WordPiece, progress: Progress, banned: Ban) -> Model:
+    def _train(
+        self, corpus: WordCorpus, model: WordPiece, progress: Progress, banned: Ban
+    ) -> Model:
         tokens, _ = self._learn(corpus, progress, banned)
         prefix = self.continuing_subword_prefix
         return WordPiece(

@@ -14,7 +14,7 @@ from ...engine.select import select_engine
 from ...models import BPE
 from ...models.base import BYTE_TOKENS
 from ...text.byte_alphabet import BYTE_CHARS
-from ..counting.corpus import Corpus
+from ..counting.corpus import WordCorpus
 from ..counting.words import texts_of
 from ..progress import Progress
 from .alphabet import Affixes
@@ -36,7 +36,7 @@ _Addition = tuple[str, tuple[str, str] | None]
 
 
 def extend_model(
-    corpus: Corpus,
+    corpus: WordCorpus,
     model: BPE,
     added: dict[str, int],
     decoder: Decoder | None,
@@ -89,7 +89,7 @@ def extend_model(
 
 
 def _missing_characters(
-    corpus: Corpus, affixes: Affixes, vocab: dict[str, int], least: int
+    corpus: WordCorpus, affixes: Affixes, vocab: dict[str, int], least: int
 ) -> dict[str, int]:
     """Return the characters that the vocabulary lacks with their counts, most frequent first.
 
@@ -119,7 +119,7 @@ def _spelled_by_one_token(model: BPE, characters: Iterable[str]) -> list[str]:
 
 
 def _merger_after(
-    corpus: Corpus,
+    corpus: WordCorpus,
     model: BPE,
     tokens: list[str],
     affixes: Affixes,

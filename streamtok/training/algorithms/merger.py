@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import kernel
-from ..counting.corpus import Corpus
+from ..counting.corpus import WordCorpus
 from ..counting.words import Words
 
 GAP = 0x7FFFFFFF  # a symbol that pairs with nothing
@@ -122,7 +122,9 @@ class PythonMerger:
             self._changed.add(pair)
 
 
-def new_merger(lengths: list[int], longest: int, room: int, corpus: Corpus, merges: int) -> Merger:
+def new_merger(
+    lengths: list[int], longest: int, room: int, corpus: WordCorpus, merges: int
+) -> Merger:
     """Return a merger for `room` symbols, whose ids have these lengths, in characters.
 
     It makes no token longer than `longest`, and is sized for about that many `merges`.

@@ -20,7 +20,7 @@ from ...text.stage.fields import unsigned
 from ...text.stages import Chain
 from ...tokenizer.added_token import AddedToken
 from ..counting.budget import DEFAULT_MEMORY, memory_bytes
-from ..counting.corpus import Corpus
+from ..counting.corpus import WordCorpus
 from ..counting.counter import WordCounter
 from ..counting.strings import COUNTING, batches_of, rows_of
 from ..counting.words import Words
@@ -31,7 +31,7 @@ from .bpe import MERGING, PROGRESS_STEP, longest_token
 from .languages import Language, PairQueue, descending, turns
 from .merger import GAP, Pair
 
-Rows = Iterable[str | list[str]]
+TextRows = Iterable[str | list[str]]
 
 
 def _number(value: Any, name: str) -> float:
@@ -142,12 +142,11 @@ class ParityBpeTrainer(Options):
     def train_from_iterator(
         self,
         tokenizer: Any,
-        train_iterators: Sequence[Rows],
-        dev_iterators: Sequence[Rows] | None = None,
+        train_iterators: Sequence[TextRows],
+        dev_iterators: Sequence[TextRows] | None = None,
         ratio: Sequence[float] | None = None,
     ) -> None:
-        """Train a BPE model with default options, and give it and the special tokens to
-        `tokenizer`.
+        """Train a BPE with default options, and give it and the special tokens to `tokenizer`.
 
         Each language has one iterator of texts, or of lists of texts. `dev_iterators` should say
         the same in every language; with them, no ratio applies. `ratio` replaces the trainer's.
@@ -189,8 +188,8 @@ class ParityBpeTrainer(Options):
 
     def _learn(
         self,
-        train: list[Corpus],
-        dev: list[Corpus],
+        train: list[WordCorpus],
+        dev: list[WordCorpus],
         ratio: Sequence[float] | None,
         progress: Progress,
     ) -> BPE:
@@ -225,7 +224,7 @@ class ParityBpeTrainer(Options):
         )
 
     def _to_symbols(
-        self, train: list[Corpus], dev: list[Corpus], affixes: Affixes
+        self, train: list[WordCorpus], dev: list[WordCorpus], affixes: Affixes
     ) -> tuple[dict[str, int], list[Language], list[Language]]:
         """Return the initial vocabulary, and the training and development words in its ids."""
         seen, seen_in_dev = (
@@ -241,7 +240,7 @@ class ParityBpeTrainer(Options):
         dev_table = symbol_table(seen_in_dev, affixes, dict(ids))
         dev_table[dev_table >= len(ids)] = GAP
 
-        def symbols_of(corpus: Corpus, table: Any) -> Iterator[Words]:
+        def symbols_of(corpus: WordCorpus, table: Any) -> Iterator[Words]:
             """Yield a corpus's words as token ids, by a table from symbols to ids."""
             for words in map(affixes.symbols, corpus.everything()):
                 yield words._replace(symbols=table[words.symbols])
@@ -295,7 +294,7 @@ def _whole(words: Words) -> Words:
     return words.where(~np.logical_or.reduceat(words.symbols == GAP, words.starts[:-1]))
 
 
-def _count(pipeline: Pipeline, sources: list[Rows], progress: Progress) -> Iterator[Corpus]:
+def _count(pipeline: Pipeline, sources: list[TextRows], progress: Progress) -> Iterator[WordCorpus]:
     """Yield the word counts of each source, split as `tokenizers` does for this trainer only.
 
     It seeks no added tokens, strips a text that nothing splits, and lets the pre-tokenizer take
@@ -316,7 +315,7 @@ def _count(pipeline: Pipeline, sources: list[Rows], progress: Progress) -> Itera
             counter.feed(batch)
             rows += len(batch.starts) - 1
             progress(COUNTING, rows, None)
-        yield Corpus(counter.take(), counter.byte_level, memory)
+        yield WordCorpus(counter.take(), counter.byte_level, memory)
     progress(COUNTING, rows, rows)
 
 

@@ -14,7 +14,7 @@ from ...models import Model, Unigram
 from ...text.stage.fields import ignore_options
 from ...tokenizer.added_token import AddedToken
 from ..counting.budget import DEFAULT_MEMORY
-from ..counting.corpus import Corpus
+from ..counting.corpus import WordCorpus
 from ..counting.words import Words
 from ..progress import Progress
 from .alphabet import Affixes, character_of
@@ -74,7 +74,7 @@ class UnigramTrainer(Trainer):
             memory=memory,
         )
 
-    def _train(self, corpus: Corpus, model: Unigram, progress: Progress, banned: Ban) -> Model:
+    def _train(self, corpus: WordCorpus, model: Unigram, progress: Progress, banned: Ban) -> Model:
         counts = Affixes().tally(corpus.everything())
         characters = {character_of(symbol): counts[symbol] for symbol in sorted(counts)}
         required = sorted({*characters, *self.initial_alphabet})

@@ -9,7 +9,7 @@ from ...models import Model, WordLevel
 from ...text.stage.fields import ignore_options
 from ...tokenizer.added_token import AddedToken
 from ..counting.budget import DEFAULT_MEMORY
-from ..counting.corpus import Corpus
+from ..counting.corpus import WordCorpus
 from ..progress import Progress
 from .base import Ban, Trainer
 
@@ -40,7 +40,9 @@ class WordLevelTrainer(Trainer):
             memory=memory,
         )
 
-    def _train(self, corpus: Corpus, model: WordLevel, progress: Progress, banned: Ban) -> Model:
+    def _train(
+        self, corpus: WordCorpus, model: WordLevel, progress: Progress, banned: Ban
+    ) -> Model:
         best: list[tuple[int, str]] = []
         least = self.min_frequency
         for block in corpus.everything():

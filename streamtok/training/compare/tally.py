@@ -45,19 +45,19 @@ class Candidate:
         self._bytes = [places[token] for token in fallback if token in places]
         self._marking = _marking_dropped(tokenizer)
 
-    def encode(self, texts: Texts) -> Callable[[NDArray[np.intp]], Tokens]:
+    def encode(self, texts: Texts) -> Callable[[NDArray[np.intp]], TokenTotals]:
         """Encode the texts, and return a function that gives the token counts of chosen rows."""
         marking, mark = self._marking or (self.tokenizer, None)
         found = marked = marking._engine().encode(texts, Request())
         if drops := mark is not None and bool((marked.ids == mark).any()):
             found = self.tokenizer._engine().encode(texts, Request())
 
-        def count(rows: NDArray[np.intp]) -> Tokens:
+        def count(rows: NDArray[np.intp]) -> TokenTotals:
             """Return the token counts of these rows of the batch."""
             counts = self._usage.count(ids := _of_rows(found.ids, found.starts, rows))
             unknown, fallback = int(counts[self._unknown].sum()), int(counts[self._bytes].sum())
             dropped = (_of_rows(marked.ids, marked.starts, rows) == mark).sum() if drops else 0
-            return Tokens(len(ids), unknown, int(dropped), fallback, np.packbits(counts > 0))
+            return TokenTotals(len(ids), unknown, int(dropped), fallback, np.packbits(counts > 0))
 
         return count
 
@@ -84,7 +84,7 @@ def _marking_dropped(tokenizer: Tokenizer) -> tuple[Tokenizer, int] | None:
 
 
 @dataclass(frozen=True)
-class Tokens:
+class TokenTotals:
     """One tokenizer's token counts on some text. Two can be added."""
 
     count: int
@@ -93,8 +93,8 @@ class Tokens:
     fallback: int
     used: NDArray[np.uint8]  # a bit for each token of the vocabulary
 
-    def __add__(self, other: Tokens) -> Tokens:
-        return Tokens(
+    def __add__(self, other: TokenTotals) -> TokenTotals:
+        return TokenTotals(
             self.count + other.count,
             self.unknown + other.unknown,
             self.dropped + other.dropped,
@@ -110,7 +110,7 @@ class Group:
     documents: int
     text_bytes: int
     words: int
-    tokens: Sequence[Tokens]  # of each tokenizer
+    tokens: Sequence[TokenTotals]  # of each tokenizer
     sample: bytes
 
     def __add__(self, other: Group) -> Group:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .runs import Run
+from .runs import SortedRun
 from .words import Words, starts_of
 
 _MOST_SYMBOLS = 2**31 - 2  # the merge phase numbers its symbols in 31 bits
@@ -29,13 +29,13 @@ class Dropped(NamedTuple):
         )
 
 
-class Corpus:
+class WordCorpus:
     """The counted words, as an algorithm reads them: all, or as many as fit into memory.
 
     The run's words are UTF-8 or, if `byte_level`, the bytes that ByteLevel's characters stand for.
     """
 
-    def __init__(self, run: Run, byte_level: bool, memory: int, threads: int = 1) -> None:
+    def __init__(self, run: SortedRun, byte_level: bool, memory: int, threads: int = 1) -> None:
         self.threads = threads  # that an algorithm may use
         self.memory = memory
         self.byte_level = byte_level
@@ -97,7 +97,7 @@ class Corpus:
             yield from (part for part in parts if len(part.symbols))
         self.dropped = Dropped(self.size - whole_words, 1 - kept_text / all_text)
 
-    def sample(self, room: int) -> Corpus:
+    def sample(self, room: int) -> WordCorpus:
         """Return a weighted sample that about fits in `room` symbols, or the corpus if all fits.
 
         Most phrases occur once, so the frequent ones alone are nothing like the text. Of those
@@ -111,7 +111,9 @@ class Corpus:
         fits = bisect_left(
             steps, True, key=lambda n: float(sizes @ np.minimum(counts / n, 1)) <= room
         )
-        return Corpus(Run.of(self._every(fits + 1)), self.byte_level, self.memory, self.threads)
+        return WordCorpus(
+            SortedRun.of(self._every(fits + 1)), self.byte_level, self.memory, self.threads
+        )
 
     def _every(self, step: int) -> Iterator[Words]:
         """Yield a systematic sample: all words seen `step` times, and one per `step` of the others.

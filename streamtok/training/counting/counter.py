@@ -22,7 +22,7 @@ from ...models import BPE
 from ...text.byte_alphabet import BYTE_CHARS
 from ...text.stage import Json
 from .counts import WordCounts
-from .runs import Run
+from .runs import SortedRun
 from .words import Words
 
 _TO_BYTES = {ord(char): byte for byte, char in enumerate(BYTE_CHARS)}
@@ -33,7 +33,7 @@ _MOST_CHUNK_BYTES = 1 << 23
 _Times = NDArray[np.uint64]  # how often each row counts
 
 
-class _Splitter(Protocol):
+class _WordSplitter(Protocol):
     """Splits texts into words, and adds those to a `WordCounts`."""
 
     def count(self, texts: Texts, times: _Times) -> None:
@@ -60,7 +60,7 @@ class WordCounter:
         self.byte_level = byte_level_steps(pipeline)[-1:] == [True]
         self._memory = memory
         self._counts = WordCounts(min(memory // 3, _MOST_WORD_BYTES))
-        self._splitter: _Splitter | None = None
+        self._splitter: _WordSplitter | None = None
         self._lock = threading.Lock()
 
     def feed(self, texts: Texts, times: _Times | None = None) -> None:
@@ -79,25 +79,25 @@ class WordCounter:
             self._splitter = self._splitter or self._new_splitter()
             return isinstance(self._splitter, _KernelSplitter)
 
-    def add_run(self, run: Run) -> None:
+    def add_run(self, run: SortedRun) -> None:
         """Add word counts that were made elsewhere."""
         with self._lock:
             self._counts.add_run(run)
 
-    def total(self) -> Run:
+    def total(self) -> SortedRun:
         """Return the counts of all words so far. Counting may go on afterwards."""
         with self._lock:
             if self._splitter:
                 self._splitter.flush()
             return self._counts.total()
 
-    def take(self) -> Run:
+    def take(self) -> SortedRun:
         """Return the counts of all words so far, and reset the counter."""
         run = self.total()
         self._counts.forget()
         return run
 
-    def _new_splitter(self) -> _Splitter:
+    def _new_splitter(self) -> _WordSplitter:
         """Return the kernel's splitter if it supports the tokenizer, and else the Python one."""
         try:
             limit = min(self._memory // 8, _MOST_CHUNK_BYTES)
@@ -108,7 +108,7 @@ class WordCounter:
 
 
 class _KernelSplitter:
-    """The `_Splitter` in the kernel: it counts chunks, and splits each distinct one once."""
+    """The `_WordSplitter` in the kernel: it counts chunks, and splits each distinct one once."""
 
     def __init__(
         self, pipeline: Pipeline, byte_level: bool, counts: WordCounts, limit: int
@@ -142,7 +142,7 @@ class _KernelSplitter:
 
 
 class _PythonSplitter:
-    """The `_Splitter` that runs the Python stages."""
+    """The `_WordSplitter` that runs the Python stages."""
 
     def __init__(self, pipeline: Pipeline, byte_level: bool, counts: WordCounts) -> None:
         self._counts = counts

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from .runs import BLOCK_BYTES, Run
+from .runs import BLOCK_BYTES, SortedRun
 from .table import new_table, unite
 from .words import Words
 
@@ -17,7 +17,7 @@ class WordCounts:
 
     def __init__(self, table_bytes: int) -> None:
         self.table = new_table(table_bytes)
-        self._runs: list[Run] = []
+        self._runs: list[SortedRun] = []
 
     def add(self, words: Words) -> None:
         self.table.add(words)
@@ -27,18 +27,18 @@ class WordCounts:
     def spill(self) -> None:
         """Write the table to a sorted run on disk, and empty it."""
         if len(self.table):
-            run = Run()
+            run = SortedRun()
             self.table.drain(BLOCK_BYTES, lambda block: run.append(Words(*block)))
             run.finish()
             self.add_run(run)
 
-    def add_run(self, run: Run) -> None:
+    def add_run(self, run: SortedRun) -> None:
         """Add a sorted run of counts, merging the smallest runs if there are many."""
         self._runs.append(run)
         if len(self._runs) >= 4 * _FAN_IN:
             self._unite_smallest()
 
-    def total(self) -> Run:
+    def total(self) -> SortedRun:
         """Return every word once, in byte order. Counting may go on afterwards."""
         self.spill()
         while len(self._runs) != 1:
@@ -52,10 +52,10 @@ class WordCounts:
     def _unite_smallest(self) -> None:
         """Merge the smallest few runs into one."""
         self._runs.sort(key=lambda run: run.bytes)
-        self._runs[:_FAN_IN] = [Run.of(_united(self._runs[:_FAN_IN]))]
+        self._runs[:_FAN_IN] = [SortedRun.of(_united(self._runs[:_FAN_IN]))]
 
 
-def _united(runs: list[Run]) -> Iterator[Words]:
+def _united(runs: list[SortedRun]) -> Iterator[Words]:
     """Merge sorted runs into one stream of sorted blocks, adding the counts of equal words."""
     if len(runs) <= 1:
         return iter(runs[0] if runs else ())

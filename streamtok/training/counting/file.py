@@ -13,14 +13,14 @@ from ...errors import InputError
 from ...storage.atomic import replacing
 from ...text.stage import Json
 from ...text.stage.files import StrPath
-from .runs import DamageError, FrameWriter, Run, parse_words, read_frames
+from .runs import DamageError, FrameWriter, SortedRun, parse_words, read_frames
 
 VERSION = 1
 _MAGIC = b"streamtok counts"
 _START = struct.Struct(f"<{len(_MAGIC)}sI")
 
 
-def write_counts(file: IO[bytes], header: Json, run: Run) -> None:
+def write_counts(file: IO[bytes], header: Json, run: SortedRun) -> None:
     """Write a checkpoint, a JSON header and then word counts, to an open file."""
     file.write(_START.pack(_MAGIC, VERSION))
     frames = FrameWriter(file)
@@ -30,16 +30,16 @@ def write_counts(file: IO[bytes], header: Json, run: Run) -> None:
     frames.finish()
 
 
-def read_counts(file: IO[bytes]) -> tuple[Json, Run]:
+def read_counts(file: IO[bytes]) -> tuple[Json, SortedRun]:
     """Read and verify a whole checkpoint from an open file. Return its header and counts.
 
     The counts are a copy, so the file may then be replaced.
     """
     header, frames = _read_header(file)
-    return header, Run.of(map(parse_words, frames))
+    return header, SortedRun.of(map(parse_words, frames))
 
 
-def save_counts(path: StrPath, header: Json, run: Run) -> None:
+def save_counts(path: StrPath, header: Json, run: SortedRun) -> None:
     """Write a checkpoint to `path` atomically: a crash leaves the old file or the new one."""
     try:
         with replacing(path) as file:
@@ -51,7 +51,7 @@ def save_counts(path: StrPath, header: Json, run: Run) -> None:
         ) from None
 
 
-def load_counts(path: StrPath) -> tuple[Json, Run]:
+def load_counts(path: StrPath) -> tuple[Json, SortedRun]:
     """Return the header and word counts of the checkpoint at `path`, or raise `InputError`."""
     with checkpoint_errors(path), open(path, "rb") as file:
         return read_counts(file)

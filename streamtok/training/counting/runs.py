@@ -99,7 +99,7 @@ def parse_words(payload: bytes) -> Words:
     return Words(symbols, starts, counts.astype(np.uint64))
 
 
-class Run:
+class SortedRun:
     """A sorted run of word counts: distinct words in byte order, which iterate in blocks.
 
     They are kept in a temporary file that has no name, and so never lingers.
@@ -114,7 +114,7 @@ class Run:
         self._lock = threading.Lock()
 
     @classmethod
-    def of(cls, blocks: Iterable[Words]) -> Run:
+    def of(cls, blocks: Iterable[Words]) -> SortedRun:
         """Return a finished run of these blocks, which must be in byte order."""
         run = cls()
         for block in blocks:

@@ -11,10 +11,10 @@ from ...engine.select import select_engine
 from ...engine.threads import most_threads
 from ...models import WordLevel
 from ..progress import Progress
-from .corpus import Corpus
+from .corpus import WordCorpus
 from .counter import WordCounter
 from .counts import WordCounts
-from .runs import Run
+from .runs import SortedRun
 from .words import Words, texts_of
 
 _BATCH_CHARS = 1 << 20
@@ -23,7 +23,7 @@ COUNTING = "Count words"
 
 def count_strings(
     pipeline: Pipeline, texts: Iterable[str | list[str]], memory: int, progress: Progress
-) -> Corpus:
+) -> WordCorpus:
     """Count the words of Python strings as the tokenizer splits them, added tokens included."""
     counter = WordCounter(pipeline, memory)
     added = _AddedTokenCounter(pipeline)
@@ -35,8 +35,8 @@ def count_strings(
         progress(COUNTING, rows, None)
     progress(COUNTING, rows, rows)
     threads = most_threads()
-    corpus = Corpus(counter.total(), counter.byte_level, memory, threads)
-    return Corpus(added.along_with(corpus), False, memory, threads) if added.counts else corpus
+    corpus = WordCorpus(counter.total(), counter.byte_level, memory, threads)
+    return WordCorpus(added.along_with(corpus), False, memory, threads) if added.counts else corpus
 
 
 class _AddedTokenCounter:
@@ -58,7 +58,7 @@ class _AddedTokenCounter:
             found = tokens.spellings.items()
             self.counts.update(word for at, word in found if tokens.ids[at] != self._other)
 
-    def along_with(self, corpus: Corpus) -> Run:
+    def along_with(self, corpus: WordCorpus) -> SortedRun:
         """Return the counts of the added tokens together with the corpus's words.
 
         All are in UTF-8, even for a byte-level corpus, since added tokens bypass ByteLevel.

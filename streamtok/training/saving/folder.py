@@ -46,7 +46,7 @@ _PADDED_ON_THE_LEFT = ("llama", "codellama", "gemma", "cohere", "xlnet")
 _PLAIN_CLASS = "PreTrainedTokenizerFast"
 
 
-class Settings(NamedTuple):
+class StartSettings(NamedTuple):
     """The config, chat templates and special token roles of the starting tokenizer."""
 
     config: Json
@@ -55,7 +55,7 @@ class Settings(NamedTuple):
     family: str | None = None
 
     @classmethod
-    def of(cls, start: Any, defaults: Defaults) -> Settings:
+    def of(cls, start: Any, defaults: Defaults) -> StartSettings:
         """Read the config and templates beside `start`: a path, a Hub id or a tokenizer object."""
         roles = {role: defaults.token(role) for role in ROLES}
         if isinstance(start, str) and _may_be_hub_id(start):
@@ -74,7 +74,7 @@ class Settings(NamedTuple):
         return cls({}, {}, roles)
 
     @classmethod
-    def _in(cls, folder: Folder, roles: Mapping[str, str | None]) -> Settings:
+    def _in(cls, folder: Folder, roles: Mapping[str, str | None]) -> StartSettings:
         """Read the config and chat templates in a local folder or Hub repository."""
         config, templates = Config(folder), {}
         for name in _template_names(folder):

@@ -17,7 +17,7 @@ from ...text.stage.files import StrPath, write_text
 from ...tokenizer import Tokenizer
 from ...tokenizer.loaders.defaults import Defaults
 from ...tokenizer.loaders.hub import CONFIG_NAME, JSON_NAMES
-from .folder import Settings
+from .folder import StartSettings
 from .id_map import id_map
 
 
@@ -71,7 +71,7 @@ class Saver:
                 raise InputError(f"{file} belongs to the starting point: choose another place")
         for file in files:
             _check_writable(file, inputs)
-        self._settings = Settings.of(start, defaults) if is_folder else None
+        self._settings = StartSettings.of(start, defaults) if is_folder else None
         if output and self._settings:
             self._settings.check(output)
 
