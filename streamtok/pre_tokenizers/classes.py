@@ -11,7 +11,7 @@ from ..text.stage import Json
 from ..text.stage.fields import field
 from ..text.stages import Kinds
 from .base import PreTokenizer
-from .options import Delimited
+from .split import Delimited
 
 
 def _split_at(name: str, behavior: Behavior, piece: NormalizedString) -> list[NormalizedString]:

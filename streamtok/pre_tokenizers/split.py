@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import reprlib
 from typing import Any, ClassVar
 
+from ..errors import TokenizerError
 from ..text.normalized import NormalizedString
 from ..text.pattern import Regex
 from ..text.splitting import Behavior
@@ -11,7 +13,29 @@ from ..text.stage import Json
 from ..text.stage.fields import field
 from ..text.stages import Kinds, Patterned, check_char
 from .base import PreTokenizer
-from .options import Delimited
+
+
+class Delimited(PreTokenizer):
+    """A pre-tokenizer that lets users choose what becomes of the delimiters."""
+
+    @property
+    def behavior(self) -> str:
+        """What becomes of the delimiters. It reads back without underscores, as in `tokenizers`."""
+        return self._behavior.value.lower()
+
+    @behavior.setter
+    def behavior(self, name: str) -> None:
+        self._behavior = Behavior.named(name)
+
+    @staticmethod
+    def _read_behavior(value: str) -> str:
+        """Convert a behavior's name in tokenizer.json to its name in Python calls."""
+        names = {behavior.value: behavior.name for behavior in Behavior}
+        if value not in names:
+            raise TokenizerError(
+                f"the behavior {reprlib.repr(value)} is unknown; use one of {', '.join(names)}"
+            )
+        return names[value]
 
 
 class Split(Patterned, Delimited):

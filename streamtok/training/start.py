@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from .. import decoders, pre_tokenizers, processors
 from ..engine.byte_level import byte_level_steps
 from ..engine.interface import Pipeline
 from ..errors import InputError, warn
 from ..models import BPE, Unigram, WordPiece
 from ..models.base import BYTE_TOKENS
-from ..text.byte_alphabet import BYTE_CHARS
+from ..text.byte_alphabet import BYTE_CHARS, as_byte_chars
+from ..text.pattern import Regex
 from ..text.stage.fields import unsigned
 from ..tokenizer import Tokenizer
 from ..tokenizer.added_token import AddedToken
@@ -25,11 +27,16 @@ from .algorithms.misreading import misread_tokens
 from .algorithms.unigram import UnigramTrainer
 from .algorithms.word_level import WordLevelTrainer
 from .counting.corpus import WordCorpus
-from .default_pipeline import default_tokenizer
 from .progress import Progress
 from .renumbering import named_tokens, renumbered, tokenizer_of, unk_token_of
 from .rules import Rules
 from .superwords import check_start, has_too_many_words, phrase_splitter, words_of
+
+# Marks stay with their letters, which Indic scripts need, and numbers go in threes.
+_DEFAULT_PATTERN = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 
 
 class Limits(NamedTuple):
@@ -70,7 +77,7 @@ class StartingPoint:
             )
         source = extend if like is None else like
         if source is None:
-            tokenizer = default_tokenizer()
+            tokenizer = _default_tokenizer()
             special_tokens = ["<|endoftext|>"] if special_tokens is None else special_tokens
         else:
             tokenizer = tokenizer_of(as_tokenizer(source)._spec)
@@ -160,7 +167,7 @@ class StartingPoint:
         taken, misread = {*self._reserved(), *BYTE_TOKENS}, misread_tokens(spec.decoder)
         if self.extends:
             # An added token's text reaches the model where the token does not match, as in a word.
-            spell = _in_byte_characters if self._alphabet() else lambda text: text.replace(" ", "▁")
+            spell = as_byte_chars if self._alphabet() else lambda text: text.replace(" ", "▁")
             taken.update(map(spell, spec.added.ids))
         return lambda token: token in taken or misread(token)
 
@@ -237,8 +244,18 @@ class StartingPoint:
         return tokens + [a + char + b for a, b in affixed for char in self._alphabet()]
 
 
-def _in_byte_characters(text: str) -> str:
-    return "".join(BYTE_CHARS[byte] for byte in text.encode())
+def _default_tokenizer() -> Tokenizer:
+    """Return the untrained byte-level BPE tokenizer that training starts from by default."""
+    tokenizer = Tokenizer(BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [
+            pre_tokenizers.Split(Regex(_DEFAULT_PATTERN), "isolated"),
+            pre_tokenizers.ByteLevel(add_prefix_space=False, trim_offsets=False, use_regex=False),
+        ]
+    )
+    tokenizer.post_processor = processors.ByteLevel(add_prefix_space=False, trim_offsets=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    return tokenizer
 
 
 def _extended(

@@ -7,16 +7,19 @@ parts, however many merges have it as their product, and it stays reachable whil
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import kernel
 from ...models import BPE
 from ..algorithms.alphabet import Affixes
 from ..algorithms.bpe import bpe_like
 from ..counting.words import Words, starts_of
-from .last_merges import NONE, last_merges
 from .usage import in_order_of_id
+
+NONE = -1  # in place of a token that the model lacks
 
 
 class MergeTree:
@@ -35,7 +38,7 @@ class MergeTree:
         symbols, starts = self._symbols()
         self._lengths = np.diff(starts)
         spelled = Words(symbols.astype(np.uint32), starts, np.ones(len(ids), np.uint64))
-        self._parts = last_merges(spelled, self._merges)
+        self._parts = _last_merges(spelled, self._merges)
         self._unreachable = (self._parts[:, 0] == NONE) & (self._lengths > 1)
         # One that does not form from its characters may still form from byte tokens.
         left, right, product = self._merges[::-1].T
@@ -118,3 +121,28 @@ class MergeTree:
             rows.append([places.get(symbol, NONE) for symbol in row])
         flat = np.array([symbol for row in rows for symbol in row], np.int64)
         return flat, starts_of([len(row) for row in rows])
+
+
+def _last_merges(tokens: Words, merges: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return the pair of ids whose merge completes each token, when BPE runs on the token alone.
+
+    A token that does not form gets `NONE` twice.
+
+    Word i has the symbols of id i. Each merge is a left id, a right id and their product.
+    """
+    if kernel.AVAILABLE:
+        from ...kernel._native import train
+
+        return train.last_merges(tokens, merges.astype(np.uint32).ravel()).reshape(-1, 2)
+    parts = np.full((tokens.size, 2), NONE, np.int64)
+    # A repeated pair keeps its last rank.
+    ranks = {(left, right): rank for rank, (left, right, _) in enumerate(merges.tolist())}
+    symbols, products = tokens.symbols.tolist(), merges[:, 2].tolist()
+    for id, (start, stop) in enumerate(pairwise(tokens.starts.tolist())):
+        row = symbols[start:stop]
+        while due := [(ranks[pair], at) for at, pair in enumerate(pairwise(row)) if pair in ranks]:
+            rank, at = min(due)
+            if len(row) == 2 and products[rank] == id:
+                parts[id] = row
+            row[at : at + 2] = [products[rank]]
+    return parts
