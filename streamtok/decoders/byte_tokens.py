@@ -7,12 +7,10 @@ from itertools import groupby
 from string import hexdigits
 from typing import Any
 
-from ..text.byte_alphabet import BYTE_CHARS
+from ..text.byte_alphabet import BYTE_OF_CHAR
 from ..text.stage import Json
 from ..text.stage.fields import field
 from .base import Decoder
-
-_BYTE_OF_CHAR = {ord(char): byte for byte, char in enumerate(BYTE_CHARS)}
 
 # The reference reads the two characters as a number, which may have a plus sign.
 FALLBACK_BYTES = {
@@ -26,7 +24,7 @@ def byte_level_bytes(token: str) -> bytes:
     A token with a character from outside the byte alphabet stands for its own UTF-8.
     """
     try:
-        return codecs.charmap_encode(token, "strict", _BYTE_OF_CHAR)[0]
+        return codecs.charmap_encode(token, "strict", BYTE_OF_CHAR)[0]
     except UnicodeEncodeError:
         return token.encode()
 
@@ -43,7 +41,7 @@ class ByteLevel(Decoder):
 
     def _decode_chain(self, tokens: list[str]) -> list[str]:
         try:
-            data = codecs.charmap_encode("".join(tokens), "strict", _BYTE_OF_CHAR)[0]
+            data = codecs.charmap_encode("".join(tokens), "strict", BYTE_OF_CHAR)[0]
         except UnicodeEncodeError:
             data = b"".join(map(byte_level_bytes, tokens))
         return [data.decode(errors="replace")]

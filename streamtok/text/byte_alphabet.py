@@ -6,6 +6,8 @@ _PRINTABLE = {*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)}
 _STAND_INS = count(0x100)
 
 BYTE_CHARS = "".join(chr(byte if byte in _PRINTABLE else next(_STAND_INS)) for byte in range(256))
+# The reverse: the byte of each such character, by its code point.
+BYTE_OF_CHAR = {ord(char): byte for byte, char in enumerate(BYTE_CHARS)}
 
 
 def as_byte_chars(text: str) -> str:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from ..engine.byte_level import byte_level_steps
 from ..engine.interface import Pipeline, Texts
+from ..engine.trace import steps_of
 from ..errors import InputError
 from ..models import BPE
 from ..pre_tokenizers import ByteLevel, PreTokenizer, Sequence, Split
@@ -30,7 +31,7 @@ _NUMBER = "1234567890" * 2
 
 def check_start(pipeline: Pipeline) -> None:
     """Raise `InputError` unless the tokenizer can learn superwords: it must be byte-level BPE."""
-    steps = _steps(pipeline.pre_tokenizer)
+    steps = steps_of(pipeline.pre_tokenizer)
     if any(isinstance(step, ByteLevel) for step in steps[:-1]):
         raise InputError(
             "superwords needs a pre-tokenizer that ends with ByteLevel, and this one has steps "
@@ -81,12 +82,6 @@ def has_too_many_words(token: str) -> bool:
 
 def _last(old: PreTokenizer | None) -> ByteLevel:
     """Return the final step of a pre-tokenizer, which must be `ByteLevel`."""
-    last = _steps(old)[-1]
+    last = steps_of(old)[-1]
     assert isinstance(last, ByteLevel)
     return last
-
-
-def _steps(stage: PreTokenizer | None) -> list[PreTokenizer]:
-    if isinstance(stage, Sequence):
-        return [step for member in stage for step in _steps(member)]
-    return [] if stage is None else [stage]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from ... import decoders
 from ...decoders.byte_tokens import FALLBACK_BYTES
+from ...engine.trace import steps_of
 from .alphabet import Affixes
 from .base import Ban
 
@@ -16,7 +17,7 @@ def misread_tokens(decoder: decoders.Decoder | None) -> Ban:
 
     ByteFallback takes `<0x4a>` for a byte, and Metaspace drops the inner spaces of a first token.
     """
-    steps = list(_steps(decoder))
+    steps = steps_of(decoder)
     as_bytes = FALLBACK_BYTES if any(isinstance(s, decoders.ByteFallback) for s in steps) else {}
     marks = [
         step.replacement
@@ -58,11 +59,3 @@ def forms_affix(affixes: Affixes, left: str, right: str) -> bool:
         return True
     body = joined.removesuffix(suffix) if right.endswith(suffix) else joined
     return bool(suffix) and suffix in body.removeprefix(prefix)
-
-
-def _steps(decoder: decoders.Decoder | None) -> Iterator[decoders.Decoder | None]:
-    if isinstance(decoder, decoders.Sequence):
-        for step in decoder:
-            yield from _steps(step)
-    else:
-        yield decoder

@@ -13,11 +13,11 @@ import numpy as np
 from ... import normalizers
 from ...engine.byte_level import byte_level_steps
 from ...engine.interface import Pipeline
+from ...engine.trace import steps_of
 from ...errors import InputError
 from ...models import BPE
 from ...text.stage import Stage
 from ...text.stage.fields import unsigned
-from ...text.stages import Chain
 from ...tokenizer.added_token import AddedToken
 from ..counting.budget import DEFAULT_MEMORY, memory_bytes
 from ..counting.corpus import WordCorpus
@@ -321,6 +321,4 @@ def _count(pipeline: Pipeline, sources: list[TextRows], progress: Progress) -> I
 
 def _marks_the_start(stage: Stage | None) -> bool:
     """Whether a pre-tokenizer has a Metaspace that prepends only at the start of the text."""
-    if isinstance(stage, Chain):
-        return any(map(_marks_the_start, stage))
-    return getattr(stage, "prepend_scheme", None) == "first"
+    return any(getattr(step, "prepend_scheme", None) == "first" for step in steps_of(stage))

@@ -19,13 +19,12 @@ from ...engine.python import PythonEngine
 from ...engine.select import NOT_BUILT, warn_once
 from ...errors import InputError, RowError, UnsupportedError
 from ...models import BPE
-from ...text.byte_alphabet import BYTE_CHARS
+from ...text.byte_alphabet import BYTE_OF_CHAR
 from ...text.stage import Json
 from .counts import WordCounts
 from .runs import SortedRun
 from .words import Words
 
-_TO_BYTES = {ord(char): byte for byte, char in enumerate(BYTE_CHARS)}
 # Beyond these, larger tables only miss the processor's caches more often.
 _MOST_WORD_BYTES = 1 << 28
 _MOST_CHUNK_BYTES = 1 << 23
@@ -160,7 +159,7 @@ class _PythonSplitter:
 
     def _stored(self, word: str) -> bytes:
         """Return a word as the bytes that are counted: UTF-8, or the bytes of a byte-level word."""
-        return word.translate(_TO_BYTES).encode("latin-1") if self._byte_level else word.encode()
+        return word.translate(BYTE_OF_CHAR).encode("latin-1") if self._byte_level else word.encode()
 
 
 def _decoded_rows(texts: Texts) -> list[str]:
