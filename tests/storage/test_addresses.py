@@ -173,11 +173,12 @@ def test_local_files_need_no_fsspec(data):
     (data / "a.txt").write_text("one")
     script = """if True:
         import sys
-        from streamtok.corpus import finding, opening
+        from streamtok.corpus import opening
+        from streamtok.corpus.finding import find
         from streamtok.storage.folder import Folder
 
-        pattern, options = sys.argv[1] + "/*", finding.FindOptions()
-        [file] = finding.find_files(pattern, options, lambda url: False, None).files
+        pattern, options = sys.argv[1] + "/*", find.FindOptions()
+        [file] = find.find_files(pattern, options, lambda url: False, None).files
         with opening.open_bytes(file) as stream:
             Folder.at(sys.argv[1]).write("b", stream.read(), ".")
         opening.check_unchanged(file)
