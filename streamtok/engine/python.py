@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import RowError, TokenizerError
 from ..models.base import Piece
 from ..text.normalized import NormalizedString
-from ..text.pretokenized import PreTokenizedString, Split, Token
+from ..text.pretokenized import PreTokenizedString, TextPiece, Token
 from ..text.spans import Span, in_chars
 from .added_matcher import AddedMatcher
 from .interface import Pipeline, Request, Row, Texts, Tokens
@@ -37,7 +37,7 @@ class PythonEngine:
 
     def splits(
         self, text: str, split_special_tokens: bool = False, spellings: bool = True
-    ) -> list[Split]:
+    ) -> list[TextPiece]:
         """Run all that comes before the model."""
         normalizer, pre_tokenizer = self._pipeline.normalizer, self._pipeline.pre_tokenizer
         splits = []
@@ -53,7 +53,7 @@ class PythonEngine:
             pre_tokenizer.pre_tokenize(pretokenized)
         return pretokenized._splits
 
-    def _pieces(self, split: Split, exact_offsets: bool) -> list[Piece]:
+    def _pieces(self, split: TextPiece, exact_offsets: bool) -> list[Piece]:
         if split.tokens is not None:
             return [(token.id, token.value, *token.offsets) for token in split.tokens]
         word, model = split.text.normalized, self._pipeline.model
@@ -131,7 +131,7 @@ def _decoded(data: bytes) -> str:
 
 def _cut(
     text: NormalizedString, matcher: AddedMatcher, skip_special: bool, spellings: bool
-) -> list[Split]:
+) -> list[TextPiece]:
     """Cut added tokens out of a text.
 
     Each of many tokens may have swallowed the same run of spaces. Without `spellings`, one that
@@ -145,6 +145,6 @@ def _cut(
         piece = text._slice(start, end, 1 if is_whole else end - start - 1)
         value = piece.normalized
         splits.append(
-            Split(piece, None if id is None else [Token(id, value, (0, len(value.encode())))])
+            TextPiece(piece, None if id is None else [Token(id, value, (0, len(value.encode())))])
         )
     return splits

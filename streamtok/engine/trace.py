@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ..text.pretokenized import PreTokenizedString, Split
+from ..text.pretokenized import PreTokenizedString, TextPiece
 from .interface import Pipeline
 from .python import PythonEngine
 
@@ -46,13 +46,13 @@ def trace(pipeline: Pipeline, text: str) -> Iterator[Step]:
         yield _step(type(pre_tokenizer).__name__, pieces._splits)
 
 
-def _splits(pipeline: Pipeline, text: str) -> list[Split]:
+def _splits(pipeline: Pipeline, text: str) -> list[TextPiece]:
     return PythonEngine(pipeline, "tracing").splits(text)
 
 
-def _count_added(splits: Iterable[Split]) -> int:
+def _count_added(splits: Iterable[TextPiece]) -> int:
     return sum(split.tokens is not None for split in splits)
 
 
-def _step(name: str, splits: Iterable[Split]) -> Step:
+def _step(name: str, splits: Iterable[TextPiece]) -> Step:
     return Step(name, [(split.text.normalized, split.tokens is not None) for split in splits])

@@ -63,7 +63,7 @@ class Model(Stage):
             write_text(paths[-1], text)
         return paths
 
-    def get_trainer(self) -> trainer.Trainer:
+    def get_trainer(self) -> trainer.TrainerProtocol:
         """Return a trainer for this kind of model, with its default options."""
         return trainer.new_trainer(self._trainer)
 

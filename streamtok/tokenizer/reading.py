@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from ..engine.interface import Engine, Request, Row, Text
-from ..processors.layout import Item, Layout, Part, Special
+from ..processors.layout import Item, ProcessorLayout, SequenceSlot, Special
 from ..text.encoding import Encoding
 from ..text.encoding.padding import Fill
 from ..text.encoding.table import Table, concatenate
@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 _new = object.__new__
 
 
-def arrange(sequences: list[Table], truncation: Truncation | None, layout: Layout) -> Table:
+def arrange(
+    sequences: list[Table], truncation: Truncation | None, layout: ProcessorLayout
+) -> Table:
     """Truncate and post-process."""
     if truncation is not None:
         sequences = truncation.apply(sequences, layout.reserved)
@@ -60,7 +62,7 @@ class Reading:
         compiled: Compiled,
         split_special_tokens: bool,
         truncation: Truncation | None,
-        layout: Layout,
+        layout: ProcessorLayout,
     ) -> None:
         from ..kernel._native.encode import Lister
 
@@ -79,7 +81,8 @@ class Reading:
 
         items = layout.items
         parts = [
-            (item.sequence, item.trims) if type(item) is Part else (None, ()) for item in items
+            (item.sequence, item.trims) if type(item) is SequenceSlot else (None, ())
+            for item in items
         ]
         self._is_trimmed = any(trims for _, trims in parts)
         self._lister = Lister(parts)
@@ -157,7 +160,9 @@ class Reading:
         kept, cut = [*map(len, sides)], self._truncation
         if cut is not None:
             kept = cut.kept(kept, self._layout.reserved)
-        counts = (kept[item.sequence] if type(item) is Part else 1 for item in self._layout.items)
+        counts = (
+            kept[item.sequence] if type(item) is SequenceSlot else 1 for item in self._layout.items
+        )
         edges = [0, *accumulate(counts)]
         ranges, first = {}, 0
         for group in self._layout.groups:

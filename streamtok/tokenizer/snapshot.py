@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ..engine.forks import compiled_property, compiling
 from ..engine.interface import Text
 from ..processors.base import layout_of
-from ..processors.layout import Layout
+from ..processors.layout import ProcessorLayout
 from ..text.encoding import Encoding, padded
 from ..text.encoding.table import Table
 from ..text.stage import Stage
@@ -38,7 +38,7 @@ class Snapshot:
         frozen: dict[str, Any] = {name: stage._frozen() for name, stage in origin.stages().items()}
         self.spec = replace(origin, **frozen)
         self.compiled = Compiled(self.spec)
-        self._layouts: dict[tuple[bool, bool], Layout] = {}
+        self._layouts: dict[tuple[bool, bool], ProcessorLayout] = {}
         self._readings: dict[tuple[bool, Options], Reading] = {}
         # The results of `encoder` that are worth keeping, by its arguments.
         self.encoders: dict[tuple[bool, bool, bool], Encode] = {}
@@ -72,7 +72,7 @@ class Snapshot:
 
         return BatchDecoder(self.compiled.all_strings, self.compiled.special_ids, self.spec.decoder)
 
-    def layout(self, is_pair: bool, add_special_tokens: bool) -> Layout:
+    def layout(self, is_pair: bool, add_special_tokens: bool) -> ProcessorLayout:
         key = (is_pair, bool(add_special_tokens))
         if key not in self._layouts:
             self._layouts[key] = layout_of(self.spec.post_processor, *key)

@@ -20,7 +20,7 @@ from ..text.encoding.truncation import Truncation
 from ..text.stage import Stage
 from ..text.stage.fields import MAX_ID, any_id, ignore_options, unsigned
 from ..text.stage.files import StrPath, blamed_on, read_bytes, unzipped, write_text
-from ..text.stage.trainer import Trainer
+from ..text.stage.trainer import TrainerProtocol
 from . import inputs, pickling
 from .added_token import AddedToken
 from .added_vocabulary import AddedVocabulary
@@ -362,20 +362,20 @@ class Tokenizer:
 
     # Training
 
-    def train(self, files: Iterable[StrPath], trainer: Trainer | None = None) -> None:
+    def train(self, files: Iterable[StrPath], trainer: TrainerProtocol | None = None) -> None:
         """Train the model on the lines of text files."""
         self.train_from_iterator(inputs.lines_of(inputs.as_list(files, "files")), trainer)
 
     def train_from_iterator(
         self,
         iterator: Iterable[str | list[str]],
-        trainer: Trainer | None = None,
+        trainer: TrainerProtocol | None = None,
         length: int | None = None,
     ) -> None:
         """Train the model on texts, or on lists of texts. `length` has no effect."""
         if trainer is None:
             trainer = self.model.get_trainer()
-        if not isinstance(trainer, Trainer):
+        if not isinstance(trainer, TrainerProtocol):
             raise TypeError(
                 f"trainer must be one of streamtok.trainers, not {type(trainer).__name__}"
             )

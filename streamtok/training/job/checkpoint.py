@@ -21,7 +21,7 @@ from ...storage.folder import storage_errors
 from ...storage.locks import lock
 from ..counting import file as counts_file
 from ..counting.counter import differences
-from ..counting.runs import DamageError, Run
+from ..counting.runs import DamageError, SortedRun
 from ..streaming import StreamingBpeTrainer
 from .copies import Copies
 from .sharing import CountOptions, Share, check_complete, rank_folders
@@ -176,7 +176,7 @@ class Checkpoint:
                     "train on the counts as they are. If not, name both"
                 )
 
-    def add(self, tally: Tally, run: Run) -> None:
+    def add(self, tally: Tally, run: SortedRun) -> None:
         self._include(tally, run)
         if self._folder is not None:
             self._own.add(tally)
@@ -193,11 +193,11 @@ class Checkpoint:
                 path.unlink(missing_ok=True)
             self._files = [whole]
 
-    def _include(self, tally: Tally, run: Run) -> None:
+    def _include(self, tally: Tally, run: SortedRun) -> None:
         self._trainer._add(run, tally.rows, tally.text_bytes)
         self.tally.add(tally)
 
-    def _save(self, folder: Path, tally: Tally, run: Run) -> Path:
+    def _save(self, folder: Path, tally: Tally, run: SortedRun) -> Path:
         # Names sort by how much they hold, so a file is read before any that it has replaced.
         path = folder / f"{tally.parts:010}-{os.urandom(6).hex()}{_SUFFIX}"
         header = {"rules": self._trainer._rules(), "tally": tally.to_json()}
@@ -243,7 +243,7 @@ class Checkpoint:
             lacks_files = share and here.parts < (share.parts or 0)
             self._others[folder] = share._replace(parts=None) if share and lacks_files else share
 
-    def _read(self, path: Path) -> tuple[Tally, Run]:
+    def _read(self, path: Path) -> tuple[Tally, SortedRun]:
         header, run = counts_file.load_counts(path)
         with counts_file.checkpoint_errors(path):
             try:

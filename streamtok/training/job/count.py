@@ -18,7 +18,7 @@ from ...jobs.executors.thread_pool import ThreadPool, in_threads
 from ...jobs.units import Unit, unfinished
 from ...options import build
 from ...shards.manifest import digest
-from ..counting.runs import Run
+from ..counting.runs import SortedRun
 from ..counting.words import Words
 from ..progress import Progress, in_kilobytes
 from ..streaming import StreamingBpeTrainer
@@ -85,7 +85,7 @@ def _uncounted(
 
 
 def _receiver(checkpoint: Checkpoint) -> Callable[[Handover], None]:
-    arriving: defaultdict[bytes, Run] = defaultdict(Run)
+    arriving: defaultdict[bytes, SortedRun] = defaultdict(SortedRun)
 
     def receive(handover: Handover) -> None:
         key, content, run = handover

@@ -25,7 +25,7 @@ from ...jobs.parts import Reader
 from ...jobs.timers import Timers
 from ...jobs.units import Unit
 from ..counting.counter import WordCounter
-from ..counting.runs import Run
+from ..counting.runs import SortedRun
 from ..counting.words import Words
 from .stream import Piece
 from .sweep import Advance, apply_to_piece
@@ -41,7 +41,7 @@ class Handover(NamedTuple):
 
     key: bytes  # tells it from those that arrive at the same time
     content: Words | Tally
-    run: Run | None = None  # with the tally, in place of blocks, within one process
+    run: SortedRun | None = None  # with the tally, in place of blocks, within one process
 
 
 class _Counters:
@@ -64,10 +64,10 @@ class _Counters:
         finally:
             self._idle.append(counter)
 
-    def take(self) -> Run:
+    def take(self) -> SortedRun:
         for other in self._idle[1:]:
             self._idle[0].add_run(other.take())
-        return self._idle[0].take() if self._idle else Run.of(())
+        return self._idle[0].take() if self._idle else SortedRun.of(())
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class Counting:
         if tally.sources:
             yield from self._hand_in(tally, counters.take())
 
-    def _hand_in(self, tally: Tally, run: Run) -> Iterator[Handover]:
+    def _hand_in(self, tally: Tally, run: SortedRun) -> Iterator[Handover]:
         key = os.urandom(8)
         if not self.is_local:
             yield from (Handover(key, block) for block in run)
