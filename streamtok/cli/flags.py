@@ -9,7 +9,6 @@ from functools import wraps
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from ..options import Declaration, declared
 
@@ -29,10 +28,8 @@ def with_flags(*kinds: type) -> Callable[[Command], Command]:
     def decorate(function: Command) -> Command:
         @wraps(function)
         def command(**values: Any) -> None:
-            source_of = click.get_current_context().get_parameter_source
             for member, declaration in options:
-                value = values.pop(member.name)
-                if source_of(member.name) is not ParameterSource.DEFAULT:
+                if (value := values.pop(member.name, None)) not in (None, ()):
                     values[member.name] = declaration.parse(value) if declaration.metavar else value
             function(**values)
 
@@ -59,7 +56,7 @@ def _flag(member: Field[Any], declaration: Declaration) -> Callable[[Command], C
     details: dict[str, Any] = {"cls": _Flag, "help": declaration.help, "bare": declaration.bare}
     if declaration.metavar is None:
         flag = f"{flag}/--no-{flag[2:]}" if member.default is not False else flag
-        return click.option(flag, member.name, is_flag=True, **details)
+        return click.option(flag, member.name, is_flag=True, default=None, **details)
     if declaration.parse is int:
         details["type"] = click.IntRange(*declaration.bounds) if declaration.bounds else int
     return click.option(
