@@ -12,12 +12,15 @@ if TYPE_CHECKING:
     from .errors import StreamtokError
     from .jobs.encode import encode_files
     from .jobs.mixing.mix import mix
+    from .jobs.pipeline import Pipeline
     from .pipeline.chat.step import chat_encoder
     from .pipeline.chunk.step import chunker
     from .pipeline.collator import collator
     from .pipeline.decode import decoder
     from .pipeline.encode.step import encoder
     from .pipeline.pack.step import packer
+    from .pipeline.transform import transform
+    from .pipeline.where.step import where
     from .shards.reading.tokens import open_tokens
     from .shards.reading.training_windows import windows
     from .text.encoding import Encoding
@@ -52,6 +55,7 @@ __all__ = [
     "OffsetReferential",
     "OffsetType",
     "Offsets",
+    "Pipeline",
     "PreTokenizedEncodeInput",
     "PreTokenizedInputSequence",
     "PreTokenizedString",
@@ -81,6 +85,8 @@ __all__ = [
     "prune",
     "train",
     "trainers",
+    "transform",
+    "where",
     "windows",
 ]
 
@@ -94,6 +100,7 @@ _HOMES = {
     "OffsetReferential": "tokenizer.type_names",
     "OffsetType": "tokenizer.type_names",
     "Offsets": "tokenizer.type_names",
+    "Pipeline": "jobs.pipeline",
     "PreTokenizedEncodeInput": "tokenizer.type_names",
     "PreTokenizedInputSequence": "tokenizer.type_names",
     "PreTokenizedString": "text.pretokenized",
@@ -117,6 +124,8 @@ _HOMES = {
     "packer": "pipeline.pack.step",
     "prune": "training.pruning.prune",
     "train": "training.job.train",
+    "transform": "pipeline.transform",
+    "where": "pipeline.where.step",
     "windows": "shards.reading.training_windows",
 }
 

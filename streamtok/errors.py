@@ -59,9 +59,12 @@ class UnsupportedError(Exception):
     """The kernel cannot run a tokenizer, so the Python stages will. The message says why."""
 
 
+_OUR_FRAMES = ("streamtok.", "functools")  # the second computes our cached properties
+
+
 def warn(message: str) -> None:
     """Issue a warning that points at the line of the first caller outside streamtok."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("streamtok."):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OUR_FRAMES):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)

@@ -18,6 +18,7 @@ from .errors import InputError
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
+_NAMES_SHOWN = 20
 _UNSET: tuple[Any, ...] = (None, (), [])
 
 
@@ -51,12 +52,18 @@ def declared(*parts: Any) -> Iterator[tuple[Field[Any], Declaration]]:
                 yield member, member.metadata[Declaration]
 
 
+def given_of(given: Mapping[str, Any], *kinds: type) -> dict[str, Any]:
+    """Return the `given` options that these dataclasses declare, with switches as bools."""
+    members = [member for member, _ in declared(*kinds) if member.name in given]
+    return {
+        m.name: bool(given[m.name]) if isinstance(m.default, bool) else given[m.name]
+        for m in members
+    }
+
+
 def build(kind: type[T], given: Mapping[str, Any]) -> T:
-    """Make one part from those of the `given` options that it declares."""
-    members = [member for member, _ in declared(kind) if member.name in given]
-    switches = {member.name for member in members if isinstance(member.default, bool)}
-    values = {member.name: given[member.name] for member in members}
-    return kind(**values | {name: bool(values[name]) for name in switches})
+    """Make a dataclass of options from those of the `given` ones that it declares."""
+    return kind(**given_of(given, kind))
 
 
 def values_of(*parts: Any) -> dict[str, Any]:
@@ -72,7 +79,11 @@ def values_of(*parts: Any) -> dict[str, Any]:
 def changed(*parts: Any) -> dict[str, Any]:
     """Return the options that shape the output and are not at their default."""
     defaults = {member.name: member.default for member, _ in declared(*parts)}
-    return {name: value for name, value in values_of(*parts).items() if value != defaults[name]}
+    return {
+        name: value
+        for name, value in values_of(*parts).items()
+        if (value is not None if defaults[name] is None else value != defaults[name])
+    }
 
 
 def in_use(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -135,7 +146,14 @@ def format_size(count: float) -> str:
     return f"{count / 1000**power:.1f} {_PREFIXES[power].upper().replace('K', 'k')}B"
 
 
+def listed(names: Iterable[str]) -> str:
+    """Quote the first few names, for a message."""
+    shown = [repr(name[:60]) for name in names]
+    return ", ".join(shown[:_NAMES_SHOWN] + ["..."] * (len(shown) > _NAMES_SHOWN))
+
+
 def counted(count: int, noun: str) -> str:
+    """Return words such as "1 row" and "2,000 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 

@@ -34,6 +34,13 @@ def validity(array: pa.Array) -> NDArray[np.bool_] | None:
     return np.unpackbits(bitmap, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
 
 
+def one_array(column: Column) -> pa.Array:
+    """Return a column as a single array. One that has a single chunk is not copied."""
+    if isinstance(column, pa.Array):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 def integers(
     values: NDArray[Any], kind: pa.DataType, valid: NDArray[np.bool_] | None = None
 ) -> pa.Array:
@@ -126,3 +133,8 @@ def _string_array(
 
 def _bitmap(valid: NDArray[np.bool_] | None) -> pa.Buffer | None:
     return None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+
+
+def int64_values(column: Column) -> NDArray[np.int64]:
+    """Return a column of integers without nulls as a NumPy array."""
+    return np.asarray(np.from_dlpack(one_array(column)), np.int64)

@@ -44,7 +44,7 @@ class ArrowBatch(Batch):
                 table = table.set_column(place, name, self._fit(column))
         return table
 
-    def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
+    def expand(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
         # A column that is replaced may hold long texts, which are not worth repeating.
         replaced = {name: pa.nulls(len(self.source)) for name in self.names if name in columns}
         return ArrowBatch(self.add(replaced).take(sources)).add(columns)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -15,15 +15,10 @@ if TYPE_CHECKING:
     from .arrays import Column, Columns
 
 
-class Batch(ABC):
-    """One batch, or one row, as a map function sees it."""
+class BatchView(ABC):
+    """The columns of a batch, or of one row, whichever library holds them."""
 
-    # Whether the answer goes straight to the writer of `Dataset.map`, unseen by the user's code.
-    goes_to_writer = False
     is_row = False  # of a plain dict, known once a column has been read
-
-    def __init__(self, source: Any) -> None:
-        self.source = source
 
     @property
     @abstractmethod
@@ -42,6 +37,20 @@ class Batch(ABC):
     def holds_lists(self, name: str) -> bool:
         """Tell whether the rows of a column are lists."""
 
+    def cells(self, name: str) -> Column | Sequence[Any]:
+        """Return a column as it is held: in Arrow, or as a Python value for each row."""
+        return self.column(name, pa.null())
+
+    def settle_shape(self, name: str, is_one_value: Callable[[Any], bool]) -> None:  # noqa: B027
+        """Let a plain dict tell a row from a batch, by this test of what it has under `name`."""
+
+
+class Batch(BatchView):
+    """A host library's batch or row, which a map function reads and answers in kind."""
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+
     def read_ahead(self, compute: Callable[[Column], Columns], name: str) -> Columns | None:
         """Return `compute` of a text column, if this kind of batch has a quicker way to it.
 
@@ -54,11 +63,15 @@ class Batch(ABC):
         """Answer with columns that have one value for each row."""
 
     @abstractmethod
-    def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
+    def expand(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
         """Answer with columns whose row i belongs to this batch's row `sources[i]`."""
 
-    def expand_whole(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
-        """Like `expand`, but even a dict's answer repeats the other columns."""
+    def expand_whole(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
+        """Answer as `expand` does, but repeat the other columns even in a dict's answer."""
+        return self.expand(columns, sources)
+
+    def expand_for_writer(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
+        """Answer as `expand_whole` does if `Dataset.map` is the caller, and else as `expand`."""
         return self.expand(columns, sources)
 
     @abstractmethod

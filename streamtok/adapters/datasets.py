@@ -12,7 +12,7 @@ before its first use. If that fails, its rows and batches are treated as ordinar
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +22,7 @@ from datasets.formatting.formatting import LazyBatch, LazyDict, LazyRow
 from .arrays import Column, Columns
 from .arrow import ArrowBatch
 from .batch import Batch
+from .caller import is_called_by_map
 from .mapping import MappingBatch, TypedList, starts_with_list
 from .read_ahead import ReadAhead
 
@@ -34,12 +35,15 @@ _MOST_READERS = 8
 
 
 def wrapper_for(kind: type) -> type[Batch]:
+    """Return the adapter for a kind of dict that `datasets` defines."""
     if kind not in (LazyRow, LazyBatch) or not _shortcut_works():
         return MappingBatch
     return _LazyRow if kind is LazyRow else _LazyBatch
 
 
 class _LazyBatch(MappingBatch):
+    """A `LazyBatch`, whose unread columns are taken from its Arrow table."""
+
     @property
     def names(self) -> Collection[str]:
         return self.source.data  # type: ignore[no-any-return]
@@ -52,6 +56,14 @@ class _LazyBatch(MappingBatch):
 
     def _is_one_value(self, value: Any, expected: pa.DataType) -> bool:
         return self.is_row
+
+    def cells(self, name: str) -> Column | Sequence[Any]:
+        if name in self.source.keys_to_format:
+            return self.source.pa_table.column(name)
+        return super().cells(name)
+
+    def settle_shape(self, name: str, is_one_value: Callable[[Any], bool]) -> None:
+        """Do nothing, since the class tells."""
 
     def types(self) -> dict[str, pa.DataType]:
         return ArrowBatch(self.source.pa_table).types()
@@ -71,15 +83,15 @@ class _LazyBatch(MappingBatch):
     def _writable(self, columns: Columns) -> dict[str, Any]:
         return {name: _ArrowRows(column) for name, column in columns.items()}
 
-    def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
+    def expand(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
         self._require_batch()
         answer = self.add(columns)
         if isinstance(answer, _Answer):
             answer.carry({name: self._carried(name, sources) for name in self.names})
         return answer
 
-    def expand_whole(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
-        if not self.goes_to_writer:
+    def expand_whole(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
+        if not is_called_by_map():
             return super().expand_whole(columns, sources)
         self._require_batch()
         # Repeated in the batch itself, they obey `remove_columns`, which spares a plain answer.
@@ -87,17 +99,22 @@ class _LazyBatch(MappingBatch):
             self.source[name] = self._carried(name, sources)
         return self._writable(columns)
 
+    def expand_for_writer(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
+        return (self.expand_whole if is_called_by_map() else self.expand)(columns, sources)
+
     def replace(self, columns: Columns) -> Any:
         self._require_batch()
         return pa.table(columns)  # `map` takes a table as the whole new batch
 
-    def _carried(self, name: str, sources: NDArray[np.int32]) -> list[Any]:
+    def _carried(self, name: str, sources: NDArray[np.int64]) -> list[Any]:
         if name in self.source.keys_to_format:
             return _RepeatedRows(self.source.pa_table.column(name), sources)
         return self._repeated(name, sources)
 
 
 class _LazyRow(_LazyBatch):
+    """A `LazyRow`. Its neighbours in the table can be encoded with it."""
+
     is_row = True
 
     def read_ahead(self, compute: Callable[[Column], Columns], name: str) -> Columns | None:
@@ -142,7 +159,7 @@ class _ArrowRows(list[Any]):
 class _RepeatedRows(_ArrowRows):
     """The rows `sources` of an input column. They are copied only if `map` keeps the column."""
 
-    def __init__(self, column: Column, sources: NDArray[np.int32]) -> None:
+    def __init__(self, column: Column, sources: NDArray[np.int64]) -> None:
         self._input, self._sources = column, sources
 
     @cached_property

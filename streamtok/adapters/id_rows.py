@@ -29,6 +29,12 @@ class IdRows(NamedTuple):
         values, starts = flat_values(array)
         return cls(_view(values), np.diff(starts))
 
+    @classmethod
+    def lengths_of(cls, column: Column) -> NDArray[np.int64]:
+        """Return the number of ids in each row of a column, of any number of chunks."""
+        chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+        return np.concatenate([np.empty(0, np.int64), *(cls.of(each).lengths for each in chunks)])
+
     def to_arrow(self) -> Column:
         """Return the rows as a `list<int32>` column."""
         ids = arrays.integers(np.ascontiguousarray(self.ids, np.int32), pa.int32())

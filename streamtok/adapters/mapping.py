@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from ..errors import InputError, RowError
 from .batch import Batch
+from .caller import is_called_by_map
 from .text_arrays import is_words
 
 if TYPE_CHECKING:
@@ -43,7 +44,8 @@ class MappingBatch(Batch):
 
     @property
     def names(self) -> Collection[str]:
-        return self.source.keys()  # type: ignore[no-any-return]
+        names: Collection[str] = self.source.keys()
+        return names
 
     def column(self, name: str, expected: pa.DataType) -> Column:
         value = _plain(self.source[name])
@@ -58,6 +60,12 @@ class MappingBatch(Batch):
             return False
         return not value or isinstance(_first(value), str | bytes if is_words(expected) else int)
 
+    def cells(self, name: str) -> Column | Sequence[Any]:
+        return [self.source[name]] if self.is_row else self.source[name]
+
+    def settle_shape(self, name: str, is_one_value: Callable[[Any], bool]) -> None:
+        self.is_row = is_one_value(self.source[name])
+
     def holds_lists(self, name: str) -> bool:
         return starts_with_list(self.source[name])
 
@@ -67,19 +75,19 @@ class MappingBatch(Batch):
     def add(self, columns: Columns) -> Any:
         if not self.is_row:
             return {name: TypedList(column) for name, column in columns.items()}
-        if self.goes_to_writer:
+        if is_called_by_map():
             return dict(columns)  # it takes an array of one row, which keeps an empty row's type
         return {name: column[0].as_py() for name, column in columns.items()}
 
-    def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
+    def expand(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
         return self.replace(columns)
 
-    def expand_whole(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
+    def expand_whole(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
         answer = MappingBatch.replace(self, columns)
         others = (name for name in self.names if name not in columns)
         return {name: self._repeated(name, sources) for name in others} | dict(answer)
 
-    def _repeated(self, name: str, sources: NDArray[np.int32]) -> list[Any]:
+    def _repeated(self, name: str, sources: NDArray[np.int64]) -> list[Any]:
         values = list(self.source[name])
         return [values[row] for row in sources.tolist()]
 
@@ -92,6 +100,12 @@ class MappingBatch(Batch):
             raise InputError(
                 "this function changes the number of rows, so it needs batches: pass batched=True"
             )
+
+
+def is_scalar(value: Any) -> bool:
+    """Tell whether a value of a dict is one row's, and no list or array of rows."""
+    is_sized = hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
+    return not is_sized or isinstance(value, str | bytes | Mapping)
 
 
 def _plain(value: Any) -> Any:
@@ -111,11 +125,13 @@ def _first(values: Iterable[Any]) -> Any:
 
 
 def starts_with_list(values: Any) -> bool:
+    """Tell whether these are the values of a column, and the first that is not null is a list."""
     is_column = not isinstance(values, str | bytes) and isinstance(values, Iterable)
     return is_column and getattr(values, "ndim", 1) > 0 and isinstance(_first(values), list | tuple)
 
 
 def type_of(value: Any) -> pa.DataType:
+    """Return the Arrow type of a value or of a list's items, or null if they have none."""
     try:
         return pa.infer_type(value if isinstance(value, list) else [value], from_pandas=True)
     except _UNCONVERTIBLE:
@@ -123,6 +139,7 @@ def type_of(value: Any) -> pa.DataType:
 
 
 def from_python(name: str, values: list[Any], expected: pa.DataType) -> Column:
+    """Return the values of the column `name` in Arrow. Raise `RowError` for one of another type."""
     if is_words(expected):
         for row, value in enumerate(values):
             if isinstance(value, str | bytes):  # Arrow would take it for a list of characters

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -33,6 +33,12 @@ class PandasBatch(Batch):
             return from_python(name, series.tolist(), expected)
         return pa.array(series)
 
+    def cells(self, name: str) -> Column | Sequence[Any]:
+        series = self.source[name]
+        if series.dtype == object:
+            return series.where(series.notna(), None).tolist()
+        return pa.array(series)
+
     def types(self) -> dict[str, pa.DataType]:
         return {name: type_of(self.source[name].dropna()[:1].tolist()) for name in self.names}
 
@@ -45,7 +51,7 @@ class PandasBatch(Batch):
     def add(self, columns: Columns) -> Any:
         return self.source.assign(**self._arrays(columns))
 
-    def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
+    def expand(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
         # A column that is replaced may hold long texts, which are not worth repeating.
         frame = self.source.assign(**{name: 0 for name in columns if name in self.names})
         return PandasBatch(frame.take(sources).reset_index(drop=True)).add(columns)

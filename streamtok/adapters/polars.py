@@ -38,7 +38,7 @@ class PolarsBatch(Batch):
     def add(self, columns: Columns) -> Any:
         return self.source.with_columns(self.replace(columns).get_columns())
 
-    def expand(self, columns: Columns, sources: NDArray[np.int32]) -> Any:
+    def expand(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
         return PolarsBatch(self.source[sources]).add(columns)
 
     def replace(self, columns: Columns) -> Any:

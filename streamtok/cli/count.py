@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from ..jobs.reports.count import OPTIONS, count
-from ..jobs.steps.transform import Transform
 from ..options import counted, format_size
+from ..pipeline.transform import Transform
 from ..terminal import ProgressBar, printable
 from . import arguments
 from .flags import with_flags

@@ -6,9 +6,9 @@ import click
 
 from ..errors import RESUME
 from ..jobs.encode import OPTIONS, encode_files
-from ..jobs.meter import Progress
-from ..jobs.steps.transform import Transform
+from ..jobs.scan.meter import Progress
 from ..options import format_size
+from ..pipeline.transform import Transform
 from ..terminal import ProgressBar, printable, say
 from . import arguments
 from .flags import with_flags

@@ -5,9 +5,9 @@ from typing import Any
 import click
 
 from ..errors import RESUME, InputError
-from ..jobs.meter import Progress
 from ..jobs.mixing.mix import OPTIONS, mix
 from ..jobs.mixing.plan import MixPlan
+from ..jobs.scan.meter import Progress
 from ..storage.redacting import clean
 from ..terminal import ProgressBar, printable, say
 from . import arguments

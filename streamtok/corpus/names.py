@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
-_NAMES_SHOWN = 20
+from ..options import listed as listed
+
 _FILES_SHOWN = 5
 
 
@@ -29,11 +30,6 @@ class NameIndex:
 
     def find(self, name: str) -> str | None:
         return name if name in self._exact else self._folded.get(name.casefold())
-
-
-def listed(names: Iterable[str]) -> str:
-    shown = [repr(name[:60]) for name in names]
-    return ", ".join(shown[:_NAMES_SHOWN] + ["..."] * (len(shown) > _NAMES_SHOWN))
 
 
 def listed_files(urls: Iterable[str]) -> str:

@@ -61,7 +61,7 @@ def _column_names(names: Names) -> tuple[str, ...]:
 class CarryOptions:
     """Which other columns an encoding job reads."""
 
-    pair_column: str | None = option(None, "A second text to encode with the first.", "C")
+    pair_column: str | None = None  # a second text, which the steps name
     keep: Names = names_option(
         "Carry only these columns. The text alone is added to all the others."
     )

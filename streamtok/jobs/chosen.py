@@ -7,37 +7,66 @@ The manifest stores them, and a later run takes them from there and not from its
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, TypeVar
 
 from ..errors import InputError
+from ..options import declared, values_of
 from ..pipeline.encode.special_tokens import AUTO, NONE
+from ..pipeline.step import Step
+from .bound_steps import suffixes
 from .job import Job
+
+J = TypeVar("J", bound=Job)
+Options = Mapping[str, Any]
 
 
 def make_job(
-    make: Callable[[Mapping[str, Any]], Job], given: Mapping[str, Any], stored: Mapping[str, Any]
-) -> Job:
-    """Make a job from the user's options and the `stored` chosen values of its folder."""
+    make: Callable[[Sequence[Step], Options], J],
+    steps: Sequence[Step],
+    options: Options,
+    option_names: Collection[str],
+    stored: Options,
+) -> J:
+    """Make a job from the user's steps and options, and the `stored` chosen values of its folder.
+
+    `option_names` are those that the job has apart from its steps'.
+    """
+    ends = suffixes(steps, option_names)
+    given = {name: value for name, value in options.items() if value is not None}
+    for step, end in zip(steps, ends, strict=True):
+        given |= {name + end: getattr(step, name) for name in step.given}
     kept = {name: value for name, value in stored.items() if _agrees(given, name, value)}
     try:
-        job = make({**given, **kept})
+        resumed = [_choosing(step, kept, end) for step, end in zip(steps, ends, strict=True)]
+        job = make(resumed, {**options, **kept})
     except InputError:
         if not kept:
             raise
         # They may not go with options that the user has changed. That is the fault to report.
-        job = make(given)
-    values = job.effective_values().items()
-    chosen = {name: value for name, value in values if _agrees(given, name, None) or name in kept}
-    job.chosen = json.loads(json.dumps(chosen, sort_keys=True))
+        job = make(steps, options)
+    values = values_of(*job.option_groups())
+    values.pop("column", None)  # it follows from the steps
+    for own, end in zip(job.bound.effective_values(), ends, strict=True):
+        values |= {name + end: value for name, value in own.items()}
+    chosen = {n: value for n, value in values.items() if _agrees(given, n, None) or n in kept}
+    job.chosen = json.loads(json.dumps(chosen, sort_keys=True, default=repr))
     return job
 
 
-def _agrees(given: Mapping[str, Any], name: str, chosen: Any) -> bool:
+def _choosing(step: Step, kept: Options, suffix: str) -> Step:
+    """Return the step with the stored values of its options, where they are not its own."""
+    names = (member.name for member, _ in declared(step) if member.name + suffix in kept)
+    values = {name: kept[name + suffix] for name in names}
+    own = json.loads(json.dumps({name: getattr(step, name) for name in values}, default=repr))
+    return step.choosing({name: value for name, value in values.items() if value != own[name]})
+
+
+def _agrees(given: Options, name: str, chosen: Any) -> bool:
     """Tell whether the user left this option open, or gave it the value that was chosen."""
     if name not in given:
         return True
     value = given[name]
-    if isinstance(value, str) and value == AUTO and name in ("bos", "eos"):
+    if isinstance(value, str) and value == AUTO and name.partition("#")[0] in ("bos", "eos"):
         return bool(chosen != NONE)
     return isinstance(value, type(chosen)) and bool(value == chosen)

@@ -1,233 +1,253 @@
-"""The job that encodes a corpus: its spec, checked, with the tokenizer loaded."""
+"""The job that runs a pipeline over a corpus."""
 
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property
+from contextlib import closing
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
 
-from ..corpus import Corpus, Selection, Source, is_dataset, scan_corpus
-from ..corpus.columns import ORIGIN_FIELDS
-from ..corpus.interface import InputFile
+from ..corpus import Selection
+from ..corpus.finding.find import FindOptions
+from ..corpus.options import CarryOptions, ReadOptions
 from ..errors import InputError, warn
-from ..options import as_names, changed, in_use, values_of
-from ..pipeline.pickling import SEMANTICS
+from ..options import as_names, build, changed, declared, in_use, option, values_of
+from ..pipeline.rows import SOURCE_FILE
+from ..pipeline.step import Operator, Step
 from ..shards import format_named
-from ..shards.manifest import Input, Manifest, digest
+from ..shards.manifest import Input, Manifest
 from ..storage.addresses import is_remote
 from ..storage.folder import Folder
 from ..storage.redacting import clean
 from . import corrections
-from .first_rows import first_result
-from .inputs import find_inputs
-from .job import Job
+from .bound_steps import BoundSteps, reads_of
+from .columns import selected
+from .exchanges.join import Join
+from .exchanges.shuffle import Shuffle
+from .executors.pool import Pool
+from .holdout import SIDES, Holdout, HoldoutOptions
+from .inputs import InputListing
+from .job import Job, schema_after
 from .naming import name_inputs
-from .parts import Reader
+from .opaque import FirstResults, FirstRows, OpaqueOperator
+from .output import OutputOptions
 from .plan import Plan
-from .spec import JobSpec
+from .scan.files import FileSource, size_of
+from .scan.units import Unit
 from .stale_columns import without_stale_columns
-from .steps.base import Context, Step
-from .steps.encode import Encode, Encoding
-from .steps.holdout import Side
-from .steps.limits import UNUSED_TOKENS
-from .steps.transform import Transforming, untraced_warning
-from .units import Unit, coalesced_size, divide, file_facts, size_of
+from .tokenizer_record import TokenizerRecord
 
 _TINY_BYTES = 1_000_000
 _MANY_INPUTS = 100
 
 
-class CorpusJob(Job):
-    def __init__(self, spec: JobSpec, inputs: Any, output: Folder | None) -> None:
-        """`inputs` is what `named_inputs` returns. They are listed when that is first needed.
+@dataclass(frozen=True)
+class Conventions:
+    """What no user chooses, and the folders of earlier releases keep for good."""
 
-        A job without an `output` only counts.
-        """
-        self._spec, self._inputs, self._folder, self.asked = spec, inputs, output, spec.output
-        self.exchanges = tuple(filter(changed, spec.exchanges))
+    carries_stale_columns: bool = option(False, "Store the columns of an earlier tokenizer.")
+    finds_as_before: bool = option(False, "Find files by the rules of release 0.1.")
+    keeps_split_words: bool = option(False, "Name shards so even if load_dataset misses some.")
+
+
+READ_OPTIONS = (FindOptions, ReadOptions, CarryOptions)
+WRITE_OPTIONS = (HoldoutOptions, OutputOptions, Shuffle, Join)
+OPTION_NAMES = frozenset(member.name for member, _ in declared(*READ_OPTIONS, *WRITE_OPTIONS))
+
+
+class CorpusJob(Job):
+    """Steps over the files or the dataset that `inputs` names, as `named_inputs` returns it.
+
+    The inputs are listed when that is first needed. A job without an `output` stores nothing.
+    """
+
+    def __init__(
+        self, steps: Sequence[Step], options: Mapping[str, Any], inputs: Any, output: Folder | None
+    ) -> None:
+        self._groups: list[Any] = [build(kind, options) for kind in (*READ_OPTIONS, *WRITE_OPTIONS)]
+        find, read, carry, holdout, self.asked, *exchanges = self._groups
+        self._conventions = build(Conventions, options)
+        self.exchanges = tuple(filter(changed, exchanges))
         for exchange in self.exchanges:
-            exchange.check(spec.output)
-        read, carry = spec.sources.read, spec.sources.carry
-        (encode,) = (asked for asked in spec.steps if isinstance(asked, Encode))
-        if completes := encode.completion_column is not None and not encode.chat:
-            if carry.pair_column is not None:
-                raise InputError("completion_column does not go with pair_column")
-            carry = replace(carry, pair_column=encode.completion_column)
-        if read.column == carry.pair_column:
-            second = "completion_column" if completes else "pair_column"
-            raise InputError(f"column and {second} must be two columns")
-        for step in spec.after:  # a mistake in these comes before what they ask of the encoder
-            step.prepare(Context((), None))
-        ids_only = _what_stores_ids_only(spec)
-        context = Context(
-            Selection(read, carry).texts,
-            ids_only,
-            _format_of_ids_only(spec),
-            packed=any(step.ids_only and changed(step) for step in spec.after),
-            completes=completes,
-        )
-        encoders = encode.prepare(context)
-        (self.encoding,) = (step for step in encoders if isinstance(step, Encoding))
-        settings = self.encoding.encoder.options
-        context = context._replace(
-            made=settings.fields,
-            encoded=self.encoding.texts,
-            reads=tuple(name for step in encoders for name in step.reads),
-            needs=tuple(name for step in encoders for name in step.needs),
-            structured=any(step.reads_structure for step in encoders),
-            padded=settings.padding is not None,
-        )
-        self.after = tuple(step for asked in spec.after for step in asked.prepare(context))
-        self.steps = tuple(
-            step
-            for asked in spec.steps
-            for step in (encoders if asked is encode else asked.prepare(context))
-        ) + tuple(check for step in self.after for check in step.checks())
-        self._stores_columns = output is not None and not ids_only
-        transforms = any(isinstance(step, Transforming) for step in self.steps)
-        if carry.keep and ids_only and not transforms:
-            raise InputError(f"{ids_only} stores ids alone: leave out keep")
-        self.tokenizer, made = self.encoding.tokenizer, self.encoding.made
+            exchange.check(self.asked)
+        self.bound = BoundSteps(steps, self.asked.format, OPTION_NAMES)
+        operators = self.bound.operators
+        self.tokenizer = TokenizerRecord.of_operators(operators)
+        self._opaque = [
+            at
+            for at, each in enumerate(operators)
+            if at != self.bound.cut and each.schema(pa.schema([])) is None
+        ]
+        self._first_results: dict[int, FirstResults] = defaultdict(dict)
+        self.stores_columns = not (self.bound.packs or format_named(self.asked.format).ids_only)
+        read = self._groups[1] = self._with_column(read, options.get("column"))
+        self.selection = self._select(read, carry, holdout.holdout_key)
+        if holdout.holdout is not None:
+            is_text = holdout.holdout_key is None
+            key = read.column if is_text else holdout.holdout_key
+            structured = self.selection.structured and key == read.column
+            self.holdout = Holdout(holdout.holdout, key, is_text, structured)
+        find = replace(find, earlier_rules=self._conventions.finds_as_before)
+        self.listing = InputListing(inputs, find, output, read.whole_files)
+        self._surveyed: list[Any] = []  # what `survey` found, which both sides of a holdout share
+
+    def _with_column(self, read: ReadOptions, given: str | None) -> ReadOptions:
+        """Return the options with the column of text: that of the first step, if none is given."""
+        operators = self.bound.operators
+        at, text = next((at, o.reads.texts[0]) for at, o in enumerate(operators) if o.reads.texts)
+        if given is None:
+            return replace(read, column=text)
+        if given != text and not any(opaque < at for opaque in self._opaque):
+            raise InputError(
+                f"column is {given!r}, but the pipeline reads {text!r}: give the column to its step"
+            )
+        return read
+
+    def _select(self, read: ReadOptions, carry: CarryOptions, key: str | None) -> Selection:
+        """Return the columns to read from each input, for the steps and the holdout's `key`."""
+        operators, made = self.bound.operators, self.bound.made()
+        reads = reads_of(operators)
         for name in (*as_names(carry.keep), *as_names(carry.drop)):
             if name in made:
                 raise InputError(
                     f"{name!r} is a column that the job makes: choose those with fields"
                 )
-        origins = tuple(name for name in self.encoding.fields if name in ORIGIN_FIELDS)
-        self.selection = Selection(
-            read,
-            carry,
-            carry=self._stores_columns or transforms,
-            replaced=made,
-            origins=origins,
-            reads=tuple(dict.fromkeys(name for step in self.steps for name in step.reads)),
-            needs=tuple(name for step in self.steps for name in step.needs),
-            structured=any(step.reads_structure for step in self.steps),
+        packed = reads_of(operators[self.bound.cut :]).required
+        carries = bool(self.stores_columns or self._opaque or {*packed} & {*reads.required})
+        if carry.keep and not carries:
+            what = "packing" if self.bound.packs else f"the {self.asked.format} format"
+            raise InputError(f"{what} stores ids alone: leave out keep")
+        texts = [*reads.texts[1:]]
+        pair = (
+            texts.pop(0) if texts and reads.texts[0] == read.column and not self._opaque else None
         )
+        required = [*filter(None, [key]), *reads.required, *texts * (not self._opaque)]
+        wanted = [*required, *texts, *reads.optional, *[SOURCE_FILE] * bool(self._opaque)]
+        return Selection(
+            read,
+            replace(carry, pair_column=pair),
+            carry=carries,
+            replaced=tuple(made),
+            origins=reads.stored,
+            reads=tuple(dict.fromkeys(wanted)),
+            needs=tuple(name for name in required if name != SOURCE_FILE),
+            structured=reads.structured and reads.texts[0] == read.column,
+        )
+
+    def option_groups(self) -> Sequence[Any]:
+        return [*self._groups, self._conventions]
 
     def _options(self) -> dict[str, Any]:
-        return in_use(values_of(*vars(self._spec.sources).values())) | super()._options()
+        options = in_use(values_of(*self._groups)) | super()._options()
+        for number, operator in enumerate(o for o in self.bound.operators if o.tokenizer):
+            assert operator.tokenizer
+            if (column := operator.reads.texts[0]) != self.selection.read.column:
+                options[f"column#{number + 1}"] = column
+            if (sha256 := operator.tokenizer.sha256) != self.tokenizer.facts["sha256"]:
+                options[f"tokenizer#{number + 1}"] = sha256
+        return options
 
-    def effective_values(self) -> dict[str, Any]:
-        """Leave out the column, whose default follows from the kind of job alone."""
-        return {name: v for name, v in super().effective_values().items() if name != "column"}
-
-    def parts(self) -> Sequence[Any]:
-        return self._spec.parts()
-
-    @cached_property
-    def files(self) -> list[InputFile]:
-        find, read = self._spec.sources.find, self._spec.sources.read
-        find = replace(find, earlier_rules=self._spec.conventions.finds_as_before)
-        return find_inputs(self._inputs, find, self._folder, read.whole_files).files
+    def named_inputs(self) -> Any:
+        find, names = self._groups[0], self.listing.inputs
+        if isinstance(names, list) and all(isinstance(n, str | os.PathLike) for n in names):
+            paths = [*map(os.fspath, names)]
+            names = [clean(path) if is_remote(path) else os.path.abspath(path) for path in paths]
+        else:
+            names = [(file.url, file.size, file.version) for file in self.listing.files]
+        return names, find.config, find.exclude, self.selection.read.on_error
 
     def count_inputs(self) -> int:
-        return len(self.files)
+        return len(self.listing.files)
 
-    def key(self) -> str:
-        return digest(*self._settings(), [*map(file_facts, self.files)])
+    def has_inputs(self, inputs: Sequence[Input]) -> bool:
+        now = [(file.url, file.size, file.version) for file in self.listing.files]
+        return now == [(input.url, input.size, input.version) for input in inputs]
 
-    def request(self) -> str:
-        names = self._inputs if isinstance(self._inputs, list) else []
-        if not names or not all(isinstance(name, str | os.PathLike) for name in names):
-            return self.key()
-        paths = [clean(p) if is_remote(p) else os.path.abspath(p) for p in map(os.fspath, names)]
-        find = self._spec.sources.find
-        choice = [find.config, find.exclude] if find.config or find.exclude else []
-        return digest(*self._settings(), paths, *choice)
+    def make_plan(self) -> tuple[Plan, Manifest]:
+        if not self._surveyed:
+            self._surveyed += self._survey()
+        return self.planned(*self._surveyed)
 
-    def _settings(self) -> tuple[Any, ...]:
-        on_error = self.selection.read.on_error
-        return SEMANTICS, self.tokenizer.facts["sha256"], self.options(), on_error
-
-    def make_plan(self, key: str) -> tuple[Plan, Manifest]:
-        asked, files = self.asked, self.files
-        corpus = scan_corpus(files, self.selection, part_size=asked.shard_bytes)
-        loadable = self._stores_rows and not self._spec.conventions.keeps_split_words
-        names = dict(zip((file.url for file in files), name_inputs(files, loadable), strict=True))
-        limit = coalesced_size(corpus.sources, asked.shard_bytes) if asked.coalesce else None
-        units = divide(corpus.sources, names, limit)
-        readable = {input.url: input for unit in units for input in unit.inputs()}
-        causes = {problem.url: problem.cause for problem in corpus.bad_files}
+    def _survey(self) -> tuple[list[pa.Schema], list[Unit], list[Input]]:
+        """Look at the inputs, and return the schemas, the units and the manifest's inputs."""
+        files, source = self.listing.files, self.new_source(self.asked.shard_bytes)
+        causes = {problem.url: problem.cause for problem in source.corpus.bad_files}
+        # Only there are the shards named after the inputs, and read by `load_dataset`.
+        loadable = not (format_named(self.asked.format).ids_only or self.exchanges)
+        names = name_inputs(files, loadable and not self._conventions.keeps_split_words)
+        by_url = dict(zip((file.url for file in files), names, strict=True))
+        units = source.units(by_url, self.asked.coalesce)
+        readable = {input.url: input for unit in units for input in unit.inputs}
         inputs = [
             readable.get(file.url)
-            or Input(names[file.url], file.url, file.size, file.version, causes[file.url])
+            or Input(by_url[file.url], file.url, file.size, file.version, causes[file.url])
             for file in files
         ]
-        planned = self.planned(key, self.carried(corpus, units), units, inputs)
-        self._warn_of_tiny_inputs(corpus.sources)
-        return planned
-
-    def carried(self, corpus: Corpus, units: Sequence[Unit]) -> pa.Schema:
-        """The columns that come from the inputs, with a note of what a transform makes of them."""
-        schema = corpus.schema
-        if self._stores_columns and not self._spec.conventions.carries_stale_columns:
-            had_ids = any("input_ids" in (layout.present or ()) for _, layout in corpus.sources)
-            schema = without_stale_columns(schema, had_ids, self.selection.keep)
-        steps = self.bound_steps(schema)
-        for at, step in enumerate(steps):
-            if isinstance(step, Transforming):
-                result = first_result(steps, at + 1, self.reader_of(schema), units)
-                return step.noting(schema.empty_table() if result is None else result)
-        return schema
-
-    def bound_steps(self, carried: pa.Schema) -> tuple[Step, ...]:
-        facts = {"carried": carried, "stores": self._stores_columns}
-        return tuple(replace(s, **facts) if isinstance(s, Transforming) else s for s in self.steps)
-
-    def unit_steps(self, carried: pa.Schema) -> tuple[Step, ...]:
-        return (*self.bound_steps(carried), *super().unit_steps(carried)[len(self.steps) :])
-
-    def reader(self, plan: Plan) -> Reader:
-        return self.reader_of(plan.carried)
-
-    def reader_of(self, carried: pa.Schema) -> Reader:
-        types = dict(zip(carried.names, carried.types, strict=True))
-        return Reader(
-            replace(self.selection, types=types), self._inputs if is_dataset(self._inputs) else None
-        )
-
-    def uses_threads(self) -> bool:
-        return self.tokenizer.tokenizer.engine == "kernel" and super().uses_threads()
-
-    def expect(self, size: int) -> None:
-        self.tokenizer.tokenizer._engine().expect(size)
-
-    def warning(self, counts: Mapping[str, int]) -> str | None:
-        tokens = counts.get("tokens", 0) + counts.get(UNUSED_TOKENS, 0)
-        warnings = [
-            self.encoding.coverage.warning({**counts, "tokens": tokens}),
-            *(step.warning(counts) for step in self.steps if isinstance(step, Side)),
-            untraced_warning(counts),
-        ]
-        return "; ".join(filter(None, warnings)) or None
-
-    def explain_refusal(self, old: Manifest) -> str:
-        return corrections.explain_refusal(old, self.options(), self.tokenizer)
-
-    @property
-    def _stores_rows(self) -> bool:
-        """Whether the shards are named after the inputs, and `load_dataset` can read them."""
-        return not format_named(self.asked.format).ids_only and not self.exchanges
-
-    def _warn_of_tiny_inputs(self, sources: Sequence[Source]) -> None:
-        tiny = sum(size_of(source) < _TINY_BYTES for source in sources)
+        schemas = self.learn_schemas(source, units)
+        tiny = sum(size_of(each) < _TINY_BYTES for each in source.corpus.sources)
         if tiny >= _MANY_INPUTS and not self.asked.coalesce:
             warn(
                 f"{tiny:,} inputs are under 1 MB, and each gets a shard: --coalesce lets them share"
             )
+        return schemas, units, inputs
 
+    def new_source(self, part_size: int | None = None) -> FileSource:
+        """Return a source that can plan the units of the inputs."""
+        return FileSource(self.listing.files, self.selection, part_size)
 
-def _what_stores_ids_only(spec: JobSpec) -> str | None:
-    for step in spec.after:
-        if step.ids_only and changed(step):
-            return step.ids_only
-    return _format_of_ids_only(spec)
+    def source(self, schemas: Sequence[pa.Schema]) -> FileSource:
+        source = FileSource(self.listing.dataset_files, self.selection)
+        source.carry(schemas[0])
+        return source
 
+    def learn_schemas(self, source: FileSource, units: Sequence[Unit]) -> list[pa.Schema]:
+        """Return the columns to carry, and run each opaque step until it shows its own."""
+        carried, surveyed = source.corpus.schema, source.corpus.sources
+        if self.stores_columns and not self._conventions.carries_stale_columns:
+            had_ids = any("input_ids" in (layout.present or ()) for _, layout in surveyed)
+            carried = without_stale_columns(carried, had_ids, self.selection.keep)
+        schemas = [carried]
+        in_order = sorted(units, key=lambda unit: (unit.inputs[0].url, unit.section.first_part))
+        for at in self._opaque:
+            operators = self.fitted(schemas)[0]
+            sinks = dict.fromkeys(SIDES if self.holdout else [""], FirstRows())
+            with closing(self.scan(schemas, sinks, Pool(1), iter(in_order), None, operators)) as s:
+                next(s, None)
+            opaque: Any = operators[at]
+            schemas.append(opaque.learn())
+        return schemas
 
-def _format_of_ids_only(spec: JobSpec) -> str | None:
-    return f"the {spec.output.format} format" if format_named(spec.output.format).ids_only else None
+    def fitted(self, schemas: Sequence[pa.Schema]) -> tuple[Sequence[Operator], pa.Schema]:
+        """Wrap the opaque operators. Where one has no schema yet, the operators end with it."""
+        carried, *learned = schemas
+        operators, selection, cut = [*self.bound.operators], self.selection, self.bound.cut
+        packed = reads_of(operators[cut:]).required
+        start = carried if self.stores_columns else selected(carried, packed)
+        for number, at in enumerate(self._opaque):
+            later = reads_of(operators[at + 1 :])
+            shown = {*selection.texts, *carried.names, *later.texts, SOURCE_FILE}
+            shown.update(later.required, later.optional)
+            is_first = number == 0 and at < cut
+            operators[at] = OpaqueOperator(
+                operators[at],
+                carried=carried if is_first else pa.schema([]),
+                hidden=frozenset(
+                    {*selection.sources, *selection.reads} - shown if is_first else ()
+                ),
+                texts=tuple(dict.fromkeys((*selection.texts, *later.texts))) if at < cut else (),
+                later=later,
+                before=schema_after(operators[:at], start),
+                stores_new=self.stores_columns or any(each.makes_ids for each in operators[:at]),
+                first_results=self._first_results[at],
+                learned=learned[number] if number < len(learned) else None,
+            )
+            if number == len(learned):
+                return operators[: at + 1], start
+        return operators, start
+
+    def explain_refusal(self, old: Manifest) -> str:
+        return corrections.explain_refusal(old, self.options(), self.tokenizer)

@@ -7,22 +7,27 @@ none and may bear on a job, its finished shards are made once more, aside, and c
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
+from ..corpus.file_kinds import split_name
 from ..errors import InputError
 from ..shards.manifest import ORIGINS, RECORDS, STAGED, Manifest, Shard
 from ..shards.store import OWNER, Store
 from ..storage.folder import Folder, storage_errors
 from .exchanges.runs import CHECKSUMS, DATA, INDEX
 from .executors.interface import Executor
+from .job import Job
+from .plan import Plan
+from .scan.sink import Part, Sink
+from .scan.timers import Timers
+from .scan.units import Finished, Unit
+from .shard_sink import ShardSink
 from .tokenizer_record import TokenizerRecord
-from .units import Finished, Unit, finished_parts
-from .worker import UnitWork
 
 _REMEDY = "Finish it with that release, or choose another folder, or use --overwrite"
 
@@ -58,25 +63,30 @@ def explain_refusal(old: Manifest, options: Mapping[str, object], ours: Tokenize
 
 
 def refuse_other_shards(
-    semantics: int, manifest: Manifest, units: Sequence[Unit], work: UnitWork, executor: Executor
+    semantics: int, manifest: Manifest, plan: Plan, job: Job, sink: ShardSink, executor: Executor
 ) -> None:
     """Raise `InputError` unless today's rules give the shards that were made under `semantics`."""
-    finished = finished_parts(manifest.encoded())
-    tasks = []
-    for unit in units:
-        files = (span.file for span in unit.spans)
-        facts = {fact for f in files for fact in (f.kind, f.codec)}
-        faults = [
-            each.fault
-            for each in _CORRECTIONS
-            if each.semantics > semantics and {*facts, *manifest.options} & {*each.concerns}
-        ]
-        if faults and (done := finished.get(unit.source)):
-            tasks.append((_only(unit, done), " and ".join(faults)))
-    stored = {shard.key: shard for shard in manifest.encoded()}
-    with closing(executor.run(_Comparison(work, stored), tasks)) as differences:
-        for difference in differences:
-            raise InputError(f"an earlier release began {work.store.folder.url}, {difference}")
+    named = manifest.options.get("input_format")
+    units, faults = [], dict[str, None]()
+    for unit in plan.units():
+        urls = (f"a.{named}" if named else input.url for input in unit.inputs)
+        facts = {fact for url in urls for fact in split_name(url)[1:]} | {*manifest.options}
+        found = [c.fault for c in _CORRECTIONS if c.semantics > semantics and facts & {*c.concerns}]
+        if found and (done := sink.finished.get(unit.name)):
+            units.append(_only(unit, done))
+            faults |= dict.fromkeys(found)
+    if not units:
+        return
+    comparison = _Comparison(sink, {shard.key: shard for shard in manifest.encoded()})
+    try:
+        with closing(job.scan(plan.schemas, {job.side: comparison}, executor, units)) as others:
+            if (name := next(others, None)) is None:
+                return
+        result = f", so its shard {name} is not what this one makes"
+    except InputError as error:
+        result = f". It stored what this one refuses ({error})"
+    began = f"an earlier release began {sink.store.folder.url}"
+    raise InputError(f"{began}, and {' and '.join(faults)}{result}. {_REMEDY}")
 
 
 def _only(unit: Unit, done: Finished) -> Unit:
@@ -86,38 +96,44 @@ def _only(unit: Unit, done: Finished) -> Unit:
     return unit._replace(finished=Finished(frozenset(range(stop)) - done.parts, last))
 
 
-@dataclass(frozen=True)
-class _Comparison:
-    """Makes shards in a temporary folder, and says how one differs from that in the job's."""
+@dataclass
+class _Comparison(Sink[str]):
+    """Makes shards in a temporary folder, and yields the names of those unlike the job's."""
 
-    work: UnitWork
+    sink: ShardSink
     stored: Mapping[tuple[str, str], Shard]
 
-    def __call__(self, tasks: Iterator[tuple[Unit, str]]) -> Iterator[str]:
-        for unit, fault in tasks:
-            try:
-                if (name := self._first_other_shard(unit)) is not None:
-                    yield f"and {fault}, so its shard {name} is not what this one makes. {_REMEDY}"
-            except InputError as error:
-                yield f"and {fault}. It stored what this one refuses ({error}). {_REMEDY}"
+    def open(self, stack: ExitStack, timers: Timers) -> None:
+        folder = Folder.at(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamtok-")))
+        for subfolder in (RECORDS, STAGED, ORIGINS):
+            folder.make(subfolder)
+        folder.create(OWNER, b"aside")
+        self.aside = replace(self.sink, store=Store(folder, STAGED, "aside"))
+        self.aside.open(stack, timers)
 
-    def _first_other_shard(self, unit: Unit) -> str | None:
-        with tempfile.TemporaryDirectory(prefix="streamtok-") as path:
-            aside = Folder.at(path)
-            for subfolder in (RECORDS, STAGED, ORIGINS):
-                aside.make(subfolder)
-            aside.create(OWNER, b"aside")
-            work = replace(self.work, store=Store(aside, STAGED, "aside"))
-            with closing(work(iter([unit]))) as events:  # type: ignore[type-var]
-                for made in (event for event in events if isinstance(event, Shard)):
-                    if not self._is_same(aside, made):
-                        return made.name
-                    for file in made.all_files:
-                        aside.remove(file.name)
-        return None
+    def begin(self, part: Part) -> None:
+        self.aside.begin(part)
+
+    def add(self, part: Part, values: list[Any]) -> Iterable[str]:
+        return self._others(self.aside.add(part, values))
+
+    def end(self, part: Part) -> Iterable[str]:
+        return self._others(self.aside.end(part))
+
+    def finish(self) -> Iterable[str]:
+        return self._others(self.aside.finish())
+
+    def _others(self, results: Iterable[tuple[str, Shard]]) -> Iterator[str]:
+        """Yield the name of each new shard that differs from the stored one. Remove each."""
+        folder = self.aside.store.folder
+        for _, made in results:
+            if not self._is_same(folder, made):
+                yield made.name
+            for file in made.all_files:
+                folder.remove(file.name)
 
     def _is_same(self, aside: Folder, made: Shard) -> bool:
-        stored, folder = self.stored[made.key], self.work.store.folder
+        stored, folder = self.stored[made.key], self.sink.store.folder
         if (made.tokens, made.last) != (stored.tokens, stored.last):
             return False
         with storage_errors(f"read the shard {made.name} in {folder.url}", "Run it again"):

@@ -28,7 +28,7 @@ from .job import Job
 from .naming import shard_name
 from .plan import PLAN, Plan
 from .ranks import RANKS, Rank, planning_turn
-from .units import Unit
+from .scan.units import Unit
 
 _SCRATCH = f"{SIDE}/tmp"
 _FIRST_OWNER = f"{SIDE}/claim"  # its name in version 1
@@ -80,10 +80,11 @@ class Destination(ExitStack):
     def store(self, plan: Plan) -> Store:
         return Store(self.folder, self.scratch, plan.owner)
 
-    def shared_plan(self, key: str, inputs: int, make: Callable[[], Plan]) -> Plan:
+    def shared_plan(self, job: Job, make: Callable[[], Plan]) -> Plan:
         """Return the stored plan. If there is none, one rank makes it while the others wait."""
+        inputs, sound_plan = job.count_inputs(), partial(self._sound_plan, job)
         with self.errors():
-            plan = self._sound_plan(key)
+            plan = sound_plan()
         if plan is not None:
             return plan
         with ExitStack() as turn:
@@ -91,19 +92,17 @@ class Destination(ExitStack):
                 if self.folder.local:
                     lock(turn, self.folder.path(f"{SIDE}/lock-setup"))
                 else:
-                    turn.enter_context(
-                        planning_turn(
-                            self.folder, self._rank, partial(self._sound_plan, key), inputs
-                        )
-                    )
-                plan = self._sound_plan(key)
+                    turn.enter_context(planning_turn(self.folder, self._rank, sound_plan, inputs))
+                plan = sound_plan()
             return plan or make()
 
-    def _sound_plan(self, key: str) -> Plan | None:
-        """A folder that has lost what its manifest lists needs `begin` again, plan or no plan."""
-        plan = Plan.stored(self.folder, key=key)
+    def _sound_plan(self, job: Job) -> Plan | None:
+        """Return the stored plan, if it fits the inputs and the folder has all that it lists."""
+        plan = Plan.stored(self.folder, job.request())
         manifest = plan and saved_manifest(self.folder)
-        if not manifest or not self.folder.exists(TOKENIZER):
+        if not plan or not manifest or not self.folder.exists(TOKENIZER):
+            return None
+        if manifest.owner() != plan.owner or not job.has_inputs(manifest.inputs):
             return None
         listed = manifest.shards
         return plan if not listed or resuming.finished(listed, self._list()) == listed else None
@@ -160,6 +159,8 @@ class Destination(ExitStack):
                 folder.remove(MANIFEST)
             if start_over or not old or resuming.stored_tokenizer(folder, manifest) is None:
                 store.write(TOKENIZER, job.tokenizer.tokenizer._json_bytes())
+            if old and old.inputs != manifest.inputs:
+                folder.remove(PLAN)  # a plan is checked by the inputs that the manifest lists
             store.write(MANIFEST, manifest.to_bytes())
             # Last, since other ranks take it as the sign that all this is done.
             store.write(PLAN, plan.to_bytes())
@@ -192,7 +193,7 @@ class Destination(ExitStack):
 
     def share(self, plan: Plan, units: Sequence[Unit]) -> Manifest:
         """Return a manifest of these units alone, at a cost that the others do not add to."""
-        inputs = {input.name: input for unit in units for input in unit.inputs()}
+        inputs = {input.name: input for unit in units for input in unit.inputs}
         manifest = Manifest(**plan.head, inputs=list(inputs.values()))
         with self.errors():
             shards = manifest.current(self._records_of(units))
@@ -253,7 +254,7 @@ class Destination(ExitStack):
         parts = {at: unit.wanted() for at, unit in enumerate(units)}
         while parts:
             keys = {
-                (units[at].source, shard_name(units[at].source, number)): at
+                (units[at].name, shard_name(units[at].name, number)): at
                 for at, numbers in parts.items()
                 for number in islice(numbers, units[at].section.parts or _PARTS_AT_ONCE)
             }

@@ -1,47 +1,59 @@
-"""`encode_files`: a corpus in, shards of tokens out."""
+"""`encode_files`: builds a pipeline from the flags of `streamtok encode`, and runs it."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from ..corpus.finding.find import FindOptions
-from ..corpus.options import CarryOptions, ReadOptions
-from ..options import build, taking
-from .exchanges.join import Join
-from .exchanges.shuffle import Shuffle
-from .inputs import named_inputs
-from .launch import RUN_OPTIONS
-from .meter import Progress
+from ..errors import InputError
+from ..options import as_names, build, changed, given_of, option, taking
+from ..pipeline.chat.options import ChatOptions
+from ..pipeline.chat.step import ChatEncoder
+from ..pipeline.encode.options import EncodeOptions
+from ..pipeline.encode.settings import OVERFLOW
+from ..pipeline.encode.step import Encoder
+from ..pipeline.limits import TokenLimits
+from ..pipeline.pack.step import Packer
+from ..pipeline.pickling import StepTokenizer
+from ..pipeline.rows import SOURCE_COLUMNS
+from ..pipeline.step import Step
+from ..pipeline.transform import Transform
+from ..pipeline.where.step import Where
+from ..shards import format_named
+from ..storage.access import Access
+from ..tokenizer.sources import LoadOptions
+from . import pipeline
 from .output import OutputOptions
 from .report import Report
-from .sides import launch_sides
-from .spec import Conventions, JobSpec, Sources
-from .steps.chat import ChatEncoding
-from .steps.encode import Encode
-from .steps.holdout import Holdout
-from .steps.limits import Limits
-from .steps.pack import Pack
-from .steps.transform import Transform
-from .steps.where import Where
+from .scan.meter import Progress
 
-# In the order in which they run.
-STEPS = [
-    Holdout,
-    Where,
-    Transform,
-    Encode,
-    Limits,
-]
-EXCHANGES = [Shuffle, Join]
-AFTER = [Pack]
+# Packing has no place for a value that belongs to a whole document.
+_NOT_PER_TOKEN = ("length", "text", OVERFLOW, *SOURCE_COLUMNS)
 
 
-_SOURCES = (FindOptions, ReadOptions, CarryOptions)
-OPTIONS = (*_SOURCES, *STEPS, OutputOptions, *AFTER, *EXCHANGES, *RUN_OPTIONS)
+@dataclass(frozen=True)
+class TextOptions:
+    """What the column to encode holds, and what goes with it."""
+
+    pair_column: str | None = option(None, "A second text to encode with the first.", "C")
+    chat: bool = option(
+        False,
+        "The column, by default messages, holds conversations: render them with the chat "
+        "template, and store input_ids and labels.",
+    )
+    completion_column: str | None = option(
+        None,
+        "The column of completions, which follow the prompts in the column to encode. Only they "
+        "are learned.",
+        "C",
+    )
+
+
+# The options of the steps that come before any packing.
+STEP_OPTIONS = (Where, Transform, EncodeOptions, TextOptions, ChatOptions, LoadOptions, TokenLimits)
+OPTIONS = (*STEP_OPTIONS, Packer, *pipeline.OPTIONS)
 
 
 @taking(*OPTIONS)
@@ -59,25 +71,73 @@ def encode_files(
         print(report.rows, report.tokens)
 
     `inputs` is a file, folder, pattern or fsspec URL, a list of them, or a `datasets.Dataset`.
-    `tokenizer` is what `streamtok.encoder` takes, but a job truncates and pads only when asked.
-    `progress` is called as the work advances. The options are the flags of `streamtok encode`,
-    and `transform`. `where` may also be an expression of `pyarrow.compute`.
+    `tokenizer` is what `streamtok.encoder` takes. `progress` is called as the work advances. The
+    options are the flags of `streamtok encode`, and `transform`. `where` may also be an expression
+    of `pyarrow.compute`. For steps in another order, build a `Pipeline`.
 
     Raises `StreamtokError` for whatever the user can fix. Finished shards stay in any case.
     """
-    make_spec = partial(spec_from_json, tokenizer=tokenizer)
-    return launch_sides(make_spec, named_inputs(inputs), output, options, progress)
+    steps, others = steps_of(tokenizer, options), given_of(options, *pipeline.OPTIONS)
+    return pipeline.Pipeline(*steps).run(inputs, output, progress=progress, **others)
 
 
-def spec_from_json(options: Mapping[str, Any], tokenizer: Any) -> JobSpec:
-    """Undo `JobSpec.to_json`, whose result is the options of `encode_files`."""
+def steps_of(tokenizer: Any, options: Mapping[str, Any]) -> list[Step]:
+    """Return the steps that the options of `encode_files` call for, in the order of their work."""
+    packing = Packer.for_flags(options)
+    fields = _fields(options, packs=bool(packing))
+    options = {**options, "fields": fields or None}
+    encoder, limits = _encoder(tokenizer, options), TokenLimits.for_flags(options)
+    pads = options.get("padding") not in (None, False, "do_not_pad")
+    pads = pads or bool(options.get("pad_to_multiple_of"))
+    if limits and pads and fields and "attention_mask" not in fields:
+        raise InputError(
+            f"{next(iter(changed(*limits)))} needs attention_mask to tell padding from tokens: "
+            "add that to the fields, or leave out padding"
+        )
+    packing = [step.choosing({"columns": fields[1:]}) for step in packing]
+    return [*Where.for_flags(options), *Transform.for_flags(options), encoder, *limits, *packing]
 
-    def parts(kinds: Iterable[Any]) -> tuple[Any, ...]:
-        built = (build(kind, options) for kind in kinds)
-        return tuple(replace(p, tokenizer=tokenizer) if isinstance(p, Encode) else p for p in built)
 
-    sources = Sources(*parts(_SOURCES))
-    if options.get("chat") and "column" not in options:
-        sources = replace(sources, read=replace(sources.read, column=ChatEncoding.column))
-    steps = parts(STEPS), parts(EXCHANGES), parts(AFTER)
-    return JobSpec(sources, *steps, build(OutputOptions, options), build(Conventions, options))
+def _encoder(tokenizer: Any, options: Mapping[str, Any]) -> Step:
+    """Return the step that encodes texts or conversations."""
+    pair, chat, completion = vars(build(TextOptions, options)).values()
+    column = options.get("column") or (ChatEncoder if chat else Encoder).column
+    encoding = build(EncodeOptions, options)
+    if chat:
+        unused = changed(encoding).keys() - {"fields", "max_length"}
+        if encoding.truncation is True and encoding.max_length is not None:
+            unused.remove("truncation")
+        if unused or pair is not None:
+            raise InputError(f"{min(unused, default='pair_column')} is not for chats: leave it out")
+    elif unused := {*changed(build(ChatOptions, options))}:
+        raise InputError(f"{min(unused)} is for conversations: add chat")
+    elif pair is not None and completion is not None:
+        raise InputError("completion_column does not go with pair_column")
+    with build(Access, options).applied():
+        loaded = StepTokenizer(tokenizer, build(LoadOptions, options))
+    own = {"column": column, "completion_column": completion}
+    if chat:
+        own |= {"max_length": encoding.max_length, "fields": encoding.fields}
+        return ChatEncoder.loading(loaded, **own, **given_of(options, ChatOptions))
+    own |= given_of(options, EncodeOptions)
+    if encoding.truncation is None and encoding.max_length is not None:
+        own["truncation"] = True
+    return Encoder.of(tokenizer=loaded, pair_column=pair, **own)
+
+
+def _fields(options: Mapping[str, Any], packs: bool) -> tuple[str, ...]:
+    """Return the fields that were asked for, or refuse one that the output has no place for."""
+    asked, format = as_names(options.get("fields")), build(OutputOptions, options).format
+    ids_only = format_named(format).ids_only
+    if not asked or not (packs or ids_only):
+        return asked
+    others = [name for name in asked if name not in ("input_ids", "seq_lengths")]
+    for name in others:
+        if ids_only:
+            fault = f"the {format} format stores ids alone"
+        elif name in _NOT_PER_TOKEN:
+            fault = "packing stores ids alone, or fields with a value for each token"
+        else:
+            continue
+        raise InputError(f"{fault}: leave {name!r} out of the fields")
+    return ("input_ids", *others)

@@ -4,15 +4,36 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterator
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from typing import Any
 
 from ..corpus import Inputs, find_files, is_dataset
 from ..corpus.finding.find import FindOptions
+from ..corpus.interface import InputFile
 from ..errors import InputError
 from ..shards.manifest import SIDE
 from ..shards.records import recorded_files
 from ..storage.folder import Folder
+
+
+@dataclass
+class InputListing:
+    """The files that `inputs` names. They are listed when that is first needed."""
+
+    inputs: Any  # as `named_inputs` returns it
+    options: FindOptions
+    output: Folder | None
+    whole_files: bool
+
+    @cached_property
+    def files(self) -> list[InputFile]:
+        return find_inputs(self.inputs, self.options, self.output, self.whole_files).files
+
+    @property
+    def dataset_files(self) -> list[InputFile]:
+        """The one input that a dataset is, or none, which takes no listing."""
+        return self.files if is_dataset(self.inputs) else []
 
 
 def find_inputs(
@@ -43,6 +64,7 @@ def find_inputs(
 
 
 def _shards_in(folder: str, names: Collection[str] | None) -> Collection[str]:
+    """Return the files that jobs have written to a folder, whose entries are `names` if known."""
     return recorded_files(Folder(folder)) if names is None or SIDE in names else ()
 
 

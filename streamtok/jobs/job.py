@@ -4,84 +4,102 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from copy import copy
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from ..errors import InputError
 from ..options import in_use, values_of
+from ..pipeline.counts import Counts
+from ..pipeline.pack.loss_masks import LOSS_COLUMNS
 from ..pipeline.pickling import SEMANTICS
-from ..shards import WriteOptions, format_named
-from ..shards.manifest import Input, Manifest, digest
+from ..pipeline.step import Operator
+from ..shards import WriteOptions, digests, format_named
+from ..shards.manifest import Input, Manifest
+from .bound_steps import BoundSteps
+from .columns import Conform, selected
 from .exchanges.base import Exchange
+from .executors.interface import Executor
+from .holdout import SIDE_OPTION, Holdout
 from .output import Output, OutputOptions
-from .parts import Reader
 from .plan import Plan
-from .steps.base import Step
-from .steps.chain import schema_after
-from .steps.conform import Conform
+from .scan.loop import scan
+from .scan.meter import Meter
+from .scan.sink import Fork, Sink
+from .scan.source import Source
+from .scan.units import Unit
 from .tokenizer_record import TokenizerRecord
-from .units import Unit
+
+
+class Stages(NamedTuple):
+    """A job's operators on both sides of any shuffle, each with the columns that they give."""
+
+    before: tuple[Operator, ...]
+    staged: pa.Schema
+    after: tuple[Operator, ...]
+    stored: pa.Schema
 
 
 class Job(ABC):
-    """Its parts are checked and prepared, and those that are not in use are left out."""
+    """A source, the steps for its rows, any exchanges, and the format of the output."""
 
-    steps: tuple[Step, ...]
+    bound: BoundSteps
     exchanges: tuple[Exchange, ...]
-    after: tuple[Step, ...]
     asked: OutputOptions
     tokenizer: TokenizerRecord
+    holdout: Holdout | None = None
+    side = ""  # of the holdout. Each side has a folder, and a copy of the job
     chosen: Mapping[str, Any] = {}  # the values of the options that the user left open
 
     @abstractmethod
-    def key(self) -> str:
-        """A digest of all that the plan is made from. It takes no look into the inputs."""
-
-    def request(self) -> str:
-        """A digest of what was asked for, if that is cheaper than the `key` of what was found."""
-        return self.key()
-
-    def count_inputs(self) -> int:
-        return 0
+    def option_groups(self) -> Sequence[Any]:
+        """Return the dataclasses of the options that belong to no step."""
 
     @abstractmethod
-    def make_plan(self, key: str) -> tuple[Plan, Manifest]:
+    def named_inputs(self) -> Any:
+        """Return how the inputs were named and are to be read, as JSON, without listing them."""
+
+    @abstractmethod
+    def count_inputs(self) -> int:
+        """Return how many inputs planning would look at."""
+
+    def has_inputs(self, inputs: Sequence[Input]) -> bool:
+        """Tell whether the names still stand for just these inputs, in these versions."""
+        return True
+
+    @abstractmethod
+    def make_plan(self) -> tuple[Plan, Manifest]:
         """Look at the inputs, and return what `planned` makes of them."""
 
     @abstractmethod
-    def reader(self, plan: Plan) -> Reader: ...
+    def source(self, schemas: Sequence[pa.Schema]) -> Source:
+        """Return the source of the rows, for a plan with these schemas."""
 
-    @abstractmethod
-    def parts(self) -> Sequence[Any]:
-        """Return the dataclasses of its options, as they were asked for."""
-
-    def effective_values(self) -> dict[str, Any]:
-        """Return a value for each option, such that giving them all makes this job again."""
-        values = values_of(*self.parts())
-        for step in (*self.steps, *self.after):
-            values |= step.chosen()
-        return values
+    def on_side(self, side: str) -> Job:
+        """Return the job that writes one side of the holdout."""
+        job = copy(self)
+        job.side = side
+        return job
 
     def options(self) -> dict[str, Any]:
         """Return what a resumed run must repeat, as JSON."""
         return dict(json.loads(json.dumps(self._options(), sort_keys=True)))
 
     def _options(self) -> dict[str, Any]:
-        options = in_use(values_of(*self.exchanges, self.asked))
-        for step in (*self.steps, *self.after):
-            options |= step.identity()
-        return options
+        own = values_of(*self.exchanges, self.asked) | {SIDE_OPTION: self.side or None}
+        return in_use(own) | self.bound.identity()
 
-    def uses_threads(self) -> bool:
-        return not any(step.holds_gil for step in self.steps)
+    def request(self) -> str:
+        """Return the digest of what was asked for."""
+        sha256 = self.tokenizer.facts["sha256"]
+        return digests.request(SEMANTICS, sha256, self.options(), self.named_inputs())
 
-    def expect(self, size: int) -> None:  # noqa: B027
-        """Hear how many bytes each worker is about to read."""
-
-    def warning(self, counts: Mapping[str, int]) -> str | None:
-        """Return what to say of the steps' counts so far, if anything."""
-        return None
+    def warning(self, counts: Counts) -> str | None:
+        """Return what to say of the counts so far, if anything."""
+        keyless = self.holdout.warning(counts) if self.holdout else None
+        return "; ".join(filter(None, [*self.bound.warnings(counts), keyless])) or None
 
     def describe_option(self, name: str, old: Any, new: Any) -> str:
         """Say how an option of the folder's job differs from this one's."""
@@ -92,28 +110,74 @@ class Job(ABC):
         return ""
 
     def planned(
-        self, key: str, carried: pa.Schema, units: Sequence[Unit], inputs: list[Input]
+        self, schemas: Sequence[pa.Schema], units: Sequence[Unit], inputs: list[Input]
     ) -> tuple[Plan, Manifest]:
-        """The plan's head and owner are filled in once the folder has been seen."""
-        tokenizer = self.tokenizer.facts
-        output = self.output(carried, tokenizer)
+        """Return the plan and a manifest without shards. The folder fills in the plan's owner."""
+        tokenizer, options = self.tokenizer.facts, self.options()
+        output = self.output(schemas, tokenizer)
         format_named(output.format).check(output.schema, output.options)
-        options = self.options()
         schema = {column.name: str(column.type) for column in output.schema}
-        identity = digest(SEMANTICS, tokenizer, options, schema)
+        identity = digests.identity(SEMANTICS, tokenizer, options, schema)
         lines = [json.dumps(unit.to_json()).encode() for unit in units]
         manifest = Manifest(SEMANTICS, tokenizer, options, schema, identity, inputs)
         manifest.chosen = dict(self.chosen)
-        return Plan(key, self.request(), {}, "", carried, lines), manifest
+        return Plan(self.request(), {}, "", schemas, lines), manifest
 
-    def unit_steps(self, carried: pa.Schema) -> tuple[Step, ...]:
-        """All that happens to rows before they are staged or reach `after`."""
-        return (*self.steps, Conform(schema_after(self.steps, carried)))
+    def fitted(self, schemas: Sequence[pa.Schema]) -> tuple[Sequence[Operator], pa.Schema]:
+        """Return the operators for a plan's schemas, and the source's columns that are stored."""
+        return self.bound.operators, schemas[0]
 
-    def output(self, carried: pa.Schema, tokenizer: Mapping[str, Any]) -> Output:
-        """`tokenizer` is the manifest's, where a resumed job has the name that it began with."""
+    def stages(self, schemas: Sequence[pa.Schema]) -> Stages:
+        """Return the operators for a plan's schemas, ending each stage with its `Conform`."""
+        operators, schema = self.fitted(schemas)
+        before, after = operators[: self.bound.cut], operators[self.bound.cut :]
+        staged = schema_after(before, schema)
+        stored = self._storable(schema_after(after, staged))
+        if not after:
+            return Stages((*before, Conform(stored)), stored, (), stored)
+        return Stages((*before, Conform(staged)), staged, (*after, Conform(stored)), stored)
+
+    def output(self, schemas: Sequence[pa.Schema], tokenizer: Mapping[str, Any]) -> Output:
+        """Return how shards are written. `tokenizer` is the manifest's, with its first name."""
         name = tokenizer.get("path", tokenizer["name"])
-        pack = self.options().get("pack")
+        pack, stages = self.options().get("pack"), self.stages(schemas)
         options = WriteOptions(tokenizer["id_limit"], name, self.asked.compression, pack)
-        schema = schema_after((*self.steps, *self.after), carried)
-        return Output(self.after, self.asked.format, schema, options)
+        return Output(stages.after, self.asked.format, stages.stored, options)
+
+    def scan(
+        self,
+        schemas: Sequence[pa.Schema],
+        sinks: Mapping[str, Sink[Any]],
+        executor: Executor,
+        units: Iterable[Unit],
+        meter: Meter | None = None,
+        operators: Sequence[Operator] | None = None,
+    ) -> Generator[Any, None, None]:
+        """Scan units into the sink of each side, through `operators` or all before any shuffle."""
+        if operators is None:
+            before, _, after, _ = self.stages(schemas)
+            shuffles = self.exchanges and self.exchanges[0].stages_rows
+            operators = before if shuffles else (*before, *after)
+        sink = Fork(sinks, self.holdout) if self.holdout else sinks[""]
+        return scan(self.source(schemas), operators, sink, executor, meter, units)
+
+    def _storable(self, schema: pa.Schema) -> pa.Schema:
+        """Return the columns that the format has a place for, or refuse to lose a loss mask."""
+        if not format_named(self.asked.format).ids_only:
+            return schema
+        for name in (name for name in schema.names if name in LOSS_COLUMNS):
+            raise InputError(
+                f"the {self.asked.format} format stores ids alone, and would lose the {name}: "
+                "choose parquet or arrow, or leave that column out"
+            )
+        return selected(schema, ("input_ids", "seq_lengths"))
+
+
+def schema_after(operators: Iterable[Operator], schema: pa.Schema) -> pa.Schema:
+    """Return the columns that these operators make of a schema's."""
+    for operator in operators:
+        if (made := operator.schema(schema)) is None:
+            missing = [name for name in operator.reads.required if name not in schema.names]
+            raise InputError(f"the step {operator.name} needs the column {missing[0]!r}: add it")
+        schema = made
+    return schema

@@ -1,21 +1,23 @@
-"""The options of a job's output, and the sink that turns rows into the files of one shard."""
+"""The options of a job's output, and how rows become the shards that are meant for the user."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
-import numpy as np
 import pyarrow as pa
 
-from ..adapters.id_rows import IdRows
+from ..corpus import Problem
+from ..errors import InputError
 from ..options import option, parse_size
-from ..shards import Opener, WriteOptions, Writer, Written, format_named
+from ..pipeline.counts import Counts
+from ..pipeline.rows import Rows
+from ..pipeline.step import Operator
+from ..shards import Opener, WriteOptions, Written, format_named
 from .provenance import TracingWriter
-from .steps.base import Step
-from .steps.chain import Chain
-from .timers import Timers
+from .scan.chain import OperatorChain
+from .scan.timers import Timers
 
 
 @dataclass(frozen=True)
@@ -38,56 +40,58 @@ class OutputOptions:
         return None if self.shard_size is None else parse_size(self.shard_size, "shard_size")
 
 
-class Sink:
-    """Passes rows through the last steps, and on to a writer."""
+class RowsWriter(Protocol):
+    """Writes the files of one shard, for the user or for an exchange."""
 
-    def __init__(
-        self, steps: Sequence[Step], writer: Writer | TracingWriter, timers: Timers
-    ) -> None:
-        self._chain = Chain(steps, timers)
-        self._writer = writer
-        self._timers = timers
-        # The writer counts the rows without tokens that reach it, and packing passes none on.
-        self._drops_tokenless = any(step.ids_only for step in steps)
-        self._null_rows = self._empty_rows = 0
-
-    @property
-    def counts(self) -> Counter[str]:
-        return self._chain.counts
-
-    def write(self, tables: Sequence[pa.Table], last: bool = False) -> None:
-        if self._drops_tokenless:
-            for chunk in (chunk for table in tables for chunk in table["input_ids"].chunks):
-                filled = int(np.count_nonzero(IdRows.of(chunk).lengths))
-                self._null_rows += chunk.null_count
-                self._empty_rows += len(chunk) - filled - chunk.null_count
-        if tables := [*filter(len, self._chain.feed(tables, last))]:
-            with self._timers.measure("write"):
-                self._writer.write(pa.concat_tables(tables))
+    def write(self, batches: Sequence[Rows]) -> None:
+        """Append these batches, of which there is at least one."""
 
     def close(self, rows_read: int | None = None) -> Written:
-        """`rows_read` is for a shard that is made straight from the inputs."""
-        self.write([], last=True)
-        with self._timers.measure("write"):
-            writer = self._writer
-            written = writer.close() if isinstance(writer, Writer) else writer.close(rows_read)
-        if self._drops_tokenless:
-            return written._replace(null_rows=self._null_rows, empty_rows=self._empty_rows)
-        return written
+        """Complete the files. `rows_read` is for a shard that is made straight from the inputs."""
 
 
 @dataclass(frozen=True)
 class Output:
-    """How rows become the shards that are meant for the user."""
+    """The last part of a job: the operators after any shuffle, and the format of their rows."""
 
-    after: tuple[Step, ...]
+    operators: tuple[Operator, ...]
     format: str
     schema: pa.Schema  # of the stored rows
     options: WriteOptions
 
-    def sink(self, open: Opener, timers: Timers, before: Sequence[Step] = ()) -> Sink:
-        format = format_named(self.format)
-        writer = TracingWriter(
-            format.writer(open, self.schema, self.options), open, format.has_rows
-        )
-        return Sink([*before, *self.after], writer, timers)
+    def writer(self, open: Opener) -> RowsWriter:
+        """Return the writer of a shard, for rows that have been through the operators."""
+        return TracingWriter(open, format_named(self.format), self.schema, self.options)
+
+    def write(
+        self, batches: Iterable[Rows], open: Opener, timers: Timers
+    ) -> tuple[Written, Counts]:
+        """Pass the rows of an exchange through the operators, and write them as one shard."""
+        chain, writer = OperatorChain(self.operators, lambda rows: rows, timers), self.writer(open)
+        total = Counts()
+
+        def write(made: list[Rows]) -> None:
+            counts, bad_rows = chain.take(lambda origin, cause: Problem("", "", cause))
+            for problem in bad_rows:
+                raise InputError(f"a step after the shuffle refuses a row: {problem.cause}")
+            total.__iadd__(counts)
+            if made:
+                with timers.measure("write"):
+                    writer.write(made)
+
+        for rows in batches:
+            total.documents += len(rows)
+            write(chain.feed(rows))
+        write([*chain.flush()])
+        with timers.measure("write"):
+            return writer.close(), total
+
+
+def shard_facts(written: Written, counts: Counts) -> dict[str, Any]:
+    """Return the members of a `Shard` that say what it holds."""
+    own = {"documents": counts.documents, "text_bytes": counts.text_bytes}
+    # The writer counts the rows without tokens that reach it, and packing passes none on.
+    own["null_rows"] = written.null_rows + counts.unpacked_null_rows
+    own["empty_rows"] = written.empty_rows + counts.unpacked_empty_rows
+    others = replace(counts, documents=0, text_bytes=0, unpacked_null_rows=0, unpacked_empty_rows=0)
+    return written._asdict() | own | {"counts": others.to_json()}

@@ -1,6 +1,7 @@
 """All that is known of a job before it writes anything, as it is stored.
 
-The first run scans the inputs. Other ranks, and later runs on the same inputs, read its plan.
+The first run surveys the inputs. Other ranks, and later runs on the same inputs, read its plan. It
+holds nothing that cannot be worked out again, so a plan of another version is simply made anew.
 """
 
 from __future__ import annotations
@@ -16,46 +17,45 @@ import pyarrow as pa
 
 from ..shards.manifest import SIDE
 from ..storage.folder import Folder
-from .units import Unit
+from .scan.units import Unit
 
-VERSION = 1
+VERSION = 2
 PLAN = f"{SIDE}/plan.jsonl"
 
 
 @dataclass(frozen=True)
 class Plan:
-    key: str  # a digest of all that it was made from
-    request: str  # the same, but of the names of the inputs and not of their files
+    """A job's units and columns."""
+
+    request: str  # the digest of what was asked for
     head: dict[str, Any]  # that of the manifest
     owner: str
-    carried: pa.Schema  # the columns that come from the inputs
+    # The columns that come from the inputs, and then those that each opaque step was seen to make.
+    schemas: Sequence[pa.Schema]
     lines: Sequence[bytes]  # the units, largest first. A rank parses only its own
 
     def units(self, rank: int = 0, world_size: int = 1) -> list[Unit]:
+        """Return one rank's share of the units."""
         return [Unit.from_json(json.loads(line)) for line in self.lines[rank::world_size]]
 
     def to_bytes(self) -> bytes:
-        schema = base64.b64encode(self.carried.serialize()).decode()
-        header = json.dumps({"head": self.head, "owner": self.owner, "carried": schema})
+        schemas = [base64.b64encode(schema.serialize()).decode() for schema in self.schemas]
+        header = json.dumps({"head": self.head, "owner": self.owner, "schemas": schemas})
         body = b"\n".join([header.encode(), *self.lines])
-        first = {"version": VERSION, "key": self.key, "request": self.request}
-        return (
-            json.dumps(first | {"sha256": hashlib.sha256(body).hexdigest()}).encode() + b"\n" + body
-        )
+        return json.dumps(_first_line(self.request, body)).encode() + b"\n" + body
 
     @classmethod
-    def stored(cls, folder: Folder, **wanted: str) -> Plan | None:
-        """Return the plan with this `key` or `request`. A damaged one is as good as none."""
+    def stored(cls, folder: Folder, request: str) -> Plan | None:
+        """Return the folder's plan, if it is for this request. A damaged one is as good as none."""
         line, _, body = (folder.read(PLAN) or b"").partition(b"\n")
-        facts = {"version": VERSION, "sha256": hashlib.sha256(body).hexdigest(), **wanted}
-        try:
-            first = json.loads(line)
-            if not facts.items() <= first.items():
-                return None
-            digests = first["key"], first["request"]
-        except (ValueError, AttributeError, KeyError, RecursionError):
+        if line != json.dumps(_first_line(request, body)).encode():
             return None
         line, *lines = body.split(b"\n")
         header = json.loads(line)
-        carried = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(header["carried"])))
-        return cls(*digests, header["head"], header["owner"], carried, lines)
+        buffers = (pa.py_buffer(base64.b64decode(text)) for text in header["schemas"])
+        schemas = [*map(pa.ipc.read_schema, buffers)]
+        return cls(request, header["head"], header["owner"], schemas, lines)
+
+
+def _first_line(request: str, body: bytes) -> dict[str, Any]:
+    return {"version": VERSION, "request": request, "sha256": hashlib.sha256(body).hexdigest()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,26 +11,18 @@ from typing import Any
 
 from ..errors import warn
 from ..options import counted, format_size
-from ..pipeline.encode.fields import CUT_TOKENS
-from ..pipeline.encode.markers import MARKER_AS_TEXT
+from ..pipeline.counts import Counts
 from ..shards import format_named
 from ..shards.manifest import SIDE, Manifest
 from ..storage.packed_list import PackedList
-from .coverage import CUT_FROM_CHATS, LOST_IN_PACKING
-from .meter import Meter
-from .meter import Progress as Progress
-from .steps.base import DROPPED
-from .steps.holdout import SIDES, Side
-from .steps.limits import UNUSED_TOKENS
-from .steps.pack import UNLABELLED_ROWS
-from .steps.transform import ADDED
+from .holdout import HOLDOUT, SIDES
+from .scan.meter import Meter
 
 _SKIPPED_SHOWN = 3
-_LOST_TOKENS = (UNUSED_TOKENS, CUT_TOKENS, CUT_FROM_CHATS, LOST_IN_PACKING)
 _SKIPPED_UNPACKED = 100_000
 _SUMMED = (
     *("shards", "kept_shards", "documents", "rows", "left_out_rows", "null_rows", "added_rows"),
-    *("tokens", "text_bytes", "output_bytes", "encoded_bytes", "seconds"),
+    *("tokens", "text_bytes", "output_bytes", "encoded_bytes"),
     *("rows_with_markers", "dropped_tokens"),
 )
 
@@ -57,10 +50,11 @@ class Report:
     null_rows: int = 0  # the rows without text, whether stored or left out
     dropped_rows: Mapping[str, int] = field(default_factory=dict)  # by step
     warning: str | None = None  # such as that the tokenizer does not fit the text
-    added_rows: int = 0  # by a transform
+    added_rows: int = 0  # by steps such as a transform or a chunker
     rows_with_markers: int = 0  # those that mention the BOS or EOS, which is plain text there
     dropped_tokens: int = 0  # those of rows that were dropped for their length, or cut off
     sides: Mapping[str, Report] = field(default_factory=dict)  # of a job with a holdout
+    added_by: tuple[str, ...] = ()  # the names of the steps that added rows
 
     @property
     def speed(self) -> float:
@@ -88,7 +82,8 @@ class Report:
         for step, rows in self.dropped_rows.items():
             lines.append(f"Dropped {counted(rows, 'row')} by {step}")
         if self.added_rows:
-            lines.append(f"Added {counted(self.added_rows, 'row')} by transform")
+            steps = " and ".join(self.added_by)
+            lines.append(f"Added {counted(self.added_rows, 'row')} by {steps}")
         lines += self._token_lines()
         for name, side in self.sides.items():
             lines.append(
@@ -124,21 +119,14 @@ def make_report(
     warning: str | None,
     meter: Meter,
 ) -> Report:
-    """`written` holds the keys of the shards that this run made."""
-    read, counts = manifest.encoded(), manifest.counts()
+    """Return the report on a folder. `written` holds the keys of the shards that this run made."""
+    read, counts = manifest.encoded(), Counts.from_json(manifest.counts())
     stored = sorted((shard for shard in manifest.outputs() if shard.files), key=lambda s: s.name)
     files = [file for shard in stored for file in shard.files]
     drops = format_named(manifest.format).ids_only or "pack" in manifest.options
     skipped_rows, skipped_files = problems_of(manifest)
     warnings = [warning]
-    if rows := counts[UNLABELLED_ROWS]:
-        unlabelled = (
-            f"every label is -100 in {counted(rows, 'row')} that packing truncated, so nothing is "
-            "learned there: pack longer rows, or use --pack-overlong drop"
-        )
-        warn(unlabelled)
-        warnings.append(unlabelled)
-    if complete and (emptied := _empty_warning(manifest)):
+    if complete and not stored and (emptied := _empty_warning(manifest, counts)):
         warn(emptied)
         warnings.append(emptied)
     return Report(
@@ -155,38 +143,33 @@ def make_report(
         left_out_rows=sum(shard.null_rows + shard.empty_rows for shard in read) if drops else 0,
         skipped_rows=skipped_rows,
         skipped_files=tuple(skipped_files),
-        encoded_bytes=meter.counts["text_bytes"],
+        encoded_bytes=sum(shard.text_bytes for shard in read if shard.key in written),
         seconds=meter.seconds(),
         timings=meter.timings(),
-        null_rows=max(counts["null rows"], sum(shard.null_rows for shard in read)),
-        dropped_rows={
-            name.removeprefix(DROPPED): rows
-            for name, rows in counts.items()
-            if name.startswith(DROPPED)
-        },
+        null_rows=max(counts.null_rows, sum(shard.null_rows for shard in read)),
+        dropped_rows=dict(counts.dropped),
         warning=". ".join(filter(None, warnings)) or None,
-        added_rows=counts[ADDED],
-        rows_with_markers=counts[MARKER_AS_TEXT],
-        dropped_tokens=sum(counts[name] for name in _LOST_TOKENS),
+        added_rows=counts.added.total(),
+        added_by=tuple(counts.added),
+        rows_with_markers=counts.marker_rows,
+        dropped_tokens=counts.lost_tokens,
     )
 
 
 def combined(sides: Mapping[str, Report]) -> Report:
-    """Each side has read all rows, and dropped those of the other."""
+    """Return the report on both sides of a holdout. Each counts the other's rows as dropped."""
 
     def each(name: str) -> list[Any]:
         return [getattr(side, name) for side in sides.values()]
 
-    first = next(iter(sides.values()))
+    first, *_, last = sides.values()
     totals: dict[str, Any] = {name: sum(each(name)) for name in _SUMMED}
-    for name in ("files", "skipped_rows", "skipped_files"):
+    for name in ("files", "skipped_rows", "skipped_files", "added_by"):
         totals[name] = tuple(dict.fromkeys(chain(*each(name))))
-    for name in ("timings", "dropped_rows"):
-        keys = dict.fromkeys(chain(*each(name)))
-        totals[name] = {key: sum(side.get(key, 0) for side in each(name)) for key in keys}
-    totals["documents"] -= totals["dropped_rows"].pop(Side.name, 0)
+    totals["dropped_rows"] = dict(sum(map(Counter, each("dropped_rows")), Counter[str]()))
+    totals["documents"] -= totals["dropped_rows"].pop(HOLDOUT, 0)
     return replace(
-        first,
+        last,  # which has the time of the whole run
         output=first.output.replace(f"/{SIDES[0]}::", "::").removesuffix(f"/{SIDES[0]}"),
         complete=all(each("complete")),
         warning=". ".join(dict.fromkeys(filter(None, each("warning")))) or None,
@@ -195,18 +178,17 @@ def combined(sides: Mapping[str, Report]) -> Report:
     )
 
 
-def _empty_warning(manifest: Manifest) -> str | None:
-    counts = manifest.counts()
-    dropped = {n.removeprefix(DROPPED): rows for n, rows in counts.items() if n.startswith(DROPPED)}
-    given = sum(shard.documents for shard in manifest.encoded()) + counts[ADDED]
-    if not dropped or sum(dropped.values()) < given:
+def _empty_warning(manifest: Manifest, counts: Counts) -> str | None:
+    """Return the warning for a job that stored nothing, if that is since steps dropped all rows."""
+    given = sum(shard.documents for shard in manifest.encoded()) + counts.added.total()
+    if not (dropped := counts.dropped) or dropped.total() < given:
         return None
     side = manifest.options.get("holdout_side")
     return f"every row was dropped{f' from {side}' if side else ''}: check {' and '.join(dropped)}"
 
 
 def problems_of(manifest: Manifest) -> tuple[Sequence[str], list[str]]:
-    """The rows and the files that were skipped, each with its place and cause."""
+    """Return the rows and the files that were skipped, each with its place and cause."""
     urls = {input.name: input.url for input in manifest.inputs if not input.coalesced}
     rows = PackedList(str)
     files = [f"{input.url}: {input.skipped}" for input in manifest.inputs if input.skipped]

@@ -12,6 +12,7 @@ from ..shards import format_named
 from ..shards.manifest import FINAL, MERGED, TOKENIZER, Manifest, Shard, complete_sources
 from ..storage.folder import Folder
 from ..tokenizer import Tokenizer
+from .bound_steps import STEP_NAMES
 from .job import Job
 from .naming import JOINED, SHUFFLED, input_name_of
 from .queries import other_content
@@ -66,6 +67,8 @@ def refuse_other_job(folder: Folder, old: Manifest, job: Job, ignored: Iterable[
         for name in changed_options(old, options)
         if name not in ignored and changes_of(name, old, options.get(name)) is None
     ]
+    if len(differences) > 1:  # a step that is new or gone shows in its own options
+        differences = [each for each in differences if not each.startswith(f"{STEP_NAMES}=")]
     if not _has_tokenizer(folder, old, job):
         differences.insert(0, f"another tokenizer ({old.tokenizer['name']})")
     if differences:

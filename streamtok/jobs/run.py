@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import cached_property, partial
-from typing import Any
+from functools import partial
 
-from ..errors import JobError
+from ..errors import JobError, warn
+from ..pipeline.counts import Counts
 from ..pipeline.pickling import SEMANTICS
 from ..shards.manifest import FINAL, Manifest, Shard
 from ..shards.records import read_manifest
@@ -18,186 +18,236 @@ from ..storage.remote import concurrently
 from .corrections import refuse_other_shards
 from .destination import Destination
 from .exchanges.runs import CHECKSUMS
-from .exchanges.work import ExchangeWork, Task, remove_damaged, rounds
-from .executors.interface import Executor, Work
+from .exchanges.work import ExchangeTask, ExchangeWork, remove_damaged, rounds
+from .executors.interface import Executor
 from .job import Job
-from .meter import Meter
 from .plan import Plan
 from .ranks import Heartbeat, Rank, all_encoded
 from .report import Report, make_report
-from .units import Unit, finished_parts, schedule, unfinished
-from .worker import UnitWork
+from .scan.meter import Meter
+from .scan.units import Finished, Unit, finished_parts, unfinished
+from .shard_sink import ShardSink
 
 # With more units than this, a rank reads the others' records only once all have done their share.
 _FEW_UNITS = 1000
 
 
+def execute(runs: Sequence[Run], overwrite: bool) -> list[Report]:
+    """Do a job's work in each of its folders, with one pass over the inputs for them all."""
+    with ExitStack() as stack:
+        for run in runs:
+            run.enter(stack, overwrite and run is runs[0])
+        if runs[0].rank.alone:
+            _encode(runs)
+        else:
+            _encode_as_rank(runs)
+        return [run.finish() for run in runs]
+
+
+def _encode_as_rank(runs: Sequence[Run]) -> None:
+    """Encode this rank's share. In a large job, only a rank that sees it whole lists the inputs."""
+    plans = [run.plan_taken_on_trust() for run in runs]
+    if all(plan and plans[0] and plan.lines == plans[0].lines for plan in plans):
+        for run, plan in zip(runs, filter(None, plans), strict=True):
+            run.take_share(plan)
+        _encode(runs)
+        if all(not run.is_whole or run.job.has_inputs(run.manifest.inputs) for run in runs):
+            return
+    for run in runs:
+        run.take_share(run.shared_plan())
+    _encode(runs)
+
+
+def _encode(runs: Sequence[Run]) -> None:
+    """Scan the parts that any of the runs lacks, and add the new shards to their manifests."""
+    if sinks := {run.job.side: run.sink(run.manifest) for run in runs if run.manifest.unfinished()}:
+        first, made = runs[0], {side: list[Shard]() for side in sinks}
+        units = unfinished(first.units, _finished_in_all([*sinks.values()]))
+        results = first.job.scan(first.plan.schemas, sinks, first.executor, units, first.meter)
+        with closing(results):
+            for side, shard in results:
+                made[side].append(shard)
+        for run in runs:
+            run.add(made.get(run.job.side, []))
+    for run in runs:
+        run.end_encoding()
+
+
+def _finished_in_all(sinks: Sequence[ShardSink]) -> dict[str, Finished]:
+    """Return the parts that every sink has, by the name of their unit."""
+    common = dict(sinks[0].finished)
+    for sink in sinks[1:]:
+        for name, (parts, last) in common.items():
+            common[name] = Finished(parts & sink.finished.get(name, Finished()).parts, last)
+    return common
+
+
 class Run:
+    """One process's work in one output folder."""
+
+    plan: Plan
+    manifest: Manifest  # with the shards that this run knows of
+    units: Sequence[Unit]  # this rank's share
+    is_whole: bool  # whether the manifest covers all ranks' shares
+
     def __init__(
-        self,
-        job: Job,
-        destination: Destination,
-        rank: Rank,
-        executor: Executor,
-        meter: Meter,
+        self, job: Job, destination: Destination, rank: Rank, executor: Executor, meter: Meter
     ) -> None:
-        self._job = job
+        self.job, self.rank, self.executor, self.meter = job, rank, executor, meter
         self._destination = destination
-        self._rank = rank
-        self._executor = executor
-        self._meter = meter
+        self._heartbeat = Heartbeat(destination.folder, destination.scratch, rank)
         self._exchanged = False  # whether this rank has done its share of the last round
         self._written: set[tuple[str, str]] = set()
 
-    def execute(self, overwrite: bool) -> Report:
-        destination, rank = self._destination, self._rank
+    def enter(self, stack: ExitStack, overwrite: bool) -> None:
+        """Lock the folder and keep a heartbeat while `stack` lasts. A lone run also plans."""
         # A run on its own refuses bad inputs before it makes the folder.
-        draft = self._draft(overwrite) if rank.alone else None
-        destination.enter()
-        with Heartbeat(destination.folder, destination.scratch, rank) as heartbeat:
-            if draft:
-                plan, manifest = self._begin(*draft, overwrite), draft[1]
-                heartbeat.owner = plan.owner
-                self._encode(plan, manifest, plan.units())
-                whole = True
-            else:
-                plan, manifest, whole = self._encode_as_rank(heartbeat)
-            if whole and manifest.unfinished() and not manifest.unfinished_inputs():
-                manifest = self._exchange(plan, manifest)
-            complete = whole and not manifest.unfinished()
-            if complete:
-                destination.end(plan, manifest)
-            elif rank.shuffle_by_rank and not self._exchanged:
-                heartbeat.outcome = "waiting"
-        warning = self._job.warning(manifest.counts())
-        url, meter = destination.folder.url, self._meter
-        return make_report(url, manifest, complete, self._written, warning, meter)
+        draft = self._draft(overwrite) if self.rank.alone else None
+        self._destination.enter()
+        stack.enter_context(self._heartbeat)
+        if draft:
+            self.plan, self.manifest = self._begin(*draft, overwrite), draft[1]
+            self.units, self.is_whole = self.plan.units(), True
+            self._heartbeat.owner = self.plan.owner
 
-    @cached_property
-    def _key(self) -> str:
-        return self._job.key()
-
-    def _encode_as_rank(self, heartbeat: Heartbeat) -> tuple[Plan, Manifest, bool]:
-        """The ranks of a large job do not all list its inputs. One does, before it is complete."""
-        if plan := self._plan_taken_on_trust():
-            heartbeat.owner = plan.owner
-            manifest, whole = self._encode_share(plan)
-            if not whole or plan.key == self._key:
-                return plan, manifest, whole
-        inputs = self._job.count_inputs()
-        plan = self._destination.shared_plan(self._key, inputs, self._plan_for_all)
-        heartbeat.owner = plan.owner
-        return plan, *self._encode_share(plan)
-
-    def _plan_taken_on_trust(self) -> Plan | None:
+    def plan_taken_on_trust(self) -> Plan | None:
         """Return the stored plan, if it is large and this rank's own inputs are as it says."""
         with self._destination.errors():
-            plan = Plan.stored(self._destination.folder, request=self._job.request())
+            plan = Plan.stored(self._destination.folder, self.job.request())
         if plan is None or self._sees_whole(plan):
             return None
-        files = [
-            *{span.file: None for unit in plan.units(*self._rank.share) for span in unit.spans}
-        ]
+        units = [*{unit.name: unit for unit in plan.units(*self.rank.share)}.values()]
+        remote = any(is_remote(unit.inputs[0].url) for unit in units)
         try:
-            concurrently(self._job.reader(plan).check, files, any(is_remote(f.url) for f in files))
+            concurrently(self.job.source(plan.schemas).check, units, remote)
         except ChangedError:
             return None
         return plan
 
+    def shared_plan(self) -> Plan:
+        """Return the plan for the inputs as they are now. One rank makes it for all."""
+        make = lambda: self._begin(*self.job.make_plan(), overwrite=False)  # noqa: E731
+        return self._destination.shared_plan(self.job, make)
+
+    def take_share(self, plan: Plan) -> None:
+        """Adopt this rank's units of a plan, and learn which of their shards are finished."""
+        destination = self._destination
+        self.plan, self.units = plan, plan.units(*self.rank.share)
+        self._heartbeat.owner = plan.owner
+        destination.store(plan).check_owner()
+        self.is_whole = self._sees_whole(plan)
+        self.manifest = (
+            destination.whole_job() if self.is_whole else destination.share(plan, self.units)
+        )
+
+    def sink(self, manifest: Manifest, plan: Plan | None = None) -> ShardSink:
+        """Return the sink that writes the shards which a manifest lacks."""
+        job, plan = self.job, plan or self.plan
+        return ShardSink(
+            self._destination.store(plan),
+            manifest.identity,
+            job.output(plan.schemas, manifest.tokenizer),
+            job.exchanges[0] if job.exchanges else None,
+            job.stages(plan.schemas).staged,
+            job.side,
+            finished_parts(manifest.shards),
+        )
+
+    def add(self, shards: Sequence[Shard]) -> None:
+        """Note shards that this run has committed."""
+        self.manifest.add(shards)
+        self._written.update(shard.key for shard in shards)
+
+    def end_encoding(self) -> None:
+        """Tell the other ranks that this share is encoded, and learn how far they are."""
+        destination = self._destination
+        if len(self.plan.lines) > _FEW_UNITS:
+            with destination.errors():
+                self.rank.mark_encoded(destination.folder)
+        if not self.rank.alone and self._sees_whole(self.plan):
+            self.manifest = destination.whole_job(self.manifest if self.is_whole else None)
+            self.is_whole = True
+
+    def finish(self) -> Report:
+        """Run the exchanges if all inputs are staged, close a complete job, and report."""
+        manifest = self.manifest
+        if self.is_whole and manifest.unfinished() and not manifest.unfinished_inputs():
+            self._exchange()
+        complete = self.is_whole and not manifest.unfinished()
+        if complete:
+            self._destination.end(self.plan, manifest)
+        elif self.rank.shuffle_by_rank and not self._exchanged:
+            self._heartbeat.outcome = "waiting"
+        warning = self.job.warning(Counts.from_json(manifest.counts()))
+        if warning and self._written and not self.meter.has_warned:  # it came up in an exchange
+            warn(warning)
+        url = self._destination.folder.url
+        return make_report(url, manifest, complete, self._written, warning, self.meter)
+
     def _sees_whole(self, plan: Plan) -> bool:
+        """Tell whether it is time to read the records of all ranks."""
         with self._destination.errors():
             return len(plan.lines) <= _FEW_UNITS or all_encoded(self._destination.folder)
 
     def _draft(self, overwrite: bool) -> tuple[Plan, Manifest]:
-        folder = self._destination.folder
+        """Return a plan and a manifest without shards: the stored ones, if they still fit."""
+        folder, job = self._destination.folder, self.job
         with self._destination.errors():
-            plan = None if overwrite else Plan.stored(folder, key=self._key)
+            plan = None if overwrite else Plan.stored(folder, job.request())
             stored = plan and read_manifest(folder)
-        if plan and stored and stored.head() == plan.head:
-            plan, tokenizer = replace(plan, request=self._job.request()), self._job.tokenizer.facts
+        if plan and stored and stored.head() == plan.head and job.has_inputs(stored.inputs):
+            tokenizer = job.tokenizer.facts
             return plan, replace(stored, semantics=SEMANTICS, tokenizer=tokenizer, shards=[])
-        return self._job.make_plan(self._key)
-
-    def _plan_for_all(self) -> Plan:
-        return self._begin(*self._job.make_plan(self._key), overwrite=False)
+        return job.make_plan()
 
     def _begin(self, plan: Plan, manifest: Manifest, overwrite: bool) -> Plan:
         review = partial(self._review, plan, manifest)
-        return self._destination.begin(plan, manifest, self._job, overwrite, review)
+        return self._destination.begin(plan, manifest, self.job, overwrite, review)
 
     def _review(self, plan: Plan, new: Manifest, old: Manifest) -> None:
         """Refuse to go on with shards that today's rules would not give. `new` has those."""
         if not new.unfinished():
             new.semantics = old.semantics
         elif old.semantics < SEMANTICS and "mix" not in new.options:
-            work = self._unit_work(plan, new)
-            refuse_other_shards(old.semantics, new, plan.units(), work, self._executor)
+            sink = self.sink(new, plan)
+            refuse_other_shards(old.semantics, new, plan, self.job, sink, self.executor)
 
-    def _unit_work(self, plan: Plan, manifest: Manifest) -> UnitWork:
-        job = self._job
-        return UnitWork(
-            job.reader(plan),
-            job.unit_steps(plan.carried),
-            job.exchanges[0] if job.exchanges else None,
-            job.output(plan.carried, manifest.tokenizer),
-            self._destination.store(plan),
-            manifest.identity,
-        )
-
-    def _encode_share(self, plan: Plan) -> tuple[Manifest, bool]:
-        """Return what this rank knows afterwards, and whether that is the whole job."""
-        destination, units = self._destination, plan.units(*self._rank.share)
-        destination.store(plan).check_owner()
-        whole = destination.whole_job() if self._sees_whole(plan) else None
-        manifest = whole or destination.share(plan, units)
-        self._encode(plan, manifest, units)
-        return (destination.whole_job(whole), True) if self._sees_whole(plan) else (manifest, False)
-
-    def _encode(self, plan: Plan, manifest: Manifest, units: Sequence[Unit]) -> None:
-        job, executor = self._job, self._executor
-        if manifest.unfinished():
-            threads = job.uses_threads()
-            most = executor.most_threads if threads else executor.workers
-            left = unfinished(units, finished_parts(manifest.shards))
-            tasks = schedule(left, executor.workers, most, threads)
-            work = self._unit_work(plan, manifest)
-            size = sum(unit.size for unit in tasks)
-            job.expect(size // executor.workers)
-            self._meter.begin("Encoding", size)
-            self._run(work, tasks, manifest)
-            self._meter.end()
-        if len(plan.lines) > _FEW_UNITS:
-            with self._destination.errors():
-                self._rank.mark_encoded(self._destination.folder)
-
-    def _exchange(self, plan: Plan, manifest: Manifest) -> Manifest:
-        """One rank does it all: the first to find every input staged. Or each does its share."""
-        destination, job = self._destination, self._job
-        by_rank = self._rank.shuffle_by_rank and not self._rank.alone
-        if not by_rank and not destination.elect_finisher():
-            return manifest
+    def _exchange(self) -> None:
+        """Run the exchanges: in the first rank to find every input staged, or a share in each."""
+        destination, job, manifest = self._destination, self.job, self.manifest
+        by_rank = self.rank.shuffle_by_rank and not self.rank.alone
         if not by_rank:
-            if not self._rank.alone and not destination.whole_job(manifest).unfinished():
-                return manifest
+            if not destination.elect_finisher():
+                return
+            if not self.rank.alone and not destination.whole_job(manifest).unfinished():
+                return
             self._check_staged(manifest.shards)
-        output = job.output(plan.carried, manifest.tokenizer)
-        work = ExchangeWork(output, destination.store(plan), manifest.fingerprints()[FINAL])
-        rank, world_size = self._rank.share if by_rank else (0, 1)
+        output = job.output(self.plan.schemas, manifest.tokenizer)
+        work = ExchangeWork(output, destination.store(self.plan), manifest.fingerprints()[FINAL])
+        rank, world_size = self.rank.share if by_rank else (0, 1)
         for phase, staged, tasks in rounds(job.exchanges, manifest, job.asked):
             if own := _left(tasks[rank::world_size], manifest):
                 if by_rank:
                     self._check_staged(shard for shard in staged if not _checks_itself(shard))
-                self._meter.begin(phase, len(own))
-                self._run(work, own, manifest)
+                self._run_round(phase, work, own)
                 if by_rank:
                     destination.whole_job(manifest)
             if _left(tasks, manifest):
                 self._exchanged = tasks[0].source == FINAL
                 break
-        return manifest
+
+    def _run_round(self, phase: str, work: ExchangeWork, tasks: Sequence[ExchangeTask]) -> None:
+        shards, meter = [], self.meter
+        meter.phase = phase
+        meter.begin(len(tasks), self.executor.workers)
+        with closing(self.executor.run(work, tasks)) as results:
+            for shard, advance in results:
+                shards.append(shard)
+                meter.add(advance)
+        self.add(shards)
 
     def _check_staged(self, shards: Iterable[Shard]) -> None:
-        """Damage to what other runs staged would reach the output under a valid checksum."""
+        """Check what other runs staged, since damage would get a valid checksum in the output."""
         folder = self._destination.folder
         files = [
             file
@@ -205,29 +255,19 @@ class Run:
             if shard.source != FINAL and shard.key not in self._written
             for file in shard.all_files
         ]
-        if damaged := sorted(self._executor.run(partial(remove_damaged, folder), files)):
+        if damaged := sorted(self.executor.run(partial(remove_damaged, folder), files)):
             raise JobError(
                 f"{folder.url}/{damaged[0]} did not match its checksum, and was removed: "
                 "run the same command again, without any --rank, to make it anew"
             )
 
-    def _run(self, work: Work[Any, Any], tasks: Sequence[Any], manifest: Manifest) -> None:
-        shards = []
-        with closing(self._executor.run(work, tasks)) as events:
-            for event in events:
-                if isinstance(event, Shard):
-                    shards.append(event)
-                else:
-                    self._meter.add(event)
-        manifest.add(shards)
-        self._written.update(shard.key for shard in shards)
-
 
 def _checks_itself(shard: Shard) -> bool:
-    """The checksums of a run's blocks spare each rank of a shuffle the reading of all of it."""
+    """Tell whether a staged shard has a checksum for each block, so no rank need read it whole."""
     return any(file.name.endswith(CHECKSUMS) for file in shard.files)
 
 
-def _left(tasks: Sequence[Task], manifest: Manifest) -> list[Task]:
+def _left(tasks: Sequence[ExchangeTask], manifest: Manifest) -> list[ExchangeTask]:
+    """Return the tasks whose shards the manifest lacks."""
     finished = {shard.key for shard in manifest.shards}
     return [task for task in tasks if task.key not in finished]

@@ -10,10 +10,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..corpus.file_kinds import split_name
-from ..pipeline.encode.markers import MARKER_AS_TEXT, SPECIAL_IN_TEXT
+from ..pipeline.counts import Counts
 from ..pipeline.pack.packing import REFUSE_MASKED
 from ..shards.manifest import FINAL, MERGED, Manifest, Shard
-from .steps.pack import SPLIT_ROWS
 
 # Tells whether a finished shard might be another with the new value.
 Changes = Callable[[Shard], bool]
@@ -30,10 +29,11 @@ def changes_of(name: str, old: Manifest, value: Any) -> Changes | None:
     if name == "split":  # it chooses among the inputs, and a job may always gain those
         return lambda shard: False
     if name == "split_special_tokens" and before == "markers":
-        count = SPECIAL_IN_TEXT if value else MARKER_AS_TEXT
-        return lambda shard: bool(shard.counts.get(count))
+        return lambda shard: bool(
+            _counts(shard).special_rows if value else _counts(shard).marker_rows
+        )
     if name == "pack_overlong" and before == REFUSE_MASKED:
-        return lambda shard: value != "split" and bool(shard.counts.get(SPLIT_ROWS))
+        return lambda shard: value != "split" and bool(_counts(shard).split_rows)
     if name == "ignore" and {*(before or ())} <= {*(value or ())}:
         return lambda shard: bool(shard.skipped)
     if name == "quoting" and before is None:
@@ -54,3 +54,7 @@ def unchanged(shards: Iterable[Shard], old: Manifest, options: Mapping[str, Any]
     sources = {source for source, _ in changed}
     later = {MERGED, FINAL} if sources - {MERGED, FINAL} else {FINAL} if MERGED in sources else ()
     return [shard for shard in shards if shard.key not in changed and shard.source not in later]
+
+
+def _counts(shard: Shard) -> Counts:
+    return Counts.from_json(shard.counts)

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-import json
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+import pyarrow as pa
 
 from ..adapters import arrays
-from ..adapters.id_lists import id_column
-from ..adapters.id_rows import IdRows
-from ..options import taking
-from ..tokenizer.sources import LoadOptions, as_tokenizer
-from .function import MapFunction
-from .pickling import Picklable
+from ..adapters.id_rows import flat_values
+from ..adapters.lookup import id_column
+from ..options import build, taking
+from ..tokenizer.sources import LoadOptions
+from .counts import Counts
+from .pickling import StepTokenizer
+from .rows import Rows
+from .step import Context, Operator, Reads, Step, with_fields
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-    from ..adapters.batch import Batch
-    from ..tokenizer import Tokenizer
 
 
 @taking(LoadOptions)
@@ -44,35 +45,53 @@ def decoder(
         output_column: The column for the text. It replaces a column of the same name.
         skip_special_tokens: Whether to leave special tokens out of the text.
     """
-    return Decoder(as_tokenizer(tokenizer, **options), column, output_column, skip_special_tokens)
+    loaded = StepTokenizer(tokenizer, build(LoadOptions, options))
+    return Decoder(loaded, column, output_column, bool(skip_special_tokens)).checked()
 
 
-_DEFAULTS = {"column": "input_ids", "output_column": "text", "skip_special_tokens": True}
+@dataclass(frozen=True, eq=False, repr=False)
+class Decoder(Step):
+    """The step that `decoder` returns."""
 
+    name: ClassVar = "decode"
 
-class Decoder(MapFunction, Picklable):
-    """The function that `decoder` returns."""
+    tokenizer: StepTokenizer
+    column: str = "input_ids"
+    output_column: str = "text"
+    skip_special_tokens: bool = True
 
-    def __init__(self, tokenizer: Tokenizer, column: str, output_column: str, skip: bool) -> None:
-        options = zip(_DEFAULTS, (column, output_column, bool(skip)), strict=True)
-        changed = {name: value for name, value in options if value != _DEFAULTS[name]}
-        self._load(tokenizer, json.dumps(changed))
+    def bind(self, context: Context) -> Sequence[Operator]:
+        return [_Decoding(self)]
 
-    def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
-        values = (_DEFAULTS | json.loads(options)).values()
-        self._column, self._output_column, self._skip_special_tokens = values
-        self._decoder = tokenizer._batch_decoder()
-
-    def _apply(self, batch: Batch) -> Any:
-        column = id_column(batch, self._column)
-        values, lengths = IdRows.of(column)
-        ids: NDArray[Any] = (
-            values if values.dtype == np.int32 else values.astype(np.int64, copy=False)
-        )
-        starts = np.concatenate([[0], np.cumsum(lengths)])
-        texts = self._decoder.decode(ids, starts, self._skip_special_tokens)
-        decoded = arrays.strings(texts.data, texts.starts, arrays.validity(column))
-        return batch.add({self._output_column: decoded})
+    def identity(self, operators: Sequence[Operator]) -> dict[str, Any]:
+        return {
+            "decoded_column": self.output_column,
+            "skip_special_tokens": self.skip_special_tokens,
+        }
 
     def __repr__(self) -> str:
-        return f"decoder(column={self._column!r}, output_column={self._output_column!r})"
+        return f"decoder(column={self.column!r}, output_column={self.output_column!r})"
+
+
+class _Decoding(Operator):
+    name = Decoder.name
+
+    def __init__(self, step: Decoder) -> None:
+        self._step, self.tokenizer = step, step.tokenizer
+        self.reads = Reads((step.column,), structured=True)
+        self._decoder = step.tokenizer.tokenizer._batch_decoder()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Decoding, (self._step,)
+
+    def schema(self, schema: pa.Schema) -> pa.Schema:
+        return with_fields(schema, pa.schema({self._step.output_column: pa.string()}))
+
+    def apply(self, rows: Rows, counts: Counts) -> Rows:
+        column = id_column(rows, self._step.column)
+        values, starts = flat_values(column)
+        ids: NDArray[Any] = np.from_dlpack(values) if len(values) else np.empty(0, np.int32)
+        ids = ids if ids.dtype == np.int32 else ids.astype(np.int64, copy=False)
+        texts = self._decoder.decode(ids, starts, self._step.skip_special_tokens)
+        decoded = arrays.strings(texts.data, texts.starts, arrays.validity(column))
+        return rows.with_columns({self._step.output_column: decoded})

@@ -9,12 +9,14 @@ from __future__ import annotations
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from ..storage.packed_list import Pack
+from . import digests
+from .digests import digest as digest
 
 VERSION = 3
 
@@ -148,12 +150,12 @@ class Manifest:
         for input in self.inputs:
             if input.skipped is None:
                 members[input.source].append(input)
-        prints = {name: fingerprint(self.identity, inputs) for name, inputs in members.items()}
+        prints = {name: digests.fingerprint(self.identity, each) for name, each in members.items()}
         return prints | dict.fromkeys((MERGED, FINAL), digest(prints))
 
     def owner(self) -> str:
         """Tells this job from any other, and from the same one with other inputs or amended."""
-        return digest(self.identity, self.fingerprints(), *range(self.amendments))
+        return digests.owner(self.identity, self.fingerprints(), self.amendments)
 
     def current(self, shards: Iterable[Shard]) -> list[Shard]:
         """Those of `shards` that were made from the present inputs, with these options."""
@@ -215,17 +217,6 @@ class Manifest:
         for name, entries in lists.items():
             parts.append(f'"{name}": [\n' + ",\n".join(map(json.dumps, entries)) + "\n]")
         return ("{\n" + ",\n".join(parts) + "\n}\n").encode()
-
-
-def digest(*facts: Any) -> str:
-    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]
-
-
-def fingerprint(identity: str, inputs: Sequence[Input]) -> str:
-    """An input that has merely moved keeps it."""
-    if len(inputs) == 1:
-        return digest(identity, inputs[0].size, inputs[0].version)
-    return digest(identity, [(input.name, input.size, input.version) for input in inputs])
 
 
 def complete_sources(shards: Iterable[Shard]) -> set[str]:

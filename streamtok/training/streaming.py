@@ -105,8 +105,8 @@ class StreamingBpeTrainer:
 
     def feed(self, batch: Any) -> None:
         """Count the words in a row, a dict of lists, an Arrow table or batch, or a data frame."""
+        from ..adapters.lookup import text_column
         from ..adapters.text_arrays import whole_texts
-        from ..adapters.texts import text_column
 
         if isinstance(batch, str | list | tuple):
             raise InputError(f"feed takes named columns: pass {{{self.column!r}: strings}}")

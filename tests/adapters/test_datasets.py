@@ -234,7 +234,7 @@ def test_reading_ahead_does_not_hoard_encoders_made_for_one_row(path):
 
     def wasteful(row):
         encode = streamtok.encoder(tokenizer)
-        alive.add(encode._columns)
+        alive.add(encode._rowwise)
         return {**encode(row), "alive": len(alive)}
 
     mapped = datasets.Dataset.from_dict({"text": ["a"] * 40}).map(wasteful, new_fingerprint="x")
@@ -324,11 +324,11 @@ def test_one_changed_merge_or_option_changes_the_fingerprint(path, tmp_path):
 
 def test_a_process_builds_a_function_once(path):
     data = pickle.dumps(streamtok.encoder(path, eos="</s>"))
-    pickling._live.clear()
+    pickling._live_tokenizers.clear()
     first, second = pickle.loads(data), pickle.loads(data)
-    assert first._columns is second._columns
+    assert first.tokenizer.tokenizer is second.tokenizer.tokenizer
     assert first({"text": ""}) == {"input_ids": [1], "offset_mapping": [[0, 0]]}
-    assert Hasher.hash(first) == Hasher.hash(streamtok.encoder(path, eos=1))
+    assert Hasher.hash(first) == Hasher.hash(streamtok.encoder(path, eos="</s>"))
 
 
 @pytest.mark.filterwarnings("ignore")

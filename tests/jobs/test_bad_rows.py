@@ -8,32 +8,48 @@ import pytest
 from support.jobs import encode, manifest_of, stored_texts
 
 from streamtok import StreamtokError, Tokenizer, models, open_tokens
-from streamtok.corpus import Batch
+from streamtok.corpus import Problem
 from streamtok.errors import RowError
-from streamtok.jobs.bad_rows import apply_to_good_rows
 from streamtok.jobs.reports.verify import verify
-from streamtok.jobs.steps.chain import UnplacedError
+from streamtok.jobs.scan.chain import OperatorChain
+from streamtok.jobs.scan.timers import Timers
+from streamtok.pipeline.rows import Rows
+from streamtok.pipeline.step import Operator
 from streamtok.storage.packed_list import PackedList
 
 ERRORS = {
     "first": lambda bad: RowError(min(bad), bad[min(bad)]),
     "last": lambda bad: RowError(max(bad), bad[max(bad)]),
     "all": RowError.of,
-    "unplaced": lambda bad: UnplacedError(0, bad[min(bad)]),
 }
 
 
+def apply_to_good_rows(function, table, skip, texts=()):
+    """Run a function of tables as an operator. Return the rows that pass, and the problems."""
+
+    class Checking(Operator):
+        name = "check"
+
+        def apply(self, rows, counts):
+            function(rows.table())
+            return rows
+
+    chain = OperatorChain([Checking()], Rows.table, Timers(), skip, texts)
+    results = chain.feed(Rows.of(table))
+    return results, [*chain.take(lambda origin, cause: Problem("", str(origin), cause))[1]]
+
+
 def search(count, bad, error, skip=True):
-    """Return the rows of each call that passed, the problems, and the size of every call."""
+    """Return the rows that passed, the problems, and the size of every call."""
     calls = []
 
     def function(table):
         calls.append(len(rows := table["n"].to_pylist()))
         if found := {at: f"no {row}" for at, row in enumerate(rows) if row in bad}:
             raise ERRORS[error](found)
-        return rows
 
-    return *apply_to_good_rows(function, "", Batch(pa.table({"n": range(count)}), str), skip), calls
+    tables, problems = apply_to_good_rows(function, pa.table({"n": range(count)}), skip)
+    return [table["n"].to_pylist() for table in tables], problems, calls
 
 
 @pytest.mark.parametrize("error", ERRORS)
@@ -61,7 +77,7 @@ def test_invalid_utf8_is_found_in_one_pass():
             raise RowError(1, "not UTF-8")
 
     calls, table = [], pa.table({"text": [b"a", b"\xff"] * 50, "image": [b"\xff"] * 100})
-    _, problems = apply_to_good_rows(function, "", Batch(table, str, texts=("text",)), True)
+    _, problems = apply_to_good_rows(function, table, True, ("text",))
     assert (calls, len(problems)) == ([100, 50], 50)
 
 

@@ -11,7 +11,7 @@ import streamtok
 from streamtok.cli import encode, inspect
 from streamtok.errors import InputError
 from streamtok.jobs.reports.count import count
-from streamtok.jobs.steps.chat import ChatEncoding
+from streamtok.pipeline.step import Context
 
 CHATS = [
     [user("x" * n), calling(**{f"key{n % 2}": n}), assistant("é" * n)] for n in range(0, 40, 3)
@@ -232,13 +232,15 @@ def test_stored_defaults_are_no_options_for_chats(run, tmp_path):
 
 
 def test_the_chosen_values_make_the_same_job(folder):
-    def step(**given):
-        given["chat_template"] = "{{ strftime_now('%Y-%m-%d %H:%M:%S') }}" + CHATML
-        return ChatEncoding(folder, given, ("messages",), ("input_ids",), ["input_ids"])
+    def bound(**given):
+        template = "{{ strftime_now('%Y-%m-%d %H:%M:%S') }}" + CHATML
+        step = streamtok.chat_encoder(folder, chat_template=template, **given)
+        (operator,) = step.bind(Context(is_job=True))
+        return operator.settled(), step.identity([operator])
 
-    first = step(chat_date="2025-01-31T10:20:30")
-    assert first.chosen() == {"fields": ["input_ids"], "chat_date": "2025-01-31T10:20:30"}
-    assert step(**first.chosen()).identity() == first.identity() != step().identity()
+    chosen, identity = bound(chat_date="2025-01-31T10:20:30")
+    assert chosen == {"fields": ("input_ids", "labels"), "chat_date": "2025-01-31T10:20:30"}
+    assert bound(**chosen)[1] == identity != bound()[1]
 
 
 def test_tools_choose_their_template_and_must_be_printed(tmp_path):

@@ -22,8 +22,8 @@ from support.jobs import (
 
 import streamtok
 from streamtok import StreamtokError
-from streamtok.jobs.steps.encode import Encode
 from streamtok.pipeline.encode.options import EncodeOptions
+from streamtok.pipeline.encode.step import Encoder
 
 BOS_ID, EOS_ID = map(byte_reference().token_to_id, (BOS, EOS))
 STREAMS = [{"format": "raw"}, {"format": "megatron"}, {"format": "datatrove"}, {"pack": 16}]
@@ -115,7 +115,7 @@ def test_a_resumed_job_outlives_a_change_of_default(run, data, out, tmp_path, mo
     run(tmp_path / "whole", shard_size=2000)
     with pytest.raises(KeyboardInterrupt):
         run(progress=stop_halfway, shard_size=2000)
-    for kind in (EncodeOptions, Encode):
+    for kind in (EncodeOptions, Encoder):
         names = [member.name for member in fields(kind)]
         defaults = dict(zip(names, kind.__init__.__defaults__, strict=True))
         monkeypatch.setattr(

@@ -28,7 +28,6 @@ from support.material import SEEDS, corpus_sample, model_path, reference
 from support.shards import read_shard
 
 from streamtok import StreamtokError, Tokenizer, models, pre_tokenizers
-from streamtok.jobs.encode import spec_from_json
 from streamtok.shards import FORMATS
 
 
@@ -258,13 +257,6 @@ def test_bad_options_are_refused_before_anything_is_written(options, message, da
     with pytest.raises(StreamtokError, match=message):
         encode(data, out, **options)
     assert not out.exists()
-
-
-def test_a_spec_goes_to_json_and_back():
-    options = {"keep": "id,url", "shard_size": "2kB", "shuffle": 0, "eos": 2, "split": "train"}
-    spec = spec_from_json(options, "tokenizer.json")
-    assert spec.to_json() == options | {"keep": ["id", "url"], "shard_size": 2000}
-    assert spec_from_json(spec.to_json(), "tokenizer.json") == spec
 
 
 def test_the_summary_says_where_the_time_went(data, out):

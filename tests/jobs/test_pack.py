@@ -7,10 +7,11 @@ from support.chats import assistant, model_folder, user
 
 import streamtok
 from streamtok.errors import InputError
-from streamtok.jobs.steps.base import Context
-from streamtok.jobs.steps.pack import SPLIT_ROWS, Pack
 from streamtok.options import in_use
-from streamtok.shards.origins import ORIGIN
+from streamtok.pipeline.counts import Counts
+from streamtok.pipeline.pack.step import Packer
+from streamtok.pipeline.rows import Rows
+from streamtok.pipeline.step import Context
 
 EOS = "<|im_end|>"
 
@@ -84,8 +85,8 @@ def test_an_overlong_chat_may_be_filtered_out_first(run):
 
 
 def prepared(columns, **options):
-    (step,) = Pack(**options).prepare(Context((), "packing", made=("input_ids", *columns)))
-    return step
+    made = pa.schema(dict.fromkeys(["input_ids", *columns], pa.list_(pa.int32())))
+    return Packer(**options).bind(Context(made=made, is_job=True))[-1]
 
 
 @pytest.mark.parametrize(
@@ -93,27 +94,29 @@ def prepared(columns, **options):
     [
         ([], {}, ("concatenate", "split", False)),
         (["labels"], {}, ("best-fit", "refuse-masked", True)),
-        (["assistant_masks"], {"pack_overlong": "drop", "position_ids": False}, ("best-fit",)),
+        (
+            ["assistant_masks"],
+            {"pack_overlong": "drop", "position_ids": False},
+            ("best-fit", "drop", False),
+        ),
     ],
 )
 def test_the_chosen_values_make_the_same_job(columns, given, chosen):
-    step = prepared(columns, pack=8, **given)
-    assert tuple(step.chosen().values()) == chosen
-    again = prepared(columns, pack=8, **given, **step.chosen())
-    assert (again.chosen(), again.identity()) == ({}, step.identity())
+    settled = prepared(columns, pack=8, **given).settled()
+    assert tuple(settled.values()) == chosen
+    assert prepared([], pack=8, **settled).settled() == settled
 
 
 def test_a_jobs_identity_has_the_settled_values():
     plain = {"pack_strategy": "concatenate", "pack_overlong": "split", "position_ids": False}
-    assert prepared(["labels"], pack=8, **plain).identity() == {"pack": 8} | in_use(plain)
-    assert Pack(**plain) == Pack()
+    identity = Packer(8).identity([prepared(["labels"], pack=8, **plain)])
+    assert identity == {"pack": 8} | in_use(plain)
+    assert Packer.for_flags(plain) == []
 
 
 def test_a_long_document_that_is_learned_whole_is_split_and_counted():
     ids = pa.array([[1] * 9], pa.list_(pa.int32()))
-    table, step = (
-        pa.table({"input_ids": ids, "labels": ids, ORIGIN: [0]}),
-        prepared(["labels"], pack=4),
-    )
-    assert step.count(table, step.feed(table)) == {SPLIT_ROWS: 1}
-    assert [rows["seq_lengths"].to_pylist() for rows in step.flush()] == [[[4], [4], [1]]]
+    packing, counts = prepared(["labels"], pack=4), Counts()
+    packing.apply(Rows({"input_ids": ids, "labels": ids}), counts)
+    assert counts == Counts(split_rows=1)
+    assert packing.flush(counts)["seq_lengths"].to_pylist() == [[4], [4], [1]]

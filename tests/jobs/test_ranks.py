@@ -18,7 +18,7 @@ from support.jobs import (
 from streamtok import StreamtokError
 from streamtok.cli.status import _lines
 from streamtok.corpus.formats import text
-from streamtok.jobs import corpus_job, ranks, run
+from streamtok.jobs import inputs, ranks, run
 from streamtok.jobs.corpus_job import CorpusJob
 from streamtok.jobs.plan import Plan
 from streamtok.jobs.reports.status import status
@@ -87,8 +87,8 @@ def test_a_plan_does_not_outlast_its_inputs_or_its_own_damage(scale, data, out, 
 
 def test_the_ranks_of_a_large_job_list_its_inputs_only_first_and_last(data, out, monkeypatch):
     monkeypatch.setattr(run, "_FEW_UNITS", 0)
-    listings, find = [], corpus_job.find_inputs
-    monkeypatch.setattr(corpus_job, "find_inputs", lambda *a: listings.append(None) or find(*a))
+    listings, find = [], inputs.find_inputs
+    monkeypatch.setattr(inputs, "find_inputs", lambda *a: listings.append(None) or find(*a))
 
     def submit(*numbers):
         return [encode(data, out, rank=rank, world_size=4).complete for rank in numbers]
@@ -119,11 +119,11 @@ def test_without_locks_one_rank_plans_while_the_others_wait(data, tmp_path, monk
     stored = Plan.stored
     asked = []
 
-    def watch(folder, **wanted):
+    def watch(folder, request):
         asked.append(None)
         if len(asked) > 8:
             waiting.set()
-        return stored(folder, **wanted)
+        return stored(folder, request)
 
     monkeypatch.setattr(Plan, "stored", watch)
     threads = [

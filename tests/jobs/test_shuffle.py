@@ -8,6 +8,7 @@ from support.shards import ID_LISTS, creating
 
 from streamtok.jobs.exchanges import merges as shuffle
 from streamtok.jobs.exchanges import runs
+from streamtok.pipeline.rows import Rows
 from streamtok.storage.folder import Folder
 
 
@@ -21,9 +22,9 @@ def stage(folder, inputs, seed, batch_rows=50):
     folder.mkdir()
     for number, table in enumerate(inputs):
         with creating(folder / f"unit-{number}") as create:
-            writer = runs.RunWriter(create, seed=seed, name=f"unit-{number}")
+            writer = runs.RowStager(create, table.schema, runs.salt_of(seed, f"unit-{number}"))
             for start in range(0, table.num_rows, batch_rows):
-                writer.write(table.slice(start, batch_rows))
+                writer.write([Rows.of(table.slice(start, batch_rows))])
             assert writer.close().rows == table.num_rows
     return {path.stem: path.stat().st_size for path in folder.glob(f"*{shuffle.DATA}")}
 
@@ -39,6 +40,7 @@ def shuffled(folder, inputs, seed=1, shards=4, batch_rows=50):
             writer.close()
     finals = pickle.loads(pickle.dumps(rounds[-1]))
     tables = [list(merge.tables(Folder.at(folder), ".")) for merge in finals]
+    tables = [[runs.unstaged(table).table() for table in shard] for shard in tables]
     return [[row for table in shard for row in table.to_pylist()] for shard in tables], rounds
 
 

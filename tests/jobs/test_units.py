@@ -6,24 +6,26 @@ import pyarrow as pa
 import pytest
 from support.jobs import documents, encode, stored_texts, wait_until, write_jsonl, write_parquet
 
-from streamtok.corpus import Selection, scan_corpus
+from streamtok.corpus import Selection
 from streamtok.corpus.interface import BLOCK_BYTES
 from streamtok.jobs.inputs import find_inputs
-from streamtok.jobs.parts import Piece, Reader
-from streamtok.jobs.units import divide, schedule
+from streamtok.jobs.scan.files import FileSource
+from streamtok.jobs.scan.parts import read_parts
+from streamtok.jobs.scan.source import SourceBlock
+from streamtok.jobs.scan.units import schedule
 
 TEXTS = documents(4000)
 LARGEST_LAST = [*TEXTS[:1000], *(f"{at} " * 4000 for at in range(10, 50))]
 
 
 def units_of(path, part_size=None, **selection):
-    corpus = scan_corpus(find_inputs(path).files, Selection(**selection), part_size=part_size)
-    names = {file.url: file.label for file, _ in corpus.sources}
-    return Reader(corpus.selection), divide(corpus.sources, names)
+    source = FileSource(find_inputs(path).files, Selection(**selection), part_size)
+    return source, source.units()
 
 
-def tables_of(reader, unit):
-    return (piece.content.load().table for piece in reader.read(unit) if isinstance(piece, Piece))
+def tables_of(source, unit):
+    blocks = (event for event in read_parts(source, unit) if isinstance(event, SourceBlock))
+    return (rows.table() for block in blocks for rows in block.load().batches)
 
 
 def only_units_tables(path, **selection):
@@ -105,11 +107,11 @@ def test_large_documents_after_small_ones_are_not_encoded_all_at_once(data):
 
 
 def test_work_runs_ahead_of_a_slow_disk_but_not_far(data, out, monkeypatch):
-    from streamtok.jobs.steps.encode import Encoding
+    from streamtok.pipeline.encode.step import _Encoding
     from streamtok.shards import Writer
 
     fed, leads = [], []
-    feed, write = Encoding.feed, Writer.write
+    feed, write = _Encoding.apply, Writer.write
 
     def write_slowly(writer, table):
         if not leads:
@@ -118,9 +120,9 @@ def test_work_runs_ahead_of_a_slow_disk_but_not_far(data, out, monkeypatch):
         leads.append(len(fed) - len(leads))
         write(writer, table)
 
-    monkeypatch.setattr(Encoding, "feed", lambda *args: fed.append(None) or feed(*args))
+    monkeypatch.setattr(_Encoding, "apply", lambda *args: fed.append(None) or feed(*args))
     monkeypatch.setattr(Writer, "write", write_slowly)
-    for module in ("corpus.interface", "jobs.pipeline"):
+    for module in ("corpus.interface", "jobs.scan.worker"):
         monkeypatch.setattr(f"streamtok.{module}.BLOCK_BYTES", 5000)
     write_parquet(data / "a.parquet", TEXTS[:2000])
     assert encode(data, out).shards == 1

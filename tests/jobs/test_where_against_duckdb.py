@@ -19,7 +19,7 @@ import pytest
 from support.jobs import encode
 
 from streamtok.errors import InputError
-from streamtok.pipeline.where import Condition
+from streamtok.pipeline.where.condition import Condition
 
 COUNT = int(os.environ.get("STREAMTOK_CONDITIONS", "100"))
 ROWS = 48
@@ -207,7 +207,7 @@ def test_random_conditions(data, out, monkeypatch, form):
         wanted = [answer and row not in bad_rows for row, answer in enumerate(answers)]
         # DuckDB's optimizer removes some calculations that would overflow.
         causes = [cause for cause in bad_rows.values() if "would be rounded" not in cause]
-        if mask.to_pylist() != wanted or (causes and unoptimized(where) is not None):
+        if mask.tolist() != wanted or (causes and unoptimized(where) is not None):
             differences.append(f"{where}: {causes[:1]}")
         agreed, refused = agreed + (not bad_rows), refused + bool(bad_rows)
         if agreed == COUNT:

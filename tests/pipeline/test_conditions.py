@@ -18,7 +18,8 @@ import pyarrow.compute as pc
 import pytest
 
 from streamtok.errors import InputError
-from streamtok.pipeline.where import Condition, engine, literals, terms
+from streamtok.pipeline.where import engine, literals, terms
+from streamtok.pipeline.where.condition import Condition
 
 a, b = pc.field("a"), pc.field("b")
 BIG = 2**53
@@ -27,8 +28,8 @@ BIG = 2**53
 def answers(where, table, **keywords):
     """Return a character for each row: y if it is kept, n if it is dropped, ! if it is bad."""
     mask, bad_rows = Condition(where).test(table, **keywords)
-    assert mask.null_count == 0 and not any(mask[row].as_py() for row in bad_rows)
-    return "".join("!" if row in bad_rows else "ny"[x] for row, x in enumerate(mask.to_pylist()))
+    assert not any(mask[row] for row in bad_rows)
+    return "".join("!" if row in bad_rows else "ny"[x] for row, x in enumerate(mask.tolist()))
 
 
 def short(value):
@@ -270,7 +271,7 @@ def test_an_expression_that_is_not_understood_is_refused(monkeypatch):
 def test_a_pickle_does_not_change_with_use(where):
     condition, table = Condition(where), pa.table({"a": ["1", "2"]})
     before = pickle.dumps(condition)
-    assert pickle.loads(before).test(table) == condition.test(table)
+    assert [*pickle.loads(before).test(table).mask] == [*condition.test(table).mask] == [0, 1]
     assert pickle.dumps(condition) == before
 
 
@@ -317,7 +318,7 @@ def test_the_engine_has_no_files_and_its_settings_are_locked(tmp_path):
 
 def test_parsing_does_not_import_the_engine():
     code = (
-        "import sys; from streamtok.pipeline.where import Condition; Condition('a > 1');"
+        "import sys; from streamtok.pipeline.where.condition import Condition; Condition('a > 1');"
         "assert not {'duckdb', 'pandas'} & {*sys.modules}"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

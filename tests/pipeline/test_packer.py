@@ -6,14 +6,15 @@ from hypothesis import strategies as st
 from support.shards import ID_LISTS
 
 from streamtok.errors import InputError
+from streamtok.pipeline.counts import Counts
 from streamtok.pipeline.pack import packing as packer
 from streamtok.pipeline.pack.documents import Documents
 from streamtok.pipeline.pack.packing import (
     CONTINUES,
     PIECE_ORIGINS,
     STRATEGIES,
-    Packer,
     PackOptions,
+    RowPacker,
 )
 
 
@@ -24,7 +25,7 @@ def numbered(lengths):
 
 
 def new_packer(*options):
-    return Packer(PackOptions(*options).settled([]))
+    return RowPacker(PackOptions(*options).settled([]))
 
 
 def traced(rows, first=0):
@@ -34,7 +35,7 @@ def traced(rows, first=0):
 
 def finish(packer, rows, batch_rows=1000, first=0):
     starts = range(first, len(rows) + 1, batch_rows)
-    parts = [packer.feed(traced(rows[at : at + batch_rows], at)) for at in starts]
+    parts = [packer.feed(traced(rows[at : at + batch_rows], at), Counts()) for at in starts]
     return pa.concat_tables(map(pa.table, [*parts, packer.flush()])).to_pydict()
 
 
@@ -113,8 +114,8 @@ def test_a_new_packer_goes_on_from_what_another_held(lengths, length, stop, stra
     documents = numbered(lengths)
     stop = min(stop, len(documents))
     old, new = new_packer(length, strategy), new_packer(length, strategy)
-    old.feed(traced(documents[:stop]))
-    assert len(new.feed(Documents.joined(old.held))["input_ids"]) == 0
+    old.feed(traced(documents[:stop]), Counts())
+    assert len(new.feed(Documents.joined(old.held), Counts())["input_ids"]) == 0
     assert finish(new, documents, 3, stop) == finish(old, documents, 3, stop)
 
 

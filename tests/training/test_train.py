@@ -102,14 +102,14 @@ def test_a_later_run_counts_only_the_new_files(files, tmp_path, workers, expecte
 
 _KILLED = """
 import os, signal, sys, streamtok
-from streamtok.training.job import checkpoint, worker
+from streamtok.training.job import checkpoint, word_sink
 
 def add_and_die(self, *counts, add=checkpoint.Checkpoint.add):
     add(self, *counts)
     if len(self.tally.sources) >= 3:
         os.kill(os.getpid(), signal.SIGKILL)
 
-worker._WORK_PER_HANDOVER = 0
+word_sink._WORK_PER_HANDOVER = 0
 checkpoint.Checkpoint.add = add_and_die
 streamtok.train(sys.argv[2:], 500, checkpoint=sys.argv[1], workers=2)
 """

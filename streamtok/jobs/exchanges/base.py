@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, Protocol
 
-from ...shards import Opener, Writer, Written
+import pyarrow as pa
+
+from ...pipeline.counts import Counts
+from ...shards import Opener, Written
 from ...shards.manifest import Manifest, Shard
 from ...storage.folder import Folder
-from ..output import Output, OutputOptions
-from ..timers import Timers
+from ..output import Output, OutputOptions, RowsWriter
+from ..scan.timers import Timers
 
 
 class Gather(Protocol):
@@ -20,8 +23,8 @@ class Gather(Protocol):
 
     def write(
         self, folder: Folder, open: Opener, output: Output, timers: Timers
-    ) -> tuple[Written, int, Mapping[str, int]]:
-        """Return what was written, from how many rows, and what its steps counted."""
+    ) -> tuple[Written, Counts]:
+        """Write the shard's files, and return what they hold and what was counted on the way."""
 
 
 class Exchange:
@@ -31,16 +34,18 @@ class Exchange:
     """
 
     phase: ClassVar[str]  # in the progress display
+    # Whether it takes rows from `stage`, before any packing. If not, it reads finished shards.
+    stages_rows: ClassVar[bool] = False
 
     def check(self, output: OutputOptions) -> None:
         """Raise `InputError` unless it can make this output."""
 
-    def stage(self, open: Opener, name: str) -> Writer | None:
-        """Return the writer of a shard for it to read, or None if it reads finished shards."""
-        return None
+    def stage(self, open: Opener, name: str, schema: pa.Schema) -> RowsWriter:
+        """Return the writer of a shard for it to read, whose rows have these columns."""
+        raise NotImplementedError
 
     def rounds(
         self, staged: Sequence[Shard], manifest: Manifest, output: OutputOptions
     ) -> Sequence[Sequence[Gather]]:
-        """A round's tasks need only the round before. The last round makes the result."""
+        """Return its tasks in rounds. Each reads the one before, and the last makes the result."""
         raise NotImplementedError

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...options import option
+from ...pipeline.counts import Counts
 from ...shards import Opener, Written
 from ...shards.formats import megatron
 from ...shards.manifest import MERGED, STAGED, Manifest, Shard
@@ -26,7 +27,7 @@ from ...shards.origins import (
 from ...storage.folder import Folder
 from ..naming import JOINED
 from ..output import Output, OutputOptions
-from ..timers import Timers
+from ..scan.timers import Timers
 from .base import Exchange, Gather
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ _COPY_BYTES = 8 << 20
 
 @dataclass(frozen=True)
 class Join(Exchange):
+    """The exchange that concatenates Megatron shards."""
+
     phase: ClassVar = "Joining"
 
     join: bool = option(False, "Make a single Megatron pair.")
@@ -60,6 +63,8 @@ class Join(Exchange):
 
 
 class _Pair(NamedTuple):
+    """A staged Megatron shard, with what it takes to trace its rows."""
+
     shard: Shard
     first_origin: int
     keeps_order: bool
@@ -69,6 +74,7 @@ class _Pair(NamedTuple):
         return f"{STAGED}/{self.shard.name}"
 
     def origins(self, folder: Folder) -> Origins:
+        """Return the origins of its rows, counted through all inputs."""
         if (stored := read_origins(folder, self.shard)) is not None:
             return stored.shifted(self.first_origin)
         lengths = megatron.read_index(lambda suffix: folder.open(self.stem + suffix))[1]
@@ -78,19 +84,21 @@ class _Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class Joining:
+    """The one task of a join."""
+
     pairs: tuple[_Pair, ...]
     name: str = JOINED
 
     def write(
         self, folder: Folder, open: Opener, output: Output, timers: Timers
-    ) -> tuple[Written, int, Mapping[str, int]]:
+    ) -> tuple[Written, Counts]:
         with timers.measure("write"):
             written = join_megatron(folder, [pair.stem for pair in self.pairs], open)
             if self.pairs:
                 origins = OriginsWriter(open(SUFFIX))
                 for pair in self.pairs:
                     origins.write(pair.origins(folder))
-        return written, written.rows, {}
+        return written, Counts(documents=written.rows)
 
 
 def join_megatron(folder: Folder, stems: Sequence[str], open: Opener) -> Written:

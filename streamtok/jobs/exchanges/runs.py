@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import zlib
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from ...adapters import arrays
+from ...pipeline.rows import Rows, RowTrace
 from ...shards import Opener, Writer, Written
+from ...shards.origins import ORIGIN
+from ..provenance import table_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -27,20 +31,45 @@ KEY_LIMIT = 1 << 62
 BLOCK = np.dtype([("first", "<i8"), ("last", "<i8"), ("start", "<i8"), ("end", "<i8")])
 
 
-class RunWriter(Writer):
-    """Stages rows for merging.
+class RowStager:
+    """Stages the rows of one part, each with its origin and the key that it is sorted by.
 
-    With a seed it draws their keys, and with `key` it takes them from that column. With neither
-    the rows come from a merge, in order.
+    With a `salt` it draws the keys, and otherwise takes the rows' own.
     """
 
-    def __init__(
-        self, open: Opener, *, seed: int | None = None, name: str = "", key: str | None = None
-    ) -> None:
-        super().__init__(open)
-        self._salt = None if seed is None else salt_of(seed, name)
-        self._key = key
+    def __init__(self, open: Opener, schema: pa.Schema, salt: int | None = None) -> None:
+        self._writer, self._schema, self._salt = RunWriter(open, sorts=True), schema, salt
         self._rows = 0
+
+    def write(self, batches: Sequence[Rows]) -> None:
+        self._writer.write(pa.concat_tables(map(self._staged, batches)))
+
+    def close(self, rows_read: int | None = None) -> Written:
+        return self._writer.close()
+
+    def _staged(self, rows: Rows) -> pa.Table:
+        keys: Any = rows.trace.sort_keys
+        if self._salt is not None:
+            keys = draw_keys(self._salt, self._rows, len(rows))
+        self._rows += len(rows)
+        table = table_of(rows, self._schema)
+        for name, numbers in ((ORIGIN, rows.origins), (_KEY, keys)):
+            table = table.append_column(name, arrays.integers(numbers, pa.int64()))
+        return table
+
+
+def unstaged(table: pa.Table) -> Rows:
+    """Return the rows of a staged table that has lost its keys."""
+    origins = arrays.int64_values(table[ORIGIN])
+    return Rows.of(table.drop_columns(ORIGIN), RowTrace(origins))
+
+
+class RunWriter(Writer):
+    """Writes tables whose last column is the key. Unless it `sorts` them, they come in order."""
+
+    def __init__(self, open: Opener, sorts: bool = False) -> None:
+        super().__init__(open)
+        self._sorts = sorts
         self._held: list[pa.Table] = []
         self._held_bytes = 0
         self._blocks: list[tuple[int, int, int, int]] = []
@@ -51,15 +80,10 @@ class RunWriter(Writer):
         self._file = self._open(DATA)
 
     def _append(self, table: pa.Table) -> None:
-        if self._key is not None:
-            keys, table = table[self._key], table.drop_columns(self._key)
-        elif self._salt is not None:
-            keys = arrays.integers(draw_keys(self._salt, self._rows, table.num_rows), pa.int64())
-        else:
+        if not self._sorts:
             self._write_blocks(table)
             return
-        self._rows += table.num_rows
-        self._held.append(table.append_column(_KEY, keys))
+        self._held.append(table)
         self._held_bytes += self._held[-1].nbytes
         if self._held_bytes >= RUN_BYTES:
             self._write_run()
@@ -101,12 +125,13 @@ class RunWriter(Writer):
 
 
 def salt_of(seed: int, name: str) -> int:
+    """Return the number from which the keys of one named sequence are drawn."""
     digest = hashlib.blake2b(f"{seed}/{name}".encode(errors="surrogateescape"), digest_size=8)
     return int.from_bytes(digest.digest(), "little")
 
 
 def draw_keys(salt: int, first_row: int, count: int) -> NDArray[np.int64]:
-    """SplitMix64, spelled out because NumPy's generators may change between its releases."""
+    """Return random keys for these rows: SplitMix64, since NumPy's generators may change."""
     rows = np.arange(first_row, first_row + count, dtype=np.uint64)
     bits = rows * np.uint64(0x9E3779B97F4A7C15) + np.uint64(salt)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
@@ -115,9 +140,11 @@ def draw_keys(salt: int, first_row: int, count: int) -> NDArray[np.int64]:
 
 
 def keys_of(table: pa.Table) -> NDArray[np.int64]:
-    return np.asarray(np.from_dlpack(table.column(-1).combine_chunks()), np.int64)
+    """Return the sort keys of a staged table."""
+    return arrays.int64_values(table.column(-1))
 
 
 def sorted_by_key(tables: list[pa.Table]) -> pa.Table:
+    """Return the rows of staged tables as one table, in the order of their keys."""
     table = pa.concat_tables(tables)
     return table.take(arrays.integers(np.argsort(keys_of(table), kind="stable"), pa.int64()))

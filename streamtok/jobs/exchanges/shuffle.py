@@ -2,31 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 
-from ...adapters.arrays import integers
+from ...adapters.arrays import int64_values, integers
 from ...corpus.interface import choose_part_size
 from ...options import check_number, option
-from ...shards import Opener, Writer, Written
+from ...pipeline.counts import Counts
+from ...shards import Opener, Written
 from ...shards.manifest import STAGED, Manifest, Shard
-from ...shards.origins import ORIGIN, UNKNOWN, first_origins
+from ...shards.origins import ORIGIN, UNKNOWN, first_origins, shift
 from ...storage.folder import Folder
-from ..output import Output, OutputOptions, Sink
-from ..provenance import shifted
-from ..timers import Timers
+from ..output import Output, OutputOptions, RowsWriter
+from ..scan.timers import Timers
 from .base import Exchange, Gather
 from .merges import Merge, plan_merges
-from .runs import DATA, RunWriter
+from .runs import DATA, RowStager, RunWriter, salt_of, unstaged
 
 
 @dataclass(frozen=True)
 class Shuffle(Exchange):
+    """The exchange that puts all documents in a seeded random order."""
+
     phase: ClassVar = "Shuffling"
+    stages_rows: ClassVar = True
 
     shuffle: int | None = option(None, "Mix the documents of all inputs.", "SEED", parse=int)
 
@@ -34,8 +37,9 @@ class Shuffle(Exchange):
         if self.shuffle is not None:
             check_number("shuffle", self.shuffle, "the seed, a whole number from 0")
 
-    def stage(self, open: Opener, name: str) -> Writer:
-        return RunWriter(open, seed=self.shuffle, name=name)
+    def stage(self, open: Opener, name: str, schema: pa.Schema) -> RowsWriter:
+        assert self.shuffle is not None
+        return RowStager(open, schema, salt_of(self.shuffle, name))
 
     def rounds(
         self, staged: Sequence[Shard], manifest: Manifest, output: OutputOptions
@@ -60,6 +64,8 @@ def merging_rounds(
 
 @dataclass(frozen=True)
 class _Merging:
+    """The task that carries out one merge."""
+
     merge: Merge
     firsts: dict[str, int]  # what to add to the origins of each source
 
@@ -69,17 +75,24 @@ class _Merging:
 
     def write(
         self, folder: Folder, open: Opener, output: Output, timers: Timers
-    ) -> tuple[Written, int, Mapping[str, int]]:
-        sink = output.sink(open, timers) if self.merge.final else Sink((), RunWriter(open), timers)
-        rows = 0
-        for table in timers.each("shuffle", self.merge.tables(folder, STAGED, self._renumbered)):
-            rows += table.num_rows
-            sink.write([table])
-        return sink.close(), rows, sink.counts
+    ) -> tuple[Written, Counts]:
+        tables = timers.each("shuffle", self.merge.tables(folder, STAGED, self._renumbered))
+        if self.merge.final:
+            return output.write(map(unstaged, tables), open, timers)
+        writer = RunWriter(open)
+        for table in tables:
+            with timers.measure("write"):
+                writer.write(table)
+        written = writer.close()
+        return written, Counts(documents=written.rows)
 
     def _renumbered(self, source: str, block: pa.Table) -> pa.Table:
-        if block.schema.get_field_index(ORIGIN) >= 0:
-            return shifted(block, self.firsts[source])
+        """Return a staged block with origins that count through all inputs."""
+        if (at := block.schema.get_field_index(ORIGIN)) >= 0:
+            if not self.firsts[source]:
+                return block
+            numbers = shift(int64_values(block[ORIGIN]), self.firsts[source])
+            return block.set_column(at, ORIGIN, integers(numbers, pa.int64()))
         # Version 1 staged no origins.
         unknown = integers(np.full(block.num_rows, UNKNOWN), pa.int64())
         return block.add_column(block.num_columns - 1, ORIGIN, unknown)

@@ -10,14 +10,16 @@ from ...errors import RESUME
 from ...shards.manifest import FINAL, MERGED, STAGED, Manifest, Shard, ShardFile
 from ...shards.store import NewShard, Store
 from ...storage.folder import Folder, storage_errors
-from ..output import Output, OutputOptions
-from ..timers import Timers
-from ..worker import Advance
+from ..output import Output, OutputOptions, shard_facts
+from ..scan.meter import Advance
+from ..scan.timers import Timers
 from .base import Exchange, Gather
 from .join import Joining
 
 
-class Task(NamedTuple):
+class ExchangeTask(NamedTuple):
+    """One shard that an exchange is to make, with its place in the manifest."""
+
     gather: Gather
     source: str
     part: int
@@ -30,7 +32,7 @@ class Task(NamedTuple):
 
 def rounds(
     exchanges: Sequence[Exchange], manifest: Manifest, output: OutputOptions
-) -> Iterator[tuple[str, list[Shard], list[Task]]]:
+) -> Iterator[tuple[str, list[Shard], list[ExchangeTask]]]:
     """Yield each round's phase, the shards that its exchange starts from, and its tasks.
 
     A round's shards must be in `manifest` before the next is drawn.
@@ -44,7 +46,9 @@ def rounds(
         for gathers in planned:
             source = FINAL if exchange is exchanges[-1] and gathers is planned[-1] else MERGED
             count = len(gathers)
-            tasks = [Task(each, source, at, at + 1 == count) for at, each in enumerate(gathers)]
+            tasks = [
+                ExchangeTask(each, source, at, at + 1 == count) for at, each in enumerate(gathers)
+            ]
             yield exchange.phase, staged, tasks
         made = {shard.key: shard for shard in manifest.shards}
         staged = [made[task.key] for task in tasks]
@@ -61,25 +65,19 @@ def remove_damaged(folder: Folder, files: Iterator[ShardFile]) -> Iterator[str]:
 
 @dataclass(frozen=True)
 class ExchangeWork:
+    """What a worker does with the tasks of a round: it commits a shard for each."""
+
     output: Output
     store: Store
     fingerprint: str
 
-    def __call__(self, tasks: Iterator[Task]) -> Iterator[Advance | Shard]:
+    def __call__(self, tasks: Iterator[ExchangeTask]) -> Iterator[tuple[Shard, Advance]]:
         folder, timers = self.store.folder, Timers()
         for gather, source, part, last in tasks:
-            with NewShard(self.store, gather.name, staged=source != FINAL) as shard:
+            with NewShard(self.store, gather.name, staged=source != FINAL) as files:
                 with storage_errors(f"read the files in {folder.url}/{STAGED}", RESUME):
-                    written, documents, counts = gather.write(
-                        folder, shard.open, self.output, timers
-                    )
-                yield shard.commit(
-                    source=source,
-                    part=part,
-                    last=last,
-                    fingerprint=self.fingerprint,
-                    documents=documents,
-                    counts=dict(counts),
-                    **written._asdict(),
+                    facts = shard_facts(*gather.write(folder, files.open, self.output, timers))
+                shard = files.commit(
+                    source=source, part=part, last=last, fingerprint=self.fingerprint, **facts
                 )
-            yield Advance(1, {}, timers.take())
+            yield shard, Advance(1, seconds=timers.take())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ...storage.access import Access
@@ -18,16 +18,18 @@ Work = Callable[[Iterator[Task]], Iterable[Result]]
 
 
 class Executor(Protocol):
+    """Runs work on tasks, in parallel."""
+
     @property
-    def workers(self) -> int: ...
+    def workers(self) -> int:
+        """How many cores it has."""
 
     @property
     def most_threads(self) -> int:
         """How many cores one task can have."""
 
-    def run(
-        self, work: Work[Task, Result], tasks: Sequence[Task]
-    ) -> Generator[Result, None, None]: ...
+    def run(self, work: Work[Task, Result], tasks: Iterable[Task]) -> Generator[Result, None, None]:
+        """Yield the workers' results as they come. Closing the generator stops the workers."""
 
 
 class _Warned(NamedTuple):

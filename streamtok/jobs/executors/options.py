@@ -14,6 +14,8 @@ from .pool import Pool
 
 @dataclass(frozen=True)
 class PoolOptions:
+    """The options of work that runs on this machine."""
+
     workers: int | None = option(
         None,
         "How many cores to use. Default: all that it may.",
@@ -27,11 +29,14 @@ class PoolOptions:
             count_workers(self.workers)
 
     def pool(self, access: Access) -> Pool:
+        """Return a pool of processes, which reach storage with `access`."""
         return Pool(count_workers(self.workers), access)
 
 
 @dataclass(frozen=True)
 class ExecutorOptions(PoolOptions):
+    """The options of work that may also run on Ray."""
+
     ray: bool | str | None = option(
         None,
         "Run on Ray. With no address, start it here.",
@@ -41,6 +46,7 @@ class ExecutorOptions(PoolOptions):
     )
 
     def executor(self, access: Access) -> AbstractContextManager[Executor]:
+        """Return the chosen executor, which lasts as long as `with`."""
         if not self.ray:
             return nullcontext(self.pool(access))
         from .ray import connect

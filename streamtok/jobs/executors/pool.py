@@ -8,76 +8,51 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from functools import partial
 from importlib import import_module
-from itertools import chain, islice
 from typing import Any
 
 from ...errors import JobError, StreamtokError
 from ...storage.access import Access
 from ...storage.sessions import can_fork
-from .interface import Result, Task, Work, run_in_worker, show_warnings
-from .threads import MOST_THREADS
+from .interface import Work, run_in_worker
+from .local import LocalPool, MessageKind, WorkerMessage, serve
+from .threads import POLL_SECONDS
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-SIGNAL_SECONDS = 0.1
-
-
-class _Message(Enum):
-    READY = auto()
-    RESULT = auto()
-    FAILED = auto()
-    FINISHED = auto()
 
 
 @dataclass(frozen=True)
-class Pool:
-    """The executor for one machine."""
+class Pool(LocalPool):
+    """The executor for one machine, with a process for each worker."""
 
     workers: int
     access: Access = field(default_factory=Access)
-    most_threads: int = MOST_THREADS
 
-    def run(self, work: Work[Task, Result], tasks: Iterable[Task]) -> Generator[Result, None, None]:
-        """Draw the tasks as workers ask for them, and yield the workers' results as they come.
-
-        A worker's exception is raised here. However this ends, the workers are gone by then. Work
-        for one worker is done in this process.
-        """
-        needed, waiting = workers_needed(tasks, self.workers)
-        if needed <= 1:
-            yield from work(waiting)
-            return
-
+    @contextmanager
+    def _started(self, work: Work[Any, Any], count: int) -> Iterator[Iterator[WorkerMessage]]:
         library, context = _start_method()
         wait = import_module(f"{library}.connection").wait
         processes: dict[Any, Any] = {}
         try:
-            for _ in range(needed):
+            for _ in range(count):
                 ours, theirs = context.Pipe()
                 arguments = (work, theirs, self.access, library)
-                process = context.Process(target=_serve, args=arguments, daemon=True)
+                process = context.Process(target=_be_worker, args=arguments, daemon=True)
                 with _signals_deferred():
                     process.start()
                     processes[ours] = process
                 theirs.close()
-            yield from show_warnings(_dispatch(processes, waiting, wait))
+            yield _messages(processes, wait)
         finally:
             for process in processes.values():
                 process.kill()
             for pipe, process in processes.items():
                 process.join()
                 pipe.close()
-
-
-def workers_needed(tasks: Iterable[Task], most: int) -> tuple[int, Iterator[Task]]:
-    """Draw up to `most` tasks to count them. Also return all tasks, with those put back."""
-    rest = iter(tasks)
-    first = list(islice(rest, most))
-    return len(first), chain(first, rest)
 
 
 def _start_method() -> tuple[str, Any]:
@@ -95,7 +70,10 @@ def _start_method() -> tuple[str, Any]:
 
 @contextmanager
 def _signals_deferred() -> Iterator[None]:
-    """Python drops an exception that a handler raises during a fork, and with it the signal."""
+    """Hold back Ctrl-C and SIGTERM until `with` ends.
+
+    Python drops an exception that a handler raises during a fork, and with it the signal.
+    """
     caught: list[int] = []
     handlers = {}
     if threading.current_thread() is threading.main_thread():
@@ -115,33 +93,32 @@ def _signals_deferred() -> Iterator[None]:
 
 
 def _mask_signals(how: str, numbers: Iterable[int]) -> Iterable[int]:
+    """Change this thread's signal mask where the system has one, and return the old mask."""
     return () if sys.platform == "win32" else signal.pthread_sigmask(getattr(signal, how), numbers)
 
 
-def _dispatch(
-    processes: dict[Any, Any], waiting: Iterator[Any], wait: Callable[..., Any]
-) -> Iterator[Any]:
+def _messages(processes: dict[Any, Any], wait: Callable[..., Any]) -> Iterator[WorkerMessage]:
+    """Yield what arrives on the workers' pipes. Raise `JobError` if a worker dies."""
     busy = list(processes)
-    while busy:
+    while True:
         # A signal that the system hands to another thread does not end a wait.
-        for pipe in wait(busy, SIGNAL_SECONDS):
+        for pipe in wait(busy, POLL_SECONDS):
             try:
-                message, content = _receive(pipe)
+                kind, content = _receive(pipe)
             except (EOFError, OSError):
                 raise _death_of(processes[pipe]) from None
-            if message is _Message.READY:
-                task = list(islice(waiting, 1))
-                with suppress(OSError):  # a worker's death shows at the next receive
-                    _send(pipe, task)
-            elif message is _Message.RESULT:
-                yield content
-            elif message is _Message.FAILED:
-                raise content
-            elif message is _Message.FINISHED:
+            if kind is MessageKind.FINISHED:
                 busy.remove(pipe)
+            yield WorkerMessage(kind, content, partial(_reply, pipe))
+
+
+def _reply(pipe: Any, tasks: list[Any]) -> None:
+    with suppress(OSError):  # a worker's death shows at the next receive
+        _send(pipe, tasks)
 
 
 def _death_of(process: Any) -> JobError:
+    """Return the error that says how a worker process ended."""
     process.join(5)
     code = process.exitcode or 0
     how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
@@ -151,7 +128,8 @@ def _death_of(process: Any) -> JobError:
     )
 
 
-def _serve(work: Work[Any, Any], pipe: Any, access: Access, library: str) -> None:
+def _be_worker(work: Work[Any, Any], pipe: Any, access: Access, library: str) -> None:
+    """Do the work in a new process, with the tasks that come through the pipe."""
     # Ctrl-C reaches the whole process group, and the parent alone acts on it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -159,33 +137,25 @@ def _serve(work: Work[Any, Any], pipe: Any, access: Access, library: str) -> Non
     threading.Thread(target=_exit_with_parent, args=(library,), daemon=True).start()
     sending = threading.Lock()  # the work may draw its tasks in another thread
 
-    def send(message: _Message, content: Any = None) -> None:
+    def send(kind: MessageKind, content: Any) -> None:
         with sending:
-            _send(pipe, (message, content))
-
-    def draw_tasks() -> Iterator[Any]:
-        while True:
-            send(_Message.READY)
-            if not (drawn := _receive(pipe)):
-                return
-            yield from drawn
+            _send(pipe, (kind, content))
 
     try:
-        for result in run_in_worker(work, draw_tasks(), access):
-            send(_Message.RESULT, result)
-        send(_Message.FINISHED)
+        serve(partial(run_in_worker, work, access=access), send, partial(_receive, pipe))
     except Exception as error:
         with suppress(OSError):  # the parent is gone
-            send(_Message.FAILED, _portable(error))
+            send(MessageKind.FAILED, _portable(error))
 
 
 def _exit_with_parent(library: str) -> None:
+    """Wait for the parent process to die, and then end this one."""
     import_module(library).parent_process().join()
     os._exit(1)
 
 
 def _portable(error: Exception) -> Exception:
-    """Other libraries' errors may not survive pickling, and their traceback never does."""
+    """Return an error that survives pickling, with the traceback as text if it is not ours."""
     if isinstance(error, StreamtokError):
         return error
     if isinstance(error, MemoryError):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import signal
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from logging import WARNING
@@ -22,6 +22,8 @@ _QUEUED = 5000
 
 
 class RayExecutor:
+    """The executor for a Ray cluster, with a Ray task for each task."""
+
     def __init__(self, ray: Any, workers: int | None, access: Access) -> None:
         self._access = access.with_environment()
         self._ray = ray
@@ -31,11 +33,11 @@ class RayExecutor:
         cores = [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
         self.most_threads = min(MOST_THREADS, int(min((n for n in cores if n >= 1), default=1)))
 
-    def run(self, work: Work[Task, Result], tasks: Sequence[Task]) -> Generator[Result, None, None]:
+    def run(self, work: Work[Task, Result], tasks: Iterable[Task]) -> Generator[Result, None, None]:
         with closing(self._results(work, tasks)) as results:
             yield from show_warnings(results)
 
-    def _results(self, work: Work[Task, Any], tasks: Sequence[Task]) -> Generator[Any, None, None]:
+    def _results(self, work: Work[Task, Any], tasks: Iterable[Task]) -> Generator[Any, None, None]:
         ray = self._ray
         remote = ray.remote(max_retries=_RETRIES, retry_exceptions=[TransientError])(_run_task)
         shared = ray.put(work), ray.put(self._access)
@@ -65,7 +67,10 @@ class RayExecutor:
 
 
 def _run_task(work: Work[Task, Result], access: Access, task: Task) -> list[Any] | StreamtokError:
-    """Return a user's error, which Ray would wrap in a traceback. Raise one that may pass."""
+    """Run one task, and return its results or the user's error, which Ray would wrap if raised.
+
+    A transient error is raised, so that Ray runs the task again.
+    """
     try:
         return list(run_in_worker(work, iter([task]), access))
     except TransientError:
@@ -76,7 +81,7 @@ def _run_task(work: Work[Task, Result], access: Access, task: Task) -> list[Any]
 
 @contextmanager
 def connect(address: bool | str, workers: int | None, access: Access) -> Iterator[RayExecutor]:
-    """Use the caller's own connection if there is one. With no address, start a local Ray."""
+    """Give an executor on the caller's Ray if it is running, or else at `address`, or a new one."""
     try:
         import ray
     except ImportError:

@@ -4,58 +4,42 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import suppress
-from contextvars import ContextVar, copy_context
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import dataclass
-from enum import Enum, auto
-from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from ...storage.failures import DROPPED
-from .interface import Executor, Result, Task, Work
-from .pool import SIGNAL_SECONDS, Pool, workers_needed
-from .threads import MOST_THREADS
+from .interface import Executor, Work
+from .local import LocalPool, MessageKind, WorkerMessage, serve
+from .pool import Pool
+from .threads import MOST_THREADS, POLL_SECONDS, Dropped, stop_if_dropped
 
 # Longer than a call into the kernel, which must not outlast the interpreter.
 _PATIENCE_SECONDS = 10.0
-_STOPPED: ContextVar[threading.Event | None] = ContextVar("stopped", default=None)
 
-
-class _Message(Enum):
-    READY = auto()
-    RESULT = auto()
-    FAILED = auto()
-    FINISHED = auto()
-
-
-_Inbox = SimpleQueue[tuple[_Message, Any, "_Worker"]]
+_Inbox = SimpleQueue[tuple[MessageKind, Any, "_WorkerThread"]]
 
 
 @dataclass(frozen=True)
-class ThreadPool:
-    """The executor for work that releases the GIL, and leaves nothing behind if it is dropped."""
+class ThreadPool(LocalPool):
+    """The executor for work that releases the GIL, and leaves nothing behind if it is dropped.
+
+    If a run ends early, each worker stops at its next task, result or `stop_if_dropped`.
+    """
 
     workers: int
-    most_threads: int = MOST_THREADS
 
-    def run(self, work: Work[Task, Result], tasks: Iterable[Task]) -> Generator[Result, None, None]:
-        """As `Pool.run`. Tasks are drawn in this thread, since a user's iterator may belong to it.
-
-        If this ends early, each worker stops at its next task, result or `stop_if_dropped`.
-        """
-        needed, waiting = workers_needed(tasks, self.workers)
-        if needed <= 1:
-            yield from work(waiting)
-            return
-
+    @contextmanager
+    def _started(self, work: Work[Any, Any], count: int) -> Iterator[Iterator[WorkerMessage]]:
         inbox: _Inbox = SimpleQueue()
-        workers = [_Worker(work, inbox) for _ in range(needed)]
+        workers = [_WorkerThread(work, inbox) for _ in range(count)]
         try:
             for worker in workers:
                 worker.start()
-            yield from _dispatch(inbox, waiting, len(workers))
+            yield _messages(inbox)
         finally:
             for worker in workers:
                 worker.stop()
@@ -72,72 +56,47 @@ def in_threads(executor: Executor) -> Executor:
     return executor
 
 
-def stop_if_dropped() -> None:
-    """Work calls this between long steps, since a thread cannot be killed."""
-    if (stopped := _STOPPED.get()) and stopped.is_set():
-        raise _Stopped
+def _messages(inbox: _Inbox) -> Iterator[WorkerMessage]:
+    """Yield the workers' messages. A worker may send another result once its last is used."""
+    while True:
+        with suppress(Empty):
+            kind, content, worker = inbox.get(timeout=POLL_SECONDS)
+            yield WorkerMessage(kind, content, worker.tasks.put)
+            if kind is MessageKind.RESULT:
+                worker.room.release()
 
 
-def _dispatch(inbox: _Inbox, waiting: Iterator[Any], busy: int) -> Iterator[Any]:
-    while busy:
-        try:
-            message, content, worker = inbox.get(timeout=SIGNAL_SECONDS)
-        except Empty:
-            continue
-        if message is _Message.READY:
-            worker.tasks.put(list(islice(waiting, 1)))
-        elif message is _Message.RESULT:
-            yield content
-            worker.room.release()
-        elif message is _Message.FAILED:
-            raise content
-        else:
-            busy -= 1
-
-
-class _Stopped(BaseException):
-    """Unwinds work whose results nobody waits for."""
-
-
-class _Worker(threading.Thread):
+class _WorkerThread(threading.Thread):
     def __init__(self, work: Work[Any, Any], inbox: _Inbox) -> None:
         super().__init__(daemon=True)
         self.tasks: SimpleQueue[list[Any]] = SimpleQueue()  # one each time, or none at the end
         self.room = threading.Semaphore()  # for a result that has not been used yet
         self._work, self._inbox = work, inbox
         self._dropped = threading.Event()
-        self._caller = copy_context()
+        self._context = copy_context()
+        self._context.run(DROPPED.set, self._dropped)
 
     def run(self) -> None:
-        with suppress(_Stopped):
-            self._caller.run(self._serve)
+        try:
+            self._context.run(serve, self._work, self._send, self._receive)
+        except Dropped:
+            pass
+        except BaseException as error:
+            self._inbox.put((MessageKind.FAILED, error, self))
 
     def stop(self) -> None:
+        """Tell the thread that its work is dropped, and wake it."""
         self._dropped.set()
         self.tasks.put([])
         self.room.release()
 
-    def _serve(self) -> None:
-        DROPPED.set(self._dropped)
-        _STOPPED.set(self._dropped)
-        try:
-            for result in self._work(self._draw()):
-                self.room.acquire()
-                self._send(_Message.RESULT, result)
-        except BaseException as error:
-            self._send(_Message.FAILED, error)
-        else:
-            self._send(_Message.FINISHED)
-
-    def _draw(self) -> Iterator[Any]:
-        while True:
-            self._send(_Message.READY)
-            drawn = self.tasks.get()
-            stop_if_dropped()
-            if not drawn:
-                return
-            yield from drawn
-
-    def _send(self, message: _Message, content: Any = None) -> None:
+    def _send(self, kind: MessageKind, content: Any) -> None:
+        if kind is MessageKind.RESULT:
+            self.room.acquire()
         stop_if_dropped()
-        self._inbox.put((message, content, self))
+        self._inbox.put((kind, content, self))
+
+    def _receive(self) -> list[Any]:
+        drawn = self.tasks.get()
+        stop_if_dropped()
+        return drawn

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from contextvars import copy_context
 from queue import SimpleQueue
@@ -16,13 +16,43 @@ T = TypeVar("T")
 
 # More than this would wait for the one thread that reads, or the one that writes.
 MOST_THREADS = 8
+# No wait is longer than this, so that signals and dropped work are noticed.
+POLL_SECONDS = 0.1
 _PATIENCE_SECONDS = 2.0
 
 
-class Threads(ThreadPoolExecutor):
-    """Calls run in the caller's context. Leaving `with` ends their retries, and waits for them.
+class Dropped(BaseException):
+    """Unwinds a thread whose results nobody waits for."""
 
-    Those that have not begun by then are dropped, unless `finish`.
+
+def stop_if_dropped() -> None:
+    """Raise `Dropped` if this thread's work is no longer wanted, since it cannot be killed.
+
+    Whoever starts a thread gives it a `DROPPED` event. That also ends its retries of storage.
+    """
+    if (dropped := DROPPED.get()) and dropped.is_set():
+        raise Dropped
+
+
+def wait_for(event: threading.Event) -> None:
+    """Wait until an event is set, or this thread's work is dropped."""
+    while not event.wait(POLL_SECONDS):
+        stop_if_dropped()
+
+
+def result_of(future: Future[T]) -> T:
+    """Wait for a future's result, or until this thread's work is dropped."""
+    stop_if_dropped()
+    while not future.done() and not wait([future], POLL_SECONDS).done:
+        stop_if_dropped()
+    return future.result()
+
+
+class Threads(ThreadPoolExecutor):
+    """A pool of threads whose calls run in the caller's context.
+
+    Leaving `with` marks the calls as dropped, and waits for them. Those that have not begun by then
+    never do, unless `finish`.
     """
 
     def __init__(self, count: int, finish: bool = False) -> None:
@@ -31,6 +61,7 @@ class Threads(ThreadPoolExecutor):
         self._left = threading.Event()
 
     def start(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        """Call the function in one of the threads, and return its future."""
         context = copy_context()
         context.run(DROPPED.set, self._left)
         return self.submit(context.run, function, *arguments)

@@ -17,7 +17,6 @@ from ...pipeline.chat.options import FIELD_TYPES as CHAT_FIELD_TYPES
 from ...pipeline.encode.fields import IGNORED
 from ...pipeline.encode.settings import FIELD_TYPES as TEXT_FIELD_TYPES
 from ...shards.reading.folder import LEARNED, JobFolder
-from ..steps.base import Context
 
 FIELD_TYPES = TEXT_FIELD_TYPES | CHAT_FIELD_TYPES
 _IDS = pa.schema({"input_ids": FIELD_TYPES["input_ids"]})
@@ -26,15 +25,18 @@ _FILLED = (*LEARNED, "attention_mask")
 _PACKED = ("input_ids", *_FILLED, "special_tokens_mask", "token_type_ids")
 
 
-def check_labels(folders: Sequence[JobFolder], context: Context) -> None:
-    """A mix that lost them would teach every token, the user's turns among them."""
+def check_labels(folders: Sequence[JobFolder], ids_only: str | None) -> None:
+    """Refuse a mix that would lose labels, and so teach every token, the user's turns among them.
+
+    `ids_only` names the output's format in words, if it stores ids alone.
+    """
     for name in LEARNED:
         having = [folder for folder in folders if name in folder.manifest.schema]
         # A column of another type came from the inputs, and may be a document's class.
         ours = [each for each in having if _schema_of(each).field(name).type == FIELD_TYPES[name]]
-        if ours and context.format_ids_only:
+        if ours and ids_only:
             raise InputError(
-                f"{context.format_ids_only} stores ids alone, and would lose the {name} of "
+                f"{ids_only} stores ids alone, and would lose the {name} of "
                 f"{ours[0].url}: choose parquet or arrow or, to learn every token, encode that "
                 "source with --fields input_ids"
             )
@@ -45,9 +47,9 @@ def check_labels(folders: Sequence[JobFolder], context: Context) -> None:
             )
 
 
-def shared_columns(folders: Sequence[JobFolder], context: Context) -> pa.Schema:
-    """Those that all sources have or are given, with one type, and that the output can store."""
-    schemas = [_IDS] if context.format_ids_only else [*map(_schema_of, folders)]
+def shared_columns(folders: Sequence[JobFolder], ids_only: str | None, packed: bool) -> pa.Schema:
+    """Return the columns that all sources have or are given, and that the output can store."""
+    schemas = [_IDS] if ids_only else [*map(_schema_of, folders)]
     types = [dict(zip(schema.names, schema.types, strict=True)) for schema in schemas]
     for name in _FILLED:
         if any(each.get(name) == FIELD_TYPES[name] for each in types):
@@ -57,16 +59,16 @@ def shared_columns(folders: Sequence[JobFolder], context: Context) -> pa.Schema:
         pa.field(name, FIELD_TYPES[name] if FIELD_TYPES.get(name) == kind else kind)
         for name, kind in types[0].items()
         if all(others.get(name) == kind for others in types)
-        if not context.packed or (name in _PACKED and FIELD_TYPES[name] == kind)
+        if not packed or (name in _PACKED and FIELD_TYPES[name] == kind)
     ]
     same = all(schema.equals(schemas[0], check_metadata=True) for schema in schemas)
-    schema = pa.schema(shared, schemas[0].metadata if same and not context.packed else None)
+    schema = pa.schema(shared, schemas[0].metadata if same and not packed else None)
     stored = dict.fromkeys(name for folder in folders for name in folder.manifest.schema)
     if dropped := [name for name in stored if name not in schema.names]:
         cause = "it keeps only the columns that all sources have, with one type"
-        if context.format_ids_only:
-            cause = f"{context.format_ids_only} stores ids alone"
-        elif context.packed:
+        if ids_only:
+            cause = f"{ids_only} stores ids alone"
+        elif packed:
             cause += ", and packing only ids, labels and masks"
         warn(f"the mix leaves out {listed(dropped)}, since {cause}")
     return schema

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,18 +14,16 @@ from ...adapters import arrays
 from ...adapters.id_rows import IdRows
 from ...errors import RowError
 from ...options import option
+from ...pipeline.counts import Counts
 from ...pipeline.encode.fields import IGNORED
-from ...pipeline.encode.markers import MARKER_AS_TEXT, engine_without
+from ...pipeline.encode.markers import engine_without
 from ...pipeline.encode.options import token_or_id
 from ...pipeline.encode.special_tokens import AUTO, NONE, no_eos, template_ends, token_id
 from ...shards.reading.folder import LEARNED, JobFolder
 from ...tokenizer import Tokenizer
 from ...tokenizer.loaders.defaults import Defaults
-from ..steps.base import Step
 from .columns import FIELD_TYPES
 
-# A column of the tables whose documents lack the EOS.
-UNENDED = "\0unended"
 # In other fields, the EOS has the value of the token before it.
 _OF_THE_EOS = {
     "offset_mapping": (0, 0),
@@ -83,10 +81,8 @@ def _holds_chats(folder: JobFolder) -> bool:
     return "chat" in options or ("mix" in options and not schema.keys().isdisjoint(LEARNED))
 
 
-class AddEos(Step):
+class EosAdder:
     """Appends the EOS to each document, and spells it as text where a document mentions it."""
-
-    name: ClassVar = "read"
 
     def __init__(self, tokenizer: Tokenizer, eos: int) -> None:
         self._eos, self._token = eos, tokenizer.id_to_token(eos) or ""
@@ -97,16 +93,13 @@ class AddEos(Step):
         self._spelling = np.array(engine.encode_ids(self._token, False) or [eos])
         self._strings = {id: tokenizer.id_to_token(id) for id in (eos, *self._spelling.tolist())}
 
-    def identity(self) -> dict[str, Any]:
-        return {"added_eos": self._eos}
-
-    def feed(self, batch: pa.Table) -> Iterable[pa.Table]:
-        if UNENDED not in batch.schema.names:
-            return [batch]
+    def ended(self, batch: pa.Table, counts: Counts) -> pa.Table:
+        """Return the documents with their EOS, in every column that has a value for each token."""
         ids, lengths = IdRows.of(batch["input_ids"].combine_chunks())
         lasts = np.cumsum(lengths) - 1
         inner = self._inner_places(ids, lasts)
         self._refuse_markup(ids, lasts, lengths, inner)
+        counts.marker_rows += len(np.unique(np.searchsorted(lasts, inner)))
         # Each token is repeated once for every new token that takes its values in other columns.
         repeats = np.ones(len(ids), np.int64)
         repeats[inner] = len(self._spelling)
@@ -126,15 +119,7 @@ class AddEos(Step):
             elif column.type == kind and name == "length":
                 column = arrays.integers(np.diff(starts).astype(np.int32), kind)
             columns[name] = column
-        del columns[UNENDED]
-        return [pa.table(columns, metadata=batch.schema.metadata)]
-
-    def count(self, batch: pa.Table, results: Sequence[pa.Table]) -> Mapping[str, int]:
-        if UNENDED not in batch.schema.names:
-            return {}
-        ids, lengths = IdRows.of(batch["input_ids"].combine_chunks())
-        lasts = np.cumsum(lengths) - 1
-        return {MARKER_AS_TEXT: len({*np.searchsorted(lasts, self._inner_places(ids, lasts))})}
+        return pa.table(columns, metadata=batch.schema.metadata)
 
     def _inner_places(self, ids: NDArray[Any], lasts: NDArray[np.int64]) -> NDArray[np.int64]:
         """Return where the EOS stands, other than at the start or end of a document."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import posixpath
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -12,35 +12,34 @@ import pyarrow as pa
 
 from ...corpus.interface import choose_part_size
 from ...errors import InputError
-from ...options import changed, check_number, option
-from ...pipeline.pickling import SEMANTICS
-from ...shards import Opener, Writer, format_named
-from ...shards.manifest import Manifest, Shard, digest
+from ...options import build, changed, check_number, declared, option
+from ...pipeline.step import Step
+from ...shards import Opener, format_named
+from ...shards.manifest import Manifest, Shard
 from ...shards.reading.folder import JobFolder
 from ...shards.reading.weights import check_sources, parse_tokens, warn_of_other_ends
-from ..coverage import losses
+from ..bound_steps import BoundSteps
 from ..exchanges.base import Exchange, Gather
 from ..exchanges.join import Join
-from ..exchanges.runs import RunWriter
+from ..exchanges.runs import RowStager
 from ..exchanges.shuffle import merging_rounds
 from ..job import Job
-from ..output import OutputOptions
-from ..parts import Reader
+from ..output import OutputOptions, RowsWriter
 from ..plan import Plan
-from ..steps.base import Context, Step
-from ..steps.pack import Pack
 from ..tokenizer_record import TokenizerRecord
 from .columns import check_labels, shared_columns
-from .ends import AddEos, MixEos
+from .ends import EosAdder, MixEos
 from .plan import MixPlan
-from .reading import KEY, TOKEN_BYTES, TakeReader, unit_of
+from .reading import TOKEN_BYTES, TakeSource
 from .sources import MixSource
-from .takes import plan_takes
 
 
 @dataclass(frozen=True)
 class Mix(Exchange):
+    """The exchange that merges the documents of all sources by their keys."""
+
     phase: ClassVar = "Mixing"
+    stages_rows: ClassVar = True
 
     tokens: int | float | str | None = option(
         None, "How many to take in all, such as 10B. Default: the most that repeat no source.", "N"
@@ -55,8 +54,8 @@ class Mix(Exchange):
     def token_count(self) -> int | None:
         return None if self.tokens is None else parse_tokens(self.tokens)
 
-    def stage(self, open: Opener, name: str) -> Writer:
-        return RunWriter(open, key=KEY)
+    def stage(self, open: Opener, name: str, schema: pa.Schema) -> RowsWriter:
+        return RowStager(open, schema)
 
     def rounds(
         self, staged: Sequence[Shard], manifest: Manifest, output: OutputOptions
@@ -74,27 +73,22 @@ class MixOutput(OutputOptions):
     coalesce: bool = False
 
 
-@dataclass(frozen=True)
-class _Pass(Step):
-    """The reader has given the rows their schema."""
-
-    name: ClassVar = "read"
-
-    def feed(self, batch: pa.Table) -> Iterable[pa.Table]:
-        return [batch]
+MIX_OPTIONS = (Mix, MixOutput, MixEos, Join)
+OPTION_NAMES = frozenset(member.name for member, _ in declared(*MIX_OPTIONS))
 
 
 class MixJob(Job):
+    """Takes documents from finished jobs by `weights` or by size, and runs steps on them."""
+
     def __init__(
         self,
+        steps: Sequence[Step],
+        options: Mapping[str, Any],
         folders: Sequence[JobFolder],
         weights: Sequence[int] | None,
-        mix: Mix,
-        output: MixOutput,
-        pack: Pack,
-        join: Join,
-        eos: MixEos,
     ) -> None:
+        self._groups: list[Any] = [build(kind, options) for kind in MIX_OPTIONS]
+        mix, output, eos, join = self._groups
         check_sources(folders)
         for folder in folders:
             if folder.pack:
@@ -107,73 +101,61 @@ class MixJob(Job):
                     f"{folder.url} is padded, and a mix would count its pads as tokens: "
                     "encode it without padding"
                 )
-        self._folders, self._mix = tuple(folders), mix
-        is_stream = pack.pack is not None or format_named(output.format).ids_only
-        added = eos.settle(folders, is_stream)
+        self._folders, self.asked = tuple(folders), output
+        packed = any(step.packs for step in steps)
+        ids_only = f"the {output.format} format" if format_named(output.format).ids_only else None
+        added = eos.settle(folders, is_stream=packed or ids_only is not None)
         self._sources = tuple(map(MixSource, folders, added))
+        self._added_eos = next((id for id in added if id is not None), None)
         weights = weights or [source.tokens or 1 for source in self._sources]
         self.plan = MixPlan.of(self._sources, weights, mix.token_count)
-        self._parts = mix, output, pack, join, eos
-        self.asked = output
-        self.steps = tuple(AddEos(folders[0].tokenizer, id) for id in {*added} if id is not None)
         warn_of_other_ends([source.options for source in self._sources])
         self.exchanges = (mix, join) if changed(join) else (mix,)
         for exchange in self.exchanges:
             exchange.check(output)
-        bare = f"the {output.format} format" if format_named(output.format).ids_only else None
-        packed = pack.pack is not None
-        self._context = Context((), pack.ids_only if packed else bare, bare, packed)
-        shares = zip(folders, self.plan.sources, strict=True)
-        self._used = [folder for folder, share in shares if share.taken]
-        check_labels(self._used, self._context)
-        self._columns = shared_columns(self._used, self._context)
-        self.after = tuple(pack.prepare(self._context._replace(made=(*self._columns.names,))))
-        self.steps += tuple(check for step in self.after for check in step.checks())
+        taken = [share.taken for share in self.plan.sources]
+        used = [folder for folder, tokens in zip(folders, taken, strict=True) if tokens]
+        check_labels(used, ids_only)
+        columns = shared_columns(used, ids_only, packed)
+        carried = tuple(name for name in columns.names if name != "input_ids")
+        steps = [step.choosing({"columns": carried} if step.packs else {}) for step in steps]
+        self.bound = BoundSteps(steps, output.format, OPTION_NAMES, columns)
         self.tokenizer = _tokenizer_of(folders)
+        adder = None if self._added_eos is None else EosAdder(folders[0].tokenizer, self._added_eos)
+        self._source = TakeSource(self._sources, taken, mix.seed, columns, adder)
 
     def count_inputs(self) -> int:
         return sum(len(folder.shards) for folder in self._folders)
 
     def _options(self) -> dict[str, Any]:
-        """A source is known by its content, so that it may move and may not change."""
+        """Return the options with each source's digest, so that it may move and may not change."""
         sources = [
             f"{posixpath.basename(folder.url)}={share.weight} ({folder.digest})"
             for folder, share in zip(self._folders, self.plan.sources, strict=True)
         ]
         options = {"mix": sources} | super()._options()
+        if self._added_eos is not None:
+            options["added_eos"] = self._added_eos
         for name in ("bos", "eos"):  # readers of the mix go by them
             first, *others = (source.options.get(name) for source in self._sources)
             if first is not None and all(other == first for other in others):
                 options[name] = first
         return options
 
-    def parts(self) -> Sequence[Any]:
-        return self._parts
+    def option_groups(self) -> Sequence[Any]:
+        return self._groups
 
-    def warning(self, counts: Mapping[str, int]) -> str | None:
-        return losses(counts)
+    def named_inputs(self) -> Any:
+        return [(folder.url, folder.manifest.owner()) for folder in self._folders]
 
-    def key(self) -> str:
-        sources = [(folder.url, folder.manifest.owner()) for folder in self._folders]
-        return digest(SEMANTICS, self.tokenizer.facts["sha256"], self.options(), sources)
+    def make_plan(self) -> tuple[Plan, Manifest]:
+        units = self._source.units()
+        inputs = [input for unit in units for input in unit.inputs]
+        largest_first = sorted(units, key=lambda unit: -unit.size)
+        return self.planned([self._source.schema], largest_first, inputs)
 
-    def make_plan(self, key: str) -> tuple[Plan, Manifest]:
-        pairs = [*zip(self._sources, self.plan.sources, strict=True)]
-        units = [
-            unit_of(take, source.folder)
-            for number, (source, share) in enumerate(pairs)
-            for take in plan_takes(
-                number, source.shards, share.taken, self._mix.seed, source.lengths
-            )
-        ]
-        inputs = [input for unit in units for input in unit.inputs()]
-        return self.planned(key, self._columns, sorted(units, key=lambda unit: -unit.size), inputs)
-
-    def reader(self, plan: Plan) -> Reader:
-        return TakeReader(sources=self._sources, schema=plan.carried, seed=self._mix.seed)
-
-    def unit_steps(self, carried: pa.Schema) -> tuple[Step, ...]:
-        return self.steps or (_Pass(),)
+    def source(self, schemas: Sequence[pa.Schema]) -> TakeSource:
+        return self._source
 
     def describe_option(self, name: str, old: Any, new: Any) -> str:
         if name != "mix" or len(old or ()) != len(new or ()):

@@ -4,25 +4,26 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from ...errors import InputError, warn
 from ...options import build, taking
+from ...pipeline.pack.step import Packer
 from ...shards.reading.folder import JobFolder, place_of
 from ...shards.reading.weights import Weighted, split_weights
 from ...shards.records import load_manifest
 from ...storage.access import Access
 from ...storage.folder import Folder, storage_errors
-from ..exchanges.join import Join
+from .. import chosen
+from ..job import Job
 from ..launch import RUN_OPTIONS, launch
-from ..meter import Progress
-from ..steps.pack import Pack
-from .ends import MixEos
-from .job import Mix, MixJob, MixOutput
+from ..scan.meter import Progress
+from .job import MIX_OPTIONS, OPTION_NAMES, MixJob
 from .plan import MixPlan
 from .report import MixReport
 
-OPTIONS = (Mix, MixOutput, MixEos, Pack, Join, *RUN_OPTIONS)
+OPTIONS = (*MIX_OPTIONS, Packer, *RUN_OPTIONS)
 
 
 @taking(*OPTIONS)
@@ -47,12 +48,12 @@ def mix(
     names, weights = split_weights(sources)
     plans = []
 
-    def make_job(folder: Folder, options: Mapping[str, Any]) -> MixJob:
+    def make_job(folder: Folder, stored: Mapping[str, Any]) -> Job:
         folders = [JobFolder(name, None) for name in names]
         if place_of(folder) in {place_of(source.folder) for source in folders}:
             raise InputError(f"{folder.url} is a source: choose another folder for the output")
-        parts: list[Any] = [build(kind, options) for kind in (Mix, MixOutput, Pack, Join, MixEos)]
-        job = MixJob(folders, weights, *parts)
+        make = partial(MixJob, folders=folders, weights=weights)
+        job = chosen.make_job(make, Packer.for_flags(options), options, OPTION_NAMES, stored)
         plans.append(job.plan)
         if show_plan:
             show_plan(job.plan)

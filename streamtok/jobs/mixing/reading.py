@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,51 +11,48 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...adapters.arrays import integers
 from ...adapters.id_rows import IdRows
-from ...corpus import Batch, Selection
-from ...corpus.interface import Block, InputFile, Section
-from ...errors import JobError
+from ...corpus import Problem
+from ...errors import JobError, RowError
+from ...pipeline.counts import Counts
+from ...pipeline.rows import Rows, RowTrace
 from ...shards.formats.blocks import VERIFY
-from ...shards.manifest import ShardFile
+from ...shards.manifest import Input, ShardFile
 from ...shards.reading.folder import JobFolder
-from ..parts import Piece, Reader
-from ..units import Span, Unit
+from ..scan.source import LoadedBlock, Source, SourceBlock
+from ..scan.units import Unit, one_part
 from .columns import filled
-from .ends import UNENDED
+from .ends import EosAdder
 from .sources import MixSource, id_pieces, row_lengths
-from .takes import Take, row_keys
+from .takes import Take, plan_takes, row_keys
 
-KEY = "\0key"
 # About the text that a token stands for, and the size of its id when staged.
 TOKEN_BYTES = 4
 
 _BLOCK_TOKENS = 1 << 20
 
 
-def unit_of(take: Take, folder: JobFolder) -> Unit:
-    shard = folder.shards[take.shard]
-    data, version = shard.files[0], folder.shard_version(take.shard)
-    url = f"{folder.url}/{data.name}#{take.epoch}"  # no two inputs of a job may have one URL
-    file = InputFile(url, folder.format.name, None, data.size, version, "")
-    size = shard.tokens * TOKEN_BYTES
-    section = Section(0, None, size, size, parts=1, readers=1, form=json.dumps(take))
-    return Unit((Span(take.name, file, {}, section),))
-
-
 @dataclass(frozen=True)
-class TakeReader(Reader):
-    selection: Selection = field(default_factory=Selection)
-    sources: tuple[MixSource, ...] = ()
-    schema: pa.Schema = None
-    seed: int = 0
+class TakeSource(Source):
+    """The documents of a mix. A unit is a `Take`: those of one shard in one epoch."""
 
-    def check(self, file: InputFile) -> None:
-        """`_pieces` has done so, after its last read."""
+    sources: Sequence[MixSource]
+    tokens: Sequence[int]  # to take of each
+    seed: int
+    schema: pa.Schema
+    eos_adder: EosAdder | None  # if any source needs it
 
-    def _pieces(self, unit: Unit) -> Generator[Piece, None, None]:
-        ((_, file, _, section),) = unit.spans
-        take = Take(*json.loads(section.form))
+    def units(self) -> list[Unit]:
+        """Return the units, by source, epoch and shard."""
+        return [
+            _unit_of(take, source.folder)
+            for number, (source, tokens) in enumerate(zip(self.sources, self.tokens, strict=True))
+            for take in plan_takes(number, source.shards, tokens, self.seed, source.lengths)
+        ]
+
+    def blocks(self, unit: Unit) -> Generator[SourceBlock, None, None]:
+        """Read a shard, and after its last block check that its folder still has it."""
+        take = Take(*unit.address)
         source = self.sources[take.source]
         folder = source.folder
         files, row = folder.files(take.shard), 0
@@ -73,25 +69,42 @@ class TakeReader(Reader):
                 tables = _id_tables(folder, take.shard, lengths)
             for table in tables:
                 rows = slice(row, row + table.num_rows)
-                load = partial(self._taken, table, keys[rows], row, source.eos is not None)
-                yield Piece(file, Block(int(lengths[rows].sum()) * TOKEN_BYTES, load))
+                load = partial(self._taken, source, unit.inputs[0].url, row, table, keys[rows])
+                yield SourceBlock(int(lengths[rows].sum()) * TOKEN_BYTES, load)
                 row = rows.stop
         folder.check_current(take.shard)
 
-    def _taken(self, table: pa.Table, keys: NDArray[np.int64], first: int, unended: bool) -> Batch:
-        rows = np.flatnonzero(keys >= 0)
-        if len(rows) < table.num_rows:
-            table = table.take(integers(rows.astype(np.int64), pa.int64()))
-        table = filled(table, self.schema)
-        table = table.append_column(KEY, integers(keys[rows], pa.int64()))
-        if unended:
-            table = table.append_column(UNENDED, pa.nulls(table.num_rows))
-        left_out = np.flatnonzero(keys < 0).tolist()
-        return Batch(table, lambda row: f"row {first + rows[row]}", (), left_out)
+    def _taken(
+        self, source: MixSource, url: str, first: int, table: pa.Table, keys: NDArray[np.int64]
+    ) -> LoadedBlock:
+        """Return those rows of a table that have a key. `first` is its place in the shard."""
+
+        def locate(origin: int, cause: str) -> Problem:
+            return Problem(url, f"row {first + origin}", cause)
+
+        rows = Rows.of(table, RowTrace(np.arange(len(keys)), sort_keys=keys)).filter(keys >= 0)
+        loaded = LoadedBlock((), locate, {url: len(keys)}, counts=(counts := Counts()))
+        if not len(rows):
+            return loaded
+        table = filled(rows.table(), self.schema)
+        if self.eos_adder and source.eos is not None:
+            try:
+                table = self.eos_adder.ended(table, counts)
+            except RowError as error:
+                return loaded._replace(bad_rows=[locate(rows.origins[error.row], error.cause)])
+        return loaded._replace(batches=[Rows.of(table, rows.trace)])
+
+
+def _unit_of(take: Take, folder: JobFolder) -> Unit:
+    shard = folder.shards[take.shard]
+    data = shard.files[0]
+    url = f"{folder.url}/{data.name}#{take.epoch}"  # no two inputs of a job may have one URL
+    input = Input(take.name, url, data.size, folder.shard_version(take.shard))
+    return Unit(take.name, (input,), one_part(shard.tokens * TOKEN_BYTES), take)
 
 
 def _check_sum(folder: JobFolder, file: ShardFile) -> None:
-    """Damage to a source would reach the mix under a valid checksum."""
+    """Raise `JobError` for a damaged file, which would reach the mix under a valid checksum."""
     if folder.folder.checksum(file.name) != file.sha256:
         raise JobError(f"{folder.url}/{file.name} does not match its checksum. {VERIFY}")
 

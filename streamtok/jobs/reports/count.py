@@ -2,50 +2,35 @@
 
 from __future__ import annotations
 
-import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
-from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from ...corpus import Source, scan_corpus
-from ...corpus.finding.find import FindOptions
+from ...corpus import Source as SurveyedFile
 from ...corpus.interface import Section
-from ...corpus.options import CarryOptions, ReadOptions
 from ...corpus.streams import decoded_size
 from ...errors import InputError, warn
 from ...options import as_names, build, taking
+from ...pipeline.counts import Counts
+from ...pipeline.rows import Rows
 from ...storage.access import Access
-from ..corpus_job import CorpusJob
-from ..encode import STEPS, spec_from_json
+from ..corpus_job import READ_OPTIONS, CorpusJob
+from ..encode import STEP_OPTIONS, steps_of
 from ..executors.interface import Executor
 from ..executors.options import ExecutorOptions
 from ..inputs import named_inputs
-from ..parts import Piece, Reader
-from ..steps.base import DROPPED, Step
-from ..steps.holdout import Holdout
-from ..steps.limits import UNUSED_BYTES
-from ..steps.transform import ADDED
-from ..timers import Timers
-from ..units import Span, Unit, divide, schedule, size_of
-from ..worker import Made, pipeline_of
+from ..scan.files import size_of, units_of
+from ..scan.loop import scan
+from ..scan.meter import Meter
+from ..scan.sink import Part, Sink
+from ..scan.source import Source
+from ..scan.units import Unit
 from . import sampling
-from .sampling import Cell, Estimate, Task
+from .sampling import Cell, Estimate
 
-OPTIONS = (
-    *(FindOptions, ReadOptions, CarryOptions),
-    *(step for step in STEPS if step is not Holdout),
-    *(ExecutorOptions, Access),
-)
-
-
-class _Counted(NamedTuple):
-    url: str
-    size: int
-    counts: Counter[str]
-    skipped: Sequence[str] = ()
+OPTIONS = (*READ_OPTIONS, *STEP_OPTIONS, ExecutorOptions, Access)
 
 
 @taking(*OPTIONS)
@@ -67,13 +52,12 @@ def count(
     inputs = named_inputs(inputs)
     access = build(Access, options).knowing(inputs)
     with access.applied():
-        spec = spec_from_json(options | _fields(options), tokenizer)
-        job = CorpusJob(spec, inputs, None)
+        job = CorpusJob(steps_of(tokenizer, options | _fields(options)), options, inputs, None)
         with build(ExecutorOptions, options).executor(access) as executor:
-            counter = _Counter(job, executor, progress or (lambda fraction: None), sample)
+            counter = _CorpusCount(job, executor, progress or (lambda fraction: None), sample)
             estimates, independent = counter.estimates(seed)
     total = sum((each.counts for each in estimates.values()), Counter[str]())
-    if warning := job.warning(total):
+    if warning := job.warning(Counts.from_json(total)):
         warn(warning)
 
     def figures(counts: Counter[str], parts: list[Estimate]) -> dict[str, Any]:
@@ -88,7 +72,7 @@ def count(
 
 
 def _fields(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Only those that bear on a count."""
+    """Return the option `fields`, with only those that bear on a count."""
     if options.get("chat"):  # a row whose labels cannot be made is a bad one
         asked = as_names(options.get("fields")) or ("labels",)
         return {"fields": ["input_ids", *(n for n in ("labels", "assistant_masks") if n in asked)]}
@@ -97,25 +81,63 @@ def _fields(options: Mapping[str, Any]) -> dict[str, Any]:
     return {"fields": [*fields, "attention_mask"] if pads else fields}
 
 
-def _figures(counts: Counter[str]) -> dict[str, Any]:
-    dropped = {n.removeprefix(DROPPED): rows for n, rows in counts.items() if n.startswith(DROPPED)}
+def _figures(stored: Counter[str]) -> dict[str, Any]:
+    """Return what `count` gives of the counts of an input, or of all."""
+    counts = Counts.from_json(stored)
     return {
-        "documents": max(0, counts["documents"] + counts[ADDED] - sum(dropped.values())),
-        "text_bytes": counts["text_bytes"] - counts[UNUSED_BYTES],
-        "tokens": counts["tokens"],
-        "dropped_rows": {name: rows for name, rows in dropped.items() if rows},
+        "documents": max(0, counts.rows),
+        "text_bytes": counts.text_bytes - counts.unused_bytes,
+        "tokens": counts.tokens,
+        "dropped_rows": dict(counts.dropped),
     }
 
 
-def _urls(sources: Iterable[Source]) -> set[str]:
-    return {source.file.url for source in sources}
+def _urls(files: Iterable[SurveyedFile]) -> set[str]:
+    return {each.file.url for each in files}
 
 
-def _without(sources: Iterable[Source], urls: set[str]) -> list[Source]:
-    return [source for source in sources if source.file.url not in urls]
+def _without(files: Iterable[SurveyedFile], urls: set[str]) -> list[SurveyedFile]:
+    return [each for each in files if each.file.url not in urls]
 
 
-class _Counter:
+class _CountedPart(NamedTuple):
+    """The counts of each block of a part, and the rows and files that it left out."""
+
+    url: str
+    section: Section
+    number: int
+    cells: list[Cell]
+    skipped: list[str]
+
+
+class _CountSink(Sink[_CountedPart]):
+    """Stores nothing, and yields each part's counts."""
+
+    def reduce(self, rows: Rows) -> None:
+        return None
+
+    def begin(self, part: Part) -> None:
+        self._cells: list[Cell] = []
+        self._size = self._rows = 0
+
+    def add(self, part: Part, values: list[Any]) -> Iterable[_CountedPart]:
+        if part.blocks > len(self._cells):
+            is_read = part.rows_read.total() > self._rows or part.size == self._size
+            self._cells.append(Cell(part.size - self._size, Counter() if is_read else None))
+            self._size, self._rows = part.size, part.rows_read.total()
+        if self._cells and (counts := self._cells[-1].counts) is not None:
+            counts.update(part.counts.to_json())
+            part.counts = Counts()
+        return ()
+
+    def end(self, part: Part) -> Iterable[_CountedPart]:
+        skipped = [*map(str, part.bad_rows), *map(str, part.damage)]
+        return [_CountedPart(part.unit.name, part.unit.section, part.number, self._cells, skipped)]
+
+
+class _CorpusCount:
+    """Counts a job's inputs: all of each, or a `sample`."""
+
     def __init__(
         self,
         job: CorpusJob,
@@ -123,28 +145,28 @@ class _Counter:
         progress: Callable[[float], None],
         sample: float | None,
     ) -> None:
-        self._job, self._executor, self._progress = job, executor, progress
-        self._fraction = sample or 1
-        self._size = sum(map(decoded_size, job.files)) if self._fraction < 1 else 0
-        self._cell = sampling.cell_size(self._size, self._fraction) if self._fraction < 1 else None
-        corpus = scan_corpus(job.files, job.selection, part_size=self._cell)
-        carried = job.carried(corpus, divide(corpus.sources, {f.url: f.url for f in job.files}))
-        self._sources = corpus.sources
-        self._work = _Work(job.reader_of(carried), job.bound_steps(carried))
-        self.skipped = [str(problem) for problem in corpus.bad_files]
+        self._executor, self._fraction = executor, sample or 1
+        self._meter = Meter(lambda meter: progress(meter.progress().fraction))
+        size = sum(map(decoded_size, job.listing.files))
+        self._cell = sampling.cell_size(size, self._fraction) if self._fraction < 1 else None
+        source = job.new_source(self._cell)
+        schemas = job.learn_schemas(source, source.units())
+        self._files, self._source = source.corpus.sources, job.source(schemas)
+        self._operators = job.fitted(schemas)[0]
+        self.skipped = [str(problem) for problem in source.corpus.bad_files]
 
     def estimates(self, seed: int) -> tuple[dict[str, Estimate], list[Estimate]]:
-        """Return that of each input, and those that the error of their sum follows from."""
-        known, sources = {}, self._sources
-        chosen: list[Source] = []
-        unread: list[Source] = []
+        """Return the estimate of each input, and those that the error of their sum follows from."""
+        known, files = {}, self._files
+        chosen: list[SurveyedFile] = []
+        unread: list[SurveyedFile] = []
         if self._cell:
-            chosen, unread = sampling.pool(sources, self._fraction, self._cell, seed)
-            known = self._sampled(_without(sources, _urls([*chosen, *unread])), self._cell, seed)
-        known |= self._whole(_without(sources, {*known, *_urls(unread)}))
+            chosen, unread = sampling.pool(files, self._fraction, self._cell, seed)
+            known = self._sampled(_without(files, _urls([*chosen, *unread])), self._cell, seed)
+        known |= self._whole(_without(files, {*known, *_urls(unread)}))
         parts = [*known.values()]
         if unread:
-            cells = [Cell(size_of(source), known[source.file.url].counts) for source in chosen]
+            cells = [Cell(size_of(each), known[each.file.url].counts) for each in chosen]
             size = sum(map(size_of, [*chosen, *unread]))
             pool = sampling.extrapolate(cells, size, len(chosen) + len(unread))
             assert pool is not None
@@ -152,84 +174,36 @@ class _Counter:
             # Rounding the running sum keeps the total right, however small the inputs are.
             ends = accumulate(map(size_of, unread), initial=0)
             sums = pairwise(sampling.scaled(pool.counts, end / size) for end in ends)
-            for source, (before, after) in zip(unread, sums, strict=True):
-                known[source.file.url] = Estimate(after - before, exact=False)
-        return {file.url: known[file.url] for file, _ in sources}, parts
+            for each, (before, after) in zip(unread, sums, strict=True):
+                known[each.file.url] = Estimate(after - before, exact=False)
+        return {file.url: known[file.url] for file, _ in files}, parts
 
-    def _whole(self, sources: list[Source]) -> dict[str, Estimate]:
-        if not sources:
-            return {}
-        executor, threads = self._executor, self._job.uses_threads()
-        most = executor.most_threads if threads else executor.workers
-        units = divide(sources, {file.url: file.url for file, _ in sources})
-        units = schedule(units, executor.workers, most, threads)
-        size, done = sum(unit.size for unit in units), 0
-        self._job.expect(size // executor.workers)
-        counts: dict[str, Counter[str]] = {file.url: Counter() for file, _ in sources}
-        skipped: list[str] = []
-        with closing(executor.run(self._work.whole, units)) as events:
-            for event in events:
-                counts[event.url].update(event.counts)
-                skipped += event.skipped
-                done += event.size
-                self._progress(min(1, done / size))
-        self.skipped += sorted(skipped)
-        return {url: Estimate(found) for url, found in counts.items()}
+    def _whole(self, files: list[SurveyedFile]) -> dict[str, Estimate]:
+        """Count all of these inputs."""
+        parts = self._scan(self._source, [unit for each in files for unit in units_of([each])])
+        self.skipped += sorted(line for own in parts.values() for p in own for line in p.skipped)
+        cells = {url: [cell for part in parts[url] for cell in part.cells] for url in _urls(files)}
+        return {url: Estimate(sampling.total(own)) for url, own in cells.items()}
 
-    def _sampled(self, sources: list[Source], cell: int, seed: int) -> dict[str, Estimate]:
-        tasks = sampling.choose(sources, self._fraction, cell, seed)
-        self._job.expect(int(self._size * self._fraction) // self._executor.workers)
-        read = defaultdict(list)
-        with closing(self._executor.run(self._work.sample, tasks)) as events:
-            for done, (at, section, cells, skipped) in enumerate(events, 1):
-                read[at].append((section, cells, skipped))
-                self._progress(done / len(tasks))
-        found = {}
-        for at, source in enumerate(sources):
-            parts = sorted(read[at], key=lambda part: part[0].start)
-            if estimate := sampling.estimate(source, [part[:2] for part in parts]):
-                found[source.file.url] = estimate
-                self.skipped += [problem for part in parts for problem in part[2]]
+    def _sampled(self, files: list[SurveyedFile], cell: int, seed: int) -> dict[str, Estimate]:
+        """Estimate those of these inputs whose sample allows it."""
+        source = sampling.choose(self._source, files, self._fraction, cell, seed)
+        parts, found = self._scan(source, [*source.units()]), {}
+        for each in files:
+            own, sections = parts[each.file.url], defaultdict[Section, list[Cell]](list)
+            for part in own:
+                sections[part.section] += part.cells
+            if estimate := sampling.estimate(each, [*sections.items()]):
+                found[each.file.url] = estimate
+                self.skipped += [line for part in own for line in part.skipped]
         return found
 
-
-@dataclass(frozen=True)
-class _Work:
-    reader: Reader
-    steps: tuple[Step, ...]
-    timers: Timers = field(default_factory=Timers)
-
-    def whole(self, units: Iterator[Unit]) -> Iterator[_Counted]:
-        pipeline = pipeline_of(self.reader, self.steps, self.timers, len(self.steps))
-        with closing(pipeline.parts(units)) as parts:
-            for part in parts:
-                url, told = part.unit.source, 0
-                for counts in map(self._counts, part.results()):
-                    yield _Counted(url, part.size - told, counts)
-                    told = part.size
-                part.check_inputs()
-                if problems := [*part.problems, *part.damage]:
-                    yield _Counted(url, 0, Counter(), [*map(str, problems)])
-
-    def sample(self, tasks: Iterator[Task]) -> Iterator[tuple[int, Section, list[Cell], list[str]]]:
-        pipeline = pipeline_of(self.reader, self.steps, self.timers, len(self.steps))
-        for at, (file, layout), stride, seed in tasks:
-            (section,) = layout.sections
-            rng, cells, skipped = random.Random(seed), list[Cell](), list[str]()
-            unit = Unit((Span(file.url, file, layout.columns, section),))
-            with closing(self.reader.read(unit)) as events:
-                for piece in (event for event in events if isinstance(event, Piece)):
-                    if len(cells) % stride == 0:
-                        chosen = len(cells) + rng.randrange(stride)
-                    counts = None
-                    if len(cells) == chosen or not piece.size:  # damage has no size
-                        made, problems = pipeline.results_of(piece)
-                        counts = self._counts(made)
-                        skipped += map(str, problems)
-                    cells.append(Cell(piece.size, counts))
-            self.reader.check(file)
-            yield at, section, cells, skipped
-
-    def _counts(self, made: Iterable[Made]) -> Counter[str]:
-        self.timers.take()
-        return sum((each.counts for each in made), Counter[str]())
+    def _scan(self, source: Source, units: list[Unit]) -> defaultdict[str, list[_CountedPart]]:
+        """Return the counted parts of these units in order, by the URL of their input."""
+        by_url = defaultdict(list)
+        if units:
+            parts = scan(source, self._operators, _CountSink(), self._executor, self._meter, units)
+            with closing(parts):
+                for part in sorted(parts, key=lambda part: (part.section.start, part.number)):
+                    by_url[part.url].append(part)
+        return by_url

@@ -10,14 +10,18 @@ from __future__ import annotations
 import math
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ...corpus import Source
+from ...corpus import Problem, Source
 from ...corpus.interface import Section
-from ..units import size_of
+from ..scan.files import FileSource, size_of, units_of
+from ..scan.source import LoadedBlock, SourceBlock
+from ..scan.source import Source as ScanSource
+from ..scan.units import Unit
 
 _CELLS = 256
 _CELL_BYTES = (16_000, 16_000_000)
@@ -26,11 +30,39 @@ _LEAST_CELLS = 24
 _TELLING_CELLS = 10
 
 
-class Task(NamedTuple):
-    input: int
-    source: Source  # with only the sections to read
+class Sample(NamedTuple):
+    """What to read of one section."""
+
     stride: int  # one block of each so many is encoded
     seed: int
+
+
+@dataclass(frozen=True)
+class SampledSource(ScanSource):
+    """Reads the sections of `samples`, and gives rows for only some of their blocks."""
+
+    files: FileSource
+    samples: Mapping[tuple[str, int], Sample]  # by the input's URL and the section's start
+    sections: Sequence[Unit]
+
+    def __post_init__(self) -> None:
+        files = self.files
+        vars(self).update(skips=files.skips, remedy=files.remedy, texts=files.texts)
+
+    def units(self) -> Sequence[Unit]:
+        return self.sections
+
+    def blocks(self, unit: Unit) -> Generator[SourceBlock, None, None]:
+        stride, seed = self.samples[unit.name, unit.section.start]
+        rng, unread = random.Random(seed), LoadedBlock((), lambda *_: Problem("", "", ""), {})
+        for at, block in enumerate(self.files.blocks(unit)):
+            if at % stride == 0:
+                chosen = at + rng.randrange(stride)
+            is_read = at == chosen or not block.size  # damage has no size
+            yield block if is_read else SourceBlock(block.size, lambda: unread)
+
+    def check(self, unit: Unit) -> None:
+        self.files.check(unit)
 
 
 class Cell(NamedTuple):
@@ -46,8 +78,9 @@ class Estimate(NamedTuple):
     exact: bool = True
 
 
-def cell_size(total: int, fraction: float) -> int:
-    return min(max(int(total * fraction / _CELLS), _CELL_BYTES[0]), _CELL_BYTES[1])
+def cell_size(size: int, fraction: float) -> int:
+    """Return the bytes in a cell, for a sample of this fraction of `size` bytes."""
+    return min(max(int(size * fraction / _CELLS), _CELL_BYTES[0]), _CELL_BYTES[1])
 
 
 def pool(
@@ -69,13 +102,16 @@ def pool(
     return alike[:count], alike[count:]
 
 
-def choose(sources: Sequence[Source], fraction: float, cell: int, seed: int) -> list[Task]:
+def choose(
+    files: FileSource, sources: Sequence[Source], fraction: float, cell: int, seed: int
+) -> SampledSource:
+    """Return a source of about this fraction of each input, in cells of about `cell` bytes."""
     rng = random.Random(seed)
-    total = max(1, sum(map(size_of, sources)))
-    tasks = []
-    for at, source in enumerate(sources):
+    whole = max(1, sum(map(size_of, sources)))
+    samples, units = {}, []
+    for source in sources:
         sections, size = source.layout.sections, size_of(source)
-        least = max(2, math.ceil(_LEAST_CELLS * size / total))
+        least = max(2, math.ceil(_LEAST_CELLS * size / whole))
         # Row groups can be large, and then fewer of them vary as little.
         enough = max(2, round(least / 2)) if size > 2 * cell * len(sections) else least
         count = max(enough, math.ceil(fraction * len(sections)))
@@ -88,23 +124,21 @@ def choose(sources: Sequence[Source], fraction: float, cell: int, seed: int) -> 
             sections = [section._replace(part_size=cell) for section in sections]
             blocks = size // sections[0].block_size
             stride = max(1, min(round(1 / fraction), blocks // least))
-        tasks += [Task(at, only(source, each), stride, rng.getrandbits(64)) for each in sections]
-    return tasks
-
-
-def only(source: Source, *sections: Section) -> Source:
-    return source._replace(layout=source.layout._replace(sections=list(sections)))
+        for section in sections:
+            samples[source.file.url, section.start] = Sample(stride, rng.getrandbits(64))
+        units += units_of([source._replace(layout=source.layout._replace(sections=sections))])
+    return SampledSource(files, samples, units)
 
 
 def estimate(source: Source, read: Sequence[tuple[Section, list[Cell]]]) -> Estimate | None:
-    """`read` has the blocks of each section. Return None if they allow no estimate."""
+    """Estimate an input's counts from the blocks of each section `read`, or return None."""
     cells = [cell for _, blocks in read for cell in blocks]
     size, number = sum(cell.size for cell in cells), len(cells)
     if len(read) < len(source.layout.sections):
         # Only the sections of a file of lines are in the same bytes as their blocks.
         lines = source.file.kind in ("jsonl", "text")
         cells = [
-            Cell(sum(block.size for block in blocks) if lines else section.size, _total(blocks))
+            Cell(sum(block.size for block in blocks) if lines else section.size, total(blocks))
             for section, blocks in read
         ]
         size, number = size_of(source), len(source.layout.sections)
@@ -112,8 +146,8 @@ def estimate(source: Source, read: Sequence[tuple[Section, list[Cell]]]) -> Esti
 
 
 def extrapolate(cells: Sequence[Cell], size: int, number: int) -> Estimate | None:
-    """From these cells to a `number` of them, which hold `size` bytes."""
-    found = _total(cells)
+    """Estimate from these cells the counts of a `number` of them, which hold `size` bytes."""
+    found = total(cells)
     if len(cells) == number:
         return Estimate(found)
     sizes = np.array([cell.size for cell in cells], float)
@@ -128,7 +162,7 @@ def extrapolate(cells: Sequence[Cell], size: int, number: int) -> Estimate | Non
 
 
 def error_of(estimates: Sequence[Estimate]) -> int | None:
-    """Half the width of a 95% interval for their tokens, or None if too few cells had any."""
+    """Return half the width of a 95% interval for the tokens, or None if too few cells had any."""
     sampled = [each for each in estimates if not each.exact]
     if not sampled:
         return 0
@@ -145,11 +179,13 @@ def error_of(estimates: Sequence[Estimate]) -> int | None:
 
 
 def scaled(counts: Counter[str], factor: float) -> Counter[str]:
+    """Multiply each count by a factor, and round it."""
     return Counter({name: round(count * factor) for name, count in counts.items()})
 
 
-def _total(cells: Sequence[Cell]) -> Counter[str]:
-    total: Counter[str] = Counter()
+def total(cells: Sequence[Cell]) -> Counter[str]:
+    """Add up the counts of the cells that were read."""
+    found: Counter[str] = Counter()
     for cell in cells:
-        total.update(cell.counts)
-    return total
+        found.update(cell.counts)
+    return found

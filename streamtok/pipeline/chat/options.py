@@ -175,7 +175,7 @@ def settle(
         raise InputError(f"ignore cannot name {unknown[0]!r}: choose among {', '.join(IGNORABLE)}")
     given = _given_variables(asked)
     has_tools = bool(columns.tools_column) or given.get("tools") is not None
-    template, tool_template = _templates(asked, defaults, has_tools)
+    template, tool_template = templates_of(asked, defaults, has_tools)
     sources = f"{template or ''}{tool_template or ''}"
     variables = dict(sorted((_bos(loaded, sources) | defaults.named_tokens() | given).items()))
     # A config that names no BOS means it, while no conversation can do without its EOS.
@@ -188,7 +188,7 @@ def settle(
         tool_template,
         variables,
         tuple(name for name in needed if variables.get(name) is None),
-        _date(asked.chat_date, sources),
+        date_for(asked.chat_date, sources),
         asked.train_on,
         asked.add_generation_prompt,
         tuple(sorted(as_names(asked.ignore))),
@@ -198,9 +198,10 @@ def settle(
     )
 
 
-def _templates(
+def templates_of(
     asked: ChatOptions, defaults: Defaults, has_tools: bool
 ) -> tuple[str | None, str | None]:
+    """Return the text of the chat template, and of the one for conversations with tools."""
     given = asked.chat_template
     if given is None:
         usual = defaults.chat_template("default")
@@ -240,7 +241,8 @@ def _bos(loaded: Loaded, sources: str) -> dict[str, str]:
     return {"bos_token": first.token} if isinstance(first, Special) else {}
 
 
-def _date(given: str | None, sources: str) -> str | None:
+def date_for(given: str | None, sources: str) -> str | None:
+    """Return the given date or today's, as exactly as the templates print it, or else None."""
     try:
         now = datetime.now() if given is None else datetime.fromisoformat(str(given))
     except ValueError:

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import hashlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import pyarrow as pa
+import numpy as np
 
-from ...adapters.arrays import Column
-from ...adapters.batch import Batch
-from ...adapters.mapping import MappingBatch
-from ...adapters.pandas import PandasBatch
 from ...errors import InputError, warn
-from ...options import Names, build, taking
-from ...tokenizer.sources import LoadOptions, load
-from ..function import MapFunction
-from ..pack.step import is_arrow
+from ...options import Names, as_names, build, counted, names_option, taking, values_of
+from ...tokenizer.sources import Loaded, LoadOptions
+from ..counts import Counts
+from ..encode.coverage import Coverage
+from ..encode.step import Tokenizing, prefixed
+from ..pickling import StepTokenizer
+from ..rows import SOURCE_COLUMNS, Rows
+from ..step import Context, Operator, Reads, Step
 from .encode import ChatColumnEncoder, EncodedChats
-from .options import ChatOptions
+from .options import ChatOptions, date_for, templates_of
 
-_TEXT = pa.large_string()
+if TYPE_CHECKING:
+    from ...adapters.batch import Batch
 
 
 @taking(ChatOptions, LoadOptions)
@@ -54,56 +56,160 @@ def chat_encoder(
             offset_mapping, tokens and word_ids. Default: input_ids and labels.
         output_prefix: Put before the name of each field.
     """
-    if not isinstance(output_prefix, str):
-        raise InputError(f"output_prefix must be a string, not {output_prefix!r}")
-    loaded, asked = load(tokenizer, build(LoadOptions, options)), build(ChatOptions, options)
-    chats = ChatColumnEncoder(loaded, asked, fields, max_length, column, completion_column)
-    return ChatEncoder(chats, output_prefix)
+    own = {member: options[member] for member in options.keys() & values_of(ChatOptions())}
+    return ChatEncoder.loading(
+        StepTokenizer(tokenizer, build(LoadOptions, options)),
+        column=column,
+        completion_column=completion_column,
+        max_length=max_length,
+        fields=fields,
+        output_prefix=output_prefix,
+        **own,
+    ).checked()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ChatEncoder(MapFunction):
-    """The function that `chat_encoder` returns."""
+class ChatEncoder(ChatOptions, Step):
+    """The step that `chat_encoder` returns."""
 
-    _chats: ChatColumnEncoder
-    _output_prefix: str = ""
+    name: ClassVar = "encode"
 
-    def _apply(self, batch: Batch) -> Any:
-        names = self._chats.reads(batch.names)
-        if type(batch) is MappingBatch:
-            batch.is_row = _is_one_conversation(batch.source[names[0]])
-        encoded = self._chats.encode(
-            {name: _cells(batch, name) for name in names}, not batch.is_row
-        )
-        if encoded.emptied or encoded.unanswered:
-            most = self._chats.options.max_length
-            _report(encoded, encoded.emptied, f"max_length={most} cuts off all that is learned")
-            _report(encoded, encoded.unanswered, "the assistant says nothing that is learned")
-        columns = {self._output_prefix + name: values for name, values in encoded.columns.items()}
-        if encoded.sources is None:
-            return batch.add(columns)
-        expand = batch.expand_whole if batch.goes_to_writer else batch.expand
-        return expand(columns, encoded.sources)
+    tokenizer: StepTokenizer = None  # type: ignore[assignment]
+    column: str = "messages"
+    completion_column: str | None = None
+    max_length: int | None = None
+    fields: Names = names_option("What to compute. Default: input_ids and labels.")
+    output_prefix: str = ""
+    # What `loading` has looked up, so that the step pickles whole, and stays the same tomorrow.
+    templates: tuple[str | None, str | None] = (None, None)
+    named_tokens: Mapping[str, str] | None = None
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    @classmethod
+    def loading(cls, tokenizer: StepTokenizer, **options: Any) -> ChatEncoder:
+        """Make the step, with its template read from the tokenizer or from the file it names."""
+        step = cls.of(tokenizer=tokenizer, **options)
+        templates = templates_of(step, tokenizer.defaults, has_tools=True)
+        looked_up = {
+            "templates": templates,
+            "named_tokens": dict(sorted(tokenizer.defaults.named_tokens().items())),
+            "chat_date": date_for(step.chat_date, "".join(filter(None, templates))),
+            "chat_template": None,
+            "fields": None if step.fields is None else as_names(step.fields),
+        }
+        return step.choosing(looked_up)
+
+    def bind(self, context: Context) -> Sequence[Operator]:
+        if not isinstance(self.output_prefix, str):
+            raise InputError(f"output_prefix must be a string, not {self.output_prefix!r}")
+        fields = self.default_fields() if self.fields is None else as_names(self.fields)
+        if self.fields is None and "labels" in fields and not context.stores_labels:
+            if self.train_on != "all":
+                context.check_stores_labels("set train_on to all to learn every token")
+            fields = ("input_ids",)
+        return [_ChatEncoding(self, fields, context)]
+
+    def identity(self, operators: Sequence[Any]) -> dict[str, Any]:
+        """Return the settled options that shape the output, less those that are off."""
+        settings = operators[0].chats.options
+        templates = repr((settings.template, settings.tool_template)).encode()
+        options = {
+            "chat": True,
+            "fields": list(operators[0].fields),
+            **{key: name for key, name in settings.columns._asdict().items() if key != "column"},
+            "chat_template": f"sha256:{hashlib.sha256(templates).hexdigest()[:16]}",
+            "chat_template_kwargs": settings.variables,
+            "chat_date": settings.date,
+            "train_on": settings.train_on,
+            "add_generation_prompt": settings.add_generation_prompt,
+            "ignore": list(settings.ignore),
+            "max_length": settings.max_length,
+            "truncation_side": settings.max_length and settings.truncation_side,
+            "split_special_tokens": settings.split_special_tokens,
+            "output_prefix": self.output_prefix,
+        }
+        return {name: value for name, value in options.items() if value}
+
+    def _expanded(self, batch: Batch, rows: Rows) -> Any:
+        return batch.expand_for_writer(rows.columns, rows.origins)
 
     def __repr__(self) -> str:
-        settings = self._chats.options
-        return f"chat_encoder(column={settings.columns.column!r}, fields={settings.fields!r})"
+        encoding: Any = self._operators[0]
+        return f"chat_encoder(column={self.column!r}, fields={encoding.fields!r})"
+
+
+class _ChatEncoding(Tokenizing):
+    holds_gil = True
+
+    def __init__(self, step: ChatEncoder, fields: tuple[str, ...], context: Context) -> None:
+        super().__init__(step.tokenizer, step.output_prefix, context)
+        defaults = step.tokenizer.defaults._replace(
+            chat_template=dict(zip(("default", "tool_use"), step.templates, strict=True)).get,
+            named_tokens=lambda: dict(step.named_tokens or {}),
+        )
+        self.chats = ChatColumnEncoder(
+            Loaded(step.tokenizer.tokenizer, defaults),
+            step,
+            self.computed(fields),
+            step.max_length,
+            step.column,
+            step.completion_column,
+        )
+        self.fields, self.made = fields, self.chats.schema
+        columns = self.chats.options.columns
+        others, required = [*filter(None, columns[1:])], columns.required().values()
+        self.reads = Reads(
+            (step.column,),
+            required=tuple(name for name in others if name in required),
+            optional=tuple(name for name in others if name not in required),
+            structured=True,
+            stored=tuple(name for name in fields if name in SOURCE_COLUMNS),
+        )
+        if context.is_job:
+            self.coverage = Coverage(step.tokenizer.tokenizer)
+
+    def settled(self) -> dict[str, Any]:
+        return {"fields": self.fields, "chat_date": self.chats.options.date}
+
+    def apply(self, rows: Rows, counts: Counts) -> Rows:
+        self.check_in_job()
+        names = self.chats.reads(rows.names)
+        rows.settle_shape(names[0], _is_one_conversation)
+        encoded = self.chats.encode({name: rows.cells(name) for name in names}, not rows.is_row)
+        columns, sources = prefixed(encoded.columns, self.prefix), encoded.sources
+        rows = rows.with_columns(columns) if sources is None else rows.take(sources, columns)
+        if self.coverage is None:
+            if encoded.emptied or encoded.unanswered:
+                most = self.chats.options.max_length
+                _report(encoded, encoded.emptied, f"max_length={most} cuts off all that is learned")
+                _report(encoded, encoded.unanswered, "the assistant says nothing that is learned")
+            return rows
+        sizes = np.diff(encoded.texts.starts)
+        counts.text_bytes += int(sizes.sum())
+        counts.truncated_chats += int(np.count_nonzero(encoded.cut_tokens))
+        counts.truncated_chat_tokens += int(encoded.cut_tokens.sum())
+        counts.unlearned_chats += len({*encoded.emptied, *encoded.unanswered})
+        self.coverage.count(encoded.texts, encoded.columns["input_ids"], counts)
+        return rows.traced(text_bytes=sizes)
+
+    def warning(self, counts: Counts) -> str | None:
+        warnings = [super().warning(counts)]
+        if rows := counts.truncated_chats:
+            tokens = counted(counts.truncated_chat_tokens, "token")
+            warnings.append(f"max_length left out {tokens} of {counted(rows, 'long row')}")
+        if rows := counts.unlearned_chats:
+            chats = counted(rows, "conversation")
+            warnings.append(f"every label is -100 in {chats}, so nothing is learned there")
+        return "; ".join(filter(None, warnings)) or None
 
 
 def _is_one_conversation(value: Any) -> bool:
+    """Tell a row's conversation from a batch's list of them."""
     if value is None or isinstance(value, str | bytes | Mapping) or not hasattr(value, "__len__"):
         return True
     first = next(iter(value), None)
     return isinstance(first, Mapping) or hasattr(first, "role")
-
-
-def _cells(batch: Batch, name: str) -> Column | Iterable[Any]:
-    """Return a column as it is. Arrow would merge the types of the fields of Python values."""
-    if isinstance(batch, MappingBatch) and not is_arrow(batch, name):
-        return [batch.source[name]] if batch.is_row else batch.source[name]
-    if isinstance(batch, PandasBatch) and (series := batch.source[name]).dtype == object:
-        return series.where(series.notna(), None).tolist()
-    return batch.column(name, _TEXT)
 
 
 def _report(encoded: EncodedChats, rows: list[int], cause: str) -> None:

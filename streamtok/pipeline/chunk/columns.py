@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from ...tokenizer import Tokenizer
 
 # Raise this when the same options give other chunks, to void users' cached maps.
-_SEMANTICS = 2
+CHUNK_SEMANTICS = 2
+CHUNK_TYPES = {"text": pa.string(), "start": pa.int32(), "end": pa.int32(), "length": pa.int32()}
 
 
 class Chunk(NamedTuple):
@@ -49,12 +50,11 @@ class ColumnChunker(Picklable):
             whole_number("max_tokens", max_tokens, least=1),
             whole_number("overlap", overlap),
             bool(tokenizer.encode_special_tokens),
-            _SEMANTICS,
         ]
         self._load(tokenizer, json.dumps(options))
 
     def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
-        self.max_tokens, self.overlap, split_special, _ = json.loads(options)
+        self.max_tokens, self.overlap, split_special = json.loads(options)
         if tokenizer.model._is_random:
             raise InputError("with dropout a text has no fixed length: turn the tokenizer's off")
         self._engine = tokenizer._engine()
@@ -93,10 +93,9 @@ class ColumnChunker(Picklable):
                 except (InputError, TokenizerError) as error:
                     raise RowError(row, str(error)) from None
             sources += [row] * (len(rows) - len(sources))
-        types = {"text": pa.string(), "start": pa.int32(), "end": pa.int32(), "length": pa.int32()}
         columns = {
             name: pa.array([row[place] for row in rows], kind)
-            for place, (name, kind) in enumerate(types.items())
+            for place, (name, kind) in enumerate(CHUNK_TYPES.items())
         }
         return columns, np.array(sources, np.int32)
 

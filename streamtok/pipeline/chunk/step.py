@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
-from ...adapters.batch import Batch
-from ...adapters.texts import text_column
-from ...options import taking
-from ...tokenizer.sources import LoadOptions, as_tokenizer
-from ..function import MapFunction
-from .columns import ColumnChunker
+import numpy as np
+import pyarrow as pa
+
+from ...adapters.lookup import text_column
+from ...adapters.text_arrays import whole_texts
+from ...options import build, taking
+from ...tokenizer.sources import LoadOptions
+from ..counts import Counts
+from ..pickling import StepTokenizer
+from ..rows import Rows
+from ..step import Context, Operator, Reads, Step, with_fields
+from .columns import CHUNK_SEMANTICS, CHUNK_TYPES, ColumnChunker
 
 
 @taking(LoadOptions)
@@ -32,19 +39,51 @@ def chunker(
         max_tokens: The most tokens that a chunk has when encoded, special tokens included.
         overlap: The most tokens that a chunk repeats from the one before.
     """
-    return Chunker(ColumnChunker(as_tokenizer(tokenizer, **options), max_tokens, overlap), column)
+    loaded = StepTokenizer(tokenizer, build(LoadOptions, options))
+    return Chunker(loaded, column, max_tokens, overlap, CHUNK_SEMANTICS).checked()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Chunker(MapFunction):
-    """The function that `chunker` returns."""
+class Chunker(Step):
+    """The step that `chunker` returns."""
 
-    _chunks: ColumnChunker
-    _column: str = "text"
+    name: ClassVar = "chunk"
 
-    def _apply(self, batch: Batch) -> Any:
-        return batch.expand_whole(*self._chunks.columns(text_column(batch, self._column)))
+    tokenizer: StepTokenizer
+    column: str
+    max_tokens: int
+    overlap: int
+    semantics: int
+
+    def bind(self, context: Context) -> Sequence[Operator]:
+        # A job's text is counted once, by the last step that tokenizes it.
+        is_last = not any(hasattr(step, "tokenizer") for step in context.later)
+        return [_Chunking(self, counts_text=context.is_job and is_last)]
+
+    def identity(self, operators: Sequence[Operator]) -> dict[str, Any]:
+        sizes = {"chunk_tokens": int(self.max_tokens), "chunk_overlap": int(self.overlap)}
+        return sizes | {"chunk_rules": self.semantics}
 
     def __repr__(self) -> str:
-        sizes = f"max_tokens={self._chunks.max_tokens}, overlap={self._chunks.overlap}"
-        return f"chunker(column={self._column!r}, {sizes})"
+        sizes = f"max_tokens={self.max_tokens}, overlap={self.overlap}"
+        return f"chunker(column={self.column!r}, {sizes})"
+
+
+class _Chunking(Operator):
+    name = Chunker.name
+    holds_gil = True
+
+    def __init__(self, step: Chunker, counts_text: bool) -> None:
+        self.tokenizer, self.reads = step.tokenizer, Reads((step.column,))
+        self._chunks = ColumnChunker(step.tokenizer.tokenizer, step.max_tokens, step.overlap)
+        self._counts_text = counts_text
+
+    def schema(self, schema: pa.Schema) -> pa.Schema:
+        return with_fields(schema, pa.schema(CHUNK_TYPES))
+
+    def apply(self, rows: Rows, counts: Counts) -> Rows:
+        texts = text_column(rows, self.reads.texts[0])
+        columns, sources = self._chunks.columns(texts)
+        if self._counts_text:
+            counts.text_bytes += int(np.ptp(whole_texts(texts).starts))
+        return rows.take(sources, columns)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +11,9 @@ from ...adapters.text_arrays import as_texts, is_words, stacked, whole_texts
 from ...engine.forks import compiled_property
 from ...errors import InputError, RowError, StreamtokError, warn
 from ...options import build, declared
-from ...tokenizer.sources import LoadOptions, load
-from ..pickling import Picklable
+from ...tokenizer.sources import LoadOptions
+from ..counts import Counts
+from ..pickling import Picklable, StepTokenizer
 from .boundaries import Boundaries
 from .completions import CompletionFields, Joined
 from .fields import FieldBuilder
@@ -21,7 +21,7 @@ from .markers import Markers
 from .options import EncodeOptions
 from .recipe import Recipe, recipe_of
 from .settings import FIELD_TYPES, Settings, Use, settle
-from .template import warn_of_missing_tokens
+from .template import Template, warn_of_missing_tokens
 from .words import WordFields, WordLabels, Words, needs_spaces
 
 if TYPE_CHECKING:
@@ -34,8 +34,7 @@ class ColumnEncoder(Picklable):
     """Gives what `Tokenizer.encode_batch` gives, with no Python object for a row or a token.
 
     The options are those of `streamtok.encoder`, without the column names. It can be pickled, and
-    used from several threads. `tokenizer`, `revision`, `config_changes` and `defaults` tell what
-    was loaded, until it is pickled. Its methods add to `counts` what a summary should tell.
+    used from several threads. Its methods add to `counts` what a summary should tell.
     """
 
     def __init__(
@@ -47,15 +46,17 @@ class ColumnEncoder(Picklable):
     ) -> None:
         loading = {member.name for member, _ in declared(LoadOptions)}
         asked = EncodeOptions(**{name: options[name] for name in options.keys() - loading})
-        loaded = load(tokenizer, build(LoadOptions, options))
-        self.tokenizer = loaded.tokenizer
-        self.revision = loaded.revision
-        self.config_changes = loaded.config_changes
-        self.defaults = loaded.defaults
-        settings = settle(self.tokenizer, loaded.defaults, asked, use or Use())
-        self._load(self.tokenizer, settings._replace(add_prefix_space=add_prefix_space).to_json())
-        _warn_of_own_settings(tokenizer, asked, self.options)
-        warn_of_missing_tokens(self._single.template, self.options, loaded.defaults)
+        is_loaded = isinstance(tokenizer, StepTokenizer)
+        source = tokenizer if is_loaded else StepTokenizer(tokenizer, build(LoadOptions, options))
+        settings = settle(source.tokenizer, source.defaults, asked, use or Use())
+        self._load(source.tokenizer, settings._replace(add_prefix_space=add_prefix_space).to_json())
+        _warn_of_own_settings(source, asked, self.options)
+        warn_of_missing_tokens(self.template, self.options, source.defaults)
+
+    @property
+    def template(self) -> Template:
+        """The slots of a row of one text."""
+        return self._single.template
 
     def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
         self.options = Settings.from_json(options)
@@ -93,7 +94,7 @@ class ColumnEncoder(Picklable):
         texts: Column,
         pairs: Column | None = None,
         labels: Column | None = None,
-        counts: Counter[str] | None = None,
+        counts: Counts | None = None,
     ) -> Columns:
         """Return the columns of `encode` by name. Texts may be lists of words, with `labels`."""
         has_words = labels is not None or is_words(texts.type)
@@ -107,7 +108,7 @@ class ColumnEncoder(Picklable):
         return self._encode(self._single, whole_texts(texts), counts)
 
     def completed(
-        self, prompts: Column, completions: Column, counts: Counter[str] | None = None
+        self, prompts: Column, completions: Column, counts: Counts | None = None
     ) -> Columns:
         """Encode each prompt and its completion as one text, with labels for the completion."""
         joined = Joined.of(prompts, completions)
@@ -125,14 +126,14 @@ class ColumnEncoder(Picklable):
         learned = joined.learned(spans, exact.request.offsets)
         return CompletionFields(shown, joined.texts, tokens, learned).build(counts)
 
-    def _read(self, recipe: Recipe, texts: Texts, counts: Counter[str] | None = None) -> Tokens:
+    def _read(self, recipe: Recipe, texts: Texts, counts: Counts | None = None) -> Tokens:
         tokens = _tokens_of(recipe, self._engine, texts)
         if self._markers is None:
             return tokens
         read = partial(_tokens_of, recipe)
         return self._markers.as_text(tokens, texts, recipe.request, read, counts)
 
-    def _encode(self, recipe: Recipe, texts: Texts, counts: Counter[str] | None) -> Columns:
+    def _encode(self, recipe: Recipe, texts: Texts, counts: Counts | None) -> Columns:
         tokens = _once(self._boundaries[recipe.sides], self._read(recipe, texts, counts))
         return FieldBuilder(recipe, texts, tokens).build(counts)
 
@@ -156,7 +157,7 @@ class ColumnEncoder(Picklable):
             tokens = _once(Boundaries.of(recipe), tokens)
         return WordFields(recipe, words, tokens, known).build()
 
-    def _encode_chunks(self, column: pa.ChunkedArray, counts: Counter[str] | None) -> Columns:
+    def _encode_chunks(self, column: pa.ChunkedArray, counts: Counts | None) -> Columns:
         """Encode rows that do not depend on each other, without joining large chunks first."""
         chunks: dict[str, list[pa.Array]] = {name: [] for name in self.options.fields}
         done = 0
@@ -176,7 +177,7 @@ class ColumnEncoder(Picklable):
         second: Column,
         labels: Column | None,
         has_words: bool,
-        counts: Counter[str] | None,
+        counts: Counts | None,
     ) -> Columns:
         if isinstance(self._pair, str):
             raise InputError(self._pair)
@@ -196,11 +197,11 @@ class ColumnEncoder(Picklable):
             raise RowError(error.row - rows, f"in the second text: {error.cause}") from None
 
 
-def _warn_of_own_settings(source: Any, asked: EncodeOptions, settings: Settings) -> None:
+def _warn_of_own_settings(source: StepTokenizer, asked: EncodeOptions, settings: Settings) -> None:
     """Whoever enabled truncation or padding on a tokenizer object may expect it to apply."""
     for name in ("truncation", "padding"):
         is_open = getattr(asked, name) is None and getattr(settings, name) is None
-        if is_open and hasattr(source, f"enable_{name}") and getattr(source, name):
+        if is_open and source.is_object and getattr(source.tokenizer, name):
             warn(f"the tokenizer's own {name} is not applied unless you pass {name}=")
 
 

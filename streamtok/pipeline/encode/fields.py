@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -22,12 +21,11 @@ if TYPE_CHECKING:
     from ...adapters.arrays import Column, Columns
     from ...engine.interface import Texts, Tokens
     from ...tokenizer.blanks import BlanksById
+    from ..counts import Counts
     from .recipe import Recipe
 
 # The label of a token that is not learned, which PyTorch's loss skips.
 IGNORED = -100
-# The names of counts.
-TRUNCATED_ROWS, CUT_TOKENS = "truncated rows", "tokens cut by truncation"
 
 
 class FieldBuilder:
@@ -42,11 +40,12 @@ class FieldBuilder:
         else:
             self._starts, self._valid = self._arrangement.starts, self._arrangement.valid
 
-    def build(self, counts: Counter[str] | None = None) -> Columns:
+    def build(self, counts: Counts | None = None) -> Columns:
         """Return the fields that were asked for, and add to `counts` what truncation cut off."""
         if counts is not None and self._recipe.options.truncation:
             cut = self._arrangement.cut_tokens
-            counts.update({TRUNCATED_ROWS: int(np.count_nonzero(cut)), CUT_TOKENS: int(cut.sum())})
+            counts.truncated_rows += int(np.count_nonzero(cut))
+            counts.truncated_tokens += int(cut.sum())
         return {name: getattr(self, name)() for name in self._recipe.options.fields}
 
     def input_ids(self) -> Column:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -15,15 +14,12 @@ from ...engine.interface import Engine, Pipeline, Request, Texts, Tokens
 from ...engine.select import select_engine
 from ...errors import RowError
 from ...models import Unigram
+from ..counts import Counts
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from .arrangement import Ints
-
-# The names of counts.
-MARKER_AS_TEXT = "rows with a marker as text"
-SPECIAL_IN_TEXT = "rows with special tokens in the text"
 
 _CHOICE = (
     "give --no-split-special-tokens (split_special_tokens=False) if such tokens are meant as "
@@ -48,7 +44,7 @@ class Markers:
         texts: Texts,
         request: Request,
         read: Callable[[Engine, Texts], Tokens],
-        counts: Counter[str] | None,
+        counts: Counts | None,
     ) -> Tokens:
         """Return `tokens`, with the rows that have a marker in their middle encoded again.
 
@@ -57,8 +53,8 @@ class Markers:
         places, rows = self._special_places(tokens, texts, request)
         if not len(places):
             return tokens
-        counts = Counter() if counts is None else counts
-        counts[SPECIAL_IN_TEXT] += len(np.unique(rows))
+        counts = Counts() if counts is None else counts
+        counts.special_rows += len(np.unique(rows))
         inner = self._are_inner_markers(tokens, request, places, rows)
         if not inner.any():
             return tokens
@@ -70,7 +66,7 @@ class Markers:
         wanted[rows] = True
         again = read(self._engine_without_markers, replace(texts, valid=wanted))
         self._refuse_merged_markers(again, replace(texts, valid=wanted), request)
-        counts[MARKER_AS_TEXT] += int(np.count_nonzero(wanted))
+        counts.marker_rows += int(np.count_nonzero(wanted))
         return _with_rows_of(tokens, again, wanted)
 
     def _special_places(self, tokens: Tokens, texts: Texts, request: Request) -> tuple[Ints, Ints]:

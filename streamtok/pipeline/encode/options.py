@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from ...options import Names, names_option, option
+from ...options import Names, as_names, names_option, option
 
 
 def _switch_or_name(text: str) -> bool | str:
@@ -86,3 +86,7 @@ class EncodeOptions:
     exact_offsets: bool = option(
         True, "Give true offsets. Turned off, they drift where those of tokenizers do."
     )
+
+    def __post_init__(self) -> None:
+        # One spelling, since the options make a map function's cache key.
+        vars(self).update(fields=None if self.fields is None else as_names(self.fields))

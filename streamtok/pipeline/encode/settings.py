@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ...tokenizer.loaders.defaults import Defaults
     from .options import EncodeOptions
 
+OVERFLOW = "overflow_to_sample_mapping"
 FIELD_TYPES = {
     "input_ids": pa.list_(pa.int32()),
     "offset_mapping": pa.list_(SPAN),
@@ -33,7 +34,7 @@ FIELD_TYPES = {
     "labels": pa.list_(pa.int32()),
     "tokens": pa.list_(pa.string()),
     "length": pa.int32(),
-    "overflow_to_sample_mapping": pa.int32(),
+    OVERFLOW: pa.int32(),
 }
 
 _TRUNCATIONS = (None, True, False, "longest_first", "only_first", "only_second", "do_not_truncate")
@@ -83,11 +84,14 @@ class Use(NamedTuple):
     purpose: Purpose = None
     paired: bool = False
     labelled: bool = False
+    ids_alone: bool = False  # whether offsets and type ids would be thrown away
 
 
 def settle(tokenizer: Tokenizer, defaults: Defaults, asked: EncodeOptions, use: Use) -> Settings:
     """Check the options, and choose a value for each that was left open."""
     _check_choice("offset_unit", asked.offset_unit, ("char", "byte"))
+    if use.ids_alone and asked.fields is None:
+        asked = replace(asked, fields=("input_ids", *["labels"] * use.labelled))
     cut, pad = _truncation_and_padding(tokenizer, defaults, asked)
     ends = choose_ends(tokenizer, defaults, asked, use.purpose)
     split = asked.split_special_tokens

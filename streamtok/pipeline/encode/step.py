@@ -2,20 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, astuple, dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from ...adapters.arrays import Columns
-from ...adapters.batch import Batch
-from ...adapters.texts import text_column, text_or_words, word_labels
+import numpy as np
+import pyarrow as pa
+
+from ...adapters import arrays
+from ...adapters.lookup import text_column, text_or_words, word_labels
+from ...adapters.text_arrays import is_text, whole_texts
 from ...errors import InputError
-from ...options import taking
+from ...options import build, in_use, taking, values_of
 from ...tokenizer.sources import LoadOptions
-from ..function import MapFunction
+from ..counts import Counts
+from ..pickling import StepTokenizer
+from ..rows import SOURCE_COLUMNS, Rows
+from ..step import Context, Operator, Reads, StatefulOperator, Step, with_fields
 from .columns import ColumnEncoder
+from .coverage import Coverage
 from .options import EncodeOptions
-from .settings import Use
-from .special_tokens import Purpose
+from .settings import OVERFLOW, Use
+from .special_tokens import NONE, Purpose
+
+if TYPE_CHECKING:
+    from ...adapters.batch import Batch
+
+# Padding makes short rows as large as long ones, so a job encodes fewer of them at once.
+_PADDED_TOKENS = 1 << 21
+_USUAL_PADDING = 2048
 
 
 @taking(EncodeOptions, LoadOptions)
@@ -53,53 +70,227 @@ def encoder(
             if the tokenizer would otherwise run the words together, as GPT-2's would.
         output_prefix: Put before the name of each field.
     """
-    if completion_column is not None and (pair_column is not None or label_column is not None):
-        raise InputError("completion_column goes with neither pair_column nor label_column")
-    if not isinstance(output_prefix, str):
-        raise InputError(f"output_prefix must be a string, not {output_prefix!r}")
-    labelled = completion_column is not None or label_column is not None
-    purpose: Purpose = None if completion_column is None else "completion"
-    use = Use(purpose, pair_column is not None, labelled)
-    columns = ColumnEncoder(tokenizer, use, add_prefix_space, **options)
-    return Encoder(columns, column, pair_column, completion_column, label_column, output_prefix)
+    own = {member: options[member] for member in options.keys() & values_of(EncodeOptions())}
+    return Encoder.of(
+        tokenizer=StepTokenizer(tokenizer, build(LoadOptions, options)),
+        column=column,
+        pair_column=pair_column,
+        completion_column=completion_column,
+        label_column=label_column,
+        add_prefix_space=add_prefix_space,
+        output_prefix=output_prefix,
+        **own,
+    ).checked()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Encoder(MapFunction):
-    """The function that `encoder` returns."""
+class Encoder(EncodeOptions, Step):
+    """The step that `encoder` returns."""
 
-    _columns: ColumnEncoder
-    _column: str = "text"
-    _pair_column: str | None = None
-    _completion_column: str | None = None
-    _label_column: str | None = None
-    _output_prefix: str = ""
+    name: ClassVar = "encode"
 
-    def _apply(self, batch: Batch) -> Any:
-        columns = self._encode(batch)
-        sources = columns.get("overflow_to_sample_mapping")
-        if self._output_prefix:
-            columns = {self._output_prefix + name: column for name, column in columns.items()}
-        return batch.add(columns) if sources is None else batch.expand(columns, sources.to_numpy())
+    tokenizer: StepTokenizer = None  # type: ignore[assignment]
+    column: str = "text"
+    pair_column: str | None = None
+    completion_column: str | None = None
+    label_column: str | None = None
+    add_prefix_space: bool | None = None
+    output_prefix: str = ""
 
-    def _encode(self, batch: Batch) -> Columns:
-        encode, pair = self._columns.columns, self._pair_column
-        if self._completion_column is not None:
-            prompts = text_column(batch, self._column)
-            return self._columns.completed(prompts, text_column(batch, self._completion_column))
-        if self._label_column is not None:
-            labels = word_labels(batch, self._label_column)
-            is_batch = not batch.is_row and labels.null_count < len(labels)
-            pairs = None if pair is None else text_or_words(batch, pair, must_be_words=True)
-            words = text_or_words(batch, self._column, must_be_words=True)
-            if is_batch and batch.is_row:
-                raise InputError(f"column {self._column!r} holds text, not lists of words")
-            return encode(words, pairs, labels)
-        is_rowwise = pair is None and self._columns.rows_are_independent
-        if is_rowwise and (known := batch.read_ahead(encode, self._column)):
-            return known
-        texts = text_or_words(batch, self._column)
-        return encode(texts, None if pair is None else text_or_words(batch, pair))
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def bind(self, context: Context) -> Sequence[Operator]:
+        if self.completion_column is not None and (self.pair_column or self.label_column):
+            raise InputError("completion_column goes with neither pair_column nor label_column")
+        for name in ("pair_column", "completion_column"):
+            if context.is_job and getattr(self, name) == self.column:
+                raise InputError(f"column and {name} must be two columns")
+        if not isinstance(self.output_prefix, str):
+            raise InputError(f"output_prefix must be a string, not {self.output_prefix!r}")
+        if self.completion_column is not None and self.fields is None:
+            context.check_stores_labels("set fields to input_ids to learn the prompts too")
+        encoding = _Encoding(self, context)
+        if context.packs and encoding.encoder.options.padding:
+            raise InputError("packed rows hold no padding: leave out padding, or pack")
+        overflows = context.is_job and OVERFLOW in encoding.fields
+        return [encoding, *[_OverflowNumbering(self.output_prefix + OVERFLOW)] * overflows]
+
+    def identity(self, operators: Sequence[Any]) -> dict[str, Any]:
+        """Return the settled options, so that two ways to say one thing are the same job."""
+        settled = operators[0].encoder.options._replace(fields=operators[0].fields)._asdict()
+        if settled.pop("markers_as_text"):
+            settled["split_special_tokens"] = "markers"
+        if padding := settled["padding"]:
+            settled["padding"] = [v for name, v in asdict(padding).items() if name != "pad_token"]
+        names = ("pair_column", "completion_column", "label_column", "output_prefix")
+        settled |= {name: getattr(self, name) or None for name in names}
+        return in_use(json.loads(json.dumps(settled, default=astuple)))
+
+    def _answer(self, batch: Batch) -> Any:
+        if self._rowwise and (known := batch.read_ahead(self._rowwise.columns, self.column)):
+            return batch.add(prefixed(known, self.output_prefix))
+        return super()._answer(batch)
+
+    def _expanded(self, batch: Batch, rows: Rows) -> Any:
+        return batch.expand(rows.columns, rows.origins)
+
+    @cached_property
+    def _rowwise(self) -> ColumnEncoder | None:
+        """The encoder, if each row's answer follows from its one text alone."""
+        encoding: Any = self._operators[0]
+        reads_one = len(encoding.reads.texts) == 1 and not self.label_column
+        is_plain = reads_one and not encoding.reads.stored
+        return encoding.encoder if is_plain and encoding.encoder.rows_are_independent else None
 
     def __repr__(self) -> str:
-        return f"encoder(column={self._column!r}, fields={self._columns.options.fields!r})"
+        encoding: Any = self._operators[0]
+        return f"encoder(column={self.column!r}, fields={encoding.fields!r})"
+
+
+class Tokenizing(Operator):
+    """What the operators that turn text into fields of tokens share.
+
+    A job always makes `input_ids`, since it counts them, and stores only the `fields`.
+    """
+
+    name = Encoder.name
+    tokenizer: StepTokenizer
+    fields: tuple[str, ...]
+    made: pa.Schema  # before the prefix
+    coverage: Coverage | None = None  # only in a job
+
+    def __init__(self, tokenizer: StepTokenizer, prefix: str, context: Context) -> None:
+        self.tokenizer, self.prefix, self.is_job = tokenizer, prefix, context.is_job
+        self.makes_ids = not prefix
+
+    def computed(self, fields: Sequence[str] | None) -> Sequence[str] | None:
+        """Return the fields to compute for those that are asked for."""
+        if fields is None:
+            return None
+        own = [name for name in fields if name not in SOURCE_COLUMNS]
+        needs_ids = self.is_job or len(own) < len(fields)
+        return [*dict.fromkeys(["input_ids"] * needs_ids + own)]
+
+    def schema(self, schema: pa.Schema) -> pa.Schema:
+        names = [name for name in self.fields if name not in SOURCE_COLUMNS]
+        made = pa.schema([self.made.field(n).with_name(self.prefix + n) for n in names])
+        if "input_ids" in schema.names and "input_ids" not in made.names and not self.prefix:
+            raise InputError(
+                "the inputs have a column 'input_ids', which would pass for this job's: "
+                "drop it, or add it to the fields to make it anew"
+            )
+        return with_fields(schema, made)
+
+    def count_rows(self, before: Rows, after: Rows, counts: Counts) -> None:
+        """Count nothing, since the rows that come of one document are still one document."""
+
+    def expect(self, size: int) -> None:
+        self.tokenizer.tokenizer._engine().expect(size)
+
+    def warning(self, counts: Counts) -> str | None:
+        return self.coverage.warning(counts) if self.coverage else None
+
+    def check_in_job(self) -> None:
+        """Raise `InputError` if a map function is asked for what only a job knows."""
+        if self.reads.stored and not self.is_job:
+            raise InputError(f"only a job has the field {self.reads.stored[0]!r}: leave it out")
+
+
+class _Encoding(Tokenizing):
+    def __init__(self, step: Encoder, context: Context) -> None:
+        super().__init__(step.tokenizer, step.output_prefix, context)
+        self._completes, self._label_column = step.completion_column is not None, step.label_column
+        second = step.completion_column if self._completes else step.pair_column
+        purpose: Purpose = "stream" if context.is_stream else None
+        use = Use(
+            "completion" if self._completes else purpose,
+            paired=step.pair_column is not None,
+            labelled=self._completes or step.label_column is not None,
+            ids_alone=context.keeps_ids_alone,
+        )
+        options = values_of(step) | {"fields": self.computed(step.fields)}  # type: ignore[arg-type]
+        self.encoder = ColumnEncoder(step.tokenizer, use, step.add_prefix_space, **options)
+        settings, tokenizer = self.encoder.options, step.tokenizer.tokenizer
+        self.fields, self.made = tuple(step.fields or settings.fields), self.encoder.schema
+        self.reads = Reads(
+            (step.column,) if second is None else (step.column, second),
+            required=(step.label_column,) if step.label_column else (),
+            structured=step.label_column is not None,
+            stored=tuple(name for name in self.fields if name in SOURCE_COLUMNS),
+        )
+        self.holds_gil = tokenizer.engine != "kernel"
+        inserted = [slot.id for slot in self.encoder.template.slots if slot.sequence is None]
+        pad = settings.padding
+        self.extra_ids = (*inserted, *([pad.pad_id] if pad else []))
+        if pad:
+            self.most_rows = _PADDED_TOKENS // (pad.length or _USUAL_PADDING) or 1
+        self._settled = {
+            "fields": self.fields,
+            "eos": NONE if settings.eos is None else settings.eos,
+        }
+        if settings.bos is not None:
+            self._settled["bos"] = settings.bos
+        if pad and tokenizer.id_to_token(pad.pad_id) == pad.pad_token:
+            self._settled["pad_token"] = pad.pad_id
+        if context.is_job:
+            self.coverage = Coverage(tokenizer, inserted, pad.pad_id if pad else None)
+
+    def settled(self) -> dict[str, Any]:
+        return self._settled
+
+    def apply(self, rows: Rows, counts: Counts) -> Rows:
+        self.check_in_job()
+        made = self._encode(rows, counts)
+        sources = np.from_dlpack(made[OVERFLOW]) if OVERFLOW in made else None
+        columns = prefixed(made, self.prefix)
+        encoded = rows.with_columns(columns) if sources is None else rows.take(sources, columns)
+        if self.coverage is None or not is_text(rows.columns[self.reads.texts[0]].type):
+            return encoded
+        texts = [whole_texts(rows.columns[name]) for name in self.reads.texts]
+        sizes: Any = sum(np.diff(each.starts) for each in texts)
+        counts.text_bytes += int(sizes.sum())
+        self.coverage.count(texts[0], made["input_ids"], counts)
+        if sources is not None:  # only a document's first row has its text
+            sizes = sizes[sources] * (np.diff(sources, prepend=-1) > 0)
+        return encoded.traced(text_bytes=sizes)
+
+    def _encode(self, rows: Rows, counts: Counts) -> arrays.Columns:
+        """Read the texts in the form that the options call for, and return their fields."""
+        first, *second = self.reads.texts
+        if self._completes:
+            return self.encoder.completed(
+                text_column(rows, first), text_column(rows, *second), counts
+            )
+        if self._label_column is None:
+            texts = text_or_words(rows, first)
+            pairs = text_or_words(rows, second[0]) if second else None
+            return self.encoder.columns(texts, pairs, None, counts)
+        labels = word_labels(rows, self._label_column)
+        is_batch = not rows.is_row and labels.null_count < len(labels)
+        pairs = text_or_words(rows, second[0], must_be_words=True) if second else None
+        words = text_or_words(rows, first, must_be_words=True)
+        if is_batch and rows.is_row:
+            raise InputError(f"column {first!r} holds text, not lists of words")
+        return self.encoder.columns(words, pairs, labels)
+
+
+class _OverflowNumbering(StatefulOperator):
+    """Makes rows of overflow refer to their document's number in the shard, not in its batch."""
+
+    name = Encoder.name
+
+    def __init__(self, column: str) -> None:
+        self._column, self._documents = column, 0
+
+    def start(self) -> StatefulOperator:
+        return _OverflowNumbering(self._column)
+
+    def apply(self, rows: Rows, counts: Counts) -> Rows:
+        numbers = np.from_dlpack(arrays.one_array(rows[self._column])) + self._documents
+        self._documents = int(numbers[-1]) + 1
+        return rows.with_columns({self._column: arrays.integers(numbers, pa.int32())})
+
+
+def prefixed(columns: arrays.Columns, prefix: str) -> arrays.Columns:
+    """Return the columns with the prefix before each name."""
+    return {prefix + name: column for name, column in columns.items()} if prefix else columns

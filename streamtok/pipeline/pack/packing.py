@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ...adapters.arrays import Columns
+    from ..counts import Counts
 
 STRATEGIES = {"concatenate": concatenate, "best-fit": best_fit}
 REFUSE_MASKED = "refuse-masked"
@@ -70,7 +71,7 @@ class PackOptions:
         )
 
 
-class Packer:
+class RowPacker:
     """Turns batches of documents into rows of at most `options.length` tokens.
 
     `options` are settled. The rows do not depend on how the documents were divided into batches.
@@ -81,15 +82,11 @@ class Packer:
         self.options = options
         self.held: list[Documents] = []  # the tokens that are in no row yet
         self._held_tokens = 0
-        self.split_rows = 0  # the long documents that "refuse-masked" let through
-        self.overlong_rows = 0  # the documents that were truncated or dropped
-        self.lost_tokens = 0  # of those
-        self.unlabelled_rows = 0  # the truncated documents that are left with nothing to learn
 
-    def feed(self, documents: Documents, last: bool = False) -> Columns:
+    def feed(self, documents: Documents, counts: Counts, last: bool = False) -> Columns:
         """Take more documents, and return the rows that are now settled: with `last`, all."""
         if self.options.overlong != "split":
-            documents = self._without_overlong(documents)
+            documents = self._without_overlong(documents, counts)
         self.held.append(documents)
         self._held_tokens += documents.tokens
         parts = []
@@ -109,24 +106,24 @@ class Packer:
         held, self.held, self._held_tokens = Documents.joined(self.held), [], 0
         return self._rows(held)
 
-    def _without_overlong(self, documents: Documents) -> Documents:
+    def _without_overlong(self, documents: Documents, counts: Counts) -> Documents:
         """Do what `overlong` says to the documents that are longer than a row."""
         length, overlong = self.options.length, self.options.overlong
         if not (long := documents.lengths > length).any():
             return documents
         if overlong == REFUSE_MASKED:
             check_prompts(documents, length)
-            self.split_rows += int(long.sum())
+            counts.split_rows += int(long.sum())
             return documents
         kept = documents.truncated(
             np.where(long, length if overlong == "truncate" else 0, documents.lengths)
         )
-        self.overlong_rows += int(long.sum())
-        self.lost_tokens += documents.tokens - kept.tokens
+        counts.overlong_rows += int(long.sum())
+        counts.overlong_tokens += documents.tokens - kept.tokens
         if overlong == "truncate" and (learned := kept.learned()) is not None:
             before, firsts = starts_of(learned), kept.starts[:-1][long]
             idle = before[firsts + bool(self.options.position_ids)] == before[firsts + length]
-            self.unlabelled_rows += int(idle.sum())
+            counts.unlearned_rows += int(idle.sum())
         return kept
 
     def _settled_tokens(self, last: bool) -> int:
@@ -165,13 +162,14 @@ def check_prompts(documents: Documents, length: int) -> None:
     long = np.flatnonzero(documents.lengths > length)
     if len(long) and (learned := documents.learned()) is not None:
         # No model learns a document's first token, so the second tells if a prompt is masked.
-        for row in long[~learned[documents.starts[long] + 1]][:1]:
-            raise RowError(
-                int(row),
-                f"it has {documents.lengths[row]:,} tokens, and splitting it into rows of "
-                f"{length:,} would part its answer from its prompt: pack longer rows, or set "
-                "overlong (in a job, --pack-overlong) to drop, truncate or split",
-            )
+        causes = {
+            int(row): f"it has {documents.lengths[row]:,} tokens, and splitting it into rows of "
+            f"{length:,} would part its answer from its prompt: pack longer rows, or set "
+            "overlong (in a job, --pack-overlong) to drop, truncate or split"
+            for row in long[~learned[documents.starts[long] + 1]]
+        }
+        if causes:
+            raise RowError.of(causes)
 
 
 def _with_border_labels(pieces: Documents) -> dict[str, pa.Array]:

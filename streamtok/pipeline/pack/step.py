@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
 
+import numpy as np
 import pyarrow as pa
 
-from ...adapters.id_lists import LIST_TYPES, id_column, list_array
-from ...adapters.mapping import MappingBatch
-from ...adapters.pandas import PandasBatch
 from ...errors import InputError, warn
-from ...options import Names, as_names, counted
-from ..function import MapFunction
-from .documents import Documents
-from .loss_masks import LABELS, LOSS_COLUMNS
-from .packing import Packer, PackOptions
-
-if TYPE_CHECKING:
-    from ...adapters.arrays import Column, Columns
-    from ...adapters.batch import Batch
+from ...options import Names, as_names, changed, counted, given_of, in_use, option
+from ..counts import Counts
+from ..rows import PackedPieces, Rows, RowTrace
+from ..step import Context, Operator, Reads, StatefulOperator, Step
+from .packing import (
+    CONTINUES,
+    PIECE_ORIGINS,
+    REFUSE_MASKED,
+    PackOptions,
+    RowPacker,
+    check_prompts,
+)
+from .reading import PackedColumns, PackRequest
 
 # Raise this when the same options give other rows, to void users' cached maps.
 _SEMANTICS = 3
-_INT32 = pa.int32()
 
 
 def packer(
@@ -35,7 +36,7 @@ def packer(
     overlong: Literal["split", "truncate", "drop", "refuse-masked"] | None = None,
     columns: Names = None,
     position_ids: bool | None = None,
-) -> PackFunction:
+) -> Packer:
     """Return a function that packs a batch of documents into rows of at most `length` tokens.
 
         dataset.map(streamtok.packer(2048), batched=True, remove_columns=dataset.column_names)
@@ -59,169 +60,194 @@ def packer(
             -100, so that nothing is learned across a border. Default: only for documents with
             labels or a loss mask.
     """
-    options = PackOptions(length, strategy, overlong, position_ids)
-    names = tuple(name for name in as_names(columns) if name != column)
-    options.settled(names)  # refuses now, and not in a worker, a column that cannot be carried
-    if "input_ids" in names:
-        raise InputError("packing makes the column 'input_ids', so it cannot carry it")
-    return PackFunction(options, column, names, _SEMANTICS)
+    return Packer.of(
+        pack=length,
+        pack_strategy=strategy,
+        pack_overlong=overlong,
+        position_ids=position_ids,
+        column=column,
+        columns=tuple(name for name in as_names(columns) if name != column),
+        semantics=_SEMANTICS,
+    ).checked()
 
 
-@dataclass(frozen=True)
-class PackFunction(MapFunction):
-    """The function that `packer` returns."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Packer(Step):
+    """The step that `packer` returns. Its options have the names that they have in a job."""
 
-    options: PackOptions
-    column: str
-    columns: tuple[str, ...]
-    semantics: int = field(repr=False)  # part of the `datasets` fingerprint
+    name: ClassVar = "pack"
+    packs: ClassVar = True
 
-    def _apply(self, batch: Batch) -> Any:
-        ids = _ids(batch, self.column)
-        if batch.is_row:
-            return batch.replace({"input_ids": ids})  # which refuses a row
-        plan = _plan(self, tuple(batch.names))
-        if (name := plan.sources.get(LABELS)) and self._labels_whole_rows(batch, name):
-            warn(f"packing leaves out {name}, which has a value for each row and not each token")
-            plan = _plan(self, tuple(other for other in batch.names if other != name))
-        packer = Packer(plan.options)
-        packed = packer.feed(_documents(batch, ids, plan), last=True)
-        if packer.overlong_rows:
-            _warn_of_losses(packer)
-        for alias, name in plan.aliases:
-            packed = _with_alias(packed, alias, name)
-        return batch.replace(packed)
-
-    def _labels_whole_rows(self, batch: Batch, name: str) -> bool:
-        """Tell whether labels that were not asked for are classes of documents, and no lists."""
-        kind = _values(batch, name, first=True).type
-        return not (name in self.columns or pa.types.is_nested(kind) or pa.types.is_null(kind))
-
-
-class _Plan(NamedTuple):
-    """How a function packs the batches that have certain columns."""
-
-    options: PackOptions  # settled
-    sources: dict[str, str]  # the batch's column for each one that is carried
-    aliases: tuple[tuple[str, str], ...]  # a second name for a carried column, and its first
-    attention_mask: str | None
-
-
-@lru_cache(maxsize=64)
-def _plan(function: PackFunction, names: tuple[str, ...]) -> _Plan:
-    column, asked = function.column, function.columns
-
-    def beside(field: str) -> str | None:
-        """Find the column with that field of the documents whose ids are packed."""
-        choices = [field]
-        if column.endswith("input_ids"):
-            own = column.removesuffix("input_ids") + field
-            # Beside plain `input_ids`, a plain name is theirs.
-            choices = [own] if "input_ids" in names and field not in asked else [own, field]
-        return next((name for name in choices if name in names and name != column), None)
-
-    sources: dict[str, str] = {}
-    for name in (LABELS, *asked, *LOSS_COLUMNS):
-        if name in LOSS_COLUMNS and (source := beside(name)):
-            # Trainers look for the plain name, so `x_labels` become `labels`, unless that is taken.
-            sources[source if name in asked else name] = source
-        if name in asked and name not in sources.values():
-            sources[name] = name
-    aliases = tuple((old, new) for new, old in sources.items() if old != new and old in asked)
-    return _Plan(function.options.settled(sources), sources, aliases, beside("attention_mask"))
-
-
-def _documents(batch: Batch, ids: pa.Array, plan: _Plan) -> Documents:
-    """Read the columns to pack, without their padding."""
-    columns = {"input_ids": ids}
-    for name, source in plan.sources.items():
-        columns[name] = _labels(batch, source) if name == LABELS else _lists(batch, source)
-        _check_rows(columns[name], source, ids)
-    documents = Documents.of(columns)
-    if plan.attention_mask:
-        mask = _lists(batch, plan.attention_mask)
-        _check_rows(mask, plan.attention_mask, ids)
-        documents = documents.unpadded(mask)
-    return documents
-
-
-def _check_rows(column: pa.Array, name: str, ids: pa.Array) -> None:
-    if len(column) != len(ids):
-        raise InputError(f"column {name!r} and the ids differ in their number of rows")
-
-
-def _with_alias(columns: Columns, alias: str, name: str) -> Columns:
-    """Repeat the column `name` right after itself, as `alias`."""
-    items = [*columns.items()]
-    items.insert([*columns].index(name) + 1, (alias, columns[name]))
-    return dict(items)
-
-
-def _warn_of_losses(packer: Packer) -> None:
-    verb = "truncated" if packer.options.overlong == "truncate" else "dropped"
-    warn(
-        f"packing {verb} {counted(packer.overlong_rows, 'row')} of a batch for being longer than "
-        f"{packer.options.length}, and so lost {counted(packer.lost_tokens, 'token')}"
+    pack: int | None = option(None, "Pack documents into rows of N tokens.", "N", parse=int)
+    pack_strategy: str | None = option(
+        None,
+        "concatenate, or best-fit to keep documents whole. Default: best-fit for documents with "
+        "labels or a loss mask, else concatenate.",
+        "S",
     )
-    if packer.unlabelled_rows:
-        warn(
-            f"every label is -100 in {counted(packer.unlabelled_rows, 'row')} that packing "
-            "truncated, so nothing is learned there: pack longer rows, or use overlong='drop'"
+    pack_overlong: str | None = option(
+        None,
+        "For a document longer than a row: split, truncate or drop. Default: refuse-masked, which "
+        "splits it unless it has a masked prompt.",
+        "S",
+    )
+    position_ids: bool | None = option(
+        None,
+        "Store positions that restart with each packed document, and mask its first label. "
+        "Default: only for documents with labels or a loss mask.",
+    )
+    column: str = "input_ids"
+    columns: tuple[str, ...] = ()
+    semantics: int = 0
+
+    @classmethod
+    def for_flags(cls, options: Mapping[str, Any]) -> list[Packer]:
+        step = cls.of(**given_of(options, cls))
+        if step.pack is not None:
+            _ = step.request  # a mistake here comes before what packing asks of the encoder
+            return [step]
+        for name, value in changed(step).items():
+            if value not in ("concatenate", "split", False):  # those ask for nothing
+                raise InputError(f"{name} needs pack, the number of tokens in a row")
+        return []
+
+    @property
+    def request(self) -> PackRequest:
+        """The options, checked."""
+        length: Any = self.pack
+        options = PackOptions(length, self.pack_strategy, self.pack_overlong, self.position_ids)
+        options.settled(self.columns)  # refuses a column that cannot be carried
+        if "input_ids" in self.columns:
+            raise InputError("packing makes the column 'input_ids', so it cannot carry it")
+        return PackRequest(options, self.column, self.columns)
+
+    def bind(self, context: Context) -> Sequence[Operator]:
+        request = self.request
+        if not context.is_job:
+            return [_BatchPacking(request)]
+        if context.stream_format and self.position_ids:
+            raise InputError(
+                f"the {context.stream_format} format stores ids alone: leave out position_ids"
+            )
+        if context.made is not None:
+            request = request._replace(options=request.columns_in(context.made.names).options)
+        refuses = request.options.overlong in (None, REFUSE_MASKED)
+        # The check comes before any shuffle, while rows can still be named and skipped.
+        return [*[_PromptCheck(request)] * refuses, _Packing(request)]
+
+    def identity(self, operators: Sequence[Operator]) -> dict[str, Any]:
+        return in_use({"pack": self.pack} | operators[-1].settled())
+
+    def __repr__(self) -> str:
+        return f"packer({self.pack}, column={self.column!r})"
+
+
+class _PackingBase(Operator):
+    """What the operators of packing share."""
+
+    name = Packer.name
+
+    def __init__(self, request: PackRequest) -> None:
+        self.request = request
+        self.reads = Reads(required=(request.column, *request.columns))
+
+    def count_rows(self, before: Rows, after: Rows, counts: Counts) -> None:
+        """Count nothing, since packed rows are no documents."""
+
+
+class _BatchPacking(_PackingBase):
+    """Packs each batch of a map function alone."""
+
+    def schema(self, schema: pa.Schema) -> None:
+        return None
+
+    def apply(self, rows: Rows, counts: Counts) -> Rows:
+        columns, documents = self.request.read(rows)
+        packed = RowPacker(columns.options).feed(documents, counts, last=True)
+        if counts.overlong_rows:
+            _warn_of_losses(columns.options, counts)
+        return Rows(columns.with_aliases(packed))
+
+
+class _PromptCheck(_PackingBase):
+    """Refuses a document with a masked prompt that is longer than a packed row."""
+
+    def apply(self, rows: Rows, counts: Counts) -> Rows:
+        columns, documents = self.request.read(rows)
+        if columns.options.overlong == REFUSE_MASKED:
+            check_prompts(documents, columns.options.length)
+        return rows
+
+
+class _Packing(_PackingBase, StatefulOperator):
+    """Packs the rows of one shard, and carries its remainder from batch to batch."""
+
+    columns: PackedColumns | None = None  # known once it has seen rows
+    packer: RowPacker | None = None
+
+    def start(self) -> StatefulOperator:
+        return _Packing(self.request)
+
+    def settled(self) -> dict[str, Any]:
+        options = self.request.options
+        return {
+            "pack_strategy": options.strategy,
+            "pack_overlong": options.overlong,
+            "position_ids": options.position_ids,
+        }
+
+    def schema(self, schema: pa.Schema) -> pa.Schema | None:
+        if not {*self.reads.required} <= {*schema.names}:
+            return None
+        nothing = Rows({column.name: pa.nulls(0, column.type) for column in schema})
+        return _BatchPacking(self.request).apply(nothing, Counts()).table().schema
+
+    def apply(self, rows: Rows, counts: Counts) -> Rows:
+        self.columns, documents = self.request.read(rows)
+        self.packer = self.packer or RowPacker(self.columns.options)
+        before = counts.overlong_rows
+        packed = self.packer.feed(documents._replace(origins=rows.origins), counts)
+        if self.packer.options.overlong == "drop":
+            counts.dropped[self.name] += counts.overlong_rows - before
+        nulls = rows[self.request.column].null_count
+        counts.unpacked_null_rows += nulls
+        counts.unpacked_empty_rows += int(np.count_nonzero(documents.lengths == 0)) - nulls
+        return self._traced(packed)
+
+    def flush(self, counts: Counts) -> Rows | None:
+        return self._traced(self.packer.flush()) if self.packer else None
+
+    def warning(self, counts: Counts) -> str | None:
+        warnings = []
+        if rows := counts.overlong_rows:
+            tokens = counted(counts.overlong_tokens, "token")
+            warnings.append(f"packing left out {tokens} of {counted(rows, 'long row')}")
+        if rows := counts.unlearned_rows:
+            warnings.append(_unlearned(rows, "use --pack-overlong drop"))
+        return "; ".join(warnings) or None
+
+    def _traced(self, packed: dict[str, Any]) -> Rows:
+        """Return packed columns as rows, with the origin of each piece."""
+        assert self.columns is not None
+        pieces = PackedPieces(
+            packed.pop(PIECE_ORIGINS), packed["seq_lengths"], packed.pop(CONTINUES)
         )
+        return Rows(self.columns.with_aliases(packed), RowTrace(pieces=pieces))
 
 
-def _ids(batch: Batch, name: str) -> pa.Array:
-    """Return a column as lists of 32-bit integers."""
-    ids = id_column(batch, name)
-    if ids.type.value_type == _INT32:
-        return ids
-    try:
-        return ids.cast(pa.large_list(_INT32))
-    except pa.ArrowInvalid as error:
-        raise InputError(f"column {name!r} must hold 32-bit ids: {error}") from None
+def _warn_of_losses(options: PackOptions, counts: Counts) -> None:
+    verb = "truncated" if options.overlong == "truncate" else "dropped"
+    warn(
+        f"packing {verb} {counted(counts.overlong_rows, 'row')} of a batch for being longer than "
+        f"{options.length}, and so lost {counted(counts.overlong_tokens, 'token')}"
+    )
+    if counts.unlearned_rows:
+        warn(_unlearned(counts.unlearned_rows, "use overlong='drop'"))
 
 
-def _labels(batch: Batch, name: str) -> pa.Array:
-    """Return labels, which are ids or else fractions."""
-    if name in batch.names:
-        kind = _values(batch, name, first=True).type
-        if not pa.types.is_floating(getattr(kind, "value_type", pa.null())):
-            return _ids(batch, name)
-    return _lists(batch, name)
-
-
-def _lists(batch: Batch, name: str) -> pa.Array:
-    """Return a column of lists, with values of any type."""
-    if name not in batch.names:
-        raise InputError(
-            f"there is no column {name!r} to pack: choose among {', '.join(map(repr, batch.names))}"
-        )
-    values = _values(batch, name)
-    if pa.types.is_null(values.type):
-        values = values.cast(pa.large_list(pa.null()))
-    elif not isinstance(values.type, LIST_TYPES):
-        raise InputError(
-            f"column {name!r} holds {values.type}, not a value for each token: remove it first"
-        )
-    return list_array(values)
-
-
-def is_arrow(batch: Batch, name: str) -> bool:
-    """Tell whether `batch.column` finds the column in Arrow, and so needs to be told no type."""
-    if type(batch) in (MappingBatch, PandasBatch):
-        return False
-    return not isinstance(batch, MappingBatch) or name in batch.source.keys_to_format
-
-
-def _values(batch: Batch, name: str, first: bool = False) -> Column:
-    """Return a column of any type. Of Python values, `first` converts just one."""
-    if is_arrow(batch, name):
-        return batch.column(name, pa.null())
-    values = batch.source[name]
-    if not hasattr(values, "__arrow_array__") and not hasattr(values, "__arrow_c_array__"):
-        rows = (row.tolist() if hasattr(row, "tolist") else row for row in values)
-        values = [next((row for row in rows if row is not None), None)] if first else [*rows]
-    try:
-        return pa.array(values, from_pandas=isinstance(batch, PandasBatch))
-    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"column {name!r} must hold lists of one type ({error})") from None
+def _unlearned(rows: int, remedy: str) -> str:
+    """Return the warning about truncated rows that have lost all that was to be learned."""
+    return (
+        f"every label is -100 in {counted(rows, 'row')} that packing truncated, so nothing is "
+        f"learned there: pack longer rows, or {remedy}"
+    )

@@ -1,5 +1,1 @@
 """Tests the rows of an Arrow table against a condition, in SQL or as a pyarrow expression."""
-
-from .condition import Condition, RowVerdicts
-
-__all__ = ["Condition", "RowVerdicts"]

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from ...adapters.arrays import integers
 from ...errors import InputError
 from .operands import Operand, find_column
 from .query import PASSED, condition_query
@@ -19,7 +19,7 @@ from .syntax import parse
 class RowVerdicts(NamedTuple):
     """The answer of a condition for each row of a table."""
 
-    mask: pa.BooleanArray  # true for the rows to keep; never null, and false for a bad row
+    mask: NDArray[np.bool_]  # true for the rows to keep, and false for a bad row
     bad_rows: dict[int, str]  # the cause for each row that cannot be tested, in row order
 
 
@@ -72,5 +72,4 @@ class Condition:
         else:
             kept, bad_rows = self._expression.test(columns, operands)
         kept[[*bad_rows]] = False
-        mask = integers(kept.view(np.uint8), pa.uint8()).cast(pa.bool_())
-        return RowVerdicts(mask, dict(sorted(bad_rows.items())))
+        return RowVerdicts(kept, dict(sorted(bad_rows.items())))

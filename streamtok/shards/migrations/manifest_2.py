@@ -10,6 +10,15 @@ from typing import Any
 _CSV = re.compile(r"(^|\.)[ct]sv(\.\w+)?$", re.IGNORECASE)
 _PAD_ID, _PAD_TOKEN = 2, 3  # their places in the stored padding
 
+# The steps in their one order of that time, each with the options that show it.
+_STEPS = {
+    "where": {"where"},
+    "transform": {"transform_id"},
+    "encode": {"column"},
+    "limits": {"min_tokens", "max_tokens"},
+    "pack": {"pack"},
+}
+
 
 def upgrade(content: dict[str, Any]) -> None:
     """Rewrite the parsed JSON as version 3."""
@@ -33,6 +42,7 @@ def upgrade(content: dict[str, Any]) -> None:
         if "quoting" not in options and any(map(_CSV.search, names)):
             chosen["quoting"] = options["quoting"] = "excel"
         chosen |= _of_chats(options) if "chat" in options else _of_texts(options)
+    options["steps"] = [step for step, names in _STEPS.items() if options.keys() & names]
     content["options"] = {name: value for name, value in options.items() if value is not False}
     content["chosen"] = chosen
 

@@ -14,7 +14,7 @@ from ...options import taking
 from ...storage.redacting import clean
 from ...tokenizer import Tokenizer
 from ...tokenizer.sources import as_tokenizer
-from ..job.summing import OPTIONS, Text
+from ..job.summing import OPTIONS, SummedText
 from .tally import Candidate, Group, Groups, Tallying
 
 
@@ -61,7 +61,7 @@ def compare(
     Each of `on` is a group, but for its rows that have a value in the column `by`.
     """
     loaded = {name: as_tokenizer(name) for name in dict.fromkeys(tokenizers)}
-    texts = {name: Text(given, options) for name, given in _input_names(on).items()}
+    texts = {name: SummedText(given, options) for name, given in _input_names(on).items()}
     candidates = [*map(Candidate, loaded.values())]
     threads = all(tokenizer.engine == "kernel" for tokenizer in loaded.values())
     reads = () if by is None else (by,)

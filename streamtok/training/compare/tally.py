@@ -18,6 +18,7 @@ from ...engine.interface import Request, Texts
 from ...errors import InputError
 from ...models import BPE
 from ...models.base import BYTE_TOKENS
+from ...pipeline.rows import Rows
 from ...text.byte_alphabet import BYTE_CHARS
 from ...tokenizer import Tokenizer
 from ..algorithms.alphabet import Affixes
@@ -145,7 +146,8 @@ class Tallying:
     column: str
     by: str | None
 
-    def __call__(self, table: pa.Table) -> Groups:
+    def __call__(self, batch: Rows) -> Groups:
+        table = batch.table(dict.fromkeys(filter(None, (self.column, self.by))))
         texts = whole_texts(table[self.column])
         # The whole batch is encoded at once, so that an error has the right row.
         counters = [candidate.encode(texts) for candidate in self.candidates]

@@ -21,7 +21,7 @@ import numpy as np
 import xxhash
 
 from ...errors import InputError
-from ...jobs.executors.thread_pool import stop_if_dropped
+from ...jobs.executors.threads import stop_if_dropped
 from .words import Words, starts_of
 
 BLOCK_BYTES = 1 << 19

@@ -16,7 +16,7 @@ from typing import Any
 
 from ...corpus.interface import InputFile
 from ...errors import InputError, warn
-from ...jobs.units import Finished
+from ...jobs.scan.units import Finished
 from ...storage.folder import storage_errors
 from ...storage.locks import lock
 from ..counting import file as counts_file
@@ -25,7 +25,7 @@ from ..counting.runs import DamageError, SortedRun
 from ..streaming import StreamingBpeTrainer
 from .copies import Copies
 from .sharing import CountOptions, Share, check_complete, rank_folders
-from .stream import STREAM, Piece, new_pieces
+from .stream import STREAM, StreamPiece, new_pieces
 from .tally import Tally, version_of
 
 _SUFFIX = ".counts"
@@ -124,7 +124,7 @@ class Checkpoint:
         self._begin(corpus)
         return finished
 
-    def begin_stream(self, batches: Iterable[Any], column: str) -> Iterator[Piece]:
+    def begin_stream(self, batches: Iterable[Any], column: str) -> Iterator[StreamPiece]:
         """Begin a count of a stream, and return those of its pieces that are not counted yet."""
         counted = {
             name: each for name, each in self._own.sources.items() if name.startswith(STREAM)

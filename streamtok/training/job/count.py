@@ -4,65 +4,69 @@ from __future__ import annotations
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
-from ...corpus import Selection
 from ...corpus.interface import InputFile
 from ...jobs.executors.options import ExecutorOptions
 from ...jobs.executors.pool import Pool
-from ...jobs.executors.thread_pool import ThreadPool, in_threads
-from ...jobs.units import Unit, unfinished
+from ...jobs.scan.loop import scan
+from ...jobs.scan.source import Source
+from ...jobs.scan.units import Unit, unfinished
 from ...options import build
-from ...shards.manifest import digest
+from ...shards.digests import digest
 from ..counting.runs import SortedRun
 from ..counting.words import Words
 from ..progress import Progress, in_kilobytes
 from ..streaming import StreamingBpeTrainer
 from .checkpoint import Checkpoint
 from .sharing import CountOptions
-from .source import Input
-from .sweep import Sweep
+from .source import TrainingText, meter_for, warn_of_skipped
+from .stream import StreamSource
 from .tally import describe_reading
-from .worker import Counting, Handover
+from .word_sink import LEAST_WORKER_MEMORY, WordSink
 
 COUNTING = "Count words (kB)"
-_LEAST_WORKER_MEMORY = 100_000_000  # with less, a worker's buffers alone would pass its share
 
 
 def count(
-    source: Input,
+    text: TrainingText,
     trainer: StreamingBpeTrainer,
     checkpoint: Checkpoint,
     options: Mapping[str, Any],
     progress: Progress,
 ) -> None:
-    budget, uses_threads = trainer._memory, trainer._counter.releases_gil()
-    with build(ExecutorOptions, options).executor(source.access) as executor:
+    """Count the words that the checkpoint lacks, in parallel, and add them to it."""
+    source: Source
+    if text.stream is None:
+        source = files = text.file_source()
+        reading = describe_reading(text.read, options.get("input_format"), text.condition)
+        units = _uncounted(text.files, files.units(), reading, checkpoint, options)
+    else:
+        source = StreamSource(checkpoint.begin_stream(text.stream, text.read.column), text.read)
+        reading, units = None, None
+    sink = WordSink(trainer._counter, trainer._memory, text.read.column, reading, checkpoint.keeps)
+    meter, arriving = (
+        meter_for(in_kilobytes(progress, COUNTING)),
+        defaultdict[bytes, SortedRun](SortedRun),
+    )
+    with build(ExecutorOptions, options).executor(text.access) as executor:
         if isinstance(executor, Pool):
-            most = max(1, budget // _LEAST_WORKER_MEMORY)
+            most = max(1, trainer._memory // LEAST_WORKER_MEMORY)
             executor = replace(executor, workers=min(executor.workers, most))
-        executor = in_threads(executor) if uses_threads else executor
-        workers, sweep = executor.workers, Sweep(source, Selection(source.read))
-        memory = max(budget // workers, min(budget, _LEAST_WORKER_MEMORY))
-        tasks: Any
-        if source.stream is None:
-            reading = describe_reading(source.read, options.get("input_format"))
-            left = _uncounted(source.files, sweep.units, reading, checkpoint, options)
-            tasks = sweep.schedule(left, executor, uses_threads)
-            # Each thread has a counter, and the units with the most threads may be drawn at once.
-            counters = max(workers, sum(sorted(unit.threads for unit in tasks)[-workers:]))
-            memory = memory * workers // counters
-        else:
-            reading, tasks = None, checkpoint.begin_stream(source.stream, source.read.column)
-        pipeline, is_local = trainer._counter.pipeline, isinstance(executor, ThreadPool)
-        work = Counting(
-            pipeline, memory, sweep.reader, checkpoint.keeps, reading, is_local, sweep.inline
-        )
-        sweep.run(executor, work, tasks, _receiver(checkpoint), in_kilobytes(progress, COUNTING))
+        with closing(scan(source, text.operators, sink, executor, meter, units)) as handovers:
+            for key, content, run in handovers:
+                if isinstance(content, Words):
+                    arriving[key].append(content)
+                    continue
+                if run is None:
+                    arriving[key].finish()
+                checkpoint.add(content, arriving.pop(key) if run is None else run)
+    warn_of_skipped(source, meter)
     checkpoint.end()
     # Arrow's allocator and the C library's would both keep what the threads have freed.
     for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
@@ -78,23 +82,7 @@ def _uncounted(
 ) -> list[Unit]:
     """Begin this rank's share of the units, and return what is left of it."""
     # Machines may keep the corpus at different paths.
-    sections = [(posixpath.basename(u.source), u.spans[0].file.size, u.section) for u in units]
+    sections = [(posixpath.basename(u.name), u.inputs[0].size, u.section) for u in units]
     finished = checkpoint.begin_files(files, reading, digest(reading, sections))
     rank, world_size = build(CountOptions, options).place.share
     return unfinished(units[rank::world_size], finished)
-
-
-def _receiver(checkpoint: Checkpoint) -> Callable[[Handover], None]:
-    arriving: defaultdict[bytes, SortedRun] = defaultdict(SortedRun)
-
-    def receive(handover: Handover) -> None:
-        key, content, run = handover
-        if isinstance(content, Words):
-            arriving[key].append(content)
-            return
-        if run is None:
-            arriving[key].finish()
-            run = arriving.pop(key)
-        checkpoint.add(content, run)
-
-    return receive

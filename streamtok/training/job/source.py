@@ -1,53 +1,88 @@
-"""Tells whether the source given to `train` names files or is a stream of batches."""
+"""Finds the text that is given to `train`, `prune` or `compare`: files, or a stream of batches."""
 
 from __future__ import annotations
 
 import os
 import re
 import reprlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from ...corpus import is_dataset
+from ...corpus import Selection, is_dataset
 from ...corpus.finding.find import FindOptions
 from ...corpus.interface import InputFile
 from ...corpus.options import ReadOptions
-from ...errors import InputError
+from ...errors import InputError, warn
+from ...jobs.bound_steps import reads_of
 from ...jobs.inputs import find_inputs, named_inputs
+from ...jobs.scan.files import FileSource
+from ...jobs.scan.meter import Meter
+from ...jobs.scan.source import Source
 from ...options import build, in_use
+from ...pipeline.rows import SOURCE_FILE
+from ...pipeline.step import Context, Operator
+from ...pipeline.where.step import Where
 from ...storage.access import Access
 from .queries import continuing_counts
 from .sharing import CountOptions
-from .stream import filled
+from .stream import filled, filtered
+
+READ_OPTIONS = (FindOptions, ReadOptions, Where)
 
 _STREAM_BATCH_ROWS = 256
 
 
-class Input(NamedTuple):
-    """A source whose files have been found, or else a stream."""
+class TrainingText(NamedTuple):
+    """The text of `train`, `prune` or `compare`: files that have been found, or else a stream."""
 
     files: list[InputFile]
-    stream: Iterable[Any] | None
+    stream: Iterable[Any] | None  # of the rows that meet the condition
     read: ReadOptions
     access: Access
+    operators: Sequence[Operator] = ()  # for the rows of files
+    condition: Any = None  # as JSON, if there is one
 
     @classmethod
-    def of(cls, source: Any, options: Mapping[str, Any]) -> Input:
+    def of(cls, source: Any, options: Mapping[str, Any]) -> TrainingText:
+        """Find the text that a source and the options of reading stand for."""
         read, access = build(ReadOptions, options), build(Access, options)
         source, is_stream = classify(source, read.column)
+        where = next(iter(Where.for_flags(options)), None)
         if is_stream:
             if choosing := in_use(vars(build(FindOptions, options))):
                 raise InputError(f"{next(iter(choosing))} chooses files: leave it out for a stream")
+            source = source if where is None else filtered(source, where.checked(), read.column)
             source = source if read.template is None else filled(source, read.template)
             return cls([], source, read, access)
+        operators = where.bind(Context(is_job=True)) if where else ()
         source = named_inputs(source)
         access = continuing_counts(access.knowing(source), build(CountOptions, options))
         with access.applied():
             found = find_inputs(source, build(FindOptions, options), None, read.whole_files)
-        return cls(found.files, None, read, access)
+        return cls(found.files, None, read, access, operators, where and where.identity(operators))
+
+    def file_source(self, reads: Sequence[str] = (), needs: Sequence[str] = ()) -> FileSource:
+        """Return the files as a source that also `reads` columns. Some file must have `needs`."""
+        tested = reads_of(self.operators).required
+        needs = tuple(name for name in (*needs, *tested) if name != SOURCE_FILE)
+        reads = tuple(dict.fromkeys((*reads, *tested)))
+        return FileSource(self.files, Selection(self.read, reads=reads, needs=needs))
+
+
+def meter_for(progress: Callable[[int, int | None], None]) -> Meter:
+    """Return a meter that tells `progress` the bytes that are done, and all of them if known."""
+    return Meter(lambda meter: progress(meter.done, meter.total))
+
+
+def warn_of_skipped(source: Source, meter: Meter) -> None:
+    """Warn of the files and rows that a scan has left out, if there are any."""
+    files = source.corpus.bad_files if isinstance(source, FileSource) else []
+    if count := len(files) + meter.skipped:
+        first = files[0] if files else meter.first_skipped
+        warn(f"left out {count:,} rows or files, such as {first}")
 
 
 def classify(source: Any, column: str) -> tuple[Any, bool]:

@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from ...adapters.lookup import text_column
+from ...adapters.mapping import is_scalar
 from ...adapters.text_arrays import whole_texts
-from ...adapters.texts import text_column
+from ...corpus import Problem
+from ...corpus.options import ReadOptions
 from ...corpus.template import fill, parse_template
 from ...errors import InputError
+from ...jobs.scan.source import LoadedBlock, Source, SourceBlock
+from ...jobs.scan.units import Unit, one_part
+from ...pipeline.rows import Rows, RowTrace
+from ...shards.manifest import Input
 from .tally import Counted
 
 STREAM = "the stream"
@@ -21,7 +28,9 @@ _PIECE_BYTES = 1 << 21
 _ROW_BYTES = 8  # so that empty rows fill a piece too
 
 
-class Piece(NamedTuple):
+class StreamPiece(NamedTuple):
+    """A few megabytes of a stream's texts."""
+
     first_row: int
     texts: pa.Array
     version: str  # the number of rows, and a digest of their text
@@ -30,8 +39,29 @@ class Piece(NamedTuple):
     def name(self) -> str:
         return _name(self.first_row)
 
-    def place(self, row: int) -> str:
-        return f"row {self.first_row + row}"
+
+class StreamSource(Source):
+    """The pieces of a stream as the source of a scan. Each is a unit, which carries its texts."""
+
+    def __init__(self, pieces: Iterator[StreamPiece], read: ReadOptions) -> None:
+        self._pieces, self.texts, self.skips = pieces, (read.column,), read.on_error == "skip"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_pieces": None}
+
+    def units(self) -> Iterator[Unit]:
+        for piece in self._pieces:
+            input = Input(piece.name, STREAM, piece.texts.nbytes, piece.version)
+            yield Unit(piece.name, (input,), one_part(input.size), piece)
+
+    def blocks(self, unit: Unit) -> Generator[SourceBlock, None, None]:
+        first_row, texts, _ = unit.address
+
+        def locate(origin: int, cause: str) -> Problem:
+            return Problem(STREAM, f"row {first_row + origin}", cause)
+
+        rows = Rows({self.texts[0]: texts}, RowTrace(np.arange(len(texts))))
+        yield SourceBlock(unit.size, lambda: LoadedBlock([rows], locate, {STREAM: len(texts)}))
 
 
 def new_pieces(
@@ -39,13 +69,13 @@ def new_pieces(
     column: str,
     counted: Mapping[str, Counted] | None,
     may_end_early: bool = False,
-) -> Iterator[Piece]:
+) -> Iterator[StreamPiece]:
     """Yield the pieces that are not `counted`, which is None if there is no checkpoint.
 
     A stream cannot be sought in, so what was counted is read again, and must be as it was. All
     of it must come again, unless the stream `may_end_early`.
     """
-    rows, awaited = _Rows(batches, column), dict(counted or {})
+    rows, awaited = _StreamRows(batches, column), dict(counted or {})
     first_row = 0
     while True:
         known = awaited.pop(_name(first_row), None)
@@ -58,7 +88,7 @@ def new_pieces(
                     "another checkpoint folder. To train on them too, give keep_counted"
                 )
             return
-        piece = Piece(first_row, texts, "" if counted is None else _version(texts))
+        piece = StreamPiece(first_row, texts, "" if counted is None else _version(texts))
         if not known:
             yield piece
         elif piece.version != known.version:
@@ -67,6 +97,16 @@ def new_pieces(
                 "order, with any new ones after them, or use another checkpoint folder"
             )
         first_row += len(texts)
+
+
+def filtered(batches: Iterable[Any], where: Callable[[Any], Any], column: str) -> Iterator[Any]:
+    """Yield the rows of each batch that meet a condition. A single row counts as a batch."""
+    for batch in batches:
+        if _is_bare(batch):
+            batch = {column: list(batch) if isinstance(batch, tuple) else batch}
+        if isinstance(batch, Mapping) and any(map(is_scalar, batch.values())):
+            batch = {name: [value] for name, value in batch.items()}
+        yield where(batch)
 
 
 def filled(batches: Iterable[Any], template: str) -> Iterator[pa.ChunkedArray]:
@@ -80,17 +120,19 @@ def filled(batches: Iterable[Any], template: str) -> Iterator[pa.ChunkedArray]:
 
 
 def _name(first_row: int) -> str:
+    """Return the name under which a checkpoint lists the piece that begins at this row."""
     return f"{STREAM} from row {first_row}"
 
 
 def _version(array: pa.Array) -> str:
+    """Return the number of these texts and their digest."""
     texts = whole_texts(array)
     digest = hashlib.sha256(np.diff(texts.starts).astype("<i8").data)
     digest.update(texts.data[texts.starts[0] : texts.starts[-1]].data)
     return f"{len(array)} {digest.hexdigest()[:24]}"
 
 
-class _Rows:
+class _StreamRows:
     """The stream's rows, whatever batches they came in."""
 
     def __init__(self, batches: Iterable[Any], column: str) -> None:
@@ -123,10 +165,12 @@ class _Rows:
 
 
 def _is_bare(batch: Any) -> bool:
+    """Tell whether a batch is just texts, with no column names."""
     return batch is None or isinstance(batch, str | list | tuple | pa.Array | pa.ChunkedArray)
 
 
 def _chunks(batch: Any, column: str) -> Iterator[pa.Array]:
+    """Yield the texts of a batch as arrays of large binary values."""
     if isinstance(batch, tuple):
         batch = list(batch)
     texts = text_column({column: batch} if _is_bare(batch) else batch, column)

@@ -11,7 +11,8 @@ from ...corpus.interface import InputFile
 from ...corpus.options import ReadOptions
 from ...engine.interface import Texts
 from ...options import changed
-from ...shards.manifest import digest
+from ...shards.digests import digest
+from ...shards.manifest import Input
 from ...text.stage import Json
 
 _SAMPLED_PARTS = 16
@@ -27,19 +28,23 @@ class Counted(NamedTuple):
     last: int | None  # the number of its last part, once that is known
 
 
-def describe_reading(read: ReadOptions, input_format: str | None) -> str:
-    """Changes with the text that is read from a file. Options at their default add nothing."""
+def describe_reading(read: ReadOptions, input_format: str | None, condition: Json | None) -> str:
+    """Return a text that changes with what is read from a file. Defaults add nothing to it."""
     others = changed(replace(read, column="text", whole_files=False))
     others |= {"input_format": input_format} if input_format else {}
+    others |= condition or {}
     return f"{read.column} {read.whole_files}{f' {digest(others)}' if others else ''}"
 
 
-def version_of(file: InputFile, reading: str) -> str:
+def version_of(file: InputFile | Input, reading: str) -> str:
+    """Return the version of a file's counts, for a `reading` from `describe_reading`."""
     return f"{file.size} {file.version} {reading}"
 
 
 @dataclass
 class Tally:
+    """The parts that have been counted, with their size and a sample of their text."""
+
     sources: dict[str, Counted] = field(default_factory=dict)
     rows: int = 0
     text_bytes: int = 0
@@ -62,6 +67,7 @@ class Tally:
         return asdict(self)
 
     def note_texts(self, texts: Texts, source: str, part: int) -> None:
+        """Count the rows and bytes of a batch, and sample it if it is the first of its part."""
         rows = len(texts.starts) - 1
         self.rows += rows
         self.text_bytes += int(texts.starts[-1] - texts.starts[0])
@@ -72,18 +78,19 @@ class Tally:
             self.sample[key] = [str(row[:_BYTES_PER_ROW].data, "utf-8", "ignore") for row in heads]
 
     def note_content(self, source: str) -> None:
-        """Call this on the tally of one whole part."""
+        """Record a digest of the text. This must be the tally of one whole part."""
         if self.text_bytes:
             key = digest(self.rows, self.text_bytes, *self.sample.values())
             self.contents[key] = source, self.text_bytes
 
     def shared_parts(self, other: Tally) -> dict[str, int]:
-        """How many parts both have, for each source of which they share any."""
+        """Return how many parts both have, for each source of which they share any."""
         names = sorted(self.sources.keys() & other.sources.keys())
         both = {name: {*self.sources[name].parts} & {*other.sources[name].parts} for name in names}
         return {name: len(parts) for name, parts in both.items() if parts}
 
     def partly_counted(self) -> list[str]:
+        """Return the sources of which some parts are not counted yet."""
         return [
             name
             for name, (_, parts, last) in self.sources.items()
@@ -91,6 +98,7 @@ class Tally:
         ]
 
     def add(self, other: Tally) -> None:
+        """Add the tally of other parts."""
         for name, new in other.sources.items():
             old = self.sources.get(name, Counted(new.version, [], None))
             last = old.last if new.last is None else new.last

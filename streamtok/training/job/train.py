@@ -9,7 +9,6 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, overload
 
-from ...corpus.finding.find import FindOptions
 from ...corpus.options import ReadOptions
 from ...engine.interface import Request
 from ...errors import InputError, RowError
@@ -29,15 +28,14 @@ from .checkpoint import Checkpoint
 from .count import count
 from .options import TrainOptions
 from .sharing import CountOptions
-from .source import Input
+from .source import READ_OPTIONS, TrainingText
 from .tally import Tally
 
 OPTIONS = (
     SaveOptions,
     TrainOptions,
     CountOptions,
-    FindOptions,
-    ReadOptions,
+    *READ_OPTIONS,
     ExecutorOptions,
     Access,
 )
@@ -85,7 +83,7 @@ def train(
     limits = Limits(vocab_size or 0, **_taken_by(Limits, own))
     if not counting.count_only:
         trainer._start.check(limits)
-    text = None if source is None else Input.of(source, options)
+    text = None if source is None else TrainingText.of(source, options)
     is_stream = text and text.stream is not None
     if is_stream and (build(ExecutorOptions, options).ray or not counting.place.alone):
         raise InputError(
@@ -123,10 +121,12 @@ def train(
 
 
 def _taken_by(kind: type, options: dict[str, Any]) -> dict[str, Any]:
+    """Return those of the options that a class takes as arguments."""
     return {name: options[name] for name in inspect.signature(kind).parameters if name in options}
 
 
 def _bytes_per_token(tokenizer: Tokenizer, tally: Tally) -> float | None:
+    """Measure the new tokenizer on the tally's sample, or return None if it cannot be."""
     texts = texts_of([row.encode() for rows in tally.sample.values() for row in rows])
     try:
         tokens = len(tokenizer._engine().encode(texts, Request()).ids)

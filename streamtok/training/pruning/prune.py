@@ -9,7 +9,6 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...adapters.text_arrays import whole_texts
@@ -18,6 +17,7 @@ from ...errors import InputError
 from ...jobs.executors.threads import Threads
 from ...models import BPE, Model, Unigram, WordPiece
 from ...options import build, taking
+from ...pipeline.rows import Rows
 from ...text.stage.fields import unsigned
 from ...text.stage.files import collector_paused
 from ...tokenizer import Tokenizer
@@ -73,7 +73,7 @@ def prune(
     with collector_paused(), Threads(1) as threads:
         threads.start(old._engine)  # the kernel builds its tables without the GIL
         pruner = _Pruner(old, unsigned(vocab_size, "vocab_size"), roles)
-    text = summing.Text(source, options)
+    text = summing.SummedText(source, options)
     saver = Saver(saving, tokenizer, loaded.defaults, text.files, may_replace=False)
     usage = Usage(old)
 
@@ -110,8 +110,8 @@ class _Counting:
     usage: Usage
     column: str
 
-    def __call__(self, table: pa.Table) -> NDArray[np.int64]:
-        texts = whole_texts(table[self.column])
+    def __call__(self, rows: Rows) -> NDArray[np.int64]:
+        texts = whole_texts(rows[self.column])
         return self.usage.count(self.tokenizer._engine().encode(texts, Request()).ids)
 
 

@@ -16,8 +16,8 @@ from support.jobs import (
 )
 
 from streamtok.cli.count import command
-from streamtok.jobs.parts import Piece, Reader
 from streamtok.jobs.reports.count import count
+from streamtok.jobs.scan.files import FileSource
 
 
 def counted(inputs, **options):
@@ -72,14 +72,14 @@ def test_a_sample_reads_less_and_its_error_bar_holds(data, texts, name, monkeypa
         write_parquet(data / name, texts, row_group_size=37)
     else:
         write_jsonl(data / name, texts)
-    tokenizer, sizes, read = byte_tokenizer(), [], Reader.read
+    tokenizer, sizes, read = byte_tokenizer(), [], FileSource.blocks
 
     def noted(self, unit):
         for event in read(self, unit):
-            sizes.append(event.size if isinstance(event, Piece) else 0)
+            sizes.append(event.size)
             yield event
 
-    monkeypatch.setattr(Reader, "read", noted)
+    monkeypatch.setattr(FileSource, "blocks", noted)
     truth, whole = counted(data)["tokens"], sum(sizes)
     results = [counted(data, sample=0.2, seed=seed, tokenizer=tokenizer) for seed in range(25)]
     assert sum(abs(each["tokens"] - truth) <= each["tokens_error"] for each in results) >= 22

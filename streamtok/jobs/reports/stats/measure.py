@@ -9,15 +9,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from ....errors import InputError, JobError
+from ....pipeline.counts import Counts
+from ....pipeline.encode import coverage
 from ....shards import WriteOptions, format_named
 from ....shards.manifest import TOKENIZER, Manifest, Shard
 from ....shards.records import load_manifest
 from ....storage.folder import Folder, storage_errors
 from ....tokenizer import Tokenizer
-from ... import coverage
 from ...executors.pool import Pool
-from ...steps.base import DROPPED
-from ...steps.transform import ADDED
 from ..opening import opened, reading
 from .figures import VERSION, Lengths, Stats, describe_lengths, describe_vocabulary
 from .tally import Tally, cut_after
@@ -111,9 +110,8 @@ class _Counting:
 
 
 def _documents(manifest: Manifest) -> int:
-    counts = manifest.counts()
-    dropped = sum(rows for name, rows in counts.items() if name.startswith(DROPPED))
-    return sum(shard.documents for shard in manifest.encoded()) + counts[ADDED] - dropped
+    counts = Counts.from_json(manifest.counts())
+    return sum(shard.documents for shard in manifest.encoded()) + counts.rows
 
 
 def _lengths(tally: Tally, manifest: Manifest, rows: int) -> Lengths | None:

@@ -1,0 +1,159 @@
+"""Runs a step whose columns only its results can tell, such as a function of the user's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from ..adapters.arrays import Column
+from ..adapters.text_arrays import is_text, plain_array
+from ..corpus.names import find_name
+from ..corpus.schemas import plain_type
+from ..errors import InputError, RowError
+from ..pipeline.counts import Counts
+from ..pipeline.rows import SOURCE_FILE, AsRead, Rows
+from ..pipeline.step import Operator, Reads, StatefulOperator
+from .columns import conformed
+from .scan.bad_rows import invalid_utf8
+from .scan.sink import Part, Sink
+
+# What an operator made of the batches that it has seen while a job was planned, by their digest.
+FirstResults = dict[bytes, tuple[Rows, Counts]]
+
+
+@dataclass
+class OpaqueOperator(Operator):
+    """Shows an operator the rows as they would be stored, and holds it to the same columns.
+
+    A job learns those columns from the first rows that it returns. They are kept in
+    `first_results`, so that it sees no row twice.
+    """
+
+    inner: Operator
+    carried: pa.Schema  # the inputs' columns that still need their type
+    hidden: frozenset[str]  # those that were read only for earlier steps
+    texts: tuple[str, ...]  # those that may not be UTF-8
+    later: Reads  # what the operators after it read
+    before: pa.Schema  # the columns that would be stored without it
+    stores_new: bool  # whether the columns that it adds are stored
+    first_results: FirstResults
+    learned: pa.Schema | None = None  # None while that is being learned
+
+    def __post_init__(self) -> None:
+        inner = self.inner
+        self.name, self.holds_gil, self.most_rows = inner.name, inner.holds_gil, inner.most_rows
+        if isinstance(inner, StatefulOperator):
+            raise InputError(f"the step {self.name} has state, so it must tell its columns")
+
+    def apply(self, rows: Rows, counts: Counts) -> Rows:
+        given = self._presented(rows)
+        is_learning = self.learned is None
+        key = _digest(given) if is_learning or self.first_results else b""
+        if (known := self.first_results.get(key)) is None:
+            own = Counts()
+            known = self.inner.apply(given, own), own
+            if is_learning:
+                self.first_results[key] = known
+        made, own = known
+        counts += own
+        if len(made):
+            self._check(given, made)
+        # Where a later condition reads a column of JSON or CSV that is not carried.
+        untyped = (given.as_read or AsRead({})).untyped
+        texts = frozenset(n for n in untyped if n in made.columns and is_text(made.columns[n].type))
+        return Rows(made.columns, made.trace, AsRead({}, texts))
+
+    def count_rows(self, before: Rows, after: Rows, counts: Counts) -> None:
+        self.inner.count_rows(before, after, counts)
+
+    def schema(self, schema: pa.Schema) -> pa.Schema | None:
+        return self.learned
+
+    def learn(self) -> pa.Schema:
+        """Return the columns to store, by the first result that had rows, and hold it to them."""
+        result = next((rows for rows, _ in self.first_results.values() if len(rows)), None)
+        self.learned = self.before
+        if result is not None:
+            kinds = {name: plain_type(result.columns[name].type) for name in self._stored(result)}
+            kinds = {name: pa.string() if k == pa.null() else k for name, k in kinds.items()}
+            self.learned = pa.schema(kinds, self.before.metadata)
+        return self.learned
+
+    def _presented(self, rows: Rows) -> Rows:
+        """Return the texts, the carried columns in their types, and those of earlier steps."""
+        as_read, later = rows.as_read or AsRead({}), self.later
+        # A chat step takes the JSON text of its columns, which a struct would change.
+        raw = {*later.required, *later.optional} & as_read.stored.keys() if later.structured else ()
+        typed = [c for c in self.carried if c.name not in (*self.texts, *raw, SOURCE_FILE)]
+        columns = {n: c for n, c in rows.columns.items() if n not in self.hidden}
+        columns |= conformed(rows, typed)
+        try:
+            columns |= {name: _as_strings(columns[name]) for name in self.texts if name in columns}
+        except pa.ArrowInvalid:
+            raise RowError.of(invalid_utf8(rows, self.texts)) from None
+        first = [name for name in self.texts if name not in self.carried.names]
+        order = [name for name in (*first, *self.carried.names, *columns) if name in columns]
+        untyped = as_read.untyped.difference(column.name for column in typed)
+        return Rows({name: columns[name] for name in order}, rows.trace, AsRead({}, untyped))
+
+    def _stored(self, made: Rows) -> list[str]:
+        """Return the names of the result's columns that are to be stored."""
+        passing = {*self.texts, *self.carried.names, *self.later.texts, SOURCE_FILE, "input_ids"}
+        passing.update(self.later.required, self.later.optional)
+        return [
+            name
+            for name in made.columns
+            if name in self.before.names or (self.stores_new and name not in passing)
+        ]
+
+    def _check(self, given: Rows, made: Rows) -> None:
+        """Raise `InputError` unless the result has what later steps read, and the same columns."""
+        for at, name in enumerate(self.later.texts):
+            takes_any = self.later.structured and at == 0
+            if name not in made.columns or not (takes_any or is_text(made.columns[name].type)):
+                raise InputError(f"{self.name} must return a column {name!r} of text to encode")
+        for name in self.later.required:
+            if not any(find_name(each, made.columns) for each in (name, name.partition(".")[0])):
+                raise InputError(
+                    f"{self.name} must return the column {name!r}, which a later step reads"
+                )
+        if self.learned is None:
+            return
+        for name in self._stored(made):
+            kind = made.columns[name].type
+            known = self.learned.field(name).type if name in self.learned.names else None
+            if known is None or (kind != pa.null() and is_text(kind) != is_text(known)):
+                raise InputError(
+                    f"{self.name} returned a column {name!r} of {kind}, but for the first rows "
+                    f"{f'one of {known}' if known else 'none'}: return the same columns and types "
+                    "for all rows"
+                )
+
+
+class FirstRows(Sink[bool]):
+    """Yields True whenever rows arrive. Reading no further, a job plans its opaque operators."""
+
+    is_frugal = True
+
+    def add(self, part: Part, values: list[Any]) -> Iterable[bool]:
+        return [True] if values else []
+
+
+def _digest(rows: Rows) -> bytes:
+    """Hash the columns and origins of a batch."""
+    from xxhash import xxh128
+
+    digest = xxh128(rows.origins.tobytes())
+    for batch in rows.table().to_batches():
+        digest.update(batch.serialize())
+    return digest.digest()
+
+
+def _as_strings(column: Column) -> Column:
+    """Return a column of text as strings. Raise `ArrowInvalid` if it is not UTF-8."""
+    if not is_text(column.type):
+        return column
+    return plain_array(column).cast(pa.binary()).cast(pa.string())

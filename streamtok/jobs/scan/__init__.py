@@ -1,0 +1,1 @@
+"""The one loop over a corpus: a `Source` gives rows, operators change them, a `Sink` takes them."""

@@ -1,0 +1,100 @@
+"""Adds up what the workers report, and tells the caller as the work goes on."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from ...errors import warn
+from ...pipeline.counts import Counts
+
+# A share of unknown tokens means something after this many tokens.
+_TELLING_TOKENS = 100_000
+
+
+class Advance(NamedTuple):
+    """What a worker has done since it last said so."""
+
+    size: int  # as `Unit.size` measures it
+    counts: Counts = Counts()
+    seconds: Mapping[str, float] = {}
+    skipped: int = 0  # bad rows and files
+    first_skipped: str | None = None
+
+
+class Progress(NamedTuple):
+    """How far this run has come."""
+
+    phase: str  # such as "Encoding", "Shuffling" or "Joining"
+    fraction: float  # of this phase
+    documents: int
+    text_bytes: int
+    seconds: float
+
+
+class Meter:
+    """The totals of a run so far. It calls `watch` with itself whenever they change."""
+
+    def __init__(
+        self,
+        watch: Callable[[Meter], object] = lambda meter: None,
+        warning: Callable[[Counts], str | None] = lambda counts: None,
+    ) -> None:
+        """`warning` says what is worrying about the counts, if anything. It is shown once."""
+        self.warning, self.phase, self.counts = warning, "Encoding", Counts()
+        self.done = 0
+        self.total: int | None = None  # None for a stream, until it has ended
+        self.skipped = 0
+        self.first_skipped: str | None = None
+        self._watch, self.has_warned = watch, False
+        self._started, self._workers = time.perf_counter(), 0
+        self._working_since: float | None = None
+        self._spent: dict[str, float] = defaultdict(float, read=0, encode=0, write=0)
+
+    def begin(self, total: int | None, workers: int) -> None:
+        """Start a phase whose advances add up to `total`."""
+        self._working_since = self._working_since or time.perf_counter()
+        self.done, self.total, self._workers = 0, total, workers
+        self._watch(self)
+
+    def add(self, advance: Advance) -> None:
+        """Take a worker's report."""
+        self.counts += advance.counts
+        for stage, seconds in advance.seconds.items():
+            self._spent[stage] += seconds
+        self.skipped += advance.skipped
+        self.first_skipped = self.first_skipped or advance.first_skipped
+        if self.counts.tokens >= _TELLING_TOKENS:
+            self._check_counts()
+        self.done += advance.size
+        self._watch(self)
+
+    def end(self) -> None:
+        """Mark the phase as complete."""
+        self._check_counts()
+        if self.done != self.total:
+            self.done = self.total = self.total or self.done
+            self._watch(self)
+
+    def progress(self) -> Progress:
+        """Return the totals as a job's `progress` function gets them."""
+        fraction = self.done / self.total if self.total else 1
+        read = self.counts.documents, self.counts.text_bytes
+        return Progress(self.phase, fraction, *read, self.seconds())
+
+    def seconds(self) -> float:
+        """Return the time since the run began."""
+        return time.perf_counter() - self._started
+
+    def timings(self) -> dict[str, float]:
+        """Return the CPU seconds of all workers by stage, and as "wait" the rest of their time."""
+        since = self._working_since
+        had = (time.perf_counter() - since) * self._workers if since else 0
+        return {**self._spent, "wait": max(0.0, had - sum(self._spent.values()))}
+
+    def _check_counts(self) -> None:
+        if not self.has_warned and (warning := self.warning(self.counts)):
+            self.has_warned = True
+            warn(f"so far, {warning}")

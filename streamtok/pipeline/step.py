@@ -1,0 +1,266 @@
+"""The contract of a step: its options, and the operators that do its work."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, dataclass, field, fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+
+import pyarrow as pa
+
+from ..adapters.id_rows import IdRows
+from ..adapters.kinds import as_batch
+from ..errors import InputError, RowError
+from ..options import changed, given_of, in_use, values_of
+from .counts import Counts
+from .rows import Rows
+
+if TYPE_CHECKING:
+    from ..adapters.batch import Batch
+    from .pickling import StepTokenizer
+
+S = TypeVar("S", bound="Step")
+
+
+class Reads(NamedTuple):
+    """The columns that an operator reads. A name may be a path, as in `meta.lang`."""
+
+    texts: tuple[str, ...] = ()  # those that it tokenizes, which a job does not store unasked
+    required: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    structured: bool = False  # whether the first of the texts may hold any value, as chats do
+    stored: tuple[str, ...] = ()  # those of `SOURCE_COLUMNS` that a job is asked to store
+
+
+class Operator:
+    """Does a step's work on rows. Several threads may call it at once, on batches in any order."""
+
+    name: str  # in a job's summary
+    reads = Reads()
+    holds_gil = False  # whether it runs Python for long, so that processes serve it best
+    most_rows: int | None = None  # to give it at once, if it makes small rows large
+    tokenizer: StepTokenizer | None = None
+    makes_ids = False  # whether it adds the column `input_ids`
+    extra_ids: tuple[int, ...] = ()  # those that it inserts, which the vocabulary may lack
+
+    def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return what becomes of the rows, and add to `counts` what a summary should tell.
+
+        Raise `RowError` for bad rows, before any state has changed. A job may call it again
+        without them.
+        """
+        raise NotImplementedError
+
+    def schema(self, schema: pa.Schema) -> pa.Schema | None:
+        """Return the columns that it makes of these, or None if only its results can tell."""
+        return schema
+
+    def count_rows(self, before: Rows, after: Rows, counts: Counts) -> None:
+        """Count the rows that `apply` has dropped or added, and the tokens that went with them."""
+        if change := len(after) - len(before):
+            (counts.added if change > 0 else counts.dropped)[self.name] += abs(change)
+        if change < 0:
+            count_unused(before, after, counts)
+
+    def expect(self, size: int) -> None:
+        """Hear about how many bytes of input each worker of a job will give it."""
+
+    def settled(self) -> dict[str, Any]:
+        """Return the value that it took for each option whose default depends on more."""
+        return {}
+
+    def warning(self, counts: Counts) -> str | None:
+        """Return what a job should say about its counts so far, if anything."""
+        return None
+
+
+class StatefulOperator(Operator):
+    """An operator that remembers rows. It sees those of one shard, or of one batch, in order."""
+
+    def start(self) -> StatefulOperator:
+        """Return a copy that has seen no rows."""
+        raise NotImplementedError
+
+    def flush(self, counts: Counts) -> Rows | None:
+        """Return the rows that it has held back, if any."""
+        return None
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a step knows of the pipeline around it."""
+
+    later: tuple[Step, ...] = ()
+    # The columns that earlier steps make, or None if a function of the user's may have made more.
+    made: pa.Schema | None = field(default_factory=lambda: pa.schema([]))
+    is_job: bool = False  # if not, each batch stands alone, and no counts are kept
+    stream_format: str | None = None  # the name of the output's format, if it stores ids alone
+    stores_labels: bool = True  # whether that format can still store which tokens are learned
+
+    @property
+    def packs(self) -> bool:
+        """Whether a later step packs the rows."""
+        return any(step.packs for step in self.later)
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether the rows' tokens will lie end to end, in packed rows or in a file."""
+        return self.packs or self.stream_format is not None
+
+    @property
+    def keeps_ids_alone(self) -> bool:
+        """Whether fields such as offsets would reach neither the output nor a user's function."""
+        return self.is_stream and not any(step.reads_any_column for step in self.later)
+
+    def check_stores_labels(self, remedy: str) -> None:
+        """Raise `InputError`, with a step's own remedy, if the output would lose its labels."""
+        if not self.stores_labels:
+            raise InputError(
+                f"the {self.stream_format} format stores ids alone, and would lose the labels: "
+                f"choose parquet or arrow, or {remedy}"
+            )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Step:
+    """A stage of a pipeline, as a frozen dataclass of its options. It is also a map function.
+
+    Called with a row, a dict of lists, a table or a frame, it answers in kind. An iterator of
+    batches gets an iterator.
+    """
+
+    name: ClassVar[str]
+    packs: ClassVar[bool] = False  # whether it joins rows, so that a shuffle must come first
+    reads_any_column: ClassVar[bool] = False
+
+    def bind(self, context: Context) -> Sequence[Operator]:
+        """Check the options, and return the operators that do the work in this place."""
+        raise NotImplementedError
+
+    def identity(self, operators: Sequence[Operator]) -> dict[str, Any]:
+        """Return what a resumed job must repeat, as JSON. `operators` are those of `bind`."""
+        return in_use(values_of(self))
+
+    @classmethod
+    def of(cls: type[S], **options: Any) -> S:
+        """Make a step that remembers which options were given, even those at their default."""
+        step = cls(**options)
+        defaults = {member.name: member.default for member in fields(cls)}
+        # None leaves an option open, unless it is a choice against another default.
+        given = {n for n, value in options.items() if value is not None or defaults[n] is not None}
+        vars(step)["given"] = frozenset(given)
+        return step
+
+    @classmethod
+    def for_flags(cls: type[S], options: Mapping[str, Any]) -> list[S]:
+        """Return in a list the step that a command's options call for, if they call for any."""
+        own = given_of(options, cls)
+        return [cls.of(**own)] if any(value is not None for value in own.values()) else []
+
+    @cached_property
+    def given(self) -> frozenset[str]:
+        """The options that the user set. A job chooses the others, and stores its choice."""
+        return frozenset(changed(self))
+
+    def choosing(self: S, values: Mapping[str, Any]) -> S:
+        """Return this step with these values for options that the user left open."""
+        if not values:
+            return self
+        step = replace(self, **values)
+        vars(step)["given"] = self.given
+        return step
+
+    def checked(self: S) -> S:
+        """Return this step, once it has been bound as a map function, so that errors come now."""
+        _ = self._operators
+        return self
+
+    def __call__(self, batch: Any) -> Any:
+        if hasattr(type(batch), "__next__"):
+            return map(self, batch)
+        return self._answer(as_batch(batch))
+
+    def _answer(self, batch: Batch) -> Any:
+        """Run the operators on a host library's batch, and return their result in its kind."""
+        rows, counts = Rows({}, batch=batch), Counts()
+        for operator in self._operators:
+            try:
+                rows = _apply_alone(operator, rows, counts)
+            except RowError as error:
+                origins = rows.trace.origins
+                if origins is None or origins[error.row] < 0:
+                    raise
+                raise RowError(int(origins[error.row]), error.cause) from None
+        if rows.batch is None:
+            return batch.replace(rows.columns)
+        if rows.trace.origins is None:
+            return batch.add(rows.columns)
+        return self._expanded(batch, rows)
+
+    def _expanded(self, batch: Batch, rows: Rows) -> Any:
+        """Answer with rows that are not those of the batch, one for one."""
+        return batch.expand_whole(rows.columns, rows.origins)
+
+    @cached_property
+    def _operators(self) -> Sequence[Operator]:
+        return self.bind(Context())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return the options that are not at their default, which make the `datasets` cache key."""
+        values = ((member, getattr(self, member.name)) for member in fields(self))
+        return {
+            member.name: value
+            for member, value in values
+            if member.default is MISSING
+            or type(value) is not type(member.default)
+            or value != member.default
+        }
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={value!r}" for name, value in changed(self).items())
+        return f"{self.name}({options})"
+
+
+def bind_all(steps: Sequence[Step], context: Context) -> list[Sequence[Operator]]:
+    """Bind each of the steps of a pipeline in its place, and return the operators of each."""
+    bound, made = [], context.made
+    for at, step in enumerate(steps):
+        bound.append(
+            step.bind(replace(context, later=(*steps[at + 1 :], *context.later), made=made))
+        )
+        for operator in bound[-1]:
+            if made is None and operator.reads.texts:
+                made = pa.schema([])  # its columns start from the text again
+            made = None if made is None else operator.schema(made)
+    return bound
+
+
+def count_unused(before: Rows, after: Rows, counts: Counts) -> None:
+    """Count the tokens and the text of the encoded rows that are `before`, and not `after`."""
+    if "input_ids" not in before.columns or "input_ids" not in after.columns:
+        return
+    old, new = before.columns["input_ids"], after.columns["input_ids"]
+    lost = int(IdRows.lengths_of(old).sum() - IdRows.lengths_of(new).sum())
+    counts.tokens -= lost
+    counts.unused_tokens += lost
+    counts.null_rows -= old.null_count - new.null_count
+    if before.trace.text_bytes is not None and after.trace.text_bytes is not None:
+        counts.unused_bytes += int(before.trace.text_bytes.sum() - after.trace.text_bytes.sum())
+
+
+def with_fields(schema: pa.Schema, added: pa.Schema) -> pa.Schema:
+    """Return the schema with these columns at its end, in place of any of the same names."""
+    kept = (column for column in schema if column.name not in added.names)
+    return pa.schema([*kept, *added], schema.metadata)
+
+
+def _apply_alone(operator: Operator, rows: Rows, counts: Counts) -> Rows:
+    """Apply an operator to a batch that no other follows."""
+    if not isinstance(operator, StatefulOperator):
+        return operator.apply(rows, counts)
+    operator = operator.start()
+    rows = operator.apply(rows, counts)
+    if (rest := operator.flush(counts)) is None:
+        return rows
+    return Rows.of(pa.concat_tables([rows.table(), rest.table()], promote_options="permissive"))

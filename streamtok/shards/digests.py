@@ -1,0 +1,62 @@
+"""The four digests by which a job knows what it has stored.
+
+| Digest | Covers | Tells |
+|---|---|---|
+| identity | The tokenizer, options and columns | Which job a shard belongs to |
+| fingerprint | The identity, and one input's content | Whether that input's shards are current |
+| owner | The identity, and all fingerprints | Whether a run may still write to the folder |
+| request | The settings, and the inputs as they were named | Whether a stored plan fits, unlisted |
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+
+class Versioned(Protocol):
+    """What a fingerprint covers of an input."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def version(self) -> str: ...
+
+
+def digest(*facts: Any) -> str:
+    """Hash values that JSON can hold, to 24 hexadecimal digits."""
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]
+
+
+def identity(
+    semantics: int,
+    tokenizer: Mapping[str, Any],
+    options: Mapping[str, Any],
+    schema: Mapping[str, str],
+) -> str:
+    """Hash all that shapes a job's shards, apart from its inputs. A folder keeps its first one."""
+    return digest(semantics, tokenizer, options, schema)
+
+
+def fingerprint(identity: str, inputs: Sequence[Versioned]) -> str:
+    """Hash a job's identity with the sizes and versions of the inputs of one shard.
+
+    Paths are left out, so moving an input does not invalidate its shards.
+    """
+    if len(inputs) == 1:
+        return digest(identity, inputs[0].size, inputs[0].version)
+    return digest(identity, [(input.name, input.size, input.version) for input in inputs])
+
+
+def owner(identity: str, fingerprints: Mapping[str, str], amendments: int) -> str:
+    """Hash a job with all its inputs, and with how often a resumed run has changed an option."""
+    return digest(identity, fingerprints, *range(amendments))
+
+
+def request(semantics: int, tokenizer: str, options: Mapping[str, Any], inputs: Any) -> str:
+    """Hash what a run was asked for, without listing a folder. `tokenizer` is its SHA-256."""
+    return digest(semantics, tokenizer, options, inputs)
