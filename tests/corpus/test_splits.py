@@ -217,3 +217,19 @@ def test_a_damaged_card(tmp_path, configs):
 @pytest.mark.parametrize("card", ["license: [\n", "configs: [en, fr]\n", "configs:\n", LANGUAGES])
 def test_a_card_that_says_nothing_of_these_files(tmp_path, card):
     assert labels(hub(tmp_path / "set", card, "a.jsonl")) == "a.jsonl"
+
+
+@pytest.mark.parametrize(
+    ("names", "split", "expected"),
+    [
+        ("split=test/a.txt split=train/a.txt", "train", "split=test/a.txt split=train/a.txt"),
+        ("a.txt holdout.txt", "train", "a.txt holdout.txt"),
+        ("a.txt train.txt train_dev.txt val.txt", "train", "train.txt train_dev.txt"),
+        ("dev/train.txt train/dev.txt", "valid", "dev/train.txt"),
+        ("data/a-00000-of-00001.pq data/b-00000-of-00001.pq", "b", "data/b-00000-of-00001.pq"),
+    ],
+)
+def test_a_job_of_an_earlier_release_keeps_its_split(tmp_path, names, split, expected):
+    folder = laid_out(tmp_path / "set", names)
+    assert labels(folder, split=split, earlier_rules=True) == expected
+    assert "no split 'other', only" in refusal(folder, split="other", earlier_rules=True)

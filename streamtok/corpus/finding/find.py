@@ -23,7 +23,7 @@ from ..file_kinds import KNOWN_KINDS, TABLES, parse_format
 from ..file_kinds import split_name as split_name
 from ..interface import InputFile
 from .configs import ALL, apply_cards
-from .earlier_rules import read_earlier, was_hidden
+from .earlier_rules import keep_earlier_split, read_earlier, was_hidden
 from .globs import Exclusions, lineage, shared_folder
 from .peeking import REMEDY, check_contents, refuse_index_page
 from .refusals import refuse_doubts
@@ -296,7 +296,10 @@ def _choose(
     stated = apply_cards(found, options.config, exclusions, remote) if uses_cards else {}
     exclusions.check_used()
     if split and split != ALL:
-        keep_split(found, stated, split, strict)
+        if strict:
+            keep_split(found, stated, split)
+        else:
+            keep_earlier_split(found, split)
     refuse_doubts(found)
     if strict and not split:
         check_no_held_out(found, stated, whole_files)

@@ -43,8 +43,8 @@ def check_no_held_out(found: list[Found], stated: Stated, whole_files: bool) -> 
     )
 
 
-def keep_split(found: list[Found], stated: Stated, asked: str, strict: bool = True) -> None:
-    """Drop the files of other splits from `found`. Unless `strict`, drop the unclear ones too."""
+def keep_split(found: list[Found], stated: Stated, asked: str) -> None:
+    """Drop from `found` the files of all splits but the `asked` one."""
     files = [[*each.data, *(file for file, _ in each.doubts)] for each in found]
     places = _memberships(found, files, stated)
     pairs = zip(found, places, strict=True)
@@ -53,7 +53,7 @@ def keep_split(found: list[Found], stated: Stated, asked: str, strict: bool = Tr
     if asked in wanted and any(asked in splits for splits in stated.values()):
         wanted = {asked}  # a card may have both `dev` and `validation`
     if usual_name(asked) == TRAIN:
-        _keep_train(found, files, places, wanted | {TRAIN}, strict)
+        _keep_train(found, files, places, wanted | {TRAIN})
     else:
         for each, own, own_places in zip(found, files, places, strict=True):
             if wanted:
@@ -64,8 +64,13 @@ def keep_split(found: list[Found], stated: Stated, asked: str, strict: bool = Tr
                 kept = [True] * len(own) if home == asked else with_word(asked, paths)
             _keep(each, kept)
     if not any(each.data or each.doubts for each in found):
-        there = listed(sorted(present or {TRAIN}))
-        raise InputError(f"the inputs have no split {asked!r}, only {there}: fix --split")
+        raise no_such_split(asked, present)
+
+
+def no_such_split(asked: str, present: set[str]) -> InputError:
+    """Return the refusal for a `--split` that is none of the inputs' splits."""
+    there = listed(sorted(present or {TRAIN}))
+    return InputError(f"the inputs have no split {asked!r}, only {there}: fix --split")
 
 
 def _keep_train(
@@ -73,7 +78,6 @@ def _keep_train(
     files: list[list[Listed]],
     places: list[list[Membership]],
     train: set[str],
-    strict: bool,
 ) -> None:
     """Keep only the training files in `found`, and refuse or warn of those that are unclear.
 
@@ -85,7 +89,7 @@ def _keep_train(
         count = len(each.data)
         kinds = set(own_places[:count])
         has_train = any(map(_is_surely_train, kinds))
-        is_divided = has_train and (not strict or any(map(_may_be_held_out, kinds)))
+        is_divided = has_train and any(map(_may_be_held_out, kinds))
         is_kept = {}
         for place in set(own_places):
             is_kept[place] = not train.isdisjoint(place.splits) and not _may_be_held_out(place)
@@ -103,8 +107,8 @@ def _keep_train(
             elif not (place.is_sure and _may_be_held_out(place)):
                 unsure.append(file.url)
         _keep(each, kept)
-        each.doubts += [Doubt(file, Why.NO_SPLIT) for file in loose if strict]
-    if unclear and strict:
+        each.doubts += [Doubt(file, Why.NO_SPLIT) for file in loose]
+    if unclear:
         raise InputError(
             f"cannot tell whether these are training or test data: {listed_files(unclear)}. "
             f"Leave them out with --exclude PATTERN or, to read them, {_BY_HAND}"
