@@ -30,6 +30,25 @@ def names_of(found):
         ("train/en/a.txt train/en/dev-docs.txt", "dev/en/b.txt dev/en/train-times.txt"),
         ("train_test_split/train.jsonl", "train_test_split/test.jsonl"),
         ("training_data/train.jsonl", "training_data/test.jsonl"),
+        ("split=train/a.pq", "split=test/b.pq split=validation/c.pq"),
+        ("lang=en/Subset=TRAIN/day=1/a.pq", "lang=en/Subset=Dev/day=1/b.pq"),
+        ("data_split=train/a.pq", "data_split=test_2/b.pq"),
+        ("n=1,fold=train.pq", "n=1,fold=val.pq"),
+        ("set=rest/a.pq", "set=test/b.pq"),
+        ("partition=rest/a.pq", "partition=eval/b.pq"),
+        ("kind=train/a.pq", "kind=test/b.pq kind=dev/c.pq"),
+        ("group=main/a.pq", "group=holdout/b.pq"),
+        ("is_test=false/a.pq", "is_test=true/b.pq"),
+        ("is_train=1/a.pq", "is_train=0/b.pq"),
+        ("train.jsonl", "held_out.jsonl held-out.jsonl Hold_Out.jsonl held_out/b.jsonl"),
+        ("web.jsonl", "held_out_data.jsonl"),
+        ("train-1.jsonl", "development.jsonl validate.jsonl.gz tests.jsonl tst2013.jsonl"),
+        ("news.txt", "newstest2014.txt newsdev2016.txt"),
+        ("eng.train.txt", "eng.testa.txt eng.testb.txt"),
+        ("trn.txt", "tst.txt"),
+        ("sampleTrain.csv", "sampleTest.csv sampleVal.csv"),
+        ("TrainSplit.csv", "TestSplit.csv"),
+        ("web.csv", "test(1).csv web+val.csv"),
         ("a.jsonl train_data/train.jsonl", "train_data/val.jsonl holdout.jsonl"),
     ],
 )
@@ -56,6 +75,14 @@ def test_held_out_files_beside_others(tmp_path, train, held):
         "part-00000-of-00002.txt rest-00000-of-00002.txt",
         "more.txt train.txt",
         "train_test_split/a.txt",
+        "env=dev/a.txt env=test/b.txt env=prod/c.txt",
+        "source=dev.to/a.txt status=valid/b.txt asset=test/c.txt",
+        "split=train/env=test/a.txt split=train/env=prod/b.txt",
+        "fold=0/a.txt fold=1/b.txt split=2/c.txt split=3/d.txt",
+        "test=1/a.txt test=2/b.txt is_valid=true/c.txt is_valid=false/d.txt",
+        "development.txt tests/a.txt validate.txt WebDev.txt",
+        "hold-out-your-hand.txt household-out.txt held_outside.txt valéry.txt",
+        "train.txt latest.txt interval.txt web-development.txt testament.txt",
     ],
 )
 def test_files_that_are_all_for_training(tmp_path, names):
@@ -67,7 +94,8 @@ def test_files_that_are_all_for_training(tmp_path, names):
 
 
 @pytest.mark.parametrize(
-    "names", ["test.txt", "test-1.txt test-2.txt", "test/a.txt test/turing-test.txt"]
+    "names",
+    ["test.txt", "test-1.txt test-2.txt", "test/a.txt test/turing-test.txt", "split=test/a.txt"],
 )
 def test_a_lone_split_is_read_but_not_as_another(tmp_path, names):
     for inputs in ways_to_name(laid_out(tmp_path / "set", names)):
@@ -84,6 +112,11 @@ def test_a_lone_split_is_read_but_not_as_another(tmp_path, names):
         ("train/a.txt my_dev/b.txt", "validation", 1),
         ("c4-train.00000-of-01024.json.gz c4-validation.00000-of-00008.json.gz", "valid", 1),
         ("Train.csv TEST1.csv", "test", 1),
+        ("split=train/a.pq split=test/a.pq split=holdout/a.pq", "test", 1),
+        ("split=train/a.pq split=Extra/a.pq", "Extra", 1),
+        ("subset=books/a.pq subset=web/a.pq", "web", 1),
+        ("train.txt test.txt held-out.txt", "held_out", 2),
+        ("eng.train.txt eng.testa.txt eng.testb.txt", "testb", 2),
         ("imdb-train.arrow imdb-test.arrow imdb-unsupervised.arrow", "unsupervised", 2),
         ("train/a.arrow test/a.arrow extra/a.arrow dataset_dict.json", "extra", 2),
     ],
@@ -109,6 +142,13 @@ def test_a_word_that_may_mean_something_else_is_named(tmp_path):
     assert labels(folder, whole_files=True) == "a.txt turing-test.txt"
     with pytest.warns(UserWarning, match=r"leaves out.*turing-test\.txt"):
         assert labels(folder, split="train") == "a.txt"
+
+
+def test_a_partition_of_another_name_is_not_training_data(tmp_path):
+    folder = laid_out(tmp_path / "set", "split=train/a.pq split=unlabelled/b.pq")
+    for inputs in ways_to_name(folder):
+        with pytest.warns(UserWarning, match="leaves out.*split=unlabelled"):
+            assert names_of(labels(inputs, split="train")) == ["a.pq"]
 
 
 def test_a_file_in_no_split_is_read_once_it_is_named(tmp_path):

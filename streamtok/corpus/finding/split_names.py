@@ -3,31 +3,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
-from functools import cache, lru_cache
+from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 from .globs import lineage, shared_folder
-
-TRAIN = "train"
-
-_WORDS = {
-    TRAIN: ("train", "training"),
-    "validation": ("validation", "valid", "dev", "val"),
-    "test": ("test", "testing", "eval", "evaluation", "devtest", "heldout", "holdout"),
-}
-_SPLIT_OF = {word: split for split, words in _WORDS.items() for word in words}
-_EDGE = r"[-._ 0-9/]"
-_STEMS = ("train", "val", "dev", "test", "eval", "heldout", "holdout")  # each word starts with one
-_WORD = re.compile(rf"(?:^|(?<={_EDGE}))({'|'.join(_SPLIT_OF)})(?:set|data)?(?={_EDGE}|$)")
-# Before another word these are mostly ordinary English, as in `dev-docs`.
-_EVERYDAY = ("dev", "testing", "evaluation", "training")
-# What may stand beside a split's word and say nothing else, as in `test_set-00001.jsonl`.
-_FILLER = re.compile(
-    r"[a-z]{0,2}|(data)?set|data|split|part|shard|chunk|raw|txt|text|jsonl?|ndjson|[ct]sv|parquet"
-    r"|arrow|zstd?"
+from .split_words import (
+    ANY_WORD,
+    EVERYDAY,
+    SPLIT_OF,
+    STEMS,
+    TRAIN,
+    TRAIN_WORDS,
+    WORD,
+    is_filler,
+    is_held_out,
+    may_name_splits,
+    without_keys,
 )
+
 _SHARDED = re.compile(r"(\w+(?:\.\w+)*)-00000-of-00000[^/]*\.[^/]*", re.DOTALL)
+_PARTITION = re.compile(r"(?:^|/)split=([^/]+)/", re.IGNORECASE)
 _ZEROS = str.maketrans("123456789", "0" * 9)
 
 
@@ -48,39 +44,29 @@ class Paths(NamedTuple):
 _NO_SPLIT = Membership()
 
 
-def usual_name(split: str) -> str:
-    """Return the standard name of a split, such as `validation` for `dev`. Others are kept."""
-    return _SPLIT_OF.get(split.lower(), split)
-
-
-@lru_cache(1024)
-def is_held_out(split: str) -> bool:
-    """Tell whether a split's name, such as `test_sft`, is that of validation or test data."""
-    return any(_SPLIT_OF[word] != TRAIN for word in _WORD.findall(split.lower()))
-
-
-def with_word(word: str, paths: Iterable[str]) -> list[bool]:
-    """Return for each path whether it has this word between separators, in any letter case."""
-    pattern = re.compile(rf"(?:^|{_EDGE}){re.escape(word)}(?:{_EDGE}|$)", re.IGNORECASE)
-    return [bool(pattern.search(path)) for path in paths]
-
-
 def memberships(inputs: Sequence[Paths]) -> list[list[Membership]]:
     """Infer the splits of every file from its path. Return a list for each input."""
-    # With every digit replaced by 0, the many shards of a corpus have few distinct paths (shapes),
-    # and each is judged once.
-    shapes = ["\0".join(each.labels).lower().translate(_ZEROS) for each in inputs]
-    roots = [f"{each.root}/".lower().translate(_ZEROS) for each in inputs]
+    shapes = [_shape("\0".join(each.labels)) for each in inputs]
+    roots = [_shape(f"{each.root}/") for each in inputs]
     shared = len(shared_folder(root[:-1] for root in roots))  # each root keeps its own name
     text = "\0".join([*shapes, *(root[shared:] for root in roots)])
-    if "-of-0" not in text and not _has_word(text):
+    if "-of-0" not in text and not may_name_splits(text):
         return [[_NO_SPLIT] * len(each.labels) for each in inputs]
     labels = [shape.split("\0") for shape in shapes]
     layout = _SplitInference([root[shared:] for root in roots], labels)
-    return [
+    found = [
         _with_shard_names(each, own, layout.of_input(root[shared:], own))
         for each, root, own in zip(inputs, roots, labels, strict=True)
     ]
+    return _with_partition_names(inputs, found) if "split=" in text else found
+
+
+def _shape(paths: str) -> str:
+    """Return paths in lower case, with splits' partition keys removed and 0 for every digit.
+
+    The many shards of a corpus have few distinct shapes, and each is judged once.
+    """
+    return without_keys(paths.lower()).translate(_ZEROS)
 
 
 class _SplitInference:
@@ -95,22 +81,45 @@ class _SplitInference:
         self._shared = len(shared_folder(self._paths))
         folders = {path.rpartition("/")[0] for path in self._paths}
         self._names = self._paths | {above for each in folders for above in lineage(each)}
-        self._words = {
-            path: words
-            for path in self._names
-            if any(map(path.__contains__, _STEMS))
-            and (words := [*_WORD.finditer(path.rpartition("/")[2])])
+        last_names = {path: path.rpartition("/")[2] for path in self._names}
+        found = {
+            path: [*WORD.finditer(name)]
+            for path, name in last_names.items()
+            if any(map(name.__contains__, STEMS))
         }
-        self._splits_by_pattern: dict[tuple[str, str], set[str]] = {}
-        for path, words in self._words.items():
-            splits = self._splits_by_pattern.setdefault(self._around(path), set())
-            splits.add(_SPLIT_OF[words[0][1]])
+        self._words = {path: words for path, words in found.items() if words}
         self._with_train = {
             path.rpartition("/")[0]
             for path, words in self._words.items()
-            if _SPLIT_OF[words[0][1]] == TRAIN and self._is_plain(path)
+            if SPLIT_OF[words[0][1]] == TRAIN and self._is_plain(path)
         }
+        for path in found.keys() - self._words.keys():
+            self._add_if_beside_training(path)
+        self._splits_by_pattern: dict[tuple[str, str], set[str]] = {}
+        for path, words in self._words.items():
+            splits = self._splits_by_pattern.setdefault(self._around(path), set())
+            splits.add(SPLIT_OF[words[0][1]])
         self._of_folder = cache(self._of_path)
+
+    def _add_if_beside_training(self, path: str) -> None:
+        """Note a held-out word in a path's last name that only a training file shows to be one.
+
+        That is `development` beside `train`, `myTest` beside `myTrain`, or `kind=val` beside
+        `kind=train`. The training file's word is noted too.
+        """
+        folder, slash, name = path.rpartition("/")
+        held_out = (word for word in SPLIT_OF if word in name and word not in TRAIN_WORDS)
+        for word in sorted(held_out, key=len, reverse=True):
+            before, _, after = name.rpartition(word)
+            for train in TRAIN_WORDS:
+                if (twin := folder + slash + before + train + after) in self._names:
+                    self._words[path] = _word_at(name, word, len(before))
+                    twin_word = _word_at(before + train + after, train, len(before))
+                    self._words.setdefault(twin, twin_word)
+                    return
+        words = [*ANY_WORD.finditer(name)] if folder in self._with_train else []
+        if words and is_filler(ANY_WORD.sub("", name)):
+            self._words[path] = words
 
     def of_input(self, root: str, labels: list[str]) -> list[Membership]:
         """Return the membership of each file of one input, given by its path below `root`."""
@@ -135,7 +144,7 @@ class _SplitInference:
         """
         for path in reversed(lineage((root + label)[: self._shared].rstrip("/"))):
             name = path.rpartition("/")[2]
-            is_named = len(path) + 1 == len(root) and name in _SPLIT_OF
+            is_named = len(path) + 1 == len(root) and name in SPLIT_OF
             if is_named or (
                 len(path) >= len(root) and path in self._words and self._is_plain(path)
             ):
@@ -168,7 +177,7 @@ class _SplitInference:
 
     def _splits(self, path: str) -> frozenset[str]:
         """Return the splits whose words occur in a path's last name."""
-        return frozenset(_SPLIT_OF[word[1]] for word in self._words[path])
+        return frozenset(SPLIT_OF[word[1]] for word in self._words[path])
 
     def _around(self, path: str) -> tuple[str, str]:
         """Return the text before and after the first split's word in a path's last name."""
@@ -178,8 +187,8 @@ class _SplitInference:
 
     def _is_plain(self, path: str) -> bool:
         """Whether a path's last name has one split's word and only filler, as in `test_0.jsonl`."""
-        rest = _WORD.sub("", path.rpartition("/")[2])
-        return len(self._splits(path)) == 1 and _is_filler(rest)
+        rest = ANY_WORD.sub("", path.rpartition("/")[2])
+        return len(self._splits(path)) == 1 and is_filler(rest)
 
     def _has_twin(self, path: str) -> bool:
         """Whether another path is the same but for its split word, or without that word."""
@@ -197,25 +206,19 @@ class _SplitInference:
         if len(path) < root_length:
             return True
         return path.rpartition("/")[0] not in self._with_train and all(
-            word[1] in _EVERYDAY and not _is_filler(word.string[word.end() :])
+            word[1] in EVERYDAY and not is_filler(word.string[word.end() :])
             for word in self._words[path]
         )
 
 
-def _has_word(text: str) -> bool:
-    """Whether a text may hold a split's word. Searching by stems is quicker than `_WORD`."""
-    found = {word for stem in _STEMS for word in re.findall(f"{stem}(?<![a-z]{stem})[a-z]*", text)}
-    return any(map(_WORD.fullmatch, found))
+def _word_at(name: str, word: str, start: int) -> list[re.Match[str]]:
+    """Return the matches that `WORD` would give if it took this word of a name for a split's."""
+    return [*re.finditer(f"(?s)(?<=^.{{{start}}})({word})", name)]
 
 
 def _either(one: Membership, other: Membership) -> Membership:
     """Return the unsure membership of a file whose path points to both of these."""
     return Membership(one.splits | other.splits, False)
-
-
-def _is_filler(text: str) -> bool:
-    """Whether a text has only digits, separators and words such as `data` or `jsonl`."""
-    return all(map(_FILLER.fullmatch, re.split(f"{_EDGE}+", text)))
 
 
 def _with_shard_names(paths: Paths, shapes: list[str], found: list[Membership]) -> list[Membership]:
@@ -244,11 +247,35 @@ def _with_shard_names(paths: Paths, shapes: list[str], found: list[Membership]) 
         if not head or len(by_words.splits) > 1:
             return by_words
         names, home = by_folder[folder], (folder or paths.root).rpartition("/")[2]
-        counts = not names.isdisjoint(_SPLIT_OF) or (home == "data" and len(names) > 1)
-        by_folder_name = by_words.splits and not _WORD.search(name.lower())
+        counts = not names.isdisjoint(SPLIT_OF) or (home == "data" and len(names) > 1)
+        by_folder_name = by_words.splits and not WORD.search(name.lower())
         is_own = by_words.splits <= {TRAIN} or is_held_out(name)
         return (
             Membership(frozenset([name])) if counts and is_own and not by_folder_name else by_words
         )
 
     return list(map(named, heads, found))
+
+
+def _with_partition_names(
+    inputs: Sequence[Paths], found: list[list[Membership]]
+) -> list[list[Membership]]:
+    """Return the memberships `found`, taking NAME as the split of a file below `split=NAME`.
+
+    It does so for files that are in no split yet, and only if some other file is in one.
+    """
+    if not any(place.splits for own in found for place in own):
+        return found
+
+    def named(path: str, place: Membership) -> Membership:
+        """Return the split of a file's partition, or else `place`."""
+        partition = None if place.splits else _PARTITION.search(path)
+        return Membership(frozenset([partition[1]])) if partition else place
+
+    return [
+        [
+            named(f"{each.root.rpartition('/')[2]}/{label}", place)
+            for label, place in zip(each.labels, own, strict=True)
+        ]
+        for each, own in zip(inputs, found, strict=True)
+    ]

@@ -5,7 +5,8 @@ from __future__ import annotations
 from ...errors import InputError, warn
 from ..names import listed, listed_files
 from .configs import Stated
-from .split_names import TRAIN, Membership, Paths, is_held_out, memberships, usual_name, with_word
+from .split_names import Membership, Paths, memberships
+from .split_words import TRAIN, is_held_out, usual_name, with_word
 from .strays import Doubt, Found, Why
 from .walking import Listed
 
