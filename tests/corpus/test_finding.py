@@ -143,6 +143,8 @@ def test_formats_that_do_not_exist(input_format):
         ("_0BlgSz.txt _drafts/b.txt a.txt", "README.md SHA256SUMS.txt"),
         ("notes.txt", "README.md"),
         ("part-10.txt part-9.jsonl", "MD5SUMS"),
+        ("a.parquet book-10.txt book-9.txt", "README.md"),
+        ("a.parquet b.jsonl c.txt", "README.md"),
     ],
 )
 def test_folders_that_need_no_flag(tmp_path, data_files, others):
@@ -167,6 +169,9 @@ def test_a_mix_of_four_kinds_needs_no_flag():
         ("a.csv b.jsonl c.parquet", "todo.txt"),
         ("a.jsonl b.jsonl c.jsonl d.jsonl e.jsonl", "stats.json"),
         ("a.parquet", ".old/b.jsonl"),
+        ("a.parquet", "book-1.txt"),
+        ("a.parquet book-1.txt book-2.txt", "keys.txt"),
+        ("a.parquet b.jsonl", "metadata.csv"),
     ],
 )
 def test_what_may_be_data_is_refused_until_it_is_named_or_excluded(tmp_path, data_files, other):
@@ -177,6 +182,20 @@ def test_what_may_be_data_is_refused_until_it_is_named_or_excluded(tmp_path, dat
     for further in (folder / other, f"{folder}/{other}*"):
         assert {*labels([folder, further]).split()} - {name, other} == {*data_files.split()}
         assert len(labels([folder, further]).split()) == len(data_files.split()) + 1
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["log-1.txt log-2.txt", "Notes1.txt Notes2.txt", "run1/out.txt run2/out.txt", "a1.txt a2.txt"],
+)
+def test_numbered_files_that_may_be_notes(tmp_path, names):
+    said = refusal(laid_out(tmp_path / "set", f"a1.jsonl a2.jsonl {names}"))
+    assert "may be notes" in said and all(name in said for name in names.split())
+
+
+def test_a_small_text_beside_two_large_kinds_is_no_data(tmp_path):
+    folder = laid_out(laid_out(tmp_path / "set", "keys.txt"), "a.jsonl b.csv", b"x" * 1000)
+    assert "keys.txt' may be notes" in refusal(folder)
 
 
 def test_a_log_that_is_larger_than_the_data_is_no_data(tmp_path):

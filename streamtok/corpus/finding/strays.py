@@ -50,7 +50,13 @@ _SHARED_SUFFIXES = frozenset({"txt", "json", "csv", "tsv", "arrow"})
 # In a folder of `save_to_disk`: its state, an earlier save, and a `map` that was stopped.
 _LEFT_BY_DATASETS = re.compile(r"state\.json|data-\d{5}-of-\d{5}\.arrow|tmp\w{8}")
 _MOST = 0.8
-_KINDS_IN_A_MIX = 4
+_KINDS_IN_A_MIX = 3
+_LEAST_TEXT_IN_A_MIX = 0.01
+# Notes and logs come numbered too.
+_NOTE_WORD = re.compile(
+    r"(?<![a-z])(notes?|todo|logs?|urls|readme|licen[cs]e|errors?|std(out|err)|slurm)(?![a-z])"
+)
+_DIGITS = re.compile(r"\d+")
 
 
 class Why(Enum):
@@ -192,8 +198,8 @@ def _like_the_data(unlikely: list[Listed], suffixes: set[str]) -> Iterable[Doubt
 def _notes(files: list[Listed], suffixes: list[str], has_format: bool) -> set[str]:
     """Return the URLs of the files that may be notes about the others.
 
-    Any text passes for plain text, so .txt files must be the bulk of the input. JSON and CSV must
-    have the text column, which their reader checks, so among other kinds only their name counts.
+    Any text passes for plain text, so .txt files must be a fair part of the input, or in a series.
+    JSON and CSV must have the text column, which their reader checks, so only their name counts.
     """
     texts = [file for file in files if file.suffix == "txt" and file.entry.size]
     notes = [file for file in texts if file.name.lower() in _NOTE_NAMES]
@@ -204,17 +210,24 @@ def _notes(files: list[Listed], suffixes: list[str], has_format: bool) -> set[st
         for file in files:
             sizes[file.kind] += file.entry.size or 0
         bulk = _MOST * sizes.total()
-        if len(sizes) < _KINDS_IN_A_MIX or max(sizes.values()) >= bulk:
-            notes += [file for file in files if _TABLE_OF_NOTES.fullmatch(file.name)]
-            if sizes["text"] < bulk or 2 * sum(file.kind == "text" for file in files) <= len(files):
-                notes += _outside_any_series(texts, files)
+        tables = [file for file in files if _TABLE_OF_NOTES.fullmatch(file.name)]
+        kinds = Counter(file.kind for file in files) - Counter(file.kind for file in tables)
+        is_mix = len(kinds) >= _KINDS_IN_A_MIX and max(sizes.values()) < bulk
+        if is_mix:
+            is_text_data = sizes["text"] >= _LEAST_TEXT_IN_A_MIX * sizes.total()
+        else:
+            is_text_data = sizes["text"] >= bulk and 2 * kinds["text"] > len(files)
+            notes += tables
+        if not is_text_data:
+            notes += _outside_any_series(texts, files)
     return {file.url for file in notes}
 
 
 def _outside_any_series(texts: list[Listed], files: list[Listed]) -> list[Listed]:
-    """Return the `texts` whose names do not continue a series of the other `files`.
+    """Return the `texts` that are neither numbered alike, nor continue the other `files`' names.
 
-    part-b.txt continues part-a.jsonl, and so is likely to be data.
+    book-1.txt with book-2.txt, and part-b.txt after part-a.jsonl, are likely to be data. But
+    part-a.txt beside part-a.jsonl is not.
     """
 
     def series(stem: str) -> str:
@@ -223,4 +236,14 @@ def _outside_any_series(texts: list[Listed], files: list[Listed]) -> list[Listed
 
     stems = {split_name(file.url)[0] for file in files if file.kind != "text"}
     others = set(map(series, stems))
-    return [file for file in texts if file.url[:-4] in stems or series(file.url[:-4]) not in others]
+    shapes = [(file.folder, _DIGITS.sub("0", file.name)) for file in texts]
+    numbered = {
+        shape
+        for shape, count in Counter(shapes).items()
+        if count > 1 and not _NOTE_WORD.search(shape[1].lower())
+    }
+    return [
+        file
+        for file, shape in zip(texts, shapes, strict=True)
+        if file.url[:-4] in stems or not (shape in numbered or series(file.url[:-4]) in others)
+    ]
