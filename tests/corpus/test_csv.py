@@ -149,3 +149,48 @@ def test_locate_counts_blank_rows_and_lines_that_a_quote_took_in(shard_size, dat
 def test_a_blank_line_in_a_file_with_spaces_after_its_separators(parser, data):
     (data / "a.csv").write_text("id, text\n1, a\n  \n2, b\n")
     assert texts(data / "a.csv") == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        ("id,text", "id,text"),
+        ("text,id", "Text,ID\r"),
+        ("\ufeffid,text", "\ufeffid,text"),
+        ('"id","text"', '\ufeff"id","text"'),
+        ("id, text", "id, text"),
+        (",text", ",text,,"),
+    ],
+)
+@pytest.mark.parametrize("carry", [True, False])
+def test_joined_files_give_the_rows_of_the_separate_ones(first, later, carry, parser, data):
+    parts = [f"{first}\ntext,text\n1,a\n", f"{later}\n", f"{later}\n2,text\nid,id\n"]
+    for name, part in zip("abc", parts, strict=True):
+        (data / f"{name}.csv").write_bytes(part.encode())
+    (data / "all.csv").write_bytes("".join(parts).encode())
+    expected = read(*(data / f"{name}.csv" for name in "abc"), carry=False)[0]
+    for part_size in (None, 1):
+        options = {"carry": carry, "origins": ("source_row",), "part_size": part_size}
+        rows, problems = read(data / "all.csv", **options)
+        assert [row["text"] for row in rows] == [row["text"] for row in expected]
+        assert ([row["source_row"] for row in rows], problems) == ([0, 1, 2, 3], [])
+
+
+def test_a_header_within_a_value_is_text(parser, data):
+    (data / "a.csv").write_text('id,text\n1,"A table:\n\nid,text\nand so on"\n')
+    assert texts(data / "a.csv") == ["A table:\n\nid,text\nand so on"]
+
+
+def test_a_repeated_header_of_one_column_is_ambiguous(parser, data):
+    (data / "a.csv").write_text("text\na\ntext\nb\n")
+    rows, [problem] = read(data / "a.csv")
+    assert rows == [{"text": "a"}, {"text": "b"}]
+    assert problem.startswith("line 3: it repeats the header") and "--column-names" in problem
+    assert texts(data / "a.csv", column_names="text") == ["a", "text", "b"]
+
+
+def test_a_header_in_another_order_spoils_the_file(parser, data):
+    (data / "a.csv").write_text("id,text\n1,a\ntext,id\nb,2\nid,text\n")
+    with pytest.raises(StreamtokError, match=r"line 3: .*another order.*--column-names"):
+        read(data / "a.csv")
+    assert texts(data / "a.csv", column_names="id,text") == ["a", "id", "2"]

@@ -38,6 +38,19 @@ def random_stray_quotes(rng):
     return rng.choice(["\n", "\r\n", "\r"]).join([separator.join(names), *lines]).encode()
 
 
+def random_headers(rng):
+    """Rows that are often the header's names, in some spelling and order."""
+    names = rng.choice([["text"], ["id", "text"], ["", "text"], ["text", "é", "é"]])
+    forms = ["{}", "{}", "{}", '"{}"', " {} ", '\ufeff"{}"', "{}s", '"""{}"']
+
+    def line():
+        values = rng.choice([names, names[::-1], rng.choices([*names, "", "1"], k=len(names))])
+        written = ",".join(rng.choice(forms).format(value) for value in values)
+        return rng.choice([str, str.upper])(written) + rng.choice(["", "", ",", ",text"])
+
+    return "\n".join([",".join(names), *(line() for _ in range(rng.randrange(8)))]).encode()
+
+
 JSON_OPTIONS = [
     {},
     {"carry": False},
@@ -60,6 +73,7 @@ INPUTS = {
         ],
     ),
     "tsv": (random_stray_quotes, [{"origins": ("source_row",)}, {"quoting": "excel"}]),
+    "joined.csv": (random_headers, [{"carry": False}, {"column_names": "id,text"}]),
     "txt": (random_txt, [{}, {"separator": "a"}, {"separator": r"\n\n"}, {"whole_files": True}]),
 }
 

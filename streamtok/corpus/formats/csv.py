@@ -23,9 +23,11 @@ from ..interface import (
 )
 from ..streams import HEAD_BYTES, decoded_size, open_stream
 from .csv_header import read_header
-from .csv_rows import CsvRows, CsvSpec, Fault, LeftOutRow, quote_fault, read_rows
+from .csv_rows import CsvRows, CsvSpec, Fault, LeftOutRow, as_name, quote_fault, read_rows
 
 _READERS = 2
+# After these, no later row can be trusted.
+_ENDS_FILE = (Fault.TOO_LONG, Fault.TAKES_TOO_MANY, Fault.REORDERED)
 
 
 def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
@@ -44,13 +46,12 @@ def blocks(
         names, dialect, lines, rest = read_header(stream, file, selection)
         positions = {name: at for at, name in enumerate(names)}
         wanted = [positions[name] for name in columns]
-        table = CsvSpec(dialect, len(names), wanted, lines, section.block_size)
+        header = [*map(as_name, names)], bool(selection.read.column_names)
+        table = CsvSpec(dialect, len(names), wanted, lines, section.block_size, *header)
         load = partial(_load, file, table, list(columns.values()), selection)
         first_row = 0
         for rows in read_rows(rest, stream, file, table):
-            faults = rows.left_out[:, 0]
-            ends_file = (faults == Fault.TOO_LONG) | (faults == Fault.TAKES_TOO_MANY)
-            if ends_file.any():
+            if len(rows.left_out) and (ends_file := np.isin(rows.left_out[:, 0], _ENDS_FILE)).any():
                 row = LeftOutRow._make(rows.left_out[ends_file][0].tolist())
                 raise BadFileError(f"line {row.line}: {_cause(row, table)}")
             yield Block(rows.size, partial(load, rows, first_row))
@@ -106,6 +107,16 @@ def _cause(row: LeftOutRow, table: CsvSpec) -> str:
         return (
             "the row is longer than 1 GiB: split that document, or use --quoting none if it "
             "begins with a stray quote"
+        )
+    if row.fault == Fault.LONE_NAME:
+        return (
+            "it repeats the header, and may be that of a joined file or a document: leave it out "
+            "with --on-error skip, or read it by naming the column with --column-names"
+        )
+    if row.fault == Fault.REORDERED:
+        return (
+            "it has the header's names in another order, as if files were joined: name those "
+            "files as separate inputs or, if it is a row, give the names with --column-names"
         )
     if row.fault != Fault.COUNT:
         return quote_fault(row.fault, row.line, row.other_line, table.dialect)

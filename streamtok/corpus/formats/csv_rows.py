@@ -60,6 +60,9 @@ class Fault(IntEnum):
     TAKEN = 7  # it is a line that a stray quote in an earlier one takes in
     TAKES_TOO_MANY = 8
     BLANK = 9  # it has only separators and spaces, which is no error
+    HEADER = 10  # it repeats the header, as after `cat *.csv`, and is no row at all
+    LONE_NAME = 11  # it repeats a header of one column, and may as well be a document
+    REORDERED = 12  # it has the header's names in another order
 
 
 class Record(NamedTuple):
@@ -104,6 +107,16 @@ class CsvSpec(NamedTuple):
     positions: list[int]  # of the columns to read
     lines: int  # the number of lines before the first row
     block_size: int
+    names: list[bytes]  # the header's, each as `as_name` gives it
+    names_given: bool  # whether the user gave them, and so says that the file has no header
+
+
+def as_name(value: str) -> bytes:
+    """Return a value in the form in which it is compared with the header's names.
+
+    A later file's byte order mark comes before its first quote, and makes the quotes text.
+    """
+    return value.removeprefix("\ufeff").strip(' \t"').encode(errors="surrogateescape").lower()
 
 
 def quote_fault(fault: int, line: int, last_line: int, dialect: Dialect) -> str:
@@ -167,8 +180,9 @@ def _read_in_kernel(
     targets = [columns.get(position, -1) for position in range(table.width)]
     separator, quoted, spaced, meant = table.dialect
     limits = table.block_size, DOCUMENT_LIMIT
+    header = table.names, table.names_given
     parser = _native.read.CsvParser(
-        ord(separator), quoted, spaced, meant, targets, table.lines + 1, *limits
+        ord(separator), quoted, spaced, meant, targets, *header, table.lines + 1, *limits
     )
 
     def take() -> CsvRows:
@@ -236,7 +250,7 @@ def _rows(records: list[tuple[Record, list[int]]], size: int, table: CsvSpec) ->
         except UnicodeEncodeError:
             fault = Fault.ENCODING
         is_blank_line = fault == Fault.BLANK and len(cells) == 1 and '"' not in text
-        if fault and not is_blank_line:
+        if fault and fault != Fault.HEADER and not is_blank_line:
             leave_out(fault, line, last_line, len(cells))
         for later in () if fault in (Fault.TOO_LONG, Fault.TAKES_TOO_MANY) else taken:
             leave_out(Fault.TAKEN, later, line, len(cells))
@@ -261,7 +275,19 @@ def _fault_of(record: Record, taken: list[int], table: CsvSpec) -> int:
     # Quotes show that a blank value was written, and is not a spreadsheet's unused row.
     if record.is_blank and not (fits and '"' in record.text):
         return Fault.BLANK
-    return Fault.NONE if fits else Fault.COUNT
+    return _header_fault(cells, table) if fits else Fault.COUNT
+
+
+def _header_fault(cells: list[str], table: CsvSpec) -> int:
+    """Return the `Fault` of a row whose values are the header's names, and otherwise NONE."""
+    if as_name(cells[0]) not in table.names:
+        return Fault.NONE
+    values = [*map(as_name, cells[: table.width])]
+    if values == table.names and table.width > 1:
+        return Fault.HEADER
+    if table.names_given or sorted(values) != sorted(table.names):
+        return Fault.NONE
+    return Fault.REORDERED if table.width > 1 else Fault.LONE_NAME
 
 
 def _lines_taken(record: Record, several: list[int] | None, table: CsvSpec) -> list[int]:
