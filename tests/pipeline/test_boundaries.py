@@ -36,9 +36,11 @@ def column(before="", after=""):
     ],
 )
 def test_rows_are_as_if_the_text_lacked_the_token(template, options):
-    encode = ColumnEncoder(tokenizer(template), bos="<s>", eos=4, **options).encode
+    marks = {"bos": "<s>", "eos": 4, "split_special_tokens": False}
+    encode = ColumnEncoder(tokenizer(template), **marks, **options).encode
     expected = encode(column())
-    assert encode(column(after="</s>")) == expected
+    for blanks in ("", "\n", " \t\r\n" * 20):
+        assert encode(column(after=f"</s>{blanks}")) == expected
     same = [name for name in expected.column_names if name not in ("offset_mapping", "word_ids")]
     assert encode(column("<s>", "</s>")).select(same) == expected.select(same)
 
@@ -53,7 +55,7 @@ def test_only_the_outer_ends_of_a_pair_count():
 
 
 def test_one_token_for_both_ends():
-    encoder = ColumnEncoder(tokenizer(), bos=4, eos=4)
+    encoder = ColumnEncoder(tokenizer(), bos=4, eos=4, split_special_tokens=False)
     assert ids(encoder, ["</s>", "", "</s></s>", "</s>a"]) == [[4, 4], [4, 4], [4, 4], [4, 0, 4]]
 
 
@@ -67,6 +69,23 @@ def test_the_templates_bos_comes_once():
         None,
     ]
     assert ids(ColumnEncoder(tokenizer("<s> $A"), bos="none"), ["<s>a"]) == [[3, 3, 0]]
+
+
+def test_a_text_that_has_the_whole_template_gets_it_once():
+    texts = ["<s>a</s>", None, "<s>a", "<s></s>", "a</s>"]
+    for eos in (None, "none"):  # a job stores the one as the other
+        encoder = ColumnEncoder(tokenizer("<s> $A </s>"), eos=eos)
+        assert ids(encoder, texts) == [[3, 0, 4], None, [3, 0, 4], [3, 4], [3, 0, 4, 4]]
+        assert ids(encoder, texts[:1]) == [[3, 0, 4]]
+    as_it_is = ColumnEncoder(tokenizer("<s> $A </s>"), bos="none")
+    assert ids(as_it_is, texts[:1]) == [[3, 3, 0, 4, 4]]
+
+
+def test_a_pair_that_has_the_whole_template_gets_its_ends_once():
+    wrapping = tokenizer()
+    wrapping.post_processor = processors.BertProcessing(("</s>", 4), ("<s>", 3))
+    rows = ids(ColumnEncoder(wrapping), ["a", "<s>a"], ["b</s>", "b</s>"])
+    assert rows == [[3, 0, 4, 1, 4, 4], [3, 0, 4, 1, 4]]
 
 
 @pytest.mark.parametrize(("text", "value"), [("2", 2), ("</s>", "</s>"), ("²", "²"), ("-1", "-1")])

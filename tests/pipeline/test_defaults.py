@@ -51,12 +51,60 @@ def test_other_special_tokens_stay_tokens():
     assert (row.count(BOS_ID), row.count(EOS_ID)) == (1, 1)
 
 
-@pytest.mark.parametrize("text", [f"a{EOS}b{EOS}", f"{BOS}a{EOS}b", f"a{EOS}\n", f" {EOS}a"])
+@pytest.mark.parametrize("text", [f"a{EOS}b{EOS}", f"{BOS}a{EOS}b", f"a{EOS}b{EOS}\n", f" {EOS}a"])
 def test_a_text_that_is_marked_up_is_refused(text):
     with pytest.raises(StreamtokError, match=r"row 1: .*marked up.*--no-split-special-tokens"):
         ids(streamtok.encoder(byte_tokenizer(), eos=EOS), "a", text)
     (plain,) = ids(streamtok.encoder(byte_tokenizer(), eos=EOS, split_special_tokens=True), text)
     assert byte_reference().decode(plain) == text
+
+
+@pytest.mark.parametrize("text", [EOS, f"{EOS}\r\n", f"{' ' * 40}{BOS}{' ' * 40}", "<|endoftext|>"])
+def test_a_text_that_is_only_a_separator_is_refused(text):
+    tokenizer = byte_tokenizer(f"{BOS} $A")
+    for texts in ([text], ["", None, f"a{text.strip()}", text, " "]):
+        with pytest.raises(
+            StreamtokError, match=rf"row {texts.index(text)}: .*marked up.*--separator"
+        ):
+            ids(streamtok.encoder(tokenizer, eos=EOS), *texts)
+    for options in ({}, {"eos": EOS, "split_special_tokens": False}):
+        assert len(ids(streamtok.encoder(tokenizer, **options), text)) == 1
+
+
+def test_a_text_file_of_stories_needs_its_separator(data, out):
+    (data / "a.txt").write_text(f"One.\nIts second line.\n{EOS}\nTwo.\n{EOS}\n")
+    job = {"tokenizer": byte_tokenizer(), "format": "megatron", "eos": EOS, "workers": 1}
+    with pytest.raises(StreamtokError, match=f"line 3: .*--separator '{EOS}'"):
+        streamtok.encode_files(data, out, **job)
+    streamtok.encode_files(data, out, separator=EOS, **job)
+    stories = [byte_reference().decode(row.tolist(), False) for row in streamtok.open_tokens(out)]
+    assert stories == [f"One.\nIts second line.{EOS}", f"Two.{EOS}"]
+
+
+@pytest.mark.parametrize("split", [None, False])
+def test_white_space_after_a_final_eos_does_not_double_it(split):
+    options = {"completion_column": "c", "eos": EOS, "split_special_tokens": split}
+    encode = streamtok.encoder(byte_tokenizer(), "p", **options)
+    rows = encode({"p": ["a", "a", None, "a"], "c": [f"b{EOS}\n", "b\n", f"{EOS} ", f"b{EOS} \n"]})
+    b, line_end = byte_reference().encode("b\n").ids
+    once = [-100, b, EOS_ID]
+    assert rows["labels"] == [once, [-100, b, line_end, EOS_ID], None, once]
+    assert encode({"p": "a", "c": f"b{EOS}\n"})["labels"] == once
+
+
+def test_only_the_last_text_of_a_pair_loses_white_space_after_its_eos():
+    encode = streamtok.encoder(
+        byte_tokenizer(), pair_column="b", eos=EOS, split_special_tokens=False
+    )
+    row = encode({"text": f"a{EOS}\n", "b": f"b{EOS}\n"})["input_ids"]
+    assert byte_reference().decode(row, False) == f"a{EOS}\nb{EOS}"
+
+
+def test_an_eos_that_is_plain_text_keeps_its_white_space():
+    (row,) = ids(
+        streamtok.encoder(byte_tokenizer(), eos=EOS, split_special_tokens=True), f"a{EOS}\n"
+    )
+    assert byte_reference().decode(row) == f"a{EOS}\n"
 
 
 def test_a_marker_that_the_model_cannot_spell_is_refused():

@@ -95,7 +95,7 @@ def arrange(
 ) -> Arrangement:
     rows = sequences.lengths.shape[1]
     kept = _kept_lengths(sequences.lengths, truncation, template.reserved)
-    read = [slot.sequence for slot in template.slots if slot.sequence is not None]
+    read = template.sides
     stride = truncation.stride if truncation else 0
     if overflow:
         samples, windows = _combinations(_window_counts(sequences.lengths, kept, stride)[read])

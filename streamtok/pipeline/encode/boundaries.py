@@ -25,27 +25,43 @@ class Boundaries(NamedTuple):
     # How many ids the engine has put before and after each text.
     before: int
     after: int
+    # The template's EOS, which a text loses only if it begins with the template's BOS too.
+    closing: int | None = None
 
     @classmethod
     def of(cls, recipe: Recipe) -> Boundaries | None:
-        bos, eos, slots = recipe.options.bos, recipe.options.eos, recipe.template.slots
-        read = [slot.sequence for slot in slots if slot.sequence is not None]
+        """Return the boundaries of a recipe's rows, or None if they get no BOS and no EOS."""
+        bos, eos, closing = recipe.options.bos, recipe.options.eos, None
+        slots, read = recipe.template.slots, recipe.template.sides
         if not read:
             return None
         if recipe.options.template_bos_once and slots[0].sequence is None:
             bos = slots[0].id
+            closing = slots[-1].id if slots[-1].sequence is None else None
         if bos is None and eos is None:
             return None
         around = len(recipe.request.prefix), len(recipe.request.suffix)
-        return cls(bos, eos, read[0], read[-1], recipe.sides, *around)
+        return cls(bos, eos, read[0], read[-1], recipe.sides, *around, closing)
 
     def without_repeats(self, tokens: Tokens) -> Tokens:
-        """The text's token gives way to the inserted one, which truncation cannot cut off."""
-        if self.bos is not None:
-            tokens = _without(tokens, self._find(tokens, self.bos, at_end=False))
+        """Return the tokens without a text's own BOS or EOS where its row is given one.
+
+        The inserted token is the one that stays, since truncation cannot cut it off.
+        """
+        if self.bos is not None and len(firsts := self._find(tokens, self.bos, at_end=False)):
+            begun = self._rows_of(tokens, firsts)
+            tokens = _without(tokens, firsts)
+            if self.closing is not None:
+                lasts = self._find(tokens, self.closing, at_end=True)
+                tokens = _without(tokens, lasts[np.isin(self._rows_of(tokens, lasts), begun)])
         if self.eos is not None:
             tokens = _without(tokens, self._find(tokens, self.eos, at_end=True))
         return tokens
+
+    def _rows_of(self, tokens: Tokens, places: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Return the input row of the token at each place. Both texts of a pair are one row."""
+        texts = np.searchsorted(tokens.starts, places, side="right") - 1
+        return texts % ((len(tokens.starts) - 1) // self.sides)
 
     def _find(self, tokens: Tokens, id: int, at_end: bool) -> NDArray[np.int64]:
         """Return the places of the tokens with this id that start or end their texts."""

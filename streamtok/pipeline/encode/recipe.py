@@ -10,6 +10,7 @@ import numpy as np
 from ...engine.interface import Request
 from ...errors import InputError
 from .template import Template, template_of
+from .text_ends import TextEnds
 
 if TYPE_CHECKING:
     from ...models import Model
@@ -33,6 +34,7 @@ class Recipe:
     sides: int  # 1, or 2 for pairs
     # Whether the engine's rows are the output rows already, so that no token has to move.
     in_place: bool
+    text_ends: TextEnds
 
     def bare(self, **changes: Any) -> Recipe:
         """The same rows, from a changed request in which the engine adds no special token."""
@@ -66,7 +68,8 @@ def recipe_of(tokenizer: Tokenizer, options: Settings, sides: int) -> Recipe:
     )
     blanks = compiled.blanks if trimmed else None
     model = compiled.pipeline.model
-    return Recipe(options, template, request, model, blanks, sides, around is not None)
+    text_ends = TextEnds(compiled.pipeline, template, options, sides)
+    return Recipe(options, template, request, model, blanks, sides, around is not None, text_ends)
 
 
 def _check_room(tokenizer: Tokenizer, template: Template, options: Settings) -> None:

@@ -42,6 +42,11 @@ class Template(NamedTuple):
         """Every sequence is trimmed alike, but for `spares_first`."""
         return max((slot.trims for slot in self.slots), default=())
 
+    @property
+    def sides(self) -> list[int]:
+        """The texts in a row, in their order: 0 for the first of a pair, and 1 for the second."""
+        return [slot.sequence for slot in self.slots if slot.sequence is not None]
+
     def around(self) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
         """Return the ids before and after the text, if the template holds just one text."""
         places = [place for place, slot in enumerate(self.slots) if slot.sequence is not None]
