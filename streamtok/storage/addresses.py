@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import InputError
 from .access import current_access
 from .redacting import clean
-from .sessions import forkable_scheme
+from .sessions import forkable_scheme, keep_after_fork
 from .urls import WEB, split_chain
 
 if TYPE_CHECKING:
@@ -49,6 +49,8 @@ class Address:
     """A URL parsed into scheme and path without connecting. `url` turns a path back into a URL."""
 
     def __init__(self, url: str) -> None:
+        from fsspec.core import strip_protocol
+
         access = current_access()
         self._caches, rest = split_caches(url)
         # An archive's members are opened through the whole chain, as in zip://a.txt::all.zip.
@@ -56,11 +58,11 @@ class Address:
         link, self._number = access.split_number(link)
         self.scheme, _, rest = link.partition("://")
         kind = _file_system(self.scheme, url)
-        self.path: str = kind._strip_protocol(link)
+        self.path: str = strip_protocol(link) if "://" in link else link
         if self.scheme not in WEB:  # gcsfs and adlfs keep a trailing slash
             self.path = self.path.rstrip("/") or self.path
         host = rest.partition("/")[0]
-        self._root = kind._strip_protocol(f"{self.scheme}://{host}/x")[:-1]
+        self._root = strip_protocol(f"{self.scheme}://{host}/x")[:-1]
         if self.scheme in WEB:
             self._root = self._prefix = ""
         elif host in self._root:  # a bucket, which is a part of the path
@@ -97,6 +99,7 @@ def locate(url: str | os.PathLike[str], **extra: Any) -> tuple[AbstractFileSyste
     except (ValueError, TypeError) as error:
         cause = access.redact(str(error))
         raise InputError(f"cannot open {clean(url)}: {cause}") from None
+    keep_after_fork(fs)
     return fs, path
 
 

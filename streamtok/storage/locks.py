@@ -16,14 +16,13 @@ _PATIENCE_SECONDS = 3.0
 _LEASE_SECONDS = 60.0
 
 
-def lock(held: ExitStack, path: str, *, shared: bool = False, busy: str | None = None) -> bool:
-    """Lock the file at `path` until `held` closes, and return True.
+def lock(held: ExitStack, path: str, *, shared: bool = False, busy: str | None = None) -> None:
+    """Lock the file at `path` until `held` closes.
 
     If another run has the lock, raise `JobError(busy)`, or wait if `busy` is None.
     """
     if not _flock(held, path, shared, busy):
         _lease(held, f"{path}.leases", shared, busy)
-    return True
 
 
 def _flock(held: ExitStack, path: str, shared: bool, busy: str | None) -> bool:

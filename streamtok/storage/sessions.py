@@ -7,11 +7,13 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
+from weakref import WeakValueDictionary
 
 # gcsfs's own switch for gRPC, which zonal buckets need. It is on unless it is set.
 _GRPC_SWITCH = "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT"
 _GCS_OVER_HTTP = "streamtok-gcs"
 
+_opened: WeakValueDictionary[int, object] = WeakValueDictionary()
 _inherited: list[object] = []
 _at_fork: list[object] = []
 
@@ -72,9 +74,23 @@ def _file_systems() -> Iterator[Any]:
         kinds += kind.__subclasses__()
 
 
+def keep_after_fork(fs: object) -> None:
+    """Keep a forked child from closing this file system, if it is still in use at the fork."""
+    _opened[id(fs)] = fs
+
+
+def _cached_file_systems() -> list[object]:
+    """Return the instances in fsspec's cache, which has those that the user's code opened too.
+
+    No public function lists them, so this finds none if fsspec changes its private cache.
+    """
+    caches = (getattr(kind, "_cache", None) for kind in _file_systems())
+    return [fs for each in caches if isinstance(each, dict) for fs in list(each.values())]
+
+
 def _before_fork() -> None:
-    """Note fsspec's cached file system instances, for `_in_child` to keep alive."""
-    _at_fork[:] = [fs for kind in _file_systems() for fs in list(kind._cache.values())]
+    """Note the file systems that are open, for `_in_child` to keep alive."""
+    _at_fork[:] = [*(each() for each in _opened.valuerefs()), *_cached_file_systems()]
 
 
 def _in_child() -> None:

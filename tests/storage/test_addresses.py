@@ -1,10 +1,12 @@
 """URLs keep their host and account, and lose their secrets."""
 
+import os
 import pickle
 import subprocess
 import sys
 import threading
 import traceback
+import weakref
 import zipfile
 
 import fsspec
@@ -14,6 +16,7 @@ from support.jobs import encode, stored_texts
 from support.material import ROOT
 
 from streamtok import StreamtokError
+from streamtok.storage import sessions
 from streamtok.storage.access import Access, current_access, parse_storage_options
 from streamtok.storage.addresses import Address, locate
 from streamtok.storage.failures import storage_errors
@@ -186,3 +189,18 @@ def test_local_files_need_no_fsspec(data):
     """
     subprocess.run([sys.executable, "-c", script, data], cwd=ROOT, check=True)
     assert (data / "b").read_text() == "one"
+
+
+def test_the_users_file_systems_are_found_in_fsspecs_cache():
+    assert fsspec.filesystem("containers", owner="user") in sessions._cached_file_systems()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_our_file_systems_outlive_a_fork_without_that_cache(monkeypatch):
+    monkeypatch.setattr(sessions, "_cached_file_systems", list)
+    opened = weakref.ref(locate("containers://box@account/a", owner="streamtok")[0])
+    if not (child := os.fork()):
+        Containers.clear_instance_cache()
+        os._exit(opened() is None)
+    assert os.waitpid(child, 0)[1] == 0

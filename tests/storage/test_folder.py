@@ -80,7 +80,7 @@ def test_without_flock_a_dead_run_holds_no_lock(path):
         with pytest.raises(JobError, match="for a minute"):
             locks.lock(held, path, busy="busy")
         os.utime(far, (1, 1))
-        assert locks.lock(held, path, busy="busy")
+        locks.lock(held, path, busy="busy")
 
 
 def test_a_folder_holds_files_by_any_link(data, tmp_path):

@@ -177,3 +177,19 @@ def test_a_key_in_a_listing_keeps_its_question_mark():
     assert access.revealed("s3://bucket/in/b?page=2") == "s3://bucket/in/b?page=2"
     assert access.revealed("s3://bucket/a") == "s3://bucket/a?versionId=7"
     assert Link.of("s3://bucket/p-?/lang=en/*").query == ""
+
+
+@pytest.mark.parametrize("url", ["https://u:hunter2@host/a?b=hunter2", "s3://b/a.json?c=hunter2"])
+def test_an_option_that_takes_no_url_does_not_tell_its_query(url):
+    rows = {"text": ["a"]}
+    for call in (
+        lambda: streamtok.encoder(url),
+        lambda: streamtok.Tokenizer.from_file(url),
+        lambda: streamtok.Tokenizer(streamtok.models.BPE()).save(url),
+        lambda: streamtok.train(rows, 300, like=url),
+        lambda: streamtok.train(rows, 300, checkpoint=url),
+        lambda: streamtok.train(rows, 300, output=url),
+    ):
+        with pytest.raises(StreamtokError) as refusal:
+            call()
+        assert clean(url) in str(refusal.value) and "hunter2" not in str(refusal.value)
