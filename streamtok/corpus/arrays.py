@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 
 def bytes_array(values: Sequence[bytes | None]) -> pa.Array:
+    """Return a `large_binary` array of the values, with nulls for None."""
     present = [value or b"" for value in values]
     starts = np.cumsum([0, *map(len, present)], dtype=np.int64)
     valid = np.packbits(np.array([value is not None for value in values], bool), bitorder="little")
@@ -19,22 +20,28 @@ def bytes_array(values: Sequence[bytes | None]) -> pa.Array:
 
 
 def integer_array(values: NDArray[Any]) -> pa.Array:
+    """Return an `int64` array of the values."""
     data = pa.py_buffer(np.ascontiguousarray(values, np.int64))
     return pa.Array.from_buffers(pa.int64(), len(values), [None, data])
 
 
 def boolean_array(values: NDArray[np.bool_]) -> pa.Array:
+    """Return a boolean array of the values."""
     data = pa.py_buffer(np.packbits(values, bitorder="little"))
     return pa.Array.from_buffers(pa.bool_(), len(values), [None, data])
 
 
 def one_value(data: NDArray[np.uint8], kind: pa.DataType) -> pa.Array:
-    """The bytes as one string, without a copy."""
+    """Return a string or binary array whose only value is `data`, without a copy."""
     return kernel_array((data, (np.array([0, len(data)], np.int32), None), None), kind)
 
 
 def kernel_array(column: Any, kind: pa.DataType) -> pa.Array:
-    """Wrap a column of the kernel, where numbers and booleans are still strings."""
+    """Convert a column that the kernel has parsed to an array of type `kind`.
+
+    The kernel gives bytes, the ends and nulls of their strings, and those of any lists. Numbers and
+    booleans arrive as strings, and are cast here.
+    """
     data, strings, lists = column
     item = kind.value_type if lists else kind
     stored = item if item == pa.binary() else pa.string()
@@ -48,6 +55,7 @@ def kernel_array(column: Any, kind: pa.DataType) -> pa.Array:
 
 
 def _buffers(ends: NDArray[np.int32], nulls: NDArray[np.uint32] | None) -> list[pa.Buffer | None]:
+    """Return Arrow's validity and offset buffers, given the ends and the indices of nulls."""
     if nulls is None:
         return [None, pa.py_buffer(ends)]
     valid = np.ones(len(ends) - 1, bool)

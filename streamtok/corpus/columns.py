@@ -1,4 +1,4 @@
-"""Which columns a job reads, and those that it adds to them."""
+"""Chooses the columns to read from each input, and adds those that are computed from them."""
 
 from __future__ import annotations
 
@@ -29,6 +29,8 @@ ORIGIN_FIELDS = tuple(ORIGIN_TYPES)
 
 @dataclass(frozen=True)
 class Selection:
+    """Which columns a job encodes, carries to its output, or reads only for a step."""
+
     read: ReadOptions = field(default_factory=ReadOptions)
     others: CarryOptions = field(default_factory=CarryOptions)
     carry: bool = False  # whether any other column is wanted
@@ -36,19 +38,19 @@ class Selection:
     origins: tuple[str, ...] = ()  # those of `ORIGIN_FIELDS` to add to the carried columns
     # The type of each carried column, once all inputs have been looked at.
     types: Mapping[str, pa.DataType] = field(default_factory=dict)
-    reads: tuple[str, ...] = ()  # columns that batches have, carried or not
+    reads: tuple[str, ...] = ()  # columns that steps read, whether carried or not
     needs: tuple[str, ...] = ()  # those of them that some input must have
     structured: bool = False  # whether the column to encode may hold any value
 
     @property
     def texts(self) -> tuple[str, ...]:
-        """The column to encode, and perhaps its pair, as batches name them."""
+        """The names, in batches, of the column to encode and of its pair, if there is one."""
         pair = self.others.pair_column
         return (self.read.column,) if pair is None else (self.read.column, pair)
 
     @property
     def template(self) -> Template:
-        """A column that is also kept goes by the name that `keep` gives it."""
+        """The parsed `template` option, or (). A kept column is spelled as in `keep`."""
         if self.read.template is None:
             return ()
         pieces, kept = parse_template(self.read.template), NameIndex(self.kept_others)
@@ -56,26 +58,28 @@ class Selection:
 
     @property
     def plain_texts(self) -> tuple[str, ...]:
-        """The texts that an input has as they are."""
+        """The text columns that are read from an input, and not built by the template."""
         return self.texts if self.read.template is None else self.texts[1:]
 
     @property
     def strict_texts(self) -> tuple[str, ...]:
-        """Those that must be strings."""
+        """The `plain_texts` that must hold strings, and not lists or structs."""
         return self.texts[1:] if self.structured else self.plain_texts
 
     @property
     def sources(self) -> tuple[str, ...]:
-        """The columns that the texts come from."""
+        """The input columns that the texts are read or built from."""
         names = [name for _, name in self.template if name is not None]
         return tuple(dict.fromkeys([*names, *self.plain_texts]))
 
     @property
     def keep(self) -> tuple[str, ...]:
+        """The names in the `keep` option."""
         return as_names(self.others.keep)
 
     @property
     def drop(self) -> tuple[str, ...]:
+        """The names in the `drop` option, or none if no column is carried anyway."""
         return self.asked_drop if self.carry else ()
 
     @property
@@ -85,22 +89,29 @@ class Selection:
 
     @property
     def kept_texts(self) -> list[str]:
+        """The text columns that `keep` names, and that are therefore stored too."""
         return [name for name in self.texts if self.carry and find_name(name, self.keep)]
 
     @property
     def kept_others(self) -> list[str]:
+        """The names in `keep` that are neither text columns nor origin fields."""
         texts = self.texts
         names = [name for name in self.keep if self.carry and name not in self.origins]
         return [name for name in names if not find_name(name, texts)]
 
     @property
     def numbers_rows(self) -> bool:
+        """Whether readers must count rows, for the `source_row` field."""
         return "source_row" in self.origins
 
     def finish(
         self, table: pa.Table, file: InputFile, rows: Callable[[], NDArray[Any]]
     ) -> pa.Table:
-        """Add the columns that are not read. `rows` gives each row's number in the file."""
+        """Return a table that was read from `file`, with the computed columns added.
+
+        Those are the template's text, the origin fields, nulls for any of `reads` that the file
+        lacks, and the mark of its format. `rows` returns each row's number in the file.
+        """
         added = {self.read.column: fill(self.template, table)} if self.read.template else {}
         if "source_file" in self.origins:
             url = bytes_array([file.url.encode(errors="backslashreplace")]).cast(pa.string())
@@ -119,7 +130,10 @@ class Selection:
         return pa.Table.from_arrays(list(columns.values()), list(columns))
 
     def layout(self, schema: pa.Schema, sections: list[Section]) -> Layout:
-        """Choose among the columns of an input that has a schema."""
+        """Return the layout of an input with this schema: which columns to read and to carry.
+
+        Raises `BadFileError` if a text column is missing, or a name is ambiguous.
+        """
         index, counts = ColumnIndex(schema), Counter(schema.names)
         sources = {self._find_source(name, index, schema): name for name in self.sources}
         if len(sources) < len(self.sources):
@@ -137,7 +151,7 @@ class Selection:
             if counts[root := root_of(path, counts)] > 1:
                 raise BadFileError(f"two columns are named {root!r}: rename one, or drop them")
         metadata = carried_features(schema, carried)
-        # A text that no one column holds comes first.
+        # Stored columns keep the input's order, and a text that the template builds comes first.
         places = {name: path for path, name in sources.items() if name in self.plain_texts}
         positions = {name: at for at, name in enumerate(counts)}
         kinds = {
@@ -158,6 +172,7 @@ class Selection:
         return Layout(sections, columns, kept, present, tuple(filter(dropped.get, dropped)))
 
     def _kept(self, index: ColumnIndex, sources: dict[str, str]) -> dict[str, pa.Field]:
+        """Return the output field of each column that `keep` names, by its path in the input."""
         found = {index.find(name): name for name in self.kept_others}
         return {
             path: pa.field(name, plain_type(index.types[path]))
@@ -168,7 +183,7 @@ class Selection:
     def _others(
         self, index: ColumnIndex, names: Mapping[str, int], unwanted: list[str]
     ) -> dict[str, pa.Field]:
-        """Return all columns, less those and those members of structs that are unwanted."""
+        """Return the output field of every column to carry, without the `unwanted` paths."""
         removed: dict[str, list[list[str]]] = defaultdict(list)
         for path in unwanted:
             removed[root_of(path, names)].append([] if path in names else path.split(".")[1:])
@@ -182,6 +197,7 @@ class Selection:
         }
 
     def _find_source(self, name: str, index: ColumnIndex, schema: pa.Schema) -> str:
+        """Return the input's path for a source of text, or raise `BadFileError` if it is unfit."""
         found = index.find(name)
         if name not in self.plain_texts:
             if found is not None and not index.types[found].num_fields:

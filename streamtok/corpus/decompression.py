@@ -15,7 +15,7 @@ _XZ_PADDING_UNIT = 4
 
 
 def decompressor(raw: Any, codec: str) -> tuple[Any, tuple[Any, ...]]:
-    """Return a file with the content of all streams in `raw`, and its errors for damaged data."""
+    """Return a reader that decompresses all of `raw`, and the errors it raises for damage."""
     if codec == "xz":
         import lzma
 
@@ -44,7 +44,7 @@ def decompressor(raw: Any, codec: str) -> tuple[Any, tuple[Any, ...]]:
 
 
 class _SmallReads:
-    """Limits each read of a file, so that a look at its first rows downloads little more."""
+    """Wraps a file to limit each read, so that a scan of its first rows downloads little more."""
 
     def __init__(self, raw: Any) -> None:
         self._raw = raw

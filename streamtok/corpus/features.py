@@ -1,4 +1,4 @@
-"""What `datasets` knows of a column beyond its type, such as the names of a `ClassLabel`."""
+"""Carries the features of `datasets`, such as a `ClassLabel`'s names, in schema metadata."""
 
 from __future__ import annotations
 
@@ -12,14 +12,17 @@ from ..errors import InputError
 from .names import listed
 
 _KEY = b"huggingface"
-# These follow from the Arrow type.
+# The kinds of feature that say no more than a column's Arrow type.
 _PLAIN = ("Value", "List", "LargeList", "Sequence")
 
 Metadata = dict[bytes, bytes] | None
 
 
 def carried_features(schema: pa.Schema, carried: Mapping[str, pa.Field]) -> Metadata:
-    """Return the metadata for carried columns, whose keys are their names or paths in `schema`."""
+    """Return schema metadata with the features of the columns that are carried from one input.
+
+    `carried` maps each one's name or path in `schema` to its output field.
+    """
     features = _features(schema)
     kept = {}
     for path, column in carried.items() if features else ():
@@ -32,7 +35,7 @@ def carried_features(schema: pa.Schema, carried: Mapping[str, pa.Field]) -> Meta
 
 
 def shared_features(schemas: Mapping[str, pa.Schema]) -> Metadata:
-    """Return the metadata for the columns of all inputs, whose URLs are the keys.
+    """Merge the features of the inputs' schemas, keyed by URL, into one schema's metadata.
 
     Raises `InputError` if one number stands for different classes in two of them. A column on whose
     feature they differ in another way keeps its values, and loses the feature.
@@ -83,6 +86,7 @@ def _class_names(
 
 
 def _features(schema: pa.Schema) -> dict[str, Any]:
+    """Return the features in a schema's metadata by column, or none if it cannot be parsed."""
     try:
         return dict(json.loads((schema.metadata or {})[_KEY])["info"]["features"])
     except (KeyError, TypeError, ValueError, RecursionError):
@@ -90,11 +94,12 @@ def _features(schema: pa.Schema) -> dict[str, Any]:
 
 
 def _metadata(features: dict[str, Any]) -> Metadata:
+    """Return features as the schema metadata that `datasets` reads, or None if there are none."""
     return {_KEY: json.dumps({"info": {"features": features}}).encode()} if features else None
 
 
 def _fitted(feature: Any, kind: pa.DataType) -> Any:
-    """Return the feature for a column's plain type, since `datasets` ignores one of another."""
+    """Rewrite a feature to match the type `kind`, since `datasets` ignores one that does not."""
     if not isinstance(feature, dict):
         return feature
     form = feature.get("_type")
@@ -111,6 +116,7 @@ def _fitted(feature: Any, kind: pa.DataType) -> Any:
 
 
 def _says_more(feature: Any) -> bool:
+    """Whether a feature holds anything that does not follow from its column's Arrow type."""
     if isinstance(feature, list):
         return any(map(_says_more, feature))
     if not isinstance(feature, dict):

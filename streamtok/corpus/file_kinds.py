@@ -23,7 +23,7 @@ _KINDS = {
 _KIND_OF = {suffix: kind for kind, suffixes in _KINDS.items() for suffix in suffixes}
 _CODECS = {"gz": "gzip", "zst": "zstd", "zstd": "zstd", "bz2": "bz2", "xz": "xz", "lz4": "lz4"}
 TABLES = ("parquet", "arrow")
-# No text starts with one of these.
+# The magic bytes that start each binary format. No text starts with one of these.
 _MAGIC = {
     "gz": rb"\x1f\x8b\x08",
     "zst": rb"\x28\xb5\x2f\xfd",
@@ -49,7 +49,10 @@ def split_name(name: str) -> tuple[str, str | None, str | None]:
 
 
 def read_name(name: str) -> tuple[str, str | None, str | None]:
-    """Return the last suffix, kind and codec of a name without folders. Quicker for many names."""
+    """Return the last suffix, kind and codec of a file name that has no folders.
+
+    It caches by suffix, and so is quicker than `split_name` for many names.
+    """
     stem, _, suffix = name.lstrip(".").rpartition(".")
     if suffix.lower() in _CODECS and "." in stem:
         return _read_ending(stem.rpartition(".")[2], suffix)
@@ -58,6 +61,7 @@ def read_name(name: str) -> tuple[str, str | None, str | None]:
 
 @lru_cache(1024)
 def _read_ending(*suffixes: str) -> tuple[str, str | None, str | None]:
+    """Return what `read_name` does for a name that ends with these suffixes."""
     return suffixes[-1].lower(), *split_name(".".join(("name", *suffixes)))[1:]
 
 
@@ -99,7 +103,7 @@ def form_of(head: bytes) -> str | None:
 
 
 def misnamed(head: bytes, kind: str, codec: str | None) -> str | None:
-    """If a file's first bytes are those of another form, say which, and how to read it."""
+    """Return a cause and remedy if a file's first bytes belie its kind or codec, or else None."""
     if not (form := form_of(head)):
         return None
     if _CODECS.get(form, form) == (codec or kind):

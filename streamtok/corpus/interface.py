@@ -1,4 +1,4 @@
-"""What the reader of each kind of input offers.
+"""The types that the readers in `formats/` share, and the rules that size their parts.
 
 An input is divided into *sections*, which can be opened without reading what lies before them. A
 section is read as a stream of *blocks* of a few megabytes, and successive blocks make up a *part*,
@@ -38,6 +38,8 @@ class BadFileError(InputError):
 
 @dataclass(frozen=True)
 class InputFile:
+    """A file to read, with the kind, codec, size and version that it had when it was listed."""
+
     url: str
     kind: str
     codec: str | None
@@ -48,6 +50,8 @@ class InputFile:
 
 
 class Section(NamedTuple):
+    """A range of an input that can be read on its own, and how it divides into parts."""
+
     start: int  # in row groups, rows or bytes, as suits the kind
     stop: int | None
     size: int  # an estimate of the decoded bytes
@@ -59,11 +63,12 @@ class Section(NamedTuple):
 
     @property
     def block_size(self) -> int:
+        """The bytes in a block: at most `BLOCK_BYTES`, such that equal blocks fill a part."""
         return -(-self.part_size // -(-self.part_size // BLOCK_BYTES))
 
 
 class Layout(NamedTuple):
-    """What a look at an input shows."""
+    """The result of scanning one input: its sections, and the columns to read from it."""
 
     sections: list[Section]
     columns: dict[str, str]  # the input's name or path for each column to read, and ours
@@ -89,7 +94,10 @@ def packed_problems(problems: Iterable[Problem] = ()) -> PackedList[Problem]:
 
 
 class Batch(NamedTuple):
-    """Rows of an input. The text columns are in any Arrow layout, and not checked to be UTF-8."""
+    """The parsed rows of one block, with the bad rows that were left out.
+
+    The text columns may have any Arrow layout, and are not yet checked to be UTF-8.
+    """
 
     table: pa.Table
     place: Callable[[int], str]  # where a row of the table is in the input
@@ -108,15 +116,19 @@ class Batch(NamedTuple):
 
 
 class Block(NamedTuple):
+    """A few megabytes of an input that have been read, and the function that parses them."""
+
     size: int
-    load: Callable[[], Batch]  # for any thread, and at any time
+    load: Callable[[], Batch]  # may be called later, and from any thread
 
 
 def choose_part_size(size: int, asked: int | None) -> int:
+    """Return the `asked` bytes per part, or else the default for an input of `size` bytes."""
     return asked or min(max(size // _PARTS, _PART_BYTES[0]), _PART_BYTES[1])
 
 
 def whole_section(size: int, part_size: int | None, readers: int = STREAM_READERS) -> Section:
+    """Return the one section of an input of `size` bytes that must be read from its start."""
     return Section(0, None, size, choose_part_size(size, part_size), readers=readers)
 
 

@@ -51,7 +51,7 @@ def check_named_columns(sources: Sequence[tuple[InputFile, Layout]], selection: 
 
 
 class _JsonSearch:
-    """Reads JSON files until it has seen each of some fields."""
+    """Searches JSON files for field names. `missing` has those that are not yet seen."""
 
     def __init__(self, names: list[str]) -> None:
         self.missing = names
@@ -60,7 +60,7 @@ class _JsonSearch:
         self._size = 0
 
     def read(self, file: InputFile, layout: Layout, most_blocks: float) -> bool:
-        """Search the first blocks of a file, and return whether it has ended."""
+        """Search up to `most_blocks` blocks of a file, and return whether the file has ended."""
         from .formats.jsonl import search_fields
 
         blocks = search_fields(file, layout.sections[0].form, self.missing)
@@ -76,6 +76,7 @@ class _JsonSearch:
         return True
 
     def _count(self, size: int) -> None:
+        """Add to the bytes searched, and warn once when the search becomes long."""
         if self._size < _LONG_SEARCH_BYTES <= self._size + size:
             warn(
                 f"no object in a GiB of JSON has the field {self.missing[0]!r}, so the rest is "

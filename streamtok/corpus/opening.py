@@ -1,4 +1,4 @@
-"""Opens an input's stored bytes, and tells its own faults from those of its storage."""
+"""Opens an input's stored bytes, and tells damaged content from a failure of storage."""
 
 from __future__ import annotations
 
@@ -27,7 +27,11 @@ _OVERRUN_BYTES = 1 << 17
 
 @contextmanager
 def open_bytes(file: InputFile, start: int = 0, stop: int | None = None) -> Iterator[Any]:
-    """Open a file at `start`, to be read in order, most likely up to `stop` and a little more."""
+    """Open a file's stored bytes at offset `start`, to be read in order.
+
+    `stop` is where reading is likely to end, which limits what is downloaded ahead. Raises
+    `BadFileError` if the file's first bytes show another format than its name.
+    """
     with _open(file, start, stop) as stream:
         if start:
             stream.seek(start)
@@ -38,6 +42,7 @@ def open_bytes(file: InputFile, start: int = 0, stop: int | None = None) -> Iter
 
 @contextmanager
 def _open(file: InputFile, start: int, stop: int | None) -> Iterator[io.BufferedReader]:
+    """Open a local or remote file. A remote one starts to fetch from `start` to `stop`."""
     if not is_remote(file.url):
         with open(file.url, "rb") as stream:
             yield stream
@@ -49,7 +54,7 @@ def _open(file: InputFile, start: int, stop: int | None) -> Iterator[io.Buffered
 
 
 def open_for_arrow(file: InputFile) -> Any:
-    """Open a table, to be read in any order. Use it in `with`."""
+    """Open a parquet or Arrow file for random access. Use the result in `with`."""
     if not is_remote(file.url):
         return pa.OSFile(os.fsencode(file.url))
     return Download(file.url, file.size, file.version, stream=file.kind != "parquet")
@@ -65,7 +70,7 @@ def announce(source: Any, ranges: Iterable[tuple[int, int]]) -> None:
 
 
 def check_unchanged(file: InputFile) -> None:
-    """Raise `JobError` unless the file is still the one that was listed."""
+    """Raise `ChangedError` if a file is gone, or its size or version is not the listed one."""
     if file.dataset is not None:
         return
     listed = Identity(file.size, file.version)
@@ -88,7 +93,11 @@ def check_unchanged(file: InputFile) -> None:
 
 @contextmanager
 def reading(file: InputFile) -> Iterator[None]:
-    """Raise `BadFileError`, which can be skipped, for a fault in the bytes and for nothing else."""
+    """Translate the errors raised while a file is read, inside the `with` block.
+
+    Damaged content becomes `BadFileError`, which a job may skip. A failure of storage, or a file
+    that has changed, stays an error that stops the job.
+    """
     with storage_errors(f"read {file.url}", RESUME):
         try:
             yield
@@ -103,6 +112,7 @@ def reading(file: InputFile) -> Iterator[None]:
 
 
 def _is_damage(error: Exception) -> bool:
+    """Whether a library's error comes from a file's content, and not from storage or memory."""
     if isinstance(error, MemoryError | StreamtokError):
         return False
     if isinstance(error, OSError):
@@ -113,6 +123,7 @@ def _is_damage(error: Exception) -> bool:
 
 
 def _damage(file: InputFile, error: Exception) -> str:
+    """Return the cause and remedy for a file whose content raised `error`."""
     if file.kind in TABLES and file.size:
         tree, path = tree_of(file.url)
         if fault := misnamed(tree.read(path, 0, min(file.size, HEAD_BYTES)), file.kind, None):

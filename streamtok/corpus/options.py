@@ -13,7 +13,7 @@ from .template import parse_template
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Where the text is. Whatever reads a corpus takes these."""
+    """The options that say where an input's text is, and what a bad row does."""
 
     column: str = option("text", "The column of text. Default: text.", "C")
     whole_files: bool = option(
@@ -51,7 +51,7 @@ class ReadOptions:
 
 
 def _column_names(names: Names) -> tuple[str, ...]:
-    """Return the names as a tuple. Each stands for a position, so repeated and empty ones stay."""
+    """Return the `column_names` option as a tuple, keeping repeated and empty names in place."""
     return tuple(
         name.strip() for name in (names.split(",") if isinstance(names, str) else names or ())
     )
@@ -59,7 +59,7 @@ def _column_names(names: Names) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class CarryOptions:
-    """Which other columns an encoding job reads."""
+    """The options that choose which columns an encoding job reads besides its text."""
 
     pair_column: str | None = option(None, "A second text to encode with the first.", "C")
     keep: Names = names_option(

@@ -1,4 +1,7 @@
-"""Paths such as `page.body` into structs. A column with that very name wins."""
+"""Finds and selects columns by name, and members of structs by paths such as `page.body`.
+
+A column whose own name has the dot is preferred to a member.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,10 @@ class ColumnIndex:
         self._names = NameIndex(self.types)
 
     def find(self, name: str) -> str | None:
-        """Return the input's own name or path, which `types` then has."""
+        """Return the input's own spelling of a column name or path, or None if it has none.
+
+        A path that is found is added to `types`.
+        """
         if (found := self._names.find(name)) is not None or "." not in name:
             return found
         first, *steps = name.split(".")
@@ -34,7 +40,7 @@ class ColumnIndex:
         return path
 
     def find_all(self, name: str) -> list[str]:
-        """Return what `find` does or, if several differ from `name` in letter case, all of them."""
+        """Return the match that `find` gives, or else all that differ only in letter case."""
         if (found := self.find(name)) is not None:
             return [found]
         return [path for path in _paths(self._schema) if folded(path) == name.casefold()]
@@ -49,10 +55,12 @@ def _paths(columns: Iterable[pa.Field], above: str = "") -> Iterator[str]:
 
 
 def _members(kind: pa.DataType) -> dict[str, pa.DataType]:
+    """Return the type of each member of a struct. Other types have no members."""
     return {member.name: member.type for member in kind} if pa.types.is_struct(kind) else {}
 
 
 def leaves(columns: Iterable[pa.Field], above: str = "") -> Iterator[tuple[str, pa.DataType]]:
+    """Yield the path and type of each column or nested member that is not itself a struct."""
     for column in columns:
         if pa.types.is_struct(column.type):
             yield from leaves(column.type, f"{above}{column.name}.")
@@ -61,17 +69,21 @@ def leaves(columns: Iterable[pa.Field], above: str = "") -> Iterator[tuple[str, 
 
 
 def root_of(path: str, names: Collection[str]) -> str:
-    """Return the column that holds the path."""
+    """Return the name of the top-level column, among `names`, in which a path lies."""
     return path if path in names else path.partition(".")[0]
 
 
 def roots(paths: Iterable[str], schema: pa.Schema) -> list[str]:
+    """Return the distinct top-level columns that must be read to get these paths."""
     names = set(schema.names)
     return list(dict.fromkeys(root_of(path, names) for path in paths))
 
 
 def without(kind: pa.DataType, paths: Sequence[Sequence[str]]) -> pa.DataType | None:
-    """Return the type less the members at these paths, or None if nothing is left of it."""
+    """Return a type without the members at `paths`, or None if nothing is left of it.
+
+    Each path is a list of member names. An empty one removes the whole type.
+    """
     if not paths:
         return kind
     if not all(paths):
@@ -85,6 +97,7 @@ def without(kind: pa.DataType, paths: Sequence[Sequence[str]]) -> pa.DataType | 
 
 
 def select(table: pa.Table, paths: Iterable[str]) -> list[pa.ChunkedArray]:
+    """Return a table's values for each column name or path."""
     columns = dict(zip(table.schema.names, table.columns, strict=True))
     chosen = []
     for path in paths:

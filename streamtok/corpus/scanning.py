@@ -1,4 +1,4 @@
-"""Looks at every input before work starts: its columns, and where it can be divided."""
+"""Inspects every input before work starts, to learn its columns and where it can be divided."""
 
 from __future__ import annotations
 
@@ -31,12 +31,16 @@ _KIND_OPTIONS = {
 
 
 class Source(NamedTuple):
+    """An input file, with the layout that its scan found."""
+
     file: InputFile
     layout: Layout
 
 
 @dataclass(frozen=True)
 class Corpus:
+    """The result of `scan_corpus`: the readable inputs, their shared schema, and the bad files."""
+
     sources: list[Source]
     selection: Selection
     schema: pa.Schema  # of the carried columns
@@ -44,27 +48,32 @@ class Corpus:
     bad_files: list[Problem]
 
 
-class Kind(Protocol):
-    """A module that reads one kind of input."""
+class FormatReader(Protocol):
+    """The functions of a module in `formats/`, which reads one kind of input."""
 
-    def scan(self, file: InputFile, selection: Selection, part_size: int | None) -> Layout: ...
+    def scan(self, file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+        """Return a file's columns and sections, for parts of about `part_size` bytes."""
 
     def blocks(
         self, file: InputFile, section: Section, columns: dict[str, str], selection: Selection
-    ) -> Iterator[Block]: ...
+    ) -> Iterator[Block]:
+        """Yield the rows of one section in blocks. `columns` is that of the file's `Layout`."""
 
 
-def kind_of(file: InputFile) -> Kind:
+def kind_of(file: InputFile) -> FormatReader:
+    """Return the module that reads this kind of file."""
     return _module(_reader_name(file))
 
 
 def _reader_name(file: InputFile) -> str:
+    """Return the name of the module in `formats/` that reads a file."""
     return "csv" if file.kind == "tsv" else file.kind
 
 
 @cache
-def _module(kind: str) -> Kind:
-    return cast(Kind, import_module(f".formats.{kind}", __package__))
+def _module(kind: str) -> FormatReader:
+    """Import a module of `formats/`, so that only the readers in use cost start-up time."""
+    return cast(FormatReader, import_module(f".formats.{kind}", __package__))
 
 
 def scan_corpus(
@@ -73,9 +82,10 @@ def scan_corpus(
     *,
     part_size: int | None = None,
 ) -> Corpus:
-    """Return each input's layout, and the schema that they share.
+    """Scan the files, and return each one's layout with the schema that they share.
 
-    Raises `InputError` for inputs that cannot be read, or cannot share one.
+    Raises `InputError` if they cannot share a schema, or if one cannot be read and `on_error` is
+    not `skip`.
     """
     skip = selection.read.on_error == "skip"
     _check_kind_options(files, selection)
@@ -83,15 +93,15 @@ def scan_corpus(
     if len(files) > 1 and any("://" in file.url for file in files):
         from concurrent.futures import ThreadPoolExecutor
 
-        context = copy_context()  # it has the URLs' queries
+        context = copy_context()  # the threads need its storage options and URL queries
         with ThreadPoolExecutor(_REMOTE_REQUESTS) as threads:
             try:
                 scans = threads.map(lambda file: context.copy().run(scan, file), files)
-                sources, bad_files = _sorted(scans, skip)
+                sources, bad_files = _separated(scans, skip)
             finally:
                 threads.shutdown(cancel_futures=True)
     else:
-        sources, bad_files = _sorted(map(scan, files), skip)
+        sources, bad_files = _separated(map(scan, files), skip)
     if bad_files and not (skip and sources):
         raise InputError(f"{bad_files[0]}. {SKIP_HINT}" if sources else str(bad_files[0]))
     schemas = {source.file.url: source.layout.schema for source in sources}
@@ -103,10 +113,12 @@ def scan_corpus(
     return Corpus(sources, replace(selection, types=types), schema, skip, bad_files)
 
 
-def _sorted(results: Iterable[Source | Problem], skip: bool) -> tuple[list[Source], list[Problem]]:
-    """Part the readable inputs from the bad ones.
+def _separated(
+    results: Iterable[Source | Problem], skip: bool
+) -> tuple[list[Source], list[Problem]]:
+    """Separate the results of scans into readable inputs and bad files.
 
-    It stops early where the job will: it takes long to learn that no line of a file has a field.
+    Without `skip` it stops once the job is sure to fail, since a bad file can be slow to scan.
     """
     sources: list[Source] = []
     bad_files: list[Problem] = []
@@ -121,6 +133,7 @@ def _sorted(results: Iterable[Source | Problem], skip: bool) -> tuple[list[Sourc
 
 
 def _check_kind_options(files: list[InputFile], selection: Selection) -> None:
+    """Raise `InputError` for an option, such as `quoting`, whose kind of file no input is."""
     for option, (kind, name, suffix) in _KIND_OPTIONS.items():
         if getattr(selection.read, option) and kind not in map(_reader_name, files):
             raise InputError(
@@ -130,6 +143,7 @@ def _check_kind_options(files: list[InputFile], selection: Selection) -> None:
 
 
 def _scan(file: InputFile, selection: Selection, part_size: int | None) -> Source | Problem:
+    """Scan one file, and return its layout or the reason why it cannot be read."""
     if file.dataset is None and "://" not in file.url and not os.path.isfile(file.url):
         check_unchanged(file)
         return Problem(file.url, "", "it is a broken link, a pipe or a device: put a file there")

@@ -1,4 +1,4 @@
-"""The one schema in which a job carries its inputs' columns to its output."""
+"""Merges the inputs' schemas into the one that all shards share, and casts tables to it."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ import pyarrow as pa
 
 from ..errors import InputError
 
-# Where a batch has a column only for a step to read, what to store is under this prefix.
+# If a batch has a column only so that a step can read it, the values to store in its place are in a
+# column whose name has this prefix.
 STORED = "\0stored "
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
-    """Return the type that every reader knows for the same values."""
+    """Return a type with its dictionary, large and view layouts replaced by the ordinary ones."""
     if pa.types.is_dictionary(kind):
         return plain_type(kind.value_type)
     if pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
@@ -32,7 +33,10 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
 
 
 def unify(schemas: Mapping[str, pa.Schema]) -> pa.Schema:
-    """Return the schema that holds the columns of all inputs, whose URLs are the keys."""
+    """Merge the inputs' schemas, keyed by URL, into one that has all their columns.
+
+    Types are widened where needed. Raises `InputError` if those of a column disagree.
+    """
     seen: dict[str, tuple[pa.Field, str]] = {}
     last = pa.schema([])
     for url, schema in schemas.items():
@@ -60,7 +64,7 @@ def unify(schemas: Mapping[str, pa.Schema]) -> pa.Schema:
 
 
 def conform(table: pa.Table, schema: pa.Schema) -> list[pa.Array | pa.ChunkedArray]:
-    """Return the table's values for each column of `schema`: nulls where it has none."""
+    """Return a table's columns in the order and types of `schema`, with nulls for missing ones."""
     present = dict(zip(table.schema.names, table.columns, strict=True))
     columns = []
     for name, kind in zip(schema.names, schema.types, strict=True):

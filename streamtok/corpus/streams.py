@@ -1,4 +1,4 @@
-"""Opens inputs for their decompressed bytes."""
+"""Opens inputs as streams of decompressed bytes, and wraps such streams."""
 
 from __future__ import annotations
 
@@ -23,9 +23,9 @@ Stream = io.BufferedReader
 
 @contextmanager
 def open_stream(file: InputFile, start: int = 0, stop: int | None = None) -> Iterator[Stream]:
-    """Open an input for its decompressed bytes. `start` and `stop` are as for `open_bytes`.
+    """Open an input as a stream of decompressed bytes.
 
-    Damaged data raises a bare `OSError`.
+    `start` and `stop` are as for `open_bytes`. Damaged data raises a bare `OSError`.
     """
     with open_bytes(file, start, stop) as stream:
         faults: tuple[type[Exception], ...] = ()
@@ -40,15 +40,17 @@ def open_stream(file: InputFile, start: int = 0, stop: int | None = None) -> Ite
 
 
 def buffered(stream: Any) -> Stream:
+    """Wrap a raw stream in a buffered reader."""
     return io.BufferedReader(stream, HEAD_BYTES)
 
 
 class Filter(io.RawIOBase):
-    """A stream that is made of the pieces that `next_piece` gives, up to an empty one."""
+    """Base class of read-only streams whose bytes come from `next_piece`."""
 
     _piece = memoryview(b"")
 
     def next_piece(self, wanted: int) -> bytes:
+        """Return about `wanted` more bytes, or none at the end of the stream."""
         raise NotImplementedError
 
     def readable(self) -> bool:
@@ -62,6 +64,8 @@ class Filter(io.RawIOBase):
 
 
 class _InPieces(Filter):
+    """A stream of the bytes `head`, followed by those of any object that has `read`."""
+
     def __init__(self, stream: Any, head: bytes = b"") -> None:
         self._stream = stream
         self._piece = memoryview(head)
@@ -71,6 +75,8 @@ class _InPieces(Filter):
 
 
 class _PlainText(Filter):
+    """A stream that drops another's byte-order mark, and turns its CRLF into LF."""
+
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
         self._held = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
@@ -84,7 +90,7 @@ class _PlainText(Filter):
 
 
 def rewound(head: bytes, stream: Stream) -> Stream:
-    """Return the stream, with bytes that were read from it put back."""
+    """Return a stream that gives the bytes `head` again, and then the rest of `stream`."""
     return buffered(_InPieces(stream, head))
 
 

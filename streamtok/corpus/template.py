@@ -1,4 +1,4 @@
-"""A text that is built from several columns."""
+"""Builds a text from several columns, as the `template` option describes."""
 
 from __future__ import annotations
 
@@ -12,19 +12,20 @@ import pyarrow as pa
 from ..errors import InputError
 from .arrays import bytes_array
 
-# A literal text, and the column that follows it.
+# A parsed template: each literal text, with the name of the column that follows it, if any.
 Template = Sequence[tuple[str, str | None]]
 
 _ESCAPES = {"n": "\n", "t": "\t", "\\": "\\"}
 
 
 def unescaped(text: str) -> str:
-    """Shells make it hard to type a line end or a tab."""
+    """Replace the escapes for a line end, tab and backslash, which are hard to type in a shell."""
     return re.sub(r"\\([nt\\])", lambda escape: _ESCAPES[escape[1]], text)
 
 
 @cache
 def parse_template(template: str) -> Template:
+    """Parse a template such as `{title}: {body}`, or raise `InputError` if it is malformed."""
     remedy = "write each column as {name}, and a brace as {{ or }}"
     try:
         pieces = list(Formatter().parse(template))
@@ -38,7 +39,10 @@ def parse_template(template: str) -> Template:
 
 
 def fill(template: Template, table: pa.Table) -> pa.ChunkedArray:
-    """A null value adds nothing, and a row that has only those is null."""
+    """Return the template's text for each row of a table, as bytes.
+
+    A null value adds nothing, and a row whose values are all null is null.
+    """
     import pyarrow.compute as pc
 
     values = {name: _as_bytes(table[name]) for _, name in template if name is not None}
@@ -55,6 +59,7 @@ def fill(template: Template, table: pa.Table) -> pa.ChunkedArray:
 
 
 def _as_bytes(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Cast a column to `large_binary`, writing numbers and dates as text."""
     if column.type not in (pa.binary(), pa.large_binary()):
         column = column.cast(pa.large_string())
     return column.cast(pa.large_binary())

@@ -27,7 +27,10 @@ Ints: TypeAlias = "NDArray[np.int64]"
 
 
 class Sequences(NamedTuple):
-    """Where the engine put each text's tokens. Both arrays have the shape (1 or 2, rows)."""
+    """The start and length of each text's tokens in the engine's output of `total` tokens.
+
+    `starts` and `lengths` have the shape (1, rows), or (2, rows) for pairs.
+    """
 
     starts: Ints
     lengths: Ints
@@ -37,10 +40,12 @@ class Sequences(NamedTuple):
 
 @dataclass(frozen=True)
 class Arrangement:
-    """Each output row is a run of tokens for each slot: padding, the template's slots, padding.
+    """Says where every token of the output rows comes from.
 
-    Runs are taken from a pool: the engine's tokens, then one entry for each of the template's
-    slots, then `most_padding` padding tokens. The tables have the shape (output rows, slots).
+    Each row is a run of tokens for each slot: padding, the template's slots, padding. Runs are
+    taken from a pool: the engine's tokens, then one entry for each of the template's slots, then
+    `most_padding` padding tokens. `origins` has each run's start in the pool. It, `lengths` and
+    `overflowed` have the shape (output rows, slots).
     """
 
     samples: Ints  # the input row of each output row
@@ -52,14 +57,17 @@ class Arrangement:
 
     @cached_property
     def starts(self) -> Ints:
+        """The index of each output row's first token, followed by the total."""
         return np.concatenate([[0], np.cumsum(self.lengths.sum(axis=1))])
 
     @cached_property
     def run_starts(self) -> Ints:
+        """The index in the output of each run's first token, by row and slot."""
         return np.cumsum(self.lengths).reshape(self.lengths.shape) - self.lengths
 
     @cached_property
     def most_padding(self) -> int:
+        """The length of the longest run of padding."""
         return int(self.lengths[:, [0, -1]].max(initial=0))
 
     @cached_property
@@ -70,7 +78,7 @@ class Arrangement:
         return picks
 
     def gather(self, values: NDArray[Any], extra: NDArray[Any]) -> NDArray[Any]:
-        """Give every output token its value in the pool, which is `values` and then `extra`."""
+        """Return each output token's value from the pool, which is `values` and then `extra`."""
         if not kernel.AVAILABLE:
             return np.concatenate([values, extra]).take(self._picks, axis=0)
         from ...kernel._native.encode import gather
@@ -82,7 +90,7 @@ class Arrangement:
         return taken.view(values.dtype).reshape(-1, *shape)
 
     def spread(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Give every output token the value of its slot, or of its row and slot."""
+        """Return a value for each output token, given one for each slot, or each row and slot."""
         return np.repeat(np.broadcast_to(values, self.lengths.shape), self.lengths.ravel())
 
 
@@ -93,6 +101,10 @@ def arrange(
     padding: Padding | None,
     overflow: bool,
 ) -> Arrangement:
+    """Lay out the output rows for a batch's texts: truncate, apply the template, and pad.
+
+    With `overflow`, what truncation cuts off becomes further rows.
+    """
     rows = sequences.lengths.shape[1]
     kept = _kept_lengths(sequences.lengths, truncation, template.reserved)
     read = template.sides
@@ -162,6 +174,7 @@ def _kept_lengths(lengths: Ints, truncation: Truncation | None, reserved: int) -
 
 
 def _window_counts(lengths: Ints, kept: Ints, stride: int) -> Ints:
+    """Return how many windows cover each sequence, if each has `kept` tokens and they overlap."""
     cut = lengths > kept
     _refuse(
         np.logical_or.reduce(cut & (kept > 0) & (kept <= stride)),
@@ -172,7 +185,10 @@ def _window_counts(lengths: Ints, kept: Ints, stride: int) -> Ints:
 
 
 def _window(whole: Ints, kept: Ints, stride: int, window: Ints | int) -> tuple[Ints, Ints]:
-    """Return a window's distance from the end of the text that is kept, and its length."""
+    """Return how many tokens of each sequence precede its `window`-th window, and its length.
+
+    When truncation cuts on the left, those tokens are counted from the sequence's end.
+    """
     # When nothing is kept, the one overflow holds it all.
     skipped = np.where(kept == 0, 0, window * (kept - stride))
     return skipped, np.where(kept == 0, window * whole, np.minimum(kept, whole - skipped))
@@ -199,5 +215,6 @@ def _combinations(counts: Ints) -> tuple[Ints, Ints]:
 
 
 def _refuse(rows: NDArray[np.bool_], cause: str) -> None:
+    """Raise `RowError` for the first of the flagged rows, if there is one."""
     if rows.any():
         raise RowError(int(rows.argmax()), cause)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Boundaries(NamedTuple):
-    """The ids to look for at the start of a row's first text, and at the end of its last."""
+    """Removes the BOS that begins a row's first text, and the EOS that ends its last."""
 
     bos: int | None
     eos: int | None
@@ -84,6 +84,7 @@ class Boundaries(NamedTuple):
 
 
 def _without(tokens: Tokens, places: NDArray[np.int64]) -> Tokens:
+    """Return the tokens without those at `places`, which are in ascending order."""
     if not len(places):
         return tokens
     dropped = set(places.tolist())

@@ -1,4 +1,4 @@
-"""A prompt and its completion as one text, of which only the completion is learned."""
+"""Encodes a prompt and its completion as one text, and labels only the completion's tokens."""
 
 from __future__ import annotations
 
@@ -21,11 +21,14 @@ if TYPE_CHECKING:
 
 
 class Joined(NamedTuple):
+    """Each prompt and its completion as one text, with the prompts alone to mark the seams."""
+
     texts: Texts
     prompts: Texts
 
     @classmethod
     def of(cls, prompts: Column, completions: Column) -> Joined:
+        """Join two columns row by row. A row is null if either of its values is."""
         import pyarrow.compute as pc
 
         if len(prompts) != len(completions):
@@ -37,7 +40,10 @@ class Joined(NamedTuple):
         return cls(whole_texts(joined), whole_texts(first))
 
     def learned(self, tokens: Tokens, unit: str | None) -> NDArray[np.bool_]:
-        """Tell which tokens hold any of a completion. Their offsets are exact and not trimmed."""
+        """Return for each token whether it covers any part of its row's completion.
+
+        The tokens' offsets must be exact and untrimmed, and count in `unit`: char or byte.
+        """
         assert tokens.offsets is not None
         starts = self.prompts.starts
         if unit == "char":
@@ -49,6 +55,8 @@ class Joined(NamedTuple):
 
 
 class CompletionFields(FieldBuilder):
+    """Builds the output fields of joined texts. `learned` flags the completions' tokens."""
+
     def __init__(
         self, recipe: Recipe, texts: Texts, tokens: Tokens, learned: NDArray[np.bool_]
     ) -> None:
@@ -56,7 +64,10 @@ class CompletionFields(FieldBuilder):
         self._learned = learned
 
     def labels(self) -> Column:
-        """Closing tokens such as EOS are learned too, but only where the text really ends."""
+        """Return the ids of each completion, with -100 for the prompt and for padding.
+
+        Closing tokens such as the EOS are learned too, unless truncation cut off the text's end.
+        """
         arrangement, tokens = self._arrangement, self._tokens
         closing = np.zeros(arrangement.lengths.shape, bool)
         if read := [at for at, slot in enumerate(self._slots, 1) if slot.sequence is not None]:
@@ -68,6 +79,7 @@ class CompletionFields(FieldBuilder):
         return self._lists("labels", arrays.integers(labels, pa.int32()))
 
     def _warn_of_lost_completions(self, learned: NDArray[np.bool_]) -> None:
+        """Warn if truncation leaves rows with none of their completion's tokens."""
         options = self._recipe.options
         if not options.truncation or "overflow_to_sample_mapping" in options.fields:
             return

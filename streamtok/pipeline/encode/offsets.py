@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def to_bytes(
     offsets: NDArray[np.int32], texts: Texts, rows: NDArray[np.int64]
 ) -> NDArray[np.int32]:
-    """Token i comes from the text `rows[i]`."""
+    """Convert tokens' offsets from characters to bytes. Token i is from the text `rows[i]`."""
     starts = texts.starts - texts.starts[0]
     data = texts.data[texts.starts[0] : texts.starts[-1]]
     begins = np.append(data & 0xC0 != 0x80, True)

@@ -24,7 +24,7 @@ _NEED_ARRANGING = {"tokens", "overflow_to_sample_mapping"}
 
 @dataclass(frozen=True)
 class Recipe:
-    """All that is the same from one batch to the next."""
+    """An encoder's settings, template and engine request: all that is fixed across batches."""
 
     options: Settings
     template: Template
@@ -37,12 +37,16 @@ class Recipe:
     text_ends: TextEnds
 
     def bare(self, **changes: Any) -> Recipe:
-        """The same rows, from a changed request in which the engine adds no special token."""
+        """Return a recipe for the same rows, in which the engine itself adds no special token.
+
+        `changes` replace further fields of the engine's request.
+        """
         request = self.request._replace(prefix=(), suffix=(), **changes)
         return replace(self, request=request, in_place=False)
 
 
 def recipe_of(tokenizer: Tokenizer, options: Settings, sides: int) -> Recipe:
+    """Return the recipe for single texts if `sides` is 1, or for pairs if it is 2."""
     template = template_of(tokenizer, options, pair=sides == 2)
     _check_room(tokenizer, template, options)
     fields = options.fields
@@ -73,7 +77,11 @@ def recipe_of(tokenizer: Tokenizer, options: Settings, sides: int) -> Recipe:
 
 
 def _check_room(tokenizer: Tokenizer, template: Template, options: Settings) -> None:
-    """Such a length would cut nothing. In a tokenizer's own settings, that is what it means."""
+    """Raise `InputError` if `max_length` is less than the template's special tokens.
+
+    Such a length would cut nothing. It is allowed in a tokenizer's own truncation settings, where
+    `tokenizers` gives it that meaning.
+    """
     cut = options.truncation
     if cut and cut.max_length < template.reserved and asdict(cut) != tokenizer.truncation:
         raise InputError(
@@ -83,6 +91,7 @@ def _check_room(tokenizer: Tokenizer, template: Template, options: Settings) -> 
 
 
 def _check_type_ids(template: Template, options: Settings) -> None:
+    """Raise `InputError` if a type id does not fit the 8 bits of `token_type_ids`."""
     type_ids = [slot.type_id for slot in template.slots]
     if options.padding:
         type_ids.append(options.padding.pad_type_id)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ...tokenizer.loaders.defaults import Defaults
     from .options import EncodeOptions
 
-# What rows are for, where that calls for an EOS: to lie end to end, or to teach a model to stop.
+# Why rows need an EOS, if they do: they lie end to end in a stream, or teach a model to stop.
 Purpose: TypeAlias = Literal["stream", "completion"] | None
 
 NONE, AUTO = "none", "auto"
@@ -41,9 +41,11 @@ def template_ends(tokenizer: Tokenizer, add_special_tokens: bool = True) -> Ends
 def choose_ends(
     tokenizer: Tokenizer, defaults: Defaults, asked: EncodeOptions, purpose: Purpose
 ) -> Ends:
-    """Return the tokens that streamtok marks documents with. Without any, the template is alone.
+    """Return the BOS and EOS that mark each document, or neither if documents are not marked.
 
-    Once documents are marked, the template's own first and last token count as marks too.
+    They are marked if `asked` names a token, or if `purpose` calls for an EOS. The template's own
+    first and last token then count as marks too. Raises `InputError` if an EOS is needed and
+    nothing names one.
     """
     bos = token_id(tokenizer, defaults, "bos", asked.bos)
     eos = token_id(tokenizer, defaults, "eos", asked.eos)
@@ -78,7 +80,10 @@ def no_eos(tokenizer: Tokenizer, purpose: Purpose) -> InputError:
 def token_id(
     tokenizer: Tokenizer, defaults: Defaults, role: str, token: str | int | None
 ) -> int | None:
-    """Return the id that an option names: by the token's text, by its id, or as "auto"."""
+    """Return the id for a `bos`, `eos` or `pad` option, as `role` says, or None for no token.
+
+    `token` is a token's text, its id, "none", or "auto" for the one that the config names.
+    """
     if token is None or token == NONE:
         return None
     option = "pad_token" if role == "pad" else role

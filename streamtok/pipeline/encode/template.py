@@ -1,4 +1,4 @@
-"""The slots of an output row: the post-processor's layout, with `bos` and `eos` put around it."""
+"""Lays out an output row as slots: the post-processor's, with `bos` and `eos` around them."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Slot(NamedTuple):
-    """The tokens of the first or second text, or one special token if `sequence` is None."""
+    """One place in a row: a text's tokens, or one special token if `sequence` is None."""
 
     sequence: int | None
     type_id: int
@@ -32,6 +32,8 @@ class Slot(NamedTuple):
 
 
 class Template(NamedTuple):
+    """The slots of an output row, in their order."""
+
     slots: tuple[Slot, ...]
     reserved: int  # the places that truncation leaves for special tokens
     # With no post-processor, `tokenizers` counts a single text's padding as part of it.
@@ -39,7 +41,7 @@ class Template(NamedTuple):
 
     @property
     def trims(self) -> tuple[Trim, ...]:
-        """Every sequence is trimmed alike, but for `spares_first`."""
+        """The steps that trim the texts' offsets. Slots differ only in `spares_first`."""
         return max((slot.trims for slot in self.slots), default=())
 
     @property
@@ -57,6 +59,7 @@ class Template(NamedTuple):
 
 
 def template_of(tokenizer: Tokenizer, options: Settings, pair: bool) -> Template:
+    """Return the template for one text or a pair, adding any `bos` or `eos` that it lacks."""
     layout = layout_of(tokenizer.post_processor, pair, options.add_special_tokens)
     slots: list[Slot] = []
     for group in layout.groups:
@@ -71,7 +74,10 @@ def template_of(tokenizer: Tokenizer, options: Settings, pair: bool) -> Template
 
 
 def warn_of_missing_tokens(template: Template, options: Settings, defaults: Defaults) -> None:
-    """`transformers` follows the template here, though its older versions followed the config."""
+    """Warn if the config asks for a BOS or EOS that the tokenizer's template does not add.
+
+    `transformers` follows the template too, though its older versions followed the config.
+    """
     for role in defaults.added_roles if options.add_special_tokens and template.slots else ():
         if template.slots[0 if role == "bos" else -1].sequence is not None and defaults.token(role):
             warn(
@@ -81,6 +87,7 @@ def warn_of_missing_tokens(template: Template, options: Settings, defaults: Defa
 
 
 def _slot(item: Item, follows: int | None) -> Slot:
+    """Convert an item of a post-processor's layout to a slot."""
     types = item.type_id, item.overflow_type_id, follows
     if isinstance(item, Special):
         return Slot(None, *types, id=item.id, token=item.token, special_mask=int(not item.wrapped))
@@ -88,7 +95,7 @@ def _slot(item: Item, follows: int | None) -> Slot:
 
 
 def _lacking(tokenizer: Tokenizer, id: int | None, slots: list[Slot]) -> list[Slot]:
-    """Return a slot for the token, unless it is among those before the text in `slots`."""
+    """Return a slot for the token `id` in a list, or no slot if `slots` has it before the text."""
     specials = takewhile(lambda slot: slot.sequence is None, slots)
     if id is None or any(slot.id == id for slot in specials):
         return []

@@ -1,4 +1,4 @@
-"""Rows that are lists of words, and a label for each word."""
+"""Encodes rows that are lists of words, and aligns each word's label with its tokens."""
 
 from __future__ import annotations
 
@@ -52,7 +52,10 @@ def _flat(column: Column) -> tuple[Column, Ints, NDArray[np.bool_]]:
 
 
 class Words(NamedTuple):
-    """Each word is a text of its own. Row i has those from `starts[i]` to `starts[i + 1]`."""
+    """Rows of words, with each word as a text of its own.
+
+    Row i has the words from `starts[i]` to `starts[i + 1]`, and is null unless `valid[i]`.
+    """
 
     texts: Texts
     starts: Ints
@@ -61,7 +64,7 @@ class Words(NamedTuple):
 
     @classmethod
     def of(cls, *columns: Column) -> Words:
-        """Return the rows of each column in turn."""
+        """Read columns of word lists. The rows of each column follow those of the one before."""
         if not all(is_words(each.type) or pa.types.is_null(each.type) for each in columns):
             kinds = " and ".join(str(each.type) for each in columns)
             raise InputError(f"expected lists of words, but got {kinds}: split each text first")
@@ -77,7 +80,7 @@ class Words(NamedTuple):
         return words
 
     def with_spaces(self, special_tokens: list[str]) -> Words:
-        """Put a space before each word, unless it is empty, has one, or is a special token."""
+        """Return the words with a space before each, except empty, spaced and special ones."""
         import pyarrow.compute as pc
 
         data, starts = self.texts.data, self.texts.starts
@@ -95,11 +98,12 @@ class Words(NamedTuple):
         return self._replace(texts=texts, spaced=spaced)
 
     def error(self, word: int, cause: str) -> RowError:
+        """Return the `RowError` for a word, given its index among the words of all rows."""
         row = int(np.searchsorted(self.starts, word, side="right")) - 1
         return RowError(row, f"word {word - self.starts[row]}: {cause}")
 
     def grouped(self, tokens: Tokens) -> Tokens:
-        """Turn the tokens of each word into those of each row."""
+        """Regroup tokens from one row per word to one per list, and set their word ids."""
         firsts = np.repeat(self.starts[:-1], np.diff(self.starts))
         places = (np.arange(len(firsts)) - firsts).astype(np.int32)
         numbers = np.repeat(places, np.diff(tokens.starts))
@@ -107,13 +111,20 @@ class Words(NamedTuple):
 
 
 class WordLabels(NamedTuple):
-    """A label for each word of the first texts, end to end, and the rows that have labels."""
+    """The label of each word, for all rows end to end, and which rows have labels.
+
+    Of a pair, only the first list of words has labels.
+    """
 
     values: NDArray[np.int32]
     valid: NDArray[np.bool_]
 
     @classmethod
     def of(cls, column: Column, words: Words, rows: int) -> WordLabels:
+        """Read a column of label lists for the first `rows` rows of `words`.
+
+        Raises `RowError` for a row that does not have one label for each word.
+        """
         items, counts, valid = _flat(column)
         if len(counts) != rows:
             raise InputError(f"there are {rows} lists of words but {len(counts)} of labels")
@@ -134,7 +145,10 @@ class WordLabels(NamedTuple):
 
 
 class WordFields(FieldBuilder):
-    """A token's offsets count from the start of its word, as in `tokenizers`."""
+    """Builds the output fields for rows of words.
+
+    A token's offsets count from the start of its word, as in `tokenizers`.
+    """
 
     def __init__(
         self, recipe: Recipe, words: Words, tokens: Tokens, labels: WordLabels | None
@@ -143,7 +157,7 @@ class WordFields(FieldBuilder):
         super().__init__(recipe, words.texts, tokens)
 
     def labels(self) -> Column:
-        """A word's label goes to its first token in the row."""
+        """Return each word's label at its first token in the row, and -100 elsewhere."""
         if self._labels is None:
             raise InputError("the labels of words come from a column: set label_column")
         words = np.where(self._sides() == 0, self._word_places, -1)
@@ -158,6 +172,7 @@ class WordFields(FieldBuilder):
         return arrays.lists(FIELD_TYPES["labels"], values, self._starts, valid)
 
     def _offsets(self) -> NDArray[np.int32]:
+        """Return the tokens' offsets, not counting a space that was put before their word."""
         offsets = super()._offsets()
         if self._words.spaced is None or not len(self._tokens.ids):
             return offsets
@@ -165,7 +180,7 @@ class WordFields(FieldBuilder):
 
     @cached_property
     def _word_places(self) -> NDArray[Any]:
-        """The place of each output token's word among all words. Inserted tokens get any."""
+        """The index among all words of each output token's word. Arbitrary for special tokens."""
         assert self._tokens.words is not None
         firsts = np.repeat(self._words.starts[:-1], np.diff(self._tokens.starts))
         return self._gather(firsts + self._tokens.words)
