@@ -51,7 +51,7 @@ def _flat(column: Column) -> tuple[Column, Ints, NDArray[np.bool_]]:
     return pc.list_flatten(column), np.maximum(counts, 0), counts >= 0
 
 
-class Words(NamedTuple):
+class WordLists(NamedTuple):
     """Rows of words, with each word as a text of its own.
 
     Row i has the words from `starts[i]` to `starts[i + 1]`, and is null unless `valid[i]`.
@@ -63,7 +63,7 @@ class Words(NamedTuple):
     spaced: NDArray[np.bool_] | None = None  # which words were given a space before them
 
     @classmethod
-    def of(cls, *columns: Column) -> Words:
+    def of(cls, *columns: Column) -> WordLists:
         """Read columns of word lists. The rows of each column follow those of the one before."""
         if not all(is_words(each.type) or pa.types.is_null(each.type) for each in columns):
             kinds = " and ".join(str(each.type) for each in columns)
@@ -79,7 +79,7 @@ class Words(NamedTuple):
             raise words.error(int(words.texts.valid.argmin()), "it is null: remove or replace it")
         return words
 
-    def with_spaces(self, special_tokens: list[str]) -> Words:
+    def with_spaces(self, special_tokens: list[str]) -> WordLists:
         """Return the words with a space before each, except empty, spaced and special ones."""
         import pyarrow.compute as pc
 
@@ -120,7 +120,7 @@ class WordLabels(NamedTuple):
     valid: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, column: Column, words: Words, rows: int) -> WordLabels:
+    def of(cls, column: Column, words: WordLists, rows: int) -> WordLabels:
         """Read a column of label lists for the first `rows` rows of `words`.
 
         Raises `RowError` for a row that does not have one label for each word.
@@ -151,7 +151,7 @@ class WordFields(FieldBuilder):
     """
 
     def __init__(
-        self, recipe: Recipe, words: Words, tokens: Tokens, labels: WordLabels | None
+        self, recipe: Recipe, words: WordLists, tokens: Tokens, labels: WordLabels | None
     ) -> None:
         self._words, self._labels = words, labels
         super().__init__(recipe, words.texts, tokens)
