@@ -26,6 +26,9 @@ _USUAL_SEPARATOR = b"<|endoftext|>"
 _IS_BLANK = np.array([bytes([byte]).isspace() for byte in range(256)])
 # Shorter runs of white space are passed for all rows at once, a byte at a time.
 _LONG_RUN = 16
+_FEW_ROWS = 48
+# The kind of a byte that ends the EOS or a separator. White space is 1, and any other byte 0.
+_ENDS_TOKEN = 2
 
 
 class TextEnds:
@@ -45,10 +48,10 @@ class TextEnds:
         markers = [*spelled.values(), _USUAL_SEPARATOR] if options.markers_as_text else []
         self._separators = list(dict.fromkeys(markers))
         self._sides, self._last_side = sides, template.sides[-1] if template.sides else 0
-        self._last_bytes = {token[-1:] for token in (self._eos, *self._separators)}
-        # By a text's last byte, whether it needs a closer look.
-        self._is_suspect = _IS_BLANK.copy()
-        self._is_suspect[[separator[-1] for separator in self._separators]] = True
+        self._tokens = tuple(filter(None, (self._eos, *self._separators)))
+        self._tail_bytes = max(map(len, self._tokens), default=0) + _LONG_RUN
+        self._byte_kinds = _IS_BLANK.astype(np.uint8)
+        self._byte_kinds[[token[-1] for token in self._tokens]] = _ENDS_TOKEN
 
     def prepared(self, texts: Texts) -> Texts:
         """Return the texts without any white space after a final EOS, which then comes once.
@@ -56,15 +59,9 @@ class TextEnds:
         Raises `RowError` for a text that is nothing but a marker or `<|endoftext|>`.
         """
         data, starts = texts.data, texts.starts
-        if not (self._eos or self._separators) or not len(data):
+        if not self._tokens or not len(data):
             return texts
-        # One row at a time is common, and array arithmetic would slow it.
-        if len(starts) == 2 and not self._may_end_with_token(data, *starts.tolist()):
-            return texts
-        rows = self._is_suspect.take(data.take(starts[1:] - 1)).nonzero()[0]
-        if texts.valid is not None:
-            rows = rows[texts.valid[rows]]
-        if not len(rows):
+        if (rows := self._suspects(texts)) is None:
             return texts
         stops = _before_blanks(data, starts[rows], starts[rows + 1])
         for separator in self._separators:
@@ -77,10 +74,33 @@ class TextEnds:
         is_cut &= rows // ((len(starts) - 1) // self._sides) == self._last_side
         return _cut(texts, rows[is_cut], stops[is_cut]) if is_cut.any() else texts
 
+    def _suspects(self, texts: Texts) -> Ints | None:
+        """Return the rows that may end with the EOS or a separator, or None if there are none.
+
+        Nearly every batch has none, so this takes as few array operations as it can.
+        """
+        data, starts = texts.data, texts.starts
+        if len(starts) == 2 and not self._may_end_with_token(data, *starts.tolist()):
+            return None
+        kinds = self._byte_kinds.take(data.take(starts[1:] - 1))
+        if not np.count_nonzero(kinds):
+            return None
+        # White space counts only after more of it, or after a token's last byte.
+        kinds <<= self._byte_kinds.take(data.take(starts[1:] - 2, mode="clip"))
+        rows = (kinds >= _ENDS_TOKEN).nonzero()[0]
+        if texts.valid is not None:
+            rows = rows[texts.valid[rows]]
+        if len(rows) <= _FEW_ROWS:
+            spans = ((starts.item(row), starts.item(row + 1)) for row in rows.tolist())
+            if not any(self._may_end_with_token(data, *span) for span in spans):
+                return None
+        return rows
+
     def _may_end_with_token(self, data: NDArray[np.uint8], start: int, stop: int) -> bool:
         """Tell whether one text may end with the EOS or a separator, apart from white space."""
-        last = data[max(start, stop - _LONG_RUN) : stop].tobytes().rstrip()[-1:]
-        return not last or last in self._last_bytes
+        tail = data[max(start, stop - self._tail_bytes) : stop].tobytes()
+        filled = tail.rstrip()
+        return filled.endswith(self._tokens) or len(tail) - len(filled) > _LONG_RUN
 
 
 def _refuse_lone(separator: bytes, texts: Texts, rows: Ints, stops: Ints) -> None:
