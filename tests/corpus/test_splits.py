@@ -144,6 +144,11 @@ def test_a_word_that_may_mean_something_else_is_named(tmp_path):
         assert labels(folder, split="train") == "a.txt"
 
 
+def test_a_folder_with_a_weak_word_is_no_split(tmp_path):
+    folder = laid_out(tmp_path / "development", "a.txt train.txt")
+    assert labels(folder) == labels(folder, split="train") == "a.txt train.txt"
+
+
 def test_a_partition_of_another_name_is_not_training_data(tmp_path):
     folder = laid_out(tmp_path / "set", "split=train/a.pq split=unlabelled/b.pq")
     for inputs in ways_to_name(folder):

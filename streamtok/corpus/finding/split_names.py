@@ -145,9 +145,8 @@ class _SplitInference:
         for path in reversed(lineage((root + label)[: self._shared].rstrip("/"))):
             name = path.rpartition("/")[2]
             is_named = len(path) + 1 == len(root) and name in SPLIT_OF
-            if is_named or (
-                len(path) >= len(root) and path in self._words and self._is_plain(path)
-            ):
+            is_inside = len(path) >= len(root)
+            if path in self._words and (is_named or (is_inside and self._is_plain(path))):
                 return self._splits(path) - {TRAIN}
         return frozenset()
 
