@@ -51,6 +51,8 @@ class CsvParser:
         spaced: bool,
         quotes_meant: bool,
         targets: Sequence[int],
+        names: Sequence[bytes],
+        names_given: bool,
         line: int,
         block_size: int,
         limit: int,

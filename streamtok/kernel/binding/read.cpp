@@ -132,9 +132,13 @@ void bind_csv(nb::module_& module) {
   nb::class_<CsvParser>(module, "CsvParser")
       .def("__init__",
            [](CsvParser* self, u8 separator, bool quoted, bool spaced, bool quotes_meant,
-              std::vector<int> targets, size_t line, size_t block_size, size_t limit) {
+              std::vector<int> targets, const std::vector<nb::bytes>& names, bool given,
+              size_t line, size_t block_size, size_t limit) {
+             CsvHeader header{{}, given};
+             for (const nb::bytes& name : names)
+               header.names.emplace_back(name.c_str(), name.size());
              new (self) CsvParser({separator, quoted, spaced, quotes_meant}, std::move(targets),
-                                  line, block_size, limit);
+                                  std::move(header), line, block_size, limit);
            })
       .def("feed",
            [](CsvParser& self, Padded data) {

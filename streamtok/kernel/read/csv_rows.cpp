@@ -62,16 +62,26 @@ bool is_blank_line(string_view line, char separator) {
 
 }  // namespace
 
-CsvParser::CsvParser(CsvDialect dialect, std::vector<int> targets, size_t line, size_t block_size,
-                     size_t limit)
+CsvParser::CsvParser(CsvDialect dialect, std::vector<int> targets, CsvHeader header, size_t line,
+                     size_t block_size, size_t limit)
     : dialect_(dialect),
       targets_(std::move(targets)),
+      header_(std::move(header)),
+      sorted_names_(header_.names),
       block_size_(block_size),
       limit_(limit),
       line_(line),
       quotes_meant_(dialect.quotes_meant) {
   for (const int target : targets_)
     if (target >= int(block_.columns.size())) block_.columns.resize(target + 1);
+  std::sort(sorted_names_.begin(), sorted_names_.end());
+  for (const u8 byte : string_view(" \t\"\xEF\xBF")) edges_name_[byte] = true;
+  for (const std::string& name : sorted_names_) {
+    if (name.empty()) continue;
+    for (const u8 byte : {name.front(), name.back()})
+      edges_name_[byte] = edges_name_[byte >= 'a' && byte <= 'z' ? byte - 32 : byte] = true;
+    longest_name_ = std::max(longest_name_, name.size());
+  }
 }
 
 template <class Test>
@@ -120,12 +130,37 @@ ST_INLINE void CsvParser::end_value() {
   row_.filled = row_.filled || !is_blank(at, end);
   row_.overfull |= row_.values >= targets_.size() && !text.empty();
   row_.bytes += text.size();
+  if (row_.names == row_.values && (text.empty() || (edges_name_[*at] & edges_name_[end[-1]])))
+    note_if_name(text);
   ++row_.values;
   if (column_ == &unwanted_) {
     unwanted_.bytes.clear();
   } else {
     column_->end_string(end);
   }
+}
+
+// Adds the value to `row_names_` if it is one of the header's names.
+void CsvParser::note_if_name(string_view text) {
+  const auto is_padding = [](char c) { return c == ' ' || c == '\t' || c == '"'; };
+  if (text.substr(0, 3) == "\xEF\xBB\xBF") text.remove_prefix(3);
+  while (!text.empty() && is_padding(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_padding(text.back())) text.remove_suffix(1);
+  if (text.size() > longest_name_ || row_.names == targets_.size()) return;
+  std::string name(text);
+  for (char& c : name) c += c >= 'A' && c <= 'Z' ? 32 : 0;
+  if (!std::binary_search(sorted_names_.begin(), sorted_names_.end(), name)) return;
+  row_names_.resize(row_.names++);
+  row_names_.push_back(std::move(name));
+}
+
+// Judges a row whose values are all names, as `_header_fault` in corpus/formats/csv_rows.py does.
+CsvFault CsvParser::header_fault() {
+  const bool is_lone = targets_.size() == 1;
+  if (!is_lone && row_names_ == header_.names) return CsvFault::kHeader;
+  std::sort(row_names_.begin(), row_names_.end());
+  if (header_.given || row_names_ != sorted_names_) return CsvFault::kNone;
+  return is_lone ? CsvFault::kLoneName : CsvFault::kReordered;
 }
 
 ST_INLINE void CsvParser::take_delimiter(u8 byte) {
@@ -295,6 +330,8 @@ void CsvParser::end_row(CsvFault fault) {
       fault = CsvFault::kBlank;
     } else if (!fits || row_.invalid) {
       fault = fits ? CsvFault::kEncoding : CsvFault::kCount;
+    } else if (row_.names == targets_.size()) {
+      fault = header_fault();
     }
   }
   if (fault == CsvFault::kNone) {
@@ -304,7 +341,7 @@ void CsvParser::end_row(CsvFault fault) {
     if (takes_lines && taken_.size() > kMostLinesTaken)
       fault = CsvFault::kTakesTooMany, takes_lines = false;
     const bool is_blank_line = fault == CsvFault::kBlank && row_.values == 1 && !row_.quoted;
-    if (!is_blank_line) leave_out(fault, row_.line, line_);
+    if (!is_blank_line && fault != CsvFault::kHeader) leave_out(fault, row_.line, line_);
     if (takes_lines)
       for (const size_t line : taken_) leave_out(CsvFault::kTaken, line, row_.line);
     const size_t written = std::min(row_.values + 1, targets_.size());

@@ -3,6 +3,9 @@
 // Only a parse tells where a row ends, so the one pass also copies the values.
 #pragma once
 
+#include <array>
+#include <string>
+
 #include "read/column.h"
 
 namespace streamtok::read {
@@ -26,6 +29,15 @@ enum class CsvFault {
   kTaken,
   kTakesTooMany,
   kBlank,
+  kHeader,
+  kLoneName,
+  kReordered,
+};
+
+// The header's names, as `as_name` in corpus/formats/csv_rows.py gives them.
+struct CsvHeader {
+  std::vector<std::string> names;
+  bool given;  // whether the user gave them
 };
 
 struct CsvBlock {
@@ -41,8 +53,8 @@ struct CsvBlock {
 class CsvParser {
  public:
   // `targets` has a column or -1 for each name in the header. `line` is the next line's number.
-  CsvParser(CsvDialect dialect, std::vector<int> targets, size_t line, size_t block_size,
-            size_t limit);
+  CsvParser(CsvDialect dialect, std::vector<int> targets, CsvHeader header, size_t line,
+            size_t block_size, size_t limit);
 
   // Parses bytes, and returns how many it took: all, unless the block is full first.
   size_t feed(const u8* data, size_t size);
@@ -58,6 +70,8 @@ class CsvParser {
   void start_value();
   string_view value() const;
   void end_value();
+  void note_if_name(string_view text);
+  CsvFault header_fault();
   void take_delimiter(u8 byte);
   void count_lines(string_view quoted);
   size_t values_if_rows(string_view quoted) const;
@@ -67,6 +81,10 @@ class CsvParser {
 
   const CsvDialect dialect_;
   const std::vector<int> targets_;
+  const CsvHeader header_;
+  std::vector<std::string> sorted_names_, row_names_;  // the row's values, as far as they are names
+  std::array<bool, 256> edges_name_{};  // whether a name can start or end with a byte
+  size_t longest_name_ = 0;
   const size_t block_size_, limit_;
   State state_ = State::kRow;
   size_t line_;
@@ -80,7 +98,7 @@ class CsvParser {
   struct Row {
     size_t line = 0, values = 0, characters = 0, bytes = 0;
     bool filled = false, overfull = false, invalid = false, quoted = false, doubles_quotes = false;
-    size_t values_if_rows = 0;
+    size_t values_if_rows = 0, names = 0;
   } row_;
 };
 

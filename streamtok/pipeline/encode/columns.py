@@ -22,7 +22,7 @@ from .options import EncodeOptions
 from .recipe import Recipe, recipe_of
 from .settings import FIELD_TYPES, Settings, Use, settle
 from .template import Template, warn_of_missing_tokens
-from .words import WordFields, WordLabels, Words, needs_spaces
+from .words import WordFields, WordLabels, WordLists, needs_spaces
 
 if TYPE_CHECKING:
     from ...adapters.arrays import Column, Columns
@@ -127,6 +127,7 @@ class ColumnEncoder(Picklable):
         return CompletionFields(shown, joined.texts, tokens, learned).build(counts)
 
     def _read(self, recipe: Recipe, texts: Texts, counts: Counts | None = None) -> Tokens:
+        texts = recipe.text_ends.prepared(texts)
         tokens = _tokens_of(recipe, self._engine, texts)
         if self._markers is None:
             return tokens
@@ -143,7 +144,7 @@ class ColumnEncoder(Picklable):
         return needs_spaces(self._engine) if asked is None else asked
 
     def _encode_words(self, recipe: Recipe, lists: list[Column], labels: Column | None) -> Columns:
-        words = Words.of(*lists)
+        words = WordLists.of(*lists)
         if self._spaces_words:
             words = words.with_spaces([token.pattern for token in self._added if token.special])
         rows = len(words.valid) // recipe.sides

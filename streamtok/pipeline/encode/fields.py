@@ -12,7 +12,6 @@ from ...adapters import arrays
 from ...processors.trimming import trim_batch
 from ...text.encoding.padding import Padding
 from .arrangement import Arrangement, Sequences, arrange
-from .offsets import to_bytes
 from .settings import FIELD_TYPES
 
 if TYPE_CHECKING:
@@ -161,7 +160,7 @@ class FieldBuilder:
         if unit == self._recipe.options.offset_unit:
             return offsets
         counts, sources = self._sources()
-        return to_bytes(offsets, self._texts, np.repeat(sources, counts))
+        return _to_bytes(offsets, self._texts, np.repeat(sources, counts))
 
     def _sources(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return the output as runs: the count of each one's tokens, and the number of its text."""
@@ -176,3 +175,17 @@ class FieldBuilder:
 
     def _lists(self, name: str, values: pa.Array) -> Column:
         return arrays.lists(FIELD_TYPES[name], values, self._starts, self._valid)
+
+
+def _to_bytes(
+    offsets: NDArray[np.int32], texts: Texts, rows: NDArray[np.int64]
+) -> NDArray[np.int32]:
+    """Convert tokens' offsets from characters to bytes. Token i is from the text `rows[i]`."""
+    starts = texts.starts - texts.starts[0]
+    data = texts.data[texts.starts[0] : texts.starts[-1]]
+    begins = np.append(data & 0xC0 != 0x80, True)
+    begins[starts] = True  # a null row may hold any bytes
+    positions = np.flatnonzero(begins)
+    characters = np.searchsorted(positions, starts)[rows, None] + offsets
+    in_bytes: NDArray[np.int64] = positions[characters] - starts[rows, None]
+    return in_bytes.astype(np.int32)

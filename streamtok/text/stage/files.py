@@ -22,13 +22,20 @@ _BLOCK_BYTES = 2**24
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
+def _shown(path: StrPath) -> str:
+    """Return a path for a message. If it is a URL, that is without its password and query."""
+    from ...storage.redacting import clean
+
+    return clean(os.fspath(path))
+
+
 @contextmanager
 def blamed_on(culprit: StrPath) -> Iterator[None]:
     """Start the message of any `TokenizerError` with the file, or the part of it, at fault."""
     try:
         yield
     except TokenizerError as error:
-        raise type(error)(f"{os.fspath(culprit)}: {error}") from None
+        raise type(error)(f"{_shown(culprit)}: {error}") from None
 
 
 @contextmanager
@@ -127,5 +134,5 @@ def write_text(path: StrPath, text: str) -> None:
             stream.write(data)
     except OSError as error:
         raise TokenizerFileError(
-            f"{os.fspath(path)}: cannot write it ({error.strerror}); choose another path"
+            f"{_shown(path)}: cannot write it ({error.strerror}); choose another path"
         ) from None

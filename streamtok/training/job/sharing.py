@@ -18,6 +18,7 @@ from ...jobs.ranks import Rank
 from ...options import option
 from ...storage.atomic import replacing
 from ...storage.folder import storage_errors
+from ...storage.redacting import clean
 from ...text.stage.files import StrPath
 
 _RECORD = ".share.json"
@@ -67,7 +68,7 @@ class CountOptions:
         names = [os.fspath(each) for each in several]
         for name in names:
             if "://" in name:
-                raise InputError(f"the checkpoint must be a local folder, not {name}")
+                raise InputError(f"the checkpoint must be a local folder, not {clean(name)}")
         return [*map(Path, names)]
 
     def own_folder(self) -> Path | None:

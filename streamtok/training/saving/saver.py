@@ -13,6 +13,7 @@ from ...corpus.interface import InputFile
 from ...errors import InputError
 from ...options import option
 from ...storage.folder import storage_errors
+from ...storage.redacting import clean
 from ...text.stage.files import StrPath, write_text
 from ...tokenizer import Tokenizer
 from ...tokenizer.loaders.defaults import Defaults
@@ -99,7 +100,8 @@ def _local(path: StrPath | None, what: str) -> Path | None:
     if not os.fspath(path):
         raise InputError(f"the name of {what} is empty: give a path")
     if "://" in os.fspath(path):
-        raise InputError(f"{what} must be a local file, not {path}: save it, then copy it")
+        url = clean(os.fspath(path))
+        raise InputError(f"{what} must be a local file, not {url}: save it, then copy it")
     return Path(path)
 
 
