@@ -1,41 +1,48 @@
-"""Follows CONTRIBUTING.md's "Adding a step" in a copy of the package."""
+"""Follows CONTRIBUTING.md's "Adding a step"."""
 
-import os
 import re
-import shutil
 import sys
-from pathlib import Path
+from types import ModuleType
 
-from support.jobs import byte_reference, command, encode, run, stored_texts, write_parquet
+import datasets
+import pyarrow.parquet as pq
+import pytest
+from support.jobs import byte_tokenizer, write_parquet
 from support.material import ROOT
 
 import streamtok
-from streamtok.kernel import _native
+
+TEXTS = ["a\n\nbc", "def", "g\n\nh\n\nij"]
+WANTED = {"id": [0, 0, 1, 2, 2, 2], "total": [1, 3, 6, 7, 8, 10]}
 
 
-def test_a_step_is_one_file_and_one_line(data, out, tmp_path, tokenizer_file):
-    package = shutil.copytree(Path(streamtok.__file__).parent, tmp_path / "copy" / "streamtok")
-    shutil.copy(_native.__file__, package / "kernel")
-    page = (ROOT / "CONTRIBUTING.md").read_text("utf-8")
-    name, code = re.search(r"```python\n# (\S+)\n(.*?)```", page, re.DOTALL).groups()
-    (package.parent / name).write_text(code)
-    listing = package / "jobs" / "encode.py"
-    steps = listing.read_text().replace("    Encode,\n", "    Encode,\n    Ban,\n")
-    listing.write_text(steps.replace("from .steps.", "from .steps.ban import Ban\nfrom .steps.", 1))
+@pytest.fixture
+def pipe(monkeypatch):
+    page, names = (ROOT / "CONTRIBUTING.md").read_text("utf-8"), {}
+    for path, code in re.findall(r"```python\n# (\S+)\.py\n(.*?)```", page, re.DOTALL):
+        module = ModuleType(path.replace("/", "."))
+        module.__package__ = module.__name__.rpartition(".")[0]
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+        exec(code, vars(module))
+        names |= vars(module)
+    encoder = streamtok.encoder(byte_tokenizer(), fields="input_ids", add_special_tokens=False)
+    return lambda **options: streamtok.Pipeline(
+        names["Paragraphs"](**options), encoder, names["RunningTotal"]()
+    )
 
-    def run_copy(output, *flags):
-        # Without `site`, an editable install cannot lead the imports back to the checkout.
-        path = os.pathsep.join([str(package.parent), *sys.path])
-        python, *words = command(data, output, tokenizer_file, *flags)
-        done = run(
-            [python, "-S", *words], cwd=package.parent, env=os.environ | {"PYTHONPATH": path}
-        )
-        assert done.returncode == 0, done.stderr
-        return done.stdout
 
-    write_parquet(data / "a.parquet", ["a", "xyz", None, "b"])
-    summary = run_copy(out, "--banned-id", byte_reference().token_to_id("y"))
-    assert stored_texts(out) == ["a", None, "b"]
-    assert "Dropped 1 row by ban" in summary
-    encode(data, tmp_path / "earlier", tokenizer=tokenizer_file)
-    assert "1 kept from other runs" in run_copy(tmp_path / "earlier")
+def test_both_steps_run_in_a_map(pipe):
+    dataset = datasets.Dataset.from_dict({"text": TEXTS, "id": [0, 1, 2]})
+    mapped = dataset.map(pipe(), batched=True, new_fingerprint="steps")
+    assert mapped.select_columns([*WANTED]).to_dict() == WANTED
+    assert list(mapped["text"]) == ["a", "bc", "def", "g", "h", "ij"]
+
+
+def test_both_steps_run_in_a_job(pipe, data, out):
+    write_parquet(data / "a.parquet", TEXTS, {"id": [0, 1, 2]})
+    report = pipe().run(data, out)
+    assert pq.read_table(report.files[0], columns=[*WANTED]).to_pydict() == WANTED
+    assert "Added 3 rows by paragraphs" in str(report)
+    assert {"paragraphs", "running_total"} <= report.timings.keys()
+    with pytest.raises(streamtok.StreamtokError, match="paragraph_break="):
+        pipe(paragraph_break="\n").run(data, out)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from ..errors import InputError
-from .batch import Batch
+from .batch import HostBatch
 from .text_arrays import is_list
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .arrays import Column, Columns
 
 
-class ArrowBatch(Batch):
+class ArrowBatch(HostBatch):
     """A table or a record batch."""
 
     @property

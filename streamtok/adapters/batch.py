@@ -45,7 +45,7 @@ class BatchView(ABC):
         """Let a plain dict tell a row from a batch, by this test of what it has under `name`."""
 
 
-class Batch(BatchView):
+class HostBatch(BatchView):
     """A host library's batch or row, which a map function reads and answers in kind."""
 
     def __init__(self, source: Any) -> None:

@@ -21,7 +21,7 @@ from datasets.formatting.formatting import LazyBatch, LazyDict, LazyRow
 
 from .arrays import Column, Columns
 from .arrow import ArrowBatch
-from .batch import Batch
+from .batch import HostBatch
 from .caller import is_called_by_map
 from .mapping import MappingBatch, TypedList, starts_with_list
 from .read_ahead import ReadAhead
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 _MOST_READERS = 8
 
 
-def wrapper_for(kind: type) -> type[Batch]:
+def wrapper_for(kind: type) -> type[HostBatch]:
     """Return the adapter for a kind of dict that `datasets` defines."""
     if kind not in (LazyRow, LazyBatch) or not _shortcut_works():
         return MappingBatch

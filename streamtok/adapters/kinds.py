@@ -11,20 +11,20 @@ import pyarrow as pa
 
 from ..errors import InputError
 from .arrow import ArrowBatch
-from .batch import Batch
+from .batch import HostBatch
 from .mapping import MappingBatch
 from .pandas import PandasBatch
 from .polars import PolarsBatch
 
 
-def as_batch(source: Any) -> Batch:
+def as_batch(source: Any) -> HostBatch:
     """Wrap a row, a dict of lists, an Arrow table or record batch, or a pandas or Polars frame."""
     return _wrapper(source.__class__)(source)
 
 
 @cache
-def _wrapper(kind: type) -> Callable[[Any], Batch]:
-    if issubclass(kind, Batch):
+def _wrapper(kind: type) -> Callable[[Any], HostBatch]:
+    if issubclass(kind, HostBatch):
         return lambda batch: batch
     if issubclass(kind, Mapping):
         if kind.__module__.startswith("datasets."):

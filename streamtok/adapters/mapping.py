@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from ..errors import InputError, RowError
-from .batch import Batch
+from .batch import HostBatch
 from .caller import is_called_by_map
 from .text_arrays import is_words
 
@@ -39,7 +39,7 @@ class TypedList(list[Any]):
         return list, (list(self),)
 
 
-class MappingBatch(Batch):
+class MappingBatch(HostBatch):
     """A row or a dict of lists. The answer holds the new columns alone, as Python values."""
 
     @property

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from .batch import Batch
+from .batch import HostBatch
 from .mapping import from_python, starts_with_list, type_of
 from .text_arrays import is_list
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .arrays import Column, Columns
 
 
-class PandasBatch(Batch):
+class PandasBatch(HostBatch):
     """A pandas frame. The new columns stay in Arrow memory, with an `ArrowDtype`."""
 
     @property

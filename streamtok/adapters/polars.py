@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from .arrow import ArrowBatch
-from .batch import Batch
+from .batch import HostBatch
 from .text_arrays import is_list
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .arrays import Column, Columns
 
 
-class PolarsBatch(Batch):
+class PolarsBatch(HostBatch):
     """A Polars frame."""
 
     @property

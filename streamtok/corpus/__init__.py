@@ -2,17 +2,17 @@
 
 from .columns import Selection
 from .finding.find import Inputs, find_files, is_dataset
-from .interface import Batch, Problem
-from .scanning import Corpus, Source, scan_corpus
+from .interface import FileBatch, Problem
+from .survey import Corpus, SurveyedFile, survey_corpus
 
 __all__ = [
-    "Batch",
     "Corpus",
+    "FileBatch",
     "Inputs",
     "Problem",
     "Selection",
-    "Source",
+    "SurveyedFile",
     "find_files",
     "is_dataset",
-    "scan_corpus",
+    "survey_corpus",
 ]

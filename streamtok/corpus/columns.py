@@ -13,18 +13,17 @@ from numpy.typing import NDArray
 
 from ..adapters.text_arrays import is_text
 from ..options import as_names
+from ..pipeline.rows import SOURCE_FILE, SOURCE_ROW
 from .arrays import bytes_array, integer_array
 from .features import carried_features
 from .interface import BadFileError, InputFile, Layout, Section
-from .marks import MARKS
 from .names import NameIndex, find_name, listed
 from .options import CarryOptions, ReadOptions
 from .paths import ColumnIndex, leaves, root_of, without
 from .schemas import STORED, plain_type
 from .template import Template, fill, parse_template
 
-ORIGIN_TYPES = {"source_file": pa.string(), "source_row": pa.int64()}
-ORIGIN_FIELDS = tuple(ORIGIN_TYPES)
+ORIGIN_TYPES = {SOURCE_FILE: pa.string(), SOURCE_ROW: pa.int64()}
 
 
 @dataclass(frozen=True)
@@ -35,12 +34,16 @@ class Selection:
     others: CarryOptions = field(default_factory=CarryOptions)
     carry: bool = False  # whether any other column is wanted
     replaced: tuple[str, ...] = ()  # columns that the job makes anew
-    origins: tuple[str, ...] = ()  # those of `ORIGIN_FIELDS` to add to the carried columns
+    origins: tuple[str, ...] = ()  # those of `ORIGIN_TYPES` to add to the carried columns
     # The type of each carried column, once all inputs have been looked at.
     types: Mapping[str, pa.DataType] = field(default_factory=dict)
     reads: tuple[str, ...] = ()  # columns that steps read, whether carried or not
     needs: tuple[str, ...] = ()  # those of them that some input must have
     structured: bool = False  # whether the column to encode may hold any value
+
+    def __post_init__(self) -> None:
+        if any(name == SOURCE_FILE for _, name in self.template):
+            vars(self).update(reads=tuple(dict.fromkeys((*self.reads, SOURCE_FILE))))
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -70,6 +73,7 @@ class Selection:
     def sources(self) -> tuple[str, ...]:
         """The input columns that the texts are read or built from."""
         names = [name for _, name in self.template if name is not None]
+        names = [name for name in names if name != SOURCE_FILE] or names  # an input may lack that
         return tuple(dict.fromkeys([*names, *self.plain_texts]))
 
     @property
@@ -102,31 +106,38 @@ class Selection:
     @property
     def numbers_rows(self) -> bool:
         """Whether readers must count rows, for the `source_row` field."""
-        return "source_row" in self.origins
+        return SOURCE_ROW in self.origins
 
     def finish(
         self, table: pa.Table, file: InputFile, rows: Callable[[], NDArray[Any]]
     ) -> pa.Table:
         """Return a table that was read from `file`, with the computed columns added.
 
-        Those are the template's text, the origin fields, nulls for any of `reads` that the file
-        lacks, and the mark of its format. `rows` returns each row's number in the file.
+        Those are the template's text, the origin fields, and nulls for any of `reads` that the file
+        lacks, or its path for `source_file`. `rows` returns each row's number in the file.
         """
-        added = {self.read.column: fill(self.template, table)} if self.read.template else {}
-        if "source_file" in self.origins:
-            url = bytes_array([file.url.encode(errors="backslashreplace")]).cast(pa.string())
-            added["source_file"] = pa.repeat(url[0], table.num_rows)
-        if self.numbers_rows:
-            added["source_row"] = integer_array(rows())
-        if not added and not self.reads:
+        if not (self.read.template or self.origins or self.reads):
             return table
-        columns = dict(zip(table.schema.names, table.columns, strict=True)) | added
+        columns = dict(zip(table.schema.names, table.columns, strict=True))
         for name in self.reads:
             if name not in columns:
                 nulls, found = pa.nulls(table.num_rows), find_name(name, columns)
                 columns |= {name: columns[found] if found else nulls, STORED + name: nulls}
-        if self.reads and file.kind in MARKS:
-            columns[MARKS[file.kind]] = pa.nulls(table.num_rows)
+        if SOURCE_FILE in (*self.origins, *self.reads):
+            path = bytes_array([file.url.encode(errors="backslashreplace")]).cast(pa.string())[0]
+            own = columns.get(SOURCE_FILE)
+            if SOURCE_FILE in self.origins or own is None or own.type == pa.null():
+                columns[SOURCE_FILE] = pa.repeat(path, table.num_rows)
+            elif file.kind == "jsonl":  # where any object may lack the field
+                columns[SOURCE_FILE] = own.cast(pa.string()).fill_null(path)
+            if SOURCE_FILE in self.origins:
+                columns.pop(STORED + SOURCE_FILE, None)
+        if self.numbers_rows:
+            columns[SOURCE_ROW] = integer_array(rows())
+            columns.pop(STORED + SOURCE_ROW, None)
+        if self.read.template:
+            columns[self.read.column] = fill(self.template, pa.table(columns))
+            columns.pop(STORED + self.read.column, None)
         return pa.Table.from_arrays(list(columns.values()), list(columns))
 
     def layout(self, schema: pa.Schema, sections: list[Section]) -> Layout:

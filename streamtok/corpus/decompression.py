@@ -44,7 +44,7 @@ def decompressor(raw: Any, codec: str) -> tuple[Any, tuple[Any, ...]]:
 
 
 class _SmallReads:
-    """Wraps a file to limit each read, so that a scan of its first rows downloads little more."""
+    """Wraps a file to limit each read, so that a survey of its first rows downloads little more."""
 
     def __init__(self, raw: Any) -> None:
         self._raw = raw

@@ -59,7 +59,7 @@ class Section(NamedTuple):
     first_part: int = 0
     parts: int | None = None  # None: as many as it turns out to have; only for a whole input
     readers: int = STREAM_READERS  # 1 if it is one block, which threads cannot share
-    form: str = ""  # what the scan found, for a kind of file that has several forms
+    form: str = ""  # what the survey found, for a kind of file that has several forms
 
     @property
     def block_size(self) -> int:
@@ -93,7 +93,7 @@ def packed_problems(problems: Iterable[Problem] = ()) -> PackedList[Problem]:
     return PackedList(Problem._make, problems)
 
 
-class Batch(NamedTuple):
+class FileBatch(NamedTuple):
     """The parsed rows of one block, with the bad rows that were left out.
 
     The text columns may have any Arrow layout, and are not yet checked to be UTF-8.
@@ -105,21 +105,21 @@ class Batch(NamedTuple):
     left_out: Sequence[int] = ()  # the positions of bad and blank rows among all of the block
     texts: tuple[str, ...] = ()  # the names of the text columns
 
-    def split(self, rows: int) -> Iterator[Batch]:
+    def split(self, rows: int) -> Iterator[FileBatch]:
         """Yield the table in batches of up to that many rows, without the problems."""
 
         def place(start: int, row: int) -> str:
             return self.place(start + row)
 
         for start in range(0, self.table.num_rows, rows):
-            yield Batch(self.table.slice(start, rows), partial(place, start), texts=self.texts)
+            yield FileBatch(self.table.slice(start, rows), partial(place, start), texts=self.texts)
 
 
-class Block(NamedTuple):
+class FileBlock(NamedTuple):
     """A few megabytes of an input that have been read, and the function that parses them."""
 
     size: int
-    load: Callable[[], Batch]  # may be called later, and from any thread
+    load: Callable[[], FileBatch]  # may be called later, and from any thread
 
 
 def choose_part_size(size: int, asked: int | None) -> int:

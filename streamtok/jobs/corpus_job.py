@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..corpus import Selection
+from ..corpus import Selection, survey_corpus
 from ..corpus.finding.find import FindOptions
 from ..corpus.options import CarryOptions, ReadOptions
 from ..errors import InputError, warn
@@ -33,7 +33,7 @@ from .holdout import SIDES, Holdout, HoldoutOptions
 from .inputs import InputListing
 from .job import Job, schema_after
 from .naming import name_inputs
-from .opaque import FirstResults, FirstRows, OpaqueOperator
+from .opaque import FirstResult, FirstRows, OpaqueOperator
 from .output import OutputOptions
 from .plan import Plan
 from .scan.files import FileSource, size_of
@@ -82,7 +82,7 @@ class CorpusJob(Job):
             for at, each in enumerate(operators)
             if at != self.bound.cut and each.schema(pa.schema([])) is None
         ]
-        self._first_results: dict[int, FirstResults] = defaultdict(dict)
+        self._first_results: dict[int, dict[bytes, FirstResult]] = defaultdict(dict)
         self.stores_columns = not (self.bound.packs or format_named(self.asked.format).ids_only)
         read = self._groups[1] = self._with_column(read, options.get("column"))
         self.selection = self._select(read, carry, holdout.holdout_key)
@@ -219,6 +219,8 @@ class CorpusJob(Job):
                 next(s, None)
             opaque: Any = operators[at]
             schemas.append(opaque.learn())
+            if needs := opaque.unmade():  # then some input must have them
+                survey_corpus(self.listing.files, replace(self.selection, needs=needs))
         return schemas
 
     def fitted(self, schemas: Sequence[pa.Schema]) -> tuple[Sequence[Operator], pa.Schema]:
@@ -231,6 +233,7 @@ class CorpusJob(Job):
             later = reads_of(operators[at + 1 :])
             shown = {*selection.texts, *carried.names, *later.texts, SOURCE_FILE}
             shown.update(later.required, later.optional)
+            doubtful = {*later.required} & {*selection.reads} - {*carried.names, *selection.texts}
             is_first = number == 0 and at < cut
             operators[at] = OpaqueOperator(
                 operators[at],
@@ -238,6 +241,7 @@ class CorpusJob(Job):
                 hidden=frozenset(
                     {*selection.sources, *selection.reads} - shown if is_first else ()
                 ),
+                doubtful=frozenset(doubtful if is_first and not later.structured else ()),
                 texts=tuple(dict.fromkeys((*selection.texts, *later.texts))) if at < cut else (),
                 later=later,
                 before=schema_after(operators[:at], start),

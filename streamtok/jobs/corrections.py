@@ -43,6 +43,7 @@ _CORRECTIONS = (
     Correction(3, ("chat",), "learned other tokens from some conversations"),
     Correction(3, ("where",), "kept other rows for some conditions"),
     Correction(3, ("transform_id",), "passed some rows to a transform twice"),
+    Correction(3, ("eos",), "added an EOS to a text that ended with one and white space"),
     Correction(3, ("padding",), "misnamed the padding token"),
     Correction(3, ("csv", "tsv"), "read some CSV files in another way"),
     Correction(3, ("xz", "bz2"), "lost rows of some compressed files"),
@@ -77,7 +78,7 @@ def refuse_other_shards(
             faults |= dict.fromkeys(found)
     if not units:
         return
-    comparison = _Comparison(sink, {shard.key: shard for shard in manifest.encoded()})
+    comparison = _ShardComparison(sink, {shard.key: shard for shard in manifest.encoded()})
     try:
         with closing(job.scan(plan.schemas, {job.side: comparison}, executor, units)) as others:
             if (name := next(others, None)) is None:
@@ -97,7 +98,7 @@ def _only(unit: Unit, done: Finished) -> Unit:
 
 
 @dataclass
-class _Comparison(Sink[str]):
+class _ShardComparison(Sink[str]):
     """Makes shards in a temporary folder, and yields the names of those unlike the job's."""
 
     sink: ShardSink

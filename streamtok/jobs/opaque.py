@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -20,8 +20,13 @@ from .columns import conformed
 from .scan.bad_rows import invalid_utf8
 from .scan.sink import Part, Sink
 
-# What an operator made of the batches that it has seen while a job was planned, by their digest.
-FirstResults = dict[bytes, tuple[Rows, Counts]]
+
+class FirstResult(NamedTuple):
+    """What an operator made of a batch while a job was planned."""
+
+    given: tuple[str, ...]  # the batch's columns
+    made: Rows
+    counts: Counts
 
 
 @dataclass
@@ -35,11 +40,12 @@ class OpaqueOperator(Operator):
     inner: Operator
     carried: pa.Schema  # the inputs' columns that still need their type
     hidden: frozenset[str]  # those that were read only for earlier steps
+    doubtful: frozenset[str]  # those read for later steps, which it may be meant to make
     texts: tuple[str, ...]  # those that may not be UTF-8
     later: Reads  # what the operators after it read
     before: pa.Schema  # the columns that would be stored without it
     stores_new: bool  # whether the columns that it adds are stored
-    first_results: FirstResults
+    first_results: dict[bytes, FirstResult]  # by the digest of the batch
     learned: pa.Schema | None = None  # None while that is being learned
 
     def __post_init__(self) -> None:
@@ -54,13 +60,15 @@ class OpaqueOperator(Operator):
         key = _digest(given) if is_learning or self.first_results else b""
         if (known := self.first_results.get(key)) is None:
             own = Counts()
-            known = self.inner.apply(given, own), own
+            known = FirstResult(tuple(given.columns), self.inner.apply(given, own), own)
             if is_learning:
                 self.first_results[key] = known
-        made, own = known
-        counts += own
+        counts += known.counts
+        made = known.made
         if len(made):
-            self._check(given, made)
+            self._check(known)
+        absent = self.doubtful - made.columns.keys() - given.columns.keys()
+        made = made.with_columns({name: pa.nulls(len(made)) for name in absent})
         # Where a later condition reads a column of JSON or CSV that is not carried.
         untyped = (given.as_read or AsRead({})).untyped
         texts = frozenset(n for n in untyped if n in made.columns and is_text(made.columns[n].type))
@@ -74,13 +82,22 @@ class OpaqueOperator(Operator):
 
     def learn(self) -> pa.Schema:
         """Return the columns to store, by the first result that had rows, and hold it to them."""
-        result = next((rows for rows, _ in self.first_results.values() if len(rows)), None)
         self.learned = self.before
-        if result is not None:
-            kinds = {name: plain_type(result.columns[name].type) for name in self._stored(result)}
+        if result := self._first_result():
+            columns = result.made.columns
+            kinds = {name: plain_type(columns[name].type) for name in self._stored(result)}
             kinds = {name: pa.string() if k == pa.null() else k for name, k in kinds.items()}
             self.learned = pa.schema(kinds, self.before.metadata)
         return self.learned
+
+    def unmade(self) -> tuple[str, ...]:
+        """Return the columns that later steps need, and that its first result lacks."""
+        result = self._first_result()
+        needed = [name for name in self.later.required if name in self.doubtful]
+        return tuple(name for name in needed if result and name not in result.made.columns)
+
+    def _first_result(self) -> FirstResult | None:
+        return next((each for each in self.first_results.values() if len(each.made)), None)
 
     def _presented(self, rows: Rows) -> Rows:
         """Return the texts, the carried columns in their types, and those of earlier steps."""
@@ -88,7 +105,8 @@ class OpaqueOperator(Operator):
         # A chat step takes the JSON text of its columns, which a struct would change.
         raw = {*later.required, *later.optional} & as_read.stored.keys() if later.structured else ()
         typed = [c for c in self.carried if c.name not in (*self.texts, *raw, SOURCE_FILE)]
-        columns = {n: c for n, c in rows.columns.items() if n not in self.hidden}
+        empty = {name for name in self.doubtful if rows.columns[name].null_count == len(rows)}
+        columns = {n: c for n, c in rows.columns.items() if n not in self.hidden | empty}
         columns |= conformed(rows, typed)
         try:
             columns |= {name: _as_strings(columns[name]) for name in self.texts if name in columns}
@@ -99,30 +117,30 @@ class OpaqueOperator(Operator):
         untyped = as_read.untyped.difference(column.name for column in typed)
         return Rows({name: columns[name] for name in order}, rows.trace, AsRead({}, untyped))
 
-    def _stored(self, made: Rows) -> list[str]:
-        """Return the names of the result's columns that are to be stored."""
-        passing = {*self.texts, *self.carried.names, *self.later.texts, SOURCE_FILE, "input_ids"}
-        passing.update(self.later.required, self.later.optional)
+    def _stored(self, result: FirstResult) -> list[str]:
+        """Return the names of a result's columns that are to be stored."""
+        passing = {*result.given, *self.later.texts}
         return [
             name
-            for name in made.columns
+            for name in result.made.columns
             if name in self.before.names or (self.stores_new and name not in passing)
         ]
 
-    def _check(self, given: Rows, made: Rows) -> None:
-        """Raise `InputError` unless the result has what later steps read, and the same columns."""
+    def _check(self, result: FirstResult) -> None:
+        """Raise `InputError` unless a result has what later steps read, and the same columns."""
+        made = result.made
         for at, name in enumerate(self.later.texts):
             takes_any = self.later.structured and at == 0
             if name not in made.columns or not (takes_any or is_text(made.columns[name].type)):
                 raise InputError(f"{self.name} must return a column {name!r} of text to encode")
-        for name in self.later.required:
+        for name in {*self.later.required} - (self.doubtful - {*result.given}):
             if not any(find_name(each, made.columns) for each in (name, name.partition(".")[0])):
                 raise InputError(
                     f"{self.name} must return the column {name!r}, which a later step reads"
                 )
         if self.learned is None:
             return
-        for name in self._stored(made):
+        for name in self._stored(result):
             kind = made.columns[name].type
             known = self.learned.field(name).type if name in self.learned.names else None
             if known is None or (kind != pa.null() and is_text(kind) != is_text(known)):

@@ -31,7 +31,7 @@ def decoder(
     output_column: str = "text",
     skip_special_tokens: bool = True,
     **options: Any,
-) -> Decoder:
+) -> DecodeStep:
     """Return a function that turns a column of ids back into text, as `Tokenizer.decode` does.
 
         dataset.map(streamtok.decoder("tokenizer.json"), batched=True)
@@ -46,11 +46,11 @@ def decoder(
         skip_special_tokens: Whether to leave special tokens out of the text.
     """
     loaded = StepTokenizer(tokenizer, build(LoadOptions, options))
-    return Decoder(loaded, column, output_column, bool(skip_special_tokens)).checked()
+    return DecodeStep(loaded, column, output_column, bool(skip_special_tokens)).checked()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Decoder(Step):
+class DecodeStep(Step):
     """The step that `decoder` returns."""
 
     name: ClassVar = "decode"
@@ -74,9 +74,9 @@ class Decoder(Step):
 
 
 class _Decoding(Operator):
-    name = Decoder.name
+    name = DecodeStep.name
 
-    def __init__(self, step: Decoder) -> None:
+    def __init__(self, step: DecodeStep) -> None:
         self._step, self.tokenizer = step, step.tokenizer
         self.reads = Reads((step.column,), structured=True)
         self._decoder = step.tokenizer.tokenizer._batch_decoder()

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..adapters import arrays
-from ..adapters.batch import Batch, BatchView
+from ..adapters.batch import BatchView, HostBatch
 from ..adapters.lookup import any_column
 from ..adapters.mapping import is_scalar
 from ..adapters.text_arrays import is_list
@@ -73,7 +73,7 @@ class Rows(BatchView):
         columns: Columns,
         trace: RowTrace = RowTrace(),  # noqa: B008
         as_read: AsRead | None = None,
-        batch: Batch | None = None,
+        batch: HostBatch | None = None,
     ) -> None:
         self.columns, self.trace, self.as_read, self.batch = columns, trace, as_read, batch
 

@@ -17,7 +17,7 @@ from .counts import Counts
 from .rows import Rows
 
 if TYPE_CHECKING:
-    from ..adapters.batch import Batch
+    from ..adapters.batch import HostBatch
     from .pickling import StepTokenizer
 
 S = TypeVar("S", bound="Step")
@@ -181,7 +181,7 @@ class Step:
             return map(self, batch)
         return self._answer(as_batch(batch))
 
-    def _answer(self, batch: Batch) -> Any:
+    def _answer(self, batch: HostBatch) -> Any:
         """Run the operators on a host library's batch, and return their result in its kind."""
         rows, counts = Rows({}, batch=batch), Counts()
         for operator in self._operators:
@@ -198,7 +198,7 @@ class Step:
             return batch.add(rows.columns)
         return self._expanded(batch, rows)
 
-    def _expanded(self, batch: Batch, rows: Rows) -> Any:
+    def _expanded(self, batch: HostBatch, rows: Rows) -> Any:
         """Answer with rows that are not those of the batch, one for one."""
         return batch.expand_whole(rows.columns, rows.origins)
 

@@ -6,10 +6,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from streamtok.corpus import Selection, scan_corpus
+from streamtok.corpus import Selection, survey_corpus
 from streamtok.corpus.options import ReadOptions
-from streamtok.corpus.scanning import kind_of
 from streamtok.corpus.schemas import conform
+from streamtok.corpus.survey import kind_of
 from streamtok.errors import InputError, JobError
 from streamtok.jobs.inputs import find_inputs
 
@@ -20,7 +20,7 @@ ROWS = [
 
 
 def read(path, **selection):
-    corpus = scan_corpus(find_inputs(path).files, Selection(**selection))
+    corpus = survey_corpus(find_inputs(path).files, Selection(**selection))
     ((file, layout),) = corpus.sources
     blocks = kind_of(file).blocks(file, layout.sections[0], layout.columns, corpus.selection)
     table = pa.concat_tables(block.load().table for block in blocks)
@@ -63,4 +63,4 @@ def test_a_file_that_goes_after_the_listing_is_no_broken_link(path):
     files = find_inputs(path).files
     path.unlink()
     with pytest.raises(JobError, match="is gone"):
-        scan_corpus(files, Selection())
+        survey_corpus(files, Selection())

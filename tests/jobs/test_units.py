@@ -107,11 +107,11 @@ def test_large_documents_after_small_ones_are_not_encoded_all_at_once(data):
 
 
 def test_work_runs_ahead_of_a_slow_disk_but_not_far(data, out, monkeypatch):
-    from streamtok.pipeline.encode.step import _Encoding
+    from streamtok.pipeline.encode.step import _TextEncoding
     from streamtok.shards import Writer
 
     fed, leads = [], []
-    feed, write = _Encoding.apply, Writer.write
+    feed, write = _TextEncoding.apply, Writer.write
 
     def write_slowly(writer, table):
         if not leads:
@@ -120,7 +120,7 @@ def test_work_runs_ahead_of_a_slow_disk_but_not_far(data, out, monkeypatch):
         leads.append(len(fed) - len(leads))
         write(writer, table)
 
-    monkeypatch.setattr(_Encoding, "apply", lambda *args: fed.append(None) or feed(*args))
+    monkeypatch.setattr(_TextEncoding, "apply", lambda *args: fed.append(None) or feed(*args))
     monkeypatch.setattr(Writer, "write", write_slowly)
     for module in ("corpus.interface", "jobs.scan.worker"):
         monkeypatch.setattr(f"streamtok.{module}.BLOCK_BYTES", 5000)

@@ -3,13 +3,13 @@
 import json
 import os
 
-from streamtok.corpus import Selection, scan_corpus
+from streamtok.corpus import Selection, survey_corpus
 from streamtok.corpus.finding.find import split_name
 from streamtok.corpus.interface import BadFileError, InputFile
 from streamtok.corpus.opening import reading
 from streamtok.corpus.options import CarryOptions, ReadOptions
-from streamtok.corpus.scanning import kind_of
 from streamtok.corpus.schemas import conform
+from streamtok.corpus.survey import kind_of
 from streamtok.options import build
 
 
@@ -19,7 +19,7 @@ def scan(*paths, part_size=None, carry=True, origins=(), **options):
         for path in paths
     ]
     parts = build(ReadOptions, options), build(CarryOptions, options)
-    return scan_corpus(files, Selection(*parts, carry, origins=origins), part_size=part_size)
+    return survey_corpus(files, Selection(*parts, carry, origins=origins), part_size=part_size)
 
 
 def blocks_of(corpus):

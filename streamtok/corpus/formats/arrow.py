@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ...storage.addresses import is_remote
 from ..columns import Selection
-from ..interface import BadFileError, Block, InputFile, Layout, Section, whole_section
+from ..interface import BadFileError, FileBlock, InputFile, Layout, Section, whole_section
 from ..opening import open_for_arrow
 from ..paths import roots
 from ..streams import HEAD_BYTES
@@ -21,7 +21,7 @@ from .wide_tables import WideRows, is_wide, measured
 _FILE_MAGIC = b"ARROW1"
 
 
-def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
     """Read an Arrow file's schema, and return its columns with one section for the whole file."""
     with _mapped(file)[0] as source:
         schema, _ = _open(source)
@@ -30,7 +30,7 @@ def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout
 
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
-) -> Iterator[Block]:
+) -> Iterator[FileBlock]:
     """Yield the rows of an Arrow file in blocks, with only the given columns."""
     source, release = _mapped(file)
     with source:

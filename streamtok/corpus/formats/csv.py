@@ -12,8 +12,8 @@ from ..columns import Selection
 from ..interface import (
     NOT_UTF8,
     BadFileError,
-    Batch,
-    Block,
+    FileBatch,
+    FileBlock,
     InputFile,
     Layout,
     Problem,
@@ -30,7 +30,7 @@ _READERS = 2
 _ENDS_FILE = (Fault.TOO_LONG, Fault.TAKES_TOO_MANY, Fault.REORDERED)
 
 
-def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
     """Read a CSV file's header, and return its columns with one section for the whole file."""
     with open_stream(file, 0, HEAD_BYTES) as stream:
         names = read_header(stream, file, selection).names
@@ -40,7 +40,7 @@ def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout
 
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
-) -> Iterator[Block]:
+) -> Iterator[FileBlock]:
     """Yield the rows of a CSV file in blocks, with only the given columns."""
     with open_stream(file) as stream:
         names, dialect, lines, rest = read_header(stream, file, selection)
@@ -54,7 +54,7 @@ def blocks(
             if len(rows.left_out) and (ends_file := np.isin(rows.left_out[:, 0], _ENDS_FILE)).any():
                 row = LeftOutRow._make(rows.left_out[ends_file][0].tolist())
                 raise BadFileError(f"line {row.line}: {_cause(row, table)}")
-            yield Block(rows.size, partial(load, rows, first_row))
+            yield FileBlock(rows.size, partial(load, rows, first_row))
             first_row += rows.total
 
 
@@ -65,7 +65,7 @@ def _load(
     selection: Selection,
     rows: CsvRows,
     first: int,
-) -> Batch:
+) -> FileBatch:
     """Convert a parsed block to a batch, with a problem for each bad row.
 
     `first` is the number in the file of the block's first row.
@@ -82,7 +82,7 @@ def _load(
         lambda: first + np.delete(np.arange(rows.total), left_out),
     )
     lines = rows.lines
-    return Batch(values, lambda row: f"line {lines[row]}", problems, left_out.tolist())
+    return FileBatch(values, lambda row: f"line {lines[row]}", problems, left_out.tolist())
 
 
 def _cause(row: LeftOutRow, table: CsvSpec) -> str:

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from ..columns import Selection
-from ..interface import BadFileError, Block, InputFile, Layout, Section, even_sections
+from ..interface import BadFileError, FileBlock, InputFile, Layout, Section, even_sections
 from ..paths import roots
 from .tables import table_blocks
 
 
-def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
     """Return a `Dataset`'s columns, and its rows as sections of about `part_size` bytes."""
     if file.dataset.format["type"] == "custom":
         raise BadFileError(
@@ -30,7 +30,7 @@ def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout
 
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
-) -> Iterator[Block]:
+) -> Iterator[FileBlock]:
     """Yield the rows of one section of a `Dataset` in blocks, with only the given columns."""
     names = roots(columns, file.dataset.data.table.schema)
     dataset = file.dataset.with_format("arrow", columns=names)

@@ -21,7 +21,7 @@ class BadRowError(Exception):
 class JsonField(NamedTuple):
     """A field to take out of each object.
 
-    A scan asks for the `presence` of a text, or for an `example`: JSON that fits the same types as
+    A survey asks for the `presence` of a text, or an `example`: JSON that fits the same types as
     the value. Both are null only where the object lacks the field.
     """
 

@@ -21,8 +21,8 @@ from ..interface import (
     LONG_DOCUMENT,
     METADATA,
     BadFileError,
-    Batch,
-    Block,
+    FileBatch,
+    FileBlock,
     InputFile,
     Layout,
     Problem,
@@ -46,7 +46,7 @@ _ARRAY = re.compile(rb'\[\s*([{\]"]|null\s*,|\Z)')
 _BAD_LINE_THEN_OBJECT = re.compile(rb"[^\r\n]*[^\s,:[][ \t]*[\r\n]\s*\{")
 
 
-def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
     """Sample a JSON file to find its form and its columns' types, and divide it into sections."""
     kept = _kept_fields(selection)
     with open_stream(file, 0, HEAD_BYTES) as stream:
@@ -112,7 +112,7 @@ def _holds_values(start: bytes, goes_on: bool) -> bool:
 
 
 def _sample_fields(selection: Selection, kept: list[str]) -> list[JsonField]:
-    """Return the fields that a scan reads: the presence of each text, and examples of others."""
+    """Return the fields that a survey reads: the presence of each text, and examples of others."""
     texts = selection.strict_texts
     names = dict.fromkeys([*selection.sources, *kept])
     return [JsonField(name, "presence" if name in texts else "example") for name in names]
@@ -222,7 +222,7 @@ def _values_of(stream: Stream, file: InputFile, section: Section) -> Iterator[Re
 
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
-) -> Iterator[Block]:
+) -> Iterator[FileBlock]:
     """Yield the objects in one section of a JSON file, in blocks that are parsed on loading."""
     load = partial(_load, file, section.form, _reader(section.form, columns, selection), selection)
     if section.form:
@@ -255,7 +255,7 @@ def _reader(form: str, columns: dict[str, str], selection: Selection) -> JsonPas
 
 def _load(
     file: InputFile, form: str, reader: JsonPasses, selection: Selection, records: Records
-) -> Batch:
+) -> FileBatch:
     """Parse a block of JSON records into a batch, with a problem for each bad record."""
     spans = records.cut()
     table, faults = reader.read(records.data, spans)
@@ -268,6 +268,6 @@ def _load(
     table = selection.finish(
         table, file, lambda: records.first_row + (np.arange(len(spans)) if rows is None else rows)
     )
-    return Batch(
+    return FileBatch(
         table, lambda row: place(row if rows is None else int(rows[row])), problems, [*faults]
     )

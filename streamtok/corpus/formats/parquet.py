@@ -13,7 +13,7 @@ from ..interface import (
     LONG_DOCUMENT,
     TOO_LONG,
     BadFileError,
-    Block,
+    FileBlock,
     InputFile,
     Layout,
     Section,
@@ -27,7 +27,7 @@ from .wide_tables import decoding_ahead, is_wide
 _BUFFER_BYTES = 1 << 20
 
 
-def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
     """Read a Parquet file's footer, and return its columns and its sections of row groups."""
     with open_for_arrow(file) as source:
         parquet = pq.ParquetFile(source)
@@ -112,9 +112,9 @@ def _sections(sizes: list[int], asked: int | None) -> list[Section]:
 
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
-) -> Iterator[Block]:
+) -> Iterator[FileBlock]:
     """Yield the rows of one section in blocks. A huge one waits until Arrow frees its pages."""
-    held: list[Block] = []
+    held: list[FileBlock] = []
     try:
         # Arrow keeps two more copies of a long document until it has read past its pages. So that
         # block waits for the end, or for a full block after it.
@@ -136,7 +136,7 @@ def blocks(
 
 def _blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
-) -> Iterator[Block]:
+) -> Iterator[FileBlock]:
     """Yield the rows of one section's row groups in blocks, as soon as they are decoded."""
     with open_for_arrow(file) as source:
         # By default Arrow would hold a whole row group, however large.

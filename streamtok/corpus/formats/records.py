@@ -17,8 +17,8 @@ from ..interface import (
     LONG_DOCUMENT,
     TOO_LONG,
     BadFileError,
-    Batch,
-    Block,
+    FileBatch,
+    FileBlock,
     InputFile,
     Section,
     even_sections,
@@ -42,11 +42,11 @@ class Records(NamedTuple):
     place: Callable[[int], str]
     first_row: int  # in the file, if the rows are numbered
 
-    def block(self, load: Callable[[Records], Batch]) -> Block:
-        """Return a `Block` that calls `load` on these records when it is loaded."""
+    def block(self, load: Callable[[Records], FileBatch]) -> FileBlock:
+        """Return a `FileBlock` that calls `load` on these records when it is loaded."""
         # A long document is decoded where it lies, which can be done only once.
         task = partial(load, self)
-        return Block(self.size, cache(task) if self.size > LONG_DOCUMENT else task)
+        return FileBlock(self.size, cache(task) if self.size > LONG_DOCUMENT else task)
 
 
 def is_long(spans: Spans) -> bool:
@@ -152,7 +152,7 @@ class _LineNumbers:
 def records_of(
     stream: Stream, file: InputFile, block_size: int, cut: Callable[[Padded, bool, bool], Cut]
 ) -> Iterator[Records]:
-    """Yield blocks of records, such as JSON values, that only a scan from the start can find.
+    """Yield blocks of records, such as JSON values, that only a survey from the start can find.
 
     `cut` takes the bytes, whether they begin within a JSON array, and whether they end the file.
     """
@@ -172,7 +172,7 @@ def records_of(
                 raise BadFileError(f"what begins in {origin.place(lines, 0)} {TOO_LONG}")
             if taken or not goes_on:
                 break
-            # Each try scans the record anew, so the steps grow with it.
+            # Each try surveys the record anew, so the steps grow with it.
             step = min(max(block_size, buffer.size // 4), DOCUMENT_LIMIT + 1 - buffer.size)
         data, rest, in_array = buffer.padded(), buffer.view(taken), ends_in_array
         line_ends = count_lines(data) - count_lines(buffer.padded(taken))

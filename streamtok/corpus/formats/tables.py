@@ -14,8 +14,8 @@ from ..interface import (
     DOCUMENT_LIMIT,
     LONG_DOCUMENT,
     TOO_LONG,
-    Batch,
-    Block,
+    FileBatch,
+    FileBlock,
     InputFile,
     Problem,
     Section,
@@ -41,7 +41,7 @@ def table_blocks(
     columns: dict[str, str],
     selection: Selection,
     first_row: int = 0,
-) -> Iterator[Block]:
+) -> Iterator[FileBlock]:
     """Yield blocks of about `section.block_size` bytes, of the rows that `take` returns.
 
     `first_row` is the number in the file of the section's first row.
@@ -53,11 +53,11 @@ def table_blocks(
         held.append(piece)
         size += piece_size
         if size >= block_size:
-            yield Block(size, partial(load, held, size, first_row))
+            yield FileBlock(size, partial(load, held, size, first_row))
             first_row += sum(piece.num_rows for piece in held)
             held, size = [], 0
     if held:
-        yield Block(size, partial(load, held, size, first_row))
+        yield FileBlock(size, partial(load, held, size, first_row))
 
 
 def rows_ahead(count: int) -> int:
@@ -125,7 +125,7 @@ def _load(
     pieces: list[Piece],
     size: int,
     first_row: int,
-) -> Batch:
+) -> FileBatch:
     """Join a block's pieces into a batch. A row over the size limit becomes a problem."""
     problems = []
     if size <= LONG_DOCUMENT:
@@ -142,6 +142,6 @@ def _load(
     if table.schema.names != list(columns) or list(columns) != list(columns.values()):
         table = pa.Table.from_arrays(select(table, columns), list(columns.values()))
     table = selection.finish(table, file, partial(np.arange, first_row, first_row + table.num_rows))
-    return Batch(
+    return FileBatch(
         table, lambda row: f"row {first_row + row}", problems, [table.num_rows] * len(problems)
     )

@@ -16,8 +16,8 @@ from ..interface import (
     DOCUMENT_LIMIT,
     LONG_DOCUMENT,
     BadFileError,
-    Batch,
-    Block,
+    FileBatch,
+    FileBlock,
     InputFile,
     Layout,
     Section,
@@ -32,7 +32,7 @@ if kernel.AVAILABLE:
     from ...kernel import _native
 
 
-def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
     """Check the start of a text file, and return its one column and its sections."""
     if len(selection.texts) > 1:
         raise BadFileError("plain text has no second column to pair with the first")
@@ -49,7 +49,7 @@ def scan(file: InputFile, selection: Selection, part_size: int | None) -> Layout
 
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
-) -> Iterator[Block]:
+) -> Iterator[FileBlock]:
     """Yield the documents in one section of a text file, in blocks."""
     if selection.read.whole_files:
         found = _read_whole(file)
@@ -82,7 +82,7 @@ def _read_separated(file: InputFile, section: Section, separator: str) -> Iterat
         yield from records_of(as_plain_text(stream), file, section.block_size, cut)
 
 
-def _load(file: InputFile, selection: Selection, records: Records) -> Batch:
+def _load(file: InputFile, selection: Selection, records: Records) -> FileBatch:
     """Convert a block of text records to a batch with one row for each."""
     spans = records.cut()
     texts = pa.chunked_array(
@@ -91,7 +91,7 @@ def _load(file: InputFile, selection: Selection, records: Records) -> Batch:
     table = pa.Table.from_arrays([texts], selection.sources)
     table = selection.finish(table, file, lambda: records.first_row + np.arange(len(spans)))
     place = records.place
-    return Batch(table, lambda row: place(int(spans[row, 2])))
+    return FileBatch(table, lambda row: place(int(spans[row, 2])))
 
 
 def _texts(data: Padded, spans: Spans) -> pa.Array:

@@ -15,7 +15,7 @@ from ...storage.failures import DROPPED
 from .interface import Executor, Work
 from .local import LocalPool, MessageKind, WorkerMessage, serve
 from .pool import Pool
-from .threads import MOST_THREADS, POLL_SECONDS, Dropped, stop_if_dropped
+from .threads import MOST_THREADS, POLL_SECONDS, WorkDropped, stop_if_dropped
 
 # Longer than a call into the kernel, which must not outlast the interpreter.
 _PATIENCE_SECONDS = 10.0
@@ -79,7 +79,7 @@ class _WorkerThread(threading.Thread):
     def run(self) -> None:
         try:
             self._context.run(serve, self._work, self._send, self._receive)
-        except Dropped:
+        except WorkDropped:
             pass
         except BaseException as error:
             self._inbox.put((MessageKind.FAILED, error, self))

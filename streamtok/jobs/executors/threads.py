@@ -21,17 +21,17 @@ POLL_SECONDS = 0.1
 _PATIENCE_SECONDS = 2.0
 
 
-class Dropped(BaseException):
+class WorkDropped(BaseException):
     """Unwinds a thread whose results nobody waits for."""
 
 
 def stop_if_dropped() -> None:
-    """Raise `Dropped` if this thread's work is no longer wanted, since it cannot be killed.
+    """Raise `WorkDropped` if this thread's work is no longer wanted, since it cannot be killed.
 
     Whoever starts a thread gives it a `DROPPED` event. That also ends its retries of storage.
     """
     if (dropped := DROPPED.get()) and dropped.is_set():
-        raise Dropped
+        raise WorkDropped
 
 
 def wait_for(event: threading.Event) -> None:

@@ -14,7 +14,7 @@ from .sources import MixSource
 _MOST_EPOCHS = 10_000
 
 
-class Share(NamedTuple):
+class SourceShare(NamedTuple):
     folder: str
     weight: float  # of 1
     available: int
@@ -30,7 +30,7 @@ class Share(NamedTuple):
 class MixPlan:
     """`str` gives a table."""
 
-    sources: tuple[Share, ...]
+    sources: tuple[SourceShare, ...]
 
     @classmethod
     def of(
@@ -45,7 +45,7 @@ class MixPlan:
         unit = Fraction(tokens, total) if tokens else most
         ends = [0, *(int(unit * weight) for weight in accumulate(weights))]
         shares = [
-            Share(
+            SourceShare(
                 source.folder.url,
                 weight / total,
                 source.tokens,

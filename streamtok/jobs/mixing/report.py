@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from ...options import counted, format_size
 from ...shards.manifest import Manifest
 from ..report import Report
-from .plan import MixPlan, Share
+from .plan import MixPlan, SourceShare
 
 _TOLERANCE = 0.001
 
 
 @dataclass(frozen=True)
 class MixReport(Report):
-    sources: tuple[Share, ...] = ()  # with the tokens that were taken so far
+    sources: tuple[SourceShare, ...] = ()  # with the tokens that were taken so far
 
     @classmethod
     def of(cls, report: Report, plan: MixPlan, manifest: Manifest) -> MixReport:

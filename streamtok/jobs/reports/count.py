@@ -8,7 +8,7 @@ from contextlib import closing
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
-from ...corpus import Source as SurveyedFile
+from ...corpus import SurveyedFile
 from ...corpus.interface import Section
 from ...corpus.streams import decoded_size
 from ...errors import InputError, warn

@@ -16,11 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...corpus import Problem, Source
+from ...corpus import Problem, SurveyedFile
 from ...corpus.interface import Section
 from ..scan.files import FileSource, size_of, units_of
-from ..scan.source import LoadedBlock, SourceBlock
-from ..scan.source import Source as ScanSource
+from ..scan.source import LoadedBlock, Source, SourceBlock
 from ..scan.units import Unit
 
 _CELLS = 256
@@ -38,7 +37,7 @@ class Sample(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SampledSource(ScanSource):
+class SampledSource(Source):
     """Reads the sections of `samples`, and gives rows for only some of their blocks."""
 
     files: FileSource
@@ -84,8 +83,8 @@ def cell_size(size: int, fraction: float) -> int:
 
 
 def pool(
-    sources: Sequence[Source], fraction: float, cell: int, seed: int
-) -> tuple[list[Source], list[Source]]:
+    sources: Sequence[SurveyedFile], fraction: float, cell: int, seed: int
+) -> tuple[list[SurveyedFile], list[SurveyedFile]]:
     """Of many small inputs or streams, return those to count whole, and those to leave unread."""
     count = max(2 * _LEAST_CELLS, math.ceil(fraction * len(sources)))
     most = sum(map(size_of, sources)) / count
@@ -103,7 +102,7 @@ def pool(
 
 
 def choose(
-    files: FileSource, sources: Sequence[Source], fraction: float, cell: int, seed: int
+    files: FileSource, sources: Sequence[SurveyedFile], fraction: float, cell: int, seed: int
 ) -> SampledSource:
     """Return a source of about this fraction of each input, in cells of about `cell` bytes."""
     rng = random.Random(seed)
@@ -130,7 +129,7 @@ def choose(
     return SampledSource(files, samples, units)
 
 
-def estimate(source: Source, read: Sequence[tuple[Section, list[Cell]]]) -> Estimate | None:
+def estimate(source: SurveyedFile, read: Sequence[tuple[Section, list[Cell]]]) -> Estimate | None:
     """Estimate an input's counts from the blocks of each section `read`, or return None."""
     cells = [cell for _, blocks in read for cell in blocks]
     size, number = sum(cell.size for cell in cells), len(cells)

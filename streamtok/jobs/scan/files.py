@@ -13,22 +13,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ...corpus import Batch, Corpus, Problem, Selection, scan_corpus
-from ...corpus import Source as SurveyedFile
-from ...corpus.arrays import bytes_array
+from ...corpus import Corpus, FileBatch, Problem, Selection, SurveyedFile, survey_corpus
 from ...corpus.interface import (
     BLOCK_BYTES,
     BadFileError,
-    Block,
+    FileBlock,
     InputFile,
     Section,
     packed_problems,
 )
 from ...corpus.names import find_name
 from ...corpus.opening import check_unchanged, reading
-from ...corpus.scanning import SKIP_HINT, kind_of
 from ...corpus.schemas import STORED
-from ...pipeline.rows import NO_ORIGIN, SOURCE_FILE, AsRead, Rows, RowTrace
+from ...corpus.survey import SKIP_HINT, kind_of
+from ...pipeline.rows import NO_ORIGIN, AsRead, Rows, RowTrace
 from ...shards.manifest import Input
 from .source import LoadedBlock, Source, SourceBlock
 from .units import Unit, one_part
@@ -72,7 +70,7 @@ class FileSource(Source):
     @cached_property
     def corpus(self) -> Corpus:
         """The columns and sections of each file, and the files that cannot be read."""
-        corpus = scan_corpus([*self.files], self.selection, part_size=self._part_size)
+        corpus = survey_corpus([*self.files], self.selection, part_size=self._part_size)
         self.carry(corpus.schema)
         return corpus
 
@@ -99,11 +97,11 @@ class FileSource(Source):
 
     def blocks(self, unit: Unit) -> Generator[SourceBlock, None, None]:
         """Yield the blocks of a section, or those of small inputs gathered up to a block's size."""
-        held: list[tuple[InputFile, Block | Problem]] = []
+        held: list[tuple[InputFile, FileBlock | Problem]] = []
         size, gathers = 0, len(unit.address) > 1
         for file, block in self._file_blocks(unit):
             held.append((file, block))
-            size += block.size if isinstance(block, Block) else 0
+            size += block.size if isinstance(block, FileBlock) else 0
             del block
             if not gathers or size >= BLOCK_BYTES or len(held) >= _MOST_FILES_IN_A_BLOCK:
                 yield SourceBlock(size, partial(self._load, held))
@@ -116,7 +114,7 @@ class FileSource(Source):
             file = replace(InputFile(*facts), dataset=self._dataset)
             yield FileSection(file, columns, Section(*section))
 
-    def _file_blocks(self, unit: Unit) -> Iterator[tuple[InputFile, Block | Problem]]:
+    def _file_blocks(self, unit: Unit) -> Iterator[tuple[InputFile, FileBlock | Problem]]:
         """Yield each block with its file, or else why the rest of that file cannot be read."""
         for file, columns, section in self._sections(unit):
             try:
@@ -126,7 +124,7 @@ class FileSource(Source):
             except BadFileError as error:
                 yield file, Problem(file.url, "", str(error))
 
-    def _load(self, blocks: list[tuple[InputFile, Block | Problem]]) -> LoadedBlock:
+    def _load(self, blocks: list[tuple[InputFile, FileBlock | Problem]]) -> LoadedBlock:
         """Parse blocks, and join the neighbouring ones that have the same columns."""
         parsed: list[_ParsedBlock] = []
         rows_read: Counter[str] = Counter()
@@ -139,34 +137,21 @@ class FileSource(Source):
             origins = np.arange(first, first + count, dtype=np.int64)
             if batch.table.num_rows:
                 origins = np.delete(origins, [*batch.left_out]) if batch.left_out else origins
-                parsed.append(
-                    _ParsedBlock(file, self._with_path(batch.table, file), origins, batch)
-                )
+                parsed.append(_ParsedBlock(file, origins, batch))
             bad_rows.extend(batch.problems)
             rows_read[file.url] += count
             first += count
-        alike = groupby(parsed, lambda each: (each.file.kind, each.table.schema))
+        alike = groupby(parsed, lambda each: (each.file.kind, each.batch.table.schema))
         batches = [self._rows(kind, [*group]) for (kind, _), group in alike]
         places = [(each.file.url, each.origins, each.batch.place) for each in parsed]
         return LoadedBlock(batches, partial(_locate, places), rows_read, bad_rows, damage)
 
-    def _with_path(self, table: pa.Table, file: InputFile) -> pa.Table:
-        """Fill in the column of the file's path, where a step reads it and the file has none."""
-        if SOURCE_FILE not in self.selection.reads:
-            return table
-        if table[SOURCE_FILE].null_count < table.num_rows:
-            return table
-        url = bytes_array([file.url.encode(errors="backslashreplace")]).cast(pa.string())
-        at = table.schema.get_field_index(SOURCE_FILE)
-        return table.set_column(at, SOURCE_FILE, pa.repeat(url[0], table.num_rows))
-
     def _rows(self, kind: str, parsed: list[_ParsedBlock]) -> Rows:
         """Return the tables of one kind of file as one batch."""
-        table = pa.concat_tables(each.table for each in parsed)
+        table = pa.concat_tables(each.batch.table for each in parsed)
         columns = Rows.of(table).columns
         twins = [name for name in columns if name.startswith(STORED)]
         stored = {name.removeprefix(STORED): columns.pop(name) for name in twins}
-        columns = {name: column for name, column in columns.items() if not name.startswith("\0")}
         selection, as_read = self.selection, AsRead(stored)
         if kind in (*_JSON, *_CSV):
             # The text to encode is a string in every format, unless it is a chat.
@@ -178,10 +163,11 @@ class FileSource(Source):
 
 
 class _ParsedBlock(NamedTuple):
+    """A batch with its file, and with the origin of each row in a gathered block."""
+
     file: InputFile
-    table: pa.Table
     origins: np.ndarray[Any, np.dtype[np.int64]]
-    batch: Batch
+    batch: FileBatch
 
 
 def units_of(group: Sequence[SurveyedFile], names: Mapping[str, str] | None = None) -> list[Unit]:
@@ -228,9 +214,9 @@ def _groups(surveyed: Sequence[SurveyedFile], limit: int | None) -> Iterator[lis
         yield group
 
 
-def _parse(file: InputFile, block: Block | Problem) -> Batch | Problem:
+def _parse(file: InputFile, block: FileBlock | Problem) -> FileBatch | Problem:
     """Return the rows of a block, or why it cannot be read."""
-    if not isinstance(block, Block):
+    if not isinstance(block, FileBlock):
         return block
     try:
         with reading(file):

@@ -22,7 +22,7 @@ from .encode import ChatColumnEncoder, EncodedChats
 from .options import ChatOptions, date_for, templates_of
 
 if TYPE_CHECKING:
-    from ...adapters.batch import Batch
+    from ...adapters.batch import HostBatch
 
 
 @taking(ChatOptions, LoadOptions)
@@ -131,7 +131,7 @@ class ChatEncoder(ChatOptions, Step):
         }
         return {name: value for name, value in options.items() if value}
 
-    def _expanded(self, batch: Batch, rows: Rows) -> Any:
+    def _expanded(self, batch: HostBatch, rows: Rows) -> Any:
         return batch.expand_for_writer(rows.columns, rows.origins)
 
     def __repr__(self) -> str:

@@ -28,7 +28,7 @@ from .settings import OVERFLOW, Use
 from .special_tokens import NONE, Purpose
 
 if TYPE_CHECKING:
-    from ...adapters.batch import Batch
+    from ...adapters.batch import HostBatch
 
 # Padding makes short rows as large as long ones, so a job encodes fewer of them at once.
 _PADDED_TOKENS = 1 << 21
@@ -109,7 +109,7 @@ class Encoder(EncodeOptions, Step):
             raise InputError(f"output_prefix must be a string, not {self.output_prefix!r}")
         if self.completion_column is not None and self.fields is None:
             context.check_stores_labels("set fields to input_ids to learn the prompts too")
-        encoding = _Encoding(self, context)
+        encoding = _TextEncoding(self, context)
         if context.packs and encoding.encoder.options.padding:
             raise InputError("packed rows hold no padding: leave out padding, or pack")
         overflows = context.is_job and OVERFLOW in encoding.fields
@@ -126,12 +126,12 @@ class Encoder(EncodeOptions, Step):
         settled |= {name: getattr(self, name) or None for name in names}
         return in_use(json.loads(json.dumps(settled, default=astuple)))
 
-    def _answer(self, batch: Batch) -> Any:
+    def _answer(self, batch: HostBatch) -> Any:
         if self._rowwise and (known := batch.read_ahead(self._rowwise.columns, self.column)):
             return batch.add(prefixed(known, self.output_prefix))
         return super()._answer(batch)
 
-    def _expanded(self, batch: Batch, rows: Rows) -> Any:
+    def _expanded(self, batch: HostBatch, rows: Rows) -> Any:
         return batch.expand(rows.columns, rows.origins)
 
     @cached_property
@@ -196,7 +196,7 @@ class Tokenizing(Operator):
             raise InputError(f"only a job has the field {self.reads.stored[0]!r}: leave it out")
 
 
-class _Encoding(Tokenizing):
+class _TextEncoding(Tokenizing):
     def __init__(self, step: Encoder, context: Context) -> None:
         super().__init__(step.tokenizer, step.output_prefix, context)
         self._completes, self._label_column = step.completion_column is not None, step.label_column

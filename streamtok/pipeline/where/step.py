@@ -41,7 +41,7 @@ class Where(Step):
     )
 
     def bind(self, context: Context) -> Sequence[Operator]:
-        return [_Filter(self.where)]
+        return [_RowFilter(self.where)]
 
     def identity(self, operators: Sequence[Any]) -> dict[str, Any]:
         return {"where": operators[0].condition.identity}
@@ -50,7 +50,7 @@ class Where(Step):
         return f"where({self.where!r})"
 
 
-class _Filter(Operator):
+class _RowFilter(Operator):
     name = Where.name
 
     def __init__(self, where: Any) -> None:

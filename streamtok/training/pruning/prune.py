@@ -80,7 +80,7 @@ def prune(
     with progress_bars(not quiet and on_progress is None) as bars:
         progress = on_progress or bars
         found = text.sum(
-            _Counting(old, usage, text.column),
+            _IdCounting(old, usage, text.column),
             in_kilobytes(progress, COUNTING),
             threads=old.engine == "kernel",
             expect=old._engine().expect,
@@ -105,7 +105,7 @@ def prune(
 
 
 @dataclass(frozen=True)
-class _Counting:
+class _IdCounting:
     tokenizer: Tokenizer
     usage: Usage
     column: str

@@ -15,7 +15,7 @@ import pyarrow as pa
 from ..errors import InputError
 from .columns import ORIGIN_TYPES, Selection
 from .features import shared_features
-from .interface import BadFileError, Block, InputFile, Layout, Problem, Section
+from .interface import BadFileError, FileBlock, InputFile, Layout, Problem, Section
 from .named_columns import check_named_columns
 from .opening import check_unchanged, reading
 from .schemas import unify
@@ -30,8 +30,8 @@ _KIND_OPTIONS = {
 }
 
 
-class Source(NamedTuple):
-    """An input file, with the layout that its scan found."""
+class SurveyedFile(NamedTuple):
+    """An input file, with the layout that its survey found."""
 
     file: InputFile
     layout: Layout
@@ -39,9 +39,9 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True)
 class Corpus:
-    """The result of `scan_corpus`: the readable inputs, their shared schema, and the bad files."""
+    """What a survey finds: the readable inputs, their shared schema, and the bad files."""
 
-    sources: list[Source]
+    sources: list[SurveyedFile]
     selection: Selection
     schema: pa.Schema  # of the carried columns
     skip: bool  # whether bad files and rows are left out, or stop the work
@@ -51,12 +51,12 @@ class Corpus:
 class FormatReader(Protocol):
     """The functions of a module in `formats/`, which reads one kind of input."""
 
-    def scan(self, file: InputFile, selection: Selection, part_size: int | None) -> Layout:
+    def survey(self, file: InputFile, selection: Selection, part_size: int | None) -> Layout:
         """Return a file's columns and sections, for parts of about `part_size` bytes."""
 
     def blocks(
         self, file: InputFile, section: Section, columns: dict[str, str], selection: Selection
-    ) -> Iterator[Block]:
+    ) -> Iterator[FileBlock]:
         """Yield the rows of one section in blocks. `columns` is that of the file's `Layout`."""
 
 
@@ -76,7 +76,7 @@ def _module(kind: str) -> FormatReader:
     return cast(FormatReader, import_module(f".formats.{kind}", __package__))
 
 
-def scan_corpus(
+def survey_corpus(
     files: list[InputFile],
     selection: Selection,
     *,
@@ -89,19 +89,19 @@ def scan_corpus(
     """
     skip = selection.read.on_error == "skip"
     _check_kind_options(files, selection)
-    scan = partial(_scan, selection=selection, part_size=part_size)
+    survey = partial(_survey, selection=selection, part_size=part_size)
     if len(files) > 1 and any("://" in file.url for file in files):
         from concurrent.futures import ThreadPoolExecutor
 
         context = copy_context()  # the threads need its storage options and URL queries
         with ThreadPoolExecutor(_REMOTE_REQUESTS) as threads:
             try:
-                scans = threads.map(lambda file: context.copy().run(scan, file), files)
-                sources, bad_files = _separated(scans, skip)
+                surveys = threads.map(lambda file: context.copy().run(survey, file), files)
+                sources, bad_files = _separated(surveys, skip)
             finally:
                 threads.shutdown(cancel_futures=True)
     else:
-        sources, bad_files = _separated(map(scan, files), skip)
+        sources, bad_files = _separated(map(survey, files), skip)
     if bad_files and not (skip and sources):
         raise InputError(f"{bad_files[0]}. {SKIP_HINT}" if sources else str(bad_files[0]))
     schemas = {source.file.url: source.layout.schema for source in sources}
@@ -114,16 +114,16 @@ def scan_corpus(
 
 
 def _separated(
-    results: Iterable[Source | Problem], skip: bool
-) -> tuple[list[Source], list[Problem]]:
-    """Separate the results of scans into readable inputs and bad files.
+    results: Iterable[SurveyedFile | Problem], skip: bool
+) -> tuple[list[SurveyedFile], list[Problem]]:
+    """Separate the results of surveys into readable inputs and bad files.
 
-    Without `skip` it stops once the job is sure to fail, since a bad file can be slow to scan.
+    Without `skip` it stops once the job is sure to fail, since a bad file can be slow to read.
     """
-    sources: list[Source] = []
+    sources: list[SurveyedFile] = []
     bad_files: list[Problem] = []
     for result in results:
-        if isinstance(result, Source):
+        if isinstance(result, SurveyedFile):
             sources.append(result)
         else:
             bad_files.append(result)
@@ -142,13 +142,13 @@ def _check_kind_options(files: list[InputFile], selection: Selection) -> None:
             )
 
 
-def _scan(file: InputFile, selection: Selection, part_size: int | None) -> Source | Problem:
+def _survey(file: InputFile, selection: Selection, part_size: int | None) -> SurveyedFile | Problem:
     """Scan one file, and return its layout or the reason why it cannot be read."""
     if file.dataset is None and "://" not in file.url and not os.path.isfile(file.url):
         check_unchanged(file)
         return Problem(file.url, "", "it is a broken link, a pipe or a device: put a file there")
     try:
         with reading(file):
-            return Source(file, kind_of(file).scan(file, selection, part_size))
+            return SurveyedFile(file, kind_of(file).survey(file, selection, part_size))
     except BadFileError as error:
         return Problem(file.url, "", str(error))
