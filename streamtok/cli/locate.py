@@ -18,7 +18,7 @@ token_flag = click.option(
 )
 
 
-class Place(NamedTuple):
+class DocumentSpan(NamedTuple):
     """The tokens of one document, and how to ask `Tokens.locate` for it."""
 
     start: int
@@ -43,18 +43,18 @@ def command(folder: str, row: int | None, token: int | None, as_json: bool, **op
         print(printable("\n".join(map(str, origins))))
 
 
-def places(tokens: Tokens, row: int | None, token: int | None) -> list[Place]:
+def places(tokens: Tokens, row: int | None, token: int | None) -> list[DocumentSpan]:
     """A packed row has several."""
     try:
         if token is not None and row is None:
             if token >= tokens.total:
                 raise IndexError(f"there is no token {token:,}: the folder has {tokens.total:,}")
-            return [Place(token, token + 1, {"token": token})]
+            return [DocumentSpan(token, token + 1, {"token": token})]
         if row is not None and token is None:
             span = tokens.span(row)
             if len(pieces := tokens.documents(*span)) > 1:
-                return [Place(start, stop, {"token": start}) for start, stop in pieces]
-            return [Place(*span, {"row": row})]
+                return [DocumentSpan(start, stop, {"token": start}) for start, stop in pieces]
+            return [DocumentSpan(*span, {"row": row})]
     except IndexError as error:
         raise InputError(f"{error}, counted from 0") from None
     raise click.UsageError("give either --row or --token")

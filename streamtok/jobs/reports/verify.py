@@ -23,7 +23,7 @@ _SHARD_SUFFIXES = tuple(suffix for format in FORMATS.values() for suffix in form
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verification:
     problems: list[str]  # each with its remedy; none if the output is complete and intact
     files: int
     bytes: int
@@ -38,13 +38,13 @@ def verify(
     *,
     progress: Callable[[float], None] = lambda fraction: None,
     **options: Any,
-) -> Verdict:
+) -> Verification:
     """Read every file of a job's output, and say all that is wrong with it."""
     with opened(output, options) as (folder, pool):
         return _verify(folder, pool, progress)
 
 
-def _verify(folder: Folder, pool: Pool, progress: Callable[[float], None]) -> Verdict:
+def _verify(folder: Folder, pool: Pool, progress: Callable[[float], None]) -> Verification:
     with reading(folder):
         manifest = load_manifest(folder)
         sizes = folder.sizes() | folder.sizes(ORIGINS)
@@ -79,7 +79,7 @@ def _verify(folder: Folder, pool: Pool, progress: Callable[[float], None]) -> Ve
         for cause in (shard.damage or "").splitlines()
     }
     problems = [f"{left}: {_RERUN}" for left in manifest.unfinished()]
-    return Verdict(
+    return Verification(
         problems + [f"{name} {fault}" for name, fault in sorted(faults.items())],
         files=sum(len(shard.files) for shard in shards),
         bytes=sum(file.size for shard in shards for file in shard.files),

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from ...adapters.id_rows import IdRows
-from .blocks import MAP_BYTES, Block, Blocks, ShardFiles
+from .blocks import MAP_BYTES, Blocks, RowBlock, ShardFiles
 from .interface import Format, Opener, WriteOnly, WriteOptions, Writer
 
 SUFFIX = ".arrow"
@@ -74,15 +74,15 @@ def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
             place = file.tell()
     has_dictionary = any("dictionary<" in str(kind) for kind in schema.types)
 
-    def load(number: int) -> Block:
+    def load(number: int) -> RowBlock:
         if mapped:
-            return Block.of(IdRows.of(kept[number]), mapped=True)
+            return RowBlock.of(IdRows.of(kept[number]), mapped=True)
         with files.open(SUFFIX) as file:
             stream = stream_of(file)
             if number and has_dictionary:
                 stream.read_next_batch()  # the reader insists on the dictionaries before it
             file.seek(places[number])
-            return Block.of(IdRows.of(stream.read_next_batch()["input_ids"]))
+            return RowBlock.of(IdRows.of(stream.read_next_batch()["input_ids"]))
 
     return Blocks.sized(sizes, load, MAP_BYTES + 1000 * len(kept))
 

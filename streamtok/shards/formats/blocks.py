@@ -66,13 +66,13 @@ class Borders(NamedTuple):
         return np.diff(self.starts // self.scale, prepend=0, append=self.size)
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     ids: NDArray[Any] | RemoteIds
     rows: Borders | None  # None if the format keeps none
     memory: int
 
     @classmethod
-    def of(cls, rows: IdRows, mapped: bool = False) -> Block:
+    def of(cls, rows: IdRows, mapped: bool = False) -> RowBlock:
         memory = rows.lengths.nbytes + (MAP_BYTES if mapped else rows.ids.nbytes)
         return cls(rows.ids, Borders.of(rows.lengths), memory)
 
@@ -82,12 +82,12 @@ class Blocks(NamedTuple):
 
     rows: Sequence[int]
     tokens: Sequence[int]
-    load: Callable[[int], Block]
+    load: Callable[[int], RowBlock]
     memory: int
 
     @classmethod
     def sized(
-        cls, sizes: Sequence[tuple[int, int]], load: Callable[[int], Block], memory: int
+        cls, sizes: Sequence[tuple[int, int]], load: Callable[[int], RowBlock], memory: int
     ) -> Blocks:
         """`sizes` are the rows and tokens of each block."""
         rows, tokens = ([0, *accumulate(size[at] for size in sizes)] for at in (0, 1))
@@ -152,7 +152,7 @@ class ShardFiles:
             ids = np.frombuffer(self.read(suffix, 0, count * dtype.itemsize), dtype, count)
         else:
             ids, memory = RemoteIds(self, suffix, dtype), rows.starts.nbytes if rows else 0
-        block = Block(ids, rows, 0)
+        block = RowBlock(ids, rows, 0)
         return Blocks.sized([(self.shard.rows, count)], lambda number: block, memory)
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ...adapters.id_rows import IdRows
 from ...errors import InputError, JobError
-from ..formats.blocks import VERIFY, Block, Blocks, Borders
+from ..formats.blocks import VERIFY, Blocks, Borders, RowBlock
 from ..origins import read_origins
 from .cache import Cache
 from .folder import JobFolder
@@ -21,7 +21,7 @@ from .folder import JobFolder
 _SCANNED_TOKENS = 1 << 22
 
 
-class Documents(NamedTuple):
+class ShardDocuments(NamedTuple):
     """The documents of a shard whose rows do not show them."""
 
     borders: Borders | None  # None if they cannot be known
@@ -63,7 +63,7 @@ class ShardReader:
 
     def raw_rows(self) -> Borders:
         """Return the rows of a raw shard, which stores none, as other facts show them."""
-        rows: Documents | None = self._cache.get(key := (self.folder, self.number, "rows"))
+        rows: ShardDocuments | None = self._cache.get(key := (self.folder, self.number, "rows"))
         if not self.folder.pack:
             borders = self.documents().borders
         else:
@@ -76,14 +76,14 @@ class ShardReader:
             )
         return borders
 
-    def _packed_rows(self, full: int) -> Documents:
+    def _packed_rows(self, full: int) -> ShardDocuments:
         ends = [0, self.shard.tokens]
         if self.shard.origins and (entries := self.documents().borders):
             ends[1:1] = entries.starts[entries.lengths()[:-1] == 0].tolist()
         elif self.folder.best_fit:
-            return Documents(None)
+            return ShardDocuments(None)
         starts = [np.arange(start, stop, full, dtype=np.int64) for start, stop in pairwise(ends)]
-        return Documents(Borders(np.concatenate(starts)[1:], self.shard.tokens), whole=False)
+        return ShardDocuments(Borders(np.concatenate(starts)[1:], self.shard.tokens), whole=False)
 
     def row_lengths(self) -> NDArray[np.int64]:
         if not self.folder.format.has_rows:
@@ -104,22 +104,24 @@ class ShardReader:
             found += [first + border for border in block.rows.within(low, high)]
         return found
 
-    def documents(self) -> Documents:
-        found: Documents | None = self._cache.get(key := (self.folder, self.number, "documents"))
+    def documents(self) -> ShardDocuments:
+        found: ShardDocuments | None = self._cache.get(
+            key := (self.folder, self.number, "documents")
+        )
         return found or self._cache.put(key, self._find_documents())
 
-    def _find_documents(self) -> Documents:
+    def _find_documents(self) -> ShardDocuments:
         folder, files = self.folder, self.folder.files(self.number)
         with files.reading():
             if origins := read_origins(folder.folder, self.shard):
-                return Documents(Borders.of(origins.lengths))
+                return ShardDocuments(Borders.of(origins.lengths))
             if marked := self._marked_documents():
-                return Documents(marked)
+                return ShardDocuments(marked)
             if not folder.format.read_tables:
-                return Documents(None)
+                return ShardDocuments(None)
             tables = folder.format.read_tables(files, ["seq_lengths"])
             pieces = [IdRows.of(chunk).ids for table in tables for chunk in table[0].chunks]
-            return Documents(Borders.of(np.concatenate(pieces)), whole=False)
+            return ShardDocuments(Borders.of(np.concatenate(pieces)), whole=False)
 
     def _marked_documents(self) -> Borders | None:
         """Return the borders that EOS or BOS tokens mark, if they are as many as the documents."""
@@ -144,7 +146,7 @@ class ShardReader:
             ids = self.ids(start, min(start + _SCANNED_TOKENS, self.shard.tokens))
             yield np.flatnonzero(np.concatenate(ids) == id) + start
 
-    def _pieces(self, start: int, stop: int) -> Iterator[tuple[Block, int, int, int]]:
+    def _pieces(self, start: int, stop: int) -> Iterator[tuple[RowBlock, int, int, int]]:
         """Yield each block with these tokens, its first token, and the range of them within it."""
         blocks = self._blocks()
         while start < stop:
@@ -171,10 +173,10 @@ class ShardReader:
     def _changed(self) -> JobError:
         return JobError(f"{self.folder.url}/{self.shard.name} is not as it was written. {VERIFY}")
 
-    def _block(self, blocks: Blocks, number: int) -> Block:
+    def _block(self, blocks: Blocks, number: int) -> RowBlock:
         if self.folder.format.ids_only:
             return blocks.load(number)
-        block: Block | None = self._cache.get(key := (self.folder, self.number, number))
+        block: RowBlock | None = self._cache.get(key := (self.folder, self.number, number))
         if block is None:
             with self.folder.files(self.number).reading():
                 block = blocks.load(number)

@@ -63,7 +63,7 @@ class IdRange:
 
 
 @dataclass(frozen=True)
-class Coverage:
+class CoveragePoint:
     """The `ids` most frequent ids make up this share of all tokens."""
 
     ids: int
@@ -71,12 +71,12 @@ class Coverage:
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class VocabularyUse:
     size: int
     used: int
     used_share: float
     top: list[TokenCount]
-    coverage: list[Coverage]
+    coverage: list[CoveragePoint]
     ranges: list[IdRange]
 
 
@@ -98,7 +98,7 @@ class Stats:
     unknown_tokens: int
     unknown_rate: float
     lengths: Lengths | None  # None if the files do not mark where rows end, or hold no tokens
-    vocabulary: Vocabulary
+    vocabulary: VocabularyUse
 
 
 def describe_lengths(rows_by_length: Mapping[int, int], of: str) -> Lengths | None:
@@ -123,7 +123,7 @@ def describe_lengths(rows_by_length: Mapping[int, int], of: str) -> Lengths | No
 
 def describe_vocabulary(
     ids: NDArray[np.int64], counts: NDArray[np.int64], id_limit: int, tokenizer: Tokenizer
-) -> Vocabulary:
+) -> VocabularyUse:
     """`ids` are those that occur, in order."""
     size, used, total = tokenizer.get_vocab_size(), len(ids), int(counts.sum())
     by_frequency = np.argsort(-counts, kind="stable")
@@ -136,11 +136,13 @@ def describe_vocabulary(
 
     covered = np.cumsum(counts[by_frequency])
     ranks = np.geomspace(1, used, _COVERAGE_POINTS).round().tolist() if used else []
-    coverage = [Coverage(n, float(covered[n - 1] / total)) for n in sorted(set(map(int, ranks)))]
+    coverage = [
+        CoveragePoint(n, float(covered[n - 1] / total)) for n in sorted(set(map(int, ranks)))
+    ]
 
     bounds = [*range(0, id_limit, -(-id_limit // _ID_RANGES)), id_limit]
     ranges = [
         IdRange(first, stop - 1, int(np.count_nonzero((first <= ids) & (ids < stop))))
         for first, stop in pairwise(bounds)
     ]
-    return Vocabulary(size, used, used / max(size, 1), top, coverage, ranges)
+    return VocabularyUse(size, used, used / max(size, 1), top, coverage, ranges)

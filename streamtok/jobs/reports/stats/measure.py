@@ -20,7 +20,7 @@ from ...steps.base import DROPPED
 from ...steps.transform import ADDED
 from ..opening import opened, reading
 from .figures import VERSION, Lengths, Stats, describe_lengths, describe_vocabulary
-from .tally import Tally, cut_after
+from .tally import IdCounts, cut_after
 
 _CHECK = "`streamtok verify` names every damaged file, and how to make it again"
 
@@ -48,8 +48,8 @@ def _measure(folder: Folder, pool: Pool, progress: Callable[[float], None]) -> S
 
     shards = [shard for shard in manifest.outputs() if shard.files]
     id_limit = manifest.tokenizer["id_limit"]
-    work = _Counting(folder, manifest.format, id_limit, manifest.options.get("eos"))
-    tally = Tally(id_limit)
+    work = _ShardCounter(folder, manifest.format, id_limit, manifest.options.get("eos"))
+    tally = IdCounts(id_limit)
     with closing(pool.run(work, shards)) as results:
         for done, part in enumerate(results, 1):
             tally.merge(part)
@@ -83,13 +83,13 @@ def _measure(folder: Folder, pool: Pool, progress: Callable[[float], None]) -> S
 
 
 @dataclass(frozen=True)
-class _Counting:
+class _ShardCounter:
     folder: Folder
     format: str
     id_limit: int
     eos: int | None
 
-    def __call__(self, shards: Iterator[Shard]) -> Iterator[Tally]:
+    def __call__(self, shards: Iterator[Shard]) -> Iterator[IdCounts]:
         for shard in shards:
             action = f"read {self.folder.url}/{shard.files[0].name}"
             with storage_errors(action, _CHECK):
@@ -99,12 +99,12 @@ class _Counting:
                 raise JobError(f"cannot {action}: {found}. {_CHECK}")
             yield tally
 
-    def _count(self, shard: Shard) -> Tally:
+    def _count(self, shard: Shard) -> IdCounts:
         format, options = format_named(self.format), WriteOptions(self.id_limit)
         pieces = format.read_ids(lambda suffix: self.folder.open(shard.name + suffix), options)
         if not format.has_rows and self.eos is not None:
             pieces = cut_after(self.eos, pieces)
-        tally = Tally(self.id_limit)
+        tally = IdCounts(self.id_limit)
         for piece in pieces:
             tally.add(piece)
         return tally
@@ -116,7 +116,7 @@ def _documents(manifest: Manifest) -> int:
     return sum(shard.documents for shard in manifest.encoded()) + counts[ADDED] - dropped
 
 
-def _lengths(tally: Tally, manifest: Manifest, rows: int) -> Lengths | None:
+def _lengths(tally: IdCounts, manifest: Manifest, rows: int) -> Lengths | None:
     packed = "pack" in manifest.options
     # End tokens mark the rows of a raw file only if each row has one, and no text held another.
     has_rows = format_named(manifest.format).has_rows

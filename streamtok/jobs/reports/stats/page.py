@@ -6,7 +6,7 @@ from html import escape
 
 from ..page import page
 from . import plots
-from .figures import Lengths, Stats, TokenCount, Vocabulary
+from .figures import Lengths, Stats, TokenCount, VocabularyUse
 from .plots import Mark
 from .wording import headlines, length_summary, notices, origin, percent
 
@@ -62,7 +62,7 @@ def _length_sections(lengths: Lengths) -> list[str]:
     ]
 
 
-def _vocabulary_sections(vocabulary: Vocabulary) -> list[str]:
+def _vocabulary_sections(vocabulary: VocabularyUse) -> list[str]:
     coverage = [
         Mark(point.ids, point.share, f"Top {point.ids:,}: {percent(point.share)} of all tokens")
         for point in vocabulary.coverage

@@ -15,7 +15,7 @@ _DENSE_IDS = 1 << 21
 _IDS_AT_ONCE = 1 << 22
 
 
-class Tally:
+class IdCounts:
     def __init__(self, id_limit: int) -> None:
         self.tokens = 0
         self.lengths: Counter[int] = Counter()  # how many rows have each length, except zero
@@ -35,7 +35,7 @@ class Tally:
             self._low += np.bincount(ids[start : start + _IDS_AT_ONCE], minlength=len(self._low))
         self.lengths.update(rows.lengths[rows.lengths > 0].tolist())
 
-    def merge(self, other: Tally) -> None:
+    def merge(self, other: IdCounts) -> None:
         self.tokens += other.tokens
         self.lengths += other.lengths
         self._low += other._low

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from ....adapters.id_rows import IdRows
-from ..blocks import Block, Blocks, ShardFiles
+from ..blocks import Blocks, RowBlock, ShardFiles
 from ..interface import Format, Opener, WriteOptions, Writer
 
 SUFFIX = ".parquet"
@@ -53,11 +53,11 @@ def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
     with files.open(SUFFIX) as file:
         footer = pq.read_metadata(file)
 
-    def load(number: int) -> Block:
+    def load(number: int) -> RowBlock:
         with files.open(SUFFIX) as file:
             shard = pq.ParquetFile(file, metadata=footer, pre_buffer=False)
             table = shard.read_row_group(number, ["input_ids"], use_threads=False)
-        return Block.of(IdRows.of(table["input_ids"].combine_chunks()))
+        return RowBlock.of(IdRows.of(table["input_ids"].combine_chunks()))
 
     paths = [column.path for column in footer.schema]
     leaf = next(at for at, path in enumerate(paths) if path.startswith("input_ids.list."))

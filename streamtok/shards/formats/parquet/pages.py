@@ -18,7 +18,7 @@ from .... import kernel
 from ....adapters import arrays
 from ....storage.spilling import release_spilled
 from . import thrift
-from .thrift import I32, STRUCT, Field
+from .thrift import I32, STRUCT, ThriftField
 
 _IDS, _SPANS = pa.list_(pa.int32()), pa.list_(arrays.SPAN)
 
@@ -89,9 +89,11 @@ def _header(size: int, entries: int) -> bytes:
     data_page = [entries, _DELTA_BINARY_PACKED, _RLE, _RLE]
     return thrift.dumps(
         {
-            1: Field(I32, _DATA_PAGE),
-            2: Field(I32, size),
-            3: Field(I32, size),
-            5: Field(STRUCT, {n: Field(I32, value) for n, value in enumerate(data_page, 1)}),
+            1: ThriftField(I32, _DATA_PAGE),
+            2: ThriftField(I32, size),
+            3: ThriftField(I32, size),
+            5: ThriftField(
+                STRUCT, {n: ThriftField(I32, value) for n, value in enumerate(data_page, 1)}
+            ),
         }
     )

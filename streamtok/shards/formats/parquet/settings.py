@@ -13,18 +13,18 @@ import pyarrow.parquet as pq
 _PER_TOKEN = ("input_ids", "offset_mapping", "word_ids")
 
 
-class Settings(NamedTuple):
+class ParquetSettings(NamedTuple):
     options: dict[str, Any]  # of Arrow's writer
     leaves: int
     spliced: dict[str, int]  # the columns that the kernel may encode, with their leaf's number
 
 
-def settings_for(schema: pa.Schema, compression: str | None) -> Settings:
+def settings_for(schema: pa.Schema, compression: str | None) -> ParquetSettings:
     return _cached_settings(schema.serialize().to_pybytes(), compression)
 
 
 @lru_cache(maxsize=1)
-def _cached_settings(serialized: bytes, compression: str | None) -> Settings:
+def _cached_settings(serialized: bytes, compression: str | None) -> ParquetSettings:
     schema = pa.ipc.read_schema(pa.py_buffer(serialized))
     paths = [leaf.path for leaf in _leaves(schema)]
     uses = Counter(paths)
@@ -39,7 +39,7 @@ def _cached_settings(serialized: bytes, compression: str | None) -> Settings:
     # The kernel's pages are not compressed.
     spliced = {} if compression == "zstd" else per_token
     numbers = {name: paths.index(path) for name, path in spliced.items()}
-    return Settings(_options(paths, per_token, compression), len(paths), numbers)
+    return ParquetSettings(_options(paths, per_token, compression), len(paths), numbers)
 
 
 def _options(

@@ -8,7 +8,7 @@ from typing import IO
 
 from . import thrift
 from .pages import Page
-from .thrift import I64, Field, Struct
+from .thrift import I64, Struct, ThriftField
 
 _MAGIC = b"PAR1"
 
@@ -42,9 +42,9 @@ class SplicedFile:
                 self._copy_column(metadata, source)
             chunk[_CHUNK_START].value = 0  # deprecated, and zero by the specification
             size += metadata[_SIZE].value
-        group[_GROUP_SIZE] = Field(I64, size)
-        group[_GROUP_START] = Field(I64, start)
-        group[_GROUP_STORED_SIZE] = Field(I64, self._position - start)
+        group[_GROUP_SIZE] = ThriftField(I64, size)
+        group[_GROUP_START] = ThriftField(I64, start)
+        group[_GROUP_STORED_SIZE] = ThriftField(I64, self._position - start)
         group.pop(_ORDINAL, None)
         self._groups.append(group)
 

@@ -1,6 +1,6 @@
 """Thrift's compact protocol, in which Parquet writes its footer and its page headers.
 
-A struct is a dict from field number to `Field`. Since each field keeps its type, a footer can be
+A struct is a dict from field number to `ThriftField`. Since each field keeps its type, a footer can be
 read, changed and written again without knowing the fields that stay as they are.
 """
 
@@ -17,13 +17,13 @@ _FIXED_SIZES = {TRUE: 1, FALSE: 1, BYTE: 1, DOUBLE: 8}
 
 
 @dataclass
-class Field:
+class ThriftField:
     type: int
     value: Any
     item_type: int = 0  # of a list
 
 
-Struct = dict[int, Field]
+Struct = dict[int, ThriftField]
 
 
 def loads(data: bytes) -> Struct:
@@ -37,14 +37,14 @@ def dumps(struct: Struct) -> bytes:
         if 0 < number - previous <= 15:
             parts.append(bytes([(number - previous) << 4 | field.type]))
         else:
-            parts.append(bytes([field.type]) + _dump(Field(I16, number)))
+            parts.append(bytes([field.type]) + _dump(ThriftField(I16, number)))
         if field.type not in (TRUE, FALSE):  # their type is their value
             parts.append(_dump(field))
         previous = number
     return b"".join(parts) + b"\0"
 
 
-def _dump(field: Field) -> bytes:
+def _dump(field: ThriftField) -> bytes:
     value = field.value
     if field.type in (I16, I32, I64):
         return _varint(value << 1 ^ value >> 63)
@@ -53,7 +53,9 @@ def _dump(field: Field) -> bytes:
     if field.type == LIST:
         header = bytes([min(len(value), 15) << 4 | field.item_type])
         count = _varint(len(value)) if len(value) >= 15 else b""
-        return header + count + b"".join(_dump(Field(field.item_type, item)) for item in value)
+        return (
+            header + count + b"".join(_dump(ThriftField(field.item_type, item)) for item in value)
+        )
     return (_varint(len(value)) if field.type == BINARY else b"") + bytes(value)
 
 
@@ -67,21 +69,23 @@ def _read_struct(source: BytesIO) -> Struct:
     while header := source.read(1)[0]:
         step, type = divmod(header, 16)
         number = number + step if step else _read(source, I16).value
-        struct[number] = Field(type, None) if type in (TRUE, FALSE) else _read(source, type)
+        struct[number] = ThriftField(type, None) if type in (TRUE, FALSE) else _read(source, type)
     return struct
 
 
-def _read(source: BytesIO, type: int) -> Field:
+def _read(source: BytesIO, type: int) -> ThriftField:
     if type in (I16, I32, I64):
         zigzag = _read_varint(source)
-        return Field(type, zigzag >> 1 ^ -(zigzag & 1))
+        return ThriftField(type, zigzag >> 1 ^ -(zigzag & 1))
     if type == STRUCT:
-        return Field(type, _read_struct(source))
+        return ThriftField(type, _read_struct(source))
     if type == LIST:
         count, item_type = divmod(source.read(1)[0], 16)
         items = range(_read_varint(source) if count == 15 else count)
-        return Field(type, [_read(source, item_type).value for _ in items], item_type)
-    return Field(type, source.read(_read_varint(source) if type == BINARY else _FIXED_SIZES[type]))
+        return ThriftField(type, [_read(source, item_type).value for _ in items], item_type)
+    return ThriftField(
+        type, source.read(_read_varint(source) if type == BINARY else _FIXED_SIZES[type])
+    )
 
 
 def _read_varint(source: BytesIO) -> int:

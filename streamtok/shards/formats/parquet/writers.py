@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from ..interface import Opener, WriteOnly, WriteOptions, Writer
 from .pages import can_encode, encode
-from .settings import Settings, settings_for
+from .settings import ParquetSettings, settings_for
 from .splicing import SplicedFile
 
 # Splicing reads each column's metadata in Python, which with more columns costs more than it saves.
@@ -23,7 +23,9 @@ def new_writer(open: Opener, suffix: str, schema: pa.Schema, options: WriteOptio
 
 
 class _ParquetWriter(Writer):
-    def __init__(self, open: Opener, suffix: str, schema: pa.Schema, settings: Settings) -> None:
+    def __init__(
+        self, open: Opener, suffix: str, schema: pa.Schema, settings: ParquetSettings
+    ) -> None:
         super().__init__(open)
         self._suffix, self._schema, self._settings = suffix, schema, settings
 
