@@ -27,24 +27,29 @@ _FRAME = struct.Struct("<IBB")
 
 
 class Origins(NamedTuple):
-    """An entry is a row or, in a packed shard, an unbroken run of one document's tokens.
+    """The origin and the number of tokens of each entry of a shard.
 
-    In a packed raw shard, an entry without tokens ends each row that is short and not the last.
+    An entry is a row or, in a packed shard, an unbroken run of one document's tokens. In a packed
+    raw or olmo shard, an entry without tokens ends each row that is short and not the last.
     """
 
     numbers: NDArray[np.int64]
     lengths: NDArray[np.int64]
 
     def shifted(self, first: int) -> Origins:
+        """Return these entries with `first` added to each known origin."""
         return self._replace(numbers=shift(self.numbers, first))
 
 
 def shift(numbers: NDArray[np.int64], first: int) -> NDArray[np.int64]:
+    """Add `first` to each origin. The sum is unknown if either is."""
     unknown = (numbers == UNKNOWN) | (first == UNKNOWN)
     return np.where(unknown, UNKNOWN, numbers + first)
 
 
 class OriginsWriter:
+    """Writes a shard's side file."""
+
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         file.write(_VERSION)

@@ -1,4 +1,5 @@
 import gc
+import gzip
 import io
 
 import numpy as np
@@ -13,13 +14,13 @@ from streamtok.shards import FORMATS, WriteOptions, Written, format_named
 from streamtok.shards.formats import raw
 
 every_format = pytest.mark.parametrize("format", FORMATS)
-ID_FILES = {"megatron": ".bin", "datatrove": ".ds", "raw": ".bin"}
+ID_FILES = {"megatron": ".bin", "datatrove": ".ds", "raw": ".bin", "olmo": ".npy"}
 
 
 def as_stored(format, rows):
     if format == "raw":
         return [[id for row in rows for id in row or []]]
-    return [row or [] for row in rows if row or not FORMATS[format].ids_only]
+    return [row or [] for row in rows if row or not FORMATS[format].is_stream]
 
 
 @every_format
@@ -39,6 +40,8 @@ def test_the_highest_id_survives(tmp_path, format, highest):
         ("datatrove", 65_537, 4),
         ("raw", 65_536, 2),
         ("raw", 65_537, 4),
+        ("olmo", 65_536, 2),
+        ("olmo", 65_537, 4),
     ],
 )
 def test_ids_are_no_wider_than_the_vocabulary_needs(tmp_path, format, id_limit, width):
@@ -56,7 +59,7 @@ def test_an_id_that_does_not_fit_is_refused_and_not_wrapped(tmp_path, format):
 def test_null_and_empty_rows_are_counted(tmp_path, format):
     rows = [None, [], [1, 2], None, [3], [], []]
     written = write_shard(tmp_path / "a", format, [id_table(rows[:2]), id_table(rows[2:])])
-    stored = 2 if FORMATS[format].ids_only else 7
+    stored = 2 if FORMATS[format].is_stream else 7
     assert written == Written(rows=stored, tokens=3, null_rows=2, empty_rows=3)
     assert read_shard(tmp_path / "a", format) == as_stored(format, rows)
 
@@ -156,17 +159,19 @@ def test_the_datatrove_description_has_three_lines_whatever_the_name(tmp_path):
 def test_committed_samples(tmp_path, format):
     rows = [[1, 65_535, 65_536], [7], [0, 2]]
     sample = FIXTURES / "formats" / "shards" / format
+    sample = sample / "sample-00000" if sample.is_dir() else sample
     assert read_shard(sample, format, 65_537) == as_stored(format, rows)
-    if FORMATS[format].ids_only:  # the bytes of the others depend on the release of Arrow
+    if FORMATS[format].is_stream:  # the bytes of the others depend on the release of Arrow
         write_shard(tmp_path / format, format, [id_table(rows)], 65_537, tokenizer_name="sample")
         for path in tmp_path.iterdir():
-            assert path.read_bytes() == sample.with_name(path.name).read_bytes()
+            content = gzip.decompress if path.suffix == ".gz" else bytes  # which depends on zlib
+            assert content(path.read_bytes()) == content(sample.with_name(path.name).read_bytes())
 
 
 @pytest.mark.parametrize(
     ("format", "column", "compression", "message"),
     [
-        ("csv", "input_ids", None, "choose one of parquet, arrow, megatron, datatrove, raw"),
+        ("csv", "input_ids", None, "choose one of parquet, arrow, megatron, datatrove, raw, olmo"),
         ("parquet", "input_ids", "gzip", "choose zstd or none"),
         ("raw", "input_ids", "zstd", "cannot be compressed"),
         ("megatron", "tokens", None, "add it to the fields"),

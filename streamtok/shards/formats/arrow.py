@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from ...adapters.id_rows import IdRows
-from .blocks import MAP_BYTES, Blocks, RowBlock, ShardFiles
+from .blocks import MAP_BYTES, Blocks, LossBlock, RowBlock, ShardFiles
 from .interface import Format, Opener, WriteOnly, WriteOptions, Writer
+from .labels import loss_names
 
 SUFFIX = ".arrow"
 
@@ -39,52 +40,62 @@ def _checked_ids(batch: pa.RecordBatch) -> IdRows:
 
 
 def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
+    """Yield the ids of each batch of a shard."""
     with open(SUFFIX) as file:
         for batch in pa.ipc.open_stream(file):
             yield _checked_ids(batch)
 
 
 def _tables(files: ShardFiles, columns: list[str] | None) -> Iterator[pa.Table]:
+    """Yield each batch of a shard, with these columns or all."""
     with files.open(SUFFIX) as file:
         for batch in pa.ipc.open_stream(file):
             yield pa.Table.from_batches([batch.select(columns) if columns else batch])
 
 
+def _stream_of(file: Any, schema: pa.Schema, names: Sequence[str]) -> pa.RecordBatchReader:
+    """Return a reader of the ids and these other columns, at the first batch of a file."""
+    file.seek(0)
+    fields = [schema.get_field_index(name) for name in ("input_ids", *names)]
+    return pa.ipc.open_stream(
+        file, options=pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
+    )
+
+
 def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
-    """Find the batches by reading through the stream, which has no table of them."""
+    """Open a shard with a block for each batch. The stream has no index, so it is read through."""
     mapped = files.folder.local and options.compression != "zstd"
     places, sizes, kept = [], [], []
     with files.open(SUFFIX) as file:
         schema = pa.ipc.open_stream(file).schema
-        wanted = pa.ipc.IpcReadOptions(
-            included_fields=[schema.get_field_index("input_ids")], use_threads=False
-        )
-
-        def stream_of(file: Any) -> pa.RecordBatchReader:
-            file.seek(0)
-            return pa.ipc.open_stream(file, options=wanted)
-
-        stream, place = stream_of(file), file.tell()
+        stream = _stream_of(file, schema, loss_names(schema.names) if mapped else [])
+        place = file.tell()
         for batch in stream:
             if batch.num_rows:
                 rows = _checked_ids(batch)
                 places.append(place)
                 sizes.append((batch.num_rows, len(rows.ids)))
-                kept += [batch["input_ids"]] * mapped
+                kept += [batch] * mapped
             place = file.tell()
     has_dictionary = any("dictionary<" in str(kind) for kind in schema.types)
 
-    def load(number: int) -> RowBlock:
+    def read(number: int, names: Sequence[str]) -> pa.RecordBatch:
         if mapped:
-            return RowBlock.of(IdRows.of(kept[number]), mapped=True)
+            return kept[number]
         with files.open(SUFFIX) as file:
-            stream = stream_of(file)
+            stream = _stream_of(file, schema, names)
             if number and has_dictionary:
                 stream.read_next_batch()  # the reader insists on the dictionaries before it
             file.seek(places[number])
-            return RowBlock.of(IdRows.of(stream.read_next_batch()["input_ids"]))
+            return stream.read_next_batch()
 
-    return Blocks.sized(sizes, load, MAP_BYTES + 1000 * len(kept))
+    def load(number: int) -> RowBlock:
+        return RowBlock.of(IdRows.of(read(number, [])["input_ids"]), mapped)
+
+    def load_loss(number: int, names: Sequence[str]) -> LossBlock:
+        return LossBlock.of(read(number, names), names, mapped)
+
+    return Blocks.sized(sizes, load, MAP_BYTES + 1000 * len(kept))._replace(load_loss=load_loss)
 
 
 ARROW = Format("arrow", (SUFFIX,), ArrowWriter, read_ids, _blocks, _tables)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import errno
 import os
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from ...storage.access import Access
 from ...storage.download import Download
 from ...storage.folder import Folder, storage_errors
 from ..manifest import Shard, ShardFile
+from .labels import loss_values
 
 # What a map counts as in a cache. It takes no memory, but a process may have only so many.
 MAP_BYTES = 24 << 10
@@ -44,15 +45,24 @@ class Borders(NamedTuple):
 
     @classmethod
     def of(cls, lengths: NDArray[Any]) -> Borders:
+        """Return the borders of one or more pieces of these lengths, laid end to end."""
         ends = np.cumsum(lengths, dtype=np.int64)
         return cls(ends[:-1], int(ends[-1]))
 
+    def packed_rows(self, full: int) -> Borders:
+        """Return the borders of rows of `full` tokens. Each empty piece ends a row early."""
+        ends = [0, *self.starts[self.lengths()[:-1] == 0].tolist(), self.size]
+        starts = [np.arange(start, stop, full, dtype=np.int64) for start, stop in pairwise(ends)]
+        return Borders(np.concatenate(starts)[1:], self.size)
+
     def span(self, piece: int) -> tuple[int, int]:
+        """Return the first token of a piece, and the one after its last."""
         starts, size, scale = self
         start = int(starts[piece - 1]) // scale if piece else 0
         return start, int(starts[piece]) // scale if piece < len(starts) else size
 
     def piece_at(self, token: int) -> int:
+        """Return the number of the piece that holds a token."""
         return bisect_right(self.starts, token * self.scale)
 
     def within(self, start: int, stop: int) -> list[int]:
@@ -63,18 +73,41 @@ class Borders(NamedTuple):
         return [border // scale for border in found]
 
     def lengths(self) -> NDArray[np.int64]:
+        """Return the tokens of each piece."""
         return np.diff(self.starts // self.scale, prepend=0, append=self.size)
 
 
 class RowBlock(NamedTuple):
-    ids: NDArray[Any] | RemoteIds
+    """The ids of a block, the borders of its rows, and the bytes that it counts as in a cache."""
+
+    ids: NDArray[Any] | RemoteArray
     rows: Borders | None  # None if the format keeps none
     memory: int
 
     @classmethod
     def of(cls, rows: IdRows, mapped: bool = False) -> RowBlock:
+        """Wrap rows whose ids are in memory or, if `mapped`, in a mapped file."""
         memory = rows.lengths.nbytes + (MAP_BYTES if mapped else rows.ids.nbytes)
         return cls(rows.ids, Borders.of(rows.lengths), memory)
+
+
+class LossBlock(NamedTuple):
+    """The labels or loss masks of a block, by column, with one value for each token."""
+
+    values: Mapping[str, NDArray[Any] | RemoteArray]
+    memory: int
+
+    @classmethod
+    def of(cls, rows: pa.RecordBatch, names: Sequence[str], mapped: bool = False) -> LossBlock:
+        """Take these columns of rows, which are in memory or, if `mapped`, in a mapped file."""
+        values = loss_values(rows, names, IdRows.of(rows["input_ids"]).lengths)
+        # Booleans are bits in a file, so they are copied in any case.
+        views = {name for name in names if mapped and rows[name].type.value_type != pa.bool_()}
+        return cls(values, MAP_BYTES + sum(values[name].nbytes for name in values.keys() - views))
+
+
+# Loads these loss columns of the block with this number.
+LoadLoss = Callable[[int, Sequence[str]], LossBlock]
 
 
 class Blocks(NamedTuple):
@@ -84,12 +117,13 @@ class Blocks(NamedTuple):
     tokens: Sequence[int]
     load: Callable[[int], RowBlock]
     memory: int
+    load_loss: LoadLoss | None = None  # None if the format stores no labels
 
     @classmethod
     def sized(
         cls, sizes: Sequence[tuple[int, int]], load: Callable[[int], RowBlock], memory: int
     ) -> Blocks:
-        """`sizes` are the rows and tokens of each block."""
+        """Make the blocks of a shard from the rows and tokens of each."""
         rows, tokens = ([0, *accumulate(size[at] for size in sizes)] for at in (0, 1))
         return cls(rows, tokens, load, memory + 100 * len(sizes))
 
@@ -101,10 +135,12 @@ class ShardFiles:
     folder: Folder
     shard: Shard
     access: Access | None  # None: that of the run which reads it
+    columns: tuple[str, ...] = ()  # the names in the job's schema
     checked: set[ShardFile] = field(default_factory=set)  # the files that matched their checksums
 
     @contextmanager
     def reading(self) -> Iterator[None]:
+        """Apply the storage options, and turn a failure into an error that names the shard."""
         action = f"read the shard {self.folder.url}/{self.shard.name}"
         with self.access.applied() if self.access else nullcontext():  # noqa: SIM117
             with storage_errors(action, VERIFY):
@@ -146,19 +182,21 @@ class ShardFiles:
 
     def flat(self, suffix: str, dtype: np.dtype[Any], rows: Borders | None) -> Blocks:
         """Return a file of bare ids as a single block."""
-        count, memory = self.shard.tokens, 2 * MAP_BYTES
-        ids: NDArray[Any] | RemoteIds
-        if self.folder.local:
-            ids = np.frombuffer(self.read(suffix, 0, count * dtype.itemsize), dtype, count)
-        else:
-            ids, memory = RemoteIds(self, suffix, dtype), rows.starts.nbytes if rows else 0
-        block = RowBlock(ids, rows, 0)
-        return Blocks.sized([(self.shard.rows, count)], lambda number: block, memory)
+        block = RowBlock(self.array(suffix, dtype), rows, 0)
+        memory = 2 * MAP_BYTES if self.folder.local else rows.starts.nbytes if rows else 0
+        return Blocks.sized([(self.shard.rows, self.shard.tokens)], lambda number: block, memory)
+
+    def array(self, suffix: str, dtype: np.dtype[Any]) -> NDArray[Any] | RemoteArray:
+        """Return a file of one number for each token, to be sliced. A local one is mapped."""
+        if not self.folder.local:
+            return RemoteArray(self, suffix, dtype)
+        count = self.shard.tokens
+        return np.frombuffer(self.read(suffix, 0, count * dtype.itemsize), dtype, count)
 
 
 @dataclass(frozen=True)
-class RemoteIds:
-    """The ids in a remote file. Each slice is one request."""
+class RemoteArray:
+    """The numbers in a remote file. Each slice is one request."""
 
     files: ShardFiles
     suffix: str

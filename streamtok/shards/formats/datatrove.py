@@ -34,6 +34,7 @@ class DatatroveWriter(IdFileWriter):
 
 
 def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
+    """Yield the ids of a shard in pieces, with the lengths of the rows that end in each."""
     with open(INDEX) as file:
         lengths = np.diff(np.frombuffer(file.read(), "<i8"), prepend=0)
     if (lengths < 0).any():
@@ -43,11 +44,18 @@ def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
 
 
 def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
+    """Open a shard as a single block, with the rows that its index lists."""
     files.check_once(INDEX)
     ends = np.frombuffer(files.read(INDEX, 0, 8 * files.shard.rows), "<i8")
     return files.flat(DATA, unsigned_type(options.id_limit), Borders(ends[:-1], int(ends[-1])))
 
 
 DATATROVE = Format(
-    "datatrove", (DATA, INDEX, METADATA), DatatroveWriter, read_ids, _blocks, ids_only=True
+    "datatrove",
+    (DATA, INDEX, METADATA),
+    DatatroveWriter,
+    read_ids,
+    _blocks,
+    is_stream=True,
+    stores_labels=False,
 )

@@ -1,10 +1,12 @@
-"""What every output format offers. A format only makes and reads bytes: the job names, checksums
-and commits the files."""
+"""The interface of an output format.
+
+A format only makes and reads bytes: the job names, checksums and commits the files.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import IO, ClassVar, NamedTuple
 
@@ -14,7 +16,9 @@ import pyarrow as pa
 from ...adapters.id_rows import IdRows
 from ...errors import InputError
 from ...storage.spilling import release_spilled
+from ..manifest import Manifest, Shard, digest
 from .blocks import Blocks, ShardFiles
+from .labels import LOSS_COLUMNS
 
 _PIECE_BYTES = 16 << 20
 
@@ -23,7 +27,7 @@ Opener = Callable[[str], IO[bytes]]
 
 
 class WriteOnly:
-    """Gives a file, of which a writer may use `write` alone, what else Arrow asks of it."""
+    """Wraps a file that has only `write` as the sink that Arrow's writers ask for."""
 
     closed = False
 
@@ -38,11 +42,14 @@ class WriteOnly:
             release_spilled()
 
     def drop(self) -> None:
+        """Discard all later writes."""
         self._file = None
 
 
 @dataclass(frozen=True)
 class WriteOptions:
+    """What a format needs to know of a job to write its shards, or to read them back."""
+
     id_limit: int  # the tokenizer's highest id, plus one
     tokenizer_name: str = ""
     compression: str | None = None
@@ -96,29 +103,57 @@ class Writer(ABC):
         return self._written
 
     @abstractmethod
-    def _start(self) -> None: ...
+    def _start(self) -> None:
+        """Open the files, just before the first row."""
 
     @abstractmethod
-    def _append(self, table: pa.Table) -> None: ...
+    def _append(self, table: pa.Table) -> None:
+        """Write a table that has at least one row to store."""
 
     @abstractmethod
-    def _finish(self) -> None: ...
+    def _finish(self) -> None:
+        """Write what follows the last row, such as a footer or an index."""
 
 
 @dataclass(frozen=True)
 class Format:
+    """An output format: how to write and read a shard, and what its files can hold."""
+
     name: str
-    suffixes: tuple[str, ...]
+    suffixes: tuple[str, ...]  # of every file that a shard may have; the first holds the ids
     writer: Callable[[Opener, pa.Schema, WriteOptions], Writer]
     # Yields a shard's `input_ids` in pieces of bounded size, with the lengths of the rows
     # that end in each.
     read_ids: Callable[[Opener, WriteOptions], Iterator[IdRows]]
+    # Opens a shard for random access.
     blocks: Callable[[ShardFiles, WriteOptions], Blocks]
     # Yields these columns of a shard in pieces of bounded size, or all of them.
     read_tables: Callable[[ShardFiles, list[str] | None], Iterator[pa.Table]] | None = None
-    ids_only: bool = False  # no other column, and no row without tokens
+    # Whether the ids lie end to end in a file that trainers map. Such a format needs a mark between
+    # documents, and has no carried column, no compression and no row without tokens.
+    is_stream: bool = False
+    stores_labels: bool = True  # whether it can store which tokens are learned
     has_rows: bool = True  # if not, `read_ids` yields ids with no lengths
-    stores: Callable[[pa.Field], bool] = lambda column: True
+    has_packed_rows: bool = True  # if not, it lists the documents within packed rows instead
+    stores: Callable[[pa.Field], bool] = lambda column: True  # whether it has a column's type
+    # Returns, by name and in the order of writing, the files that describe a finished job's whole
+    # folder. Readers find the shards through them. `shards.folder_files` writes and removes them.
+    folder_files: Callable[[Manifest], dict[str, bytes]] | None = None
+
+    @property
+    def ids_only(self) -> bool:
+        """Whether it stores nothing but the ids, not even which of them are learned."""
+        return self.is_stream and not self.stores_labels
+
+    def keeps(self, column: str) -> bool:
+        """Tell whether a column of this name reaches the files. A stream passes over the others."""
+        if self.is_stream:
+            return column == "input_ids" or (self.stores_labels and column in LOSS_COLUMNS)
+        return True
+
+    def shows_rows(self, packed: bool) -> bool:
+        """Tell whether the files of a shard, without its side file, tell where each row ends."""
+        return self.has_rows and (self.has_packed_rows or not packed)
 
     def check(self, schema: pa.Schema, options: WriteOptions) -> None:
         """Raise `InputError` unless this format can be written as asked."""
@@ -130,7 +165,7 @@ class Format:
                     f"the {self.name} format cannot store column {column.name!r}, of type "
                     f"{column.type}: drop that column, or write the arrow format"
                 )
-        if not self.ids_only:
+        if not self.is_stream:
             return
         if options.compression == "zstd":
             raise InputError(
@@ -139,3 +174,14 @@ class Format:
             )
         if "input_ids" not in schema.names:
             raise InputError(f"the {self.name} format stores input_ids: add it to the fields")
+
+
+def stored_shards(manifest: Manifest) -> list[Shard]:
+    """Return the shards of a finished job that have files, in the order of their rows."""
+    in_order = manifest.outputs() if manifest.has_exchange else manifest.encoded()
+    return [shard for shard in in_order if shard.files]
+
+
+def content_digest(shards: Iterable[Shard]) -> str:
+    """Hash the checksums of these shards' files. Neither their names nor their folder counts."""
+    return digest("".join(file.sha256 for shard in shards for file in shard.files))

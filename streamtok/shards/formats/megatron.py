@@ -77,6 +77,7 @@ class MegatronWriter(IdFileWriter):
 
 
 def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
+    """Yield the ids of a shard in pieces, with the lengths of the rows that end in each."""
     dtype, lengths = read_index(open)
     with open(DATA) as file:
         yield from read_rows(file, dtype, lengths)
@@ -119,6 +120,7 @@ class _CheckedBorders(Borders):
 
 
 def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
+    """Open a shard as a single block, with the rows that its index lists."""
     dtype, rows = id_type(options.id_limit), files.shard.rows
     start = _HEADER.size + 4 * rows
     pointers = np.frombuffer(files.read(INDEX, start, start + 8 * rows), "<i8")
@@ -132,4 +134,12 @@ def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
     return files.flat(DATA, dtype, borders)
 
 
-MEGATRON = Format("megatron", (DATA, INDEX), MegatronWriter, read_ids, _blocks, ids_only=True)
+MEGATRON = Format(
+    "megatron",
+    (DATA, INDEX),
+    MegatronWriter,
+    read_ids,
+    _blocks,
+    is_stream=True,
+    stores_labels=False,
+)

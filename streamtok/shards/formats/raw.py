@@ -24,11 +24,12 @@ _PIECE_TOKENS = 1 << 17
 
 
 def unsigned_type(id_limit: int) -> np.dtype[Any]:
+    """Return uint16 if it holds every id below `id_limit`, and otherwise uint32."""
     return np.dtype("<u2" if id_limit <= 1 << 16 else "<u4")
 
 
 def write_array(file: IO[bytes], values: NDArray[Any], dtype: np.dtype[Any] | str) -> None:
-    """The values are not negative. Only a change of width copies them, a piece at a time."""
+    """Write numbers from 0 as `dtype`. Only a change of width copies them, a piece at a time."""
     if values.dtype.kind in "iu" and values.dtype.itemsize == np.dtype(dtype).itemsize:
         values = values.view(dtype)
     for start in range(0, len(values), _PIECE_TOKENS):
@@ -66,7 +67,7 @@ class IdFileWriter(Writer):
         self._write_index(np.concatenate(self._lengths))
 
     def _write_index(self, lengths: NDArray[np.uint32]) -> None:
-        """The raw format has none."""
+        """Record the lengths of the shard's rows. The raw format has no place for them."""
 
 
 def read_rows(file: IO[bytes], dtype: np.dtype[Any], lengths: NDArray[Any]) -> Iterator[IdRows]:
@@ -87,6 +88,7 @@ def _writer(open: Opener, schema: pa.Schema, options: WriteOptions) -> Writer:
 
 
 def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
+    """Yield the ids of a shard in pieces, with no lengths."""
     dtype = unsigned_type(options.id_limit)
     with open(SUFFIX) as file:
         while data := file.read(_READ_TOKENS * dtype.itemsize):
@@ -94,7 +96,17 @@ def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
 
 
 def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
+    """Open a shard as a single block, which has no rows."""
     return files.flat(SUFFIX, unsigned_type(options.id_limit), None)
 
 
-RAW = Format("raw", (SUFFIX,), _writer, read_ids, _blocks, ids_only=True, has_rows=False)
+RAW = Format(
+    "raw",
+    (SUFFIX,),
+    _writer,
+    read_ids,
+    _blocks,
+    is_stream=True,
+    stores_labels=False,
+    has_rows=False,
+)

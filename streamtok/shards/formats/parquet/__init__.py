@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
 from ....adapters.id_rows import IdRows
-from ..blocks import Blocks, RowBlock, ShardFiles
+from ..blocks import Blocks, LossBlock, RowBlock, ShardFiles
 from ..interface import Format, Opener, WriteOptions, Writer
 
 SUFFIX = ".parquet"
@@ -22,12 +22,14 @@ def _writer(open: Opener, schema: pa.Schema, options: WriteOptions) -> Writer:
 
 
 def _stores(column: pa.Field) -> bool:
+    """Tell whether Parquet has a type for this column."""
     from .settings import can_store
 
     return can_store(column.type)
 
 
 def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
+    """Yield the ids of each row group of a shard."""
     import pyarrow.parquet as pq
 
     with open(SUFFIX) as file:
@@ -38,6 +40,7 @@ def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
 
 
 def _tables(files: ShardFiles, columns: list[str] | None) -> Iterator[pa.Table]:
+    """Yield each row group of a shard, with these columns or all."""
     import pyarrow.parquet as pq
 
     with files.open(SUFFIX) as file:
@@ -48,16 +51,24 @@ def _tables(files: ShardFiles, columns: list[str] | None) -> Iterator[pa.Table]:
 
 
 def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
+    """Open a shard with a block for each row group."""
     import pyarrow.parquet as pq
 
     with files.open(SUFFIX) as file:
         footer = pq.read_metadata(file)
 
-    def load(number: int) -> RowBlock:
+    def read(number: int, names: Sequence[str]) -> pa.RecordBatch:
         with files.open(SUFFIX) as file:
             shard = pq.ParquetFile(file, metadata=footer, pre_buffer=False)
-            table = shard.read_row_group(number, ["input_ids"], use_threads=False)
-        return RowBlock.of(IdRows.of(table["input_ids"].combine_chunks()))
+            table = shard.read_row_group(number, ["input_ids", *names], use_threads=False)
+        columns = [column.combine_chunks() for column in table.columns]
+        return pa.RecordBatch.from_arrays(columns, table.column_names)
+
+    def load(number: int) -> RowBlock:
+        return RowBlock.of(IdRows.of(read(number, [])["input_ids"]))
+
+    def load_loss(number: int, names: Sequence[str]) -> LossBlock:
+        return LossBlock.of(read(number, names), names)
 
     paths = [column.path for column in footer.schema]
     leaf = next(at for at, path in enumerate(paths) if path.startswith("input_ids.list."))
@@ -67,7 +78,8 @@ def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
     if sum(values for _, values in sizes) != files.shard.tokens:
         blocks = (load(number).rows for number in range(len(groups)))
         sizes = [(len(rows.starts) + 1, rows.size) for rows in blocks if rows]
-    return Blocks.sized(sizes, load, _FOOTER_GROWTH * footer.serialized_size)
+    memory = _FOOTER_GROWTH * footer.serialized_size
+    return Blocks.sized(sizes, load, memory)._replace(load_loss=load_loss)
 
 
 PARQUET = Format("parquet", (SUFFIX,), _writer, read_ids, _blocks, _tables, stores=_stores)

@@ -30,12 +30,15 @@ _DATA_PAGE, _RLE, _DELTA_BINARY_PACKED = 0, 3, 5
 
 
 class Page(NamedTuple):
+    """An encoded data page."""
+
     header: bytes
     body: memoryview
     entries: int  # values, plus null and empty rows
 
 
 def can_encode(field: pa.Field, column: pa.ChunkedArray) -> bool:
+    """Tell whether the kernel can encode a column: ids or offsets, with no null in a row."""
     if not (kernel.AVAILABLE and field.nullable and field.type in (_IDS, _SPANS)):
         return False
     parts = map(_values, filter(len, column.chunks))
@@ -68,6 +71,7 @@ def encode(column: pa.ChunkedArray) -> Iterator[Page]:
 def _page(
     values: NDArray[np.int32], lengths: NDArray[np.int64], pairs: bool, continued: bool
 ) -> Page:
+    """Encode rows as one page. A null row has length -1, and a `continued` one began earlier."""
     from ....kernel._native import parquet
 
     body = parquet.page(values, lengths, pairs, continued)
@@ -76,7 +80,7 @@ def _page(
 
 
 def _values(chunk: pa.Array) -> pa.Array:
-    """The integers in the rows. Pairs stay pairs if one of them is null."""
+    """Return the integers in the rows. Pairs stay pairs if one of them is null."""
     offsets = chunk.offsets
     start, stop = offsets[0].as_py(), offsets[-1].as_py()
     values = chunk.flatten() if chunk.null_count else chunk.values[start:stop]
@@ -86,6 +90,7 @@ def _values(chunk: pa.Array) -> pa.Array:
 
 
 def _header(size: int, entries: int) -> bytes:
+    """Return the header of an uncompressed page of `size` bytes."""
     data_page = [entries, _DELTA_BINARY_PACKED, _RLE, _RLE]
     return thrift.dumps(
         {

@@ -14,12 +14,15 @@ _PER_TOKEN = ("input_ids", "offset_mapping", "word_ids")
 
 
 class ParquetSettings(NamedTuple):
+    """How to encode the columns of one schema."""
+
     options: dict[str, Any]  # of Arrow's writer
     leaves: int
     spliced: dict[str, int]  # the columns that the kernel may encode, with their leaf's number
 
 
 def settings_for(schema: pa.Schema, compression: str | None) -> ParquetSettings:
+    """Return the encodings for a schema, which are worked out once for all its shards."""
     return _cached_settings(schema.serialize().to_pybytes(), compression)
 
 
@@ -45,7 +48,10 @@ def _cached_settings(serialized: bytes, compression: str | None) -> ParquetSetti
 def _options(
     paths: list[str], per_token: dict[str, str], compression: str | None
 ) -> dict[str, Any]:
-    """Choose encodings that Spark 3.5 and DuckDB read, which rules out BYTE_STREAM_SPLIT."""
+    """Return the options of Arrow's writer.
+
+    They choose encodings that Spark 3.5 and DuckDB read, which rules out BYTE_STREAM_SPLIT.
+    """
     encodings = dict.fromkeys(per_token.values(), "DELTA_BINARY_PACKED")
     if compression == "zstd" and "input_ids" in per_token:
         # Ids repeat as whole values, which zstd finds only if they are not bit-packed.
@@ -62,7 +68,7 @@ def _options(
 
 
 def _leaves(schema: pa.Schema) -> list[pq.ColumnSchema]:
-    """The physical columns that hold `schema`, whose paths the writer's options must name."""
+    """Return the physical columns that hold `schema`, whose paths the writer's options name."""
     empty = pa.BufferOutputStream()
     pq.write_metadata(schema, empty)
     return list(pq.read_metadata(pa.BufferReader(empty.getvalue())).schema)
@@ -70,6 +76,7 @@ def _leaves(schema: pa.Schema) -> list[pq.ColumnSchema]:
 
 @lru_cache(maxsize=256)
 def can_store(kind: pa.DataType) -> bool:
+    """Tell whether Arrow can write a column of this type as Parquet."""
     try:
         _leaves(pa.schema({"column": kind}))
     except pa.ArrowException:

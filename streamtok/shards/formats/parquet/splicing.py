@@ -1,5 +1,7 @@
-"""Builds one Parquet file out of row groups that Arrow wrote as files of their own, with some
-columns' pages replaced by ours."""
+"""Builds one Parquet file out of row groups that Arrow wrote as files of their own.
+
+Some columns' pages are replaced by those that the kernel encoded.
+"""
 
 from __future__ import annotations
 
@@ -20,6 +22,8 @@ _ENTRIES, _SIZE, _STORED_SIZE, _DATA_START, _DICTIONARY_START = 5, 6, 7, 9, 11
 
 
 class SplicedFile:
+    """A Parquet file that is written a row group at a time."""
+
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._position = 0
@@ -49,12 +53,14 @@ class SplicedFile:
         self._groups.append(group)
 
     def finish(self) -> None:
+        """Write the footer."""
         self._footer[_FILE_ROWS].value = sum(group[_GROUP_ROWS].value for group in self._groups)
         self._footer[_ROW_GROUPS].value = self._groups
         footer = thrift.dumps(self._footer)
         self._write(footer + len(footer).to_bytes(4, "little") + _MAGIC)
 
     def _copy_column(self, metadata: Struct, source: memoryview) -> None:
+        """Copy a column's pages from `source`, and point its metadata at their new place."""
         starts = [
             metadata[field] for field in (_DICTIONARY_START, _DATA_START) if field in metadata
         ]
@@ -64,6 +70,7 @@ class SplicedFile:
         self._write(source[old_start : old_start + metadata[_STORED_SIZE].value])
 
     def _replace_column(self, metadata: Struct, pages: Iterable[Page]) -> None:
+        """Write these pages as a column, and make its metadata describe them."""
         start = self._position
         metadata[_ENTRIES].value = 0
         for page in pages:

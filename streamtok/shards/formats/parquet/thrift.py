@@ -1,7 +1,7 @@
 """Thrift's compact protocol, in which Parquet writes its footer and its page headers.
 
-A struct is a dict from field number to `ThriftField`. Since each field keeps its type, a footer can be
-read, changed and written again without knowing the fields that stay as they are.
+A struct is a dict from field number to `ThriftField`. Since each field keeps its type, a footer
+can be read, changed and written again without knowing the fields that stay as they are.
 """
 
 from __future__ import annotations
@@ -18,6 +18,8 @@ _FIXED_SIZES = {TRUE: 1, FALSE: 1, BYTE: 1, DOUBLE: 8}
 
 @dataclass
 class ThriftField:
+    """A value with its Thrift type."""
+
     type: int
     value: Any
     item_type: int = 0  # of a list
@@ -27,10 +29,12 @@ Struct = dict[int, ThriftField]
 
 
 def loads(data: bytes) -> Struct:
+    """Parse a struct."""
     return _read_struct(BytesIO(data))
 
 
 def dumps(struct: Struct) -> bytes:
+    """Serialize a struct."""
     parts = []
     previous = 0
     for number, field in struct.items():
@@ -45,6 +49,7 @@ def dumps(struct: Struct) -> bytes:
 
 
 def _dump(field: ThriftField) -> bytes:
+    """Serialize a value, without a field's header."""
     value = field.value
     if field.type in (I16, I32, I64):
         return _varint(value << 1 ^ value >> 63)
@@ -60,6 +65,7 @@ def _dump(field: ThriftField) -> bytes:
 
 
 def _varint(value: int) -> bytes:
+    """Serialize a number from 0, seven bits to a byte."""
     return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
 
 
@@ -74,6 +80,7 @@ def _read_struct(source: BytesIO) -> Struct:
 
 
 def _read(source: BytesIO, type: int) -> ThriftField:
+    """Parse a value of this type."""
     if type in (I16, I32, I64):
         zigzag = _read_varint(source)
         return ThriftField(type, zigzag >> 1 ^ -(zigzag & 1))

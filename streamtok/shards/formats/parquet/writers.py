@@ -17,6 +17,7 @@ _BYTES_A_LEAF, _MOST_GROUP_BYTES = 32 << 10, 128 << 20
 
 
 def new_writer(open: Opener, suffix: str, schema: pa.Schema, options: WriteOptions) -> Writer:
+    """Return the writer that is fastest for a schema with so many columns."""
     settings = settings_for(schema, options.compression)
     kind = _SplicingWriter if settings.leaves <= _MOST_SPLICED_LEAVES else _WideWriter
     return kind(open, suffix, schema, settings)
@@ -31,7 +32,7 @@ class _ParquetWriter(Writer):
 
 
 class _SplicingWriter(_ParquetWriter):
-    """Each table becomes a row group. Arrow encodes the columns that the kernel does not."""
+    """Writes each table as a row group. Arrow encodes the columns that the kernel does not."""
 
     def _start(self) -> None:
         self._file = SplicedFile(self._open(self._suffix))
@@ -55,6 +56,8 @@ class _SplicingWriter(_ParquetWriter):
 
 
 class _WideWriter(_ParquetWriter):
+    """Gathers tables of many columns into large row groups, which Arrow encodes."""
+
     def _start(self) -> None:
         self._held: list[pa.Table] = []
         self._held_bytes = 0
