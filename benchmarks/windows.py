@@ -12,6 +12,7 @@ import random
 import shutil
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 from material import CORPUS, QUICK, unpack_model
@@ -83,6 +84,12 @@ def main(folder, length, shards):
         data = streamtok.windows(folder / format, length, seed=1)
         reading = speed(data, length, range(len(data)))
         rows.append([f"`windows`, {format}", f"{reading:.0f}", f"{mixing:.0f}"])
+    for format in (name for name, each in FORMATS.items() if each.stores_labels):
+        labelled = options | {"fields": "input_ids,labels", "format": format}
+        streamtok.encode_files(str(CORPUS / "en-*"), folder / f"labelled-{format}", **labelled)
+        data = streamtok.windows(folder / f"labelled-{format}", length, seed=1)
+        reading = speed(data, length, range(len(data)))
+        rows.append([f"`windows` with labels, {format}", f"{reading:.0f}", ""])
     for name, reading in datatrove_speeds(folder / "datatrove", length):
         rows.append([name, f"{reading:.0f}", ""])
     print_table([f"Windows of {length:,} tokens", "Reading", "`mix` into this format"], rows)
@@ -110,5 +117,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--length", type=int, default=2048)
     parser.add_argument("--shards", type=int, default=100 if QUICK else 10_000)
+    warnings.filterwarnings("ignore", ".* is repeated")
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch), **vars(parser.parse_args()))

@@ -44,7 +44,7 @@ def command(folder: str, row: int | None, token: int | None, as_json: bool, **op
 
 
 def places(tokens: Tokens, row: int | None, token: int | None) -> list[DocumentSpan]:
-    """A packed row has several."""
+    """Return the span of the token, or of each document in the row, that the flags name."""
     try:
         if token is not None and row is None:
             if token >= tokens.total:

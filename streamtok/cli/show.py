@@ -3,14 +3,18 @@
 from typing import Any
 
 import click
+import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import StreamtokError
+from ..shards.formats.labels import IGNORED
 from ..shards.reading.tokens import Tokens, open_tokens
 from ..storage.access import Access
 from ..terminal import printable
 from . import arguments
 from .flags import with_flags
 from .locate import places, row_flag, token_flag
+from .marks import marked, unmarked
 
 
 @click.command()
@@ -26,7 +30,10 @@ from .locate import places, row_flag, token_flag
 )
 @with_flags(Access)
 def command(folder: str, row: int | None, token: int | None, context: int, **options: Any) -> None:
-    """Print the text of a row of a job's FOLDER, or that around a token, and where it came from."""
+    """Print the text of a row of a job's FOLDER, or that around a token, and where it came from.
+
+    If the job has labels or a loss mask, the tokens that are learned stand between ⟦ and ⟧.
+    """
     tokens = open_tokens(folder, **options)
     for start, stop, query in places(tokens, row, token):
         lines = []
@@ -36,11 +43,25 @@ def command(folder: str, row: int | None, token: int | None, context: int, **opt
             id = int(tokens.read(token, token + 1)[0])
             lines.append(f"Token {token:,} is {id}, {_text(tokens, token, token + 1)!r}")
         span = f"tokens {start:,} to {stop - 1:,}" if stop > start else "no tokens"
-        lines += [f"--- {_origin(tokens, query)} ({span})", _text(tokens, start, stop)]
-        print(printable("\n".join(lines)))
+        if tokens.has_labels and stop > start:
+            learned = tokens.read_labels(start, stop) != IGNORED
+            span += f", {learned.sum():,} learned"
+            text = _with_marks(tokens, start, learned)
+        else:
+            text = printable(_text(tokens, start, stop))
+        lines.append(f"--- {_origin(tokens, query)} ({span})")
+        click.echo(printable("\n".join(lines)) + "\n" + text)
+
+
+def _with_marks(tokens: Tokens, start: int, learned: NDArray[np.bool_]) -> str:
+    """Return the text of the tokens from `start` on, with each run of learned ones marked."""
+    cuts = np.flatnonzero(np.diff(learned, prepend=False)).tolist()
+    pieces = tokens._decoder.split(tokens.read(start, start + len(learned)), cuts)
+    return "".join(marked(text) if at % 2 else unmarked(text) for at, text in enumerate(pieces))
 
 
 def _origin(tokens: Tokens, query: dict[str, int]) -> str:
+    """Return the input file and row that `query` asks for, or why they are not known."""
     try:
         return str(tokens.locate(**query))
     except StreamtokError as error:
@@ -48,4 +69,5 @@ def _origin(tokens: Tokens, query: dict[str, int]) -> str:
 
 
 def _text(tokens: Tokens, start: int, stop: int) -> str:
+    """Decode a range of tokens, special ones included."""
     return tokens.tokenizer.decode(tokens.read(start, stop).tolist(), skip_special_tokens=False)

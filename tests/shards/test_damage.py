@@ -4,7 +4,7 @@ import pytest
 from support.jobs import EOS, documents, encode
 
 from streamtok import StreamtokError, open_tokens
-from streamtok.jobs.reports.stats.measure import measure
+from streamtok.jobs.reports.stats.measure import stats
 
 ROWS = 20
 
@@ -24,7 +24,8 @@ def damaged(path, places):
 
 
 @pytest.mark.parametrize(
-    ("format", "suffix"), [("megatron", "idx"), ("datatrove", "index"), ("raw", "origins")]
+    ("format", "suffix"),
+    [("megatron", "idx"), ("datatrove", "index"), ("raw", "origins"), ("olmo", "gz")],
 )
 def test_any_damage_to_an_index_is_refused(format, suffix, data, out):
     job(data, out, format)
@@ -41,7 +42,7 @@ def test_stats_refuses_a_damaged_index(format, suffix, at, data, out):
     job(data, out, format)
     for _ in damaged(next(out.glob(f"*.{suffix}")), [at]):
         with pytest.raises(StreamtokError, match=r"index is damaged.*verify"):
-            measure(out, workers=1)
+            stats(out, workers=1)
 
 
 def test_a_large_index_is_checked_where_it_is_used(data, out, monkeypatch):

@@ -17,9 +17,10 @@ T = TypeVar("T", bound=_Sized)
 
 
 class Cache:
-    """Two generations, of which the older is dropped whenever the newer is full.
+    """Holds entries of up to `limit` bytes in all, and drops those that were not used lately.
 
-    That takes no lock, which a fork could inherit held. Threads that race load an entry twice.
+    It has two generations, and drops the older whenever the newer is full. That takes no lock,
+    which a fork could inherit held. Threads that race load an entry twice.
     """
 
     def __init__(self, limit: int = CACHE_BYTES) -> None:
@@ -34,12 +35,14 @@ class Cache:
         return self._checked.setdefault(folder, set())
 
     def get(self, key: Hashable) -> Any:
+        """Return the entry for a key, or None."""
         entry = self._newer.get(key)
         if entry is None and (older := self._older.pop(key, None)) is not None:
             return self.put(key, older)
         return entry
 
     def put(self, key: Hashable, entry: T) -> T:
+        """Keep an entry, and return it."""
         if self._filled + entry.memory > self._room:
             self._older, self._newer, self._filled = self._newer, {}, 0
         self._newer[key] = entry

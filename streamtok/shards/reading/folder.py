@@ -18,8 +18,11 @@ from ...storage.redacting import clean
 from ...text.stage.files import collector_paused
 from .. import WriteOptions, format_named
 from ..formats.blocks import VERIFY, ShardFiles
+from ..formats.interface import content_digest, stored_shards
+from ..formats.labels import LABELS
 from ..manifest import MANIFEST, TOKENIZER, Manifest, ShardFile, digest
 from ..records import load_manifest, read_records, record_name, saved_manifest
+from .loss_columns import find_loss_columns, named_loss_columns
 
 if TYPE_CHECKING:
     from ...tokenizer import Tokenizer
@@ -31,7 +34,10 @@ _PUBLIC_OPTIONS = {"endpoint_url", "region_name", "account_name", "project", "pr
 
 
 class JobFolder:
-    """`access` is None within a run, which applies its own."""
+    """The output of a finished job: its manifest, and its shards in order.
+
+    `access` is None within a run, which applies its own.
+    """
 
     def __init__(self, url: str | os.PathLike[str], access: Access | None) -> None:
         self.access, self.url = access, clean(os.fspath(url))
@@ -41,37 +47,53 @@ class JobFolder:
             self.manifest = manifest = _finished_manifest(self.folder)
         if "input_ids" not in manifest.schema:
             raise InputError(f"{self.url} has no input_ids: encode it again, with that field")
-        in_order = manifest.outputs() if manifest.has_exchange else manifest.encoded()
-        self.shards = [shard for shard in in_order if shard.files]
+        self.shards = stored_shards(manifest)
         self.first_rows = [0, *accumulate(shard.rows for shard in self.shards)]
         self.first_tokens = [0, *accumulate(shard.tokens for shard in self.shards)]
         self.rows, self.tokens = self.first_rows[-1], self.first_tokens[-1]
         self.format = format_named(manifest.format)
-        compression = manifest.options.get("compression")
-        self.write_options = WriteOptions(manifest.tokenizer["id_limit"], "", compression)
-        self.pack: int | None = manifest.options.get("pack")
+        self.write_options = write_options_of(manifest)
+        self.pack = self.write_options.pack
+        self.shows_rows = self.format.shows_rows(bool(self.pack))
+        self.rows_are_documents = self.shows_rows and not self.pack
+        self.padded = bool(manifest.options.get("padding"))
         self.best_fit = manifest.options.get("pack_strategy") == "best-fit"
-        files = [file for shard in self.shards for file in shard.files]
-        self.digest = digest("".join(file.sha256 for file in files))
+        self.digest = content_digest(self.shards)
         if self.folder.local:
-            self._check_present(files)
+            self._check_present([file for shard in self.shards for file in shard.files])
 
     @contextmanager
     def reading(self) -> Iterator[None]:
+        """Apply the storage options, and turn a failure into an error that names the folder."""
         with self.access.applied() if self.access else nullcontext():  # noqa: SIM117
             with storage_errors(f"read {self.url}", "Fix that first"):
                 yield
 
     def files(self, number: int) -> ShardFiles:
-        return ShardFiles(self.folder, self.shards[number], self.access)
+        """Return the files of the shard with this number."""
+        return ShardFiles(self.folder, self.shards[number], self.access, (*self.manifest.schema,))
+
+    @cached_property
+    def loss_columns(self) -> tuple[str, ...]:
+        """The names of the labels and loss masks that the shards store."""
+        return find_loss_columns(self.manifest, self.files(0) if self.shards else None)
+
+    def check_masks(self) -> None:
+        """Raise `InputError` for a loss mask that does not have one value for each token."""
+        for name in named_loss_columns(self.manifest):
+            if name != LABELS and name not in self.loss_columns:
+                raise InputError(
+                    f"the column {name!r} of {self.url} does not have one value for each token, so "
+                    "which are learned is not known: encode again, with it corrected or dropped"
+                )
 
     def shard_version(self, number: int) -> str:
-        """Changes with the shard's content, and with the rows that it came from."""
+        """Return a digest of a shard's content, and of the rows that it came from."""
         shard = self.shards[number]
         return digest(shard.fingerprint, [file.sha256 for file in shard.all_files])
 
     def check_current(self, number: int) -> None:
-        """Shards are opened long after the manifest, when another job may have replaced them."""
+        """Raise `JobError` if another job has replaced a shard since the folder was opened."""
         shard = self.shards[number]
         with self.reading():
             records = read_records(self.folder, [record_name(shard.key)])
@@ -80,6 +102,7 @@ class JobFolder:
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
+        """The folder's copy of the tokenizer, checked against its checksum."""
         from ...tokenizer import Tokenizer
 
         with self.reading():
@@ -89,7 +112,10 @@ class JobFolder:
         return Tokenizer.from_buffer(stored)
 
     def shares_tokenizer(self, other: JobFolder) -> bool:
-        """Neither its name, nor the layout of its file, nor how it cuts and pads rows matters."""
+        """Tell whether two folders were made with the same tokenizer.
+
+        Neither its name, nor the layout of its file, nor how it cuts and pads rows matters.
+        """
         if self.manifest.tokenizer["sha256"] == other.manifest.tokenizer["sha256"]:
             return True
         ignored = dict.fromkeys(("truncation", "padding"))
@@ -97,14 +123,14 @@ class JobFolder:
         return bool(ours == theirs)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Secrets go to a process that is being started, and into no other pickle."""
+        """Pickle the folder as its address. Secrets go only to a process that is being started."""
         access = self.access
         if access and get_spawning_popen() is None:
             access = Access(_without_secrets(access.storage_options or {}))
         return _reopen, (self.url, access, self.digest)
 
     def _check_present(self, files: list[ShardFile]) -> None:
-        """A run should not learn of a lost shard only hours later."""
+        """Raise `JobError` now, and not hours into training, if a local file is lost or cut."""
         for name, size, _ in files:
             try:
                 fault = os.stat(f"{self.url}/{name}").st_size != size and "is not as it was written"
@@ -114,12 +140,21 @@ class JobFolder:
                 raise JobError(f"{self.url}/{name} {fault}. {VERIFY}")
 
 
+def write_options_of(manifest: Manifest) -> WriteOptions:
+    """Return the options that a job's shards were written with, as far as reading needs them."""
+    options = manifest.options
+    return WriteOptions(
+        manifest.tokenizer["id_limit"], "", options.get("compression"), options.get("pack")
+    )
+
+
 def place_of(folder: Folder) -> str:
-    """The same for all names of one folder."""
+    """Return a folder's address with links resolved, which is the same for all its names."""
     return os.path.realpath(folder.url) if folder.local else folder.url
 
 
 def _finished_manifest(folder: Folder) -> Manifest:
+    """Return a folder's manifest, or raise `InputError` unless it has a finished job."""
     manifest = saved_manifest(folder)
     if manifest is None and folder.exists(f"train/{MANIFEST}"):
         raise InputError(f"{folder.url} has a holdout: name its train or its validation folder")
@@ -134,16 +169,19 @@ def _finished_manifest(folder: Folder) -> Manifest:
 
 
 def _reopen(url: str, access: Access | None, expected: str) -> JobFolder:
+    """Unpickle a folder, or raise `JobError` if its digest is no longer the `expected` one."""
     if (folder := JobFolder(url, access)).digest != expected:
         raise _changed(url)
     return folder
 
 
 def _changed(url: str) -> JobError:
+    """Return the error for a folder that was overwritten while it was open."""
     return JobError(f"another job has written to {url} since it was opened: open it again")
 
 
 def _without_secrets(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of fsspec's options that are sure to be no secret."""
     return {
         name: _without_secrets(value) if isinstance(value, Mapping) else value
         for name, value in options.items()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import struct
 from collections.abc import Sequence
+from functools import lru_cache
 
 _KEYS = struct.Struct("<6Q")
 _WORD = (1 << 64) - 1
@@ -13,16 +14,33 @@ _LEAST_HALF_BITS = 3  # narrower halves have too few permutations
 
 
 def permuted(index: int, count: int, key: str) -> int:
-    """A permutation of `range(count)`: a Feistel network, repeated until its result is in range."""
-    keys = _KEYS.unpack(hashlib.blake2b(key.encode(), digest_size=_KEYS.size).digest())
+    """Return where the permutation of `range(count)` that `key` chooses takes `index`.
+
+    It is a Feistel network, repeated until its result is in range.
+    """
+    return _feistel(index, count, _round_keys(key), swapped=False)
+
+
+def unpermuted(index: int, count: int, key: str) -> int:
+    """Return the number that `permuted` takes to `index`."""
+    return _feistel(index, count, _round_keys(key)[::-1], swapped=True)
+
+
+@lru_cache(maxsize=1024)
+def _round_keys(key: str) -> tuple[int, ...]:
+    return _KEYS.unpack(hashlib.blake2b(key.encode(), digest_size=_KEYS.size).digest())
+
+
+def _feistel(index: int, count: int, keys: Sequence[int], swapped: bool) -> int:
+    """Run the network. With its halves `swapped` and its keys reversed, it is its own inverse."""
     half = max(_LEAST_HALF_BITS, ((count - 1).bit_length() + 1) // 2)
     mask, shift = (1 << half) - 1, 64 - half
     while True:
-        left, right = index >> half, index & mask
+        left, right = (index & mask, index >> half) if swapped else (index >> half, index & mask)
         for round_key in keys:
             bits = (right ^ round_key) * _ODD & _WORD
             left, right = right, left ^ ((bits ^ bits >> 29) * _ODD & _WORD) >> shift
-        if (index := left << half | right) < count:
+        if (index := right << half | left if swapped else left << half | right) < count:
             return index
 
 
@@ -44,7 +62,7 @@ def interleaved(index: int, sums: Sequence[int]) -> tuple[int, int]:
 
 
 def dealt(count: int, sums: Sequence[int]) -> list[int]:
-    """How many of the first `count` items each source gives."""
+    """Return how many of the first `count` items each source gives."""
     if len(sums) == 2 or not count:
         return [count] * (len(sums) - 1)
     middle = (len(sums) - 1) // 2
@@ -53,5 +71,6 @@ def dealt(count: int, sums: Sequence[int]) -> list[int]:
 
 
 def _share(count: int, sums: Sequence[int], low: int, middle: int, high: int) -> int:
+    """Deal `count` items to sources `low` to `high`; return the number that go below `middle`."""
     total = sums[high] - sums[low]
     return (count * (sums[middle] - sums[low]) + total // 2) // total

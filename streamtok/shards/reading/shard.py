@@ -5,7 +5,6 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,8 @@ from numpy.typing import NDArray
 
 from ...adapters.id_rows import IdRows
 from ...errors import InputError, JobError
-from ..formats.blocks import VERIFY, Blocks, Borders, RowBlock
+from ..formats.blocks import VERIFY, Blocks, Borders, LossBlock, RowBlock
+from ..formats.labels import labels_of
 from ..origins import read_origins
 from .cache import Cache
 from .folder import JobFolder
@@ -33,18 +33,33 @@ class ShardDocuments(NamedTuple):
 
 
 class ShardReader:
-    """A view that holds nothing: what it loads goes into the cache. Places count from its start."""
+    """Reads one shard through a cache. Rows and tokens count from the shard's start."""
 
     def __init__(self, folder: JobFolder, number: int, cache: Cache) -> None:
         self.folder, self.number, self._cache = folder, number, cache
         self.shard = folder.shards[number]
 
+    def open(self) -> None:
+        """Load the shard's index and the borders of its documents into the cache."""
+        self._blocks()
+        self.knows_documents()
+
     def ids(self, start: int, stop: int) -> list[NDArray[Any]]:
-        return [block.ids[low:high] for block, _, low, high in self._pieces(start, stop)]
+        """Return the ids from token `start` up to `stop`, in an array for each block."""
+        return [block.ids[low:high] for block, _, _, low, high in self._pieces(start, stop)]
+
+    def labels(self, ids: NDArray[Any], start: int) -> list[NDArray[np.int64]]:
+        """Return the labels of these ids, which lie from `start` on, in an array for each block."""
+        found = []
+        for _, number, first, low, high in self._pieces(start, start + len(ids)):
+            values = {name: each[low:high] for name, each in self._loss(number).values.items()}
+            found.append(labels_of(ids[first + low - start : first + high - start], values))
+        return found
 
     def row_span(self, row: int) -> tuple[int, int]:
-        if not self.folder.format.has_rows:
-            return self.raw_rows().span(row)
+        """Return the first token of a row, and the one after its last."""
+        if not self.folder.shows_rows:
+            return self._inferred_rows().span(row)
         blocks = self._blocks()
         number = bisect_right(blocks.rows, row) - 1
         rows = self._block(blocks, number).rows
@@ -53,16 +68,17 @@ class ShardReader:
         return blocks.tokens[number] + start, blocks.tokens[number] + stop
 
     def row_at(self, token: int) -> int:
-        if not self.folder.format.has_rows:
-            return self.raw_rows().piece_at(token)
+        """Return the row that holds a token."""
+        if not self.folder.shows_rows:
+            return self._inferred_rows().piece_at(token)
         blocks = self._blocks()
         number = bisect_right(blocks.tokens, token) - 1
         rows = self._block(blocks, number).rows
         assert rows
         return blocks.rows[number] + rows.piece_at(token - blocks.tokens[number])
 
-    def raw_rows(self) -> Borders:
-        """Return the rows of a raw shard, which stores none, as other facts show them."""
+    def _inferred_rows(self) -> Borders:
+        """Return the rows of a shard whose files do not show them, from its other records."""
         rows: ShardDocuments | None = self._cache.get(key := (self.folder, self.number, "rows"))
         if not self.folder.pack:
             borders = self.documents().borders
@@ -77,47 +93,60 @@ class ShardReader:
         return borders
 
     def _packed_rows(self, full: int) -> ShardDocuments:
-        ends = [0, self.shard.tokens]
-        if self.shard.origins and (entries := self.documents().borders):
-            ends[1:1] = entries.starts[entries.lengths()[:-1] == 0].tolist()
-        elif self.folder.best_fit:
+        """Return the borders of packed rows, which have `full` tokens unless they are marked."""
+        entries = self.documents().borders if self.shard.origins else None
+        if entries is None and self.folder.best_fit:
             return ShardDocuments(None)
-        starts = [np.arange(start, stop, full, dtype=np.int64) for start, stop in pairwise(ends)]
-        return ShardDocuments(Borders(np.concatenate(starts)[1:], self.shard.tokens), whole=False)
+        entries = entries or Borders.of(np.array([self.shard.tokens]))
+        return ShardDocuments(entries.packed_rows(full), whole=False)
 
     def row_lengths(self) -> NDArray[np.int64]:
-        if not self.folder.format.has_rows:
-            return self.raw_rows().lengths()
+        """Return the tokens of each row."""
+        if not self.folder.shows_rows:
+            return self._inferred_rows().lengths()
         blocks = self._blocks()
         rows = (self._block(blocks, number).rows for number in range(len(blocks.rows) - 1))
         return np.concatenate([each.lengths() for each in rows if each])
 
     def borders(self, start: int, stop: int) -> list[int] | None:
         """Return where documents begin between `start` and `stop`, in order and perhaps twice."""
-        if self.folder.pack or not self.folder.format.has_rows:
+        if not self.folder.rows_are_documents:
             borders = self.documents().borders
             return borders.within(start, stop) if borders else None
         found = []
-        for block, first, low, high in self._pieces(start, stop):
+        for block, _, first, low, high in self._pieces(start, stop):
             assert block.rows
             found += [first] * (first > start)
             found += [first + border for border in block.rows.within(low, high)]
         return found
 
+    def document_at(self, token: int) -> tuple[int, int]:
+        """Return the span of a token's document, or of the shard if its documents are not known."""
+        if self.folder.rows_are_documents:
+            return self.row_span(self.row_at(token))
+        borders = self.documents().borders
+        return borders.span(borders.piece_at(token)) if borders else (0, self.shard.tokens)
+
+    def knows_documents(self) -> bool:
+        """Tell whether the borders of the documents are known, which old shards may not show."""
+        return self.folder.rows_are_documents or self.documents().borders is not None
+
     def documents(self) -> ShardDocuments:
+        """Return the documents of a shard whose rows do not show them."""
         found: ShardDocuments | None = self._cache.get(
             key := (self.folder, self.number, "documents")
         )
         return found or self._cache.put(key, self._find_documents())
 
     def _find_documents(self) -> ShardDocuments:
+        """Take the documents from the side file, or else from their marks or `seq_lengths`."""
         folder, files = self.folder, self.folder.files(self.number)
         with files.reading():
             if origins := read_origins(folder.folder, self.shard):
                 return ShardDocuments(Borders.of(origins.lengths))
             if marked := self._marked_documents():
                 return ShardDocuments(marked)
-            if not folder.format.read_tables:
+            if folder.format.is_stream or not folder.format.read_tables:
                 return ShardDocuments(None)
             tables = folder.format.read_tables(files, ["seq_lengths"])
             pieces = [IdRows.of(chunk).ids for table in tables for chunk in table[0].chunks]
@@ -127,7 +156,7 @@ class ShardReader:
         """Return the borders that EOS or BOS tokens mark, if they are as many as the documents."""
         folder, shard = self.folder, self.shard
         options = folder.manifest.options
-        if folder.best_fit or options.get("padding"):
+        if folder.best_fit or folder.padded:
             return None
         count = shard.rows
         if folder.pack:
@@ -142,20 +171,22 @@ class ShardReader:
         return None
 
     def _places_of(self, id: int) -> Iterator[NDArray[np.int64]]:
+        """Yield the positions of the tokens with this id, for a few million tokens at a time."""
         for start in range(0, self.shard.tokens, _SCANNED_TOKENS):
             ids = self.ids(start, min(start + _SCANNED_TOKENS, self.shard.tokens))
             yield np.flatnonzero(np.concatenate(ids) == id) + start
 
-    def _pieces(self, start: int, stop: int) -> Iterator[tuple[RowBlock, int, int, int]]:
-        """Yield each block with these tokens, its first token, and the range of them within it."""
+    def _pieces(self, start: int, stop: int) -> Iterator[tuple[RowBlock, int, int, int, int]]:
+        """Yield each block with these tokens, its number and first token, and their range."""
         blocks = self._blocks()
         while start < stop:
             number = bisect_right(blocks.tokens, start) - 1
             first, end = blocks.tokens[number], min(stop, blocks.tokens[number + 1])
-            yield self._block(blocks, number), first, start - first, end - first
+            yield self._block(blocks, number), number, first, start - first, end - first
             start = end
 
     def _blocks(self) -> Blocks:
+        """Return the shard's blocks, and open it if they are not in the cache."""
         folder, shard = self.folder, self.shard
         blocks: Blocks | None = self._cache.get(key := (folder, self.number))
         if blocks is None:
@@ -171,10 +202,12 @@ class ShardReader:
         return blocks
 
     def _changed(self) -> JobError:
+        """Return the error for a shard whose rows or tokens are not those of its record."""
         return JobError(f"{self.folder.url}/{self.shard.name} is not as it was written. {VERIFY}")
 
     def _block(self, blocks: Blocks, number: int) -> RowBlock:
-        if self.folder.format.ids_only:
+        """Return the block with this number, and load it if it is not in the cache."""
+        if self.folder.format.is_stream:
             return blocks.load(number)
         block: RowBlock | None = self._cache.get(key := (self.folder, self.number, number))
         if block is None:
@@ -185,5 +218,21 @@ class ShardReader:
             sizes = [each[number + 1] - each[number] for each in (blocks.rows, blocks.tokens)]
             if [len(block.rows.starts) + 1, block.rows.size] != sizes:
                 raise self._changed()
+            self._cache.put(key, block)
+        return block
+
+    def _loss(self, number: int) -> LossBlock:
+        """Return a block's labels or loss masks, and load them if they are not in the cache."""
+        folder = self.folder
+        block: LossBlock | None = self._cache.get(key := (folder, self.number, number, "loss"))
+        if block is None:
+            load = self._blocks().load_loss
+            assert load
+            try:
+                with folder.files(self.number).reading():
+                    block = load(number, folder.loss_columns)
+            except InputError as error:
+                raise InputError(f"{folder.url}/{self.shard.name}: {error}") from None
+            folder.check_current(self.number)
             self._cache.put(key, block)
         return block

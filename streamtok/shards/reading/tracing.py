@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 from bisect import bisect_right
 from collections import defaultdict
 from functools import cached_property
@@ -17,7 +19,11 @@ from ..manifest import Input, Shard
 from ..origins import UNKNOWN, keeps_order, read_origins
 from .cache import Cache
 from .folder import JobFolder
+from .mix_sources import source_shard
 from .shard import ShardReader
+
+# A search may ask for millions of origins, and failing to open a remote source takes long.
+_RETRY_SECONDS = 60
 
 
 class Origin(NamedTuple):
@@ -31,6 +37,8 @@ class Origin(NamedTuple):
 
 
 class _Entries(NamedTuple):
+    """The origins in a shard's side file, and the tokens that each one covers."""
+
     numbers: NDArray[np.int64]
     borders: Borders
 
@@ -40,15 +48,15 @@ class _Entries(NamedTuple):
 
 
 class Tracer:
+    """Finds the origins of one folder's rows and tokens. Raises `InputError` for an unknown one."""
+
     def __init__(self, folder: JobFolder, cache: Cache) -> None:
         self._folder, self._cache = folder, cache
         self._sources: dict[str, Tracer] = {}
-
-    def __reduce__(self) -> tuple[type[Tracer], tuple[JobFolder, Cache]]:
-        return Tracer, (self._folder, self._cache)
+        self._failures: dict[str, tuple[float, str]] = {}  # when and why a source did not open
 
     def of_row(self, reader: ShardReader, row: int) -> Origin:
-        """For a packed row, that of its first token."""
+        """Return the origin of a shard's row. A packed row has that of its first token."""
         if self._folder.pack:
             return self.of_token(reader, reader.row_span(row)[0])
         if entries := self._entries(reader):
@@ -56,6 +64,7 @@ class Tracer:
         return self._by_order(reader.shard, row)
 
     def of_token(self, reader: ShardReader, token: int) -> Origin:
+        """Return the origin of a shard's token."""
         if entries := self._entries(reader):
             number = entries.numbers[entries.borders.piece_at(token)]
             return self._resolve(reader.shard, int(number))
@@ -72,8 +81,9 @@ class Tracer:
         return self._in_inputs(shard, borders.piece_at(token))
 
     def _entries(self, reader: ShardReader) -> _Entries | None:
+        """Return the entries of a shard's side file, or None if it has none."""
         entries: _Entries | None = self._cache.get(key := (self._folder, reader.number, "origins"))
-        if entries is None:
+        if entries is None and reader.shard.origins:
             with self._folder.reading():
                 origins = read_origins(self._folder.folder, reader.shard)
             if origins:
@@ -81,10 +91,12 @@ class Tracer:
         return entries
 
     def _check_order(self, shard: Shard) -> None:
+        """Raise `InputError` if a shard without a side file has its rows in a shuffled order."""
         if "shuffle" in self._folder.manifest.options:
             raise self._unrecorded("shuffled the documents")
 
     def _by_order(self, shard: Shard, row: int) -> Origin:
+        """Return the origin of a row in a shard that has its inputs' rows in their order."""
         self._check_order(shard)
         manifest = self._folder.manifest
         if manifest.has_exchange:  # joined, from the shards in their order
@@ -96,6 +108,7 @@ class Tracer:
         return self._in_inputs(shard, row)
 
     def _resolve(self, shard: Shard, number: int) -> Origin:
+        """Return the origin that a number in a shard's side file stands for."""
         if number == UNKNOWN and "transform_id" in self._folder.manifest.options:
             raise InputError(
                 f"the origin is not known: the transform that made {self._folder.url} returned "
@@ -109,7 +122,7 @@ class Tracer:
         return self._in_inputs(shard, number)
 
     def _in_inputs(self, shard: Shard, row: int) -> Origin:
-        """`row` counts all that were read for a shard which was made straight from the inputs."""
+        """Return the origin of the nth row that was read for a shard made straight from inputs."""
         inputs = self._inputs[shard.source]
         if "mix" in self._folder.manifest.options:
             return self._in_source(inputs[0], row)
@@ -132,14 +145,18 @@ class Tracer:
         return Origin(input.url, row)
 
     def _in_source(self, input: Input, row: int) -> Origin:
-        """The inputs of a mix are the shards of other folders, each with its epoch after a #."""
-        url, _, name = input.url.rpartition("#")[0].rpartition("/")
+        """Return the origin of a row of a mix's input, which is a shard of another folder."""
+        url, name = source_shard(input)
         place = f"it is row {row:,} of {url}/{name}"
         if url not in self._sources:
-            try:
-                self._sources[url] = Tracer(JobFolder(url, self._folder.access), self._cache)
-            except StreamtokError as error:
-                raise InputError(f"{place}, which cannot be followed further: {error}") from None
+            failed, cause = self._failures.get(url, (-math.inf, ""))
+            if time.monotonic() - failed > _RETRY_SECONDS:
+                try:
+                    self._sources[url] = Tracer(JobFolder(url, self._folder.access), self._cache)
+                except StreamtokError as error:
+                    self._failures[url] = time.monotonic(), (cause := str(error))
+            if url not in self._sources:
+                raise InputError(f"{place}, which cannot be followed further: {cause}")
         tracer = self._sources[url]
         number = tracer._numbers.get(name)
         if number is None or tracer._folder.shard_version(number) != input.version:
@@ -147,6 +164,7 @@ class Tracer:
         return tracer.of_row(ShardReader(tracer._folder, number, self._cache), row)
 
     def _unrecorded(self, deed: str) -> InputError:
+        """Return the error for a folder without side files, whose job did `deed` to the rows."""
         return InputError(
             f"the origin is not known: an earlier release, which recorded none, wrote "
             f"{self._folder.url} and {deed}. Encode it again to record them"
@@ -158,14 +176,17 @@ class Tracer:
 
     @cached_property
     def _first_origins(self) -> list[int]:
+        """The rows that were read before each shard that was made straight from the inputs."""
         return [0, *accumulate(shard.rows_read for shard in self._encoded)]
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
+        """The number of each shard, by the name of its first file."""
         return {shard.files[0].name: at for at, shard in enumerate(self._folder.shards)}
 
     @cached_property
     def _parts(self) -> dict[str, list[Shard]]:
+        """The shards that were made from each source, in order."""
         parts = defaultdict(list)
         for shard in self._encoded:
             parts[shard.source].append(shard)
@@ -173,6 +194,7 @@ class Tracer:
 
     @cached_property
     def _inputs(self) -> dict[str, list[Input]]:
+        """The inputs of each source: several, if they were coalesced."""
         inputs = defaultdict(list)
         for input in self._folder.manifest.inputs:
             if input.skipped is None:

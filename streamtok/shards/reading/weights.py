@@ -17,12 +17,15 @@ from .folder import JobFolder, place_of
 Name: TypeAlias = "str | os.PathLike[str]"
 Weighted: TypeAlias = "Name | Sequence[Name] | Mapping[Any, float]"
 
+# A source that is repeated more often than this is named to the user.
+MANY_EPOCHS = 4
+
 _POWERS = {"": 0, "k": 3, "m": 6, "b": 9, "g": 9, "t": 12}
 _COUNT = re.compile(r"(\d{1,20}(?:\.\d{0,20})?(?:e\+?\d{1,2})?) *([kmbgt]?)")
 
 
 def parse_tokens(tokens: int | float | str) -> int:
-    """Take a count such as `10**9`, `1e9`, `"1_000"` or `"1.5B"`."""
+    """Return the number of tokens in a count such as `10**9`, `1e9`, `"1_000"` or `"1.5B"`."""
     if match := _COUNT.fullmatch(str(tokens).strip().lower().replace("_", "")):
         count: Fraction = Fraction(match[1]) * 10 ** _POWERS[match[2]]
         if count.denominator == 1 and 0 < count < 2**63:
@@ -49,7 +52,7 @@ def split_weights(sources: Weighted) -> tuple[list[Name], list[int] | None]:
 
 
 def check_sources(folders: Sequence[JobFolder]) -> None:
-    """Raise `InputError` unless their ids can stand side by side."""
+    """Raise `InputError` if a folder is named twice, or if two have different tokenizers."""
     first, seen = folders[0], set()
     for folder in folders:
         if (place := place_of(folder.folder)) in seen:
@@ -70,6 +73,7 @@ def warn_of_other_ends(options: Sequence[Mapping[str, Any]]) -> None:
 
 
 def _share(name: Name, weight: Any) -> Fraction:
+    """Return a source's weight as an exact fraction, or raise `InputError`."""
     with suppress(ValueError, TypeError, OverflowError):
         # By its digits, so that 0.7 and 0.3 are the same as 7 and 3.
         if (share := Fraction(str(float(weight)))) >= 0:

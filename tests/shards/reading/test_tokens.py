@@ -25,7 +25,7 @@ def test_rows_in_any_order(options, remote, tmp_path, monkeypatch):
     url = f"memory://{tmp_path}/out" if remote else tmp_path / "out"
     report = encode(file, url, eos=EOS, shard_size=6000, **options)
     rows = [[] if text is None else ids_with_eos(text) for text in texts]
-    rows = rows if options["format"] in ("parquet", "arrow") else [*filter(None, rows)]
+    rows = rows if options["format"] in ("parquet", "arrow", "datasets") else [*filter(None, rows)]
 
     for tokens in (open_tokens(url), Tokens(JobFolder(url, None), Cache(limit=1))):
         assert (len(tokens), tokens.total) == (len(rows), report.tokens)

@@ -50,6 +50,7 @@ def test_each_pass_has_every_window_once_in_an_order_of_its_own(sources):
     assert sorted(ids_in(windows(sources, 64))) == sorted(both)
 
 
+@pytest.mark.filterwarnings("ignore:.* is repeated")
 def test_weights_hold_in_every_stretch_and_more_tokens_change_no_window(sources):
     weights = dict(zip(sources, (0.7, 0.3), strict=True))
     short, long = (windows(weights, 64, seed=1, tokens=each) for each in (None, 10**13))
