@@ -26,13 +26,26 @@ from .flags import with_flags
 def command(folder: str, as_json: bool, **options: Any) -> None:
     """Show what a job has done, which ranks run or have failed, and which to submit again.
 
-    FOLDER is a job's output, as a path or URL.
+    FOLDER is a job's output, as a path or URL. Of a holdout, it shows each side.
     """
     found = status(folder, **options)
     print(json.dumps(asdict(found), indent=2) if as_json else printable("\n".join(_lines(found))))
 
 
 def _lines(found: Status) -> Iterable[str]:
+    """Yield the report: the state of the job or of each side, and then what to do."""
+    if found.sides:
+        yield f"{found.folder}: {'complete' if found.complete else 'not complete'}"
+    for job in found.sides.values() or [found]:
+        yield from ("  " * bool(found.sides) + line for line in _job_lines(job))
+    if found.submit_again and found.world_size > 1:
+        yield f"Submit again: {_ranges(found.submit_again)}"
+    elif found.submit_again:
+        yield "Run the job's command again"
+
+
+def _job_lines(found: Status) -> Iterable[str]:
+    """Yield the progress of one job, the states of its ranks, and any stale sources."""
     yield f"{found.folder}: {'complete' if found.complete else 'not complete'}"
     skipped = f", {found.skipped_inputs:,} skipped" if found.skipped_inputs else ""
     yield (
@@ -46,13 +59,13 @@ def _lines(found: Status) -> Iterable[str]:
     for (state, error), numbers in ranks.items():
         who = f": ranks {_ranges(numbers)} of {found.world_size}" if found.world_size > 1 else ""
         yield f"{state.capitalize()}{who}" + (f". {error}" if error else "")
-    if found.submit_again and found.world_size > 1:
-        yield f"Submit again: {_ranges(found.submit_again)}"
-    elif found.submit_again:
-        yield "Run the job's command again"
+    for url in found.changed_sources:
+        yield f"The source {url} has changed since it was mixed: mix again, with --overwrite"
+    for url in found.absent_sources:
+        yield f"The source {url} has moved, is gone or cannot be read, so it was not compared"
 
 
 def _ranges(numbers: list[int]) -> str:
-    """As Slurm's --array takes them."""
+    """Write sorted numbers as ranges such as 0-3,7, which Slurm's --array takes."""
     runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda at: at[1] - at[0]))
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)

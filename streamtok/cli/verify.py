@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..jobs.reports.opening import OPTIONS
-from ..terminal import ProgressBar, printable
+from ..terminal import ProgressBar
 from . import arguments
 from .flags import with_flags
 
@@ -19,10 +19,9 @@ from .flags import with_flags
 def command(folder: str, quiet: bool, **options: Any) -> None:
     """Check that a job's output is complete and matches its checksums. Exit with 1 if not.
 
-    FOLDER is a job's output, as a path or URL.
+    FOLDER is a job's output, as a path or URL. Of a holdout, it checks each side.
     """
     from ..jobs.reports.verify import verify
-    from ..options import counted, format_size
 
     with ProgressBar(quiet) as bar:
         verdict = verify(
@@ -30,17 +29,6 @@ def command(folder: str, quiet: bool, **options: Any) -> None:
             progress=lambda done: bar.update("Verifying", done, "checksums"),
             **options,
         )
+    print(verdict)
     if verdict.problems:
-        for problem in verdict.problems:
-            print(printable(problem))
-        print(f"FAILED: {counted(len(verdict.problems), 'problem')}")
         raise click.exceptions.Exit(1)
-    print(
-        f"OK: {counted(verdict.rows, 'row')} and {counted(verdict.tokens, 'token')} "
-        f"in {counted(verdict.files, 'file')} ({format_size(verdict.bytes)})"
-    )
-    if verdict.skipped_rows or verdict.skipped_inputs:
-        print(
-            f"The job skipped {counted(verdict.skipped_rows, 'bad row')} and "
-            f"{counted(verdict.skipped_inputs, 'bad file')}, which its manifest lists"
-        )

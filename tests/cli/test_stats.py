@@ -32,7 +32,8 @@ def test_json_keeps_the_keys_and_values_of_version_1_beside_a_page(output, tmp_p
     page = tmp_path / "new" / "stats.html"
     done = stats(output, "--json", "--html", page)
     sample = json.loads((FIXTURES / "formats" / "stats-1.json").read_text())
-    assert json.loads(done.stdout) == sample | {"folder": str(output)}
+    added = {"learned_tokens": None, "learned_rate": None, "sources": [], "sides": {}}
+    assert json.loads(done.stdout) == sample | added | {"folder": str(output)}
     assert page.read_text("utf-8").startswith("<!DOCTYPE html>")
 
 

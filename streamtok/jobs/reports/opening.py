@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from ...options import build
 from ...storage.access import Access
 from ...storage.folder import Folder, storage_errors
 from ..executors.options import PoolOptions
@@ -18,14 +17,24 @@ OPTIONS = (PoolOptions, Access)
 
 @contextmanager
 def opened(
-    output: str | os.PathLike[str], options: Mapping[str, Any]
+    output: str | os.PathLike[str], workers: int | None, storage_options: Mapping[str, Any] | None
 ) -> Iterator[tuple[Folder, Pool]]:
-    access = build(Access, options).knowing(output)
+    """Yield a job's folder and a pool of workers, with the storage options applied."""
+    access = Access(storage_options).knowing(output)
     with access.applied():
-        yield Folder.at(output), build(PoolOptions, options).pool(access)
+        yield Folder.at(output), PoolOptions(workers).pool(access)
 
 
 @contextmanager
 def reading(folder: Folder) -> Iterator[None]:
+    """Turn a failure of storage into an error that names the folder."""
     with storage_errors(f"read {folder.url}", "Fix that and try again"):
         yield
+
+
+def tell_share(
+    progress: Callable[[float], None] | None, part: int, parts: int, fraction: float
+) -> None:
+    """Report how much of the whole work is done, from the `fraction` of one of its equal parts."""
+    if progress:
+        progress((part + fraction) / parts)

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 
 def page(title: str, body: str, *packages: str) -> str:
-    """The title is text, and the body is markup. Each of `packages` adds its `page.css`."""
+    """Return an HTML page around `body`, which is markup. Each of `packages` adds its CSS."""
     sheets = (files(package).joinpath("page.css") for package in (__package__, *packages))
     return f"""<!DOCTYPE html>
 <html lang="en">

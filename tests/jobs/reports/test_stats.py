@@ -12,7 +12,6 @@ import streamtok
 from streamtok.adapters.id_rows import IdRows
 from streamtok.errors import StreamtokError
 from streamtok.jobs.reports.stats.figures import LengthRange, describe_lengths
-from streamtok.jobs.reports.stats.measure import measure
 from streamtok.jobs.reports.stats.page import render_page
 from streamtok.jobs.reports.stats.tally import cut_after
 from streamtok.jobs.reports.stats.wording import percent
@@ -22,9 +21,11 @@ from streamtok.shards import FORMATS
 @pytest.mark.parametrize("shuffle", [None, 5])
 @pytest.mark.parametrize("format", FORMATS)
 def test_every_format_gives_the_same_figures(tmp_path, format, shuffle):
-    stats = measure(run_small_job(tmp_path, format=format, shuffle=shuffle, eos="</s>"), workers=1)
+    stats = streamtok.stats(
+        run_small_job(tmp_path, format=format, shuffle=shuffle, eos="</s>"), workers=1
+    )
     assert (stats.complete, stats.documents, stats.null_documents, stats.tokens) == (True, 6, 1, 21)
-    assert stats.rows == (5 if FORMATS[format].ids_only else 6)
+    assert stats.rows == (5 if FORMATS[format].is_stream else 6)
     assert (stats.unknown_token, stats.unknown_tokens, stats.unknown_rate) == ("<unk>", 1, 1 / 21)
 
     lengths = stats.lengths
@@ -42,13 +43,13 @@ def test_every_format_gives_the_same_figures(tmp_path, format, shuffle):
 def test_workers_and_urls_change_nothing(tmp_path):
     out = run_small_job(tmp_path, format="datatrove")
     fsspec.filesystem("memory").put(f"{out}/", f"/{tmp_path.name}", recursive=True)
-    remote = measure(f"memory://{tmp_path.name}", workers=1)
-    assert replace(remote, folder=str(out)) == measure(out, workers=2)
+    remote = streamtok.stats(f"memory://{tmp_path.name}", workers=1)
+    assert replace(remote, folder=str(out)) == streamtok.stats(out, workers=2)
     assert (remote.empty_documents, remote.lengths.min) == (1, 1)
 
 
 def test_packed_rows_are_not_taken_for_documents(tmp_path):
-    stats = measure(run_small_job(tmp_path, pack=4))
+    stats = streamtok.stats(run_small_job(tmp_path, pack=4))
     assert (stats.documents, stats.rows, stats.tokens) == (6, 5, 16)
     assert (stats.lengths.of, stats.lengths.max) == ("packed rows", 4)
 
@@ -56,7 +57,7 @@ def test_packed_rows_are_not_taken_for_documents(tmp_path):
 @pytest.mark.filterwarnings("ignore:the raw format keeps no")
 @pytest.mark.parametrize("options", [{}, {"eos": "b"}, {"eos": "</s>", "pack": 4}])
 def test_raw_lengths_are_not_guessed(tmp_path, options):
-    stats = measure(run_small_job(tmp_path, format="raw", **options))
+    stats = streamtok.stats(run_small_job(tmp_path, format="raw", **options))
     assert (stats.documents, stats.lengths) == (6, None)
     assert "Lengths are unknown" in render_page(stats)
 
@@ -77,7 +78,7 @@ def test_the_unknown_token_of_a_unigram_model(tmp_path):
     tokenizer = streamtok.Tokenizer(streamtok.models.Unigram([("e", -1.0), ("?!", 0.0)], 1))
     inputs = FIXTURES / "corpus" / "sayings.txt"
     streamtok.encode_files(inputs, tmp_path, tokenizer=tokenizer, workers=1)
-    stats = measure(tmp_path)
+    stats = streamtok.stats(tmp_path)
     assert stats.unknown_token == "?!"
     assert stats.tokens - stats.unknown_tokens == inputs.read_text("utf-8").count("e")
 
@@ -92,7 +93,7 @@ def test_a_high_id_takes_no_memory_for_those_below_it(tmp_path, format):
     )
     tracemalloc.start()
     try:
-        stats = measure(tmp_path / "out", workers=1)
+        stats = streamtok.stats(tmp_path / "out", workers=1)
         assert tracemalloc.get_traced_memory()[1] < 200e6
     finally:
         tracemalloc.stop()
@@ -104,20 +105,20 @@ def test_a_high_id_takes_no_memory_for_those_below_it(tmp_path, format):
 
 
 def test_an_unfinished_job_is_described_and_flagged(tmp_path):
-    stats = measure(run_small_job(tmp_path, rank=0, world_size=2))
+    stats = streamtok.stats(run_small_job(tmp_path, rank=0, world_size=2))
     assert (stats.complete, stats.documents) == (False, 3)
     assert "not finished" in render_page(stats)
 
 
 def test_a_job_without_tokens(tmp_path):
-    stats = measure(run_small_job(tmp_path, [None, "", None, ""]))
+    stats = streamtok.stats(run_small_job(tmp_path, [None, "", None, ""]))
     assert (stats.documents, stats.tokens, stats.lengths, stats.unknown_rate) == (4, 0, None, 0)
     assert "<svg" not in render_page(stats)
 
 
 def test_a_job_without_ids(tmp_path):
     with pytest.raises(StreamtokError, match="has no input_ids"):
-        measure(run_small_job(tmp_path, fields="length"))
+        streamtok.stats(run_small_job(tmp_path, fields="length"))
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: b"\xff" * 12])
@@ -127,7 +128,7 @@ def test_a_damaged_shard_is_named(tmp_path, format, damage):
     path = out / f"first-00000{FORMATS[format].suffixes[0]}"
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(StreamtokError, match=f"{path.name}.*streamtok verify"):
-        measure(out, workers=1)
+        streamtok.stats(out, workers=1)
 
 
 class Page(HTMLParser):
@@ -145,7 +146,7 @@ class Page(HTMLParser):
 
 
 def test_the_page_stands_alone_and_text_stays_text(tmp_path):
-    stats = measure(run_small_job(tmp_path))
+    stats = streamtok.stats(run_small_job(tmp_path))
     html = render_page(replace(stats, folder=HOSTILE, tokenizer=HOSTILE, unknown_token=HOSTILE))
     page = Page(html)
     assert page.tags.count("svg") == 4

@@ -24,8 +24,8 @@ def test_one_flipped_bit_in_any_file_is_found(tmp_path, format):
     report = encode(tmp_path, format=format)
     verdict = verify(tmp_path)
     assert (verdict.problems, verdict.rows, verdict.tokens) == ([], report.rows, report.tokens)
-    paths = sorted(tmp_path.glob("[!.]*"))
-    assert verdict.files == len(paths) == len(FORMATS[format].suffixes)
+    paths = sorted(tmp_path.glob("stories-*"))
+    assert verdict.files == len(paths) == len({*FORMATS[format].suffixes} - {"_mask.npy"})
     for path in paths:
         flip_a_bit(path)
         [problem] = verify(tmp_path, workers=1).problems

@@ -24,6 +24,8 @@ _COVERAGE_POINTS = 48
 
 @dataclass(frozen=True)
 class LengthRange:
+    """A bar of the histogram: how many rows have a length in this range, and their tokens."""
+
     min: int
     max: int
     count: int
@@ -31,6 +33,7 @@ class LengthRange:
 
     @property
     def label(self) -> str:
+        """The range as text."""
         return f"{self.min:,}–{self.max:,}" if self.min < self.max else f"{self.max:,}"
 
 
@@ -48,6 +51,8 @@ class Lengths:
 
 @dataclass(frozen=True)
 class TokenCount:
+    """A token, and how often it occurs."""
+
     id: int
     token: str  # as the vocabulary spells it
     text: str  # decoded
@@ -57,6 +62,8 @@ class TokenCount:
 
 @dataclass(frozen=True)
 class IdRange:
+    """A range of ids, and how many of them occur."""
+
     min: int
     max: int
     used: int
@@ -72,6 +79,8 @@ class CoveragePoint:
 
 @dataclass(frozen=True)
 class VocabularyUse:
+    """How much of the vocabulary occurs, and which tokens most."""
+
     size: int
     used: int
     used_share: float
@@ -81,7 +90,18 @@ class VocabularyUse:
 
 
 @dataclass(frozen=True)
-class Stats:
+class SourceShare:
+    """The tokens that a mix took from one source, and their share of all that it took."""
+
+    folder: str
+    tokens: int
+    share: float
+
+
+@dataclass(frozen=True)
+class OutputFigures:
+    """All figures of one folder."""
+
     version: int
     folder: str
     format: str
@@ -99,9 +119,14 @@ class Stats:
     unknown_rate: float
     lengths: Lengths | None  # None if the files do not mark where rows end, or hold no tokens
     vocabulary: VocabularyUse
+    learned_tokens: int | None  # None if there are no labels and no loss mask
+    learned_rate: float | None
+    sources: list[SourceShare]  # of a mix
+    sides: dict[str, OutputFigures]  # of a holdout, by name
 
 
 def describe_lengths(rows_by_length: Mapping[int, int], of: str) -> Lengths | None:
+    """Summarize how many rows have each length, or return None if there are none."""
     if not rows_by_length:
         return None
     lengths, counts = np.array(sorted(rows_by_length.items())).T
@@ -124,7 +149,7 @@ def describe_lengths(rows_by_length: Mapping[int, int], of: str) -> Lengths | No
 def describe_vocabulary(
     ids: NDArray[np.int64], counts: NDArray[np.int64], id_limit: int, tokenizer: Tokenizer
 ) -> VocabularyUse:
-    """`ids` are those that occur, in order."""
+    """Summarize the use of the vocabulary, from the sorted `ids` that occur and their counts."""
     size, used, total = tokenizer.get_vocab_size(), len(ids), int(counts.sum())
     by_frequency = np.argsort(-counts, kind="stable")
     top = []

@@ -6,29 +6,47 @@ from html import escape
 
 from ..page import page
 from . import plots
-from .figures import Lengths, Stats, TokenCount, VocabularyUse
+from .figures import Lengths, OutputFigures, SourceShare, TokenCount, VocabularyUse
 from .plots import Mark
 from .wording import headlines, length_summary, notices, origin, percent
 
 
-def render_page(stats: Stats) -> str:
+def render_page(stats: OutputFigures) -> str:
+    """Return the page. That of a holdout has the main figures of the whole, and then each side."""
+    parts = [f"<h1>Token statistics</h1>\n{_body(stats)}"]
+    parts += [f"<h1>{escape(name)}</h1>\n{_body(side)}" for name, side in stats.sides.items()]
+    return page(f"Token statistics: {stats.folder}", "\n".join(parts))
+
+
+def _body(stats: OutputFigures) -> str:
+    """Return the markup for the figures of one folder."""
     cards = "".join(
         f'<div><dt>{name}</dt><dd class="value">{escape(value)}</dd>'
         f'<dd class="detail">{escape(detail)}</dd></div>'
         for name, value, detail in headlines(stats)
     )
-    sections = []
-    if stats.lengths:
+    sections = [_source_section(stats.sources)] if stats.sources else []
+    if stats.lengths and not stats.sides:
         sections += _length_sections(stats.lengths)
-    if stats.tokens:
+    if stats.tokens and not stats.sides:
         sections += _vocabulary_sections(stats.vocabulary)
-    body = f"""<h1>Token statistics</h1>
-<p>{escape(origin(stats))}</p>
+    return f"""<p>{escape(origin(stats))}</p>
 {"".join(f'<p class="notice">{escape(notice)}</p>' for notice in notices(stats))}
 <dl class="headlines">{cards}</dl>
 <main>
 {"".join(sections)}</main>"""
-    return page(f"Token statistics: {stats.folder}", body)
+
+
+def _source_section(sources: list[SourceShare]) -> str:
+    rows = "".join(
+        f'<tr><td class="text"><bdi>{escape(source.folder)}</bdi></td><td>{source.tokens:,}</td>'
+        f"<td>{escape(percent(source.share))}</td>"
+        f'<td class="bar"><div style="width:{source.share:.1%}"></div></td></tr>\n'
+        for source in sources
+    )
+    head = '<tr><th class="text">Source</th><th>Tokens</th><th>Share</th><th></th></tr>'
+    table = f'<div class="scroll"><table>{head}\n{rows}</table></div>'
+    return _section("Sources", "The tokens that the mix took from each.", table, wide=True)
 
 
 def _length_sections(lengths: Lengths) -> list[str]:
@@ -112,5 +130,6 @@ def _token_table(top: list[TokenCount]) -> str:
 
 
 def _section(title: str, caption: str, body: str, wide: bool = False) -> str:
+    """Return a titled part of the page. All three strings are markup."""
     attributes = ' class="wide"' if wide else ""
     return f"<section{attributes}><h2>{title}</h2><p>{caption}</p>{body}</section>\n"

@@ -75,12 +75,13 @@ def _y_axis(marks: Sequence[Mark], shares: bool) -> tuple[float, list[str]]:
 
 
 def _round_step(least: float) -> float:
-    """The smallest whole number of the series 1, 2, 5, 10, 20, ... that reaches `least`."""
+    """Return the smallest whole number of the series 1, 2, 5, 10, 20, ... that reaches `least`."""
     unit = 10.0 ** math.floor(math.log10(max(least, 1)))
     return next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least)
 
 
 def _short(value: float) -> str:
+    """Format a number for an axis, as 1.5k or 20M."""
     for suffix, unit in (("T", 1e12), ("B", 1e9), ("M", 1e6), ("k", 1e3)):
         if value >= unit and (value >= 10_000 or value % 100 == 0):
             return f"{value / unit:.{0 if value >= 10 * unit else 1}f}".removesuffix(".0") + suffix

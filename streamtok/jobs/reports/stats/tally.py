@@ -16,14 +16,18 @@ _IDS_AT_ONCE = 1 << 22
 
 
 class IdCounts:
+    """How often each id and each length of a row occurs, and how many tokens are not learned."""
+
     def __init__(self, id_limit: int) -> None:
         self.tokens = 0
+        self.unlearned = 0
         self.lengths: Counter[int] = Counter()  # how many rows have each length, except zero
         self._id_limit = id_limit
         self._low = np.zeros(min(id_limit, _DENSE_IDS), np.int64)
         self._high: Counter[int] = Counter()
 
     def add(self, rows: IdRows) -> None:
+        """Count these ids and lengths. Raise `ValueError` for an id beyond the vocabulary."""
         ids, highest = rows.ids, int(rows.ids.max(initial=0))
         if ids.min(initial=0) < 0 or highest >= self._id_limit:
             raise ValueError("it holds an id that the tokenizer lacks")
@@ -36,9 +40,11 @@ class IdCounts:
         self.lengths.update(rows.lengths[rows.lengths > 0].tolist())
 
     def merge(self, other: IdCounts) -> None:
+        """Add the counts of other shards, whose id limit is no higher."""
+        self.unlearned += other.unlearned
         self.tokens += other.tokens
         self.lengths += other.lengths
-        self._low += other._low
+        self._low[: len(other._low)] += other._low
         self._high += other._high
 
     def used(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -49,7 +55,7 @@ class IdCounts:
 
 
 def cut_after(eos: int, pieces: Iterable[IdRows]) -> Iterator[IdRows]:
-    """Give bare ids the lengths of the documents that end among them."""
+    """Yield each piece of bare ids with the lengths of the documents that end in it."""
     carried = 0
     for ids, _ in pieces:
         ends = np.flatnonzero(ids == eos) + 1
