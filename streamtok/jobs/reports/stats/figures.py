@@ -24,6 +24,8 @@ _COVERAGE_POINTS = 48
 
 @dataclass(frozen=True)
 class LengthRange:
+    """A bar of the histogram: how many rows have a length in this range, and their tokens."""
+
     min: int
     max: int
     count: int
@@ -31,6 +33,7 @@ class LengthRange:
 
     @property
     def label(self) -> str:
+        """The range as text."""
         return f"{self.min:,}–{self.max:,}" if self.min < self.max else f"{self.max:,}"
 
 
@@ -48,6 +51,8 @@ class Lengths:
 
 @dataclass(frozen=True)
 class TokenCount:
+    """A token, and how often it occurs."""
+
     id: int
     token: str  # as the vocabulary spells it
     text: str  # decoded
@@ -57,13 +62,15 @@ class TokenCount:
 
 @dataclass(frozen=True)
 class IdRange:
+    """A range of ids, and how many of them occur."""
+
     min: int
     max: int
     used: int
 
 
 @dataclass(frozen=True)
-class Coverage:
+class CoveragePoint:
     """The `ids` most frequent ids make up this share of all tokens."""
 
     ids: int
@@ -71,17 +78,30 @@ class Coverage:
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class VocabularyUse:
+    """How much of the vocabulary occurs, and which tokens most."""
+
     size: int
     used: int
     used_share: float
     top: list[TokenCount]
-    coverage: list[Coverage]
+    coverage: list[CoveragePoint]
     ranges: list[IdRange]
 
 
 @dataclass(frozen=True)
-class Stats:
+class SourceShare:
+    """The tokens that a mix took from one source, and their share of all that it took."""
+
+    folder: str
+    tokens: int
+    share: float
+
+
+@dataclass(frozen=True)
+class OutputFigures:
+    """All figures of one folder."""
+
     version: int
     folder: str
     format: str
@@ -98,10 +118,15 @@ class Stats:
     unknown_tokens: int
     unknown_rate: float
     lengths: Lengths | None  # None if the files do not mark where rows end, or hold no tokens
-    vocabulary: Vocabulary
+    vocabulary: VocabularyUse
+    learned_tokens: int | None  # None if there are no labels and no loss mask
+    learned_rate: float | None
+    sources: list[SourceShare]  # of a mix
+    sides: dict[str, OutputFigures]  # of a holdout, by name
 
 
 def describe_lengths(rows_by_length: Mapping[int, int], of: str) -> Lengths | None:
+    """Summarize how many rows have each length, or return None if there are none."""
     if not rows_by_length:
         return None
     lengths, counts = np.array(sorted(rows_by_length.items())).T
@@ -123,8 +148,8 @@ def describe_lengths(rows_by_length: Mapping[int, int], of: str) -> Lengths | No
 
 def describe_vocabulary(
     ids: NDArray[np.int64], counts: NDArray[np.int64], id_limit: int, tokenizer: Tokenizer
-) -> Vocabulary:
-    """`ids` are those that occur, in order."""
+) -> VocabularyUse:
+    """Summarize the use of the vocabulary, from the sorted `ids` that occur and their counts."""
     size, used, total = tokenizer.get_vocab_size(), len(ids), int(counts.sum())
     by_frequency = np.argsort(-counts, kind="stable")
     top = []
@@ -136,11 +161,13 @@ def describe_vocabulary(
 
     covered = np.cumsum(counts[by_frequency])
     ranks = np.geomspace(1, used, _COVERAGE_POINTS).round().tolist() if used else []
-    coverage = [Coverage(n, float(covered[n - 1] / total)) for n in sorted(set(map(int, ranks)))]
+    coverage = [
+        CoveragePoint(n, float(covered[n - 1] / total)) for n in sorted(set(map(int, ranks)))
+    ]
 
     bounds = [*range(0, id_limit, -(-id_limit // _ID_RANGES)), id_limit]
     ranges = [
         IdRange(first, stop - 1, int(np.count_nonzero((first <= ids) & (ids < stop))))
         for first, stop in pairwise(bounds)
     ]
-    return Vocabulary(size, used, used / max(size, 1), top, coverage, ranges)
+    return VocabularyUse(size, used, used / max(size, 1), top, coverage, ranges)

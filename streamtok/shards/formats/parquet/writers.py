@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from ..interface import Opener, WriteOnly, WriteOptions, Writer
 from .pages import can_encode, encode
-from .settings import Settings, settings_for
+from .settings import ParquetSettings, settings_for
 from .splicing import SplicedFile
 
 # Splicing reads each column's metadata in Python, which with more columns costs more than it saves.
@@ -17,19 +17,22 @@ _BYTES_A_LEAF, _MOST_GROUP_BYTES = 32 << 10, 128 << 20
 
 
 def new_writer(open: Opener, suffix: str, schema: pa.Schema, options: WriteOptions) -> Writer:
+    """Return the writer that is fastest for a schema with so many columns."""
     settings = settings_for(schema, options.compression)
     kind = _SplicingWriter if settings.leaves <= _MOST_SPLICED_LEAVES else _WideWriter
     return kind(open, suffix, schema, settings)
 
 
 class _ParquetWriter(Writer):
-    def __init__(self, open: Opener, suffix: str, schema: pa.Schema, settings: Settings) -> None:
+    def __init__(
+        self, open: Opener, suffix: str, schema: pa.Schema, settings: ParquetSettings
+    ) -> None:
         super().__init__(open)
         self._suffix, self._schema, self._settings = suffix, schema, settings
 
 
 class _SplicingWriter(_ParquetWriter):
-    """Each table becomes a row group. Arrow encodes the columns that the kernel does not."""
+    """Writes each table as a row group. Arrow encodes the columns that the kernel does not."""
 
     def _start(self) -> None:
         self._file = SplicedFile(self._open(self._suffix))
@@ -53,6 +56,8 @@ class _SplicingWriter(_ParquetWriter):
 
 
 class _WideWriter(_ParquetWriter):
+    """Gathers tables of many columns into large row groups, which Arrow encodes."""
+
     def _start(self) -> None:
         self._held: list[pa.Table] = []
         self._held_bytes = 0
