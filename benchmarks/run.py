@@ -42,6 +42,7 @@ PARTS = {
     "shapes": "formats.py files columns document",
     "count": "count.py speed",
     "windows": "windows.py",
+    "find": "find.py",
     "chunker": "chunker.py",
     "accelerate": "accelerate.py",
     "remote": "remote.py",

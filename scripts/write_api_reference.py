@@ -36,7 +36,7 @@ SECTIONS = {
         "chunker",
         "accelerate",
     ],
-    "Jobs and their output": ["encode_files", "mix", "open_tokens", "windows"],
+    "Jobs and their output": ["encode_files", "mix", "open_tokens", "windows", "verify", "stats"],
     "Vocabularies": ["train", "prune", "StreamingBpeTrainer"],
     "Tokenizers": ["Tokenizer", "Encoding", "AddedToken"],
 }

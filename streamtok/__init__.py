@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from .jobs.encode import encode_files
     from .jobs.mixing.mix import mix
     from .jobs.pipeline import Pipeline
+    from .jobs.reports.stats.measure import stats
+    from .jobs.reports.verify import verify
     from .pipeline.chat.step import chat_encoder
     from .pipeline.chunk.step import chunker
     from .pipeline.collator import collator
@@ -83,9 +85,11 @@ __all__ = [
     "pre_tokenizers",
     "processors",
     "prune",
+    "stats",
     "train",
     "trainers",
     "transform",
+    "verify",
     "where",
     "windows",
 ]
@@ -123,8 +127,10 @@ _HOMES = {
     "open_tokens": "shards.reading.tokens",
     "packer": "pipeline.pack.step",
     "prune": "training.pruning.prune",
+    "stats": "jobs.reports.stats.measure",
     "train": "training.job.train",
     "transform": "pipeline.transform",
+    "verify": "jobs.reports.verify",
     "where": "pipeline.where.step",
     "windows": "shards.reading.training_windows",
 }

@@ -11,7 +11,7 @@ from support import releases
 from support.jobs import shard_paths
 
 import streamtok
-from streamtok.jobs.reports.stats.measure import measure
+from streamtok.jobs.reports.stats.measure import stats as measure
 from streamtok.jobs.reports.verify import verify
 
 # The changelog gives the value that restores the old result of each.

@@ -35,6 +35,7 @@ _COMMANDS = (
     "mix",
     "locate",
     "show",
+    "find",
 )
 _OBJECTS_PER_COLLECTION = 200_000
 _AGAIN_SECONDS = 0.01

@@ -13,7 +13,7 @@ from ..corpus.names import find_name
 from ..options import declared, values_of
 from ..pipeline.counts import Counts
 from ..pipeline.step import Context, Operator, Reads, StatefulOperator, Step, bind_all
-from ..shards import format_named
+from ..shards import Format
 
 STEP_NAMES = "steps"  # among a manifest's options
 
@@ -27,12 +27,12 @@ class BoundSteps:
     def __init__(
         self,
         steps: Sequence[Step],
-        format: str,
+        format: Format,
         taken: Collection[str],
         made: pa.Schema | None = None,
     ) -> None:
-        stream = format if format_named(format).ids_only else None
-        context = Context((), made or pa.schema([]), True, stream, stores_labels=not stream)
+        stream = format.name if format.is_stream else None
+        context = Context((), made or pa.schema([]), True, stream, format.stores_labels)
         self.steps, self._bound = tuple(steps), bind_all(steps, context)
         self.suffixes = suffixes(steps, taken)
         self.operators = [*chain.from_iterable(self._bound)]

@@ -18,7 +18,6 @@ from ..errors import InputError, warn
 from ..options import as_names, build, changed, declared, in_use, option, values_of
 from ..pipeline.rows import SOURCE_FILE
 from ..pipeline.step import Operator, Step
-from ..shards import format_named
 from ..shards.manifest import Input, Manifest
 from ..storage.addresses import is_remote
 from ..storage.folder import Folder
@@ -74,7 +73,7 @@ class CorpusJob(Job):
         self.exchanges = tuple(filter(changed, exchanges))
         for exchange in self.exchanges:
             exchange.check(self.asked)
-        self.bound = BoundSteps(steps, self.asked.format, OPTION_NAMES)
+        self.bound = BoundSteps(steps, self.format, OPTION_NAMES)
         operators = self.bound.operators
         self.tokenizer = TokenizerRecord.of_operators(operators)
         self._opaque = [
@@ -83,7 +82,7 @@ class CorpusJob(Job):
             if at != self.bound.cut and each.schema(pa.schema([])) is None
         ]
         self._first_results: dict[int, dict[bytes, FirstResult]] = defaultdict(dict)
-        self.stores_columns = not (self.bound.packs or format_named(self.asked.format).ids_only)
+        self.stores_columns = not (self.bound.packs or self.format.is_stream)
         read = self._groups[1] = self._with_column(read, options.get("column"))
         self.selection = self._select(read, carry, holdout.holdout_key)
         if holdout.holdout is not None:
@@ -177,7 +176,7 @@ class CorpusJob(Job):
         files, source = self.listing.files, self.new_source(self.asked.shard_bytes)
         causes = {problem.url: problem.cause for problem in source.corpus.bad_files}
         # Only there are the shards named after the inputs, and read by `load_dataset`.
-        loadable = not (format_named(self.asked.format).ids_only or self.exchanges)
+        loadable = not (self.format.is_stream or self.exchanges)
         names = name_inputs(files, loadable and not self._conventions.keeps_split_words)
         by_url = dict(zip((file.url for file in files), names, strict=True))
         units = source.units(by_url, self.asked.coalesce)

@@ -9,6 +9,11 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
+from ..shards.folder_files import (
+    refuse_foreign_folder_files,
+    withdraw_folder_files,
+    write_folder_files,
+)
 from ..shards.manifest import MANIFEST, ORIGINS, RECORDS, SIDE, STAGED, TOKENIZER, Manifest, Shard
 from ..shards.records import (
     DamagedManifestError,
@@ -125,6 +130,7 @@ class Destination(ExitStack):
             present = self._list()
             old, ours = self._read_earlier(overwrite)
             resuming.refuse_foreign_files(folder, manifest, ours, present)
+            refuse_foreign_folder_files(folder, manifest)
             start_over = overwrite or (self.folder.local and self._rank.alone and not ours)
             kept = []
             if old and not start_over:
@@ -150,6 +156,7 @@ class Destination(ExitStack):
                     side.clear()
             if folder.read(OWNER) != owner.encode() or start_over:
                 self._take_over(owner, replaces=bool(old or start_over))
+            withdraw_folder_files(folder, manifest)
             keys = {(shard.key, shard.fingerprint) for shard in kept}
             for shard in ours:
                 if (shard.key, shard.fingerprint) not in keys:
@@ -171,6 +178,7 @@ class Destination(ExitStack):
         if self.folder.exists(MANIFEST) or self.folder.sizes(RECORDS):
             self.enter()
             self.folder.remove(OWNER)
+            withdraw_folder_files(self.folder)
             for shard in self._read_earlier(overwrite=True)[1]:
                 self._remove(shard)
             for name in (PLAN, MANIFEST, *self._rank.outdated(self.folder)):
@@ -213,6 +221,8 @@ class Destination(ExitStack):
     def end(self, plan: Plan, manifest: Manifest) -> None:
         """Save the manifest of a complete job, and remove what that no longer needs."""
         self.store(plan).write(MANIFEST, manifest.to_bytes())
+        with self.errors():
+            write_folder_files(self.store(plan), manifest)
         if manifest.has_exchange:
             with self.errors():
                 for name in self.folder.sizes(STAGED):

@@ -127,14 +127,14 @@ def _encoder(tokenizer: Any, options: Mapping[str, Any]) -> Step:
 
 def _fields(options: Mapping[str, Any], packs: bool) -> tuple[str, ...]:
     """Return the fields that were asked for, or refuse one that the output has no place for."""
-    asked, format = as_names(options.get("fields")), build(OutputOptions, options).format
-    ids_only = format_named(format).ids_only
-    if not asked or not (packs or ids_only):
+    asked = as_names(options.get("fields"))
+    format = format_named(build(OutputOptions, options).format)
+    if not asked or not (packs or format.is_stream):
         return asked
     others = [name for name in asked if name not in ("input_ids", "seq_lengths")]
     for name in others:
-        if ids_only:
-            fault = f"the {format} format stores ids alone"
+        if not format.keeps(name):
+            fault = f"the {format.name} format stores ids alone"
         elif name in _NOT_PER_TOKEN:
             fault = "packing stores ids alone, or fields with a value for each token"
         else:

@@ -16,7 +16,7 @@ from ..pipeline.counts import Counts
 from ..pipeline.pack.loss_masks import LOSS_COLUMNS
 from ..pipeline.pickling import SEMANTICS
 from ..pipeline.step import Operator
-from ..shards import WriteOptions, digests, format_named
+from ..shards import Format, WriteOptions, digests, format_named
 from ..shards.manifest import Input, Manifest
 from .bound_steps import BoundSteps
 from .columns import Conform, selected
@@ -77,6 +77,10 @@ class Job(ABC):
     def source(self, schemas: Sequence[pa.Schema]) -> Source:
         """Return the source of the rows, for a plan with these schemas."""
 
+    @property
+    def format(self) -> Format:
+        return format_named(self.asked.format)
+
     def on_side(self, side: str) -> Job:
         """Return the job that writes one side of the holdout."""
         job = copy(self)
@@ -115,7 +119,7 @@ class Job(ABC):
         """Return the plan and a manifest without shards. The folder fills in the plan's owner."""
         tokenizer, options = self.tokenizer.facts, self.options()
         output = self.output(schemas, tokenizer)
-        format_named(output.format).check(output.schema, output.options)
+        self.format.check(output.schema, output.options)
         schema = {column.name: str(column.type) for column in output.schema}
         identity = digests.identity(SEMANTICS, tokenizer, options, schema)
         lines = [json.dumps(unit.to_json()).encode() for unit in units]
@@ -163,14 +167,14 @@ class Job(ABC):
 
     def _storable(self, schema: pa.Schema) -> pa.Schema:
         """Return the columns that the format has a place for, or refuse to lose a loss mask."""
-        if not format_named(self.asked.format).ids_only:
-            return schema
-        for name in (name for name in schema.names if name in LOSS_COLUMNS):
-            raise InputError(
-                f"the {self.asked.format} format stores ids alone, and would lose the {name}: "
-                "choose parquet or arrow, or leave that column out"
-            )
-        return selected(schema, ("input_ids", "seq_lengths"))
+        format = self.format
+        for name in schema.names:
+            if name in LOSS_COLUMNS and not format.keeps(name):
+                raise InputError(
+                    f"the {format.name} format stores ids alone, and would lose the {name}: "
+                    "choose parquet or arrow, or leave that column out"
+                )
+        return selected(schema, lambda name: format.keeps(name) or name == "seq_lengths")
 
 
 def schema_after(operators: Iterable[Operator], schema: pa.Schema) -> pa.Schema:

@@ -23,9 +23,9 @@ from .scan.timers import Timers
 @dataclass(frozen=True)
 class OutputOptions:
     format: str = option(
-        "parquet", "parquet (the default), arrow, megatron, datatrove or raw.", "F"
+        "parquet", "parquet (the default), arrow, datasets, megatron, datatrove, olmo or raw.", "F"
     )
-    compression: str | None = option(None, "For parquet and arrow.", "zstd|none")
+    compression: str | None = option(None, "For parquet, arrow and datasets.", "zstd|none")
     shard_size: int | str | None = option(
         None, "Uncompressed input for each shard, such as 500MB.", "SIZE"
     )

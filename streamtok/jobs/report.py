@@ -123,7 +123,7 @@ def make_report(
     read, counts = manifest.encoded(), Counts.from_json(manifest.counts())
     stored = sorted((shard for shard in manifest.outputs() if shard.files), key=lambda s: s.name)
     files = [file for shard in stored for file in shard.files]
-    drops = format_named(manifest.format).ids_only or "pack" in manifest.options
+    drops = format_named(manifest.format).is_stream or "pack" in manifest.options
     skipped_rows, skipped_files = problems_of(manifest)
     warnings = [warning]
     if complete and not stored and (emptied := _empty_warning(manifest, counts)):

@@ -24,7 +24,7 @@ from xxhash import xxh64_intdigest
 
 from streamtok import open_tokens
 from streamtok.errors import InputError
-from streamtok.jobs.reports.stats.measure import measure
+from streamtok.jobs.reports.stats.measure import stats as measure
 from streamtok.shards.origins import UNKNOWN, read_origins
 from streamtok.shards.records import load_manifest
 from streamtok.storage.folder import Folder

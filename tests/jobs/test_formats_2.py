@@ -38,7 +38,8 @@ def stored(tmp_path):
 
 def test_status_is_that_of_the_sample(stored):
     expected = json.loads((SAMPLES / "status-1.json").read_bytes())
-    assert asdict(status(stored / "job")) == expected | {"folder": str(stored / "job")}
+    added = {"changed_sources": [], "absent_sources": [], "sides": {}}
+    assert asdict(status(stored / "job")) == expected | added | {"folder": str(stored / "job")}
 
 
 def test_the_other_rank_finishes_the_job(stored):

@@ -41,7 +41,7 @@ def test_a_later_rank_opens_only_its_inputs_and_writes_only_its_records(data, ou
         (data / f"{number:03}.txt").write_text(f"{number}")
     encode(data, out, rank=0, world_size=100)
     opened, before = [], side_files(out)
-    for name in ("scan", "blocks"):
+    for name in ("survey", "blocks"):
         read = getattr(text, name)
         monkeypatch.setattr(
             text, name, lambda f, *a, read=read: opened.append(f.url) or read(f, *a)
@@ -246,11 +246,3 @@ def test_another_world_size_finishes_a_shuffle_and_a_refused_run_changes_no_stat
         encode(data, out, shuffle=2)
     assert (status(out).world_size, status(out).submit_again) == (2, [1])
     assert encode(data, out, shuffle=1, rank=2, world_size=3).complete
-
-
-@pytest.mark.parametrize("report", [status, verify])
-def test_a_report_on_a_holdouts_folder_names_its_sides(report, data, out):
-    (data / "a.txt").write_text("a")
-    encode(data, out, holdout=0.5)
-    with pytest.raises(StreamtokError, match=r"name \S+/train or \S+/validation"):
-        report(out)

@@ -89,7 +89,11 @@ def mixed_corpus(folder, rows=400):
 
 def encode(inputs, output, **options):
     """Run a job with the byte tokenizer, which names no EOS, so a stream gets none unasked."""
-    is_stream = options.get("pack") or options.get("format", "arrow") not in ("parquet", "arrow")
+    is_stream = options.get("pack") or options.get("format", "arrow") not in (
+        "parquet",
+        "arrow",
+        "datasets",
+    )
     if is_stream and not options.get("chat"):
         options.setdefault("eos", "none")
     return encode_files(inputs, output, **{"tokenizer": byte_tokenizer(), "workers": 1} | options)

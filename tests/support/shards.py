@@ -44,7 +44,10 @@ def write_shard(stem, format, tables, id_limit=50_000, **options):
 
 def read_shard(stem, format, id_limit=50_000):
     """Return the shard's rows. The raw format, which has none, gives all its ids as one."""
-    files = {suffix: Path(f"{stem}{suffix}").read_bytes() for suffix in FORMATS[format].suffixes}
-    parts = FORMATS[format].read_ids(lambda suffix: BytesIO(files[suffix]), WriteOptions(id_limit))
+
+    def open_file(suffix):
+        return BytesIO(Path(f"{stem}{suffix}").read_bytes())
+
+    parts = FORMATS[format].read_ids(open_file, WriteOptions(id_limit))
     ids, lengths = map(np.concatenate, zip(*parts, strict=True))
     return [row.tolist() for row in np.split(ids, np.cumsum(lengths)[:-1])]

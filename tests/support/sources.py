@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from .jobs import EOS, byte_reference, documents, encode, write_parquet
 from .releases import RELEASES
 
-FORMATS = ["parquet", "arrow", "megatron", "datatrove", "raw"]
+FORMATS = ["parquet", "arrow", "megatron", "datatrove", "raw", "olmo", "datasets"]
 
 
 def source(folder, name, count=300, seed=0, texts=None, columns=None, **options):

@@ -211,7 +211,7 @@ def _children(tree: Tree, search: Search, folder: _PendingFolder) -> dict[Aside,
     saved: set[str] | None = None
     if not folder.aside and {"state.json", "dataset_info.json"} <= entries.keys():
         saved = _saved_files(tree, folder.path, entries)
-    elif len(folder.real_paths) > 1:
+    if len(folder.real_paths) > 1:
         # A job's output among its inputs may hold their text, which would then be read twice.
         for name in search.shards_in(tree.url(folder.path), entries):
             entries.pop(name, None)

@@ -16,6 +16,7 @@ from ...errors import InputError, warn
 from ...pipeline.chat.options import FIELD_TYPES as CHAT_FIELD_TYPES
 from ...pipeline.encode.fields import IGNORED
 from ...pipeline.encode.settings import FIELD_TYPES as TEXT_FIELD_TYPES
+from ...shards import Format
 from ...shards.reading.folder import LEARNED, JobFolder
 
 FIELD_TYPES = TEXT_FIELD_TYPES | CHAT_FIELD_TYPES
@@ -25,18 +26,15 @@ _FILLED = (*LEARNED, "attention_mask")
 _PACKED = ("input_ids", *_FILLED, "special_tokens_mask", "token_type_ids")
 
 
-def check_labels(folders: Sequence[JobFolder], ids_only: str | None) -> None:
-    """Refuse a mix that would lose labels, and so teach every token, the user's turns among them.
-
-    `ids_only` names the output's format in words, if it stores ids alone.
-    """
+def check_labels(folders: Sequence[JobFolder], format: Format) -> None:
+    """Refuse a mix that would lose labels, and so teach every token, even the user's turns."""
     for name in LEARNED:
         having = [folder for folder in folders if name in folder.manifest.schema]
         # A column of another type came from the inputs, and may be a document's class.
         ours = [each for each in having if _schema_of(each).field(name).type == FIELD_TYPES[name]]
-        if ours and ids_only:
+        if ours and not format.stores_labels:
             raise InputError(
-                f"{ids_only} stores ids alone, and would lose the {name} of "
+                f"the {format.name} format stores ids alone, and would lose the {name} of "
                 f"{ours[0].url}: choose parquet or arrow or, to learn every token, encode that "
                 "source with --fields input_ids"
             )
@@ -47,9 +45,9 @@ def check_labels(folders: Sequence[JobFolder], ids_only: str | None) -> None:
             )
 
 
-def shared_columns(folders: Sequence[JobFolder], ids_only: str | None, packed: bool) -> pa.Schema:
+def shared_columns(folders: Sequence[JobFolder], format: Format, packed: bool) -> pa.Schema:
     """Return the columns that all sources have or are given, and that the output can store."""
-    schemas = [_IDS] if ids_only else [*map(_schema_of, folders)]
+    schemas = [*map(_schema_of, folders)] if format.stores_labels else [_IDS]
     types = [dict(zip(schema.names, schema.types, strict=True)) for schema in schemas]
     for name in _FILLED:
         if any(each.get(name) == FIELD_TYPES[name] for each in types):
@@ -60,14 +58,15 @@ def shared_columns(folders: Sequence[JobFolder], ids_only: str | None, packed: b
         for name, kind in types[0].items()
         if all(others.get(name) == kind for others in types)
         if not packed or (name in _PACKED and FIELD_TYPES[name] == kind)
+        if not format.is_stream or (name in (*LEARNED, "input_ids") and FIELD_TYPES[name] == kind)
     ]
     same = all(schema.equals(schemas[0], check_metadata=True) for schema in schemas)
     schema = pa.schema(shared, schemas[0].metadata if same and not packed else None)
     stored = dict.fromkeys(name for folder in folders for name in folder.manifest.schema)
     if dropped := [name for name in stored if name not in schema.names]:
         cause = "it keeps only the columns that all sources have, with one type"
-        if ids_only:
-            cause = f"{ids_only} stores ids alone"
+        if format.is_stream:
+            cause = f"the {format.name} format stores ids alone"
         elif packed:
             cause += ", and packing only ids, labels and masks"
         warn(f"the mix leaves out {listed(dropped)}, since {cause}")

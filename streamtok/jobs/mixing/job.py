@@ -14,7 +14,7 @@ from ...corpus.interface import choose_part_size
 from ...errors import InputError
 from ...options import build, changed, check_number, declared, option
 from ...pipeline.step import Step
-from ...shards import Opener, format_named
+from ...shards import Opener
 from ...shards.manifest import Manifest, Shard
 from ...shards.reading.folder import JobFolder
 from ...shards.reading.weights import check_sources, parse_tokens, warn_of_other_ends
@@ -103,8 +103,7 @@ class MixJob(Job):
                 )
         self._folders, self.asked = tuple(folders), output
         packed = any(step.packs for step in steps)
-        ids_only = f"the {output.format} format" if format_named(output.format).ids_only else None
-        added = eos.settle(folders, is_stream=packed or ids_only is not None)
+        added = eos.settle(folders, is_stream=packed or self.format.is_stream)
         self._sources = tuple(map(MixSource, folders, added))
         self._added_eos = next((id for id in added if id is not None), None)
         weights = weights or [source.tokens or 1 for source in self._sources]
@@ -115,11 +114,11 @@ class MixJob(Job):
             exchange.check(output)
         taken = [share.taken for share in self.plan.sources]
         used = [folder for folder, tokens in zip(folders, taken, strict=True) if tokens]
-        check_labels(used, ids_only)
-        columns = shared_columns(used, ids_only, packed)
+        check_labels(used, self.format)
+        columns = shared_columns(used, self.format, packed)
         carried = tuple(name for name in columns.names if name != "input_ids")
         steps = [step.choosing({"columns": carried} if step.packs else {}) for step in steps]
-        self.bound = BoundSteps(steps, output.format, OPTION_NAMES, columns)
+        self.bound = BoundSteps(steps, self.format, OPTION_NAMES, columns)
         self.tokenizer = _tokenizer_of(folders)
         adder = None if self._added_eos is None else EosAdder(folders[0].tokenizer, self._added_eos)
         self._source = TakeSource(self._sources, taken, mix.seed, columns, adder)

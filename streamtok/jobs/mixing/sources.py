@@ -53,7 +53,7 @@ class MixSource:
         return lengths if self.eos is None else lengths + (lengths > 0)
 
     def _tokenless(self, shard: Shard) -> int:
-        return 0 if self.folder.format.ids_only else shard.null_rows + shard.empty_rows
+        return 0 if self.folder.format.is_stream else shard.null_rows + shard.empty_rows
 
 
 def id_pieces(folder: JobFolder, number: int) -> Iterator[IdRows]:
@@ -64,7 +64,7 @@ def id_pieces(folder: JobFolder, number: int) -> Iterator[IdRows]:
 
 def row_lengths(folder: JobFolder, number: int) -> NDArray[np.int64]:
     """Return the stored length of each row of a shard."""
-    if folder.format.ids_only:
+    if folder.format.is_stream:
         return ShardReader(folder, number, Cache()).row_lengths()
     with folder.files(number).reading():
         return np.concatenate([rows.lengths for rows in id_pieces(folder, number)])

@@ -104,10 +104,11 @@ class ChatEncoder(ChatOptions, Step):
         if not isinstance(self.output_prefix, str):
             raise InputError(f"output_prefix must be a string, not {self.output_prefix!r}")
         fields = self.default_fields() if self.fields is None else as_names(self.fields)
-        if self.fields is None and "labels" in fields and not context.stores_labels:
-            if self.train_on != "all":
+        if self.fields is None and "labels" in fields and context.stream_format:
+            if self.train_on == "all":
+                fields = ("input_ids",)
+            else:
                 context.check_stores_labels("set train_on to all to learn every token")
-            fields = ("input_ids",)
         return [_ChatEncoding(self, fields, context)]
 
     def identity(self, operators: Sequence[Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from ...adapters import arrays
 from ...processors.trimming import trim_batch
 from ...text.encoding.padding import Padding
+from ..pack.loss_masks import IGNORED as IGNORED
 from .arrangement import Arrangement, Sequences, arrange
 from .settings import FIELD_TYPES
 
@@ -22,9 +23,6 @@ if TYPE_CHECKING:
     from ...tokenizer.blanks import BlanksById
     from ..counts import Counts
     from .recipe import Recipe
-
-# The label of a token that is not learned, which PyTorch's loss skips.
-IGNORED = -100
 
 
 class FieldBuilder:

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..encode.fields import IGNORED
-
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 LABELS = "labels"
+IGNORED = -100  # the label of a token that is not learned
 # Each is zero for a token that is not learned.
 LOSS_MASKS = (
     *("assistant_masks", "assistant_mask", "assistant_tokens_mask"),

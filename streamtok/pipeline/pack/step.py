@@ -125,7 +125,7 @@ class Packer(Step):
         request = self.request
         if not context.is_job:
             return [_BatchPacking(request)]
-        if context.stream_format and self.position_ids:
+        if self.position_ids and not context.stores_labels:
             raise InputError(
                 f"the {context.stream_format} format stores ids alone: leave out position_ids"
             )

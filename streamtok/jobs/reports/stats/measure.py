@@ -11,6 +11,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ....errors import InputError
+from ....pipeline.counts import Counts
+from ....pipeline.encode import coverage
 from ....shards import format_named
 from ....shards.formats.blocks import ShardFiles
 from ....shards.manifest import TOKENIZER, Manifest, Shard
@@ -20,10 +22,7 @@ from ....shards.reading.mix_sources import tokens_by_source
 from ....shards.records import load_manifest, no_job_in
 from ....storage.folder import Folder
 from ....tokenizer import Tokenizer
-from ... import coverage
 from ...executors.pool import Pool
-from ...steps.base import DROPPED
-from ...steps.transform import ADDED
 from ..opening import opened, reading, tell_share
 from ..sides import sides_of
 from .counting import ShardCounter
@@ -148,9 +147,8 @@ def _describe(folder: Folder, jobs: Sequence[_CountedJob]) -> Stats:
 
 def _documents(manifest: Manifest) -> int:
     """Return the rows that were read, less those dropped and plus those that a transform added."""
-    counts = manifest.counts()
-    dropped = sum(rows for name, rows in counts.items() if name.startswith(DROPPED))
-    return sum(shard.documents for shard in manifest.encoded()) + counts[ADDED] - dropped
+    counts = Counts.from_json(manifest.counts())
+    return sum(shard.documents for shard in manifest.encoded()) + counts.rows
 
 
 def _lengths(counts: IdCounts, manifest: Manifest, rows: int) -> Lengths | None:
