@@ -23,6 +23,8 @@ _UNSET: tuple[Any, ...] = (None, (), [])
 
 
 class Declaration(NamedTuple):
+    """What an option has besides its name, type and default."""
+
     help: str
     metavar: str | None = None  # stands for the flag's value; a switch has none
     parse: Callable[[Any], Any] = str  # makes the value of the flag's text
@@ -45,7 +47,7 @@ def names_option(help: str, **details: Any) -> Any:
 
 
 def declared(*parts: Any) -> Iterator[tuple[Field[Any], Declaration]]:
-    """The options of these dataclasses, or of their instances."""
+    """Yield the options of these dataclasses, or of their instances."""
     for part in parts:
         for member in fields(part):
             if Declaration in member.metadata:
@@ -97,7 +99,10 @@ def in_use(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def taking(*kinds: type) -> Callable[[F], F]:
-    """Give a function with `**options` the signature and help of these parts' options."""
+    """Give a function with `**options` the signature and help of these dataclasses' options.
+
+    For type checkers, annotate `**options` with its class in `keywords.py`.
+    """
 
     def decorate(function: F) -> F:
         signature = inspect.signature(function)
@@ -119,7 +124,7 @@ def taking(*kinds: type) -> Callable[[F], F]:
                 )
             return function(*arguments, **options)
 
-        checked.__signature__ = signature  # type: ignore[attr-defined]
+        vars(checked).update(__signature__=signature, option_groups=kinds)
         checked.__doc__ = "\n".join([inspect.getdoc(function) or "", *lines])
         return cast(F, checked)
 
@@ -140,6 +145,7 @@ def parse_size(size: int | str, option: str) -> int:
 
 
 def format_size(count: float) -> str:
+    """Return a number of bytes in words such as "1.5 MB"."""
     power = sum(count >= 1000**power for power in range(1, len(_PREFIXES)))
     if not power:
         return f"{count:.0f} B"
@@ -170,5 +176,6 @@ def as_names(names: Names) -> tuple[str, ...]:
 
 
 def check_number(option: str, value: Any, meaning: str, low: int = 0, high: int = 2**64) -> None:
+    """Raise `InputError` unless the value is an integer in `range(low, high)`."""
     if isinstance(value, bool) or not isinstance(value, int) or not low <= value < high:
         raise InputError(f"{option} must be {meaning}, not {value!r}")

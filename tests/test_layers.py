@@ -7,7 +7,17 @@ from importlib.util import resolve_name
 from support.material import ROOT
 
 LAYERS = [
-    *("version", "errors", "options", "resources", "terminal", "storage", "kernel", "text"),
+    *(
+        "version",
+        "errors",
+        "options",
+        "keywords",
+        "resources",
+        "terminal",
+        "storage",
+        "kernel",
+        "text",
+    ),
     *("normalizers", "pre_tokenizers", "models", "processors", "decoders", "engine", "tokenizer"),
     *(
         "adapters",

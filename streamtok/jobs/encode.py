@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from ..options import as_names, build, changed, given_of, option, taking
@@ -28,6 +28,11 @@ from . import pipeline
 from .output import OutputOptions
 from .report import Report
 from .scan.meter import Progress
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ..keywords import EncodeFilesKeywords
 
 # Packing has no place for a value that belongs to a whole document.
 _NOT_PER_TOKEN = ("length", "text", OVERFLOW, *SOURCE_COLUMNS)
@@ -63,7 +68,7 @@ def encode_files(
     *,
     tokenizer: Any,
     progress: Callable[[Progress], None] | None = None,
-    **options: Any,
+    **options: Unpack[EncodeFilesKeywords],
 ) -> Report:
     """Tokenize a corpus into shards in the folder `output`, or finish a job that was stopped.
 

@@ -21,6 +21,9 @@ from .step import Context, Operator, Reads, Step, with_fields
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+    from typing_extensions import Unpack
+
+    from ..keywords import DecoderKeywords
 
 
 @taking(LoadOptions)
@@ -30,7 +33,7 @@ def decoder(
     *,
     output_column: str = "text",
     skip_special_tokens: bool = True,
-    **options: Any,
+    **options: Unpack[DecoderKeywords],
 ) -> DecodeStep:
     """Return a function that turns a column of ids back into text, as `Tokenizer.decode` does.
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from ...errors import InputError, warn
-from ...options import Names, as_names, build, counted, names_option, taking, values_of
+from ...options import Names, as_names, build, counted, given_of, names_option, taking
 from ...tokenizer.sources import Loaded, LoadOptions
 from ..counts import Counts
 from ..encode.coverage import Coverage
@@ -22,7 +22,10 @@ from .encode import ChatColumnEncoder, EncodedChats
 from .options import ChatOptions, date_for, templates_of
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from ...adapters.batch import HostBatch
+    from ...keywords import ChatEncoderKeywords
 
 
 @taking(ChatOptions, LoadOptions)
@@ -34,7 +37,7 @@ def chat_encoder(
     max_length: int | None = None,
     fields: Names = None,
     output_prefix: str = "",
-    **options: Any,
+    **options: Unpack[ChatEncoderKeywords],
 ) -> ChatEncoder:
     """Return a function that renders and tokenizes conversations, for `dataset.map` and the like.
 
@@ -56,7 +59,6 @@ def chat_encoder(
             offset_mapping, tokens and word_ids. Default: input_ids and labels.
         output_prefix: Put before the name of each field.
     """
-    own = {member: options[member] for member in options.keys() & values_of(ChatOptions())}
     return ChatEncoder.loading(
         StepTokenizer(tokenizer, build(LoadOptions, options)),
         column=column,
@@ -64,7 +66,7 @@ def chat_encoder(
         max_length=max_length,
         fields=fields,
         output_prefix=output_prefix,
-        **own,
+        **given_of(options, ChatOptions),
     ).checked()
 
 

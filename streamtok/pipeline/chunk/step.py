@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -19,10 +19,20 @@ from ..rows import Rows
 from ..step import Context, Operator, Reads, Step, with_fields
 from .columns import CHUNK_SEMANTICS, CHUNK_TYPES, ColumnChunker
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ...keywords import ChunkerKeywords
+
 
 @taking(LoadOptions)
 def chunker(
-    tokenizer: Any, column: str = "text", *, max_tokens: int = 256, overlap: int = 0, **options: Any
+    tokenizer: Any,
+    column: str = "text",
+    *,
+    max_tokens: int = 256,
+    overlap: int = 0,
+    **options: Unpack[ChunkerKeywords],
 ) -> Chunker:
     """Return a function that cuts each text of a batch into chunks, for retrieval.
 

@@ -15,7 +15,7 @@ from ...adapters import arrays
 from ...adapters.lookup import text_column, text_or_words, word_labels
 from ...adapters.text_arrays import is_text, whole_texts
 from ...errors import InputError
-from ...options import build, in_use, taking, values_of
+from ...options import build, given_of, in_use, taking, values_of
 from ...tokenizer.sources import LoadOptions
 from ..counts import Counts
 from ..pickling import StepTokenizer
@@ -28,7 +28,10 @@ from .settings import OVERFLOW, Use
 from .special_tokens import NONE, Purpose
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from ...adapters.batch import HostBatch
+    from ...keywords import EncoderKeywords
 
 # Padding makes short rows as large as long ones, so a job encodes fewer of them at once.
 _PADDED_TOKENS = 1 << 21
@@ -45,7 +48,7 @@ def encoder(
     label_column: str | None = None,
     add_prefix_space: bool | None = None,
     output_prefix: str = "",
-    **options: Any,
+    **options: Unpack[EncoderKeywords],
 ) -> Encoder:
     """Return a function that tokenizes a column, for `dataset.map` and the like.
 
@@ -70,7 +73,6 @@ def encoder(
             if the tokenizer would otherwise run the words together, as GPT-2's would.
         output_prefix: Put before the name of each field.
     """
-    own = {member: options[member] for member in options.keys() & values_of(EncodeOptions())}
     return Encoder.of(
         tokenizer=StepTokenizer(tokenizer, build(LoadOptions, options)),
         column=column,
@@ -79,7 +81,7 @@ def encoder(
         label_column=label_column,
         add_prefix_space=add_prefix_space,
         output_prefix=output_prefix,
-        **own,
+        **given_of(options, EncodeOptions),
     ).checked()
 
 

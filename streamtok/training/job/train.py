@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from ...corpus.options import ReadOptions
 from ...engine.interface import Request
@@ -31,6 +31,11 @@ from .sharing import CountOptions
 from .source import READ_OPTIONS, TrainingText
 from .tally import Tally
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ...keywords import TrainKeywords
+
 OPTIONS = (
     SaveOptions,
     TrainOptions,
@@ -42,9 +47,25 @@ OPTIONS = (
 
 
 @overload
-def train(source: Any, vocab_size: int, **options: Any) -> Tokenizer: ...
+def train(
+    source: Any,
+    vocab_size: int,
+    *,
+    quiet: bool = False,
+    on_progress: Progress | None = None,
+    on_report: Callable[[TrainingReport], object] | None = None,
+    **options: Unpack[TrainKeywords],
+) -> Tokenizer: ...
 @overload
-def train(source: Any, vocab_size: None, **options: Any) -> None: ...
+def train(
+    source: Any,
+    vocab_size: None,
+    *,
+    quiet: bool = False,
+    on_progress: Progress | None = None,
+    on_report: Callable[[TrainingReport], object] | None = None,
+    **options: Unpack[TrainKeywords],
+) -> None: ...
 
 
 @taking(*OPTIONS)
@@ -55,7 +76,7 @@ def train(
     quiet: bool = False,
     on_progress: Progress | None = None,
     on_report: Callable[[TrainingReport], object] | None = None,
-    **options: Any,
+    **options: Unpack[TrainKeywords],
 ) -> Tokenizer | None:
     """Train a tokenizer on files, a `Dataset`, a streaming dataset or an iterable of batches.
 

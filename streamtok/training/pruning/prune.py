@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,11 @@ from .alphabet import falls_back, needed_tokens
 from .merge_tree import MergeTree
 from .pieces import Pieces
 from .usage import Usage
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ...keywords import PruneKeywords
 
 OPTIONS = (SaveOptions, *summing.OPTIONS)
 COUNTING = "Count tokens (kB)"
@@ -61,7 +66,7 @@ def prune(
     quiet: bool = False,
     on_progress: Progress | None = None,
     on_report: Callable[[PruningReport], object] | None = None,
-    **options: Any,
+    **options: Unpack[PruneKeywords],
 ) -> Tokenizer:
     """Return a tokenizer with the `vocab_size` tokens that the source needs most, in their order.
 
