@@ -53,6 +53,7 @@ def selected(schema: pa.Schema, keeps: Callable[[str], bool] | Collection[str]) 
 
 
 def _cast(values: Column, column: pa.Field) -> Column:
+    """Return values in a column's type. Raise `RowError` for the first that does not fit."""
     if values.type == column.type:
         return values
     if not isinstance(cast := _try_cast(values, column.type), Exception):

@@ -141,6 +141,7 @@ class CorpusJob(Job):
         return [*self._groups, self._conventions]
 
     def _options(self) -> dict[str, Any]:
+        """Return the options, with those of reading and with any further column or tokenizer."""
         options = in_use(values_of(*self._groups)) | super()._options()
         for number, operator in enumerate(o for o in self.bound.operators if o.tokenizer):
             assert operator.tokenizer

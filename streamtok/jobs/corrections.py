@@ -33,6 +33,8 @@ _REMEDY = "Finish it with that release, or choose another folder, or use --overw
 
 
 class Correction(NamedTuple):
+    """A fault of earlier releases that no option brings back."""
+
     semantics: int  # the first version of the rules that has it
     concerns: tuple[str, ...]  # options, kinds of input, and codecs
     fault: str
@@ -134,6 +136,7 @@ class _ShardComparison(Sink[str]):
                 folder.remove(file.name)
 
     def _is_same(self, aside: Folder, made: Shard) -> bool:
+        """Tell whether a shard that was made `aside` has the tokens of the stored one."""
         stored, folder = self.stored[made.key], self.sink.store.folder
         if (made.tokens, made.last) != (stored.tokens, stored.last):
             return False
@@ -155,6 +158,7 @@ def _have_same_rows(name: str, old: IO[bytes], new: IO[bytes]) -> bool:
 
 
 def _token_columns(name: str, file: IO[bytes]) -> dict[str, pa.ChunkedArray]:
+    """Return the values of each list column of a parquet, Arrow or staged file."""
     import pyarrow.compute as pc
     import pyarrow.parquet as pq
 

@@ -92,6 +92,7 @@ class Job(ABC):
         return dict(json.loads(json.dumps(self._options(), sort_keys=True)))
 
     def _options(self) -> dict[str, Any]:
+        """Return the options that shape the output, by their names in the manifest."""
         own = values_of(*self.exchanges, self.asked) | {SIDE_OPTION: self.side or None}
         return in_use(own) | self.bound.identity()
 

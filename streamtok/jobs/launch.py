@@ -28,6 +28,8 @@ from .scan.meter import Meter, Progress
 
 @dataclass(frozen=True)
 class RunOptions(ExecutorOptions):
+    """The options that say how a job runs, and not what it writes."""
+
     overwrite: bool = option(
         False, "Remove the shards of an earlier job, and start over.", shapes_output=False
     )

@@ -33,6 +33,7 @@ def name_inputs(files: list[InputFile], loadable: bool = False) -> list[str]:
 
 
 def shard_name(input_name: str, part: int) -> str:
+    """Return the name of the shard that holds one part of an input, without a suffix."""
     return f"{input_name}-{part:05}"
 
 
@@ -43,7 +44,7 @@ def input_name_of(shard: str) -> str | None:
 
 
 def _loadable(names: list[str]) -> list[str]:
-    """Spoil the words of splits with a `~`, unless each name is of exactly one split.
+    """Put a `~` after words such as "train", unless each name is of exactly one split.
 
     Once a name is of a split, `load_dataset` passes over those of none, and repeats those of two.
     """
@@ -53,6 +54,7 @@ def _loadable(names: list[str]) -> list[str]:
 
 
 def _candidates(files: list[InputFile]) -> Iterator[list[str]]:
+    """Yield lists of names for the files, from the plainest to one that always fits."""
     root = posixpath.commonprefix([file.url for file in files]).rfind("/") + 1
     for paths in ([file.label for file in files], [file.url[root:] for file in files]):
         yield [_safe(split_name(path)[0]) for path in paths]
@@ -63,10 +65,12 @@ def _candidates(files: list[InputFile]) -> Iterator[list[str]]:
 
 
 def _safe(path: str) -> str:
+    """Turn a path into a file name that no reader takes for hidden or for a pattern."""
     return _UNSAFE.sub("~", path.replace("/", "."))
 
 
 def _fit(names: list[str]) -> bool:
+    """Tell whether names are short enough and distinct, and sort their shards in order."""
     return (
         all(len(name.encode()) <= _NAME_BYTES for name in names)
         # Many file systems ignore letter case.

@@ -22,6 +22,8 @@ from .scan.timers import Timers
 
 @dataclass(frozen=True)
 class OutputOptions:
+    """The format and size of a job's shards."""
+
     format: str = option(
         "parquet", "parquet (the default), arrow, datasets, megatron, datatrove, olmo or raw.", "F"
     )

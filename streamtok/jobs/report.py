@@ -104,6 +104,7 @@ class Report:
         return "\n".join(lines)
 
     def _token_lines(self) -> Iterator[str]:
+        """Yield the summary's lines on dropped tokens, and on markers within texts."""
         if self.dropped_tokens:
             yield f"Dropped {counted(self.dropped_tokens, 'token')} for the length of their rows"
         if self.rows_with_markers:

@@ -12,6 +12,8 @@ from ..tokenizer import Tokenizer
 
 
 class TokenizerRecord(NamedTuple):
+    """A job's tokenizer, with the facts by which its manifest knows it."""
+
     tokenizer: Tokenizer
     facts: dict[str, Any]  # for the manifest
     config_changes: tuple[str, ...]  # what the tokenizer's config has changed in it

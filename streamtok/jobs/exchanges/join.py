@@ -92,6 +92,7 @@ class Joining:
     def write(
         self, folder: Folder, open: Opener, output: Output, timers: Timers
     ) -> tuple[Written, Counts]:
+        """Concatenate the pairs and their origins, as `Gather.write` says."""
         with timers.measure("write"):
             written = join_megatron(folder, [pair.stem for pair in self.pairs], open)
             if self.pairs:

@@ -33,6 +33,8 @@ class Executor(Protocol):
 
 
 class _Warned(NamedTuple):
+    """A worker's warning, on its way to the first process."""
+
     message: str
     category: type[Warning]
 

@@ -113,6 +113,7 @@ def _messages(processes: dict[Any, Any], wait: Callable[..., Any]) -> Iterator[W
 
 
 def _reply(pipe: Any, tasks: list[Any]) -> None:
+    """Send a worker its next task, or none."""
     with suppress(OSError):  # a worker's death shows at the next receive
         _send(pipe, tasks)
 

@@ -34,10 +34,12 @@ class RayExecutor:
         self.most_threads = min(MOST_THREADS, int(min((n for n in cores if n >= 1), default=1)))
 
     def run(self, work: Work[Task, Result], tasks: Iterable[Task]) -> Generator[Result, None, None]:
+        """Yield each task's results once it has finished, and show the workers' warnings."""
         with closing(self._results(work, tasks)) as results:
             yield from show_warnings(results)
 
     def _results(self, work: Work[Task, Any], tasks: Iterable[Task]) -> Generator[Any, None, None]:
+        """Submit the tasks, a bounded number at a time, and yield their results."""
         ray = self._ray
         remote = ray.remote(max_retries=_RETRIES, retry_exceptions=[TransientError])(_run_task)
         shared = ray.put(work), ray.put(self._access)

@@ -67,6 +67,8 @@ def _messages(inbox: _Inbox) -> Iterator[WorkerMessage]:
 
 
 class _WorkerThread(threading.Thread):
+    """A thread that does work, and reports to the inbox of its pool."""
+
     def __init__(self, work: Work[Any, Any], inbox: _Inbox) -> None:
         super().__init__(daemon=True)
         self.tasks: SimpleQueue[list[Any]] = SimpleQueue()  # one each time, or none at the end
@@ -91,12 +93,14 @@ class _WorkerThread(threading.Thread):
         self.room.release()
 
     def _send(self, kind: MessageKind, content: Any) -> None:
+        """Put a message in the inbox. A result waits until the last one has been used."""
         if kind is MessageKind.RESULT:
             self.room.acquire()
         stop_if_dropped()
         self._inbox.put((kind, content, self))
 
     def _receive(self) -> list[Any]:
+        """Wait for the next task, which comes in a list that is empty at the end."""
         drawn = self.tasks.get()
         stop_if_dropped()
         return drawn

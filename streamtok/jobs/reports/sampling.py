@@ -65,11 +65,15 @@ class SampledSource(Source):
 
 
 class Cell(NamedTuple):
+    """A stretch of an input, with its size in bytes and its counts."""
+
     size: int
     counts: Counter[str] | None  # None if it was passed over
 
 
 class Estimate(NamedTuple):
+    """The counts of an input or a pool, with what their error follows from."""
+
     counts: Counter[str]
     variance: float = 0  # of the tokens
     freedom: int = 1
@@ -85,7 +89,7 @@ def cell_size(size: int, fraction: float) -> int:
 def pool(
     sources: Sequence[SurveyedFile], fraction: float, cell: int, seed: int
 ) -> tuple[list[SurveyedFile], list[SurveyedFile]]:
-    """Of many small inputs or streams, return those to count whole, and those to leave unread."""
+    """Return those of many small inputs to count whole, and those to leave unread."""
     count = max(2 * _LEAST_CELLS, math.ceil(fraction * len(sources)))
     most = sum(map(size_of, sources)) / count
     alike = [

@@ -41,7 +41,7 @@ class OperatorChain:
         skips: bool = False,
         texts: Sequence[str] = (),
     ) -> None:
-        """`texts` are the columns that may hold bytes which are not UTF-8."""
+        """Start the operators. `texts` are the columns whose bytes may not be UTF-8."""
         self._operators = [o.start() if isinstance(o, StatefulOperator) else o for o in operators]
         self._reduce, self._timers, self._skips, self._texts = reduce, timers, skips, texts
         self._can_repeat = not any(isinstance(o, StatefulOperator) for o in self._operators)

@@ -70,6 +70,7 @@ class PartFeeder:
         return news
 
     def _note_ordered(self) -> None:
+        """Add the ordered operators' latest counts and bad rows to the part."""
         assert self._ordered
         counts, bad_rows = self._ordered.take(self._locate)
         self._note(counts, [[*bad_rows]])

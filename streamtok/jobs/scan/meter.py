@@ -42,7 +42,7 @@ class Meter:
         watch: Callable[[Meter], object] = lambda meter: None,
         warning: Callable[[Counts], str | None] = lambda counts: None,
     ) -> None:
-        """`warning` says what is worrying about the counts, if anything. It is shown once."""
+        """Start the clock. `warning` says what is worrying about counts, and is shown once."""
         self.warning, self.phase, self.counts = warning, "Encoding", Counts()
         self.done = 0
         self.total: int | None = None  # None for a stream, until it has ended
@@ -95,6 +95,7 @@ class Meter:
         return {**self._spent, "wait": max(0.0, had - sum(self._spent.values()))}
 
     def _check_counts(self) -> None:
+        """Show the warning about the counts so far, if there is one and it is new."""
         if not self.has_warned and (warning := self.warning(self.counts)):
             self.has_warned = True
             warn(f"so far, {warning}")

@@ -12,11 +12,15 @@ from .units import Unit
 
 
 class PartStart(NamedTuple):
+    """Comes before the blocks of a part."""
+
     unit: Unit
     number: int
 
 
 class PartEnd(NamedTuple):
+    """Comes after the blocks of a part."""
+
     last: bool  # of its input
 
 

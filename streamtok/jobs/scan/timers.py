@@ -20,6 +20,7 @@ class Timers:
 
     @contextmanager
     def measure(self, stage: str) -> Iterator[None]:
+        """Add this thread's CPU time within `with` to a stage."""
         start = time.thread_time()
         yield
         self._spent.append((stage, time.thread_time() - start))

@@ -59,6 +59,7 @@ class Unit(NamedTuple):
 
     @classmethod
     def from_json(cls, stored: Any) -> Unit:
+        """Undo `to_json`."""
         name, inputs, section, address, ends_input = stored
         return cls(name, tuple(map(Input._make, inputs)), Section(*section), address, ends_input)
 

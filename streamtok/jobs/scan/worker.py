@@ -158,6 +158,7 @@ class _ScanWorker:
     # The unit's threads.
 
     def _load(self, block: SourceBlock) -> LoadedBlock:
+        """Parse a block, and count the time as reading."""
         with self._timers.measure("read"):
             return block.load()
 
@@ -180,6 +181,7 @@ class _ScanWorker:
         return _DoneBlock(size, loaded._replace(batches=()), shares)
 
     def _chain(self, operators: Iterable[Operator], reduce: Callable[[Rows], Any]) -> OperatorChain:
+        """Return a new chain that treats bad rows as the source says."""
         source = self._source
         return OperatorChain(operators, reduce, self._timers, source.skips, source.texts)
 

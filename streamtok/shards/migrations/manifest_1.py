@@ -29,6 +29,7 @@ def upgrade(content: dict[str, Any]) -> None:
 
 
 def _is_default(name: str, value: Any) -> bool:
+    """Tell whether an option had this value by default in version 1."""
     if name in _DEFAULTS:
         return bool(value == _DEFAULTS[name])
     return value is None or value is False or value == []

@@ -39,7 +39,10 @@ class Checkpoint:
     def __init__(
         self, trainer: StreamingBpeTrainer, options: CountOptions, counts: bool, held: ExitStack
     ) -> None:
-        """If this run `counts`, no other may use its folder until `held` closes."""
+        """Load the counts of all folders into the trainer.
+
+        If this run `counts`, no other may use its folder until `held` closes.
+        """
         self.tally = Tally()
         self._trainer = trainer
         self._options = options
@@ -72,6 +75,7 @@ class Checkpoint:
 
     @property
     def keeps(self) -> bool:
+        """Whether this run saves its counts."""
         return self._folder is not None
 
     def _begin(self, corpus: str) -> None:
@@ -88,6 +92,7 @@ class Checkpoint:
         self._share.save(self._folder)
 
     def end(self) -> None:
+        """Record that this run has counted all that it set out to."""
         self.tidy()
         if self._folder is None or self._share is None:
             return
@@ -136,6 +141,7 @@ class Checkpoint:
         return new_pieces(batches, column, counted, may_end_early=self._options.keep_counted)
 
     def _refuse_unnamed(self, unnamed: list[str]) -> None:
+        """Raise `InputError` for counted sources that this run does not name, unless kept."""
         if not unnamed or self._options.keep_counted:
             return
         names = [*{STREAM if name.startswith(STREAM) else name: None for name in sorted(unnamed)}]
@@ -177,6 +183,7 @@ class Checkpoint:
                 )
 
     def add(self, tally: Tally, run: SortedRun) -> None:
+        """Add a worker's counts to the trainer, and save them if there is a folder."""
         self._include(tally, run)
         if self._folder is not None:
             self._own.add(tally)
@@ -194,10 +201,12 @@ class Checkpoint:
             self._files = [whole]
 
     def _include(self, tally: Tally, run: SortedRun) -> None:
+        """Give counts to the trainer, and add their tally to the total."""
         self._trainer._add(run, tally.rows, tally.text_bytes)
         self.tally.add(tally)
 
     def _save(self, folder: Path, tally: Tally, run: SortedRun) -> Path:
+        """Write counts to a new file in a folder, and return its path."""
         # Names sort by how much they hold, so a file is read before any that it has replaced.
         path = folder / f"{tally.parts:010}-{os.urandom(6).hex()}{_SUFFIX}"
         header = {"rules": self._trainer._rules(), "tally": tally.to_json()}
@@ -205,6 +214,7 @@ class Checkpoint:
         return path
 
     def _check_others(self, besides: str | None = None) -> None:
+        """Refuse folders whose count is unfinished, unless it is of the corpus `besides`."""
         shares = {folder: share for folder, share in self._others.items() if share}
         own = Share.stored(self._folder) if self._folder and self._options.place.alone else None
         if self._folder and own and own.parts is not None:  # it may have made up for a rank
@@ -216,6 +226,7 @@ class Checkpoint:
                 raise InputError(f"{folder} has only a part of {name}: run that count again")
 
     def _load(self, folder: Path) -> None:
+        """Include the counts in a folder's files, less those that are included already."""
         is_own = folder == self._folder
         with ExitStack() as held:
             if not is_own:
@@ -244,6 +255,7 @@ class Checkpoint:
             self._others[folder] = share._replace(parts=None) if share and lacks_files else share
 
     def _read(self, path: Path) -> tuple[Tally, SortedRun]:
+        """Read a file of counts. Refuse one that was made with another pipeline."""
         header, run = counts_file.load_counts(path)
         with counts_file.checkpoint_errors(path):
             try:
@@ -261,7 +273,7 @@ class Checkpoint:
         return tally, run
 
     def _is_new(self, tally: Tally, folder: Path) -> bool:
-        """Tell whether none of its parts are counted yet, or all. Refuse anything between."""
+        """Tell whether a tally's parts are all new. Refuse one that is only partly new."""
         for name, counted in tally.sources.items():
             first = self._origins.setdefault(name, folder)
             if self.tally.sources.get(name, counted).version != counted.version:
@@ -281,6 +293,7 @@ class Checkpoint:
 
 
 def _take(folder: Path, held: ExitStack) -> None:
+    """Make and lock a checkpoint folder, and remove the partial files of a stopped run."""
     with storage_errors(f"use {folder} as the checkpoint folder", "Choose another path"):
         folder.mkdir(parents=True, exist_ok=True)
         busy = f"another run is using {folder}: wait for it, or use another checkpoint folder"
@@ -290,15 +303,17 @@ def _take(folder: Path, held: ExitStack) -> None:
 
 
 def _files_in(folder: Path) -> list[Path]:
+    """Return a folder's files of counts, those with the most parts first."""
     return sorted(folder.glob(f"{'[0-9]' * 10}-*{_SUFFIX}"), reverse=True)
 
 
 def _parts_in(folder: Path) -> int:
+    """Return how many parts a folder's files hold."""
     return sum(int(path.name[:10]) for path in _files_in(folder))
 
 
 def _with_pieces_apart(tally: Tally) -> Tally:
-    """All streams name their pieces alike, so those of other folders go by their content too."""
+    """Return a tally with each stream piece's digest in its name, since streams name them alike."""
     sources = {
         f"{name} ({counted.version})" if name.startswith(STREAM) else name: counted
         for name, counted in tally.sources.items()

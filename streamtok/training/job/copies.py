@@ -14,19 +14,24 @@ _BY_CHANCE = 0.01
 
 
 class Copies:
-    """The ranks of one count are not set against each other: one run would read their text too."""
+    """Finds text that two counts both hold.
+
+    The ranks of one count are not set against each other: one run would read their text too.
+    """
 
     def __init__(self) -> None:
         self._counts: dict[object, tuple[Path, Tally]] = {}
         self._ranks: dict[object, Path] = {}  # the first folder of each
 
     def add(self, folder: Path, share: Share | None, tally: Tally) -> None:
+        """Note what a folder has counted, as a part of the count that `share` names."""
         count: object = folder
         if share and share.world_size > 1 and self._ranks.setdefault(share[:3], folder) == folder:
             count = share.corpus, share.world_size
         self._counts.setdefault(count, (folder, Tally()))[1].add(tally)
 
     def check(self) -> None:
+        """Refuse counts that share much text, and warn of those that share a little."""
         seen: dict[str, tuple[Path, str, int]] = {}
         for folder, tally in self._counts.values():
             if copied := [key for key in tally.contents if key in seen]:

@@ -15,6 +15,8 @@ from ..rules import RULES
 
 @dataclass(frozen=True)
 class TrainOptions:
+    """What to start from, and the limits on the new vocabulary."""
+
     like: Any = option(None, "Keep this tokenizer's pipeline, with a new vocabulary.", "T")
     extend: Any = option(None, "Keep this BPE tokenizer's ids, and add tokens.", "T")
     special_tokens: Sequence[str | AddedToken] | None = option(

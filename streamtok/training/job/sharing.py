@@ -28,6 +28,8 @@ _RANKS_SHOWN = 20
 
 @dataclass(frozen=True)
 class CountOptions:
+    """The options of `train` that say where counts are kept, and who counts what."""
+
     checkpoint: StrPath | Sequence[StrPath] | None = option(
         None,
         "A folder that keeps the counts, so that no later run counts them again. Repeat the flag "
@@ -59,10 +61,12 @@ class CountOptions:
 
     @property
     def place(self) -> Rank:
+        """This run's rank among those that count."""
         return Rank(self.rank, self.world_size)
 
     @property
     def folders(self) -> list[Path]:
+        """The checkpoint folders."""
         given = self.checkpoint
         several = [given] if isinstance(given, str | os.PathLike) else given or []
         names = [os.fspath(each) for each in several]
@@ -72,7 +76,7 @@ class CountOptions:
         return [*map(Path, names)]
 
     def own_folder(self) -> Path | None:
-        """The one that new counts go into."""
+        """Return the folder that new counts go into, if they are kept."""
         if not self.folders:
             return None
         folder, (_, size) = self.folders[0], self.place.share
@@ -97,6 +101,7 @@ class Share(NamedTuple):
 
     @classmethod
     def stored(cls, folder: Path) -> Share | None:
+        """Read a folder's record, or return None if it has none."""
         path = folder / _RECORD
         try:
             record = dict(json.loads(path.read_bytes()))
@@ -111,12 +116,14 @@ class Share(NamedTuple):
         raise InputError(f"{path} has version {version}, which is newer: update streamtok")
 
     def save(self, folder: Path) -> None:
+        """Write the record to a folder."""
         path = folder / _RECORD
         with storage_errors(f"write {path}", "Choose another checkpoint"), replacing(path) as file:
             file.write(json.dumps({"version": _VERSION, **self._asdict()}).encode())
 
 
 def rank_folders(folder: Path) -> list[Path]:
+    """Return the folders that ranks have made within a checkpoint folder."""
     return sorted(path for path in folder.glob("rank-*-of-*") if path.is_dir())
 
 

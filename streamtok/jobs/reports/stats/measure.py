@@ -162,5 +162,6 @@ def _lengths(counts: IdCounts, manifest: Manifest, rows: int) -> Lengths | None:
 
 
 def _source_shares(manifests: Sequence[Manifest]) -> Iterator[SourceShare]:
+    """Return how many tokens each source gave to these mixes, if they are mixes."""
     taken = sum(map(tokens_by_source, manifests), Counter[str]())
     return (SourceShare(url, tokens, tokens / taken.total()) for url, tokens in taken.items())
