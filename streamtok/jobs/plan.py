@@ -39,7 +39,7 @@ class Plan:
         return [Unit.from_json(json.loads(line)) for line in self.lines[rank::world_size]]
 
     def to_bytes(self) -> bytes:
-        """Return the content of the plan file: a line with its checksum, a header, and the units."""
+        """Return the plan file: a line with its checksum, a header, and a line for each unit."""
         schemas = [base64.b64encode(schema.serialize()).decode() for schema in self.schemas]
         header = json.dumps({"head": self.head, "owner": self.owner, "schemas": schemas})
         body = b"\n".join([header.encode(), *self.lines])

@@ -11,8 +11,10 @@ from typing import Any
 
 from ..corpus.file_kinds import split_name
 from ..pipeline.counts import Counts
+from ..pipeline.encode.settings import OVERFLOW
 from ..pipeline.pack.packing import REFUSE_MASKED
 from ..shards.manifest import FINAL, MERGED, Manifest, Shard
+from ..text.encoding.truncation import Truncation
 
 # Tells whether a finished shard might be another with the new value.
 Changes = Callable[[Shard], bool]
@@ -34,6 +36,8 @@ def changes_of(name: str, old: Manifest, value: Any) -> Changes | None:
         )
     if name == "pack_overlong" and before == REFUSE_MASKED:
         return lambda shard: value != "split" and bool(_counts(shard).split_rows)
+    if name == "truncation" and _only_lets_more_through(old, before, value):
+        return lambda shard: bool(_counts(shard).truncated_rows or shard.skipped)
     if name == "ignore" and {*(before or ())} <= {*(value or ())}:
         return lambda shard: bool(shard.skipped)
     if name == "quoting" and before is None:
@@ -54,6 +58,17 @@ def unchanged(shards: Iterable[Shard], old: Manifest, options: Mapping[str, Any]
     sources = {source for source, _ in changed}
     later = {MERGED, FINAL} if sources - {MERGED, FINAL} else {FINAL} if MERGED in sources else ()
     return [shard for shard in shards if shard.key not in changed and shard.source not in later]
+
+
+def _only_lets_more_through(old: Manifest, before: Any, now: Any) -> bool:
+    """Tell whether a truncation that can refuse rows has changed for none that it left whole."""
+    # Release 0.1, whose folders keep its rules of finding, did not count truncated rows.
+    if not (before and now) or old.chosen.get("finds_as_before"):
+        return False
+    before, now = Truncation(*before), Truncation(*now)
+    shapes_others = "padding" in old.options or OVERFLOW in old.schema
+    refuses = before.strategy != "longest_first"
+    return refuses and now.max_length >= before.max_length and not shapes_others
 
 
 def _counts(shard: Shard) -> Counts:

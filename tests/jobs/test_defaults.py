@@ -268,3 +268,16 @@ def test_a_chat_job_keeps_its_date(run, data, out, model):
     (data / "b.jsonl").write_text(json.dumps(chat))
     run(chat=True, train_on="all")
     assert byte_reference().decode(stored(out)["input_ids"][1].as_py()) == "1999a"
+
+
+@pytest.mark.parametrize("remedy", [{"max_length": 30}, {"truncation": "longest_first"}])
+def test_the_remedy_for_a_pair_that_cannot_be_cut_keeps_the_shards(remedy, data, out, tmp_path):
+    write_parquet(data / "a.parquet", ["a"] * 9, {"second": ["b"] * 9})
+    write_parquet(data / "b.parquet", ["a" * 20], {"second": ["b"]})
+    options = {"pair_column": "second", "max_length": 8, "truncation": "only_second"}
+    (data / "b.parquet").rename(tmp_path / "b.parquet")
+    encode(data, out, **options)
+    (tmp_path / "b.parquet").rename(data / "b.parquet")
+    with pytest.raises(StreamtokError, match="longest_first"):
+        encode(data, out, **options)
+    assert encode(data, out, **options | remedy).kept_shards == 1

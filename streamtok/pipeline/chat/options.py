@@ -17,6 +17,7 @@ from ...errors import InputError
 from ...options import Names, as_names, check_number, option
 from ...processors.base import layout_of
 from ...processors.layout import Special
+from ...storage.redacting import clean
 from ...text.stage.files import blamed_on, decode_text, read_bytes
 from ...tokenizer.loaders.defaults import Defaults
 from ...tokenizer.sources import Loaded
@@ -218,8 +219,9 @@ def templates_of(
         if re.fullmatch(r"[\w-]+", given) and (named := defaults.chat_template(given)):
             return named, None
     if not isinstance(given, str | os.PathLike) or not os.path.isfile(given):
+        shown = clean(given) if isinstance(given, str) else given
         raise InputError(
-            f"chat_template {reprlib.repr(given)} is not a Jinja template, a file, or the name of "
+            f"chat_template {reprlib.repr(shown)} is not a Jinja template, a file, or the name of "
             "one of the tokenizer's templates"
         )
     with blamed_on(os.fspath(given)):
