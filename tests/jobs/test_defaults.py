@@ -13,6 +13,7 @@ from support.jobs import (
     byte_tokenizer,
     contents,
     documents,
+    encode,
     manifest_of,
     model_folder,
     stored,
