@@ -144,6 +144,34 @@ def test_other_columns_that_cannot_be_used(cells, remedy):
         encoder()({"messages": [system("S"), *CHAT], **cells})
 
 
+@pytest.mark.parametrize("kind", [dict, pa.table])
+def test_prompts_and_completions_as_plain_text(kind):
+    texts = ["Yo", "", "4", "[]", '{"role": "admin", "value": 1}', "[1, 2", '[{"from": "Oslo"}]']
+    batch = {"prompt": ["Hi"] * 7 + [json.dumps(CHAT[:1])], "rest": [*texts, json.dumps(CHAT[1:])]}
+    function = encoder(column="prompt", completion_column="rest", fields="text,labels")
+    rows = pa.table(function(kind(batch))).select(["text", "labels"]).to_pylist()
+    assert [row["text"] for row in rows] == [TEXT.replace("Yo", each) for each in [*texts, "Yo"]]
+    assert learned(rows[0]["labels"]) == ["Yo<|im_end|>"]
+    assert function({"prompt": "Hi", "rest": "Yo"}) == rows[0]
+    assert function({"prompt": CHAT[:1], "rest": "Yo"}) == rows[0]
+    prompts = encoder(add_generation_prompt=True, fields="text")
+    assert prompts({"messages": "Hi"})["text"] == TEXT.partition("Yo")[0]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "rest", "fault"),
+    [
+        (json.dumps(CHAT)[:-3], "Yo", "or that as JSON"),
+        ("Hi", repr(CHAT[1:]), "or that as JSON"),
+        (TEXT, "Yo", "through a chat template already"),
+        ("Hi", [system("S"), *CHAT], "begins with the whole prompt"),
+    ],
+)
+def test_text_that_is_no_plain_prompt_or_completion(prompt, rest, fault):
+    with pytest.raises(RowError, match=fault):
+        encoder(column="prompt", completion_column="rest")({"prompt": prompt, "rest": rest})
+
+
 def test_only_the_completion_is_learned():
     function = encoder(column="prompt", completion_column="reply", output_prefix="x_")
     replies = [[calling(), {"role": "tool", "content": "T"}, assistant("A")], assistant("B"), None]

@@ -88,6 +88,8 @@ def test_a_call_has_no_content_in_the_templates_way(body, content):
         assistant(["a", *parts("b", kind="output_text")]),
         assistant("ab", tool_calls=[], function_call=None),
         assistant(None, refusal="ab"),
+        assistant("a", refusal="b"),
+        assistant([{"type": "refusal", "refusal": "ab"}]),
         {"role": " GPT ", "content": "ab"},
         {"role": "model", "value": "ab"},
     ],
@@ -133,6 +135,59 @@ def test_a_role_gets_the_name_that_the_template_knows():
 def test_reasoning_takes_the_templates_form(message, body):
     labels = encode(each("{{ m.role }}:" + body + END), [ASK, message])["labels"]
     assert learned(labels) == [f"<think>\nR1\n</think>\n\nA1{END}"]
+
+
+# It takes whatever is before a `</think>` for reasoning, as Qwen3's does.
+SPLITTING = each(
+    "{{ m.role }}:{% set pieces = m.content.split('</think>') %}"
+    "{% set thought = m.reasoning_content or pieces[:-1] | join | replace('<think>', '') | trim %}"
+    "{{ '[' ~ thought ~ ']' if thought }}{{ pieces[-1] | trim }}" + END
+)
+# It prints no reasoning, though its prompt opens some, as DeepSeek-R1's does.
+CUTTING = each("{{ m.role }}:{{ m.content.split('</think>')[-1] }}" + END)
+CUTTING += "{{ 'assistant:<think>\\n' if add_generation_prompt }}"
+MENTIONS = [
+    "Close it with </think> at the end.",
+    "Models wrap it in <think> and </think> tags.",
+    'Use text.split("</think>")[1].',
+    "Write `</think>`",
+    "The tag is </think>",
+    "</think> ends it.",
+    "Like so:\n```\nhm\n</think>\n```",
+]
+
+
+@pytest.mark.parametrize("words", MENTIONS)
+def test_a_tag_that_is_only_mentioned_is_part_of_the_answer(words):
+    for template in (SPLITTING, CUTTING):
+        chat = [ASK, assistant(words), ASK, assistant(parts(words))]
+        assert learned_in_rows(template, chat) == [[words + END] * 2]
+    for message in (assistant(f"<think>R</think>{words}"), assistant(words, thinking="R")):
+        assert learned_in_rows(SPLITTING, [ASK, message]) == [[f"[R]{words}{END}"]]
+
+
+def test_reasoning_may_lack_its_opening_tag_or_mention_its_closing_one():
+    answers = ["R.\n</think>\n\nA", "R.</think>A", "R </think> a", "<think>R `</think>`</think>A"]
+    rows = encode(SPLITTING, [[ASK, assistant(each)] for each in answers * 2])["labels"]
+    wanted = ["[R.]A", "[R.]A", "R </think> a", "[R `</think>`]A"]
+    assert [*map(learned, rows)] == [[each + END] for each in wanted * 2]
+
+
+@pytest.mark.parametrize("first", [thinking(1), assistant("<think>R1</think>A1")])
+def test_reasoning_that_the_template_cuts_follows_the_prompt(first):
+    rows = encode(CUTTING, [[ASK, first, ASK, thinking(2)]])
+    history = [f"user:Q{END}", f"user:Q{END}assistant:A1{END}user:Q{END}"]
+    turns = [f"R{number}\n</think>\n\nA{number}{END}" for number in (1, 2)]
+    assert rows["text"] == [
+        f"{a}assistant:<think>\n{b}" for a, b in zip(history, turns, strict=True)
+    ]
+    assert [*map(learned, rows["labels"])] == [[turn] for turn in turns]
+
+
+def test_reasoning_is_refused_where_the_prompt_closes_it():
+    closing = CUTTING.replace("{{ m.role }}:", "{{ m.role }}:</think>")
+    with pytest.raises(RowError, match="leaves out the reasoning"):
+        encode(closing, [ASK, thinking(1)])
 
 
 def test_sharegpt_calls_after_a_thought():

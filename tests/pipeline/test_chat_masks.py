@@ -118,6 +118,37 @@ def test_a_call_ends_before_the_next_header_that_is_always_printed():
     assert learned(labels) == ['{"name": "f", "arguments": {"x": 1}}<|im_end|>', "c<end><|im_end|>"]
 
 
+UNCLOSED = each(
+    "{{ {'user': '<|user|>', 'tool': '<|observation|>'}.get(m.role, '<s>') }}{{ m.content }}"
+    "{% for call in m.tool_calls %}{{ call.function.name }}"
+    "{{ call.function.arguments.values() | join }}{% endfor %}"
+)
+
+
+@pytest.mark.parametrize(
+    ("template", "last", "wanted"),
+    [
+        (UNCLOSED, assistant("b"), "b<|user|>"),
+        (UNCLOSED, calling(x="y"), "fy<|observation|>"),
+        (
+            each("{{ m.role }}:{{ m.content }}{{ eos_token if not loop.last }}"),
+            assistant("b"),
+            "b<|im_end|>",
+        ),
+    ],
+)
+def test_the_last_turn_gets_the_stop_that_comes_with_a_next_message(template, last, wanted):
+    chat = [user("a"), assistant("c"), user("a"), last]
+    row = encode(template, chat)
+    assert learned(row["labels"])[-1] == wanted and row["text"].endswith(wanted)
+    assert encode(template, chat, fields="input_ids")["input_ids"] == row["input_ids"]
+    assert encode(template, chat, train_on="all")["labels"] == row["input_ids"]
+    unwanted = encode(template, [*chat[:3], last | {"weight": 0}])
+    assert learned(unwanted["labels"]) == learned(row["labels"])[:1]
+    prompt = encode(template, chat, add_generation_prompt=True, fields="text")["text"]
+    assert row["text"].startswith(prompt) and not prompt.endswith(">")
+
+
 def test_results_within_the_assistants_message_are_not_learned():
     template = each(
         "{{ m.role }}:{{ m.content }}{% for each in m.tool_responses %}"
@@ -128,7 +159,7 @@ def test_results_within_the_assistants_message_are_not_learned():
 
 
 @pytest.mark.parametrize(
-    "unwanted", [{"weight": 0}, {"weight": 0.0}, {"weight": "0"}, {"train": False}]
+    "unwanted", [{"weight": 0}, {"weight": 0.0}, {"weight": "0"}, {"train": False}, {"loss": False}]
 )
 def test_unwanted_messages_are_left_out_even_of_all(unwanted):
     messages = [

@@ -89,6 +89,16 @@ def check_refusal(name, chat, tools, error):
     return named
 
 
+def gives(name, messages, tools, text):
+    """Whether `transformers` gives this text, but for what the stock template leaves out."""
+    if name.startswith("deepseek") and "Rz" in text and f"{name}_training" in templates():
+        name += "_training"
+    theirs = (rendered(name, messages, tools) or [None])[0]
+    if name.startswith("glm") and theirs and messages[-1]["role"] == "assistant":
+        theirs += "<|observation|>" if "tool_calls" in messages[-1] else "<|user|>"
+    return theirs == text
+
+
 def check_rows(name, chat, tools, rows):
     words = WORD.findall(json.dumps([chat, tools]))
     taught = [" ".join(learned(labels)) for labels in rows["labels"]]
@@ -98,7 +108,7 @@ def check_rows(name, chat, tools, rows):
         assert is_clean(text)
         assert ids == byte_tokenizer().encode(text).ids
         beginnings = (m[:end] for end in range(len(chat), 0, -1) for m in forms_of(chat))
-        same = (m for m in beginnings if (rendered(name, m, tools) or [None])[0] == text)
+        same = (m for m in beginnings if gives(name, m, tools, text))
         if (messages := next(same, None)) is None:
             counts["texts in a form that transformers cannot give"] += 1
             assert name.startswith("deepseek"), text  # it removes the null that they need

@@ -15,9 +15,10 @@ from typing import NamedTuple
 
 from ...errors import InputError
 from .conversation import Conversation, Message
-from .forms import CALL_ID, FUNCTION, MORE_WORDS, THOUGHT, VALUE, WORDS, Forms
+from .forms import CALL_ID, MORE_WORDS, THOUGHT, VALUE, WORDS, Forms
 from .parts import Rendering
 from .sandbox import ROUND_MARK
+from .schemas import FUNCTION
 from .template import TAG
 
 _QUESTION, _RESULT, _SYSTEM = "Uq7user", "Tq7result", "Sq7system"
@@ -83,6 +84,8 @@ class TurnBorders:
         self._call_closers: set[str] = set()  # for tool calls that do not end in one of `_closers`
         self._openers: set[str] = set()
         self._is_unclosed = False  # whether an answer ends with nothing but blanks
+        # The token that ends an answer or a call, if the template prints it with the next message.
+        self._late_stop = self._late_stop_of_calls = ""
         # The samples' text around the messages, where the template has its turn markers.
         self.frames: list[str] = []
         self.result_frames: list[str] = []  # around calls and their results
@@ -130,6 +133,12 @@ class TurnBorders:
                 raise InputError(_UNCLEAR)
             yield Turn(run.message, start, end or run.end)
             at = run.end if self._is_unclosed else end or run.end
+
+    def missing_stop(self, chat: Conversation) -> str:
+        """Return the token that ends a conversation's last turn, if the template leaves it out."""
+        if chat.roles[-1] != "assistant":
+            return ""
+        return self._late_stop_of_calls if "tool_calls" in chat.messages[-1] else self._late_stop
 
     def _start(
         self, text: str, low: int, high: int, beginnings: Collection[str] | None = None
@@ -244,6 +253,7 @@ class TurnBorders:
         between = forms.text(answered + later).partition(WORDS)[2].partition(MORE_WORDS)[0]
         before, _, after_question = before.partition(_QUESTION)
         own = self._until_round(answered + later, WORDS, between)
+        self._late_stop = "" if final.strip() else self._stop_between(final, between)
         if final.strip() and between.startswith(final):
             closer = final
         elif own is not None and (own.strip() or not final.strip()):
@@ -281,6 +291,7 @@ class TurnBorders:
         between, has_result, _ = between.partition(_RESULT)
         if not is_printed:
             return
+        self._late_stop_of_calls = self._late_stop and self._stop_between(final, between)
         ending = _shared_start(final, between) if has_result else final
         closer = _first(between, self._closers, 0, len(between))
         if closer and closer.start <= len(ending) and not self._is_unclosed:
@@ -297,6 +308,14 @@ class TurnBorders:
         if has_result and opener.strip():
             self._openers.add(opener)
             self.result_frames.append(between[len(ending) :])
+
+    def _stop_between(self, final: str, between: str) -> str:
+        """Return the special token that ends a turn before another message, with blanks before it.
+
+        `final` follows the turn's words at the end of a text, and `between` does elsewhere.
+        """
+        rest = between[len(final) :] if between.startswith(final) else ""
+        return rest[: self._after_stop(rest, 0)]
 
     def _until_round(self, sample: list[Message], words: str, between: str) -> str | None:
         """Return how much of the text `between` two messages is printed with the first, or None.

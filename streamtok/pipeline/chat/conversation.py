@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import re
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ...errors import InputError
-from .reading import SHAPE, parsed
+from .calls import CALL_PARTS, call_list, untagged_calls
+from .reading import SHAPE
+from .reasoning import split_thought
+from .watching import examined
 
 Message = dict[str, Any]
 
@@ -24,9 +26,9 @@ _ROLES = {name: role for role, names in ROLE_NAMES.items() for name in names}
 _ROLES |= dict.fromkeys(_CALLING, "assistant")
 _ROLES |= dict.fromkeys(("function_response", "tool_response"), "tool")
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
-_TEXT_TYPES = ("text", "input_text", "output_text")
+_TEXT_TYPES = ("text", "input_text", "output_text", "refusal")
 _MEDIA_TYPES = ("image", "image_url", "input_image", "audio", "input_audio", "video")
-_BETWEEN_CALLS = re.compile(r"</tool_call>\s*<tool_call>")
+_SWITCHES = ("weight", "train", "loss")  # a message is not learned if one of these is off
 _FALSE, _TRUE = ("0", "0.0", "false"), ("1", "1.0", "true")
 
 
@@ -45,6 +47,15 @@ class Conversation(NamedTuple):
             self.messages[:stop], self.roles[:stop], self.learned[:stop], self.tools
         )
 
+    def entries(self) -> Iterator[tuple[Message, str, bool]]:
+        """Yield each message with its role, and whether it is learned."""
+        return zip(self.messages, self.roles, self.learned, strict=True)
+
+    def of(self, entries: Iterable[tuple[Message, str, bool]]) -> Conversation:
+        """Return a conversation of other `entries`, with the same tools. None leave it as it is."""
+        columns = [*map(list, zip(*entries, strict=True))] or self[:3]
+        return Conversation(*columns, self.tools)  # type: ignore[call-arg]
+
 
 def conversation_of(given: list[Any], first_learned: int, train_on: str) -> Conversation:
     """Normalize messages, and mark which are learned. Those before `first_learned` are a prompt.
@@ -52,7 +63,8 @@ def conversation_of(given: list[Any], first_learned: int, train_on: str) -> Conv
     In that form, `content` is a string, a list of typed parts, other JSON, or missing. Reasoning
     is under `reasoning_content`, and each call has a `function` with a `name` and `arguments`.
     """
-    messages = [*map(_message, given)]
+    prompt = _messages(given[:first_learned])
+    messages, first_learned = prompt + _messages(given[first_learned:]), len(prompt)
     roles = [_ROLES.get(name := message["role"].lower(), name) for message in messages]
     learned = [*map(_is_wanted, messages)]
     if train_on != "all":
@@ -72,7 +84,7 @@ def with_system(given: list[Any], system: Any, may_drop: bool) -> list[Any]:
             f"the system prompt must be text, not {reprlib.repr(system)}: if that column holds "
             "something else, set system_column to None (--system-column none)"
         )
-    prompt, first = _message({"role": "system", "content": system}), _message(given[0])
+    prompt, first, *_ = _messages([{"role": "system", "content": system}, given[0]])
     if _ROLES.get(first["role"].lower()) != "system":
         return [prompt, *given]
     ours, theirs = (joined(message.get("content", "")).strip() for message in (prompt, first))
@@ -109,13 +121,43 @@ def has_parts(message: Message, role: str) -> bool:
     )
 
 
-def _message(given: Any) -> Message:
-    """Return one message in the common form. The given one is not changed."""
-    if type(given) is not dict:
-        raise InputError(f"the conversation must be {SHAPE}, but it holds {reprlib.repr(given)}")
-    is_bare = len(given) == 2 and type(given.get("content")) is str
-    if is_bare and given.get("role") in ("user", "assistant", "system"):
-        return given
+def is_known_message(value: Any) -> bool:
+    """Whether a JSON value is a message of a known role, and not some other object."""
+    if type(value) is not dict or not value.keys() & {"content", "value", "tool_calls"}:
+        return False
+    return str(value.get("role") or value.get("from")).strip().lower() in _ROLES
+
+
+def _messages(given: list[Any]) -> list[Message]:
+    """Return messages in the common form. The given ones are not changed.
+
+    A call that is a message of its own joins the assistant's message before it, and a result that
+    is a part of a message becomes a message.
+    """
+    messages: list[Message] = []
+    for each in given:
+        if type(each) is not dict:
+            raise InputError(f"the conversation must be {SHAPE}, but it holds {reprlib.repr(each)}")
+        is_bare = len(each) == 2 and type(each.get("content")) is str
+        if is_bare and each.get("role") in ("user", "assistant", "system", "tool"):
+            messages.append(each)
+            continue
+        message = _with_role(each)
+        if type(message.get("content")) is list and (results := _pop_results(message)):
+            messages += _messages(results)
+            if not message["content"]:
+                continue
+        is_call = message["role"].lower() in _CALLING
+        _settle(message)
+        if is_call and messages and _continues(messages[-1], message):
+            calls = messages[-1].get("tool_calls", []) + message["tool_calls"]
+            message = messages.pop() | {"tool_calls": calls}
+        messages.append(message)
+    return messages
+
+
+def _with_role(given: Message) -> Message:
+    """Return a copy of a message without its nulls, and with OpenAI's `role` and `content`."""
     message = {key: value for key, value in given.items() if value is not None}
     if "role" not in message and "from" in message:
         speaker = str(message.pop("from")).strip().lower()
@@ -127,80 +169,106 @@ def _message(given: Any) -> Message:
     if type(message.get("role")) is not str:
         raise InputError(f"the conversation must be {SHAPE}, but it holds {reprlib.repr(given)}")
     message["role"] = message["role"].strip()
-    for key in ("value", "refusal"):
-        if key in message and not message.get("content"):
-            message["content"] = message.pop(key)
-    role = _ROLES.get(message["role"].lower(), "")
-    if has_parts(message, role):
-        _settle_parts(message, role)
-    if message["role"].lower() in _CALLING:
+    if "value" in message and not message.get("content"):
+        message["content"] = message.pop("value")
+    if "refusal" in message:
+        refusal, content = message.pop("refusal"), message.get("content")
+        if not content:
+            message["content"] = refusal
+        elif refusal and type(refusal) is str and refusal not in examined(joined(content)):
+            message["content"] = [*(content if type(content) is list else [content]), refusal]
+    return message
+
+
+def _pop_results(message: Message) -> list[Message]:
+    """Take the `tool_result` parts out of a message, in place, and return them as messages."""
+    switches = {key: message[key] for key in _SWITCHES if key in message}
+    results, others = [], []
+    for part in message["content"]:
+        if type(part) is dict and part.get("type") == "tool_result":
+            if not part.keys() & {"content", "tool_use_id"}:
+                raise InputError("a tool_result part has no 'content': fill it in, or rename it")
+            rest = {key: value for key, value in part.items() if key not in ("type", "tool_use_id")}
+            id = part.get("tool_use_id")
+            results.append({"role": "tool", "tool_call_id": id, **rest, **switches})
+        else:
+            others.append(part)
+    message["content"] = others
+    return results
+
+
+def _continues(before: Message, call: Message) -> bool:
+    """Whether a call that is a message of its own is part of the turn of the message before it."""
+    return (
+        _ROLES.get(before["role"].lower()) == "assistant"
+        and not (call["content"] or call.get("reasoning_content"))
+        and _is_wanted(before) == _is_wanted(call)
+    )
+
+
+def _settle(message: Message) -> None:
+    """Normalize a message's parts, tool calls and reasoning, in place."""
+    name = message["role"].lower()
+    role = _ROLES.get(name, "")
+    if message.get("invalid_tool_calls"):
+        raise InputError("a message has invalid_tool_calls: correct them, or remove the row")
+    in_parts = _settle_parts(message, role) if has_parts(message, role) else []
+    if name in _CALLING:
         _read_written_call(message)
-    if calls := _calls(message.pop("tool_calls", None) or message.pop("function_call", None)):
+    calls = call_list(message.pop("tool_calls", None) or message.pop("function_call", None))
+    if in_parts:  # LangChain repeats them under `tool_calls`
+        known = [(call.get("id"), call["function"]["name"]) for call in calls]
+        calls += [c for c in in_parts if (c.get("id"), c["function"]["name"]) not in known]
+    if calls:
         if role != "assistant":
             raise InputError(f"a message of the {message['role']} has tool calls: correct its role")
         message["tool_calls"] = calls
     if role == "assistant":
         _settle_reasoning(message)
-    return message
+    elif role == "tool" and (id := message.get("tool_use_id") or message.get("call_id")):
+        message.setdefault("tool_call_id", id)
 
 
-def _settle_parts(message: Message, role: str) -> None:
-    """Normalize a message's content parts in place, moving reasoning to `reasoning_content`."""
-    parts, thoughts = [], []
+def _settle_parts(message: Message, role: str) -> list[Message]:
+    """Normalize a message's content parts in place, and return the tool calls among them.
+
+    Reasoning moves to `reasoning_content`.
+    """
+    parts, thoughts, calls = [], [], []
     for part in message["content"]:
         part = {"text": part} if type(part) is str else part
         if type(part) is not dict:
             raise InputError(f"a message's content has the part {reprlib.repr(part)}: make it text")
         kind = part.get("type") or ("text" if "text" in part else None)
-        keys = ("text", "content", "value", "thinking")
+        keys = ("text", "content", "value", "thinking", "refusal")
         text = next((part[key] for key in keys if part.get(key) is not None), "")
         if kind in _TEXT_TYPES and type(text) is str:
             parts.append({"type": "text", "text": text})
         elif kind in ("thinking", "reasoning") and type(text) is str and text:
             thoughts.append(text)
+        elif kind in CALL_PARTS:
+            calls.append({key: value for key, value in part.items() if key != "type"})
         else:
             parts.append({key: value for key, value in part.items() if value is not None})
     has_reasoning = any(message.get(key) for key in REASONING_KEYS)
     if thoughts and role == "assistant" and not has_reasoning:
         message["reasoning_content"], thoughts = "".join(thoughts), []
     message["content"] = [{"type": "thinking", "thinking": text} for text in thoughts] + parts
+    return call_list(calls)
 
 
 def _read_written_call(message: Message) -> None:
     """Convert a ShareGPT tool call, which is JSON in the content, to `tool_calls` in place."""
     written, before = message.get("content"), ""
     if type(written) is str:
-        thought, tag, rest = written.partition("</think>")
-        if tag and thought.lstrip().startswith("<think>"):
-            before, written = f"{thought}{tag}\n\n", rest
-        written = written.strip().removeprefix("<tool_call>").removesuffix("</tool_call>")
-        if (several := _BETWEEN_CALLS.sub(",", written)) != written:
-            written = f"[{several}]"
-    message.update(role="assistant", content=before, tool_calls=written or [None])
-
-
-def _calls(given: Any) -> list[dict[str, Any]]:
-    """Normalize tool calls to OpenAI's form, given one or a list, wrapped or not, or as JSON."""
-    wanted = "a call must be an object with a 'name' and 'arguments'"
-    if type(given) is str:
-        given = parsed(given, wanted) if given.strip() else None
-    calls = []
-    for call in given if type(given) is list else [given] if given else []:
-        call = parsed(call, wanted) if type(call) is str else call
-        function = (call.get("function") or call) if type(call) is dict else None
-        if type(function) is not dict or type(function.get("name")) is not str:
-            raise InputError(f"{wanted}, not {reprlib.repr(call)}")
-        outer = {key: value for key, value in call.items() if value is not None}
-        if function is call:
-            outer = {"type": "function"} | ({"id": outer["id"]} if "id" in outer else {})
-            function = {key: value for key, value in call.items() if key not in ("id", "type")}
-        if function.get("arguments") in (None, ""):
-            function = {key: value for key, value in function.items() if value is not None}
-            function["arguments"] = function.pop("parameters", None) or {}
-        elif type(text := function["arguments"]) is str and text.startswith('"{'):
-            function = function | {"arguments": parsed(text, wanted)}  # it was encoded twice
-        calls.append(outer | {"type": outer.get("type", "function"), "function": function})
-    return calls
+        if (thought := split_thought(written)) and thought.opening:
+            before, written = f"{written.removesuffix(thought.answer)}\n\n", thought.answer
+        written = untagged_calls(written)
+    if not (calls := call_list(written)):
+        raise InputError(
+            f"a message of the {message['role']} has no call: fill it in, or remove it"
+        )
+    message.update(role="assistant", content=before, tool_calls=calls)
 
 
 def _settle_reasoning(message: Message) -> None:
@@ -217,8 +285,8 @@ def _settle_reasoning(message: Message) -> None:
 
 
 def _is_wanted(message: Mapping[str, Any]) -> bool:
-    """Whether a message may be learned: it has neither `weight: 0` nor `train: false`."""
-    for key in ("weight", "train"):
+    """Whether a message may be learned: its `weight`, `train` and `loss` are not 0 or false."""
+    for key in _SWITCHES:
         value = message.get(key, True)
         if type(value) is str and value.strip().lower() in _FALSE + _TRUE:
             value = value.strip().lower() in _TRUE

@@ -31,23 +31,33 @@ if TYPE_CHECKING:
     from ...tokenizer import Tokenizer
     from .rows import ChatRow
 
-# For each of `ChatColumns`, how to tell that the nulls in a Python value are real.
-_NULL_TESTS = (messages_differ_in_keys, messages_differ_in_keys, has_only_null_defaults, None, None)
+_FUNCTIONS = "functions"  # OpenAI's older name for tools
+# For each of an encoder's `columns`, how to tell that the nulls in a Python value are real.
+_NULL_TESTS = (
+    *(messages_differ_in_keys, messages_differ_in_keys),
+    *(has_only_null_defaults, None, None, has_only_null_defaults),
+)
 
 
 class EncodedChats(NamedTuple):
-    """The rows that a batch of conversations gives."""
+    """The output columns for a batch of conversations, with counts of what was cut or masked."""
 
     columns: Columns
-    sources: NDArray[np.int32] | None  # the input row of each, if some conversation gave several
-    texts: Texts
-    cut_tokens: NDArray[np.int64]  # of each row, by max_length
+    sources: (
+        NDArray[np.int32] | None
+    )  # the input row of each row, if some conversation gave several
+    texts: Texts  # as the template rendered them
+    cut_tokens: NDArray[np.int64]  # how many tokens max_length cut from each row
     emptied: list[int]  # the rows in which max_length left nothing to learn
-    unanswered: list[int]  # the rows that never had anything
+    unanswered: list[int]  # the rows that had nothing to learn even before that
 
 
 class ChatColumnEncoder(Picklable):
-    """Does the work of `streamtok.chat_encoder`, whose options it takes. It can be pickled."""
+    """Encodes a column of conversations into token columns. It can be pickled.
+
+    It takes the options of `streamtok.chat_encoder`. `columns` names the input columns: those of
+    `ChatColumns`, and then `functions`, which is read along with `tools`. None stands for unused.
+    """
 
     def __init__(
         self,
@@ -62,12 +72,16 @@ class ChatColumnEncoder(Picklable):
         self._load(loaded.tokenizer, settle(loaded, asked, columns, fields, max_length).to_json())
 
     def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
+        """Build the renderer and the engine's request, from the JSON of `ChatSettings`."""
         from .forging import ForgeryProof
         from .renderer import Renderer  # it imports Jinja
         from .rows import AddedTexts
 
         self.options = settings = ChatSettings.from_json(options)
         self.schema = pa.schema({name: FIELD_TYPES[name] for name in settings.fields})
+        names = settings.columns
+        reads_functions = names.tools_column == "tools" and _FUNCTIONS not in names
+        self.columns = (*names, _FUNCTIONS if reads_functions else None)
         self._required = settings.columns.required()
         self._engine = tokenizer._engine()
         self._request = Request(
@@ -99,7 +113,7 @@ class ChatColumnEncoder(Picklable):
             if name not in present:
                 names = ", ".join(map(repr, present))
                 raise InputError(f"there is no column {name!r}: set `{option}` to one of {names}")
-        return [name for name in self.options.columns if name is not None and name in present]
+        return [name for name in self.columns if name is not None and name in present]
 
     def encode(
         self, batch: Mapping[str, Column | Iterable[Any]], may_split: bool = True
@@ -118,11 +132,10 @@ class ChatColumnEncoder(Picklable):
     def _render(
         self, batch: Mapping[str, Column | Iterable[Any]], may_split: bool
     ) -> tuple[list[ChatRow | None], list[int]]:
-        """Return the rows of text, and the input row of each."""
-        names = self.options.columns
+        """Render a batch's conversations as rows of text, and return each one's input row too."""
         chats, *others = (
             read_rows(batch[name], test) if name and name in batch else None
-            for name, test in zip(names, _NULL_TESTS, strict=True)
+            for name, test in zip(self.columns, _NULL_TESTS, strict=True)
         )
         assert chats is not None
         if completions := others[0]:
@@ -148,6 +161,7 @@ class ChatColumnEncoder(Picklable):
         return rows, sources
 
     def _encode(self, given: list[ChatRow | None], sources: list[int]) -> EncodedChats:
+        """Tokenize rendered rows, mask and truncate them, and build the output columns."""
         from .rows import ChatRow
 
         rows = [row or ChatRow("", []) for row in given]
@@ -190,7 +204,7 @@ class ChatColumnEncoder(Picklable):
         )
 
     def _text_fields(self, engine: Engine, texts: Texts) -> Columns:
-        """Return the fields of `OF_THE_TEXT` that are asked for, before truncation."""
+        """Return the wanted columns of offsets, tokens and word ids, before truncation."""
         if (recipe := self._of_the_text) is None:
             return {}
         tokens: Tokens = engine.encode(texts, recipe.request)
@@ -212,6 +226,7 @@ class ChatColumnEncoder(Picklable):
 
 
 def _texts(texts: list[str], valid: NDArray[np.bool_] | None) -> Texts:
+    """Return strings as the engine's UTF-8 buffer, or raise `RowError` for a lone surrogate."""
     try:
         encoded = [*map(str.encode, texts)]
     except UnicodeEncodeError as error:
@@ -229,7 +244,7 @@ def _any_in_rows(mask: NDArray[np.bool_], starts: NDArray[np.int64]) -> NDArray[
 
 
 class _Fields:
-    """Each field is the method of its name."""
+    """Builds the output columns from flat ids and a mask, each by the method of its name."""
 
     def __init__(
         self,
@@ -260,5 +275,6 @@ class _Fields:
         return arrays.strings(self._texts.data, self._texts.starts, self._texts.valid)
 
     def _lists(self, values: NDArray[Any], kind: pa.DataType) -> arrays.Column:
+        """Return one value for each token as a column of lists, one list for each row."""
         flat = arrays.integers(values, kind)
         return arrays.lists(pa.list_(kind), flat, self._starts, self._texts.valid)

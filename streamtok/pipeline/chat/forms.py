@@ -15,24 +15,16 @@ from ...errors import InputError
 from .conversation import ROLE_NAMES, Conversation, Message, has_parts, is_text_part, joined
 from .limits import LimitError
 from .reading import parsed
-from .template import THINK_END, THINK_START, ChatTemplate
+from .reasoning import THINK_END, THINK_START, disguised, split_thought, tagged
+from .schemas import FUNCTION, KEY, SAMPLE_SCHEMA, SchemaForms, wrapped
+from .template import ChatTemplate
 
 # The words of the samples, which no template has.
 WORDS, MORE_WORDS, THOUGHT, VALUE = "Wq7words", "Mq7more", "Rq7thought", "Vq7value"
-FUNCTION, CALL_ID, _KEY, _NO_ROLE = "fq7function", "call12345", "kq7key", "nq7role"
-_SCHEMA = {
-    "name": FUNCTION,
-    "description": "Dq7description",
-    "parameters": {
-        "type": "object",
-        "properties": {_KEY: {"type": "string", "description": "Pq7"}},
-        "required": [_KEY],
-    },
-}
-_PYTHON_DICT = re.compile(rf"'(?:{_KEY}|text|type)': '|\"type\": ?\"(?:text|thinking)\"")
-_THOUGHT_FIRST = re.compile(rf"\s*{THINK_START}(.*?){THINK_END}(.*)", re.DOTALL)
+CALL_ID, _NO_ROLE = "call12345", "nq7role"
+_PYTHON_DICT = re.compile(rf"'(?:{KEY}|text|type)': '|\"type\": ?\"(?:text|thinking)\"")
 _KEYS_OF_REASONING = (("thinking", "reasoning_content"), ("reasoning",), ("thought",))
-_NOT_CONTENT = {"role", "name", "weight", "train", "id"}
+_NOT_CONTENT = {"role", "name", "weight", "train", "loss", "id"}
 _MISSING: Any = object()
 
 
@@ -55,6 +47,7 @@ class Forms:
         self.speaker = lru_cache(256)(self._speaker)
         self._takes = lru_cache(256)(self._takes_content)
         self._name = lru_cache(256)(self._name_of)
+        self._schemas = SchemaForms(template.source, self._text_with_tool)
         self.tools: list[Any] | None = None  # for the samples
         self.opening: list[Message] = []  # the system message, where the template needs one
         self.works = self._find_opening(has_tools)
@@ -62,7 +55,25 @@ class Forms:
     def apply(self, chat: Conversation) -> Conversation:
         """Convert a conversation from the common form to the template's."""
         messages = [*map(self.message, chat.messages, chat.roles)]
-        return chat._replace(messages=messages, tools=chat.tools and [*map(self._tool, chat.tools)])
+        tools = chat.tools and [*map(self._schemas.apply, chat.tools)]
+        return Conversation(messages, chat.roles, chat.learned, tools)
+
+    def with_last_reasoning(self, chat: Conversation) -> Conversation:
+        """Return a converted conversation whose last turn's reasoning the template will print.
+
+        Some cut it from every turn, since they are written for prompts alone.
+        """
+        message = chat.messages[-1]
+        if not self._cuts_reasoning or chat.roles[-1] != "assistant" or "tool_calls" in message:
+            return chat
+        reasoning, answer = message.get(self.reasoning_keys[0]), joined(message.get("content"))
+        if not reasoning and (thought := split_thought(answer)):
+            reasoning, answer = thought.reasoning, thought.answer.lstrip()
+        elif not reasoning:
+            return chat
+        last = {key: value for key, value in message.items() if key not in self.reasoning_keys}
+        last["content"] = disguised(tagged(reasoning, answer), (THINK_END,))
+        return chat._replace(messages=[*chat.messages[:-1], last])
 
     def message(self, given: Message, role: str) -> Message:
         """Convert one message from the common form to the template's."""
@@ -97,14 +108,14 @@ class Forms:
 
     def calling(self) -> Message:
         """Return a sample message in which the assistant calls a tool, in the template's form."""
-        return self.message({"role": "assistant", **_calls({_KEY: VALUE})}, "assistant")
+        return self.message({"role": "assistant", **_calls({KEY: VALUE})}, "assistant")
 
     # Roles and content
 
     def _find_opening(self, has_tools: bool) -> bool:
         """Set the `opening` and `tools` that the template needs in a sample. Return if any work."""
-        wrapped = [{"type": "function", "function": _SCHEMA}]
-        tools = (wrapped, [_SCHEMA], None) if has_tools else (None, wrapped)
+        usual = [wrapped(SAMPLE_SCHEMA)]
+        tools = (usual, [SAMPLE_SCHEMA], None) if has_tools else (None, usual)
         for self.tools, has_system, takes_string in product(tools, (0, 1), (True, False)):
             system, user = (_said(r, Speaker(r, takes_string), "Oq7") for r in ("system", "user"))
             self.opening = [system] * has_system
@@ -113,7 +124,7 @@ class Forms:
         self.tools, self.opening = tools[0], []
         return False
 
-    def _sample(self, role: str, message: Message, *after: Message) -> str:
+    def sample(self, role: str, message: Message, *after: Message) -> str:
         """Render a sample conversation that has this message where its role belongs."""
         if role == "user":
             return self.text([*self.opening, message, message | {"role": "assistant"}])
@@ -127,7 +138,7 @@ class Forms:
         """Find the role name and content form under which the template prints a role's words."""
         for name, takes_string in product(ROLE_NAMES.get(role, [role]), (True, False)):
             speaker = Speaker(name, takes_string)
-            is_printed = _prints(self._sample(role, _said(role, speaker, WORDS)), WORDS)
+            is_printed = _prints(self.sample(role, _said(role, speaker, WORDS)), WORDS)
             if is_printed and (name == role or self._knows(role, speaker)):
                 return speaker
         return Speaker(role, role == "user" or self.speaker("user").takes_string)
@@ -144,7 +155,7 @@ class Forms:
     def _knows(self, role: str, speaker: Speaker) -> bool:
         """Whether the template recognizes a role name: it prints it unlike a made-up one."""
         ours, made_up = (
-            self._sample(role, _said(role, speaker._replace(name=name), WORDS))
+            self.sample(role, _said(role, speaker._replace(name=name), WORDS))
             for name in (speaker.name, _NO_ROLE)
         )
         made_up = made_up.lower().replace(_NO_ROLE, speaker.name.lower())
@@ -152,10 +163,10 @@ class Forms:
 
     def _takes_content(self, role: str, form: str) -> bool:
         """Whether the template prints a role's content given as "parts", "dict" or "list"."""
-        record = {_KEY: WORDS, "z": MORE_WORDS}
+        record = {KEY: WORDS, "z": MORE_WORDS}
         parts = [_text_part(WORDS), _text_part(MORE_WORDS)]
         content = {"parts": parts, "dict": record, "list": [record]}[form]
-        text = self._sample(role, self.say(role, "") | {"content": content})
+        text = self.sample(role, self.say(role, "") | {"content": content})
         return _prints(text, WORDS, MORE_WORDS)
 
     def _content(self, message: Message, role: str) -> Any:
@@ -198,34 +209,68 @@ class Forms:
     @compiled_property
     def _takes_tags(self) -> bool:
         """Whether `<think>` tags in the content print as reasoning under a key does."""
-        tagged = self._answer(_tagged(THOUGHT, WORDS))
+        text = self._answer(tagged(THOUGHT, WORDS))
         if not self._keys_printed:
-            return THOUGHT in tagged and "think>" in self.template.source
+            return THOUGHT in text and self.template.knows_reasoning_tags
         keyed = self._answer(WORDS, **dict.fromkeys(self._keys_printed, THOUGHT))
-        return "".join(tagged.split()) == "".join(keyed.split())
+        return "".join(text.split()) == "".join(keyed.split())
+
+    @compiled_property
+    def _cuts_reasoning(self) -> bool:
+        """Whether the template prints no reasoning, though the model may write it when prompted."""
+        if not self.template.knows_reasoning_tags or not self.speaker("assistant").takes_string:
+            return False
+        if self._keys_printed or self._takes_tags or self._takes_thinking_parts:
+            return False
+        text = self._answer(disguised(tagged(THOUGHT, WORDS), (THINK_END,)))
+        prompt = self.text([*self.opening, self.say("user", "Uq7")], add_generation_prompt=True)
+        return text.startswith(prompt) and THOUGHT in text.partition(THINK_END)[0]
 
     def _answer(self, words: str, **more: Any) -> str:
         """Render a sample that ends with the assistant's `words`, and its keys `more`."""
-        return self._sample("assistant", self.say("assistant", words) | more)
+        return self.sample("assistant", self.say("assistant", words) | more)
 
     def _put_reasoning(self, message: Message) -> None:
         """Move a message's reasoning, in place, to the key, part or tag that is printed."""
-        thought, content = message.pop("reasoning_content", None), message.get("content")
-        if not thought and type(content) is str and (match := _THOUGHT_FIRST.match(content)):
-            if self._keys_printed and not self._takes_tags:
-                thought, message["content"] = match[1].strip(), match[2].lstrip()
-            elif self._keys_printed:
-                thought = None  # an empty one would keep the template from reading the tags
+        thought = message.pop("reasoning_content", None)
+        if "think>" in joined(message.get("content")):
+            thought = self._read_tags(message, thought)
+        thought, content = thought and self._disguised(thought), message.get("content")
         if thought and not self._keys_printed and type(content) in (str, list, type(None)):
             parts = content if type(content) is list else [_text_part(content)] if content else []
             if self._takes_thinking_parts:
                 message["content"] = [{"type": "thinking", "thinking": thought}, *parts]
                 return
             if self._takes_tags and all(map(is_text_part, parts)):
-                message["content"] = _tagged(thought, joined(parts))
+                message["content"] = tagged(thought, joined(parts))
                 return
         if thought is not None:
             message.update(dict.fromkeys(self.reasoning_keys, thought))
+
+    def _read_tags(self, message: Message, thought: str | None) -> str | None:
+        """Settle a content that has `<think>` tags, in place, and return the reasoning for a key.
+
+        `thought` is the reasoning that the message has under a key already.
+        """
+        content, hide = message["content"], self._disguised
+        if type(content) is list and not all(map(is_text_part, content)):
+            parts = (_text_part(hide(p["text"])) if is_text_part(p) else p for p in content)
+            message["content"] = [*parts]
+            return thought
+        text = joined(content)
+        if thought or (found := split_thought(text)) is None:
+            is_cut_off = not thought and text.lstrip().startswith(THINK_START)
+            message["content"] = text if is_cut_off else hide(text)
+            return thought
+        if self._keys_printed and not self._takes_tags:
+            message["content"] = hide(found.answer.lstrip())
+            return found.reasoning.strip()
+        message["content"] = found.opening + hide(found.reasoning) + THINK_END + hide(found.answer)
+        return None if self._keys_printed else thought  # an empty key would override the tags
+
+    def _disguised(self, text: str) -> str:
+        """Return a text whose `<think>` tags the template will take for ordinary words."""
+        return disguised(text) if self.template.knows_reasoning_tags else text
 
     # Tools
 
@@ -241,8 +286,8 @@ class Forms:
             if is_flat and texts:
                 break
             for empty in ("", _MISSING, None):
-                text = self._sample("assistant", self._call_sample(is_flat, is_text, empty))
-                is_quoted = is_text and _json({_KEY: VALUE}) not in text
+                text = self.sample("assistant", self._call_sample(is_flat, is_text, empty))
+                is_quoted = is_text and _json({KEY: VALUE}) not in text
                 if _prints(text, FUNCTION, VALUE) and not is_quoted:
                     texts.setdefault((is_flat, is_text), {})[empty] = text
         return texts
@@ -255,7 +300,7 @@ class Forms:
         after = [result, self.say("assistant", WORDS), self.say("user", WORDS)]
         faults = {
             empty: (
-                not self._sample("assistant", self._call_sample(*form, empty), *after),
+                not self.sample("assistant", self._call_sample(*form, empty), *after),
                 text.count("None"),
             )
             for empty, text in texts.items()
@@ -264,7 +309,7 @@ class Forms:
 
     def _call_sample(self, is_flat: bool, is_text: bool, empty: Any) -> Message:
         """Return a sample tool call message: flat or wrapped, with JSON text or an object."""
-        calls = _calls(_json({_KEY: VALUE}) if is_text else {_KEY: VALUE}, is_flat)
+        calls = _calls(_json({KEY: VALUE}) if is_text else {KEY: VALUE}, is_flat)
         self._put_no_content(message := self.say("assistant", "") | calls, [empty])
         return message
 
@@ -294,23 +339,13 @@ class Forms:
             return function | ({"id": call["id"]} if "id" in call else {})
         return call | {"function": function}
 
-    @compiled_property
-    def _takes_tools(self) -> dict[bool, bool]:
-        """Whether a tool's schema is printed, keyed by its being wrapped as a `function`."""
-        sample = [self.say("user", WORDS)]
-        forms = {True: {"type": "function", "function": _SCHEMA}, False: _SCHEMA}
-        openings = (self.opening, [self.say("system", MORE_WORDS)])
-        return {
-            is_wrapped: any(FUNCTION in self.text([*first, *sample], [tool]) for first in openings)
-            for is_wrapped, tool in forms.items()
-        }
-
-    def _tool(self, tool: Message) -> Any:
-        """Return a tool's schema, wrapped or unwrapped if the template prints only that form."""
-        is_wrapped = type(tool.get("function")) is dict
-        if self._takes_tools[is_wrapped] or not self._takes_tools[not is_wrapped]:
-            return tool
-        return tool["function"] if is_wrapped else {"type": "function", "function": tool}
+    def _text_with_tool(self, tool: Message) -> str:
+        """Render a sample that offers this tool, with a system prompt if it takes one to print."""
+        question = self.say("user", WORDS)
+        text = self.text([*self.opening, question], [tool])
+        if FUNCTION in text:
+            return text
+        return self.text([self.say("system", MORE_WORDS), question], [tool]) or text
 
 
 def _said(role: str, speaker: Speaker, words: str) -> Message:
@@ -329,11 +364,6 @@ def _calls(arguments: Any, is_flat: bool = False) -> Message:
 
 def _text_part(text: str) -> Message:
     return {"type": "text", "text": text}
-
-
-def _tagged(thought: str, answer: str) -> str:
-    """Return an answer with its reasoning before it in `<think>` tags."""
-    return f"{THINK_START}\n{thought.strip()}\n{THINK_END}\n\n{answer}"
 
 
 def _prints(text: str, *words: str) -> bool:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from .conversation import Conversation, Message, has_parts, is_text_part
 from .sandbox import GENERATION_END, GENERATION_START
+from .schemas import function_of
 from .template import ChatTemplate
 from .watching import is_watching
 
@@ -41,7 +42,12 @@ class ChatPart(NamedTuple):
     kind: str  # content, reasoning, system, tool_calls or tools
     message: int = -1
     role: str = ""
-    is_name: bool = False  # of a called function, which its result's header may repeat
+    call: int = -1  # of a called function's name: the number of the call in its message
+
+    @property
+    def is_name(self) -> bool:
+        """Whether it names a called function, which its result's header may repeat."""
+        return self.call >= 0
 
 
 class Rendering(NamedTuple):
@@ -104,7 +110,9 @@ class Marking:
             else:
                 marked[key] = self._quoting(message[key])
         if "tool_calls" in message:
-            marked["tool_calls"] = [self._call(call, at) for call in message["tool_calls"]]
+            marked["tool_calls"] = [
+                self._call(c, at, n) for n, c in enumerate(message["tool_calls"])
+            ]
         if results := message.get("tool_responses"):  # kept in the assistant's message
             marked["tool_responses"] = self._strings(results, "tool_calls", at, "tool")
         return marked
@@ -117,10 +125,10 @@ class Marking:
             return part | {"thinking": self._text(part["thinking"], "reasoning", at, role)}
         return self._quoting(part)
 
-    def _call(self, call: Message, at: int) -> Message:
+    def _call(self, call: Message, at: int, number: int) -> Message:
         """Return a copy of a tool call, with marks around its name and its string arguments."""
         function = call.get("function", call)
-        name = self._marked(ChatPart(function["name"], "tool_calls", at, "assistant", True))
+        name = self._marked(ChatPart(function["name"], "tool_calls", at, "assistant", number))
         arguments = self._strings(function["arguments"], "tool_calls", at, "assistant")
         marked: Message = function | {"name": name, "arguments": arguments}
         if function is call:
@@ -132,7 +140,7 @@ class Marking:
 
         None goes before the name, since a template may sort by it.
         """
-        function = tool["function"] if type(tool.get("function")) is dict else tool
+        function = function_of(tool)
         if type(name := function.get("name")) is not str:
             return tool
         self._parts.append(ChatPart(name, "tools"))

@@ -165,9 +165,9 @@ def message_list(value: Any, name: str = "conversation") -> list[Any]:
     return value
 
 
-def tool_list(value: Any) -> list[Any]:
+def tool_list(value: Any, name: str = "tools") -> list[Any]:
     """Return the tools of a cell, which holds a list of them, one of them, or that as JSON."""
-    wanted = "the tools must be a list of JSON schemas"
+    wanted = f"the {name} must be a list of JSON schemas"
     try:
         if isinstance(value, str | bytes):
             value = parsed(value, wanted) if value.strip() else None

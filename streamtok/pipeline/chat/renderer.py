@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache, partial
 from typing import Any
 
 from ...errors import InputError
-from .conversation import conversation_of, with_system
+from .calls import CALL_TAG, RESULT_TAG
+from .conversation import Conversation, conversation_of, is_known_message, joined, with_system
 from .forms import WORDS, Forms
 from .layouts import Layouts
 from .options import ChatSettings
 from .reading import message_list, tool_list, variables_of
 from .rows import AddedTexts, ChatRow, RowMaker
+from .schemas import function_of, wrapped
 from .template import compiled
 
 _LONGEST_SWITCH = 24
+# The start of a list of messages in broken JSON, or as Python prints one.
+_LIKE_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](role|from|content)["']\s*:""")
 
 
 class Renderer:
@@ -37,9 +42,9 @@ class Renderer:
     def rows(self, may_split: bool, chat: Any, *others: Any) -> list[ChatRow]:
         """Render one conversation as rows of text: one, or several if `may_split`.
 
-        `others` are the row's completion, tools, system prompt and template variables.
+        `others` are the row's completion, tools, system prompt, template variables and functions.
         """
-        messages = chat if type(chat) is list and chat else message_list(chat)
+        messages = chat if type(chat) is list and chat else self._prompt(chat)
         first, tools, variables = 0, self._tools, None
         if others:
             messages, first, tools, variables = self._read(messages, *others)
@@ -48,12 +53,33 @@ class Renderer:
         layouts = self._layouts(json.dumps(variables) if variables else "{}")
         return layouts.rows(messages, (first, may_split))
 
+    def _prompt(self, cell: Any) -> list[Any]:
+        """Return the messages of a row's first column. In a prompt, plain text is the user's."""
+        settings = self._settings
+        is_prompt = settings.columns.completion_column or settings.add_generation_prompt
+        if not is_prompt or not _is_plain_text(cell):
+            return message_list(cell)
+        if cell.lstrip().startswith(self._maker(not settings.template, "{}").markers):
+            raise InputError(
+                "the prompt has been through a chat template already: encode it as plain text, "
+                "with streamtok.encoder (without --chat)"
+            )
+        return [{"role": "user", "content": cell}]
+
     def _read(
-        self, messages: list[Any], completion: Any, tools: Any, system: Any, kwargs: Any
+        self,
+        messages: list[Any],
+        completion: Any,
+        tools: Any,
+        system: Any,
+        kwargs: Any,
+        functions: Any,
     ) -> tuple[list[Any], int, list[Any], dict[str, Any]]:
         """Combine a row's cells into messages, the first to learn, tools and variables."""
+        if _is_plain_text(completion):
+            completion = [{"role": "assistant", "content": completion}]
         rest = [] if completion is None else message_list(completion, "completion")
-        if rest and rest[: len(messages)] == messages:
+        if rest and _repeats(rest, messages):
             raise InputError(
                 "the completion begins with the whole prompt: encode that column alone, with "
                 "train_on='last' to learn only its last message"
@@ -62,6 +88,11 @@ class Renderer:
             messages = with_system(messages, system, "system" in self._settings.ignore)
         variables = {} if kwargs is None else dict(variables_of(kwargs))
         in_kwargs = variables.pop("tools", None)
+        if functions is not None:
+            tools = tool_list(tools)
+            names = [function_of(tool).get("name") for tool in tools]
+            more = map(wrapped, tool_list(functions, "functions"))
+            tools = tools + [tool for tool in more if tool["function"].get("name") not in names]
         tools = tool_list(tools) or tool_list(in_kwargs) or (self._tools if tools is None else [])
         return messages + rest, len(messages) if rest else 0, tools, variables
 
@@ -75,6 +106,8 @@ class Renderer:
         """
         first, may_split = key
         chat = conversation_of(messages, first, self._settings.train_on)
+        if tools and self._settings.template and _lists_tools(chat, tools):
+            tools = []
         # Only switches are given to the samples, so that rows with other texts share them.
         maker = self._maker(bool(tools), json.dumps(_switches(own)) if own else "{}")
         if own and not maker.forms.works:
@@ -98,7 +131,7 @@ class Renderer:
         maker = self._maker(False, own)
         template = maker.forms.template
         render = partial(self._rows, [], json.loads(own))
-        return Layouts(render, template.cut, [*template.tags, *maker.markers])
+        return Layouts(render, template.cut, [*template.tags, *maker.markers, CALL_TAG, RESULT_TAG])
 
     def _check_tokens(self, forms: Forms) -> None:
         """Raise `InputError` if the template would print nothing for an unnamed BOS or EOS."""
@@ -116,6 +149,39 @@ class Renderer:
                     f"the chat template prints {name}, which the tokenizer does not name: pass the "
                     f"model's folder or Hub id, or set {name} in chat_template_kwargs"
                 )
+
+
+def _is_plain_text(cell: Any) -> bool:
+    """Whether a cell holds a message's words, and not the JSON of messages."""
+    if type(cell) is not str:
+        return False
+    if cell.lstrip()[:1] not in ("[", "{"):
+        return True
+    try:
+        value = json.loads(cell)
+    except (ValueError, RecursionError):
+        return not _LIKE_MESSAGES.match(cell)
+    return not any(map(is_known_message, value if type(value) is list else [value]))
+
+
+def _repeats(completion: list[Any], prompt: list[Any]) -> bool:
+    """Whether a completion begins with the messages of its prompt, in whichever form."""
+    first = completion[0]
+    if len(completion) == 1 or (type(first) is dict and first.get("role") == "assistant"):
+        return completion[: len(prompt)] == prompt
+    ours, theirs = (
+        [(role, joined(m.get("content"))) for m, role, _ in chat.entries() if role != "system"]
+        for chat in (conversation_of(each, 0, "all") for each in (prompt, completion))
+    )
+    return bool(ours) and theirs[: len(ours)] == ours
+
+
+def _lists_tools(chat: Conversation, tools: list[Any]) -> bool:
+    """Whether the system prompt has every tool within `<tools>` tags, as Hermes's data does."""
+    prompt = joined(chat.messages[0].get("content")) if chat.roles[0] == "system" else ""
+    listed = prompt.partition("<tools>")[2].rpartition("</tools>")[0]
+    names = (re.escape(str(function_of(tool).get("name"))) for tool in tools)
+    return bool(listed) and all(re.search(f"[\"']{name}[\"']", listed) for name in names)
 
 
 def _switches(variables: Mapping[str, Any]) -> dict[str, Any]:

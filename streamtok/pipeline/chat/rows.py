@@ -18,6 +18,8 @@ from .forms import Forms
 from .limits import LimitError
 from .options import ChatSettings
 from .parts import ChatPart, Marking, Rendering, Span
+from .reasoning import undisguised
+from .rounds import Rounds, without_calls
 from .watching import is_watching
 
 _DESCRIPTIONS = {
@@ -53,6 +55,7 @@ class RowMaker:
         self.forms, self._settings, self._added = forms, settings, added
         self._template = forms.template
         self._borders = TurnBorders(forms, added.special)
+        self._rounds = Rounds(forms)
 
     @compiled_property
     def markers(self) -> tuple[str, ...]:
@@ -82,7 +85,7 @@ class RowMaker:
 
         `ignore` is looked at only where a row would be refused, so it changes no other row.
         """
-        chat, whole = self._render_all(given, variables)
+        chat, whole = self._render_all(self._rounds.arranged(given), variables)
         if not whole.missing:
             return [self._row(chat, whole, 0)]
         pieces, dropped = self._pieces(chat, whole, variables)
@@ -163,7 +166,12 @@ class RowMaker:
             for (_, end, before), (start, _, part) in pairwise(rendering.found)
             if end == start and part.role == "assistant" != before.role
         )
-        return ChatRow(rendering.text, borders, self._forged(rendering), seams)
+        text = rendering.text
+        if not rendering.blocks and not self._settings.add_generation_prompt:
+            text += self._borders.missing_stop(chat)
+            if text != rendering.text and borders and not rendering.text[borders[-1] :].strip():
+                borders[-1] = len(text)
+        return ChatRow(text, borders, self._forged(rendering), seams)
 
     def _spans(self, chat: Conversation, rendering: Rendering, wanted: list[bool]) -> list[Span]:
         """Return the spans of the assistant's `wanted` messages in a rendering.
@@ -238,9 +246,14 @@ class RowMaker:
         """Convert a conversation to the template's form and render it. Return both.
 
         Raises `InputError` if a part such as an image is not printed, unless content is ignored.
+        If tool calls are ignored, one that is not printed is taken out along with its result.
         """
         chat = self.forms.apply(given)
         rendering = self._render(chat, variables)
+        if rendering.missing and "tool_calls" in self._settings.ignore:
+            unprinted = {(part.message, part.call) for part in rendering.missing if part.is_name}
+            if (less := without_calls(given, unprinted)) != given:
+                return self._render_given(less, variables)
         for at, (message, role) in enumerate(zip(given.messages, given.roles, strict=True)):
             if type(message.get("content")) is list and has_parts(message, role):
                 others = (part for part in message["content"] if not is_text_part(part))
@@ -272,6 +285,8 @@ class RowMaker:
     def _render(self, chat: Conversation, variables: Mapping[str, Any]) -> Rendering:
         """Render a conversation in the template's form, and locate its parts in the text."""
         marking = Marking(self._template, self.forms.reasoning_keys, self._marker)
+        if not variables["add_generation_prompt"]:
+            chat = self.forms.with_last_reasoning(chat)
         try:
             text = self._template.render(chat.messages, chat.tools, variables, is_watching())
             return marking.render(chat, variables, text)
@@ -307,7 +322,7 @@ def _may_be_reasoning(part: ChatPart) -> bool:
 
 def _described(part: ChatPart) -> str:
     """Describe a part for an error message: its kind, its message and its first words."""
-    words = reprlib.repr(part.words)
+    words = reprlib.repr(undisguised(part.words))
     if part.kind == "tools":
         return f"the tools ({words})"
     what = _DESCRIPTIONS[part.kind]
@@ -321,7 +336,7 @@ def _without(chat: Conversation, kind: str) -> Conversation:
     if kind == "tools":
         return chat._replace(tools=None)
     kept = []
-    for message, role, learned in zip(chat.messages, chat.roles, chat.learned, strict=True):
+    for message, role, learned in chat.entries():
         if kind == "system" and role == "system":
             continue
         if kind == "tool_calls" and (role == "tool" or "tool_calls" in message):
@@ -332,4 +347,4 @@ def _without(chat: Conversation, kind: str) -> Conversation:
         if kind == "content" and has_parts(message, role):
             message = message | {"content": [*filter(is_text_part, message["content"])]}
         kept.append((message, role, learned))
-    return Conversation(*map(list, zip(*kept, strict=True)), chat.tools) if kept else chat  # type: ignore[call-arg]
+    return chat.of(kept)

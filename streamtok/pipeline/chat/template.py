@@ -12,10 +12,10 @@ from jinja2 import Template, TemplateSyntaxError, nodes
 from ...engine.forks import compiled_property
 from ...errors import InputError
 from .limits import BUDGET, Budget
+from .reasoning import THINK_END, THINK_START, undisguised
 from .sandbox import GENERATION_END, GENERATION_START, ROUND_MARK, Sandbox
 from .watching import WatchingSandbox
 
-THINK_START, THINK_END = "<think>", "</think>"
 TAG = re.compile(r"<[^<>\s]+>|\[/?[A-Z_]+\]")
 
 _LOOKING = (nodes.Call, nodes.Compare, nodes.Operand, nodes.Assign)
@@ -44,6 +44,7 @@ class ChatTemplate:
             cause = f"{type(error).__name__}: {error}"
             raise InputError(f"the chat template is not valid Jinja ({cause})") from None
         self.variables = {name.name for name in tree.find_all(nodes.Name)}
+        self.knows_reasoning_tags = "think>" in source
         # The tags at which it may take a message's text apart.
         self.tags = tuple(sorted({THINK_START, THINK_END, *_tags_looked_for(tree)}))
         self._tag = re.compile(f"({'|'.join(map(re.escape, self.tags))})")
@@ -61,9 +62,10 @@ class ChatTemplate:
         given.update(messages=messages, tools=tools)
         token = BUDGET.set(Budget(len(messages)))
         try:  # `Template.render`, without its copies of the variables
-            return "".join(template.root_render_func(template.new_context(given, shared=True)))
+            text = "".join(template.root_render_func(template.new_context(given, shared=True)))
         finally:
             BUDGET.reset(token)
+        return undisguised(text) if self.knows_reasoning_tags else text
 
     def cut(self, text: str) -> list[str]:
         """Split a text into alternating items: white space and `tags`, then words, and so on.

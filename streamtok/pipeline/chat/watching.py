@@ -70,6 +70,11 @@ def is_watching() -> bool:
     return _WATCH.get() is not None
 
 
+def examined(text: str) -> str:
+    """Return a text, and note that what is done next depends on its words, if it is watched."""
+    return _read(text)  # type: ignore[no-any-return]
+
+
 def stand_in(number: int) -> str:
     """Return the placeholder string that takes the place of the words with this number."""
     return _START + chr(_FIRST_NUMBER + number)
