@@ -99,6 +99,7 @@ TWO = assistant("", tool_calls=[call("a"), call("b", "g")])
         [TWO, answer("b", "B"), answer("a", "A")],
         [TWO, result("B") | {"call_id": "b"}, result("A") | {"call_id": "a"}],
         [TWO, result("B") | {"name": "g"}, result("A") | {"name": "f"}],
+        [TWO | {"tool_calls": json.dumps(TWO["tool_calls"])}, answer("b", "B"), answer("a", "A")],
         [TWO, result("A"), result("B")],
         [TWO, answer("y", "A"), answer("x", "B")],
         [assistant("", tool_calls=[call("a")] * 2), answer("a", "A"), answer("a", "B")],
@@ -106,7 +107,8 @@ TWO = assistant("", tool_calls=[call("a"), call("b", "g")])
     ],
 )
 def test_results_come_in_the_order_of_their_calls(messages):
-    assert turns(PLAIN, [ASK, *messages])[-2:] == ["tool:A", "tool:B"]
+    texts = encode(PLAIN, [[ASK, *messages]] * 3)["text"]  # the later ones come from a layout
+    assert all(text.endswith(f"tool:A{END}tool:B{END}") for text in texts)
 
 
 def test_results_keep_their_order_where_ids_are_printed():
@@ -197,8 +199,7 @@ TAGGED = sharegpt(("human", "Q"), ("gpt", TAGGED_CALLS), ("tool", TAGGED_RESULTS
 
 def test_hermess_results_are_wrapped_once():
     results = [f"tool:<tool_response>{each}</tool_response>" for each in "AB"]
-    for _ in range(3):  # also once the shape is cached
-        assert turns(HERMES, TAGGED) == ["user:Q", f"assistant:{TAGGED_CALLS}", *results]
+    assert turns(HERMES, TAGGED) == ["user:Q", f"assistant:{TAGGED_CALLS}", *results]
 
 
 @pytest.mark.parametrize("role", ["tool", "human"])

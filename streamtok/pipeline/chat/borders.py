@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from itertools import groupby
+from functools import lru_cache
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -89,6 +89,9 @@ class TurnBorders:
         # The samples' text around the messages, where the template has its turn markers.
         self.frames: list[str] = []
         self.result_frames: list[str] = []  # around calls and their results
+        # The same few texts lie between the parts of all conversations.
+        self._start_in = lru_cache(256)(self._find_start)
+        self._end_in = lru_cache(256)(self._find_end)
         question = [*forms.opening, forms.say("user", _QUESTION)]
         self._learn_headers(question, _QUESTION)
         self._learn_headers([*question, forms.calling(), forms.say("tool", _RESULT)], _RESULT)
@@ -122,7 +125,7 @@ class TurnBorders:
                 continue
             before, after = runs[place - 1], runs[place + 1]
             is_next = before.message == run.message - 1 and before.role != "system"
-            start = self._start(text, at, run.start, None if is_next else self._beginnings)
+            start = self._start(text, at, run.start, not is_next)
             if start is None:
                 start = self._start_without_header(text[at : run.start], chat, run)
             following = "tool" if after.message <= run.message else roles[run.message + 1]
@@ -140,23 +143,32 @@ class TurnBorders:
             return ""
         return self._late_stop_of_calls if "tool_calls" in chat.messages[-1] else self._late_stop
 
-    def _start(
-        self, text: str, low: int, high: int, beginnings: Collection[str] | None = None
-    ) -> int | None:
-        """Return where an assistant's turn starts in `text[low:high]`, or None if nothing shows it.
+    def _start(self, text: str, low: int, high: int, is_exact: bool = False) -> int | None:
+        """Return where an assistant's turn starts in `text[low:high]`, or None."""
+        start = self._start_in(text[low:high], is_exact)
+        return None if start is None else low + start
+
+    def _end(self, text: str, low: int, high: int, following: str, kind: str = "") -> int | None:
+        """Return where a turn ends in `text[low:high]`, the text after its last part, or None."""
+        end = self._end_in(text[low:high], following, kind)
+        return None if end is None else low + end
+
+    def _find_start(self, text: str, is_exact: bool) -> int | None:
+        """Return where an assistant's turn starts in a text, or None if nothing shows it.
 
         That is after a header, or else after the previous message's closing. The first one counts,
-        unless another is followed by one of `beginnings` that reaches to `high`.
+        unless `is_exact` and another is followed by only the beginning of a turn.
         """
-        ends = [high - len(each) for each in beginnings or () if text.endswith(each, low, high)]
+        beginnings = self._beginnings if is_exact else ()
+        ends = [len(text) - len(each) for each in beginnings if text.endswith(each)]
         for needles in (self._headers, self._closings):
             exact = [
                 _Match(end - len(needle), -end, needle)
                 for end in ends
                 for needle in needles
-                if text.endswith(needle, low, end)
+                if text.endswith(needle, 0, end)
             ]
-            if match := min(exact, default=None) or _first(text, needles, low, high):
+            if match := min(exact, default=None) or _first(text, needles, 0, len(text)):
                 return _after_prompt(text, match)
         return None
 
@@ -169,14 +181,14 @@ class TurnBorders:
         own = self._forms.template.cut(content)[0] if type(content) is str else ""
         return run.start - max(len(_shared_end(before, each)) for each in {own, *self._beginnings})
 
-    def _end(self, text: str, low: int, high: int, following: str, kind: str = "") -> int | None:
-        """Return where a turn ends in `text[low:high]`, the text after its last part, or None.
+    def _find_end(self, text: str, following: str, kind: str) -> int | None:
+        """Return where a turn ends in the text after its last part, or None.
 
         That part is of this `kind`, and `following` is the role of the next message.
         """
-        closers = self._closers | self._call_closers
-        closer = _first(text, closers, low, high)
-        after = closer.end if closer else low
+        closers, high = self._closers | self._call_closers, len(text)
+        closer = _first(text, closers, 0, high)
+        after = closer.end if closer else 0
         is_header_next = following == "assistant" or (following == _END and kind != "reasoning")
         openers = self._openers | self._headers if is_header_next else self._openers
         opener = _first(text, openers, after, high)
@@ -188,11 +200,11 @@ class TurnBorders:
             places = ((text.rfind(each, closer.start, limit), len(each)) for each in closers)
             end = max(place + length for place, length in places if place >= 0)
         else:
-            end = (_first(text, self._closers, low, limit or high) or closer).end
+            end = (_first(text, self._closers, 0, limit or high) or closer).end
         if self._is_unclosed and following not in ("assistant", _END):
             # The model stops for another role by writing that role's first token.
-            return self._after_stop(text, end or low)
-        if following == _END and end and self._eos and text[end:].strip() == self._eos:
+            return self._after_stop(text, end or 0)
+        if following == _END and end is not None and self._eos and text[end:].strip() == self._eos:
             return len(text)
         return end
 
@@ -354,11 +366,14 @@ def _headers_of(prompt: str, turns: list[str], answer: str) -> tuple[str, ...]:
     return tuple(filter(None, [prompt, common] if prompt.startswith(common) else [common]))
 
 
-def _runs(rendering: Rendering) -> Iterator[_MessageSpan]:
+def _runs(rendering: Rendering) -> list[_MessageSpan]:
     """Group the parts of a rendering into one span for each run of parts of the same message."""
-    for (message, role), group in groupby(rendering.found, lambda f: (f[2].message, f[2].role)):
-        found = list(group)
-        yield _MessageSpan(found[0][0], found[-1][1], message, role, found[-1][2].kind)
+    runs: list[_MessageSpan] = []
+    for start, end, (_, kind, message, role, _) in rendering.found:
+        if runs and runs[-1].message == message and runs[-1].role == role:
+            start = runs.pop().start
+        runs.append(_MessageSpan(start, end, message, role, kind))
+    return runs
 
 
 def _first(text: str, needles: Iterable[str], low: int, high: int) -> _Match | None:

@@ -11,7 +11,7 @@ from .reading import parsed
 
 CALL_TAG, RESULT_TAG = "<tool_call>", "<tool_response>"
 CALL_PARTS = ("tool_use", "tool_call")  # the types of content parts: Anthropic's and LangChain's
-_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
+ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 _WANTED = "a call must be an object with a 'name' and 'arguments'"
 _BETWEEN_CALLS = re.compile(r"</tool_call>\s*<tool_call>")
 _BETWEEN_RESULTS = re.compile(r"</tool_response>\s*<tool_response>")
@@ -49,8 +49,8 @@ def _with_arguments(function: dict[str, Any], outer: dict[str, Any]) -> dict[str
 
     Raises `InputError` if they seem to be under a key that is not known.
     """
-    found = [held[key] for held in (function, outer) for key in _ARGUMENT_KEYS if key in held]
-    others = {k: v for k, v in function.items() if v is not None and k not in _ARGUMENT_KEYS}
+    found = [held[key] for held in (function, outer) for key in ARGUMENT_KEYS if key in held]
+    others = {k: v for k, v in function.items() if v is not None and k not in ARGUMENT_KEYS}
     if all(each is None for each in found):
         for key, value in others.items():
             if value and (type(value) in (dict, list) or str(value).startswith("{")):

@@ -26,6 +26,7 @@ _ROLES = {name: role for role, names in ROLE_NAMES.items() for name in names}
 _ROLES |= dict.fromkeys(_CALLING, "assistant")
 _ROLES |= dict.fromkeys(("function_response", "tool_response"), "tool")
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+CALL_ID_KEYS = ("tool_call_id", "tool_use_id", "call_id")  # of a result
 _TEXT_TYPES = ("text", "input_text", "output_text", "refusal")
 _MEDIA_TYPES = ("image", "image_url", "input_image", "audio", "input_audio", "video")
 _SWITCHES = ("weight", "train", "loss")  # a message is not learned if one of these is off
@@ -225,8 +226,8 @@ def _settle(message: Message) -> None:
         message["tool_calls"] = calls
     if role == "assistant":
         _settle_reasoning(message)
-    elif role == "tool" and (id := message.get("tool_use_id") or message.get("call_id")):
-        message.setdefault("tool_call_id", id)
+    elif role == "tool" and (id := next(filter(None, map(message.get, CALL_ID_KEYS)), None)):
+        message["tool_call_id"] = id
 
 
 def _settle_parts(message: Message, role: str) -> list[Message]:

@@ -21,7 +21,7 @@ from .template import ChatTemplate
 
 # The words of the samples, which no template has.
 WORDS, MORE_WORDS, THOUGHT, VALUE = "Wq7words", "Mq7more", "Rq7thought", "Vq7value"
-CALL_ID, _NO_ROLE = "call12345", "nq7role"
+QUESTION, CALL_ID, _NO_ROLE = "Uq7", "call12345", "nq7role"
 _PYTHON_DICT = re.compile(rf"'(?:{KEY}|text|type)': '|\"type\": ?\"(?:text|thinking)\"")
 _KEYS_OF_REASONING = (("thinking", "reasoning_content"), ("reasoning",), ("thought",))
 _NOT_CONTENT = {"role", "name", "weight", "train", "loss", "id"}
@@ -47,7 +47,7 @@ class Forms:
         self.speaker = lru_cache(256)(self._speaker)
         self._takes = lru_cache(256)(self._takes_content)
         self._name = lru_cache(256)(self._name_of)
-        self._schemas = SchemaForms(template.source, self._text_with_tool)
+        self.schemas = SchemaForms(template.source, self._text_with_tool)
         self.tools: list[Any] | None = None  # for the samples
         self.opening: list[Message] = []  # the system message, where the template needs one
         self.works = self._find_opening(has_tools)
@@ -55,7 +55,7 @@ class Forms:
     def apply(self, chat: Conversation) -> Conversation:
         """Convert a conversation from the common form to the template's."""
         messages = [*map(self.message, chat.messages, chat.roles)]
-        tools = chat.tools and [*map(self._schemas.apply, chat.tools)]
+        tools = chat.tools and [*map(self.schemas.apply, chat.tools)]
         return Conversation(messages, chat.roles, chat.learned, tools)
 
     def with_last_reasoning(self, chat: Conversation) -> Conversation:
@@ -128,7 +128,7 @@ class Forms:
         """Render a sample conversation that has this message where its role belongs."""
         if role == "user":
             return self.text([*self.opening, message, message | {"role": "assistant"}])
-        question = self.say("user", "Uq7")
+        question = self.say("user", QUESTION)
         if role == "system":
             return self.text([message, question, self.say("assistant", "Aq7")])
         before = [*self.opening, question, *([self.calling()] if role == "tool" else [])]
@@ -223,7 +223,7 @@ class Forms:
         if self._keys_printed or self._takes_tags or self._takes_thinking_parts:
             return False
         text = self._answer(disguised(tagged(THOUGHT, WORDS), (THINK_END,)))
-        prompt = self.text([*self.opening, self.say("user", "Uq7")], add_generation_prompt=True)
+        prompt = self.text([*self.opening, self.say("user", QUESTION)], add_generation_prompt=True)
         return text.startswith(prompt) and THOUGHT in text.partition(THINK_END)[0]
 
     def _answer(self, words: str, **more: Any) -> str:

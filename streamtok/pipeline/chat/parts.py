@@ -160,6 +160,8 @@ class Marking:
     def _text(self, text: str, kind: str, at: int, role: str) -> str:
         """Return a text with marks around its words, which leave out tags and outer white space."""
         pieces = self._template.cut(text)
+        if pieces == ["", text, ""]:  # as most are
+            return self._marked(ChatPart(text, kind, at, role))
         for place in range(1, len(pieces), 2):
             # What comes before a tag is reasoning, if a template leaves it out.
             is_thought = kind == "content" and role == "assistant" and pieces[place + 1].strip()

@@ -19,8 +19,10 @@ from .reading import message_list, tool_list, variables_of
 from .rows import AddedTexts, ChatRow, RowMaker
 from .schemas import function_of, wrapped
 from .template import compiled
+from .watching import examined
 
 _LONGEST_SWITCH = 24
+_TOOLS_TAG = "<tools>"
 # The start of a list of messages in broken JSON, or as Python prints one.
 _LIKE_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](role|from|content)["']\s*:""")
 
@@ -48,10 +50,12 @@ class Renderer:
         first, tools, variables = 0, self._tools, None
         if others:
             messages, first, tools, variables = self._read(messages, *others)
-        if tools or (variables and _switches(variables) != variables):
-            return self._rows(tools, variables or {}, messages, (first, may_split))
-        layouts = self._layouts(json.dumps(variables) if variables else "{}")
-        return layouts.rows(messages, (first, may_split))
+        if variables and _switches(variables) != variables:
+            return self._rows(variables, messages, tools, (first, may_split))
+        own = json.dumps(variables) if variables else "{}"
+        if tools:  # the layouts do not look into them, so they need their final form
+            tools = [*map(self._maker(True, own).forms.schemas.apply, tools)]
+        return self._layouts(bool(tools), own).rows(messages, tools, (first, may_split))
 
     def _prompt(self, cell: Any) -> list[Any]:
         """Return the messages of a row's first column. In a prompt, plain text is the user's."""
@@ -97,7 +101,7 @@ class Renderer:
         return messages + rest, len(messages) if rest else 0, tools, variables
 
     def _rows(
-        self, tools: list[Any], own: Mapping[str, Any], messages: list[Any], key: tuple[int, bool]
+        self, own: Mapping[str, Any], messages: list[Any], tools: list[Any], key: tuple[int, bool]
     ) -> list[ChatRow]:
         """Render a conversation through its template, without the cache of layouts.
 
@@ -126,12 +130,12 @@ class Renderer:
         self._check_tokens(forms)
         return RowMaker(forms, settings, self._added)
 
-    def _new_layouts(self, own: str) -> Layouts:
-        """Build the cache of layouts for chats without tools, and the JSON variables `own`."""
-        maker = self._maker(False, own)
+    def _new_layouts(self, has_tools: bool, own: str) -> Layouts:
+        """Build the cache of layouts for chats with or without tools, and the variables `own`."""
+        maker = self._maker(has_tools, own)
         template = maker.forms.template
-        render = partial(self._rows, [], json.loads(own))
-        return Layouts(render, template.cut, [*template.tags, *maker.markers, CALL_TAG, RESULT_TAG])
+        barred = [*template.tags, *maker.markers, CALL_TAG, RESULT_TAG, _TOOLS_TAG]
+        return Layouts(partial(self._rows, json.loads(own)), template.cut, barred)
 
     def _check_tokens(self, forms: Forms) -> None:
         """Raise `InputError` if the template would print nothing for an unnamed BOS or EOS."""
@@ -179,9 +183,11 @@ def _repeats(completion: list[Any], prompt: list[Any]) -> bool:
 def _lists_tools(chat: Conversation, tools: list[Any]) -> bool:
     """Whether the system prompt has every tool within `<tools>` tags, as Hermes's data does."""
     prompt = joined(chat.messages[0].get("content")) if chat.roles[0] == "system" else ""
-    listed = prompt.partition("<tools>")[2].rpartition("</tools>")[0]
+    if _TOOLS_TAG not in prompt:
+        return False
+    listed = examined(prompt).partition(_TOOLS_TAG)[2].rpartition("</tools>")[0]
     names = (re.escape(str(function_of(tool).get("name"))) for tool in tools)
-    return bool(listed) and all(re.search(f"[\"']{name}[\"']", listed) for name in names)
+    return all(re.search(f"[\"']{name}[\"']", listed) for name in names)
 
 
 def _switches(variables: Mapping[str, Any]) -> dict[str, Any]:

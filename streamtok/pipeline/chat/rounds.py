@@ -14,7 +14,7 @@ from ...engine.forks import compiled_property
 from ...errors import InputError
 from .calls import CALL_TAG, RESULT_TAG, call_list, untagged_calls, untagged_results
 from .conversation import Conversation, Message, joined
-from .forms import CALL_ID, WORDS, Forms
+from .forms import CALL_ID, QUESTION, WORDS, Forms
 from .reasoning import split_thought
 from .schemas import FUNCTION
 from .watching import examined
@@ -38,10 +38,11 @@ class Rounds:
 
         Raises `InputError` if the text would pair a result with another call than its own.
         """
-        texts = [text for m in chat.messages if type(text := m.get("content")) is str]
-        if any(CALL_TAG in text or RESULT_TAG in text for text in texts):
-            chat = self._untagged(chat)
-        if "tool" not in chat.roles or self._prints_ids:
+        for text in map(_text_of, chat.messages):
+            if "<" in text and (CALL_TAG in text or RESULT_TAG in text):
+                chat = self._untagged(chat)
+                break
+        if _results_follow_their_calls(chat) or self._prints_ids:
             return chat
         order = [*range(len(chat.messages))]
         ids: set[str] = set()  # of all calls so far
@@ -88,12 +89,12 @@ class Rounds:
     @compiled_property
     def _call_text(self) -> str:
         """The text of a sample that ends with a call, from the question on."""
-        return self._forms.sample("assistant", self._forms.calling()).rpartition("Uq7")[2]
+        return self._forms.sample("assistant", self._forms.calling()).rpartition(QUESTION)[2]
 
     @compiled_property
     def _result_text(self) -> str:
         """The text of a sample that ends with a result, from the question on."""
-        return self._forms.sample("tool", self._forms.say("tool", WORDS)).rpartition("Uq7")[2]
+        return self._forms.sample("tool", self._forms.say("tool", WORDS)).rpartition(QUESTION)[2]
 
     @compiled_property
     def _prints_ids(self) -> bool:
@@ -143,6 +144,18 @@ def without_calls(chat: Conversation, places: Collection[Place]) -> Conversation
         if at not in gone:
             entries.append((message, role, learned))
     return chat.of(entries)
+
+
+def _results_follow_their_calls(chat: Conversation) -> bool:
+    """Whether each result comes straight after a message of one call, and has that call's id."""
+    for before, message, role in zip(
+        chat.messages, chat.messages[1:], chat.roles[1:], strict=False
+    ):
+        if role == "tool":
+            calls = before.get("tool_calls", ())
+            if len(calls) != 1 or calls[0].get("id") != message.get("tool_call_id"):
+                return False
+    return True
 
 
 def _rounds(chat: Conversation) -> Iterator[_Round]:

@@ -55,7 +55,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         )
         for name in self.filters.keys() - _SIMPLE_FILTERS:
             self.filters[name] = _bounded(name, self.filters[name])
-        self.filters.update(limits.FILTERS, tojson=_to_json, _method=self._method)
+        self.filters.update(limits.FILTERS, tojson=to_json, _method=self._method)
         del self.globals["lipsum"]
         self.globals.update(raise_exception=_raise, dict=_Dict())
 
@@ -207,7 +207,7 @@ def _indented(text: str, ensure_ascii: bool, indent: Any, separators: Any) -> st
     return _encoder(ensure_ascii, indent, separators, False).encode(json.loads(text))
 
 
-def _to_json(
+def to_json(
     value: Any,
     ensure_ascii: bool = False,
     indent: int | None = None,

@@ -82,8 +82,9 @@ class SchemaForms:
 
     @compiled_property
     def _takes_bare_properties(self) -> bool:
-        """Whether the template prints parameters that have no `{"type": "object"}` around them."""
-        return KEY in self._text(SAMPLE_SCHEMA | {"parameters": _PROPERTIES})
+        """Whether parameters print as well without `{"type": "object"}` around them."""
+        bare = SAMPLE_SCHEMA | {"parameters": _PROPERTIES}
+        return KEY in self._text(bare) or KEY not in self._text(SAMPLE_SCHEMA)
 
     @compiled_property
     def _required(self) -> Schema:
@@ -91,7 +92,8 @@ class SchemaForms:
         return {
             key: empty
             for key, empty in _EMPTY.items()
-            if not self._text({k: v for k, v in SAMPLE_SCHEMA.items() if k != key})
+            if self._text(SAMPLE_SCHEMA)
+            and not self._text({k: v for k, v in SAMPLE_SCHEMA.items() if k != key})
         }
 
     def _text(self, schema: Schema) -> str:

@@ -3,12 +3,11 @@
 A stand-in takes the place of a message's words, which are not empty and have no white space at
 either end. Printing, joining and trimming treat all such words alike. Looking for a constant, as
 `in`, `==` and `split` do, treats alike all words that lack it. Any other use is noted as unsure.
+A stand-in for a JSON object may only be passed on, or written whole by `tojson`.
 """
 
 from __future__ import annotations
 
-import re
-import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -22,14 +21,8 @@ from jinja2.utils import Namespace
 from jinja2.visitor import NodeTransformer
 
 from .limits import Metering, filtered
-from .sandbox import Sandbox, subject_place
-
-# Characters for private use. No text holds these by chance, and they never reach a result.
-_START = "".join(chr(0xF0000 + secrets.randbelow(0xFFFE)) for _ in range(4))
-_ESCAPED_START = ascii(_START)[1:-1]
-_FIRST_NUMBER = 0x100000
-MOST_STAND_INS = 0xFFFE
-_STAND_IN = re.compile(f"{_START}(.)")
+from .sandbox import Sandbox, subject_place, to_json
+from .stand_ins import ESCAPED_START, STAND_IN, START, as_in_json, has_json, is_object_stand_in
 
 _SEARCHES = {"count", "endswith", "partition", "removeprefix", "removesuffix", "replace"}
 _SEARCHES |= {"rpartition", "rsplit", "split", "startswith"}
@@ -75,18 +68,6 @@ def examined(text: str) -> str:
     return _read(text)  # type: ignore[no-any-return]
 
 
-def stand_in(number: int) -> str:
-    """Return the placeholder string that takes the place of the words with this number."""
-    return _START + chr(_FIRST_NUMBER + number)
-
-
-def split_at_stand_ins(text: str) -> tuple[list[str], list[int]] | None:
-    """Return the text around the stand-ins, and their numbers. None if one was printed escaped."""
-    pieces = _STAND_IN.split(text)
-    numbers = [ord(piece) - _FIRST_NUMBER for piece in pieces[1::2]]
-    return None if _ESCAPED_START in text else (pieces[::2], numbers)
-
-
 class WatchingSandbox(Sandbox):
     """A sandbox that reports to the `Watch` each operation that can look into a string."""
 
@@ -98,13 +79,19 @@ class WatchingSandbox(Sandbox):
                 if not name.startswith("_"):
                     functions[name] = _watched(name, functions[name])
         self.filters.update(_opened=_opened, _read=_read, _compared=_compared, _length=len)
+        self.filters["tojson"] = _to_json
 
     def transformers(self) -> list[NodeTransformer]:
         return [_Watching(), Metering()]  # methods go through `call`
 
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """Look up an attribute, and report to the `Watch` any object's stand-in that is read."""
+        return super().getattr(_looked_into(obj), attribute)
+
     def getitem(self, obj: Any, argument: Any) -> Any:
         """Look up an item, and report to the `Watch` any stand-in that is indexed."""
-        return super().getitem(obj if type(argument) is str else _opened(obj), _read(argument))
+        obj = _looked_into(obj) if type(argument) is str else _opened(obj)
+        return super().getitem(obj, _read(argument))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         """Apply `*`, `**` or `%`, and report to the `Watch` any stand-in among the operands."""
@@ -114,13 +101,16 @@ class WatchingSandbox(Sandbox):
         """Call a function for the template, and report to the `Watch` how it uses stand-ins."""
         subject, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
         others = [*arguments, *(value for key, value in named.items() if key[:1] != "_")]
+        _looked_into(named)
         if isinstance(subject, str):
             _note(name, subject, others)
         elif isinstance(subject, dict):
             _read(others[:1])
         elif function is self.globals["dict"]:
             _read([each for each in arguments if not isinstance(each, dict)])
-        elif not isinstance(function, Macro) and function is not Namespace:
+        elif function is Namespace:
+            _looked_into(arguments[0] if arguments else None)
+        elif not isinstance(function, Macro):
             _read([subject, *others])
         return super().call(context, function, *arguments, **named)
 
@@ -176,6 +166,25 @@ def _compared(context: Context, left: Any, operator: str, right: Any) -> bool:
     return bool(result) != (operator == "notin")
 
 
+def _to_json(value: Any, *options: Any, **named: Any) -> str:
+    """The filter `tojson`, which marks the stand-ins that it writes."""
+    text = to_json(value, *options, **named)
+    # A gap records no option but `indent`, nor words that are escaped twice.
+    has_options = any(options) or any(named[name] for name in named.keys() - {"indent"})
+    if has_options or _has_json_string(value):
+        _read(value)
+    return as_in_json(text)
+
+
+def _has_json_string(value: Any) -> bool:
+    """Whether a JSON value holds a string that is the JSON of stand-ins already."""
+    if isinstance(value, dict):
+        value = [*value.values(), *(() if is_object_stand_in(value) else value)]
+    if isinstance(value, list | tuple):
+        return any(map(_has_json_string, value))
+    return isinstance(value, str) and has_json(value)
+
+
 def _watched(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     """Wrap a Jinja filter or test, so that each use of it is reported to the `Watch`."""
 
@@ -192,7 +201,7 @@ def _note(name: str, subject: Any, arguments: list[Any]) -> None:
     """Report to the `Watch` how the filter, test or method `name` looks into any stand-ins."""
     first = arguments[0] if arguments else None
     if name in _ESCAPING:
-        _read(_START)
+        _read(START)
     elif name in ("eq", "ne", "equalto", "==", "!=") and arguments:
         _note_equality(subject, first)
     elif name == "in" and isinstance(first, str):
@@ -203,6 +212,7 @@ def _note(name: str, subject: Any, arguments: list[Any]) -> None:
     elif name == "join" and isinstance(subject, str) and not _holds(subject):
         _opened(first)
     elif not isinstance(subject, str):
+        _looked_into(subject)
         _read(arguments if name in _OVER_ITEMS else [subject, *arguments])
     elif name in _SEARCHES:
         for wanted in first if isinstance(first, tuple) else [first]:
@@ -229,11 +239,11 @@ def _note_search(text: str, wanted: Any) -> None:
     _read(wanted)
     if (watch := _WATCH.get()) is None or not _holds(text):
         return
-    if not isinstance(wanted, str) or not wanted or _ESCAPED_START in text:
+    if not isinstance(wanted, str) or not wanted or ESCAPED_START in text or has_json(text):
         watch.is_unsure = True
         return
     watch.looked_for.add(wanted)
-    around = _STAND_IN.split(text)[::2]
+    around = STAND_IN.split(text)[::2]
     watch.is_unsure |= (
         not all(around[1:-1])
         or any(before and before[-1] in wanted[:-1] for before in around[:-1])
@@ -243,7 +253,12 @@ def _note_search(text: str, wanted: Any) -> None:
 
 def _opened(value: Any) -> Any:
     """Return a value that is iterated or sliced. A stand-in in a str makes the watch unsure."""
-    return _read(value) if isinstance(value, str) else value
+    return _read(value) if isinstance(value, str) else _looked_into(value)
+
+
+def _looked_into(value: Any) -> Any:
+    """Return a value whose items are read. An object's stand-in makes the watch unsure."""
+    return _read(value) if is_object_stand_in(value) else value
 
 
 def _read(value: Any) -> Any:
@@ -256,7 +271,7 @@ def _read(value: Any) -> Any:
 def _holds(value: Any) -> bool:
     """Whether a value may contain a stand-in. An iterator cannot be checked, and so may."""
     if isinstance(value, str):
-        return _START in value or _ESCAPED_START in value
+        return START in value or ESCAPED_START in value
     if isinstance(value, list | tuple):
         return any(map(_holds, value))
     return isinstance(value, Iterator) or (value is not None and _holds(ascii(value)))
