@@ -163,6 +163,7 @@ def test_prompts_and_completions_as_plain_text(kind):
     [
         (json.dumps(CHAT)[:-3], "Yo", "or that as JSON"),
         ("Hi", repr(CHAT[1:]), "or that as JSON"),
+        ("Hi", '[{"role": "model", "parts": ["Yo"]}]', "no 'content'"),
         (TEXT, "Yo", "through a chat template already"),
         ("Hi", [system("S"), *CHAT], "begins with the whole prompt"),
     ],

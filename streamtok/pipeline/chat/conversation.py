@@ -27,6 +27,7 @@ _ROLES |= dict.fromkeys(_CALLING, "assistant")
 _ROLES |= dict.fromkeys(("function_response", "tool_response"), "tool")
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 CALL_ID_KEYS = ("tool_call_id", "tool_use_id", "call_id")  # of a result
+_BODY_KEYS = {"content", "value", "text", "parts", "tool_calls", "function_call", "refusal"}
 _TEXT_TYPES = ("text", "input_text", "output_text", "refusal")
 _MEDIA_TYPES = ("image", "image_url", "input_image", "audio", "input_audio", "video")
 _SWITCHES = ("weight", "train", "loss")  # a message is not learned if one of these is off
@@ -122,11 +123,12 @@ def has_parts(message: Message, role: str) -> bool:
     )
 
 
-def is_known_message(value: Any) -> bool:
-    """Whether a JSON value is a message of a known role, and not some other object."""
-    if type(value) is not dict or not value.keys() & {"content", "value", "tool_calls"}:
+def is_message(value: Any) -> bool:
+    """Whether a JSON value is meant as a message, and is no other object that has a `role`."""
+    if type(value) is not dict or not value.keys() & _BODY_KEYS:
         return False
-    return str(value.get("role") or value.get("from")).strip().lower() in _ROLES
+    speaker = str(value.get("role") or value.get("from")).strip().lower()
+    return speaker in _ROLES or value.keys() >= {"role", "content"}
 
 
 def _messages(given: list[Any]) -> list[Message]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...errors import InputError
 from .calls import CALL_TAG, RESULT_TAG
-from .conversation import Conversation, conversation_of, is_known_message, joined, with_system
+from .conversation import Conversation, conversation_of, is_message, joined, with_system
 from .forms import WORDS, Forms
 from .layouts import Layouts
 from .options import ChatSettings
@@ -165,7 +165,7 @@ def _is_plain_text(cell: Any) -> bool:
         value = json.loads(cell)
     except (ValueError, RecursionError):
         return not _LIKE_MESSAGES.match(cell)
-    return not any(map(is_known_message, value if type(value) is list else [value]))
+    return not any(map(is_message, value if type(value) is list else [value]))
 
 
 def _repeats(completion: list[Any], prompt: list[Any]) -> bool:
