@@ -54,6 +54,15 @@ def test_a_job_gives_what_the_map_function_gives(run, folder, suffix):
     assert {name: table[name] for name in wanted} == wanted
 
 
+def test_a_job_reads_plain_prompts_and_a_functions_column(tmp_path, folder):
+    row = {"prompt": "Q", "rest": "4", "functions": [{"name": "f"}]}
+    (path := tmp_path / "in.jsonl").write_text(json.dumps(row))
+    options = {"chat": True, "column": "prompt", "completion_column": "rest", "workers": 1}
+    table = stored(streamtok.encode_files(path, tmp_path / "out", tokenizer=folder, **options))
+    assert learned(table["labels"][0]) == ["4<|im_end|>"]
+    assert '{"name": "f"}' in learned(table["input_ids"][0])[0]
+
+
 @pytest.mark.parametrize("overlong", ["split", "truncate", "drop"])
 def test_packed_chats(run, folder, overlong, recwarn):
     fields = ["input_ids", "labels", "assistant_masks"]

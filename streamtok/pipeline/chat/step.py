@@ -161,7 +161,7 @@ class _ChatEncoding(Tokenizing):
         )
         self.fields, self.made = fields, self.chats.schema
         columns = self.chats.options.columns
-        others, required = [*filter(None, columns[1:])], columns.required().values()
+        others, required = [*filter(None, self.chats.columns[1:])], columns.required().values()
         self.reads = Reads(
             (step.column,),
             required=tuple(name for name in others if name in required),
