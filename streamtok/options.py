@@ -132,6 +132,8 @@ def taking(*kinds: type) -> Callable[[F], F]:
 
 
 _PREFIXES = ("", "k", "m", "g", "t")
+_POWERS = {"": 0, "k": 3, "m": 6, "b": 9, "g": 9, "t": 12}
+_COUNT = re.compile(r"(\d{1,20}(?:\.\d{0,20})?(?:e\+?\d{1,2})?) *([kmbgt]?)")
 
 
 def parse_size(size: int | str, option: str) -> int:
@@ -142,6 +144,17 @@ def parse_size(size: int | str, option: str) -> int:
         if count := int(float(number) * (1024 if binary else 1000) ** _PREFIXES.index(prefix)):
             return count
     raise InputError(f"{option} must be a positive size such as 500MB or 2GiB, not {size!r}")
+
+
+def parse_count(text: object) -> int | None:
+    """Return the whole number in a count such as `1e9`, `"1_000"` or `"1.5B"`, or else None."""
+    from fractions import Fraction
+
+    if match := _COUNT.fullmatch(str(text).strip().lower().replace("_", "")):
+        count: Fraction = Fraction(match[1]) * 10 ** _POWERS[match[2]]
+        if count.denominator == 1:
+            return int(count)
+    return None
 
 
 def format_size(count: float) -> str:

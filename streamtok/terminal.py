@@ -17,21 +17,25 @@ _LOG_SECONDS = 10.0
 class ProgressBar:
     """Shows progress as a bar on a terminal, and elsewhere as a log line every ten seconds.
 
-    It starts no thread, so the process can still fork safely.
+    Each step has a line of its own, which never goes back. It starts no thread, so the process can
+    still fork safely.
     """
 
-    def __init__(self, quiet: bool = False) -> None:
-        self._quiet = quiet
+    def __init__(self, quiet: bool = False, start: str = "Starting") -> None:
+        """Prepare a bar that, on a terminal, shows `start` until the first step begins."""
+        self._quiet, self._start = quiet, start
         self._on_terminal = sys.stderr.isatty()
         self._bar: Progress | None = None
-        self._title = ""
-        self._due = 0.0
+        self._title, self._fraction = "", 0.0
+        self._due = time.monotonic() + (0 if self._on_terminal else _LOG_SECONDS)
 
     def update(self, title: str, fraction: float | None, detail: str) -> None:
         """Show how far the step called `title` has come. `fraction` is None if that is unknown."""
-        now = time.monotonic()
-        if self._quiet or (title == self._title and now < self._due):
+        now, is_new = time.monotonic(), title != self._title
+        if self._quiet or (now < self._due and not (is_new and self._on_terminal)):
             return
+        self._fraction = max(fraction or 0, 0 if is_new else self._fraction)
+        fraction = None if fraction is None else self._fraction
         if self._on_terminal:
             self._draw(title, fraction, detail)
         else:
@@ -40,6 +44,8 @@ class ProgressBar:
         self._due = now + (_REDRAW_SECONDS if self._on_terminal else _LOG_SECONDS)
 
     def __enter__(self) -> ProgressBar:
+        if self._on_terminal:
+            self.update(self._start, None, "")
         return self
 
     def __exit__(self, *failure: object) -> None:
@@ -47,16 +53,20 @@ class ProgressBar:
             self._bar.stop()
 
     def _draw(self, title: str, fraction: float | None, detail: str) -> None:
-        """Redraw the bar. A new title replaces it with an empty one."""
+        """Redraw the bar. A new title completes the line of the step before, and adds its own."""
         bar = self._bar = self._bar or _start_bar()
         if title != self._title:
-            for task in bar.task_ids:
-                bar.remove_task(task)
-            bar.add_task(title, total=None if fraction is None else 1, detail="")
-        bar.update(bar.task_ids[0], completed=fraction, detail=printable(detail), refresh=True)
+            if self._title == self._start:
+                bar.remove_task(bar.task_ids[-1])
+            elif bar.task_ids:
+                bar.update(bar.task_ids[-1], total=1, completed=1, detail="")
+            bar.add_task(title, total=None, detail="")
+        shown = {} if fraction is None else {"total": 1, "completed": fraction}
+        bar.update(bar.task_ids[-1], **shown, detail=printable(detail), refresh=True)  # type: ignore[arg-type]
 
 
 def _start_bar() -> Progress:
+    """Start a display on standard error that is drawn only when asked, and erased at the end."""
     from rich import progress
     from rich.console import Console
 

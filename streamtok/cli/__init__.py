@@ -20,23 +20,8 @@ from ..errors import StreamtokError
 from ..terminal import say
 from ..version import VERSION
 from .flags import fill_in_values
+from .help import PAGES
 
-_COMMANDS = (
-    "encode",
-    "count",
-    "train",
-    "prune",
-    "compare",
-    "inspect",
-    "convert",
-    "status",
-    "verify",
-    "stats",
-    "mix",
-    "locate",
-    "show",
-    "find",
-)
 _OBJECTS_PER_COLLECTION = 200_000
 _AGAIN_SECONDS = 0.01
 
@@ -72,17 +57,23 @@ def main() -> None:
 
 
 class _Commands(click.Group):
-    """A command that is named need not wait for the imports of the others."""
+    """The group of all commands. It imports only the one that is named."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return list(PAGES)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, page.summary) for name, page in PAGES.items()])
+        formatter.write_paragraph()
+        formatter.write_text("`streamtok COMMAND --help` has examples, and lists the options.")
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name == "train":
             # Arrow's own pool holds on to some 25 MB for each thread that reads. Parts of its
             # readers follow only this variable, which counts until Arrow is imported.
             os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-        return import_module(f".{cmd_name}", __name__).command if cmd_name in _COMMANDS else None
+        return import_module(f".{cmd_name}", __name__).command if cmd_name in PAGES else None
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         name, command, rest = super().resolve_command(ctx, args)
@@ -100,12 +91,12 @@ def _show_warning(message: Warning | str, *origin: Any, **more: Any) -> None:
 
 
 def _terminate(number: int, frame: object) -> None:
-    """A scheduler's notice ends a run as Ctrl-C does."""
+    """Handle SIGTERM, a scheduler's notice, as Ctrl-C is handled."""
     raise KeyboardInterrupt
 
 
 def _interrupt_again(dropped: Any) -> None:
-    """Python drops an interrupt that arrives within a destructor or a callback."""
+    """Repeat an interrupt that Python dropped, since it came in a destructor or a callback."""
     if isinstance(dropped.exc_value, KeyboardInterrupt):
         threading.Timer(_AGAIN_SECONDS, os.kill, (os.getpid(), signal.SIGTERM)).start()
     else:

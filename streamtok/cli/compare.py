@@ -16,10 +16,11 @@ from ..training.compare.page import render_page
 from ..training.job.summing import OPTIONS
 from . import arguments
 from .flags import with_flags
+from .help import GroupedCommand
 from .misplaced import refuse_corpus
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("tokenizers", nargs=-1, required=True, metavar="TOKENIZER...")
 @click.option(
     "--on",
@@ -54,10 +55,12 @@ def command(as_json: bool, html: Path | None, quiet: bool, **options: Any) -> No
             raise click.UsageError(f"--html would replace {html}, which is no page: name another")
         with storage_errors(f"make the folder {html.parent}", "Choose another --html"):
             html.parent.mkdir(parents=True, exist_ok=True)
-    with ProgressBar(quiet) as bar:
+    with ProgressBar(quiet, "Listing the inputs") as bar:
+        begun: dict[str, int] = {}
 
         def show(name: str, done: int, size: int | None) -> None:
-            bar.update("Encoding", done / size if size else None, printable(name))
+            before = begun.setdefault(name, len(begun))
+            bar.update("Encoding", (before + done / (size or 1)) / len({*options["on"]}), name)
 
         comparison = compare(progress=show, **options)
     if html:  # first, since a closed pipe ends the command
@@ -71,6 +74,7 @@ def command(as_json: bool, html: Path | None, quiet: bool, **options: Any) -> No
 
 
 def _table(comparison: Comparison) -> str:
+    """Lay out the figures as text, with a block for each group."""
     groups, names = wording.by_group(comparison.figures), wording.short_names(comparison.tokenizers)
     headings = wording.headings(comparison.parallel)
     widths = {

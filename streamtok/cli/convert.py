@@ -11,9 +11,10 @@ from ..errors import InputError
 from ..terminal import printable
 from ..tokenizer.sources import LoadOptions, load
 from .flags import with_flags
+from .help import GroupedCommand
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("tokenizer")
 @click.option("--output", "-o", required=True, metavar="FILE", help="The tokenizer.json to write.")
 @with_flags(LoadOptions)

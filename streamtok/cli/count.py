@@ -11,30 +11,39 @@ from ..pipeline.transform import Transform
 from ..terminal import ProgressBar, printable
 from . import arguments
 from .flags import with_flags
+from .help import GroupedCommand
 
 _SKIPPED_SHOWN = 3
+_FEW_INPUTS = 10
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @arguments.inputs
 @arguments.tokenizer
 @click.option("--sample", type=float, metavar="FRACTION", help="Estimate from this share.")
+@click.option("--by-input", is_flag=True, help="List each input, even if there are over ten.")
 @arguments.as_json
 @arguments.quiet
 @with_flags(*(kind for kind in OPTIONS if kind is not Transform))
-def command(inputs: tuple[str, ...], as_json: bool, quiet: bool, **options: Any) -> None:
-    """Count the documents, bytes and tokens of each input, and write nothing.
+def command(
+    inputs: tuple[str, ...], by_input: bool, as_json: bool, quiet: bool, **options: Any
+) -> None:
+    """Count the documents, bytes and tokens of a corpus, and write nothing.
 
     Each INPUT is a file, a folder, a pattern or a URL.
     """
-    with ProgressBar(quiet) as bar:
+    with ProgressBar(quiet, "Listing the inputs") as bar:
         result = count(inputs, progress=lambda done: bar.update("Counting", done, ""), **options)
-    print(json.dumps(result, indent=2) if as_json else printable(_table(result)))
+    print(json.dumps(result, indent=2) if as_json else printable(_table(result, by_input)))
 
 
-def _table(result: dict[str, Any]) -> str:
+def _table(result: dict[str, Any], by_input: bool) -> str:
+    """Lay out the totals as text, after each input's figures if they are few or asked for."""
+    inputs = result["inputs"]
+    listed = inputs if by_input or len(inputs) <= _FEW_INPUTS else []
+    total = "Total" if listed else f"Total of {len(inputs):,} inputs, which --by-input lists"
     rows = [("Documents", "Text", "Tokens", "Input")]
-    entries: list[dict[str, Any]] = [*result["inputs"], {**result, "url": "Total"}]
+    entries: list[dict[str, Any]] = [*listed, {**result, "url": total}]
     for each in entries:
         tokens, error = f"{each['tokens']:,}", each.get("tokens_error", 0)
         if error != 0:

@@ -12,9 +12,10 @@ from ..pipeline.transform import Transform
 from ..terminal import ProgressBar, printable, say
 from . import arguments
 from .flags import with_flags
+from .help import GroupedCommand
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @arguments.inputs
 @arguments.tokenizer
 @arguments.output_folder
@@ -33,7 +34,7 @@ def command(
         bar.update(now.phase, now.fraction, detail)
 
     try:
-        with ProgressBar(quiet) as bar:
+        with ProgressBar(quiet, "Listing the inputs") as bar:
             report = encode_files(inputs, output, tokenizer=tokenizer, progress=show, **options)
     except KeyboardInterrupt:
         say(f"Interrupted. {RESUME}")

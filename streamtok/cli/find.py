@@ -14,7 +14,8 @@ from ..options import counted
 from ..shards.reading.tokens import CONTEXT, Tokens, open_tokens
 from ..terminal import say
 from . import arguments
-from .flags import with_flags
+from .flags import Count, with_flags
+from .help import GroupedCommand
 from .marks import marked, unmarked
 
 if TYPE_CHECKING:
@@ -23,13 +24,13 @@ if TYPE_CHECKING:
 _KEYS = ("file", "row", "token", "stop", "before", "text", "after")
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @arguments.folder
 @click.argument("text")
 @click.option("--json", "as_json", is_flag=True, help="Print the hits as a JSON array.")
 @click.option(
     "--context",
-    type=click.IntRange(0),
+    type=Count(0),
     default=CONTEXT,
     metavar="N",
     help=f"Characters of its document to show on each side of a hit. Default: {CONTEXT}.",

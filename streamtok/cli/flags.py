@@ -10,12 +10,32 @@ from typing import Any
 
 import click
 
-from ..options import Declaration, declared
+from ..options import Declaration, declared, parse_count
 
 Command = Callable[..., None]
 
 
+class Count(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """A whole number from `low` to `high`, which may be written as 8k, 20M or 1.5B."""
+
+    name = "count"
+
+    def __init__(self, low: int | None = None, high: int | None = None) -> None:
+        self._range = click.IntRange(low, high)
+
+    def convert(self, value: Any, param: Any, ctx: click.Context | None) -> int:
+        try:
+            count = int(value)
+        except ValueError:
+            if (parsed := parse_count(value)) is None:
+                self.fail(f"{value!r} is not a whole number such as 500, 8k or 1.5B.", param, ctx)
+            count = parsed
+        return int(self._range.convert(count, param, ctx))
+
+
 class _Flag(click.Option):
+    """A flag that knows, as `bare`, whether its value may be left out."""
+
     def __init__(self, *names: Any, bare: tuple[str, str] | None, **details: Any) -> None:
         super().__init__(*names, **details)
         self.bare = bare
@@ -52,13 +72,14 @@ def fill_in_values(command: click.Command, arguments: list[str]) -> list[str]:
 
 
 def _flag(member: Field[Any], declaration: Declaration) -> Callable[[Command], Command]:
+    """Return the decorator that adds the flag of one option."""
     flag = declaration.flag or f"--{member.name.replace('_', '-')}"
     details: dict[str, Any] = {"cls": _Flag, "help": declaration.help, "bare": declaration.bare}
     if declaration.metavar is None:
         flag = f"{flag}/--no-{flag[2:]}" if member.default is not False else flag
         return click.option(flag, member.name, is_flag=True, default=None, **details)
     if declaration.parse is int:
-        details["type"] = click.IntRange(*declaration.bounds) if declaration.bounds else int
+        details["type"] = Count(*declaration.bounds or ()) if declaration.metavar == "N" else int
     return click.option(
         flag, member.name, metavar=declaration.metavar, multiple=declaration.repeats, **details
     )

@@ -17,6 +17,7 @@ from ..options import build, changed
 from ..pipeline.chat.options import ChatOptions
 from ..tokenizer.sources import Loaded, LoadOptions, load
 from .flags import with_flags
+from .help import GroupedCommand
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -41,7 +42,7 @@ _EXAMPLE = [
 ]
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("tokenizer")
 @click.argument("text", required=False)
 @click.option("--chat", is_flag=True, help="Show which tokens of a conversation are learned.")

@@ -10,11 +10,12 @@ from ..shards.reading.tokens import Tokens, open_tokens
 from ..storage.access import Access
 from ..terminal import printable
 from . import arguments
-from .flags import with_flags
+from .flags import Count, with_flags
+from .help import GroupedCommand
 
-row_flag = click.option("--row", type=click.IntRange(0), metavar="N", help="A row, from 0.")
+row_flag = click.option("--row", type=Count(0), metavar="N", help="A row, from 0.")
 token_flag = click.option(
-    "--token", type=click.IntRange(0), metavar="N", help="A token, from 0, through all rows."
+    "--token", type=Count(0), metavar="N", help="A token, from 0, through all rows."
 )
 
 
@@ -26,7 +27,7 @@ class DocumentSpan(NamedTuple):
     query: dict[str, int]
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @arguments.folder
 @row_flag
 @token_flag

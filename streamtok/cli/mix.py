@@ -12,9 +12,10 @@ from ..storage.redacting import clean
 from ..terminal import ProgressBar, printable, say
 from . import arguments
 from .flags import with_flags
+from .help import GroupedCommand
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("sources", nargs=-1, required=True, metavar="FOLDER=WEIGHT...")
 @arguments.output_folder
 @click.option("--dry-run", is_flag=True, help="Show the plan, and write nothing.")

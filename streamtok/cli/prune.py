@@ -9,17 +9,18 @@ from ..text.stage.fields import MAX_ID
 from ..training.progress import progress_bars
 from ..training.pruning.prune import OPTIONS, prune
 from . import arguments
-from .flags import with_flags
+from .flags import Count, with_flags
+from .help import GroupedCommand
 from .misplaced import refuse_corpus
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("tokenizer")
 @arguments.inputs
 @click.option(
     "--vocab-size",
     required=True,
-    type=click.IntRange(1, MAX_ID),
+    type=Count(1, MAX_ID),
     metavar="N",
     help="How many tokens to keep in all.",
 )

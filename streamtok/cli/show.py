@@ -12,18 +12,19 @@ from ..shards.reading.tokens import Tokens, open_tokens
 from ..storage.access import Access
 from ..terminal import printable
 from . import arguments
-from .flags import with_flags
+from .flags import Count, with_flags
+from .help import GroupedCommand
 from .locate import places, row_flag, token_flag
 from .marks import marked, unmarked
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @arguments.folder
 @row_flag
 @token_flag
 @click.option(
     "--context",
-    type=click.IntRange(0),
+    type=Count(0),
     default=200,
     metavar="N",
     help="Tokens of its document to show on each side of --token. Default: 200.",

@@ -15,9 +15,10 @@ from ..storage.atomic import replacing
 from ..terminal import ProgressBar, say
 from . import arguments
 from .flags import with_flags
+from .help import GroupedCommand
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @arguments.folder
 @arguments.as_json
 @click.option(

@@ -17,9 +17,10 @@ from ..storage.access import Access
 from ..terminal import printable
 from . import arguments
 from .flags import with_flags
+from .help import GroupedCommand
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @arguments.folder
 @arguments.as_json
 @with_flags(Access)

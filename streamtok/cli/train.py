@@ -8,14 +8,15 @@ from ..terminal import say
 from ..text.stage.fields import MAX_ID
 from ..training.job.train import OPTIONS, train
 from ..training.progress import progress_bars
-from .flags import with_flags
+from .flags import Count, with_flags
+from .help import GroupedCommand
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("inputs", nargs=-1, metavar="[INPUT]...")
 @click.option(
     "--vocab-size",
-    type=click.IntRange(1, MAX_ID),
+    type=Count(1, MAX_ID),
     metavar="N",
     help="How many tokens to have in all.",
 )

@@ -10,9 +10,10 @@ from ..jobs.reports.opening import OPTIONS
 from ..terminal import ProgressBar
 from . import arguments
 from .flags import with_flags
+from .help import GroupedCommand
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @arguments.folder
 @arguments.quiet
 @with_flags(*OPTIONS)

@@ -26,7 +26,7 @@ class ReadOptions:
         None, r"Build the text from several columns, as in '{title}\n\n{body}'.", "TEXT"
     )
     separator: str | None = option(
-        None, "In plain text, what parts documents in place of a line end.", "TEXT"
+        None, "In plain text, the text between documents. Default: a line end.", "TEXT"
     )
     quoting: str | None = option(
         None,
@@ -63,9 +63,10 @@ class CarryOptions:
 
     pair_column: str | None = None  # a second text, which the steps name
     keep: Names = names_option(
-        "Carry only these columns. The text alone is added to all the others."
+        "Store only these input columns. Naming just the text adds it to all the others. "
+        "Default: all but the text."
     )
-    drop: Names = names_option("Do not carry these columns.")
+    drop: Names = names_option("Do not store these input columns.")
 
     def __post_init__(self) -> None:
         keep, drop = as_names(self.keep), as_names(self.drop)

@@ -29,7 +29,10 @@ class OutputOptions:
     )
     compression: str | None = option(None, "For parquet, arrow and datasets.", "zstd|none")
     shard_size: int | str | None = option(
-        None, "Uncompressed input for each shard, such as 500MB.", "SIZE"
+        None,
+        "Uncompressed input for each shard, such as 500MB. Default: a sixteenth of the file, but "
+        "from 16MB to 256MB.",
+        "SIZE",
     )
     coalesce: bool = option(False, "Let small inputs share shards, in order.")
 

@@ -73,8 +73,12 @@ class Report:
             f"at {format_size(self.speed)}/s with start-up",
         ]
         if self.encoded_bytes and self.timings:
-            stages = (f"{stage} {seconds:.1f} s" for stage, seconds in self.timings.items())
-            lines.append(f"Time of all workers: {', '.join(stages)}")
+            stages = (
+                f"{stage} {seconds:.1f} s"
+                for stage, seconds in self.timings.items()
+                if stage != "wait"
+            )
+            lines.append(f"CPU time of all workers: {', '.join(stages)}")
         if self.left_out_rows:
             lines.append(f"Left out {counted(self.left_out_rows, 'null or empty row')}")
         elif self.null_rows:

@@ -12,10 +12,10 @@ from streamtok.cli import encode as cli
 from streamtok.cli.flags import fill_in_values
 
 
-def test_the_sample_corpus_gives_progress_and_a_summary(tmp_path):
+def test_the_sample_corpus_gives_a_summary_and_no_line_of_progress(tmp_path):
     done = run(command(FIXTURES / "corpus", tmp_path, FIXTURES / "sample-tokenizer.json"))
     assert done.returncode == 0, done.stderr
-    assert done.stderr.startswith("Encoding: 0%")
+    assert done.stderr == ""
     assert done.stdout.startswith("35 rows, 994 tokens, ")
     assert all(word in done.stdout for word in ("tokens", "kB of text", "4 shards", "B/s"))
 

@@ -19,7 +19,7 @@ def test_it_writes_what_python_trains_and_reports_on_it(tmp_path):
     specials = ["--special-tokens", "<s>", "--special-tokens", "</s>"]
     done = run(CORPUS, "--vocab-size", 400, "--output", output, "--workers", 2, *specials)
     assert done.returncode == 0
-    for words in ("Count words", "Compute merges", "Trained 400 tokens", "bytes per token"):
+    for words in ("Trained 400 tokens", "bytes per token"):
         assert words in done.stderr
     expected = streamtok.train(CORPUS, 400, special_tokens=["<s>", "</s>"], quiet=True)
     assert streamtok.Tokenizer.from_file(output).to_str() == expected.to_str()

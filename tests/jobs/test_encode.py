@@ -264,7 +264,7 @@ def test_the_summary_says_where_the_time_went(data, out):
     report = encode(data, out, pack=8, shuffle=1, workers=2)
     assert set(report.timings) == {"read", "encode", "write", "shuffle", "pack", "wait"}
     assert min(report.timings[stage] for stage in ("read", "encode", "write")) > 0
-    assert "Time of all workers: read " in str(report)
+    assert "CPU time of all workers: read " in str(report)
 
 
 def test_datatrove_metadata_has_the_tokenizers_name_as_it_was_given(data, out, tokenizer_file):

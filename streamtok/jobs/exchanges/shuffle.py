@@ -31,7 +31,7 @@ class Shuffle(Exchange):
     phase: ClassVar = "Shuffling"
     stages_rows: ClassVar = True
 
-    shuffle: int | None = option(None, "Mix the documents of all inputs.", "SEED", parse=int)
+    shuffle: int | None = option(None, "Shuffle the documents of all inputs.", "SEED", parse=int)
 
     def __post_init__(self) -> None:
         if self.shuffle is not None:

@@ -18,7 +18,7 @@ class PoolOptions:
 
     workers: int | None = option(
         None,
-        "How many cores to use. Default: all that it may.",
+        "How many cores to use. Default: all that are available.",
         "N",
         parse=int,
         shapes_output=False,
