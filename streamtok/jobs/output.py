@@ -27,7 +27,12 @@ class OutputOptions:
     format: str = option(
         "parquet", "parquet (the default), arrow, datasets, megatron, datatrove, olmo or raw.", "F"
     )
-    compression: str | None = option(None, "For parquet, arrow and datasets.", "zstd|none")
+    compression: str | None = option(
+        None,
+        "For parquet, arrow and datasets. Default: zstd for parquet's columns other than those of "
+        "tokens, and otherwise none.",
+        "zstd|none",
+    )
     shard_size: int | str | None = option(
         None,
         "Uncompressed input for each shard, such as 500MB. Default: a sixteenth of the file, but "
