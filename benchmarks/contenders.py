@@ -1,6 +1,7 @@
 """The tokenizers that race, each through its fastest call and given the input it reads fastest."""
 
 from collections.abc import Callable
+from importlib import import_module
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -55,11 +56,12 @@ def gigatoken(path: str) -> Contender:
     )
 
 
-def fastokens(path: str) -> Contender:
-    from fastokens import Tokenizer
+def fastokens_or_fork(package: str) -> Callable[[str], Contender]:
+    def load(path: str) -> Contender:
+        encode = import_module(package).Tokenizer.from_file(path).encode_batch_flat
+        return Contender(as_strings, encode, lambda out: np.frombuffer(out[0], np.uint32))
 
-    encode = Tokenizer.from_file(path).encode_batch_flat
-    return Contender(as_strings, encode, lambda out: np.frombuffer(out[0], np.uint32))
+    return load
 
 
 def tokie(path: str) -> Contender:
@@ -101,7 +103,8 @@ REFERENCE, TOKENIZERS_1 = "tokenizers-0.23", "tokenizers-1"
 PEERS = {
     "gigatoken": gigatoken,
     "nanotoken": nanotoken,
-    "fastokens": fastokens,
+    "fastokens": fastokens_or_fork("fastokens"),
+    "snaptokens": fastokens_or_fork("snaptokens"),
     "tokie": tokie,
     TOKENIZERS_1: tokenizers,
 }
