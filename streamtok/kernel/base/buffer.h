@@ -1,7 +1,7 @@
 // A growing array that does not initialise its elements.
 //
-// Page faults cost as much as tokenizing does, so large buffers sit on huge pages, and a few freed
-// ones are kept for the next batch.
+// Page faults cost as much as tokenizing does, so a large buffer grows by moving its pages, and a
+// few freed ones are kept for the next batch.
 #pragma once
 
 #include <algorithm>
@@ -15,12 +15,18 @@ namespace streamtok {
 struct Block {
   void* memory = nullptr;
   size_t bytes = 0;
+  size_t ready = 0;  // the bytes that `prepare_block` has nothing more to do for
 };
 
 // Returns at least `bytes`, aligned to a cache line.
 Block allocate_block(size_t bytes, bool zeroed);
 // Returns at least `bytes`, starting with the `used` bytes of `block`, which is then gone.
 Block grow_block(Block block, size_t used, size_t bytes);
+// Readies a block for writing up to `bytes`. It faults in only the next page, since callers may
+// write far less than they make room for.
+void prepare_block(Block& block, size_t bytes);
+// Faults in all pages of the first `bytes`.
+void fill_block(Block& block, size_t bytes);
 // Gives back the pages that lie past the `used` bytes. Their content is lost.
 void trim_block(Block block, size_t used);
 // Copies `size` bytes out of a block, and gives back its pages as it goes. Their content is lost.
@@ -58,9 +64,16 @@ class Buffer {
 
   // Makes room for `more` elements and returns the end, without changing the size.
   ST_INLINE T* room(size_t more) {
-    if (ST_UNLIKELY((size_ + more) * sizeof(T) >= block_.bytes)) grow(size_ + more + 1);
+    if (ST_UNLIKELY((size_ + more) * sizeof(T) >= block_.ready)) grow(size_ + more + 1);
     return end();
   }
+  // Saves `room` from moving the elements until there are `size`. It touches no new page.
+  void reserve(size_t size) {
+    if (size * sizeof(T) > block_.bytes)
+      block_ = grow_block(block_, size_ * sizeof(T), std::max(size * sizeof(T), 2 * block_.bytes));
+  }
+  // Faults in the pages of all elements, for a table that is about to be written all over.
+  void prefault() { fill_block(block_, size_ * sizeof(T)); }
   // Takes the elements written since `room`, up to `end`.
   ST_INLINE void commit(const T* end) { size_ = end - data(); }
 
@@ -85,7 +98,8 @@ class Buffer {
   }
 
   __attribute__((noinline)) void grow(size_t size) {
-    block_ = grow_block(block_, size_ * sizeof(T), std::max(size * sizeof(T), 2 * block_.bytes));
+    reserve(size);
+    prepare_block(block_, size * sizeof(T));
   }
 
   Block block_;

@@ -35,9 +35,9 @@ void Encoder::encode(const Rows& rows, const Frame& frame, Output& out) {
   const size_t bytes = rows.starts[rows.count] - rows.starts[0];
   if (keeps_all()) memo_.expect(2 * bytes);
   const size_t expected = bytes * tokens_per_byte_;
-  out.ids.room(expected);
-  if (options_.unit != Unit::kNone) out.spans.room(expected);
-  if (options_.words) out.words.room(expected);
+  out.ids.reserve(expected);
+  if (options_.unit != Unit::kNone) out.spans.reserve(expected);
+  if (options_.words) out.words.reserve(expected);
   answers_.clear(), marks_.clear(), unsettled_.clear(), missed_.clear();
   padded_.reset(rows.data + rows.starts[rows.count], rows.data + rows.size);
   missed_bytes_ = 0;

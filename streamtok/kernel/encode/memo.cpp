@@ -129,7 +129,8 @@ bool Memo::insert(const Query& query, const Tokens& tokens, Answer& answer) {
 
   // Once they are many, the records move for the last time, to pages that cost nothing until used.
   const size_t first = records_.size();
-  u32* record = records_.room(first < kLargestSmallCells ? kOverrun : max_cells_ - first);
+  if (first >= kLargestSmallCells) records_.reserve(max_cells_);
+  u32* record = records_.room(kOverrun);
   if (!is_near) {
     const size_t skipped = kEntryCells + text_cells(query.size);
     if (!is_short) std::memcpy(record + kEntryCells, query.text, query.size);

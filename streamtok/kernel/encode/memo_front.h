@@ -22,7 +22,10 @@ class MemoFront {
 
   size_t size() const { return entries_.size(); }
   // Empties it. The size is a power of two.
-  void reset(size_t size) { entries_ = Buffer<Entry>::zeros(size); }
+  void reset(size_t size) {
+    entries_ = Buffer<Entry>::zeros(size);
+    entries_.prefault();
+  }
 
   ST_INLINE Entry& operator[](const Key& key) {
     const U32x4 products = U32x4(key.words) * kFactors;

@@ -27,6 +27,7 @@ class MemoIndex {
     else
       buckets_ = Buffer<Bucket>::zeros(count > kLargestSmall ? max_buckets_ : count);
     buckets_.commit(buckets_.data() + count);
+    buckets_.prefault();
   }
 
   ST_INLINE void prefetch(u64 hash) const { __builtin_prefetch(&buckets_[home(hash)]); }
