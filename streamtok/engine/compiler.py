@@ -8,9 +8,10 @@ import numpy as np
 
 from ..kernel._native import encode as native
 from ..models import BPE, Unigram
-from .cuts.cover import cover
+from .cuts.cover import cover, cover_triples
 from .cuts.merges import merge_cuts
 from .cuts.pairs import SPACE, Pairs, everything
+from .cuts.triples import Triples
 from .interface import Pipeline
 from .lowering import lower
 from .models import compile_model, reads_bytes
@@ -66,8 +67,7 @@ def compile_pipeline(pipeline: Pipeline) -> Compiled:
             cuts, mixed = _cuts(steps, unmerged), True
         if takes_bytes and not cuts.allows("e", " "):
             compiled_model = compile_superwords(model) or compiled_model
-    program = _program(outer, steps[:-1] if takes_bytes else steps, cuts)
-    program.cuts_lie_in_words = in_words
+    program = _program(outer, steps[:-1] if takes_bytes else steps, cuts, in_words)
     return Compiled(
         program,
         compiled_model,
@@ -88,6 +88,15 @@ def _spaced_cuts(steps: list[Step], blank: int) -> Pairs:
     return _pull_back([partial(step.spaced_cuts, blank=blank) for step in steps], Pairs.none())
 
 
+def _triple_cuts(steps: list[Step]) -> Triples:
+    triples = Triples.none()
+    for step in reversed(steps):
+        triples = step.triple_cuts(triples)
+        if max(triples.cuts.allowed.shape) > _MAX_CLASSES:
+            triples = Triples.none()
+    return triples
+
+
 def _pull_back(rules: list[Callable[[Pairs], Pairs]], pairs: Pairs) -> Pairs:
     for rule in reversed(rules):
         pairs = rule(pairs)
@@ -96,11 +105,14 @@ def _pull_back(rules: list[Callable[[Pairs], Pairs]], pairs: Pairs) -> Pairs:
     return pairs
 
 
-def _program(outer: list[AddedTokens], steps: list[Step], cuts: Pairs) -> native.Program:
+def _program(
+    outer: list[AddedTokens], steps: list[Step], cuts: Pairs, in_words: bool = False
+) -> native.Program:
     places = Place(0)
     for step in steps:
         places |= step.places
     program = native.Program(places)
+    program.cuts_lie_in_words = in_words
     for step in [*outer, *steps]:
         step.install(program)
     if cuts:
@@ -109,5 +121,8 @@ def _program(outer: list[AddedTokens], steps: list[Step], cuts: Pairs) -> native
         if places or any(isinstance(step, Precompiled) for step in steps):
             for step in reversed(steps):
                 starts = step.starts(starts)
-        program.set_cuts(*cover(cuts, partial(_spaced_cuts, steps)), starts.view(np.uint8))
+        # The cut in a triple lies between two words.
+        triples = cover_triples(Triples.none() if in_words else _triple_cuts(steps))
+        bits = cover(cuts, partial(_spaced_cuts, steps))
+        program.set_cuts(*bits, triples, starts.view(np.uint8))
     return program

@@ -143,3 +143,62 @@ def test_an_indent_is_cut_before_its_last_blank(normalizer, pattern, blanks):
     assert compiler.cover(cuts, partial(compiler._spaced_cuts, steps)).blanks == blanks
     texts = ["".join(chars) for chars in product("a. \t\n", repeat=5)]
     assert compare(document, texts) == len(texts)
+
+
+LLAMA_3 = r"(?i:'s|'ll)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"  # noqa: E501
+
+
+@pytest.mark.parametrize(
+    ("normalizer", "patterns", "cut", "uncut"),
+    [
+        (None, [LLAMA_3], ["./s", " .s", ".'s"], ["s.s", "\n.s", ". s"]),
+        ({"type": "NFC"}, [LLAMA_3], ["./s"], []),
+        (replace({"String": "."}, "s"), [LLAMA_3], [], ["./s"]),
+        (None, [LLAMA_3.replace(r"+[\r\n]*", r"+[\r\n/]*")], ["./s"], ["/.s"]),
+        (None, [r"\d+", LLAMA_3], ["./s"], []),
+        (None, [r"\.", LLAMA_3], ["//s"], ["./s"]),
+        (None, [r"[./]?s+|[./]{1,2}|\s"], [], ["./s"]),
+    ],
+)
+def test_a_word_is_cut_from_two_marks_before_it(normalizer, patterns, cut, uncut):
+    from streamtok.engine import compiler
+
+    split = {"type": "Split", "behavior": "Isolated", "invert": False}
+    splits = [split | {"pattern": {"Regex": pattern}} for pattern in patterns]
+    document = {
+        "normalizer": normalizer,
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": splits},
+        "model": {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"},
+    }
+    _, steps = compiler.lower(streamtok.Tokenizer.from_str(json.dumps(document))._pipeline())
+    sets = compiler.cover_triples(compiler._triple_cuts(steps))
+    assert [text for text in cut + uncut if all(map(str.__contains__, sets, text))] == cut
+    texts = ["".join(chars) for chars in product("s./' \n\u0307", repeat=4)]
+    texts.append("".join(texts))  # which crosses the kernel's blocks and windows at every place
+    assert compare(document, texts) == len(texts)
+
+
+def test_cuts_change_nothing_in_random_patterns_of_runs():
+    """Unlike most random patterns, these often have cuts that depend on the character before."""
+    compared = 0
+    for seed in seeds(quick=25):
+        rng = random.Random(seed)
+
+        def run(rng=rng):
+            chars = "".join(rng.sample("ab./ ", rng.randint(1, 3)))
+            return f"[{chars}]{rng.choice(['', '?', '?', '+', '+', '+', '*', '{1,2}'])}"
+
+        def split(rng=rng):
+            pattern = "|".join(run() + run() for _ in range(rng.randint(1, 4)))
+            behavior = rng.choice(["Isolated"] * 4 + ["Removed", "Contiguous", "MergedWithNext"])
+            invert = rng.random() < 0.2
+            pattern = {"Regex": rng.choice([pattern, pattern + "|[./]+", "[./]?[ab]+|" + pattern])}
+            return {"type": "Split", "pattern": pattern, "behavior": behavior, "invert": invert}
+
+        splits = [split() for _ in range(rng.randint(1, 2))]
+        document = {
+            "pre_tokenizer": {"type": "Sequence", "pretokenizers": splits},
+            "model": {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"},
+        }
+        compared += compare(document, ["".join(rng.choices("ab./ ", k=600)) for _ in range(3)])
+    assert compared

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .pairs import ANY, SIZE, SPACE, TAB, Mask, Pairs
+from .triples import ASCII, Triples
 
 Bits = NDArray[np.uint8]
 Weights = NDArray[np.float64]
@@ -39,6 +40,23 @@ def cover(pairs: Pairs, spaced: Callable[[int], Pairs]) -> Cover:
         before |= spaced_before << 7
     before[ANY] = 0
     return Cover(after, before, blanks)
+
+
+def cover_triples(triples: Triples) -> tuple[str, str, str]:
+    """Return three sets of ASCII characters, such that one from each is always among `triples`."""
+    cuts, joined = triples.ascii_cuts(), triples.joined.T
+    cuts[[SPACE, TAB]] = False  # a cut before a blank needs the character after it
+    # Each a is a candidate, with all its neighbours, and the other a that allow all of those.
+    sides = np.hstack([joined, cuts]).astype(np.float32)
+    middles = sides @ (1 - sides).T == 0
+    weights = _likelihoods()[:ASCII]
+    gains = (joined @ weights) * (middles @ weights) * (cuts @ weights)
+    best = np.argmax(gains)
+    firsts, seconds, thirds = (
+        "".join(map(chr, np.flatnonzero(chars[best]))) if gains[best] else ""
+        for chars in (joined, middles, cuts)
+    )
+    return firsts, seconds, thirds
 
 
 def _spaced_cover(is_uncut: Mask, spaced: Callable[[int], Pairs], weights: Weights) -> Cover:

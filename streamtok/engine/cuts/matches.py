@@ -6,12 +6,14 @@ import numpy as np
 
 from ..automaton import Automaton
 from .pairs import ANY, SPACE, TAB, Codes, Mask, Pairs, spread
+from .triples import ASCII, Triples
 
 
 @dataclass(frozen=True)
 class Matches:
     independent: Pairs  # the matches of the whole are those of the left part, then of the right
     spaced: dict[int, Pairs]  # the same, by blank, for a cut between a and a blank that b follows
+    triples: Triples  # the same, where a is safe only because of the character before it
     may_match: Mask  # characters that some match may hold, or an empty one precede
     may_end: Mask  # characters that some match may end with
     may_miss: Mask  # characters that may lie outside every match
@@ -30,6 +32,9 @@ def matches_of(automaton: Automaton) -> Matches:
     - a has the symbol before b that it has at the end, so that no look-ahead can tell.
 
     Before a blank, an attempt may also read the blank, if it then dies at b without accepting.
+
+    After a character z, the attempt that starts at a does not count if the search never makes it:
+    an attempt from z surely matches a too, and so does every attempt that could end at z.
     """
     moves, accept, start = automaton.next[:, :-1], automaton.accept, automaton.start
     symbols = automaton.symbols
@@ -46,14 +51,18 @@ def matches_of(automaton: Automaton) -> Matches:
         holds = np.logical_or.reduce(by_state)
         return np.append(holds @ members, holds.any())[classes]
 
-    def pairs(after_cut: Codes, ends_alike: Mask) -> Pairs:
-        """By the symbol of b: the symbol after the cut, and the states that the cut cannot harm."""
+    def pairs(after_cut: Codes, ends_alike: Mask, states: Codes = moves) -> Pairs:
+        """Return the safe pairs (a, b).
+
+        By the symbol of b, `after_cut` has the symbol after the cut, and `ends_alike` the states
+        that the cut cannot harm. By the symbol of a, `states` has those that a can lead to.
+        """
         rows = []
         for number, last in enumerate(symbols[-1]):
             here, anew = start[last], start[-1]
             starts_alike = (moves[here] == moves[anew]) & ~(accept[here] | accept[anew])[:-1]
             rows.append(
-                ends_alike[moves[:, last]].all(axis=0)
+                ends_alike[states[:, last]].all(axis=0)
                 & starts_alike[after_cut]
                 & ~accept[here, -1]
                 & (symbols[after_cut, number] == last)
@@ -69,9 +78,24 @@ def matches_of(automaton: Automaton) -> Matches:
         blanks = symbols[:-1, classes[blank]].astype(np.intp)
         return pairs(blanks, dies[moves[:, blanks], every] & (accept[:, blanks] == accept[:, -1:]))
 
+    ends_alike = (moves == 0) & (accept[:, :-1] == accept[:, -1:])
+    independent = pairs(every, ends_alike)
+
+    def triples() -> Triples:
+        if automaton.symbols is not None:
+            return Triples.none()
+        codes = classes[:ASCII]
+        holds = accept.all(axis=1)[moves]  # [state, a]: the match has a, whatever follows
+        joined = (holds | ~accept[:, :-1])[moves].all(axis=0) & holds[moves[start]].all(axis=0)
+        is_reached = np.zeros(moves.shape, bool)  # [state, z]
+        is_reached[moves, every] = True
+        cuts = pairs(every, ends_alike, np.where(is_reached @ joined, moves, 0))
+        return Triples(joined[np.ix_(codes, codes)], cuts & ~independent)
+
     return Matches(
-        pairs(every, (moves == 0) & (accept[:, :-1] == accept[:, -1:])),
+        independent,
         {blank: before_blank(blank) for blank in (SPACE, TAB)},
+        triples(),
         for_some_symbol(np.vstack([moves != 0, accept[start, :-1]])),
         for_some_symbol(np.isin(moves, np.flatnonzero(accept.any(axis=1)))),
         # A character that starts a match whatever follows is in that match or in an earlier one.

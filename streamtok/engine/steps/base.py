@@ -6,6 +6,7 @@ import numpy as np
 
 from ...kernel._native import encode as native
 from ..cuts.pairs import ANY, SIZE, Images, Mask, Pairs
+from ..cuts.triples import Triples
 
 
 class Place(IntFlag):
@@ -40,6 +41,10 @@ class Step:
         that it joins the next word.
         """
         return Pairs.none()
+
+    def triple_cuts(self, later: Triples) -> Triples:
+        """Like `cuts`, for the cuts that also depend on the character before the pair."""
+        return Triples.none()
 
     def starts(self, later: Mask) -> Mask:
         """Mark the characters that may start a segment that is cut, given those of the output.

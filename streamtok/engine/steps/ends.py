@@ -9,6 +9,7 @@ from ...kernel._native import encode as native
 from ...text.charset import CharSet
 from ...text.unicode import charset
 from ..cuts.pairs import ANY, SIZE, Mask, Pairs, everything, maybe, surely
+from ..cuts.triples import Triples
 from ..tables import code_table
 from .base import Place, Step
 
@@ -57,6 +58,9 @@ class Prefix(Step):
 
     def spaced_cuts(self, later: Pairs, blank: int) -> Pairs:
         return later if self.before != "piece" else Pairs.none()
+
+    def triple_cuts(self, later: Triples) -> Triples:
+        return later if self.before != "piece" else Triples.none()
 
     def starts(self, later: Mask) -> Mask:
         if self.unless_present:

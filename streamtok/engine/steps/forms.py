@@ -10,6 +10,7 @@ from ...kernel._native import encode as native
 from ...text import unicode
 from ...text.charset import CharSet
 from ..cuts.pairs import ANY, Codes, Images, Mask, Pairs, known, surely
+from ..cuts.triples import Triples
 from ..tables import code_table, strings
 from .base import Rewriting
 
@@ -90,6 +91,10 @@ class Form(Rewriting):
     def spaced_cuts(self, later: Pairs, blank: int) -> Pairs:
         """A blank is an anchor that no form changes."""
         return self.cuts(later)
+
+    def triple_cuts(self, later: Triples) -> Triples:
+        """No form changes an ASCII character that another one, or a safe cut, follows."""
+        return Triples(later.joined, self.cuts(later.cuts)) if later else later
 
     def lasts(self) -> Images:
         """An anchor before a cut is normalized as if it stood alone."""

@@ -10,6 +10,7 @@ from ...kernel._native import encode as native
 from ..automaton import Automaton
 from ..cuts.matches import Matches, can_be_empty, matches_of
 from ..cuts.pairs import ANY, Images, Mask, Pairs, everything, known
+from ..cuts.triples import ASCII, Triples
 from .base import Rewriting, Step
 
 
@@ -117,3 +118,11 @@ class Split(Step):
         if not self._matches.may_match[blank]:
             safe |= later & Pairs.of(everything(), ~self._matches.may_match)
         return self._matches.spaced[blank] & safe
+
+    def triple_cuts(self, later: Triples) -> Triples:
+        """Keep the later triples whose z and a lie in one gap. Failing those, return its own."""
+        in_gap = ~self._matches.may_match[:ASCII]
+        if kept := Triples(later.joined & np.outer(in_gap, in_gap), later.cuts):
+            return Triples(kept.joined, kept.cuts & self._matches.independent)
+        own = self._matches.triples
+        return Triples(own.joined, own.cuts & ~self._may_go_on) if own else own

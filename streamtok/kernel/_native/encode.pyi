@@ -58,7 +58,13 @@ class Program:
         self, entries: Entries, options: _Bytes, kinds: CodeTable, outer: bool, /
     ) -> None: ...
     def set_cuts(
-        self, after: _Bytes, before: _Bytes, blanks: str, may_start: _Bytes, /
+        self,
+        after: _Bytes,
+        before: _Bytes,
+        blanks: str,
+        triples: tuple[str, str, str],
+        may_start: _Bytes,
+        /,
     ) -> None: ...
 
 class Model:

@@ -1,4 +1,5 @@
 // Building a program and a model from the compiler's tables, and encoding with them.
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -83,10 +84,10 @@ void bind_program(nb::module_& module) {
                self.steps.push_back(added_step(std::move(tokens)));
            })
       .def("set_cuts", [](Program& self, InArray<u8> after, InArray<u8> before, string_view blanks,
-                          InArray<u8> start) {
+                          std::array<string_view, 3> triples, InArray<u8> start) {
         if (std::min({after.size(), before.size(), start.size()}) <= CutTable::kAstral)
           throw std::invalid_argument("the cut tables are too short");
-        self.cuts.emplace(after.data(), before.data(), blanks, start.data(), self.isa);
+        self.cuts.emplace(after.data(), before.data(), blanks, triples, start.data(), self.isa);
       });
 }
 

@@ -51,9 +51,17 @@ ST_INLINE size_t find_cuts(const Tables& tables, const u8* text, size_t size, si
   window.before[bytes] = 0;
 
   u32* out = cuts;
+  u64 last_firsts = 0, last_seconds = 0;  // a triple that starts before the window is left out
   for (size_t i = 0; i < blocks; ++i) {
-    u64 bits =
-        Vector::cuts(tables, text + from + i * 64, window.after + i * 64, window.before + i * 64);
+    const u8* block = text + from + i * 64;
+    u64 bits = Vector::cuts(tables, block, window.after + i * 64, window.before + i * 64);
+    if (tables.has_triples) {
+      const u64 firsts = Vector::members(tables.triples[0], block);
+      const u64 seconds = Vector::members(tables.triples[1], block);
+      bits |= (firsts << 2 | last_firsts >> 62) & (seconds << 1 | last_seconds >> 63) &
+              Vector::members(tables.triples[2], block);
+      last_firsts = firsts, last_seconds = seconds;
+    }
     if (bytes - i * 64 < 64) bits &= (u64{1} << bytes % 64) - 1;
     out = Vector::write_places(bits, from + i * 64, out);
   }
@@ -74,12 +82,15 @@ ST_AVX512 __attribute__((flatten)) size_t find_cuts_avx512(const Tables& tables,
 
 }  // namespace
 
-CutTable::CutTable(const u8* after, const u8* before, string_view blanks, const u8* may_start,
-                   Isa isa)
+CutTable::CutTable(const u8* after, const u8* before, string_view blanks,
+                   const std::array<string_view, 3>& triples, const u8* may_start, Isa isa)
     : may_start_(may_start, may_start + kAstral + 1), isa_(isa) {
   tables_.direct_bits = blanks.empty() ? 0xFF : 0x7F;
   tables_.blanks[0] = blanks.empty() ? 0 : blanks.front();
   tables_.blanks[1] = blanks.empty() ? 0 : blanks.back();
+  tables_.has_triples = !triples[0].empty();
+  for (size_t set = 0; set < triples.size(); ++set)
+    for (const u8 byte : triples[set]) tables_.triples[set][byte & 15] |= 1 << (byte >> 4);
   std::copy_n(after, 128, tables_.ascii_after);
   std::copy_n(before, 128, tables_.ascii_before);
   if (isa == Isa::kAvx512) {

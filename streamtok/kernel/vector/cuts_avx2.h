@@ -53,6 +53,19 @@ struct Avx2Cuts : PortableCuts {
     return ~none;
   }
 
+  ST_AVX2 static u64 members(const u8* set, const u8* text) {
+    u64 others = 0;
+    for (int half = 0; half < 64; half += 32) {
+      const __m256i bytes = read(text + half);
+      const __m256i bits = _mm256_shuffle_epi8(_mm256_set1_epi64x(kEachBit),
+                                               _mm256_srli_epi16(bytes, 4) & _mm256_set1_epi8(7));
+      const __m256i both = _mm256_shuffle_epi8(row(set), bytes) & bits;
+      const u32 zero = _mm256_movemask_epi8(_mm256_cmpeq_epi8(both, _mm256_setzero_si256()));
+      others |= u64{zero} << half;
+    }
+    return ~others;
+  }
+
   ST_AVX2 static u32* write_places(u64 bits, u32 first, u32* out) {
     __m256i at = _mm256_set1_epi32(first);
     for (int i = 0; i < 64; i += 8, at = _mm256_add_epi32(at, _mm256_set1_epi32(8))) {

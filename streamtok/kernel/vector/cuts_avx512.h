@@ -74,6 +74,13 @@ struct Avx512Cuts {
     return _mm512_test_epi8_mask(read(after), (read(before) & direct) | (spaced & ~direct));
   }
 
+  ST_AVX512 static u64 members(const u8* set, const u8* text) {
+    const __m512i bytes = read(text), entries = _mm512_broadcast_i32x4(load<__m128i>(set));
+    const __m512i bits = _mm512_shuffle_epi8(_mm512_set1_epi64(kEachBit),
+                                             _mm512_srli_epi16(bytes, 4) & _mm512_set1_epi8(7));
+    return _mm512_test_epi8_mask(_mm512_shuffle_epi8(entries, bytes), bits);
+  }
+
   ST_AVX512 static u32* write_places(u64 bits, u32 first, u32* out) {
     __m512i places = _mm512_maskz_compress_epi8(bits, counting());
     u32* const end = out + __builtin_popcountll(bits);

@@ -40,6 +40,17 @@ struct NeonCuts : PortableCuts {
     return neon::bits_of(found);
   }
 
+  static u64 members(const u8* set, const u8* text) {
+    const uint8x16_t each_bit = vcombine_u8(vcreate_u8(kEachBit), vdup_n_u8(0));
+    uint8x16_t found[4];
+    for (int i = 0; i < 4; ++i) {
+      const uint8x16_t bytes = vld1q_u8(text + 16 * i);
+      found[i] = vtstq_u8(vqtbl1q_u8(vld1q_u8(set), bytes & vdupq_n_u8(15)),
+                          vqtbl1q_u8(each_bit, vshrq_n_u8(bytes, 4)));
+    }
+    return neon::bits_of(found);
+  }
+
   static u32* write_places(u64 bits, u32 first, u32* out) {
     uint32x4_t at = vdupq_n_u32(first);
     for (int i = 0; i < 64; i += 8, at = vaddq_u32(at, vdupq_n_u32(8))) {

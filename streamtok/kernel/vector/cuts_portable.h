@@ -1,7 +1,8 @@
-// The four loops of `CutTable::find`, on a block of 64 bytes. This version defines them:
+// The five loops of `CutTable::find`, on a block of 64 bytes. This version defines them:
 //   classify        gives ASCII its bits and every other byte none, and marks the bytes from 0xC0;
 //   classify_leads  gives the characters that start at those bytes their bits;
 //   cuts            has a bit for each byte that a cut lies before;
+//   members         has a bit for each byte that is in a set of ASCII;
 //   write_places    writes the positions of those bits.
 #pragma once
 
@@ -9,6 +10,8 @@
 #include "vector/cuts.h"
 
 namespace streamtok {
+
+constexpr u64 kEachBit = 0x8040201008040201;  // byte i has bit i
 
 struct PortableCuts {
   using Tables = CutTable::Tables;
@@ -49,6 +52,12 @@ struct PortableCuts {
                        (afters & load<u64>(before + i + 1) & blanks & ~direct);
       found |= (high * 0x0002040810204081 >> 56) << i;
     }
+    return found;
+  }
+
+  static u64 members(const u8* set, const u8* text) {
+    u64 found = 0;
+    for (int i = 0; i < 64; ++i) found |= (u64{set[text[i] & 15]} >> (text[i] >> 4) & 1) << i;
     return found;
   }
 
