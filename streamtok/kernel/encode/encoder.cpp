@@ -38,7 +38,7 @@ void Encoder::encode(const Rows& rows, const Frame& frame, Output& out) {
   out.ids.reserve(expected);
   if (options_.unit != Unit::kNone) out.spans.reserve(expected);
   if (options_.words) out.words.reserve(expected);
-  answers_.clear(), marks_.clear(), unsettled_.clear(), missed_.clear();
+  answers_.clear(), marks_.clear(), unsettled_.clear(), missed_.clear(), uses_.clear();
   padded_.reset(rows.data + rows.starts[rows.count], rows.data + rows.size);
   missed_bytes_ = 0;
 
@@ -135,66 +135,68 @@ void Encoder::look_up_plain(const u8* segment, const u32* edges, size_t count) {
 
 // Gives the unsettled chunks their answers, or adds them to the misses.
 void Encoder::settle() {
-  const auto miss = [&](const Unsettled& chunk) {
-    missed_bytes_ += chunk.query.size;
-    missed_.push_back(chunk);
-  };
-  u32* located = places_.reset(unsettled_.size());
-  for (u32 i = 0; i < unsettled_.size(); ++i) {
+  const u32 count = unsettled_.size();
+  u32 *const first_located = places_.reset(2 * count + 2), *located = first_located;
+  u32 *const first_lacking = first_located + count + 1, *lacking = first_lacking;
+  for (u32 i = 0; i < count; ++i) {
     Unsettled& chunk = unsettled_[i];
     if (chunk.use_memo && memo_.locate(chunk.query))
       *located++ = i;
     else
-      miss(chunk);
+      *lacking++ = i;
   }
-  for (const u32* i = places_.data(); i < located; ++i) {
+  for (const u32* i = first_located; i < located; ++i) {
     const Unsettled& chunk = unsettled_[*i];
     if (ST_LIKELY(memo_.read(chunk.query, answers_[chunk.answer]))) continue;
-    miss(chunk);
     // Misses stay in order, so that an error names the first bad row.
-    for (Unsettled* at = missed_.end() - 1; at > missed_.begin() && at[-1].answer > at->answer;
-         --at)
-      std::swap(at[-1], *at);
+    *lacking++ = *i;
+    std::rotate(std::lower_bound(first_lacking, lacking - 1, *i), lacking - 1, lacking);
   }
+  for (const u32* i = first_lacking; i < lacking; ++i) add_miss(unsettled_[*i]);
   unsettled_.clear();
 }
 
+// A new word tends to come again soon, before the memo has it. It is then resolved only once.
+ST_INLINE void Encoder::add_miss(const Unsettled& chunk) {
+  const Memo::Query& query = chunk.query;
+  const u32 count = missed_.size();
+  Unsettled* const missed = missed_.room(1) - count;
+  missed[count] = chunk;
+  u32& recent = recent_[query.hash % std::size(recent_)];
+  const u32 likeliest = std::min(recent, count);
+  const Memo::Query& other = missed[likeliest].query;
+  bool is_repeat = (other.key == query.key) & (likeliest < count) & chunk.use_memo;
+  if (ST_UNLIKELY(is_repeat & (query.size > Key::kShort)))
+    is_repeat = !std::memcmp(other.text, query.text, query.size);
+  recent = is_repeat ? likeliest : count;
+  uses_.push_back({chunk.answer, recent});
+  missed_.commit(missed + count + !is_repeat);
+  missed_bytes_ += query.size & -u32{!is_repeat};
+}
+
+// Runs the misses through the resolver, remembers their tokens, and gives them their answers.
 void Encoder::resolve() {
   resolver_->clear();
-  Unsettled* const distinct = missed_.data();  // by their number in the resolver
-  u32 count = 0;
   for (const Unsettled& chunk : missed_) {
-    const Memo::Query& query = chunk.query;
-    // A new word tends to come again soon, before the memo has it.
-    u32& same = recent_[query.hash % std::size(recent_)];
-    const auto is_like = [&](const Memo::Query& other) {
-      return other.key == query.key &&
-             (query.size <= Key::kShort || !std::memcmp(other.text, query.text, query.size));
-    };
-    const bool is_new =
-        !(is_like(distinct[same < count ? same : 0].query) && same < count && chunk.use_memo);
-    if (is_new) {
-      memo_.prefetch(query);  // here, where there is other work to do meanwhile
-      same = resolver_->add(query.text, query.size, chunk.place, chunk.row);
-    }
-    answers_[chunk.answer] = Answer::fresh(same);
-    if (is_new) distinct[count++] = chunk;
+    memo_.prefetch(chunk.query);  // here, where there is other work to do meanwhile
+    resolver_->add(chunk.query.text, chunk.query.size, chunk.place, chunk.row);
   }
   resolver_->finish();
 
-  for (u32 i = 0; i < count; ++i) {
-    const Unsettled& chunk = distinct[i];
-    Answer answer;
-    if (chunk.use_memo && memo_.insert(chunk.query, resolver_->tokens_of(i), answer))
-      answers_[chunk.answer] = answer;
+  for (u32 i = 0; i < missed_.size(); ++i) {
+    const Unsettled& chunk = missed_[i];
+    Answer& answer = answers_[chunk.answer];
+    if (!(chunk.use_memo && memo_.insert(chunk.query, resolver_->tokens_of(i), answer)))
+      answer = Answer::fresh(i);
   }
+  for (const Use& use : uses_) answers_[use.answer] = answers_[missed_[use.miss].answer];
 }
 
 void Encoder::flush(Writer& writer) {
   settle();
   resolve();
   writer.write(answers_, marks_);
-  answers_.clear(), marks_.clear(), missed_.clear();
+  answers_.clear(), marks_.clear(), missed_.clear(), uses_.clear();
   most_missed_bytes_ = std::max(most_missed_bytes_, std::exchange(missed_bytes_, 0));
   memo_.forget_if_stale();
 }

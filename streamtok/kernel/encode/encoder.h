@@ -37,6 +37,11 @@ class Encoder {
     bool use_memo;
   };
 
+  // A place in the block whose chunk is one of the misses.
+  struct Use {
+    u32 answer, miss;
+  };
+
   // If not, the memo stays small, and growing it ahead of the text would only cost page faults.
   bool keeps_all() const { return model_.longest_kept >= Key::kLongest; }
   void add_row(const u8* start, const u8* end, Writer& writer);
@@ -46,6 +51,7 @@ class Encoder {
   void look_up_plain(const u8* segment, const u32* edges, size_t count);
   void look_up_placed(const u8* segment, const u32* edges, u8 place);
   void settle();
+  void add_miss(const Unsettled& chunk);
   void resolve();
   void flush(Writer& writer);
   void flush_if_full(Writer& writer);
@@ -67,8 +73,9 @@ class Encoder {
   Buffer<Answer> answers_;
   Buffer<Mark> marks_;
   Buffer<Unsettled> unsettled_;
-  Buffer<Unsettled> missed_;
-  Buffer<u32> places_;  // in one of those two
+  Buffer<u32> places_;        // in `unsettled_`
+  Buffer<Unsettled> missed_;  // each distinct one, by its number in the resolver
+  Buffer<Use> uses_;
   size_t missed_bytes_ = 0, most_missed_bytes_ = 0;
   u32 recent_[1024] = {};  // by hash, the last miss that may have had the same text
 };

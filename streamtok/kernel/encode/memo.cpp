@@ -69,7 +69,7 @@ size_t Memo::record_cells(size_t text_size, const Answer& answer) const {
 
 void Memo::grow(size_t entries) {
   const size_t recent =
-      std::min(power_of_two_within(std::max(std::min<size_t>(2 * entries, 64 << 10), entries / 4)),
+      std::min(power_of_two_within(std::max(std::min<size_t>(2 * entries, 64 << 10), entries / 6)),
                max_front_);
   if (recent > front.size()) front.reset(recent);
 

@@ -44,10 +44,11 @@ class Memo {
   // Returns false if the memo surely lacks the text.
   ST_INLINE bool locate(Query& query) const {
     query.record = index_.find(query.hash);
+    if (!query.record) return false;
     const u32* record = &records_[query.record * kUnit];
     __builtin_prefetch(record);
     __builtin_prefetch(record + (query.size > Key::kShort ? 20 : 7));
-    return query.record;
+    return true;
   }
   ST_INLINE bool read(const Query& query, Answer& answer) {
     const u32* record = &records_[query.record * kUnit];
