@@ -15,6 +15,10 @@ ST_INLINE void trim_run(Span* __restrict spans, size_t from, size_t to, BlankTab
   constexpr size_t kBlock = 256;
   for (; from < to; from += kBlock) {
     const size_t count = std::min(kBlock, to - from);
+    for (size_t at = from + 2 * kBlock; at < from + 2 * kBlock + count; at += 8) {
+      __builtin_prefetch(spans + at);
+      __builtin_prefetch(blanks.codes + at);
+    }
     Blanks found[kBlock];
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; ++i)

@@ -58,6 +58,7 @@ Block allocate_block(size_t bytes, bool zeroed) {
     bytes += bytes / 4;  // costs nothing until touched, and fits a later, larger batch
     if (smaller.memory && extend_in_place(smaller, bytes)) return smaller;
     free_block(smaller, true);
+    if (const Block block = take_kept(bytes, 3 * bytes); block.memory) return block;
   }
   bytes = whole_huge_pages(bytes);
   return {map_pages(bytes), bytes, 0};

@@ -35,8 +35,8 @@ void Encoder::encode(const Rows& rows, const Frame& frame, Output& out) {
   const size_t bytes = rows.starts[rows.count] - rows.starts[0];
   if (keeps_all()) memo_.expect(2 * bytes);
   const size_t expected = bytes * tokens_per_byte_;
-  out.ids.reserve(expected);
   if (options_.unit != Unit::kNone) out.spans.reserve(expected);
+  out.ids.reserve(expected);
   if (options_.words) out.words.reserve(expected);
   answers_.clear(), marks_.clear(), unsettled_.clear(), missed_.clear(), uses_.clear();
   padded_.reset(rows.data + rows.starts[rows.count], rows.data + rows.size);
