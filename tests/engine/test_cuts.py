@@ -72,6 +72,11 @@ def test_merges_that_reach_into_a_character_are_not_overtaken(seed):
             merges.append(pair)
     if seed % 2:
         rng.shuffle(merges)
+    elif seed % 4:
+        # Long tokens, each made in every way, put the other merges far down the list.
+        runs = ["z" * size for size in range(2, 80)]
+        vocab = dict.fromkeys([*BYTE_CHARS, *runs, *vocab])
+        merges[:0] = [[run[:at], run[at:]] for run in runs for at in range(1, len(run))]
     assert compare(byte_level(vocab, merges), words) == len(words)
 
 

@@ -18,10 +18,11 @@ struct Bpe final : Model {
   std::optional<ByteSymbols> bytes;
   std::optional<WholeChars> whole_chars;
 
-  explicit Bpe(BpeSpec from) : spec(std::move(from)), vocabulary(narrowed()), table(spec.merges) {
+  explicit Bpe(BpeSpec from)
+      : spec(std::move(from)), vocabulary(narrowed()), table(spec.merges, merges_bytes()) {
     is_random = spec.dropout > 0;
     if (spec.ignore_merges && !is_random) wholes = Sieve(vocabulary.entries().tokens);
-    if (is_plain() && !spec.chars) {
+    if (merges_bytes()) {
       bytes.emplace(spec.bytes, table);
       whole_chars.emplace(spec, spec.vocabulary, table);
     }
@@ -30,10 +31,11 @@ struct Bpe final : Model {
   }
 
   bool is_plain() const { return !spec.replay_queue && !spec.dropout; }
+  bool merges_bytes() const { return is_plain() && !spec.chars; }
 
   // Drops the merges that cannot fire, and returns the tokens that are looked up by their text.
   Entries narrowed() {
-    return is_plain() && !spec.chars ? keep_live_merges(spec) : std::move(spec.vocabulary);
+    return merges_bytes() ? keep_live_merges(spec) : std::move(spec.vocabulary);
   }
 
   std::unique_ptr<Runner> runner(bool exact_offsets, Isa isa) const override;

@@ -5,6 +5,8 @@ namespace {
 
 constexpr u32 kIdBits = MergeTable::kIdBits, kIdMask = MergeTable::kNoSymbol;
 constexpr u32 kPositionBits = 8, kNoBest = MergeTable::kNoRank << kPositionBits;
+// A round takes as long as several merges of a word alone, however few its words.
+constexpr size_t kMostMergedAlone = 6;
 
 // The compiler's vector types become AVX2, SSE2 or NEON, as the calling function allows.
 typedef int32_t Four __attribute__((vector_size(16), may_alias));
@@ -19,14 +21,22 @@ ByteSymbols::ByteSymbols(const ByteIds& byte_ids, const MergeTable& table) : ran
 }
 
 void LaneMerger::merge(Buffer<Token>& tokens, u32 fewest) {
-  if (!words_.size()) return;
+  if (words_.size() <= kMostMergedAlone)
+    for (const Added& word : words_) merge_alone(word, tokens, fewest);
+  else
+    merge_in_lanes(tokens, fewest);
+  words_.clear();
+  symbols_.clear();
+}
+
+void LaneMerger::merge_in_lanes(Buffer<Token>& tokens, u32 fewest) {
   symbols_.room(kLanes + 1);
   ranks_.clear();
   table_.ranks(symbols_.data(), symbols_.data() + 1, symbols_.size(),
                ranks_.room(symbols_.size() + kLanes), isa_);
   sort_words();
   const Added *next = sorted_.begin(), *const end = sorted_.end();
-  for (; next < end && next->count > kLongest; ++next) merge_alone(*next, tokens);
+  for (; next < end && next->count > kLongest; ++next) merge_alone(*next, tokens, fewest);
 
   const size_t most = (end - next + kLanes) / kLanes * kLanes;
   height_ = (next < end ? next->count : 0) | 1;  // odd, to spread the rows over the cache
@@ -45,8 +55,6 @@ void LaneMerger::merge(Buffer<Token>& tokens, u32 fewest) {
     else
       round<Four>(length);
   }
-  words_.clear();
-  symbols_.clear();
 }
 
 // Longest first.
@@ -61,14 +69,18 @@ void LaneMerger::sort_words() {
   for (const Added& word : words_) sorted[starts[order(word)]++] = word;
 }
 
-void LaneMerger::merge_alone(const Added& word, Buffer<Token>& tokens) {
+void LaneMerger::merge_alone(const Added& word, Buffer<Token>& tokens, u32 fewest) {
   Node* nodes = nodes_.reset(word.count + 1);
   for (u32 i = 0; i < word.count; ++i) {
-    const u32 symbol = symbols_[word.first + i];
+    const u32 symbol = word.first == kBytes ? this->symbol(bytes_->ids[word.word->bytes[i]], i)
+                                            : symbols_[word.first + i];
     nodes[i].id = symbol & kIdMask, nodes[i].start = symbol >> kIdBits;
   }
   link_ring(nodes, word.count, word.end);
-  tree_.merge(table_, nodes, word.count);
+  if (word.count <= kMostScanned)
+    merge_by_scanning(table_, nodes, word.count, fewest);
+  else
+    tree_.merge(table_, nodes, word.count);
   read_ring(nodes, word.count, *word.word, tokens);
 }
 

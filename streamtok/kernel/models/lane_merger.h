@@ -60,7 +60,8 @@ class LaneMerger {
   };
 
   void sort_words();
-  void merge_alone(const Added& word, Buffer<Token>& tokens);
+  void merge_alone(const Added& word, Buffer<Token>& tokens, u32 fewest);
+  void merge_in_lanes(Buffer<Token>& tokens, u32 fewest);
   ST_INLINE Row* rows_of(u32 lane) { return &rows_[lane / kLanes * height_]; }
   void admit(const Added& word);
   void retire(u32 length, Buffer<Token>& tokens);

@@ -17,7 +17,7 @@ Entries keep_live_merges(BpeSpec& spec) {
   // By id, the left part of a token's last merge.
   constexpr int32_t kUntried = -1, kUnreachable = -2;
   std::vector<int32_t> lefts(ids, kUntried);
-  const MergeTable table(merges);
+  const MergeTable table(merges, true);
   const ByteSymbols bytes(spec.bytes, table);
   LaneMerger merger(table, &bytes, best_isa());
   Buffer<Token> tokens;

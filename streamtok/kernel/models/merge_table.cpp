@@ -6,14 +6,14 @@
 
 namespace streamtok {
 
-MergeTable::MergeTable(const std::vector<int32_t>& merges) {
+MergeTable::MergeTable(const std::vector<int32_t>& merges, bool one_way) {
   const size_t count = merges.size() / 3;
   const auto fits = [](u32 id) { return id < kNoSymbol; };
   if (count >= kNoRank || !std::all_of(merges.begin(), merges.end(), fits))
     throw std::invalid_argument("too many merges, or too large an id");
   bool are_products_ranks = true;
   for (size_t at = 5; at < merges.size(); at += 3)
-    are_products_ranks &= merges[at - 3] < merges[at];
+    are_products_ranks &= merges[at - 3] < merges[at] + one_way;
   std::vector<u64> entries(count);
   for (size_t rank = 0; rank < count; ++rank) {
     const int32_t* merge = &merges[3 * rank];

@@ -45,6 +45,21 @@ void read_ring(const Node* nodes, u32 size, Word& word, Buffer<Token>& tokens) {
   word.count = tokens.size() - word.first;
 }
 
+void merge_by_scanning(const MergeTable& table, Node* nodes, u32 size, u32 fewest) {
+  constexpr u32 kPositionBits = 8, kNoKey = kNoRank << kPositionBits;
+  const auto key_at = [&](u32 at) { return rank_at(table, nodes, at) << kPositionBits | at; };
+  volatile u32 keys[kMostScanned + 1];  // or vector loads would wait for the stores of single keys
+  for (u32 at = 0; at < size; ++at) keys[at] = key_at(at);
+  for (u32 left = size; left > fewest; --left) {
+    u32 best = kNoKey;
+    for (u32 at = 0; at < size; ++at) best = std::min(best, u32{keys[at]});
+    if (best == kNoKey) return;
+    const u32 position = best % (1 << kPositionBits);
+    keys[join(nodes, position, table.product(best >> kPositionBits))] = kNoKey;
+    for (const u32 at : {nodes[position].previous, position}) keys[at] = key_at(at);
+  }
+}
+
 // A key is a rank and then its place among 16 siblings, so the smallest also says where it is.
 void TreeMerger::set(u32 position, u32 rank) {
   for (const size_t level : levels_) {

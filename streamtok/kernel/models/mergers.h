@@ -1,5 +1,5 @@
-// Two ways to merge the symbols of one word, lowest rank first and then leftmost. The first gives
-// the result of LaneMerger; the second differs only where it says so.
+// Three ways to merge the symbols of one word, lowest rank first and then leftmost. They give the
+// result of LaneMerger, except where the last says so.
 #pragma once
 
 #include <random>
@@ -19,6 +19,11 @@ struct Node {
 void link_ring(Node* nodes, u32 size, u32 end);
 // Gives the word the tokens that are left in its ring.
 void read_ring(const Node* nodes, u32 size, Word& word, Buffer<Token>& tokens);
+
+// Merges a word of at most kMostScanned symbols by scanning all its pairs for each merge, until it
+// is down to `fewest`. For a word on its own, this has the shortest wait from merge to merge.
+constexpr u32 kMostScanned = 64;
+void merge_by_scanning(const MergeTable& table, Node* nodes, u32 size, u32 fewest);
 
 // One word of any length in O(n log n), by a tournament tree.
 class TreeMerger {

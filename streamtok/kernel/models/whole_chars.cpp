@@ -50,8 +50,9 @@ WholeChars::WholeChars(const BpeSpec& spec, const Entries& vocabulary, const Mer
     fits_char[id] = token.size() <= 3 && firsts[id] >= 0x80;
   }
   Neighbours before(symbols), after(symbols);
-  for (u32 rank = 0; rank < spec.merges.size() / 3; ++rank) {
-    const u32 left = spec.merges[3 * rank], right = spec.merges[3 * rank + 1];
+  for (u32 place = 0; place < spec.merges.size() / 3; ++place) {
+    const u32 left = spec.merges[3 * place], right = spec.merges[3 * place + 1];
+    const u32 rank = table.rank_of(place, spec.merges[3 * place + 2]);
     if (fits_char.at(right)) before.add(right, lasts.at(left), rank);
     if (fits_char.at(left)) after.add(left, firsts.at(right), rank);
   }
