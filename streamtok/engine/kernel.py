@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
@@ -13,7 +14,7 @@ from ..errors import RowError, TokenizerError
 from ..kernel._native import encode as native
 from ..storage.spilling import Spill
 from ..text.spans import Span
-from .compiler import compile_pipeline
+from .compiler import Compiled, compile_pipeline
 from .forks import compiled_property
 from .interface import Pipeline, Request, Row, Text, Texts, Tokens
 from .threads import most_threads
@@ -34,26 +35,17 @@ _WORD_BYTES = 6  # a guess, which sets only the number of threads
 _BARE = native.Lister([(0, ())])  # one text, with nothing around it
 
 
-class KernelEngine:
-    name: Literal["kernel", "python"] = "kernel"
-    reason: str | None = None
+@dataclass
+class _EncoderFactory:
+    """Makes the kernel's encoders. It is apart from the engine, which would else be in a cycle."""
 
-    def __init__(self, pipeline: Pipeline, *, memo_bytes: int = MEMO_BYTES) -> None:
-        """Raises `UnsupportedError` if the kernel cannot run the pipeline."""
-        self._model = pipeline.model
-        self._compiled = compile_pipeline(pipeline)
-        self._memo_bytes = memo_bytes
-        self._expected_bytes = 0
-        # An encoder holds a memo, and serves one thread at a time. Taking it from a list needs no
-        # lock, which a fork could leave held.
-        self._idle: dict[Request, list[native.Encoder]] = defaultdict(list)
-        self._idle_helpers: dict[Request, list[native.Encoder]] = defaultdict(list)
+    compiled: Compiled
+    memo_bytes: int
+    expected_bytes: int = 0
 
-    def expect(self, text_bytes: int) -> None:
-        self._expected_bytes = max(int(text_bytes), 0)
-
-    def _new_encoder(self, request: Request, memo_bytes: int) -> native.Encoder:
-        compiled = self._compiled
+    def make(self, request: Request, share: int = 1) -> native.Encoder:
+        """Return an encoder for the request, whose memo is one `share`-th of the full size."""
+        compiled = self.compiled
         whole_segments = (
             (request.words and not compiled.can_number_words)
             or compiled.model.is_random
@@ -68,16 +60,45 @@ class KernelEngine:
             skip_special=request.split_special_tokens,
             exact_offsets=request.exact_offsets,
             whole_segments=whole_segments,
-            memo_bytes=memo_bytes,
+            memo_bytes=self.memo_bytes // share,
         )
-        encoder.expect(self._expected_bytes)
+        encoder.expect(self.expected_bytes)
+        return encoder
+
+
+class KernelEngine:
+    """The `Engine` that runs a pipeline on the kernel."""
+
+    name: Literal["kernel", "python"] = "kernel"
+    reason: str | None = None
+
+    def __init__(self, pipeline: Pipeline, *, memo_bytes: int = MEMO_BYTES) -> None:
+        """Compile the pipeline. Raises `UnsupportedError` if the kernel cannot run it."""
+        self._model = pipeline.model
+        self._factory = _EncoderFactory(compile_pipeline(pipeline), memo_bytes)
+        # An encoder holds a memo, and serves one thread at a time. Taking it from a list needs no
+        # lock, which a fork could leave held.
+        self._idle: dict[Request, list[native.Encoder]] = defaultdict(list)
+        self._idle_helpers: dict[Request, list[native.Encoder]] = defaultdict(list)
+        self._text_encoders: dict[Request, native.TextEncoder] = {}
+        self._for_ids = [self._text_encoder(request) for request in _IDS]
+        self._for_offsets = [self._text_encoder(request) for request in _OFFSETS]
+
+    def expect(self, text_bytes: int) -> None:
+        self._factory.expected_bytes = max(int(text_bytes), 0)
+
+    def _text_encoder(self, request: Request) -> native.TextEncoder:
+        if (encoder := self._text_encoders.get(request)) is None:
+            make = partial(self._factory.make, request)
+            encoder = native.TextEncoder(self._idle[request], make, TokenizerError)
+            self._text_encoders[request] = encoder
         return encoder
 
     def _take(self, idle: list[native.Encoder], request: Request, share: int = 1) -> native.Encoder:
         try:
             return idle.pop()
         except IndexError:
-            return self._new_encoder(request, self._memo_bytes // share)
+            return self._factory.make(request, share)
 
     def encode(self, texts: Texts, request: Request) -> Tokens:
         spill = Spill() if request.offsets and _has_huge_row(texts) else None
@@ -109,11 +130,18 @@ class KernelEngine:
 
         Words are numbered by their place in the tuple, whatever the request.
         """
-        make = partial(self._new_encoder, request, self._memo_bytes)
-        return partial(native.encode_text, self._idle[request], make, TokenizerError)
+        return self._text_encoder(request).encode
+
+    def short_encoder(self, request: Request, most: int) -> Callable[[str], list[int] | None]:
+        """Return a function that gives a short text's ids, with the request's prefix and suffix.
+
+        It gives None for a long text, one with over `most` tokens, and one with a lone surrogate.
+        """
+        encoder = self._text_encoder(request._replace(prefix=(), suffix=()))
+        return native.ShortEncoder(encoder, request.prefix, request.suffix, most).ids
 
     def encode_text(self, text: Text, request: Request) -> native.Encoded:
-        return self.text_encoder(request)(text)
+        return self._text_encoder(request).encode(text)
 
     def encode_texts(
         self, texts: tuple[Any, ...], are_words: bool, request: Request
@@ -148,21 +176,17 @@ class KernelEngine:
         encoded = encoded.window(0, len(encoded))
         ids, spellings, strings = self.ids_of(encoded), encoded.spellings(), self._strings
         tokens = [spellings[at] if at in spellings else strings[id] for at, id in enumerate(ids)]
-        return Row(ids, tokens, _offsets_of(encoded), _BARE.words((None,), (encoded,), None))
+        offsets = _BARE.offsets((None,), (encoded,), None, None) or []
+        return Row(ids, tokens, offsets, _BARE.words((None,), (encoded,), None))
 
     def encode_row(self, text: str, split_special_tokens: bool) -> Row:
         return self.row_of(self.encode_text(text, _ROWS[split_special_tokens]))
 
     def encode_offsets(self, text: str, split_special_tokens: bool) -> tuple[list[int], list[Span]]:
-        encoded = self.encode_text(text, _OFFSETS[split_special_tokens])
-        return self.ids_of(encoded), _offsets_of(encoded)
+        return self._for_offsets[split_special_tokens].ids_and_offsets(text)
 
     def encode_ids(self, text: str, split_special_tokens: bool) -> list[int]:
-        return self.ids_of(self.encode_text(text, _IDS[split_special_tokens]))
-
-
-def _offsets_of(encoded: native.Encoded) -> list[Span]:
-    return _BARE.offsets((None,), (encoded,), None, None) or []
+        return self._for_ids[split_special_tokens].ids(text)
 
 
 def _has_huge_row(texts: Texts) -> bool:

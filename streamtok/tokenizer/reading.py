@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from itertools import accumulate
@@ -75,6 +76,9 @@ class Reading:
         self._with_words = self._with_ids._replace(words=True)
         self._with_all = self._with_offsets._replace(words=True, spellings=True)
         self.request = self._first_request()
+        # Whether more than ids was read since the last encoding, and so is likely to be wanted of
+        # the next. Only speed depends on it, so threads may race.
+        self.expects_more = False
         self._encode = self._kernel.text_encoder(self.request)
         with_offsets = self.request if self.request.offsets else self._with_offsets
         self._encode_with_offsets = self._kernel.text_encoder(with_offsets)
@@ -109,7 +113,7 @@ class Reading:
 
     def encode(self, text: Text, pair: Text | None = None) -> Encoding:
         """Encode one input. Its offsets are found too, if those of the last were asked for."""
-        encode = self._encode
+        self.expects_more, encode = False, self._encode
         if self._compiled.expects_offsets:
             self._compiled.expects_offsets, encode = False, self._encode_with_offsets
         sides: Sides = (encode(text),) if pair is None else (encode(text), encode(pair))
@@ -120,6 +124,16 @@ class Reading:
         encoding._source = self
         encoding._row = sides
         return encoding
+
+    def short_reading(self) -> ShortReading | None:
+        """Return this reading's form for short single texts, or None if it can have none."""
+        ids = self._values["ids"]
+        if ids.count(None) != 1 or not self._compiled.can_read_twice or (self._room or 0) < 0:
+            return None
+        place = ids.index(None)
+        request = self.request._replace(prefix=ids[:place], suffix=ids[place + 1 :])
+        most = sys.maxsize if self._room is None else min(self._room, sys.maxsize)
+        return ShortReading(self, self._kernel.short_encoder(request, most), self._encode)
 
     def truncated(self, rows: list[Sides]) -> list[Sides]:
         """Narrow the rows in place. Raises `InputError` if one cannot be truncated as asked."""
@@ -142,15 +156,17 @@ class Reading:
         return self.truncated([tuple([encode(each.text) for each in sides])])[0]
 
     def mask(self, sides: Sides, name: str, fill: Fill | None = None) -> list[int]:
+        self.expects_more = True
         return self._lister.mask(self._values[name], sides, fill)
 
     def words(self, sides: Sides, fill: Fill | None = None) -> list[int | None]:
+        self.expects_more = True
         if not (sides[0].has_words and sides[-1].has_words):
             sides = self._read_again(sides, self._with_words)
         return self._lister.words(self._values["words"], sides, fill)
 
     def offsets(self, sides: Sides, fill: Fill | None = None) -> list[Span] | None:
-        self._compiled.expects_offsets = True
+        self.expects_more = self._compiled.expects_offsets = True
         if not (sides[0].has_offsets and sides[-1].has_offsets):
             sides = self._read_again(sides, self._with_offsets)
         blanks = self._compiled.blanks.of_ids if self._is_trimmed else None
@@ -179,6 +195,52 @@ class Reading:
         if self.request != self._with_all:
             encoded = self._kernel.encode_text(encoded.text, self._with_all)
         return _table(self._kernel.row_of(encoded), side)
+
+
+class ShortReading:
+    """The `Deferred` part of the encodings of short texts, which hold their ids as a list.
+
+    Their row is the text itself. Keeping its tokens in the kernel would cost as much as finding
+    them, so it is read again for any other column.
+    """
+
+    def __init__(
+        self,
+        reading: Reading,
+        find_ids: Callable[[str], list[int] | None],
+        encode: Callable[[Text], Encoded],
+    ) -> None:
+        self.reading, self._encode = reading, encode
+        self.find_ids = find_ids
+        self._last: Sides | None = None
+
+    def _sides(self, text: str) -> Sides:
+        """Read the text again, unless it was the last to be."""
+        sides = self._last
+        if sides is None or sides[0].text is not text:
+            sides = self._last = (self._encode(text),)
+        return sides
+
+    def length(self, text: str) -> int:
+        return self.reading.length(self._sides(text))
+
+    def ids(self, text: str, fill: Fill | None) -> list[int]:
+        return self.reading.ids(self._sides(text), fill)
+
+    def mask(self, text: str, name: str, fill: Fill | None) -> list[int]:
+        return self.reading.mask(self._sides(text), name, fill)
+
+    def words(self, text: str, fill: Fill | None) -> list[int | None]:
+        return self.reading.words(self._sides(text), fill)
+
+    def offsets(self, text: str, fill: Fill | None) -> list[Span] | None:
+        return self.reading.offsets(self._sides(text), fill)
+
+    def ranges(self, text: str) -> dict[int, Span]:
+        return self.reading.ranges(self._sides(text))
+
+    def table(self, text: str) -> Table:
+        return self.reading.table(self._sides(text))
 
 
 class BlankReading(Reading):

@@ -18,7 +18,7 @@ from ..text.encoding import Encoding, padded
 from ..text.encoding.table import Table
 from ..text.stage import Stage
 from .compiled import Compiled
-from .reading import BlankReading, Reading, arrange, read_table
+from .reading import BlankReading, Reading, ShortReading, arrange, read_table
 from .spec import Spec
 
 if TYPE_CHECKING:
@@ -42,6 +42,9 @@ class Snapshot:
         self._readings: dict[tuple[bool, Options], Reading] = {}
         # The results of `encoder` that are worth keeping, by its arguments.
         self.encoders: dict[tuple[bool, bool, bool], Encode] = {}
+        # For short single texts, with special tokens added and without, once `encoder` has run.
+        self.short_with_template: ShortReading | None = None
+        self.short_bare: ShortReading | None = None
         # The text of the file that this was loaded from.
         self.source: bytes | None = None
 
@@ -99,9 +102,12 @@ class Snapshot:
             return lambda text, pair: self.pad(
                 [self.encode((text,) if pair is None else (text, pair), options)]
             )[0]
-        encode = self.reading(is_pair, options).encode
-        self.encoders[is_pair, add_special_tokens, split_special_tokens] = encode
-        return encode
+        reading = self.reading(is_pair, options)
+        if not is_pair and not split_special_tokens:
+            name = "short_with_template" if add_special_tokens else "short_bare"
+            setattr(self, name, reading.short_reading())
+        self.encoders[is_pair, add_special_tokens, split_special_tokens] = reading.encode
+        return reading.encode
 
     def encode(self, texts: tuple[Text, ...], options: Options) -> Encoding:
         """Encode one text or a pair, short of padding. The kernel finds only the ids now."""

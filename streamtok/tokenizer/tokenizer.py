@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_new = object.__new__
+
 _RUN_TIME = ("_changing", "_spec", "_snapshot")
 
 
@@ -187,14 +189,27 @@ class Tokenizer:
         add_special_tokens: bool = True,
     ) -> Encoding:
         """Encode a text or a pair of texts. With `is_pretokenized`, each is a list of words."""
-        # A call of a function costs a tenth of a short text's time, so the usual case makes one.
+        # A call of a function costs a tenth of a short text's time, so that case makes none.
+        snapshot = self._snapshot
+        if snapshot.origin is not self._spec or snapshot.edits != Stage.edits:
+            snapshot = self._current()
+        short = snapshot.short_with_template if add_special_tokens else snapshot.short_bare
+        if (
+            short is not None
+            and pair is None
+            and type(sequence) is str
+            and not (is_pretokenized or self.encode_special_tokens or short.reading.expects_more)
+            and (ids := short.find_ids(sequence)) is not None
+        ):
+            encoding = _new(Encoding)
+            encoding._source = short
+            encoding._row = sequence
+            encoding._known_ids = ids
+            return encoding
         text: Any = sequence
         if is_pretokenized or type(text) is not str or not text.isascii():
             text = inputs.as_text(text, is_pretokenized)
         second = None if pair is None else inputs.as_text(pair, is_pretokenized)
-        snapshot = self._snapshot
-        if snapshot.origin is not self._spec or snapshot.edits != Stage.edits:
-            snapshot = self._current()
         key = (pair is not None, not not add_special_tokens, not not self.encode_special_tokens)  # noqa: SIM208
         return (snapshot.encoders.get(key) or snapshot.encoder(*key))(text, second)
 

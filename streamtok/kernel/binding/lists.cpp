@@ -1,4 +1,4 @@
-// Fills the Python lists of an `Encoding`: its texts' tokens, special tokens and padding.
+// Makes Python lists of tokens: the columns of an `Encoding`, and the rows of a batch.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/tuple.h>
@@ -6,31 +6,11 @@
 
 #include "binding/arrays.h"
 #include "binding/encoded.h"
+#include "binding/int_lists.h"
 #include "trim.h"
 
 namespace streamtok {
 namespace {
-
-// A new reference. Making and freeing an int for each token would cost more than finding the
-// token, so each number below the size of any usual vocabulary is made once. Needs the GIL.
-ST_INLINE PyObject* shared_int(int32_t value) {
-  static PyObject* made[1 << 19];
-  if (ST_UNLIKELY(static_cast<u32>(value) >= std::size(made)))
-    return nb::int_(value).release().ptr();
-  PyObject*& number = made[value];
-  if (ST_UNLIKELY(!number)) number = nb::int_(value).release().ptr();
-  Py_INCREF(number);
-  return number;
-}
-
-PyObject* new_pair(Span span) {
-  nb::object pair = nb::steal(PyTuple_New(2));
-  if (!pair) throw nb::python_error();
-  NB_TUPLE_SET_ITEM(pair.ptr(), 0, shared_int(span.start));
-  NB_TUPLE_SET_ITEM(pair.ptr(), 1, shared_int(span.end));
-  PyObject_GC_UnTrack(pair.ptr());  // as the collector would, on seeing only ints
-  return pair.release().ptr();
-}
 
 // The next free place of a new list.
 struct Cursor {
@@ -129,8 +109,7 @@ class Lister {
                   PutText put_text) const {
     if (values.size() != items_.size()) throw std::invalid_argument("expected a value an item");
     const size_t used = length(row), size = std::max(used, padding ? std::get<1>(*padding) : 0);
-    nb::object list = nb::steal(PyList_New(size));
-    if (!list) throw nb::python_error();
+    nb::object list = new_list(size);
     const bool pads_left = padding && std::get<2>(*padding);
     if (padding)
       Cursor{list.ptr(), pads_left ? 0 : used}.repeat(std::get<0>(*padding), size - used);
@@ -146,6 +125,41 @@ class Lister {
   const std::vector<Item> items_;
 };
 
+// Keeps the cycle collector from running. It would start after every few hundred new lists.
+struct CollectorPause {
+  ~CollectorPause() {
+    if (was_enabled) PyGC_Enable();
+  }
+  const bool was_enabled = PyGC_Disable();
+};
+
+// Returns a new reference to a list that the cycle collector does not walk.
+PyObject* untracked(nb::object list) {
+  PyObject_GC_UnTrack(list.ptr());
+  return list.release().ptr();
+}
+
+// The kernel's part of `to_lists` in engine/lists.py. With `are_pairs`, an item is two values.
+nb::object to_lists(InArray<int32_t> values, InArray<int64_t> starts, bool are_pairs) {
+  const int64_t *first = starts.data(), *last = first + starts.size();
+  if (first == last || *first < 0 || !std::is_sorted(first, last) ||
+      static_cast<size_t>(last[-1]) > values.size() >> are_pairs)
+    throw std::invalid_argument("the row starts do not fit the values");
+  const auto pair_list = [](const Span& span) {
+    nb::object pair = new_list(2);
+    NB_LIST_SET_ITEM(pair.ptr(), 0, shared_int(span.start));
+    NB_LIST_SET_ITEM(pair.ptr(), 1, shared_int(span.end));
+    return untracked(std::move(pair));
+  };
+  const auto* spans = reinterpret_cast<const Span*>(values.data());
+  const CollectorPause pause;
+  return list_of(first, starts.size() - 1, [&](const int64_t& start) {
+    const size_t count = (&start)[1] - start;
+    return untracked(are_pairs ? list_of(spans + start, count, pair_list)
+                               : int_list(values.data() + start, count));
+  });
+}
+
 }  // namespace
 
 void bind_lists(nb::module_& module) {
@@ -156,6 +170,7 @@ void bind_lists(nb::module_& module) {
         const auto* rows = reinterpret_cast<const Blanks*>(table.data());
         new (self) BlanksOfIds{{rows, rows + table.shape(0)}};
       });
+  module.def("to_lists", &to_lists);
   const auto optional = nb::arg().none();
   nb::class_<Lister>(module, "Lister")
       .def(nb::init<std::vector<Lister::Item>>())

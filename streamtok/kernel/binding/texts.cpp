@@ -6,6 +6,7 @@
 
 #include "binding/arrays.h"
 #include "binding/encoded.h"
+#include "binding/int_lists.h"
 #include "binding/team.h"
 #include "binding/vocabulary.h"
 #include "encode/encoder.h"
@@ -33,6 +34,13 @@ struct Task {
     return held;
   }
   void add_string(nb::handle string) { bytes += strings.emplace_back(utf8_of(string)).size(); }
+
+  // Empties it, and keeps its memory, but for that of a run which is still in use.
+  void reset(bool next_are_words) {
+    are_words = next_are_words;
+    strings.clear(), ends.clear(), bytes = 0;
+    if (run.use_count() > 1) run = std::make_shared<Run>();
+  }
 
   bool are_words;
   std::vector<string_view> strings;
@@ -121,29 +129,86 @@ struct Borrowed {
   nb::object held;
 };
 
-// A tuple is a list of words. Raises `error` with the cause if the model cannot encode the text.
-Encoded encode_text(nb::list idle, nb::handle make, nb::handle error, nb::handle text) {
-  Task task(PyTuple_CheckExact(text.ptr()));
-  nb::object held = task.add(text);
-  try {
+// Encodes one text at a time, for one kind of request.
+class TextEncoder {
+ public:
+  // `make` gives an encoder when none is `idle`. A text that the model refuses raises `error`.
+  TextEncoder(nb::list idle, nb::object make, nb::object error)
+      : idle_(std::move(idle)), make_(std::move(make)), error_(std::move(error)) {}
+
+  // A tuple is a list of words.
+  Encoded encode(nb::handle text) {
+    // Allocating a task would take a tenth of the time of a short text, so the last one is kept.
+    std::unique_ptr<Task> task = spare_ ? std::move(spare_) : std::make_unique<Task>(false);
+    task->reset(PyTuple_CheckExact(text.ptr()));
+    Encoded encoded{task->add(text), task->run, 0};
+    try {
+      read(*task);
+    } catch (const TextError& cause) {
+      PyErr_SetObject(error_.ptr(), nb::str(cause.what()).ptr());
+      throw nb::python_error();
+    }
+    if (task->bytes + task->strings.size() <= kLargestSpare) spare_ = std::move(task);
+    return encoded;
+  }
+
+  nb::object ids(nb::handle text) {
+    const auto run = encode(text).run;
+    return int_list(run->ids.data(), run->ids.size());
+  }
+
+  nb::tuple ids_and_offsets(nb::handle text) {
+    const auto run = encode(text).run;
+    return nb::make_tuple(int_list(run->ids.data(), run->ids.size()),
+                          list_of(run->spans.data(), run->spans.size(), new_pair));
+  }
+
+ private:
+  static constexpr size_t kLargestSpare = 512;  // in bytes; a shorter text may inherit its memory
+
+  void read(Task& task) {
     if (task.bytes + task.strings.size() < kWorthReleasing) {
       // The GIL is held throughout, so the encoder can stay in its list, and all share a scratch.
       static Reader& shared = *new Reader;
-      if (!idle.size()) idle.append(make());
-      shared.read(nb::cast<Encoder&>(nb::handle(NB_LIST_GET_ITEM(idle.ptr(), idle.size() - 1))),
-                  task);
-    } else {
-      const Borrowed borrowed(idle, make);
-      Encoder& encoder = nb::cast<Encoder&>(borrowed.held);
-      nb::gil_scoped_release released;
-      Reader().read(encoder, task);
+      if (!idle_.size()) idle_.append(make_());
+      const nb::handle last = NB_LIST_GET_ITEM(idle_.ptr(), idle_.size() - 1);
+      return shared.read(nb::cast<Encoder&>(last), task);
     }
-  } catch (const TextError& cause) {
-    PyErr_SetObject(error.ptr(), nb::str(cause.what()).ptr());
-    throw nb::python_error();
+    const Borrowed borrowed(idle_, make_);
+    Encoder& encoder = nb::cast<Encoder&>(borrowed.held);
+    nb::gil_scoped_release released;
+    Reader().read(encoder, task);
   }
-  return {std::move(held), std::move(task.run), 0};
-}
+
+  nb::list idle_;
+  const nb::object make_, error_;
+  std::unique_ptr<Task> spare_;
+};
+
+// Gives the ids of a short text as a list, between those of a template.
+struct ShortEncoder {
+  static constexpr Py_ssize_t kLongest = 256;  // in characters; a list is twice as large as a run
+
+  TextEncoder& encoder;
+  nb::tuple prefix, suffix;
+  size_t most;
+
+  // Gives None for a text that is longer, has a lone surrogate, or has over `most` tokens.
+  nb::object ids(nb::str text) {
+    Py_ssize_t size;
+    if (PyUnicode_GetLength(text.ptr()) > kLongest) return nb::none();
+    if (!PyUnicode_AsUTF8AndSize(text.ptr(), &size)) return PyErr_Clear(), nb::none();
+    const auto run = encoder.encode(text).run;
+    if (run->ids.size() > most) return nb::none();
+    prefetch_ints(run->ids.data(), run->ids.size());
+    nb::object list = new_list(prefix.size() + run->ids.size() + suffix.size());
+    size_t at = 0;
+    for (nb::handle id : prefix) NB_LIST_SET_ITEM(list.ptr(), at++, id.inc_ref().ptr());
+    for (const int32_t id : run->ids) NB_LIST_SET_ITEM(list.ptr(), at++, shared_int(id));
+    for (nb::handle id : suffix) NB_LIST_SET_ITEM(list.ptr(), at++, id.inc_ref().ptr());
+    return list;
+  }
+};
 
 // This thread has Python turn the strings into UTF-8, while the others already encode them.
 nb::list encode_texts(const std::vector<Encoder*>& encoders, nb::tuple texts, bool are_words,
@@ -185,7 +250,14 @@ void bind_texts(nb::module_& module) {
       .def_prop_ro("has_words", [](const Encoded& self) { return self.has(self.run->words); })
       .def("window", &window_of)
       .def("spellings", &spellings_of);
-  module.def("encode_text", &encode_text);
+  nb::class_<TextEncoder>(module, "TextEncoder")
+      .def(nb::init<nb::list, nb::object, nb::object>())
+      .def("encode", &TextEncoder::encode)
+      .def("ids", &TextEncoder::ids)
+      .def("ids_and_offsets", &TextEncoder::ids_and_offsets);
+  nb::class_<ShortEncoder>(module, "ShortEncoder")
+      .def(nb::init<TextEncoder&, nb::tuple, nb::tuple, size_t>(), nb::keep_alive<1, 2>())
+      .def("ids", &ShortEncoder::ids);
   module.def("encode_texts", &encode_texts);
 }
 
