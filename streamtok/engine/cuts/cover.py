@@ -46,16 +46,17 @@ def cover_triples(triples: Triples) -> tuple[str, str, str]:
     """Return three sets of ASCII characters, such that one from each is always among `triples`."""
     cuts, joined = triples.ascii_cuts(), triples.joined.T
     cuts[[SPACE, TAB]] = False  # a cut before a blank needs the character after it
-    # Each a is a candidate, with all its neighbours, and the other a that allow all of those.
-    sides = np.hstack([joined, cuts]).astype(np.float32)
-    middles = sides @ (1 - sides).T == 0
-    weights = _likelihoods()[:ASCII]
-    gains = (joined @ weights) * (middles @ weights) * (cuts @ weights)
-    best = np.argmax(gains)
-    firsts, seconds, thirds = (
-        "".join(map(chr, np.flatnonzero(chars[best]))) if gains[best] else ""
-        for chars in (joined, middles, cuts)
-    )
+    candidates = np.flatnonzero(cuts.any(axis=1))
+    if not len(candidates):
+        return "", "", ""
+    # A candidate for a takes all its neighbours, and the other candidates that allow all of those.
+    joined, cuts = joined[candidates], cuts[candidates]
+    sides = np.hstack([joined, cuts])
+    shares = (sides[:, None] <= sides).all(axis=2)
+    weights = _ascii_likelihoods()
+    best = np.argmax((joined @ weights) * (shares @ weights[candidates]) * (cuts @ weights))
+    sets = np.flatnonzero(joined[best]), candidates[shares[best]], np.flatnonzero(cuts[best])
+    firsts, seconds, thirds = ("".join(map(chr, codes)) for codes in sets)
     return firsts, seconds, thirds
 
 
@@ -77,7 +78,13 @@ def _spaced_cover(is_uncut: Mask, spaced: Callable[[int], Pairs], weights: Weigh
 def _likelihoods() -> Weights:
     """Guess how common each character is. A bad guess only picks less useful cuts."""
     weights = np.full(SIZE, 0.0005)
-    weights[128:0x3100] = 0.002
+    weights[ASCII:0x3100] = 0.002
+    weights[:ASCII] = _ascii_likelihoods()
+    return weights
+
+
+def _ascii_likelihoods() -> Weights:
+    weights = np.full(ASCII, 0.0005)
     weights[0x21:0x7F] = 0.2
     weights[ord("a") : ord("z") + 1] = 1
     weights[[SPACE, ord("\n"), ord("."), ord(",")]] = 15, 2, 1, 1

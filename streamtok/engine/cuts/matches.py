@@ -1,6 +1,6 @@
 """What an automaton's matches can do at a cut."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -90,7 +90,9 @@ def matches_of(automaton: Automaton) -> Matches:
         is_reached = np.zeros(moves.shape, bool)  # [state, z]
         is_reached[moves, every] = True
         cuts = pairs(every, ends_alike, np.where(is_reached @ joined, moves, 0))
-        return Triples(joined[np.ix_(codes, codes)], cuts & ~independent)
+        return Triples(
+            joined[np.ix_(codes, codes)], replace(cuts, allowed=cuts.allowed > independent.allowed)
+        )
 
     return Matches(
         independent,

@@ -18,6 +18,8 @@ SPACE, TAB = ord(" "), ord("\t")
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.intp]
 
+_ONE_CLASS: Codes = np.broadcast_to(np.intp(0), SIZE)
+
 
 def known(codes: ArrayLike) -> Codes:
     result: Codes = np.minimum(np.asarray(codes, np.intp), ANY)
@@ -83,7 +85,7 @@ class Pairs:
 
     @staticmethod
     def none() -> Pairs:
-        return Pairs(np.zeros(SIZE, np.intp), np.zeros(SIZE, np.intp), np.zeros((1, 1), bool))
+        return Pairs(_ONE_CLASS, _ONE_CLASS, np.zeros((1, 1), bool))
 
     @staticmethod
     def without(lefts: ArrayLike, rights: ArrayLike) -> Pairs:

@@ -97,6 +97,13 @@ class Form(Rewriting):
         return Triples(later.joined, self.cuts(later.cuts)) if later else later
 
     def lasts(self) -> Images:
+        return self._lasts
+
+    def firsts(self) -> list[Images]:
+        return self._firsts
+
+    @cached_property
+    def _lasts(self) -> Images:
         """An anchor before a cut is normalized as if it stood alone."""
         images = self._decomposed(-1, _LAST_LETTERS)
         is_anchor = self._is_starter[self._decomposed(0, _LEADERS).main]
@@ -110,7 +117,8 @@ class Form(Rewriting):
         images.main[~is_sure] = ANY
         return images
 
-    def firsts(self) -> list[Images]:
+    @cached_property
+    def _firsts(self) -> list[Images]:
         decomposed = self._decomposed(0, _LEADERS)
         decomposed.main[~self._is_starter[decomposed.main]] = ANY
         if not self.composes:

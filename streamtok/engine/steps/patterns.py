@@ -125,4 +125,4 @@ class Split(Step):
         if kept := Triples(later.joined & np.outer(in_gap, in_gap), later.cuts):
             return Triples(kept.joined, kept.cuts & self._matches.independent)
         own = self._matches.triples
-        return Triples(own.joined, own.cuts & ~self._may_go_on) if own else own
+        return Triples(own.joined, own.cuts & ~self._may_go_on) if own and self._may_go_on else own

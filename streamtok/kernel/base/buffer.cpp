@@ -54,11 +54,15 @@ Block allocate_block(size_t bytes, bool zeroed) {
   }
   if (!zeroed) {
     if (const Block block = take_kept(bytes, 2 * bytes); block.memory) return block;
+    if (Block larger = take_kept(bytes, 4 * bytes); larger.memory) {
+      larger.ready = std::min(larger.ready, whole_huge_pages(2 * bytes));
+      trim_block(larger, larger.ready);
+      return larger;
+    }
     Block smaller = take_kept(bytes / 2, bytes);
     bytes += bytes / 4;  // costs nothing until touched, and fits a later, larger batch
     if (smaller.memory && extend_in_place(smaller, bytes)) return smaller;
     free_block(smaller, true);
-    if (const Block block = take_kept(bytes, 3 * bytes); block.memory) return block;
   }
   bytes = whole_huge_pages(bytes);
   return {map_pages(bytes), bytes, 0};
