@@ -19,9 +19,8 @@ from .steps.base import Place, Step
 from .steps.ends import Prefix, Strip
 from .steps.forms import Form
 from .steps.mapping import ByteMap, Map
-from .steps.patterns import Replace, Split
+from .steps.patterns import FixedLength, Replace, Scripts, Split
 from .steps.precompiled import Precompiled
-from .steps.runs import FixedLength, Scripts
 
 MAX_STEPS = 500  # each takes a frame of the kernel's stack
 

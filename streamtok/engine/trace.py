@@ -1,4 +1,4 @@
-"""Shows what each stage before the model makes of a text."""
+"""Lists the stages before the model, and shows what each makes of a text."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from .. import normalizers, pre_tokenizers
 from ..text.pretokenized import PreTokenizedString, TextPiece
 from .interface import Pipeline
 from .python import PythonEngine
@@ -23,6 +24,12 @@ def steps_of(stage: Any) -> list[Any]:
     if not hasattr(stage, "__getitem__"):
         return [stage]
     return [step for inner in stage for step in steps_of(inner)]
+
+
+def byte_level_steps(pipeline: Pipeline) -> list[bool]:
+    """Return, for each normalizer and then each pre-tokenizer, whether it is ByteLevel."""
+    steps = steps_of(pipeline.normalizer) + steps_of(pipeline.pre_tokenizer)
+    return [isinstance(step, normalizers.ByteLevel | pre_tokenizers.ByteLevel) for step in steps]
 
 
 def trace(pipeline: Pipeline, text: str) -> Iterator[Step]:

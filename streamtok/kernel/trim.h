@@ -21,4 +21,9 @@ struct BlankTable {
 void trim_spans(Span* spans, size_t count, BlankTable blanks, const int64_t* firsts,
                 size_t first_count, bool add_prefix_space);
 
+// Trims spans that count bytes. Those from `from` to `to` lie in `text`, which is valid UTF-8. With
+// `spares_first`, the first of them begins a sequence.
+void trim_byte_spans(Span* spans, size_t from, size_t to, BlankTable blanks, string_view text,
+                     bool spares_first, bool add_prefix_space);
+
 }  // namespace streamtok

@@ -16,8 +16,7 @@ from ..text.stage import Json, json_text
 from ..text.stage.fields import checked, field, optional_field, unsigned
 from .base import BYTE_TOKENS, Model, Piece
 from .lattice import Edge, sample_best_path, sample_path
-from .prefixes import PrefixIndex
-from .vocabulary import Vocabulary
+from .vocabulary import PrefixIndex, Vocabulary
 
 _UNKNOWN_PENALTY = 10.0
 _NO_ID = -1

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -138,3 +139,24 @@ def read_lines(path: StrPath) -> list[str]:
         text = decode_text(read_bytes(path))
     text = text.replace("\r\n" if "\n" in text else "\r", "\n").rstrip(" \n")
     return text.split("\n") if text else []
+
+
+class PrefixIndex:
+    """A sorted list serves as the trie: it is built at once, and takes no memory of its own."""
+
+    def __init__(self, strings: Iterable[str]) -> None:
+        self._sorted = sorted(strings)
+
+    def matches(self, text: str, start: int, lead: str = "") -> list[str]:
+        """Return each string that is `lead` plus some text from `start`, the shortest first."""
+        strings = self._sorted
+        found = []
+        index = 0
+        for position in range(start, len(text)):
+            lead += text[position]
+            index = bisect_left(strings, lead, index)
+            if index == len(strings) or not strings[index].startswith(lead):
+                break
+            if strings[index] == lead:
+                found.append(lead)
+        return found

@@ -10,8 +10,7 @@ from ..text.stage import Json
 from ..text.stage.fields import field, ignore_options, unsigned
 from ..text.stage.files import StrPath
 from .base import Model, Piece
-from .prefixes import PrefixIndex
-from .vocabulary import copy_vocab, read_lines, vocabulary_in
+from .vocabulary import PrefixIndex, copy_vocab, read_lines, vocabulary_in
 
 
 class WordPiece(Model):

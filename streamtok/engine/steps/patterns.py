@@ -1,4 +1,4 @@
-"""Steps that act on the matches of a pattern."""
+"""Steps that replace the matches of a pattern, and steps that split text into pieces."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +7,12 @@ from itertools import product
 import numpy as np
 
 from ...kernel._native import encode as native
+from ...text.unicode import scripts
 from ..automaton import Automaton
 from ..cuts.matches import Matches, can_be_empty, matches_of
 from ..cuts.pairs import ANY, Images, Mask, Pairs, everything, known
 from ..cuts.triples import ASCII, Triples
+from ..tables import code_table
 from .base import Rewriting, Step
 
 
@@ -126,3 +128,23 @@ class Split(Step):
             return Triples(kept.joined, kept.cuts & self._matches.independent)
         own = self._matches.triples
         return Triples(own.joined, own.cuts & ~self._may_go_on) if own and self._may_go_on else own
+
+
+@dataclass
+class FixedLength(Step):
+    length: int
+
+    def install(self, program: native.Program) -> None:
+        program.add_fixed_length(self.length)
+
+    def cuts(self, later: Pairs) -> Pairs:
+        return Pairs.none()
+
+
+class Scripts(Step):
+    def install(self, program: native.Program) -> None:
+        numbered = enumerate(scripts().values(), 1)
+        program.add_scripts(code_table((members, number) for number, members in numbered))
+
+    def cuts(self, later: Pairs) -> Pairs:
+        return Pairs.none()

@@ -7,7 +7,6 @@
 #include "base/utf8.h"
 #include "binding/arrays.h"
 #include "binding/vocabulary.h"
-#include "trim_bytes.h"
 
 namespace streamtok {
 namespace {
