@@ -12,13 +12,13 @@ from .cuts.cover import cover, cover_triples
 from .cuts.merges import merge_cuts
 from .cuts.pairs import SPACE, Pairs, everything
 from .cuts.triples import Triples
-from .interface import Pipeline
+from .interface import TextStages
 from .lowering import lower
 from .models import compile_model, reads_bytes
-from .steps.added import AddedTokens
-from .steps.base import Place, Step
-from .steps.mapping import ByteMap
-from .steps.precompiled import Precompiled
+from .steps.added import AddedTokensStep
+from .steps.base import KernelStep, Place
+from .steps.mapping import ByteMapStep
+from .steps.precompiled import PrecompiledStep
 from .superwords import compile_superwords
 
 # A proof takes time by the cube of the classes of characters that it tells apart.
@@ -34,14 +34,14 @@ class Splitter:
 
 
 @dataclass(frozen=True)
-class Compiled:
+class KernelTables:
     program: native.Program
     model: native.Model
     has_inner_spellings: bool  # a token within a chunk may have a spelling
     can_number_words: bool  # it is known of each cut whether a word ends there
 
 
-def compile_splitter(pipeline: Pipeline) -> Splitter:
+def compile_splitter(pipeline: TextStages) -> Splitter:
     """Raises `UnsupportedError` if the kernel cannot run the pipeline."""
     outer, steps = lower(pipeline)
     byte_level = _ends_in_bytes(steps)
@@ -49,7 +49,7 @@ def compile_splitter(pipeline: Pipeline) -> Splitter:
     return Splitter(_program(outer, steps[:-1] if byte_level else steps, cuts), byte_level)
 
 
-def compile_pipeline(pipeline: Pipeline) -> Compiled:
+def compile_pipeline(pipeline: TextStages) -> KernelTables:
     """Raises `UnsupportedError` if the kernel cannot run the pipeline."""
     outer, steps = lower(pipeline)
     model = pipeline.model
@@ -68,27 +68,27 @@ def compile_pipeline(pipeline: Pipeline) -> Compiled:
         if takes_bytes and not cuts.allows("e", " "):
             compiled_model = compile_superwords(model) or compiled_model
     program = _program(outer, steps[:-1] if takes_bytes else steps, cuts, in_words)
-    return Compiled(
+    return KernelTables(
         program,
         compiled_model,
-        isinstance(model, Unigram) or any(isinstance(step, AddedTokens) for step in steps),
+        isinstance(model, Unigram) or any(isinstance(step, AddedTokensStep) for step in steps),
         can_number_words=not mixed,
     )
 
 
-def _ends_in_bytes(steps: list[Step]) -> bool:
-    return bool(steps) and isinstance(steps[-1], ByteMap)
+def _ends_in_bytes(steps: list[KernelStep]) -> bool:
+    return bool(steps) and isinstance(steps[-1], ByteMapStep)
 
 
-def _cuts(steps: list[Step], in_words: Pairs) -> Pairs:
+def _cuts(steps: list[KernelStep], in_words: Pairs) -> Pairs:
     return _pull_back([step.cuts for step in steps], in_words)
 
 
-def _spaced_cuts(steps: list[Step], blank: int) -> Pairs:
+def _spaced_cuts(steps: list[KernelStep], blank: int) -> Pairs:
     return _pull_back([partial(step.spaced_cuts, blank=blank) for step in steps], Pairs.none())
 
 
-def _triple_cuts(steps: list[Step]) -> Triples:
+def _triple_cuts(steps: list[KernelStep]) -> Triples:
     triples = Triples.none()
     for step in reversed(steps):
         triples = step.triple_cuts(triples)
@@ -106,7 +106,7 @@ def _pull_back(rules: list[Callable[[Pairs], Pairs]], pairs: Pairs) -> Pairs:
 
 
 def _program(
-    outer: list[AddedTokens], steps: list[Step], cuts: Pairs, in_words: bool = False
+    outer: list[AddedTokensStep], steps: list[KernelStep], cuts: Pairs, in_words: bool = False
 ) -> native.Program:
     places = Place(0)
     for step in steps:
@@ -118,7 +118,7 @@ def _program(
     if cuts:
         starts = everything()
         # Precompiled shifts the offsets of a whole segment if it deletes the first character.
-        if places or any(isinstance(step, Precompiled) for step in steps):
+        if places or any(isinstance(step, PrecompiledStep) for step in steps):
             for step in reversed(steps):
                 starts = step.starts(starts)
         # The cut in a triple lies between two words.

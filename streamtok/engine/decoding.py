@@ -107,7 +107,7 @@ class _Spaced(TokenwiseDecoder):
         return tokens if first else [" " + token for token in tokens]
 
 
-class _Chain(NamedTuple):
+class _DecoderPlan(NamedTuple):
     on_tokens: list[TokenwiseDecoder]
     byte_fallback: bool
     on_pieces: list[TokenwiseDecoder]  # on runs of bytes, and on the tokens between them
@@ -123,7 +123,7 @@ def _steps(decoder: Decoder) -> Iterator[Decoder]:
         yield decoder
 
 
-def _arrange(decoder: Decoder) -> _Chain:
+def _arrange(decoder: Decoder) -> _DecoderPlan:
     steps = deque(_steps(decoder))
 
     def take_tokenwise() -> list[TokenwiseDecoder]:
@@ -142,7 +142,7 @@ def _arrange(decoder: Decoder) -> _Chain:
     byte_level = not byte_fallback and take(ByteLevel)
     # The next step, if any, is Fuse, or one that is refused for being no edit.
     on_rows = [step for step in steps if not isinstance(step, Fuse)]
-    return _Chain(on_tokens, byte_fallback, on_pieces, byte_level, on_rows)
+    return _DecoderPlan(on_tokens, byte_fallback, on_pieces, byte_level, on_rows)
 
 
 def _edit(step: Decoder, first: bool) -> native.Edit:
@@ -195,7 +195,7 @@ def _compile(
 
 
 def _token_bytes(
-    chain: _Chain, tokens: list[str], first: bool, last: bool
+    chain: _DecoderPlan, tokens: list[str], first: bool, last: bool
 ) -> tuple[list[bytes], list[int]]:
     """Return the bytes of every token in this place, and the ids of the byte tokens."""
     for step in chain.on_tokens:

@@ -35,7 +35,7 @@ class Added(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pipeline:
+class TextStages:
     """A snapshot of the stages that read text. Nothing changes them afterwards."""
 
     added: tuple[Added, ...]
@@ -67,7 +67,7 @@ class Texts:
 
 
 @dataclass(frozen=True)
-class Tokens:
+class TokenColumns:
     """The tokens of all rows, end to end: row i has those from `starts[i]` to `starts[i + 1]`."""
 
     starts: NDArray[np.int64]
@@ -97,7 +97,7 @@ class Engine(Protocol):
     def expect(self, text_bytes: int) -> None:
         """Say, before encoding, about how much text each thread will encode. Only speed changes."""
 
-    def encode(self, texts: Texts, request: Request) -> Tokens:
+    def encode(self, texts: Texts, request: Request) -> TokenColumns:
         """Encode many rows. Raises `RowError` for invalid UTF-8, or a text the model refuses."""
 
     def encode_row(self, text: str, split_special_tokens: bool) -> Row:

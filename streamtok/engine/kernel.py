@@ -14,9 +14,9 @@ from ..errors import RowError, TokenizerError
 from ..kernel._native import encode as native
 from ..storage.spilling import Spill
 from ..text.spans import Span
-from .compiler import Compiled, compile_pipeline
+from .compiler import KernelTables, compile_pipeline
 from .forks import compiled_property
-from .interface import Pipeline, Request, Row, Text, Texts, Tokens
+from .interface import Request, Row, Text, Texts, TextStages, TokenColumns
 from .threads import most_threads
 
 MEMO_BYTES = 208 * 2**20
@@ -39,7 +39,7 @@ _BARE = native.Lister([(0, ())])  # one text, with nothing around it
 class _EncoderFactory:
     """Makes the kernel's encoders. It is apart from the engine, which would else be in a cycle."""
 
-    compiled: Compiled
+    compiled: KernelTables
     memo_bytes: int
     expected_bytes: int = 0
 
@@ -72,7 +72,7 @@ class KernelEngine:
     name: Literal["kernel", "python"] = "kernel"
     reason: str | None = None
 
-    def __init__(self, pipeline: Pipeline, *, memo_bytes: int = MEMO_BYTES) -> None:
+    def __init__(self, pipeline: TextStages, *, memo_bytes: int = MEMO_BYTES) -> None:
         """Compile the pipeline. Raises `UnsupportedError` if the kernel cannot run it."""
         self._model = pipeline.model
         self._factory = _EncoderFactory(compile_pipeline(pipeline), memo_bytes)
@@ -100,7 +100,7 @@ class KernelEngine:
         except IndexError:
             return self._factory.make(request, share)
 
-    def encode(self, texts: Texts, request: Request) -> Tokens:
+    def encode(self, texts: Texts, request: Request) -> TokenColumns:
         spill = Spill() if request.offsets and _has_huge_row(texts) else None
         idle = self._idle[request._replace(prefix=(), suffix=())]
         encoder = self._take(idle, request)
@@ -117,7 +117,7 @@ class KernelEngine:
         if spill:
             spill.write(offsets.data)
             offsets = np.frombuffer(spill.mapped(), np.int32)
-        return Tokens(
+        return TokenColumns(
             starts,
             ids,
             offsets.reshape(-1, 2) if request.offsets else None,

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import UnsupportedError
-from .pattern_graph import DONE, Graph, Step
+from .pattern_graph import DONE, Graph, GraphStep
 
 MAX_SYMBOLS = 256  # the kernel keeps one in a byte
 _MAX_WORK = 1_000_000
@@ -39,15 +39,15 @@ def resolve_look_aheads(graph: Graph) -> NDArray[np.uint8]:
         ]
         return tuple(by_class[number] for number in classes)
 
-    def translated(step: Step) -> Step:
+    def translated(step: GraphStep) -> GraphStep:
         if step.look:
-            return Step(step.targets, test=look_test(*step.look))
+            return GraphStep(step.targets, test=look_test(*step.look))
         if step.test:
-            return Step(step.targets, test=tuple(symbols_in(step.test[n]) for n in classes))
-        return step if step.classes is None else Step(step.targets, symbols_in(step.classes))
+            return GraphStep(step.targets, test=tuple(symbols_in(step.test[n]) for n in classes))
+        return step if step.classes is None else GraphStep(step.targets, symbols_in(step.classes))
 
     graph.steps = [
-        Step([]) if index in graph.looking else translated(step)
+        GraphStep([]) if index in graph.looking else translated(step)
         for index, step in enumerate(graph.steps)
     ]
     graph.columns = len(classes)

@@ -13,52 +13,56 @@ from ..text.pattern.tree import Chars
 from ..text.stage import Json, Stage
 from .automaton import build_automaton
 from .cuts.matches import can_be_empty
-from .interface import Pipeline
-from .steps.added import AddedTokens
-from .steps.base import Place, Step
-from .steps.ends import Prefix, Strip
-from .steps.forms import Form
-from .steps.mapping import ByteMap, Map
-from .steps.patterns import FixedLength, Replace, Scripts, Split
-from .steps.precompiled import Precompiled
+from .interface import TextStages
+from .steps.added import AddedTokensStep
+from .steps.base import KernelStep, Place
+from .steps.ends import PrefixStep, StripStep
+from .steps.forms import FormStep
+from .steps.mapping import ByteMapStep, MapStep
+from .steps.patterns import FixedLengthStep, ReplaceStep, ScriptsStep, SplitStep
+from .steps.precompiled import PrecompiledStep
 
 MAX_STEPS = 500  # each takes a frame of the kernel's stack
 
 
-def lower(pipeline: Pipeline) -> tuple[list[AddedTokens], list[Step]]:
+def lower(pipeline: TextStages) -> tuple[list[AddedTokensStep], list[KernelStep]]:
     """Return the passes over the raw text, and the steps that each chunk then goes through."""
     normalizing = [
         step for json in _stages(pipeline.normalizer, "normalizers") for step in _normalizer(json)
     ]
-    splitting: list[Step] = []
+    splitting: list[KernelStep] = []
     for json in _stages(pipeline.pre_tokenizer, "pretokenizers"):
-        is_split = any(isinstance(step, Split | FixedLength | Scripts) for step in splitting)
+        is_split = any(
+            isinstance(step, SplitStep | FixedLengthStep | ScriptsStep) for step in splitting
+        )
         splitting += _pre_tokenizer(json, is_split)
         if len(normalizing) + len(splitting) > MAX_STEPS:
             break
 
     raw = [token for token in pipeline.added if not token.normalized]
     normalized = [token for token in pipeline.added if token.normalized]
-    outer = [AddedTokens(raw, is_outer=True)] if raw else []
+    outer = [AddedTokensStep(raw, is_outer=True)] if raw else []
     if normalized and normalizing:
         precedes_prefix = any(step.places & Place.STARTS_SEGMENT for step in splitting)
-        normalizing.append(AddedTokens(normalized, False, precedes_prefix))
+        normalizing.append(AddedTokensStep(normalized, False, precedes_prefix))
     elif normalized:
-        outer.append(AddedTokens(normalized, is_outer=True))
+        outer.append(AddedTokensStep(normalized, is_outer=True))
     steps = normalizing + splitting
     _check(steps)
     return outer, steps
 
 
-def _check(steps: list[Step]) -> None:
+def _check(steps: list[KernelStep]) -> None:
     if len(steps) > MAX_STEPS:
         raise UnsupportedError(f"the pipeline has more than {MAX_STEPS} steps")
     inserts = False
     for step in steps:
         # The reference then repeats part of the text, and only the Python stages copy that.
-        if inserts and isinstance(step, Map | ByteMap | Form | Strip | Precompiled):
+        if inserts and isinstance(
+            step, MapStep | ByteMapStep | FormStep | StripStep | PrecompiledStep
+        ):
             raise UnsupportedError("text that replaces an empty match is rewritten again")
-        if isinstance(step, Replace) and step.content and can_be_empty(step.automaton):
+        if isinstance(step, ReplaceStep) and step.content and can_be_empty(step.automaton):
             inserts = True
 
 
@@ -76,77 +80,79 @@ def _stages(stage: Stage | None, members: str) -> Iterator[Json]:
             yield json
 
 
-def _normalizer(json: Json) -> list[Step]:
+def _normalizer(json: Json) -> list[KernelStep]:
     match json["type"]:
         case "NFC" | "NFD" | "NFKC" | "NFKD" as form:
-            return [Form(compat="K" in form, composes=form.endswith("C"))]
+            return [FormStep(compat="K" in form, composes=form.endswith("C"))]
         case "Lowercase":
-            return [Map(unicode.lowercase())]
+            return [MapStep(unicode.lowercase())]
         case "StripAccents":
-            return [Map(deleted=unicode.charset("combining_mark"))]
+            return [MapStep(deleted=unicode.charset("combining_mark"))]
         case "Nmt":
-            return [Map(NMT_MAP)]
+            return [MapStep(NMT_MAP)]
         case "ByteLevel":
-            return [ByteMap()]
+            return [ByteMapStep()]
         case "Strip":
-            return [Strip(json["strip_left"], json["strip_right"])]
+            return [StripStep(json["strip_left"], json["strip_right"])]
         case "Prepend" if json["prepend"]:
-            return [Prefix(json["prepend"], "segment", unless_present=False)]
+            return [PrefixStep(json["prepend"], "segment", unless_present=False)]
         case "Prepend":
             raise UnsupportedError("a Prepend stage has nothing to prepend")
         case "Replace":
             pattern = Pattern.from_json(json["pattern"])
             if not pattern.is_regex and len(pattern.source) == 1:
-                return [Map({ord(pattern.source): json["content"]})]
-            return [Replace(build_automaton(pattern.tree), json["content"])]
+                return [MapStep({ord(pattern.source): json["content"]})]
+            return [ReplaceStep(build_automaton(pattern.tree), json["content"])]
         case "Precompiled":
-            return [Precompiled(base64.b64decode(json["precompiled_charsmap"]))]
+            return [PrecompiledStep(base64.b64decode(json["precompiled_charsmap"]))]
         case "BertNormalizer":
             return list(_bert(json))
     raise UnsupportedError(f"the kernel has no {json['type']} normalizer")
 
 
-def _bert(json: Json) -> Iterator[Step]:
+def _bert(json: Json) -> Iterator[KernelStep]:
     deleted = spaces = padded = CharSet()
     if json["clean_text"]:
         deleted = unicode.charset("bert_control")
         spaces = unicode.charset("white_space") - deleted - CharSet.of(" ")
     if json["handle_chinese_chars"]:
         padded = unicode.charset("bert_chinese")
-    yield Map({code: " " for span in spaces.ranges() for code in range(*span)}, deleted, padded)
+    yield MapStep({code: " " for span in spaces.ranges() for code in range(*span)}, deleted, padded)
     if json["lowercase"] if json["strip_accents"] is None else json["strip_accents"]:
-        yield Form(compat=False, composes=False)
-        yield Map(deleted=unicode.charset("nonspacing_mark"))
+        yield FormStep(compat=False, composes=False)
+        yield MapStep(deleted=unicode.charset("nonspacing_mark"))
     if json["lowercase"]:
-        yield Map(unicode.lowercase())
+        yield MapStep(unicode.lowercase())
 
 
-def _split_at(chars: CharSet | str, behavior: str) -> Split:
+def _split_at(chars: CharSet | str, behavior: str) -> SplitStep:
     members = unicode.charset(chars) if isinstance(chars, str) else chars
-    return Split(build_automaton(Chars(members)), behavior)
+    return SplitStep(build_automaton(Chars(members)), behavior)
 
 
-def _pre_tokenizer(json: Json, is_split: bool) -> list[Step]:
+def _pre_tokenizer(json: Json, is_split: bool) -> list[KernelStep]:
     """`is_split` says whether an earlier step has made pieces of the segment."""
-    steps: list[Step]
+    steps: list[KernelStep]
     match json["type"]:
         case "Split":
             automaton = build_automaton(Pattern.from_json(json["pattern"]).tree)
-            return [Split(automaton, json["behavior"], json["invert"])]
+            return [SplitStep(automaton, json["behavior"], json["invert"])]
         case "ByteLevel":
             steps = []
             if json["add_prefix_space"]:
-                steps.append(Prefix(" ", "piece" if is_split else "segment"))
+                steps.append(PrefixStep(" ", "piece" if is_split else "segment"))
             if json["use_regex"]:
-                steps.append(Split(build_automaton(Pattern.of(Regex(PATTERN)).tree), "Isolated"))
-            return [*steps, ByteMap()]
+                steps.append(
+                    SplitStep(build_automaton(Pattern.of(Regex(PATTERN)).tree), "Isolated")
+                )
+            return [*steps, ByteMapStep()]
         case "Metaspace":
             sign = json["replacement"]
-            steps = [Map({ord(" "): sign})]
+            steps = [MapStep({ord(" "): sign})]
             if json["prepend_scheme"] == "always":
-                steps.append(Prefix(sign, "piece" if is_split else "segment"))
+                steps.append(PrefixStep(sign, "piece" if is_split else "segment"))
             elif json["prepend_scheme"] == "first":
-                steps.append(Prefix(sign, "row"))
+                steps.append(PrefixStep(sign, "row"))
             if json["split"]:
                 steps.append(_split_at(CharSet.of(sign), "MergedWithNext"))
             return steps
@@ -163,7 +169,7 @@ def _pre_tokenizer(json: Json, is_split: bool) -> list[Step]:
         case "CharDelimiterSplit":
             return [_split_at(CharSet.of(json["delimiter"]), "Removed")]
         case "FixedLength":
-            return [FixedLength(json["length"])]
+            return [FixedLengthStep(json["length"])]
         case "UnicodeScripts":
-            return [Scripts()]
+            return [ScriptsStep()]
     raise UnsupportedError(f"the kernel has no {json['type']} pre-tokenizer")

@@ -22,7 +22,7 @@ from ..text.pattern.tree import (
 _MAX_STEPS = 20_000
 
 
-class Step(NamedTuple):
+class GraphStep(NamedTuple):
     """Take a character of `classes`, or else go to each of `targets` where `test` allows it.
 
     Sets of classes are bit masks. A test has one for the next character, by the previous class.
@@ -45,7 +45,7 @@ class _TooFarError(Exception):
 class Graph:
     def __init__(self, alphabet: Alphabet) -> None:
         self.columns = alphabet.size + 1
-        self.steps = [Step([])]
+        self.steps = [GraphStep([])]
         self.looking: set[int] = set()  # the steps inside look-aheads
         self._looks: dict[Node, int] = {}
         self._masks = {
@@ -58,7 +58,7 @@ class Graph:
     def everything(self) -> int:
         return (1 << self.columns) - 1
 
-    def _new(self, step: Step) -> int:
+    def _new(self, step: GraphStep) -> int:
         self.steps.append(step)
         return len(self.steps) - 1
 
@@ -72,14 +72,14 @@ class Graph:
         self._spend()
         match node:
             case Chars(chars):
-                return self._new(Step([then], classes=self._masks[chars]))
+                return self._new(GraphStep([then], classes=self._masks[chars]))
             case Concat(parts):
                 for part in reversed(parts):
                     then = self.add(part, then, last)
                     last = last and isinstance(part, Repeat) and part.least == 0
                 return then
             case Either(parts):
-                return self._new(Step([self.add(part, then, last) for part in parts]))
+                return self._new(GraphStep([self.add(part, then, last) for part in parts]))
             case Repeat():
                 return self._add_repeat(node, then)
             case Atomic(body):
@@ -90,7 +90,7 @@ class Graph:
 
     def _add_look(self, node: Look, then: int) -> int:
         try:
-            return self._new(Step([then], test=self._test(node, node.behind)))
+            return self._new(GraphStep([then], test=self._test(node, node.behind)))
         except _TooFarError:
             if node.behind:
                 raise UnsupportedError("a regex looks more than one character behind") from None
@@ -98,7 +98,7 @@ class Graph:
             first = len(self.steps)
             self._looks[node.body] = self.add(node.body, DONE, last=True)
             self.looking.update(range(first, len(self.steps)))
-        return self._new(Step([then], look=(self._looks[node.body], node.negated)))
+        return self._new(GraphStep([then], look=(self._looks[node.body], node.negated)))
 
     def _add_repeat(self, node: Repeat, then: int) -> int:
         if node.most not in (0, 1) and may_be_empty(node.body):
@@ -106,11 +106,11 @@ class Graph:
         order = -1 if node.lazy else 1
         entry = then
         if node.most is None:
-            entry = self._new(Step([]))
+            entry = self._new(GraphStep([]))
             self.steps[entry].targets.extend([self.add(node.body, entry), then][::order])
         else:
             for _ in range(node.most - node.least):
-                entry = self._new(Step([self.add(node.body, entry), then][::order]))
+                entry = self._new(GraphStep([self.add(node.body, entry), then][::order]))
         for _ in range(node.least):
             entry = self.add(node.body, entry)
         return entry

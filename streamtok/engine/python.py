@@ -14,7 +14,7 @@ from ..text.normalized import NormalizedString
 from ..text.pretokenized import PreTokenizedString, TextPiece, Token
 from ..text.spans import Span, in_chars
 from .added_matcher import AddedMatcher
-from .interface import Pipeline, Request, Row, Texts, Tokens
+from .interface import Request, Row, Texts, TextStages, TokenColumns
 
 _MEMO_WORDS = 2**15
 _MEMO_WORD_LENGTH = 32
@@ -23,7 +23,7 @@ _MEMO_WORD_LENGTH = 32
 class PythonEngine:
     name: Literal["kernel", "python"] = "python"
 
-    def __init__(self, pipeline: Pipeline, reason: str) -> None:
+    def __init__(self, pipeline: TextStages, reason: str) -> None:
         self.reason: str | None = reason
         self._pipeline = pipeline
         self._raw = AddedMatcher(token for token in pipeline.added if not token.normalized)
@@ -90,7 +90,7 @@ class PythonEngine:
     def expect(self, text_bytes: int) -> None:
         """Do nothing: there is no memo to size."""
 
-    def encode(self, texts: Texts, request: Request) -> Tokens:
+    def encode(self, texts: Texts, request: Request) -> TokenColumns:
         before, after = len(request.prefix), len(request.suffix)
         strings = self._pipeline.model._strings
         starts = [0]
@@ -111,7 +111,7 @@ class PythonEngine:
                 offsets += [(0, 0)] * before + row.offsets + [(0, 0)] * after
                 words += [-1] * before + row.words + [-1] * after
             starts.append(len(ids))
-        return Tokens(
+        return TokenColumns(
             np.array(starts, np.int64),
             np.array(ids, np.int32),
             np.array(offsets, np.int32).reshape(-1, 2) if request.offsets else None,

@@ -5,7 +5,7 @@ from functools import cache
 
 from .. import kernel
 from ..errors import UnsupportedError
-from .interface import Engine, Pipeline
+from .interface import Engine, TextStages
 
 NOT_BUILT = (
     f"the kernel is not built in {kernel.__path__[0]}; install streamtok again where there is a "
@@ -22,7 +22,7 @@ def warn_once(reason: str) -> None:
     )
 
 
-def kernel_engine(pipeline: Pipeline) -> Engine | str:
+def kernel_engine(pipeline: TextStages) -> Engine | str:
     """Return the kernel's engine for the pipeline, or the reason why there is none."""
     if not kernel.AVAILABLE:
         return NOT_BUILT
@@ -34,7 +34,7 @@ def kernel_engine(pipeline: Pipeline) -> Engine | str:
         return str(error)
 
 
-def select_engine(pipeline: Pipeline) -> Engine:
+def select_engine(pipeline: TextStages) -> Engine:
     """Return the kernel's engine, or else the Python one with a warning."""
     if not isinstance(found := kernel_engine(pipeline), str):
         return found

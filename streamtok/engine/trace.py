@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from .. import normalizers, pre_tokenizers
 from ..text.pretokenized import PreTokenizedString, TextPiece
-from .interface import Pipeline
+from .interface import TextStages
 from .python import PythonEngine
 
 
-class Step(NamedTuple):
+class StageOutput(NamedTuple):
     name: str
     pieces: list[tuple[str, bool]]  # each with whether it is an added token
 
@@ -26,13 +26,13 @@ def steps_of(stage: Any) -> list[Any]:
     return [step for inner in stage for step in steps_of(inner)]
 
 
-def byte_level_steps(pipeline: Pipeline) -> list[bool]:
+def byte_level_steps(pipeline: TextStages) -> list[bool]:
     """Return, for each normalizer and then each pre-tokenizer, whether it is ByteLevel."""
     steps = steps_of(pipeline.normalizer) + steps_of(pipeline.pre_tokenizer)
     return [isinstance(step, normalizers.ByteLevel | pre_tokenizers.ByteLevel) for step in steps]
 
 
-def trace(pipeline: Pipeline, text: str) -> Iterator[Step]:
+def trace(pipeline: TextStages, text: str) -> Iterator[StageOutput]:
     """Yield the pieces after each stage. A search for added tokens shows only if it finds any."""
     unsplit = replace(pipeline, pre_tokenizer=None)
     raw_tokens = tuple(token for token in pipeline.added if not token.normalized)
@@ -53,7 +53,7 @@ def trace(pipeline: Pipeline, text: str) -> Iterator[Step]:
         yield _step(type(pre_tokenizer).__name__, pieces._splits)
 
 
-def _splits(pipeline: Pipeline, text: str) -> list[TextPiece]:
+def _splits(pipeline: TextStages, text: str) -> list[TextPiece]:
     return PythonEngine(pipeline, "tracing").splits(text)
 
 
@@ -61,5 +61,7 @@ def _count_added(splits: Iterable[TextPiece]) -> int:
     return sum(split.tokens is not None for split in splits)
 
 
-def _step(name: str, splits: Iterable[TextPiece]) -> Step:
-    return Step(name, [(split.text.normalized, split.tokens is not None) for split in splits])
+def _step(name: str, splits: Iterable[TextPiece]) -> StageOutput:
+    return StageOutput(
+        name, [(split.text.normalized, split.tokens is not None) for split in splits]
+    )

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.forks import compiled_property
-from ..engine.interface import Engine, Pipeline, Request, Texts, Tokens
+from ..engine.interface import Engine, Request, Texts, TextStages, TokenColumns
 from ..models import Model, Unigram
 from ..processors.trimming import blank_characters, count_blanks
 
@@ -24,7 +24,7 @@ _HIGH_ID = 2**22
 class BlanksById:
     """Only the `varied` ids need a spelling."""
 
-    def __init__(self, pipeline: Pipeline, on_kernel: bool) -> None:
+    def __init__(self, pipeline: TextStages, on_kernel: bool) -> None:
         model = pipeline.model
         ids, counts = _model_counts(model, on_kernel)
         varied = [model.unk_id] if isinstance(model, Unigram) and model.unk_id is not None else []
@@ -66,7 +66,9 @@ class BlanksById:
             table[-1] = _VARIED
         return BlanksOfIds(table)
 
-    def spell(self, tokens: Tokens, engine: Engine, texts: Texts, request: Request) -> Tokens:
+    def spell(
+        self, tokens: TokenColumns, engine: Engine, texts: Texts, request: Request
+    ) -> TokenColumns:
         """Add the spellings that `of_batch` needs, by reading the few rows that need any again."""
         assert tokens.offsets is not None
         if not self.varied:
@@ -87,7 +89,7 @@ class BlanksById:
         spellings = zip(places.tolist(), again.spellings.values(), strict=True)
         return replace(tokens, spellings=dict(spellings))
 
-    def of_batch(self, tokens: Tokens) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    def of_batch(self, tokens: TokenColumns) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """Return a table of leading and trailing blanks, and each token's row of it.
 
         A row past the end stands for the last.

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, cast
 
 from ..engine.forks import compiled_property, compiling
-from ..engine.interface import Engine, Pipeline
+from ..engine.interface import Engine, TextStages
 from .blanks import BlanksById
 from .spec import Spec
 
@@ -29,10 +29,10 @@ class Compiled:
         return self._spec.added.strings(self._spec.normalizer)
 
     @compiled_property
-    def pipeline(self) -> Pipeline:
+    def pipeline(self) -> TextStages:
         spec = self._spec
         added = spec.added.patterns(self.added_strings)
-        return Pipeline(added, spec.normalizer, spec.pre_tokenizer, spec.model)
+        return TextStages(added, spec.normalizer, spec.pre_tokenizer, spec.model)
 
     @compiled_property
     def engine(self) -> Engine:
@@ -71,7 +71,7 @@ class Compiled:
         if self._cheap_look_ups <= 0:
             return self.all_strings
         self._cheap_look_ups -= 1
-        return _Strings(self)
+        return _LazyStrings(self)
 
     @compiled_property
     def all_strings(self) -> dict[int, str]:
@@ -88,7 +88,7 @@ class Compiled:
         return BlanksById(self.pipeline, on_kernel=self.kernel is not None)
 
 
-class _Strings(Mapping[int, str]):
+class _LazyStrings(Mapping[int, str]):
     def __init__(self, compiled: Compiled) -> None:
         self._compiled = compiled
 

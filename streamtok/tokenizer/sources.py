@@ -14,7 +14,7 @@ from .loaders.config import Config
 from .loaders.configuring import configure
 from .loaders.corrections import correct
 from .loaders.defaults import Defaults
-from .loaders.hub import Folder, Repository
+from .loaders.hub import ModelFolder, Repository
 from .loaders.objects import copy_of
 from .tokenizer import Tokenizer
 
@@ -78,7 +78,7 @@ def load(source: Any, options: LoadOptions) -> Loaded:
         raise InputError("revision applies only to a tokenizer on the Hub: leave it out")
     if isinstance(source, str | os.PathLike):
         if os.path.isdir(path := os.fspath(source)):
-            return _load_folder(Folder(path), extras)
+            return _load_folder(ModelFolder(path), extras)
         config = Config()
         tokenizer, roles = kinds.load_file(path, config, extras)
         return Loaded(tokenizer, Defaults.of_config(config, tokenizer, roles))
@@ -89,7 +89,7 @@ def load(source: Any, options: LoadOptions) -> Loaded:
     return Loaded(tokenizer, Defaults.of_object(source), None, changes)
 
 
-def _load_folder(folder: Folder, extras: kinds.Extras) -> Loaded:
+def _load_folder(folder: ModelFolder, extras: kinds.Extras) -> Loaded:
     whole = folder.tokenizer_json()
     config = Config(folder)
     family = families.family_of(config)

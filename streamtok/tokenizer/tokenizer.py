@@ -32,7 +32,7 @@ from .spec import Spec, read_spec
 
 if TYPE_CHECKING:
     from ..engine.decoding import BatchDecoder
-    from ..engine.interface import Engine, Pipeline
+    from ..engine.interface import Engine, TextStages
 
 T = TypeVar("T")
 
@@ -107,7 +107,7 @@ class Tokenizer:
     def _engine(self) -> Engine:
         return self._current().compiled.engine
 
-    def _pipeline(self) -> Pipeline:
+    def _pipeline(self) -> TextStages:
         return self._current().compiled.pipeline
 
     def _batch_decoder(self) -> BatchDecoder:

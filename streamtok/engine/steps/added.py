@@ -12,7 +12,7 @@ from ...text.unicode import charset
 from ..cuts.pairs import Mask, Pairs, everything, maybe
 from ..interface import Added
 from ..tables import code_table
-from .base import Step
+from .base import KernelStep
 
 # As in kernel/steps/added_tokens.h.
 _SPACE, _WORD = 1, 2
@@ -27,7 +27,7 @@ def _lasts(tokens: Iterable[Added]) -> Mask:
 
 
 @dataclass
-class AddedTokens(Step):
+class AddedTokensStep(KernelStep):
     tokens: Sequence[Added]
     is_outer: bool  # matched on the raw text before it is cut, and so no part of the proof
     precedes_prefix: bool = False  # a later step treats the text after a token differently

@@ -17,7 +17,7 @@ class Place(IntFlag):
     STARTS_ROW = 4
 
 
-class Step:
+class KernelStep:
     @property
     def places(self) -> Place:
         """The places that this step treats differently."""
@@ -54,7 +54,7 @@ class Step:
         return later
 
 
-class Rewriting(Step):
+class RewritingStep(KernelStep):
     """A step whose output at a safe cut depends only on the character on the same side."""
 
     def independent(self) -> Pairs | None:

@@ -11,11 +11,11 @@ from ...text.unicode import charset
 from ..cuts.pairs import ANY, SIZE, Mask, Pairs, everything, maybe, surely
 from ..cuts.triples import Triples
 from ..tables import code_table
-from .base import Place, Step
+from .base import KernelStep, Place
 
 
 @dataclass
-class Strip(Step):
+class StripStep(KernelStep):
     left: bool
     right: bool
 
@@ -35,7 +35,7 @@ class Strip(Step):
 
 
 @dataclass
-class Prefix(Step):
+class PrefixStep(KernelStep):
     """Puts `content` before each segment, each piece that a split made, or the row's first one."""
 
     content: str

@@ -12,7 +12,7 @@ from ...text.charset import CharSet
 from ..cuts.pairs import ANY, Codes, Images, Mask, Pairs, known, surely
 from ..cuts.triples import Triples
 from ..tables import code_table, strings
-from .base import Rewriting
+from .base import RewritingStep
 
 # As in kernel/steps/steps.h.
 _UNSTABLE, _COMPOSES_BACK, _DECOMPOSITION_SHIFT = 1 << 8, 1 << 9, 10
@@ -27,7 +27,7 @@ _VOWELS_AND_TRAILERS = CharSet((0x1161, 0x1176, 0x11A8, 0x11C3))
 
 
 @dataclass
-class Form(Rewriting):
+class FormStep(RewritingStep):
     """Normalizing never reaches across an anchor: a character whose decomposition starts with one
     that is no combining mark and composes with nothing before it.
     """

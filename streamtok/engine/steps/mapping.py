@@ -10,14 +10,14 @@ from ...text.byte_alphabet import BYTE_CHARS
 from ...text.charset import CharSet
 from ..cuts.pairs import ANY, Codes, Images, Pairs, surely
 from ..tables import code_points, code_table, strings
-from .base import Rewriting
+from .base import RewritingStep
 
 # As in kernel/steps/steps.h.
 _PAD, _FIRST_STRING = 1, 2
 
 
 @dataclass
-class Map(Rewriting):
+class MapStep(RewritingStep):
     """Replaces, deletes, or puts spaces around characters. None may be in two of the three."""
 
     replaced: Mapping[int, str] = field(default_factory=dict)
@@ -53,7 +53,7 @@ class Map(Rewriting):
         return [self._images(0)]
 
 
-class ByteMap(Rewriting):
+class ByteMapStep(RewritingStep):
     """Turns each byte into its character of the byte-level alphabet."""
 
     deletes = False

@@ -13,7 +13,7 @@ from ..cuts.matches import Matches, can_be_empty, matches_of
 from ..cuts.pairs import ANY, Images, Mask, Pairs, everything, known
 from ..cuts.triples import ASCII, Triples
 from ..tables import code_table
-from .base import Rewriting, Step
+from .base import KernelStep, RewritingStep
 
 
 def _flattened(automaton: Automaton) -> native.Automaton:
@@ -28,7 +28,7 @@ def _flattened(automaton: Automaton) -> native.Automaton:
 
 
 @dataclass
-class Replace(Rewriting):
+class ReplaceStep(RewritingStep):
     automaton: Automaton
     content: str
 
@@ -74,7 +74,7 @@ _JOINS = {
 
 
 @dataclass
-class Split(Step):
+class SplitStep(KernelStep):
     automaton: Automaton
     behavior: str
     invert: bool = False
@@ -131,7 +131,7 @@ class Split(Step):
 
 
 @dataclass
-class FixedLength(Step):
+class FixedLengthStep(KernelStep):
     length: int
 
     def install(self, program: native.Program) -> None:
@@ -141,7 +141,7 @@ class FixedLength(Step):
         return Pairs.none()
 
 
-class Scripts(Step):
+class ScriptsStep(KernelStep):
     def install(self, program: native.Program) -> None:
         numbered = enumerate(scripts().values(), 1)
         program.add_scripts(code_table((members, number) for number, members in numbered))

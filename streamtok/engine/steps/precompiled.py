@@ -12,7 +12,7 @@ from ...text.charset import CharSet
 from ...text.unicode import graphemes
 from ..cuts.pairs import ANY, Codes, Images, Mask, Pairs, everything, known, maybe, surely
 from ..tables import boundaries, code_points, code_table
-from .base import Rewriting
+from .base import RewritingStep
 
 # As in kernel/steps/steps.h: kinds are numbered from 1, and flags are bits from 16.
 _KINDS = "CR LF Control Extend ZWJ Regional_Indicator Prepend SpacingMark L V T LV LVT"
@@ -63,7 +63,7 @@ def _walk(units: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64
 
 
 @dataclass
-class Precompiled(Rewriting):
+class PrecompiledStep(RewritingStep):
     charsmap: bytes
 
     @property

@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "binding/arrays.h"
-#include "binding/team.h"
+#include "binding/task_pool.h"
 
 namespace streamtok {
 namespace {
@@ -91,17 +91,17 @@ nb::object decode_list(const Decoder& decoder, nb::handle row, bool skip_special
 nb::object decode_lists(const Decoder& decoder, nb::tuple rows, bool skip_special, size_t threads) {
   constexpr size_t kTaskIds = 16 << 10;
   std::deque<Task> tasks(1);
-  Team<Task*> team(threads, [&](size_t, Task* task) { task->decode(decoder, skip_special); });
+  TaskPool<Task*> pool(threads, [&](size_t, Task* task) { task->decode(decoder, skip_special); });
   for (nb::handle row : rows) {
     if (!tasks.back().add(row)) return nb::none();
     if (tasks.back().ids.size() < kTaskIds) continue;
-    team.add(&tasks.back());
+    pool.add(&tasks.back());
     tasks.emplace_back();
   }
   {
     nb::gil_scoped_release released;
-    team.add(&tasks.back());
-    team.finish();
+    pool.add(&tasks.back());
+    pool.finish();
   }
   nb::list texts;
   for (Task& task : tasks) {

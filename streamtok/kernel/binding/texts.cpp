@@ -7,7 +7,7 @@
 #include "binding/arrays.h"
 #include "binding/encoded.h"
 #include "binding/int_lists.h"
-#include "binding/team.h"
+#include "binding/task_pool.h"
 #include "binding/vocabulary.h"
 #include "encode/encoder.h"
 
@@ -218,8 +218,8 @@ nb::list encode_texts(const std::vector<Encoder*>& encoders, nb::tuple texts, bo
   std::vector<Reader> readers(encoders.size());
   const size_t share = expected_bytes / encoders.size();
   const size_t most = task_size(expected_bytes, encoders.size());
-  nb::list results;  // holds the texts, and so must outlive the team
-  Team<Task> team(encoders.size(), [&](size_t member, Task& task) {
+  nb::list results;  // holds the texts, and so must outlive the pool
+  TaskPool<Task> pool(encoders.size(), [&](size_t member, Task& task) {
     encoders[member]->expect(share);
     readers[member].read(*encoders[member], task);
   });
@@ -230,12 +230,12 @@ nb::list encode_texts(const std::vector<Encoder*>& encoders, nb::tuple texts, bo
     results.append(nb::cast(Encoded{std::move(held), task.run, task.ends.size() - 1}));
     if (task.bytes + task.ends.size() < most) continue;
     bytes += most;
-    team.add(std::exchange(task, Task(are_words)));
+    pool.add(std::exchange(task, Task(are_words)));
   }
   std::optional<nb::gil_scoped_release> released;
   if (bytes + task.bytes >= kWorthReleasing) released.emplace();
-  team.add(std::move(task));
-  team.finish();
+  pool.add(std::move(task));
+  pool.finish();
   released.reset();
   return results;
 }

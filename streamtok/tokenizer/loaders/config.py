@@ -14,7 +14,7 @@ from ...text.stage import Json
 from ...text.stage.fields import MAX_ID, checked, checked_id, field, optional_field
 from ...text.stage.files import blamed_on, decode_text, read_bytes
 from ..added_token import AddedToken
-from .hub import CONFIG_NAME, MODEL_CONFIG_NAME, Folder
+from .hub import CONFIG_NAME, MODEL_CONFIG_NAME, ModelFolder
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 class Config:
     """The settings of a model's tokenizer. Without a folder or these files, it states nothing."""
 
-    def __init__(self, folder: Folder | None = None) -> None:
+    def __init__(self, folder: ModelFolder | None = None) -> None:
         self._folder = folder
         self._settings = self._read(CONFIG_NAME)
         self.exists = bool(self._settings)

@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
     from .config import Config
     from .families import Family
-    from .hub import Folder
+    from .hub import ModelFolder
 
 
-def correct(tokenizer: Tokenizer, folder: Folder, config: Config, family: Family) -> list[str]:
+def correct(tokenizer: Tokenizer, folder: ModelFolder, config: Config, family: Family) -> list[str]:
     """Edit a tokenizer that was read from tokenizer.json, and return a phrase for each change."""
     changes = []
     is_new = family is families.LLAMA and config.get("legacy", bool) is False
@@ -80,7 +80,7 @@ def _restore_scores(tokenizer: Tokenizer) -> bool:
     return True
 
 
-def _split_as_tekken(tokenizer: Tokenizer, folder: Folder, config: Config) -> bool:
+def _split_as_tekken(tokenizer: Tokenizer, folder: ModelFolder, config: Config) -> bool:
     """Replace the pattern of Llama 3, with which some of Mistral's files were converted."""
     first, *others = steps_of(tokenizer.pre_tokenizer) or [None]
     if not isinstance(first, pre_tokenizers.Split) or "(?i:" not in str(first.to_json()):

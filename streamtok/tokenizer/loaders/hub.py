@@ -11,7 +11,7 @@ MODEL_CONFIG_NAME = "config.json"
 _CONVERT = "if it has only other kinds of file, `streamtok convert` makes one of them"
 
 
-class Folder:
+class ModelFolder:
     """A model's files on disk."""
 
     commit: str | None = None
@@ -37,7 +37,7 @@ class Folder:
             raise TokenizerFileError(f"{self.name}: cannot list it ({error.strerror})") from None
 
 
-class Repository(Folder):
+class Repository(ModelFolder):
     """A model's files on the Hub. The first one fetched fixes the commit of the rest."""
 
     def __init__(self, name: str, revision: str | None) -> None:
@@ -114,7 +114,7 @@ def _is_offline(error: TokenizerFileError) -> bool:
 
 
 def in_folder(folder: str) -> str:
-    if path := Folder(folder).tokenizer_json():
+    if path := ModelFolder(folder).tokenizer_json():
         return path
     raise TokenizerFileError(f"{folder}: this folder has no tokenizer.json; {_CONVERT}")
 

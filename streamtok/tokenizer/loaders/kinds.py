@@ -10,7 +10,7 @@ from ...text.stage.files import blamed_on, read_bytes
 from ..tokenizer import Tokenizer
 from .config import Config
 from .families import PLAIN, UNNAMED, XLM_ROBERTA, Family, FileKind, unknown_rules
-from .hub import Folder
+from .hub import ModelFolder
 
 _JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"[^"\n]*"\s*:')
 _MODEL_KEY = rb'"model"\s*:\s*\{'
@@ -44,7 +44,7 @@ class Extras(NamedTuple):
                 raise InputError(f"{name} applies only to {kinds[name]}: leave it out")
 
 
-def main_file(folder: Folder, config: Config, family: Family, extras: Extras) -> str:
+def main_file(folder: ModelFolder, config: Config, family: Family, extras: Extras) -> str:
     """Return the path of the file to load, for a model that has no tokenizer.json.
 
     Refuses a model whose rules for that file we lack, unless the user gives its `pattern`.

@@ -1,6 +1,7 @@
-// Threads that work through tasks while the calling thread is still making them.
+// Runs tasks on threads while the calling thread is still making more of them.
 //
-// They live for one call, so a fork finds no pool to repair and no lock that its child would need.
+// The threads live for one call, so a fork finds no pool to repair and no lock that its child would
+// need. They sleep when idle. Those of train/team.h spin, since their jobs take microseconds.
 #pragma once
 
 #include <algorithm>
@@ -16,12 +17,12 @@
 namespace streamtok {
 
 template <class Task>
-class Team {
+class TaskPool {
  public:
   // The calling thread is member 0 of `size`. `work` must not touch Python.
-  Team(size_t size, std::function<void(size_t member, Task&)> work)
+  TaskPool(size_t size, std::function<void(size_t member, Task&)> work)
       : size_(size), work_(std::move(work)) {}
-  ~Team() { stop(); }
+  ~TaskPool() { stop(); }
 
   void add(Task task) {
     {
@@ -31,7 +32,7 @@ class Team {
     changed_.notify_one();
     if (helpers_.size() + 1 >= size_) return;
     try {
-      helpers_.emplace_back(&Team::serve, this, helpers_.size() + 1);
+      helpers_.emplace_back(&TaskPool::serve, this, helpers_.size() + 1);
     } catch (const std::system_error&) {
       size_ = 0;  // the process may have no more threads
     }
