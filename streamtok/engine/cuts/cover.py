@@ -52,7 +52,7 @@ def cover_triples(triples: Triples) -> tuple[str, str, str]:
     # A candidate for a takes all its neighbours, and the other candidates that allow all of those.
     joined, cuts = joined[candidates], cuts[candidates]
     sides = np.hstack([joined, cuts])
-    shares = (sides[:, None] <= sides).all(axis=2)
+    shares = np.logical_and.reduce(sides[:, None] <= sides, axis=2)
     weights = _ascii_likelihoods()
     best = np.argmax((joined @ weights) * (shares @ weights[candidates]) * (cuts @ weights))
     sets = np.flatnonzero(joined[best]), candidates[shares[best]], np.flatnonzero(cuts[best])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..automaton import Automaton
 from .pairs import ANY, SPACE, TAB, Codes, Mask, Pairs, spread
@@ -51,7 +52,7 @@ def matches_of(automaton: Automaton) -> Matches:
         holds = np.logical_or.reduce(by_state)
         return np.append(holds @ members, holds.any())[classes]
 
-    def pairs(after_cut: Codes, ends_alike: Mask, states: Codes = moves) -> Pairs:
+    def pairs(after_cut: Codes, ends_alike: Mask, states: NDArray[np.uint16] = moves) -> Pairs:
         """Return the safe pairs (a, b).
 
         By the symbol of b, `after_cut` has the symbol after the cut, and `ends_alike` the states
@@ -85,8 +86,8 @@ def matches_of(automaton: Automaton) -> Matches:
         if automaton.symbols is not None:
             return Triples.none()
         codes = classes[:ASCII]
-        holds = accept.all(axis=1)[moves]  # [state, a]: the match has a, whatever follows
-        joined = (holds | ~accept[:, :-1])[moves].all(axis=0) & holds[moves[start]].all(axis=0)
+        holds = np.logical_and.reduce(accept, axis=1)[moves]  # [state, a]: the match has a, whatever follows
+        joined: Mask = (holds | ~accept[:, :-1])[moves].all(axis=0) & holds[moves[start]].all(axis=0)
         is_reached = np.zeros(moves.shape, bool)  # [state, z]
         is_reached[moves, every] = True
         cuts = pairs(every, ends_alike, np.where(is_reached @ joined, moves, 0))

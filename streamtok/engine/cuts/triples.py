@@ -28,7 +28,7 @@ class Triples:
     def ascii_cuts(self) -> Mask:
         """Return whether each pair of ASCII characters (a, b) is in some triple."""
         cuts = self.cuts.allowed[np.ix_(self.cuts.left[:ASCII], self.cuts.right[:ASCII])]
-        return cuts & self.joined.any(axis=0)[:, None]
+        return cuts & self.joined.T.any(axis=1, keepdims=True)
 
     def __bool__(self) -> bool:
         return bool(self.ascii_cuts().any())
