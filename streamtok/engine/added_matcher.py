@@ -11,6 +11,8 @@ from .interface import Added
 
 
 class AddedMatcher:
+    """Finds a set of added tokens in text, by binary search in their sorted patterns."""
+
     def __init__(self, tokens: Iterable[Added]) -> None:
         self._tokens = {token.pattern: token for token in tokens}
         # The empty string comes first, and stands for no match.
@@ -24,13 +26,16 @@ class AddedMatcher:
         self._first_char = re.compile(CharSet.of(pattern[0] for pattern in self._tokens).as_regex())
 
     def _longest(self, text: str, start: int) -> str:
-        """Every pattern that the text starts with also starts the last one that sorts before it."""
+        """Return the longest pattern that the text has at `start`, or "" if it has none.
+
+        Every pattern that the text starts with also starts the last one that sorts before it.
+        """
         ahead = text[start : start + self._reach]
         candidates = self._prefixes[self._patterns[bisect_right(self._patterns, ahead) - 1]]
         return candidates[bisect_left(candidates, True, key=ahead.startswith)]
 
     def _matches(self, text: str) -> Iterator[tuple[int, int, Added]]:
-        """Leftmost, then longest, and never overlapping."""
+        """Yield the start, end and token of each match: leftmost, longest, never overlapping."""
         position = 0
         while candidate := self._first_char.search(text, position):
             start = candidate.start()

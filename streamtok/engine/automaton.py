@@ -47,7 +47,10 @@ class Automaton:
 
 
 def build_automaton(tree: Node) -> Automaton:
-    """Raise `UnsupportedError` if the pattern needs more than a table of modest size."""
+    """Compile a pattern's tree into an automaton.
+
+    Raises `UnsupportedError` if the pattern needs more than a table of modest size.
+    """
     sets = dict.fromkeys(node.chars for node in walk(tree) if isinstance(node, Chars))
     if len(sets) > _MAX_SETS or (alphabet := partition(sets)).size > MAX_CLASSES:
         raise UnsupportedError(f"a regex tells more than {MAX_CLASSES} kinds of character apart")
@@ -71,6 +74,7 @@ _Table = NDArray[np.int64]
 
 
 def _determinize(graph: Graph, entry: int) -> tuple[_Table, NDArray[np.bool_], _Table]:
+    """Return the moves, accepts and start states of the graph's deterministic automaton."""
     # A state also holds the class of the previous character, as far as any test can tell.
     tests = {step.test for step in graph.steps if step.test}
     kinds: dict[tuple[int, ...], int] = {}

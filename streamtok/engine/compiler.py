@@ -27,7 +27,7 @@ _MAX_CLASSES = 400
 
 @dataclass(frozen=True)
 class Splitter:
-    """A pipeline without its model."""
+    """A compiled pipeline without its model, which splits text into words for training."""
 
     program: native.Program
     byte_level: bool  # words come as raw bytes, which stand for their byte-level characters
@@ -35,6 +35,8 @@ class Splitter:
 
 @dataclass(frozen=True)
 class KernelTables:
+    """A compiled pipeline: the kernel's program and model, and what they can report."""
+
     program: native.Program
     model: native.Model
     has_inner_spellings: bool  # a token within a chunk may have a spelling
@@ -42,7 +44,7 @@ class KernelTables:
 
 
 def compile_splitter(pipeline: TextStages) -> Splitter:
-    """Raises `UnsupportedError` if the kernel cannot run the pipeline."""
+    """Compile the stages before the model. Raises `UnsupportedError` if the kernel cannot."""
     outer, steps = lower(pipeline)
     byte_level = _ends_in_bytes(steps)
     cuts = _cuts(steps, Pairs.none())
@@ -50,7 +52,7 @@ def compile_splitter(pipeline: TextStages) -> Splitter:
 
 
 def compile_pipeline(pipeline: TextStages) -> KernelTables:
-    """Raises `UnsupportedError` if the kernel cannot run the pipeline."""
+    """Compile all stages and prove their cuts. Raises `UnsupportedError` if the kernel cannot."""
     outer, steps = lower(pipeline)
     model = pipeline.model
     takes_bytes = _ends_in_bytes(steps) and reads_bytes(model)
@@ -77,18 +79,22 @@ def compile_pipeline(pipeline: TextStages) -> KernelTables:
 
 
 def _ends_in_bytes(steps: list[KernelStep]) -> bool:
+    """Whether the last step turns bytes into the byte-level alphabet."""
     return bool(steps) and isinstance(steps[-1], ByteMapStep)
 
 
 def _cuts(steps: list[KernelStep], in_words: Pairs) -> Pairs:
+    """Return the pairs that are safe cuts in the input, given those that are safe in a word."""
     return _pull_back([step.cuts for step in steps], in_words)
 
 
 def _spaced_cuts(steps: list[KernelStep], blank: int) -> Pairs:
+    """Return the pairs (a, b) that allow a cut before this blank when it lies between them."""
     return _pull_back([partial(step.spaced_cuts, blank=blank) for step in steps], Pairs.none())
 
 
 def _triple_cuts(steps: list[KernelStep]) -> Triples:
+    """Return the cuts in the input that are safe only after a certain character."""
     triples = Triples.none()
     for step in reversed(steps):
         triples = step.triple_cuts(triples)
@@ -98,6 +104,7 @@ def _triple_cuts(steps: list[KernelStep]) -> Triples:
 
 
 def _pull_back(rules: list[Callable[[Pairs], Pairs]], pairs: Pairs) -> Pairs:
+    """Apply the steps' rules from last to first, turning safe output cuts into safe input cuts."""
     for rule in reversed(rules):
         pairs = rule(pairs)
         if max(pairs.allowed.shape) > _MAX_CLASSES:
@@ -108,6 +115,10 @@ def _pull_back(rules: list[Callable[[Pairs], Pairs]], pairs: Pairs) -> Pairs:
 def _program(
     outer: list[AddedTokensStep], steps: list[KernelStep], cuts: Pairs, in_words: bool = False
 ) -> native.Program:
+    """Build the kernel's program from the steps and their cuts.
+
+    `in_words` says that all the cuts lie inside words.
+    """
     places = Place(0)
     for step in steps:
         places |= step.places

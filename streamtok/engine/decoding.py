@@ -38,7 +38,7 @@ _PLACES = [(False, False), (True, False), (False, True), (True, True)]  # (first
 
 
 class BatchDecoder:
-    """Safe to use from several threads at once."""
+    """Decodes rows of ids, on the kernel if it can run the decoder. Threads may share it."""
 
     def __init__(
         self, token_strings: Mapping[int, str], special_ids: frozenset[int], decoder: Decoder | None
@@ -63,7 +63,10 @@ class BatchDecoder:
         starts: NDArray[np.int64],
         skip_special_tokens: bool,
     ) -> Texts:
-        """Row i has the ids from `starts[i]` to `starts[i + 1]`. Unknown ids are left out."""
+        """Decode a batch into UTF-8, leaving out unknown ids.
+
+        Row i has the ids from `starts[i]` to `starts[i + 1]`.
+        """
         if self._native is not None:
             aligned = np.require(ids, requirements=["C", "A"])
             return Texts(*self._native.decode(aligned, starts, bool(skip_special_tokens)))
@@ -86,12 +89,12 @@ class BatchDecoder:
         )
 
     def decode_list(self, row: Any, skip_special_tokens: bool) -> str | None:
-        """Return None unless the kernel decodes, and the row is a list of 32-bit `int`s."""
+        """Decode a list of 32-bit `int`s on the kernel. Return None for any other row or engine."""
         decoder = self._native
         return None if decoder is None else decoder.decode_list(row, bool(skip_special_tokens))
 
     def decode_lists(self, rows: list[Any], skip_special_tokens: bool) -> list[str] | None:
-        """Return None unless the kernel decodes, and all rows are lists of 32-bit `int`s."""
+        """Like `decode_list` for many rows, on threads. Return None if any row would give None."""
         if self._native is None:
             return None
         threads = min(most_threads(), len(rows)) if len(rows) > 1 else 1
@@ -99,7 +102,7 @@ class BatchDecoder:
 
 
 class _Spaced(TokenwiseDecoder):
-    """What a tokenizer without a decoder does."""
+    """Joins tokens with spaces, as a tokenizer without a decoder does."""
 
     _minds_first = True
 
@@ -108,6 +111,8 @@ class _Spaced(TokenwiseDecoder):
 
 
 class _DecoderPlan(NamedTuple):
+    """A decoder's steps, grouped by what the kernel applies them to."""
+
     on_tokens: list[TokenwiseDecoder]
     byte_fallback: bool
     on_pieces: list[TokenwiseDecoder]  # on runs of bytes, and on the tokens between them
@@ -116,6 +121,7 @@ class _DecoderPlan(NamedTuple):
 
 
 def _steps(decoder: Decoder) -> Iterator[Decoder]:
+    """Yield a decoder's steps, with sequences flattened."""
     if isinstance(decoder, Sequence):
         for step in decoder:
             yield from _steps(step)
@@ -124,6 +130,7 @@ def _steps(decoder: Decoder) -> Iterator[Decoder]:
 
 
 def _arrange(decoder: Decoder) -> _DecoderPlan:
+    """Group a decoder's steps into the form that the module's docstring gives."""
     steps = deque(_steps(decoder))
 
     def take_tokenwise() -> list[TokenwiseDecoder]:
@@ -146,6 +153,7 @@ def _arrange(decoder: Decoder) -> _DecoderPlan:
 
 
 def _edit(step: Decoder, first: bool) -> native.Edit:
+    """Return the kernel's form of a decoder that edits text, or raise `UnsupportedError`."""
     match step:
         case Strip():
             return native.Edit.strip(step.content, step.start, step.stop)
@@ -159,6 +167,7 @@ def _edit(step: Decoder, first: bool) -> native.Edit:
 def _compile(
     strings: Mapping[int, str], special_ids: frozenset[int], decoder: Decoder
 ) -> native.Decoder:
+    """Build the kernel's decoder, or raise `UnsupportedError` with the reason."""
     if not kernel.AVAILABLE:
         raise UnsupportedError("the kernel is not built")
     chain = _arrange(decoder)

@@ -1,4 +1,4 @@
-"""What goes into an engine and what comes out.
+"""The types that go into an engine and come out of it.
 
 An engine runs the part of a tokenizer that reads text: added tokens, normalizer, pre-tokenizer
 and model. Truncation, post-processing and padding work on its output.
@@ -45,7 +45,7 @@ class TextStages:
 
 
 class Request(NamedTuple):
-    """What to compute besides the ids."""
+    """The columns to compute besides the ids, and the options that change them."""
 
     offsets: Literal["char", "byte"] | None = None
     words: bool = False
@@ -89,7 +89,7 @@ class Row(NamedTuple):
 
 
 class Engine(Protocol):
-    """Safe to use from several threads at once, and after a fork."""
+    """Encodes text with one tokenizer's stages. Safe across threads, and after a fork."""
 
     name: Literal["kernel", "python"]
     reason: str | None  # why this is not the kernel
@@ -107,4 +107,4 @@ class Engine(Protocol):
         """Return the ids and offsets of `encode_row`, at less cost."""
 
     def encode_ids(self, text: str, split_special_tokens: bool) -> list[int]:
-        """Return `encode_row(...).ids`, at less cost."""
+        """Return the ids of `encode_row`, at less cost."""

@@ -88,6 +88,7 @@ class KernelEngine:
         self._factory.expected_bytes = max(int(text_bytes), 0)
 
     def _text_encoder(self, request: Request) -> native.TextEncoder:
+        """Return the kernel's encoder of single texts for a request, making it on first use."""
         if (encoder := self._text_encoders.get(request)) is None:
             make = partial(self._factory.make, request)
             encoder = native.TextEncoder(self._idle[request], make, TokenizerError)
@@ -95,6 +96,7 @@ class KernelEngine:
         return encoder
 
     def _take(self, idle: list[native.Encoder], request: Request, share: int = 1) -> native.Encoder:
+        """Remove and return an idle encoder, or make one with a `share`-th of a full memo."""
         try:
             return idle.pop()
         except IndexError:
@@ -146,7 +148,7 @@ class KernelEngine:
     def encode_texts(
         self, texts: tuple[Any, ...], are_words: bool, request: Request
     ) -> list[native.Encoded]:
-        """`encode_text` for many, on threads. Raises `TypeError` or `UnicodeError` for non-text."""
+        """Encode many texts, on threads. Raises `TypeError` or `UnicodeError` for non-text."""
         size = sum(map(len, texts)) * (_WORD_BYTES if are_words else 1)
         wanted = min(size // _THREAD_BYTES, len(texts))
         most = most_threads() if wanted > 1 else 1
@@ -168,11 +170,11 @@ class KernelEngine:
 
     @staticmethod
     def ids_of(encoded: native.Encoded) -> list[int]:
-        """All of them, whatever its window."""
+        """Return all the ids of an encoded text, ignoring its truncation."""
         return _BARE.ids((None,), (encoded.window(0, len(encoded)),), None)
 
     def row_of(self, encoded: native.Encoded) -> Row:
-        """The request must have been for everything."""
+        """Return all columns of a text that was encoded with offsets, words and spellings."""
         encoded = encoded.window(0, len(encoded))
         ids, spellings, strings = self.ids_of(encoded), encoded.spellings(), self._strings
         tokens = [spellings[at] if at in spellings else strings[id] for at, id in enumerate(ids)]
@@ -190,6 +192,7 @@ class KernelEngine:
 
 
 def _has_huge_row(texts: Texts) -> bool:
+    """Whether a row is so long that its offsets should go to a temporary file."""
     return (
         len(texts.data) > _SPILLED_ROW_BYTES
         and np.diff(texts.starts).max(initial=0) > _SPILLED_ROW_BYTES

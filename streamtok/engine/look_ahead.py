@@ -55,6 +55,7 @@ def resolve_look_aheads(graph: Graph) -> NDArray[np.uint8]:
 
 
 def _mask(bits: list[int]) -> int:
+    """Return the integer that has these bits, lowest first."""
     return sum(bit << place for place, bit in enumerate(bits))
 
 

@@ -53,6 +53,7 @@ def lower(pipeline: TextStages) -> tuple[list[AddedTokensStep], list[KernelStep]
 
 
 def _check(steps: list[KernelStep]) -> None:
+    """Raise `UnsupportedError` for a list of steps that the kernel cannot run exactly."""
     if len(steps) > MAX_STEPS:
         raise UnsupportedError(f"the pipeline has more than {MAX_STEPS} steps")
     inserts = False
@@ -81,6 +82,7 @@ def _stages(stage: Stage | None, members: str) -> Iterator[Json]:
 
 
 def _normalizer(json: Json) -> list[KernelStep]:
+    """Return the kernel's steps for one normalizer."""
     match json["type"]:
         case "NFC" | "NFD" | "NFKC" | "NFKD" as form:
             return [FormStep(compat="K" in form, composes=form.endswith("C"))]
@@ -111,6 +113,7 @@ def _normalizer(json: Json) -> list[KernelStep]:
 
 
 def _bert(json: Json) -> Iterator[KernelStep]:
+    """Yield the kernel's steps for a `BertNormalizer`."""
     deleted = spaces = padded = CharSet()
     if json["clean_text"]:
         deleted = unicode.charset("bert_control")
@@ -126,12 +129,16 @@ def _bert(json: Json) -> Iterator[KernelStep]:
 
 
 def _split_at(chars: CharSet | str, behavior: str) -> SplitStep:
+    """Return the step that splits at each character of a set, or of a named Unicode set."""
     members = unicode.charset(chars) if isinstance(chars, str) else chars
     return SplitStep(build_automaton(Chars(members)), behavior)
 
 
 def _pre_tokenizer(json: Json, is_split: bool) -> list[KernelStep]:
-    """`is_split` says whether an earlier step has made pieces of the segment."""
+    """Return the kernel's steps for one pre-tokenizer.
+
+    `is_split` says whether an earlier step has made pieces of the segment.
+    """
     steps: list[KernelStep]
     match json["type"]:
         case "Split":

@@ -36,11 +36,12 @@ def can_replay(model: BPE) -> bool:
 
 
 def outlines(vocabulary: Vocabulary) -> NDArray[np.uint32]:
-    """Return three rows: each token's first code point, its last, and its length."""
+    """Return an array of three rows: each token's first code point, its last, and its length."""
     return vocabulary.table.entries.outlines().reshape(-1, 3).T
 
 
 def compile_model(model: Model, takes_bytes: bool) -> native.Model:
+    """Build the kernel's model, or raise `UnsupportedError`. See `reads_bytes` for the flag."""
     if isinstance(model, Unigram):
         compiled = _unigram(model)
         compiled.largest_id = model._size
@@ -72,10 +73,12 @@ def compile_model(model: Model, takes_bytes: bool) -> native.Model:
 
 
 def _id(vocabulary: Vocabulary, token: str) -> int:
+    """Return a token's id, or -1 if the vocabulary lacks it."""
     return vocabulary.table.find(token.encode(errors="surrogatepass"))
 
 
 def _unknown(vocabulary: Vocabulary, token: str) -> native.Unknown:
+    """Return the kernel's unknown token, with the error to raise if the vocabulary lacks it."""
     return native.Unknown(
         _id(vocabulary, token),
         f"the model has no token for part of the text, and its unk_token {token!r} is not in its "
@@ -86,6 +89,7 @@ def _unknown(vocabulary: Vocabulary, token: str) -> native.Unknown:
 def _byte_ids(
     vocabulary: Vocabulary, tokens: Iterable[str], used: bool = True
 ) -> NDArray[np.int32]:
+    """Return the id of each byte's token, or -1 where there is none or they are not `used`."""
     return np.array([_id(vocabulary, token) if used else -1 for token in tokens], np.int32)
 
 
@@ -105,6 +109,7 @@ def _unigram(model: Unigram) -> native.Model:
 
 
 def compile_bpe(model: BPE, takes_bytes: bool, merges: NDArray[np.int32]) -> native.Model:
+    """Build the kernel's BPE model with these merges, which may be only some of the model's."""
     vocabulary = model._vocabulary
     prefix, suffix = model.continuing_subword_prefix or "", model.end_of_word_suffix or ""
     if model.byte_fallback and (prefix or suffix):
@@ -147,7 +152,10 @@ def _product_ranks(model: BPE) -> NDArray[np.uint32]:
 
 
 def _byte_of_char() -> NDArray[np.uint8]:
-    """The byte that each character stands for. One that stands for none gets no valid text."""
+    """Return the byte that each byte-level character stands for, by code point.
+
+    Any other character gets 0xFF, which no valid text has.
+    """
     alphabet = code_points(BYTE_CHARS)
     byte_of = np.full(alphabet.max() + 2, 0xFF, np.uint8)
     byte_of[alphabet] = np.arange(256)

@@ -23,7 +23,7 @@ _MAX_STEPS = 20_000
 
 
 class GraphStep(NamedTuple):
-    """Take a character of `classes`, or else go to each of `targets` where `test` allows it.
+    """A node of the graph: it takes a character of `classes`, or branches where `test` allows.
 
     Sets of classes are bit masks. A test has one for the next character, by the previous class.
     A `look` is a test of more: the step at which a look-ahead starts, and whether it is negated.
@@ -39,10 +39,12 @@ DONE = 0  # the step that completes a match
 
 
 class _TooFarError(Exception):
-    """More than the neighbouring characters decide a test."""
+    """Raised when a look-around depends on more than the neighbouring characters."""
 
 
 class Graph:
+    """The steps of one pattern, which `add` builds from its tree."""
+
     def __init__(self, alphabet: Alphabet) -> None:
         self.columns = alphabet.size + 1
         self.steps = [GraphStep([])]
@@ -56,13 +58,16 @@ class Graph:
 
     @property
     def everything(self) -> int:
+        """The bit mask of all classes, and the edge of the text."""
         return (1 << self.columns) - 1
 
     def _new(self, step: GraphStep) -> int:
+        """Add a step and return its number."""
         self.steps.append(step)
         return len(self.steps) - 1
 
     def _spend(self) -> None:
+        """Count one unit of work, and raise `UnsupportedError` once there has been too much."""
         self._budget -= 1
         if self._budget < 0 or len(self.steps) > _MAX_STEPS:
             raise UnsupportedError("a regex is too long, or repeats too often, for a table")
@@ -116,7 +121,10 @@ class Graph:
         return entry
 
     def _test(self, node: Node, behind: bool) -> tuple[int, ...]:
-        """Say where `node` matches next to the position, if one character each way decides it."""
+        """Return, by the previous class, the next classes at which a look-around's `node` matches.
+
+        Raises `_TooFarError` unless one character each way decides it.
+        """
         self._spend()
         test = (self.everything,) * self.columns
         match node:
@@ -167,7 +175,7 @@ def _without_choice(node: Node) -> Node:
 
 
 def _is_rigid(node: Node) -> bool:
-    """Tell that all ways of matching `node` end in the same place."""
+    """Whether all ways of matching `node` end in the same place."""
     match node:
         case Concat(parts):
             return all(map(_is_rigid, parts))

@@ -21,6 +21,8 @@ _MEMO_WORD_LENGTH = 32
 
 
 class PythonEngine:
+    """The `Engine` that runs the Python stages."""
+
     name: Literal["kernel", "python"] = "python"
 
     def __init__(self, pipeline: TextStages, reason: str) -> None:
@@ -38,7 +40,7 @@ class PythonEngine:
     def splits(
         self, text: str, split_special_tokens: bool = False, spellings: bool = True
     ) -> list[TextPiece]:
-        """Run all that comes before the model."""
+        """Return the pieces of a text after added tokens, the normalizer and the pre-tokenizer."""
         normalizer, pre_tokenizer = self._pipeline.normalizer, self._pipeline.pre_tokenizer
         splits = []
         for split in _cut(NormalizedString(text), self._raw, split_special_tokens, spellings):
@@ -54,6 +56,7 @@ class PythonEngine:
         return pretokenized._splits
 
     def _pieces(self, split: TextPiece, exact_offsets: bool) -> list[Piece]:
+        """Return the tokens of one piece: its added token, or what the model makes of it."""
         if split.tokens is not None:
             return [(token.id, token.value, *token.offsets) for token in split.tokens]
         word, model = split.text.normalized, self._pipeline.model
@@ -62,6 +65,7 @@ class PythonEngine:
         return self._memo(word, exact_offsets)
 
     def _row(self, text: str, request: Request) -> Row:
+        """Encode one text, with the columns that the request asks for."""
         row = Row([], [], [], [])
         splits = self.splits(text, request.split_special_tokens, request.spellings)
         for word, split in enumerate(splits):
@@ -121,6 +125,7 @@ class PythonEngine:
 
 
 def _decoded(data: bytes) -> str:
+    """Decode UTF-8, or raise `TokenizerError` with the remedy."""
     try:
         return data.decode()
     except UnicodeDecodeError as error:
@@ -132,11 +137,7 @@ def _decoded(data: bytes) -> str:
 def _cut(
     text: NormalizedString, matcher: AddedMatcher, skip_special: bool, spellings: bool
 ) -> list[TextPiece]:
-    """Cut added tokens out of a text.
-
-    Each of many tokens may have swallowed the same run of spaces. Without `spellings`, one that
-    lies within an earlier one keeps only its first and last characters, which give its offsets.
-    """
+    """Split a text at the added tokens that the matcher finds."""
     splits = []
     reached = 0
     for start, end, id in matcher.split(text.normalized, skip_special):

@@ -15,6 +15,7 @@ NOT_BUILT = (
 
 @cache
 def warn_once(reason: str) -> None:
+    """Warn that a tokenizer runs on the slow Python stages, once for each reason."""
     warnings.warn(
         f"streamtok runs this tokenizer on its Python stages, which are far slower: {reason}",
         RuntimeWarning,

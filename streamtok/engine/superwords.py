@@ -14,7 +14,10 @@ _LEAST_EARLY_MERGES = 64  # with fewer, remembering them saves nothing
 
 
 def compile_superwords(model: BPE) -> native.Model | None:
-    """Return the model in two rounds, if that gives the same tokens. It must read bytes."""
+    """Build a byte-level model that merges within words first, and then across them.
+
+    Returns None unless that surely gives the same tokens, and saves work.
+    """
     if model.ignore_merges or model.dropout or can_replay(model) or model._tied_merges:
         return None
     vocabulary, merges = model._vocabulary, model.merge_ids()

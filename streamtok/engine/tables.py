@@ -19,6 +19,7 @@ def boundaries(sizes: ArrayLike) -> NDArray[np.int64]:
 
 
 def strings(texts: Collection[str]) -> native.Strings:
+    """Return the kernel's list of these strings."""
     sizes = np.fromiter(map(len, map(str.encode, texts)), np.int64, len(texts))
     return native.Strings(np.frombuffer("".join(texts).encode(), np.uint8), boundaries(sizes))
 
@@ -26,7 +27,7 @@ def strings(texts: Collection[str]) -> native.Strings:
 def code_table(
     sets: Iterable[tuple[CharSet, int]] = (), chars: Mapping[int, int] | None = None
 ) -> native.CodeTable:
-    """Give each code point the bitwise or of its values in `sets` and in `chars`."""
+    """Return a table that gives each code point the or of its values in `sets` and `chars`."""
     sets, chars = list(sets), chars or {}
     codes = np.fromiter(chars, np.int64, len(chars))
     set_edges = [np.array(members.edges, np.int64) for members, _ in sets]

@@ -1,4 +1,4 @@
-"""How many threads a call with a list of texts or ids may use."""
+"""Chooses how many threads a call with a list of texts or ids may use."""
 
 import os
 import sys
@@ -14,7 +14,10 @@ _first_user: int | None = None
 
 
 def most_threads() -> int:
-    """Follow the variables that `tokenizers` follows. A worker process has one, unless they say."""
+    """Return how many threads to use, by the environment variables that `tokenizers` reads.
+
+    A worker process has one, unless they say otherwise.
+    """
     global _first_user
     switch = os.environ.get("TOKENIZERS_PARALLELISM")
     if _is_worker() if switch is None else switch.lower() in _OFF:
@@ -25,6 +28,7 @@ def most_threads() -> int:
 
 
 def _is_worker() -> bool:
+    """Whether this process is a fork or a `multiprocessing` child."""
     libraries = map(sys.modules.get, ("multiprocessing", "multiprocess"))
     is_fork = _first_user not in (None, os.getpid())
     return is_fork or any(library and library.parent_process() for library in libraries)
@@ -32,4 +36,5 @@ def _is_worker() -> bool:
 
 @cache
 def _room(process: int) -> int:
+    """Return the default number of threads. The argument makes a fork count its cores anew."""
     return min(count_workers(None), _MOST_BY_DEFAULT)

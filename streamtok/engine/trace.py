@@ -13,6 +13,8 @@ from .python import PythonEngine
 
 
 class StageOutput(NamedTuple):
+    """The pieces of a text after one stage, with that stage's name."""
+
     name: str
     pieces: list[tuple[str, bool]]  # each with whether it is an added token
 

@@ -1,4 +1,4 @@
-// Ids to text: look each id up in a table of bytes, then repair and edit what tables cannot know.
+// Turns ids into text: looks each up in a table of bytes, then repairs and edits the result.
 #pragma once
 
 #include <array>
@@ -80,13 +80,14 @@ struct Rows {
   std::vector<int64_t> starts;
 };
 
-// Immutable, so any number of threads may share one.
+// Decodes rows of ids by a set of rules. It is immutable, so threads may share one.
 class Decoder {
  public:
   // Copies the bytes of `rules.lists`. Throws std::invalid_argument if the rules do not agree.
   explicit Decoder(Rules rules);
 
-  // Row i has the ids from starts[i] to starts[i + 1]. Ids that belong to no token are left out.
+  // Returns the text of each row. Row i has the ids from starts[i] to starts[i + 1]. Ids that
+  // belong to no token are left out.
   template <class Id>
   Rows decode(const Id* ids, size_t count, const std::vector<int64_t>& starts,
               bool skip_special) const;

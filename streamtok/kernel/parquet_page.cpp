@@ -34,8 +34,8 @@ uint8_t* level_run(uint8_t* out, uint8_t level, uint64_t count) {
   return out;
 }
 
-// A repetition level is 0 for the first value of a row, 1 for the first of any other item, and 2
-// for the second value of a pair.
+// Writes a row's repetition levels. A repetition level is 0 for the first value of a row, 1 for the
+// first of any other item, and 2 for the second value of a pair.
 uint8_t* repetition_levels(uint8_t* out, int64_t length, bool pairs, bool continued) {
   if (length <= 0) return level_run(out, 0, 1);
   if (!pairs) return level_run(level_run(out, continued, 1), 1, length - 1);
@@ -53,13 +53,15 @@ uint8_t* repetition_levels(uint8_t* out, int64_t length, bool pairs, bool contin
   return out;
 }
 
-// A definition level counts the optional and repeated layers that are present.
+// Writes a row's definition levels. A definition level counts the optional and repeated layers that
+// are present.
 uint8_t* definition_levels(uint8_t* out, int64_t length, bool pairs, bool) {
   if (length <= 0) return level_run(out, length == 0, 1);
   return pairs ? level_run(out, 5, 2 * length) : level_run(out, 3, length);
 }
 
-// One instance for each width, so that every shift and branch is settled at compile time.
+// Packs a miniblock's values at a fixed width. One instance for each width, so that every shift and
+// branch is settled at compile time.
 template <unsigned kWidth>
 uint8_t* bit_pack(uint8_t* out, const uint32_t* values) {
   uint64_t pending = 0;

@@ -1,4 +1,4 @@
-// The body of a Parquet data page (version 1) for a column of ids or of offsets.
+// Encodes the body of a Parquet data page (version 1) for a column of ids or of offsets.
 #pragma once
 
 #include <cstddef>

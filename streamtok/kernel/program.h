@@ -8,14 +8,15 @@
 
 namespace streamtok {
 
-// The end of a text, with room for the reads that run past it. Only that end is copied.
+// Copies the end of a text to where there is room for the reads that run past it.
 class PaddedEnd {
  public:
   // The text ends at `end`, and memory can be read up to `limit`.
   void reset(const u8* end, const u8* limit) { end_ = end, limit_ = limit, copied_ = nullptr; }
   bool is_near(const u8* at) const { return limit_ - at < ptrdiff_t{CutTable::kOverread}; }
 
-  // Where `at` lies in the copy, which starts at the first place asked for and lasts until `reset`.
+  // Returns where `at` lies in the copy, which starts at the first place asked for and lasts until
+  // `reset`.
   const u8* copy_of(const u8* at) {
     if (!copied_) {
       u8* copy = copy_.reset(end_ - at + CutTable::kOverread);
@@ -89,7 +90,7 @@ struct Program {
   }
 };
 
-// Rows are refused past this size, so that offsets fit 32 bits.
+// Throws TextError for a row so long that its offsets might not fit 32 bits.
 inline void check_row_size(size_t bytes, int64_t row = -1) {
   if (bytes > INT32_MAX / 2)
     throw TextError("the text is longer than 1 GiB; split the document", row);

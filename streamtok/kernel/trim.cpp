@@ -8,7 +8,8 @@
 namespace streamtok {
 namespace {
 
-// Blanks are looked up a block ahead, which leaves a loop that the compiler can vectorize.
+// Trims the spans from `from` to `to`. Blanks are looked up a block ahead, which leaves a loop that
+// the compiler can vectorize.
 ST_INLINE void trim_run(Span* __restrict spans, size_t from, size_t to, BlankTable blanks,
                         bool add_prefix_space, bool are_first) {
   const u32 last = blanks.size - 1;

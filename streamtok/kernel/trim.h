@@ -17,7 +17,8 @@ struct BlankTable {
   const int32_t* codes;
 };
 
-// `firsts` are the tokens that begin a sequence, in ascending order.
+// Trims spans that count characters. `firsts` are the tokens that begin a sequence, in ascending
+// order.
 void trim_spans(Span* spans, size_t count, BlankTable blanks, const int64_t* firsts,
                 size_t first_count, bool add_prefix_space);
 

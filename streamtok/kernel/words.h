@@ -1,4 +1,4 @@
-// The words of a text, for training: count its chunks, then split each distinct chunk once.
+// Finds the words of a text, for training: lists its chunks, and splits each distinct one once.
 #pragma once
 
 #include <functional>
@@ -34,7 +34,8 @@ class WordSplitter : Sink {
  public:
   explicit WordSplitter(const Program& program) : flow_(program, Unit::kNone, *this) {}
 
-  // Returns false for invalid UTF-8. Throws TextError if a step refuses the chunk.
+  // Calls `visit` with each word of a chunk. Returns false for invalid UTF-8. Throws TextError if a
+  // step refuses the chunk.
   template <class Visit>
   bool split(string_view chunk, u8 place, Visit visit) {
     if (!utf8::valid(bytes_of(chunk), chunk.size())) return false;

@@ -1,4 +1,4 @@
-"""What the four models share: a vocabulary, and the calls that read it."""
+"""The base class of the four models, with the calls that read a vocabulary."""
 
 from __future__ import annotations
 
@@ -72,10 +72,11 @@ class Model(Stage):
         raise NotImplementedError
 
     def _split(self, word: str, exact_offsets: bool = False) -> list[Piece]:
+        """Return the id, string and byte range of each token of a word."""
         raise NotImplementedError
 
     def _files(self) -> dict[str, str]:
-        """The text of each file that `save` writes, by name."""
+        """Return the text of each file that `save` writes, by name."""
         raise NotImplementedError
 
     @property
@@ -105,6 +106,7 @@ class Model(Stage):
         }
 
     def _unknown_id(self, unk_token: str, text: str) -> int:
+        """Return the id of `unk_token`, or raise an error that quotes the unknown text."""
         if unk_token not in self.vocab:
             raise TokenizerError(
                 f"the model has no token for {reprlib.repr(text)}, and its unk_token "
@@ -113,21 +115,21 @@ class Model(Stage):
         return self.vocab[unk_token]
 
     def _byte_ids(self, text: str) -> list[int] | None:
-        """The ids of the text's `<0xXX>` tokens, if the vocabulary has them all."""
+        """Return the ids of the text's `<0xXX>` tokens, or None if the vocabulary lacks one."""
         try:
             return [self.vocab[BYTE_TOKENS[byte]] for byte in text.encode()]
         except KeyError:
             return None
 
     def _unsaved(self) -> Mapping[str, Any]:
-        """The options that tokenizer.json has no place for."""
+        """Return the options that tokenizer.json has no place for."""
         return {}
 
     def _clear_cache(self) -> None:
         """Do nothing: the model keeps no cache. Callers of `tokenizers` use this name."""
 
     def _resize_cache(self, capacity: int) -> None:
-        """Do nothing, like `_clear_cache`."""
+        """Do nothing: the model keeps no cache."""
 
     def __repr__(self) -> str:
         options = "".join(f"{name}={getattr(self, name)!r}, " for name in self._options)

@@ -190,7 +190,7 @@ class BPE(Model):
         return [(id, strings[id], start, end) for id, start, end in symbols]
 
     def _symbols(self, word: str, exact_offsets: bool) -> list[Symbol]:
-        """The symbols before any merge.
+        """Return a word's symbols before any merge.
 
         Unless offsets are exact, each starts where the one before ends, as in `tokenizers`: so a
         dropped character shifts the rest of the word to the left.
@@ -272,6 +272,7 @@ class BPE(Model):
 
 
 def _checked_ties(ties: list[Any], count: int) -> tuple[tuple[int, int], ...]:
+    """Check that "tied_merges" lists ranges of the merges in order, and return them."""
     last = 0
     for tie in ties:
         is_pair = isinstance(tie, list) and [*map(type, tie)] == [int, int]

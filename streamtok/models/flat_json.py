@@ -40,6 +40,7 @@ def parse_flat(data: bytes) -> Json | None:
 
 
 def _tables(fields: Json, vocab: _Text, merges: _Text) -> Json | None:
+    """Return the model's fields that the kernel has read, or None if it gives up."""
     from ..kernel._native import encode as native
 
     name = type_of(fields)

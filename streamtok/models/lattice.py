@@ -1,4 +1,4 @@
-"""Random paths through all the ways to split a word, for subword regularization."""
+"""Samples random splits of a word from Unigram's lattice, for subword regularization."""
 
 import heapq
 import math
@@ -10,11 +10,13 @@ Edge = tuple[int, int, int, float]
 
 
 def _weights(logs: list[float]) -> list[float]:
+    """Return weights in proportion to the exponentials of `logs`, without overflow."""
     top = max(logs)
     return [math.exp(log - top) for log in logs]
 
 
 def _by_end(edges: Iterable[Edge], length: int) -> list[list[Edge]]:
+    """Group edges by the position at which they end."""
     ending: list[list[Edge]] = [[] for _ in range(length + 1)]
     for edge in edges:
         ending[edge[1]].append(edge)

@@ -18,7 +18,7 @@ _MODELS: dict[str, type[Model]] = {
 
 
 def type_of(fields: Json) -> Any:
-    """Old files do not name their model."""
+    """Return a model's type from its JSON, inferring it for old files that do not name it."""
     if fields.get("type") is not None:
         return fields["type"]
     if "merges" in fields:

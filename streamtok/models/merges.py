@@ -1,4 +1,4 @@
-"""A BPE merge list: checked against its vocabulary, and turned into ids."""
+"""Checks a BPE merge list against its vocabulary, and turns it into ids."""
 
 import reprlib
 from typing import Any
@@ -22,6 +22,7 @@ def split_merge(merge: Any) -> tuple[str, str] | None:
 
 
 def is_header(merge: Any) -> bool:
+    """Whether this is the `#version` line of a merges.txt."""
     return isinstance(merge, str) and merge.startswith("#version")
 
 
@@ -43,6 +44,8 @@ def resolve_merges(vocabulary: Vocabulary, merges: list[Any], prefix: str) -> ND
 
 
 def _resolve(vocab: dict[str, int], merge: Any, cut: int, number: int) -> tuple[int, int, int]:
+    """Return one merge's left, right and product ids, or raise an error that names it."""
+
     def refuse(cause: str) -> TokenizerError:
         return TokenizerError(f"merge {number}, {reprlib.repr(merge)}, {cause}")
 

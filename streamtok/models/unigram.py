@@ -138,7 +138,7 @@ class Unigram(Model):
         return bool(self.alpha)
 
     def _edges(self, word: str) -> Iterator[Edge]:
-        """Every piece in the word, by start. A character that is no piece is an unknown one."""
+        """Yield every piece in the word, by start. A character that is no piece is unknown."""
         unk_id = _NO_ID if self.unk_id is None else self.unk_id
         vocab = self.vocab
         for start in range(len(word)):
@@ -150,7 +150,10 @@ class Unigram(Model):
                 yield start, start + 1, unk_id, self._unknown_score
 
     def _best_path(self, word: str) -> list[Edge]:
-        """Viterbi. Only a better sum replaces another, so a tie keeps the longer last piece."""
+        """Return the split with the highest score, by Viterbi's algorithm.
+
+        Only a better sum replaces another, so a tie keeps the longer last piece.
+        """
         rounded: Any = np.float32 if self._float32_sums else float
         totals = [rounded(0)] * (len(word) + 1)
         last: dict[int, Edge] = {}
@@ -175,6 +178,7 @@ class Unigram(Model):
         return path[::-1]
 
     def _path(self, word: str) -> list[Edge]:
+        """Return the best split of a word or, with `alpha`, a sampled one."""
         if not self.alpha:
             return self._best_path(word)
         if self.nbest_size:

@@ -1,4 +1,4 @@
-"""Vocabularies, and how they arrive: from JSON, from a file or from the caller."""
+"""Holds a vocabulary, reads one from JSON or a file, and searches one by prefix."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ class Vocabulary:
 
     @cached_property
     def ids(self) -> NDArray[np.int32]:
-        """In the order of `tokens`."""
+        """The id of each of `tokens`."""
         source = self._source
         if isinstance(source, dict):
             return np.fromiter(source.values(), np.int32, len(source))
@@ -77,7 +77,7 @@ class Vocabulary:
 
     @cached_property
     def table(self) -> Dictionary:
-        """Needs the kernel."""
+        """The kernel's hash table of the vocabulary. It needs the kernel to be built."""
         from ..kernel._native import encode as native
 
         if isinstance(self._source, dict | list):
@@ -108,6 +108,7 @@ def _has_valid_ids(vocab: Mapping[str, Any]) -> bool:
 
 
 def vocab_from_json(value: Any) -> dict[str, int]:
+    """Check that a JSON value maps tokens to valid ids, and return it."""
     vocab = checked(value, dict, '"vocab"')
     if not _has_valid_ids(vocab):
         for token, id in vocab.items():
@@ -142,7 +143,10 @@ def read_lines(path: StrPath) -> list[str]:
 
 
 class PrefixIndex:
-    """A sorted list serves as the trie: it is built at once, and takes no memory of its own."""
+    """Finds which strings of a set start at a place in a text.
+
+    A sorted list serves as the trie: it is built at once, and takes no memory of its own.
+    """
 
     def __init__(self, strings: Iterable[str]) -> None:
         self._sorted = sorted(strings)

@@ -1,4 +1,4 @@
-"""One token for each word."""
+"""The WordLevel model, which gives one token for each word."""
 
 from collections.abc import Mapping
 from os import PathLike

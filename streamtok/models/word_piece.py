@@ -1,4 +1,4 @@
-"""Greedy longest match, as in BERT."""
+"""The WordPiece model of BERT, which takes the longest match greedily."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -99,4 +99,5 @@ class WordPiece(Model):
         return pieces
 
     def _unknown(self, word: str) -> list[Piece]:
+        """Return the whole word as one unknown token."""
         return [(self._unknown_id(self.unk_token, word), self.unk_token, 0, len(word.encode()))]

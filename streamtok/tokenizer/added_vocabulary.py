@@ -24,7 +24,7 @@ MAX_TOKEN_BYTES = 4096
 
 @dataclass(frozen=True, eq=False)
 class AddedVocabulary:
-    """Never changes: adding tokens gives a new one."""
+    """The added tokens by content and by id. It is immutable: adding tokens gives a new one."""
 
     ids: dict[str, int] = field(default_factory=dict)
     tokens: dict[int, AddedToken] = field(default_factory=dict)
@@ -54,7 +54,7 @@ class AddedVocabulary:
         return AddedVocabulary(ids, tokens, tuple(specials)), count
 
     def strings(self, normalizer: Normalizer | None) -> dict[int, str]:
-        """What each token looks like where it is sought, which is also what it decodes to."""
+        """Return each token's text as it is searched for and decoded: normalized, if it is."""
         return {
             id: normalizer.normalize_str(token.content)
             if token.normalized and normalizer is not None
@@ -63,7 +63,7 @@ class AddedVocabulary:
         }
 
     def patterns(self, strings: dict[int, str]) -> tuple[Added, ...]:
-        """The tokens to seek. Of those that normalize alike, the one with the lowest id wins."""
+        """Return the tokens to search for. Of those that normalize alike, the lowest id wins."""
         specials = set(self.specials)
         patterns: dict[tuple[str, bool], Added] = {}
         for id, token in sorted(self.tokens.items()):
@@ -79,6 +79,7 @@ class AddedVocabulary:
 
 
 def _check_length(sought: str, content: str) -> None:
+    """Raise `TokenizerError` if the text that is searched for is over the size limit."""
     if (size := len(sought.encode())) > MAX_TOKEN_BYTES:
         form = "" if sought == content else " once normalized"
         raise TokenizerError(

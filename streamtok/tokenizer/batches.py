@@ -23,12 +23,14 @@ _REFUSALS = (TypeError, UnicodeError, InputError, TokenizerError)
 
 
 class Batch(NamedTuple):
+    """Encodes the items of one `encode_batch` call."""
+
     snapshot: Snapshot
     options: Options
     are_words: bool
 
     def encode(self, items: list[Any]) -> list[Encoding]:
-        """Return the encodings, short of padding."""
+        """Return the encodings of the items, not yet padded."""
         kernel = self.snapshot.compiled.kernel if items else None
         if kernel:
             with suppress(*_REFUSALS):
@@ -40,7 +42,10 @@ class Batch(NamedTuple):
         return _each(lambda texts: self.snapshot.encode(texts, self.options), checked)
 
     def _of_one_form(self, kernel: KernelEngine, items: list[Any]) -> list[Encoding]:
-        """The kernel checks the texts, and takes only `str`, or lists and tuples of them."""
+        """Encode items that are all texts or all pairs, without checking them in Python.
+
+        The kernel checks the texts, and takes only `str`, or lists and tuples of them.
+        """
         first = items[0]
         is_pair = isinstance(first, list | tuple) and len(first) == 2
         is_pair = is_pair and not (self.are_words and isinstance(first[0], str))
@@ -53,6 +58,7 @@ class Batch(NamedTuple):
         return list(map(Encoding._deferred, repeat(reading), reading.truncated(rows)))
 
     def _of_any_form(self, kernel: KernelEngine, items: list[tuple[Text, ...]]) -> list[Encoding]:
+        """Encode checked items, among which texts and pairs may be mixed."""
         readings = [self.snapshot.reading(len(item) == 2, self.options) for item in items]
         texts = tuple(chain.from_iterable(items))
         found = iter(kernel.encode_texts(texts, self.are_words, readings[0].request))
@@ -63,7 +69,7 @@ class Batch(NamedTuple):
 
 
 def _each(function: Callable[[Any], T], items: list[Any]) -> list[T]:
-    """Go one item at a time, so that an error can name its item."""
+    """Apply a function to each item, and add the item's number to any error."""
     results: list[T] = []
     for item in items:
         try:

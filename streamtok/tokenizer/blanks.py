@@ -1,4 +1,4 @@
-"""The blanks at the ends of a tokenizer's tokens, which trimming takes out of their offsets."""
+"""Counts the blanks at the ends of a tokenizer's tokens, which trimming takes out of offsets."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _HIGH_ID = 2**22
 
 
 class BlanksById:
-    """Only the `varied` ids need a spelling."""
+    """The leading and trailing blanks of each id. Those of `varied` ids need their spelling."""
 
     def __init__(self, pipeline: TextStages, on_kernel: bool) -> None:
         model = pipeline.model
@@ -40,7 +40,7 @@ class BlanksById:
         self._counts = np.concatenate([counts, _counts_of(added.values())])
 
     def _table_up_to(self, highest: int) -> NDArray[np.int32]:
-        """A row for each id. The last, with no blanks, serves all higher ids."""
+        """Return the blanks of each id up to `highest`, and a last row of none for all higher."""
         table = np.zeros((highest + 2, 2), np.int32)
         listed = self._ids <= highest
         table[self._ids[listed]] = self._counts[listed]
@@ -56,7 +56,7 @@ class BlanksById:
 
     @compiled_property
     def of_ids(self) -> BlanksOfIds:
-        """The table for single texts. Ids too high for a small one count as varied."""
+        """The kernel's table of blanks for single texts. Ids too high for it count as varied."""
         from ..kernel._native.encode import BlanksOfIds
 
         highest = max([self._last_with_blanks, *self.varied])
@@ -103,6 +103,7 @@ class BlanksById:
 
 
 def _counts_of(tokens: Iterable[str]) -> NDArray[np.int32]:
+    """Return a row of leading and trailing blanks for each token."""
     return np.array([*map(count_blanks, tokens)], np.int32).reshape(-1, 2)
 
 

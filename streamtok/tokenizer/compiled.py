@@ -1,4 +1,4 @@
-"""What a tokenizer derives from its stages and vocabulary, each part when it is first needed."""
+"""Derives the engine and look-up tables from a tokenizer's stages, each when first needed."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Compiled:
-    """The costly part of a snapshot. It outlives changes of truncation, padding and the like."""
+    """The engine and tables of a snapshot, which outlive changes of truncation and the like."""
 
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
@@ -53,6 +53,7 @@ class Compiled:
 
     @compiled_property
     def kernel(self) -> KernelEngine | None:
+        """The engine if it is the kernel's, or else None."""
         return cast("KernelEngine", self.engine) if self.engine.name == "kernel" else None
 
     @compiled_property
@@ -89,6 +90,8 @@ class Compiled:
 
 
 class _LazyStrings(Mapping[int, str]):
+    """Maps ids to tokens by asking the vocabulary each time, without building a dict."""
+
     def __init__(self, compiled: Compiled) -> None:
         self._compiled = compiled
 

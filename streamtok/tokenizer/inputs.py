@@ -11,6 +11,7 @@ from .added_token import AddedToken
 
 
 def as_list(items: Any, what: str) -> list[Any]:
+    """Return an iterable as a list. Raises `TypeError`, naming `what`, for text or a mapping."""
     if isinstance(items, list):
         return items
     if isinstance(items, str | bytes | Mapping) or not hasattr(items, "__iter__"):
@@ -19,6 +20,7 @@ def as_list(items: Any, what: str) -> list[Any]:
 
 
 def as_str(text: Any) -> str:
+    """Return the text. Raises `TypeError` if it is no `str`, or has a lone surrogate."""
     if not isinstance(text, str):
         hint = "; for a list of words, pass is_pretokenized=True" if isinstance(text, list) else ""
         raise TypeError(f"a text must be str, not {type(text).__name__}{hint}")
@@ -34,6 +36,7 @@ def as_str(text: Any) -> str:
 
 
 def as_text(text: Any, is_pretokenized: bool) -> Text:
+    """Check a text, or with `is_pretokenized` a list of words, which becomes a tuple."""
     if is_pretokenized:
         words = tuple(as_list(text, "a pre-tokenized text"))
         try:
@@ -57,12 +60,12 @@ def as_texts(item: Any, is_pretokenized: bool) -> tuple[Text, ...]:
 
 
 def as_ids(ids: Any) -> "array[int]":
-    """Raises `OverflowError` for a number that is not an unsigned 32-bit one."""
+    """Return ids as an array. Raises `OverflowError` for one that is not unsigned 32-bit."""
     return array("I", as_list(ids, "ids"))
 
 
 def as_added_tokens(tokens: Any, special: bool) -> list[AddedToken]:
-    """Return copies, so that the caller's later changes do not reach the tokenizer."""
+    """Return a new `AddedToken` for each, which the caller's later changes do not reach."""
     copies = []
     for token in as_list(tokens, "tokens"):
         if isinstance(token, AddedToken):

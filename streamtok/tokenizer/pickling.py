@@ -1,4 +1,4 @@
-"""A tokenizer's pickled form: its JSON, and beside it whatever JSON cannot hold.
+"""Packs a tokenizer for pickling: its JSON, and beside it whatever JSON cannot hold.
 
 Nothing compiled goes in, so using a tokenizer never changes its pickle, or a hash of that.
 """
@@ -13,6 +13,7 @@ from .spec import Spec, read_spec
 
 
 def _is_custom(stage: Stage) -> bool:
+    """Whether a stage is written in Python, and so has no JSON."""
     try:
         stage.to_json()
     except TokenizerError:
@@ -21,6 +22,7 @@ def _is_custom(stage: Stage) -> bool:
 
 
 def pack(snapshot: Snapshot) -> dict[str, Any]:
+    """Return the state from which `unpack` rebuilds the tokenizer."""
     if snapshot.source is not None:
         return {"json": snapshot.source}
     spec = snapshot.spec
@@ -36,7 +38,7 @@ def pack(snapshot: Snapshot) -> dict[str, Any]:
 
 
 def unpack(packed: dict[str, Any]) -> tuple[Spec, bytes | None]:
-    """Return what `read_spec` does."""
+    """Return the spec that `pack` stored, and its JSON text if that is still all of it."""
     spec, source = read_spec(packed["json"])
     if "parts" not in packed:
         return spec, source

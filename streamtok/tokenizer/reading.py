@@ -29,14 +29,14 @@ _new = object.__new__
 def arrange(
     sequences: list[Table], truncation: Truncation | None, layout: ProcessorLayout
 ) -> Table:
-    """Truncate and post-process."""
+    """Truncate the sequences, and lay them out with the post-processor's special tokens."""
     if truncation is not None:
         sequences = truncation.apply(sequences, layout.reserved)
     return layout.apply(sequences)
 
 
 def read_table(engine: Engine, text: Text, side: int, split_special_tokens: bool) -> Table:
-    """Find every column at once, as the Python stages do."""
+    """Encode one side of an input into a table of every column."""
     if isinstance(text, str):
         return _table(engine.encode_row(text, split_special_tokens), side)
     rows = (engine.encode_row(word, split_special_tokens) for word in text)
@@ -46,6 +46,7 @@ def read_table(engine: Engine, text: Text, side: int, split_special_tokens: bool
 
 
 def _table(row: Row, side: int) -> Table:
+    """Return an engine's row as the table of side 0 or 1 of an input."""
     size = len(row.ids)
     return Table(
         row.ids, [side] * size, row.tokens, [*row.words], row.offsets, [0] * size, [1] * size
@@ -53,7 +54,9 @@ def _table(row: Row, side: int) -> Table:
 
 
 class Reading:
-    """The `Deferred` part of all encodings that the kernel makes with the same options.
+    """Encodes inputs on the kernel with one set of options, and makes their columns on demand.
+
+    It is the `Deferred` source of those encodings.
 
     Each of them keeps its texts and their ids in the kernel, and they are read again for the rest.
     """
@@ -106,6 +109,7 @@ class Reading:
         self.ids = partial(self._lister.ids, self._values["ids"])
 
     def _first_request(self) -> Request:
+        """Return what to compute at once: ids alone, unless a second reading could differ."""
         return self._with_ids if self._compiled.can_read_twice else self._with_all
 
     def _type_id(self, item: Item) -> int:
@@ -136,7 +140,7 @@ class Reading:
         return ShortReading(self, self._kernel.short_encoder(request, most), self._encode)
 
     def truncated(self, rows: list[Sides]) -> list[Sides]:
-        """Narrow the rows in place. Raises `InputError` if one cannot be truncated as asked."""
+        """Truncate the rows in place. Raises `InputError` if one cannot be cut as asked."""
         cut, reserved, room = self._truncation, self._layout.reserved, self._room
         if cut is None or room is None:
             return rows
@@ -152,10 +156,12 @@ class Reading:
         return rows
 
     def _read_again(self, sides: Sides, request: Request) -> Sides:
+        """Encode an input's texts again for more columns, and truncate them as before."""
         encode = self._kernel.text_encoder(request)
         return self.truncated([tuple([encode(each.text) for each in sides])])[0]
 
     def mask(self, sides: Sides, name: str, fill: Fill | None = None) -> list[int]:
+        """Return a column that has one value for all the tokens of a text, such as type ids."""
         self.expects_more = True
         return self._lister.mask(self._values[name], sides, fill)
 
@@ -166,6 +172,7 @@ class Reading:
         return self._lister.words(self._values["words"], sides, fill)
 
     def offsets(self, sides: Sides, fill: Fill | None = None) -> list[Span] | None:
+        """Return the offsets, or None if trimming them needs the tokens' spellings."""
         self.expects_more = self._compiled.expects_offsets = True
         if not (sides[0].has_offsets and sides[-1].has_offsets):
             sides = self._read_again(sides, self._with_offsets)
@@ -173,6 +180,7 @@ class Reading:
         return self._lister.offsets(self._values["offsets"], sides, fill, blanks)
 
     def ranges(self, sides: Sides) -> dict[int, Span]:
+        """Return the range of tokens that each sequence covers."""
         kept, cut = [*map(len, sides)], self._truncation
         if cut is not None:
             kept = cut.kept(kept, self._layout.reserved)
@@ -198,7 +206,7 @@ class Reading:
 
 
 class ShortReading:
-    """The `Deferred` part of the encodings of short texts, which hold their ids as a list.
+    """Makes the other columns of encodings of short texts, which hold their ids as a list.
 
     Their row is the text itself. Keeping its tokens in the kernel would cost as much as finding
     them, so it is read again for any other column.
@@ -215,7 +223,7 @@ class ShortReading:
         self._last: Sides | None = None
 
     def _sides(self, text: str) -> Sides:
-        """Read the text again, unless it was the last to be."""
+        """Return the text's tokens in the kernel, encoding it unless it was the last one."""
         sides = self._last
         if sides is None or sides[0].text is not text:
             sides = self._last = (self._encode(text),)
@@ -244,7 +252,7 @@ class ShortReading:
 
 
 class BlankReading(Reading):
-    """For `encode_batch_fast`, which leaves all but ids blank, and starts both sides as type 0."""
+    """The `Reading` of `encode_batch_fast`: all but ids is blank, and type ids start as 0."""
 
     def _first_request(self) -> Request:
         return self._with_ids

@@ -30,6 +30,8 @@ Encode = Callable[[Text, Text | None], Encoding]
 
 
 class Snapshot:
+    """A frozen copy of a tokenizer's stages and settings, with what is compiled from them."""
+
     def __init__(self, origin: Spec, previous: Snapshot | None = None) -> None:
         self.origin = origin
         # Read first: an edit made while this runs must leave the snapshot out of date.
@@ -55,6 +57,7 @@ class Snapshot:
                 self.batch_decoder = previous.batch_decoder
 
     def _shares(self, other: Snapshot, *parts: str) -> bool:
+        """Whether these parts are unchanged between the two snapshots."""
         return all(self._revisions.get(name) == other._revisions.get(name) for name in parts)
 
     def refreshed(self, origin: Spec) -> Snapshot:
@@ -82,7 +85,7 @@ class Snapshot:
         return self._layouts[key]
 
     def reading(self, is_pair: bool, options: Options) -> Reading:
-        """Only for a tokenizer that runs on the kernel."""
+        """Return the `Reading` for these options. The tokenizer must run on the kernel."""
         reading = self._readings.get((is_pair, options))
         if reading is None:
             add_special_tokens, split_special_tokens, ids_only = options
@@ -110,7 +113,7 @@ class Snapshot:
         return reading.encode
 
     def encode(self, texts: tuple[Text, ...], options: Options) -> Encoding:
-        """Encode one text or a pair, short of padding. The kernel finds only the ids now."""
+        """Encode one text or a pair, without padding. The kernel finds only the ids now."""
         if self.compiled.kernel is not None:
             return self.reading(len(texts) == 2, options).encode(*texts)
         add_special_tokens, split_special_tokens, ids_only = options
@@ -124,6 +127,7 @@ class Snapshot:
         return Encoding._of(arrange(tables, self.spec.truncation, layout))
 
     def pad(self, encodings: list[Encoding]) -> list[Encoding]:
+        """Pad the encodings together, if the tokenizer pads."""
         padding = self.spec.padding
         if padding is None:
             return encodings
@@ -132,5 +136,6 @@ class Snapshot:
 
 
 def _revisions(spec: Spec) -> dict[str, object]:
+    """Return a value for each part of a spec that changes whenever the part is edited."""
     stages = {name: stage._revision() for name, stage in spec.stages().items()}
     return {"added": spec.added, **stages}

@@ -23,6 +23,7 @@ _MISTRAL_FILE = re.compile(r"(tekken.*\.json|\.model\.v\d+(m\d+)?)$")
 
 
 def _ids_by_token(texts: list[str]) -> dict[str, int]:
+    """Parse the TOKEN=ID arguments of `--special-token`."""
     pairs = [text.rpartition("=") for text in texts]
     if not all(token and id.isdecimal() for token, _, id in pairs):
         raise InputError("--special-token takes TOKEN=ID, such as '<|endoftext|>=100257'")
@@ -31,7 +32,10 @@ def _ids_by_token(texts: list[str]) -> dict[str, int]:
 
 @dataclass(frozen=True)
 class LoadOptions:
-    """None shapes a job's output by itself: the digest of the loaded tokenizer tells that."""
+    """The options for loading a tokenizer.
+
+    None shapes a job's output by itself: the digest of the loaded tokenizer covers them.
+    """
 
     revision: str | None = option(
         None, "The branch, tag or commit of a tokenizer on the Hub.", "REV", shapes_output=False
@@ -55,6 +59,8 @@ class LoadOptions:
 
 
 class Loaded(NamedTuple):
+    """A loaded tokenizer, with the defaults and changes that came from its config."""
+
     tokenizer: Tokenizer
     defaults: Defaults
     revision: str | None = None  # the commit on the Hub
@@ -62,11 +68,12 @@ class Loaded(NamedTuple):
 
 
 def as_tokenizer(source: Any, **options: Any) -> Tokenizer:
+    """Return only the tokenizer that `load` gives."""
     return load(source, LoadOptions(**options)).tokenizer
 
 
 def load(source: Any, options: LoadOptions) -> Loaded:
-    """Take a file of any kind, a folder, a Hub id, or a tokenizer object.
+    """Load a tokenizer from a file of any kind, a folder, a Hub id, or a tokenizer object.
 
     One of ours is returned as it is. One of `tokenizers` or `transformers` is copied. Only a
     folder or a Hub id has a config.
@@ -90,6 +97,7 @@ def load(source: Any, options: LoadOptions) -> Loaded:
 
 
 def _load_folder(folder: ModelFolder, extras: kinds.Extras) -> Loaded:
+    """Load a model's tokenizer from its files, and apply its config and class's rules."""
     whole = folder.tokenizer_json()
     config = Config(folder)
     family = families.family_of(config)
@@ -119,7 +127,7 @@ def _load_folder(folder: ModelFolder, extras: kinds.Extras) -> Loaded:
 
 
 def _may_be_hub_id(name: str) -> bool:
-    """A mistyped path should fail at once, and not be sent to the Hub."""
+    """Whether a name could be a Hub id. A mistyped path should fail without going to the Hub."""
     return not (
         os.path.exists(name)
         or name.lower().endswith(_FILE_ENDINGS)

@@ -1,4 +1,4 @@
-"""Everything that tokenizer.json holds, and the way to and from that file."""
+"""Holds everything in a tokenizer.json, and reads and writes that file."""
 
 from __future__ import annotations
 
@@ -47,6 +47,8 @@ _OTHER_FILES = {
 
 @dataclass(frozen=True, eq=False)
 class Spec:
+    """The stages, added tokens, truncation and padding of a tokenizer."""
+
     model: Model
     added: AddedVocabulary
     normalizer: Normalizer | None = None
@@ -57,11 +59,11 @@ class Spec:
     padding: Padding | None = None
 
     def stages(self) -> dict[str, Stage]:
-        """The stages that are set, by name."""
+        """Return the stages that are set, by name."""
         return {name: stage for name in STAGES if (stage := getattr(self, name)) is not None}
 
     def to_text(self, pretty: bool = False) -> str:
-        """Write format 1.0."""
+        """Return the spec as a tokenizer.json of format 1.0."""
 
         def written(name: str) -> Json | None:
             part = getattr(self, name)
@@ -79,7 +81,7 @@ class Spec:
 
 
 def read_spec(data: bytes) -> tuple[Spec, bytes | None]:
-    """Read format 1.0 or 2.0. Also return the text, without a BOM, if it is format 1.0."""
+    """Parse a tokenizer.json. Also return its text, without a BOM, if it is format 1.0."""
     with collector_paused():
         text: bytes | None
         text = data.removeprefix("\ufeff".encode())
@@ -102,6 +104,7 @@ def read_spec(data: bytes) -> tuple[Spec, bytes | None]:
 
 
 def _check_is_tokenizer(document: Any) -> None:
+    """Raise an error that says what the document is, if it is no tokenizer."""
     remedy = "use the tokenizer.json from the same folder"
     if not isinstance(document, dict):
         raise TokenizerError(f"this is not a JSON object, so not a tokenizer; {remedy}")

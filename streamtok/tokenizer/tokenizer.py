@@ -89,16 +89,19 @@ class Tokenizer:
         self._start(Spec(model, AddedVocabulary()))
 
     def _start(self, spec: Spec, source: bytes | None = None) -> None:
+        """Set up a new or unpickled tokenizer. `source` is the JSON that it was read from."""
         self._changing = threading.RLock()
         self._spec = spec
         self._snapshot = Snapshot(spec)
         self._snapshot.source = source
 
     def _change(self, **parts: Any) -> None:
+        """Replace parts of the spec."""
         with self._changing:
             self._spec = replace(self._spec, **parts)
 
     def _current(self) -> Snapshot:
+        """Return the snapshot of the tokenizer as it is now, taking a new one after a change."""
         snapshot = self._snapshot
         if snapshot.origin is not self._spec or snapshot.edits != Stage.edits:
             snapshot = self._snapshot = snapshot.refreshed(self._spec)
@@ -114,7 +117,7 @@ class Tokenizer:
         return self._current().batch_decoder
 
     def _json_bytes(self) -> bytes:
-        """The tokenizer in format 1.0: while it is unchanged, the very text it was read from."""
+        """Return the tokenizer in format 1.0: while unchanged, the very text it was read from."""
         return self._current().json_bytes
 
     @property
@@ -132,6 +135,7 @@ class Tokenizer:
 
     @classmethod
     def from_str(cls, json: str) -> Tokenizer:
+        """Load a tokenizer from the text of a tokenizer.json."""
         return cls.from_buffer(str.encode(json, errors="surrogatepass"))
 
     @classmethod
@@ -246,6 +250,7 @@ class Tokenizer:
         return snapshot.pad([Encoding._of(table)])[0]
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
+        """Return how many tokens the post-processor adds to a text, or to a pair."""
         processor = self.post_processor
         return 0 if processor is None else processor.num_special_tokens_to_add(is_pair)
 
@@ -347,6 +352,7 @@ class Tokenizer:
         return self._current().compiled.strings.get(any_id(id))
 
     def get_vocab(self, with_added_tokens: bool = True) -> dict[str, int]:
+        """Return the id of each token."""
         spec = self._spec
         return spec.model.vocab | (spec.added.ids if with_added_tokens else {})
 

@@ -14,7 +14,7 @@ Weights = NDArray[np.float64]
 
 
 class Cover(NamedTuple):
-    """`after[a] & before[b]` implies a cut between a and b.
+    """The bits of each character, such that `after[a] & before[b]` implies a cut between a and b.
 
     If there are `blanks`, the top bit means instead a cut between a and one of them that b follows.
     """
@@ -25,7 +25,10 @@ class Cover(NamedTuple):
 
 
 def cover(pairs: Pairs, spaced: Callable[[int], Pairs]) -> Cover:
-    """`spaced` gives the pairs (a, b) that allow a cut before a given blank between them."""
+    """Choose the bits that cover the likeliest of the safe pairs.
+
+    `spaced` gives the pairs (a, b) that allow a cut before a given blank between them.
+    """
     weights = _likelihoods()
     weights[ANY] = 0
     spaced_after, spaced_before, blanks = _spaced_cover(~pairs.before(SPACE), spaced, weights)
@@ -76,7 +79,7 @@ def _spaced_cover(is_uncut: Mask, spaced: Callable[[int], Pairs], weights: Weigh
 
 
 def _likelihoods() -> Weights:
-    """Guess how common each character is. A bad guess only picks less useful cuts."""
+    """Return a guess of how common each character is. A bad one only picks less useful cuts."""
     weights = np.full(SIZE, 0.0005)
     weights[ASCII:0x3100] = 0.002
     weights[:ASCII] = _ascii_likelihoods()
@@ -92,7 +95,10 @@ def _ascii_likelihoods() -> Weights:
 
 
 def _bits(pairs: Pairs, lefts: Weights, rights: Weights, count: int) -> tuple[Bits, Bits]:
-    """Make each bit a set of left classes that all allow a set of right classes, greedily."""
+    """Return `count` bits for each side of each character, which cover the likeliest pairs.
+
+    Make each bit a set of left classes that all allow a set of right classes, greedily.
+    """
     height, width = pairs.allowed.shape
     gains = pairs.allowed * np.outer(
         np.bincount(pairs.left, lefts, height), np.bincount(pairs.right, rights, width)

@@ -1,4 +1,4 @@
-"""What an automaton's matches can do at a cut."""
+"""Proves at which cuts an automaton finds the same matches in the parts as in the whole."""
 
 from dataclasses import dataclass, replace
 
@@ -12,6 +12,8 @@ from .triples import ASCII, Triples
 
 @dataclass(frozen=True)
 class Matches:
+    """The cuts that leave a pattern's matches unchanged, and the characters that they may hold."""
+
     independent: Pairs  # the matches of the whole are those of the left part, then of the right
     spaced: dict[int, Pairs]  # the same, by blank, for a cut between a and a blank that b follows
     triples: Triples  # the same, where a is safe only because of the character before it
@@ -21,11 +23,14 @@ class Matches:
 
 
 def can_be_empty(automaton: Automaton) -> bool:
+    """Whether the pattern can match the empty string somewhere."""
     return bool(automaton.accept[automaton.start].any())
 
 
 def matches_of(automaton: Automaton) -> Matches:
-    """A cut between a and b is safe if:
+    """Work out the safe cuts of an automaton, and which characters its matches may hold.
+
+    A cut between a and b is safe if:
 
     - Each attempt that has just read a behaves at b as at the end of the text: it dies, and accepts
       in both cases or in neither.
@@ -49,6 +54,7 @@ def matches_of(automaton: Automaton) -> Matches:
     classes[ANY] = symbols.shape[1]
 
     def for_some_symbol(by_state: Mask) -> Mask:
+        """Mark the characters that have a symbol which is marked in any state."""
         holds = np.logical_or.reduce(by_state)
         return np.append(holds @ members, holds.any())[classes]
 
@@ -86,8 +92,10 @@ def matches_of(automaton: Automaton) -> Matches:
         if automaton.symbols is not None:
             return Triples.none()
         codes = classes[:ASCII]
-        holds = np.logical_and.reduce(accept, axis=1)[moves]  # [state, a]: the match has a, whatever follows
-        joined: Mask = (holds | ~accept[:, :-1])[moves].all(axis=0) & holds[moves[start]].all(axis=0)
+        # By state and a: the match will hold a, whatever follows.
+        holds = np.logical_and.reduce(accept, axis=1)[moves]
+        goes_on = holds | ~accept[:, :-1]
+        joined: Mask = goes_on[moves].all(axis=0) & holds[moves[start]].all(axis=0)
         is_reached = np.zeros(moves.shape, bool)  # [state, z]
         is_reached[moves, every] = True
         cuts = pairs(every, ends_alike, np.where(is_reached @ joined, moves, 0))

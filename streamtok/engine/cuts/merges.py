@@ -1,4 +1,4 @@
-"""Where a BPE model allows a cut inside a word: wherever no merge can join the neighbours."""
+"""Proves where a BPE model allows a cut inside a word."""
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from .pairs import ANY, SIZE, Pairs, known
 
 
 def merge_cuts(model: BPE, knows_every_char: bool) -> Pairs:
+    """Return the pairs of characters that no merge of the model can join."""
     vocabulary, merges = model._vocabulary, model.merge_ids()
     reads_whole_words = (
         model.continuing_subword_prefix or model.end_of_word_suffix or model.ignore_merges

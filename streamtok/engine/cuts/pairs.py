@@ -22,6 +22,7 @@ _ONE_CLASS: Codes = np.broadcast_to(np.intp(0), SIZE)
 
 
 def known(codes: ArrayLike) -> Codes:
+    """Return code points as indexes, with ANY for those past the Basic Multilingual Plane."""
     result: Codes = np.minimum(np.asarray(codes, np.intp), ANY)
     return result
 
@@ -44,12 +45,13 @@ def maybe(chars: CharSet) -> Mask:
 
 
 def everything() -> Mask:
+    """Return a mask of all characters."""
     return np.ones(SIZE, bool)
 
 
 @dataclass
 class Images:
-    """What each character may leave at one end of a step's output.
+    """The characters that each character may leave at one end of a step's output.
 
     It leaves `main`, or one of the `targets` whose entry in `sources` is that character.
     """
@@ -59,6 +61,7 @@ class Images:
     targets: Codes = field(default_factory=lambda: known([]))
 
     def assign(self, codes: ArrayLike, images: ArrayLike) -> None:
+        """Set the main image of each of `codes`."""
         self.main[known(codes)] = known(images)
         self.main[ANY] = ANY
 
@@ -79,7 +82,7 @@ class Pairs:
 
     @staticmethod
     def of(left: Mask, right: Mask) -> Pairs:
-        """Every pair of a marked left character and a marked right one."""
+        """Return every pair of a marked left character and a marked right one."""
         allowed = np.array([[False, False], [False, True]])
         return Pairs(left.astype(np.intp), right.astype(np.intp), allowed)
 
@@ -89,7 +92,7 @@ class Pairs:
 
     @staticmethod
     def without(lefts: ArrayLike, rights: ArrayLike) -> Pairs:
-        """Leave out the listed pairs, and enough others to keep the classes few."""
+        """Return all pairs but the listed ones, and enough others to keep the classes few."""
         firsts, seconds = known(lefts), known(rights)
         uses = np.bincount(np.concatenate([firsts, seconds]), minlength=SIZE)
         uses[:128] = 0
@@ -126,7 +129,7 @@ class Pairs:
         return ~(~self & ~other) if self and other else self or other
 
     def pull_left(self, images: Images) -> Pairs:
-        """Allow (a, b) if this allows every image of a beside b."""
+        """Return the pairs (a, b) for which this allows every image of a beside b."""
         result = Pairs(self.left[images.main], self.right, self.allowed)
         rows = self.left[images.targets]
         for row in np.flatnonzero(np.bincount(rows)):
@@ -137,7 +140,7 @@ class Pairs:
         return result
 
     def pull_right(self, images: Images) -> Pairs:
-        """Allow (a, b) if this allows a beside every image of b, and all of those are known."""
+        """Return the pairs (a, b) for which this allows a beside every image of b, all known."""
         is_known = images.all_in(np.arange(SIZE) != ANY)
         return self._flipped().pull_left(images)._flipped() & Pairs.of(everything(), is_known)
 
@@ -145,13 +148,14 @@ class Pairs:
         return Pairs(self.right, self.left, self.allowed.T)
 
     def _compacted(self) -> Pairs:
-        """Make one class of those that behave alike."""
+        """Return the same pairs, with classes that behave alike made one."""
         rows, row_of = _distinct_rows(self.allowed)
         columns, column_of = _distinct_rows(rows.T)
         return Pairs(row_of[self.left], column_of[self.right], columns.T)
 
 
 def _distinct_rows(matrix: Mask) -> tuple[Mask, Codes]:
+    """Return a matrix's distinct rows, and each row's number among them."""
     first_of: dict[bytes, int] = {}
     firsts = [first_of.setdefault(row.tobytes(), number) for number, row in enumerate(matrix)]
     kept = list(first_of.values())
@@ -165,14 +169,17 @@ def _numbered(values: Codes) -> tuple[Codes, Codes]:
 
 
 def _crossed(first: Codes, second: Codes) -> tuple[Codes, Codes, Codes]:
-    """Refine two classings. Also return, for each new class, its class in both."""
+    """Return the common refinement of two classings, and each new class's class in both."""
     count = int(second.max()) + 1
     classes, both = _numbered(first * count + second)
     return classes, both // count, both % count
 
 
 def _classes(chars: Codes, partners: Codes, common: Codes) -> Codes:
-    """Class ASCII and `common` characters alone, and others by the kinds of partner they have."""
+    """Return a class for each character, by the kinds of partner that it has.
+
+    ASCII and `common` characters each have a class of their own.
+    """
     kind = np.zeros(SIZE, np.intp)
     kind[:128] = [1 + chr(code).isalnum() + 2 * chr(code).isspace() for code in range(128)]
     kind[common] = 4 + np.arange(len(common))

@@ -19,15 +19,19 @@ _SPACE, _WORD = 1, 2
 
 
 def _firsts(tokens: Iterable[Added]) -> Mask:
+    """Mark the characters that a token may start with."""
     return maybe(CharSet.of(token.pattern[0] for token in tokens))
 
 
 def _lasts(tokens: Iterable[Added]) -> Mask:
+    """Mark the characters that a token may end with."""
     return maybe(CharSet.of(token.pattern[-1] for token in tokens))
 
 
 @dataclass
 class AddedTokensStep(KernelStep):
+    """Cuts added tokens out of the text."""
+
     tokens: Sequence[Added]
     is_outer: bool  # matched on the raw text before it is cut, and so no part of the proof
     precedes_prefix: bool = False  # a later step treats the text after a token differently
@@ -45,7 +49,7 @@ class AddedTokensStep(KernelStep):
         )
 
     def cuts(self, later: Pairs) -> Pairs:
-        """No token may span a cut, swallow spaces across it, or look across it."""
+        """Keep the cuts that no token spans, swallows spaces across or looks across."""
         inside = {pair for token in self.tokens for pair in pairwise(map(ord, token.pattern))}
         pairs = later & Pairs.without([a for a, _ in inside], [b for _, b in inside])
         space, word = maybe(charset("white_space")), maybe(charset("rust_word"))

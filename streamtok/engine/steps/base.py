@@ -1,4 +1,4 @@
-"""What every step can do."""
+"""The contract of a kernel step: installing itself, and proving which cuts it allows."""
 
 from enum import IntFlag
 
@@ -10,7 +10,7 @@ from ..cuts.triples import Triples
 
 
 class Place(IntFlag):
-    """What a chunk may have to know about where it lies, as in kernel/steps/step.h."""
+    """Where a chunk lies, as far as a step may need to know. As in kernel/steps/step.h."""
 
     STARTS_SEGMENT = 1
     ENDS_SEGMENT = 2
@@ -18,12 +18,15 @@ class Place(IntFlag):
 
 
 class KernelStep:
+    """One of the kernel's primitives, with its rules for safe cuts."""
+
     @property
     def places(self) -> Place:
         """The places that this step treats differently."""
         return Place(0)
 
     def install(self, program: native.Program) -> None:
+        """Add this step to the end of the kernel's program."""
         raise NotImplementedError
 
     def cuts(self, later: Pairs) -> Pairs:
@@ -31,11 +34,11 @@ class KernelStep:
         raise NotImplementedError
 
     def cuts_within_words(self, later: Pairs) -> Pairs:
-        """The same, but only where this step surely ends no piece."""
+        """Like `cuts`, but only where this step surely ends no piece."""
         return self.cuts(later)
 
     def spaced_cuts(self, later: Pairs, blank: int) -> Pairs:
-        """The same for pairs (a, b) that stand for a cut between a and a blank that b follows.
+        """Like `cuts`, for pairs (a, b) that stand for a cut between a and a blank before b.
 
         The blank is a space or a tab. These cuts part the last of an indent from the others, so
         that it joins the next word.
@@ -58,18 +61,20 @@ class RewritingStep(KernelStep):
     """A step whose output at a safe cut depends only on the character on the same side."""
 
     def independent(self) -> Pairs | None:
-        """The cuts that this step alone allows; None for all."""
+        """Return the cuts that this step alone allows, or None for all."""
         return None
 
     def lasts(self) -> Images:
+        """Return what each character before a cut may leave at the end of the output."""
         raise NotImplementedError
 
     def firsts(self) -> list[Images]:
-        """The images of a first character, as a chain of mappings."""
+        """Return what each character after a cut may leave at the start, as a chain of maps."""
         raise NotImplementedError
 
     @property
     def deletes(self) -> bool:
+        """Whether the step may leave nothing of a character."""
         raise NotImplementedError
 
     def cuts(self, later: Pairs) -> Pairs:

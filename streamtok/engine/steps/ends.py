@@ -16,6 +16,8 @@ from .base import KernelStep, Place
 
 @dataclass
 class StripStep(KernelStep):
+    """Removes white space from the ends of a segment."""
+
     left: bool
     right: bool
 
@@ -27,7 +29,7 @@ class StripStep(KernelStep):
         program.add_strip(code_table([(charset("white_space"), 1)]), self.left, self.right)
 
     def cuts(self, later: Pairs) -> Pairs:
-        """Stripping stops at the character before a cut, from either side, if it is no space."""
+        """Keep the cuts after a character that is no space, at which stripping stops."""
         return later & Pairs.of(~maybe(charset("white_space")), everything())
 
     def starts(self, later: Mask) -> Mask:

@@ -28,8 +28,10 @@ _VOWELS_AND_TRAILERS = CharSet((0x1161, 0x1176, 0x11A8, 0x11C3))
 
 @dataclass
 class FormStep(RewritingStep):
-    """Normalizing never reaches across an anchor: a character whose decomposition starts with one
-    that is no combining mark and composes with nothing before it.
+    """Applies a Unicode normalization form.
+
+    Normalizing never reaches across an anchor: a character whose decomposition starts with one that
+    is no combining mark and composes with nothing before it.
     """
 
     compat: bool
@@ -49,6 +51,7 @@ class FormStep(RewritingStep):
 
     @cached_property
     def _composing_back(self) -> CharSet:
+        """The characters that can compose with the one before them."""
         seconds = CharSet.of(chr(second) for _, second in self._compositions)
         return seconds | _VOWELS_AND_TRAILERS if self.composes else seconds
 
@@ -78,22 +81,24 @@ class FormStep(RewritingStep):
 
     @cached_property
     def _is_starter(self) -> Mask:
+        """The characters that are no combining mark, and compose with nothing before them."""
         mask = surely(~self._composing_back)
         mask[known(list(unicode.combining_classes()))] = False
         return mask
 
     def _decomposed(self, end: int, hangul: Codes) -> Images:
+        """Return the character at one `end`, 0 or -1, of each character's decomposition."""
         images = Images()
         images.assign(list(self._parts), [ord(text[end]) for text in self._parts.values()])
         images.assign(_SYLLABLES, hangul)
         return images
 
     def spaced_cuts(self, later: Pairs, blank: int) -> Pairs:
-        """A blank is an anchor that no form changes."""
+        """Apply the rule of `cuts`, since a blank is an anchor that no form changes."""
         return self.cuts(later)
 
     def triple_cuts(self, later: Triples) -> Triples:
-        """No form changes an ASCII character that another one, or a safe cut, follows."""
+        """Apply the rule of `cuts`: no form changes ASCII that ASCII or a safe cut follows."""
         return Triples(later.joined, self.cuts(later.cuts)) if later else later
 
     def lasts(self) -> Images:
@@ -104,7 +109,7 @@ class FormStep(RewritingStep):
 
     @cached_property
     def _lasts(self) -> Images:
-        """An anchor before a cut is normalized as if it stood alone."""
+        """The result of `lasts`. An anchor before a cut is normalized as if it stood alone."""
         images = self._decomposed(-1, _LAST_LETTERS)
         is_anchor = self._is_starter[self._decomposed(0, _LEADERS).main]
         is_sure = self._is_starter[images.main]

@@ -39,6 +39,7 @@ class MapStep(RewritingStep):
         return self.cuts(later)
 
     def _images(self, end: int) -> Images:
+        """Return the character at one `end`, 0 or -1, of what each character becomes."""
         images = Images()
         images.main[surely(self.deleted)] = ANY
         images.main[surely(self.padded)] = ord(" ")
@@ -72,4 +73,5 @@ class ByteMapStep(RewritingStep):
 
 
 def _images(bytes_by_char: Codes) -> Images:
+    """Return the images in which each character leaves the letter for its given byte."""
     return Images(np.append(code_points(BYTE_CHARS)[bytes_by_char], ANY).astype(np.intp))

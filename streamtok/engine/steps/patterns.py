@@ -17,6 +17,7 @@ from .base import KernelStep, RewritingStep
 
 
 def _flattened(automaton: Automaton) -> native.Automaton:
+    """Return the kernel's form of an automaton."""
     width = len(automaton.start)
     moves = automaton.next.astype(np.uint32) * width << 1 | automaton.accept
     return native.Automaton(
@@ -29,6 +30,8 @@ def _flattened(automaton: Automaton) -> native.Automaton:
 
 @dataclass
 class ReplaceStep(RewritingStep):
+    """Replaces each match of a pattern with `content`."""
+
     automaton: Automaton
     content: str
 
@@ -48,6 +51,7 @@ class ReplaceStep(RewritingStep):
         return Pairs.none() if can_be_empty(self.automaton) else self._matches.independent
 
     def _images(self, end: int, may_be_replaced: Mask) -> Images:
+        """Return the images in which the marked characters may leave one `end` of `content`."""
         image = min(ord(self.content[end]), ANY) if self.content else ANY
         sources = np.flatnonzero(may_be_replaced)
         images = Images(sources=sources, targets=known(np.full(len(sources), image)))
@@ -75,14 +79,18 @@ _JOINS = {
 
 @dataclass
 class SplitStep(KernelStep):
+    """Splits text at the matches of a pattern, with a behaviour of the `Split` pre-tokenizer."""
+
     automaton: Automaton
     behavior: str
     invert: bool = False
 
     def _drops(self, is_match: bool) -> bool:
+        """Whether matches, or else gaps, are removed."""
         return self.behavior == "Removed" and is_match != self.invert
 
     def _joins(self, after_match: bool, is_match: bool) -> bool:
+        """Whether a match or gap joins the piece before, by what each of the two is."""
         return (after_match != self.invert, is_match != self.invert) in _JOINS[self.behavior]
 
     def install(self, program: native.Program) -> None:
@@ -107,7 +115,7 @@ class SplitStep(KernelStep):
         return pairs
 
     def cuts(self, later: Pairs) -> Pairs:
-        """Where a piece surely ends, later steps do not matter. Elsewhere they must agree."""
+        """Keep the cuts that change no match, where a piece surely ends or later steps agree."""
         return self._matches.independent & (~self._may_go_on | later)
 
     def cuts_within_words(self, later: Pairs) -> Pairs:
@@ -115,7 +123,10 @@ class SplitStep(KernelStep):
         return self._matches.independent & later & Pairs.of(in_gap, in_gap)
 
     def spaced_cuts(self, later: Pairs, blank: int) -> Pairs:
-        """Later steps see what follows the blank only if both lie in one gap."""
+        """Keep the cuts before a blank that change no match, and that later steps allow.
+
+        Later steps see what follows the blank only if both lie in one gap.
+        """
         safe = Pairs.of(~self._may_go_on.before(blank), everything())
         if not self._matches.may_match[blank]:
             safe |= later & Pairs.of(everything(), ~self._matches.may_match)
@@ -132,6 +143,8 @@ class SplitStep(KernelStep):
 
 @dataclass
 class FixedLengthStep(KernelStep):
+    """Splits text into pieces of `length` characters. No cut is safe."""
+
     length: int
 
     def install(self, program: native.Program) -> None:
@@ -142,6 +155,8 @@ class FixedLengthStep(KernelStep):
 
 
 class ScriptsStep(KernelStep):
+    """Splits text where its script changes. No cut is safe."""
+
     def install(self, program: native.Program) -> None:
         numbered = enumerate(scripts().values(), 1)
         program.add_scripts(code_table((members, number) for number, members in numbered))

@@ -32,6 +32,7 @@ class _Keys(NamedTuple):
 
 
 def _having(names: str) -> CharSet:
+    """Return the characters that have any of these grapheme properties."""
     return CharSet.from_ranges(
         span for name in names.split() for span in graphemes()[name].ranges()
     )
@@ -64,6 +65,8 @@ def _walk(units: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64
 
 @dataclass
 class PrecompiledStep(RewritingStep):
+    """Applies SentencePiece's character map to each grapheme cluster."""
+
     charsmap: bytes
 
     @property
@@ -72,6 +75,7 @@ class PrecompiledStep(RewritingStep):
 
     @cached_property
     def _units(self) -> NDArray[np.uint32]:
+        """The map's double-array trie."""
         return np.frombuffer(
             self.charsmap, np.uint32, int.from_bytes(self.charsmap[:4], "little") // 4, 4
         )
@@ -87,7 +91,7 @@ class PrecompiledStep(RewritingStep):
 
     @cached_property
     def _keys(self) -> _Keys | None:
-        """None if the map is too odd to reason about."""
+        """The map's keys, or None if it is too odd to reason about."""
         if (walked := _walk(self._units.astype(np.int64))) is None:
             return None
         keys, values = walked
@@ -114,7 +118,7 @@ class PrecompiledStep(RewritingStep):
         return super().cuts(later) if later and self._keys else Pairs.none()
 
     def independent(self) -> Pairs:
-        """The pairs that are a boundary between grapheme clusters in any context."""
+        """Return the pairs that are a boundary between grapheme clusters in any context."""
         pairs = Pairs.of(everything(), ~maybe(_having("Extend ZWJ SpacingMark V T")))
         for lefts, rights in [
             (_having("Prepend"), ~CharSet()),

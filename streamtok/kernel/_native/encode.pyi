@@ -9,7 +9,7 @@ _Ids = NDArray[np.int32]
 _Words = NDArray[np.uint32]
 
 class TextError(Exception):
-    """Its arguments are the cause and the row."""
+    """A text cannot be encoded. The arguments are the cause and the number of its row."""
 
 class CodeTable:
     def __init__(self, edges: _Words, values: _Words, /) -> None: ...

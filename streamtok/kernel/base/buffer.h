@@ -18,9 +18,9 @@ struct Block {
   size_t ready = 0;  // the bytes that `prepare_block` has nothing more to do for
 };
 
-// Returns at least `bytes`, aligned to a cache line.
+// Returns a block of at least `bytes`, aligned to a cache line.
 Block allocate_block(size_t bytes, bool zeroed);
-// Returns at least `bytes`, starting with the `used` bytes of `block`, which is then gone.
+// Returns a block of at least `bytes` that starts with the `used` bytes of `block`, which is freed.
 Block grow_block(Block block, size_t used, size_t bytes);
 // Readies a block for writing up to `bytes`. It faults in only the next page, since callers may
 // write far less than they make room for.
@@ -31,6 +31,7 @@ void fill_block(Block& block, size_t bytes);
 void trim_block(Block block, size_t used);
 // Copies `size` bytes out of a block, and gives back its pages as it goes. Their content is lost.
 void move_pages(u8* from, u8* to, size_t size);
+// Frees a block or, with `keep_for_reuse`, may keep its pages for a later `allocate_block`.
 void free_block(Block block, bool keep_for_reuse);
 
 template <class T>
@@ -45,7 +46,7 @@ class Buffer {
   Buffer& operator=(Buffer&& other) noexcept { return swap(other), *this; }
   ~Buffer() { free_block(block_, reusable_); }
 
-  // A table of fixed size, all zero.
+  // Returns a table of fixed size, all zero.
   static Buffer zeros(size_t size) {
     Buffer buffer;
     buffer.block_ = allocate_block(size * sizeof(T), true);
@@ -67,7 +68,7 @@ class Buffer {
     if (ST_UNLIKELY((size_ + more) * sizeof(T) >= block_.ready)) grow(size_ + more + 1);
     return end();
   }
-  // Saves `room` from moving the elements until there are `size`. It touches no new page.
+  // Makes sure that the elements do not move until there are `size`. It touches no new page.
   void reserve(size_t size) {
     if (size * sizeof(T) > block_.bytes)
       block_ = grow_block(block_, size_ * sizeof(T), std::max(size * sizeof(T), 2 * block_.bytes));
@@ -77,6 +78,7 @@ class Buffer {
   // Takes the elements written since `room`, up to `end`.
   ST_INLINE void commit(const T* end) { size_ = end - data(); }
 
+  // Adds `more` elements without setting them, and returns the first.
   ST_INLINE T* extend(size_t more) {
     T* first = room(more);
     size_ += more;
@@ -86,6 +88,7 @@ class Buffer {
   ST_INLINE void append(const T* values, size_t count) {
     std::copy_n(values, count, extend(count));
   }
+  // Replaces the content with `size` elements that are not set, and returns the first.
   ST_INLINE T* reset(size_t size) { return clear(), extend(size); }
   ST_INLINE void clear() { size_ = 0; }
   void trim(size_t used) { trim_block(block_, used * sizeof(T)); }

@@ -1,4 +1,4 @@
-// A value for every code point, in two loads.
+// Maps every code point to a value, in two loads.
 #pragma once
 
 #include <vector>

@@ -59,6 +59,7 @@ class Dictionary {
     u32 entry;  // counted from 1; 0 is a free slot
   };
 
+  // Returns the slot that holds the text, or else the free one where it would go.
   size_t locate(string_view text, u64 hash) const {
     return locate(hash, [&](u32 entry) { return entries_.tokens[entry] == text; });
   }

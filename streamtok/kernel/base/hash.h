@@ -1,4 +1,4 @@
-// Hashing by folded multiplication.
+// Hashes numbers and bytes, by folded multiplication.
 #pragma once
 
 #include "base/types.h"
@@ -10,7 +10,7 @@ ST_INLINE u64 hash_words(u64 a, u64 b) {
   return static_cast<u64>(product) ^ static_cast<u64>(product >> 64);
 }
 
-// Reads no byte outside the text.
+// Returns a text's hash. It reads no byte outside the text.
 ST_INLINE u64 hash_bytes(const u8* text, size_t size) {
   if (size < 4) {
     const u64 bytes = size ? text[0] | text[size / 2] << 8 | text[size - 1] << 16 : 0;

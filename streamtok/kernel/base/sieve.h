@@ -21,7 +21,8 @@ class Sieve {
 
   bool empty() const { return bits_.empty(); }
 
-  // Neither the sieve nor the text is empty. Reads eight bytes.
+  // Returns false if the text is surely absent. Neither it nor the sieve is empty. Reads eight
+  // bytes.
   ST_INLINE bool may_hold(const u8* text, size_t size) const {
     const u64 head = load<u64>(text) & ~u64{0} >> (64 - 8 * std::min<size_t>(size, 8));
     const size_t bit = bit_of(head, size);

@@ -5,7 +5,8 @@
 
 namespace streamtok {
 
-// The search starts near the end of the array: a few units stay unused, and building is linear.
+// Returns a base at which the units for all the labels are free. The search starts near the end of
+// the array: a few units stay unused, and building is linear.
 u32 Trie::find_base(const std::vector<u8>& labels, size_t& first_free) {
   constexpr size_t kLookBack = 1024;
   first_free = std::max(first_free, units_.size() - std::min(units_.size(), kLookBack));

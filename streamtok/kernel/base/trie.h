@@ -31,7 +31,7 @@ class Trie {
     const u8* end = nullptr;
   };
 
-  // The longest token that is the path to `node` and then one or more bytes from `at`.
+  // Returns the longest token that is the path to `node` and then one or more bytes from `at`.
   ST_INLINE Match longest(Node node, const u8* at, const u8* end) const {
     Match match;
     while (at < end && step(node, *at++)) match = id(node) == kNoId ? match : Match{id(node), at};

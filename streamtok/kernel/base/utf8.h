@@ -1,4 +1,4 @@
-// UTF-8. `decode` takes text that is known to be valid; the rest take any bytes.
+// Decodes, checks and encodes UTF-8. `decode` takes valid text only; the rest take any bytes.
 #pragma once
 
 #include "base/types.h"
@@ -22,7 +22,7 @@ ST_INLINE Char decode(const u8* at) {
   return {(lead & 0x07) << 18 | second << 12 | third << 6 | (at[3] & 0x3F), 4};
 }
 
-// The size is 0 if no well-formed character starts at `at`, which must be before `end`.
+// Returns the character at `at`, which is before `end`, or a size of 0 if it is ill-formed.
 ST_INLINE Char decode_checked(const u8* at, const u8* end) {
   const u8 lead = at[0];
   if (lead < 0x80) return {lead, 1};
@@ -38,7 +38,8 @@ ST_INLINE Char decode_checked(const u8* at, const u8* end) {
   return c.code < 0x10000 || c.code > 0x10FFFF ? Char{} : c;
 }
 
-// The character that ends at `at`, which must be after `begin`; size 0 if it is ill-formed.
+// Returns the character that ends at `at`, which is after `begin`, or a size of 0 if it is
+// ill-formed.
 inline Char decode_checked_before(const u8* begin, const u8* at) {
   const u8* lead = at - 1;
   while (lead > begin && at - lead < 4 && is_tail(*lead)) --lead;
@@ -46,7 +47,7 @@ inline Char decode_checked_before(const u8* begin, const u8* at) {
   return lead + c.size == at ? c : Char{};
 }
 
-// The text is not empty. Reads up to 7 bytes past its end.
+// Whether a text that is not empty is all ASCII. Reads up to 7 bytes past its end.
 ST_INLINE bool is_ascii(const u8* text, size_t size) {
   constexpr u64 kHigh = 0x8080808080808080;
   for (; size > 8; size -= 8, text += 8)
@@ -67,13 +68,14 @@ inline bool valid(const u8* at, size_t size) {
   return true;
 }
 
+// Returns the number of characters in valid text.
 inline size_t count(const u8* text, size_t size) {
   size_t chars = 0;
   for (size_t i = 0; i < size; ++i) chars += !is_tail(text[i]);
   return chars;
 }
 
-// Writes up to four bytes and returns how many.
+// Writes a code point as up to four bytes, and returns how many.
 inline u32 encode(u32 code, u8* out) {
   if (code < 0x80) return out[0] = code, 1;
   const u32 size = code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;

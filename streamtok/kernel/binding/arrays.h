@@ -1,4 +1,4 @@
-// NumPy arrays in and out, without copies.
+// Passes NumPy arrays in and out of the kernel, without copies.
 #pragma once
 
 #include <nanobind/nanobind.h>

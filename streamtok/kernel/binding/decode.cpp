@@ -1,3 +1,4 @@
+// Binds the decoder: building it from Python's tables, and decoding arrays and lists of ids.
 #include "decode.h"
 
 #include <nanobind/stl/array.h>
@@ -42,12 +43,13 @@ nb::tuple decode_rows(const Decoder& decoder, const InArray<Id>& ids,
   return nb::make_tuple(to_numpy(std::move(rows.text)), to_numpy(std::move(rows.starts)));
 }
 
-// Some neighbouring rows, and then their text.
+// Holds the ids of some neighbouring rows, and then their decoded text.
 struct Task {
   std::vector<int64_t> ids, starts{0};
   decode::Rows rows;
 
-  // Only a list of plain ints is taken, since reading those runs no code that could change it.
+  // Adds a row, or returns false. Only a list of plain ints is taken, since reading those runs no
+  // code that could change it.
   bool add(nb::handle row) {
     if (!PyList_CheckExact(row.ptr())) return false;
     const size_t count = NB_LIST_GET_SIZE(row.ptr()), first = ids.size();
@@ -74,7 +76,7 @@ struct Task {
   }
 };
 
-// Gives None unless the row is a list of unsigned 32-bit ints.
+// Returns a row's text, or None unless the row is a list of unsigned 32-bit ints.
 nb::object decode_list(const Decoder& decoder, nb::handle row, bool skip_special) {
   constexpr size_t kWorthReleasing = 4096;  // below this many ids, handing over the GIL costs more
   Task task;
@@ -87,7 +89,7 @@ nb::object decode_list(const Decoder& decoder, nb::handle row, bool skip_special
   return task.text(0);
 }
 
-// Gives None unless all rows are lists of unsigned 32-bit ints.
+// Returns the text of each row, or None unless all are lists of unsigned 32-bit ints.
 nb::object decode_lists(const Decoder& decoder, nb::tuple rows, bool skip_special, size_t threads) {
   constexpr size_t kTaskIds = 16 << 10;
   std::deque<Task> tasks(1);

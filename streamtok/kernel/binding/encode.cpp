@@ -1,4 +1,4 @@
-// Building a program and a model from the compiler's tables, and encoding with them.
+// Binds the encoder: building a program and a model from the compiler's tables, and encoding rows.
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -48,7 +48,7 @@ void bind_tables(nb::module_& module) {
   nb::class_<Unknown>(module, "Unknown").def(nb::init<int32_t, std::string>());
 }
 
-// A method of Program that adds the step which `make` returns.
+// Returns a method for Program that adds the step which `make` builds.
 template <class... Args>
 auto step_adder(StepPtr (*make)(Args...)) {
   return [make](Program& self, Args... args) { self.steps.push_back(make(std::move(args)...)); };
@@ -133,6 +133,7 @@ nb::dict dict_of(const std::vector<Spelling>& spellings) {
   return result;
 }
 
+// Encodes a batch, and returns its row starts, ids, offsets, words and spellings.
 nb::tuple encode_rows(Encoder& encoder, InArray<u8> data, InArray<int64_t> starts,
                       std::optional<InArray<bool>> valid, std::vector<int32_t> prefix,
                       std::vector<int32_t> suffix, nb::object drain) {

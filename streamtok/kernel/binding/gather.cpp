@@ -1,11 +1,12 @@
-// Copies runs of tokens into output rows. columns/arrangement.py says which.
+// Copies runs of tokens into output rows. pipeline/encode/arrangement.py says which.
 #include "base/buffer.h"
 #include "binding/arrays.h"
 
 namespace streamtok {
 namespace {
 
-// Origins count items of `width` bytes, through `values` and then through `extra`.
+// Returns the runs that start at `origins`, end to end. Origins count items of `width` bytes,
+// through `values` and then through `extra`.
 OutArray<u8> gather(InArray<u8> values, InArray<u8> extra, size_t width, InArray<int64_t> origins,
                     InArray<int64_t> lengths) {
   if (!width || origins.size() != lengths.size())

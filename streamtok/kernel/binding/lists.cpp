@@ -28,15 +28,17 @@ struct Cursor {
   }
 };
 
-// The last row serves all higher ids. An id that stands for several strings has -1 leading blanks.
+// The leading and trailing blanks of each id. The last row serves all higher ids. An id that stands
+// for several strings has -1 leading blanks.
 struct BlanksOfIds {
   std::vector<Blanks> rows;
 
   bool is_varied(u32 id) const { return rows[std::min<size_t>(id, rows.size() - 1)].leading < 0; }
 };
 
-// A layout of processors/layout.py. A row is a tuple of one `Encoded`, or two. `values` has one for
-// each item: that of a special token or, in a mask, of all of a text's tokens too.
+// Makes an encoding's columns as lists, by a layout of processors/layout.py. A row is a tuple of
+// one `Encoded`, or two. `values` has one for each item: that of a special token or, in a mask, of
+// all of a text's tokens too.
 class Lister {
  public:
   using Trims = std::vector<std::pair<bool, bool>>;  // `add_prefix_space` and `spares_first`
@@ -65,7 +67,7 @@ class Lister {
     });
   }
 
-  // Trims them if there are `blanks`, and then gives None if a token needs its spelling.
+  // Returns the offsets, trimmed if there are `blanks`. Gives None if a token needs its spelling.
   nb::object offsets(nb::tuple values, nb::tuple row, const Padding& padding,
                      const BlanksOfIds* blanks) const {
     bool is_right = true;
@@ -104,6 +106,7 @@ class Lister {
     });
   }
 
+  // Returns a padded list of the layout's values, in which `put_text` writes each text's part.
   template <class PutText>
   nb::object fill(const nb::tuple& row, const nb::tuple& values, const Padding& padding,
                   PutText put_text) const {
@@ -139,7 +142,8 @@ PyObject* untracked(nb::object list) {
   return list.release().ptr();
 }
 
-// The kernel's part of `to_lists` in engine/lists.py. With `are_pairs`, an item is two values.
+// Returns a list for each row, as engine/lists.py describes. With `are_pairs`, an item is two
+// values.
 nb::object to_lists(InArray<int32_t> values, InArray<int64_t> starts, bool are_pairs) {
   const int64_t *first = starts.data(), *last = first + starts.size();
   if (first == last || *first < 0 || !std::is_sorted(first, last) ||

@@ -1,4 +1,4 @@
-// The border between Python and the kernel. No Python type appears outside this folder.
+// Defines the Python module. No Python type appears outside this folder.
 #include "binding/arrays.h"
 #include "vector/isa.h"
 

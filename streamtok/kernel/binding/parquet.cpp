@@ -1,3 +1,4 @@
+// Binds the writer of Parquet data pages.
 #include "binding/arrays.h"
 #include "parquet_page.h"
 

@@ -1,3 +1,4 @@
+// Binds the readers of lines, JSON and CSV.
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
@@ -20,7 +21,7 @@ auto unlocked(Function function) {
   return function();
 }
 
-// The size of the data, which a zero and other slack follow.
+// Returns the size of the data, without the zero and other slack that follow it.
 size_t size_of(const Padded& data) {
   if (data.size() < kSlack || data.size() > (3u << 29) - (1 << 26) || data(data.size() - kSlack))
     throw nb::value_error("the data is too long, or not padded");

@@ -49,7 +49,7 @@ struct Task {
   std::shared_ptr<Run> run = std::make_shared<Run>();
 };
 
-// One thread's scratch.
+// Encodes a task into its run, with scratch memory that belongs to one thread.
 class alignas(64) Reader {
  public:
   void read(Encoder& encoder, Task& task) {
@@ -114,7 +114,7 @@ Encoded window_of(Encoded text, size_t start, size_t stop) {
 
 constexpr size_t kWorthReleasing = 4096;  // below this many bytes, handing over the GIL costs more
 
-// An encoder from a list of idle ones, or else a new one from `make`. It goes back to the list.
+// Holds an encoder from a list of idle ones, or a new one from `make`, and puts it back after.
 struct Borrowed {
   Borrowed(nb::list idle, nb::handle make) : idle(idle) {
     const size_t count = idle.size();
@@ -136,7 +136,7 @@ class TextEncoder {
   TextEncoder(nb::list idle, nb::object make, nb::object error)
       : idle_(std::move(idle)), make_(std::move(make)), error_(std::move(error)) {}
 
-  // A tuple is a list of words.
+  // Returns the tokens of a text, or of a tuple of words.
   Encoded encode(nb::handle text) {
     // Allocating a task would take a tenth of the time of a short text, so the last one is kept.
     std::unique_ptr<Task> task = spare_ ? std::move(spare_) : std::make_unique<Task>(false);
@@ -193,7 +193,8 @@ struct ShortEncoder {
   nb::tuple prefix, suffix;
   size_t most;
 
-  // Gives None for a text that is longer, has a lone surrogate, or has over `most` tokens.
+  // Returns the ids, or None if the text is longer, has a lone surrogate, or has over `most`
+  // tokens.
   nb::object ids(nb::str text) {
     Py_ssize_t size;
     if (PyUnicode_GetLength(text.ptr()) > kLongest) return nb::none();
@@ -210,7 +211,8 @@ struct ShortEncoder {
   }
 };
 
-// This thread has Python turn the strings into UTF-8, while the others already encode them.
+// Returns an `Encoded` for each text. This thread has Python turn the strings into UTF-8, while the
+// others already encode them.
 nb::list encode_texts(const std::vector<Encoder*>& encoders, nb::tuple texts, bool are_words,
                       size_t expected_bytes) {
   if (encoders.empty() || std::count(encoders.begin(), encoders.end(), nullptr))

@@ -1,4 +1,4 @@
-// Training: counting words, merging pairs and Unigram's lattice.
+// Binds training: counting words, merging pairs and Unigram's lattice.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/tuple.h>
 

@@ -1,3 +1,4 @@
+// Binds the trimming of offsets, and the counting of each token's blanks.
 #include "trim.h"
 
 #include <algorithm>
@@ -27,7 +28,8 @@ void trim(Pairs<int32_t> offsets, InArray<int32_t> codes, Pairs<const int32_t> t
              firsts.size(), add_prefix_space);
 }
 
-// The tokens come in runs: `counts[i]` of them from the text number `sources[i]`.
+// Trims byte offsets in place. The tokens come in runs: `counts[i]` of them from the text number
+// `sources[i]`.
 void trim_bytes(Pairs<int32_t> offsets, InArray<int32_t> codes, Pairs<const int32_t> table,
                 InArray<int64_t> firsts, bool add_prefix_space, InArray<u8> data,
                 InArray<int64_t> starts, InArray<int64_t> counts, InArray<int64_t> sources) {
@@ -52,7 +54,7 @@ void trim_bytes(Pairs<int32_t> offsets, InArray<int32_t> codes, Pairs<const int3
   }
 }
 
-// How many of the `blanks` each token starts with, and ends with.
+// Returns how many of the `blanks` each token starts with, and ends with.
 OutArray<int32_t> count_blanks(const Entries& entries, nb::str blanks) {
   std::vector<bool> is_blank(0x110000);
   const string_view members = utf8_of(blanks);

@@ -1,4 +1,4 @@
-// Vocabularies and merges as flat tables, from Python's objects or straight from JSON.
+// Binds vocabularies and merges as flat tables, from Python's objects or straight from JSON.
 #include "binding/vocabulary.h"
 
 #include <nanobind/stl/array.h>
@@ -33,7 +33,7 @@ nb::list tokens_of(const Entries& entries) {
   return tokens;
 }
 
-// For each token: its first and last code points, and how many it has.
+// Returns each token's first and last code points, and how many it has.
 OutArray<u32> outlines_of(const Entries& entries) {
   std::vector<u32> outlines(3 * entries.tokens.size());
   for (size_t i = 0; i < entries.tokens.size(); ++i) {

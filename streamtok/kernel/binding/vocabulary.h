@@ -1,4 +1,4 @@
-// Strings in and out of Python, and the binding of vocabularies.
+// Converts strings to and from Python, and declares the binding of vocabularies.
 #pragma once
 
 #include <nanobind/nanobind.h>

@@ -1,11 +1,11 @@
-// The tokens of one chunk or word, in 16 bytes.
+// Packs the tokens of one chunk or word into 16 bytes, the memo's "answer" for it.
 #pragma once
 
 #include "base/types.h"
 
 namespace streamtok {
 
-// How one token fits 32 bits: its id, then its start and its end.
+// Packs one token into 32 bits: its id, then its start and its end.
 struct Packing {
   u32 id_bits, span_bits;
 

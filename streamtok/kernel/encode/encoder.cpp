@@ -10,6 +10,7 @@ constexpr size_t kBlockChunks = 16 << 10, kBlockMisses = 512, kBlockBytes = 16 <
 constexpr size_t kMostUnsettled = 96;
 constexpr size_t kLargestScratchBytes = 1 << 20;  // of text, which takes tens of times as much
 
+// Returns the options with `words_span_cuts` worked out for the program.
 Options spanning(Options options, const Program& program) {
   options.words_span_cuts = options.words && !options.whole_segments && program.cuts_lie_in_words;
   return options;
@@ -59,6 +60,7 @@ void Encoder::encode(const Rows& rows, const Frame& frame, Output& out) {
   if (bytes) tokens_per_byte_ = std::min(1.0, static_cast<double>(out.ids.size()) / bytes);
 }
 
+// Splits a row at its added tokens, cuts the segments into chunks, and looks those up.
 void Encoder::add_row(const u8* row, const u8* row_end, Writer& writer) {
   check_row_size(row_end - row, row_);
   Ruler length(options_.unit, row);
@@ -105,6 +107,7 @@ ST_INLINE void Encoder::add_unsettled(const u8* text, u32 size, u32 answer, u8 p
   chunk.query = chunk.use_memo ? memo_.ask(text, size, place) : Memo::Query{{}, 0, text, size, 0};
 }
 
+// Looks up a run of chunks in the memo's front. The first and last may have Place bits.
 void Encoder::look_up(const u8* segment, const u32* edges, size_t count, u8 first_place,
                       u8 last_place) {
   if (count == 1) return look_up_placed(segment, edges, first_place | last_place);
@@ -156,7 +159,7 @@ void Encoder::settle() {
   unsettled_.clear();
 }
 
-// A new word tends to come again soon, before the memo has it. It is then resolved only once.
+// Adds a chunk to the misses, unless it repeats one: a new word tends to come again soon.
 ST_INLINE void Encoder::add_miss(const Unsettled& chunk) {
   const Memo::Query& query = chunk.query;
   const u32 count = missed_.size();
@@ -192,6 +195,7 @@ void Encoder::resolve() {
   for (const Use& use : uses_) answers_[use.answer] = answers_[missed_[use.miss].answer];
 }
 
+// Answers all chunks of the current block, writes their tokens, and starts a new block.
 void Encoder::flush(Writer& writer) {
   settle();
   resolve();

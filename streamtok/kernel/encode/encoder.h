@@ -1,4 +1,4 @@
-// Rows of text in, columns of tokens out. Belongs to one thread.
+// Encodes rows of text into columns of tokens. An encoder belongs to one thread.
 //
 // Text goes through in blocks of a few thousand chunks, and each phase covers the whole block: cut,
 // look up, resolve the misses, write. No phase then waits for one cache miss at a time.
@@ -20,11 +20,12 @@ class Encoder {
  public:
   Encoder(const Program& program, const Model& model, Options options);
 
+  // Sizes the memo ahead of this much text.
   void expect(size_t text_bytes) {
     if (keeps_all()) memo_.expect(text_bytes);
   }
 
-  // Throws TextError.
+  // Appends the rows' tokens to `out`, each row within the frame. Throws TextError.
   void encode(const Rows& rows, const Frame& frame, Output& out);
 
  private:
@@ -42,7 +43,7 @@ class Encoder {
     u32 answer, miss;
   };
 
-  // If not, the memo stays small, and growing it ahead of the text would only cost page faults.
+  // Whether the memo keeps chunks of every size. If not it stays small, and is not sized ahead.
   bool keeps_all() const { return model_.longest_kept >= Key::kLongest; }
   void add_row(const u8* start, const u8* end, Writer& writer);
   void add_mark(Mark::Kind kind, int32_t id = kNoId, int32_t length = 0, string_view text = {});

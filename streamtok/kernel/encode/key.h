@@ -1,4 +1,4 @@
-// What stands for a text in a hash table.
+// Makes the 16-byte key that stands for a text in the memo.
 #pragma once
 
 #include <algorithm>
@@ -15,7 +15,8 @@ struct Key {
 
   U64x2 words;
 
-  // Reads 16 bytes. A size past kShort gives a key that is never stored.
+  // Returns a short text's key, reading 16 bytes. A size past kShort gives one that is never
+  // stored.
   static ST_INLINE Key of_short(const u8* text, size_t size, u8 flags) {
     const Shape& shape = kShapes.by_size[std::min(size, kShort + 1)];
     return {(load<U64x2>(text) & shape.mask) | shape.size | U64x2{0, u64{flags} << 60}};

@@ -53,7 +53,7 @@ Memo::Memo(size_t max_bytes, int32_t largest_id, bool has_spans, bool has_words)
   grow(kFirstEntries);
 }
 
-// Varied text has about one new chunk in 150 bytes.
+// Grows the memo for this much text. Varied text has about one new chunk in 150 bytes.
 void Memo::expect(size_t text_bytes) {
   const size_t entries = std::min(text_bytes / 128, index_.max_capacity() / 2);
   if (entries >= 2 * index_.capacity()) grow(entries);
@@ -88,6 +88,7 @@ void Memo::grow(size_t entries) {
   }
 }
 
+// Packs the tokens into the answer itself. Returns false if they do not fit.
 ST_INLINE bool Memo::pack_near(const Tokens& tokens, Answer& answer) const {
   const Four four(tokens, 0, has_spans_);
   if (tokens.count > Answer::kNearTokens || !four.fits(Answer::kNear)) return false;
@@ -107,6 +108,7 @@ ST_INLINE bool Memo::pack_near(const Tokens& tokens, Answer& answer) const {
   return true;
 }
 
+// Packs the tokens and their words into a record. Returns false if they do not fit.
 bool Memo::pack_far(const Tokens& tokens, u32* out) const {
   for (u32 i = 0; i < tokens.count; i += 4) {
     const Four four(tokens, i, has_spans_);
@@ -145,8 +147,9 @@ bool Memo::insert(const Query& query, const Tokens& tokens, Answer& answer) {
   return true;
 }
 
-// A full memo still holds the common words, so it is kept until it has turned away twice as many
-// as it holds. By then the text may have moved on, to another language for one.
+// Empties a memo that no longer suits the text. A full memo still holds the common words, so it is
+// kept until it has turned away twice as many as it holds. By then the text may have moved on, to
+// another language for one.
 void Memo::forget_if_stale() {
   if (declined_ <= 2 * entries_) return;
   front.reset(front.size());

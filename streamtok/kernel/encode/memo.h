@@ -34,14 +34,14 @@ class Memo {
   // Takes at most `max_bytes`, which is under 256 MiB.
   Memo(size_t max_bytes, int32_t largest_id, bool has_spans, bool has_words);
 
-  // The text has at most Key::kLongest bytes, and 16 from its start can be read.
+  // Starts a look-up. The text has at most Key::kLongest bytes, and 16 from its start can be read.
   ST_INLINE Query ask(const u8* text, u32 size, u8 flags) const {
     const Key key = Key::of(text, size, flags);
     const u64 hash = hash_of(key);
     index_.prefetch(hash);
     return {key, hash, text, size, 0};
   }
-  // Returns false if the memo surely lacks the text.
+  // Finds the likeliest record. Returns false if the memo surely lacks the text.
   ST_INLINE bool locate(Query& query) const {
     query.record = index_.find(query.hash);
     if (!query.record) return false;
@@ -50,6 +50,7 @@ class Memo {
     __builtin_prefetch(record + (query.size > Key::kShort ? 20 : 7));
     return true;
   }
+  // Gives the located record's answer, and returns true, if the record is the text's.
   ST_INLINE bool read(const Query& query, Answer& answer) {
     const u32* record = &records_[query.record * kUnit];
     const auto entry = load<Entry>(record);
@@ -62,8 +63,8 @@ class Memo {
     return true;
   }
 
-  // The packed tokens of a far answer, and then a byte for the word of each. Valid until the next
-  // insert. Both can be read eight tokens past their end.
+  // Returns a far answer's packed tokens, which a byte for the word of each follows. They are valid
+  // until the next insert, and both can be read eight tokens past their end.
   ST_INLINE const u32* far_tokens(const Answer& answer) const {
     return &records_[answer.far_place()];
   }
@@ -77,7 +78,7 @@ class Memo {
     index_.prefetch(query.hash);
     __builtin_prefetch(&front[query.key]);
   }
-  // Gives the answer, unless it declines the text.
+  // Remembers a text's tokens and gives their answer. Returns false if it declines them.
   bool insert(const Query& query, const Tokens& tokens, Answer& answer);
 
   // Grows ahead of this much text, which saves growing in small steps.

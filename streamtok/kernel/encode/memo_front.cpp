@@ -1,4 +1,4 @@
-// The hot loops: one finds entries and one reads them, with no branch that depends on the text.
+// Looks up many chunks: one loop finds entries and one reads them, with no branch on the text.
 #include "encode/memo_front.h"
 
 #include "vector/bit_places.h"

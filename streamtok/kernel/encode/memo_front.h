@@ -1,4 +1,4 @@
-// The answers for the short texts that were last asked for, each in the one place that its key has.
+// Caches the answers for the short texts last asked for, each in the one place that its key has.
 //
 // It settles nine look-ups in ten, each with one load.
 #pragma once

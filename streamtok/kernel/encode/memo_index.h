@@ -6,8 +6,8 @@
 
 namespace streamtok {
 
-// It never looks beyond a hash's own bucket: a full one gives up a record for the new one. So no
-// text, however chosen, can make a look-up slow.
+// A hash index of record numbers. It never looks beyond a hash's own bucket: a full one gives up a
+// record for the new one. So no text, however chosen, can make a look-up slow.
 class MemoIndex {
  public:
   static constexpr u32 kRecords = 1 << 24;  // they are numbered from 1
@@ -32,7 +32,7 @@ class MemoIndex {
 
   ST_INLINE void prefetch(u64 hash) const { __builtin_prefetch(&buckets_[home(hash)]); }
 
-  // 0 if there is none.
+  // Returns the number of the likeliest record, or 0 if there is none.
   ST_INLINE u32 find(u64 hash) const {
     const Bucket& bucket = buckets_[home(hash)];
     u32 places = bits_of(Bytes(load<Bytes>(&bucket) == static_cast<u8>(hash)));

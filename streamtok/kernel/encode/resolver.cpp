@@ -82,7 +82,7 @@ void Resolver::take_token(int32_t id, const Piece& piece) {
   if (options_.unit != Unit::kNone) spans_.append(piece.spans, piece.size);
 }
 
-// For a word that is long, or part of a long chunk.
+// Queues a word that is long, or part of a long chunk. A very long one is encoded at once.
 void Resolver::take_long(Waiting& word, const Piece& piece) {
   const bool has_spans = options_.unit != Unit::kNone;
   if (word.added_id != kNoId && !options_.spellings) {

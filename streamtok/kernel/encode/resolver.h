@@ -1,4 +1,4 @@
-// The miss path: runs chunks through the steps and the model.
+// Finds the tokens of the chunks that the memo lacks, by running the steps and the model.
 #pragma once
 
 #include "encode/memo.h"
@@ -42,9 +42,11 @@ class Resolver : Sink {
   Resolver(const Program& program, const Model& model, const Options& options, Memo& memo);
 
   void clear();
-  // Returns the chunk's number. Throws TextError, maybe for an earlier chunk. Unless it is a whole
-  // segment, the text lasts until `finish`, and 32 bytes past its end can be read.
+  // Runs a chunk through the steps, and queues its words for the model. Returns the chunk's number.
+  // Throws TextError, maybe for an earlier chunk. Unless it is a whole segment, the text lasts
+  // until `finish`, and 32 bytes past its end can be read.
   u32 add(const u8* text, size_t size, u8 place, int64_t row);
+  // Encodes the queued words, which completes the tokens of all chunks added so far.
   void finish();
 
   // Complete after `finish`. Spans and words count from the start of their chunk.

@@ -1,4 +1,4 @@
-// Byte-level BPE whose later merges join words. Its pieces are phrases, which seldom come twice.
+// Runs a byte-level BPE whose later merges join words. Its pieces are phrases, which seldom repeat.
 //
 // No later merge fires while an earlier one is due, and no earlier one joins two words. So a phrase
 // passes through the state in which each word has had the earlier merges alone. Words do come
@@ -28,7 +28,7 @@ struct Superwords final : Model {
   std::unique_ptr<Runner> runner(bool exact_offsets, Isa isa) const override;
 };
 
-// A bit for each space among 32 bytes.
+// Returns a bit for each space among 32 bytes.
 ST_INLINE u32 spaces_in(const u8* text) {
   return bits_of(Bytes(load<Bytes>(text) == ' ')) | bits_of(Bytes(load<Bytes>(text + 16) == ' '))
                                                         << 16;
@@ -60,7 +60,7 @@ class PhraseRunner final : public Runner {
     u32 size;
   };
 
-  // Leaves in each phrase's `count` the number of its parts.
+  // Cuts the phrases into words, and leaves in each phrase's `count` the number of its words.
   void cut(Word* phrases, size_t count) {
     parts_.clear();
     MemoFront& front = memo_.front;

@@ -7,7 +7,7 @@
 
 namespace streamtok {
 
-// Something between two chunks.
+// An event between two chunks, such as the end of a row or an added token.
 struct Mark {
   enum Kind { kRowStart, kRowEnd, kNullRow, kAddedToken, kSeek, kWordEnd };
 

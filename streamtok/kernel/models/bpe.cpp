@@ -114,7 +114,8 @@ class BpeRunner final : public Runner {
     return true;
   }
 
-  // Scripts with thousands of characters take three bytes each, and their entries leave the cache.
+  // Starts loading the entries of a word's last characters. Scripts with thousands of characters
+  // take three bytes each, and their entries leave the cache.
   ST_INLINE void prefetch_chars(const Word& word) const {
     for (u32 end = word.size; end >= 3 && word.bytes[end - 3] - 0xE3u < 0xF0 - 0xE3; end -= 3)
       __builtin_prefetch(&(*model_.whole_chars)[utf8::decode(word.bytes + end - 3).code]);
@@ -180,7 +181,7 @@ class BpeRunner final : public Runner {
     return model_.vocabulary.find(affixed_);
   }
 
-  // The same for a word that starts as characters.
+  // Calls `visit(Token)` for each symbol of a word that starts as characters.
   template <class Visit>
   ST_INLINE void each_char(const Word& word, Visit visit) {
     u32 sum = 0;  // the reference adds up lengths, wherever the symbols came from

@@ -57,7 +57,7 @@ void LaneMerger::merge_in_lanes(Buffer<Token>& tokens, u32 fewest) {
   }
 }
 
-// Longest first.
+// Sorts the words into `sorted_`, longest first.
 void LaneMerger::sort_words() {
   const auto order = [](const Added& word) {
     return kLongest + 1 - std::min(word.count, kLongest + 1);
@@ -84,6 +84,7 @@ void LaneMerger::merge_alone(const Added& word, Buffer<Token>& tokens, u32 fewes
   read_ring(nodes, word.count, *word.word, tokens);
 }
 
+// Puts a word into the next free lane.
 ST_INLINE void LaneMerger::admit(const Added& word) {
   const u32 lane = lanes_++, at = lane % kLanes, count = word.count;
   Row* rows = rows_of(lane);

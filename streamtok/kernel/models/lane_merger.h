@@ -10,7 +10,7 @@
 
 namespace streamtok {
 
-// What a word of bytes starts as, without hashing.
+// The id of each byte and the rank of each pair of bytes, which start a word without hashing.
 struct ByteSymbols {
   ByteSymbols(const ByteIds& byte_ids, const MergeTable& table);
 
@@ -33,7 +33,7 @@ class LaneMerger {
     return id | start << MergeTable::kIdBits;
   }
 
-  // The caller writes a word's symbols there, and then adds it. The last of them ends at `end`.
+  // Returns where to write a word's symbols, before `add`. The last of them ends at its `end`.
   ST_INLINE u32* room(size_t symbols) { return symbols_.room(symbols); }
   ST_INLINE void add(Word& word, u32 count, u32 end) {
     words_.push_back({&word, static_cast<u32>(symbols_.size()), count, end});

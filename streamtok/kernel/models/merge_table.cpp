@@ -28,8 +28,8 @@ MergeTable::MergeTable(const std::vector<int32_t>& merges, bool one_way) {
     for (u32& factor : hashing_.factors) factor = hash_words(factor, count) | 1;
 }
 
-// The arithmetic is in loops that the compiler turns into vectors, and the loads in loops so short
-// that many are in flight. Gather instructions were no faster.
+// Implements `ranks`. The arithmetic is in loops that the compiler turns into vectors, and the
+// loads in loops so short that many are in flight. Gather instructions were no faster.
 void MergeTable::find_ranks(const u32* lefts, const u32* rights, size_t count, u32* out) const {
   constexpr size_t kAtOnce = 256;
   const Hashing hashing = hashing_;

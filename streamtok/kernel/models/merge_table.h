@@ -1,4 +1,4 @@
-// The rank and product of each merge, behind a perfect hash: two loads a look-up, and no branch.
+// Finds the rank and product of a merge by a perfect hash: two loads a look-up, and no branch.
 #pragma once
 
 #include <vector>
@@ -18,14 +18,16 @@ class MergeTable {
   // With `one_way`, of several merges that make one product, only one ever meets its pair.
   explicit MergeTable(const std::vector<int32_t>& merges, bool one_way = false);
 
-  // A look-up takes only the low kIdBits of a symbol.
+  // Returns a pair's rank, or kNoRank. Only the low kIdBits of each symbol count.
   ST_INLINE u32 rank(u32 left, u32 right) const { return rank_in(*slot(left, right), left, right); }
-  // Where later merges make larger ids, as they mostly do, a merge's product serves as its rank.
+  // Returns the id that a merge makes. Where later merges make larger ids, as they mostly do, a
+  // merge's product serves as its rank.
   ST_INLINE u32 product(u32 rank) const { return products_.empty() ? rank : products_[rank]; }
   // Returns the rank that the table gave to a merge, from its place in the list and its product.
   u32 rank_of(u32 place, u32 product) const { return products_.empty() ? product : place; }
 
-  // Many look-ups at once, whose cache misses overlap. It reads and writes up to seven more.
+  // Looks up many pairs at once, so that cache misses overlap. It reads and writes up to seven
+  // more.
   void ranks(const u32* lefts, const u32* rights, size_t count, u32* out, Isa isa) const;
 
  private:

@@ -19,7 +19,7 @@ ST_INLINE u32 rank_at(const MergeTable& table, const Node* nodes, u32 position) 
   return table.rank(nodes[position].id, nodes[nodes[position].next].id);
 }
 
-// Of 16 keys.
+// Returns the smallest of 16 keys.
 ST_INLINE u32 smallest(const u32* keys) {
   using Four = int32_t __attribute__((vector_size(16)));
   const auto least = [](Four a, Four b) { return a < b ? a : b; };
@@ -60,7 +60,8 @@ void merge_by_scanning(const MergeTable& table, Node* nodes, u32 size, u32 fewes
   }
 }
 
-// A key is a rank and then its place among 16 siblings, so the smallest also says where it is.
+// Sets a position's rank, and updates the tree above it. A key is a rank and then its place among
+// 16 siblings, so the smallest also says where it is.
 void TreeMerger::set(u32 position, u32 rank) {
   for (const size_t level : levels_) {
     u32* siblings = &keys_[level + (position & ~15u)];

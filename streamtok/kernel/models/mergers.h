@@ -25,7 +25,7 @@ void read_ring(const Node* nodes, u32 size, Word& word, Buffer<Token>& tokens);
 constexpr u32 kMostScanned = 64;
 void merge_by_scanning(const MergeTable& table, Node* nodes, u32 size, u32 fewest);
 
-// One word of any length in O(n log n), by a tournament tree.
+// Merges one word of any length in O(n log n), by a tournament tree.
 class TreeMerger {
  public:
   void merge(const MergeTable& table, Node* nodes, u32 size);
@@ -37,9 +37,9 @@ class TreeMerger {
   std::vector<size_t> levels_;  // where each starts in `keys_`, leaves first
 };
 
-// The reference's own queue. Dropout is defined by it, and so is the case where a merge that is out
-// of date fires because the pair now at its place has the same product. It alone can
-// take `BpeSpec::product_ranks`.
+// Merges one word with the reference's own priority queue. Dropout is defined by it, and so is the
+// case where a merge that is out of date fires because the pair now at its place has the same
+// product. It alone can take `BpeSpec::product_ranks`.
 class QueueMerger {
  public:
   void reseed() { random_.seed(std::random_device()()); }

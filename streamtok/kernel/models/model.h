@@ -1,4 +1,4 @@
-// The last stage: words in, tokens out.
+// Declares the models, which turn words into tokens.
 #pragma once
 
 #include <array>
@@ -34,7 +34,7 @@ class Runner {
   virtual void encode(Word* words, size_t count, Buffer<Token>& tokens) = 0;
 };
 
-// Immutable, and shared between threads.
+// A model's tables. They are immutable, and shared between threads.
 class Model {
  public:
   virtual ~Model() = default;
@@ -60,11 +60,12 @@ struct Unknown {
 
 using ByteIds = std::array<int32_t, 256>;  // kNoId for a byte that has no token
 
+// Whether every byte of the text has a token.
 inline bool covers(const ByteIds& ids, string_view text) {
   return std::all_of(text.begin(), text.end(), [&](u8 byte) { return ids[byte] != kNoId; });
 }
 
-// For models that take one word at a time: `Encode` is called with a word and the tokens.
+// Returns a runner that calls `encode(word, tokens)` for one word at a time.
 template <class Encode>
 std::unique_ptr<Runner> word_by_word(Encode encode) {
   struct WordRunner final : Runner {

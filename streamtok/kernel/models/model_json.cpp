@@ -8,12 +8,12 @@
 namespace streamtok {
 namespace {
 
-// Each method returns false if the text does not go on as it expects.
+// Reads JSON a token at a time. Each method returns false if the text does not go on as it expects.
 class JsonCursor {
  public:
   explicit JsonCursor(string_view json) : at_(bytes_of(json)), end_(at_ + json.size()) {}
 
-  // The next byte that is not white space, or 0 at the end.
+  // Returns the next byte that is not white space, or 0 at the end.
   ST_INLINE u8 peek() {
     while (at_ < end_ && (*at_ == ' ' || *at_ == '\n' || *at_ == '\r' || *at_ == '\t')) ++at_;
     return at_ < end_ ? *at_ : 0;
@@ -33,7 +33,8 @@ class JsonCursor {
     return take(close);
   }
 
-  // `text` lies in `spare` if the string has escapes. It is not checked to be UTF-8.
+  // Reads a string. `text` lies in `spare` if the string has escapes. It is not checked to be
+  // UTF-8.
   ST_INLINE bool string(string_view& text, std::string& spare) {
     if (!take('"')) return false;
     text = plain_run();
@@ -52,7 +53,7 @@ class JsonCursor {
     return is_plain;
   }
 
-  // As in stage/json_text.py: the digits as an integer, over a power of ten.
+  // Reads a score as text/stage/json_text.py does: its digits as an integer, over a power of ten.
   bool score(double& score) {
     const bool is_negative = take('-');
     u64 value = 0;
@@ -132,7 +133,7 @@ class JsonCursor {
     return at_ += 6;
   }
 
-  // Each returns how many digits it has put after those of `value`.
+  // Appends a run of digits to those of `value`, and returns how many there were.
   ST_INLINE size_t digits(u64& value) {
     const u8* start = at_;
     while (at_ < end_ && *at_ >= '0' && *at_ <= '9') value = 10 * value + (*at_++ - '0');

@@ -12,17 +12,17 @@
 
 namespace streamtok {
 
-// Where the values of "vocab" and of "merges" in "model" start and end; 0 and 0 if one is absent.
-// This checks no syntax, so each part of the text must still be parsed.
+// Returns where the values of "vocab" and "merges" in "model" start and end; 0 and 0 if one is
+// absent. This checks no syntax, so each part of the text must still be parsed.
 std::optional<std::array<size_t, 4>> find_model_tables(string_view json);
 
-// `{"token": id, ...}`
+// Reads `{"token": id, ...}`.
 std::optional<Entries> read_vocab(string_view json);
 
-// `[["piece", score], ...]`, where a piece's id is its place.
+// Reads `[["piece", score], ...]`, where a piece's id is its place.
 std::optional<Entries> read_pieces(string_view json, std::vector<double>& scores);
 
-// `["left right", ...]` or `[["left", "right"], ...]`. Gives left, right and product for each.
+// Reads `["left right", ...]` or `[["left", "right"], ...]` as a left, right and product id each.
 std::optional<std::vector<int32_t>> read_merges(string_view json, const Dictionary& vocabulary,
                                                 size_t prefix_bytes);
 
@@ -32,11 +32,11 @@ class MergeIds {
   MergeIds(const Dictionary& vocabulary, size_t prefix_bytes)
       : vocabulary_(vocabulary), prefix_bytes_(prefix_bytes) {}
 
-  // Each returns false for a merge that is not plain. The second takes "left right".
+  // Adds a merge, or returns false if it is not plain. The second form takes "left right".
   bool add(string_view left, string_view right);
   bool add(string_view both);
 
-  // Left, right and product for each merge, unless the vocabulary lacks one of them.
+  // Returns the left, right and product of each merge, unless the vocabulary lacks one of them.
   std::optional<std::vector<int32_t>> finish();
 
   void reserve(size_t merges) { ids_.reserve(3 * merges); }

@@ -1,5 +1,5 @@
-// The most probable split of a word, by Viterbi. Sums are made in the reference's order, since
-// their rounding decides near ties.
+// Finds the most probable split of a word, by Viterbi's algorithm. Sums are made in the reference's
+// order, since their rounding decides near ties.
 #include <cmath>
 #include <type_traits>
 

@@ -25,14 +25,16 @@ class AllPaths {
   Path& operator[](u32 at) { return paths_[at]; }
   void settle(u32) {}
   u32 start(u32 end) const { return paths_[end].start; }
+  // Returns the id of the last piece of the path to `end`.
   int32_t id(u32 end) const { return paths_[end].id; }
 
  private:
   Path* paths_;
 };
 
-// For a long word: whole paths only as far ahead as a piece reaches, and behind that one byte a
-// position. No part of the split is final before the end, as it may hang on the length of a run.
+// Holds the paths of a long word in little memory: whole paths only as far ahead as a piece
+// reaches, and behind that one byte a position. No part of the split is final before the end, as it
+// may hang on the length of a run.
 class RingPaths {
  public:
   static constexpr size_t kSize = 256;  // every piece must be shorter

@@ -23,7 +23,7 @@ class WholeChars {
   // `vocabulary` has each token as bytes, and no two of its tokens share an id.
   WholeChars(const BpeSpec& spec, const Entries& vocabulary, const MergeTable& table);
 
-  // For a character of two or three bytes.
+  // Returns the entry of a character of two or three bytes.
   ST_INLINE const Char& operator[](u32 code) const { return chars_[code]; }
 
  private:

@@ -2,7 +2,7 @@
 
 namespace streamtok {
 
-// In a long run of one character, most windows are the same as the last.
+// Merges the window, unless it equals the last, as most do in a long run of one character.
 void WindowMerger::merge_symbols(const MergeTable& table) {
   const u32 size = symbols_.size();
   const auto has_id = [](const Token& symbol, int32_t id) { return symbol.id == id; };

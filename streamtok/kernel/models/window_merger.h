@@ -18,8 +18,8 @@ class WindowMerger {
  public:
   static constexpr size_t kLongWord = 8 << 10;  // in bytes; a shorter one fits the cache anyway
 
-  // The table must be the same in every call.
-  // `each_symbol(add)` calls `add(Token)` for the word's symbols, and may be asked to do so again.
+  // Appends a word's tokens. The table must be the same in every call. `each_symbol(add)` calls
+  // `add(Token)` for the word's symbols, and may be asked to do so again.
   template <class EachSymbol>
   void merge(const MergeTable& table, Buffer<Token>& tokens, EachSymbol each_symbol) {
     const size_t first = tokens.size();

@@ -1,4 +1,4 @@
-// A word is one token, or unknown.
+// The WordLevel model: a word is one token, or unknown.
 #include "base/dictionary.h"
 #include "models/model.h"
 

@@ -1,4 +1,4 @@
-// Greedy longest match. A word that cannot be covered is one unknown token.
+// The WordPiece model: greedy longest match. A word that cannot be covered is one unknown token.
 #include "base/trie.h"
 #include "base/utf8.h"
 #include "models/model.h"

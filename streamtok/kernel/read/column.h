@@ -20,6 +20,7 @@ struct Level {
     ends.push_back(last_end());
   }
 
+  // Drops all but the first `count` rows.
   void truncate(size_t count) {
     ends.commit(ends.data() + count + 1);
     while (!nulls.empty() && nulls.back() >= count) nulls.pop_back();

@@ -7,12 +7,12 @@ namespace streamtok::read {
 namespace {
 
 constexpr size_t kLongValue = 16 << 20;
-// As in corpus/csv_rows.py.
+// As in corpus/formats/csv_rows.py.
 constexpr size_t kMostLinesTaken = 100'000, kUnsizedBlanks = 16 << 20;
 
 ST_INLINE bool is_line_end(u8 byte) { return byte == '\n' || byte == '\r'; }
 
-// As Python's `str.isspace`.
+// Whether Python's `str.isspace` holds for the character.
 bool is_space(u32 code) {
   if (code < 0x80) return (code >= 0x09 && code <= 0x0D) || (code >= 0x1C && code <= 0x20);
   return code == 0x85 || code == 0xA0 || code == 0x1680 || (code >= 0x2000 && code <= 0x200A) ||
@@ -28,7 +28,7 @@ ST_INLINE bool is_blank(const u8* at, const u8* end) {
   return true;
 }
 
-// Each byte that is part of no character counts as one.
+// Returns the number of characters, where each byte that is part of none counts as one.
 size_t count_damaged(const u8* at, const u8* end) {
   size_t characters = 0;
   for (; at < end; ++characters) at += std::max(1u, utf8::decode_checked(at, end).size);
@@ -272,7 +272,7 @@ void CsvParser::count_lines(string_view quoted) {
 }
 
 // Returns how many values this row has if each line of the value is a whole row, or else 0.
-// `_holds_rows` in corpus/csv_rows.py defines that.
+// `_holds_rows` in corpus/formats/csv_rows.py defines that.
 size_t CsvParser::values_if_rows(string_view quoted) const {
   const char separator = dialect_.separator;
   const size_t width = targets_.size();

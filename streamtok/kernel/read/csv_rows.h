@@ -1,4 +1,5 @@
-// Reads delimited text into columns, exactly as corpus/csv_rows.py does with Python's `csv`.
+// Reads delimited text into columns, exactly as corpus/formats/csv_rows.py does with Python's
+// `csv`.
 //
 // Only a parse tells where a row ends, so the one pass also copies the values.
 #pragma once
@@ -17,7 +18,7 @@ struct CsvDialect {
   bool quotes_meant;  // whether they may enclose lines that each look like a row
 };
 
-// Why a row is not in the columns. corpus/csv_rows.py describes each.
+// Why a row is not in the columns. corpus/formats/csv_rows.py describes each.
 enum class CsvFault {
   kNone,
   kAfterQuote,

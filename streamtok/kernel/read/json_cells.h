@@ -16,7 +16,8 @@ inline bool is_integer_below(string_view atom, u64 limit) {
   return error == std::errc() && stop == end && value < limit && atom != "-0";
 }
 
-// Has a point or an exponent, at most 17 significant digits, and a size far from a double's limits.
+// Whether a number has a point or an exponent, at most 17 significant digits, and a size far from a
+// double's limits.
 inline bool is_modest_decimal(string_view atom) {
   if (!is_digit(atom.back()) || atom.size() > 64) return false;
   const size_t exponent = std::min({atom.find('e'), atom.find('E'), atom.size()});
@@ -43,7 +44,7 @@ inline bool fits(string_view atom, Takes takes) {
   }
 }
 
-// One atom stands for all that fit the same types.
+// Returns a fixed atom that fits the same column types as this one.
 inline string_view example_of(string_view atom) {
   if (is_integer_below(atom, u64{1} << 53)) return "0";
   if (fits(atom, Takes::kInteger)) return "9007199254740992";

@@ -54,7 +54,8 @@ class JsonSyntax {
     return stop;
   }
 
-  // Unlike `read_string`, it takes half of a surrogate pair, as Python does.
+  // Reads to the end of a string. Unlike `read_string`, it takes half a surrogate pair, as Python
+  // does.
   bool rest_of_string() {
     for (; at_ < end_ && *at_ >= ' '; ++at_) {
       if (*at_ == '"') return ++at_;

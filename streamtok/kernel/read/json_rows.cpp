@@ -31,7 +31,8 @@ ST_INLINE void put(u8*& out, string_view text) {
   out += text.size();
 }
 
-// Each function returns the end of what it read, or null to leave the row.
+// Parses rows into columns. Each function returns the end of what it read, or null to leave the
+// row.
 class Parser {
  public:
   Parser(const JsonRequest& request, std::vector<Column>& columns)
@@ -179,7 +180,7 @@ class Parser {
     return read_string<Copy::kNothing>(at, nowhere_);
   }
 
-  // Also forgets the keys from `first` on.
+  // Whether the keys from `first` on hold a repeat. It also forgets them.
   ST_INLINE bool repeats_a_key(size_t first) {
     const auto begin = hashes_.begin() + first, end = hashes_.end();
     bool repeats = false;

@@ -1,7 +1,7 @@
 // Takes fields of JSON objects into columns, and writes the others as JSON text.
 //
 // It reads only rows whose meaning is plain. The rest (a fault, a repeated key, half of a surrogate
-// pair, deep nesting, a number at the edge of its type) are left to corpus/json_rows.py.
+// pair, deep nesting, a number at the edge of its type) are left to corpus/formats/json_rows.py.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// JSON's strings and numbers. Each function returns the end of what it read, or null.
+// Reads JSON's strings and numbers. Each function returns the end of what it read, or null.
 //
 // The input ends in a zero byte, which stops them all.
 #pragma once
@@ -32,7 +32,7 @@ constexpr auto kHexValues = [] {
   return table;
 }();
 
-// Past 0xFFFF if these are not four hexadecimal digits.
+// Returns the value of four hexadecimal digits, or over 0xFFFF if they are not that.
 ST_INLINE u32 read_hex(const u8* at) {
   const auto digit = [at](int i) { return static_cast<u32>(kHexValues[at[i]]); };
   return digit(0) << 12 | digit(1) << 8 | digit(2) << 4 | digit(3);
@@ -57,7 +57,7 @@ inline u8* write_escape(u8 byte, u8* out) {
   return out + 5;
 }
 
-// `at` is the opening quote. Moves `written` past what it copies.
+// Reads a string, and unescapes it. `at` is the opening quote. Moves `written` past what it copies.
 template <Copy kCopy>
 ST_INLINE const u8* read_string(const u8* at, u8*& written) {
   constexpr bool kCopies = kCopy != Copy::kNothing, kJson = kCopy == Copy::kJson;
@@ -123,7 +123,7 @@ ST_INLINE const u8* read_word(const u8* at, string_view word) {
   return view_of(at, word.size()) == word ? at + word.size() : nullptr;
 }
 
-// A number or a word. Python takes three more words than JSON has.
+// Reads a number or a word. Python takes three more words than JSON has.
 ST_INLINE const u8* read_atom(const u8* at) {
   if (const u8* end = read_number(at)) return end;
   for (const string_view word : {"null", "true", "false", "NaN", "Infinity", "-Infinity"})

@@ -9,7 +9,7 @@ namespace streamtok::read {
 
 constexpr size_t kSlack = 128;
 
-// Which of the `kWidth` bytes from `at` pass the test.
+// Returns a bit for each of the `kWidth` bytes from `at` that passes the test.
 template <int kWidth, class Test>
 ST_INLINE u64 mask(const u8* at, Test test) {
   u64 bits = 0;

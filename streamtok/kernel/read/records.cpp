@@ -29,13 +29,13 @@ class LineCounter {
   size_t line_ = 0;
 };
 
-// Each bit becomes the parity of those up to it.
+// Returns, for each bit, the parity of those up to it.
 ST_INLINE u64 running_parity(u64 bits) {
   for (int shift = 1; shift < 64; shift *= 2) bits ^= bits << shift;
   return bits;
 }
 
-// The end of the string, object or array that opens at `at`, or null if it has none.
+// Returns the end of the string, object or array that opens at `at`, or null if it has none.
 const u8* end_of_value(const u8* at, const u8* end) {
   constexpr u64 kEven = 0x5555555555555555;
   const bool is_string = *at == '"';
@@ -70,7 +70,7 @@ const u8* end_of_value(const u8* at, const u8* end) {
   return nullptr;
 }
 
-// The end of a number, a word or a stray byte, or null if it may go on.
+// Returns the end of a number, a word or a stray byte, or null if it may go on.
 const u8* end_of_word(const u8* at, const u8* end) {
   constexpr string_view kStops = ",[]{\"";
   while (++at < end)

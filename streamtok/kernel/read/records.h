@@ -18,15 +18,16 @@ struct Cut {
   bool in_array = false;
 };
 
-// Lines that are not blank. They end at LF, CR or CRLF.
+// Finds the lines that are not blank. They end at LF, CR or CRLF.
 Cut cut_lines(const u8* data, size_t size);
 
-// What lies between separators and is not blank, less the line ends and blank lines around it.
+// Finds the texts between separators that are not blank, less the blank lines around them.
 Cut cut_separated(const u8* data, size_t size, string_view separator, bool last);
 
-// JSON values that follow each other, alone or in arrays. Only brackets and quotes are looked at.
+// Finds JSON values that follow each other, alone or in arrays, by their brackets and quotes alone.
 Cut cut_values(const u8* data, size_t size, bool in_array);
 
+// Copies the records into a column of strings.
 Column gather(const u8* data, const u32* records, size_t count);
 
 }  // namespace streamtok::read

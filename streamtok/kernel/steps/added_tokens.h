@@ -81,7 +81,8 @@ class AddedTokens {
     return entries;
   }
 
-  // The size of the character next to `at` if it is of this kind, else 0.
+  // Returns the size of the character before `at`, or for `after` at it, if it is of this kind;
+  // else 0.
   u32 before(const u8* begin, const u8* at, Kind kind) const {
     return at > begin ? size_if(utf8::decode_checked_before(begin, at), kind) : 0;
   }

@@ -13,7 +13,8 @@ class Flow {
   Flow(const Program& program, Unit unit, Sink& sink);
   Flow(const Flow&) = delete;
 
-  // Takes valid UTF-8, and returns its length in the unit. Throws TextError.
+  // Runs a chunk of valid UTF-8 through the steps, and returns its length in the unit. Throws
+  // TextError.
   size_t run(const u8* chunk, size_t size, u8 place);
 
   Context context;

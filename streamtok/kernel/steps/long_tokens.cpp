@@ -21,7 +21,8 @@ Entries reversed_long(const Entries& entries, size_t short_bytes) {
 LongTokens::LongTokens(const Entries& entries, size_t short_bytes)
     : LongTokens(reversed_long(entries, short_bytes)) {}
 
-// A state's fallback is shorter than it is, so all tokens are followed a byte at a time.
+// Builds the automaton. A state's fallback is shorter than it is, so all tokens are followed a byte
+// at a time.
 LongTokens::LongTokens(const Entries& reversed) : trie_(reversed), states_(1) {
   struct Walk {
     string_view token;
@@ -53,7 +54,8 @@ Trie::Node LongTokens::next(Trie::Node state, u8 byte) const {
   }
 }
 
-// A window is as long as the longest token, and reading starts as far again past its end.
+// Finds the match, filling a new window if need be. A window is as long as the longest token, and
+// reading starts as far again past its end.
 Trie::Match LongTokens::longest(const u8* at, const u8* end, Window& window) const {
   if (!reach_) return {};
   if (!window.start || at >= window.start + window.states.size()) {

@@ -22,7 +22,8 @@ class LongTokens {
     std::vector<Trie::Node> states;
   };
 
-  // For one window, `at` must not go back and `end` must not change.
+  // Returns the longest token that starts at `at`. For one window, `at` must not go back and `end`
+  // must not change.
   Trie::Match longest(const u8* at, const u8* end, Window& window) const;
 
  private:

@@ -1,4 +1,4 @@
-// SentencePiece's precompiled character map, applied the way the reference applies it.
+// Applies SentencePiece's precompiled character map, the way the reference does.
 #include "steps/steps.h"
 
 namespace streamtok {
@@ -81,7 +81,7 @@ class Precompiled final : public Step {
     bool changed = false;
   };
 
-  // The replacement of the shortest key that starts the text, or null.
+  // Returns the replacement of the shortest key that starts the text, or null.
   const char* lookup(const u8* text, size_t size) const {
     const auto offset = [](u32 unit) { return (unit >> 10) << ((unit & 1 << 9) >> 6); };
     size_t node = units_.empty() ? 0 : offset(units_[0]);

@@ -1,4 +1,4 @@
-// Where each byte of a long text came from, in far less memory than a span for each.
+// Records where each byte of a long text came from, in far less memory than a span for each.
 #pragma once
 
 #include "base/buffer.h"
@@ -11,8 +11,9 @@ namespace streamtok {
 constexpr int32_t kSeemsFirst = 1 << 30;
 inline bool seems_first(Span span) { return !span.start || span.start & kSeemsFirst; }
 
-// Neighbouring bytes with one span are a group. A run is of groups of one width, whose spans are of
-// one length and follow each other. Belongs to one thread, even for reading.
+// Stores spans as runs. Neighbouring bytes with one span are a group. A run is of groups of one
+// width, whose spans are of one length and follow each other. Belongs to one thread, even for
+// reading.
 class SpanRuns {
  public:
   void clear();

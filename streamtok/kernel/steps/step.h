@@ -1,4 +1,4 @@
-// The general path: a chunk of text flows through steps that rewrite or split it, down to words.
+// Defines steps, which rewrite or split a chunk of text on its way to becoming words.
 #pragma once
 
 #include <memory>
@@ -13,7 +13,7 @@ namespace streamtok {
 // Where a chunk lies. A segment is the text between added tokens.
 enum Place : u8 { kStartsSegment = 1, kEndsSegment = 2, kStartsRow = 4 };
 
-// Valid UTF-8, never empty.
+// A part of a chunk on its way through the steps. It is valid UTF-8, and never empty.
 struct Piece {
   const u8* bytes;
   size_t size;
@@ -87,7 +87,7 @@ struct Edit {
   int32_t change;
 };
 
-// The same for all steps while one chunk flows through them.
+// The settings and budget that all steps share while one chunk flows through them.
 struct Context {
   bool skip_special = false;
   bool exact_offsets = false;
@@ -105,14 +105,14 @@ class Sink {
 
 class Station;
 
-// Immutable, and shared between threads.
+// Rewrites or splits a piece. It is immutable, and shared between threads.
 class Step {
  public:
   virtual ~Step() = default;
   virtual void run(const Piece& piece, Station& station) const = 0;
 };
 
-// One thread's place for running one step.
+// Runs one step on one thread, with that thread's scratch memory.
 class Station final : public Sink {
  public:
   Station(const Step& step, Context& context, Sink& next)

@@ -16,6 +16,7 @@ StepPtr map_step(CodeTable table, Strings strings);
 // Rewrites each byte as strings[byte].
 StepPtr byte_map_step(Strings strings);
 
+// Replaces each match of the pattern with `content`.
 StepPtr replace_step(Automaton pattern, std::string content);
 
 // Removes the characters that are not 0 in `spaces` from the ends of a segment.
@@ -58,11 +59,13 @@ StepPtr precompiled_step(std::vector<u32> units, std::string replacements, CodeT
 // `2 * previous_is_match + is_match` of `joins` adds it to the one before.
 StepPtr split_step(Automaton pattern, u8 drops, u8 joins);
 
+// Cuts a piece after every `chars` characters.
 StepPtr fixed_length_step(size_t chars);
 
 // Cuts where the script changes. Script 0 joins the run before it, or is dropped if there is none.
 StepPtr script_step(CodeTable scripts);
 
+// Takes the added tokens out of a piece.
 StepPtr added_step(AddedTokens tokens);
 
 }  // namespace streamtok

@@ -17,7 +17,7 @@ Cells::Cells(size_t capacity) {
   cells_[size_++] = kGap;
 }
 
-// The numbers of the words, in order of count. Nearly all counts are small, and need no comparing.
+// Returns the numbers of the words in order of count. Most counts are small, and need no comparing.
 std::vector<u32> Cells::by_count(const u64* counts, size_t size) {
   const auto bin = [&](size_t i) { return std::min(counts[i], kCommonCounts); };
   std::vector<u32> order(size), next(kCommonCounts + 2);

@@ -1,4 +1,4 @@
-// The words of BPE training, as the merges so far have left them.
+// Holds the words of BPE training, as the merges so far have left them.
 #pragma once
 
 #include <algorithm>
@@ -19,7 +19,8 @@ class Cells {
   // `capacity` is at least the number of symbols plus the number of words.
   explicit Cells(size_t capacity);
 
-  // Words of equal count go side by side, so that a few runs give the weight of every cell.
+  // Adds words. Words of equal count go side by side, so that a few runs give the weight of every
+  // cell.
   template <class Symbol, class IdOf>
   void add(const Packed<Symbol>& words, IdOf id_of) {
     for (u32 i : by_count(words.counts, words.size)) {

@@ -8,9 +8,10 @@
 
 namespace streamtok::train {
 
-// A chunk is its own key, so counting it touches one cache line, which is fetched while the next
-// few chunks are read. A chunk that loses its entry is handed to `evict(chunk, place, count)`. So
-// the counts stay exact, and the table's size decides only the speed.
+// Counts chunks in buckets. A chunk is its own key, so counting it touches one cache line, which is
+// fetched while the next few chunks are read. A chunk that loses its entry is handed to
+// `evict(chunk, place, count)`. So the counts stay exact, and the table's size decides only the
+// speed.
 class ChunkCache {
  public:
   static constexpr size_t kLongest = 23;
@@ -18,7 +19,8 @@ class ChunkCache {
   explicit ChunkCache(size_t bytes)
       : buckets_(Buffer<Bucket>::zeros(std::max<size_t>(1, bytes / sizeof(Bucket)))) {}
 
-  // The chunk has 1 to kLongest bytes, and kLongest + 1 can be read. `place` is below 8.
+  // Counts a chunk of 1 to kLongest bytes, and kLongest + 1 can be read. `place` is
+  // below 8.
   template <class Evict>
   ST_INLINE void add(string_view chunk, u8 place, Evict&& evict) {
     const Key key = Key::of(chunk, place);

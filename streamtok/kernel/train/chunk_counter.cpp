@@ -51,8 +51,9 @@ void ChunkCounter::flush(const Spill& spill) {
   add_waiting(spill);
 }
 
-// A spill comes after a short chunk's words, so that a failed one loses and doubles nothing.
-// A long chunk may have more words than there is room for, so those go in as they come.
+// Splits a chunk into words, and counts each `count` times. A spill comes after a short chunk's
+// words, so that a failed one loses and doubles nothing. A long chunk may have more words than
+// there is room for, so those go in as they come.
 void ChunkCounter::split(string_view chunk, u8 place, u64 count, const Spill& spill) {
   const bool is_long = chunk.size() > kWaitingBytes;
   splitter_.split(chunk, place, [&](string_view word) {

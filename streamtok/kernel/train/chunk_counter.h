@@ -18,8 +18,8 @@ class ChunkCounter {
   // The program and the table must outlive the counter. `limit` bounds the chunks held back.
   ChunkCounter(const Program& program, WordTable& words, size_t limit);
 
-  // Row i lies between starts[i] and starts[i + 1], and counts times[i] times.
-  // Throws TextError for a bad row before anything is counted.
+  // Counts the words of some rows. Row i lies between starts[i] and starts[i + 1], and counts
+  // times[i] times. Throws TextError for a bad row before anything is counted.
   void count(const u8* data, const int64_t* starts, const u64* times, size_t rows,
              const Spill& spill);
 

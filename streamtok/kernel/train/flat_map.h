@@ -19,7 +19,7 @@ class FlatMap {
 
   void clear() { slots_.assign(slots_.size(), {}), size_ = 0; }
 
-  // The key must be absent.
+  // Adds an entry, whose key must be absent.
   void insert(u64 key, u32 value) {
     if (++size_ * 2 > slots_.size()) grow();
     slots_[place(key)] = {key, value};

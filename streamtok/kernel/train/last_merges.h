@@ -9,8 +9,9 @@
 
 namespace streamtok::train {
 
-// Word i of `tokens` has the symbols of id i. `merges` has the left id, the right id and the
-// product of each merge, in order. Returns two ids for each token, or -1 twice if it does not form.
+// Finds each token's last merge. Word i of `tokens` has the symbols of id i. `merges` has the left
+// id, the right id and the product of each merge, in order. Returns two ids for each token, or -1
+// twice if it does not form.
 inline std::vector<int64_t> last_merges(const Packed<u32>& tokens, const u32* merges,
                                         size_t count) {
   FlatMap ranks;

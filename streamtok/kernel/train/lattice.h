@@ -1,4 +1,4 @@
-// The ways to cut words into the pieces of a Unigram model, as training weighs them.
+// Weighs the ways to cut words into the pieces of a Unigram model, for training.
 #pragma once
 
 #include <vector>
@@ -20,10 +20,10 @@ class Lattice {
   // For each piece: the longest piece that is a prefix of it, its length, its log probability.
   Lattice(const u32* prefixes, const u32* lengths, std::vector<double> scores);
 
-  // How often each piece is used, summed over all cuts of all words by their probability.
+  // Returns how often each piece is used, summed over all cuts of all words by their probability.
   std::vector<double> expected_counts(const Packed<u32>& words) const;
 
-  // The most likely cut of each word.
+  // Returns the most likely cut of each word.
   Paths best_paths(const Packed<u32>& words) const;
 
  private:

@@ -18,7 +18,7 @@ namespace streamtok::train {
 // bytes a cell, plus that of the queue.
 class Merger {
  public:
-  // None of these changes the result.
+  // Limits on memory and threads. None of them changes the result.
   struct Limits {
     size_t pairs;    // in the queue
     size_t threads;  // the caller's included

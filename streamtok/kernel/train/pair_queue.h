@@ -1,4 +1,4 @@
-// The pairs of symbols that could be merged next, each with the cells where it starts.
+// Tracks the pairs of symbols that could be merged next, each with the cells where it starts.
 #pragma once
 
 #include <algorithm>
@@ -31,8 +31,8 @@ struct Pair {
   Places places;
 };
 
-// Most pairs are too rare ever to win, so only those that rank above a floor are tracked. Counts
-// never rise, so the best tracked pair is the best of all.
+// A priority queue of pairs. Most pairs are too rare ever to win, so only those that rank above a
+// floor are tracked. Counts never rise, so the best tracked pair is the best of all.
 class PairQueue {
  public:
   // It takes about 128 bytes for each of `limit` pairs, besides their places.

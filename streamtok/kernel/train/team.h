@@ -1,4 +1,4 @@
-// Threads that share short jobs with their caller.
+// Runs short jobs on threads that last, and on the caller's own.
 #pragma once
 
 #include <atomic>

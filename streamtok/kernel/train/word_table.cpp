@@ -14,7 +14,8 @@ constexpr size_t kGroup = 64;
 
 u32 record_of(u64 slot) { return static_cast<u32>(slot); }
 
-// Four bytes of a word from `depth` on, padded with zeros, as a number that sorts as they do.
+// Returns four bytes of a word from `depth` on, padded with zeros, as a number that sorts as they
+// do.
 u64 digits(string_view word, size_t depth) {
   u64 value = 0;
   for (size_t i = depth; i < depth + 4; ++i) {
@@ -48,7 +49,7 @@ void WordTable::add(string_view text, u64 hash, u64 times) {
   if (++size_ * 4 > slots_.size() * 3) grow_slots();
 }
 
-// For a group at a time: fetch the slots, then the records that they name, then count.
+// Counts words a group at a time: it fetches the slots, then their records, and then counts.
 void WordTable::add(const Packed<u8>& words) {
   u64 hashes[kGroup];
   for (size_t first = 0; first < words.size; first += kGroup) {
@@ -83,7 +84,7 @@ u32 WordTable::append(string_view text, u64 times) {
   return static_cast<u32>(at);
 }
 
-// A slot's home is the top of its tag, so moving it needs no look at the record.
+// Puts a slot into the table. Its home is the top of its tag, so its record is not read.
 void WordTable::place(u64 slot) {
   size_t i = slot >> shift_;
   while (slots_[i] != 0) i = (i + 1) & (slots_.size() - 1);

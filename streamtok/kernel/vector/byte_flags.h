@@ -13,7 +13,8 @@ namespace streamtok {
 
 using Bytes = u8 __attribute__((vector_size(16)));
 
-// The portable version, for eight bytes. No test machine runs it, so the compiler checks it.
+// Returns a bit for each of eight flags, portably. No test machine runs it, so the compiler checks
+// it.
 constexpr u64 bits_of_eight(u64 flags) {
   return (flags & 0x8040201008040201) * 0x0101010101010101 >> 56;
 }

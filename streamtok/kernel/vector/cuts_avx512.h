@@ -53,7 +53,7 @@ struct Avx512Cuts {
     if (four) _mm512_mask_storeu_epi8(after + 4, four, afters);
   }
 
-  // The entries of `by_code` for the characters at 16 places.
+  // Returns the entries of `by_code` for the characters at 16 places.
   ST_AVX512 static __m512i sides_at(const Tables& tables, __m512i bytes, __m512i later,
                                     __m128i places) {
     typedef u32 Sixteen __attribute__((vector_size(64)));

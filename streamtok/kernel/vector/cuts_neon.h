@@ -9,7 +9,8 @@
 namespace streamtok {
 
 struct NeonCuts : PortableCuts {
-  // A look-up takes 64 entries, and gives zero for an index past them.
+  // Maps 64 bytes through a table of ASCII. The instruction gives zero for an index past its 64
+  // entries.
   static ST_INLINE void look_up(const u8* table, const u8* text, u8* out) {
     const uint8x16x4_t low = vld1q_u8_x4(table), high = vld1q_u8_x4(table + 64);
     for (int i = 0; i < 64; i += 16) {

@@ -1,4 +1,4 @@
-// The choice between the vector code and its portable version, made at run time.
+// Chooses between the vector code and its portable version, at run time.
 #pragma once
 
 #include <algorithm>

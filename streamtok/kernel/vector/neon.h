@@ -1,4 +1,4 @@
-// NEON has no instruction that turns a comparison into a bit for each byte. These stand in for it.
+// Turns a NEON comparison into a bit for each byte, for which NEON has no instruction.
 #pragma once
 
 #include "base/types.h"
@@ -9,7 +9,7 @@
 
 namespace streamtok::neon {
 
-// Each byte of `flags` is 0 or 0xFF, and keeps the bit of its place among eight.
+// Keeps, of each byte of `flags`, which is 0 or 0xFF, the bit of its place among eight.
 ST_INLINE uint8x16_t weigh(uint8x16_t flags) {
   return flags & vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201));
 }
@@ -26,7 +26,7 @@ ST_INLINE u64 bits_of(const uint8x16_t (&flags)[4]) {
   return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)), 0);
 }
 
-// Four bits for each byte, which is quicker to get than one.
+// Returns four bits for each byte, which is quicker to get than one.
 ST_INLINE u64 nibbles_of(uint8x16_t flags) {
   return vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(vreinterpretq_u16_u8(flags), 4)), 0);
 }

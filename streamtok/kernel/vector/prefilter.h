@@ -10,7 +10,7 @@ class Prefilter {
  public:
   Prefilter(const Strings& strings, Isa isa);
 
-  // Returns `end` if there is no such place. Reads no byte outside the text.
+  // Returns the next such place, or `end`. Reads no byte outside the text.
   const u8* find(const u8* at, const u8* end) const;
 
  private:

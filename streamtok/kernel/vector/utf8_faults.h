@@ -1,6 +1,6 @@
-// Keiser and Lemire's method ("Validating UTF-8 in less than one instruction per byte"): three
-// nibbles of each pair of bytes look up the faults that they allow. `utf8::valid` is the portable
-// version.
+// Validates UTF-8 with vectors, by Keiser and Lemire's method ("Validating UTF-8 in less than one
+// instruction per byte"): three nibbles of each pair of bytes look up the faults that they allow.
+// `utf8::valid` is the portable version.
 //
 // `faults_at` reads the three bytes before `at` too. So the two ends of a text, which has 64 bytes
 // or more, are checked in copies, between zeros.
@@ -44,7 +44,7 @@ ST_AVX2 ST_INLINE __m256i look_up(int which, __m256i nibbles) {
   return _mm256_shuffle_epi8(vector_at(kTables.nibbles[which]), nibbles & _mm256_set1_epi8(15));
 }
 
-// Takes 32 bytes, and those that lie one, two and three before each.
+// Returns the faults of 32 bytes, given the bytes that lie one, two and three before each.
 ST_AVX2 ST_INLINE __m256i faults_of(__m256i bytes, __m256i one, __m256i two, __m256i three) {
   const __m256i pairs = look_up(0, _mm256_srli_epi16(one, 4)) & look_up(1, one) &
                         look_up(2, _mm256_srli_epi16(bytes, 4));
@@ -68,7 +68,7 @@ ST_AVX2 inline bool valid_avx2(const u8* at, size_t size) {
   return _mm256_testz_si256(faults, faults);
 }
 
-// For a text of any size, with 32 bytes after it that can be read.
+// Whether a text of any size is valid. The 32 bytes after it must be readable.
 ST_AVX2 inline bool valid_padded_avx2(const u8* at, size_t size) {
   const __m256i places = _mm256_setr_epi64x(0x0706050403020100, 0x0F0E0D0C0B0A0908,
                                             0x1716151413121110, 0x1F1E1D1C1B1A1918);

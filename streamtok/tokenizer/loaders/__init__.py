@@ -1,1 +1,1 @@
-"""Where tokenizers come from, with one file for each kind of source."""
+"""Loads tokenizers, with one file for each kind of source."""

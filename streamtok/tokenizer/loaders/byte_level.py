@@ -1,4 +1,4 @@
-"""The stages around a byte-level BPE whose files hold only its vocabulary."""
+"""Builds the stages around a byte-level BPE whose files hold only its vocabulary."""
 
 import re
 import reprlib
@@ -53,6 +53,7 @@ def byte_level_tokenizer(model: BPE, pattern: str | None) -> Tokenizer:
 
 
 def _split(pattern: str) -> pre_tokenizers.Split:
+    """Return the pre-tokenizer for a named pattern, or for a regex in tiktoken's dialect."""
     if pattern in NAMED_PATTERNS or pattern in _KNOWN:
         return pre_tokenizers.Split(Regex(NAMED_PATTERNS.get(pattern, pattern)), "isolated")
     if re.fullmatch(r"[\w-]*", pattern):

@@ -1,4 +1,4 @@
-"""What a model's tokenizer_config.json, and the older files beside it, say of its tokenizer."""
+"""Reads a model's tokenizer_config.json, and the older files beside it."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ class Config:
                 self.roles[role] = AddedToken(tokens[role], special=True)
 
     def unnormalize_tokens(self) -> None:
-        """Have all of the config's tokens sought in the text as it is given."""
+        """Make all of the config's tokens match the text before it is normalized."""
         for token in (*self.added.values(), *self.specials):
             token.__setstate__(token.__getstate__() | {"normalized": False})
 
@@ -66,22 +66,26 @@ class Config:
         return self._folder.find(newest[0]) if newest and self._folder else None
 
     def get(self, key: str, kind: type[T]) -> T | None:
+        """Return a setting, or None if it is absent or null. Raises if it has another type."""
         with blamed_on(self._blamed(CONFIG_NAME)):
             return optional_field(self._settings, key, kind)
 
     def states(self, key: str) -> bool:
+        """Whether the config has this key, even with null."""
         return key in self._settings
 
     def token(self, role: str) -> str | None:
+        """Return the token for a role, such as "eos"."""
         return self.roles[role].content if role in self.roles else None
 
     def side(self, key: str) -> str | None:
+        """Return a setting that must be "left" or "right", or None if it is absent."""
         if (side := self.get(key, str)) not in (None, "left", "right"):
             raise TokenizerError(f'{self._blamed(CONFIG_NAME)}: "{key}" must be "left" or "right"')
         return side
 
     def named_tokens(self) -> dict[str, str]:
-        """The special tokens by the names that a chat template knows, such as "eos_token"."""
+        """Return the special tokens by the names that a chat template knows, like "eos_token"."""
         extra = self._settings.get("extra_special_tokens")
         named = {key: value for key, value in self._settings.items() if key.endswith("_token")}
         named |= extra if isinstance(extra, dict) else {}
@@ -92,7 +96,10 @@ class Config:
         }
 
     def chat_template(self, name: str) -> str | None:
-        """As in `transformers`, a template's own file hides those in the config."""
+        """Return the chat template of this name, or None.
+
+        As in `transformers`, a template's own file hides those in the config.
+        """
         if self._folder is None:
             return None
         file = _TEMPLATE if name == "default" else f"additional_chat_templates/{name}.jinja"
@@ -117,7 +124,10 @@ class Config:
         return [token for token in tokens if token not in named]
 
     def model_token_id(self, role: str) -> int | None:
-        """The id in config.json. Older models leave the token to their class in `transformers`."""
+        """Return a role's token id from config.json.
+
+        Older models name no token, and leave it to their class in `transformers`.
+        """
         id = self._model.get(f"{role}_token_id")
         id = id[0] if isinstance(id, list) and len(id) == 1 else id
         return id if type(id) is int and 0 <= id <= MAX_ID else None
@@ -130,7 +140,7 @@ class Config:
 
     @property
     def family(self) -> str | None:
-        """`stated_class` in short, such as "gpt2" or "xlmroberta"."""
+        """`stated_class` in lower case and without its suffix, such as "gpt2" or "xlmroberta"."""
         return _short(self.stated_class)
 
     @property
@@ -154,9 +164,11 @@ class Config:
         return self._read(MODEL_CONFIG_NAME)
 
     def _blamed(self, file: str) -> str:
+        """Return the name by which an error refers to one of the model's files."""
         return f"{self._folder.name.rstrip('/')}/{file}" if self._folder else file
 
     def _read(self, file: str) -> Json:
+        """Return the content of one of the model's JSON files, or {} if it has no such file."""
         path = self._folder.find(file, needed=file == CONFIG_NAME) if self._folder else None
         if path is None:
             return {}
@@ -178,6 +190,7 @@ class Config:
         return {role: _special(value, f'"{role}_token"') for role, value in stated if value}
 
     def _other_specials(self) -> list[AddedToken]:
+        """Return the special tokens that have none of the usual roles."""
         settings = self._settings
         values = [
             value
@@ -192,6 +205,7 @@ class Config:
         return [_special(value, "a special token") for value in values]
 
     def _listed_tokens(self) -> dict[int, AddedToken]:
+        """Return the tokens of "added_tokens_decoder", by id."""
         tokens = {}
         for id, entry in (self.get("added_tokens_decoder", dict) or {}).items():
             with blamed_on(f"{self._blamed(CONFIG_NAME)}: added token {reprlib.repr(id)}"):
@@ -200,6 +214,7 @@ class Config:
         return dict(sorted(tokens.items()))
 
     def _older_tokens(self) -> dict[int, AddedToken]:
+        """Return the tokens of added_tokens.json, by id."""
         specials = {token.content for token in self.specials}
         tokens = {}
         for content, id in self._read("added_tokens.json").items():
@@ -210,6 +225,7 @@ class Config:
 
 
 def _short(name: Any) -> str | None:
+    """Return a class's or model type's name in lower case, without separators or suffix."""
     name = str(name or "").lower().removesuffix("fast").removesuffix("tokenizer")
     return name.replace("-", "").replace("_", "") or None
 
@@ -234,7 +250,10 @@ def _is_token(value: Any) -> bool:
 
 
 def template_named(stated: Any, name: str) -> str | None:
-    """`stated` is one template, a dict of them by name, or a list of names and templates."""
+    """Return the chat template of this name, or None.
+
+    `stated` is one template, a dict of them by name, or a list of names and templates.
+    """
     if isinstance(stated, list):
         entries = [checked(entry, dict, "a chat template") for entry in stated]
         stated = {field(entry, "name", str): field(entry, "template", str) for entry in entries}
@@ -243,11 +262,13 @@ def template_named(stated: Any, name: str) -> str | None:
 
 
 def _token(fields: Json) -> AddedToken:
+    """Return the added token that a config's entry describes."""
     flags: dict[str, Any] = {flag: optional_field(fields, flag, bool) for flag in _FLAGS}
     return AddedToken(field(fields, "content", str), **flags)
 
 
 def _special(value: Any, what: str) -> AddedToken:
+    """Return the special token that a config gives as a string or an object."""
     with blamed_on(what):
         fields = value if isinstance(value, dict) else {"content": checked(value, str, "it")}
         return _token(fields | {"special": True})

@@ -34,6 +34,7 @@ def configure(tokenizer: Tokenizer, config: Config, family: Family) -> list[str]
 
 
 def _set_bert_options(tokenizer: Tokenizer, config: Config) -> list[str]:
+    """Apply the config's options to each `BertNormalizer`, and return the keys that changed it."""
     changes = []
     for step in steps_of(tokenizer.normalizer):
         if not isinstance(step, normalizers.BertNormalizer):
@@ -57,6 +58,7 @@ def _set_bert_options(tokenizer: Tokenizer, config: Config) -> list[str]:
 
 
 def _set_prefix_space(tokenizer: Tokenizer, wanted: bool, config: Config) -> bool:
+    """Turn the space before a text on or off, and return whether that changed anything."""
     steps = steps_of(tokenizer.pre_tokenizer)
     # After a split, ByteLevel would put a space before every word.
     if steps and isinstance(steps[0], pre_tokenizers.ByteLevel):
@@ -91,6 +93,7 @@ def _set_prefix_space(tokenizer: Tokenizer, wanted: bool, config: Config) -> boo
 
 
 def _follow_in_decoder(tokenizer: Tokenizer, scheme: str) -> None:
+    """Make the decoder remove the prefix space only if this prepend scheme adds one."""
     for step in steps_of(tokenizer.decoder):
         if isinstance(step, decoders.Metaspace):
             step.prepend_scheme = scheme
@@ -99,6 +102,7 @@ def _follow_in_decoder(tokenizer: Tokenizer, scheme: str) -> None:
 
 
 def _add_tokens(tokenizer: Tokenizer, config: Config) -> bool:
+    """Add the config's tokens, and return whether any was new. Raises if one gets another id."""
     present = {token.content: token for token in tokenizer._spec.added.tokens.values()}
     new: dict[str, AddedToken] = {}
     roles = {token.content for token in config.roles.values()}
@@ -127,5 +131,6 @@ def _add_tokens(tokenizer: Tokenizer, config: Config) -> bool:
 
 
 def _is_found_otherwise(tokenizer: Tokenizer, old: AddedToken, new: AddedToken) -> bool:
+    """Whether two forms of a token differ in a flag that changes where it matches."""
     flags = ["single_word", "lstrip", "rstrip", *(["normalized"] if tokenizer.normalizer else [])]
     return any(getattr(old, flag) != getattr(new, flag) for flag in flags)

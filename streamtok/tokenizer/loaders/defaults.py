@@ -1,4 +1,4 @@
-"""What a tokenizer's config or `transformers` object knows, and its tokenizer.json does not."""
+"""Collects the defaults that a config or `transformers` object has, and tokenizer.json lacks."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 
 class Defaults(NamedTuple):
+    """A model's special tokens by role, length limit, padding side and chat templates."""
+
     # The token for "bos", "eos" or "pad". Looking for one may take a download.
     token: Callable[[str], str | None] = lambda role: None
     pad_type_id: int | None = None
@@ -28,7 +30,7 @@ class Defaults(NamedTuple):
 
     @classmethod
     def of_config(cls, config: Config, tokenizer: Tokenizer, roles: Mapping[str, str]) -> Defaults:
-        """`roles` are the tokens that the tokenizer's own file names."""
+        """Return a config's defaults. `roles` are the tokens that the tokenizer's file names."""
 
         def token(role: str) -> str | None:
             # The token that the model's class assumes is the last resort.
@@ -59,6 +61,8 @@ class Defaults(NamedTuple):
 
     @classmethod
     def of_object(cls, source: Any) -> Defaults:
+        """Return the defaults of a `transformers` or `tokenizers` object."""
+
         def token(role: str) -> str | None:
             named = getattr(source, f"{role}_token", None)
             return None if named is None else str(named)
@@ -75,5 +79,5 @@ class Defaults(NamedTuple):
 
 
 def _length(stated: float | None) -> int | None:
-    """`transformers` writes "no limit" as a huge number."""
+    """Return a stated length limit, or None for the huge number that means "no limit"."""
     return int(stated) if stated is not None and 1 <= stated < 2**31 - 1 else None

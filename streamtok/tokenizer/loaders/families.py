@@ -18,6 +18,8 @@ FileKind = Literal["tokenizer.json", "tekken", "sentencepiece", "tiktoken", "mer
 
 
 class Family(NamedTuple):
+    """The files, special tokens and template of one tokenizer class of `transformers`."""
+
     name: str
     # What it reads without a tokenizer.json. With no kinds, such a folder is refused.
     kinds: tuple[FileKind, ...] = ()
@@ -31,6 +33,7 @@ class Family(NamedTuple):
 
 
 def _qwen(name: str, letters: str) -> Family:
+    """Return a Qwen family, whose words are made of these `letters`."""
     pattern = (
         rf"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?[{letters}]+|\p{{N}}"
         rf"| ?[^\s{letters}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"

@@ -26,10 +26,13 @@ _ESCAPES = {r"\w": f"[{_WORD}]", r"\W": f"[^{_WORD}]"}
 
 
 class _Refusal(Exception):
+    """Raised with an element of a pattern that Oniguruma cannot express."""
+
     pass
 
 
 def _escape(text: str) -> str:
+    """Rewrite one backslash escape."""
     letter, argument = text[1], text[2:].strip("{}")
     if letter in "xuU" and argument:
         return rf"\x{{{argument}}}"
@@ -65,6 +68,7 @@ def _char_class(pattern: str, position: int) -> tuple[str, int]:
 
 
 def _atom(text: str, flags: frozenset[str]) -> str:
+    """Rewrite a character, class or anchor with the effect of the flags spelled out."""
     if text == ".":
         return "(?m:.)" if "s" in flags else text
     if text in "^$":
@@ -109,6 +113,7 @@ def _rewrite(pattern: str) -> str:
 
 
 def to_oniguruma(pattern: str) -> str:
+    """Return the pattern in Oniguruma's dialect, or raise `TokenizerError` if there is none."""
     try:
         return _rewrite(pattern)
     except _Refusal as refusal:

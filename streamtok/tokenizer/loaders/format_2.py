@@ -76,6 +76,7 @@ def _respelled(value: Any) -> Any:
 
 
 def _steps(stage: Any) -> list[Any]:
+    """Return the JSON of each pre-tokenizer, with sequences flattened."""
     if isinstance(stage, dict) and stage.get("type") == "Sequence":
         return [step for inner in field(stage, "pretokenizers", list) for step in _steps(inner)]
     return [] if stage is None else [stage]
@@ -121,7 +122,7 @@ def _added_tokens(document: Json) -> list[Json]:
 
 
 def _token_names(document: Json) -> dict[int, str]:
-    """Whatever is malformed here is left out, and is reported when its own part is loaded."""
+    """Return the token of each id. Malformed entries are left for their own part to report."""
     vocab = document["model"].get("vocab")
     entries: list[tuple[Any, Any]] = []
     if isinstance(vocab, dict):
@@ -133,7 +134,7 @@ def _token_names(document: Json) -> dict[int, str]:
 
 
 def _processor(document: Json) -> Json | None:
-    """A 2.0 template holds ids alone; 1.0 wants a name and a string for each."""
+    """Return the post-processor in format 1.0, whose templates name tokens as well as ids."""
     fields = optional_field(document, "post_processor", dict)
     if fields is None or fields.get("type") != "TemplateProcessing" or "special_tokens" in fields:
         return fields

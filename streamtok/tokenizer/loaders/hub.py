@@ -28,6 +28,7 @@ class ModelFolder:
         return path if os.path.lexists(path) else None
 
     def tokenizer_json(self) -> str | None:
+        """Return the local path of the model's tokenizer.json, or None if it has none."""
         return next(filter(None, map(self.find, JSON_NAMES)), None)
 
     def files(self) -> list[str]:
@@ -91,6 +92,7 @@ class Repository(ModelFolder):
         return sorted(name for name in names if "/" not in name)
 
     def _download(self, file: str) -> str | None:
+        """Fetch a file and return its local path, or None if the model has no such file."""
         try:
             path = download(self.name, self.commit or self._revision, None, file)
         except TokenizerFileError as error:
@@ -102,7 +104,10 @@ class Repository(ModelFolder):
 
 
 def _statuses(error: BaseException | None) -> Iterator[int]:
-    """A mirror's answer may be wrapped in the error for a file that is not cached."""
+    """Yield the HTTP status of an error and of each of its causes.
+
+    A mirror's answer may be wrapped in the error for a file that is not cached.
+    """
     while error is not None:
         if (response := getattr(error, "response", None)) is not None:
             yield response.status_code
@@ -114,6 +119,7 @@ def _is_offline(error: TokenizerFileError) -> bool:
 
 
 def in_folder(folder: str) -> str:
+    """Return the path of a folder's tokenizer.json, or raise `TokenizerFileError`."""
     if path := ModelFolder(folder).tokenizer_json():
         return path
     raise TokenizerFileError(f"{folder}: this folder has no tokenizer.json; {_CONVERT}")
@@ -132,6 +138,7 @@ def download(
 
 
 def _refusal(identifier: str, wanted: str, error: Exception) -> TokenizerFileError:
+    """Return the error for a name that is no path, and for which the Hub gave nothing."""
     cause = " ".join(str(error).split())
     return TokenizerFileError(
         f"{identifier}: this is no file or folder, and the Hub gave no {wanted} for it "

@@ -32,12 +32,13 @@ _PAIRS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
 
 
 class Extras(NamedTuple):
-    """What the user adds to files that do not hold a whole tokenizer."""
+    """The pattern and special tokens that the user adds to a file which lacks them."""
 
     pattern: str | None
     special_tokens: Mapping[str, int] | None
 
     def refuse(self, *allowed: str) -> None:
+        """Raise `InputError` if an option is set that is not among those `allowed`."""
         kinds = {"pattern": "a .tiktoken file or vocab.json", "special_tokens": "a .tiktoken file"}
         for name, value in self._asdict().items():
             if value is not None and name not in allowed:
@@ -70,7 +71,7 @@ def main_file(folder: ModelFolder, config: Config, family: Family, extras: Extra
 
 
 def _reads(family: Family, kind: FileKind, name: str) -> bool:
-    """Whether the family's rules are all that a model with this file has."""
+    """Whether the family's rules are enough to load this file as the model does."""
     if name == "sentencepiece.bpe.model":  # fairseq's name, whose models renumber the pieces
         return family is XLM_ROBERTA
     if family is PLAIN and kind == "sentencepiece":

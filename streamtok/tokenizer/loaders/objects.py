@@ -7,7 +7,7 @@ from ..tokenizer import Tokenizer
 
 
 def copy_of(source: Any) -> tuple[Tokenizer, tuple[str, ...]]:
-    """Also return a phrase for each way in which the copy differs from the object's own JSON."""
+    """Return a copy of the tokenizer, and a phrase for each way it differs from its own JSON."""
     backend = getattr(source, "backend_tokenizer", source)
     if not callable(getattr(backend, "to_str", None)):
         raise TypeError(

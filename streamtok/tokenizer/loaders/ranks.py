@@ -1,4 +1,4 @@
-"""The merges of a BPE that ranks its tokens, and joins any two that make one."""
+"""Derives the merges of a BPE that ranks its tokens, and joins any two that make one."""
 
 from collections.abc import Sequence
 

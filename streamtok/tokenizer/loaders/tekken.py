@@ -1,4 +1,4 @@
-"""Mistral's tekken.json: tiktoken's ranks and pattern, after a block of ids for special tokens."""
+"""Loads Mistral's tekken.json: tiktoken's ranks and pattern, after a block of special tokens."""
 
 import base64
 from typing import Any

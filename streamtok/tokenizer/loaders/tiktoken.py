@@ -1,4 +1,4 @@
-"""A .tiktoken file: on each line, a token's bytes in base64 and its rank, which is its id."""
+"""Loads a .tiktoken file, whose lines have a token's bytes in base64 and its rank, or id."""
 
 import base64
 import re
@@ -59,6 +59,7 @@ def ranked_tokenizer(
 
 
 def _added_tokens(config: Config, given: Mapping[str, int]) -> list[tuple[int, AddedToken]]:
+    """Return the config's added tokens and the user's special ones, each with its id."""
     if not isinstance(given, Mapping) or not all(
         isinstance(text, str) and text and type(id) is int and 0 <= id <= MAX_ID
         for text, id in given.items()
@@ -69,6 +70,7 @@ def _added_tokens(config: Config, given: Mapping[str, int]) -> list[tuple[int, A
 
 
 def _read_ranks(text: str) -> dict[str, int]:
+    """Return the rank of each token of the file, in byte-level characters."""
     if max(text.count("\n"), text.count("\r")) > 2 * MAX_TOKENS:
         raise TokenizerError(f"it has more than {2 * MAX_TOKENS:,} lines, the limit")
     vocab: dict[str, int] = {}

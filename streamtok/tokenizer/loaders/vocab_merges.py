@@ -1,4 +1,4 @@
-"""A vocab.json with its merges.txt: a byte-level BPE, as GPT-2 has."""
+"""Loads a vocab.json with its merges.txt as a byte-level BPE, like GPT-2's."""
 
 import re
 

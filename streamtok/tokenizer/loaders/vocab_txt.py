@@ -1,4 +1,4 @@
-"""A vocab.txt: a WordPiece vocabulary, a token a line, as BERT has."""
+"""Loads a vocab.txt, with a token on each line, as a WordPiece tokenizer like BERT's."""
 
 from ... import decoders, normalizers, pre_tokenizers, processors
 from ...errors import TokenizerError

@@ -1,4 +1,4 @@
-"""A SentencePiece .model, Unigram or BPE, as a pipeline that gives its ids."""
+"""Loads a SentencePiece .model, Unigram or BPE, as a pipeline that gives its ids."""
 
 import reprlib
 from dataclasses import replace
@@ -62,6 +62,7 @@ def _as_sentencepiece(proto: Proto, added: set[str]) -> Tokenizer:
 def _unigram(
     proto: Proto, reserved: list[str]
 ) -> tuple[Tokenizer, list[pre_tokenizers.PreTokenizer]]:
+    """Return the Unigram tokenizer, and the splits that keep `reserved` pieces from matching."""
     # A user-defined symbol outscores any other way to spell it.
     scores = {
         text: 0.1 * (len(text.encode()) - 1) if kind == Kind.USER_DEFINED else score
@@ -85,6 +86,7 @@ def _unigram(
 def _bpe(
     proto: Proto, reserved: list[str], normalizer: normalizers.Normalizer
 ) -> tuple[Tokenizer, list[pre_tokenizers.PreTokenizer]]:
+    """Return the BPE tokenizer, and the splits that it needs before its model."""
     merges, ties = ranked_merges(proto)
     model = BPE(
         proto.ids,
@@ -121,4 +123,5 @@ def _bpe(
 
 
 def _found_in_text(text: str) -> Exception:
+    """Return the error for a reserved piece that cannot be kept from matching text."""
     return unequal(f"its piece {reprlib.repr(text)} must never be found in a text")

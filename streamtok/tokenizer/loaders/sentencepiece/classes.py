@@ -1,4 +1,4 @@
-"""What the classes of `transformers` add to a SentencePiece model."""
+"""Applies the changes that the classes of `transformers` make to a SentencePiece model."""
 
 from dataclasses import replace
 
@@ -40,7 +40,7 @@ def sentinels(config: Config, family: Family) -> list[str]:
 
 
 def prepend_scheme(proto: Proto, config: Config, family: Family) -> str | None:
-    """Return the value for `Proto.prepend_scheme`."""
+    """Return which segments the model's class gives a dummy prefix; see `Proto.prepend_scheme`."""
     if not proto.add_dummy_prefix or proto.space_is_suffix or proto.space == " ":
         return None
     legacy = config.get("legacy", bool)
@@ -87,6 +87,7 @@ def by_words(proto: Proto, config: Config, family: Family) -> Tokenizer | None:
 
 
 def _unlike(family: Family) -> TokenizerError:
+    """Return the error for a model that does not fit its class."""
     return TokenizerError(
         f"its pieces or settings are not those that the class of {family.name} is made for. Pass "
         "the model's tokenizer.json or transformers object, or name this file for the ids of "

@@ -1,4 +1,4 @@
-"""The merges of a SentencePiece BPE, which joins the pair that makes the piece of highest score."""
+"""Derives the merges of a SentencePiece BPE, which makes the piece of highest score first."""
 
 import reprlib
 from itertools import groupby

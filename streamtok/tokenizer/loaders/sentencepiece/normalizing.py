@@ -1,4 +1,4 @@
-"""SentencePiece's normalizer, and its way back to text, as stages."""
+"""Builds the normalizer and the decoder of a SentencePiece model."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -13,6 +13,7 @@ _MOST_SHIELDED = 100
 
 
 def literal(text: str) -> str:
+    """Return a pattern that matches exactly this text."""
     return re.sub(r"\W", lambda char: rf"\x{{{ord(char[0]):X}}}", text)
 
 
@@ -60,6 +61,7 @@ def normalizer_steps(proto: Proto) -> list[Normalizer]:
 
 
 def _character_map(proto: Proto) -> list[Normalizer]:
+    """Return the normalizers that apply the model's character map as SentencePiece does."""
     table = Precompiled(proto.charsmap)
     steps: list[Normalizer] = [table]
     # `Precompiled` takes CR LF as one cluster, and so loses the LF if it replaces the CR.
@@ -79,7 +81,10 @@ def _character_map(proto: Proto) -> list[Normalizer]:
 
 
 def decoder_of(proto: Proto, added: Collection[str]) -> decoders.Decoder:
-    """Control symbols decode to nothing, unless they are added tokens, which can be skipped."""
+    """Return the decoder that gives SentencePiece's text.
+
+    Control symbols decode to nothing, unless they are added tokens, which can be skipped.
+    """
     controls = [text for text in proto.texts(Kind.CONTROL) if text not in added]
     steps: list[decoders.Decoder] = []
     if controls:

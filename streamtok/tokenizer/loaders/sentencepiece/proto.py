@@ -1,4 +1,4 @@
-"""The content of a SentencePiece .model file, checked."""
+"""Parses and checks a SentencePiece .model file."""
 
 import math
 import re
@@ -40,6 +40,8 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True)
 class Proto:
+    """The pieces and settings of a SentencePiece model."""
+
     pieces: list[Piece]
     algorithm: str
     byte_fallback: bool
@@ -54,6 +56,7 @@ class Proto:
     prepend_scheme: str | None = None
 
     def texts(self, *kinds: Kind) -> list[str]:
+        """Return the text of each piece of these kinds."""
         return [piece.text for piece in self.pieces if piece.kind in kinds]
 
     @cached_property
@@ -69,6 +72,7 @@ class Proto:
 
 
 def unequal(cause: str) -> TokenizerError:
+    """Return the error for a model whose ids no tokenizer.json can give."""
     return TokenizerError(
         f"{cause}, so a tokenizer.json cannot give the ids of sentencepiece; "
         "use the tokenizer.json that comes with the model, if there is one"
@@ -76,7 +80,7 @@ def unequal(cause: str) -> TokenizerError:
 
 
 def read_proto(data: bytes) -> Proto:
-    """The numbers are those of the fields in sentencepiece_model.proto."""
+    """Parse and check a .model file. The field numbers are those of sentencepiece_model.proto."""
     if data.startswith(b"version "):
         decode_text(data)  # says so if it is a git-lfs pointer
     pieces: list[Piece] = []
@@ -113,6 +117,7 @@ def read_proto(data: bytes) -> Proto:
 
 
 def _get(message: Message, number: int, default: T) -> T:
+    """Return a message's field, which must have the type of its default."""
     value = message.get(number, default)
     if not isinstance(value, type(default)):
         raise damaged(f"field {number} has the wrong type")
@@ -135,6 +140,7 @@ def _piece(data: bytes, id: int) -> Piece:
 
 
 def _check(proto: Proto) -> None:
+    """Raise `TokenizerError` if the pieces are repeated, too many, or at odds with the settings."""
     for id, piece in enumerate(proto.pieces):
         if "\0" in piece.text:
             raise damaged(f"piece {id} has a null character")

@@ -9,6 +9,7 @@ _FIXED_SIZES = {1: 8, 5: 4}
 
 
 def damaged(cause: str) -> TokenizerError:
+    """Return the error for a file that is no whole SentencePiece model."""
     return TokenizerError(
         f"this is no SentencePiece model, or a damaged one ({cause}); download it again"
     )
@@ -38,6 +39,7 @@ def fields(data: bytes, most: int) -> Iterator[tuple[int, int | bytes]]:
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
+    """Return the variable-length integer at `at`, and where it ends."""
     if at < len(data) and data[at] < 0x80:
         return data[at], at + 1
     value = shift = 0

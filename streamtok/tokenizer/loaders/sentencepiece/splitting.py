@@ -1,4 +1,4 @@
-"""Cuts that make a model of tokenizer.json behave as SentencePiece's, or run faster."""
+"""Builds the splits that make a tokenizer.json's model behave as SentencePiece's, or run faster."""
 
 from functools import cache
 
@@ -12,7 +12,7 @@ _MOST_SEARCHES = 5000
 
 
 def word_split(proto: Proto) -> list[PreTokenizer]:
-    """Split at spaces, if no piece spans them. The kernel can then remember each word's ids."""
+    """Return a split at spaces if no piece spans them, so that each word's ids can be cached."""
     space, pieces = proto.space, proto.texts(Kind.NORMAL, Kind.USER_DEFINED)
     if has_plain_words(proto):
         return [Split(" ", "removed"), Metaspace(space, "always", split=False)]
@@ -23,7 +23,7 @@ def word_split(proto: Proto) -> list[PreTokenizer]:
 
 
 def split_inside(proto: Proto, reserved: list[str]) -> tuple[list[PreTokenizer], list[str]]:
-    """Cut each of these texts in two, where no piece could lie across, so that it is not found.
+    """Return a split that cuts each `reserved` text where no piece lies across, to hide it.
 
     SentencePiece never finds `<s>` or `<0x41>` in a text, and a model of tokenizer.json finds all
     of its vocabulary. Also return the texts that have no such place.
