@@ -8,16 +8,17 @@ import numpy as np
 
 from ..kernel._native import encode as native
 from ..models import BPE, Unigram
-from .cuts.cover import cover
+from .cuts.cover import cover, cover_triples
 from .cuts.merges import merge_cuts
 from .cuts.pairs import SPACE, Pairs, everything
-from .interface import Pipeline
+from .cuts.triples import Triples
+from .interface import TextStages
 from .lowering import lower
 from .models import compile_model, reads_bytes
-from .steps.added import AddedTokens
-from .steps.base import Place, Step
-from .steps.mapping import ByteMap
-from .steps.precompiled import Precompiled
+from .steps.added import AddedTokensStep
+from .steps.base import KernelStep, Place
+from .steps.mapping import ByteMapStep
+from .steps.precompiled import PrecompiledStep
 from .superwords import compile_superwords
 
 # A proof takes time by the cube of the classes of characters that it tells apart.
@@ -26,30 +27,32 @@ _MAX_CLASSES = 400
 
 @dataclass(frozen=True)
 class Splitter:
-    """A pipeline without its model."""
+    """A compiled pipeline without its model, which splits text into words for training."""
 
     program: native.Program
     byte_level: bool  # words come as raw bytes, which stand for their byte-level characters
 
 
 @dataclass(frozen=True)
-class Compiled:
+class KernelTables:
+    """A compiled pipeline: the kernel's program and model, and what they can report."""
+
     program: native.Program
     model: native.Model
     has_inner_spellings: bool  # a token within a chunk may have a spelling
     can_number_words: bool  # it is known of each cut whether a word ends there
 
 
-def compile_splitter(pipeline: Pipeline) -> Splitter:
-    """Raises `UnsupportedError` if the kernel cannot run the pipeline."""
+def compile_splitter(pipeline: TextStages) -> Splitter:
+    """Compile the stages before the model. Raises `UnsupportedError` if the kernel cannot."""
     outer, steps = lower(pipeline)
     byte_level = _ends_in_bytes(steps)
     cuts = _cuts(steps, Pairs.none())
     return Splitter(_program(outer, steps[:-1] if byte_level else steps, cuts), byte_level)
 
 
-def compile_pipeline(pipeline: Pipeline) -> Compiled:
-    """Raises `UnsupportedError` if the kernel cannot run the pipeline."""
+def compile_pipeline(pipeline: TextStages) -> KernelTables:
+    """Compile all stages and prove their cuts. Raises `UnsupportedError` if the kernel cannot."""
     outer, steps = lower(pipeline)
     model = pipeline.model
     takes_bytes = _ends_in_bytes(steps) and reads_bytes(model)
@@ -66,29 +69,42 @@ def compile_pipeline(pipeline: Pipeline) -> Compiled:
             cuts, mixed = _cuts(steps, unmerged), True
         if takes_bytes and not cuts.allows("e", " "):
             compiled_model = compile_superwords(model) or compiled_model
-    program = _program(outer, steps[:-1] if takes_bytes else steps, cuts)
-    program.cuts_lie_in_words = in_words
-    return Compiled(
+    program = _program(outer, steps[:-1] if takes_bytes else steps, cuts, in_words)
+    return KernelTables(
         program,
         compiled_model,
-        isinstance(model, Unigram) or any(isinstance(step, AddedTokens) for step in steps),
+        isinstance(model, Unigram) or any(isinstance(step, AddedTokensStep) for step in steps),
         can_number_words=not mixed,
     )
 
 
-def _ends_in_bytes(steps: list[Step]) -> bool:
-    return bool(steps) and isinstance(steps[-1], ByteMap)
+def _ends_in_bytes(steps: list[KernelStep]) -> bool:
+    """Whether the last step turns bytes into the byte-level alphabet."""
+    return bool(steps) and isinstance(steps[-1], ByteMapStep)
 
 
-def _cuts(steps: list[Step], in_words: Pairs) -> Pairs:
+def _cuts(steps: list[KernelStep], in_words: Pairs) -> Pairs:
+    """Return the pairs that are safe cuts in the input, given those that are safe in a word."""
     return _pull_back([step.cuts for step in steps], in_words)
 
 
-def _spaced_cuts(steps: list[Step], blank: int) -> Pairs:
+def _spaced_cuts(steps: list[KernelStep], blank: int) -> Pairs:
+    """Return the pairs (a, b) that allow a cut before this blank when it lies between them."""
     return _pull_back([partial(step.spaced_cuts, blank=blank) for step in steps], Pairs.none())
 
 
+def _triple_cuts(steps: list[KernelStep]) -> Triples:
+    """Return the cuts in the input that are safe only after a certain character."""
+    triples = Triples.none()
+    for step in reversed(steps):
+        triples = step.triple_cuts(triples)
+        if max(triples.cuts.allowed.shape) > _MAX_CLASSES:
+            triples = Triples.none()
+    return triples
+
+
 def _pull_back(rules: list[Callable[[Pairs], Pairs]], pairs: Pairs) -> Pairs:
+    """Apply the steps' rules from last to first, turning safe output cuts into safe input cuts."""
     for rule in reversed(rules):
         pairs = rule(pairs)
         if max(pairs.allowed.shape) > _MAX_CLASSES:
@@ -96,18 +112,28 @@ def _pull_back(rules: list[Callable[[Pairs], Pairs]], pairs: Pairs) -> Pairs:
     return pairs
 
 
-def _program(outer: list[AddedTokens], steps: list[Step], cuts: Pairs) -> native.Program:
+def _program(
+    outer: list[AddedTokensStep], steps: list[KernelStep], cuts: Pairs, in_words: bool = False
+) -> native.Program:
+    """Build the kernel's program from the steps and their cuts.
+
+    `in_words` says that all the cuts lie inside words.
+    """
     places = Place(0)
     for step in steps:
         places |= step.places
     program = native.Program(places)
+    program.cuts_lie_in_words = in_words
     for step in [*outer, *steps]:
         step.install(program)
     if cuts:
         starts = everything()
         # Precompiled shifts the offsets of a whole segment if it deletes the first character.
-        if places or any(isinstance(step, Precompiled) for step in steps):
+        if places or any(isinstance(step, PrecompiledStep) for step in steps):
             for step in reversed(steps):
                 starts = step.starts(starts)
-        program.set_cuts(*cover(cuts, partial(_spaced_cuts, steps)), starts.view(np.uint8))
+        # The cut in a triple lies between two words.
+        triples = cover_triples(Triples.none() if in_words else _triple_cuts(steps))
+        bits = cover(cuts, partial(_spaced_cuts, steps))
+        program.set_cuts(*bits, triples, starts.view(np.uint8))
     return program

@@ -1,4 +1,4 @@
-"""What goes into an engine and what comes out.
+"""The types that go into an engine and come out of it.
 
 An engine runs the part of a tokenizer that reads text: added tokens, normalizer, pre-tokenizer
 and model. Truncation, post-processing and padding work on its output.
@@ -35,7 +35,7 @@ class Added(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pipeline:
+class TextStages:
     """A snapshot of the stages that read text. Nothing changes them afterwards."""
 
     added: tuple[Added, ...]
@@ -45,7 +45,7 @@ class Pipeline:
 
 
 class Request(NamedTuple):
-    """What to compute besides the ids."""
+    """The columns to compute besides the ids, and the options that change them."""
 
     offsets: Literal["char", "byte"] | None = None
     words: bool = False
@@ -67,7 +67,7 @@ class Texts:
 
 
 @dataclass(frozen=True)
-class Tokens:
+class TokenColumns:
     """The tokens of all rows, end to end: row i has those from `starts[i]` to `starts[i + 1]`."""
 
     starts: NDArray[np.int64]
@@ -89,7 +89,7 @@ class Row(NamedTuple):
 
 
 class Engine(Protocol):
-    """Safe to use from several threads at once, and after a fork."""
+    """Encodes text with one tokenizer's stages. Safe across threads, and after a fork."""
 
     name: Literal["kernel", "python"]
     reason: str | None  # why this is not the kernel
@@ -97,7 +97,7 @@ class Engine(Protocol):
     def expect(self, text_bytes: int) -> None:
         """Say, before encoding, about how much text each thread will encode. Only speed changes."""
 
-    def encode(self, texts: Texts, request: Request) -> Tokens:
+    def encode(self, texts: Texts, request: Request) -> TokenColumns:
         """Encode many rows. Raises `RowError` for invalid UTF-8, or a text the model refuses."""
 
     def encode_row(self, text: str, split_special_tokens: bool) -> Row:
@@ -107,4 +107,4 @@ class Engine(Protocol):
         """Return the ids and offsets of `encode_row`, at less cost."""
 
     def encode_ids(self, text: str, split_special_tokens: bool) -> list[int]:
-        """Return `encode_row(...).ids`, at less cost."""
+        """Return the ids of `encode_row`, at less cost."""

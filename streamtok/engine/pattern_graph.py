@@ -22,8 +22,8 @@ from ..text.pattern.tree import (
 _MAX_STEPS = 20_000
 
 
-class Step(NamedTuple):
-    """Take a character of `classes`, or else go to each of `targets` where `test` allows it.
+class GraphStep(NamedTuple):
+    """A node of the graph: it takes a character of `classes`, or branches where `test` allows.
 
     Sets of classes are bit masks. A test has one for the next character, by the previous class.
     A `look` is a test of more: the step at which a look-ahead starts, and whether it is negated.
@@ -39,13 +39,15 @@ DONE = 0  # the step that completes a match
 
 
 class _TooFarError(Exception):
-    """More than the neighbouring characters decide a test."""
+    """Raised when a look-around depends on more than the neighbouring characters."""
 
 
 class Graph:
+    """The steps of one pattern, which `add` builds from its tree."""
+
     def __init__(self, alphabet: Alphabet) -> None:
         self.columns = alphabet.size + 1
-        self.steps = [Step([])]
+        self.steps = [GraphStep([])]
         self.looking: set[int] = set()  # the steps inside look-aheads
         self._looks: dict[Node, int] = {}
         self._masks = {
@@ -56,13 +58,16 @@ class Graph:
 
     @property
     def everything(self) -> int:
+        """The bit mask of all classes, and the edge of the text."""
         return (1 << self.columns) - 1
 
-    def _new(self, step: Step) -> int:
+    def _new(self, step: GraphStep) -> int:
+        """Add a step and return its number."""
         self.steps.append(step)
         return len(self.steps) - 1
 
     def _spend(self) -> None:
+        """Count one unit of work, and raise `UnsupportedError` once there has been too much."""
         self._budget -= 1
         if self._budget < 0 or len(self.steps) > _MAX_STEPS:
             raise UnsupportedError("a regex is too long, or repeats too often, for a table")
@@ -72,14 +77,14 @@ class Graph:
         self._spend()
         match node:
             case Chars(chars):
-                return self._new(Step([then], classes=self._masks[chars]))
+                return self._new(GraphStep([then], classes=self._masks[chars]))
             case Concat(parts):
                 for part in reversed(parts):
                     then = self.add(part, then, last)
                     last = last and isinstance(part, Repeat) and part.least == 0
                 return then
             case Either(parts):
-                return self._new(Step([self.add(part, then, last) for part in parts]))
+                return self._new(GraphStep([self.add(part, then, last) for part in parts]))
             case Repeat():
                 return self._add_repeat(node, then)
             case Atomic(body):
@@ -90,7 +95,7 @@ class Graph:
 
     def _add_look(self, node: Look, then: int) -> int:
         try:
-            return self._new(Step([then], test=self._test(node, node.behind)))
+            return self._new(GraphStep([then], test=self._test(node, node.behind)))
         except _TooFarError:
             if node.behind:
                 raise UnsupportedError("a regex looks more than one character behind") from None
@@ -98,7 +103,7 @@ class Graph:
             first = len(self.steps)
             self._looks[node.body] = self.add(node.body, DONE, last=True)
             self.looking.update(range(first, len(self.steps)))
-        return self._new(Step([then], look=(self._looks[node.body], node.negated)))
+        return self._new(GraphStep([then], look=(self._looks[node.body], node.negated)))
 
     def _add_repeat(self, node: Repeat, then: int) -> int:
         if node.most not in (0, 1) and may_be_empty(node.body):
@@ -106,17 +111,20 @@ class Graph:
         order = -1 if node.lazy else 1
         entry = then
         if node.most is None:
-            entry = self._new(Step([]))
+            entry = self._new(GraphStep([]))
             self.steps[entry].targets.extend([self.add(node.body, entry), then][::order])
         else:
             for _ in range(node.most - node.least):
-                entry = self._new(Step([self.add(node.body, entry), then][::order]))
+                entry = self._new(GraphStep([self.add(node.body, entry), then][::order]))
         for _ in range(node.least):
             entry = self.add(node.body, entry)
         return entry
 
     def _test(self, node: Node, behind: bool) -> tuple[int, ...]:
-        """Say where `node` matches next to the position, if one character each way decides it."""
+        """Return, by the previous class, the next classes at which a look-around's `node` matches.
+
+        Raises `_TooFarError` unless one character each way decides it.
+        """
         self._spend()
         test = (self.everything,) * self.columns
         match node:
@@ -167,7 +175,7 @@ def _without_choice(node: Node) -> Node:
 
 
 def _is_rigid(node: Node) -> bool:
-    """Tell that all ways of matching `node` end in the same place."""
+    """Whether all ways of matching `node` end in the same place."""
     match node:
         case Concat(parts):
             return all(map(_is_rigid, parts))

@@ -1,4 +1,4 @@
-"""Greedy longest match, as in BERT."""
+"""The WordPiece model of BERT, which takes the longest match greedily."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -10,8 +10,7 @@ from ..text.stage import Json
 from ..text.stage.fields import field, ignore_options, unsigned
 from ..text.stage.files import StrPath
 from .base import Model, Piece
-from .prefixes import PrefixIndex
-from .vocabulary import copy_vocab, read_lines, vocabulary_in
+from .vocabulary import PrefixIndex, copy_vocab, read_lines, vocabulary_in
 
 
 class WordPiece(Model):
@@ -100,4 +99,5 @@ class WordPiece(Model):
         return pieces
 
     def _unknown(self, word: str) -> list[Piece]:
+        """Return the whole word as one unknown token."""
         return [(self._unknown_id(self.unk_token, word), self.unk_token, 0, len(word.encode()))]

@@ -1,4 +1,4 @@
-"""The blanks at the ends of a tokenizer's tokens, which trimming takes out of their offsets."""
+"""Counts the blanks at the ends of a tokenizer's tokens, which trimming takes out of offsets."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.forks import compiled_property
-from ..engine.interface import Engine, Pipeline, Request, Texts, Tokens
+from ..engine.interface import Engine, Request, Texts, TextStages, TokenColumns
 from ..models import Model, Unigram
 from ..processors.trimming import blank_characters, count_blanks
 
@@ -22,9 +22,9 @@ _HIGH_ID = 2**22
 
 
 class BlanksById:
-    """Only the `varied` ids need a spelling."""
+    """The leading and trailing blanks of each id. Those of `varied` ids need their spelling."""
 
-    def __init__(self, pipeline: Pipeline, on_kernel: bool) -> None:
+    def __init__(self, pipeline: TextStages, on_kernel: bool) -> None:
         model = pipeline.model
         ids, counts = _model_counts(model, on_kernel)
         varied = [model.unk_id] if isinstance(model, Unigram) and model.unk_id is not None else []
@@ -40,7 +40,7 @@ class BlanksById:
         self._counts = np.concatenate([counts, _counts_of(added.values())])
 
     def _table_up_to(self, highest: int) -> NDArray[np.int32]:
-        """A row for each id. The last, with no blanks, serves all higher ids."""
+        """Return the blanks of each id up to `highest`, and a last row of none for all higher."""
         table = np.zeros((highest + 2, 2), np.int32)
         listed = self._ids <= highest
         table[self._ids[listed]] = self._counts[listed]
@@ -56,7 +56,7 @@ class BlanksById:
 
     @compiled_property
     def of_ids(self) -> BlanksOfIds:
-        """The table for single texts. Ids too high for a small one count as varied."""
+        """The kernel's table of blanks for single texts. Ids too high for it count as varied."""
         from ..kernel._native.encode import BlanksOfIds
 
         highest = max([self._last_with_blanks, *self.varied])
@@ -66,7 +66,9 @@ class BlanksById:
             table[-1] = _VARIED
         return BlanksOfIds(table)
 
-    def spell(self, tokens: Tokens, engine: Engine, texts: Texts, request: Request) -> Tokens:
+    def spell(
+        self, tokens: TokenColumns, engine: Engine, texts: Texts, request: Request
+    ) -> TokenColumns:
         """Add the spellings that `of_batch` needs, by reading the few rows that need any again."""
         assert tokens.offsets is not None
         if not self.varied:
@@ -87,7 +89,7 @@ class BlanksById:
         spellings = zip(places.tolist(), again.spellings.values(), strict=True)
         return replace(tokens, spellings=dict(spellings))
 
-    def of_batch(self, tokens: Tokens) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    def of_batch(self, tokens: TokenColumns) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """Return a table of leading and trailing blanks, and each token's row of it.
 
         A row past the end stands for the last.
@@ -101,6 +103,7 @@ class BlanksById:
 
 
 def _counts_of(tokens: Iterable[str]) -> NDArray[np.int32]:
+    """Return a row of leading and trailing blanks for each token."""
     return np.array([*map(count_blanks, tokens)], np.int32).reshape(-1, 2)
 
 

@@ -1,4 +1,4 @@
-"""What a tokenizer derives from its stages and vocabulary, each part when it is first needed."""
+"""Derives the engine and look-up tables from a tokenizer's stages, each when first needed."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, cast
 
 from ..engine.forks import compiled_property, compiling
-from ..engine.interface import Engine, Pipeline
+from ..engine.interface import Engine, TextStages
 from .blanks import BlanksById
 from .spec import Spec
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Compiled:
-    """The costly part of a snapshot. It outlives changes of truncation, padding and the like."""
+    """The engine and tables of a snapshot, which outlive changes of truncation and the like."""
 
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
@@ -29,10 +29,10 @@ class Compiled:
         return self._spec.added.strings(self._spec.normalizer)
 
     @compiled_property
-    def pipeline(self) -> Pipeline:
+    def pipeline(self) -> TextStages:
         spec = self._spec
         added = spec.added.patterns(self.added_strings)
-        return Pipeline(added, spec.normalizer, spec.pre_tokenizer, spec.model)
+        return TextStages(added, spec.normalizer, spec.pre_tokenizer, spec.model)
 
     @compiled_property
     def engine(self) -> Engine:
@@ -53,6 +53,7 @@ class Compiled:
 
     @compiled_property
     def kernel(self) -> KernelEngine | None:
+        """The engine if it is the kernel's, or else None."""
         return cast("KernelEngine", self.engine) if self.engine.name == "kernel" else None
 
     @compiled_property
@@ -71,7 +72,7 @@ class Compiled:
         if self._cheap_look_ups <= 0:
             return self.all_strings
         self._cheap_look_ups -= 1
-        return _Strings(self)
+        return _LazyStrings(self)
 
     @compiled_property
     def all_strings(self) -> dict[int, str]:
@@ -88,7 +89,9 @@ class Compiled:
         return BlanksById(self.pipeline, on_kernel=self.kernel is not None)
 
 
-class _Strings(Mapping[int, str]):
+class _LazyStrings(Mapping[int, str]):
+    """Maps ids to tokens by asking the vocabulary each time, without building a dict."""
+
     def __init__(self, compiled: Compiled) -> None:
         self._compiled = compiled
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from itertools import accumulate
@@ -28,14 +29,14 @@ _new = object.__new__
 def arrange(
     sequences: list[Table], truncation: Truncation | None, layout: ProcessorLayout
 ) -> Table:
-    """Truncate and post-process."""
+    """Truncate the sequences, and lay them out with the post-processor's special tokens."""
     if truncation is not None:
         sequences = truncation.apply(sequences, layout.reserved)
     return layout.apply(sequences)
 
 
 def read_table(engine: Engine, text: Text, side: int, split_special_tokens: bool) -> Table:
-    """Find every column at once, as the Python stages do."""
+    """Encode one side of an input into a table of every column."""
     if isinstance(text, str):
         return _table(engine.encode_row(text, split_special_tokens), side)
     rows = (engine.encode_row(word, split_special_tokens) for word in text)
@@ -45,6 +46,7 @@ def read_table(engine: Engine, text: Text, side: int, split_special_tokens: bool
 
 
 def _table(row: Row, side: int) -> Table:
+    """Return an engine's row as the table of side 0 or 1 of an input."""
     size = len(row.ids)
     return Table(
         row.ids, [side] * size, row.tokens, [*row.words], row.offsets, [0] * size, [1] * size
@@ -52,7 +54,9 @@ def _table(row: Row, side: int) -> Table:
 
 
 class Reading:
-    """The `Deferred` part of all encodings that the kernel makes with the same options.
+    """Encodes inputs on the kernel with one set of options, and makes their columns on demand.
+
+    It is the `Deferred` source of those encodings.
 
     Each of them keeps its texts and their ids in the kernel, and they are read again for the rest.
     """
@@ -75,6 +79,9 @@ class Reading:
         self._with_words = self._with_ids._replace(words=True)
         self._with_all = self._with_offsets._replace(words=True, spellings=True)
         self.request = self._first_request()
+        # Whether more than ids was read since the last encoding, and so is likely to be wanted of
+        # the next. Only speed depends on it, so threads may race.
+        self.expects_more = False
         self._encode = self._kernel.text_encoder(self.request)
         with_offsets = self.request if self.request.offsets else self._with_offsets
         self._encode_with_offsets = self._kernel.text_encoder(with_offsets)
@@ -102,6 +109,7 @@ class Reading:
         self.ids = partial(self._lister.ids, self._values["ids"])
 
     def _first_request(self) -> Request:
+        """Return what to compute at once: ids alone, unless a second reading could differ."""
         return self._with_ids if self._compiled.can_read_twice else self._with_all
 
     def _type_id(self, item: Item) -> int:
@@ -109,7 +117,7 @@ class Reading:
 
     def encode(self, text: Text, pair: Text | None = None) -> Encoding:
         """Encode one input. Its offsets are found too, if those of the last were asked for."""
-        encode = self._encode
+        self.expects_more, encode = False, self._encode
         if self._compiled.expects_offsets:
             self._compiled.expects_offsets, encode = False, self._encode_with_offsets
         sides: Sides = (encode(text),) if pair is None else (encode(text), encode(pair))
@@ -121,8 +129,18 @@ class Reading:
         encoding._row = sides
         return encoding
 
+    def short_reading(self) -> ShortReading | None:
+        """Return this reading's form for short single texts, or None if it can have none."""
+        ids = self._values["ids"]
+        if ids.count(None) != 1 or not self._compiled.can_read_twice or (self._room or 0) < 0:
+            return None
+        place = ids.index(None)
+        request = self.request._replace(prefix=ids[:place], suffix=ids[place + 1 :])
+        most = sys.maxsize if self._room is None else min(self._room, sys.maxsize)
+        return ShortReading(self, self._kernel.short_encoder(request, most), self._encode)
+
     def truncated(self, rows: list[Sides]) -> list[Sides]:
-        """Narrow the rows in place. Raises `InputError` if one cannot be truncated as asked."""
+        """Truncate the rows in place. Raises `InputError` if one cannot be cut as asked."""
         cut, reserved, room = self._truncation, self._layout.reserved, self._room
         if cut is None or room is None:
             return rows
@@ -138,25 +156,31 @@ class Reading:
         return rows
 
     def _read_again(self, sides: Sides, request: Request) -> Sides:
+        """Encode an input's texts again for more columns, and truncate them as before."""
         encode = self._kernel.text_encoder(request)
         return self.truncated([tuple([encode(each.text) for each in sides])])[0]
 
     def mask(self, sides: Sides, name: str, fill: Fill | None = None) -> list[int]:
+        """Return a column that has one value for all the tokens of a text, such as type ids."""
+        self.expects_more = True
         return self._lister.mask(self._values[name], sides, fill)
 
     def words(self, sides: Sides, fill: Fill | None = None) -> list[int | None]:
+        self.expects_more = True
         if not (sides[0].has_words and sides[-1].has_words):
             sides = self._read_again(sides, self._with_words)
         return self._lister.words(self._values["words"], sides, fill)
 
     def offsets(self, sides: Sides, fill: Fill | None = None) -> list[Span] | None:
-        self._compiled.expects_offsets = True
+        """Return the offsets, or None if trimming them needs the tokens' spellings."""
+        self.expects_more = self._compiled.expects_offsets = True
         if not (sides[0].has_offsets and sides[-1].has_offsets):
             sides = self._read_again(sides, self._with_offsets)
         blanks = self._compiled.blanks.of_ids if self._is_trimmed else None
         return self._lister.offsets(self._values["offsets"], sides, fill, blanks)
 
     def ranges(self, sides: Sides) -> dict[int, Span]:
+        """Return the range of tokens that each sequence covers."""
         kept, cut = [*map(len, sides)], self._truncation
         if cut is not None:
             kept = cut.kept(kept, self._layout.reserved)
@@ -181,8 +205,54 @@ class Reading:
         return _table(self._kernel.row_of(encoded), side)
 
 
+class ShortReading:
+    """Makes the other columns of encodings of short texts, which hold their ids as a list.
+
+    Their row is the text itself. Keeping its tokens in the kernel would cost as much as finding
+    them, so it is read again for any other column.
+    """
+
+    def __init__(
+        self,
+        reading: Reading,
+        find_ids: Callable[[str], list[int] | None],
+        encode: Callable[[Text], Encoded],
+    ) -> None:
+        self.reading, self._encode = reading, encode
+        self.find_ids = find_ids
+        self._last: Sides | None = None
+
+    def _sides(self, text: str) -> Sides:
+        """Return the text's tokens in the kernel, encoding it unless it was the last one."""
+        sides = self._last
+        if sides is None or sides[0].text is not text:
+            sides = self._last = (self._encode(text),)
+        return sides
+
+    def length(self, text: str) -> int:
+        return self.reading.length(self._sides(text))
+
+    def ids(self, text: str, fill: Fill | None) -> list[int]:
+        return self.reading.ids(self._sides(text), fill)
+
+    def mask(self, text: str, name: str, fill: Fill | None) -> list[int]:
+        return self.reading.mask(self._sides(text), name, fill)
+
+    def words(self, text: str, fill: Fill | None) -> list[int | None]:
+        return self.reading.words(self._sides(text), fill)
+
+    def offsets(self, text: str, fill: Fill | None) -> list[Span] | None:
+        return self.reading.offsets(self._sides(text), fill)
+
+    def ranges(self, text: str) -> dict[int, Span]:
+        return self.reading.ranges(self._sides(text))
+
+    def table(self, text: str) -> Table:
+        return self.reading.table(self._sides(text))
+
+
 class BlankReading(Reading):
-    """For `encode_batch_fast`, which leaves all but ids blank, and starts both sides as type 0."""
+    """The `Reading` of `encode_batch_fast`: all but ids is blank, and type ids start as 0."""
 
     def _first_request(self) -> Request:
         return self._with_ids

@@ -18,7 +18,7 @@ from ..text.encoding import Encoding, padded
 from ..text.encoding.table import Table
 from ..text.stage import Stage
 from .compiled import Compiled
-from .reading import BlankReading, Reading, arrange, read_table
+from .reading import BlankReading, Reading, ShortReading, arrange, read_table
 from .spec import Spec
 
 if TYPE_CHECKING:
@@ -30,6 +30,8 @@ Encode = Callable[[Text, Text | None], Encoding]
 
 
 class Snapshot:
+    """A frozen copy of a tokenizer's stages and settings, with what is compiled from them."""
+
     def __init__(self, origin: Spec, previous: Snapshot | None = None) -> None:
         self.origin = origin
         # Read first: an edit made while this runs must leave the snapshot out of date.
@@ -42,6 +44,9 @@ class Snapshot:
         self._readings: dict[tuple[bool, Options], Reading] = {}
         # The results of `encoder` that are worth keeping, by its arguments.
         self.encoders: dict[tuple[bool, bool, bool], Encode] = {}
+        # For short single texts, with special tokens added and without, once `encoder` has run.
+        self.short_with_template: ShortReading | None = None
+        self.short_bare: ShortReading | None = None
         # The text of the file that this was loaded from.
         self.source: bytes | None = None
 
@@ -52,6 +57,7 @@ class Snapshot:
                 self.batch_decoder = previous.batch_decoder
 
     def _shares(self, other: Snapshot, *parts: str) -> bool:
+        """Whether these parts are unchanged between the two snapshots."""
         return all(self._revisions.get(name) == other._revisions.get(name) for name in parts)
 
     def refreshed(self, origin: Spec) -> Snapshot:
@@ -79,7 +85,7 @@ class Snapshot:
         return self._layouts[key]
 
     def reading(self, is_pair: bool, options: Options) -> Reading:
-        """Only for a tokenizer that runs on the kernel."""
+        """Return the `Reading` for these options. The tokenizer must run on the kernel."""
         reading = self._readings.get((is_pair, options))
         if reading is None:
             add_special_tokens, split_special_tokens, ids_only = options
@@ -99,12 +105,15 @@ class Snapshot:
             return lambda text, pair: self.pad(
                 [self.encode((text,) if pair is None else (text, pair), options)]
             )[0]
-        encode = self.reading(is_pair, options).encode
-        self.encoders[is_pair, add_special_tokens, split_special_tokens] = encode
-        return encode
+        reading = self.reading(is_pair, options)
+        if not is_pair and not split_special_tokens:
+            name = "short_with_template" if add_special_tokens else "short_bare"
+            setattr(self, name, reading.short_reading())
+        self.encoders[is_pair, add_special_tokens, split_special_tokens] = reading.encode
+        return reading.encode
 
     def encode(self, texts: tuple[Text, ...], options: Options) -> Encoding:
-        """Encode one text or a pair, short of padding. The kernel finds only the ids now."""
+        """Encode one text or a pair, without padding. The kernel finds only the ids now."""
         if self.compiled.kernel is not None:
             return self.reading(len(texts) == 2, options).encode(*texts)
         add_special_tokens, split_special_tokens, ids_only = options
@@ -118,6 +127,7 @@ class Snapshot:
         return Encoding._of(arrange(tables, self.spec.truncation, layout))
 
     def pad(self, encodings: list[Encoding]) -> list[Encoding]:
+        """Pad the encodings together, if the tokenizer pads."""
         padding = self.spec.padding
         if padding is None:
             return encodings
@@ -126,5 +136,6 @@ class Snapshot:
 
 
 def _revisions(spec: Spec) -> dict[str, object]:
+    """Return a value for each part of a spec that changes whenever the part is edited."""
     stages = {name: stage._revision() for name, stage in spec.stages().items()}
     return {"added": spec.added, **stages}

@@ -32,9 +32,11 @@ from .spec import Spec, read_spec
 
 if TYPE_CHECKING:
     from ..engine.decoding import BatchDecoder
-    from ..engine.interface import Engine, Pipeline
+    from ..engine.interface import Engine, TextStages
 
 T = TypeVar("T")
+
+_new = object.__new__
 
 _RUN_TIME = ("_changing", "_spec", "_snapshot")
 
@@ -87,16 +89,19 @@ class Tokenizer:
         self._start(Spec(model, AddedVocabulary()))
 
     def _start(self, spec: Spec, source: bytes | None = None) -> None:
+        """Set up a new or unpickled tokenizer. `source` is the JSON that it was read from."""
         self._changing = threading.RLock()
         self._spec = spec
         self._snapshot = Snapshot(spec)
         self._snapshot.source = source
 
     def _change(self, **parts: Any) -> None:
+        """Replace parts of the spec."""
         with self._changing:
             self._spec = replace(self._spec, **parts)
 
     def _current(self) -> Snapshot:
+        """Return the snapshot of the tokenizer as it is now, taking a new one after a change."""
         snapshot = self._snapshot
         if snapshot.origin is not self._spec or snapshot.edits != Stage.edits:
             snapshot = self._snapshot = snapshot.refreshed(self._spec)
@@ -105,14 +110,14 @@ class Tokenizer:
     def _engine(self) -> Engine:
         return self._current().compiled.engine
 
-    def _pipeline(self) -> Pipeline:
+    def _pipeline(self) -> TextStages:
         return self._current().compiled.pipeline
 
     def _batch_decoder(self) -> BatchDecoder:
         return self._current().batch_decoder
 
     def _json_bytes(self) -> bytes:
-        """The tokenizer in format 1.0: while it is unchanged, the very text it was read from."""
+        """Return the tokenizer in format 1.0: while unchanged, the very text it was read from."""
         return self._current().json_bytes
 
     @property
@@ -130,6 +135,7 @@ class Tokenizer:
 
     @classmethod
     def from_str(cls, json: str) -> Tokenizer:
+        """Load a tokenizer from the text of a tokenizer.json."""
         return cls.from_buffer(str.encode(json, errors="surrogatepass"))
 
     @classmethod
@@ -187,14 +193,27 @@ class Tokenizer:
         add_special_tokens: bool = True,
     ) -> Encoding:
         """Encode a text or a pair of texts. With `is_pretokenized`, each is a list of words."""
-        # A call of a function costs a tenth of a short text's time, so the usual case makes one.
+        # A call of a function costs a tenth of a short text's time, so that case makes none.
+        snapshot = self._snapshot
+        if snapshot.origin is not self._spec or snapshot.edits != Stage.edits:
+            snapshot = self._current()
+        short = snapshot.short_with_template if add_special_tokens else snapshot.short_bare
+        if (
+            short is not None
+            and pair is None
+            and type(sequence) is str
+            and not (is_pretokenized or self.encode_special_tokens or short.reading.expects_more)
+            and (ids := short.find_ids(sequence)) is not None
+        ):
+            encoding = _new(Encoding)
+            encoding._source = short
+            encoding._row = sequence
+            encoding._known_ids = ids
+            return encoding
         text: Any = sequence
         if is_pretokenized or type(text) is not str or not text.isascii():
             text = inputs.as_text(text, is_pretokenized)
         second = None if pair is None else inputs.as_text(pair, is_pretokenized)
-        snapshot = self._snapshot
-        if snapshot.origin is not self._spec or snapshot.edits != Stage.edits:
-            snapshot = self._current()
         key = (pair is not None, not not add_special_tokens, not not self.encode_special_tokens)  # noqa: SIM208
         return (snapshot.encoders.get(key) or snapshot.encoder(*key))(text, second)
 
@@ -231,6 +250,7 @@ class Tokenizer:
         return snapshot.pad([Encoding._of(table)])[0]
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
+        """Return how many tokens the post-processor adds to a text, or to a pair."""
         processor = self.post_processor
         return 0 if processor is None else processor.num_special_tokens_to_add(is_pair)
 
@@ -332,6 +352,7 @@ class Tokenizer:
         return self._current().compiled.strings.get(any_id(id))
 
     def get_vocab(self, with_added_tokens: bool = True) -> dict[str, int]:
+        """Return the id of each token."""
         spec = self._spec
         return spec.model.vocab | (spec.added.ids if with_added_tokens else {})
 

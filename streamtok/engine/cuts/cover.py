@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .pairs import ANY, SIZE, SPACE, TAB, Mask, Pairs
+from .triples import ASCII, Triples
 
 Bits = NDArray[np.uint8]
 Weights = NDArray[np.float64]
 
 
 class Cover(NamedTuple):
-    """`after[a] & before[b]` implies a cut between a and b.
+    """The bits of each character, such that `after[a] & before[b]` implies a cut between a and b.
 
     If there are `blanks`, the top bit means instead a cut between a and one of them that b follows.
     """
@@ -24,7 +25,10 @@ class Cover(NamedTuple):
 
 
 def cover(pairs: Pairs, spaced: Callable[[int], Pairs]) -> Cover:
-    """`spaced` gives the pairs (a, b) that allow a cut before a given blank between them."""
+    """Choose the bits that cover the likeliest of the safe pairs.
+
+    `spaced` gives the pairs (a, b) that allow a cut before a given blank between them.
+    """
     weights = _likelihoods()
     weights[ANY] = 0
     spaced_after, spaced_before, blanks = _spaced_cover(~pairs.before(SPACE), spaced, weights)
@@ -39,6 +43,24 @@ def cover(pairs: Pairs, spaced: Callable[[int], Pairs]) -> Cover:
         before |= spaced_before << 7
     before[ANY] = 0
     return Cover(after, before, blanks)
+
+
+def cover_triples(triples: Triples) -> tuple[str, str, str]:
+    """Return three sets of ASCII characters, such that one from each is always among `triples`."""
+    cuts, joined = triples.ascii_cuts(), triples.joined.T
+    cuts[[SPACE, TAB]] = False  # a cut before a blank needs the character after it
+    candidates = np.flatnonzero(cuts.any(axis=1))
+    if not len(candidates):
+        return "", "", ""
+    # A candidate for a takes all its neighbours, and the other candidates that allow all of those.
+    joined, cuts = joined[candidates], cuts[candidates]
+    sides = np.hstack([joined, cuts])
+    shares = np.logical_and.reduce(sides[:, None] <= sides, axis=2)
+    weights = _ascii_likelihoods()
+    best = np.argmax((joined @ weights) * (shares @ weights[candidates]) * (cuts @ weights))
+    sets = np.flatnonzero(joined[best]), candidates[shares[best]], np.flatnonzero(cuts[best])
+    firsts, seconds, thirds = ("".join(map(chr, codes)) for codes in sets)
+    return firsts, seconds, thirds
 
 
 def _spaced_cover(is_uncut: Mask, spaced: Callable[[int], Pairs], weights: Weights) -> Cover:
@@ -57,9 +79,15 @@ def _spaced_cover(is_uncut: Mask, spaced: Callable[[int], Pairs], weights: Weigh
 
 
 def _likelihoods() -> Weights:
-    """Guess how common each character is. A bad guess only picks less useful cuts."""
+    """Return a guess of how common each character is. A bad one only picks less useful cuts."""
     weights = np.full(SIZE, 0.0005)
-    weights[128:0x3100] = 0.002
+    weights[ASCII:0x3100] = 0.002
+    weights[:ASCII] = _ascii_likelihoods()
+    return weights
+
+
+def _ascii_likelihoods() -> Weights:
+    weights = np.full(ASCII, 0.0005)
     weights[0x21:0x7F] = 0.2
     weights[ord("a") : ord("z") + 1] = 1
     weights[[SPACE, ord("\n"), ord("."), ord(",")]] = 15, 2, 1, 1
@@ -67,7 +95,10 @@ def _likelihoods() -> Weights:
 
 
 def _bits(pairs: Pairs, lefts: Weights, rights: Weights, count: int) -> tuple[Bits, Bits]:
-    """Make each bit a set of left classes that all allow a set of right classes, greedily."""
+    """Return `count` bits for each side of each character, which cover the likeliest pairs.
+
+    Make each bit a set of left classes that all allow a set of right classes, greedily.
+    """
     height, width = pairs.allowed.shape
     gains = pairs.allowed * np.outer(
         np.bincount(pairs.left, lefts, height), np.bincount(pairs.right, rights, width)

@@ -9,12 +9,15 @@ from ...kernel._native import encode as native
 from ...text.charset import CharSet
 from ...text.unicode import charset
 from ..cuts.pairs import ANY, SIZE, Mask, Pairs, everything, maybe, surely
+from ..cuts.triples import Triples
 from ..tables import code_table
-from .base import Place, Step
+from .base import KernelStep, Place
 
 
 @dataclass
-class Strip(Step):
+class StripStep(KernelStep):
+    """Removes white space from the ends of a segment."""
+
     left: bool
     right: bool
 
@@ -26,7 +29,7 @@ class Strip(Step):
         program.add_strip(code_table([(charset("white_space"), 1)]), self.left, self.right)
 
     def cuts(self, later: Pairs) -> Pairs:
-        """Stripping stops at the character before a cut, from either side, if it is no space."""
+        """Keep the cuts after a character that is no space, at which stripping stops."""
         return later & Pairs.of(~maybe(charset("white_space")), everything())
 
     def starts(self, later: Mask) -> Mask:
@@ -34,7 +37,7 @@ class Strip(Step):
 
 
 @dataclass
-class Prefix(Step):
+class PrefixStep(KernelStep):
     """Puts `content` before each segment, each piece that a split made, or the row's first one."""
 
     content: str
@@ -57,6 +60,9 @@ class Prefix(Step):
 
     def spaced_cuts(self, later: Pairs, blank: int) -> Pairs:
         return later if self.before != "piece" else Pairs.none()
+
+    def triple_cuts(self, later: Triples) -> Triples:
+        return later if self.before != "piece" else Triples.none()
 
     def starts(self, later: Mask) -> Mask:
         if self.unless_present:

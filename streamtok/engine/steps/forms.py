@@ -10,8 +10,9 @@ from ...kernel._native import encode as native
 from ...text import unicode
 from ...text.charset import CharSet
 from ..cuts.pairs import ANY, Codes, Images, Mask, Pairs, known, surely
+from ..cuts.triples import Triples
 from ..tables import code_table, strings
-from .base import Rewriting
+from .base import RewritingStep
 
 # As in kernel/steps/steps.h.
 _UNSTABLE, _COMPOSES_BACK, _DECOMPOSITION_SHIFT = 1 << 8, 1 << 9, 10
@@ -26,9 +27,11 @@ _VOWELS_AND_TRAILERS = CharSet((0x1161, 0x1176, 0x11A8, 0x11C3))
 
 
 @dataclass
-class Form(Rewriting):
-    """Normalizing never reaches across an anchor: a character whose decomposition starts with one
-    that is no combining mark and composes with nothing before it.
+class FormStep(RewritingStep):
+    """Applies a Unicode normalization form.
+
+    Normalizing never reaches across an anchor: a character whose decomposition starts with one that
+    is no combining mark and composes with nothing before it.
     """
 
     compat: bool
@@ -48,6 +51,7 @@ class Form(Rewriting):
 
     @cached_property
     def _composing_back(self) -> CharSet:
+        """The characters that can compose with the one before them."""
         seconds = CharSet.of(chr(second) for _, second in self._compositions)
         return seconds | _VOWELS_AND_TRAILERS if self.composes else seconds
 
@@ -77,22 +81,35 @@ class Form(Rewriting):
 
     @cached_property
     def _is_starter(self) -> Mask:
+        """The characters that are no combining mark, and compose with nothing before them."""
         mask = surely(~self._composing_back)
         mask[known(list(unicode.combining_classes()))] = False
         return mask
 
     def _decomposed(self, end: int, hangul: Codes) -> Images:
+        """Return the character at one `end`, 0 or -1, of each character's decomposition."""
         images = Images()
         images.assign(list(self._parts), [ord(text[end]) for text in self._parts.values()])
         images.assign(_SYLLABLES, hangul)
         return images
 
     def spaced_cuts(self, later: Pairs, blank: int) -> Pairs:
-        """A blank is an anchor that no form changes."""
+        """Apply the rule of `cuts`, since a blank is an anchor that no form changes."""
         return self.cuts(later)
 
+    def triple_cuts(self, later: Triples) -> Triples:
+        """Apply the rule of `cuts`: no form changes ASCII that ASCII or a safe cut follows."""
+        return Triples(later.joined, self.cuts(later.cuts)) if later else later
+
     def lasts(self) -> Images:
-        """An anchor before a cut is normalized as if it stood alone."""
+        return self._lasts
+
+    def firsts(self) -> list[Images]:
+        return self._firsts
+
+    @cached_property
+    def _lasts(self) -> Images:
+        """The result of `lasts`. An anchor before a cut is normalized as if it stood alone."""
         images = self._decomposed(-1, _LAST_LETTERS)
         is_anchor = self._is_starter[self._decomposed(0, _LEADERS).main]
         is_sure = self._is_starter[images.main]
@@ -105,7 +122,8 @@ class Form(Rewriting):
         images.main[~is_sure] = ANY
         return images
 
-    def firsts(self) -> list[Images]:
+    @cached_property
+    def _firsts(self) -> list[Images]:
         decomposed = self._decomposed(0, _LEADERS)
         decomposed.main[~self._is_starter[decomposed.main]] = ANY
         if not self.composes:

@@ -10,14 +10,14 @@ from ...text.byte_alphabet import BYTE_CHARS
 from ...text.charset import CharSet
 from ..cuts.pairs import ANY, Codes, Images, Pairs, surely
 from ..tables import code_points, code_table, strings
-from .base import Rewriting
+from .base import RewritingStep
 
 # As in kernel/steps/steps.h.
 _PAD, _FIRST_STRING = 1, 2
 
 
 @dataclass
-class Map(Rewriting):
+class MapStep(RewritingStep):
     """Replaces, deletes, or puts spaces around characters. None may be in two of the three."""
 
     replaced: Mapping[int, str] = field(default_factory=dict)
@@ -39,6 +39,7 @@ class Map(Rewriting):
         return self.cuts(later)
 
     def _images(self, end: int) -> Images:
+        """Return the character at one `end`, 0 or -1, of what each character becomes."""
         images = Images()
         images.main[surely(self.deleted)] = ANY
         images.main[surely(self.padded)] = ord(" ")
@@ -53,7 +54,7 @@ class Map(Rewriting):
         return [self._images(0)]
 
 
-class ByteMap(Rewriting):
+class ByteMapStep(RewritingStep):
     """Turns each byte into its character of the byte-level alphabet."""
 
     deletes = False
@@ -72,4 +73,5 @@ class ByteMap(Rewriting):
 
 
 def _images(bytes_by_char: Codes) -> Images:
+    """Return the images in which each character leaves the letter for its given byte."""
     return Images(np.append(code_points(BYTE_CHARS)[bytes_by_char], ANY).astype(np.intp))

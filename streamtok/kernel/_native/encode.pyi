@@ -9,7 +9,7 @@ _Ids = NDArray[np.int32]
 _Words = NDArray[np.uint32]
 
 class TextError(Exception):
-    """Its arguments are the cause and the row."""
+    """A text cannot be encoded. The arguments are the cause and the number of its row."""
 
 class CodeTable:
     def __init__(self, edges: _Words, values: _Words, /) -> None: ...
@@ -58,7 +58,13 @@ class Program:
         self, entries: Entries, options: _Bytes, kinds: CodeTable, outer: bool, /
     ) -> None: ...
     def set_cuts(
-        self, after: _Bytes, before: _Bytes, blanks: str, may_start: _Bytes, /
+        self,
+        after: _Bytes,
+        before: _Bytes,
+        blanks: str,
+        triples: tuple[str, str, str],
+        may_start: _Bytes,
+        /,
     ) -> None: ...
 
 class Model:
@@ -154,13 +160,22 @@ class Lister:
         self, values: _Items, row: _Row, padding: _Padding, blanks: BlanksOfIds | None, /
     ) -> list[tuple[int, int]] | None: ...
 
-def encode_text(
-    idle: list[Encoder],
-    make: Callable[[], Encoder],
-    error: type[Exception],
-    text: str | tuple[str, ...],
-    /,
-) -> Encoded: ...
+def to_lists(values: _Ids, starts: NDArray[np.int64], are_pairs: bool, /) -> list[Any]: ...
+
+class TextEncoder:
+    def __init__(
+        self, idle: list[Encoder], make: Callable[[], Encoder], error: type[Exception], /
+    ) -> None: ...
+    def encode(self, text: str | tuple[str, ...], /) -> Encoded: ...
+    def ids(self, text: str, /) -> list[int]: ...
+    def ids_and_offsets(self, text: str, /) -> tuple[list[int], list[tuple[int, int]]]: ...
+
+class ShortEncoder:
+    def __init__(
+        self, encoder: TextEncoder, prefix: tuple[int, ...], suffix: tuple[int, ...], most: int, /
+    ) -> None: ...
+    def ids(self, text: str, /) -> list[int] | None: ...
+
 def encode_texts(
     encoders: Sequence[Encoder], texts: _Items, are_words: bool, expected_bytes: int, /
 ) -> list[Encoded]: ...

@@ -1,7 +1,7 @@
 // A growing array that does not initialise its elements.
 //
-// Page faults cost as much as tokenizing does, so large buffers sit on huge pages, and a few freed
-// ones are kept for the next batch.
+// Page faults cost as much as tokenizing does, so a large buffer grows by moving its pages, and a
+// few freed ones are kept for the next batch.
 #pragma once
 
 #include <algorithm>
@@ -15,16 +15,23 @@ namespace streamtok {
 struct Block {
   void* memory = nullptr;
   size_t bytes = 0;
+  size_t ready = 0;  // the bytes that `prepare_block` has nothing more to do for
 };
 
-// Returns at least `bytes`, aligned to a cache line.
+// Returns a block of at least `bytes`, aligned to a cache line.
 Block allocate_block(size_t bytes, bool zeroed);
-// Returns at least `bytes`, starting with the `used` bytes of `block`, which is then gone.
+// Returns a block of at least `bytes` that starts with the `used` bytes of `block`, which is freed.
 Block grow_block(Block block, size_t used, size_t bytes);
+// Readies a block for writing up to `bytes`. It faults in only the next page, since callers may
+// write far less than they make room for.
+void prepare_block(Block& block, size_t bytes);
+// Faults in all pages of the first `bytes`.
+void fill_block(Block& block, size_t bytes);
 // Gives back the pages that lie past the `used` bytes. Their content is lost.
 void trim_block(Block block, size_t used);
 // Copies `size` bytes out of a block, and gives back its pages as it goes. Their content is lost.
 void move_pages(u8* from, u8* to, size_t size);
+// Frees a block or, with `keep_for_reuse`, may keep its pages for a later `allocate_block`.
 void free_block(Block block, bool keep_for_reuse);
 
 template <class T>
@@ -39,7 +46,7 @@ class Buffer {
   Buffer& operator=(Buffer&& other) noexcept { return swap(other), *this; }
   ~Buffer() { free_block(block_, reusable_); }
 
-  // A table of fixed size, all zero.
+  // Returns a table of fixed size, all zero.
   static Buffer zeros(size_t size) {
     Buffer buffer;
     buffer.block_ = allocate_block(size * sizeof(T), true);
@@ -58,12 +65,20 @@ class Buffer {
 
   // Makes room for `more` elements and returns the end, without changing the size.
   ST_INLINE T* room(size_t more) {
-    if (ST_UNLIKELY((size_ + more) * sizeof(T) >= block_.bytes)) grow(size_ + more + 1);
+    if (ST_UNLIKELY((size_ + more) * sizeof(T) >= block_.ready)) grow(size_ + more + 1);
     return end();
   }
+  // Makes sure that the elements do not move until there are `size`. It touches no new page.
+  void reserve(size_t size) {
+    if (size * sizeof(T) > block_.bytes)
+      block_ = grow_block(block_, size_ * sizeof(T), std::max(size * sizeof(T), 2 * block_.bytes));
+  }
+  // Faults in the pages of all elements, for a table that is about to be written all over.
+  void prefault() { fill_block(block_, size_ * sizeof(T)); }
   // Takes the elements written since `room`, up to `end`.
   ST_INLINE void commit(const T* end) { size_ = end - data(); }
 
+  // Adds `more` elements without setting them, and returns the first.
   ST_INLINE T* extend(size_t more) {
     T* first = room(more);
     size_ += more;
@@ -73,6 +88,7 @@ class Buffer {
   ST_INLINE void append(const T* values, size_t count) {
     std::copy_n(values, count, extend(count));
   }
+  // Replaces the content with `size` elements that are not set, and returns the first.
   ST_INLINE T* reset(size_t size) { return clear(), extend(size); }
   ST_INLINE void clear() { size_ = 0; }
   void trim(size_t used) { trim_block(block_, used * sizeof(T)); }
@@ -85,7 +101,8 @@ class Buffer {
   }
 
   __attribute__((noinline)) void grow(size_t size) {
-    block_ = grow_block(block_, size_ * sizeof(T), std::max(size * sizeof(T), 2 * block_.bytes));
+    reserve(size);
+    prepare_block(block_, size * sizeof(T));
   }
 
   Block block_;

@@ -1,4 +1,5 @@
-// Building a program and a model from the compiler's tables, and encoding with them.
+// Binds the encoder: building a program and a model from the compiler's tables, and encoding rows.
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -47,7 +48,7 @@ void bind_tables(nb::module_& module) {
   nb::class_<Unknown>(module, "Unknown").def(nb::init<int32_t, std::string>());
 }
 
-// A method of Program that adds the step which `make` returns.
+// Returns a method for Program that adds the step which `make` builds.
 template <class... Args>
 auto step_adder(StepPtr (*make)(Args...)) {
   return [make](Program& self, Args... args) { self.steps.push_back(make(std::move(args)...)); };
@@ -83,10 +84,10 @@ void bind_program(nb::module_& module) {
                self.steps.push_back(added_step(std::move(tokens)));
            })
       .def("set_cuts", [](Program& self, InArray<u8> after, InArray<u8> before, string_view blanks,
-                          InArray<u8> start) {
+                          std::array<string_view, 3> triples, InArray<u8> start) {
         if (std::min({after.size(), before.size(), start.size()}) <= CutTable::kAstral)
           throw std::invalid_argument("the cut tables are too short");
-        self.cuts.emplace(after.data(), before.data(), blanks, start.data(), self.isa);
+        self.cuts.emplace(after.data(), before.data(), blanks, triples, start.data(), self.isa);
       });
 }
 
@@ -132,6 +133,7 @@ nb::dict dict_of(const std::vector<Spelling>& spellings) {
   return result;
 }
 
+// Encodes a batch, and returns its row starts, ids, offsets, words and spellings.
 nb::tuple encode_rows(Encoder& encoder, InArray<u8> data, InArray<int64_t> starts,
                       std::optional<InArray<bool>> valid, std::vector<int32_t> prefix,
                       std::vector<int32_t> suffix, nb::object drain) {

@@ -1,4 +1,4 @@
-// Rows of text in, columns of tokens out. Belongs to one thread.
+// Encodes rows of text into columns of tokens. An encoder belongs to one thread.
 //
 // Text goes through in blocks of a few thousand chunks, and each phase covers the whole block: cut,
 // look up, resolve the misses, write. No phase then waits for one cache miss at a time.
@@ -20,11 +20,12 @@ class Encoder {
  public:
   Encoder(const Program& program, const Model& model, Options options);
 
+  // Sizes the memo ahead of this much text.
   void expect(size_t text_bytes) {
     if (keeps_all()) memo_.expect(text_bytes);
   }
 
-  // Throws TextError.
+  // Appends the rows' tokens to `out`, each row within the frame. Throws TextError.
   void encode(const Rows& rows, const Frame& frame, Output& out);
 
  private:
@@ -37,7 +38,12 @@ class Encoder {
     bool use_memo;
   };
 
-  // If not, the memo stays small, and growing it ahead of the text would only cost page faults.
+  // A place in the block whose chunk is one of the misses.
+  struct Use {
+    u32 answer, miss;
+  };
+
+  // Whether the memo keeps chunks of every size. If not it stays small, and is not sized ahead.
   bool keeps_all() const { return model_.longest_kept >= Key::kLongest; }
   void add_row(const u8* start, const u8* end, Writer& writer);
   void add_mark(Mark::Kind kind, int32_t id = kNoId, int32_t length = 0, string_view text = {});
@@ -46,6 +52,7 @@ class Encoder {
   void look_up_plain(const u8* segment, const u32* edges, size_t count);
   void look_up_placed(const u8* segment, const u32* edges, u8 place);
   void settle();
+  void add_miss(const Unsettled& chunk);
   void resolve();
   void flush(Writer& writer);
   void flush_if_full(Writer& writer);
@@ -67,8 +74,9 @@ class Encoder {
   Buffer<Answer> answers_;
   Buffer<Mark> marks_;
   Buffer<Unsettled> unsettled_;
-  Buffer<Unsettled> missed_;
-  Buffer<u32> places_;  // in one of those two
+  Buffer<u32> places_;        // in `unsettled_`
+  Buffer<Unsettled> missed_;  // each distinct one, by its number in the resolver
+  Buffer<Use> uses_;
   size_t missed_bytes_ = 0, most_missed_bytes_ = 0;
   u32 recent_[1024] = {};  // by hash, the last miss that may have had the same text
 };

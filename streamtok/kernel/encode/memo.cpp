@@ -53,7 +53,7 @@ Memo::Memo(size_t max_bytes, int32_t largest_id, bool has_spans, bool has_words)
   grow(kFirstEntries);
 }
 
-// Varied text has about one new chunk in 150 bytes.
+// Grows the memo for this much text. Varied text has about one new chunk in 150 bytes.
 void Memo::expect(size_t text_bytes) {
   const size_t entries = std::min(text_bytes / 128, index_.max_capacity() / 2);
   if (entries >= 2 * index_.capacity()) grow(entries);
@@ -69,7 +69,7 @@ size_t Memo::record_cells(size_t text_size, const Answer& answer) const {
 
 void Memo::grow(size_t entries) {
   const size_t recent =
-      std::min(power_of_two_within(std::max(std::min<size_t>(2 * entries, 64 << 10), entries / 4)),
+      std::min(power_of_two_within(std::max(std::min<size_t>(2 * entries, 64 << 10), entries / 6)),
                max_front_);
   if (recent > front.size()) front.reset(recent);
 
@@ -88,6 +88,7 @@ void Memo::grow(size_t entries) {
   }
 }
 
+// Packs the tokens into the answer itself. Returns false if they do not fit.
 ST_INLINE bool Memo::pack_near(const Tokens& tokens, Answer& answer) const {
   const Four four(tokens, 0, has_spans_);
   if (tokens.count > Answer::kNearTokens || !four.fits(Answer::kNear)) return false;
@@ -107,6 +108,7 @@ ST_INLINE bool Memo::pack_near(const Tokens& tokens, Answer& answer) const {
   return true;
 }
 
+// Packs the tokens and their words into a record. Returns false if they do not fit.
 bool Memo::pack_far(const Tokens& tokens, u32* out) const {
   for (u32 i = 0; i < tokens.count; i += 4) {
     const Four four(tokens, i, has_spans_);
@@ -129,7 +131,8 @@ bool Memo::insert(const Query& query, const Tokens& tokens, Answer& answer) {
 
   // Once they are many, the records move for the last time, to pages that cost nothing until used.
   const size_t first = records_.size();
-  u32* record = records_.room(first < kLargestSmallCells ? kOverrun : max_cells_ - first);
+  if (first >= kLargestSmallCells) records_.reserve(max_cells_);
+  u32* record = records_.room(kOverrun);
   if (!is_near) {
     const size_t skipped = kEntryCells + text_cells(query.size);
     if (!is_short) std::memcpy(record + kEntryCells, query.text, query.size);
@@ -144,8 +147,9 @@ bool Memo::insert(const Query& query, const Tokens& tokens, Answer& answer) {
   return true;
 }
 
-// A full memo still holds the common words, so it is kept until it has turned away twice as many
-// as it holds. By then the text may have moved on, to another language for one.
+// Empties a memo that no longer suits the text. A full memo still holds the common words, so it is
+// kept until it has turned away twice as many as it holds. By then the text may have moved on, to
+// another language for one.
 void Memo::forget_if_stale() {
   if (declined_ <= 2 * entries_) return;
   front.reset(front.size());

@@ -1,4 +1,4 @@
-// The answers for the short texts that were last asked for, each in the one place that its key has.
+// Caches the answers for the short texts last asked for, each in the one place that its key has.
 //
 // It settles nine look-ups in ten, each with one load.
 #pragma once
@@ -22,7 +22,10 @@ class MemoFront {
 
   size_t size() const { return entries_.size(); }
   // Empties it. The size is a power of two.
-  void reset(size_t size) { entries_ = Buffer<Entry>::zeros(size); }
+  void reset(size_t size) {
+    entries_ = Buffer<Entry>::zeros(size);
+    entries_.prefault();
+  }
 
   ST_INLINE Entry& operator[](const Key& key) {
     const U32x4 products = U32x4(key.words) * kFactors;

@@ -18,10 +18,11 @@ struct Bpe final : Model {
   std::optional<ByteSymbols> bytes;
   std::optional<WholeChars> whole_chars;
 
-  explicit Bpe(BpeSpec from) : spec(std::move(from)), vocabulary(narrowed()), table(spec.merges) {
+  explicit Bpe(BpeSpec from)
+      : spec(std::move(from)), vocabulary(narrowed()), table(spec.merges, merges_bytes()) {
     is_random = spec.dropout > 0;
     if (spec.ignore_merges && !is_random) wholes = Sieve(vocabulary.entries().tokens);
-    if (is_plain() && !spec.chars) {
+    if (merges_bytes()) {
       bytes.emplace(spec.bytes, table);
       whole_chars.emplace(spec, spec.vocabulary, table);
     }
@@ -30,10 +31,11 @@ struct Bpe final : Model {
   }
 
   bool is_plain() const { return !spec.replay_queue && !spec.dropout; }
+  bool merges_bytes() const { return is_plain() && !spec.chars; }
 
   // Drops the merges that cannot fire, and returns the tokens that are looked up by their text.
   Entries narrowed() {
-    return is_plain() && !spec.chars ? keep_live_merges(spec) : std::move(spec.vocabulary);
+    return merges_bytes() ? keep_live_merges(spec) : std::move(spec.vocabulary);
   }
 
   std::unique_ptr<Runner> runner(bool exact_offsets, Isa isa) const override;
@@ -112,7 +114,8 @@ class BpeRunner final : public Runner {
     return true;
   }
 
-  // Scripts with thousands of characters take three bytes each, and their entries leave the cache.
+  // Starts loading the entries of a word's last characters. Scripts with thousands of characters
+  // take three bytes each, and their entries leave the cache.
   ST_INLINE void prefetch_chars(const Word& word) const {
     for (u32 end = word.size; end >= 3 && word.bytes[end - 3] - 0xE3u < 0xF0 - 0xE3; end -= 3)
       __builtin_prefetch(&(*model_.whole_chars)[utf8::decode(word.bytes + end - 3).code]);
@@ -178,7 +181,7 @@ class BpeRunner final : public Runner {
     return model_.vocabulary.find(affixed_);
   }
 
-  // The same for a word that starts as characters.
+  // Calls `visit(Token)` for each symbol of a word that starts as characters.
   template <class Visit>
   ST_INLINE void each_char(const Word& word, Visit visit) {
     u32 sum = 0;  // the reference adds up lengths, wherever the symbols came from

@@ -53,7 +53,7 @@ struct Avx512Cuts {
     if (four) _mm512_mask_storeu_epi8(after + 4, four, afters);
   }
 
-  // The entries of `by_code` for the characters at 16 places.
+  // Returns the entries of `by_code` for the characters at 16 places.
   ST_AVX512 static __m512i sides_at(const Tables& tables, __m512i bytes, __m512i later,
                                     __m128i places) {
     typedef u32 Sixteen __attribute__((vector_size(64)));
@@ -72,6 +72,13 @@ struct Avx512Cuts {
                              _mm512_cmpeq_epi8_mask(bytes, _mm512_set1_epi8(tables.blanks[1]));
     const __m512i spaced = _mm512_maskz_mov_epi8(blanks, read(before + 1));
     return _mm512_test_epi8_mask(read(after), (read(before) & direct) | (spaced & ~direct));
+  }
+
+  ST_AVX512 static u64 members(const u8* set, const u8* text) {
+    const __m512i bytes = read(text), entries = _mm512_broadcast_i32x4(load<__m128i>(set));
+    const __m512i bits = _mm512_shuffle_epi8(_mm512_set1_epi64(kEachBit),
+                                             _mm512_srli_epi16(bytes, 4) & _mm512_set1_epi8(7));
+    return _mm512_test_epi8_mask(_mm512_shuffle_epi8(entries, bytes), bits);
   }
 
   ST_AVX512 static u32* write_places(u64 bits, u32 first, u32* out) {

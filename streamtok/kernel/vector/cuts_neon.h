@@ -9,7 +9,8 @@
 namespace streamtok {
 
 struct NeonCuts : PortableCuts {
-  // A look-up takes 64 entries, and gives zero for an index past them.
+  // Maps 64 bytes through a table of ASCII. The instruction gives zero for an index past its 64
+  // entries.
   static ST_INLINE void look_up(const u8* table, const u8* text, u8* out) {
     const uint8x16x4_t low = vld1q_u8_x4(table), high = vld1q_u8_x4(table + 64);
     for (int i = 0; i < 64; i += 16) {
@@ -36,6 +37,17 @@ struct NeonCuts : PortableCuts {
       const uint8x16_t befores =
           vbslq_u8(direct, vld1q_u8(before + i), vld1q_u8(before + i + 1) & blanks);
       found[i / 16] = vtstq_u8(vld1q_u8(after + i), befores);
+    }
+    return neon::bits_of(found);
+  }
+
+  static u64 members(const u8* set, const u8* text) {
+    const uint8x16_t each_bit = vcombine_u8(vcreate_u8(kEachBit), vdup_n_u8(0));
+    uint8x16_t found[4];
+    for (int i = 0; i < 4; ++i) {
+      const uint8x16_t bytes = vld1q_u8(text + 16 * i);
+      found[i] = vtstq_u8(vqtbl1q_u8(vld1q_u8(set), bytes & vdupq_n_u8(15)),
+                          vqtbl1q_u8(each_bit, vshrq_n_u8(bytes, 4)));
     }
     return neon::bits_of(found);
   }

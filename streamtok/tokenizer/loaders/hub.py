@@ -11,7 +11,7 @@ MODEL_CONFIG_NAME = "config.json"
 _CONVERT = "if it has only other kinds of file, `streamtok convert` makes one of them"
 
 
-class Folder:
+class ModelFolder:
     """A model's files on disk."""
 
     commit: str | None = None
@@ -28,6 +28,7 @@ class Folder:
         return path if os.path.lexists(path) else None
 
     def tokenizer_json(self) -> str | None:
+        """Return the local path of the model's tokenizer.json, or None if it has none."""
         return next(filter(None, map(self.find, JSON_NAMES)), None)
 
     def files(self) -> list[str]:
@@ -37,7 +38,7 @@ class Folder:
             raise TokenizerFileError(f"{self.name}: cannot list it ({error.strerror})") from None
 
 
-class Repository(Folder):
+class Repository(ModelFolder):
     """A model's files on the Hub. The first one fetched fixes the commit of the rest."""
 
     def __init__(self, name: str, revision: str | None) -> None:
@@ -91,6 +92,7 @@ class Repository(Folder):
         return sorted(name for name in names if "/" not in name)
 
     def _download(self, file: str) -> str | None:
+        """Fetch a file and return its local path, or None if the model has no such file."""
         try:
             path = download(self.name, self.commit or self._revision, None, file)
         except TokenizerFileError as error:
@@ -102,7 +104,10 @@ class Repository(Folder):
 
 
 def _statuses(error: BaseException | None) -> Iterator[int]:
-    """A mirror's answer may be wrapped in the error for a file that is not cached."""
+    """Yield the HTTP status of an error and of each of its causes.
+
+    A mirror's answer may be wrapped in the error for a file that is not cached.
+    """
     while error is not None:
         if (response := getattr(error, "response", None)) is not None:
             yield response.status_code
@@ -114,7 +119,8 @@ def _is_offline(error: TokenizerFileError) -> bool:
 
 
 def in_folder(folder: str) -> str:
-    if path := Folder(folder).tokenizer_json():
+    """Return the path of a folder's tokenizer.json, or raise `TokenizerFileError`."""
+    if path := ModelFolder(folder).tokenizer_json():
         return path
     raise TokenizerFileError(f"{folder}: this folder has no tokenizer.json; {_CONVERT}")
 
@@ -132,6 +138,7 @@ def download(
 
 
 def _refusal(identifier: str, wanted: str, error: Exception) -> TokenizerFileError:
+    """Return the error for a name that is no path, and for which the Hub gave nothing."""
     cause = " ".join(str(error).split())
     return TokenizerFileError(
         f"{identifier}: this is no file or folder, and the Hub gave no {wanted} for it "

@@ -10,7 +10,7 @@ from ...text.stage.files import blamed_on, read_bytes
 from ..tokenizer import Tokenizer
 from .config import Config
 from .families import PLAIN, UNNAMED, XLM_ROBERTA, Family, FileKind, unknown_rules
-from .hub import Folder
+from .hub import ModelFolder
 
 _JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"[^"\n]*"\s*:')
 _MODEL_KEY = rb'"model"\s*:\s*\{'
@@ -32,19 +32,20 @@ _PAIRS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
 
 
 class Extras(NamedTuple):
-    """What the user adds to files that do not hold a whole tokenizer."""
+    """The pattern and special tokens that the user adds to a file which lacks them."""
 
     pattern: str | None
     special_tokens: Mapping[str, int] | None
 
     def refuse(self, *allowed: str) -> None:
+        """Raise `InputError` if an option is set that is not among those `allowed`."""
         kinds = {"pattern": "a .tiktoken file or vocab.json", "special_tokens": "a .tiktoken file"}
         for name, value in self._asdict().items():
             if value is not None and name not in allowed:
                 raise InputError(f"{name} applies only to {kinds[name]}: leave it out")
 
 
-def main_file(folder: Folder, config: Config, family: Family, extras: Extras) -> str:
+def main_file(folder: ModelFolder, config: Config, family: Family, extras: Extras) -> str:
     """Return the path of the file to load, for a model that has no tokenizer.json.
 
     Refuses a model whose rules for that file we lack, unless the user gives its `pattern`.
@@ -70,7 +71,7 @@ def main_file(folder: Folder, config: Config, family: Family, extras: Extras) ->
 
 
 def _reads(family: Family, kind: FileKind, name: str) -> bool:
-    """Whether the family's rules are all that a model with this file has."""
+    """Whether the family's rules are enough to load this file as the model does."""
     if name == "sentencepiece.bpe.model":  # fairseq's name, whose models renumber the pieces
         return family is XLM_ROBERTA
     if family is PLAIN and kind == "sentencepiece":
