@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.byte_level import byte_level_steps
-from ..engine.interface import Pipeline
+from ..engine.interface import TextStages
 from ..engine.python import PythonEngine
+from ..engine.trace import byte_level_steps
 from ..errors import InputError
 from ..models import BPE, Unigram
 from ..pre_tokenizers import PreTokenizer, Sequence, Split
@@ -44,7 +44,7 @@ class Rules:
     space: str = " "  # the character that the tokenizer turns a space into
 
     @classmethod
-    def named(cls, names: Any, pipeline: Pipeline) -> Rules:
+    def named(cls, names: Any, pipeline: TextStages) -> Rules:
         """Check and return the rules that the user named, in a list or a string with commas."""
         listed = names.split(",") if isinstance(names, str) else names
         wanted = {str(name).strip().lower() for name in listed} - {""}
@@ -62,7 +62,7 @@ class Rules:
         return cls(tuple(name for name in RULES if name in wanted), _space(_probe(pipeline)))
 
     @classmethod
-    def inferred(cls, pipeline: Pipeline) -> Rules:
+    def inferred(cls, pipeline: TextStages) -> Rules:
         """Infer the rules that a tokenizer's vocabulary was trained with, from its tokens.
 
         This is only done where the pre-tokenizer is of a kind that lacks them.
@@ -94,7 +94,7 @@ class Rules:
             kept -= {"spaces"}
         return cls(tuple(name for name in RULES if name in kept), space)
 
-    def applied(self, pipeline: Pipeline) -> Pipeline:
+    def applied(self, pipeline: TextStages) -> TextStages:
         """Return the tokenizer's stages with a split added for each rule, for counting words."""
         if not self.names:
             return pipeline
@@ -131,7 +131,7 @@ class Rules:
         return Split(Regex(f"[{_members(neutral)}]*(?:{'|'.join(runs)})"), "isolated")
 
 
-def _takes_rules(pipeline: Pipeline) -> bool:
+def _takes_rules(pipeline: TextStages) -> bool:
     """Whether rules can apply: to BPE or Unigram that has no affixes and is not byte-level."""
     return (
         isinstance(pipeline.model, BPE | Unigram)
@@ -140,7 +140,7 @@ def _takes_rules(pipeline: Pipeline) -> bool:
     )
 
 
-def _probe(pipeline: Pipeline) -> list[str]:
+def _probe(pipeline: TextStages) -> list[str]:
     """Return the words into which the tokenizer splits the text "a b"."""
     engine = PythonEngine(replace(pipeline, added=(), model=BPE()), "it only splits")
     return [word for word, _ in engine.words("a b")]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from .. import decoders, pre_tokenizers, processors
-from ..engine.byte_level import byte_level_steps
-from ..engine.interface import Pipeline
+from ..engine.interface import TextStages
+from ..engine.trace import byte_level_steps
 from ..errors import InputError, warn
 from ..models import BPE, Unigram, WordPiece
 from ..models.base import BYTE_TOKENS
@@ -98,7 +98,7 @@ class StartingPoint:
         )
         return cls(tokenizer, extend is not None, rules, guards, superwords)
 
-    def counting(self) -> Pipeline:
+    def counting(self) -> TextStages:
         """Return the tokenizer's stages as they split text for counting, into words or phrases."""
         pipeline = self.tokenizer._pipeline()
         if self.superwords is not None:

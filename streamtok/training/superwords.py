@@ -6,9 +6,8 @@ phrases, and the rest from the phrases as they are.
 
 from __future__ import annotations
 
-from ..engine.byte_level import byte_level_steps
-from ..engine.interface import Pipeline, Texts
-from ..engine.trace import steps_of
+from ..engine.interface import Texts, TextStages
+from ..engine.trace import byte_level_steps, steps_of
 from ..errors import InputError
 from ..models import BPE
 from ..pre_tokenizers import ByteLevel, PreTokenizer, Sequence, Split
@@ -29,7 +28,7 @@ _SPACE = BYTE_CHARS[ord(" ")]
 _NUMBER = "1234567890" * 2
 
 
-def check_start(pipeline: Pipeline) -> None:
+def check_start(pipeline: TextStages) -> None:
     """Raise `InputError` unless the tokenizer can learn superwords: it must be byte-level BPE."""
     steps = steps_of(pipeline.pre_tokenizer)
     if any(isinstance(step, ByteLevel) for step in steps[:-1]):
@@ -69,7 +68,7 @@ def phrase_splitter(old: PreTokenizer | None) -> PreTokenizer:
 
 def words_of(phrases: WordCorpus, old: PreTokenizer | None) -> WordCorpus:
     """Return the counts of the words in the phrases, as the pre-tokenizer `old` splits them."""
-    counter = WordCounter(Pipeline((), None, old, BPE()), phrases.memory)
+    counter = WordCounter(TextStages((), None, old, BPE()), phrases.memory)
     for block in phrases.run:
         counter.feed(Texts(block.symbols, block.starts), block.counts)
     return WordCorpus(counter.total(), True, phrases.memory, phrases.threads)

@@ -10,7 +10,7 @@ from support.material import FIXTURES, ROOT, missing, model_path
 import streamtok
 from streamtok import StreamtokError, Tokenizer
 from streamtok.tokenizer.loaders.defaults import Defaults
-from streamtok.tokenizer.loaders.hub import Folder, Repository
+from streamtok.tokenizer.loaders.hub import ModelFolder, Repository
 from streamtok.training.saving.folder import StartSettings
 
 CORPUS = FIXTURES / "corpus"
@@ -109,7 +109,9 @@ def test_named_templates_of_a_model_on_the_hub_are_copied(start, monkeypatch, is
         return [name, "README.md"]
 
     monkeypatch.setattr("huggingface_hub.list_repo_files", list_files)
-    monkeypatch.setattr(Repository, "find", lambda self, file, **_: Folder(str(start)).find(file))
+    monkeypatch.setattr(
+        Repository, "find", lambda self, file, **_: ModelFolder(str(start)).find(file)
+    )
     assert StartSettings.of("owner/model", Defaults()).templates[name] == "tools"
 
 

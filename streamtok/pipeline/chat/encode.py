@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...adapters import arrays
-from ...engine.interface import Request, Texts, Tokens
+from ...engine.interface import Request, Texts, TokenColumns
 from ...errors import InputError, RowError
 from ...options import Names
 from ...tokenizer.sources import Loaded
@@ -207,7 +207,7 @@ class ChatColumnEncoder(Picklable):
         """Return the wanted columns of offsets, tokens and word ids, before truncation."""
         if (recipe := self._of_the_text) is None:
             return {}
-        tokens: Tokens = engine.encode(texts, recipe.request)
+        tokens: TokenColumns = engine.encode(texts, recipe.request)
         if recipe.blanks and not recipe.request.spellings:
             tokens = recipe.blanks.spell(tokens, engine, texts, recipe.request)
         return FieldBuilder(recipe, texts, tokens).build()

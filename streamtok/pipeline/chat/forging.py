@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from ...engine.interface import Engine, Pipeline, Request, Texts, Tokens
+from ...engine.interface import Engine, Request, Texts, TextStages, TokenColumns
 from ...engine.select import select_engine
 from ...errors import RowError
 from .rows import ChatRow
@@ -28,11 +28,13 @@ class ForgeryProof:
     `contents` has the text of each added token, by its id.
     """
 
-    def __init__(self, pipeline: Pipeline, contents: Mapping[int, str]) -> None:
+    def __init__(self, pipeline: TextStages, contents: Mapping[int, str]) -> None:
         self._pipeline, self._contents = pipeline, contents
         self._engine = lru_cache(4)(self._new_engine)
 
-    def reader(self, rows: list[ChatRow]) -> tuple[list[str], Engine, Callable[[Tokens], None]]:
+    def reader(
+        self, rows: list[ChatRow]
+    ) -> tuple[list[str], Engine, Callable[[TokenColumns], None]]:
         """Prepare rows that hold forged markers for encoding.
 
         Return their texts with the real markers respelled, an engine that knows those spellings,
@@ -53,7 +55,7 @@ class ForgeryProof:
             counts.append(len(real))
         contents = {id: text for id, text in self._contents.items() if text in markers}
 
-        def check(tokens: Tokens) -> None:
+        def check(tokens: TokenColumns) -> None:
             """Raise `RowError` if a forged marker still became the marker's token.
 
             A Unigram vocabulary may have a marker among its ordinary pieces too.
@@ -89,7 +91,7 @@ class _Respelling(NamedTuple):
     engine: Engine
     markers: dict[int, str]
 
-    def encode(self, texts: Texts, request: Request) -> Tokens:
+    def encode(self, texts: Texts, request: Request) -> TokenColumns:
         """Encode respelled texts, and give the markers' tokens their true spellings."""
         tokens = self.engine.encode(texts, request)
         spellings = dict(tokens.spellings)

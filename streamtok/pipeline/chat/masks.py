@@ -11,11 +11,13 @@ import numpy as np
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from ...engine.interface import Tokens
+    from ...engine.interface import TokenColumns
     from .rows import ChatRow
 
 
-def learned_runs(rows: Sequence[ChatRow], tokens: Tokens, stripping: Collection[int]) -> list[int]:
+def learned_runs(
+    rows: Sequence[ChatRow], tokens: TokenColumns, stripping: Collection[int]
+) -> list[int]:
     """Return the learned spans of the rows as token indices: start, stop, start, stop and so on.
 
     A token is learned if it overlaps a span. The added tokens `stripping` swallow the white space

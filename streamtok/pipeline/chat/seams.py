@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from ...engine.interface import Engine, Request, Texts, Tokens
+from ...engine.interface import Engine, Request, Texts, TokenColumns
 
 if TYPE_CHECKING:
     from .rows import ChatRow
@@ -37,7 +37,7 @@ class _CuttingEngine(NamedTuple):
     engine: Engine
     cuts: list[tuple[int, int, int]]
 
-    def encode(self, texts: Texts, request: Request) -> Tokens:
+    def encode(self, texts: Texts, request: Request) -> TokenColumns:
         """Encode the texts in pieces between the cuts, and join each row's tokens again."""
         rows, _, places = np.array(self.cuts).T
         starts = np.insert(texts.starts, rows + 1, texts.starts[rows] + places)

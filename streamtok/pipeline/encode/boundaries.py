@@ -10,7 +10,7 @@ import numpy as np
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from ...engine.interface import Tokens
+    from ...engine.interface import TokenColumns
     from .recipe import Recipe
 
 
@@ -43,7 +43,7 @@ class Boundaries(NamedTuple):
         around = len(recipe.request.prefix), len(recipe.request.suffix)
         return cls(bos, eos, read[0], read[-1], recipe.sides, *around, closing)
 
-    def without_repeats(self, tokens: Tokens) -> Tokens:
+    def without_repeats(self, tokens: TokenColumns) -> TokenColumns:
         """Return the tokens without a text's own BOS or EOS where its row is given one.
 
         The inserted token is the one that stays, since truncation cannot cut it off.
@@ -58,12 +58,12 @@ class Boundaries(NamedTuple):
             tokens = _without(tokens, self._find(tokens, self.eos, at_end=True))
         return tokens
 
-    def _rows_of(self, tokens: Tokens, places: NDArray[np.int64]) -> NDArray[np.int64]:
+    def _rows_of(self, tokens: TokenColumns, places: NDArray[np.int64]) -> NDArray[np.int64]:
         """Return the input row of the token at each place. Both texts of a pair are one row."""
         texts = np.searchsorted(tokens.starts, places, side="right") - 1
         return texts % ((len(tokens.starts) - 1) // self.sides)
 
-    def _find(self, tokens: Tokens, id: int, at_end: bool) -> NDArray[np.int64]:
+    def _find(self, tokens: TokenColumns, id: int, at_end: bool) -> NDArray[np.int64]:
         """Return the places of the tokens with this id that start or end their texts."""
         starts = tokens.starts
         if self.sides > 1:
@@ -83,7 +83,7 @@ class Boundaries(NamedTuple):
         return within
 
 
-def _without(tokens: Tokens, places: NDArray[np.int64]) -> Tokens:
+def _without(tokens: TokenColumns, places: NDArray[np.int64]) -> TokenColumns:
     """Return the tokens without those at `places`, which are in ascending order."""
     if not len(places):
         return tokens

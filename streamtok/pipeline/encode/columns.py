@@ -26,7 +26,7 @@ from .words import WordFields, WordLabels, WordLists, needs_spaces
 
 if TYPE_CHECKING:
     from ...adapters.arrays import Column, Columns
-    from ...engine.interface import Engine, Texts, Tokens
+    from ...engine.interface import Engine, Texts, TokenColumns
     from ...tokenizer import Tokenizer
 
 
@@ -126,7 +126,7 @@ class ColumnEncoder(Picklable):
         learned = joined.learned(spans, exact.request.offsets)
         return CompletionFields(shown, joined.texts, tokens, learned).build(counts)
 
-    def _read(self, recipe: Recipe, texts: Texts, counts: Counts | None = None) -> Tokens:
+    def _read(self, recipe: Recipe, texts: Texts, counts: Counts | None = None) -> TokenColumns:
         texts = recipe.text_ends.prepared(texts)
         tokens = _tokens_of(recipe, self._engine, texts)
         if self._markers is None:
@@ -206,12 +206,12 @@ def _warn_of_own_settings(source: StepTokenizer, asked: EncodeOptions, settings:
             warn(f"the tokenizer's own {name} is not applied unless you pass {name}=")
 
 
-def _tokens_of(recipe: Recipe, engine: Engine, texts: Texts) -> Tokens:
+def _tokens_of(recipe: Recipe, engine: Engine, texts: Texts) -> TokenColumns:
     tokens = engine.encode(texts, recipe.request)
     if recipe.blanks and not recipe.request.spellings:
         tokens = recipe.blanks.spell(tokens, engine, texts, recipe.request)
     return tokens
 
 
-def _once(boundaries: Boundaries | None, tokens: Tokens) -> Tokens:
+def _once(boundaries: Boundaries | None, tokens: TokenColumns) -> TokenColumns:
     return boundaries.without_repeats(tokens) if boundaries else tokens

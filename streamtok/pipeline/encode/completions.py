@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ...adapters.arrays import Column
-    from ...engine.interface import Texts, Tokens
+    from ...engine.interface import Texts, TokenColumns
     from .recipe import Recipe
 
 
@@ -39,7 +39,7 @@ class Joined(NamedTuple):
         joined = pc.binary_join_element_wise(first, second, pa.scalar(b"", pa.large_binary()))
         return cls(whole_texts(joined), whole_texts(first))
 
-    def learned(self, tokens: Tokens, unit: str | None) -> NDArray[np.bool_]:
+    def learned(self, tokens: TokenColumns, unit: str | None) -> NDArray[np.bool_]:
         """Return for each token whether it covers any part of its row's completion.
 
         The tokens' offsets must be exact and untrimmed, and count in `unit`: char or byte.
@@ -58,7 +58,7 @@ class CompletionFields(FieldBuilder):
     """Builds the output fields of joined texts. `learned` flags the completions' tokens."""
 
     def __init__(
-        self, recipe: Recipe, texts: Texts, tokens: Tokens, learned: NDArray[np.bool_]
+        self, recipe: Recipe, texts: Texts, tokens: TokenColumns, learned: NDArray[np.bool_]
     ) -> None:
         super().__init__(recipe, texts, tokens)
         self._learned = learned

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...adapters import arrays
 from ...adapters.id_rows import IdRows
-from ...engine.byte_level import byte_level_steps
 from ...engine.interface import Texts
+from ...engine.trace import byte_level_steps
 from ...models import BPE, Unigram
 from ...models.base import BYTE_TOKENS
 from ...text.byte_alphabet import BYTE_CHARS

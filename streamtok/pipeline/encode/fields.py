@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ...adapters.arrays import Column, Columns
-    from ...engine.interface import Texts, Tokens
+    from ...engine.interface import Texts, TokenColumns
     from ...tokenizer.blanks import BlanksById
     from ..counts import Counts
     from .recipe import Recipe
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 class FieldBuilder:
     """Each field is the method of its name. For pairs, `texts` has the second texts last."""
 
-    def __init__(self, recipe: Recipe, texts: Texts, tokens: Tokens) -> None:
+    def __init__(self, recipe: Recipe, texts: Texts, tokens: TokenColumns) -> None:
         self._recipe, self._texts, self._tokens = recipe, texts, tokens
         self._slots = recipe.template.slots
         self._padding = recipe.options.padding or Padding()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...engine.forks import compiled_property
-from ...engine.interface import Engine, Pipeline, Request, Texts, Tokens
+from ...engine.interface import Engine, Request, Texts, TextStages, TokenColumns
 from ...engine.select import select_engine
 from ...errors import RowError
 from ...models import Unigram
@@ -30,7 +30,7 @@ _CHOICE = (
 class Markers:
     """The special tokens that mark where documents begin and end. Within a text they are text."""
 
-    def __init__(self, pipeline: Pipeline, ids: tuple[int, ...], largest_id: int) -> None:
+    def __init__(self, pipeline: TextStages, ids: tuple[int, ...], largest_id: int) -> None:
         self._pipeline = pipeline
         self._specials = {token.id: token.pattern for token in pipeline.added if token.special}
         self._ids = [id for id in dict.fromkeys(ids) if id in self._specials]
@@ -40,12 +40,12 @@ class Markers:
 
     def as_text(
         self,
-        tokens: Tokens,
+        tokens: TokenColumns,
         texts: Texts,
         request: Request,
-        read: Callable[[Engine, Texts], Tokens],
+        read: Callable[[Engine, Texts], TokenColumns],
         counts: Counts | None,
-    ) -> Tokens:
+    ) -> TokenColumns:
         """Return `tokens`, with the rows that have a marker in their middle encoded again.
 
         Raises `RowError` for a text that is marked up already.
@@ -69,7 +69,9 @@ class Markers:
         counts.marker_rows += int(np.count_nonzero(wanted))
         return _with_rows_of(tokens, again, wanted)
 
-    def _special_places(self, tokens: Tokens, texts: Texts, request: Request) -> tuple[Ints, Ints]:
+    def _special_places(
+        self, tokens: TokenColumns, texts: Texts, request: Request
+    ) -> tuple[Ints, Ints]:
         """Return the place and the row of each special token that comes from a text."""
         ids, starts = tokens.ids, tokens.starts
         suspect = ids >= self._high
@@ -87,7 +89,7 @@ class Markers:
         return places[found], rows[found]
 
     def _are_inner_markers(
-        self, tokens: Tokens, request: Request, places: Ints, rows: Ints
+        self, tokens: TokenColumns, request: Request, places: Ints, rows: Ints
     ) -> NDArray[np.bool_]:
         """Tell which of these tokens are markers, and neither first nor last in their text."""
         inner = np.isin(tokens.ids[places], self._ids)
@@ -105,7 +107,7 @@ class Markers:
                 f"already: {_CHOICE}",
             )
 
-    def _refuse_merged_markers(self, tokens: Tokens, texts: Texts, request: Request) -> None:
+    def _refuse_merged_markers(self, tokens: TokenColumns, texts: Texts, request: Request) -> None:
         """Refuse a row where the model's own vocabulary turns a marker's text into its id."""
         places, rows = self._special_places(tokens, texts, request)
         for at in np.flatnonzero(self._are_inner_markers(tokens, request, places, rows))[:1]:
@@ -129,7 +131,7 @@ class Markers:
         return engine_without(self._pipeline, self._ids)
 
 
-def engine_without(pipeline: Pipeline, ids: Sequence[int]) -> Engine:
+def engine_without(pipeline: TextStages, ids: Sequence[int]) -> Engine:
     """Return an engine that reads the special tokens with these ids as plain text."""
     model = pipeline.model
     if isinstance(model, Unigram):
@@ -143,7 +145,9 @@ def engine_without(pipeline: Pipeline, ids: Sequence[int]) -> Engine:
     return select_engine(replace(pipeline, added=added, model=model))
 
 
-def _with_rows_of(tokens: Tokens, other: Tokens, taken: NDArray[np.bool_]) -> Tokens:
+def _with_rows_of(
+    tokens: TokenColumns, other: TokenColumns, taken: NDArray[np.bool_]
+) -> TokenColumns:
     """Return `tokens` with the `taken` rows replaced by those of `other`, which has no others."""
     old, new = np.diff(tokens.starts), np.diff(other.starts)
     lengths = np.where(taken, new, old)
@@ -165,7 +169,7 @@ def _with_rows_of(tokens: Tokens, other: Tokens, taken: NDArray[np.bool_]) -> To
         for (place, from_other), text in zip(moved, source.spellings.values(), strict=True):
             if from_other == is_taken:
                 spellings[int(place)] = text
-    return Tokens(
+    return TokenColumns(
         starts,
         merged(tokens.ids, other.ids),
         merged(tokens.offsets, other.offsets),

@@ -16,7 +16,7 @@ from ...errors import RowError
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from ...engine.interface import Pipeline, Texts
+    from ...engine.interface import Texts, TextStages
     from .arrangement import Ints
     from .settings import Settings
     from .template import Template
@@ -35,7 +35,7 @@ class TextEnds:
     """Checks and trims the ends of an encoder's texts. `sides` is 1, or 2 for pairs."""
 
     def __init__(
-        self, pipeline: Pipeline, template: Template, options: Settings, sides: int
+        self, pipeline: TextStages, template: Template, options: Settings, sides: int
     ) -> None:
         spelled = {
             token.id: (pipeline.model.id_to_token(token.id) or token.pattern).encode()

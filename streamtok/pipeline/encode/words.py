@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ...adapters.arrays import Column
-    from ...engine.interface import Engine, Tokens
+    from ...engine.interface import Engine, TokenColumns
     from .arrangement import Ints
     from .recipe import Recipe
 
@@ -102,7 +102,7 @@ class WordLists(NamedTuple):
         row = int(np.searchsorted(self.starts, word, side="right")) - 1
         return RowError(row, f"word {word - self.starts[row]}: {cause}")
 
-    def grouped(self, tokens: Tokens) -> Tokens:
+    def grouped(self, tokens: TokenColumns) -> TokenColumns:
         """Regroup tokens from one row per word to one per list, and set their word ids."""
         firsts = np.repeat(self.starts[:-1], np.diff(self.starts))
         places = (np.arange(len(firsts)) - firsts).astype(np.int32)
@@ -151,7 +151,7 @@ class WordFields(FieldBuilder):
     """
 
     def __init__(
-        self, recipe: Recipe, words: WordLists, tokens: Tokens, labels: WordLabels | None
+        self, recipe: Recipe, words: WordLists, tokens: TokenColumns, labels: WordLabels | None
     ) -> None:
         self._words, self._labels = words, labels
         super().__init__(recipe, words.texts, tokens)

@@ -65,6 +65,7 @@ class Encoding:
     # Cached, because a deferred source has to encode the text again to compute them.
     _known_offsets: list[Span] | None = None
     _known_words: list[int | None] | None = None
+    _known_ids: list[int] | None = None  # of a short text, which are found as a list
 
     def __init__(self) -> None:
         self._set(Table.empty())
@@ -87,6 +88,7 @@ class Encoding:
     def _set(self, table: Table) -> None:
         """Replace the encoding's content with a table."""
         self._source = table
+        self._known_ids = None
 
     def _table(self) -> Table:
         """Return all the columns as a table, computing and padding them if they are deferred."""
@@ -135,6 +137,8 @@ class Encoding:
 
     @property
     def ids(self) -> list[int]:
+        if (ids := self._known_ids) is not None:
+            return ids.copy()
         source = self._source
         if type(source) is Table:
             return source.ids.copy()
@@ -290,6 +294,8 @@ class Encoding:
         return Encoding._of(concatenate(map(table_of, encodings), growing_offsets))
 
     def __len__(self) -> int:
+        if (ids := self._known_ids) is not None:
+            return len(ids)
         source = self._source
         if isinstance(source, Table):
             return len(source.ids)

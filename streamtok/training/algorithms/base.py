@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
-from ...engine.interface import Pipeline
+from ...engine.interface import TextStages
 from ...errors import InputError, TokenizerError, warn
 from ...models import Model
 from ...text.stage.fields import unsigned
@@ -128,7 +128,7 @@ class Trainer(Options):
         """Return a context manager that gives the function to report progress to."""
         return progress_bars(self.show_progress)
 
-    def _train_pipeline(self, pipeline: Pipeline, texts: Iterable[str | list[str]]) -> Model:
+    def _train_pipeline(self, pipeline: TextStages, texts: Iterable[str | list[str]]) -> Model:
         """Count the words of the texts as the tokenizer splits them, and return a trained model."""
         if not isinstance(pipeline.model, self._model):
             raise TokenizerError(

@@ -9,7 +9,7 @@ from itertools import compress, islice
 import numpy as np
 
 from ...decoders import Decoder
-from ...engine.interface import Pipeline, Request, Texts
+from ...engine.interface import Request, Texts, TextStages
 from ...engine.select import select_engine
 from ...models import BPE
 from ...models.base import BYTE_TOKENS
@@ -113,7 +113,7 @@ def _spelled_by_one_token(model: BPE, characters: Iterable[str]) -> list[str]:
     spelled = [each for each in characters if len(each) == 1 and model._byte_ids(each)]
     if not (model.byte_fallback and spelled):
         return []
-    engine = select_engine(Pipeline((), None, None, model))
+    engine = select_engine(TextStages((), None, None, model))
     starts = engine.encode(texts_of([each.encode() for each in spelled]), Request()).starts
     return list(compress(spelled, np.diff(starts) == 1))
 
@@ -143,7 +143,7 @@ def _merger_after(
     encoder = bpe_like(
         model, ids, model.merges, dropout=None, unk_token=unk_token, byte_fallback=False
     )
-    engine = select_engine(Pipeline((), None, None, encoder))
+    engine = select_engine(TextStages((), None, None, encoder))
 
     lengths = [
         len(token.removeprefix(affixes.prefix).removesuffix(affixes.suffix)) for token in ids

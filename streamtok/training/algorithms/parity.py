@@ -11,9 +11,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ... import normalizers
-from ...engine.byte_level import byte_level_steps
-from ...engine.interface import Pipeline
-from ...engine.trace import steps_of
+from ...engine.interface import TextStages
+from ...engine.trace import byte_level_steps, steps_of
 from ...errors import InputError
 from ...models import BPE
 from ...text.stage import Stage
@@ -294,7 +293,9 @@ def _whole(words: Words) -> Words:
     return words.where(~np.logical_or.reduceat(words.symbols == GAP, words.starts[:-1]))
 
 
-def _count(pipeline: Pipeline, sources: list[TextRows], progress: Progress) -> Iterator[WordCorpus]:
+def _count(
+    pipeline: TextStages, sources: list[TextRows], progress: Progress
+) -> Iterator[WordCorpus]:
     """Yield the word counts of each source, split as `tokenizers` does for this trainer only.
 
     It seeks no added tokens, strips a text that nothing splits, and lets the pre-tokenizer take
@@ -308,7 +309,7 @@ def _count(pipeline: Pipeline, sources: list[TextRows], progress: Progress) -> I
         sources = [map(normalizer.normalize_str, rows_of(source)) for source in sources]
         normalizer = None
     memory = memory_bytes(DEFAULT_MEMORY)
-    counter = WordCounter(Pipeline((), normalizer, pre_tokenizer, BPE()), memory)
+    counter = WordCounter(TextStages((), normalizer, pre_tokenizer, BPE()), memory)
     rows = 0
     for source in sources:
         for batch in batches_of(source):

@@ -13,8 +13,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...adapters.text_arrays import whole_texts
-from ...engine.byte_level import byte_level_steps
 from ...engine.interface import Request, Texts
+from ...engine.trace import byte_level_steps
 from ...errors import InputError
 from ...models import BPE
 from ...models.base import BYTE_TOKENS

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import kernel
-from ...engine.byte_level import byte_level_steps
-from ...engine.interface import Pipeline, Texts
+from ...engine.interface import Texts, TextStages
 from ...engine.python import PythonEngine
 from ...engine.select import NOT_BUILT, warn_once
+from ...engine.trace import byte_level_steps
 from ...errors import InputError, RowError, UnsupportedError
 from ...models import BPE
 from ...text.byte_alphabet import BYTE_OF_CHAR
@@ -52,7 +52,7 @@ class WordCounter:
     """
 
     def __init__(
-        self, pipeline: Pipeline, memory: int, on_slow: Callable[[str], None] = warn_once
+        self, pipeline: TextStages, memory: int, on_slow: Callable[[str], None] = warn_once
     ) -> None:
         self._on_slow = on_slow
         self.pipeline = replace(pipeline, model=BPE())
@@ -110,7 +110,7 @@ class _KernelSplitter:
     """The `_WordSplitter` in the kernel: it counts chunks, and splits each distinct one once."""
 
     def __init__(
-        self, pipeline: Pipeline, byte_level: bool, counts: WordCounts, limit: int
+        self, pipeline: TextStages, byte_level: bool, counts: WordCounts, limit: int
     ) -> None:
         if not kernel.AVAILABLE:
             raise UnsupportedError(NOT_BUILT)
@@ -143,7 +143,7 @@ class _KernelSplitter:
 class _PythonSplitter:
     """The `_WordSplitter` that runs the Python stages."""
 
-    def __init__(self, pipeline: Pipeline, byte_level: bool, counts: WordCounts) -> None:
+    def __init__(self, pipeline: TextStages, byte_level: bool, counts: WordCounts) -> None:
         self._counts = counts
         self._engine = PythonEngine(pipeline, "it only splits")
         self._byte_level = byte_level
@@ -175,7 +175,7 @@ def _decoded_rows(texts: Texts) -> list[str]:
     return rows
 
 
-def splitting_rules(pipeline: Pipeline) -> Json:
+def splitting_rules(pipeline: TextStages) -> Json:
     """Return, as JSON, everything in a tokenizer that decides how text splits into words.
 
     Counts can be added only if this is the same.

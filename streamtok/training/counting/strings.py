@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from ...engine.interface import Pipeline, Request, Texts
+from ...engine.interface import Request, Texts, TextStages
 from ...engine.select import select_engine
 from ...engine.threads import most_threads
 from ...models import WordLevel
@@ -22,7 +22,7 @@ COUNTING = "Count words"
 
 
 def count_strings(
-    pipeline: Pipeline, texts: Iterable[str | list[str]], memory: int, progress: Progress
+    pipeline: TextStages, texts: Iterable[str | list[str]], memory: int, progress: Progress
 ) -> WordCorpus:
     """Count the words of Python strings as the tokenizer splits them, added tokens included."""
     counter = WordCounter(pipeline, memory)
@@ -45,7 +45,7 @@ class _AddedTokenCounter:
     `tokenizers` counts them as words when it trains.
     """
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: TextStages) -> None:
         self.counts: Counter[str] = Counter()
         # With this model each stretch between added tokens is one token, of an id of its own.
         self._other = max((token.id for token in pipeline.added), default=0) + 1

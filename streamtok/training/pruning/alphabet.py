@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from ...decoders import ByteFallback
-from ...engine.byte_level import byte_level_steps
-from ...engine.trace import steps_of
+from ...engine.trace import byte_level_steps, steps_of
 from ...models.base import BYTE_TOKENS
 from ...tokenizer import Tokenizer
 from ..algorithms.alphabet import Affixes

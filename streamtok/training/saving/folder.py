@@ -18,7 +18,7 @@ from ...text.stage.files import blamed_on, decode_text, read_bytes, write_text
 from ...tokenizer import Tokenizer
 from ...tokenizer.loaders.config import ROLES, Config
 from ...tokenizer.loaders.defaults import Defaults
-from ...tokenizer.loaders.hub import CONFIG_NAME, JSON_NAMES, Folder, Repository
+from ...tokenizer.loaders.hub import CONFIG_NAME, JSON_NAMES, ModelFolder, Repository
 from ...tokenizer.sources import _may_be_hub_id
 from ..renumbering import unk_token_of
 
@@ -63,18 +63,18 @@ class StartSettings(NamedTuple):
         if isinstance(start, str | os.PathLike):
             path = Path(start)
             if path.is_dir():
-                return cls._in(Folder(os.fspath(start)), roles)
+                return cls._in(ModelFolder(os.fspath(start)), roles)
             is_the_models = path.name in (*JSON_NAMES, *_VOCABULARY_FILES)
             if is_the_models and path.with_name(CONFIG_NAME).exists():
-                return cls._in(Folder(os.fspath(path.parent)), roles)
+                return cls._in(ModelFolder(os.fspath(path.parent)), roles)
         elif hasattr(start, "save_pretrained"):
             with tempfile.TemporaryDirectory() as saved:
                 start.save_pretrained(saved)
-                return cls._in(Folder(saved), roles)
+                return cls._in(ModelFolder(saved), roles)
         return cls({}, {}, roles)
 
     @classmethod
-    def _in(cls, folder: Folder, roles: Mapping[str, str | None]) -> StartSettings:
+    def _in(cls, folder: ModelFolder, roles: Mapping[str, str | None]) -> StartSettings:
         """Read the config and chat templates in a local folder or Hub repository."""
         config, templates = Config(folder), {}
         for name in _template_names(folder):
@@ -85,7 +85,7 @@ class StartSettings(NamedTuple):
 
     def check(self, folder: Path) -> None:
         """Refuse an output folder in which files of another tokenizer would stay beside the new."""
-        rivals = {*_RIVAL_FILES, *_template_names(Folder(os.fspath(folder)))}
+        rivals = {*_RIVAL_FILES, *_template_names(ModelFolder(os.fspath(folder)))}
         if left := sorted(n for n in rivals - self.templates.keys() if (folder / n).exists()):
             raise InputError(
                 f"{folder} has {', '.join(left)} of another tokenizer, which some programs would "
@@ -141,7 +141,7 @@ class StartSettings(NamedTuple):
         return roles
 
 
-def _template_names(folder: Folder) -> list[str]:
+def _template_names(folder: ModelFolder) -> list[str]:
     """Return the relative paths at which a folder or repository may have chat templates."""
     more = Path(folder.name, _MORE_TEMPLATES).glob("*.jinja")
     names = [f"{_MORE_TEMPLATES}/{path.name}" for path in more]
@@ -152,7 +152,7 @@ def _template_names(folder: Folder) -> list[str]:
         try:
             names = list_repo_files(folder.name, revision=folder.commit)
         except Exception:  # of the Hub or its HTTP library; offline, the cache is all there is
-            return _template_names(Folder(os.path.dirname(default)))
+            return _template_names(ModelFolder(os.path.dirname(default)))
     return [_TEMPLATE, *sorted(filter(_NAMED_TEMPLATE.fullmatch, names))]
 
 
