@@ -5,10 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..options import taking
 from ..pipeline.composite import StepSequence
+from ..pipeline.step import Step
+from ..pipeline.transform import Transform
+from ..storage.access import Access
 from ..storage.folder import Folder
 from .chosen import make_job
 from .corpus_job import OPTION_NAMES, READ_OPTIONS, WRITE_OPTIONS, CorpusJob
@@ -18,6 +21,10 @@ from .job import Job
 from .launch import RUN_OPTIONS, launch
 from .report import Report
 from .scan.meter import Progress
+from .stream.options import StreamOptions
+
+if TYPE_CHECKING:
+    from .stream.dataset import TrainingStream
 
 OPTIONS = (*READ_OPTIONS, *WRITE_OPTIONS, *RUN_OPTIONS)
 
@@ -33,6 +40,7 @@ class Pipeline(StepSequence):
         pipe(table)
         dataset.map(pipe, batched=True, remove_columns=dataset.column_names)
         pipe.run("corpus/", "tokens/", format="megatron", shuffle=1)
+        pipe.stream("corpus/", seed=1)
 
     A step is what `where`, `transform`, `chunker`, `encoder`, `chat_encoder`, `decoder` or `packer`
     returns, or another pipeline. Outside a job, a function on Arrow tables is a step too.
@@ -62,3 +70,29 @@ class Pipeline(StepSequence):
 
         sides = ("",) if options.get("holdout") is None else SIDES
         return launch(job, inputs, output, options, progress, sides)
+
+    @taking(StreamOptions, *READ_OPTIONS, Access)
+    def stream(self, inputs: Any, **options: Any) -> TrainingStream:
+        """Return the rows of a corpus for a trainer, as dicts of NumPy arrays. Nothing is written.
+
+            rows = pipe.stream("corpus/", seed=1, epochs=None)
+            loader = DataLoader(rows, batch_size=8, num_workers=2, collate_fn=streamtok.collator())
+
+        `inputs` are those of `run`. Ranks and loader workers share them, and together give every
+        token once an epoch. A packer carries its remainder, so that only each worker's last row may
+        be short. The result's `state_dict` and `load_state_dict` resume at any row, and torchdata's
+        `StatefulDataLoader` calls them in each worker.
+
+        Raises `StreamtokError` for whatever the user can fix: now, or when the stream reaches it.
+        """
+        from .stream.dataset import TrainingStream
+
+        return TrainingStream([*map(_identified, self.steps)], named_inputs(inputs), options)
+
+
+def _identified(step: Step) -> Step:
+    """Return the step. A function without an id gets its name, by which a state knows it."""
+    if not isinstance(step, Transform) or step.transform_id:
+        return step
+    name = getattr(step.transform, "__qualname__", type(step.transform).__qualname__)
+    return Transform.of(transform=step.transform, transform_id=name)

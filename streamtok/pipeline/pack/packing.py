@@ -12,6 +12,7 @@ import pyarrow as pa
 from ...adapters import arrays
 from ...errors import InputError, RowError
 from ..encode.fields import IGNORED
+from .carrying import TokenTally
 from .documents import Documents, as_numbers, ranges, starts_of
 from .loss_masks import LABELS, LOSS_COLUMNS
 from .placement import Placement, best_fit, concatenate
@@ -78,21 +79,25 @@ class RowPacker:
     Only `held` decides later rows: a new packer that is fed those documents goes on like this one.
     """
 
-    def __init__(self, options: PackOptions) -> None:
-        self.options = options
+    def __init__(self, options: PackOptions, tally: TokenTally | None = None) -> None:
+        self.options, self._tally = options, tally or TokenTally()
+        self._tally.fills_rows = options.strategy == "concatenate"
         self.held: list[Documents] = []  # the tokens that are in no row yet
-        self._held_tokens = 0
 
     def feed(self, documents: Documents, counts: Counts, last: bool = False) -> Columns:
         """Take more documents, and return the rows that are now settled: with `last`, all."""
         if self.options.overlong != "split":
             documents = self._without_overlong(documents, counts)
+        tally, tokens = self._tally, documents.tokens
+        if tally.packed > tally.taken:
+            documents = documents.split(min(tally.packed - tally.taken, tokens))[1]
         self.held.append(documents)
-        self._held_tokens += documents.tokens
+        tally.taken += tokens
         parts = []
         while count := self._settled_tokens(last):
             settled, rest = Documents.joined(self.held).split(count)
-            self.held, self._held_tokens = [rest], rest.tokens
+            self.held = [rest]
+            tally.packed += count
             parts.append(self._rows(settled))
         if last:
             parts.append(self.flush())
@@ -103,7 +108,8 @@ class RowPacker:
 
     def flush(self) -> Columns:
         """Return the rows for all that is `held`, which `feed` must have filled."""
-        held, self.held, self._held_tokens = Documents.joined(self.held), [], 0
+        held, self.held = Documents.joined(self.held), []
+        self._tally.packed += held.tokens
         return self._rows(held)
 
     def _without_overlong(self, documents: Documents, counts: Counts) -> Documents:
@@ -128,7 +134,7 @@ class RowPacker:
 
     def _settled_tokens(self, last: bool) -> int:
         """Return how many of the held tokens to pack next, since no later document moves them."""
-        length, tokens = self.options.length, self._held_tokens
+        length, tokens = self.options.length, max(0, self._tally.taken - self._tally.packed)
         if self.options.strategy == "concatenate":
             return 0 if last else tokens - tokens % length  # `flush` takes them all at once
         if tokens < (window := max(_WINDOW_TOKENS, _WINDOW_ROWS * length)):

@@ -14,6 +14,7 @@ from ...options import Names, as_names, changed, counted, given_of, in_use, opti
 from ..counts import Counts
 from ..rows import PackedPieces, Rows, RowTrace
 from ..step import Context, Operator, Reads, StatefulOperator, Step
+from .carrying import CarryingOperator, TokenTally
 from .packing import (
     CONTINUES,
     PIECE_ORIGINS,
@@ -131,9 +132,10 @@ class Packer(Step):
             )
         if context.made is not None:
             request = request._replace(options=request.columns_in(context.made.names).options)
-        refuses = request.options.overlong in (None, REFUSE_MASKED)
+        may_misfit = bool(request.columns) or context.made is None
+        refuses = may_misfit or request.options.overlong in (None, REFUSE_MASKED)
         # The check comes before any shuffle, while rows can still be named and skipped.
-        return [*[_PromptCheck(request)] * refuses, _Packing(request)]
+        return [*[_DocumentCheck(request)] * refuses, _Packing(request)]
 
     def identity(self, operators: Sequence[Operator]) -> dict[str, Any]:
         return in_use({"pack": self.pack} | operators[-1].settled())
@@ -169,8 +171,8 @@ class _BatchPacking(_PackingBase):
         return Rows(columns.with_aliases(packed))
 
 
-class _PromptCheck(_PackingBase):
-    """Refuses a document with a masked prompt that is longer than a packed row."""
+class _DocumentCheck(_PackingBase):
+    """Refuses a document whose columns differ in length, or a long one with a masked prompt."""
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
         columns, documents = self.request.read(rows)
@@ -179,14 +181,21 @@ class _PromptCheck(_PackingBase):
         return rows
 
 
-class _Packing(_PackingBase, StatefulOperator):
-    """Packs the rows of one shard, and carries its remainder from batch to batch."""
+class _Packing(_PackingBase, CarryingOperator):
+    """Packs the rows of one shard or stream, and carries its remainder from batch to batch."""
 
     columns: PackedColumns | None = None  # known once it has seen rows
     packer: RowPacker | None = None
 
+    def __init__(self, request: PackRequest, tally: TokenTally | None = None) -> None:
+        super().__init__(request)
+        self._tally = tally
+
     def start(self) -> StatefulOperator:
-        return _Packing(self.request)
+        return _Packing(self.request, self._tally)
+
+    def tallying(self, tally: TokenTally) -> StatefulOperator:
+        return _Packing(self.request, tally)
 
     def settled(self) -> dict[str, Any]:
         options = self.request.options
@@ -204,7 +213,7 @@ class _Packing(_PackingBase, StatefulOperator):
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
         self.columns, documents = self.request.read(rows)
-        self.packer = self.packer or RowPacker(self.columns.options)
+        self.packer = self.packer or RowPacker(self.columns.options, self._tally)
         before = counts.overlong_rows
         packed = self.packer.feed(documents._replace(origins=rows.origins), counts)
         if self.packer.options.overlong == "drop":
@@ -215,7 +224,7 @@ class _Packing(_PackingBase, StatefulOperator):
         return self._traced(packed)
 
     def flush(self, counts: Counts) -> Rows | None:
-        return self._traced(self.packer.flush()) if self.packer else None
+        return self._traced(self.packer.flush()) if self.packer and self.packer.held else None
 
     def warning(self, counts: Counts) -> str | None:
         warnings = []

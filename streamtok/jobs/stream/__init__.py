@@ -1,0 +1,1 @@
+"""`Pipeline.stream`: rows for a trainer, straight from the inputs of a job."""
