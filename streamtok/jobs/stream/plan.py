@@ -80,7 +80,14 @@ class StreamPlan:
 
     def __getstate__(self) -> dict[str, Any]:
         derived = ("job", "steps_digest", "settled")
-        return {name: value for name, value in vars(self).items() if name not in derived}
+        state = {name: value for name, value in vars(self).items() if name not in derived}
+        # A step's own pickle forgets which of its values were chosen, and so may be replaced.
+        return state | {"step_options": [step.given for step in self._steps]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for step, given in zip(state["_steps"], state.pop("step_options"), strict=True):
+            vars(step)["given"] = given
+        vars(self).update(state)
 
 
 def _unit_size(files: Sequence[InputFile], buffer: int | None) -> int:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...corpus.interface import Section
+from ...errors import InputError
 from ...storage.addresses import is_remote
 from ..scan.source import LoadedBlock, Source, SourceBlock
 from ..scan.units import Unit
@@ -52,6 +53,8 @@ class ShareSource(Source):
     def __init__(
         self, files: Source, shares: Sequence[UnitShare], shuffles: bool, start: BlockCursor
     ) -> None:
+        if any(number >= len(shares) for number, _ in start.unfinished):
+            raise InputError("the state is damaged, or of another reader: use an earlier one")
         self._files, self._shares, self._shuffles, self._start = files, shares, shuffles, start
         self.skips, self.remedy, self.texts = files.skips, files.remedy, files.texts
         self._cursors: deque[BlockCursor] = deque()  # before each block that is on its way
