@@ -70,7 +70,7 @@ def gigatoken_rows(tokenizer, length):
         for file in map(pq.ParquetFile, FILES):
             for group in range(file.num_row_groups):
                 texts = file.read_row_group(group, ["text"], use_threads=False)["text"].chunk(0)
-                lists = encoder.encode_batch(ak.from_arrow(texts, highlevel=False).content).layout
+                lists = encoder.encode_batch(ak.drop_none(ak.from_arrow(texts))).layout
                 ids = np.append(rest, np.insert(lists.content.data, lists.offsets.data[1:], EOS))
                 full, rest = np.split(ids, [len(ids) // length * length])
                 yield from ({"input_ids": row.astype(np.int64)} for row in full.reshape(-1, length))

@@ -1,8 +1,9 @@
 """Train a tiny model straight from raw text. The run is killed, and resumes where it was.
 
-    python pretrain_from_raw_text.py [TOKENIZER INPUT...]
+    python pretrain_from_raw_text.py [MODEL INPUT...]
 
-It needs torch and torchdata. The resumed run must see the batches of an unbroken one.
+MODEL is a folder or a Hub id. It needs torch and torchdata. The resumed run must see the batches of
+an unbroken one.
 """
 
 import hashlib
@@ -35,7 +36,8 @@ def train(checkpoint, die_at=None):
     rows = pipe.stream(INPUTS, seed=1, epochs=None)
     loader = StatefulDataLoader(rows, BATCH, num_workers=WORKERS, collate_fn=streamtok.collator())
 
-    size = streamtok.Tokenizer.from_file(str(TOKENIZER)).get_vocab_size()
+    load = streamtok.Tokenizer.from_pretrained if sys.argv[1:] else streamtok.Tokenizer.from_file
+    size = load(str(TOKENIZER)).get_vocab_size()
     model = torch.nn.Sequential(torch.nn.Embedding(size, 16), torch.nn.Linear(16, size))
     log = []
     if checkpoint.exists():
