@@ -26,6 +26,7 @@ TOKENIZER = f"{SIDE}/tokenizer.json"
 RECORDS = f"{SIDE}/shards"
 STAGED = f"{SIDE}/staged"
 ORIGINS = f"{SIDE}/origins"
+RUNS = f"{SIDE}/runs"
 
 # The `source` of the shards that an exchange makes. No input's name can begin with a colon.
 MERGED = ":merged"
@@ -33,6 +34,8 @@ FINAL = ":final"
 
 
 class Input(NamedTuple):
+    """An input of a job, as it was when the job was planned."""
+
     name: str
     url: str
     size: int
@@ -42,16 +45,19 @@ class Input(NamedTuple):
 
     @property
     def source(self) -> str:
-        """What its shards are named after."""
+        """The name that its shards are named after: its own, or that of its coalesced group."""
         return self.coalesced or self.name
 
 
 class ShardFile(NamedTuple):
+    """One file of a shard, with its size and checksum."""
+
     name: str  # from the output folder
     size: int
     sha256: str
 
     def matches(self, data: bytes) -> bool:
+        """Tell whether these bytes have the file's checksum."""
         return hashlib.sha256(data).hexdigest() == self.sha256
 
 
@@ -59,6 +65,8 @@ _FILE_FACTS = itemgetter(*ShardFile._fields)
 
 
 class Shard(NamedTuple):
+    """The record of a finished shard: its files, what they hold, and what they were made from."""
+
     name: str
     source: str  # that of an input, `MERGED` or `FINAL`
     part: int
@@ -82,6 +90,7 @@ class Shard(NamedTuple):
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Shard:
+        """Parse a record of any version. Raise `ValueError` for a file outside the folder."""
         if "basis" in record:  # its name in version 1
             record["fingerprint"] = record.pop("basis")
         files = tuple(map(ShardFile._make, map(_FILE_FACTS, record["files"])))
@@ -98,6 +107,7 @@ class Shard(NamedTuple):
         return cls(**record)
 
     def to_json(self) -> dict[str, Any]:
+        """Return the shard's record, as it is stored."""
         files = [file._asdict() for file in self.files]
         counts, origins = dict(sorted(self.counts.items())), self.origins and self.origins._asdict()
         record = self._asdict() | {"files": files, "counts": counts, "origins": origins}
@@ -107,24 +117,29 @@ class Shard(NamedTuple):
 
     @property
     def skipped_rows(self) -> int:
+        """The number of bad rows that were left out."""
         return len(self.skipped) + sum(pack.size for pack in self.more_skipped)
 
     @property
     def all_files(self) -> tuple[ShardFile, ...]:
+        """The files for the user, and any side file of origins."""
         return (*self.files, self.origins) if self.origins else self.files
 
     @property
     def rows_read(self) -> int:
-        """Version 1 did not record `input_rows`."""
+        """The number of input rows, good and bad. Version 1 did not record `input_rows`."""
         return sum(self.input_rows) if self.input_rows else self.documents + len(self.skipped)
 
     @property
     def key(self) -> tuple[str, str]:
+        """The source and the name, which together identify the shard within its job."""
         return self.source, self.name
 
 
 @dataclass
 class Manifest:
+    """A job's settings, inputs, finished shards and runs. `docs/formats.md` has each member."""
+
     semantics: int  # the version of the rules by which the ids were made
     tokenizer: dict[str, Any]  # name, sha256 and id_limit; perhaps source and revision
     options: dict[str, Any]  # those that shape the output and are not off, as they were settled
@@ -135,17 +150,22 @@ class Manifest:
     # The value of each option that the user left open. A resumed run takes them from here.
     chosen: dict[str, Any] = field(default_factory=dict)
     amendments: int = 0  # how often a resumed run has changed an option, to settle a refusal
+    # What a mix and the stages before it took from their sources. See `jobs.mixing.history`.
+    mix: dict[str, Any] = field(default_factory=dict)
+    runs: list[dict[str, Any]] = field(default_factory=list)  # see `jobs.run_record`
 
     @property
     def format(self) -> str:
+        """The name of the output format."""
         return str(self.options.get("format", "parquet"))
 
     @property
     def has_exchange(self) -> bool:
+        """Whether the shards for the user come of a shuffle, a join or a mix."""
         return not self.options.keys().isdisjoint(("shuffle", "join", "mix"))
 
     def fingerprints(self) -> dict[str, str]:
-        """The fingerprint of the current shards of each source."""
+        """Return the fingerprint of the current shards of each source."""
         members = defaultdict(list)
         for input in self.inputs:
             if input.skipped is None:
@@ -154,22 +174,22 @@ class Manifest:
         return prints | dict.fromkeys((MERGED, FINAL), digest(prints))
 
     def owner(self) -> str:
-        """Tells this job from any other, and from the same one with other inputs or amended."""
+        """Return a digest of the job with its inputs and amendments, which guards its folder."""
         return digests.owner(self.identity, self.fingerprints(), self.amendments)
 
     def current(self, shards: Iterable[Shard]) -> list[Shard]:
-        """Those of `shards` that were made from the present inputs, with these options."""
+        """Return those of `shards` that were made from the present inputs, with these options."""
         prints = self.fingerprints()
         return [shard for shard in shards if prints.get(shard.source) == shard.fingerprint]
 
     def encoded(self) -> list[Shard]:
-        """The finished shards that were made straight from the inputs, in the inputs' order."""
+        """Return the finished shards that were made straight from the inputs, in their order."""
         position = {input.name: at for at, input in enumerate(self.inputs)}
         shards = (shard for shard in self.shards if shard.source in position)
         return sorted(shards, key=lambda shard: (position[shard.source], shard.part))
 
     def outputs(self) -> list[Shard]:
-        """The finished shards that are meant for the user, in order."""
+        """Return the finished shards that are meant for the user, in order."""
         final = self.has_exchange
         return [shard for shard in self.shards if (shard.source == FINAL) == final]
 
@@ -181,17 +201,18 @@ class Manifest:
         return total
 
     def tokens(self) -> int:
-        """The tokens that are stored or, in shards without ids, described."""
+        """Return the number of tokens that are stored or, in shards without ids, described."""
         if "input_ids" not in self.schema:
             return self.counts()["tokens"]
         return sum(shard.tokens for shard in self.outputs())
 
     def unfinished_inputs(self) -> list[Input]:
+        """Return the readable inputs that still lack a shard."""
         whole = complete_sources(self.shards)
         return [each for each in self.inputs if each.skipped is None and each.source not in whole]
 
     def unfinished(self) -> list[str]:
-        """Say what is still to be done: nothing, if the output is complete."""
+        """Return a phrase for each piece of work that is left: none, if the job is complete."""
         if self.has_exchange and FINAL in complete_sources(self.shards):
             return []
         left = [f"{input.url} is not fully encoded" for input in self.unfinished_inputs()]
@@ -199,20 +220,22 @@ class Manifest:
         return left + [f"the {exchange} has not finished"] * self.has_exchange
 
     def add(self, shards: Iterable[Shard]) -> None:
+        """Add shards, in place of any with the same key, and keep the list sorted."""
         by_key = {shard.key: shard for shard in (*self.shards, *shards)}
         self.shards = sorted(by_key.values(), key=lambda s: (s.source, s.part, s.name))
 
     def head(self) -> dict[str, Any]:
-        """All but the inputs and the shards."""
+        """Return the members other than the lists of inputs, shards and runs."""
         return {name: value for name, value in vars(self).items() if not isinstance(value, list)}
 
     def to_bytes(self) -> bytes:
-        """An input or a shard takes one line, which is several times quicker than indenting."""
+        """Return the file's JSON, with a line for each entry, which is quicker than indenting."""
         head = {"version": VERSION} | self.head()
         parts = [f"{json.dumps(name)}: {json.dumps(value)}" for name, value in head.items()]
         lists = {
             "inputs": map(Input._asdict, self.inputs),
             "shards": map(Shard.to_json, self.shards),
+            "runs": iter(self.runs),
         }
         for name, entries in lists.items():
             parts.append(f'"{name}": [\n' + ",\n".join(map(json.dumps, entries)) + "\n]")
@@ -220,7 +243,7 @@ class Manifest:
 
 
 def complete_sources(shards: Iterable[Shard]) -> set[str]:
-    """The sources of which every part is among `shards`."""
+    """Return the sources of which every part is among `shards`."""
     parts: dict[str, set[int]] = defaultdict(set)
     counts = {}
     for shard in shards:

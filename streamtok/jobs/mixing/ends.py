@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,11 +15,12 @@ from ...adapters.id_rows import IdRows
 from ...errors import RowError
 from ...options import option
 from ...pipeline.counts import Counts
-from ...pipeline.encode.fields import IGNORED
 from ...pipeline.encode.markers import engine_without
 from ...pipeline.encode.options import token_or_id
 from ...pipeline.encode.special_tokens import AUTO, NONE, no_eos, template_ends, token_id
-from ...shards.reading.folder import LEARNED, JobFolder
+from ...shards.formats.labels import IGNORED, LABELS, loss_values
+from ...shards.reading.ends import has_open_ends, holds_chats, lacks_eos, named_eos
+from ...shards.reading.folder import JobFolder
 from ...tokenizer import Tokenizer
 from ...tokenizer.loaders.defaults import Defaults
 from .columns import FIELD_TYPES
@@ -35,56 +36,41 @@ _OF_THE_EOS = {
 
 @dataclass(frozen=True)
 class MixEos:
+    """The option that chooses the EOS of a mix."""
+
     eos: str | int | None = option(
         None,
         "The token to end the documents of sources that lack it: its text, its id, auto for the "
-        "one that their tokenizer's config named, or none. Default: auto for packed rows and "
-        "formats that store ids alone, and otherwise none.",
+        "one that their tokenizer's config named, or none. Default: auto for packed rows, for "
+        "formats that store ids alone, and where another source has its EOS; otherwise none.",
         "TOKEN",
         parse=token_or_id,
     )
 
     def settle(self, folders: Sequence[JobFolder], is_stream: bool) -> list[int | None]:
         """Return the id to add to the documents of each source, or None for those that stay."""
-        if self.eos == NONE or (self.eos is None and not is_stream):
+        if self.eos is None:
+            some_end = any("eos" in f.manifest.options or holds_chats(f) for f in folders)
+            wanted = [(is_stream or some_end) and has_open_ends(folder) for folder in folders]
+        else:
+            wanted = [self.eos != NONE and not holds_chats(folder) for folder in folders]
+        if not any(wanted):
             return [None] * len(folders)
-        tokenizer = folders[0].tokenizer
-        stored = (
-            facts.get("eos")
-            for folder in folders
-            for facts in (folder.manifest.options, folder.manifest.tokenizer)
-            if not _holds_chats(folder)
-        )
-        named = next((tokenizer.id_to_token(id) for id in stored if id is not None), None)
+        tokenizer, id = folders[0].tokenizer, named_eos(folders)
+        named = None if id is None else tokenizer.id_to_token(id)
         asked = AUTO if self.eos is None and named else self.eos
         eos = token_id(tokenizer, Defaults(token=lambda role: named), "eos", asked)
-        return [self._for_source(folder, eos) for folder in folders]
-
-    def _for_source(self, folder: JobFolder, eos: int | None) -> int | None:
-        options = folder.manifest.options
-        templated = "mix" in options or "add_special_tokens" in options
-        if _holds_chats(folder):
-            return None
-        if self.eos is None and (
-            "eos" in options or "eos" not in folder.manifest.chosen or not templated
-        ):
-            return None  # it has an EOS, or was asked to have none
-        ends = template_ends(folder.tokenizer, templated)
-        if eos is None and "bos" not in options and ends == (None, None):
-            raise no_eos(folder.tokenizer, "stream")
-        return None if eos in (options.get("eos"), ends.eos) else eos
-
-
-def _holds_chats(folder: JobFolder) -> bool:
-    """Conversations end as their template says. A mix with labels may have some."""
-    options, schema = folder.manifest.options, folder.manifest.schema
-    return "chat" in options or ("mix" in options and not schema.keys().isdisjoint(LEARNED))
+        lacking = [want and lacks_eos(f, eos) for f, want in zip(folders, wanted, strict=True)]
+        if eos is None and any(lacking):
+            raise no_eos(tokenizer, "stream")
+        return [eos if lacks else None for lacks in lacking]
 
 
 class EosAdder:
     """Appends the EOS to each document, and spells it as text where a document mentions it."""
 
-    def __init__(self, tokenizer: Tokenizer, eos: int) -> None:
+    def __init__(self, tokenizer: Tokenizer, eos: int, loss_columns: Collection[str]) -> None:
+        self._loss_columns = tuple(loss_columns)
         self._eos, self._token = eos, tokenizer.id_to_token(eos) or ""
         added = tokenizer.get_added_tokens_decoder().items()
         self._specials = [id for id, token in added if token.special]
@@ -110,10 +96,17 @@ class EosAdder:
         new_ids, added = ids[sources], starts[1:][unended] - 1
         new_ids[ends[inner, None] - np.arange(len(self._spelling), 0, -1)] = self._spelling
         new_ids[added] = self._eos
-        columns = {}
+        own = {name: arrays.one_array(batch[name]) for name in self._loss_columns}
+        loss, columns = loss_values(own, own, lengths), {}
         for name in batch.schema.names:
             column, kind = batch[name], FIELD_TYPES.get(name)
-            if column.type == kind and pa.types.is_list(kind):
+            if name in loss:
+                flat = loss[name][sources]
+                if name == LABELS:
+                    _relabel(flat, ids[sources], new_ids)
+                items = arrays.integers(flat, column.type.value_type)
+                column = arrays.lists(column.type, items, starts, None)
+            elif column.type == kind and name != LABELS and pa.types.is_list(kind):
                 values = self._values(name, column.combine_chunks(), sources, new_ids, added)
                 column = arrays.lists(kind, values, starts, None)
             elif column.type == kind and name == "length":
@@ -130,6 +123,7 @@ class EosAdder:
     def _refuse_markup(
         self, ids: NDArray[Any], lasts: NDArray[Any], lengths: NDArray[Any], inner: NDArray[Any]
     ) -> None:
+        """Raise `RowError` for a document whose inner EOS seems meant as a mark, not as text."""
         rows = np.unique(np.searchsorted(lasts, inner))
         firsts = lasts[rows] + 1 - lengths[rows]
         firsts += ids[firsts] == self._bos
@@ -156,11 +150,14 @@ class EosAdder:
         if name == "tokens":
             pairs = zip(ids.tolist(), values.take(sources).to_pylist(), strict=True)
             return pa.array([self._strings.get(id, old) for id, old in pairs], pa.string())
-        if name == "labels":
-            learned = np.from_dlpack(values)[sources] != IGNORED
-            return arrays.integers(np.where(learned, ids, IGNORED).astype(np.int32), pa.int32())
         if name in _OF_THE_EOS:
             sources = sources.copy()
             sources[added] = len(values)
             values = pa.concat_arrays([values, pa.array([_OF_THE_EOS[name]], values.type)])
         return values.take(arrays.integers(sources, pa.int64()))
+
+
+def _relabel(labels: NDArray[Any], old_ids: NDArray[Any], new_ids: NDArray[Any]) -> None:
+    """Give each new token its id as its label, if the token that it stands in for had its own."""
+    new = np.flatnonzero(old_ids != new_ids)
+    labels[new] = np.where(labels[new] == old_ids[new], new_ids[new], IGNORED)

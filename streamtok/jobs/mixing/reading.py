@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ...adapters.id_rows import IdRows
 from ...corpus import Problem
-from ...errors import JobError, RowError
+from ...errors import InputError, JobError, RowError
 from ...pipeline.counts import Counts
 from ...pipeline.rows import Rows, RowTrace
 from ...shards.formats.blocks import VERIFY
@@ -24,7 +24,7 @@ from ..scan.units import Unit, one_part
 from .columns import filled
 from .ends import EosAdder
 from .sources import MixSource, id_pieces, row_lengths
-from .takes import Take, plan_takes, row_keys
+from .takes import Take, row_keys
 
 # About the text that a token stands for, and the size of its id when staged.
 TOKEN_BYTES = 4
@@ -37,31 +37,33 @@ class TakeSource(Source):
     """The documents of a mix. A unit is a `Take`: those of one shard in one epoch."""
 
     sources: Sequence[MixSource]
-    tokens: Sequence[int]  # to take of each
     seed: int
     schema: pa.Schema
     eos_adder: EosAdder | None  # if any source needs it
+    takes: Sequence[Take] = ()  # by source, epoch and shard. A worker needs none
 
     def units(self) -> list[Unit]:
-        """Return the units, by source, epoch and shard."""
+        """Return a unit for each take. The first from each shard checks that shard's files."""
+        firsts = {(take.source, take.shard): take for take in reversed(self.takes)}
         return [
-            _unit_of(take, source.folder)
-            for number, (source, tokens) in enumerate(zip(self.sources, self.tokens, strict=True))
-            for take in plan_takes(number, source.shards, tokens, self.seed, source.lengths)
+            _unit_of(
+                take, self.sources[take.source].folder, firsts[take.source, take.shard] is take
+            )
+            for take in self.takes
         ]
 
     def blocks(self, unit: Unit) -> Generator[SourceBlock, None, None]:
         """Read a shard, and after its last block check that its folder still has it."""
-        take = Take(*unit.address)
+        take, checks_files = Take(*unit.address[0]), unit.address[1]
         source = self.sources[take.source]
         folder = source.folder
         files, row = folder.files(take.shard), 0
         with folder.reading():
-            if not take.epoch:
-                for stored in files.shard.files:
-                    _check_sum(folder, stored)
+            for stored in files.shard.files if checks_files else ():
+                _check_sum(folder, stored)
             lengths = row_lengths(folder, take.shard)
-            keys = row_keys(take, source.with_eos(lengths), self.seed)
+            candidates = source.candidates(take.shard, lengths)
+            keys = row_keys(take, candidates.lengths_in(take.epoch), self.seed)
             if folder.format.read_tables:
                 names = [name for name in self.schema.names if name in folder.manifest.schema]
                 tables = folder.format.read_tables(files, names)
@@ -86,21 +88,24 @@ class TakeSource(Source):
         loaded = LoadedBlock((), locate, {url: len(keys)}, counts=(counts := Counts()))
         if not len(rows):
             return loaded
-        table = filled(rows.table(), self.schema)
-        if self.eos_adder and source.eos is not None:
-            try:
+        try:
+            table = filled(rows.table(), self.schema, source.folder.loss_columns)
+            if self.eos_adder and source.eos is not None:
                 table = self.eos_adder.ended(table, counts)
-            except RowError as error:
-                return loaded._replace(bad_rows=[locate(rows.origins[error.row], error.cause)])
+        except RowError as error:
+            return loaded._replace(bad_rows=[locate(rows.origins[error.row], error.cause)])
+        except InputError as error:
+            raise InputError(f"{url.rpartition('#')[0]}: {error}") from None
         return loaded._replace(batches=[Rows.of(table, rows.trace)])
 
 
-def _unit_of(take: Take, folder: JobFolder) -> Unit:
+def _unit_of(take: Take, folder: JobFolder, checks_files: bool) -> Unit:
+    """Return the unit of a take, whose one input is the shard."""
     shard = folder.shards[take.shard]
     data = shard.files[0]
     url = f"{folder.url}/{data.name}#{take.epoch}"  # no two inputs of a job may have one URL
     input = Input(take.name, url, data.size, folder.shard_version(take.shard))
-    return Unit(take.name, (input,), one_part(shard.tokens * TOKEN_BYTES), take)
+    return Unit(take.name, (input,), one_part(shard.tokens * TOKEN_BYTES), (take, checks_files))
 
 
 def _check_sum(folder: JobFolder, file: ShardFile) -> None:

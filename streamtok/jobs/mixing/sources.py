@@ -1,25 +1,48 @@
-"""A source of a mix, with its sizes as they will be once its documents have their EOS."""
+"""A source of a mix: which of its documents may be taken, and how long they will be."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...adapters.id_rows import IdRows
+from ...errors import InputError
 from ...shards.manifest import Shard
 from ...shards.reading.cache import Cache
 from ...shards.reading.folder import JobFolder
 from ...shards.reading.shard import ShardReader
+from .conditions import condition_of, meeting
+from .history import SourceUse
+from .takes import Stock, taken_rows
+
+if TYPE_CHECKING:
+    from ...pipeline.where.condition import Condition
+
+
+class Candidates(NamedTuple):
+    """The rows of a shard, as a stage finds them."""
+
+    lengths: NDArray[np.int64]  # in the mix; 0 for a row that it never takes
+    uses: NDArray[np.int32]  # how often earlier stages have taken each
+
+    def lengths_in(self, epoch: int) -> NDArray[np.int64]:
+        """Return `lengths`, with 0 also for the rows that an earlier stage took in this epoch."""
+        return np.where(self.uses <= epoch, self.lengths, 0)
 
 
 @dataclass(frozen=True)
 class MixSource:
+    """A finished job, with what a mix does to its documents and what earlier stages took."""
+
     folder: JobFolder
     eos: int | None  # the id that the mix adds to each document
+    condition: Condition | None = None
+    earlier: Sequence[SourceUse] = ()
 
     @property
     def options(self) -> dict[str, Any]:
@@ -27,32 +50,74 @@ class MixSource:
         return self.folder.manifest.options | ({} if self.eos is None else {"eos": self.eos})
 
     @property
-    def shards(self) -> list[Shard]:
-        if self.eos is None:
-            return self.folder.shards
-        return [
-            shard._replace(tokens=shard.tokens + shard.rows - self._tokenless(shard))
-            for shard in self.folder.shards
-        ]
+    def is_whole(self) -> bool:
+        """Whether all its documents are there to take, so that its manifest tells their sizes."""
+        return self.condition is None and not self.earlier
 
     @property
     def tokens(self) -> int:
-        return sum(shard.tokens for shard in self.shards)
+        """The tokens of all its documents, with any EOS that the mix adds."""
+        return sum(self.stock_of(shard).tokens for shard in self.folder.shards)
 
     @property
     def tokenless_rows(self) -> int:
         """The number of stored rows without tokens, which a mix does not take."""
         return sum(map(self._tokenless, self.folder.shards))
 
-    def lengths(self, number: int) -> NDArray[np.int64]:
-        """Return the length that each row of a shard has in the mix."""
-        return self.with_eos(row_lengths(self.folder, number))
+    def stock_of(self, shard: Shard) -> Stock:
+        """Return a shard's tokens in the mix, and about how many of its rows have any."""
+        added = 0 if self.eos is None else shard.rows - self._tokenless(shard)
+        with_tokens = shard.rows - shard.null_rows - shard.empty_rows
+        stores_others = shard.rows >= shard.documents and with_tokens >= 1
+        return Stock(with_tokens if stores_others else shard.rows, shard.tokens + added)
 
-    def with_eos(self, lengths: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Turn the stored lengths of rows into those in the mix."""
-        return lengths if self.eos is None else lengths + (lengths > 0)
+    def candidates(self, number: int, stored: NDArray[np.int64]) -> Candidates:
+        """Work out what the earlier stages took from a shard, whose rows have `stored` lengths."""
+
+        @cache
+        def lengths_for(condition: Condition | None, adds_eos: bool) -> NDArray[np.int64]:
+            lengths = stored + (stored > 0) if adds_eos else stored
+            if condition is None:
+                return lengths
+            return lengths * meeting(condition, self.folder, number, stored, lengths)
+
+        uses = np.zeros(len(stored), np.int32)
+        for use in self.earlier:
+            then = Candidates(lengths_for(self._condition_of(use), use.adds_eos), uses)
+            np.maximum(uses, use.epoch, out=uses, where=then.lengths > 0)
+            if found := use.take_of(number):
+                take, documents = found
+                rows = taken_rows(take, then.lengths_in(take.epoch), use.seed)
+                if len(rows) != documents:
+                    raise InputError(
+                        f"what an earlier stage took from {self.folder.url} is not known: it "
+                        f"recorded {documents:,} documents of {self.folder.shards[number].name}, "
+                        f"and its quota now gives {len(rows):,}. Run `streamtok verify` on that "
+                        "source, or mix with the release that made the stage"
+                    )
+                uses[rows] += 1
+        return Candidates(lengths_for(self.condition, self.eos is not None), uses)
+
+    def lengths_in(self, number: int, epoch: int) -> NDArray[np.int64]:
+        """Read a shard, and return the length of each row that an epoch may take, or else 0."""
+        return self.candidates(number, row_lengths(self.folder, number)).lengths_in(epoch)
+
+    def _condition_of(self, use: SourceUse) -> Condition | None:
+        """Return the condition of an earlier stage."""
+        if use.where is None:
+            return None
+        if self.condition and self.condition.identity == use.where:
+            return self.condition
+        if not use.where_is_sql:
+            raise InputError(
+                f"an earlier stage chose from {self.folder.url} by the pyarrow expression "
+                f"{use.where}, which a manifest cannot hold: give this stage the same one, or mix "
+                "that stage again with the condition as SQL"
+            )
+        return condition_of(use.where)
 
     def _tokenless(self, shard: Shard) -> int:
+        """Return the number of a shard's stored rows that have no token."""
         return 0 if self.folder.format.is_stream else shard.null_rows + shard.empty_rows
 
 

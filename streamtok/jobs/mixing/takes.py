@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...shards.manifest import Shard
 from ..exchanges.runs import KEY_LIMIT, draw_keys, salt_of
 
 # A quota is met closely only if there is a choice among both taken and untaken documents.
@@ -19,11 +18,22 @@ _CANDIDATES = 4096  # on each side of a swap
 # The plan reads up to so many shards of a source, of up to this size.
 _TRIALS, _TRIED_TOKENS, _TRIED_DOCUMENTS = 256, 2_000_000, 1000
 
-LengthsOf = Callable[[int], NDArray[np.int64]]  # those of the rows of a shard, by its number
+# Returns, for a shard's number and an epoch, the length of each row that the epoch may take, or 0.
+LengthsOf = Callable[[int, int], NDArray[np.int64]]
+
+
+class Stock(NamedTuple):
+    """The documents of a shard that an epoch may take, and their tokens."""
+
+    documents: int
+    tokens: int
 
 
 class Take(NamedTuple):
-    """One shard in one epoch. Its documents are spread from `start` to `stop` of the mix."""
+    """A quota of `tokens` from one shard in one epoch, spread from `start` to `stop` of the mix.
+
+    An epoch takes only documents that no more than that many epochs and stages have taken before.
+    """
 
     source: int
     epoch: int
@@ -34,32 +44,44 @@ class Take(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The name of its unit and of its staged shard, which also salts its random order."""
         return f"{self.source:03}.{self.epoch:05}.{self.shard:06}"
 
 
 def plan_takes(
-    source: int, shards: Sequence[Shard], wanted: int, seed: int, lengths_of: LengthsOf
+    source: int,
+    stocks_of: Callable[[int], Sequence[Stock]],
+    wanted: int,
+    seed: int,
+    lengths_of: LengthsOf,
+    epoch: int = 0,
 ) -> Iterator[Take]:
-    """All epochs but the last are whole."""
-    available = sum(shard.tokens for shard in shards)
-    for epoch, before in enumerate(range(0, wanted, available or 1)):
-        tokens = min(available, wanted - before)
+    """Yield the takes that give the `wanted` tokens of a source, by epoch and then by shard.
+
+    They begin with `epoch`, and each epoch but the last takes all that `stocks_of` has for it.
+    """
+    before = 0
+    while before < wanted:
+        stocks = stocks_of(epoch)
+        tokens = min(sum(stock.tokens for stock in stocks), wanted - before)
         whole = Take(source, epoch, 0, tokens, before / wanted, (before + tokens) / wanted)
-        yield from sorted(_divided(whole, shards, seed, lengths_of))
+        yield from sorted(_divided(whole, stocks, seed, lengths_of))
+        epoch, before = epoch + 1, before + tokens
 
 
 def _divided(
-    whole: Take, shards: Sequence[Shard], seed: int, lengths_of: LengthsOf
+    whole: Take, stocks: Sequence[Stock], seed: int, lengths_of: LengthsOf
 ) -> Iterator[Take]:
-    """Take one share of every shard or, if that is too few documents, more of some shards.
+    """Divide an epoch's tokens: one share of every shard or, if that is too few, more of some.
 
     Small shards are tried out, so that what one misses can be made good by the next.
     """
-    tokens, rest = whole.tokens, sum(shard.tokens for shard in shards)
-    documents, trials = sum(map(_documents, shards)) / len(shards), _TRIALS
-    draws = draw_keys(salt_of(seed, f"shards/{whole.source}"), 0, len(shards))
+    tokens, rest = whole.tokens, sum(stock.tokens for stock in stocks)
+    counts = [stock.documents for stock in stocks if stock.documents]
+    documents, trials = sum(counts) / len(counts), _TRIALS
+    draws = draw_keys(salt_of(seed, f"shards/{whole.source}"), 0, len(stocks))
     for number in np.argsort(draws, kind="stable").tolist():
-        size, count = shards[number].tokens, _documents(shards[number])
+        count, size = stocks[number]
         if not size or tokens <= 0:
             continue
         share = max(tokens / rest, _LEAST_TAKEN / documents)
@@ -73,8 +95,8 @@ def _divided(
         quota = min(max(quota, tokens - rest), tokens, size)
         take = whole._replace(shard=number, tokens=quota)
         if quota < size <= _TRIED_TOKENS and count <= _TRIED_DOCUMENTS and trials:
-            lengths, trials = lengths_of(number), trials - 1
-            quota = int(lengths[row_keys(take, lengths, seed) >= 0].sum())
+            lengths, trials = lengths_of(number, whole.epoch), trials - 1
+            quota = int(lengths[taken_rows(take, lengths, seed)].sum())
             if quota - tokens > whole.tokens * _CLOSE and rest >= tokens and trials:
                 continue
         if quota:
@@ -82,10 +104,14 @@ def _divided(
             yield take
 
 
-def _documents(shard: Shard) -> int:
-    """About how many of its rows have tokens. Some formats do not store the others."""
-    with_tokens = shard.rows - shard.null_rows - shard.empty_rows
-    return shard.rows if shard.rows < shard.documents or with_tokens < 1 else with_tokens
+def taken_rows(take: Take, lengths: NDArray[np.int64], seed: int) -> NDArray[np.intp]:
+    """Return the rows of a shard that meet a take's quota, in a random order. None has length 0.
+
+    Later stages call this again to learn what earlier ones took, so its result must never change.
+    """
+    draws = draw_keys(salt_of(seed, f"order/{take.name}"), 0, len(lengths))
+    order = np.argsort(draws, kind="stable")
+    return _choose(order[lengths[order] > 0], lengths, take.tokens)
 
 
 def row_keys(take: Take, lengths: NDArray[np.int64], seed: int) -> NDArray[np.int64]:
@@ -94,9 +120,7 @@ def row_keys(take: Take, lengths: NDArray[np.int64], seed: int) -> NDArray[np.in
     The taken rows are laid end to end in a random order, and a row's key is a random place within
     it. So any range of keys has the same share of every take's tokens.
     """
-    draws = draw_keys(salt_of(seed, f"order/{take.name}"), 0, len(lengths))
-    order = np.argsort(draws, kind="stable")
-    taken = _choose(order[lengths[order] > 0], lengths, take.tokens)
+    taken = taken_rows(take, lengths, seed)
     keys = np.full(len(lengths), -1, np.int64)
     if len(taken):
         sizes = lengths[taken]

@@ -27,8 +27,6 @@ from .loss_columns import find_loss_columns, named_loss_columns
 if TYPE_CHECKING:
     from ...tokenizer import Tokenizer
 
-# The columns that say which tokens are learned.
-LEARNED = ("labels", "assistant_masks")
 # The storage options, besides switches, that are sure to be no secret.
 _PUBLIC_OPTIONS = {"endpoint_url", "region_name", "account_name", "project", "profile"}
 
@@ -44,7 +42,7 @@ class JobFolder:
         with self.reading(), collector_paused():
             self.folder = Folder.at(url)
             self.url = self.folder.url
-            self.manifest = manifest = _finished_manifest(self.folder)
+            self.manifest = manifest = finished_manifest(self.folder)
         if "input_ids" not in manifest.schema:
             raise InputError(f"{self.url} has no input_ids: encode it again, with that field")
         self.shards = stored_shards(manifest)
@@ -153,7 +151,7 @@ def place_of(folder: Folder) -> str:
     return os.path.realpath(folder.url) if folder.local else folder.url
 
 
-def _finished_manifest(folder: Folder) -> Manifest:
+def finished_manifest(folder: Folder) -> Manifest:
     """Return a folder's manifest, or raise `InputError` unless it has a finished job."""
     manifest = saved_manifest(folder)
     if manifest is None and folder.exists(f"train/{MANIFEST}"):

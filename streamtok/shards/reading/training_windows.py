@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +23,8 @@ from .cache import CACHE_BYTES, Cache
 from .folder import JobFolder
 from .tokens import CONTEXT, Tokens
 from .tracing import Origin
-from .weights import Name, Weighted, check_sources, split_weights, warn_of_other_ends
-from .window_plan import LastUse, SourceKey, WindowPlan
+from .weights import Name, SourceKey, Weighted, check_sources, split_weights, warn_of_other_ends
+from .window_plan import LastUse, WindowPlan
 
 if TYPE_CHECKING:
     from .search.hits import Hit
@@ -37,6 +37,7 @@ def windows(
     seed: int | None = 0,
     tokens: int | float | str | None = None,
     after: Windows | None = None,
+    eos: Literal["none"] | None = None,
     pad_seq_lengths: bool = False,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Windows:
@@ -55,6 +56,8 @@ def windows(
             weights ends before any window would come twice.
         after: The windows of the stage before. Each source goes on where that stage and those
             before it left it, and repeats nothing until it is used up.
+        eos: "none" takes documents that have no EOS. By default a source is refused if it lacks one
+            that it would have got in a format such as megatron.
         pad_seq_lengths: Fill that field up with zeros to `length`, for loaders that stack it.
         storage_options: Options for fsspec.
     """
@@ -64,6 +67,11 @@ def windows(
     if not isinstance(after, Windows | None):
         raise InputError(
             f"after must be the `windows` of the stage before, not {type(after).__name__}"
+        )
+    if eos not in (None, "none"):
+        raise InputError(
+            f"windows add no token, so eos must be None or 'none', not {eos!r}: to add one, mix "
+            "the sources with --eos"
         )
     names, weights = split_weights(sources)
     access = Access(storage_options).knowing(names)
@@ -78,7 +86,13 @@ def windows(
         folder.check_masks()
     history = {} if after is None else after._history
     plan = WindowPlan.of(folders, weights, length, seed, tokens, history)
-    warn_of_other_ends([folder.manifest.options for folder in folders])
+    if eos is None:
+        drawn = [folder for at, folder in enumerate(folders) if not weights or weights[at]]
+        if not all("eos" in folder.manifest.options for folder in drawn):
+            from .ends import check_ends  # it imports the tokenizer
+
+            check_ends(drawn)
+        warn_of_other_ends([folder.manifest.options for folder in drawn])
     plan.warn_of_repeats(folders)
     if seed is not None:
         _warn_of_decoding(folders)

@@ -1,11 +1,12 @@
-"""Reads what `windows` and `mix` both take: folders with weights, and a number of tokens."""
+"""What `windows` and `mix` share: folders with weights, a number of tokens, and stages' rules."""
 
 from __future__ import annotations
 
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -16,6 +17,8 @@ from .folder import JobFolder, place_of
 
 Name: TypeAlias = "str | os.PathLike[str]"
 Weighted: TypeAlias = "Name | Sequence[Name] | Mapping[Any, float]"
+# A source is known by its content's digest. The number tells copies within one stage apart.
+SourceKey: TypeAlias = tuple[str, int]
 
 # A source that is repeated more often than this is named to the user.
 MANY_EPOCHS = 4
@@ -70,6 +73,40 @@ def warn_of_other_ends(options: Sequence[Mapping[str, Any]]) -> None:
     """Warn if the jobs with these options end their texts with different tokens."""
     if len({each.get("eos") for each in options if "chat" not in each}) > 1:
         warn("the sources were not all encoded with the same --eos")
+
+
+def repeat_warning(url: str, epochs: float, has_earlier_stages: bool) -> str:
+    """Return the words for a source that is repeated more than `MANY_EPOCHS` times."""
+    stages = ", with the earlier stages" if has_earlier_stages else ""
+    return (
+        f"{url} is repeated {epochs:,.2f} times{stages}, and a model gains less from each time "
+        f"beyond {MANY_EPOCHS}: give it less weight, or ask for fewer tokens"
+    )
+
+
+def source_keys(digests: Iterable[str]) -> list[SourceKey]:
+    """Return the key by which later stages know each source of a stage, from their digests."""
+    seen: Counter[str] = Counter()
+    keys = []
+    for digest in digests:
+        keys.append((digest, seen[digest]))
+        seen[digest] += 1
+    return keys
+
+
+def changed_source(url: str) -> InputError:
+    """Return the error for a folder that holds other tokens than an earlier stage read there."""
+    return InputError(
+        f"{url} has changed since an earlier stage read it, so what was read is not known: put it "
+        "back as it was, and keep new data in another folder"
+    )
+
+
+def used_up(url: str) -> InputError:
+    """Return the error for a stage without `tokens`, whose source has nothing left unread."""
+    return InputError(
+        f"the earlier stages have used up {url}: leave it out, or give tokens to repeat it"
+    )
 
 
 def _share(name: Name, weight: Any) -> Fraction:

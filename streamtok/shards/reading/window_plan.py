@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import operator
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from ...errors import InputError, warn
 from .folder import JobFolder, place_of
 from .order import dealt, interleaved
 from .stages import SourceOrder
-from .weights import MANY_EPOCHS, parse_tokens
+from .weights import (
+    MANY_EPOCHS,
+    SourceKey,
+    changed_source,
+    parse_tokens,
+    repeat_warning,
+    source_keys,
+    used_up,
+)
 
 
 class LastUse(NamedTuple):
@@ -24,10 +31,6 @@ class LastUse(NamedTuple):
     length: int
     order: SourceOrder
     draws: int
-
-
-# A source is known by its content's digest. The number tells copies within one stage apart.
-SourceKey: TypeAlias = tuple[str, int]
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,8 @@ class WindowPlan:
         """Plan a stage after those in `history`. Raise `InputError` if it would have no window."""
         counts = [folder.tokens // length for folder in folders]
         orders = [SourceOrder(count, seed, number) for number, count in enumerate(counts)]
-        for number, (folder, key) in enumerate(zip(folders, _keys(folders), strict=True)):
+        keys = source_keys(folder.digest for folder in folders)
+        for number, (folder, key) in enumerate(zip(folders, keys, strict=True)):
             if not counts[number] and (weights[number] if weights else not any(counts)):
                 raise InputError(
                     f"{folder.url} has {folder.tokens:,} tokens, too few for a window of "
@@ -70,10 +74,7 @@ class WindowPlan:
             return cls(size, orders, sums, first_sums)
         for folder, left, (low, high) in zip(folders, unread, pairwise(sums), strict=True):
             if low < high and not left and (weights or not any(unread)):
-                raise InputError(
-                    f"the earlier stages have used up {folder.url}: leave it out, or give tokens "
-                    "to repeat it"
-                )
+                raise used_up(folder.url)
         return cls(_one_pass(sums, unread) if weights else sum(unread), orders, sums, first_sums)
 
     def window_at(self, index: int) -> tuple[int, int]:
@@ -102,7 +103,8 @@ class WindowPlan:
 
     def last_uses(self, folders: Sequence[JobFolder], length: int) -> dict[SourceKey, LastUse]:
         """Return what a later stage must know of each source that this one draws from."""
-        uses = zip(_keys(folders), folders, self.orders, self.draws(self.size), strict=True)
+        keys = source_keys(folder.digest for folder in folders)
+        uses = zip(keys, folders, self.orders, self.draws(self.size), strict=True)
         return {
             key: LastUse(place_of(folder.folder), length, order, draws)
             for key, folder, order, draws in uses
@@ -114,22 +116,7 @@ class WindowPlan:
         for folder, order, draws in zip(folders, self.orders, self.draws(self.size), strict=True):
             if draws and order.earlier_draws + draws > MANY_EPOCHS * order.windows:
                 epochs = (order.earlier_draws + draws) / order.windows
-                stages = ", with the earlier stages" if order.earlier_draws else ""
-                warn(
-                    f"{folder.url} is repeated {epochs:,.2f} times{stages}, and a model gains "
-                    f"less from each time beyond {MANY_EPOCHS}: give it less weight, or ask for "
-                    "fewer tokens"
-                )
-
-
-def _keys(folders: Sequence[JobFolder]) -> list[SourceKey]:
-    """Return the key by which later stages know each of these sources."""
-    seen: Counter[str] = Counter()
-    keys = []
-    for folder in folders:
-        keys.append((folder.digest, seen[folder.digest]))
-        seen[folder.digest] += 1
-    return keys
+                warn(repeat_warning(folder.url, epochs, bool(order.earlier_draws)))
 
 
 def _last_use(
@@ -145,10 +132,7 @@ def _last_use(
     if not last and history:
         place = place_of(folder.folder)
         if any(use.place == place and digest != key[0] for (digest, _), use in history.items()):
-            raise InputError(
-                f"{folder.url} has changed since an earlier stage read it, so what was read is "
-                "not known: put it back as it was, and keep new data in another folder"
-            )
+            raise changed_source(folder.url)
     return last
 
 

@@ -11,9 +11,10 @@ from support.jobs import (
     stored,
     write_parquet,
 )
+from support.sources import released
 
 import streamtok
-from streamtok import StreamtokError, mix
+from streamtok import StreamtokError, mix, windows
 
 EOS_ID = byte_reference().token_to_id(EOS)
 
@@ -96,3 +97,59 @@ def test_new_weights_are_named_with_their_folders(source, out):
     mix([web, code], out, workers=1)
     with pytest.raises(StreamtokError, match=r"weight 0\.5 for \S*web/train, not 0\.75"):
         mix({web: 3, code: 1}, out, workers=1)
+
+
+@pytest.mark.filterwarnings("ignore:the mix leaves out")
+def test_all_documents_end_if_any_source_has_the_eos(source, out):
+    bare, ended = source("bare", ["a"]), source("ended", ["b"], format="megatron", eos=None)
+    mix([bare, ended], out, workers=1)
+    assert texts_in(out) == [f"a{EOS}", f"b{EOS}"]
+    mix([bare], out, workers=1, overwrite=True)
+    assert texts_in(out) == ["a"]
+    with pytest.warns(UserWarning, match="same --eos"):
+        mix([bare, ended], out, eos="none", workers=1, overwrite=True)
+    assert texts_in(out) == ["a", f"b{EOS}"]
+
+
+@pytest.mark.filterwarnings("ignore:the mix leaves out")
+def test_texts_end_beside_chats_and_labels_alone_make_no_chats(source, out, tmp_path):
+    chat = [{"role": "user", "content": "q"}, {"role": "assistant", "content": "r"}]
+    template = "{% for m in messages %}{{ m.content }}" + EOS + "{% endfor %}"
+    chats = source("chats", [chat], column="text", chat=True, chat_template=template)
+    bare = source("bare", ["a"], fields="input_ids,labels")
+    mix([bare, chats], out, workers=1)
+    assert texts_in(out) == [f"a{EOS}", f"q{EOS}r{EOS}"]
+    mix([bare], out, workers=1, overwrite=True)
+    mix([out], tmp_path / "again", format="olmo", workers=1)
+    assert texts_in(tmp_path / "again") == [f"a{EOS}"]
+
+
+@pytest.mark.filterwarnings("ignore:the mix leaves out")
+def test_windows_refuse_documents_that_would_run_together(source, out):
+    def text_of(folders, **options):
+        return byte_reference().decode(
+            windows(folders, 2, seed=None, **options)[0]["input_ids"].tolist(), False
+        )
+
+    bare = source("bare", ["a", "b"])
+    unnamed = source("unnamed", ["a", "b"], tokenizer=byte_reference())
+    mix([bare], out, workers=1)
+    for folder in (bare, unnamed, out):
+        with pytest.raises(StreamtokError, match=r"have no EOS.*mix it with --eos.*eos='none'"):
+            text_of(folder)
+        assert text_of(folder, eos="none") in ("ab", "ba")
+    with pytest.raises(StreamtokError, match="windows add no token"):
+        text_of(bare, eos=EOS)
+    assert text_of({source("ended", ["a"], eos=EOS): 1, bare: 0}) == f"a{EOS}"
+    asked = source("asked", ["a", "b"], eos="none")
+    assert text_of(asked) == "ab"
+    mix([asked], out, format="raw", workers=1, overwrite=True)
+    assert text_of(out) in ("ab", "ba")
+    assert text_of(source("begun", ["a"], tokenizer=byte_reference(f"{BOS} $A"))) == f"{BOS}a"
+
+
+def test_windows_of_an_earlier_release_stay_as_they_were(tmp_path):
+    folder = released(tmp_path) / "finished"
+    with pytest.warns(UserWarning, match="have no EOS"):
+        first = windows(folder, 16, seed=None)[0]["input_ids"]
+    assert (first == streamtok.open_tokens(folder).read(0, 16)).all()

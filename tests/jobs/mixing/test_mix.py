@@ -12,10 +12,9 @@ from support.sources import ids_with_eos, released, source
 from streamtok import StreamtokError, mix, open_tokens
 from streamtok.cli.mix import command
 from streamtok.jobs.mixing import reading
-from streamtok.jobs.mixing.takes import plan_takes, row_keys
+from streamtok.jobs.mixing.takes import Stock, plan_takes, row_keys
 from streamtok.jobs.reports.verify import verify
 from streamtok.shards.formats import raw
-from streamtok.shards.manifest import Shard
 
 
 @pytest.fixture(scope="module")
@@ -52,9 +51,9 @@ def test_quotas_are_met_whatever_the_lengths(spread):
     for case in range(20):
         counts = rng.integers(1, rng.choice([10, 100, 3000]), 60)
         lengths = [np.ceil(rng.lognormal(5, spread, count)).astype(np.int64) for count in counts]
-        shards = [Shard("", "", 0, True, "", (), len(n), int(n.sum()), len(n)) for n in lengths]
+        stocks = [Stock(len(each), int(each.sum())) for each in lengths]
         wanted = int(sum(map(np.sum, lengths)) * rng.choice([0.02, 0.5, 0.999, 1, 1.3]))
-        takes = [*plan_takes(0, shards, wanted, case, lengths.__getitem__)]
+        takes = [*plan_takes(0, lambda epoch: stocks, wanted, case, lambda at, epoch: lengths[at])]  # noqa: B023
         taken = sum(
             lengths[take.shard][row_keys(take, lengths[take.shard], case) >= 0].sum()
             for take in takes
