@@ -12,16 +12,18 @@ from ..pipeline.transform import Transform
 from ..terminal import ProgressBar, printable, say
 from . import arguments
 from .flags import with_flags
+from .report_json import print_json, report_json
 
 
 @click.command()
 @arguments.inputs
 @arguments.tokenizer
 @arguments.output_folder
+@arguments.as_json
 @arguments.quiet
 @with_flags(*(kind for kind in OPTIONS if kind is not Transform))
 def command(
-    inputs: tuple[str, ...], tokenizer: str, output: str, quiet: bool, **options: Any
+    inputs: tuple[str, ...], tokenizer: str, output: str, as_json: bool, quiet: bool, **options: Any
 ) -> None:
     """Tokenize a corpus into shards. The same command finishes a job that was stopped.
 
@@ -38,4 +40,7 @@ def command(
     except KeyboardInterrupt:
         say(f"Interrupted. {RESUME}")
         raise click.exceptions.Exit(130) from None
-    print(printable(str(report)))
+    if as_json:
+        print_json(report_json(report))
+    else:
+        print(printable(str(report)))

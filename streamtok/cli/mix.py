@@ -12,16 +12,18 @@ from ..storage.redacting import clean
 from ..terminal import ProgressBar, printable, say
 from . import arguments
 from .flags import with_flags
+from .report_json import print_json, report_json, sources_json
 
 
 @click.command()
 @click.argument("sources", nargs=-1, required=True, metavar="FOLDER=WEIGHT...")
 @arguments.output_folder
 @click.option("--dry-run", is_flag=True, help="Show the plan, and write nothing.")
+@arguments.as_json
 @arguments.quiet
 @with_flags(*OPTIONS)
 def command(
-    sources: tuple[str, ...], output: str, dry_run: bool, quiet: bool, **options: Any
+    sources: tuple[str, ...], output: str, dry_run: bool, as_json: bool, quiet: bool, **options: Any
 ) -> None:
     """Mix finished jobs by weight. The same command finishes a mix that was stopped.
 
@@ -29,7 +31,10 @@ def command(
     """
 
     def show_plan(plan: MixPlan) -> None:
-        print(printable(str(plan)), flush=True)
+        if not as_json:
+            print(printable(str(plan)), flush=True)
+        elif dry_run:
+            print_json(sources_json(plan.sources))
         if dry_run:
             raise click.exceptions.Exit
 
@@ -37,16 +42,22 @@ def command(
         phase = "Reading" if now.phase == "Encoding" else now.phase
         bar.update(phase, now.fraction, f"{now.documents:,} documents")
 
+    if dry_run and options.get("rank"):  # later ranks may leave the plan to the first
+        options["rank"] = 0
     try:
         with ProgressBar(quiet) as bar:
             report = mix(_weights(sources), output, show_plan=show_plan, progress=show, **options)
     except KeyboardInterrupt:
         say(f"Interrupted. {RESUME}")
         raise click.exceptions.Exit(130) from None
-    print(printable(str(report)))
+    if as_json:
+        print_json(report_json(report) | sources_json(report.sources))
+    else:
+        print(printable(str(report)))
 
 
 def _weights(sources: tuple[str, ...]) -> dict[str, float]:
+    """Parse arguments of the form `FOLDER=WEIGHT`."""
     weights = {}
     for source in sources:
         folder, _, weight = source.rpartition("=")

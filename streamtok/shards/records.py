@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import InputError
 from ..storage.folder import Folder
 from . import migrations
-from .manifest import MANIFEST, RECORDS, VERSION, Input, Manifest, Shard, digest
+from .manifest import MANIFEST, RECORDS, RUNS, VERSION, Input, Manifest, Shard, digest
 
 _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
 _CURRENT = f'{{\n"version": {VERSION},'.encode()
@@ -22,6 +22,7 @@ class DamagedManifestError(InputError):
 
 
 def record_name(key: tuple[str, str]) -> str:
+    """Return the path in a job's folder of the record of the shard with this key."""
     return f"{RECORDS}/{digest(*key)}.json"
 
 
@@ -34,6 +35,7 @@ def load_manifest(folder: Folder) -> Manifest:
 
 
 def no_job_in(folder: Folder) -> InputError:
+    """Return the error for a folder that has no manifest."""
     url = folder.url
     if folder.exists(f"train/{MANIFEST}"):
         return InputError(f"{url} has two sides: name {url}/train or {url}/validation")
@@ -83,12 +85,23 @@ def read_records(folder: Folder, names: Iterable[str] | None = None) -> list[Sha
     return shards
 
 
+def read_runs(folder: Folder, identity: str) -> list[dict[str, Any]]:
+    """Return the record of each run of the job with this identity, in the order of their start."""
+    runs = []
+    for data in folder.read_many(sorted(folder.sizes(RUNS))):
+        with suppress(*_MALFORMED):
+            if (run := json.loads(data or b"")).pop("identity") == identity:
+                runs.append(run)
+    return runs
+
+
 def recorded_files(folder: Folder) -> set[str]:
-    """The names of the files that jobs have written to a folder."""
+    """Return the names of the files that jobs have written to a folder."""
     return {file.name for shard in read_records(folder) for file in shard.files}
 
 
 def _parse(content: dict[str, Any], version: int) -> Manifest:
+    """Make a manifest of the parsed JSON of this version."""
     migrations.upgrade(content, version)
     content["inputs"] = [Input(**input) for input in content["inputs"]]
     content["shards"] = [Shard.from_json(shard) for shard in content["shards"]]
