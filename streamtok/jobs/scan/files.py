@@ -28,6 +28,7 @@ from ...corpus.schemas import STORED
 from ...corpus.survey import SKIP_HINT, kind_of
 from ...pipeline.rows import NO_ORIGIN, AsRead, Rows, RowTrace
 from ...shards.manifest import Input
+from .limit import LimitCut
 from .source import LoadedBlock, Source, SourceBlock
 from .units import Unit, one_part
 
@@ -45,6 +46,7 @@ class FileSection(NamedTuple):
     file: InputFile
     columns: dict[str, str]
     section: Section
+    cut: LimitCut | None = None  # if the job's limit ends within it
 
 
 class FileSource(Source):
@@ -52,15 +54,21 @@ class FileSource(Source):
 
     Args:
         part_size: The decoded bytes in a part. Default: by the size of each file.
+        cut: Where the job's limit ends, in the last of the files.
     """
 
     remedy = SKIP_HINT
 
     def __init__(
-        self, files: Sequence[InputFile], selection: Selection, part_size: int | None = None
+        self,
+        files: Sequence[InputFile],
+        selection: Selection,
+        part_size: int | None = None,
+        cut: LimitCut | None = None,
     ) -> None:
         self.files, self.selection, self._part_size = files, selection, part_size
         self.skips, self.texts = selection.read.on_error == "skip", selection.texts
+        self._cut = cut
         self._dataset = files[0].dataset if files else None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -72,6 +80,8 @@ class FileSource(Source):
         """The columns and sections of each file, and the files that cannot be read."""
         corpus = survey_corpus([*self.files], self.selection, part_size=self._part_size)
         self.carry(corpus.schema)
+        if self._cut:
+            corpus.sources[-1] = self._cut.shortened(corpus.sources[-1])
         return corpus
 
     def carry(self, schema: pa.Schema) -> None:
@@ -88,6 +98,8 @@ class FileSource(Source):
         surveyed = self.corpus.sources
         limit = (self._part_size or _coalesced_size(surveyed)) if coalesce else None
         units = [unit for group in _groups(surveyed, limit) for unit in units_of(group, names)]
+        if self._cut:
+            units = [_with_cut(unit, self._cut, unit is units[-1]) for unit in units]
         return sorted(units, key=lambda unit: -unit.section.size)
 
     def check(self, unit: Unit) -> None:
@@ -110,16 +122,18 @@ class FileSource(Source):
             yield SourceBlock(size, partial(self._load, held))
 
     def _sections(self, unit: Unit) -> Iterator[FileSection]:
-        for facts, columns, section in unit.address:
+        """Yield the sections that a unit's address lists."""
+        for facts, columns, section, *cut in unit.address:
             file = replace(InputFile(*facts), dataset=self._dataset)
-            yield FileSection(file, columns, Section(*section))
+            yield FileSection(file, columns, Section(*section), *map(LimitCut._make, cut))
 
     def _file_blocks(self, unit: Unit) -> Iterator[tuple[InputFile, FileBlock | Problem]]:
         """Yield each block with its file, or else why the rest of that file cannot be read."""
-        for file, columns, section in self._sections(unit):
+        for file, columns, section, cut in self._sections(unit):
             try:
                 with reading(file):
                     blocks = kind_of(file).blocks(file, section, columns, self.selection)
+                    blocks = cut.blocks_of(blocks) if cut else blocks
                     yield from map(lambda block, file=file: (file, block), blocks)  # type: ignore[misc]
             except BadFileError as error:
                 yield file, Problem(file.url, "", str(error))
@@ -186,6 +200,12 @@ def units_of(group: Sequence[SurveyedFile], names: Mapping[str, str] | None = No
     if coalesced:
         return [Unit(coalesced, inputs, one_part(sum(map(size_of, group))), sections)]
     return [Unit(named[0], inputs, each[-1], [each], each is sections[-1]) for each in sections]
+
+
+def _with_cut(unit: Unit, cut: LimitCut, is_last: bool) -> Unit:
+    """Return a unit with the cut in its input's version and, if it is the last, in its address."""
+    address = [*unit.address[:-1], (*unit.address[-1], cut)] if is_last else unit.address
+    return unit._replace(inputs=tuple(map(cut.marked, unit.inputs)), address=address)
 
 
 def size_of(surveyed: SurveyedFile) -> int:
