@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .jobs.encode import encode_files
     from .jobs.mixing.mix import mix
     from .jobs.pipeline import Pipeline
+    from .jobs.reports.count import count
     from .jobs.reports.stats.measure import stats
     from .jobs.reports.verify import verify
     from .pipeline.chat.step import chat_encoder
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
         TextEncodeInput,
         TextInputSequence,
     )
+    from .training.compare.measure import compare
     from .training.job.train import train
     from .training.pruning.prune import prune
     from .training.streaming import StreamingBpeTrainer
@@ -73,6 +75,8 @@ __all__ = [
     "chat_encoder",
     "chunker",
     "collator",
+    "compare",
+    "count",
     "decoder",
     "decoders",
     "encode_files",
@@ -120,6 +124,8 @@ _HOMES = {
     "chat_encoder": "pipeline.chat.step",
     "chunker": "pipeline.chunk.step",
     "collator": "pipeline.collator",
+    "compare": "training.compare.measure",
+    "count": "jobs.reports.count",
     "decoder": "pipeline.decode",
     "encode_files": "jobs.encode",
     "encoder": "pipeline.encode.step",

@@ -30,6 +30,10 @@ class _CarryOptionsKeys(TypedDict, total=False):
     drop: str | Iterable[str] | None
 
 
+class _LimitKeys(TypedDict, total=False):
+    limit: int | None
+
+
 class _HoldoutOptionsKeys(TypedDict, total=False):
     holdout: float | None
     holdout_key: str | None
@@ -66,6 +70,14 @@ class _AccessKeys(TypedDict, total=False):
     storage_options: Mapping[str, Any] | None
 
 
+class _StreamOptionsKeys(TypedDict, total=False):
+    seed: int | None
+    epochs: int | None
+    rank: int | None
+    world_size: int | None
+    shuffle_buffer: int | str | None
+
+
 class _ChatOptionsKeys(TypedDict, total=False):
     tools_column: str | None
     system_column: str | None
@@ -86,6 +98,10 @@ class _LoadOptionsKeys(TypedDict, total=False):
 
 class _WhereKeys(TypedDict, total=False):
     where: Any
+
+
+class _PoolOptionsKeys(TypedDict, total=False):
+    workers: int | None
 
 
 class _TransformKeys(TypedDict, total=False):
@@ -121,6 +137,11 @@ class _TokenLimitsKeys(TypedDict, total=False):
     max_tokens: int | None
 
 
+class _ExecutorOptionsKeys(TypedDict, total=False):
+    workers: int | None
+    ray: bool | str | None
+
+
 class _PackerKeys(TypedDict, total=False):
     pack: int | None
     pack_strategy: str | None
@@ -131,6 +152,11 @@ class _PackerKeys(TypedDict, total=False):
 class _MixKeys(TypedDict, total=False):
     tokens: int | float | str | None
     seed: int
+
+
+class _MixSelectionKeys(TypedDict, total=False):
+    where: Any
+    after: str | PathLike[str] | None
 
 
 class _MixOutputKeys(TypedDict, total=False):
@@ -146,10 +172,6 @@ class _MixEosKeys(TypedDict, total=False):
 class _SaveOptionsKeys(TypedDict, total=False):
     output: str | PathLike[str] | None
     id_map: str | PathLike[str] | None
-
-
-class _PoolOptionsKeys(TypedDict, total=False):
-    workers: int | None
 
 
 class _TrainOptionsKeys(TypedDict, total=False):
@@ -172,15 +194,11 @@ class _CountOptionsKeys(TypedDict, total=False):
     world_size: int | None
 
 
-class _ExecutorOptionsKeys(TypedDict, total=False):
-    workers: int | None
-    ray: bool | str | None
-
-
 class RunKeywords(
     _FindOptionsKeys,
     _ReadOptionsKeys,
     _CarryOptionsKeys,
+    _LimitKeys,
     _HoldoutOptionsKeys,
     _OutputOptionsKeys,
     _ShuffleKeys,
@@ -190,6 +208,16 @@ class RunKeywords(
     _AccessKeys,
 ):
     """The options of `run`."""
+
+
+class StreamKeywords(
+    _StreamOptionsKeys,
+    _FindOptionsKeys,
+    _ReadOptionsKeys,
+    _CarryOptionsKeys,
+    _AccessKeys,
+):
+    """The options of `stream`."""
 
 
 class ChatEncoderKeywords(
@@ -203,6 +231,34 @@ class ChunkerKeywords(
     _LoadOptionsKeys,
 ):
     """The options of `chunker`."""
+
+
+class CompareKeywords(
+    _FindOptionsKeys,
+    _ReadOptionsKeys,
+    _WhereKeys,
+    _PoolOptionsKeys,
+    _AccessKeys,
+):
+    """The options of `compare`."""
+
+
+class CountKeywords(
+    _FindOptionsKeys,
+    _ReadOptionsKeys,
+    _CarryOptionsKeys,
+    _LimitKeys,
+    _WhereKeys,
+    _TransformKeys,
+    _EncodeOptionsKeys,
+    _TextOptionsKeys,
+    _ChatOptionsKeys,
+    _LoadOptionsKeys,
+    _TokenLimitsKeys,
+    _ExecutorOptionsKeys,
+    _AccessKeys,
+):
+    """The options of `count`."""
 
 
 class DecoderKeywords(
@@ -223,6 +279,7 @@ class EncodeFilesKeywords(
     _FindOptionsKeys,
     _ReadOptionsKeys,
     _CarryOptionsKeys,
+    _LimitKeys,
     _HoldoutOptionsKeys,
     _OutputOptionsKeys,
     _ShuffleKeys,
@@ -243,6 +300,7 @@ class EncoderKeywords(
 
 class MixKeywords(
     _MixKeys,
+    _MixSelectionKeys,
     _MixOutputKeys,
     _MixEosKeys,
     _JoinKeys,

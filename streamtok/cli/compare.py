@@ -9,9 +9,8 @@ import click
 
 from ..storage.atomic import replacing
 from ..storage.folder import storage_errors
-from ..terminal import ProgressBar, printable, say
-from ..training.compare import wording
-from ..training.compare.measure import Comparison, compare
+from ..terminal import ProgressBar, say
+from ..training.compare.measure import compare
 from ..training.compare.page import render_page
 from ..training.job.summing import OPTIONS
 from . import arguments
@@ -70,25 +69,4 @@ def command(as_json: bool, html: Path | None, quiet: bool, **options: Any) -> No
     if as_json:
         print(json.dumps([*map(asdict, comparison.figures)], indent=2))
     else:
-        print(_table(comparison))
-
-
-def _table(comparison: Comparison) -> str:
-    """Lay out the figures as text, with a block for each group."""
-    groups, names = wording.by_group(comparison.figures), wording.short_names(comparison.tokenizers)
-    headings = wording.headings(comparison.parallel)
-    widths = {
-        heading: max(len(heading), *(len(wording.cell(f, heading)) for f in comparison.figures))
-        for heading in headings
-    }
-    lines = ["  ".join([*(heading.rjust(width) for heading, width in widths.items()), "Tokenizer"])]
-    for group, row in groups.items():
-        lines += ["", f"{_one_line(group)}: {wording.extent(row[0])}"]
-        for each in row:
-            cells = (wording.cell(each, heading).rjust(width) for heading, width in widths.items())
-            lines.append("  ".join([*cells, _one_line(names[each.tokenizer])]))
-    return "\n".join([*lines, "", *filter(None, map(wording.NOTES.get, headings))])
-
-
-def _one_line(name: str) -> str:
-    return printable(name).replace("\n", "\\n")
+        print(comparison)

@@ -104,6 +104,7 @@ class FileBatch(NamedTuple):
     problems: Sequence[Problem] = ()  # the bad rows, which the table lacks
     left_out: Sequence[int] = ()  # the positions of bad and blank rows among all of the block
     texts: tuple[str, ...] = ()  # the names of the text columns
+    blank: Sequence[int] = ()  # those of `left_out` that are no problem
 
     def split(self, rows: int) -> Iterator[FileBatch]:
         """Yield the table in batches of up to that many rows, without the problems."""

@@ -89,7 +89,7 @@ def survey_corpus(
     """
     skip = selection.read.on_error == "skip"
     _check_kind_options(files, selection)
-    survey = partial(_survey, selection=selection, part_size=part_size)
+    survey = partial(survey_file, selection=selection, part_size=part_size)
     if len(files) > 1 and any("://" in file.url for file in files):
         from concurrent.futures import ThreadPoolExecutor
 
@@ -142,7 +142,9 @@ def _check_kind_options(files: list[InputFile], selection: Selection) -> None:
             )
 
 
-def _survey(file: InputFile, selection: Selection, part_size: int | None) -> SurveyedFile | Problem:
+def survey_file(
+    file: InputFile, selection: Selection, part_size: int | None
+) -> SurveyedFile | Problem:
     """Scan one file, and return its layout or the reason why it cannot be read."""
     if file.dataset is None and "://" not in file.url and not os.path.isfile(file.url):
         check_unchanged(file)

@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..corpus import Selection, survey_corpus
-from ..corpus.finding.find import FindOptions
+from ..corpus.finding.find import FindOptions, peeked
 from ..corpus.options import CarryOptions, ReadOptions
 from ..errors import InputError, warn
 from ..options import as_names, build, changed, declared, in_use, option, values_of
@@ -36,6 +36,7 @@ from .opaque import FirstResult, FirstRows, OpaqueOperator
 from .output import OutputOptions
 from .plan import Plan
 from .scan.files import FileSource, size_of
+from .scan.limit import Limit, find_cut, has_first_inputs
 from .scan.units import Unit
 from .stale_columns import without_stale_columns
 from .tokenizer_record import TokenizerRecord
@@ -55,7 +56,9 @@ class Conventions:
 
 READ_OPTIONS = (FindOptions, ReadOptions, CarryOptions)
 WRITE_OPTIONS = (HoldoutOptions, OutputOptions, Shuffle, Join)
-OPTION_NAMES = frozenset(member.name for member, _ in declared(*READ_OPTIONS, *WRITE_OPTIONS))
+OPTION_NAMES = frozenset(
+    member.name for member, _ in declared(*READ_OPTIONS, Limit, *WRITE_OPTIONS)
+)
 
 
 class CorpusJob(Job):
@@ -69,7 +72,7 @@ class CorpusJob(Job):
     ) -> None:
         self._groups: list[Any] = [build(kind, options) for kind in (*READ_OPTIONS, *WRITE_OPTIONS)]
         find, read, carry, holdout, self.asked, *exchanges = self._groups
-        self._conventions = build(Conventions, options)
+        self._conventions, self._limit = build(Conventions, options), build(Limit, options)
         self.exchanges = tuple(filter(changed, exchanges))
         for exchange in self.exchanges:
             exchange.check(self.asked)
@@ -90,7 +93,11 @@ class CorpusJob(Job):
             key = read.column if is_text else holdout.holdout_key
             structured = self.selection.structured and key == read.column
             self.holdout = Holdout(holdout.holdout, key, is_text, structured)
-        find = replace(find, earlier_rules=self._conventions.finds_as_before)
+        find = replace(
+            find,
+            earlier_rules=self._conventions.finds_as_before,
+            defers_peeking=bool(self._limit.limit),
+        )
         self.listing = InputListing(inputs, find, output, read.whole_files)
         self._surveyed: list[Any] = []  # what `survey` found, which both sides of a holdout share
 
@@ -138,11 +145,11 @@ class CorpusJob(Job):
         )
 
     def option_groups(self) -> Sequence[Any]:
-        return [*self._groups, self._conventions]
+        return [*self._groups, self._limit, self._conventions]
 
     def _options(self) -> dict[str, Any]:
         """Return the options, with those of reading and with any further column or tokenizer."""
-        options = in_use(values_of(*self._groups)) | super()._options()
+        options = in_use(values_of(*self._groups, self._limit)) | super()._options()
         for number, operator in enumerate(o for o in self.bound.operators if o.tokenizer):
             assert operator.tokenizer
             if (column := operator.reads.texts[0]) != self.selection.read.column:
@@ -164,8 +171,7 @@ class CorpusJob(Job):
         return len(self.listing.files)
 
     def has_inputs(self, inputs: Sequence[Input]) -> bool:
-        now = [(file.url, file.size, file.version) for file in self.listing.files]
-        return now == [(input.url, input.size, input.version) for input in inputs]
+        return has_first_inputs(self.listing.files, inputs)
 
     def make_plan(self) -> tuple[Plan, Manifest]:
         if not self._surveyed:
@@ -174,7 +180,8 @@ class CorpusJob(Job):
 
     def _survey(self) -> tuple[list[pa.Schema], list[Unit], list[Input]]:
         """Look at the inputs, and return the schemas, the units and the manifest's inputs."""
-        files, source = self.listing.files, self.new_source(self.asked.shard_bytes)
+        source = self.new_source(self.asked.shard_bytes)
+        files = [*source.files]
         causes = {problem.url: problem.cause for problem in source.corpus.bad_files}
         # Only there are the shards named after the inputs, and read by `load_dataset`.
         loadable = not (self.format.is_stream or self.exchanges)
@@ -197,7 +204,11 @@ class CorpusJob(Job):
 
     def new_source(self, part_size: int | None = None) -> FileSource:
         """Return a source that can plan the units of the inputs."""
-        return FileSource(self.listing.files, self.selection, part_size)
+        files, cut = self.listing.files, None
+        if limit := self._limit.limit:
+            checked = (each for file in files for each in peeked([file], self.listing.options))
+            files, cut = find_cut(checked, self.selection, part_size, limit)
+        return FileSource(files, self.selection, part_size, cut)
 
     def source(self, schemas: Sequence[pa.Schema]) -> FileSource:
         source = FileSource(self.listing.dataset_files, self.selection)
@@ -220,7 +231,7 @@ class CorpusJob(Job):
             opaque: Any = operators[at]
             schemas.append(opaque.learn())
             if needs := opaque.unmade():  # then some input must have them
-                survey_corpus(self.listing.files, replace(self.selection, needs=needs))
+                survey_corpus([*source.files], replace(self.selection, needs=needs))
         return schemas
 
     def fitted(self, schemas: Sequence[pa.Schema]) -> tuple[Sequence[Operator], pa.Schema]:

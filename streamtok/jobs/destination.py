@@ -165,7 +165,7 @@ class Destination(ExitStack):
                 # Gone first, so that it never stands beside another job's tokenizer.
                 folder.remove(MANIFEST)
             if start_over or not old or resuming.stored_tokenizer(folder, manifest) is None:
-                store.write(TOKENIZER, job.tokenizer.tokenizer._json_bytes())
+                store.write(TOKENIZER, job.tokenizer.content)
             if old and old.inputs != manifest.inputs:
                 folder.remove(PLAN)  # a plan is checked by the inputs that the manifest lists
             store.write(MANIFEST, manifest.to_bytes())

@@ -23,6 +23,7 @@ from .ranks import Rank
 from .report import Report, combined
 from .resuming import refuse_other_job
 from .run import Run, execute
+from .run_record import RunRecord, run_options
 from .scan.meter import Meter, Progress
 
 
@@ -51,7 +52,14 @@ def launch(
     `make_job` is given the first folder and its stored chosen values, and has access to what
     `addresses` name. With a holdout, each of the `sides` is a folder in `output`.
     """
-    meter = Meter(lambda meter: progress and progress(meter.progress()))
+    record = RunRecord()
+
+    def watch(meter: Meter) -> None:
+        record.advance(meter)
+        if progress:
+            progress(meter.progress())
+
+    meter = Meter(watch)
     run, rank = build(RunOptions, options), build(Rank, options)
     if run.overwrite and not rank.alone:
         raise InputError(
@@ -78,10 +86,13 @@ def launch(
             raise InputError("shuffle_by_rank needs shuffle, the seed")
         executor, meter.warning = stack.enter_context(run.executor(access)), job.warning
         runs = [
-            Run(job.on_side(side), stack.enter_context(destination), rank, executor, meter)
+            Run(job.on_side(side), stack.enter_context(destination), rank, executor, meter, record)
             for side, destination in zip(sides, destinations, strict=True)
         ]
-        reports = execute(runs, run.overwrite)
+        record.options = run_options(job.options(), *job.option_groups(), run, rank)
+        with record:
+            reports = execute(runs, run.overwrite)
+        reports = [replace(report, run=record.to_json("done")) for report in reports]
         return combined(dict(zip(sides, reports, strict=True))) if len(sides) > 1 else reports[0]
 
 

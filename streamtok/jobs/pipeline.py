@@ -20,13 +20,14 @@ from .inputs import named_inputs
 from .job import Job
 from .launch import RUN_OPTIONS, launch
 from .report import Report
+from .scan.limit import Limit
 from .scan.meter import Progress
 from .stream.options import StreamOptions
 
 if TYPE_CHECKING:
     from .stream.dataset import TrainingStream
 
-OPTIONS = (*READ_OPTIONS, *WRITE_OPTIONS, *RUN_OPTIONS)
+OPTIONS = (*READ_OPTIONS, Limit, *WRITE_OPTIONS, *RUN_OPTIONS)
 
 
 class Pipeline(StepSequence):

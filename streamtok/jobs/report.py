@@ -55,6 +55,8 @@ class Report:
     dropped_tokens: int = 0  # those of rows that were dropped for their length, or cut off
     sides: Mapping[str, Report] = field(default_factory=dict)  # of a job with a holdout
     added_by: tuple[str, ...] = ()  # the names of the steps that added rows
+    limit: int | None = None  # the most input rows to read, in a trial
+    run: Mapping[str, Any] = field(default_factory=dict)  # this run's record, as in the manifest
 
     @property
     def speed(self) -> float:
@@ -79,6 +81,8 @@ class Report:
                 if stage != "wait"
             )
             lines.append(f"CPU time of all workers: {', '.join(stages)}")
+        if self.limit:
+            lines.append(f"A trial: --limit reads no more than {counted(self.limit, 'row')}")
         if self.left_out_rows:
             lines.append(f"Left out {counted(self.left_out_rows, 'null or empty row')}")
         elif self.null_rows:
@@ -158,6 +162,7 @@ def make_report(
         added_by=tuple(counts.added),
         rows_with_markers=counts.marker_rows,
         dropped_tokens=counts.lost_tokens,
+        limit=manifest.options.get("limit"),
     )
 
 

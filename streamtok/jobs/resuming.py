@@ -131,7 +131,7 @@ def _has_tokenizer(folder: Folder, old: Manifest, job: Job) -> bool:
         return True
     with suppress(StreamtokError):
         if stored := stored_tokenizer(folder, old):
-            return Tokenizer.from_buffer(stored).to_str() == ours.tokenizer.to_str()
+            return len({Tokenizer.from_buffer(j).to_str() for j in (stored, ours.content)}) == 1
     return False
 
 

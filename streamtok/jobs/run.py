@@ -11,7 +11,7 @@ from ..errors import JobError, warn
 from ..pipeline.counts import Counts
 from ..pipeline.pickling import SEMANTICS
 from ..shards.manifest import FINAL, Manifest, Shard
-from ..shards.records import read_manifest
+from ..shards.records import read_manifest, read_runs
 from ..storage.addresses import is_remote
 from ..storage.failures import ChangedError
 from ..storage.remote import concurrently
@@ -24,6 +24,7 @@ from .job import Job
 from .plan import Plan
 from .ranks import Heartbeat, Rank, all_encoded
 from .report import Report, make_report
+from .run_record import RunRecord
 from .scan.meter import Meter
 from .scan.units import Finished, Unit, finished_parts, unfinished
 from .shard_sink import ShardSink
@@ -91,10 +92,16 @@ class Run:
     is_whole: bool  # whether the manifest covers all ranks' shares
 
     def __init__(
-        self, job: Job, destination: Destination, rank: Rank, executor: Executor, meter: Meter
+        self,
+        job: Job,
+        destination: Destination,
+        rank: Rank,
+        executor: Executor,
+        meter: Meter,
+        record: RunRecord,
     ) -> None:
         self.job, self.rank, self.executor, self.meter = job, rank, executor, meter
-        self._destination = destination
+        self._destination, self._record = destination, record
         self._heartbeat = Heartbeat(destination.folder, destination.scratch, rank)
         self._exchanged = False  # whether this rank has done its share of the last round
         self._written: set[tuple[str, str]] = set()
@@ -109,6 +116,9 @@ class Run:
             self.plan, self.manifest = self._begin(*draft, overwrite), draft[1]
             self.units, self.is_whole = self.plan.units(), True
             self._heartbeat.owner = self.plan.owner
+            self._record.begin(
+                self._destination.store(self.plan), self.manifest.identity, overwrite
+            )
 
     def plan_taken_on_trust(self) -> Plan | None:
         """Return the stored plan, if it is large and this rank's own inputs are as it says."""
@@ -135,6 +145,7 @@ class Run:
         self.plan, self.units = plan, plan.units(*self.rank.share)
         self._heartbeat.owner = plan.owner
         destination.store(plan).check_owner()
+        self._record.begin(destination.store(plan), plan.head["identity"])
         self.is_whole = self._sees_whole(plan)
         self.manifest = (
             destination.whole_job() if self.is_whole else destination.share(plan, self.units)
@@ -174,7 +185,10 @@ class Run:
         if self.is_whole and manifest.unfinished() and not manifest.unfinished_inputs():
             self._exchange()
         complete = self.is_whole and not manifest.unfinished()
+        self._record.end(self._destination.folder.url)
         if complete:
+            with self._destination.errors():
+                manifest.runs = read_runs(self._destination.folder, manifest.identity)
             self._destination.end(self.plan, manifest)
         elif self.rank.shuffle_by_rank and not self._exchanged:
             self._heartbeat.outcome = "waiting"

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 from ..errors import InputError
 from ..pipeline.step import Operator
-from ..tokenizer import Tokenizer
 
 
 class TokenizerRecord(NamedTuple):
     """A job's tokenizer, with the facts by which its manifest knows it."""
 
-    tokenizer: Tokenizer
+    content: bytes  # its JSON
     facts: dict[str, Any]  # for the manifest
     config_changes: tuple[str, ...]  # what the tokenizer's config has changed in it
 
@@ -44,4 +43,4 @@ class TokenizerRecord(NamedTuple):
         # A mix that makes a stream of this job's documents ends them with it.
         if (eos := loaded.defaults.token("eos")) is not None:
             facts["eos"] = tokenizer.token_to_id(eos)
-        return cls(tokenizer, facts, loaded.config_changes)
+        return cls(tokenizer._json_bytes(), facts, loaded.config_changes)

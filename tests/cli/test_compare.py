@@ -8,7 +8,7 @@ from support.material import FIXTURES
 import streamtok
 from streamtok import StreamtokError, Tokenizer, models, pre_tokenizers
 from streamtok.cli.compare import command
-from streamtok.training.compare.measure import _input_names
+from streamtok.training.compare.measure import _by_name
 
 SAMPLE = FIXTURES / "sample-tokenizer.json"
 ROWS = [("en", "ab ab\nb"), ("<de>", "ü ab"), ("en", " a"), (None, "b"), ("<de>", "z")]
@@ -97,7 +97,7 @@ def test_dropped_characters_count_as_unknown(files):
 def test_no_secret_of_a_url_names_a_group():
     urls = [f"https://example.org/a.jsonl?token={token}" for token in ("one", "two")]
     names = ["https://example.org/a.jsonl", "https://example.org/a.jsonl (2)"]
-    assert _input_names(urls) == dict(zip(names, urls, strict=True))
+    assert _by_name(urls, "text") == dict(zip(names, urls, strict=True))
 
 
 def test_each_input_is_a_group(files):

@@ -122,7 +122,10 @@ def contents(output):
 
 
 def manifest_of(output):
-    return json.loads((Path(output) / ".streamtok" / "manifest.json").read_text())
+    """The manifest without its record of the runs, which alone tells how the work was divided."""
+    manifest = json.loads((Path(output) / ".streamtok" / "manifest.json").read_text())
+    manifest.pop("runs", None)
+    return manifest
 
 
 def recorded(output):

@@ -73,6 +73,8 @@ class FindOptions:
     )
     # Not a user's option. Resuming a job from before 0.2 sets it, to find the same files as then.
     earlier_rules: bool = False
+    # Not a user's option. A job that reads few of the files calls `peeked` on just those.
+    defers_peeking: bool = False
 
     def __post_init__(self) -> None:
         if self.input_format is not None:
@@ -150,10 +152,18 @@ def _find(
         _input_file(file, "text" if file.url in as_text else given, given_codec)
         for file in (chosen if earlier else without_links(chosen))
     ]
-    files = check_contents(files, bool(given and not given_codec), remote)
+    files = files if options.defers_peeking else peeked(files, options)
     if not earlier:
         refuse_copies(files, found)
     return files
+
+
+def peeked(files: list[InputFile], options: FindOptions) -> list[InputFile]:
+    """Check the first bytes of those files whose name or size leaves a doubt, and return all."""
+    if files[:1] and files[0].dataset is not None:
+        return files
+    unsure = bool(options.input_format and not parse_format(options.input_format)[1])
+    return check_contents(files, unsure, any(is_remote(file.url) for file in files))
 
 
 def _dataset_file(dataset: Any, options: FindOptions) -> InputFile:

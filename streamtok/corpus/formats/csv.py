@@ -82,7 +82,10 @@ def _load(
         lambda: first + np.delete(np.arange(rows.total), left_out),
     )
     lines = rows.lines
-    return FileBatch(values, lambda row: f"line {lines[row]}", problems, left_out.tolist())
+    blank = left_out[rows.left_out[:, 0] == Fault.BLANK].tolist()
+    return FileBatch(
+        values, lambda row: f"line {lines[row]}", problems, left_out.tolist(), blank=blank
+    )
 
 
 def _cause(row: LeftOutRow, table: CsvSpec) -> str:

@@ -9,7 +9,6 @@ keeps the work at n log n and not at the square of the number of shards.
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -21,7 +20,7 @@ import pyarrow as pa
 from ...errors import JobError
 from ...storage.folder import Folder
 from ..naming import SHUFFLED
-from .runs import BLOCK, CHECKSUMS, DATA, INDEX, KEY_LIMIT, RUN_BYTES, keys_of, sorted_by_key
+from .runs import BLOCK, CHECKSUMS, DATA, INDEX, KEY_LIMIT, RUN_BYTES, crc32, keys_of, sorted_by_key
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -158,7 +157,7 @@ def _read_index(
     count = len(index) // BLOCK.itemsize
     if stored is None:
         return np.frombuffer(index, BLOCK), np.full(count, _UNKNOWN)
-    if stored[4 * count :] != zlib.crc32(index).to_bytes(4, "little"):
+    if stored[4 * count :] != crc32(index).to_bytes(4, "little"):
         raise _damaged(folder, stem + INDEX)
     return np.frombuffer(index, BLOCK), np.frombuffer(stored, "<u4", count).astype(np.int64)
 
@@ -168,7 +167,7 @@ def _fetch(
 ) -> list[bytes]:
     fetched = folder.read_ranges(names, blocks["start"].tolist(), blocks["end"].tolist())
     for name, data, checksum in zip(names, fetched, checksums.tolist(), strict=True):
-        if checksum not in (_UNKNOWN, zlib.crc32(data)):
+        if checksum not in (_UNKNOWN, crc32(data)):
             raise _damaged(folder, name)
     return fetched
 

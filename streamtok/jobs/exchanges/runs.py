@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import zlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +14,12 @@ from ...pipeline.rows import Rows, RowTrace
 from ...shards import Opener, Writer, Written
 from ...shards.origins import ORIGIN
 from ..provenance import table_of
+from .reordering import reordered
+
+try:
+    from isal.isal_zlib import crc32 as crc32
+except ImportError:  # it has no wheel for this platform
+    from zlib import crc32 as crc32
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -97,9 +102,7 @@ class RunWriter(Writer):
         # Written even if empty, so that a merge can tell a source without rows from a lost one.
         index = np.array(self._blocks, BLOCK).tobytes()
         self._open(INDEX).write(index)
-        self._open(CHECKSUMS).write(
-            np.array([*self._checksums, zlib.crc32(index)], "<u4").tobytes()
-        )
+        self._open(CHECKSUMS).write(np.array([*self._checksums, crc32(index)], "<u4").tobytes())
         return written
 
     def _write_run(self) -> None:
@@ -118,7 +121,7 @@ class RunWriter(Writer):
             stream.write_table(table)
         data = memoryview(block.getvalue()).cast("B")
         self._file.write(data)
-        self._checksums.append(zlib.crc32(data))
+        self._checksums.append(crc32(data))
         keys = keys_of(table)
         self._blocks.append((keys[0], keys[-1], self._size, self._size + len(data)))
         self._size += len(data)
@@ -146,5 +149,5 @@ def keys_of(table: pa.Table) -> NDArray[np.int64]:
 
 def sorted_by_key(tables: list[pa.Table]) -> pa.Table:
     """Return the rows of staged tables as one table, in the order of their keys."""
-    table = pa.concat_tables(tables)
-    return table.take(arrays.integers(np.argsort(keys_of(table), kind="stable"), pa.int64()))
+    keys = keys_of(pa.concat_tables(tables))
+    return reordered(tables, np.argsort(keys, kind="stable"))

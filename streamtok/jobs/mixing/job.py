@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import posixpath
 from collections.abc import Mapping, Sequence
@@ -287,9 +286,6 @@ def _check_folders(folders: Sequence[JobFolder]) -> None:
 
 def _tokenizer_of(folders: Sequence[JobFolder]) -> TokenizerRecord:
     """Return the first source's tokenizer, with room for the ids of all."""
-    tokenizer = folders[0].tokenizer
-    facts = folders[0].manifest.tokenizer | {
-        "sha256": hashlib.sha256(tokenizer._json_bytes()).hexdigest(),
-        "id_limit": max(folder.manifest.tokenizer["id_limit"] for folder in folders),
-    }
-    return TokenizerRecord(tokenizer, facts, ())
+    id_limit = max(folder.manifest.tokenizer["id_limit"] for folder in folders)
+    facts = folders[0].manifest.tokenizer | {"id_limit": id_limit}
+    return TokenizerRecord(folders[0].tokenizer_json(), facts, ())

@@ -21,7 +21,8 @@ from ..encode import STEP_OPTIONS, steps_of
 from ..executors.interface import Executor
 from ..executors.options import ExecutorOptions
 from ..inputs import named_inputs
-from ..scan.files import size_of, units_of
+from ..scan.files import size_of
+from ..scan.limit import Limit
 from ..scan.loop import scan
 from ..scan.meter import Meter
 from ..scan.sink import Part, Sink
@@ -30,7 +31,7 @@ from ..scan.units import Unit
 from . import sampling
 from .sampling import Cell, Estimate
 
-OPTIONS = (*READ_OPTIONS, *STEP_OPTIONS, ExecutorOptions, Access)
+OPTIONS = (*READ_OPTIONS, Limit, *STEP_OPTIONS, ExecutorOptions, Access)
 
 
 @taking(*OPTIONS)
@@ -43,12 +44,27 @@ def count(
     progress: Callable[[float], None] | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """Return what a job with these options would store: in all, and for each of its "inputs".
+    """Count what a job with these options would store, and write nothing.
 
-    With `sample`, about that share is encoded, and "tokens_error" bounds the estimate at 95%.
+        counts = count("corpus/", tokenizer="tokenizer.json", where="score >= 3")
+        print(counts["documents"], counts["tokens"])
+
+    The result is the dict that `streamtok count --json` prints: "documents", "text_bytes", "tokens"
+    and "dropped_rows" by step, the same with a "url" for each of the "inputs", and the rows and
+    files that were "skipped".
+
+    Args:
+        inputs: What `encode_files` takes.
+        tokenizer: What `streamtok.encoder` takes.
+        sample: Encode about this share, and estimate the rest. "tokens_error" then bounds the
+            estimate at 95%.
+        seed: Chooses the sample.
+        progress: Is called with the share of the work that is done.
     """
     if sample is not None and not 0 < sample <= 1:
         raise InputError(f"sample must be above 0 and at most 1, as 0.01 is, not {sample!r}")
+    if sample is not None and options.get("limit") is not None:
+        raise InputError("sample and limit each choose a part of the inputs: give one of them")
     inputs = named_inputs(inputs)
     access = build(Access, options).knowing(inputs)
     with access.applied():
@@ -150,7 +166,8 @@ class _CorpusCount:
         size = sum(map(decoded_size, job.listing.files))
         self._cell = sampling.cell_size(size, self._fraction) if self._fraction < 1 else None
         source = job.new_source(self._cell)
-        schemas = job.learn_schemas(source, source.units())
+        self._units = source.units()
+        schemas = job.learn_schemas(source, self._units)
         self._files, self._source = source.corpus.sources, job.source(schemas)
         self._operators = job.fitted(schemas)[0]
         self.skipped = [str(problem) for problem in source.corpus.bad_files]
@@ -180,9 +197,10 @@ class _CorpusCount:
 
     def _whole(self, files: list[SurveyedFile]) -> dict[str, Estimate]:
         """Count all of these inputs."""
-        parts = self._scan(self._source, [unit for each in files for unit in units_of([each])])
+        urls = _urls(files)
+        parts = self._scan(self._source, [unit for unit in self._units if unit.name in urls])
         self.skipped += sorted(line for own in parts.values() for p in own for line in p.skipped)
-        cells = {url: [cell for part in parts[url] for cell in part.cells] for url in _urls(files)}
+        cells = {url: [cell for part in parts[url] for cell in part.cells] for url in urls}
         return {url: Estimate(sampling.total(own)) for url, own in cells.items()}
 
     def _sampled(self, files: list[SurveyedFile], cell: int, seed: int) -> dict[str, Estimate]:

@@ -88,11 +88,15 @@ class Meter:
         """Return the time since the run began."""
         return time.perf_counter() - self._started
 
+    def cpu_seconds(self) -> float:
+        """Return the CPU seconds that all workers have reported."""
+        return sum(self._spent.values())
+
     def timings(self) -> dict[str, float]:
         """Return the CPU seconds of all workers by stage, and as "wait" the rest of their time."""
         since = self._working_since
         had = (time.perf_counter() - since) * self._workers if since else 0
-        return {**self._spent, "wait": max(0.0, had - sum(self._spent.values()))}
+        return {**self._spent, "wait": max(0.0, had - self.cpu_seconds())}
 
     def _check_counts(self) -> None:
         """Show the warning about the counts so far, if there is one and it is new."""

@@ -100,14 +100,18 @@ class JobFolder:
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        """The folder's copy of the tokenizer, checked against its checksum."""
+        """The folder's copy of the tokenizer."""
         from ...tokenizer import Tokenizer
 
+        return Tokenizer.from_buffer(self.tokenizer_json())
+
+    def tokenizer_json(self) -> bytes:
+        """Read the file of the folder's tokenizer, and check it against its checksum."""
         with self.reading():
             stored = self.folder.read(TOKENIZER) or b""
         if not ShardFile(TOKENIZER, 0, self.manifest.tokenizer["sha256"]).matches(stored):
             raise JobError(f"{self.url}/{TOKENIZER} is missing or was changed. {VERIFY}")
-        return Tokenizer.from_buffer(stored)
+        return stored
 
     def shares_tokenizer(self, other: JobFolder) -> bool:
         """Tell whether two folders were made with the same tokenizer.

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,53 +16,51 @@ from ...storage.redacting import clean
 from ...tokenizer import Tokenizer
 from ...tokenizer.sources import as_tokenizer
 from ..job.summing import OPTIONS, SummedText
+from . import wording
+from .figures import Figures
 from .tally import Candidate, Group, Groups, Tallying
 
 
 @dataclass(frozen=True)
-class Figures:
-    """One tokenizer on one group. A ratio is None where it would divide by zero."""
+class Comparison:
+    """The result of `compare`. `str` gives the table that the command prints."""
 
-    tokenizer: str
-    group: str
-    documents: int
-    text_bytes: int
-    words: int
-    tokens: int
-    bytes_per_token: float | None
-    tokens_per_word: float | None
-    unknown_rate: float | None
-    byte_fallback_rate: float | None
-    vocab_size: int
-    vocab_used: int
-    vocab_used_share: float | None
-    relative_tokens: float | None = None  # against the first tokenizer's, in the same group
-    relative_cost: float | None = None  # against this tokenizer's cheapest group
-
-
-class Comparison(NamedTuple):
     figures: list[Figures]  # by group, and then in the order of the tokenizers
-    tokenizers: dict[str, Tokenizer]
-    samples: dict[str, str]  # of each group
+    tokenizers: dict[str, Tokenizer] = field(repr=False)
+    samples: dict[str, str] = field(repr=False)  # of each group
     parallel: bool
+
+    def __str__(self) -> str:
+        return wording.table(self.figures, self.tokenizers, self.parallel)
 
 
 @taking(*OPTIONS)
 def compare(
-    tokenizers: Sequence[str],
-    on: Sequence[str],
+    tokenizers: Any,
+    on: Any,
     *,
     by: str | None = None,
     parallel: bool = False,
-    progress: Callable[[str, int, int | None], None] = lambda name, done, size: None,
+    progress: Callable[[str, int, int | None], None] | None = None,
     **options: Any,
 ) -> Comparison:
-    """Measure each tokenizer on each group of text.
+    """Measure how many tokens each tokenizer needs for each group of text.
 
-    Each of `on` is a group, but for its rows that have a value in the column `by`.
+        result = compare(["old.json", "new.json"], {"English": "en/", "Hindi": "hi/"})
+        print(result, result.figures[0].bytes_per_token)
+
+    Args:
+        tokenizers: One, a list, or a dict of them by name. Each is a file, a folder, a Hub id or a
+            tokenizer object. The others are set against the first.
+        on: The groups of text: one, a list, or a dict of them by name. Each is a file, a folder, a
+            pattern, a URL, a dataset or a table.
+        by: Group the rows that have a value in this column by that, such as their language.
+        parallel: The groups are translations of one text, so set their tokens against each other.
+        progress: Is called with a group's name, its bytes that are done, and all of them if known.
     """
-    loaded = {name: as_tokenizer(name) for name in dict.fromkeys(tokenizers)}
-    texts = {name: SummedText(given, options) for name, given in _input_names(on).items()}
+    named = _by_name(tokenizers, "tokenizer")
+    loaded = {name: as_tokenizer(given) for name, given in named.items()}
+    texts = {name: SummedText(given, options) for name, given in _by_name(on, "text").items()}
     candidates = [*map(Candidate, loaded.values())]
     threads = all(tokenizer.engine == "kernel" for tokenizer in loaded.values())
     reads = () if by is None else (by,)
@@ -69,13 +68,16 @@ def compare(
     for name, text in texts.items():
         found = text.sum(
             Tallying(candidates, text.column, by),
-            partial(progress, name),
+            partial(progress or (lambda *_: None), name),
             threads=threads,
             reads=reads,
             needs=reads if len(texts) == 1 else (),
         )
         if not found or not any(group.text_bytes for group in found.by_name.values()):
-            raise InputError(f"{name} has no text in {text.column!r}: check it, or leave it out")
+            which = " that meets the condition of where" * (options.get("where") is not None)
+            raise InputError(
+                f"{name} has no text in {text.column!r}{which}: check it, or leave it out"
+            )
         is_grouped |= any(found.by_name)
         for value in sorted(found.by_name, key=lambda value: (not value, value or "")):
             total += Groups({value or name: found.by_name[value]})
@@ -131,10 +133,18 @@ def _ratio(part: int, whole: int) -> float | None:
     return part / whole if whole else None
 
 
-def _input_names(on: Sequence[str]) -> dict[str, str]:
-    """Return each input by the name that is shown for it, which has no secret of a URL."""
-    named: dict[str, str] = {}
-    for given in dict.fromkeys(on):
-        name = clean(given)
-        named[f"{name} ({len(named) + 1})" if name in named else name] = given
-    return named
+def _by_name(given: Any, noun: str) -> dict[str, Any]:
+    """Return one item, or a list or dict of them, by the name to show. That has no URL's secret."""
+    if isinstance(given, Mapping):
+        items = {str(name): item for name, item in given.items()}
+    else:
+        items, seen = {}, set()
+        for item in given if isinstance(given, list | tuple | Iterator) else [given]:
+            path = os.fspath(item) if isinstance(item, str | os.PathLike) else None
+            if path is None or path not in seen:
+                name = f"{noun} {len(items) + 1}" if path is None else clean(path)
+                items[f"{name} ({len(items) + 1})" if name in items else name] = item
+                seen.add(path)
+    if not items:
+        raise InputError(f"compare needs a {noun}: name at least one")
+    return items

@@ -8,7 +8,8 @@ from ...errors import TokenizerError
 from ...jobs.reports.page import page
 from ...tokenizer import Tokenizer
 from ..renumbering import unk_token_of
-from .measure import Comparison, Figures
+from .figures import Figures
+from .measure import Comparison
 from .wording import COLUMNS, by_group, cell, extent, headings, short_names
 
 _COLOURS = 8

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ...jobs.reports.stats.wording import percent
 from ...options import counted, format_size
-from .measure import Figures
+from ...terminal import printable
+from .figures import Figures
 
 # The heading, field and format of each column.
 COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
@@ -58,3 +59,23 @@ def short_names(names: Collection[str]) -> dict[str, str]:
     if len({Path(name).parent for name in names}) > 1 or not all(map(os.path.exists, names)):
         return {name: name for name in names}
     return {name: Path(name).name or name for name in names}
+
+
+def table(figures: list[Figures], tokenizers: Collection[str], parallel: bool) -> str:
+    """Return the figures as a table for the terminal, with a block for each group."""
+    groups, names = by_group(figures), short_names(tokenizers)
+    shown = headings(parallel)
+    widths = {
+        heading: max(len(heading), *(len(cell(f, heading)) for f in figures)) for heading in shown
+    }
+    lines = ["  ".join([*(heading.rjust(width) for heading, width in widths.items()), "Tokenizer"])]
+    for group, row in groups.items():
+        lines += ["", f"{_one_line(group)}: {extent(row[0])}"]
+        for each in row:
+            cells = (cell(each, heading).rjust(width) for heading, width in widths.items())
+            lines.append("  ".join([*cells, _one_line(names[each.tokenizer])]))
+    return "\n".join([*lines, "", *filter(None, map(NOTES.get, shown))])
+
+
+def _one_line(name: str) -> str:
+    return printable(name).replace("\n", "\\n")
