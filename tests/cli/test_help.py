@@ -22,7 +22,7 @@ def parsed(name, words):
 def test_help_has_examples_that_parse_and_groups_that_fit(name):
     text = CliRunner().invoke(_commands, [name, "--help"], terminal_width=78).output
     assert max(map(len, text.splitlines())) <= 80
-    assert "Other options" not in text or re.search(r"Other options:\n  -h, --help.*\n(\n|$)", text)
+    assert "Other options" not in text or re.search(r"Other options:\n.*--help.*\n(\n|$)", text)
     examples = re.findall(rf"(?m)^  streamtok {name} (.*)", text.replace("\\\n", ""))
     assert len(examples) == 2
     for example in examples:

@@ -13,8 +13,7 @@ from transformers import AutoTokenizer
 
 import streamtok
 from streamtok import StreamtokError, Tokenizer
-from streamtok.pipeline.encode.columns import ColumnEncoder
-from streamtok.tokenizer.sources import as_tokenizer
+from streamtok.tokenizer.sources import LoadOptions, as_tokenizer, load
 
 TEXTS = ["The old river", " thé <new> old", "a <end>b <pad> <image>", "", "你好 river"]
 NEW = {"content": "<new>", "lstrip": True, "normalized": False, "special": False}
@@ -67,10 +66,10 @@ def test_ids_equal_transformers(tmp_path, make, config, changes):
     kind = "GPT2Tokenizer" if make is byte_level else "BertTokenizer"
     folder = write_folder(tmp_path, make(), **{"tokenizer_class": kind} | config)
     assert ids_of(folder, TEXTS) == AutoTokenizer.from_pretrained(folder)(TEXTS)["input_ids"]
-    encoder = ColumnEncoder(folder)
-    assert encoder.config_changes == (("added tokens",) if changes is None else changes)
+    loaded = load(folder, LoadOptions())
+    assert loaded.config_changes == (("added tokens",) if changes is None else changes)
     stored = (tmp_path / "tokenizer.json").read_bytes()
-    assert changes != () or encoder.tokenizer._json_bytes() == stored
+    assert changes != () or loaded.tokenizer._json_bytes() == stored
     assert Tokenizer.from_file(folder)._json_bytes() == stored
     assert as_tokenizer(tmp_path / "tokenizer.json")._json_bytes() == stored
 
@@ -169,9 +168,9 @@ def test_an_objects_scores_are_kept_to_the_last_bit():
     rng = random.Random(1)
     scores = [rng.uniform(-20, 0) for _ in range(5000)]
     model = tokenizers.models.Unigram([(str(id), score) for id, score in enumerate(scores)], 0)
-    encoder = ColumnEncoder(tokenizers.Tokenizer(model))
-    assert encoder.config_changes == ("exact Unigram scores",)
-    stored = encoder.tokenizer._json_bytes()
+    loaded = load(tokenizers.Tokenizer(model), LoadOptions())
+    assert loaded.config_changes == ("exact Unigram scores",)
+    stored = loaded.tokenizer._json_bytes()
     assert Tokenizer.from_buffer(stored).model.scores == scores
-    assert pickle.loads(pickle.dumps(encoder.tokenizer)).model.scores == scores
+    assert pickle.loads(pickle.dumps(loaded.tokenizer)).model.scores == scores
     assert tokenizers.Tokenizer.from_buffer(stored).get_vocab_size() == len(scores)

@@ -12,8 +12,9 @@ from support.material import corpus_sample, missing
 from support.tokenizer_files import ids_of
 from transformers import AutoTokenizer
 
+import streamtok
 from streamtok import StreamtokError
-from streamtok.pipeline.encode.columns import ColumnEncoder
+from streamtok.tokenizer.sources import LoadOptions, load
 
 GPT2, T5, ROBERTA = "openai-community/gpt2", "google-t5/t5-small", "FacebookAI/roberta-base"
 MODELS = [
@@ -65,10 +66,12 @@ def test_t5_breaks_ties_by_its_exact_scores():
 
 def test_revision_and_auto():
     commit = fetched(GPT2).split("snapshots")[1].strip("/\\")[:40]
-    encoder = ColumnEncoder(GPT2, revision="main", eos="auto")
-    assert (encoder.revision, encoder.config_changes, encoder.options.eos) == (commit, (), 50256)
+    loaded = load(GPT2, LoadOptions(revision="main"))
+    assert (loaded.revision, loaded.config_changes) == (commit, ())
+    encode = streamtok.encoder(GPT2, revision="main", eos="auto")
+    assert list(encode({"text": "a"})["input_ids"]) == [64, 50256]
     with pytest.raises(StreamtokError, match="Check the name, the revision"):
-        ColumnEncoder(GPT2, revision="no-such-branch")
+        streamtok.encoder(GPT2, revision="no-such-branch")
 
 
 def test_a_folder_with_only_vocabulary_and_merges(tmp_path):
