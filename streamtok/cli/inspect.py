@@ -77,6 +77,7 @@ def command(tokenizer: str, text: str | None, chat: bool, **options: Any) -> Non
 
 
 def _read(text: str) -> str:
+    """Return the text to inspect, from standard input if it is "-". Refuse one too long."""
     try:
         if text == "-":
             with open(sys.stdin.fileno(), encoding="utf-8-sig", newline="", closefd=False) as file:
@@ -94,6 +95,7 @@ def _read(text: str) -> str:
 
 
 def _chat_row(text: str | None) -> dict[str, Any]:
+    """Return a row with a conversation: from JSON, from a file of it, or the example."""
     if text is None:
         return {"messages": _EXAMPLE}
     try:
@@ -113,6 +115,7 @@ def _chat_row(text: str | None) -> dict[str, Any]:
 
 
 def _show_chat(console: Console, row: dict[str, Any], loaded: Loaded, asked: ChatOptions) -> None:
+    """Print a row's conversation as its template renders it, with the learned tokens marked."""
     from ..pipeline.chat.encode import ChatColumnEncoder
 
     column = next((name for name in _CHAT_COLUMNS if row.get(name) is not None), None)
@@ -131,6 +134,7 @@ def _show_chat(console: Console, row: dict[str, Any], loaded: Loaded, asked: Cha
 
 
 def _show_learned(console: Console, mask: list[int], offsets: list[list[int]], text: str) -> None:
+    """Print `text` with brackets around the tokens that `mask` marks as learned."""
     from rich.text import Text
 
     console.print(f"Tokens: {len(mask):,}, of which {sum(mask):,} are ⟦learned⟧", style="bold")
@@ -146,11 +150,13 @@ def _show_learned(console: Console, mask: list[int], offsets: list[list[int]], t
 
 
 def _show(console: Console, title: str, table: Table) -> None:
+    """Print a table under a bold title."""
     console.print(title, style="bold")
     console.print(table)
 
 
 def _grid() -> Table:
+    """Return an empty table of two columns: a dim label, and its value."""
     from rich.table import Table
 
     grid = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
@@ -160,6 +166,7 @@ def _grid() -> Table:
 
 
 def _pipeline(tokenizer: Tokenizer) -> Table:
+    """Return a table of the tokenizer's stages and their options."""
     from ..engine.trace import steps_of
 
     grid = _grid()
@@ -185,6 +192,7 @@ def _pipeline(tokenizer: Tokenizer) -> Table:
 
 
 def _added_tokens(tokenizer: Tokenizer) -> str:
+    """Return the first few added tokens as one line."""
     tokens = [token.content for token in tokenizer.get_added_tokens_decoder().values()]
     if not tokens:
         return "none"
@@ -193,6 +201,7 @@ def _added_tokens(tokenizer: Tokenizer) -> str:
 
 
 def _model(tokenizer: Tokenizer) -> str:
+    """Return the model's kind, sizes and options as one line."""
     fields = tokenizer.model.to_json()
     sizes = [f"{len(fields.pop('vocab')):,} tokens"]
     if "merges" in fields:
@@ -204,6 +213,7 @@ def _model(tokenizer: Tokenizer) -> str:
 
 
 def _describe(stage: Any) -> str:
+    """Return a stage's kind and options as one line."""
     fields = stage.to_json()
     kind = fields.pop("type")
     if kind == "TemplateProcessing":
@@ -213,6 +223,8 @@ def _describe(stage: Any) -> str:
 
 
 def _options(fields: dict[str, Any]) -> str:
+    """Return options as "name=value, ...", cut short if they are long."""
+
     def shown(value: Any) -> str:
         if isinstance(value, dict) and "Regex" in value:
             return f"/{value['Regex']}/"
@@ -223,6 +235,7 @@ def _options(fields: dict[str, Any]) -> str:
 
 
 def _stages(tokenizer: Tokenizer, text: str, encoding: Encoding) -> Table:
+    """Return a table of what each stage of the tokenizer makes of `text`."""
     from ..engine.trace import trace
 
     grid = _grid()
@@ -246,7 +259,10 @@ def _stages(tokenizer: Tokenizer, text: str, encoding: Encoding) -> Table:
 
 
 def _coloured(pieces: Iterable[tuple[str, bool]]) -> Text:
-    """Bars as well as colours part the pieces, so that they can be told apart in a pipe."""
+    """Return pieces of text in alternating colours. Each comes with whether it is an added token.
+
+    Bars as well as colours part the pieces, so that they can be told apart in a pipe.
+    """
     from rich.text import Text
 
     coloured = zip(pieces, cycle(_COLOURS))
@@ -256,10 +272,12 @@ def _coloured(pieces: Iterable[tuple[str, bool]]) -> Text:
 
 
 def _unpadded(encoding: Encoding) -> list[int]:
+    """Return the positions of the encoding's tokens that are not padding."""
     return [place for place, attended in enumerate(encoding.attention_mask) if attended]
 
 
 def _summary(text: str, encoding: Encoding) -> str:
+    """Return a line that counts the tokens, and names any truncation or padding."""
     count = len(_unpadded(encoding))
     parts = [f"Tokens: {count:,} for {len(text):,} characters"]
     if encoding.overflowing:
@@ -270,6 +288,7 @@ def _summary(text: str, encoding: Encoding) -> str:
 
 
 def _tokens(text: str, encoding: Encoding) -> Table:
+    """Return a table with each token's id, offsets, spelling and part of `text`."""
     from rich.table import Table
     from rich.text import Text
 

@@ -8,7 +8,10 @@ from ..corpus.file_kinds import split_name
 
 
 def refuse_corpus(tokenizer: str, remedy: str) -> None:
-    """A name with .json or .txt may be either, and is left to the loader."""
+    """Raise a usage error that ends in `remedy` if the path `tokenizer` is a data file.
+
+    A name with .json or .txt may be either, and is left to the loader.
+    """
     stem, kind, _ = split_name(tokenizer)
     may_be_tokenizer = (
         kind in (None, "text") or tokenizer[len(stem) :].lower().split(".")[1] == "json"

@@ -25,6 +25,9 @@ from .scan.meter import Progress
 from .stream.options import StreamOptions
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ..keywords import RunKeywords, StreamKeywords
     from .stream.dataset import TrainingStream
 
 OPTIONS = (*READ_OPTIONS, Limit, *WRITE_OPTIONS, *RUN_OPTIONS)
@@ -54,7 +57,7 @@ class Pipeline(StepSequence):
         output: str | os.PathLike[str],
         *,
         progress: Callable[[Progress], None] | None = None,
-        **options: Any,
+        **options: Unpack[RunKeywords],
     ) -> Report:
         """Run the steps over a corpus into shards in the folder `output`, or finish a stopped job.
 
@@ -73,7 +76,7 @@ class Pipeline(StepSequence):
         return launch(job, inputs, output, options, progress, sides)
 
     @taking(StreamOptions, *READ_OPTIONS, Access)
-    def stream(self, inputs: Any, **options: Any) -> TrainingStream:
+    def stream(self, inputs: Any, **options: Unpack[StreamKeywords]) -> TrainingStream:
         """Return the rows of a corpus for a trainer, as dicts of NumPy arrays. Nothing is written.
 
             rows = pipe.stream("corpus/", seed=1, epochs=None)

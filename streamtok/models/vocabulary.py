@@ -37,6 +37,7 @@ class Vocabulary:
         return len(self._source if isinstance(self._source, dict | list) else self.ids)
 
     def get(self, token: str) -> int | None:
+        """Return a token's id, or None if it has none."""
         if self._finds_left <= 0:
             return self.by_token.get(token)
         self._finds_left -= 1
@@ -44,6 +45,7 @@ class Vocabulary:
         return None if id < 0 else id
 
     def token(self, id: int) -> str | None:
+        """Return the token of an id, or None if it has none."""
         if self._scans_left <= 0:
             return self.by_id.get(id)
         self._scans_left -= 1

@@ -18,7 +18,7 @@ _NO_BLANKS, _ONE_LEADING = (0, 0), (1, 0)
 
 @cache
 def blank_characters() -> str:
-    """The characters that trimming takes off a token: white space, and ByteLevel's space."""
+    """Return the characters that trimming removes: white space, and ByteLevel's space."""
     return "Ġ" + members("white_space")
 
 

@@ -132,6 +132,7 @@ def literal(text: str) -> Node:
 
 
 def children(node: Node) -> tuple[Node, ...]:
+    """Return the nodes directly below a node of the syntax tree."""
     if isinstance(node, Concat | Either):
         return node.parts
     return (node.body,) if isinstance(node, Repeat | Atomic | Look | CaptureGroup) else ()

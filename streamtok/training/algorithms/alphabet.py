@@ -95,5 +95,5 @@ def character_of(symbol: int) -> str:
 
 
 def symbol_of(character: str) -> int:
-    """The symbol of a character without affixes."""
+    """Return the symbol of a character without affixes."""
     return ord(character) << 2

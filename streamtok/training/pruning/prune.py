@@ -111,6 +111,8 @@ def prune(
 
 @dataclass(frozen=True)
 class _IdCounting:
+    """Encodes a batch, and counts how often each id occurs in it."""
+
     tokenizer: Tokenizer
     usage: Usage
     column: str
@@ -124,7 +126,10 @@ class _Pruner:
     """Refuses a size that cannot be met before any text is read."""
 
     def __init__(self, tokenizer: Tokenizer, size: int, roles: Iterable[str]) -> None:
-        """`roles` are tokens that the model relies on, though they may be no added ones."""
+        """Prepare to prune `tokenizer` to `size` ids.
+
+        `roles` are tokens that the model relies on, though they may be no added ones.
+        """
         self._tokenizer = tokenizer
         spec, model = tokenizer._spec, tokenizer.model
         _check(model, size, tokenizer.get_vocab_size())
@@ -151,6 +156,7 @@ class _Pruner:
             )
 
     def pruned(self, counts: dict[str, int]) -> Tokenizer:
+        """Return the smaller tokenizer, given how often each token occurs in the corpus."""
         counts = dict(counts)
         for token in self._added:
             counts.pop(token, None)
@@ -161,6 +167,7 @@ class _Pruner:
 
 
 def _check(model: Model, size: int, old_size: int) -> None:
+    """Refuse a model that cannot be pruned, or not from `old_size` to `size` ids."""
     if not isinstance(model, BPE | Unigram | WordPiece):
         raise InputError(
             f"a {type(model).__name__} model cannot spell a word that it loses, so it cannot be "

@@ -38,6 +38,7 @@ def _body(stats: OutputFigures) -> str:
 
 
 def _source_section(sources: list[SourceShare]) -> str:
+    """Return the HTML section with each source's share of a mix."""
     rows = "".join(
         f'<tr><td class="text"><bdi>{escape(source.folder)}</bdi></td><td>{source.tokens:,}</td>'
         f"<td>{escape(percent(source.share))}</td>"
@@ -50,6 +51,7 @@ def _source_section(sources: list[SourceShare]) -> str:
 
 
 def _length_sections(lengths: Lengths) -> list[str]:
+    """Return the HTML sections that plot the lengths of rows."""
     rows, tokens = [], []
     for bar in lengths.histogram:
         tip = f"Length {bar.label}: {bar.count:,} {lengths.of}, {bar.tokens:,} tokens"
@@ -81,6 +83,7 @@ def _length_sections(lengths: Lengths) -> list[str]:
 
 
 def _vocabulary_sections(vocabulary: VocabularyUse) -> list[str]:
+    """Return the HTML sections that show how much of the vocabulary is used."""
     coverage = [
         Mark(point.ids, point.share, f"Top {point.ids:,}: {percent(point.share)} of all tokens")
         for point in vocabulary.coverage
@@ -114,6 +117,7 @@ def _vocabulary_sections(vocabulary: VocabularyUse) -> list[str]:
 
 
 def _token_table(top: list[TokenCount]) -> str:
+    """Return an HTML table of the most frequent tokens."""
     # `repr` shows spaces and control characters, and `bdi` keeps right-to-left text in its cell.
     rows = "".join(
         f'<tr><td>{token.id}</td><td class="text"><bdi>{escape(repr(token.token))}</bdi></td>'

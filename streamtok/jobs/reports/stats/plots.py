@@ -93,6 +93,7 @@ def _x_label(x: float, value: int) -> str:
 
 
 def _svg(shapes: list[str], x_title: str) -> str:
+    """Return an SVG image of the shapes, with a title under its x axis."""
     return (
         f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{escape(x_title)}">'
         f'{"".join(shapes)}<text x="{(_LEFT + _RIGHT) / 2}" y="{_HEIGHT - 6}" '

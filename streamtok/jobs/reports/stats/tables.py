@@ -64,6 +64,7 @@ def _print_folder(console: Console, stats: OutputFigures) -> None:
 
 
 def _sources(sources: list[SourceShare]) -> Table:
+    """Return a table of each source's share of a mix."""
     table = _table(">share", ">tokens", "source")
     for source in sources:
         table.add_row(percent(source.share), f"{source.tokens:,}", printable(source.folder))
@@ -81,6 +82,7 @@ def _histogram(lengths: Lengths, block: str) -> Table:
 
 
 def _top_tokens(top: list[TokenCount]) -> Table:
+    """Return a table of the most frequent tokens."""
     table = _table(">id", "token", "text", ">count", ">share")
     for token in top:
         spellings = repr(token.token), repr(token.text)
