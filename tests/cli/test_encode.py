@@ -35,7 +35,7 @@ def test_options_mean_what_they_do_in_python(tmp_path):
 def test_the_command_has_every_option_of_the_function():
     ours = {parameter.name for parameter in cli.command.params}
     theirs = set(inspect.signature(encode_files).parameters)
-    assert ours - {"quiet"} == theirs - {"progress", "transform", "transform_id"}
+    assert ours - {"quiet", "as_json"} == theirs - {"progress", "transform", "transform_id"}
 
 
 @pytest.mark.parametrize(
