@@ -16,7 +16,7 @@ SEEDS = 3 if QUICK else 100
 def speed(folder):
     words = ["-m", "streamtok", "count", CORPUS, "--tokenizer", model_path(MODEL)]
     runs = {
-        "`encode --format raw`": ours(CORPUS, folder / "raw", "--format", "raw"),
+        "`encode --format raw`": ours(CORPUS, folder / "raw", "--format", "raw", "--eos", "none"),
         "`count`": (words, folder / "nothing"),
         "`count --sample 0.02`": ([*words, "--sample", "0.02"], folder / "nothing"),
     }

@@ -28,7 +28,7 @@ def write_inputs(folder, count):
 
 def encode(inputs, output, *options):
     words = [inputs, "--tokenizer", TOKENIZER, "--output", output, "--format", "megatron"]
-    return measure("-m", "streamtok", "encode", *words, "--workers", 1, *options)
+    return measure("-m", "streamtok", "encode", *words, "--eos", "none", "--workers", 1, *options)
 
 
 def main():

@@ -14,7 +14,8 @@ from material import CORPUS, KINDS, megabytes
 import streamtok
 
 PACKAGES = [
-    *["gigatoken", "fastokens", "tokie", "nanotoken", "tokenizers", "gigabpe", "rustbpe"],
+    *["gigatoken", "fastokens", "snaptokens", "tokie", "nanotoken", "tokenizers"],
+    *["gigabpe", "rustbpe", "sentencepiece", "trl"],
     *["transformers", "datatrove", "chonkie", "semantic-text-splitter", "datasets", "pyarrow"],
 ]
 
