@@ -47,6 +47,8 @@ def check_named_columns(sources: Sequence[tuple[InputFile, Layout]], selection: 
             fault = f"there is no column {name!r} to {uses[name]}: only {known}"
         else:
             fault = f"no input has a column {name!r}. There are: {known}"
+            if name == "length":
+                fault += ". For the number of tokens, add length to the encoder's fields"
         raise InputError(fault + search.damage)
 
 

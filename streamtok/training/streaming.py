@@ -168,7 +168,8 @@ class StreamingBpeTrainer:
         corpus = WordCorpus(self._counter.total(), self._counter.byte_level, self._memory, threads)
         if not corpus.size:
             raise InputError(
-                f"there is no text to train on; give rows with words in the column {self.column!r}"
+                f"there is no text to train on; give rows with words in the column "
+                f"{self.column!r}, and check that no condition drops them all"
             )
         tokenizer = self._start.build(corpus, limits, progress)
         self.report = TrainingReport(

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ...adapters.lookup import text_column
 from ...adapters.text_arrays import whole_texts
+from ...errors import InputError
 from ...options import build, taking
 from ...tokenizer.sources import LoadOptions
 from ..counts import Counts
@@ -66,6 +67,11 @@ class Chunker(Step):
     semantics: int
 
     def bind(self, context: Context) -> Sequence[Operator]:
+        if context.made is not None and "input_ids" in context.made.names:
+            raise InputError(
+                "each chunk would get the ids of its whole document: put the chunker before the "
+                "encoder"
+            )
         # A job's text is counted once, by the last step that tokenizes it.
         is_last = not any(hasattr(step, "tokenizer") for step in context.later)
         return [_Chunking(self, counts_text=context.is_job and is_last)]

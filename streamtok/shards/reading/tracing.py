@@ -112,7 +112,8 @@ class Tracer:
         if number == UNKNOWN and "transform_id" in self._folder.manifest.options:
             raise InputError(
                 f"the origin is not known: the transform that made {self._folder.url} returned "
-                "this row without its '__row__'. Pass that column on unchanged, and encode again"
+                "this row without its '__row__', or changed the length of a packed row. Pass that "
+                "column on unchanged, and encode again"
             )
         if number == UNKNOWN:
             raise self._unrecorded("began the job")

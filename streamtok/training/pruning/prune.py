@@ -91,7 +91,10 @@ def prune(
             expect=old._engine().expect,
         )
     if found is None or not found.any():
-        raise InputError(f"there is no text to prune by; give rows with words in {text.column!r}")
+        raise InputError(
+            f"there is no text to prune by; give rows with words in {text.column!r}, and check "
+            "that no condition drops them all"
+        )
     with collector_paused():
         counts = dict(
             zip(compress(usage.tokens, found.tolist()), found[found > 0].tolist(), strict=True)
