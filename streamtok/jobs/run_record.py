@@ -92,6 +92,7 @@ class RunRecord:
                 context.run(self._write, store, identity, outcome)
 
     def _write(self, store: Store, identity: str, outcome: str | None) -> None:
+        """Replace this run's file in a job's folder."""
         record = self.to_json(outcome) | {"identity": identity}
         store.folder.write(self._name, json.dumps(record).encode(), store.scratch)
 

@@ -73,7 +73,7 @@ class Merge:
     def _find_blocks(
         self, folder: Folder, subfolder: str
     ) -> tuple[list[str], NDArray[np.void], NDArray[np.int64]]:
-        """The blocks that may hold keys of this merge, by first key, with file and checksum."""
+        """Return the files, index entries and checksums of this merge's blocks, by first key."""
         stems = [f"{subfolder}/{source}" for source in self.sources]
         read = folder.read_many([stem + suffix for stem in stems for suffix in (INDEX, CHECKSUMS)])
         names, found, checksums = [], [], []
@@ -96,6 +96,7 @@ class _Staged(NamedTuple):
     runs: int
 
     def files_with(self, low: int, high: int) -> tuple[str, ...]:
+        """Return the files that may hold keys in `range(low, high)`."""
         count = len(self.files)
         return self.files[low * count // KEY_LIMIT : (high - 1) * count // KEY_LIMIT + 1]
 
@@ -120,6 +121,7 @@ def plan_merges(sizes: Mapping[str, int], *, shards: int) -> list[list[Merge]]:
 
 
 def _groups(staged: list[_Staged]) -> list[list[_Staged]]:
+    """Divide staged files into groups of at most `FAN_IN` runs, as far as each file allows."""
     groups: list[list[_Staged]] = []
     runs = FAN_IN
     for item in staged:
@@ -132,6 +134,7 @@ def _groups(staged: list[_Staged]) -> list[list[_Staged]]:
 
 
 def _divide(staged: list[_Staged], prefix: str, count: int, final: bool) -> list[Merge]:
+    """Return `count` merges of the staged files, each for an equal range of keys."""
     # Rounded up, so that key k belongs to part `k * count // KEY_LIMIT`.
     bounds = [-(-part * KEY_LIMIT // count) for part in range(count + 1)]
     digits = max(5, len(str(count - 1)))
@@ -165,6 +168,7 @@ def _read_index(
 def _fetch(
     folder: Folder, names: list[str], blocks: NDArray[np.void], checksums: NDArray[np.int64]
 ) -> list[bytes]:
+    """Read blocks from staged files. Raise `JobError` if one does not match its checksum."""
     fetched = folder.read_ranges(names, blocks["start"].tolist(), blocks["end"].tolist())
     for name, data, checksum in zip(names, fetched, checksums.tolist(), strict=True):
         if checksum not in (_UNKNOWN, crc32(data)):

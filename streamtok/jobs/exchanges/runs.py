@@ -53,6 +53,7 @@ class RowStager:
         return self._writer.close()
 
     def _staged(self, rows: Rows) -> pa.Table:
+        """Return the rows as a table that ends with the columns of their origins and keys."""
         keys: Any = rows.trace.sort_keys
         if self._salt is not None:
             keys = draw_keys(self._salt, self._rows, len(rows))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...errors import InputError, warn
 from ...options import build, taking
@@ -27,6 +27,11 @@ from .job import MIX_OPTIONS, OPTION_NAMES, MixJob, MixSelection
 from .plan import MixPlan
 from .report import MixReport
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ...keywords import MixKeywords
+
 OPTIONS = (*MIX_OPTIONS, Packer, *RUN_OPTIONS)
 
 _REMEDY = "Run the command again"
@@ -39,7 +44,7 @@ def mix(
     *,
     show_plan: Callable[[MixPlan], None] | None = None,
     progress: Callable[[Progress], None] | None = None,
-    **options: Any,
+    **options: Unpack[MixKeywords],
 ) -> MixReport:
     """Mix the documents of finished jobs into the folder `output`, or finish a mix that stopped.
 

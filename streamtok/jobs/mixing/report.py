@@ -1,4 +1,4 @@
-"""What a mix tells its caller at its end."""
+"""The report of a mix: its totals, each source's share, and its warnings."""
 
 from __future__ import annotations
 

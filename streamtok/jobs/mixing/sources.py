@@ -72,7 +72,7 @@ class MixSource:
         return Stock(with_tokens if stores_others else shard.rows, shard.tokens + added)
 
     def candidates(self, number: int, stored: NDArray[np.int64]) -> Candidates:
-        """Work out what the earlier stages took from a shard, whose rows have `stored` lengths."""
+        """Return the length in the mix of each row of a shard, and its uses by earlier stages."""
 
         @cache
         def lengths_for(condition: Condition | None, adds_eos: bool) -> NDArray[np.int64]:

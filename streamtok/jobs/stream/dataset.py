@@ -1,4 +1,4 @@
-"""`TrainingStream`: what `Pipeline.stream` returns."""
+"""`TrainingStream`: the resumable iterable of rows that `Pipeline.stream` returns."""
 
 from __future__ import annotations
 
@@ -145,6 +145,7 @@ class _Iteration:
     _ended: bool = False
 
     def state(self) -> StreamState:
+        """Return the state from which a new iteration gives the rows that this one has left."""
         start = self.start
         if self._ended:
             stop = start.first_epoch + (start.plan.options.epochs or 0)

@@ -59,6 +59,7 @@ class EncodedDocuments:
                 first = 0
 
     def _scan(self, start: BatchPlace) -> Generator[_Encoded, None, None]:
+        """Read and encode the reader's share of an epoch, from the block at which `start` is."""
         shares = shares_of(self._plan.units, self._reader, self._seed, start.epoch)
         source = ShareSource(self._files, shares, self._seed is not None, start.cursor)
         sink = _BlockSink(source, self._skipped)
@@ -99,6 +100,7 @@ class _SkippedRows:
         self._count = self._told = 0
 
     def note(self, part: Part) -> None:
+        """Count a part's bad rows, and warn of any file that ended early."""
         for problem in part.damage:
             warn(f"the stream leaves out the rest of {problem}")
         self._count += len(part.bad_rows)

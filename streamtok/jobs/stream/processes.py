@@ -1,4 +1,4 @@
-"""What a stream knows of the processes around it. Nothing here imports PyTorch."""
+"""Finds a stream's rank and loader worker, and lets them communicate, without importing PyTorch."""
 
 from __future__ import annotations
 
@@ -113,9 +113,11 @@ class LoaderBoard:
         return bool(self._numbers[1])
 
     def post_epoch(self, epoch: int) -> None:
+        """Set the epoch, for this stream and its loader's workers."""
         self._own()[0] = epoch
 
     def post_reader(self, is_worker: bool) -> None:
+        """Note whether a loader's worker has begun the latest iteration."""
         self._own()[1] = is_worker
 
     def _own(self) -> Any:

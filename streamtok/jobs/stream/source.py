@@ -40,6 +40,7 @@ class _OpenShare:
         self.next = next(self._blocks, None)
 
     def advance(self) -> None:
+        """Read the share's next block into `next`, which is None at the end."""
         self.next = None  # it may be one huge document, so it goes before the next is read
         self.next = next(self._blocks, None)
 

@@ -47,6 +47,7 @@ class StreamState(NamedTuple):
         return self.position != StreamPosition(BatchPlace(self.first_epoch))
 
     def to_json(self) -> dict[str, Any]:
+        """Return the state as JSON values, with digests in place of the plan."""
         (epoch, (opened, unfinished), passed, number), *rest = self.position
         return {
             "format": _FORMAT,
@@ -126,6 +127,7 @@ def _identity(plan: StreamPlan) -> dict[str, Any]:
 
 
 def _whole(value: Any) -> int:
+    """Return a stored count, or raise `ValueError` unless it is a whole number from 0."""
     if isinstance(value, bool) or not isinstance(value, int) or value < 0:
         raise ValueError(f"{value!r} is no count")
     return value

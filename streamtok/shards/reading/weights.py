@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 from ...errors import InputError, warn
+from ...options import parse_count
 from ...storage.redacting import clean
 from .folder import JobFolder, place_of
 
@@ -23,16 +23,11 @@ SourceKey: TypeAlias = tuple[str, int]
 # A source that is repeated more often than this is named to the user.
 MANY_EPOCHS = 4
 
-_POWERS = {"": 0, "k": 3, "m": 6, "b": 9, "g": 9, "t": 12}
-_COUNT = re.compile(r"(\d{1,20}(?:\.\d{0,20})?(?:e\+?\d{1,2})?) *([kmbgt]?)")
-
 
 def parse_tokens(tokens: int | float | str) -> int:
     """Return the number of tokens in a count such as `10**9`, `1e9`, `"1_000"` or `"1.5B"`."""
-    if match := _COUNT.fullmatch(str(tokens).strip().lower().replace("_", "")):
-        count: Fraction = Fraction(match[1]) * 10 ** _POWERS[match[2]]
-        if count.denominator == 1 and 0 < count < 2**63:
-            return int(count)
+    if (count := parse_count(tokens)) and count < 2**63:
+        return count
     raise InputError(
         f"tokens must be a positive whole number such as 5000, 300M or 1.5B, not {tokens!r}"
     )

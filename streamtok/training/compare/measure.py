@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,6 +19,11 @@ from ..job.summing import OPTIONS, SummedText
 from . import wording
 from .figures import Figures
 from .tally import Candidate, Group, Groups, Tallying
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ...keywords import CompareKeywords
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ def compare(
     by: str | None = None,
     parallel: bool = False,
     progress: Callable[[str, int, int | None], None] | None = None,
-    **options: Any,
+    **options: Unpack[CompareKeywords],
 ) -> Comparison:
     """Measure how many tokens each tokenizer needs for each group of text.
 
@@ -101,6 +106,7 @@ def compare(
 
 
 def _figures(name: str, candidate: Candidate, at: int, group_name: str, group: Group) -> Figures:
+    """Return the figures of the tokenizer at place `at` for one group of text."""
     tokens = group.tokens[at]
     used = int(np.count_nonzero(np.unpackbits(tokens.used)))
     return Figures(
@@ -121,6 +127,7 @@ def _figures(name: str, candidate: Candidate, at: int, group_name: str, group: G
 
 
 def _with_costs(figures: list[Figures], parallel: bool) -> list[Figures]:
+    """Return one tokenizer's figures, each with its cost relative to the cheapest group's."""
     costs = [each.tokens if parallel else _ratio(each.tokens, each.text_bytes) for each in figures]
     least = min(filter(None, costs), default=1)
     return [

@@ -43,6 +43,7 @@ def cell(figures: Figures, heading: str) -> str:
 
 
 def by_group(figures: list[Figures]) -> dict[str, list[Figures]]:
+    """Return the figures of each group of text."""
     groups: dict[str, list[Figures]] = {}
     for each in figures:
         groups.setdefault(each.group, []).append(each)
