@@ -4,7 +4,8 @@
 
 Each case reads the English parquet once, in a fresh process on one core. Its CPU time runs from
 listing the files to the last row, with the packages imported and the tokenizer loaded. The peers
-also carry their remainder, so all cases in order must give the same rows.
+also carry their remainder, so all cases in order must give the same rows. `transformers` stops
+after the first 4,000.
 """
 
 import argparse
@@ -24,14 +25,20 @@ from material import CORPUS, QUICK, unpack_model
 from tables import print_table
 
 FILES = sorted(map(str, CORPUS.glob("en-*.parquet")))
-EOS = 0  # any id serves
+# `transformers` would take most of a minute for all rows, so it gives only the first.
+FIRST_ROWS = 100 if QUICK else 4000
 MANY_EPOCHS = 2 if QUICK else 12
+
+
+def eos_of(tokenizer):
+    """Return the id of the last added token, which serves as the EOS."""
+    return json.loads(Path(tokenizer).read_bytes())["added_tokens"][-1]["id"]
 
 
 def streamtok_rows(tokenizer, length, **options):
     import streamtok
 
-    encode = streamtok.encoder(tokenizer, eos=EOS, add_special_tokens=False)
+    encode = streamtok.encoder(tokenizer, eos=eos_of(tokenizer), add_special_tokens=False)
     pipe = streamtok.Pipeline(encode, streamtok.packer(length))
     return lambda: pipe.stream(FILES, **options)
 
@@ -41,18 +48,19 @@ def datasets_rows(tokenizer, length):
     from transformers import PreTrainedTokenizerFast
 
     encoder, rest = PreTrainedTokenizerFast(tokenizer_file=tokenizer), []
+    eos = eos_of(tokenizer)
 
     def pack(batch):
         options = {"add_special_tokens": False, "return_attention_mask": False}
         for ids in encoder(batch["text"], **options)["input_ids"]:
-            rest.extend([*ids, EOS])
+            rest.extend([*ids, eos])
         rows = [rest[at : at + length] for at in range(0, len(rest) - length + 1, length)]
         del rest[: len(rows) * length]
         return {"input_ids": rows}
 
     def rows():
         texts = datasets.Dataset.from_parquet(FILES, columns=["text"], streaming=True)
-        for row in texts.map(pack, batched=True, remove_columns="text"):
+        for row in texts.map(pack, batched=True, remove_columns="text").take(FIRST_ROWS):
             yield {"input_ids": np.array(row["input_ids"])}
 
     return rows
@@ -64,14 +72,23 @@ def gigatoken_rows(tokenizer, length):
     import pyarrow.parquet as pq
 
     encoder = gigatoken.Tokenizer.from_json(Path(tokenizer).read_bytes())
+    eos = eos_of(tokenizer)
+
+    def strings(texts):
+        """View Arrow's strings by hand, since gigatoken refuses what `ak.from_arrow` gives."""
+        _, starts, data = texts.buffers()
+        starts = ak.index.Index64(np.frombuffer(starts, np.int32, len(texts) + 1).astype(np.int64))
+        data = ak.contents.NumpyArray(np.frombuffer(data, "u1"), parameters={"__array__": "char"})
+        kind = {"__array__": "string"}
+        return ak.Array(ak.contents.ListOffsetArray(starts, data, parameters=kind))
 
     def rows():
         rest = np.empty(0, np.uint32)
         for file in map(pq.ParquetFile, FILES):
             for group in range(file.num_row_groups):
                 texts = file.read_row_group(group, ["text"], use_threads=False)["text"].chunk(0)
-                lists = encoder.encode_batch(ak.drop_none(ak.from_arrow(texts))).layout
-                ids = np.append(rest, np.insert(lists.content.data, lists.offsets.data[1:], EOS))
+                lists = encoder.encode_batch(strings(texts), parallel=False).layout
+                ids = np.append(rest, np.insert(lists.content.data, lists.offsets.data[1:], eos))
                 full, rest = np.split(ids, [len(ids) // length * length])
                 yield from ({"input_ids": row.astype(np.int64)} for row in full.reshape(-1, length))
 
@@ -95,16 +112,18 @@ def peak_megabytes():
 
 
 def run_case(name, tokenizer, length):
-    """Return the speed, the peak memory, and a checksum of the full rows."""
+    """Return the speed, the peak memory, and checksums of the first rows and of all full ones."""
     prepare, options = CASES[name]
-    rows, tokens, checksum, checking = prepare(tokenizer, length, **options), 0, 0, 0.0
+    rows, tokens, sums, checking = prepare(tokenizer, length, **options), 0, [0], 0.0
     started = time.process_time()
     for row in rows():
         tokens += len(ids := row["input_ids"])
         before = time.thread_time()
-        checksum = zlib.crc32(ids, checksum) if len(ids) == length else checksum
+        if len(ids) == length:
+            sums.append(zlib.crc32(ids, sums[-1]))
         checking += time.thread_time() - before
-    return tokens / (time.process_time() - started - checking) / 1e6, peak_megabytes(), checksum
+    speed = tokens / (time.process_time() - started - checking) / 1e6
+    return speed, peak_megabytes(), sums[FIRST_ROWS], sums[-1]
 
 
 def run_long(tokenizer, length):
@@ -135,11 +154,13 @@ def main(tokenizer, length, rounds):
     runs = {name: [] for name in CASES}
     for number in range(rounds):
         for name, (prepare, _) in CASES.items():
-            if not (number and prepare is datasets_rows):  # it takes most of a minute
+            if not (number and prepare is datasets_rows):  # it is slow, and steady
                 runs[name].append(in_fresh_process("run_case", name, tokenizer, length))
     best = {name: max(results) for name, results in runs.items()}
-    assert len({checksum for name, (*_, checksum) in best.items() if "in order" in name}) == 1
-    rows = ([name, f"{speed:.1f}", memory] for name, (speed, memory, _) in best.items())
+    ours, gigatoken, transformers = (best[name][2:] for name in CASES if "in order" in name)
+    if ours != gigatoken or ours[0] != transformers[0]:
+        raise SystemExit("streamtok's rows are not those of its peers")
+    rows = ([name, f"{speed:.1f}", memory] for name, (speed, memory, *_) in best.items())
     print_table([f"Rows of {length:,} tokens", "Million tokens a CPU second", "Peak MB"], rows)
 
     peaks, seconds, size = in_fresh_process("run_long", tokenizer, length)
