@@ -26,7 +26,7 @@ GAPS = {
 
 
 def random_table(random, longest, gap):
-    """Return a slice of a table whose rows differ, so that no array begins at its buffer's start."""
+    """Return a slice of a random table, so that no array begins at its buffer's start."""
     count = int(random.integers(0, 12))
     numbers = [random.integers(0, 10**6, random.integers(0, longest)) for _ in range(count + 2)]
     numbers[int(random.integers(count + 2))] = np.arange(0)
@@ -49,9 +49,10 @@ def test_the_rows_are_those_of_take(longest, gap):
         tables = [random_table(random, longest, gap) for _ in range(count)]
         whole = pa.concat_tables(tables)
         order = random.permutation(len(whole))
-        got = reordered(tables, order)
-        got.validate(full=True)
-        assert got.equals(whole.take(order), check_metadata=True)
+        for rows in (order, order[::2]):
+            got = reordered(tables, rows)
+            got.validate(full=True)
+            assert got.equals(whole.take(rows), check_metadata=True)
 
 
 def test_lists_over_sliced_items():

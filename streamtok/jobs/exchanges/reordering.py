@@ -14,26 +14,27 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...adapters import arrays
+from ...pipeline.rows import taken
 
 # With fewer numbers in a row on average, Arrow is faster than a step of Python for each row.
 _LEAST_NUMBERS = 48
 
 
 def reordered(tables: Sequence[pa.Table], order: NDArray[np.intp]) -> pa.Table:
-    """Return the tables' rows as one table. `order` lists each row once, counting through all."""
+    """Return the rows that `order` lists, each at most once. Numbers run through all tables."""
     table = pa.concat_tables(tables)
-    columns = [_taken(column, order) for column in table.columns]
+    columns = [_reordered_column(column, order) for column in table.columns]
     return pa.Table.from_arrays(columns, schema=table.schema)
 
 
-def _taken(column: pa.ChunkedArray, order: NDArray[np.intp]) -> arrays.Column:
+def _reordered_column(column: pa.ChunkedArray, order: NDArray[np.intp]) -> arrays.Column:
     """Return the values of a column in this order."""
     if not column.null_count:
         if column.type == pa.int64():  # keys and origins, without importing `pyarrow.compute`
             return arrays.integers(arrays.int64_values(column)[order], column.type)
         if pa.types.is_list(column.type) and (lists := _taken_lists(column, order)) is not None:
             return lists
-    return column.take(arrays.integers(order, pa.int64()))
+    return taken(arrays.one_array(column) if column.type == pa.string() else column, order)
 
 
 def _taken_lists(column: pa.ChunkedArray, order: NDArray[np.intp]) -> arrays.Column | None:

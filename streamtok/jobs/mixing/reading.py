@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from ...pipeline.rows import Rows, RowTrace
 from ...shards.formats.blocks import VERIFY
 from ...shards.manifest import Input, ShardFile
 from ...shards.reading.folder import JobFolder
+from ..exchanges.reordering import reordered
 from ..scan.source import LoadedBlock, Source, SourceBlock
 from ..scan.units import Unit, one_part
 from .columns import filled
@@ -30,6 +33,7 @@ from .takes import Take, row_keys
 TOKEN_BYTES = 4
 
 _BLOCK_TOKENS = 1 << 20
+_HELD_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -61,14 +65,9 @@ class TakeSource(Source):
         with folder.reading():
             for stored in files.shard.files if checks_files else ():
                 _check_sum(folder, stored)
-            lengths = row_lengths(folder, take.shard)
+            lengths, tables = _read_shard(folder, take.shard, self.schema.names)
             candidates = source.candidates(take.shard, lengths)
             keys = row_keys(take, candidates.lengths_in(take.epoch), self.seed)
-            if folder.format.read_tables:
-                names = [name for name in self.schema.names if name in folder.manifest.schema]
-                tables = folder.format.read_tables(files, names)
-            else:
-                tables = _id_tables(folder, take.shard, lengths)
             for table in tables:
                 rows = slice(row, row + table.num_rows)
                 load = partial(self._taken, source, unit.inputs[0].url, row, table, keys[rows])
@@ -84,19 +83,21 @@ class TakeSource(Source):
         def locate(origin: int, cause: str) -> Problem:
             return Problem(url, f"row {first + origin}", cause)
 
-        rows = Rows.of(table, RowTrace(np.arange(len(keys)), sort_keys=keys)).filter(keys >= 0)
+        taken = np.flatnonzero(keys >= 0)
         loaded = LoadedBlock((), locate, {url: len(keys)}, counts=(counts := Counts()))
-        if not len(rows):
+        if not len(taken):
             return loaded
+        if len(taken) < len(keys):
+            table = reordered([table], taken)
         try:
-            table = filled(rows.table(), self.schema, source.folder.loss_columns)
+            table = filled(table, self.schema, source.folder.loss_columns)
             if self.eos_adder and source.eos is not None:
                 table = self.eos_adder.ended(table, counts)
         except RowError as error:
-            return loaded._replace(bad_rows=[locate(rows.origins[error.row], error.cause)])
+            return loaded._replace(bad_rows=[locate(int(taken[error.row]), error.cause)])
         except InputError as error:
             raise InputError(f"{url.rpartition('#')[0]}: {error}") from None
-        return loaded._replace(batches=[Rows.of(table, rows.trace)])
+        return loaded._replace(batches=[Rows.of(table, RowTrace(taken, sort_keys=keys[taken]))])
 
 
 def _unit_of(take: Take, folder: JobFolder, checks_files: bool) -> Unit:
@@ -114,18 +115,46 @@ def _check_sum(folder: JobFolder, file: ShardFile) -> None:
         raise JobError(f"{folder.url}/{file.name} does not match its checksum. {VERIFY}")
 
 
+def _read_shard(
+    folder: JobFolder, number: int, columns: Sequence[str]
+) -> tuple[NDArray[np.int64], Iterator[pa.Table]]:
+    """Return the length of each row of a shard, and tables of those `columns` that it stores.
+
+    The lengths are needed first. A small shard is held meanwhile, to decode its ids only once.
+    """
+    if not folder.format.read_tables:
+        lengths = row_lengths(folder, number)
+        return lengths, _id_tables(folder, number, lengths)
+    names = [name for name in columns if name in folder.manifest.schema]
+    tables = folder.format.read_tables(folder.files(number), names)
+    held, size = deque[pa.Table](), 0
+    if folder.shards[number].tokens * TOKEN_BYTES <= _HELD_BYTES:
+        while size <= _HELD_BYTES and (table := next(tables, None)) is not None:
+            held.append(table)
+            size += table.nbytes
+    if sum(map(len, held)) == folder.shards[number].rows:
+        lengths = np.concatenate([IdRows.lengths_of(table["input_ids"]) for table in held])
+    else:
+        lengths = row_lengths(folder, number)
+    return lengths, chain((held.popleft() for _ in range(len(held))), tables)
+
+
 def _id_tables(folder: JobFolder, number: int, lengths: NDArray[np.int64]) -> Iterator[pa.Table]:
     """Read a file of bare ids in order, and cut it between rows."""
     ends, pieces = np.cumsum(lengths), id_pieces(folder, number)
     held: NDArray[Any] = np.empty(0, np.int32)
     row = start = 0
     while row < len(lengths):
-        stop = max(row + 1, int(np.searchsorted(ends, start + _BLOCK_TOKENS, "right")))
-        count, parts = int(ends[stop - 1]) - start, [held]
-        while sum(map(len, parts)) < count:
-            parts.append(next(pieces).ids)
-        if len(parts) > 1:
-            held = np.concatenate(parts, dtype=np.int32, casting="unsafe")
-        column = IdRows(held[:count], lengths[row:stop]).to_arrow()
+        if not len(held) and lengths[row]:
+            held = next(pieces).ids
+        # A row that goes on in the next piece is a table of its own, so that only it is copied.
+        most = start + min(len(held), _BLOCK_TOKENS)
+        stop = max(row + 1, int(np.searchsorted(ends, most, "right")))
+        count, parts = int(ends[stop - 1]) - start, []
+        while (missing := count - sum(map(len, parts))) > len(held):
+            parts.append(held)
+            held = next(pieces).ids
+        ids = np.concatenate([*parts, held[:missing]]) if parts else held[:missing]
+        column = IdRows(ids, lengths[row:stop]).to_arrow()
         yield pa.Table.from_arrays([column], ["input_ids"])
-        held, row, start = held[count:], stop, start + count
+        held, row, start = held[missing:], stop, start + count

@@ -61,6 +61,19 @@ def test_quotas_are_met_whatever_the_lengths(spread):
         assert abs(taken - wanted) <= max(wanted / 1000, 150)
 
 
+@pytest.mark.parametrize("format", ["arrow", "megatron", "olmo"])
+def test_the_pieces_in_which_a_shard_is_read_change_nothing(format, tmp_path, monkeypatch):
+    texts = documents(80, words=30)
+    folder = source(tmp_path, "web", texts=texts, format=format)
+    tokens, mixed = open_tokens(folder).total, []
+    for number, (held, read) in enumerate([(1 << 26, 1 << 22), (4 * tokens, 50), (0, 1)]):
+        monkeypatch.setattr(reading, "_HELD_BYTES", held)
+        monkeypatch.setattr(raw, "_READ_TOKENS", read)
+        mix([folder], tmp_path / f"{number}", tokens=tokens * 3 // 2, workers=1)
+        mixed.append(texts_in(tmp_path / f"{number}"))
+    assert mixed[0] == mixed[1] == mixed[2] and sorted(mixed[0][:80]) == sorted(texts)
+
+
 def test_the_same_by_workers_ranks_and_resuming(weights, tmp_path, monkeypatch):
     options = {"tokens": 60_000, "seed": 3, "shard_size": "100kB", "format": "raw", "pack": 64}
     mix(weights, tmp_path / "one", workers=1, **options)
