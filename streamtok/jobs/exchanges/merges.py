@@ -151,16 +151,34 @@ def _split(table: pa.Table, key: int) -> tuple[pa.Table, pa.Table]:
     return table.slice(0, at), table.slice(at)
 
 
+def has_intact_blocks(folder: Folder, name: str) -> bool:
+    """Tell whether a staged data file matches the checksums of its blocks."""
+    stem = name.removesuffix(DATA)
+    index, stored = folder.read_many([stem + INDEX, stem + CHECKSUMS])
+    if index is None or stored is None or not _is_intact(index, stored):
+        return False
+    blocks, checksums = _read_index(folder, stem, index, stored)
+    sizes = (blocks["end"] - blocks["start"]).tolist()
+    with folder.open(name) as file:
+        found = [crc32(file.read(each)) for each in sizes]
+    return found == checksums.tolist()
+
+
+def _is_intact(index: bytes, checksums: bytes) -> bool:
+    """Tell whether an index matches the last of its stored checksums, which is its own."""
+    return checksums[4 * (len(index) // BLOCK.itemsize) :] == crc32(index).to_bytes(4, "little")
+
+
 def _read_index(
     folder: Folder, stem: str, index: bytes | None, stored: bytes | None
 ) -> tuple[NDArray[np.void], NDArray[np.int64]]:
-    """Return the blocks and the checksum of each. The last stored checksum is the index's own."""
+    """Return the blocks that a staged file's index lists, and the checksum of each."""
     if index is None:
         raise FileNotFoundError(stem + INDEX)
     count = len(index) // BLOCK.itemsize
     if stored is None:
         return np.frombuffer(index, BLOCK), np.full(count, _UNKNOWN)
-    if stored[4 * count :] != crc32(index).to_bytes(4, "little"):
+    if not _is_intact(index, stored):
         raise _damaged(folder, stem + INDEX)
     return np.frombuffer(index, BLOCK), np.frombuffer(stored, "<u4", count).astype(np.int64)
 

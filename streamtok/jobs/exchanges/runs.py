@@ -13,6 +13,7 @@ from ...adapters import arrays
 from ...pipeline.rows import Rows, RowTrace
 from ...shards import Opener, Writer, Written
 from ...shards.origins import ORIGIN
+from ...storage.folder import NewFile
 from ..provenance import table_of
 from .reordering import reordered
 
@@ -84,6 +85,8 @@ class RunWriter(Writer):
 
     def _start(self) -> None:
         self._file = self._open(DATA)
+        if isinstance(self._file, NewFile):
+            self._file.skip_checksum()  # each block has a CRC, which costs a tenth as much
 
     def _append(self, table: pa.Table) -> None:
         if not self._sorts:

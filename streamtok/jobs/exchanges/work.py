@@ -15,6 +15,7 @@ from ..scan.meter import Advance
 from ..scan.timers import Timers
 from .base import Exchange, Gather
 from .join import Joining
+from .merges import has_intact_blocks
 
 
 class ExchangeTask(NamedTuple):
@@ -58,9 +59,16 @@ def remove_damaged(folder: Folder, files: Iterator[ShardFile]) -> Iterator[str]:
     """Remove each staged file that has changed, so that the next run makes it anew, and name it."""
     for file in files:
         with storage_errors(f"read {folder.url}/{file.name}", RESUME):
-            if folder.checksum(file.name) != file.sha256:
+            if not _is_intact(folder, file):
                 folder.remove(file.name)
                 yield file.name
+
+
+def _is_intact(folder: Folder, file: ShardFile) -> bool:
+    """Tell whether a staged file matches its checksum or, if it has none, those of its blocks."""
+    if file.sha256:
+        return folder.checksum(file.name) == file.sha256
+    return has_intact_blocks(folder, file.name)
 
 
 @dataclass(frozen=True)
