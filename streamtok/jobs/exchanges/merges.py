@@ -161,7 +161,7 @@ def has_intact_blocks(folder: Folder, name: str) -> bool:
     sizes = (blocks["end"] - blocks["start"]).tolist()
     with folder.open(name) as file:
         found = [crc32(file.read(each)) for each in sizes]
-    return found == checksums.tolist()
+    return np.array_equal(found, checksums)
 
 
 def _is_intact(index: bytes, checksums: bytes) -> bool:

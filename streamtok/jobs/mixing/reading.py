@@ -150,10 +150,11 @@ def _id_tables(folder: JobFolder, number: int, lengths: NDArray[np.int64]) -> It
         # A row that goes on in the next piece is a table of its own, so that only it is copied.
         most = start + min(len(held), _BLOCK_TOKENS)
         stop = max(row + 1, int(np.searchsorted(ends, most, "right")))
-        count, parts = int(ends[stop - 1]) - start, []
-        while (missing := count - sum(map(len, parts))) > len(held):
+        count = missing = int(ends[stop - 1]) - start
+        parts = []
+        while missing > len(held):
             parts.append(held)
-            held = next(pieces).ids
+            missing, held = missing - len(held), next(pieces).ids
         ids = np.concatenate([*parts, held[:missing]]) if parts else held[:missing]
         column = IdRows(ids, lengths[row:stop]).to_arrow()
         yield pa.Table.from_arrays([column], ["input_ids"])
