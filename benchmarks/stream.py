@@ -123,7 +123,7 @@ def run_case(name, tokenizer, length):
             sums.append(zlib.crc32(ids, sums[-1]))
         checking += time.thread_time() - before
     speed = tokens / (time.process_time() - started - checking) / 1e6
-    return speed, peak_megabytes(), sums[FIRST_ROWS], sums[-1]
+    return speed, peak_megabytes(), sums[: FIRST_ROWS + 1][-1], sums[-1]
 
 
 def run_long(tokenizer, length):
