@@ -73,7 +73,7 @@ class Merge:
     def _find_blocks(
         self, folder: Folder, subfolder: str
     ) -> tuple[list[str], NDArray[np.void], NDArray[np.int64]]:
-        """The blocks that may hold keys of this merge, by first key, with file and checksum."""
+        """Return the files, index entries and checksums of this merge's blocks, by first key."""
         stems = [f"{subfolder}/{source}" for source in self.sources]
         read = folder.read_many([stem + suffix for stem in stems for suffix in (INDEX, CHECKSUMS)])
         names, found, checksums = [], [], []
@@ -96,6 +96,7 @@ class _Staged(NamedTuple):
     runs: int
 
     def files_with(self, low: int, high: int) -> tuple[str, ...]:
+        """Return the files that may hold keys in `range(low, high)`."""
         count = len(self.files)
         return self.files[low * count // KEY_LIMIT : (high - 1) * count // KEY_LIMIT + 1]
 
@@ -120,6 +121,7 @@ def plan_merges(sizes: Mapping[str, int], *, shards: int) -> list[list[Merge]]:
 
 
 def _groups(staged: list[_Staged]) -> list[list[_Staged]]:
+    """Divide staged files into groups of at most `FAN_IN` runs, as far as each file allows."""
     groups: list[list[_Staged]] = []
     runs = FAN_IN
     for item in staged:
@@ -132,6 +134,7 @@ def _groups(staged: list[_Staged]) -> list[list[_Staged]]:
 
 
 def _divide(staged: list[_Staged], prefix: str, count: int, final: bool) -> list[Merge]:
+    """Return `count` merges of the staged files, each for an equal range of keys."""
     # Rounded up, so that key k belongs to part `k * count // KEY_LIMIT`.
     bounds = [-(-part * KEY_LIMIT // count) for part in range(count + 1)]
     digits = max(5, len(str(count - 1)))
@@ -148,16 +151,34 @@ def _split(table: pa.Table, key: int) -> tuple[pa.Table, pa.Table]:
     return table.slice(0, at), table.slice(at)
 
 
+def has_intact_blocks(folder: Folder, name: str) -> bool:
+    """Tell whether a staged data file matches the checksums of its blocks."""
+    stem = name.removesuffix(DATA)
+    index, stored = folder.read_many([stem + INDEX, stem + CHECKSUMS])
+    if index is None or stored is None or not _is_intact(index, stored):
+        return False
+    blocks, checksums = _read_index(folder, stem, index, stored)
+    sizes = (blocks["end"] - blocks["start"]).tolist()
+    with folder.open(name) as file:
+        found = [crc32(file.read(each)) for each in sizes]
+    return np.array_equal(found, checksums)
+
+
+def _is_intact(index: bytes, checksums: bytes) -> bool:
+    """Tell whether an index matches the last of its stored checksums, which is its own."""
+    return checksums[4 * (len(index) // BLOCK.itemsize) :] == crc32(index).to_bytes(4, "little")
+
+
 def _read_index(
     folder: Folder, stem: str, index: bytes | None, stored: bytes | None
 ) -> tuple[NDArray[np.void], NDArray[np.int64]]:
-    """Return the blocks and the checksum of each. The last stored checksum is the index's own."""
+    """Return the blocks that a staged file's index lists, and the checksum of each."""
     if index is None:
         raise FileNotFoundError(stem + INDEX)
     count = len(index) // BLOCK.itemsize
     if stored is None:
         return np.frombuffer(index, BLOCK), np.full(count, _UNKNOWN)
-    if stored[4 * count :] != crc32(index).to_bytes(4, "little"):
+    if not _is_intact(index, stored):
         raise _damaged(folder, stem + INDEX)
     return np.frombuffer(index, BLOCK), np.frombuffer(stored, "<u4", count).astype(np.int64)
 
@@ -165,6 +186,7 @@ def _read_index(
 def _fetch(
     folder: Folder, names: list[str], blocks: NDArray[np.void], checksums: NDArray[np.int64]
 ) -> list[bytes]:
+    """Read blocks from staged files. Raise `JobError` if one does not match its checksum."""
     fetched = folder.read_ranges(names, blocks["start"].tolist(), blocks["end"].tolist())
     for name, data, checksum in zip(names, fetched, checksums.tolist(), strict=True):
         if checksum not in (_UNKNOWN, crc32(data)):

@@ -13,6 +13,7 @@ from ...adapters import arrays
 from ...pipeline.rows import Rows, RowTrace
 from ...shards import Opener, Writer, Written
 from ...shards.origins import ORIGIN
+from ...storage.folder import NewFile
 from ..provenance import table_of
 from .reordering import reordered
 
@@ -53,6 +54,7 @@ class RowStager:
         return self._writer.close()
 
     def _staged(self, rows: Rows) -> pa.Table:
+        """Return the rows as a table that ends with the columns of their origins and keys."""
         keys: Any = rows.trace.sort_keys
         if self._salt is not None:
             keys = draw_keys(self._salt, self._rows, len(rows))
@@ -83,6 +85,8 @@ class RunWriter(Writer):
 
     def _start(self) -> None:
         self._file = self._open(DATA)
+        if isinstance(self._file, NewFile):
+            self._file.skip_checksum()  # each block has a CRC, which costs a tenth as much
 
     def _append(self, table: pa.Table) -> None:
         if not self._sorts:
