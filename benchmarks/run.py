@@ -42,6 +42,8 @@ PARTS = {
     "shapes": "formats.py files columns document",
     "count": "count.py speed",
     "windows": "windows.py",
+    "exchanges": "exchanges.py",
+    "stream": "stream.py",
     "find": "find.py",
     "chunker": "chunker.py",
     "accelerate": "accelerate.py",

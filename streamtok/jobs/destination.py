@@ -225,8 +225,8 @@ class Destination(ExitStack):
             write_folder_files(self.store(plan), manifest)
         if manifest.has_exchange:
             with self.errors():
-                for name in self.folder.sizes(STAGED):
-                    self.folder.remove(name)
+                # In threads even on a disk, which takes a while to free a large file.
+                concurrently(self.folder.remove, self.folder.sizes(STAGED), remote=True)
 
     def _take_over(self, owner: str, replaces: bool) -> None:
         """Of several runs that come to a new folder at once, one becomes its owner."""

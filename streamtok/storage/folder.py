@@ -229,14 +229,18 @@ class NewFile:
         self.name = name
         self.size = 0
         self._folder = folder
-        self._digest = hashlib.sha256()
+        self._digest, self._is_summed = hashlib.sha256(), True
         self._committed = False
         with self._errors():
             self._draft = folder._draft(name, scratch)
 
     @property
     def sha256(self) -> str:
-        return self._digest.hexdigest()
+        return self._digest.hexdigest() if self._is_summed else ""
+
+    def skip_checksum(self) -> None:
+        """Leave `sha256` empty, for a file whose writer keeps checksums of its own."""
+        self._is_summed = False
 
     def expect(self, size: int) -> None:
         """Announce the file's approximate size, so that an upload can choose its part size."""
@@ -244,7 +248,8 @@ class NewFile:
             self._draft.expected = size
 
     def write(self, data: bytes | memoryview) -> None:
-        self._digest.update(data)
+        if self._is_summed:
+            self._digest.update(data)
         self.size += len(data)
         with self._errors():
             self._draft.write(data)
