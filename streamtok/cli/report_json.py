@@ -1,4 +1,4 @@
-"""What `encode --json` and `mix --json` print. `docs/formats.md` has the keys."""
+"""What `encode --json` and `mix --json` print. `docs/jobs.md` has the keys."""
 
 from __future__ import annotations
 

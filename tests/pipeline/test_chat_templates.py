@@ -28,7 +28,7 @@ QUICK = ["deepseekv3", "gemma3", "glm4moe", "llama3_1", "olmo3_think", "qwen3"]
 TOKENS = {"bos_token": "<s>", "eos_token": "<|im_end|>"}
 # What an error must name if no form of a conversation has a word of this letter printed.
 NAMES = {"R": "reasoning", "S": "system", "V": "call", "T": "call", "F": "tools", "A": "content"}
-# Their marked forms differ on purpose: docs/fine-tuning.md says how.
+# Their marked forms differ on purpose: docs/chat-templates.md says how.
 MARKED_OTHERWISE = re.compile("llava_next|qwen3_5_nothink")
 counts = Counter()
 
