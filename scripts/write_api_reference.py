@@ -27,19 +27,18 @@ Everything here is imported from `streamtok`. Annotations are left out; `help()`
 """
 # Any other export comes after these.
 SECTIONS = {
-    "Map functions": [
-        "encoder",
-        "decoder",
-        "chat_encoder",
-        "packer",
-        "collator",
-        "chunker",
-        "accelerate",
+    "Pipelines and their steps": [
+        *["Pipeline", "encoder", "decoder", "chat_encoder", "packer", "chunker", "where"],
+        *["transform", "collator", "accelerate"],
     ],
-    "Jobs and their output": ["encode_files", "mix", "open_tokens", "windows", "verify", "stats"],
-    "Vocabularies": ["train", "prune", "StreamingBpeTrainer"],
+    "Jobs and their output": [
+        *["encode_files", "mix", "count", "open_tokens", "windows", "verify", "stats"]
+    ],
+    "Vocabularies": ["train", "prune", "compare", "StreamingBpeTrainer"],
     "Tokenizers": ["Tokenizer", "Encoding", "AddedToken"],
 }
+# Methods with too much to say for a row of a table.
+METHODS = ("Pipeline.run", "Pipeline.stream")
 INTERNAL = ("`to_json(", "`merge_ids(")
 RETURNED = {"open_tokens": Tokens, "windows": Windows}
 ARGUMENTS = re.compile(r"^(?:Args|Options):\n((?:    .*\n?)+)", re.MULTILINE)
@@ -96,7 +95,8 @@ def function_blocks(name: str, function: Any, described: Described) -> Iterator[
     if rows:
         yield table(["Argument", "Meaning"], rows)
     for home, arguments in elsewhere.items():
-        yield textwrap.fill(f"As in [`{home}`](#{home}): {names(arguments)}.", 100)
+        anchor = home.lower().replace(".", "")
+        yield textwrap.fill(f"As in [`{home}`](#{anchor}): {names(arguments)}.", 100)
 
 
 def member_rows(kind: type, inherited: bool = True) -> Iterator[list[str]]:
@@ -104,6 +104,8 @@ def member_rows(kind: type, inherited: bool = True) -> Iterator[list[str]]:
     members = {name for owner in owners[: None if inherited else 1] for name in vars(owner)}
     for name in sorted(name for name in members if not name.startswith("_")):
         value = getattr(kind, name)
+        if f"{kind.__name__}.{name}" in METHODS:
+            continue
         if inspect.isroutine(value) and callable(value):
             yield [f"`{call_of(name, value)}`", inspect.getdoc(value) or ""]
         elif isinstance(value, property) or hasattr(value, "__set__"):
@@ -143,6 +145,9 @@ def export_blocks(name: str, described: Described) -> Iterator[str]:
         yield from module_blocks(value)
     elif inspect.isclass(value):
         yield from class_blocks(name, value)
+        for method in (each for each in METHODS if each.startswith(f"{name}.")):
+            yield f"### `{method}`"
+            yield from function_blocks(method, getattr(value, method.split(".")[1]), described)
     else:
         yield from function_blocks(name, value, described)
     if kind := RETURNED.get(name):

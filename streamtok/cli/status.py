@@ -58,7 +58,8 @@ def _job_lines(found: Status) -> Iterable[str]:
     for rank in found.ranks:
         ranks[rank.state, rank.error].append(rank.rank)
     for (state, error), numbers in ranks.items():
-        who = f": ranks {_ranges(numbers)} of {found.world_size}" if found.world_size > 1 else ""
+        noun = "ranks" if len(numbers) > 1 else "rank"
+        who = f": {noun} {_ranges(numbers)}" if found.world_size > 1 else ""
         yield f"{state.capitalize()}{who}" + (f". {error}" if error else "")
     for url in found.changed_sources:
         yield f"The source {url} has changed since it was mixed: mix again, with --overwrite"

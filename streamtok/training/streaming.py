@@ -9,6 +9,7 @@ from typing import Any
 
 from ..engine.threads import most_threads
 from ..errors import InputError, TokenizerError, warn
+from ..options import format_size
 from ..text.stage import Json
 from ..text.stage.fields import field, optional_field
 from ..text.stage.files import StrPath
@@ -50,7 +51,7 @@ class TrainingReport:
     def __str__(self) -> str:
         lines = [
             f"Trained {self.vocab_size:,} tokens on {self.rows:,} rows, "
-            f"{self.text_bytes / 1e6:,.1f} MB of text, {self.words:,} distinct words."
+            f"{format_size(self.text_bytes)} of text, {self.words:,} distinct words."
         ]
         if self.split_at:
             source = ", as inferred from the old vocabulary" if self.split_at_inferred else ""

@@ -33,7 +33,7 @@ def render_page(comparison: Comparison) -> str:
         "Vs first": ("Tokens against the first tokenizer's", "On the same text. Fewer is better."),
         "Vs cheapest": ("Tokens against the cheapest translation", "For each tokenizer by itself."),
         "Bytes/token": ("Bytes a token", "More is better."),
-        "Tokens/word": ("Tokens a word", "Fewer is better. Words are what white space parts."),
+        "Tokens/word": ("Tokens a word", "Fewer is better. Words are split at white space."),
         "Vocab used": ("Vocabulary used", "The share of ids that occur at least once."),
     }
     shown = headings(comparison.parallel)

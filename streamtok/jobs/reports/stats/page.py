@@ -71,7 +71,7 @@ def _length_sections(lengths: Lengths) -> list[str]:
         ),
         _section(
             f"{lengths.of.capitalize()} by length",
-            "Each bar reaches twice as far as the one before.",
+            "Each bar covers twice the range of lengths of the one before.",
             plots.bars(rows, x_title),
         ),
         _section(
