@@ -2,6 +2,7 @@ from enum import Enum
 
 from . import decode as decode
 from . import encode as encode
+from . import overlap as overlap
 from . import parquet as parquet
 from . import read as read
 from . import train as train

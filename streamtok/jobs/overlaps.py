@@ -1,0 +1,232 @@
+"""The report on overlaps: which items of the benchmarks were found, and in which input rows.
+
+Each shard's matches are committed with it in a side file, so they follow it through resuming,
+ranks and exchanges. A complete job gathers them into one table.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..adapters import arrays
+from ..corpus.arrays import bytes_array
+from ..errors import JobError
+from ..options import counted
+from ..shards.manifest import OVERLAPS, Manifest, Shard
+from ..storage.folder import Folder, NewFile
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ..pipeline.decontaminate.benchmark import FoundItems
+    from ..pipeline.step import Operator
+    from ..shards.store import Store
+
+_VERSION = {"version": "1"}
+_TEXT, _NUMBER = pa.large_string(), pa.int64()
+_MATCHES = pa.schema(
+    {"checksum": _TEXT, "item": _NUMBER, "origin": _NUMBER, "text": _TEXT}, _VERSION
+)
+_TABLE = pa.schema(
+    {
+        **{"benchmark": _TEXT, "benchmark_file": _TEXT, "item": _NUMBER},
+        **{"file": _TEXT, "row": _NUMBER, "text": _TEXT},
+    },
+    _VERSION,
+)
+
+
+@dataclass(frozen=True)
+class BenchmarkSummary:
+    """What was found of one benchmark. `str` gives its line in a summary."""
+
+    name: str
+    items: int
+    too_short: int  # the items that match only a row which has no other words
+    empty: int  # those without any word
+    rows: int = 0  # the input rows that have any item
+    found: frozenset[int] = field(default=frozenset(), repr=False)  # numbered through its files
+
+    def __str__(self) -> str:
+        line = f"Found {len(self.found):,} of {counted(self.items, 'item')} of {self.name}"
+        line += f" in {counted(self.rows, 'row')}" * bool(self.rows)
+        line += f"; {self.too_short:,} too short to be found within a text" * bool(self.too_short)
+        return line + f"; {self.empty:,} without words" * bool(self.empty)
+
+    def __add__(self, other: BenchmarkSummary) -> BenchmarkSummary:
+        """Add what was found of the same benchmark in other rows."""
+        return replace(self, rows=self.rows + other.rows, found=self.found | other.found)
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"found": len(self.found)}
+
+
+class RowRange(NamedTuple):
+    """The rows of one input that a part has read."""
+
+    url: str
+    first: int | None  # None if rows before them were not counted
+    rows: int
+
+
+def matches_of(found: Sequence[FoundItems]) -> pa.Table:
+    """Return what was found in one part as the table of a side file, with each match once."""
+    checksums = sorted({each.checksum for each in found})
+    numbers = [checksums.index(each.checksum) for each in found]
+    benchmarks = np.repeat(numbers, [len(each.items) for each in found])
+    items = np.concatenate([each.items for each in found])
+    origins = np.concatenate([each.origins for each in found])
+    order = np.lexsort((items, origins, benchmarks))
+    is_new = np.diff([benchmarks[order], origins[order], items[order]], prepend=-1).any(axis=0)
+    order = order[is_new | (origins[order] < 0)]
+    columns = [_strings(checksums, benchmarks[order]), *map(_numbers, (items[order], origins[order]))]
+    texts = pa.concat_arrays([each.excerpts for each in found]).take(_numbers(order))
+    return pa.Table.from_arrays([*columns, texts], schema=_MATCHES)
+
+
+def side_file(found: Sequence[FoundItems]) -> bytes:
+    """Return the content of the side file for what was found in one shard."""
+    import pyarrow.parquet as pq
+
+    pq.write_table(matches_of(found), sink := pa.BufferOutputStream(), compression="zstd")
+    return bytes(sink.getvalue())
+
+
+class OverlapReport:
+    """Names the items and the rows of matches, part by part, and sums them up."""
+
+    def __init__(self, operators: Iterable[Operator]) -> None:
+        indexes = dict.fromkeys(filter(None, (each.overlap_index for each in operators)))
+        known = {
+            (benchmark.name, benchmark.checksum): (benchmark, counts)
+            for index in indexes
+            for benchmark, counts in zip(index.benchmarks, index.item_counts(), strict=True)
+        }
+        self._benchmarks = [(each, counts, set[int]()) for each, counts in known.values()]
+        self._rows = Counter[int]()
+
+    def __bool__(self) -> bool:
+        return bool(self._benchmarks)
+
+    def add(self, matches: pa.Table, ranges: Sequence[RowRange]) -> pa.Table:
+        """Count the matches of a part that has read these rows, and return them as reported."""
+        import pyarrow.compute as pc
+
+        tables = [pa.Table.from_batches([], _TABLE)]
+        for number, (benchmark, _, found) in enumerate(self._benchmarks):
+            checksum = _strings([benchmark.checksum], np.zeros(1, np.int64))[0]
+            if not len(own := matches.filter(pc.equal(matches["checksum"], checksum))):
+                continue
+            items, origins = (arrays.int64_values(own[name]) for name in ("item", "origin"))
+            found.update(items.tolist())
+            self._rows[number] += len({*origins.tolist()} - {-1}) + int(np.sum(origins < 0))
+            files = np.searchsorted(benchmark.file_starts, items, "right") - 1
+            columns = [
+                _strings([benchmark.name], np.zeros_like(items)),
+                _strings(benchmark.files, files),
+                _numbers(items - benchmark.file_starts[files]),
+                *_places(origins, ranges),
+            ]
+            tables.append(pa.Table.from_arrays([*columns, own["text"]], schema=_TABLE))
+        return pa.concat_tables(tables)
+
+    def summaries(self) -> tuple[BenchmarkSummary, ...]:
+        """Return what has been found so far of each benchmark."""
+        return tuple(
+            BenchmarkSummary(benchmark.name, *counts, self._rows[number], frozenset(found))
+            for number, (benchmark, counts, found) in enumerate(self._benchmarks)
+        )
+
+
+def write_overlaps(
+    store: Store, manifest: Manifest, operators: Iterable[Operator]
+) -> tuple[BenchmarkSummary, ...]:
+    """Write the table of a complete job, if it looks for benchmarks, and return their summaries."""
+    if not (report := OverlapReport(operators)):
+        return ()
+    import pyarrow.parquet as pq
+
+    with NewFile(store.folder, OVERLAPS, store.scratch) as file:
+        with pq.ParquetWriter(_Appending(file), _TABLE, compression="zstd") as writer:
+            for shard, ranges in _shard_ranges(manifest):
+                if shard.overlaps:
+                    writer.write_table(report.add(read_matches(store.folder, shard), ranges))
+        file.close()
+        store.check_owner()
+        file.commit()
+    return report.summaries()
+
+
+def read_matches(folder: Folder, shard: Shard) -> pa.Table:
+    """Return the table of a shard's side file, or raise `JobError` if it is not as recorded."""
+    import pyarrow.parquet as pq
+
+    assert shard.overlaps
+    data = folder.read(name := shard.overlaps.name) or b""
+    if not shard.overlaps.matches(data):
+        raise JobError(
+            f"{folder.url}/{name} is missing or damaged: delete it if it is there, and run the "
+            "job's command again"
+        )
+    return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+
+
+class _Appending:
+    """Shows a new file to pyarrow as a file object."""
+
+    closed = False
+
+    def __init__(self, file: NewFile) -> None:
+        self.write = file.write
+
+
+def _shard_ranges(manifest: Manifest) -> Iterator[tuple[Shard, list[RowRange]]]:
+    """Yield each shard that was made straight from the inputs, with the rows that it has read."""
+    urls: dict[str, list[str]] = {}
+    for input in manifest.inputs:
+        if input.skipped is None:
+            urls.setdefault(input.source, []).append(input.url)
+    read: dict[str, int | None] = {}
+    for shard in manifest.encoded():
+        own = urls[shard.source]
+        damaged = {url for url in own if shard.damage and (len(own) == 1 or url in shard.damage)}
+        rows = zip(own, shard.input_rows, strict=True)
+        yield shard, [next_range(read, url, count, url in damaged) for url, count in rows]
+
+
+def next_range(read: dict[str, int | None], url: str, rows: int, has_gap: bool) -> RowRange:
+    """Return the range of an input's next rows. `read` keeps the number of those before them.
+
+    With `has_gap`, a stretch of that input was passed over, so no later row has a known number.
+    """
+    first = None if has_gap else read.get(url, 0)
+    read[url] = None if first is None else first + rows
+    return RowRange(url, first, rows)
+
+
+def _places(origins: NDArray[np.int64], ranges: Sequence[RowRange]) -> list[pa.Array]:
+    """Return the file and the row of each origin in a part. Each is null if it is not known."""
+    starts = np.cumsum([0, *(each.rows for each in ranges)])
+    at = np.searchsorted(starts, np.maximum(origins, 0), "right") - 1
+    firsts = np.array([-1 if each.first is None else each.first for each in ranges])[at]
+    has_file = (origins >= 0) | (len(ranges) == 1)
+    files = _strings([each.url for each in ranges], at, has_file)
+    return [files, _numbers(firsts + origins - starts[at], (origins >= 0) & (firsts >= 0))]
+
+
+def _numbers(values: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> pa.Array:
+    return arrays.integers(values.astype(np.int64), _NUMBER, valid)
+
+
+def _strings(
+    names: Sequence[str], picks: NDArray[Any], valid: NDArray[np.bool_] | None = None
+) -> pa.Array:
+    """Return a column of the names that `picks` number."""
+    encoded = bytes_array([name.encode(errors="backslashreplace") for name in names])
+    return encoded.cast(_TEXT).take(_numbers(picks, valid))
