@@ -59,9 +59,9 @@ def read_benchmarks(inputs: Any, columns: Sequence[str], access: Access) -> list
                 benchmarks.append(reader.read(name, source))
         except InputError as error:
             raise InputError(f"cannot read the benchmark {name}: {error}. {_OWN_OPTIONS}") from None
-    for name, error in reader.lacking.items():
+    for name, cause in reader.lacking.items():
         if name not in reader.found:
-            raise InputError(f"no benchmark has the column {name!r}: {error}. {_OWN_OPTIONS}")
+            raise InputError(f"no benchmark has the column {name!r}: {cause}. {_OWN_OPTIONS}")
     return benchmarks
 
 
@@ -155,7 +155,9 @@ class _TextSink(Sink[tuple[list[_ItemTexts], int]]):
         self._batches: list[_ItemTexts] = []
 
     def add(self, part: Part, values: list[Rows]) -> Iterable[Any]:
-        self._batches += (_ItemTexts(*rows.columns.values(), rows.origins) for rows in values)
+        self._batches += (
+            _ItemTexts(texts, rows.origins) for rows in values for texts in rows.columns.values()
+        )
         return ()
 
     def end(self, part: Part) -> Iterable[tuple[list[_ItemTexts], int]]:

@@ -66,11 +66,13 @@ def _loaded(asked: dict[str, Any], text_column: tuple[str, ...], access: Access)
     step = Decontaminator.of(
         **asked | read, benchmarks=tuple(benchmarks), text_column=text_column, rules=RULES
     )
-    least = counted(step.index.least, "word")
-    for benchmark, (items, too_short, empty) in zip(benchmarks, step.index.item_counts(), strict=True):
+    least, named = counted(step.index.least, "word"), " or ".join(map(repr, columns))
+    for benchmark, (items, too_short, empty) in zip(
+        benchmarks, step.index.item_counts(), strict=True
+    ):
         if items == empty:
             raise InputError(
-                f"the benchmark {benchmark.name} has no words in {' or '.join(map(repr, columns))}: "
+                f"the benchmark {benchmark.name} has no words in {named}: "
                 "name another column, or leave that benchmark out"
             )
         if too_short:

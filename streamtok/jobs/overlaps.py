@@ -7,8 +7,8 @@ ranks and exchanges. A complete job gathers them into one table.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -24,9 +24,11 @@ from ..storage.folder import Folder, NewFile
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from ..pipeline.counts import Counts
     from ..pipeline.decontaminate.benchmark import FoundItems
     from ..pipeline.step import Operator
     from ..shards.store import Store
+    from .scan.sink import Part
 
 _VERSION = {"version": "1"}
 _TEXT, _NUMBER = pa.large_string(), pa.int64()
@@ -51,20 +53,32 @@ class BenchmarkSummary:
     too_short: int  # the items that match only a row which has no other words
     empty: int  # those without any word
     rows: int = 0  # the input rows that have any item
-    found: frozenset[int] = field(default=frozenset(), repr=False)  # numbered through its files
+    found_items: tuple[int, ...] = ()  # in order, and numbered through its files
 
     def __str__(self) -> str:
-        line = f"Found {len(self.found):,} of {counted(self.items, 'item')} of {self.name}"
+        line = f"Found {len(self.found_items):,} of {counted(self.items, 'item')} of {self.name}"
         line += f" in {counted(self.rows, 'row')}" * bool(self.rows)
         line += f"; {self.too_short:,} too short to be found within a text" * bool(self.too_short)
         return line + f"; {self.empty:,} without words" * bool(self.empty)
 
     def __add__(self, other: BenchmarkSummary) -> BenchmarkSummary:
         """Add what was found of the same benchmark in other rows."""
-        return replace(self, rows=self.rows + other.rows, found=self.found | other.found)
+        found = tuple(sorted({*self.found_items, *other.found_items}))
+        return replace(self, rows=self.rows + other.rows, found_items=found)
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"found": len(self.found)}
+        """Return the members by name."""
+        return vars(self) | {"found_items": [*self.found_items]}
+
+
+def overlap_lines(
+    summaries: Sequence[BenchmarkSummary], masked_tokens: int, listing: str = OVERLAPS
+) -> list[str]:
+    """Return a summary's lines on overlaps. `listing` says where each match is listed."""
+    lines = [*map(str, summaries)]
+    if masked_tokens:
+        lines.append(f"Masked {counted(masked_tokens, 'token')} in overlaps")
+    return lines + [f"Each overlap is listed in {listing}"] * any(each.rows for each in summaries)
 
 
 class RowRange(NamedTuple):
@@ -75,7 +89,7 @@ class RowRange(NamedTuple):
     rows: int
 
 
-def matches_of(found: Sequence[FoundItems]) -> pa.Table:
+def _matches_of(found: Sequence[FoundItems]) -> pa.Table:
     """Return what was found in one part as the table of a side file, with each match once."""
     checksums = sorted({each.checksum for each in found})
     numbers = [checksums.index(each.checksum) for each in found]
@@ -85,7 +99,10 @@ def matches_of(found: Sequence[FoundItems]) -> pa.Table:
     order = np.lexsort((items, origins, benchmarks))
     is_new = np.diff([benchmarks[order], origins[order], items[order]], prepend=-1).any(axis=0)
     order = order[is_new | (origins[order] < 0)]
-    columns = [_strings(checksums, benchmarks[order]), *map(_numbers, (items[order], origins[order]))]
+    columns = [
+        _strings(checksums, benchmarks[order]),
+        *map(_numbers, (items[order], origins[order])),
+    ]
     texts = pa.concat_arrays([each.excerpts for each in found]).take(_numbers(order))
     return pa.Table.from_arrays([*columns, texts], schema=_MATCHES)
 
@@ -94,7 +111,7 @@ def side_file(found: Sequence[FoundItems]) -> bytes:
     """Return the content of the side file for what was found in one shard."""
     import pyarrow.parquet as pq
 
-    pq.write_table(matches_of(found), sink := pa.BufferOutputStream(), compression="zstd")
+    pq.write_table(_matches_of(found), sink := pa.BufferOutputStream(), compression="zstd")
     return bytes(sink.getvalue())
 
 
@@ -139,9 +156,55 @@ class OverlapReport:
     def summaries(self) -> tuple[BenchmarkSummary, ...]:
         """Return what has been found so far of each benchmark."""
         return tuple(
-            BenchmarkSummary(benchmark.name, *counts, self._rows[number], frozenset(found))
+            BenchmarkSummary(benchmark.name, *counts, self._rows[number], tuple(sorted(found)))
             for number, (benchmark, counts, found) in enumerate(self._benchmarks)
         )
+
+
+class PartMatches(NamedTuple):
+    """What a scan that writes nothing has found in one part of an input."""
+
+    found: list[FoundItems]
+    rows: int  # that it has read
+    has_gap: bool  # whether it has passed over damage
+
+    @classmethod
+    def of(cls, part: Part) -> PartMatches:
+        """Return the matches of a part that has ended."""
+        return cls(part.found_items, part.rows_read.total(), bool(part.damage))
+
+
+class CountedOverlaps:
+    """Gathers for `count` what a job would put into its table and its summary."""
+
+    def __init__(self, operators: Iterable[Operator]) -> None:
+        self._report, self._matches = OverlapReport(operators), list[dict[str, Any]]()
+
+    def add(self, url: str, parts: Sequence[PartMatches], is_whole: bool) -> None:
+        """Take the parts of one input in order. Rows have numbers only if those are all of it."""
+        read: dict[str, int | None] = {}
+        for found, rows, has_gap in parts:
+            own = _next_range(read, url, rows, has_gap or not is_whole)
+            if found:
+                self._matches += self._report.add(_matches_of(found), [own]).to_pylist()
+
+    def to_json(self, counts: Counts) -> dict[str, Any]:
+        """Return the keys that `count` has on overlaps: none, if it looks for no benchmark."""
+        if not self._report:
+            return {}
+        return {
+            "masked_tokens": counts.masked_tokens,
+            "overlaps": [each.to_json() for each in self._report.summaries()],
+            "matches": self._matches,
+        }
+
+
+def counted_lines(result: Mapping[str, Any]) -> list[str]:
+    """Return the lines on overlaps for what `count` has returned."""
+    summaries = [BenchmarkSummary(**each) for each in result.get("overlaps", ())]
+    lines = overlap_lines(summaries, result.get("masked_tokens", 0), "the output of --json")
+    is_partial = bool(summaries) and (result["sample"] or 1) < 1
+    return lines + ["Only the sample was searched, so more items may be there"] * is_partial
 
 
 def write_overlaps(
@@ -155,24 +218,24 @@ def write_overlaps(
     with NewFile(store.folder, OVERLAPS, store.scratch) as file:
         with pq.ParquetWriter(_Appending(file), _TABLE, compression="zstd") as writer:
             for shard, ranges in _shard_ranges(manifest):
-                if shard.overlaps:
-                    writer.write_table(report.add(read_matches(store.folder, shard), ranges))
+                if shard.matches:
+                    writer.write_table(report.add(_read_matches(store.folder, shard), ranges))
         file.close()
         store.check_owner()
         file.commit()
     return report.summaries()
 
 
-def read_matches(folder: Folder, shard: Shard) -> pa.Table:
+def _read_matches(folder: Folder, shard: Shard) -> pa.Table:
     """Return the table of a shard's side file, or raise `JobError` if it is not as recorded."""
     import pyarrow.parquet as pq
 
-    assert shard.overlaps
-    data = folder.read(name := shard.overlaps.name) or b""
-    if not shard.overlaps.matches(data):
+    assert shard.matches
+    data = folder.read(name := shard.matches.name) or b""
+    if not shard.matches.matches(data):
         raise JobError(
             f"{folder.url}/{name} is missing or damaged: delete it if it is there, and run the "
-            "job's command again"
+            "job's command again, with --overwrite if it shuffles or joins"
         )
     return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
 
@@ -197,10 +260,10 @@ def _shard_ranges(manifest: Manifest) -> Iterator[tuple[Shard, list[RowRange]]]:
         own = urls[shard.source]
         damaged = {url for url in own if shard.damage and (len(own) == 1 or url in shard.damage)}
         rows = zip(own, shard.input_rows, strict=True)
-        yield shard, [next_range(read, url, count, url in damaged) for url, count in rows]
+        yield shard, [_next_range(read, url, count, url in damaged) for url, count in rows]
 
 
-def next_range(read: dict[str, int | None], url: str, rows: int, has_gap: bool) -> RowRange:
+def _next_range(read: dict[str, int | None], url: str, rows: int, has_gap: bool) -> RowRange:
     """Return the range of an input's next rows. `read` keeps the number of those before them.
 
     With `has_gap`, a stretch of that input was passed over, so no later row has a known number.

@@ -24,8 +24,12 @@ void make_index(RunIndex* self, const CodeTable& chars, InArray<u32> forms,
                 size_t least) {
   nb::gil_scoped_release released;
   std::vector<string_view> items;
-  for (const auto& [data, starts] : parts) add_texts(data, starts, items);
-  new (self) RunIndex({chars, to_vector(forms)}, items, words, least);
+  std::vector<u32> groups;
+  for (u32 part = 0; part < parts.size(); ++part) {
+    add_texts(parts[part].first, parts[part].second, items);
+    groups.resize(items.size(), part);
+  }
+  new (self) RunIndex({chars, to_vector(forms)}, items, std::move(groups), words, least);
 }
 
 auto search(const RunIndex& self, InArray<u8> data, InArray<int64_t> starts) {

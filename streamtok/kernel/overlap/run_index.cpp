@@ -63,8 +63,8 @@ class RunIndex::RunKeys {
   Buffer<u64> prefixes_;
 };
 
-RunIndex::RunIndex(WordSplitter splitter, const std::vector<string_view>& items, size_t words,
-                   size_t least)
+RunIndex::RunIndex(WordSplitter splitter, const std::vector<string_view>& items,
+                   std::vector<u32> groups, size_t words, size_t least)
     : splitter_(std::move(splitter)), words_(words), least_(least) {
   if (!least || least > words || words > kMostWords)
     throw std::invalid_argument("the lengths of runs are out of range");
@@ -83,7 +83,7 @@ RunIndex::RunIndex(WordSplitter splitter, const std::vector<string_view>& items,
     item_halves_.push_back(halves);
     starts.push_back(all.size());
   }
-  table_ = RunTable(std::move(all), std::move(starts), runs);
+  table_ = RunTable(std::move(all), std::move(starts), std::move(groups), runs);
   short_ends_ = KeyFilter(4 * short_items);  // each key that it passes costs several look-ups
 
   RunKeys keys(2 * words);

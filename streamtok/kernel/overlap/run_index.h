@@ -13,9 +13,9 @@ struct Overlaps {
 class RunIndex {
  public:
   // Runs have `words` words. A shorter item is one run, which with fewer than `least` words
-  // matches only a text that has no others.
-  RunIndex(WordSplitter splitter, const std::vector<string_view>& items, size_t words,
-           size_t least);
+  // matches only a text that has no others. `groups` has the number of each item's benchmark.
+  RunIndex(WordSplitter splitter, const std::vector<string_view>& items, std::vector<u32> groups,
+           size_t words, size_t least);
 
   // The length of each item, in half words.
   const std::vector<int64_t>& item_halves() const { return item_halves_; }

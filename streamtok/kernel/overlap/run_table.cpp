@@ -10,10 +10,12 @@ ST_INLINE u8 tag_of(u64 key) { return std::max<u8>(key >> 24, 1); }
 
 }  // namespace
 
-RunTable::RunTable(Buffer<Word> words, std::vector<u32> starts, size_t runs)
+RunTable::RunTable(Buffer<Word> words, std::vector<u32> starts, std::vector<u32> groups,
+                   size_t runs)
     : words_(std::move(words)),
       lengths_(Buffer<u16>::zeros(words_.size() + 1)),
       starts_(std::move(starts)),
+      groups_(std::move(groups)),
       filter_(runs),
       lines_(Buffer<Line>::zeros(runs * 4 / 3 / kSlots + 1)) {}
 
@@ -39,10 +41,11 @@ void RunTable::insert(u32 text, const Run& run) {
   };
   if (!(entry & kShared)) {
     if (entry > starts_[text]) return;
-    own({entry, text_at(entry, text), kAbsent});
+    own({entry, text_at(entry, text), kAbsent, 0});
   }
-  if (const Owner latest = owners_[entry - kShared]; latest.text != text)
-    own({latest.end, text, entry});
+  const Owner latest = owners_[entry - kShared];
+  const u32 rank = groups_[latest.text] == groups_[text] ? latest.rank + 1 : 0;
+  if (latest.text != text && rank < kMostOwners) own({latest.end, text, entry, rank});
 }
 
 // Returns the slot that has the run, or else the empty one where it belongs.

@@ -44,7 +44,8 @@ class RunTable {
 
   RunTable() = default;
   // Text i has the `words` from `starts[i]` to `starts[i + 1]`. At most `runs` will be added.
-  RunTable(Buffer<Word> words, std::vector<u32> starts, size_t runs);
+  // `groups` has the group of each text. Of each group, a run keeps its first `kMostOwners` texts.
+  RunTable(Buffer<Word> words, std::vector<u32> starts, std::vector<u32> groups, size_t runs);
 
   const Word* words_of(u32 text) const { return words_.data() + starts_[text]; }
   size_t size_of(u32 text) const { return starts_[text + 1] - starts_[text]; }
@@ -80,7 +81,7 @@ class RunTable {
   }
 
  private:
-  static constexpr size_t kWaiting = 32, kSlots = 12;
+  static constexpr size_t kWaiting = 32, kSlots = 12, kMostOwners = 100;
 
   // One cache line of slots, which fill in order. A full line passes a run on to the next.
   struct Line {
@@ -93,6 +94,7 @@ class RunTable {
   struct Owner {
     u32 end, text;
     Entry earlier;
+    u32 rank;  // how many earlier owners its group has
   };
 
   void insert(u32 text, const Run& run);
@@ -101,7 +103,7 @@ class RunTable {
 
   Buffer<Word> words_;
   Buffer<u16> lengths_;  // of the run that ends at each place among the words, if one does
-  std::vector<u32> starts_;
+  std::vector<u32> starts_, groups_;
   KeyFilter filter_;
   Buffer<Line> lines_;
   std::vector<Owner> owners_;

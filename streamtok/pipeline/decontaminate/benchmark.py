@@ -39,7 +39,10 @@ class Benchmark:
         """Make a benchmark and its checksum. `files` has the first item of each file."""
         from xxhash import xxh3_128
 
-        data, starts = texts.data[texts.starts[0] : texts.starts[-1]], texts.starts - texts.starts[0]
+        data, starts = (
+            texts.data[texts.starts[0] : texts.starts[-1]],
+            texts.starts - texts.starts[0],
+        )
         digest = xxh3_128(b"%d " % len(items))
         for values in (items, starts, data):
             digest.update(values.data)

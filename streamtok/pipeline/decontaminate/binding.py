@@ -65,7 +65,9 @@ def masking(
         OverlapMasking(
             name,
             search,
-            TextFinder(step, context) if isinstance(step, Encoder) else ChatFinder(step, context, index),
+            TextFinder(step, context)
+            if isinstance(step, Encoder)
+            else ChatFinder(step, context, index),
             step.output_prefix,
             made,
         )

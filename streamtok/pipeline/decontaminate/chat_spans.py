@@ -22,7 +22,9 @@ def rendered_spans(rendered: str, excerpts: Iterable[str]) -> list[_Span]:
     places, spans = cache(partial(_places, rendered)), set[_Span]()
     for excerpt in set(excerpts):
         # The template may leave a string out, as some do the reasoning of earlier turns.
-        pieces = [piece for piece in map(str.strip, excerpt.split(BETWEEN)) if piece and places(piece)]
+        pieces = [
+            piece for piece in map(str.strip, excerpt.split(BETWEEN)) if piece and places(piece)
+        ]
         if not pieces:
             continue
         longest = pieces.index(max(pieces, key=len))
@@ -42,7 +44,7 @@ def rendered_spans(rendered: str, excerpts: Iterable[str]) -> list[_Span]:
 
 
 def _places(rendered: str, piece: str) -> list[_Span]:
-    """Return in order where a text has a piece, as it is or as JSON has it, and not within a word."""
+    """Return in order where a text has a piece as whole words, plain or escaped for JSON."""
     spellings = {piece, *(json.dumps(piece, ensure_ascii=each)[1:-1] for each in (False, True))}
     found = []
     for spelling in spellings:

@@ -1,8 +1,8 @@
-"""Defines which runs of words are an overlap, in plain Python. It also serves without the kernel."""
+"""Defines which runs of words are an overlap, in plain Python. The kernel finds the same ones."""
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
@@ -16,9 +16,13 @@ if TYPE_CHECKING:
 
 _Letters = tuple[str, ...]
 
+# A run counts for so many items of a benchmark at most, as in the kernel. Otherwise an instruction
+# that all items and many rows start with would give a match for each pair of them.
+_MOST_OWNERS = 100
+
 
 class PythonRunIndex:
-    """The runs of `words` words in some items, which come as parts of bytes and their starts.
+    """The runs of `words` words in some items, given as bytes and starts for each benchmark.
 
     A shorter item is one run. With fewer than `least` words, it matches only a text that has no
     others.
@@ -31,18 +35,19 @@ class PythonRunIndex:
         self._within: dict[_Letters, set[int]] = defaultdict(set)
         self._alone: dict[_Letters, set[int]] = defaultdict(set)
         self._short_lengths: set[int] = set()
-        for item, text in enumerate(text for part in items for text in _decoded(*part)):
-            own = words_of(text)
-            self._halves.append(halves := _halves(own))
-            if halves >= 2 * words:
-                for end in range(1, len(own) + 1):
-                    if run := self._run_to(own, end):
-                        self._within[_letters(run)].add(item)
-            elif halves >= 2 * least:
-                self._within[_letters(own)].add(item)
-                self._short_lengths.add(len(own))
-            elif own:
-                self._alone[_letters(own)].add(item)
+        for part in items:
+            owners = Counter[_Letters]()
+            for item, own in enumerate(map(words_of, _decoded(*part)), len(self._halves)):
+                self._halves.append(halves := _halves(own))
+                runs = [own]
+                if halves >= 2 * words:
+                    runs = [self._run_to(own, end) for end in range(1, len(own) + 1)]
+                elif halves >= 2 * least:
+                    self._short_lengths.add(len(own))
+                for run in {*map(_letters, filter(None, runs))}:
+                    owners[run] += 1
+                    if owners[run] <= _MOST_OWNERS:
+                        (self._within if halves >= 2 * least else self._alone)[run].add(item)
 
     def item_halves(self) -> NDArray[np.int64]:
         """Return the length of each item, in half words."""
@@ -69,7 +74,7 @@ class PythonRunIndex:
         return np.array(spans, np.int64), np.array(matches, np.int64)
 
     def _hits(self, words: list[Word]) -> Iterator[tuple[list[Word], set[int]]]:
-        """Yield each run of a text that items have, with those items, in the order of their ends."""
+        """Yield each run that items have, with those items, in the order of the runs' ends."""
         if items := self._alone.get(_letters(words)):
             yield words, items
         for end in range(1, len(words) + 1):

@@ -57,7 +57,7 @@ class OverlapOptions:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Decontaminator(OverlapOptions, Step):
-    """The step that `decontaminator` returns. Its options have the names that they have in a job."""
+    """The step that `decontaminator` returns. Its options are named as in a job."""
 
     name: ClassVar = "decontaminate"
 
@@ -127,13 +127,15 @@ class Decontaminator(OverlapOptions, Step):
             f"{counted(len(each.items), 'text')} with the checksum {each.checksum}"
             for each in self.benchmarks
         ]
-        own = {"on_overlap": self.on_overlap, "overlap_words": self.overlap_words}
+        own: dict[str, Any] = {"on_overlap": self.on_overlap, "overlap_words": self.overlap_words}
         own |= {"overlap_columns": [*self.text_column], "overlap_rules": self.rules}
         return in_use({"decontaminate": contents, **own})
 
     def __repr__(self) -> str:
         names = [each.name for each in self.benchmarks]
-        return f"decontaminator({names}, on_overlap={self.on_overlap!r}, words={self.overlap_words})"
+        return (
+            f"decontaminator({names}, on_overlap={self.on_overlap!r}, words={self.overlap_words})"
+        )
 
 
 def _cuts_text(step: Step) -> bool:

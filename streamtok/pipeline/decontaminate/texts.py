@@ -43,7 +43,9 @@ class SearchedColumn(NamedTuple):
 def row_texts(rows: Rows, columns: Sequence[SearchedColumn]) -> Texts:
     """Return for each row all the strings in these columns, with `BETWEEN` between them."""
     present = [each for each in columns if not each.is_optional or each.name in rows.names]
-    for name in [each.name for each in present if each.holds == "chat" and not each.is_optional][:1]:
+    for name in [each.name for each in present if each.holds == "chat" and not each.is_optional][
+        :1
+    ]:
         if name in rows.names:
             rows.settle_shape(name, _is_one_conversation)
     first, *others = (_column_strings(rows, column) for column in present)
@@ -61,10 +63,15 @@ def strings_in(column: Column) -> Column:
     if not is_text(column.type):
         return _binary(map(_joined, read_rows(column)))
     texts = whole_texts(column)
-    if not len(texts.data) or not _MAY_START_JSON[texts.data.take(texts.starts[:-1], mode="clip")].any():
+    if (
+        not len(texts.data)
+        or not _MAY_START_JSON[texts.data.take(texts.starts[:-1], mode="clip")].any()
+    ):
         return column
     values = plain_array(column).cast(pa.large_binary()).to_pylist()
-    return _binary(_joined(value) if value and _MAY_START_JSON[value[0]] else value or b"" for value in values)
+    return _binary(
+        _joined(value) if value and _MAY_START_JSON[value[0]] else value or b"" for value in values
+    )
 
 
 def _column_strings(rows: Rows, column: SearchedColumn) -> Column:

@@ -128,7 +128,7 @@ class _EncodingAgain(TokenFinder):
                 firsts.append(row)
             documents[row] = len(firsts) - 1
         try:
-            encoded = [*self._encoded(rows.take(np.array(firsts)), [*map(overlaps.get, firsts)])]  # type: ignore[arg-type]
+            encoded = [*self._encoded(rows.take(np.array(firsts)), [overlaps[at] for at in firsts])]
         except RowError as error:
             raise RowError(firsts[error.row], error.cause) from None
         places: dict[tuple[int, bytes], list[Ints]] = {}  # two windows may have the same ids
@@ -149,7 +149,7 @@ class _EncodingAgain(TokenFinder):
 
     def _unpadded(self, ids: NDArray[Any]) -> tuple[int, bytes]:
         """Return where a row's ids start after any padding, and their bytes without it."""
-        real = np.flatnonzero(ids != self.pad_id) if self.pad_id is not None else ()
+        real = np.flatnonzero(ids != self.pad_id) if self.pad_id is not None else ids[:0]
         first, stop = (int(real[0]), int(real[-1]) + 1) if len(real) else (0, len(ids))
         return first, ids[first:stop].astype(np.int32).tobytes()
 
@@ -181,13 +181,18 @@ class TextFinder(_EncodingAgain):
 
     def _encoded(self, documents: Rows, overlaps: list[_Overlapping]) -> Iterator[_EncodedRow]:
         step = self._step
-        first, other = text_column(documents, step.column), step.completion_column or step.pair_column
+        first, other = (
+            text_column(documents, step.column),
+            step.completion_column or step.pair_column,
+        )
         second = None if other is None else text_column(documents, other)
         encode = self._encoder.completed if step.completion_column else self._encoder.columns
         made = encode(first, second)
         sources = int64_values(made[OVERFLOW]).tolist() if OVERFLOW in made else range(len(first))
         seams = np.diff(whole_texts(first).starts)
-        in_chars = [each.in_chars(np.append(each.spans, seams[at])) for at, each in enumerate(overlaps)]
+        in_chars = [
+            each.in_chars(np.append(each.spans, seams[at])) for at, each in enumerate(overlaps)
+        ]
         if step.pair_column:
             sides = flat_values(one_array(made["sequence_ids"]))[0].fill_null(0)
             is_second = np.from_dlpack(sides) == 1

@@ -82,7 +82,11 @@ def kinds() -> dict[CharKind, CharSet]:
 @cache
 def normal_forms() -> dict[int, str]:
     """Return what replaces each character that normalizing changes, unless it is a gap."""
-    decomposed, lower, upper = unicode.decompositions(True), unicode.lowercase(), unicode.uppercase()
+    decomposed, lower, upper = (
+        unicode.decompositions(True),
+        unicode.lowercase(),
+        unicode.uppercase(),
+    )
     codes = sorted({*decomposed, *lower, *upper})
     # The way through upper case makes ß equal ss, and the two forms of sigma one.
     joined = "\0".join(map(chr, codes))
