@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 # The readers' messages name the options of a corpus.
+_NAMES_OPTION = re.compile(r" --|column (?!\d)")
 _OWN_OPTIONS = (
     "A benchmark's column is set by --decontaminate-column (column= in Python, where text_column= "
     "is that of the rows), and the other options for inputs do not apply to it"
@@ -58,7 +60,8 @@ def read_benchmarks(inputs: Any, columns: Sequence[str], access: Access) -> list
             with access.knowing(source).applied():
                 benchmarks.append(reader.read(name, source))
         except InputError as error:
-            raise InputError(f"cannot read the benchmark {name}: {error}. {_OWN_OPTIONS}") from None
+            note = f". {_OWN_OPTIONS}" * bool(_NAMES_OPTION.search(str(error)))
+            raise InputError(f"cannot read the benchmark {name}: {error}{note}") from None
     for name, cause in reader.lacking.items():
         if name not in reader.found:
             raise InputError(f"no benchmark has the column {name!r}: {cause}. {_OWN_OPTIONS}")

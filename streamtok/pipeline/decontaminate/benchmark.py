@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -61,3 +61,19 @@ class FoundItems(NamedTuple):
     def shifted(self, first: int) -> FoundItems:
         """Add `first` to each origin that is known."""
         return self._replace(origins=self.origins + first * (self.origins >= 0))
+
+    def to_json(self) -> list[Any]:
+        """Return the members as plain values, for a scan that stages its results."""
+        return [
+            self.checksum,
+            self.items.tolist(),
+            self.origins.tolist(),
+            self.excerpts.to_pylist(),
+        ]
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> FoundItems:
+        """Undo `to_json`."""
+        checksum, items, origins, excerpts = stored
+        numbers = np.array(items, np.int64), np.array(origins, np.int64)
+        return cls(checksum, *numbers, pa.array(excerpts, pa.large_string()))
