@@ -41,6 +41,7 @@ PARTS = {
     "prune": "prune.py",
     "shapes": "formats.py files columns document",
     "count": "count.py speed",
+    "contamination": "contamination.py",
     "windows": "windows.py",
     "exchanges": "exchanges.py",
     "stream": "stream.py",

@@ -29,7 +29,7 @@ Everything here is imported from `streamtok`. Annotations are left out; `help()`
 SECTIONS = {
     "Pipelines and their steps": [
         *["Pipeline", "encoder", "decoder", "chat_encoder", "packer", "chunker", "where"],
-        *["transform", "collator", "accelerate"],
+        *["transform", "decontaminator", "collator", "accelerate"],
     ],
     "Jobs and their output": [
         *["encode_files", "mix", "count", "open_tokens", "windows", "verify", "stats"]
@@ -104,8 +104,6 @@ def member_rows(kind: type, inherited: bool = True) -> Iterator[list[str]]:
     members = {name for owner in owners[: None if inherited else 1] for name in vars(owner)}
     for name in sorted(name for name in members if not name.startswith("_")):
         value = getattr(kind, name)
-        if f"{kind.__name__}.{name}" in METHODS:
-            continue
         if inspect.isroutine(value) and callable(value):
             yield [f"`{call_of(name, value)}`", inspect.getdoc(value) or ""]
         elif isinstance(value, property) or hasattr(value, "__set__"):
@@ -124,7 +122,8 @@ def class_blocks(name: str, kind: type) -> Iterator[str]:
     if not issubclass(kind, Exception) and kind is not streamtok.Encoding:
         yield f"```text\n{textwrap.fill(call_of(name, kind), 100, subsequent_indent='    ')}\n```"
     yield prose(inspect.getdoc(kind) or "")
-    yield from members_blocks(kind)
+    if kind is not streamtok.Pipeline:  # it has `METHODS`, and the rest serves the runners
+        yield from members_blocks(kind)
 
 
 def module_blocks(module: Any) -> Iterator[str]:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from . import decoders, models, normalizers, pre_tokenizers, processors, trainers
     from .adapters.transformers import accelerate
     from .errors import StreamtokError
+    from .jobs.decontaminator import decontaminator
     from .jobs.encode import encode_files
     from .jobs.mixing.mix import mix
     from .jobs.pipeline import Pipeline
@@ -79,6 +80,7 @@ __all__ = [
     "count",
     "decoder",
     "decoders",
+    "decontaminator",
     "encode_files",
     "encoder",
     "mix",
@@ -127,6 +129,7 @@ _HOMES = {
     "compare": "training.compare.measure",
     "count": "jobs.reports.count",
     "decoder": "pipeline.decode",
+    "decontaminator": "jobs.decontaminator",
     "encode_files": "jobs.encode",
     "encoder": "pipeline.encode.step",
     "mix": "jobs.mixing.mix",

@@ -109,6 +109,13 @@ class _TransformKeys(TypedDict, total=False):
     transform_id: str | None
 
 
+class _OverlapOptionsKeys(TypedDict, total=False):
+    decontaminate: Any
+    decontaminate_column: str | Iterable[str] | None
+    on_overlap: Literal["drop", "mask"]
+    overlap_words: int
+
+
 class _EncodeOptionsKeys(TypedDict, total=False):
     fields: str | Iterable[str] | None
     offset_unit: Literal["char", "byte"]
@@ -250,6 +257,7 @@ class CountKeywords(
     _LimitKeys,
     _WhereKeys,
     _TransformKeys,
+    _OverlapOptionsKeys,
     _EncodeOptionsKeys,
     _TextOptionsKeys,
     _ChatOptionsKeys,
@@ -267,9 +275,16 @@ class DecoderKeywords(
     """The options of `decoder`."""
 
 
+class DecontaminatorKeywords(
+    _AccessKeys,
+):
+    """The options of `decontaminator`."""
+
+
 class EncodeFilesKeywords(
     _WhereKeys,
     _TransformKeys,
+    _OverlapOptionsKeys,
     _EncodeOptionsKeys,
     _TextOptionsKeys,
     _ChatOptionsKeys,

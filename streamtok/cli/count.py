@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ..jobs.overlaps import counted_lines
 from ..jobs.reports.count import OPTIONS, count
 from ..options import counted, format_size
 from ..pipeline.transform import Transform
@@ -59,6 +60,7 @@ def _table(result: dict[str, Any], by_input: bool) -> str:
             lines.append("Too little of it has tokens to bound the error: take a larger one")
     for step, dropped in result["dropped_rows"].items():
         lines.append(f"Dropped {counted(dropped, 'row')} by {step}")
+    lines += counted_lines(result)
     if skipped := result["skipped"]:
         lines.append(f"Skipped {len(skipped):,} of the rows or files, which --json lists")
         lines += [f"  {problem}" for problem in skipped[:_SKIPPED_SHOWN]]

@@ -17,7 +17,7 @@ _KEYS = (
     *("output", "complete", "limit", "files", "shards", "kept_shards", "output_bytes"),
     *("documents", "rows", "tokens", "text_bytes", "encoded_bytes"),
     *("null_rows", "left_out_rows", "added_rows", "dropped_rows", "dropped_tokens"),
-    *("rows_with_markers", "skipped_files", "warning", "timings", "run"),
+    *("rows_with_markers", "masked_tokens", "skipped_files", "warning", "timings", "run"),
 )
 
 
@@ -27,6 +27,7 @@ def report_json(report: Report) -> dict[str, Any]:
         "version": VERSION,
         **{key: getattr(report, key) for key in _KEYS},
         "skipped_rows": [*report.skipped_rows],
+        "overlaps": [each.to_json() for each in report.overlaps],
         "sides": {name: report_json(side) for name, side in report.sides.items()},
     }
 

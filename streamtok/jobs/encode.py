@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..options import as_names, build, changed, given_of, option, taking
 from ..pipeline.chat.options import ChatOptions
 from ..pipeline.chat.step import ChatEncoder
+from ..pipeline.decontaminate.step import OverlapOptions
 from ..pipeline.encode.options import EncodeOptions
 from ..pipeline.encode.settings import OVERFLOW
 from ..pipeline.encode.step import Encoder
@@ -25,6 +26,7 @@ from ..shards import format_named
 from ..storage.access import Access
 from ..tokenizer.sources import LoadOptions
 from . import pipeline
+from .decontaminator import decontaminator_for_flags
 from .output import OutputOptions
 from .report import Report
 from .scan.meter import Progress
@@ -57,7 +59,10 @@ class TextOptions:
 
 
 # The options of the steps that come before any packing.
-STEP_OPTIONS = (Where, Transform, EncodeOptions, TextOptions, ChatOptions, LoadOptions, TokenLimits)
+STEP_OPTIONS = (
+    *(Where, Transform, OverlapOptions, EncodeOptions, TextOptions, ChatOptions),
+    *(LoadOptions, TokenLimits),
+)
 OPTIONS = (*STEP_OPTIONS, Packer, *pipeline.OPTIONS)
 
 
@@ -100,7 +105,9 @@ def steps_of(tokenizer: Any, options: Mapping[str, Any]) -> list[Step]:
             "add that to the fields, or leave out padding"
         )
     packing = [step.choosing({"columns": fields[1:]}) for step in packing]
-    return [*Where.for_flags(options), *Transform.for_flags(options), encoder, *limits, *packing]
+    first = *Where.for_flags(options), *Transform.for_flags(options)
+    steps = *first, *decontaminator_for_flags(options), encoder, *limits, *packing
+    return [*pipeline.Pipeline(*steps).steps]
 
 
 def _encoder(tokenizer: Any, options: Mapping[str, Any]) -> Step:

@@ -46,8 +46,9 @@ class Pipeline(StepSequence):
         pipe.run("corpus/", "tokens/", format="megatron", shuffle=1)
         pipe.stream("corpus/", seed=1)
 
-    A step is what `where`, `transform`, `chunker`, `encoder`, `chat_encoder`, `decoder` or `packer`
-    returns, or another pipeline. Outside a job, a function on Arrow tables is a step too.
+    A step is what `where`, `transform`, `decontaminator`, `chunker`, `encoder`, `chat_encoder`,
+    `decoder` or `packer` returns, or another pipeline. Outside a job, a function on Arrow tables is
+    a step too.
     """
 
     @taking(*OPTIONS)

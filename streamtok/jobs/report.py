@@ -16,6 +16,7 @@ from ..shards import format_named
 from ..shards.manifest import SIDE, Manifest
 from ..storage.packed_list import PackedList
 from .holdout import HOLDOUT, SIDES
+from .overlaps import BenchmarkSummary, overlap_lines
 from .scan.meter import Meter
 
 _SKIPPED_SHOWN = 3
@@ -23,7 +24,7 @@ _SKIPPED_UNPACKED = 100_000
 _SUMMED = (
     *("shards", "kept_shards", "documents", "rows", "left_out_rows", "null_rows", "added_rows"),
     *("tokens", "text_bytes", "output_bytes", "encoded_bytes"),
-    *("rows_with_markers", "dropped_tokens"),
+    *("rows_with_markers", "dropped_tokens", "masked_tokens"),
 )
 
 
@@ -57,6 +58,8 @@ class Report:
     added_by: tuple[str, ...] = ()  # the names of the steps that added rows
     limit: int | None = None  # the most input rows to read, in a trial
     run: Mapping[str, Any] = field(default_factory=dict)  # this run's record, as in the manifest
+    overlaps: tuple[BenchmarkSummary, ...] = ()  # of each benchmark, once the job is complete
+    masked_tokens: int = 0  # those that are not learned since they overlap a benchmark
 
     @property
     def speed(self) -> float:
@@ -93,6 +96,7 @@ class Report:
             steps = " and ".join(self.added_by)
             lines.append(f"Added {counted(self.added_rows, 'row')} by {steps}")
         lines += self._token_lines()
+        lines += overlap_lines(self.overlaps, self.masked_tokens)
         for name, side in self.sides.items():
             lines.append(
                 f"In {name}/: {counted(side.rows, 'row')}, {counted(side.tokens, 'token')}"
@@ -162,6 +166,7 @@ def make_report(
         added_by=tuple(counts.added),
         rows_with_markers=counts.marker_rows,
         dropped_tokens=counts.lost_tokens,
+        masked_tokens=counts.masked_tokens,
         limit=manifest.options.get("limit"),
     )
 
@@ -184,6 +189,7 @@ def combined(sides: Mapping[str, Report]) -> Report:
         complete=all(each("complete")),
         warning=". ".join(dict.fromkeys(filter(None, each("warning")))) or None,
         sides=sides,
+        overlaps=tuple(a + b for a, b in zip(first.overlaps, last.overlaps, strict=False)),
         **totals,
     )
 

@@ -21,6 +21,7 @@ from .exchanges.runs import CHECKSUMS
 from .exchanges.work import ExchangeTask, ExchangeWork, remove_damaged, rounds
 from .executors.interface import Executor
 from .job import Job
+from .overlaps import write_overlaps
 from .plan import Plan
 from .ranks import Heartbeat, Rank, all_encoded
 from .report import Report, make_report
@@ -196,7 +197,10 @@ class Run:
         if warning and self._written and not self.meter.has_warned:  # it came up in an exchange
             warn(warning)
         url = self._destination.folder.url
-        return make_report(url, manifest, complete, self._written, warning, self.meter)
+        store = self._destination.store(self.plan)
+        found = write_overlaps(store, manifest, self.job.bound.operators) if complete else ()
+        report = make_report(url, manifest, complete, self._written, warning, self.meter)
+        return replace(report, overlaps=found)
 
     def _sees_whole(self, plan: Plan) -> bool:
         """Tell whether it is time to read the records of all ranks."""

@@ -13,13 +13,14 @@ import pyarrow as pa
 from ..pipeline.rows import Rows
 from ..shards import Written
 from ..shards.digests import fingerprint
-from ..shards.manifest import Shard
+from ..shards.manifest import MATCHES_SUFFIX, Shard
 from ..shards.store import NewShard, Store
 from ..storage.packed_list import PackedList
 from .exchanges.base import Exchange
 from .executors.threads import Threads
 from .naming import shard_name
 from .output import Output, shard_facts
+from .overlaps import side_file
 from .scan.sink import Part, Sink
 from .scan.timers import Timers
 from .scan.units import Finished, Unit
@@ -71,6 +72,8 @@ class ShardSink(Sink[tuple[str, Shard]]):
     def end(self, part: Part) -> Iterator[tuple[str, Shard]]:
         with self._timers.measure("write"):
             written = self._writer.close(part.rows_read.total())
+            if part.found_items and self._files:
+                self._files.open(MATCHES_SUFFIX).write(side_file(part.found_items))
         commits, files, self._files = self._commits, self._files, None
         commits.append(self._threads.start(self._commit, part, files, written))
         while commits and (commits[0].done() or len(commits) > _COMMITS_AT_ONCE):

@@ -22,7 +22,10 @@ class StepSequence(Step):
     def __init__(self, *steps: Step | Callable[[Any], Any]) -> None:
         if not steps:
             raise InputError("a pipeline needs a step, such as streamtok.encoder(tokenizer)")
-        vars(self).update(steps=tuple(_flattened(steps)))
+        own: Sequence[Step] = [*_flattened(steps)]
+        for step in own:
+            own = step.arranged(own)
+        vars(self).update(steps=tuple(own))
 
     def bind(self, context: Context) -> Sequence[Operator]:
         return [operator for bound in bind_all(self.steps, context) for operator in bound]

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .decontaminate.benchmark import FoundItems
 
 # The stored names of the counts that are kept for each step start with these.
 _BY_STEP = {"dropped": "dropped by ", "added": "added by "}
@@ -42,6 +45,10 @@ class Counts:
     truncated_chats: int = _stored_as("truncated chats")
     truncated_chat_tokens: int = _stored_as("tokens cut from chats")
     unlearned_chats: int = _stored_as("chats with nothing to learn")
+
+    # Decontaminating. A scan moves the items to its `Part`.
+    masked_tokens: int = _stored_as("tokens masked in overlaps")
+    found_items: list[FoundItems] = field(default_factory=list)
 
     # Packing.
     split_rows: int = _stored_as("split rows")  # long ones that `refuse-masked` let through

@@ -18,6 +18,7 @@ from .rows import Rows
 
 if TYPE_CHECKING:
     from ..adapters.batch import HostBatch
+    from .decontaminate.index import OverlapIndex
     from .pickling import StepTokenizer
 
 S = TypeVar("S", bound="Step")
@@ -41,6 +42,7 @@ class Operator:
     holds_gil = False  # whether it runs Python for long, so that processes serve it best
     most_rows: int | None = None  # to give it at once, if it makes small rows large
     tokenizer: StepTokenizer | None = None
+    overlap_index: OverlapIndex | None = None  # the benchmarks that a job is to report on
     makes_ids = False  # whether it adds the column `input_ids`
     extra_ids: tuple[int, ...] = ()  # those that it inserts, which the vocabulary may lack
 
@@ -97,6 +99,7 @@ class Context:
     is_job: bool = False  # if not, each batch stands alone, and no counts are kept
     stream_format: str | None = None  # the name of the output's format, if it stores ids alone
     stores_labels: bool = True  # whether that format can still store which tokens are learned
+    earlier: tuple[Step, ...] = ()
 
     @property
     def packs(self) -> bool:
@@ -137,6 +140,10 @@ class Step:
     def bind(self, context: Context) -> Sequence[Operator]:
         """Check the options, and return the operators that do the work in this place."""
         raise NotImplementedError
+
+    def arranged(self, steps: Sequence[Step]) -> Sequence[Step]:
+        """Return the steps of a pipeline that has this one, changed as this one needs them."""
+        return steps
 
     def identity(self, operators: Sequence[Operator]) -> dict[str, Any]:
         """Return what a resumed job must repeat, as JSON. `operators` are those of `bind`."""
@@ -226,9 +233,8 @@ def bind_all(steps: Sequence[Step], context: Context) -> list[Sequence[Operator]
     """Bind each of the steps of a pipeline in its place, and return the operators of each."""
     bound, made = [], context.made
     for at, step in enumerate(steps):
-        bound.append(
-            step.bind(replace(context, later=(*steps[at + 1 :], *context.later), made=made))
-        )
+        earlier, later = (*context.earlier, *steps[:at]), (*steps[at + 1 :], *context.later)
+        bound.append(step.bind(replace(context, earlier=earlier, later=later, made=made)))
         for operator in bound[-1]:
             if made is None and operator.reads.texts:
                 made = pa.schema([])  # its columns start from the text again

@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..storage.folder import Folder
 from . import format_named
 from .formats.card import CARD
-from .manifest import SIDE, Manifest
+from .manifest import OVERLAPS, SIDE, Manifest
 from .store import Store
 
 RECORD = f"{SIDE}/folder-files.json"
@@ -44,6 +44,8 @@ def withdraw_folder_files(folder: Folder, upcoming: Manifest | None = None) -> N
 
     They stay if `upcoming`, the job that takes the folder, is finished and they are its own.
     """
+    if not upcoming or upcoming.unfinished():
+        folder.remove(OVERLAPS)
     recorded = _recorded(folder)
     if recorded and upcoming and not upcoming.unfinished():
         checksums = {name: _checksum(data) for name, data in _wanted(upcoming).items()}

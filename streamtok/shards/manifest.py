@@ -27,6 +27,8 @@ RECORDS = f"{SIDE}/shards"
 STAGED = f"{SIDE}/staged"
 ORIGINS = f"{SIDE}/origins"
 RUNS = f"{SIDE}/runs"
+OVERLAPS = f"{SIDE}/overlaps.parquet"
+MATCHES_SUFFIX = ".matches"  # of the side files in `ORIGINS` that it is gathered from
 
 # The `source` of the shards that an exchange makes. No input's name can begin with a colon.
 MERGED = ":merged"
@@ -87,6 +89,7 @@ class Shard(NamedTuple):
     input_rows: tuple[int, ...] = ()  # read from each input of its source, skipped ones included
     origins: ShardFile | None = None
     more_skipped: tuple[Pack, ...] = ()  # what follows `skipped`, if there are many
+    matches: ShardFile | None = None  # the benchmarks' items in its input rows, if there are any
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Shard:
@@ -95,12 +98,13 @@ class Shard(NamedTuple):
             record["fingerprint"] = record.pop("basis")
         files = tuple(map(ShardFile._make, map(_FILE_FACTS, record["files"])))
         origins = record.get("origins") and ShardFile(**record["origins"])
-        for file in filter(None, (*files, origins)):
+        matches = record.get("matches") and ShardFile(**record["matches"])
+        for file in filter(None, (*files, origins, matches)):
             # These names are deleted on --overwrite, so they must not lead anywhere else.
             name = file.name.removeprefix(f"{STAGED}/").removeprefix(f"{ORIGINS}/")
             if "/" in name or "\\" in name or name.startswith("."):
                 raise ValueError(f"{file.name!r} is not the name of a shard")
-        record = record | {"files": files, "origins": origins}
+        record = record | {"files": files, "origins": origins, "matches": matches}
         for name in ("skipped", "input_rows"):
             record[name] = tuple(record.get(name, ()))
         record["more_skipped"] = tuple(map(Pack._make, record.get("more_skipped", ())))
@@ -113,7 +117,8 @@ class Shard(NamedTuple):
         record = self._asdict() | {"files": files, "counts": counts, "origins": origins}
         if not self.more_skipped:
             del record["more_skipped"]
-        return record
+        del record["matches"]
+        return record | ({"matches": self.matches._asdict()} if self.matches else {})
 
     @property
     def skipped_rows(self) -> int:
@@ -122,8 +127,8 @@ class Shard(NamedTuple):
 
     @property
     def all_files(self) -> tuple[ShardFile, ...]:
-        """The files for the user, and any side file of origins."""
-        return (*self.files, self.origins) if self.origins else self.files
+        """The files for the user, and any side files of origins and matches."""
+        return (*self.files, *filter(None, (self.origins, self.matches)))
 
     @property
     def rows_read(self) -> int:

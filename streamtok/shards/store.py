@@ -9,7 +9,7 @@ from typing import IO, Any, cast
 
 from ..errors import RESUME, JobError
 from ..storage.folder import Folder, NewFile, storage_errors
-from .manifest import ORIGINS, SIDE, STAGED, Shard, ShardFile
+from .manifest import MATCHES_SUFFIX, ORIGINS, SIDE, STAGED, Shard, ShardFile
 from .origins import SUFFIX
 from .records import record_name
 
@@ -59,6 +59,8 @@ class NewShard(ExitStack):
 
     def open(self, suffix: str) -> IO[bytes]:
         place = f"{STAGED}/" if self._staged else f"{ORIGINS}/" if suffix == SUFFIX else ""
+        if suffix == MATCHES_SUFFIX:  # it outlasts the staged files
+            place = f"{ORIGINS}/"
         file = NewFile(self._store.folder, place + self.name + suffix, self._store.scratch)
         self._files.append(self.enter_context(file))
         return cast(IO[bytes], file)
@@ -69,8 +71,9 @@ class NewShard(ExitStack):
             file.close()
         made = [ShardFile(file.name, file.size, file.sha256) for file in self._files]
         origins = next((file for file in made if file.name.endswith(SUFFIX)), None)
-        files = tuple(file for file in made if file is not origins)
-        shard = Shard(name=self.name, files=files, origins=origins, **facts)
+        matches = next((file for file in made if file.name.endswith(MATCHES_SUFFIX)), None)
+        files = tuple(file for file in made if file not in (origins, matches))
+        shard = Shard(name=self.name, files=files, origins=origins, matches=matches, **facts)
         self._store.write(record_name(shard.key), json.dumps(shard.to_json()).encode())
         for file in self._files:
             file.commit()

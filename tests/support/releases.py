@@ -111,6 +111,7 @@ def public_names():
             members = value.__all__
         elif inspect.isclass(value) and value.__module__.startswith("streamtok"):
             members = [member for member in dir(value) if not member.startswith("_")]
+            members = ["run", "stream"] if value is streamtok.Pipeline else members
         else:
             return
         for member in members:

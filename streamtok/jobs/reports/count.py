@@ -21,6 +21,7 @@ from ..encode import STEP_OPTIONS, steps_of
 from ..executors.interface import Executor
 from ..executors.options import ExecutorOptions
 from ..inputs import named_inputs
+from ..overlaps import CountedOverlaps, PartMatches
 from ..scan.files import size_of
 from ..scan.limit import Limit
 from ..scan.loop import scan
@@ -51,7 +52,8 @@ def count(
 
     The result is the dict that `streamtok count --json` prints: "documents", "text_bytes", "tokens"
     and "dropped_rows" by step, the same with a "url" for each of the "inputs", and the rows and
-    files that were "skipped".
+    files that were "skipped". With `decontaminate`, "overlaps" has a summary of each benchmark, and
+    "matches" each item that a row has.
 
     Args:
         inputs: What `encode_files` takes.
@@ -83,8 +85,9 @@ def count(
     result = figures(total, independent)
     if result["dropped_rows"] and not result["documents"]:
         warn(f"every row was dropped: check {' and '.join(result['dropped_rows'])}")
+    found = counter.overlaps.to_json(Counts.from_json(total))
     each = [{"url": url, **figures(one.counts, [one])} for url, one in estimates.items()]
-    return result | {"sample": sample, "skipped": counter.skipped, "inputs": each}
+    return result | {"sample": sample, "skipped": counter.skipped, "inputs": each} | found
 
 
 def _fields(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -124,6 +127,7 @@ class _CountedPart(NamedTuple):
     number: int
     cells: list[Cell]
     skipped: list[str]
+    matches: PartMatches
 
 
 class _CountSink(Sink[_CountedPart]):
@@ -148,7 +152,8 @@ class _CountSink(Sink[_CountedPart]):
 
     def end(self, part: Part) -> Iterable[_CountedPart]:
         skipped = [*map(str, part.bad_rows), *map(str, part.damage)]
-        return [_CountedPart(part.unit.name, part.unit.section, part.number, self._cells, skipped)]
+        place = part.unit.name, part.unit.section, part.number
+        return [_CountedPart(*place, self._cells, skipped, PartMatches.of(part))]
 
 
 class _CorpusCount:
@@ -170,6 +175,7 @@ class _CorpusCount:
         schemas = job.learn_schemas(source, self._units)
         self._files, self._source = source.corpus.sources, job.source(schemas)
         self._operators = job.fitted(schemas)[0]
+        self.overlaps = CountedOverlaps(job.bound.operators)
         self.skipped = [str(problem) for problem in source.corpus.bad_files]
 
     def estimates(self, seed: int) -> tuple[dict[str, Estimate], list[Estimate]]:
@@ -200,6 +206,8 @@ class _CorpusCount:
         urls = _urls(files)
         parts = self._scan(self._source, [unit for unit in self._units if unit.name in urls])
         self.skipped += sorted(line for own in parts.values() for p in own for line in p.skipped)
+        for url in (each.file.url for each in files):
+            self.overlaps.add(url, [part.matches for part in parts[url]], is_whole=True)
         cells = {url: [cell for part in parts[url] for cell in part.cells] for url in urls}
         return {url: Estimate(sampling.total(own)) for url, own in cells.items()}
 
@@ -213,6 +221,7 @@ class _CorpusCount:
                 sections[part.section] += part.cells
             if estimate := sampling.estimate(each, [*sections.items()]):
                 found[each.file.url] = estimate
+                self.overlaps.add(each.file.url, [part.matches for part in own], is_whole=False)
                 self.skipped += [line for part in own for line in part.skipped]
         return found
 

@@ -45,6 +45,7 @@ class PartFeeder:
             self._first_row, self._locate_in_block = part.rows_read.total(), loaded.locate
             part.size, part.blocks = part.size + size, part.blocks + 1
             part.rows_read.update(loaded.rows_read)
+        self._note_items(share.counts, self._first_row)
         self._note(share.counts, [loaded.bad_rows, share.bad_rows], loaded.damage)
         values = [v.shifted(self._first_row) if isinstance(v, Rows) else v for v in share.values]
         if self._ordered:
@@ -73,7 +74,13 @@ class PartFeeder:
         """Add the ordered operators' latest counts and bad rows to the part."""
         assert self._ordered
         counts, bad_rows = self._ordered.take(self._locate)
+        self._note_items(counts, 0)
         self._note(counts, [[*bad_rows]])
+
+    def _note_items(self, counts: Counts, first_row: int) -> None:
+        """Move the found items of benchmarks to the part, adding `first_row` to their origins."""
+        self._part.found_items += (each.shifted(first_row) for each in counts.found_items)
+        counts.found_items = []
 
     def _locate(self, origin: int, cause: str) -> Problem:
         """Name a row by its origin in the part. Only the latest block still knows its places."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from ...corpus import Problem
 from ...corpus.interface import packed_problems
@@ -16,6 +16,9 @@ from ...pipeline.rows import Rows
 from ...storage.packed_list import PackedList
 from .timers import Timers
 from .units import Unit
+
+if TYPE_CHECKING:
+    from ...pipeline.decontaminate.benchmark import FoundItems
 
 Result = TypeVar("Result")
 
@@ -33,6 +36,7 @@ class Part:
     counts: Counts = field(default_factory=Counts)
     bad_rows: PackedList[Problem] = field(default_factory=packed_problems)
     damage: list[Problem] = field(default_factory=list)  # why the reading of an input ended early
+    found_items: list[FoundItems] = field(default_factory=list)  # of benchmarks
     # At its end, the check that its inputs have not changed.
     checked: Future[None] = field(default_factory=Future)
 

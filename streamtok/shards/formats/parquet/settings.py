@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 # Columns with integers for each token. They are nearly all of a shard's bytes and writing time.
-_PER_TOKEN = ("input_ids", "offset_mapping", "word_ids")
+_PER_TOKEN = ("input_ids", "offset_mapping", "word_ids", "labels")
 
 
 class ParquetSettings(NamedTuple):
