@@ -76,6 +76,7 @@ class _StreamOptionsKeys(TypedDict, total=False):
     rank: int | None
     world_size: int | None
     shuffle_buffer: int | str | None
+    own_loader: bool
 
 
 class _ChatOptionsKeys(TypedDict, total=False):

@@ -94,7 +94,8 @@ def shared_columns(
             cause = f"the {format.name} format stores ids alone"
         elif packed:
             cause += ", and packing only ids, labels and masks"
-        warn(f"the mix leaves out {listed(dropped)}, since {cause}")
+        holder = next(each.url for each in folders if dropped[0] in each.manifest.schema)
+        warn(f"the mix leaves out {listed(dropped)}, since {cause}. {holder} has {dropped[0]!r}")
     return schema
 
 

@@ -131,8 +131,8 @@ class TrainingStream:
             rank, size = self._launched or (0, 1)
             if not self._launched:
                 processes.check_alone()
-            elif size > 1:
-                processes.check_undivided()
+        if size > 1 and not options.own_loader and (self._launched or processes.has_peers()):
+            processes.check_undivided()
         return {"rank": rank, "world_size": size}
 
 

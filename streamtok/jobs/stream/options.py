@@ -31,6 +31,9 @@ class StreamOptions:
         "The size of the encoded rows that each worker shuffles at a time. Default: at most 64MB.",
         "SIZE",
     )
+    own_loader: bool = option(
+        False, "Under Accelerate, say that it does not prepare the stream's loader."
+    )
 
     def __post_init__(self) -> None:
         Rank(self.rank, self.world_size)

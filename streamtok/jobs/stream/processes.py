@@ -64,7 +64,7 @@ def check_undivided() -> None:
     if (state := sys.modules.get("accelerate.state")) and state.is_initialized():
         raise InputError(
             "Accelerate and Trainer divide a loader's batches among the ranks themselves: give "
-            "the stream world_size=1, or give rank and world_size and do not prepare its loader"
+            "the stream world_size=1, or own_loader=True if they do not prepare its loader"
         )
 
 

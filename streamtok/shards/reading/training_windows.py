@@ -66,7 +66,8 @@ def windows(
         check_number("seed", seed, "None or a whole number from 0")
     if not isinstance(after, Windows | None):
         raise InputError(
-            f"after must be the `windows` of the stage before, not {type(after).__name__}"
+            f"after must be the `windows` of the stage before, not {type(after).__name__}: "
+            "only a mix can follow a mix, with `mix --after`"
         )
     if eos not in (None, "none"):
         raise InputError(

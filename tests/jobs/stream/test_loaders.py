@@ -134,6 +134,10 @@ def test_the_rank_is_that_of_torchrun(corpus, monkeypatch):
     monkeypatch.setitem(sys.modules, "accelerate.state", SimpleNamespace(is_initialized=lambda: 1))
     with pytest.raises(StreamtokError, match="world_size=1"):
         iter(stream)
+    with pytest.raises(StreamtokError, match="own_loader=True"):
+        iter(pipeline().stream(corpus, rank=1, world_size=2))
+    share = pipeline().stream(corpus, rank=1, world_size=2, own_loader=True)
+    assert 0 < len(texts_in(share)) < len(TEXTS)
 
 
 def test_one_of_several_tasks_must_say_its_rank(corpus, monkeypatch):
