@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from ..adapters.text_arrays import is_text, whole_texts
+from ..adapters.text_arrays import is_text
 from ..corpus.schemas import plain_type
 from ..errors import InputError
 from ..options import counted, option
 from ..pipeline.counts import Counts
 from ..pipeline.rows import Rows
+from .hashing import is_blank, key_texts, texts_of, xxh64
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ..adapters.arrays import Column
+    from ..engine.interface import Texts
 
 SIDES = ("train", "validation")
 SIDE_OPTION = "holdout_side"
@@ -38,6 +38,8 @@ def _fraction(text: str) -> float | str:
 
 @dataclass(frozen=True)
 class HoldoutOptions:
+    """The options that set some rows aside for validation."""
+
     holdout: float | None = option(
         None,
         "Put this share of the rows in DIR/validation, and the rest in DIR/train.",
@@ -66,14 +68,14 @@ class Holdout:
     structured: bool  # whether the key is a conversation
 
     def __call__(self, rows: Rows) -> dict[str, tuple[Rows, Counts]]:
-        hashes, sizes = self._hashes(rows.columns[self.key])
-        held = hashes < np.uint64(int(self.share * 2**64))
+        keys = self._keys(rows.columns[self.key])
+        held = self._is_held(keys)
         sides = {}
         for side, kept in zip(SIDES, (~held, held), strict=True):
             counts = Counts()
             counts.dropped[HOLDOUT] = len(rows) - int(np.count_nonzero(kept))
             if not self.is_text_column:
-                counts.keyless_rows = int(np.count_nonzero(kept & (sizes == 0)))
+                counts.keyless_rows = int(np.count_nonzero(kept & is_blank(keys)))
             sides[side] = rows.filter(kept), counts
         return sides
 
@@ -81,38 +83,22 @@ class Holdout:
         """Return a warning if rows have no key, since they all go to one side."""
         if not counts.keyless_rows:
             return None
-        from xxhash import xxh64_intdigest
-
-        side = SIDES[xxh64_intdigest(b"") < int(self.share * 2**64)]
+        side = SIDES[self._is_held(texts_of([b""])).item()]
         return (
             f"holdout_key {self.key!r} is missing or empty in {counted(counts.keyless_rows, 'row')}"
             f", and all such rows go to {side}: fill it in, or choose another column"
         )
 
-    def _hashes(self, column: Column) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
-        """Return the XXH64 and the size of each key, as a CSV file has it. So a null is empty."""
-        from xxhash import xxh64_intdigest
+    def _is_held(self, keys: Texts) -> NDArray[np.bool_]:
+        """Return for each key whether its row goes to validation."""
+        return xxh64(keys) < np.uint64(int(self.share * 2**64))
 
-        keys = [*self._keys(column)]
-        hashes = np.fromiter(map(xxh64_intdigest, keys), np.uint64, len(keys))
-        return hashes, np.fromiter(map(len, keys), np.int64, len(keys))
-
-    def _keys(self, column: Column) -> Iterator[Any]:
+    def _keys(self, column: Column) -> Texts:
+        """Return the bytes to hash for each row."""
+        if not self.structured:
+            return key_texts(column, f"holdout_key {self.key!r}")
         kind = plain_type(column.type)
-        if self.structured:
-            yield from map(_canonical, column.cast(pa.binary() if is_text(kind) else kind))
-            return
-        if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
-            column = column.cast(pa.string())
-        elif not is_text(kind):
-            raise InputError(
-                f"holdout_key {self.key!r} holds {kind}, which formats write in different ways: "
-                "choose a column of text or of whole numbers"
-            )
-        texts = whole_texts(column)
-        data = texts.data.data
-        for row, (start, stop) in enumerate(pairwise(texts.starts.tolist())):
-            yield data[start:stop] if texts.valid is None or texts.valid[row] else b""
+        return texts_of([*map(_canonical, column.cast(pa.binary() if is_text(kind) else kind))])
 
 
 def _canonical(scalar: pa.Scalar) -> bytes:

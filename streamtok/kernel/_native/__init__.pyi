@@ -2,6 +2,7 @@ from enum import Enum
 
 from . import decode as decode
 from . import encode as encode
+from . import hashes as hashes
 from . import parquet as parquet
 from . import read as read
 from . import train as train

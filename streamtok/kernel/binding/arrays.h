@@ -39,5 +39,6 @@ void bind_texts(nb::module_& module);
 void bind_lists(nb::module_& module);
 void bind_gather(nb::module_& module);
 void bind_read(nb::module_& module);
+void bind_hashes(nb::module_& module);
 
 }  // namespace streamtok

@@ -17,6 +17,7 @@ NB_MODULE(_native, module) {
   auto train = module.def_submodule("train");
   auto parquet = module.def_submodule("parquet");
   auto read = module.def_submodule("read");
+  auto hashes = module.def_submodule("hashes");
   streamtok::bind_encode(encode);
   streamtok::bind_trim(encode);
   streamtok::bind_texts(encode);
@@ -26,4 +27,5 @@ NB_MODULE(_native, module) {
   streamtok::bind_train(train);
   streamtok::bind_parquet(parquet);
   streamtok::bind_read(read);
+  streamtok::bind_hashes(hashes);
 }

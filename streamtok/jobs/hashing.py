@@ -1,0 +1,81 @@
+"""Hashes the key of each row, to the same value in whichever format the row was stored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from .. import kernel
+from ..adapters.text_arrays import is_text, whole_texts
+from ..corpus.schemas import plain_type
+from ..engine.interface import Texts
+from ..errors import InputError
+
+if kernel.AVAILABLE:
+    from ..kernel import _native
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ..adapters.arrays import Column
+
+
+def key_texts(column: Column, described: str) -> Texts:
+    """Return a column of keys as a CSV file has them. `described` names it in the error."""
+    kind = plain_type(column.type)
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        column = column.cast(pa.string())
+    elif not is_text(kind):
+        raise InputError(
+            f"{described} holds {kind}, which formats write in different ways: "
+            "choose a column of text or of whole numbers"
+        )
+    return whole_texts(column)
+
+
+def texts_of(keys: Sequence[bytes]) -> Texts:
+    """Return byte strings as the rows of one `Texts`."""
+    starts = np.cumsum([0, *map(len, keys)], dtype=np.int64)
+    return Texts(np.frombuffer(b"".join(keys), np.uint8), starts)
+
+
+def is_blank(texts: Texts) -> NDArray[np.bool_]:
+    """Return for each row whether it is null or empty."""
+    empty: NDArray[np.bool_] = texts.starts[1:] == texts.starts[:-1]
+    return empty if texts.valid is None else empty | ~texts.valid
+
+
+def xxh64(texts: Texts) -> NDArray[np.uint64]:
+    """Return the XXH64 of each row. A null has that of empty text."""
+    if not kernel.AVAILABLE:
+        from xxhash import xxh64_intdigest
+
+        return np.fromiter(map(xxh64_intdigest, _rows(texts)), np.uint64)
+    hashes = _native.hashes.xxh64(texts.data, texts.starts)
+    if texts.valid is not None:  # Arrow lets a null cover any bytes
+        hashes[~texts.valid] = xxh64(texts_of([b""]))
+    return hashes
+
+
+def xxh128(texts: Texts) -> NDArray[np.uint64]:
+    """Return the low and the high half of each row's XXH3-128. A null has those of empty text."""
+    if not kernel.AVAILABLE:
+        from xxhash import xxh3_128_digest
+
+        digests = np.frombuffer(b"".join(map(xxh3_128_digest, _rows(texts))), ">u8")
+        return digests.reshape(-1, 2)[:, ::-1].astype(np.uint64)
+    hashes = _native.hashes.xxh128(texts.data, texts.starts).reshape(-1, 2)
+    if texts.valid is not None:
+        hashes[~texts.valid] = xxh128(texts_of([b""]))
+    return hashes
+
+
+def _rows(texts: Texts) -> Iterator[Any]:
+    """Yield the bytes of each row, and none for a null."""
+    data = texts.data.data
+    for row, (start, stop) in enumerate(pairwise(texts.starts.tolist())):
+        yield data[start:stop] if texts.valid is None or texts.valid[row] else b""
