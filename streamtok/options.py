@@ -98,10 +98,11 @@ def in_use(values: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def taking(*kinds: type) -> Callable[[F], F]:
+def taking(*kinds: type, refused: Mapping[str, str] | None = None) -> Callable[[F], F]:
     """Give a function with `**options` the signature and help of these dataclasses' options.
 
-    For type checkers, annotate `**options` with its class in `keywords.py`.
+    For type checkers, annotate `**options` with its class in `keywords.py`. `refused` has the
+    message for each option that users may well try, and that the function cannot take.
     """
 
     def decorate(function: F) -> F:
@@ -119,6 +120,8 @@ def taking(*kinds: type) -> Callable[[F], F]:
         @wraps(function)
         def checked(*arguments: Any, **options: Any) -> Any:
             if unknown := [name for name in options if name not in signature.parameters]:
+                if refused and unknown[0] in refused:
+                    raise InputError(refused[unknown[0]])
                 raise TypeError(
                     f"{function.__name__}() got an unexpected keyword argument {unknown[0]!r}"
                 )

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..adapters import arrays
 from ..adapters.batch import BatchView, HostBatch
 from ..adapters.lookup import any_column
 from ..adapters.mapping import is_scalar
+from ..adapters.taking import copy_rows
 from ..adapters.text_arrays import is_list
 
 if TYPE_CHECKING:
@@ -39,11 +39,13 @@ class RowTrace(NamedTuple):
     origins: NDArray[np.int64] | None = None  # the number of the input row that it came from
     text_bytes: NDArray[np.int64] | None = None  # the size of its text, once that is encoded
     sort_keys: NDArray[np.int64] | None = None  # its place in a mix
+    key_hashes: NDArray[np.uint64] | None = None  # the hash by which dedup finds its copies
+    is_copy: NDArray[np.bool_] | None = None  # whether dedup has found its key in an earlier row
     pieces: PackedPieces | None = None  # in place of the origins, once it is packed
 
     def take(self, rows: NDArray[Any]) -> RowTrace:
         """Return the values of these rows."""
-        numbers = (None if values is None else values[rows] for values in self[:3])
+        numbers = (None if values is None else values[rows] for values in self[:-1])
         pieces = self.pieces and PackedPieces(*(taken(column, rows) for column in self.pieces))
         return RowTrace(*numbers, pieces)  # type: ignore[call-arg]
 
@@ -192,8 +194,4 @@ def taken(column: Column, rows: NDArray[Any]) -> Column:
         return column[:0]
     if rows[-1] - rows[0] + 1 == len(rows) and (len(rows) < 3 or (np.diff(rows) == 1).all()):
         return column[int(rows[0]) : int(rows[-1]) + 1]
-    if column.type in (pa.string_view(), pa.binary_view()):  # Arrow cannot take from these
-        column = column.cast(
-            pa.large_string() if column.type == pa.string_view() else pa.large_binary()
-        )
-    return column.take(arrays.integers(np.ascontiguousarray(rows, np.int64), pa.int64()))
+    return copy_rows(column, rows)

@@ -42,6 +42,8 @@ class Operator:
     most_rows: int | None = None  # to give it at once, if it makes small rows large
     tokenizer: StepTokenizer | None = None
     makes_ids = False  # whether it adds the column `input_ids`
+    json_columns: tuple[str, ...] = ()  # those that it reads as JSON, if they hold text
+    drops_rows = True  # whether it may leave out a row that it does not refuse
     extra_ids: tuple[int, ...] = ()  # those that it inserts, which the vocabulary may lack
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:

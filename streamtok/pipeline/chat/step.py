@@ -160,6 +160,8 @@ class _ChatEncoding(Tokenizing):
             step.completion_column,
         )
         self.fields, self.made = fields, self.chats.schema
+        _, _, tools, _, variables, functions = self.chats.columns
+        self.json_columns = tuple(filter(None, (tools, variables, functions)))
         columns = self.chats.options.columns
         others, required = [*filter(None, self.chats.columns[1:])], columns.required().values()
         self.reads = Reads(

@@ -156,6 +156,7 @@ class Tokenizing(Operator):
     """
 
     name = Encoder.name
+    drops_rows = False
     tokenizer: StepTokenizer
     fields: tuple[str, ...]
     made: pa.Schema  # before the prefix
