@@ -102,12 +102,15 @@ class OpaqueOperator(Operator):
     def _presented(self, rows: Rows) -> Rows:
         """Return the texts, the carried columns in their types, and those of earlier steps."""
         as_read, later = rows.as_read or AsRead({}), self.later
+        read = {*later.required, *later.optional}
         # A chat step takes the JSON text of its columns, which a struct would change.
-        raw = {*later.required, *later.optional} & as_read.stored.keys() if later.structured else ()
+        raw = read & as_read.stored.keys() if later.structured else ()
         typed = [c for c in self.carried if c.name not in (*self.texts, *raw, SOURCE_FILE)]
         empty = {name for name in self.doubtful if rows.columns[name].null_count == len(rows)}
         columns = {n: c for n, c in rows.columns.items() if n not in self.hidden | empty}
-        columns |= conformed(rows, typed)
+        # A later step must get a column that this input has, even if only other inputs carry it.
+        unstored = [n for n in read if n in as_read.stored and as_read.stored[n].type == pa.null()]
+        columns |= conformed(Rows(rows.columns, rows.trace, as_read.without(unstored)), typed)
         try:
             columns |= {name: _as_strings(columns[name]) for name in self.texts if name in columns}
         except pa.ArrowInvalid:
