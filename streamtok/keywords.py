@@ -34,6 +34,11 @@ class _LimitKeys(TypedDict, total=False):
     limit: int | None
 
 
+class _DedupOptionsKeys(TypedDict, total=False):
+    dedup: bool
+    dedup_key: str | None
+
+
 class _HoldoutOptionsKeys(TypedDict, total=False):
     holdout: float | None
     holdout_key: str | None
@@ -199,6 +204,7 @@ class RunKeywords(
     _ReadOptionsKeys,
     _CarryOptionsKeys,
     _LimitKeys,
+    _DedupOptionsKeys,
     _HoldoutOptionsKeys,
     _OutputOptionsKeys,
     _ShuffleKeys,
@@ -255,6 +261,7 @@ class CountKeywords(
     _ChatOptionsKeys,
     _LoadOptionsKeys,
     _TokenLimitsKeys,
+    _DedupOptionsKeys,
     _ExecutorOptionsKeys,
     _AccessKeys,
 ):
@@ -280,6 +287,7 @@ class EncodeFilesKeywords(
     _ReadOptionsKeys,
     _CarryOptionsKeys,
     _LimitKeys,
+    _DedupOptionsKeys,
     _HoldoutOptionsKeys,
     _OutputOptionsKeys,
     _ShuffleKeys,

@@ -43,6 +43,11 @@ class BoundSteps:
         # The operators from here on join rows, so any shuffle comes before them.
         self.cut = len(self.operators) if first is None else self.operators.index(first)
 
+    def insert(self, at: int, operator: Operator) -> None:
+        """Add an operator that belongs to the job, and to no step, before any packing."""
+        self.operators.insert(at, operator)
+        self.cut += 1
+
     def identity(self) -> dict[str, Any]:
         """Return what a resumed job must repeat, as JSON."""
         options: dict[str, Any] = {STEP_NAMES: [step.name for step in self.steps]}

@@ -25,6 +25,7 @@ from ..storage.redacting import clean
 from . import corrections
 from .bound_steps import BoundSteps, reads_of
 from .columns import selected
+from .duplicates.options import DedupChoice, DedupOptions
 from .exchanges.join import Join
 from .exchanges.shuffle import Shuffle
 from .executors.pool import Pool
@@ -55,7 +56,7 @@ class Conventions:
 
 
 READ_OPTIONS = (FindOptions, ReadOptions, CarryOptions)
-WRITE_OPTIONS = (HoldoutOptions, OutputOptions, Shuffle, Join)
+WRITE_OPTIONS = (DedupOptions, HoldoutOptions, OutputOptions, Shuffle, Join)
 OPTION_NAMES = frozenset(
     member.name for member, _ in declared(*READ_OPTIONS, Limit, *WRITE_OPTIONS)
 )
@@ -71,7 +72,7 @@ class CorpusJob(Job):
         self, steps: Sequence[Step], options: Mapping[str, Any], inputs: Any, output: Folder | None
     ) -> None:
         self._groups: list[Any] = [build(kind, options) for kind in (*READ_OPTIONS, *WRITE_OPTIONS)]
-        find, read, carry, holdout, self.asked, *exchanges = self._groups
+        find, read, carry, dedup, holdout, self.asked, *exchanges = self._groups
         self._conventions, self._limit = build(Conventions, options), build(Limit, options)
         self.exchanges = tuple(filter(changed, exchanges))
         for exchange in self.exchanges:
@@ -79,6 +80,12 @@ class CorpusJob(Job):
         self.bound = BoundSteps(steps, self.format, OPTION_NAMES)
         operators = self.bound.operators
         self.tokenizer = TokenizerRecord.of_operators(operators)
+        if dedup.dedup:
+            from .duplicates.placement import DedupPlacement
+
+            skips, earlier = read.on_error == "skip", build(DedupChoice, options)
+            self.dedup = DedupPlacement.insert(self.bound, dedup.dedup_key, skips, earlier)
+            self._groups.append(self.dedup.choice)
         self._opaque = [
             at
             for at, each in enumerate(operators)

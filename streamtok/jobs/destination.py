@@ -14,10 +14,21 @@ from ..shards.folder_files import (
     withdraw_folder_files,
     write_folder_files,
 )
-from ..shards.manifest import MANIFEST, ORIGINS, RECORDS, SIDE, STAGED, TOKENIZER, Manifest, Shard
+from ..shards.manifest import (
+    DEDUP_FILES,
+    MANIFEST,
+    ORIGINS,
+    RECORDS,
+    SIDE,
+    STAGED,
+    TOKENIZER,
+    Manifest,
+    Shard,
+)
 from ..shards.records import (
     DamagedManifestError,
     load_manifest,
+    no_job_in,
     read_manifest,
     read_records,
     record_name,
@@ -29,6 +40,7 @@ from ..storage.listing import tree_of
 from ..storage.locks import lock
 from ..storage.remote import concurrently
 from . import resuming, settling
+from .duplicates.options import DEDUP
 from .job import Job
 from .naming import shard_name
 from .plan import PLAN, Plan
@@ -52,6 +64,7 @@ class Destination(ExitStack):
 
     @contextmanager
     def errors(self) -> Iterator[None]:
+        """Turn a failure of storage into a `JobError` that names the folder."""
         with storage_errors(f"use the folder {self.folder.url}", _REMEDY):
             yield
 
@@ -66,6 +79,7 @@ class Destination(ExitStack):
             ]
 
     def enter(self) -> None:
+        """Make the subfolders, take the locks, and empty the scratch folder."""
         folder, alone = self.folder, self._rank.alone
         with self.errors():
             for subfolder in (RECORDS, STAGED, ORIGINS, RANKS):
@@ -83,6 +97,7 @@ class Destination(ExitStack):
             folder.make(self.scratch)
 
     def store(self, plan: Plan) -> Store:
+        """Return the store through which a run with this plan writes."""
         return Store(self.folder, self.scratch, plan.owner)
 
     def shared_plan(self, job: Job, make: Callable[[], Plan]) -> Plan:
@@ -154,7 +169,10 @@ class Destination(ExitStack):
             for other in self._other_sides if overwrite else ():
                 with Destination(other, self._rank) as side:
                     side.clear()
-            if folder.read(OWNER) != owner.encode() or start_over:
+            is_ours = folder.read(OWNER) == owner.encode()
+            if overwrite or (old and DEDUP in old.options and not is_ours):
+                self.clear_dedup_files()
+            if not is_ours or start_over:
                 self._take_over(owner, replaces=bool(old or start_over))
             withdraw_folder_files(folder, manifest)
             keys = {(shard.key, shard.fingerprint) for shard in kept}
@@ -185,6 +203,7 @@ class Destination(ExitStack):
                 self.folder.remove(name)
 
     def _remove(self, shard: Shard) -> None:
+        """Remove a shard's files and its record."""
         for name in (*(file.name for file in shard.all_files), record_name(shard.key)):
             self.folder.remove(name)
 
@@ -200,10 +219,14 @@ class Destination(ExitStack):
         return manifest
 
     def share(self, plan: Plan, units: Sequence[Unit]) -> Manifest:
-        """Return a manifest of these units alone, at a cost that the others do not add to."""
+        """Return a manifest with these units' shards alone, without reading the others' records."""
         inputs = {input.name: input for unit in units for input in unit.inputs}
         manifest = Manifest(**plan.head, inputs=list(inputs.values()))
         with self.errors():
+            if DEDUP in manifest.options:  # then each fingerprint covers the earlier inputs too
+                if (saved := saved_manifest(self.folder)) is None:
+                    raise no_job_in(self.folder)
+                manifest.inputs = saved.inputs
             shards = manifest.current(self._records_of(units))
             names = [file.name for shard in shards for file in shard.all_files]
             manifest.add(resuming.finished(shards, self._sizes_of(names)))
@@ -228,8 +251,16 @@ class Destination(ExitStack):
                 # In threads even on a disk, which takes a while to free a large file.
                 concurrently(self.folder.remove, self.folder.sizes(STAGED), remote=True)
 
+    def clear_dedup_files(self) -> None:
+        """Remove the hashes and rows that deduplication has stored in the folder."""
+        with self.errors():
+            if self.folder.sizes(DEDUP_FILES):
+                from .duplicates.workspace import clear_workspace
+
+                clear_workspace(self.folder)
+
     def _take_over(self, owner: str, replaces: bool) -> None:
-        """Of several runs that come to a new folder at once, one becomes its owner."""
+        """Write this job's digest as the folder's owner. Of runs that race for it, one wins."""
         folder = self.folder
         if replaces:
             folder.write(OWNER, owner.encode(), self.scratch)
@@ -240,10 +271,12 @@ class Destination(ExitStack):
         Store(folder, self.scratch, owner).check_owner()
 
     def _list(self) -> dict[str, int]:
+        """Return the size of each shard file, staged file and file of origins, by its name."""
         listings = concurrently(self.folder.sizes, ["", STAGED, ORIGINS], not self.folder.local)
         return {name: size for listing in listings for name, size in listing.items()}
 
     def _sizes_of(self, names: list[str]) -> dict[str, int]:
+        """Return the size of each of these files that exists, without listing the folder."""
         tree = tree_of(self.folder.url)[0]
         entries = concurrently(tree.entry, [*map(self.folder.path, names)], not self.folder.local)
         return {name: entry.size or 0 for name, entry in zip(names, entries, strict=True) if entry}
@@ -259,7 +292,10 @@ class Destination(ExitStack):
         return old, old.shards if old else read_records(self.folder)
 
     def _records_of(self, units: Sequence[Unit]) -> list[Shard]:
-        """A stream's parts are not counted in advance, so its records are sought until they end."""
+        """Return the recorded shards of these units, without listing the folder.
+
+        The parts of a stream are not counted in advance, so its records are sought until they end.
+        """
         found: list[Shard] = []
         parts = {at: unit.wanted() for at, unit in enumerate(units)}
         while parts:

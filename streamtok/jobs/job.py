@@ -6,7 +6,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from copy import copy
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
@@ -32,6 +32,9 @@ from .scan.source import Source
 from .scan.units import Unit
 from .tokenizer_record import TokenizerRecord
 
+if TYPE_CHECKING:
+    from .duplicates.placement import DedupPlacement
+
 
 class Stages(NamedTuple):
     """A job's operators on both sides of any shuffle, each with the columns that they give."""
@@ -50,6 +53,7 @@ class Job(ABC):
     asked: OutputOptions
     tokenizer: TokenizerRecord
     holdout: Holdout | None = None
+    dedup: DedupPlacement | None = None
     side = ""  # of the holdout. Each side has a folder, and a copy of the job
     chosen: Mapping[str, Any] = {}  # the values of the options that the user left open
 
@@ -149,6 +153,11 @@ class Job(ABC):
         options = WriteOptions(tokenizer["id_limit"], name, self.asked.compression, pack)
         return Output(stages.after, self.asked.format, stages.stored, options)
 
+    def scanned(self, schemas: Sequence[pa.Schema]) -> Sequence[Operator]:
+        """Return the operators that the scan of the inputs runs: all before any shuffle."""
+        before, _, after, _ = self.stages(schemas)
+        return before if self.exchanges and self.exchanges[0].stages_rows else (*before, *after)
+
     def scan(
         self,
         schemas: Sequence[pa.Schema],
@@ -159,10 +168,7 @@ class Job(ABC):
         operators: Sequence[Operator] | None = None,
     ) -> Generator[Any, None, None]:
         """Scan units into the sink of each side, through `operators` or all before any shuffle."""
-        if operators is None:
-            before, _, after, _ = self.stages(schemas)
-            shuffles = self.exchanges and self.exchanges[0].stages_rows
-            operators = before if shuffles else (*before, *after)
+        operators = self.scanned(schemas) if operators is None else operators
         sink = Fork(sinks, self.holdout) if self.holdout else sinks[""]
         return scan(self.source(schemas), operators, sink, executor, meter, units)
 

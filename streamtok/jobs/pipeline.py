@@ -15,6 +15,7 @@ from ..storage.access import Access
 from ..storage.folder import Folder
 from .chosen import make_job
 from .corpus_job import OPTION_NAMES, READ_OPTIONS, WRITE_OPTIONS, CorpusJob
+from .duplicates.options import NOT_IN_STREAMS
 from .holdout import SIDES
 from .inputs import named_inputs
 from .job import Job
@@ -75,7 +76,7 @@ class Pipeline(StepSequence):
         sides = ("",) if options.get("holdout") is None else SIDES
         return launch(job, inputs, output, options, progress, sides)
 
-    @taking(StreamOptions, *READ_OPTIONS, Access)
+    @taking(StreamOptions, *READ_OPTIONS, Access, refused=NOT_IN_STREAMS)
     def stream(self, inputs: Any, **options: Unpack[StreamKeywords]) -> TrainingStream:
         """Return the rows of a corpus for a trainer, as dicts of NumPy arrays. Nothing is written.
 

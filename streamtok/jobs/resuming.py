@@ -1,4 +1,4 @@
-"""Whether a folder's earlier job is this one, and which of its shards can stay."""
+"""Decides whether a folder's earlier job is this one, and which of its shards can stay."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ..shards.manifest import FINAL, MERGED, TOKENIZER, Manifest, Shard, complet
 from ..storage.folder import Folder
 from ..tokenizer import Tokenizer
 from .bound_steps import STEP_NAMES
+from .duplicates.options import DEDUP
 from .job import Job
 from .naming import JOINED, SHUFFLED, input_name_of
 from .queries import other_content
@@ -20,7 +21,7 @@ from .settling import changed_options, changes_of
 
 
 def finished(shards: Iterable[Shard], present: Mapping[str, int]) -> list[Shard]:
-    """The shards whose files are all there. `present` has the size of each file in the folder."""
+    """Return the shards whose files are whole. `present` has the sizes of the folder's files."""
     shards = list(shards)
     whole = [s for s in shards if all(present.get(file.name) == file.size for file in s.all_files)]
     # Once the last exchange is over, its staged files are not missed.
@@ -46,6 +47,7 @@ def _encoded(shards: list[Shard]) -> list[Shard]:
 def refuse_foreign_files(
     folder: Folder, new: Manifest, ours: list[Shard], present: Mapping[str, int]
 ) -> None:
+    """Raise `InputError` if a file that no job recorded has the name of one of `new`'s shards."""
     names = {SHUFFLED, JOINED} if new.has_exchange else {input.source for input in new.inputs}
     suffixes = format_named(new.format).suffixes
     for name in present.keys() - {file.name for shard in ours for file in shard.files}:
@@ -90,6 +92,7 @@ def continue_job(folder: Folder, old: Manifest, new: Manifest, job: Job) -> None
 
 
 def _other_job(folder: Folder, differences: list[str], explanation: str = "") -> InputError:
+    """Return the error for a folder whose job differs from this one in these ways."""
     return InputError(
         f"{folder.url} holds a job with {'; '.join(differences)}. {explanation}Choose another "
         "folder, or use --overwrite to remove its shards and start over"
@@ -97,7 +100,10 @@ def _other_job(folder: Folder, differences: list[str], explanation: str = "") ->
 
 
 def refuse_lost_inputs(folder: Folder, old: Manifest, new: Manifest, kept: list[Shard]) -> None:
-    """`kept` are the finished shards of `old`. An input that has merely moved is the same one."""
+    """Raise `InputError` if the shards `kept` of `old` hold an input that `new` lacks.
+
+    An input that has merely moved is the same one.
+    """
     urls, other = {input.url for input in new.inputs}, other_content(old, new)
     same = {(input.name, input.size, input.version) for input in new.inputs}
     stored = complete_sources(kept) & {shard.source for shard in kept if shard.files}
@@ -113,9 +119,15 @@ def refuse_lost_inputs(folder: Folder, old: Manifest, new: Manifest, kept: list[
 
 
 def reassigned(old: Manifest, new: Manifest) -> set[str]:
-    """The sources with a name that has passed to another input, which may look the same."""
+    """Return the sources whose name has passed to another input, which may look the same.
+
+    With dedup, the rows that any source keeps may depend on those, so all are returned.
+    """
     now = {input.url: input.name for input in new.inputs}
-    return {input.source for input in old.inputs if now.get(input.url, input.name) != input.name}
+    moved = {input.source for input in old.inputs if now.get(input.url, input.name) != input.name}
+    if moved and DEDUP in new.options:
+        return {MERGED, FINAL, *(input.source for input in old.inputs)}
+    return moved
 
 
 def stored_tokenizer(folder: Folder, manifest: Manifest) -> bytes | None:
@@ -136,5 +148,6 @@ def _has_tokenizer(folder: Folder, old: Manifest, job: Job) -> bool:
 
 
 def _column(manifest: Manifest, name: str) -> str:
+    """Describe a column of a manifest, or its absence, for a message."""
     kind = manifest.schema.get(name)
     return f"a column {name!r} of {kind}" if kind else f"no column {name!r}"

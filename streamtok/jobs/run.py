@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -42,7 +42,10 @@ def execute(runs: Sequence[Run], overwrite: bool) -> list[Report]:
             _encode(runs)
         else:
             _encode_as_rank(runs)
-        return [run.finish() for run in runs]
+        reports = [run.finish() for run in runs]
+        if runs[0].job.dedup and all(report.complete for report in reports):
+            runs[0].end_deduplication()
+        return reports
 
 
 def _encode_as_rank(runs: Sequence[Run]) -> None:
@@ -61,17 +64,21 @@ def _encode_as_rank(runs: Sequence[Run]) -> None:
 
 def _encode(runs: Sequence[Run]) -> None:
     """Scan the parts that any of the runs lacks, and add the new shards to their manifests."""
-    if sinks := {run.job.side: run.sink(run.manifest) for run in runs if run.manifest.unfinished()}:
-        first, made = runs[0], {side: list[Shard]() for side in sinks}
+    first, waits = runs[0], False
+    if left := [r for r in runs if r.manifest.unfinished() and r.manifest.unfinished_inputs()]:
+        sinks = {run.job.side: run.sink(run.manifest) for run in left}
+        made = {side: list[Shard]() for side in sinks}
         units = unfinished(first.units, _finished_in_all([*sinks.values()]))
-        results = first.job.scan(first.plan.schemas, sinks, first.executor, units, first.meter)
-        with closing(results):
-            for side, shard in results:
-                made[side].append(shard)
-        for run in runs:
-            run.add(made.get(run.job.side, []))
+        if (results := first.scan(sinks, units)) is None:
+            waits = True
+        else:
+            with closing(results):
+                for side, shard in results:
+                    made[side].append(shard)
+        for run in left:
+            run.add(made[run.job.side])
     for run in runs:
-        run.end_encoding()
+        run.end_encoding(waits)
 
 
 def _finished_in_all(sinks: Sequence[ShardSink]) -> dict[str, Finished]:
@@ -104,6 +111,7 @@ class Run:
         self._destination, self._record = destination, record
         self._heartbeat = Heartbeat(destination.folder, destination.scratch, rank)
         self._exchanged = False  # whether this rank has done its share of the last round
+        self._waits = False  # whether it cannot encode until the other ranks have hashed
         self._written: set[tuple[str, str]] = set()
 
     def enter(self, stack: ExitStack, overwrite: bool) -> None:
@@ -156,7 +164,7 @@ class Run:
         job, plan = self.job, plan or self.plan
         return ShardSink(
             self._destination.store(plan),
-            manifest.identity,
+            manifest.fingerprints(),
             job.output(plan.schemas, manifest.tokenizer),
             job.exchanges[0] if job.exchanges else None,
             job.stages(plan.schemas).staged,
@@ -164,15 +172,42 @@ class Run:
             finished_parts(manifest.shards),
         )
 
+    def scan(
+        self, sinks: Mapping[str, ShardSink], units: Sequence[Unit]
+    ) -> Generator[tuple[str, Shard], None, None] | None:
+        """Return the scan of these units, or None if dedup must first wait for other ranks."""
+        job, plan = self.job, self.plan
+        if job.dedup is None:
+            return job.scan(plan.schemas, sinks, self.executor, units, self.meter)
+        from .duplicates.scans import Deduplication
+        from .duplicates.workspace import Workspace
+
+        work = Deduplication(
+            job.dedup,
+            job.source(plan.schemas),
+            job.scanned(plan.schemas),
+            job.stages(plan.schemas).staged,
+            job.holdout,
+            Workspace.of_plan(self._destination.store(plan), plan),
+            self.executor,
+            self.meter,
+        )
+        if not (found := work.stored_result()):
+            if not (self.rank.alone or work.hash_share(self.rank, self.units)):
+                return None
+            order = [input.source for input in self.manifest.inputs if input.skipped is None]
+            found = work.find(plan.units(), order)
+        return work.scan(found, sinks, units)
+
     def add(self, shards: Sequence[Shard]) -> None:
         """Note shards that this run has committed."""
         self.manifest.add(shards)
         self._written.update(shard.key for shard in shards)
 
-    def end_encoding(self) -> None:
-        """Tell the other ranks that this share is encoded, and learn how far they are."""
-        destination = self._destination
-        if len(self.plan.lines) > _FEW_UNITS:
+    def end_encoding(self, waits: bool) -> None:
+        """Learn how far the other ranks are. Unless this one `waits`, mark its share as done."""
+        destination, self._waits = self._destination, waits
+        if len(self.plan.lines) > _FEW_UNITS and not waits:
             with destination.errors():
                 self.rank.mark_encoded(destination.folder)
         if not self.rank.alone and self._sees_whole(self.plan):
@@ -190,13 +225,17 @@ class Run:
             with self._destination.errors():
                 manifest.runs = read_runs(self._destination.folder, manifest.identity)
             self._destination.end(self.plan, manifest)
-        elif self.rank.shuffle_by_rank and not self._exchanged:
+        elif self._waits or (self.rank.shuffle_by_rank and not self._exchanged):
             self._heartbeat.outcome = "waiting"
         warning = self.job.warning(Counts.from_json(manifest.counts()))
         if warning and self._written and not self.meter.has_warned:  # it came up in an exchange
             warn(warning)
         url = self._destination.folder.url
         return make_report(url, manifest, complete, self._written, warning, self.meter)
+
+    def end_deduplication(self) -> None:
+        """Remove the files of deduplication, once every side of the job is complete."""
+        self._destination.clear_dedup_files()
 
     def _sees_whole(self, plan: Plan) -> bool:
         """Tell whether it is time to read the records of all ranks."""
@@ -215,6 +254,7 @@ class Run:
         return job.make_plan()
 
     def _begin(self, plan: Plan, manifest: Manifest, overwrite: bool) -> Plan:
+        """Make the folder this job's, and return the plan as it is stored there."""
         review = partial(self._review, plan, manifest)
         return self._destination.begin(plan, manifest, self.job, overwrite, review)
 
@@ -251,6 +291,7 @@ class Run:
                 break
 
     def _run_round(self, phase: str, work: ExchangeWork, tasks: Sequence[ExchangeTask]) -> None:
+        """Run the tasks of one round of an exchange, and add their shards to the manifest."""
         shards, meter = [], self.meter
         meter.phase = phase
         meter.begin(len(tasks), self.executor.workers)

@@ -15,6 +15,7 @@ from ..pipeline.encode.settings import OVERFLOW
 from ..pipeline.pack.packing import REFUSE_MASKED
 from ..shards.manifest import FINAL, MERGED, Manifest, Shard
 from ..text.encoding.truncation import Truncation
+from .duplicates.options import DEDUP, ENCODES_FIRST
 
 # Tells whether a finished shard might be another with the new value.
 Changes = Callable[[Shard], bool]
@@ -40,6 +41,8 @@ def changes_of(name: str, old: Manifest, value: Any) -> Changes | None:
         return lambda shard: bool(_counts(shard).truncated_rows or shard.skipped)
     if name == "ignore" and {*(before or ())} <= {*(value or ())}:
         return lambda shard: bool(shard.skipped)
+    if name == ENCODES_FIRST and not before:  # fewer rows may then count as first copies
+        return lambda shard: bool(_counts(shard).dropped[DEDUP])
     if name == "quoting" and before is None:
         named = old.options.get("input_format")
         kinds = {each: split_name(f"a.{named}" if named else each.url)[1] for each in old.inputs}
@@ -52,6 +55,9 @@ def unchanged(shards: Iterable[Shard], old: Manifest, options: Mapping[str, Any]
     """Return the shards of `old` that these options would make in the same way."""
     shards = list(shards)
     names = changed_options(old, options)
+    bears_on_keys = {*names} - {"split"} if ENCODES_FIRST in old.options else {"quoting"}
+    if DEDUP in old.options and bears_on_keys.intersection(names):
+        return []  # any row may gain or lose an earlier copy
     tests = [test for name in names if (test := changes_of(name, old, options.get(name)))]
     changed = {shard.key for shard in shards if any(test(shard) for test in tests)}
     # An exchange deals out the rows of all shards before it.

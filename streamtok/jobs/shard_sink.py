@@ -12,12 +12,12 @@ import pyarrow as pa
 
 from ..pipeline.rows import Rows
 from ..shards import Written
-from ..shards.digests import fingerprint
 from ..shards.manifest import Shard
 from ..shards.store import NewShard, Store
 from ..storage.packed_list import PackedList
 from .exchanges.base import Exchange
 from .executors.threads import Threads
+from .holdout import SIDES
 from .naming import shard_name
 from .output import Output, shard_facts
 from .scan.sink import Part, Sink
@@ -26,6 +26,9 @@ from .scan.units import Finished, Unit
 
 # Shards wait for the disk or the network in threads, while the next ones are made.
 _COMMITS_AT_ONCE = 4
+# Each write has a fixed cost, such as a row group. The few rows that a block has for the validation
+# side wait for more, up to this size.
+_LEAST_HELD_OUT_BYTES = 2 << 20
 
 
 @dataclass
@@ -36,7 +39,7 @@ class ShardSink(Sink[tuple[str, Shard]]):
     """
 
     store: Store
-    identity: str
+    fingerprints: Mapping[str, str]  # by the name of the unit
     output: Output
     exchange: Exchange | None  # the first, if the job has any
     staged: pa.Schema  # the columns of the rows before any shuffle
@@ -61,14 +64,19 @@ class ShardSink(Sink[tuple[str, Shard]]):
             self._writer = exchange.stage(files.open, name, self.staged)
         else:
             self._writer = self.output.writer(files.open)
+        self._held, self._held_bytes = list[Rows](), 0
 
     def add(self, part: Part, values: list[Rows]) -> Iterable[tuple[str, Shard]]:
-        if values:
-            with self._timers.measure("write"):
-                self._writer.write(values)
+        self._held += values
+        if self.side == SIDES[1] and not self.exchange:
+            self._held_bytes += sum(c.nbytes for rows in values for c in rows.columns.values())
+            if self._held_bytes < _LEAST_HELD_OUT_BYTES:
+                return ()
+        self._write_held()
         return ()
 
     def end(self, part: Part) -> Iterator[tuple[str, Shard]]:
+        self._write_held()
         with self._timers.measure("write"):
             written = self._writer.close(part.rows_read.total())
         commits, files, self._files = self._commits, self._files, None
@@ -78,6 +86,13 @@ class ShardSink(Sink[tuple[str, Shard]]):
 
     def finish(self) -> Iterator[tuple[str, Shard]]:
         return ((self.side, commit.result()) for commit in self._commits)
+
+    def _write_held(self) -> None:
+        """Give the writer the batches that have come since the last call."""
+        held, self._held, self._held_bytes = self._held, [], 0
+        if held:
+            with self._timers.measure("write"):
+                self._writer.write(held)
 
     def _commit(self, part: Part, files: NewShard, written: Written) -> Shard:
         """Record the shard and give its files their names, once its inputs have been checked."""
@@ -93,7 +108,7 @@ class ShardSink(Sink[tuple[str, Shard]]):
                 source=part.unit.name,
                 part=part.number,
                 last=part.last,
-                fingerprint=fingerprint(self.identity, inputs),
+                fingerprint=self.fingerprints[part.unit.name],
                 skipped=tuple(skipped.plain),
                 more_skipped=skipped.packs,
                 damage="\n".join(" ".join(line.splitlines()) for line in damage) or None,

@@ -53,6 +53,7 @@ class Counts:
 
     untraced_rows: int = _stored_as("rows without origin")
     keyless_rows: int = _stored_as("rows without holdout_key")
+    unkeyed_rows: int = _stored_as("rows without dedup_key")
 
     @property
     def rows(self) -> int:
@@ -64,6 +65,12 @@ class Counts:
         """The tokens that were made, and then dropped with their rows or cut off."""
         cut = self.truncated_tokens + self.truncated_chat_tokens + self.overlong_tokens
         return self.unused_tokens + cut
+
+    def forget_added(self, rows: int) -> None:
+        """Take up to so many rows off those that steps have added, since they are gone again."""
+        for step, added in self.added.items():
+            self.added[step] -= min(added, rows)
+            rows -= min(added, rows)
 
     def __iadd__(self, other: Counts) -> Counts:
         own = vars(self)

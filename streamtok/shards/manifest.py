@@ -27,6 +27,7 @@ RECORDS = f"{SIDE}/shards"
 STAGED = f"{SIDE}/staged"
 ORIGINS = f"{SIDE}/origins"
 RUNS = f"{SIDE}/runs"
+DEDUP_FILES = f"{SIDE}/dedup"
 
 # The `source` of the shards that an exchange makes. No input's name can begin with a colon.
 MERGED = ":merged"
@@ -171,6 +172,10 @@ class Manifest:
             if input.skipped is None:
                 members[input.source].append(input)
         prints = {name: digests.fingerprint(self.identity, each) for name, each in members.items()}
+        if "dedup" in self.options:  # then the inputs before a source decide which rows it keeps
+            earlier = ""
+            for name, own in prints.items():
+                earlier = prints[name] = digest(earlier, name, own)
         return prints | dict.fromkeys((MERGED, FINAL), digest(prints))
 
     def owner(self) -> str:

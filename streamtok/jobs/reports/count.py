@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from ...pipeline.counts import Counts
 from ...pipeline.rows import Rows
 from ...storage.access import Access
 from ..corpus_job import READ_OPTIONS, CorpusJob
+from ..duplicates.options import DedupOptions
 from ..encode import STEP_OPTIONS, steps_of
 from ..executors.interface import Executor
 from ..executors.options import ExecutorOptions
@@ -31,7 +33,7 @@ from ..scan.units import Unit
 from . import sampling
 from .sampling import Cell, Estimate
 
-OPTIONS = (*READ_OPTIONS, Limit, *STEP_OPTIONS, ExecutorOptions, Access)
+OPTIONS = (*READ_OPTIONS, Limit, *STEP_OPTIONS, DedupOptions, ExecutorOptions, Access)
 
 
 @taking(*OPTIONS)
@@ -65,6 +67,8 @@ def count(
         raise InputError(f"sample must be above 0 and at most 1, as 0.01 is, not {sample!r}")
     if sample is not None and options.get("limit") is not None:
         raise InputError("sample and limit each choose a part of the inputs: give one of them")
+    if sample is not None and sample < 1 and build(DedupOptions, options).dedup:
+        raise InputError("a sample lacks most copies of its rows: leave out sample, or dedup")
     inputs = named_inputs(inputs)
     access = build(Access, options).knowing(inputs)
     with access.applied():
@@ -166,10 +170,17 @@ class _CorpusCount:
         size = sum(map(decoded_size, job.listing.files))
         self._cell = sampling.cell_size(size, self._fraction) if self._fraction < 1 else None
         source = job.new_source(self._cell)
-        self._units = source.units()
+        places = {file.url: at for at, file in enumerate(source.files)}
+        # In input order, by which dedup chooses the first copies.
+        self._units = sorted(source.units(), key=lambda unit: places[unit.name])
         schemas = job.learn_schemas(source, self._units)
         self._files, self._source = source.corpus.sources, job.source(schemas)
         self._operators = job.fitted(schemas)[0]
+        self._run: Callable[..., Generator[_CountedPart, None, None]] = scan
+        if job.dedup:
+            from ..duplicates.scans import scan_without_copies
+
+            self._run = partial(scan_without_copies, job.dedup)
         self.skipped = [str(problem) for problem in source.corpus.bad_files]
 
     def estimates(self, seed: int) -> tuple[dict[str, Estimate], list[Estimate]]:
@@ -220,7 +231,9 @@ class _CorpusCount:
         """Return the counted parts of these units in order, by the URL of their input."""
         by_url = defaultdict(list)
         if units:
-            parts = scan(source, self._operators, _CountSink(), self._executor, self._meter, units)
+            parts = self._run(
+                source, self._operators, _CountSink(), self._executor, self._meter, units
+            )
             with closing(parts):
                 for part in sorted(parts, key=lambda part: (part.section.start, part.number)):
                     by_url[part.url].append(part)

@@ -131,10 +131,7 @@ class OperatorChain:
         kept[places] = False
         good, counts = rows.filter(kept), self._counts
         counts.documents -= len(traced)
-        surplus = len(rows) - len(good) - len(traced)
-        for step, added in counts.added.items():
-            counts.added[step] -= min(added, surplus)
-            surplus -= min(added, surplus)
+        counts.forget_added(len(rows) - len(good) - len(traced))
         count_unused(rows, good, counts)
         return good
 

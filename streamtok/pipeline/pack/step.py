@@ -174,6 +174,8 @@ class _BatchPacking(_PackingBase):
 class _DocumentCheck(_PackingBase):
     """Refuses a document whose columns differ in length, or a long one with a masked prompt."""
 
+    drops_rows = False
+
     def apply(self, rows: Rows, counts: Counts) -> Rows:
         columns, documents = self.request.read(rows)
         if columns.options.overlong == REFUSE_MASKED:
@@ -245,6 +247,7 @@ class _Packing(_PackingBase, CarryingOperator):
 
 
 def _warn_of_losses(options: PackOptions, counts: Counts) -> None:
+    """Warn of the tokens and labels that packing has left out of a batch."""
     verb = "truncated" if options.overlong == "truncate" else "dropped"
     warn(
         f"packing {verb} {counted(counts.overlong_rows, 'row')} of a batch for being longer than "
