@@ -44,6 +44,8 @@ class Operator:
     tokenizer: StepTokenizer | None = None
     overlap_index: OverlapIndex | None = None  # the benchmarks that a job is to report on
     makes_ids = False  # whether it adds the column `input_ids`
+    json_columns: tuple[str, ...] = ()  # those that it reads as JSON, if they hold text
+    drops_rows = True  # whether it may leave out a row that it does not refuse
     extra_ids: tuple[int, ...] = ()  # those that it inserts, which the vocabulary may lack
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:

@@ -29,6 +29,7 @@ ORIGINS = f"{SIDE}/origins"
 RUNS = f"{SIDE}/runs"
 OVERLAPS = f"{SIDE}/overlaps.parquet"
 MATCHES_SUFFIX = ".matches"  # of the side files in `ORIGINS` that it is gathered from
+DEDUP_FILES = f"{SIDE}/dedup"
 
 # The `source` of the shards that an exchange makes. No input's name can begin with a colon.
 MERGED = ":merged"
@@ -176,6 +177,10 @@ class Manifest:
             if input.skipped is None:
                 members[input.source].append(input)
         prints = {name: digests.fingerprint(self.identity, each) for name, each in members.items()}
+        if "dedup" in self.options:  # then the inputs before a source decide which rows it keeps
+            earlier = ""
+            for name, own in prints.items():
+                earlier = prints[name] = digest(earlier, name, own)
         return prints | dict.fromkeys((MERGED, FINAL), digest(prints))
 
     def owner(self) -> str:

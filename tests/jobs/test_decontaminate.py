@@ -178,6 +178,19 @@ def test_a_pipeline_searches_what_a_transform_has_made(tmp_path, data, out, text
     assert (stored_texts(out), listed(out)) == (clean(texts), [*PLANTED.items()])
 
 
+@pytest.mark.parametrize("way", ["drop", "mask"])
+@pytest.mark.parametrize("transform", [{}, {"transform": lambda table: table, "transform_id": "1"}])
+@pytest.mark.parametrize("key", [None, "text"])
+def test_dedup_loses_no_match(data, out, texts, benchmark, way, transform, key):
+    options = {"decontaminate": benchmark, "on_overlap": way, "dedup": True, "dedup_key": key}
+    write_jsonl(data / "copies.jsonl", texts[1:5])
+    encode(data, out, **options, **transform)
+    assert stored_texts(out) == (clean(texts) if way == "drop" else texts)
+    assert listed(out) == [*PLANTED.items()]
+    counted = streamtok.count(data, tokenizer=byte_tokenizer(), workers=1, **options, **transform)
+    assert places(counted["matches"]) == listed(out)
+
+
 def test_a_stream_drops_and_masks(tmp_path, data, texts):
     encoder = streamtok.encoder(byte_tokenizer())
     rows = Pipeline(step_for(tmp_path, ITEMS), encoder).stream(data, seed=None)

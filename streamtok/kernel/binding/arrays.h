@@ -40,5 +40,6 @@ void bind_lists(nb::module_& module);
 void bind_gather(nb::module_& module);
 void bind_read(nb::module_& module);
 void bind_overlap(nb::module_& module);
+void bind_hashes(nb::module_& module);
 
 }  // namespace streamtok

@@ -18,6 +18,7 @@ NB_MODULE(_native, module) {
   auto parquet = module.def_submodule("parquet");
   auto read = module.def_submodule("read");
   auto overlap = module.def_submodule("overlap");
+  auto hashes = module.def_submodule("hashes");
   streamtok::bind_encode(encode);
   streamtok::bind_trim(encode);
   streamtok::bind_texts(encode);
@@ -28,4 +29,5 @@ NB_MODULE(_native, module) {
   streamtok::bind_parquet(parquet);
   streamtok::bind_read(read);
   streamtok::bind_overlap(overlap);
+  streamtok::bind_hashes(hashes);
 }
