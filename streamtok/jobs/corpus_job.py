@@ -151,6 +151,10 @@ class CorpusJob(Job):
             structured=reads.structured and reads.texts[0] == read.column,
         )
 
+    @property
+    def reads_paths(self) -> bool:
+        return SOURCE_FILE in self.selection.reads
+
     def option_groups(self) -> Sequence[Any]:
         return [*self._groups, self._limit, self._conventions]
 
@@ -252,6 +256,7 @@ class CorpusJob(Job):
             shown = {*selection.texts, *carried.names, *later.texts, SOURCE_FILE}
             shown.update(later.required, later.optional)
             doubtful = {*later.required} & {*selection.reads} - {*carried.names, *selection.texts}
+            chats = [each.reads for each in operators[at + 1 :] if each.reads.structured]
             is_first = number == 0 and at < cut
             operators[at] = OpaqueOperator(
                 operators[at],
@@ -262,6 +267,7 @@ class CorpusJob(Job):
                 doubtful=frozenset(doubtful if is_first and not later.structured else ()),
                 texts=tuple(dict.fromkeys((*selection.texts, *later.texts))) if at < cut else (),
                 later=later,
+                of_chats=frozenset(n for r in chats for n in (*r.required, *r.optional)),
                 before=schema_after(operators[:at], start),
                 stores_new=self.stores_columns or any(each.makes_ids for each in operators[:at]),
                 first_results=self._first_results[at],

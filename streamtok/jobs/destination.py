@@ -152,6 +152,8 @@ class Destination(ExitStack):
                 resuming.continue_job(folder, old, manifest, job)
                 old.shards = resuming.finished(old.current(ours), present)
                 resuming.refuse_lost_inputs(folder, old, manifest, old.shards)
+                if job.reads_paths:
+                    resuming.refuse_moved_inputs(folder, old, manifest)
             if not start_over:
                 moved = resuming.reassigned(old, manifest) if old else set()
                 kept = [shard for shard in manifest.current(ours) if shard.source not in moved]

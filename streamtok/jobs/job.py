@@ -110,6 +110,11 @@ class Job(ABC):
         keyless = self.holdout.warning(counts) if self.holdout else None
         return "; ".join(filter(None, [*self.bound.warnings(counts), keyless])) or None
 
+    @property
+    def reads_paths(self) -> bool:
+        """Whether its rows may depend on the paths of its inputs."""
+        return False
+
     def describe_option(self, name: str, old: Any, new: Any) -> str:
         """Say how an option of the folder's job differs from this one's."""
         return f"{name}={old!r}, not {new!r}"
@@ -179,7 +184,7 @@ class Job(ABC):
             if name in LOSS_COLUMNS and not format.keeps(name):
                 raise InputError(
                     f"the {format.name} format stores ids alone, and would lose the {name}: "
-                    "choose parquet or arrow, or leave that column out"
+                    "choose parquet, arrow or datasets, or leave that column out"
                 )
         return selected(schema, lambda name: format.keeps(name) or name == "seq_lengths")
 

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from ..adapters.arrays import Column
+from ..adapters.arrays import Column, Columns
 from ..adapters.text_arrays import is_text, plain_array
 from ..corpus.names import find_name
 from ..corpus.schemas import plain_type
 from ..errors import InputError, RowError
 from ..pipeline.counts import Counts
-from ..pipeline.rows import SOURCE_FILE, AsRead, Rows
+from ..pipeline.rows import NO_ORIGIN, SOURCE_FILE, AsRead, Rows, taken
 from ..pipeline.step import Operator, Reads, StatefulOperator
 from .columns import conformed
 from .scan.bad_rows import invalid_utf8
@@ -43,6 +44,7 @@ class OpaqueOperator(Operator):
     doubtful: frozenset[str]  # those read for later steps, which it may be meant to make
     texts: tuple[str, ...]  # those that may not be UTF-8
     later: Reads  # what the operators after it read
+    of_chats: frozenset[str]  # those that a later chat step reads beside the messages
     before: pa.Schema  # the columns that would be stored without it
     stores_new: bool  # whether the columns that it adds are stored
     first_results: dict[bytes, FirstResult]  # by the digest of the batch
@@ -55,7 +57,7 @@ class OpaqueOperator(Operator):
             raise InputError(f"the step {self.name} has state, so it must tell its columns")
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
-        given = self._presented(rows)
+        given, withheld = self._presented(rows)
         is_learning = self.learned is None
         key = _digest(given) if is_learning or self.first_results else b""
         if (known := self.first_results.get(key)) is None:
@@ -66,13 +68,27 @@ class OpaqueOperator(Operator):
         counts += known.counts
         made = known.made
         if len(made):
-            self._check(known)
-        absent = self.doubtful - made.columns.keys() - given.columns.keys()
-        made = made.with_columns({name: pa.nulls(len(made)) for name in absent})
-        # Where a later condition reads a column of JSON or CSV that is not carried.
+            self._check(known, withheld.keys())
+        passed = self._passed_on(withheld, given, made)
+        absent = self.doubtful - made.columns.keys() - given.columns.keys() - passed.keys()
+        made = made.with_columns(passed | {name: pa.nulls(len(made)) for name in absent})
+        # Where a later step reads a column of JSON or CSV that is not carried.
         untyped = (given.as_read or AsRead({})).untyped
         texts = frozenset(n for n in untyped if n in made.columns and is_text(made.columns[n].type))
         return Rows(made.columns, made.trace, AsRead({}, texts))
+
+    def _passed_on(self, withheld: Columns, given: Rows, made: Rows) -> Columns:
+        """Return the withheld columns that it has not made itself, with a value for each row."""
+        if not (names := [name for name in withheld if name not in made.columns]):
+            return {}
+        if (made.origins == NO_ORIGIN).any():
+            raise InputError(
+                f"a step after {self.name} reads {names[0]!r}: name that in keep, or pass on the "
+                "column '__row__' unchanged"
+            )
+        order = np.argsort(given.origins)
+        sources = order[np.searchsorted(given.origins, made.origins, sorter=order)]
+        return {name: taken(withheld[name], sources) for name in names}
 
     def count_rows(self, before: Rows, after: Rows, counts: Counts) -> None:
         self.inner.count_rows(before, after, counts)
@@ -99,14 +115,19 @@ class OpaqueOperator(Operator):
     def _first_result(self) -> FirstResult | None:
         return next((each for each in self.first_results.values() if len(each.made)), None)
 
-    def _presented(self, rows: Rows) -> Rows:
-        """Return the texts, the carried columns in their types, and those of earlier steps."""
+    def _presented(self, rows: Rows) -> tuple[Rows, Columns]:
+        """Return the texts, the carried columns in their types, and those of earlier steps.
+
+        The second result has the columns to withhold: those that a later step reads from the text
+        of JSON or CSV, in which a number or `false` would look like any string.
+        """
         as_read, later = rows.as_read or AsRead({}), self.later
         read = {*later.required, *later.optional}
         # A chat step takes the JSON text of its columns, which a struct would change.
         raw = read & as_read.stored.keys() if later.structured else ()
         typed = [c for c in self.carried if c.name not in (*self.texts, *raw, SOURCE_FILE)]
-        empty = {name for name in self.doubtful if rows.columns[name].null_count == len(rows)}
+        uncertain = self.doubtful | (self.of_chats & rows.columns.keys() - {*self.carried.names})
+        empty = {name for name in uncertain if rows.columns[name].null_count == len(rows)}
         columns = {n: c for n, c in rows.columns.items() if n not in self.hidden | empty}
         # A later step must get a column that this input has, even if only other inputs carry it.
         unstored = [n for n in read if n in as_read.stored and as_read.stored[n].type == pa.null()]
@@ -118,7 +139,9 @@ class OpaqueOperator(Operator):
         first = [name for name in self.texts if name not in self.carried.names]
         order = [name for name in (*first, *self.carried.names, *columns) if name in columns]
         untyped = as_read.untyped.difference(column.name for column in typed)
-        return Rows({name: columns[name] for name in order}, rows.trace, AsRead({}, untyped))
+        as_text = untyped.intersection(read, order) - {*self.texts} - self.of_chats
+        shown = {name: columns[name] for name in order if name not in as_text}
+        return Rows(shown, rows.trace, AsRead({}, untyped)), {n: columns[n] for n in as_text}
 
     def _stored(self, result: FirstResult) -> list[str]:
         """Return the names of a result's columns that are to be stored."""
@@ -129,14 +152,14 @@ class OpaqueOperator(Operator):
             if name in self.before.names or (self.stores_new and name not in passing)
         ]
 
-    def _check(self, result: FirstResult) -> None:
+    def _check(self, result: FirstResult, withheld: Collection[str]) -> None:
         """Raise `InputError` unless a result has what later steps read, and the same columns."""
         made = result.made
         for at, name in enumerate(self.later.texts):
             takes_any = self.later.structured and at == 0
             if name not in made.columns or not (takes_any or is_text(made.columns[name].type)):
                 raise InputError(f"{self.name} must return a column {name!r} of text to encode")
-        for name in {*self.later.required} - (self.doubtful - {*result.given}):
+        for name in {*self.later.required} - (self.doubtful - {*result.given}) - {*withheld}:
             if not any(find_name(each, made.columns) for each in (name, name.partition(".")[0])):
                 raise InputError(
                     f"{self.name} must return the column {name!r}, which a later step reads"

@@ -75,7 +75,9 @@ class Report:
             f"{counted(self.shards, 'shard')}{kept}, {format_size(self.output_bytes)}, "
             f"in {self.output}",
             f"Encoded {format_size(self.encoded_bytes)} in {self.seconds:.1f} s, "
-            f"at {format_size(self.speed)}/s with start-up",
+            f"at {format_size(self.speed)}/s with start-up"
+            if self.encoded_bytes
+            else f"Ran for {self.seconds:.1f} s, with no new text to encode",
         ]
         if self.encoded_bytes and self.timings:
             stages = (

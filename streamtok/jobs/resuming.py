@@ -118,6 +118,18 @@ def refuse_lost_inputs(folder: Folder, old: Manifest, new: Manifest, kept: list[
             )
 
 
+def refuse_moved_inputs(folder: Folder, old: Manifest, new: Manifest) -> None:
+    """Raise `InputError` if an input has another path. This is for jobs that read `source_file`."""
+    now = {(input.name, input.size, input.version): input.url for input in new.inputs}
+    for input in old.inputs:
+        if (url := now.get((input.name, input.size, input.version), input.url)) != input.url:
+            raise InputError(
+                f"{input.url} has moved to {url}, and the rows in {folder.url} may depend on its "
+                "path, which this job reads as source_file. Name the old path, which may be a "
+                "link, or use --overwrite"
+            )
+
+
 def reassigned(old: Manifest, new: Manifest) -> set[str]:
     """Return the sources whose name has passed to another input, which may look the same.
 

@@ -241,3 +241,60 @@ def test_a_bad_row_is_named_by_its_row_in_the_batch():
     batch = {"text": [b"a", b"b", b"\xff"], "n": np.arange(3)}
     with pytest.raises(StreamtokError, match="row 2"):
         Pipeline(where("n > 0"), encoder(byte_tokenizer()))(pa.table(batch))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"holdout": 0.5, "holdout_key": "source_file"}, {"where": "source_file not like '%old%'"}],
+)
+def test_a_job_that_reads_paths_refuses_moved_inputs(corpus, out, options):
+    encode(corpus, out, **options)
+    moved = corpus.rename(corpus.with_name("old"))
+    with pytest.raises(StreamtokError, match=r"has moved to .* source_file"):
+        encode(moved, out, **options)
+    corpus.symlink_to(moved)
+    assert encode(corpus, out, **options).encoded_bytes == 0
+
+
+def test_a_transform_never_gets_a_json_number_as_text(data, tmp_path):
+    rows = [{"text": "nine", "score": 9}, {"text": "ten", "score": 10}, {"text": "no", "score": 0}]
+    (data / "a.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    seen = []
+
+    def run(function, **options):
+        steps = transform(function, id="1"), where("score > 0"), encoder(byte_tokenizer())
+        Pipeline(*steps).run(data, tmp_path / "out", workers=1, overwrite=True, **options)
+        ids = stored(tmp_path / "out")["input_ids"].to_pylist()
+        return byte_reference().decode_batch(ids)
+
+    def reverse(table):
+        seen.append(table.to_pylist()[0].get("score"))
+        return table.take([2, 1, 0])
+
+    assert run(reverse) == run(reverse, keep="score") == ["ten", "nine"]
+    assert seen == [None, 9]
+    with pytest.raises(StreamtokError, match="reads 'score': name that in keep"):
+        run(lambda table: table.select(["text"]))
+
+
+def test_a_transform_can_add_the_system_prompt_that_chats_lack(data, out):
+    chat = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yes"}]
+    table = pa.Table.from_pylist([{"messages": chat}])
+    pq.write_table(table, data / "a.parquet")
+    template = "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}"
+    pipe = Pipeline(
+        transform(lambda rows: rows.append_column("system", [["Be brief"]]), id="1"),
+        streamtok.chat_encoder(byte_tokenizer(), chat_template=template),
+    )
+    pipe.run(data, out, workers=1)
+    (ids,) = stored(out)["input_ids"].to_pylist()
+    assert [ids] == pipe(table)["input_ids"].to_pylist()
+    assert byte_reference().decode(ids).startswith("system: Be brief")
+
+
+def test_steps_in_a_harmful_order_are_refused(corpus, out):
+    encode = encoder(byte_tokenizer(), eos=EOS)
+    with pytest.raises(StreamtokError, match="put the chunker before the encoder"):
+        Pipeline(encode, chunker(byte_tokenizer(), max_tokens=8))(TABLE)
+    with pytest.raises(StreamtokError, match="pack only once"):
+        Pipeline(encode, packer(4), packer(8)).run(corpus, out)

@@ -126,6 +126,8 @@ class Packer(Step):
         request = self.request
         if not context.is_job:
             return [_BatchPacking(request)]
+        if context.packs:
+            raise InputError("a job or a stream can pack only once: leave out one of the packers")
         if self.position_ids and not context.stores_labels:
             raise InputError(
                 f"the {context.stream_format} format stores ids alone: leave out position_ids"
