@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -20,7 +21,8 @@ from ..corpus.options import ReadOptions
 from ..errors import InputError, RowError
 from ..options import listed
 from ..pipeline.decontaminate.benchmark import Benchmark
-from ..pipeline.decontaminate.texts import strings_in
+from ..pipeline.decontaminate.index import LEAST_WORDS
+from ..pipeline.decontaminate.texts import BETWEEN, strings_in
 from ..pipeline.rows import Rows
 from ..storage.access import Access
 from ..storage.addresses import is_remote
@@ -35,11 +37,14 @@ from .scan.sink import Part, Sink
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+# A word, or a character of a script that may have no spaces.
+_ROUGH_WORD = re.compile(r"[^\W_\u0e00-\U0010ffff]+|[^\W_]")
 # The readers' messages name the options of a corpus.
 _NAMES_OPTION = re.compile(r" --|column (?!\d)")
 _OWN_OPTIONS = (
     "A benchmark's column is set by --decontaminate-column (column= in Python, where text_column= "
-    "is that of the rows), and the other options for inputs do not apply to it"
+    "is that of the rows), and the other options for inputs do not apply to it. Choose its files "
+    "with a pattern such as 'DIR/*.jsonl', and convert any that need another option"
 )
 
 
@@ -110,6 +115,7 @@ class _BenchmarkReader:
                         count += rows
         texts = pa.chunked_array([each.texts for each in parts], pa.large_binary())
         items = np.concatenate([np.empty(0, np.int64), *(each.items for each in parts)])
+        texts, items = _with_elements(texts, items)
         return Benchmark.of(name, firsts, whole_texts(texts), items)
 
     def _sources(self, file: InputFile) -> list[FileSource]:
@@ -130,6 +136,28 @@ class _BenchmarkReader:
             several = f"it has none of {listed(self._columns)}: " * (len(errors) > 1)
             raise InputError(f"{several}{errors[0]}")
         return sources
+
+
+def _with_elements(
+    texts: pa.ChunkedArray, items: NDArray[np.int64]
+) -> tuple[pa.ChunkedArray, NDArray[np.int64]]:
+    """Add as texts of their own the strings that a list or a conversation was joined from.
+
+    That leaves out those that are too short to tell, and those that many items have, such as a
+    system prompt or "none of the above is true".
+    """
+    between = BETWEEN.encode()
+    if not (whole_texts(texts).data == between[0]).any():
+        return texts, items
+    owners = defaultdict[bytes, set[int]](set)
+    for text, item in zip(texts.to_pylist(), items.tolist(), strict=True):
+        for element in text.split(between) if between in text else ():
+            if len(_ROUGH_WORD.findall(element.decode())) >= LEAST_WORDS:
+                owners[element].add(item)
+    rare = [(e, item) for e, own in owners.items() if len(own) <= 2 for item in sorted(own)]
+    added = pa.array([element for element, _ in rare], pa.large_binary())
+    added_items = np.array([item for _, item in rare], np.int64)
+    return pa.chunked_array([*texts.chunks, added]), np.append(items, added_items)
 
 
 def _units(source: FileSource) -> Iterator[Any]:

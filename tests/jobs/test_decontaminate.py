@@ -240,3 +240,15 @@ def test_the_tables_have_the_form_of_their_samples(data, out, texts, benchmark):
         assert table.schema.equals(sample.schema, check_metadata=True)
         named = {"benchmark", "benchmark_file", "file"} & {*table.schema.names}
         assert table.drop_columns(named) == sample.drop_columns(named)
+
+
+def test_a_short_turn_of_an_item_is_found_alone(tmp_path, data, out):
+    system, turn = "You are a helpful assistant.", "Compose a short poem about the rain."
+    items = [[system, turn, "Yes"], [system, "Why?"], [system, "How?"]]
+    lines = (json.dumps({"text": item}) + "\n" for item in items)
+    (tmp_path / "turns.jsonl").write_text("".join(lines))
+    write_jsonl(data / "a.jsonl", [f"So: {turn}", f"{system} Hello", "Yes", " ".join(items[0])])
+    encode(data, out, decontaminate=tmp_path / "turns.jsonl")
+    assert stored_texts(out) == [f"{system} Hello", "Yes"]
+    report = pq.read_table(out / ".streamtok" / "overlaps.parquet", columns=["item", "row"])
+    assert report.to_pydict() == {"item": [0, 0], "row": [0, 3]}

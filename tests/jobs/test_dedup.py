@@ -441,6 +441,8 @@ def test_the_commands_count_the_copies(data, out, tokenizer_file):
     assert (printed["rows"], printed["dropped_rows"]) == (2, {"dedup": 2})
     assert manifest_of(out)["shards"][0]["counts"]["dropped by dedup"] == 2
     assert "Dropped 2 rows by dedup" in run(count_command, "--dedup-key", "url").output
+    twice = run(count_command, "--dedup-key", "url", "--dedup-key", "text")
+    assert "must name one column" in str(twice.exception)
 
 
 def test_a_sample_and_a_stream_refuse_it(data):

@@ -23,7 +23,11 @@ class DedupOptions:
 
     dedup: bool = option(False, "Keep only the first copy of each text, across all inputs.")
     dedup_key: str | None = option(
-        None, "Find copies by this column, such as url. Default: by all that is encoded.", "C"
+        None,
+        "Find copies by this column, such as url. Default: by all that is encoded.",
+        "C",
+        repeats=True,  # so that a second key is refused, and does not replace the first
+        parse=lambda names: names[0] if len(names) == 1 else names,
     )
 
     def __post_init__(self) -> None:

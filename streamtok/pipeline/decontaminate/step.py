@@ -85,7 +85,7 @@ class Decontaminator(OverlapOptions, Step):
         if any(map(_cuts_text, others[at:last])):
             raise InputError(
                 "on_overlap='mask' sees the text that is encoded, and would miss an overlap that "
-                "the chunker cuts: set it to drop, or put the decontaminator after the chunker"
+                "the chunker cuts: set it to drop, which searches whole documents"
             )
         if encoders and not any(_masks_prompts(others[n]) for n in encoders):
             # Otherwise an overlap at the start of a long document would pass for a prompt.
