@@ -24,6 +24,8 @@ from .help import PAGES
 
 _OBJECTS_PER_COLLECTION = 200_000
 _AGAIN_SECONDS = 0.01
+# The commands that make a step of their `--tokenizer`.
+_TOKENIZING = ("encode", "count")
 
 
 def main() -> None:
@@ -76,6 +78,8 @@ class _Commands(click.Group):
         return import_module(f".{cmd_name}", __name__).command if cmd_name in PAGES else None
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] in _TOKENIZING and (path := _named_tokenizer(args)):
+            import_module("..tokenizer.preloading", __name__).preload(path)
         name, command, rest = super().resolve_command(ctx, args)
         return name, command, fill_in_values(command, rest) if command else rest
 
@@ -84,6 +88,16 @@ class _Commands(click.Group):
 @click.version_option(VERSION, message="streamtok %(version)s")
 def _commands() -> None:
     """Turn a large corpus into tokens, with any tokenizer.json."""
+
+
+def _named_tokenizer(args: list[str]) -> str | None:
+    """Guess the value of `--tokenizer`. Parsing the arguments would take the command's imports."""
+    found = None
+    for argument, following in zip(args, [*args[1:], None], strict=True):
+        flag, has_value, value = argument.partition("=")
+        if flag == "--tokenizer":
+            found = value if has_value else following
+    return found
 
 
 def _show_warning(message: Warning | str, *origin: Any, **more: Any) -> None:
