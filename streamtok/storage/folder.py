@@ -145,6 +145,7 @@ class Folder:
     def write(self, name: str, data: bytes, scratch: str) -> None:
         """Write or replace a file atomically, using the subfolder `scratch` for the draft."""
         with NewFile(self, name, scratch) as file:
+            file.skip_checksum()
             file.write(data)
             file.close()
             file.commit()
@@ -239,7 +240,7 @@ class NewFile:
         return self._digest.hexdigest() if self._is_summed else ""
 
     def skip_checksum(self) -> None:
-        """Leave `sha256` empty, for a file whose writer keeps checksums of its own."""
+        """Leave `sha256` empty, for a file that needs no checksum or has its own."""
         self._is_summed = False
 
     def expect(self, size: int) -> None:
