@@ -46,13 +46,18 @@ _MEMBERSHIP = Path("/proc/self/cgroup")
 _WORKER_BYTES = 500_000_000
 
 
+def count_cores() -> int:
+    """Return how many cores the process may run on, whatever its quota of their time."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return cores or 1
+
+
 def count_workers(workers: int | None) -> int:
     """Return `workers`, or by default as many as the cores and the memory allow."""
     if workers is not None:
         check_number("workers", workers, "a positive whole number", low=1)
         return workers
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limits = [cores or 1, *_cgroup_limits()]
+    limits = [count_cores(), *_cgroup_limits()]
     if (slurm := os.environ.get("SLURM_CPUS_PER_TASK", "")).isdecimal():
         limits.append(int(slurm))
     return max(1, min(limits))

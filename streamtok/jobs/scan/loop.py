@@ -7,19 +7,22 @@ from contextlib import closing
 from typing import Any, TypeVar
 
 from ...pipeline.step import Operator
+from ...resources import count_cores
 from ...storage.addresses import is_remote
 from ..executors.interface import Executor
+from ..executors.pool import Pool
 from ..executors.thread_pool import ThreadPool, in_threads
 from .meter import Advance, Meter
 from .sink import Fork, Sink, Workload
 from .source import Source
 from .units import Unit, schedule
-from .worker import ScanWork
+from .worker import Overlap, ScanWork
 
 Result = TypeVar("Result")
 
 # With this many units for each worker, they end at about the same time.
 _EVEN_UNITS = 4
+_SMALL_UNIT_BYTES = 24_000_000
 
 
 def scan(
@@ -46,11 +49,11 @@ def scan(
     units = source.units() if units is None else units
     tasks: list[Unit] = []
     # A stream's units must be drawn in the thread that owns it, so nothing reads ahead.
-    total, inline = None, True
+    total, overlap = None, Overlap.NEVER
     if isinstance(units, Sequence):
         units = tasks = _tasks(units, executor, threads, is_frugal)
         total = sum(task.size for task in tasks)
-        inline = is_frugal and not any(map(_gains_by_reading_ahead, tasks))
+        overlap = _overlap(tasks, executor, is_frugal)
     workload = Workload(tasks, executor.workers, isinstance(executor, ThreadPool))
     for operator in operators:
         operator.expect(workload.worker_bytes)
@@ -58,7 +61,7 @@ def scan(
         each.expect(workload)
 
     divide = sink.divide if isinstance(sink, Fork) else None
-    work = ScanWork(source, tuple(operators), sinks, divide, inline)
+    work = ScanWork(source, tuple(operators), sinks, divide, overlap)
     meter = meter or Meter()
     meter.begin(total, executor.workers)
     with closing(executor.run(work, units)) as events:
@@ -73,13 +76,23 @@ def scan(
 def _tasks(units: Sequence[Unit], executor: Executor, threads: bool, is_frugal: bool) -> list[Unit]:
     """Return the units in the order of their start, each with its threads or its partition."""
     most = executor.most_threads if threads else executor.workers
-    sizes = [unit.size for unit in units]
-    is_even = max(sizes, default=0) * executor.workers * _EVEN_UNITS <= sum(sizes)
-    if threads and is_frugal and is_even:
+    are_small = all(unit.size < _SMALL_UNIT_BYTES for unit in units)
+    if threads and (is_frugal or are_small) and _are_even(units, executor):
         most = 1  # another thread would fill tables of its own, which one small unit does not repay
     return schedule(units, executor.workers, most, threads)
 
 
-def _gains_by_reading_ahead(task: Unit) -> bool:
-    """Tell whether a task would otherwise leave a core idle, or wait for the network."""
-    return task.threads > 1 or is_remote(task.inputs[0].url)
+def _are_even(units: Sequence[Unit], executor: Executor) -> bool:
+    """Tell whether the units are so many that all workers will end at about the same time."""
+    sizes = [unit.size for unit in units]
+    return max(sizes, default=0) * executor.workers * _EVEN_UNITS <= sum(sizes)
+
+
+def _overlap(tasks: Sequence[Unit], executor: Executor, is_frugal: bool) -> Overlap:
+    """Choose when workers overlap their stages. That pays only where a core would be idle."""
+    if any(is_remote(task.inputs[0].url) for task in tasks):
+        return Overlap.ALWAYS
+    if is_frugal:
+        return Overlap.ALWAYS if any(task.threads > 1 for task in tasks) else Overlap.NEVER
+    fills_cores = isinstance(executor, Pool) and executor.workers >= count_cores()
+    return Overlap.ON_DEMAND if fills_cores and _are_even(tasks, executor) else Overlap.ALWAYS

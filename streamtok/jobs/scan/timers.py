@@ -11,6 +11,10 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+# A process that is idle for more than this share of a period counts as waiting.
+_IDLE_SHARE = 0.2
+_PERIOD_SECONDS = 0.25
+
 
 class Timers:
     """Adds up CPU seconds by stage, for any number of threads."""
@@ -41,3 +45,19 @@ class Timers:
             stage, seconds = self._spent.popleft()
             totals[stage] += seconds
         return dict(totals)
+
+
+class WaitDetector:
+    """Tells whether this process leaves its core idle, as it does while storage is slow."""
+
+    def __init__(self) -> None:
+        self._start = time.monotonic(), time.process_time()
+
+    def has_waited(self) -> bool:
+        """Whether a period has just ended in which the process was often idle."""
+        now = time.monotonic(), time.process_time()
+        passed, worked = now[0] - self._start[0], now[1] - self._start[1]
+        if passed < _PERIOD_SECONDS:
+            return False
+        self._start = now
+        return passed - worked > _IDLE_SHARE * passed

@@ -3,6 +3,9 @@
 One thread reads and decompresses, a few blocks ahead and on into the next unit. The unit's own
 threads parse the blocks and run the operators that have no state. The worker's main thread takes
 their results in order, runs the other operators, and feeds the sink.
+
+Where other workers fill all other cores, threads gain only while one waits for storage. Until that
+happens the main thread does it all, which keeps a block in the cache and holds fewer of them.
 """
 
 from __future__ import annotations
@@ -13,9 +16,9 @@ from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from copy import copy
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import cache, partial
-from itertools import takewhile
-from operator import itemgetter
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,12 +34,20 @@ from .meter import Advance
 from .parts import PartEnd, PartStart, read_parts
 from .sink import Part, Sink
 from .source import LoadedBlock, Source, SourceBlock
-from .timers import Timers
+from .timers import Timers, WaitDetector
 from .units import Unit
 
 # Reading pauses while the blocks in hand weigh this much together.
 _ROOM = 1000
 _LEAST_WEIGHT = _ROOM // 50
+
+
+class Overlap(Enum):
+    """When a worker reads and encodes in other threads than the one that feeds the sinks."""
+
+    NEVER = auto()
+    ON_DEMAND = auto()  # from its first wait for storage, or its first unit of several threads
+    ALWAYS = auto()
 
 
 @dataclass(frozen=True)
@@ -47,7 +58,7 @@ class ScanWork:
     operators: tuple[Operator, ...]
     sinks: Mapping[str, Sink[Any]]
     divide: Callable[[Rows], Mapping[str, tuple[Rows, Counts]]] | None
-    inline: bool  # whether one thread does it all, and so holds the fewest blocks
+    overlap: Overlap
 
     def __call__(self, units: Iterator[Unit]) -> Iterator[Any]:
         with ExitStack() as stack:
@@ -90,7 +101,7 @@ class _ScanWorker:
 
     def run(self, units: Iterator[Unit]) -> Iterator[Any]:
         """Yield the results of the sinks, and among them an `Advance` for each block."""
-        events, unit = self._start_reading(units), None
+        events, unit = self._stack.enter_context(closing(self._read(units))), None
         for opened in events:
             assert isinstance(opened, _OpenPart)
             if opened.start.unit is not unit:
@@ -105,16 +116,29 @@ class _ScanWorker:
 
     # The thread that reads.
 
-    def _start_reading(self, units: Iterator[Unit]) -> Iterator[_Event]:
-        """Return the events of all units in order. Unless inline, other threads work ahead."""
-        if self._work.inline:
-            weighed = self._events(units, lambda count, call: _done_now(call))
-            return map(itemgetter(0), self._stack.enter_context(closing(weighed)))
-        # Each thread that encodes warms a memo of its own, so there are no spare ones.
-        pools = self._stack.enter_context(ExitStack())
-        threads = cache(lambda count: pools.enter_context(Threads(count)))
-        weighed = self._events(units, lambda count, call: threads(count).start(call))
-        return self._stack.enter_context(closing(run_ahead(weighed, _ROOM)))
+    def _read(self, units: Iterator[Unit]) -> Generator[_Event, None, None]:
+        """Yield the events of all units in order, with threads working ahead once they overlap."""
+        overlap, waits = self._work.overlap, WaitDetector()
+        with ExitStack() as pools:
+            # Each thread that encodes warms a memo of its own, so there are no spare ones.
+            threads = cache(lambda count: pools.enter_context(Threads(count)))
+
+            def start(count: int, call: Callable[[], _DoneBlock]) -> Future[_DoneBlock]:
+                return threads(count).start(call) if overlap is Overlap.ALWAYS else _done_now(call)
+
+            weighed = self._events(units, start)
+            try:
+                while overlap is not Overlap.ALWAYS:
+                    if not (drawn := [event for event, _ in islice(weighed, 1)]):
+                        return
+                    is_shared = isinstance(drawn[0], _OpenPart) and drawn[0].start.unit.threads > 1
+                    yield drawn.pop()
+                    if overlap is Overlap.ON_DEMAND and (is_shared or waits.has_waited()):
+                        overlap = Overlap.ALWAYS
+            except BaseException:
+                weighed.close()
+                raise
+            yield from run_ahead(weighed, _ROOM)
 
     def _events(
         self,
