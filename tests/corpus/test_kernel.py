@@ -2,6 +2,7 @@
 
 import json
 import random
+from contextlib import suppress
 
 import pytest
 from support.kernels import at_most, needs_kernel
@@ -114,6 +115,25 @@ def test_lists_of_numbers(data):
             continue
         expected.append(f'{{"n": [{", ".join(items)}]}}')
     assert [row["metadata"] for row in read(data / "a.jsonl")[0]] == expected
+
+
+@pytest.mark.parametrize("isa", ["AVX512", "PORTABLE"])
+def test_escapes_at_every_place_of_a_vector(isa, data):
+    rng = random.Random(0)
+    good = ["a", "é", "n", *(f"\\{letter}" for letter in '\\\\\\"/bfnrt')]
+    rare = ["\\u00e9", "\\ud83e\\udded", "\\", "\\x", "\\é", '"', "\t", "\\\t"]
+    lines = []
+    for _ in range(4000):
+        pieces = ["a" * rng.randrange(130), *rng.choices(good, k=rng.randrange(60))]
+        pieces.insert(rng.randrange(len(pieces)) + 1, rng.choice(["", rng.choice(rare)]))
+        lines.append(f'{{"text": "{"".join(pieces)}", "id": "\\\\"}}')
+    (data / "a.jsonl").write_text("\n".join(lines), encoding="utf-8")
+    expected = []
+    for line in lines:
+        with suppress(ValueError):
+            expected.append(json.loads(line)["text"])
+    with at_most(isa):
+        assert [row["text"] for row in read(data / "a.jsonl")[0]] == expected
 
 
 def test_utf8_is_checked_as_python_does(data):

@@ -5,6 +5,7 @@
 
 #include "read/json_cells.h"
 #include "read/valid_utf8.h"
+#include "vector/unescape_avx512.h"
 
 namespace streamtok::read {
 namespace {
@@ -247,6 +248,10 @@ class Parser {
 
   ST_INLINE const u8* text(const u8* at, Column& column) {
     u8* out = column.room(end_ - at);
+#ifdef ST_HAS_AVX2
+    // The rest, which is mostly the closing quote alone, is read as if a string opened before it.
+    if (isa_ == Isa::kAvx512) at = unescape_avx512(at + 1, out) - 1;
+#endif
     at = read_string<Copy::kText>(at, out);
     column.end_string(out);
     return at;
@@ -301,6 +306,7 @@ class Parser {
 
   const JsonRequest& request_;
   std::vector<Column>& columns_;
+  [[maybe_unused]] const Isa isa_ = best_isa();
   Place root_;
   size_t rows_ = 0;
   const u8* end_ = nullptr;     // of the row

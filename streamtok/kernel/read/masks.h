@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "vector/byte_flags.h"
 
@@ -23,6 +24,16 @@ ST_INLINE auto is(u8 byte) {
 
 ST_INLINE int first_bit(u64 bits) { return __builtin_ctzll(bits); }
 ST_INLINE u64 bits_below(size_t count) { return count < 64 ? (u64{1} << count) - 1 : ~u64{0}; }
+
+// Returns a bit for each of 64 bytes that a backslash escapes, given a bit for each backslash.
+// `carry` is 1 if the first byte is escaped, and is then set for the next 64.
+ST_INLINE u64 escaped_bytes(u64 slashes, u64& carry) {
+  constexpr u64 kOdd = 0xAAAAAAAAAAAAAAAA;
+  // Subtracting borrows through each run, which leaves every other bit of it set, from its first
+  // on. A run of odd length also sets the bit after it.
+  const u64 free = slashes & ~carry, runs = ((free << 1 | kOdd) - free) ^ kOdd;
+  return runs ^ (slashes | std::exchange(carry, (runs & slashes) >> 63));
+}
 
 template <class Test>
 ST_INLINE size_t count(const u8* at, size_t size, Test test) {

@@ -37,20 +37,11 @@ ST_INLINE u64 running_parity(u64 bits) {
 
 // Returns the end of the string, object or array that opens at `at`, or null if it has none.
 const u8* end_of_value(const u8* at, const u8* end) {
-  constexpr u64 kEven = 0x5555555555555555;
   const bool is_string = *at == '"';
   u64 first_escaped = 0, was_inside = 0;
   size_t depth = 0;
   for (u64 opening = 1; at < end; at += 64, opening = 0) {
-    // Adding a run's first bit carries past its end. A run of odd length escapes that byte.
-    const u64 slashes = mask<64>(at, is('\\')) & ~first_escaped;
-    const u64 starts = slashes & ~(slashes << 1);
-    u64 from_odd;
-    const bool carried = __builtin_add_overflow(slashes, starts & ~kEven, &from_odd);
-    const u64 from_even = slashes + (starts & kEven);
-    const u64 escaped = (((from_even & ~kEven) | (from_odd & kEven)) & ~slashes) | first_escaped;
-    first_escaped = carried;
-
+    const u64 escaped = escaped_bytes(mask<64>(at, is('\\')), first_escaped);
     const u64 present = bits_below(end - at);
     const u64 quotes = mask<64>(at, is('"')) & ~escaped & present;
     if (is_string) {
