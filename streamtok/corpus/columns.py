@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -45,13 +46,13 @@ class Selection:
         if any(name == SOURCE_FILE for _, name in self.template):
             vars(self).update(reads=tuple(dict.fromkeys((*self.reads, SOURCE_FILE))))
 
-    @property
+    @cached_property
     def texts(self) -> tuple[str, ...]:
         """The names, in batches, of the column to encode and of its pair, if there is one."""
         pair = self.others.pair_column
         return (self.read.column,) if pair is None else (self.read.column, pair)
 
-    @property
+    @cached_property
     def template(self) -> Template:
         """The parsed `template` option, or (). A kept column is spelled as in `keep`."""
         if self.read.template is None:
@@ -59,51 +60,51 @@ class Selection:
         pieces, kept = parse_template(self.read.template), NameIndex(self.kept_others)
         return [(literal, name and (kept.find(name) or name)) for literal, name in pieces]
 
-    @property
+    @cached_property
     def plain_texts(self) -> tuple[str, ...]:
         """The text columns that are read from an input, and not built by the template."""
         return self.texts if self.read.template is None else self.texts[1:]
 
-    @property
+    @cached_property
     def strict_texts(self) -> tuple[str, ...]:
         """The `plain_texts` that must hold strings, and not lists or structs."""
         return self.texts[1:] if self.structured else self.plain_texts
 
-    @property
+    @cached_property
     def sources(self) -> tuple[str, ...]:
         """The input columns that the texts are read or built from."""
         names = [name for _, name in self.template if name is not None]
         names = [name for name in names if name != SOURCE_FILE] or names  # an input may lack that
         return tuple(dict.fromkeys([*names, *self.plain_texts]))
 
-    @property
+    @cached_property
     def keep(self) -> tuple[str, ...]:
         """The names in the `keep` option."""
         return as_names(self.others.keep)
 
-    @property
+    @cached_property
     def drop(self) -> tuple[str, ...]:
         """The names in the `drop` option, or none if no column is carried anyway."""
         return self.asked_drop if self.carry else ()
 
-    @property
+    @cached_property
     def asked_drop(self) -> tuple[str, ...]:
         """The names in `drop`, even if no column is carried."""
         return as_names(self.others.drop)
 
-    @property
+    @cached_property
     def kept_texts(self) -> list[str]:
         """The text columns that `keep` names, and that are therefore stored too."""
         return [name for name in self.texts if self.carry and find_name(name, self.keep)]
 
-    @property
+    @cached_property
     def kept_others(self) -> list[str]:
         """The names in `keep` that are neither text columns nor origin fields."""
         texts = self.texts
         names = [name for name in self.keep if self.carry and name not in self.origins]
         return [name for name in names if not find_name(name, texts)]
 
-    @property
+    @cached_property
     def numbers_rows(self) -> bool:
         """Whether readers must count rows, for the `source_row` field."""
         return SOURCE_ROW in self.origins
