@@ -165,6 +165,24 @@ def test_an_expected_total_changes_no_answer(text_bytes):
         assert rows_of(engine, packed(texts)) == reference_rows(reference(SAMPLE), texts)
 
 
+@needs_kernel
+@pytest.mark.parametrize("name", ["llama3_1", "llama2", "t5-small"])
+def test_short_rows_among_long_ones_keep_their_tokens_and_their_numbers(name):
+    rng, (engines, theirs) = random.Random(0), loaded(name)
+    words = ["a", " the", " tide", " ", "\n", "é中", "</s>", "<|eot_id|>", "x" * 20, "-" * 300]
+    weights = [30, 30, 30, 5, 5, 5, 1, 1, 2, 0.5]
+    sizes = rng.choices([0, 1, 2, 9, 17, 50, 70], k=400)
+    texts = ["".join(rng.choices(words, weights, k=size)) for size in sizes]
+    expected = reference_rows(theirs, texts)
+    for engine in engines:
+        assert rows_of(engine, packed(texts)) == expected
+        for bad in range(0, len(texts), 23):
+            rows = [text.encode() + b"\xff" * (at >= bad) for at, text in enumerate(texts)]
+            starts = np.cumsum([0, *map(len, rows)], dtype=np.int64)
+            with pytest.raises(RowError, match=f"row {bad}: "):
+                engine.encode(Texts(np.frombuffer(b"".join(rows), np.uint8), starts), Request())
+
+
 @cache
 def sample_kernels():
     return kernels_of(Tokenizer.from_file(SAMPLE))

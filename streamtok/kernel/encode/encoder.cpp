@@ -40,6 +40,8 @@ void Encoder::encode(const Rows& rows, const Frame& frame, Output& out) {
   out.ids.reserve(expected);
   if (options_.words) out.words.reserve(expected);
   answers_.clear(), marks_.clear(), unsettled_.clear(), missed_.clear(), uses_.clear();
+  queue_.clear(), placed_.clear();
+  has_many_rows_ = rows.count > 1;
   padded_.reset(rows.data + rows.starts[rows.count], rows.data + rows.size);
   missed_bytes_ = 0;
 
@@ -74,14 +76,14 @@ void Encoder::add_row(const u8* row, const u8* row_end, Writer& writer) {
     cover(start, end);
     if (options_.whole_segments) {
       const u8 place = kStartsSegment | kEndsSegment | (start == row ? kStartsRow : 0);
-      add_unsettled(start, end - start, answers_.size(), place);
+      add_unsettled(start, end - start, answers_.size(), place, row_);
       answers_.extend(1);
       return flush_if_full(writer);
     }
     program_.chunks(
         start, end - start, start == row, padded_,
         [&](const u8* text, const u32* edges, size_t count, u8 first_place, u8 last_place) {
-          look_up(text, edges, count, first_place, last_place);
+          add_run(text, edges, count, first_place, last_place);
           flush_if_full(writer);
         });
     if (options_.words_span_cuts) add_mark(Mark::kWordEnd);
@@ -100,40 +102,63 @@ void Encoder::add_mark(Mark::Kind kind, int32_t id, int32_t length, string_view 
   marks_.push_back({kind, static_cast<u32>(answers_.size()), id, length, text});
 }
 
-ST_INLINE void Encoder::add_unsettled(const u8* text, u32 size, u32 answer, u8 place) {
+ST_INLINE void Encoder::add_unsettled(const u8* text, u32 size, u32 answer, u8 place, int64_t row) {
   Unsettled& chunk = *unsettled_.extend(1);
-  chunk.row = row_, chunk.answer = answer, chunk.place = place;
+  chunk.row = row, chunk.answer = answer, chunk.place = place;
   chunk.use_memo = size <= longest_kept_;
   chunk.query = chunk.use_memo ? memo_.ask(text, size, place) : Memo::Query{{}, 0, text, size, 0};
 }
 
-// Looks up a run of chunks in the memo's front. The first and last may have Place bits.
-void Encoder::look_up(const u8* segment, const u32* edges, size_t count, u8 first_place,
+// Looks up a run of chunks, or queues a short one. The first and last may have Place bits.
+void Encoder::add_run(const u8* segment, const u32* edges, size_t count, u8 first_place,
                       u8 last_place) {
-  if (count == 1) return look_up_placed(segment, edges, first_place | last_place);
-  if (first_place) look_up_placed(segment, edges++, first_place), --count;
-  look_up_plain(segment, edges, count - (last_place != 0));
-  if (last_place) look_up_placed(segment, edges + count - 1, last_place);
+  const bool waits = has_many_rows_ && ChunkQueue::is_short(edges, count);
+  if (!waits || !queue_.goes_on_at(segment + edges[0])) look_up_queued();
+  if (count == 1) first_place |= std::exchange(last_place, 0);
+  if (first_place) add_placed(segment, edges, 0, first_place);
+  if (last_place) add_placed(segment, edges, count - 1, last_place);
+  answers_.extend(count);
+  if (waits)
+    queue_.add(segment, edges, count, row_);
+  else
+    look_up(segment, edges, count, [row = row_](u32) { return row; });
 }
 
-void Encoder::look_up_placed(const u8* segment, const u32* edges, u8 place) {
-  const u8* text = segment + edges[0];
-  const u32 size = edges[1] - edges[0];
-  const Key key = Key::of_short(text, size, place);
-  const Memo::Entry& entry = memo_.front[key];
-  if (!(entry.key == key)) add_unsettled(text, size, answers_.size(), place);
-  answers_.push_back(entry.answer);
+ST_INLINE void Encoder::add_placed(const u8* segment, const u32* edges, u32 chunk, u8 place) {
+  const Key key = Key::of_short(segment + edges[chunk], edges[chunk + 1] - edges[chunk], place);
+  __builtin_prefetch(&memo_.front[key]);
+  placed_.push_back({key, static_cast<u32>(queue_.size() + chunk), place});
 }
 
-void Encoder::look_up_plain(const u8* segment, const u32* edges, size_t count) {
-  u32 others[CutTable::kWindow + 1 + MemoFront::kOverrun];
-  const size_t first = answers_.size();
-  Answer* answers = answers_.room(count + MemoFront::kOverrun);
-  const size_t other_count =
-      memo_.front.look_up(segment, edges, count, answers, others, program_.isa);
-  answers_.commit(answers + count);
-  for (const u32* i = others; i < others + other_count; ++i)
-    add_unsettled(segment + edges[*i], edges[*i + 1] - edges[*i], first + *i, 0);
+ST_INLINE void Encoder::look_up_queued() {
+  if (!queue_.size()) return;
+  look_up(queue_.text(), queue_.padded_edges(), queue_.size(),
+          [&](u32 chunk) { return queue_.row_of(chunk); });
+  queue_.clear();
+}
+
+// Sets the last `count` answers from the memo's front. The chunks that it lacks become unsettled,
+// in order.
+template <class RowOf>
+void Encoder::look_up(const u8* text, const u32* edges, u32 count, RowOf row_of) {
+  u32 others[CutTable::kWindow + 2 + MemoFront::kOverrun];
+  const size_t first = answers_.size() - count;
+  Answer* const answers = answers_.room(MemoFront::kOverrun) - count;
+  others[memo_.front.look_up(text, edges, count, answers, others, program_.isa)] = count;
+  const auto unsettle = [&](u32 i, u8 place) __attribute__((always_inline)) {
+    add_unsettled(text + edges[i], edges[i + 1] - edges[i], first + i, place, row_of(i));
+  };
+  const u32* other = others;
+  // A placed chunk has just been looked up as if it had no Place bits, which counts for nothing.
+  for (const Placed& placed : placed_) {
+    for (; *other < placed.chunk; ++other) unsettle(*other, 0);
+    other += *other == placed.chunk;
+    const Memo::Entry& entry = memo_.front[placed.key];
+    answers[placed.chunk] = entry.answer;
+    if (!(entry.key == placed.key)) unsettle(placed.chunk, placed.place);
+  }
+  for (; *other < count; ++other) unsettle(*other, 0);
+  placed_.clear();
 }
 
 // Gives the unsettled chunks their answers, or adds them to the misses.
@@ -197,6 +222,7 @@ void Encoder::resolve() {
 
 // Answers all chunks of the current block, writes their tokens, and starts a new block.
 void Encoder::flush(Writer& writer) {
+  look_up_queued();
   settle();
   resolve();
   writer.write(answers_, marks_);

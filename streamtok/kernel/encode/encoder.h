@@ -4,6 +4,7 @@
 // look up, resolve the misses, write. No phase then waits for one cache miss at a time.
 #pragma once
 
+#include "encode/chunk_queue.h"
 #include "encode/writer.h"
 
 namespace streamtok {
@@ -38,6 +39,13 @@ class Encoder {
     bool use_memo;
   };
 
+  // A chunk with Place bits, by its number among those that are looked up together.
+  struct Placed {
+    Key key;
+    u32 chunk;
+    u8 place;
+  };
+
   // A place in the block whose chunk is one of the misses.
   struct Use {
     u32 answer, miss;
@@ -47,10 +55,12 @@ class Encoder {
   bool keeps_all() const { return model_.longest_kept >= Key::kLongest; }
   void add_row(const u8* start, const u8* end, Writer& writer);
   void add_mark(Mark::Kind kind, int32_t id = kNoId, int32_t length = 0, string_view text = {});
-  void add_unsettled(const u8* text, u32 size, u32 answer, u8 place);
-  void look_up(const u8* segment, const u32* edges, size_t count, u8 first_place, u8 last_place);
-  void look_up_plain(const u8* segment, const u32* edges, size_t count);
-  void look_up_placed(const u8* segment, const u32* edges, u8 place);
+  void add_unsettled(const u8* text, u32 size, u32 answer, u8 place, int64_t row);
+  void add_run(const u8* segment, const u32* edges, size_t count, u8 first_place, u8 last_place);
+  void add_placed(const u8* segment, const u32* edges, u32 chunk, u8 place);
+  void look_up_queued();
+  template <class RowOf>
+  void look_up(const u8* text, const u32* edges, u32 count, RowOf row_of);
   void settle();
   void add_miss(const Unsettled& chunk);
   void resolve();
@@ -67,12 +77,15 @@ class Encoder {
   std::optional<Resolver> resolver_;
   bool is_midway_ = false;
   int64_t row_ = 0;
+  bool has_many_rows_ = false;
   double tokens_per_byte_ = 0.3;  // in the last batch; sizes the next one's output
   PaddedEnd padded_;
 
   // The current block.
   Buffer<Answer> answers_;
   Buffer<Mark> marks_;
+  ChunkQueue queue_;  // its chunks have the last answers, which are not yet set
+  Buffer<Placed> placed_;
   Buffer<Unsettled> unsettled_;
   Buffer<u32> places_;        // in `unsettled_`
   Buffer<Unsettled> missed_;  // each distinct one, by its number in the resolver
