@@ -18,7 +18,8 @@ from weakref import WeakValueDictionary
 from ..errors import TokenizerError
 from ..tokenizer import Tokenizer
 from ..tokenizer.loaders.defaults import Defaults
-from ..tokenizer.sources import LoadOptions, load
+from ..tokenizer.preloading import load_or_take
+from ..tokenizer.sources import LoadOptions
 
 # Raise this when the same tokenizer and options give another answer, to void users' cached maps.
 SEMANTICS = 3
@@ -74,7 +75,7 @@ class StepTokenizer:
     """
 
     def __init__(self, source: Any, options: LoadOptions) -> None:
-        loaded = load(source, options)
+        loaded = load_or_take(source, options)
         self.defaults, self.revision = loaded.defaults, loaded.revision
         self.config_changes = loaded.config_changes
         # How the user named it: a path, a Hub id, or nothing.
