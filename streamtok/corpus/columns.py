@@ -13,12 +13,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..adapters.text_arrays import is_text
-from ..options import as_names
+from ..options import as_names, listed
 from ..pipeline.rows import SOURCE_FILE, SOURCE_ROW
 from .arrays import bytes_array, integer_array
 from .features import carried_features
 from .interface import BadFileError, InputFile, Layout, Section
-from .names import NameIndex, find_name, listed
+from .names import NameIndex, find_name
 from .options import CarryOptions, ReadOptions
 from .paths import ColumnIndex, leaves, root_of, without
 from .schemas import STORED, plain_type

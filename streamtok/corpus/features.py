@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from ..errors import InputError
-from .names import listed
+from ..options import listed
 
 _KEY = b"huggingface"
 # The kinds of feature that say no more than a column's Arrow type.

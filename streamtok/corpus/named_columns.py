@@ -9,9 +9,10 @@ from contextlib import closing
 import pyarrow as pa
 
 from ..errors import InputError, warn
+from ..options import listed
 from .columns import Selection
 from .interface import METADATA, BadFileError, InputFile, Layout
-from .names import folded, listed
+from .names import folded
 from .opening import reading
 
 _LONG_SEARCH_BYTES = 1 << 30

@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Iterable
 
-from ..options import listed as listed
-
 _FILES_SHOWN = 5
 
 

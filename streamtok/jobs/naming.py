@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ..corpus.finding.find import split_name
+from ..corpus.file_kinds import split_name
 from ..corpus.interface import InputFile
 
 SHUFFLED = "shuffled"

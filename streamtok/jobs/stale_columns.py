@@ -7,8 +7,8 @@ from collections.abc import Collection
 import pyarrow as pa
 
 from ..adapters.text_arrays import is_list
-from ..corpus.names import listed
 from ..errors import InputError
+from ..options import listed
 
 # These follow from the old tokens alone, so nothing is lost with them.
 _DERIVED = {

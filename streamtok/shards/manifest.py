@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from ..storage.packed_list import Pack
 from . import digests
-from .digests import digest as digest
+from .digests import digest
 
 VERSION = 3
 

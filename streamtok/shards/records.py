@@ -10,7 +10,8 @@ from typing import Any
 from ..errors import InputError
 from ..storage.folder import Folder
 from . import migrations
-from .manifest import MANIFEST, RECORDS, RUNS, VERSION, Input, Manifest, Shard, digest
+from .digests import digest
+from .manifest import MANIFEST, RECORDS, RUNS, VERSION, Input, Manifest, Shard
 
 _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
 _CURRENT = f'{{\n"version": {VERSION},'.encode()

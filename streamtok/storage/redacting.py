@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from .access import current_access
-from .urls import WEB as WEB
 from .urls import Link, split_chain
 
 

@@ -4,7 +4,7 @@ import json
 import os
 
 from streamtok.corpus import Selection, survey_corpus
-from streamtok.corpus.finding.find import split_name
+from streamtok.corpus.file_kinds import split_name
 from streamtok.corpus.interface import BadFileError, InputFile
 from streamtok.corpus.opening import reading
 from streamtok.corpus.options import CarryOptions, ReadOptions

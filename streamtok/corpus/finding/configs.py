@@ -9,11 +9,12 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ...errors import InputError, StreamtokError, warn
+from ...options import listed
 from ...storage.addresses import is_remote
 from ...storage.failures import storage_errors
 from ...storage.listing import tree_of
 from ...storage.remote import concurrently
-from ..names import listed, listed_files
+from ..names import listed_files
 from .cards import CARD_NAMES, DatasetConfig, read_configs
 from .globs import Exclusions, Glob, lineage
 from .peeking import REMEDY

@@ -20,7 +20,6 @@ from ...storage.redacting import clean
 from ...storage.remote import concurrently
 from ...text.stage.files import collector_paused
 from ..file_kinds import KNOWN_KINDS, TABLES, parse_format
-from ..file_kinds import split_name as split_name
 from ..interface import InputFile
 from .configs import ALL, apply_cards
 from .earlier_rules import keep_earlier_split, read_earlier, was_hidden

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from ...errors import InputError, warn
-from ..names import listed, listed_files
+from ...options import listed
+from ..names import listed_files
 from .configs import Stated
 from .split_names import Membership, Paths, memberships
 from .split_words import TRAIN, is_held_out, usual_name, with_word

@@ -14,8 +14,9 @@ from typing import Literal, NamedTuple
 from ...errors import InputError
 from ...storage.failures import status_of
 from ...storage.listing import Entry, Tree, matches, pattern_root, tree_of
-from ...storage.redacting import WEB, clean
+from ...storage.redacting import clean
 from ...storage.remote import concurrently
+from ...storage.urls import WEB
 from ..file_kinds import read_name
 from .globs import Exclusions
 

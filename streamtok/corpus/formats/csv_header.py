@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from itertools import count, islice, takewhile
 from typing import NamedTuple
 
+from ...options import listed
 from ..columns import Selection
 from ..interface import LONG_DOCUMENT, BadFileError, InputFile
-from ..names import find_name, listed
+from ..names import find_name
 from ..streams import Stream, read_head
 from .csv_rows import Dialect, Record, quote_fault, read_records, split_line
 

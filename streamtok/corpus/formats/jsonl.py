@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ...options import listed
 from ..columns import Selection
 from ..interface import (
     DOCUMENT_LIMIT,
@@ -30,7 +31,7 @@ from ..interface import (
     packed_problems,
     whole_section,
 )
-from ..names import find_name, listed
+from ..names import find_name
 from ..streams import HEAD_BYTES, Stream, decoded_size, open_stream, read_head, rewound
 from .cutting import Spans, cut_values
 from .json_columns import JsonColumns, JsonPasses

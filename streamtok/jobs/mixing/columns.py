@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from ...adapters import arrays
 from ...adapters.id_rows import IdRows
-from ...corpus.names import listed
 from ...errors import InputError, warn
+from ...options import listed
 from ...pipeline.chat.options import FIELD_TYPES as CHAT_FIELD_TYPES
 from ...pipeline.encode.settings import FIELD_TYPES as TEXT_FIELD_TYPES
 from ...shards import Format

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from ...adapters import arrays
 from ...corpus.file_kinds import split_name
-from ...corpus.names import find_name, listed
+from ...corpus.names import find_name
 from ...errors import InputError
+from ...options import listed
 from ...shards.reading.folder import JobFolder
 
 if TYPE_CHECKING:

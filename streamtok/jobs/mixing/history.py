@@ -12,7 +12,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...errors import InputError
-from ...shards.manifest import Manifest, digest
+from ...shards.digests import digest
+from ...shards.manifest import Manifest
 from ...shards.migrations.mix_plan_1 import planned_takes
 from ...shards.reading.folder import JobFolder, finished_manifest, place_of
 from ...shards.reading.mix_sources import source_shard

@@ -16,7 +16,8 @@ import pyarrow as pa
 from ...adapters.id_rows import IdRows
 from ...errors import InputError
 from ...storage.spilling import release_spilled
-from ..manifest import Manifest, Shard, digest
+from ..digests import digest
+from ..manifest import Manifest, Shard
 from .blocks import Blocks, ShardFiles
 from .labels import LOSS_COLUMNS
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..manifest import digest
+from ..digests import digest
 
 # The defaults of that time, where they were not null, false or [].
 _DEFAULTS = {

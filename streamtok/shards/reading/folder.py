@@ -17,10 +17,11 @@ from ...storage.folder import Folder, storage_errors
 from ...storage.redacting import clean
 from ...text.stage.files import collector_paused
 from .. import WriteOptions, format_named
+from ..digests import digest
 from ..formats.blocks import VERIFY, ShardFiles
 from ..formats.interface import content_digest, stored_shards
 from ..formats.labels import LABELS
-from ..manifest import MANIFEST, TOKENIZER, Manifest, ShardFile, digest
+from ..manifest import MANIFEST, TOKENIZER, Manifest, ShardFile
 from ..records import load_manifest, read_records, record_name, saved_manifest
 from .loss_columns import find_loss_columns, named_loss_columns
 

@@ -17,8 +17,8 @@ from ...errors import InputError, warn
 from ...options import check_number
 from ...storage.access import Access
 from ...storage.redacting import clean
+from ..digests import digest
 from ..formats.labels import IGNORED
-from ..manifest import digest
 from .cache import CACHE_BYTES, Cache
 from .folder import JobFolder
 from .tokens import CONTEXT, Tokens
