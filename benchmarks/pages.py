@@ -24,6 +24,11 @@ def row(table: Table, name: str) -> dict[str, str]:
     return next(cells for cells in table if next(iter(cells.values())).startswith(name))
 
 
+def having(table: Table, column: str, words: str) -> Table:
+    """Return the rows that have these words in a column."""
+    return [cells for cells in table if words in cells[column]]
+
+
 def span(table: Table, column: str) -> str:
     figures = [number(cells[column]) for cells in table if cells[column] != "none"]
     return f"{ratio(min(figures))} to {ratio(max(figures))}"
@@ -51,6 +56,7 @@ def write_pages(results: Path, root: Path) -> None:
         trim_blocks=True,
     )
     templates.filters |= {"ratio": ratio, "row": row, "span": span, "bullet": bullet}
+    templates.filters["having"] = having
     templates.globals |= json.loads((results / "setting.json").read_bytes()) | {
         "part": lambda name: parts.get(name, f"The part `{name}` was not measured in this run."),
         "tables": tables,

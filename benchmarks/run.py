@@ -31,11 +31,10 @@ PARTS = {
     "matrix": "matrix.py",
     "jobs": "jobs.py",
     "forms": "formats.py forms",
-    "map": "map.py",
-    "chat": "chat.py",
+    "maps": "interfaces.py maps streams chats",
     "train": "train.py",
-    "lists": "lists.py",
-    "latency": "latency.py",
+    "interfaces": "interfaces.py steps tokenizer accelerate functions commands",
+    "fields": "fields.py",
     "extremes": "extremes.py",
     "superwords": "superwords.py",
     "prune": "prune.py",
@@ -47,13 +46,12 @@ PARTS = {
     "stream": "stream.py",
     "find": "find.py",
     "chunker": "chunker.py",
-    "accelerate": "accelerate.py",
     "remote": "remote.py",
     "ranks": "ranks.py",
     "untuned": "matrix.py deepseek_v3 gemma3 t5-small --rounds 1 --kinds code",
 }
 # These cut their own samples. The others are given a small corpus.
-TAKE_QUICK = {"train.py", "lists.py", "extremes.py", "superwords.py", "prune.py"}
+TAKE_QUICK = {"train.py", "fields.py", "extremes.py", "superwords.py", "prune.py"}
 
 
 def python_with_tokenizers_1() -> Path:

@@ -1,0 +1,1 @@
+"""The cases of interfaces.py, with a file for each kind of interface."""
