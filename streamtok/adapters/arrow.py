@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from ..errors import InputError
-from .batch import HostBatch
+from .batch import TableBatch
 from .text_arrays import is_list
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .arrays import Column, Columns
 
 
-class ArrowBatch(HostBatch):
+class ArrowBatch(TableBatch):
     """A table or a record batch."""
 
     @property
@@ -52,6 +52,12 @@ class ArrowBatch(HostBatch):
     def replace(self, columns: Columns) -> Any:
         fitted = {name: self._fit(column) for name, column in columns.items()}
         return type(self.source).from_pydict(fitted)
+
+    def without(self, names: Collection[str]) -> Any:
+        return self.source.select([at for at, name in enumerate(self.names) if name not in names])
+
+    def table(self) -> pa.Table:
+        return pa.table(self.source)
 
     def _fit(self, column: Column) -> Column:
         if isinstance(self.source, pa.Table) or isinstance(column, pa.Array):

@@ -48,13 +48,17 @@ class BatchView(ABC):
 class HostBatch(BatchView):
     """A host library's batch or row, which a map function reads and answers in kind."""
 
+    # The columns that a step has dropped. Later steps do not see them.
+    hidden: frozenset[str] = frozenset()
+    replaces_whole = False  # whether `replace` leaves no old column, whoever the caller is
+
     def __init__(self, source: Any) -> None:
         self.source = source
 
-    def read_ahead(self, compute: Callable[[Column], Columns], name: str) -> Columns | None:
-        """Return `compute` of a text column, if this kind of batch has a quicker way to it.
+    def read_ahead(self, compute: Callable[[pa.Table], Columns], names: Collection[str]) -> Any:
+        """Answer with `compute` of this row, or return None if there is no quick way to it.
 
-        No row's result may depend on the other rows.
+        It reads those of `names` that the row has. No row's result may depend on the other rows.
         """
         return None
 
@@ -70,10 +74,18 @@ class HostBatch(BatchView):
         """Answer as `expand` does, but repeat the other columns even in a dict's answer."""
         return self.expand(columns, sources)
 
-    def expand_for_writer(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
-        """Answer as `expand_whole` does if `Dataset.map` is the caller, and else as `expand`."""
-        return self.expand(columns, sources)
-
     @abstractmethod
     def replace(self, columns: Columns) -> Any:
         """Answer with new rows that stand in for the whole batch."""
+
+
+class TableBatch(HostBatch):
+    """A table or a frame. Its answer is a new one, which has the other columns too."""
+
+    @abstractmethod
+    def without(self, names: Collection[str]) -> Any:
+        """Return the table or frame without those of these columns that it has."""
+
+    @abstractmethod
+    def table(self) -> pa.Table:
+        """Return the table or frame as an Arrow table."""

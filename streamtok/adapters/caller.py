@@ -1,27 +1,150 @@
-"""Tells whether a map function's answer goes straight to the writer of `Dataset.map`.
+"""Finds the `map` of `datasets` that is running a map function, and what it was asked to do.
 
-That writer takes Arrow, which keeps the type of an empty row, while a user's code needs Python
-values. `datasets` documents neither who calls nor what its writer takes, so the writer is tried
-first. If that fails, or the call comes from another module, the answer is plain Python values.
+`datasets` passes a function its batch and nothing else. Who takes the answer, and which columns are
+to be removed, can only be read from its stack frames. None of that is documented, so each reading
+is first tried on a tiny dataset. If that fails, the answer is what any other caller gets.
 """
 
 from __future__ import annotations
 
-import inspect
+import sys
 from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
-_MODULE_OF_MAP = "datasets.arrow_dataset"
+if TYPE_CHECKING:
+    from types import FrameType
+
+_MODULE_OF_MAP, _MODULE_OF_STREAMS = _MODULES = (
+    "datasets.arrow_dataset",
+    "datasets.iterable_dataset",
+)
 
 
-def is_called_by_map() -> bool:
-    """Tell whether `Dataset.map` itself called the map function, and takes Arrow for an answer."""
-    frame = inspect.currentframe()  # None on an interpreter without frames
-    while frame and frame.f_globals.get("__name__", "").startswith("streamtok."):
+class MapCall(NamedTuple):
+    """A running `Dataset.map` or `IterableDataset.map`."""
+
+    is_streaming: bool
+    is_direct: bool  # whether it takes our answer itself, with no function of the user's between
+    removed: tuple[str, ...] | None = None  # its `remove_columns`, unless that cannot be read
+    table: pa.Table | None = None  # the batch before it was formatted, in `Dataset.map`
+
+
+def is_called_by_map(own_frames: int = 1) -> bool:
+    """Tell whether `Dataset.map` itself called the map function, and takes Arrow for an answer.
+
+    `own_frames` is the least number of streamtok's functions that are running.
+    """
+    frame: Any = sys._getframe(own_frames).f_back
+    while frame and (module := frame.f_globals.get("__name__", "")).startswith("streamtok."):
         frame = frame.f_back
-    module = frame and frame.f_globals.get("__name__")
-    return module == _MODULE_OF_MAP and _writer_takes_arrow()
+    return frame is not None and module == _MODULE_OF_MAP and _writer_takes_arrow()
+
+
+def map_call() -> MapCall | None:
+    """Return the innermost `map` of `datasets` that is running in this thread, if any."""
+    frame, is_direct = _frame_of_datasets()
+    if frame is None:
+        return None
+    is_streaming = frame.f_globals["__name__"] == _MODULE_OF_STREAMS
+    if not (_streams_are_known() if is_streaming else _maps_are_known()):
+        return MapCall(is_streaming, is_direct)
+    return _read_call(frame, is_direct)
+
+
+def mapped_rows() -> tuple[Any, int] | None:
+    """Return the dataset of an unbatched `Dataset.map`, in Arrow format, and its current row.
+
+    This is only a hint: the caller must compare the rows that it reads with those that it is given.
+    """
+    frame, _ = _frame_of_datasets()
+    row = frame and frame.f_locals.get("indices")
+    dataset = _local(frame, "arrow_formatted_shard") if type(row) is int else None
+    return None if dataset is None else (dataset, row)  # type: ignore[return-value]
+
+
+def _frame_of_datasets() -> tuple[FrameType | None, bool]:
+    """Return the innermost frame of a dataset's code, and whether only ours lie within it."""
+    frame: FrameType | None = sys._getframe(1) if "datasets" in sys.modules else None
+    is_direct = True
+    while frame and (module := frame.f_globals.get("__name__", "")) not in _MODULES:
+        is_direct = is_direct and module.startswith("streamtok.")
+        frame = frame.f_back
+    return frame, is_direct
+
+
+def _local(frame: FrameType | None, name: str) -> Any:
+    """Return a variable of the `Dataset._map_single` that has called this frame, or None."""
+    while frame and frame.f_globals.get("__name__") == _MODULE_OF_MAP:
+        if frame.f_code.co_name == "_map_single":
+            return frame.f_locals.get(name)
+        frame = frame.f_back
+    return None
+
+
+def _read_call(frame: FrameType | None, is_direct: bool) -> MapCall | None:
+    """Read a `map` from the frame that calls its function. Return None for any other frame."""
+    variables = frame.f_locals if frame else {}
+    if "pa_inputs" in variables:
+        removed = _local(frame, "remove_columns")
+        return MapCall(False, is_direct, tuple(removed or ()), variables["pa_inputs"])
+    if hasattr(stream := variables.get("self"), "remove_columns") and hasattr(stream, "function"):
+        return MapCall(True, is_direct, tuple(stream.remove_columns or ()))
+    return None
+
+
+def _tiny_dataset() -> Any:
+    return sys.modules["datasets"].Dataset(pa.table({"a": [1], "b": [2]}), fingerprint="tiny")
+
+
+@cache
+def _maps_are_known() -> bool:
+    """Check that `_read_call` reads a `Dataset.map`, which takes a table as the whole new batch."""
+    calls, answer = [], pa.table({"b": [3, 4]})
+
+    def function(batch: Any) -> pa.Table:
+        calls.append(_read_call(*_frame_of_datasets()))
+        return answer
+
+    try:
+        dataset, options = _tiny_dataset(), {"remove_columns": ["b"], "keep_in_memory": True}
+        # `map` itself would draw a progress bar.
+        *_, (_, _, mapped) = dataset._map_single(dataset, function, batched=True, **options)
+        is_read = calls == [MapCall(False, True, ("b",), dataset.data.table)]
+        return is_read and bool(mapped.data.table.equals(answer))
+    except Exception:  # whatever changed, ordinary answers still work
+        return False
+
+
+@cache
+def _streams_are_known() -> bool:
+    """Check that `_read_call` reads an `IterableDataset.map`, in Python and in Arrow format."""
+    calls = []
+
+    def function(batch: Any) -> Any:
+        calls.append(_read_call(*_frame_of_datasets()))
+        return batch
+
+    try:
+        for format in (None, "arrow"):
+            stream = _tiny_dataset().to_iterable_dataset().with_format(format)
+            list(stream.map(function, batched=True, remove_columns=["b"]))
+    except Exception:  # whatever changed, ordinary answers still work
+        return False
+    return calls == [MapCall(True, True, ("b",))] * 2
+
+
+@cache
+def streams_remove_one_namesake() -> bool:
+    """Check that a stream's `remove_columns` takes only the first of two columns of one name."""
+    answer = pa.table([[3], [4]], ["b", "b"])
+    try:
+        stream = _tiny_dataset().to_iterable_dataset().with_format("arrow")
+        mapped = stream.map(lambda _: answer, batched=True, remove_columns=["b"])
+        return list(mapped.with_format(None)) == [{"b": 4}]
+    except Exception:
+        return False
 
 
 @cache

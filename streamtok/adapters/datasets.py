@@ -7,7 +7,6 @@ before its first use. If that fails, its rows and batches are treated as ordinar
   when asked. Its name then leaves `keys_to_format`.
 - When a function returns such an object, `map` takes the columns straight from its `data`, where
   the user's code goes through `__getitem__`. So `data` can hold Arrow while the user gets lists.
-- `map` merges the answer into the batch as it is after the call.
 """
 
 from __future__ import annotations
@@ -24,6 +23,7 @@ from .arrow import ArrowBatch
 from .batch import HostBatch
 from .caller import is_called_by_map
 from .mapping import MappingBatch, TypedList, starts_with_list
+from .python_rows import python_rows
 from .read_ahead import ReadAhead
 
 if TYPE_CHECKING:
@@ -43,6 +43,8 @@ def wrapper_for(kind: type) -> type[HostBatch]:
 
 class _LazyBatch(MappingBatch):
     """A `LazyBatch`, whose unread columns are taken from its Arrow table."""
+
+    replaces_whole = True
 
     @property
     def names(self) -> Collection[str]:
@@ -74,6 +76,8 @@ class _LazyBatch(MappingBatch):
         return starts_with_list([self.source[name]] if self.is_row else self.source[name])
 
     def add(self, columns: Columns) -> Any:
+        if is_called_by_map(2):
+            return self._writable(columns)
         # `remove_columns` strikes names from a lazy answer too, which would lose a new column
         # that has an old one's name.
         if not self.source.data.keys().isdisjoint(columns):
@@ -84,32 +88,20 @@ class _LazyBatch(MappingBatch):
         return {name: _ArrowRows(column) for name, column in columns.items()}
 
     def expand(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
-        self._require_batch()
+        self.require_batch()
         answer = self.add(columns)
         if isinstance(answer, _Answer):
             answer.carry({name: self._carried(name, sources) for name in self.names})
         return answer
 
-    def expand_whole(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
-        if not is_called_by_map():
-            return super().expand_whole(columns, sources)
-        self._require_batch()
-        # Repeated in the batch itself, they obey `remove_columns`, which spares a plain answer.
-        for name in self.source.data.keys() - columns.keys():
-            self.source[name] = self._carried(name, sources)
-        return self._writable(columns)
-
-    def expand_for_writer(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
-        return (self.expand_whole if is_called_by_map() else self.expand)(columns, sources)
-
     def replace(self, columns: Columns) -> Any:
-        self._require_batch()
+        self.require_batch()
         return pa.table(columns)  # `map` takes a table as the whole new batch
 
     def _carried(self, name: str, sources: NDArray[np.int64]) -> list[Any]:
         if name in self.source.keys_to_format:
             return _RepeatedRows(self.source.pa_table.column(name), sources)
-        return self._repeated(name, sources)
+        return self.repeated([name], sources)[name]
 
 
 class _LazyRow(_LazyBatch):
@@ -117,20 +109,25 @@ class _LazyRow(_LazyBatch):
 
     is_row = True
 
-    def read_ahead(self, compute: Callable[[Column], Columns], name: str) -> Columns | None:
+    def read_ahead(self, compute: Callable[[pa.Table], Columns], names: Collection[str]) -> Any:
         row = self.source
-        if name not in row.keys_to_format or (texts := row.pa_table.column(name)).num_chunks != 1:
-            return None
         try:
-            reader: ReadAhead | None = row.formatter._streamtok_readers[compute, name]
+            reader: ReadAhead = row.formatter._streamtok_readers[compute]
         except (AttributeError, KeyError):
             # The formatter lasts for one `map` call in one thread, and so do its readers.
             readers = vars(row.formatter).setdefault("_streamtok_readers", {})
             if len(readers) == _MOST_READERS:
                 readers.clear()
-            reader = ReadAhead(compute) if ReadAhead.can_read(texts.type) else None
-            readers[compute, name] = reader
-        return None if reader is None else reader.compute(texts.chunk(0))
+            present = [name for name in row.pa_table.column_names if name in names]
+            reader = readers[compute] = ReadAhead(compute, present)
+        # The user's code may have read, changed, added or deleted a column.
+        unread = row.keys_to_format
+        if not unread.issuperset(reader.names) or (
+            len(unread) < len(row.data) and any(name in names for name in row.data.keys() - unread)
+        ):
+            return None
+        columns = reader.result(row.pa_table)
+        return columns and self.add(columns)
 
     def _writable(self, columns: Columns) -> dict[str, Any]:
         return columns
@@ -194,7 +191,9 @@ class _Answer(LazyDict):  # type: ignore[misc]
         value = self.data[key]
         if key in self._unread:
             is_batch = isinstance(value, _ArrowRows)
-            value = self[key] = TypedList(value.__arrow_array__()) if is_batch else value[0].as_py()
+            value = self[key] = (
+                TypedList(value.__arrow_array__()) if is_batch else python_rows(value)[0]
+            )
         return value
 
     def __setitem__(self, key: str, value: Any) -> None:
@@ -252,8 +251,8 @@ def _shortcut_works() -> bool:
             _LazyBatch(formatter.format_batch(table)),
         )
         with ArrowWriter(stream=sink) as writer:
-            writer.write_batch(batch.add({"new": new}).data)
-            writer.write(row.add({"new": new}).data)
+            writer.write_batch(_Answer(batch._writable({"new": new})).data)
+            writer.write(_Answer(row._writable({"new": new})).data)
             writer.finalize(close_stream=False)
             written = pa.ipc.open_stream(sink.getvalue()).read_all()["new"]
         old = batch.column("old", pa.string())

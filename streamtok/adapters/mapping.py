@@ -10,6 +10,7 @@ import pyarrow as pa
 from ..errors import InputError, RowError
 from .batch import HostBatch
 from .caller import is_called_by_map
+from .python_rows import python_rows
 from .text_arrays import is_words
 
 if TYPE_CHECKING:
@@ -19,13 +20,14 @@ if TYPE_CHECKING:
     from .arrays import Column, Columns
 
 _UNCONVERTIBLE = (pa.ArrowException, TypeError, ValueError, OverflowError)
+_PLAIN_TYPES = frozenset({str, bytes, list, type(None)})
 
 
 class TypedList(list[Any]):
     """A column as Python values, which tells Arrow its type. Empty or null rows alone cannot."""
 
     def __init__(self, column: Column) -> None:
-        super().__init__(column.to_pylist())
+        super().__init__(python_rows(column))
         self._type = column.type
 
     def __arrow_array__(self, type: pa.DataType | None = None) -> Column:
@@ -50,7 +52,9 @@ class MappingBatch(HostBatch):
     def column(self, name: str, expected: pa.DataType) -> Column:
         value = _plain(self.source[name])
         self.is_row = self._is_one_value(value, expected)
-        values = [value] if self.is_row else [_plain(item) for item in value]
+        values = [value] if self.is_row else value
+        if not _PLAIN_TYPES.issuperset(map(type, values)):
+            values = [_plain(item) for item in values]
         return from_python(name, values, expected)
 
     def _is_one_value(self, value: Any, expected: pa.DataType) -> bool:
@@ -77,25 +81,27 @@ class MappingBatch(HostBatch):
             return {name: TypedList(column) for name, column in columns.items()}
         if is_called_by_map():
             return dict(columns)  # it takes an array of one row, which keeps an empty row's type
-        return {name: column[0].as_py() for name, column in columns.items()}
+        return {name: python_rows(column)[0] for name, column in columns.items()}
 
     def expand(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
         return self.replace(columns)
 
     def expand_whole(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
         answer = MappingBatch.replace(self, columns)
-        others = (name for name in self.names if name not in columns)
-        return {name: self._repeated(name, sources) for name in others} | dict(answer)
+        others = [name for name in self.names if name not in columns and name not in self.hidden]
+        return self.repeated(others, sources) | dict(answer)
 
-    def _repeated(self, name: str, sources: NDArray[np.int64]) -> list[Any]:
-        values = list(self.source[name])
-        return [values[row] for row in sources.tolist()]
+    def repeated(self, names: Iterable[str], sources: NDArray[np.int64]) -> dict[str, list[Any]]:
+        """Return the rows `sources` of these columns."""
+        rows = sources.tolist()
+        return {name: [*map([*self.source[name]].__getitem__, rows)] for name in names}
 
     def replace(self, columns: Columns) -> Any:
-        self._require_batch()
+        self.require_batch()
         return self.add(columns)
 
-    def _require_batch(self) -> None:
+    def require_batch(self) -> None:
+        """Raise `InputError` for a single row, which can only be answered with one row."""
         if self.is_row:
             raise InputError(
                 "this function changes the number of rows, so it needs batches: pass batched=True"
@@ -110,6 +116,8 @@ def is_scalar(value: Any) -> bool:
 
 def _plain(value: Any) -> Any:
     """Turn an array or a tensor into lists."""
+    if type(value) in _PLAIN_TYPES:
+        return value
     if isinstance(value, pa.Array | pa.ChunkedArray):
         return value.to_pylist()
     return value.tolist() if hasattr(value, "tolist") else value

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from .batch import HostBatch
+from .batch import TableBatch
 from .mapping import from_python, starts_with_list, type_of
 from .text_arrays import is_list
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .arrays import Column, Columns
 
 
-class PandasBatch(HostBatch):
+class PandasBatch(TableBatch):
     """A pandas frame. The new columns stay in Arrow memory, with an `ArrowDtype`."""
 
     @property
@@ -58,6 +58,12 @@ class PandasBatch(HostBatch):
 
     def replace(self, columns: Columns) -> Any:
         return sys.modules["pandas"].DataFrame(self._arrays(columns))
+
+    def without(self, names: Collection[str]) -> Any:
+        return self.source.drop(columns=[name for name in self.names if name in names])
+
+    def table(self) -> pa.Table:
+        return pa.Table.from_pandas(self.source, preserve_index=False).replace_schema_metadata()
 
     def _arrays(self, columns: Columns) -> dict[str, Any]:
         wrap = sys.modules["pandas"].arrays.ArrowExtensionArray

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from .arrow import ArrowBatch
-from .batch import HostBatch
+from .batch import TableBatch
 from .text_arrays import is_list
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .arrays import Column, Columns
 
 
-class PolarsBatch(HostBatch):
+class PolarsBatch(TableBatch):
     """A Polars frame."""
 
     @property
@@ -43,3 +43,9 @@ class PolarsBatch(HostBatch):
 
     def replace(self, columns: Columns) -> Any:
         return sys.modules["polars"].DataFrame(pa.table(columns))
+
+    def without(self, names: Collection[str]) -> Any:
+        return self.source.drop([name for name in self.names if name in names])
+
+    def table(self) -> pa.Table:
+        return self.source.to_arrow()

@@ -1,8 +1,7 @@
-"""Serves single rows at the cost of a batch.
+"""Serves the single rows of an unbatched `Dataset.map` at the cost of a batch.
 
-An unbatched map hands over one row at a time, each a slice of a larger Arrow array whose buffers it
-shares. While rows come in order, those that follow are computed with the one asked for, and each
-later call is a slice of that result.
+The rows that follow the one asked for are read from the dataset and computed with it. A later call
+gets its slice of that result, once its row is seen to equal the one that was read.
 """
 
 from __future__ import annotations
@@ -10,78 +9,81 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
 
-from ..errors import RowError
+from ..errors import StreamtokError
+from .arrays import one_array
+from .caller import mapped_rows
 
 if TYPE_CHECKING:
-    from .arrays import Column, Columns
+    from .arrays import Columns
 
 _MOST_ROWS = 1024
 _MOST_BYTES = 1 << 20
-_START_TYPES = {pa.string().id: np.int32, pa.large_string().id: np.int64}
+_GROWTH = 8
 
 
 class ReadAhead:
-    """`compute` must give each text a result that does not depend on the others."""
+    """Computes ahead from the columns `names`. No row's result may depend on the other rows."""
 
-    def __init__(self, compute: Callable[[Column], Columns]) -> None:
-        self._compute = compute
-        # The rows `first` to `stop` of these buffers have these `results`. Holding the
-        # buffers keeps their addresses from being used again.
-        self._buffers: list[pa.Buffer] = []
-        self._addresses = (0, 0)
-        self._first = self._stop = 0
+    def __init__(self, compute: Callable[[pa.Table], Columns], names: list[str]) -> None:
+        self._compute, self.names = compute, names
+        # The dataset's rows from `first` on: each one's value in each column, and its result.
+        self._first = 0
+        self._inputs: list[tuple[str, list[pa.ChunkedArray]]] = []
         self._results: list[Columns] = []
-        self._rows = 1
+        self._next = 0  # the place among them of the row that is expected
+        self._rows = 1  # how many to compute next time
 
-    @staticmethod
-    def can_read(kind: pa.DataType) -> bool:
-        return kind.id in _START_TYPES
+    def result(self, row: pa.Table) -> Columns | None:
+        """Return the result for a table of one row, or None if it must be computed alone."""
+        place = self._next
+        if not self._holds(row, place):
+            place = self._find()
+            if not self._holds(row, place):
+                return None
+        self._next = place + 1
+        return self._results[place].copy()
 
-    def compute(self, text: pa.Array) -> Columns:
-        """Return the result for an array of one text."""
-        buffers = text.buffers()
-        if buffers[2] is None or (buffers[0] is not None and text.null_count):
-            return self._compute(text)
-        addresses, row = (buffers[1].address, buffers[2].address), text.offset
-        if addresses != self._addresses or not self._first <= row < self._stop:
-            # Doubling keeps the work that may be wasted below the work that was used.
-            next_array = addresses != self._addresses and row == 0
-            in_order = next_array or (
-                addresses == self._addresses and 0 <= row - self._stop < self._rows
-            )
-            self._rows = min(2 * self._rows, _MOST_ROWS) if in_order else 1
-            self._fill(text, buffers)
-            self._buffers, self._addresses = buffers, addresses
-        return dict(self._results[row - self._first])
+    def _holds(self, row: pa.Table, place: int) -> bool:
+        """Tell whether the row at this place has the same values."""
+        if place >= len(self._results):
+            return False
+        for name, values in self._inputs:  # noqa: SIM110 (a generator would cost as much again)
+            if not row.column(name).equals(values[place]):
+                return False
+        return True
 
-    def _fill(self, text: pa.Array, buffers: list[pa.Buffer]) -> None:
-        count = _rows_within(text, buffers, self._rows)
-        # Null rows are read as their bytes, but never answered from this result.
-        texts = pa.Array.from_buffers(text.type, count, [None, *buffers[1:]], offset=text.offset)
+    def _find(self) -> int:
+        """Return the place of the row that is being mapped, computing from it on if need be."""
+        if (found := mapped_rows()) is None:
+            return 0
+        dataset, row = found
+        if 0 <= row - self._first < len(self._results):
+            return row - self._first
+        # A user's function may call a step just once, so the count starts small.
+        count, self._rows = self._rows, min(_GROWTH * self._rows, _MOST_ROWS)
+        self._first, self._inputs, self._results = row, [], []
+        table = dataset[row : row + count] if count > 1 else None
+        if isinstance(table, pa.Table) and {*self.names} <= {*table.column_names}:
+            self._fill(table.select(self.names).combine_chunks())
+        return 0
+
+    def _fill(self, table: pa.Table) -> None:
+        """Compute these rows, and keep a slice of the input and of the result for each."""
+        places = range(len(table))
+        self._rows = min(self._rows, 2 + _MOST_BYTES * len(table) // (table.nbytes + 1))
         try:
-            columns = self._compute(texts)
-        except RowError:
-            # A later row's fault waits for that row's turn, which may never come.
-            count = self._rows = 1
-            columns = self._compute(text)
-        self._first, self._stop = text.offset, text.offset + count
+            columns = self._compute(table)
+        except StreamtokError:  # a later row's fault waits for that row's turn
+            self._rows = 1
+            return
         # Slicing in one loop takes half the time that it would between the steps of `datasets`.
-        self._results = [{} for _ in range(count)]
+        for name, column in zip(self.names, table.columns, strict=True):
+            self._inputs.append((name, [column.slice(place, 1) for place in places]))
+        self._results = [{} for _ in places]
         for name, column in columns.items():
+            is_whole = isinstance(column, pa.ChunkedArray) and column.num_chunks == 1
+            cut = (one_array(column) if is_whole else column).slice
             for place, result in enumerate(self._results):
-                result[name] = column.slice(place, 1)
-
-
-def _rows_within(text: pa.Array, buffers: list[pa.Buffer], most: int) -> int:
-    """Count the rows from `text` on that lie in its buffers, which may end in any padding."""
-    if most == 1:
-        return 1
-    kind = np.dtype(_START_TYPES[text.type.id])
-    starts = np.frombuffer(buffers[1], kind, buffers[1].size // kind.itemsize)
-    starts = starts[text.offset : text.offset + most + 1]
-    end = min(buffers[2].size, int(starts[0]) + _MOST_BYTES)
-    sound = (starts[1:] >= starts[:-1]) & (starts[1:] <= end)
-    return len(sound) if sound.all() else max(int(sound.argmin()), 1)
+                result[name] = cut(place, 1)

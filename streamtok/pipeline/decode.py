@@ -17,7 +17,7 @@ from ..tokenizer.sources import LoadOptions
 from .counts import Counts
 from .pickling import StepTokenizer
 from .rows import Rows
-from .step import Context, Operator, Reads, Step, with_fields
+from .step import Context, Operator, Reads, RowFunction, Step, with_fields
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -82,10 +82,21 @@ class _Decoding(Operator):
     def __init__(self, step: DecodeStep) -> None:
         self._step, self.tokenizer = step, step.tokenizer
         self.reads = Reads((step.column,), structured=True)
+        self.rowwise_reads = frozenset([step.column])
         self._decoder = step.tokenizer.tokenizer._batch_decoder()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Decoding, (self._step,)
+
+    def row_function(self) -> RowFunction:
+        step, decode = self._step, self._decoder.decode_list
+        column, output, skips = step.column, step.output_column, step.skip_special_tokens
+
+        def answer(row: dict[str, Any]) -> dict[str, Any] | None:
+            text = decode(ids, skips) if type(ids := row.get(column)) is list else None
+            return None if text is None else {output: text}
+
+        return answer
 
     def schema(self, schema: pa.Schema) -> pa.Schema:
         return with_fields(schema, pa.schema({self._step.output_column: pa.string()}))

@@ -115,6 +115,15 @@ class Rows(BatchView):
         as_read = self.as_read and self.as_read.without(columns)
         return Rows(self.columns | columns, self.trace, as_read, self.batch)
 
+    def without(self, names: Collection[str]) -> Rows:
+        """Leave these columns out. In a map function, those of the batch are hidden for good."""
+        if not names:
+            return self
+        if self.batch is not None:
+            self.batch.hidden = self.batch.hidden.union(n for n in names if n in self.batch.names)
+        columns = {name: column for name, column in self.columns.items() if name not in names}
+        return Rows(columns, self.trace, self.as_read and self.as_read.without(names), self.batch)
+
     def traced(self, **members: Any) -> Rows:
         """Replace these members of the `RowTrace`."""
         return Rows(self.columns, self.trace._replace(**members), self.as_read, self.batch)
@@ -154,9 +163,10 @@ class Rows(BatchView):
     def names(self) -> Collection[str]:
         if self.batch is None:
             return self.columns
-        if not self.columns:
+        if not self.columns and not self.batch.hidden:
             return self.batch.names
-        return [*(name for name in self.batch.names if name not in self.columns), *self.columns]
+        covered = self.batch.hidden.union(self.columns)
+        return [*(name for name in self.batch.names if name not in covered), *self.columns]
 
     def column(self, name: str, expected: pa.DataType) -> Column:
         if self.batch is None or name in self.columns:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 import pyarrow as pa
 
+from ..adapters.answers import answer_map, replace_in_map
+from ..adapters.arrow import ArrowBatch
+from ..adapters.batch import TableBatch
+from ..adapters.caller import is_called_by_map, map_call
 from ..adapters.id_rows import IdRows
 from ..adapters.kinds import as_batch
 from ..errors import InputError, RowError
@@ -17,11 +21,14 @@ from .counts import Counts
 from .rows import Rows
 
 if TYPE_CHECKING:
+    from ..adapters.arrays import Columns
     from ..adapters.batch import HostBatch
     from .decontaminate.index import OverlapIndex
     from .pickling import StepTokenizer
 
 S = TypeVar("S", bound="Step")
+# Gives a dict's new columns as Python values, or None if the operator must be applied to it.
+RowFunction = Callable[[dict[str, Any]], dict[str, Any] | None]
 
 
 class Reads(NamedTuple):
@@ -47,6 +54,8 @@ class Operator:
     json_columns: tuple[str, ...] = ()  # those that it reads as JSON, if they hold text
     drops_rows = True  # whether it may leave out a row that it does not refuse
     extra_ids: tuple[int, ...] = ()  # those that it inserts, which the vocabulary may lack
+    # If each row gives one row, whatever its neighbours are: all the columns that it may read.
+    rowwise_reads: frozenset[str] | None = None
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
         """Return what becomes of the rows, and add to `counts` what a summary should tell.
@@ -55,6 +64,10 @@ class Operator:
         without them.
         """
         raise NotImplementedError
+
+    def row_function(self) -> RowFunction | None:
+        """Return a quicker way to a map function's answer for a plain dict, if it has one."""
+        return None
 
     def schema(self, schema: pa.Schema) -> pa.Schema | None:
         """Return the columns that it makes of these, or None if only its results can tell."""
@@ -138,6 +151,8 @@ class Step:
     name: ClassVar[str]
     packs: ClassVar[bool] = False  # whether it joins rows, so that a shuffle must come first
     reads_any_column: ClassVar[bool] = False
+    # Whether a dict that the user's code passes gets its other columns back, if the rows change.
+    repeats_columns: ClassVar[bool] = True
 
     def bind(self, context: Context) -> Sequence[Operator]:
         """Check the options, and return the operators that do the work in this place."""
@@ -186,12 +201,21 @@ class Step:
         return self
 
     def __call__(self, batch: Any) -> Any:
-        if hasattr(type(batch), "__next__"):
+        if type(batch) is dict:
+            # The writer of `Dataset.map` needs Arrow, which has types.
+            quick = self._row_function
+            if quick and not is_called_by_map() and (answer := quick(batch)) is not None:
+                return answer
+        elif hasattr(type(batch), "__next__"):
             return map(self, batch)
-        return self._answer(as_batch(batch))
+        host = as_batch(batch)
+        names = host.is_row and self._rowwise_reads
+        if names and (answer := host.read_ahead(self._for_rows_ahead, names)) is not None:
+            return answer
+        return self._answer(host, self._applied(host))
 
-    def _answer(self, batch: HostBatch) -> Any:
-        """Run the operators on a host library's batch, and return their result in its kind."""
+    def _applied(self, batch: HostBatch) -> Rows:
+        """Run the operators on a host library's batch."""
         rows, counts = Rows({}, batch=batch), Counts()
         for operator in self._operators:
             try:
@@ -201,15 +225,53 @@ class Step:
                 if origins is None or origins[error.row] < 0:
                     raise
                 raise RowError(int(origins[error.row]), error.cause) from None
-        if rows.batch is None:
-            return batch.replace(rows.columns)
-        if rows.trace.origins is None:
-            return batch.add(rows.columns)
-        return self._expanded(batch, rows)
+        return rows
 
-    def _expanded(self, batch: HostBatch, rows: Rows) -> Any:
-        """Answer with rows that are not those of the batch, one for one."""
-        return batch.expand_whole(rows.columns, rows.origins)
+    def _for_rows_ahead(self, table: pa.Table) -> Columns:
+        """Return the new columns for rows that an unbatched map will hand over one by one."""
+        batch = ArrowBatch(table)
+        batch.is_row = True
+        return self._applied(batch).columns
+
+    def _answer(self, batch: HostBatch, rows: Rows) -> Any:
+        """Return the rows that came of a batch, in that batch's kind."""
+        columns, sources = rows.columns, rows.trace.origins
+        if rows.batch is None and batch.replaces_whole:
+            return batch.replace(columns)
+        keeps_rows = rows.batch is not None and sources is None and not batch.hidden
+        is_dict = not isinstance(batch, TableBatch)
+        if keeps_rows and is_dict and self._made.issuperset(columns):
+            return batch.add(columns)
+        call = map_call()
+        removed = (call and call.removed) or ()
+        dropped = batch.hidden.difference(removed, columns)
+        if call and call.is_direct and call.removed is not None:
+            if rows.batch is None:
+                return replace_in_map(call, batch, columns)
+            # A column that a transform has changed is still the input's, and so can be removed.
+            new = {n: c for n, c in columns.items() if n not in removed or n in self._made}
+            return answer_map(call, batch, new, sources, dropped)
+        if rows.batch is None or dropped:
+            return batch.replace({name: rows[name] for name in rows.names})
+        if sources is None:
+            return batch.add(columns)
+        return (batch.expand_whole if self.repeats_columns else batch.expand)(columns, sources)
+
+    @cached_property
+    def _made(self) -> frozenset[str]:
+        """The columns that the operators are known to make."""
+        schemas = (operator.schema(pa.schema([])) for operator in self._operators)
+        return frozenset(name for schema in schemas if schema for name in schema.names)
+
+    @cached_property
+    def _row_function(self) -> RowFunction | None:
+        return self._operators[0].row_function() if len(self._operators) == 1 else None
+
+    @cached_property
+    def _rowwise_reads(self) -> frozenset[str] | None:
+        """The columns that the operators may read, if each row's answer follows from it alone."""
+        reads = [operator.rowwise_reads for operator in self._operators]
+        return None if None in reads else frozenset().union(*filter(None, reads))
 
     @cached_property
     def _operators(self) -> Sequence[Operator]:

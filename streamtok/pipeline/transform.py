@@ -90,7 +90,7 @@ class _Transforming(Operator):
             counts.untraced_rows += int(np.count_nonzero(~traced))
             origins = np.append(rows.origins, NO_ORIGIN)[sources]
             return Rows(made, RowTrace(origins))
-        if rows.batch is None or not made.keys() >= {*given.schema.names}:
+        if rows.batch is None:
             return Rows(
                 made, Rows({}, rows.trace._replace(origins=rows.origins)).take(sources).trace
             )
@@ -100,7 +100,8 @@ class _Transforming(Operator):
             n: c for n, c in made.items() if n not in old or not _same(c, taken(old[n], sources))
         }
         in_order = np.array_equal(sources, np.arange(given.num_rows))
-        return rows.with_columns(new) if in_order else rows.take(sources, new)
+        rows = rows.with_columns(new) if in_order else rows.take(sources, new)
+        return rows.without(old.keys() - made.keys())
 
     def count_rows(self, before: Rows, after: Rows, counts: Counts) -> None:
         """Count by origin, since the function may both drop and add rows."""

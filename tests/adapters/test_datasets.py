@@ -234,7 +234,7 @@ def test_reading_ahead_does_not_hoard_encoders_made_for_one_row(path):
 
     def wasteful(row):
         encode = streamtok.encoder(tokenizer)
-        alive.add(encode._rowwise)
+        alive.add(encode)
         return {**encode(row), "alive": len(alive)}
 
     mapped = datasets.Dataset.from_dict({"text": ["a"] * 40}).map(wasteful, new_fingerprint="x")

@@ -159,6 +159,9 @@ class Lister:
     def offsets(
         self, values: _Items, row: _Row, padding: _Padding, blanks: BlanksOfIds | None, /
     ) -> list[tuple[int, int]] | None: ...
+    def offset_lists(
+        self, values: _Items, row: _Row, padding: _Padding, blanks: BlanksOfIds | None, /
+    ) -> list[list[int]] | None: ...
 
 def to_lists(values: _Ids, starts: NDArray[np.int64], are_pairs: bool, /) -> list[Any]: ...
 

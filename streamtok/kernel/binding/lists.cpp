@@ -12,6 +12,20 @@
 namespace streamtok {
 namespace {
 
+// Returns a new reference to a list that the cycle collector does not walk.
+PyObject* untracked(nb::object list) {
+  PyObject_GC_UnTrack(list.ptr());
+  return list.release().ptr();
+}
+
+// Returns a new reference to the list [start, end].
+PyObject* pair_list(Span span) {
+  nb::object pair = new_list(2);
+  NB_LIST_SET_ITEM(pair.ptr(), 0, shared_int(span.start));
+  NB_LIST_SET_ITEM(pair.ptr(), 1, shared_int(span.end));
+  return untracked(std::move(pair));
+}
+
 // The next free place of a new list.
 struct Cursor {
   PyObject* list;
@@ -68,6 +82,7 @@ class Lister {
   }
 
   // Returns the offsets, trimmed if there are `blanks`. Gives None if a token needs its spelling.
+  template <PyObject* (*make_pair)(Span)>
   nb::object offsets(nb::tuple values, nb::tuple row, const Padding& padding,
                      const BlanksOfIds* blanks) const {
     bool is_right = true;
@@ -87,9 +102,20 @@ class Lister {
               trim_spans(trimmed.data(), count, {blanks->rows.data(), blanks->rows.size(), ids},
                          &first, spares_first && count, add_prefix_space);
           }
-          out.put_each(spans, count, new_pair);
+          out.put_each(spans, count, [](Span span) { return make_pair(span); });
         });
     return is_right ? list : nb::none();
+  }
+
+  // As `offsets`, with a list for each pair, and hidden from the cycle collector as in `to_lists`.
+  nb::object offset_lists(nb::tuple values, nb::tuple row, const Padding& padding,
+                          const BlanksOfIds* blanks) const {
+    nb::object list = offsets<pair_list>(values, row, padding, blanks);
+    if (list.is_none()) return list;
+    for (size_t at = 0, size = nb::len(list); at < size; ++at)
+      if (PyTuple_CheckExact(NB_LIST_GET_ITEM(list.ptr(), at)))  // a special token or padding
+        PyList_SetItem(list.ptr(), at, pair_list({0, 0}));
+    return nb::steal(untracked(std::move(list)));
   }
 
  private:
@@ -136,12 +162,6 @@ struct CollectorPause {
   const bool was_enabled = PyGC_Disable();
 };
 
-// Returns a new reference to a list that the cycle collector does not walk.
-PyObject* untracked(nb::object list) {
-  PyObject_GC_UnTrack(list.ptr());
-  return list.release().ptr();
-}
-
 // Returns a list for each row, as engine/lists.py describes. With `are_pairs`, an item is two
 // values.
 nb::object to_lists(InArray<int32_t> values, InArray<int64_t> starts, bool are_pairs) {
@@ -149,18 +169,13 @@ nb::object to_lists(InArray<int32_t> values, InArray<int64_t> starts, bool are_p
   if (first == last || *first < 0 || !std::is_sorted(first, last) ||
       static_cast<size_t>(last[-1]) > values.size() >> are_pairs)
     throw std::invalid_argument("the row starts do not fit the values");
-  const auto pair_list = [](const Span& span) {
-    nb::object pair = new_list(2);
-    NB_LIST_SET_ITEM(pair.ptr(), 0, shared_int(span.start));
-    NB_LIST_SET_ITEM(pair.ptr(), 1, shared_int(span.end));
-    return untracked(std::move(pair));
-  };
   const auto* spans = reinterpret_cast<const Span*>(values.data());
   const CollectorPause pause;
   return list_of(first, starts.size() - 1, [&](const int64_t& start) {
     const size_t count = (&start)[1] - start;
-    return untracked(are_pairs ? list_of(spans + start, count, pair_list)
-                               : int_list(values.data() + start, count));
+    return untracked(are_pairs
+                         ? list_of(spans + start, count, [](Span span) { return pair_list(span); })
+                         : int_list(values.data() + start, count));
   });
 }
 
@@ -182,7 +197,8 @@ void bind_lists(nb::module_& module) {
       .def("ids", &Lister::ids, nb::arg(), nb::arg(), optional)
       .def("words", &Lister::words, nb::arg(), nb::arg(), optional)
       .def("mask", &Lister::mask, nb::arg(), nb::arg(), optional)
-      .def("offsets", &Lister::offsets, nb::arg(), nb::arg(), optional, optional);
+      .def("offsets", &Lister::offsets<new_pair>, nb::arg(), nb::arg(), optional, optional)
+      .def("offset_lists", &Lister::offset_lists, nb::arg(), nb::arg(), optional, optional);
 }
 
 }  // namespace streamtok

@@ -18,13 +18,12 @@ from ..encode.step import Tokenizing, prefixed
 from ..pickling import StepTokenizer
 from ..rows import SOURCE_COLUMNS, Rows
 from ..step import Context, Operator, Reads, Step
-from .encode import ChatColumnEncoder, EncodedChats
+from .encode import ChatColumnEncoder
 from .options import ChatOptions, date_for, templates_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from ...adapters.batch import HostBatch
     from ...keywords import ChatEncoderKeywords
 
 
@@ -75,6 +74,7 @@ class ChatEncoder(ChatOptions, Step):
     """The step that `chat_encoder` returns."""
 
     name: ClassVar = "encode"
+    repeats_columns: ClassVar = False
 
     tokenizer: StepTokenizer = None  # type: ignore[assignment]
     column: str = "messages"
@@ -134,9 +134,6 @@ class ChatEncoder(ChatOptions, Step):
         }
         return {name: value for name, value in options.items() if value}
 
-    def _expanded(self, batch: HostBatch, rows: Rows) -> Any:
-        return batch.expand_for_writer(rows.columns, rows.origins)
-
     def __repr__(self) -> str:
         encoding: Any = self._operators[0]
         return f"chat_encoder(column={self.column!r}, fields={encoding.fields!r})"
@@ -146,7 +143,7 @@ class _ChatEncoding(Tokenizing):
     holds_gil = True
 
     def __init__(self, step: ChatEncoder, fields: tuple[str, ...], context: Context) -> None:
-        super().__init__(step.tokenizer, step.output_prefix, context)
+        super().__init__(step, context)
         defaults = step.tokenizer.defaults._replace(
             chat_template=dict(zip(("default", "tool_use"), step.templates, strict=True)).get,
             named_tokens=lambda: dict(step.named_tokens or {}),
@@ -173,12 +170,15 @@ class _ChatEncoding(Tokenizing):
         )
         if context.is_job:
             self.coverage = Coverage(step.tokenizer.tokenizer)
+        else:
+            remakable = ["attention_mask", "offset_mapping", "word_ids", "length"]
+            remakable += ["assistant_masks"] * ("labels" in fields)
+            self.prepare_for_maps(remakable, is_rowwise=True)
 
     def settled(self) -> dict[str, Any]:
         return {"fields": self.fields, "chat_date": self.chats.options.date}
 
-    def apply(self, rows: Rows, counts: Counts) -> Rows:
-        self.check_in_job()
+    def tokenize(self, rows: Rows, counts: Counts) -> Rows:
         names = self.chats.reads(rows.names)
         rows.settle_shape(names[0], _is_one_conversation)
         encoded = self.chats.encode({name: rows.cells(name) for name in names}, not rows.is_row)
@@ -187,8 +187,8 @@ class _ChatEncoding(Tokenizing):
         if self.coverage is None:
             if encoded.emptied or encoded.unanswered:
                 most = self.chats.options.max_length
-                _report(encoded, encoded.emptied, f"max_length={most} cuts off all that is learned")
-                _report(encoded, encoded.unanswered, "the assistant says nothing that is learned")
+                _report(rows, encoded.emptied, f"max_length={most} cuts off all that is learned")
+                _report(rows, encoded.unanswered, "the assistant says nothing that is learned")
             return rows
         sizes = np.diff(encoded.texts.starts)
         counts.text_bytes += int(sizes.sum())
@@ -217,10 +217,12 @@ def _is_one_conversation(value: Any) -> bool:
     return isinstance(first, Mapping) or hasattr(first, "role")
 
 
-def _report(encoded: EncodedChats, rows: list[int], cause: str) -> None:
-    """Warn of output rows that have nothing to learn, by the numbers of their input rows."""
-    rows = rows if encoded.sources is None else sorted({*encoded.sources[rows].tolist()})
-    if rows:
-        more = f" and {len(rows) - 5:,} more" if len(rows) > 5 else ""
-        named = f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:5]))}{more}"
-        warn(f"nothing to learn in {named} of a batch: {cause}, so every label is -100")
+def _report(rows: Rows, idle: list[int], cause: str) -> None:
+    """Warn of the `idle` rows, which have nothing to learn, by the numbers of their input rows."""
+    if not idle:
+        return
+    numbers = sorted({*rows.origins[idle].tolist()})
+    more = f" and {len(numbers) - 5:,} more" if len(numbers) > 5 else ""
+    named = f"row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:5]))}{more} of a batch"
+    where = counted(len(numbers), "row") if rows.is_row else named
+    warn(f"nothing to learn in {where}: {cause}, so every label is -100")

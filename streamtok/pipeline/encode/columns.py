@@ -21,6 +21,7 @@ from .markers import Markers
 from .options import EncodeOptions
 from .recipe import Recipe, recipe_of
 from .settings import FIELD_TYPES, Settings, Use, settle
+from .single import SingleEncoder
 from .template import Template, warn_of_missing_tokens
 from .words import WordFields, WordLabels, WordLists, needs_spaces
 
@@ -106,6 +107,13 @@ class ColumnEncoder(Picklable):
         if self._single.in_place and isinstance(texts, pa.ChunkedArray) and texts.num_chunks > 1:
             return self._encode_chunks(texts, counts)
         return self._encode(self._single, whole_texts(texts), counts)
+
+    def single(self, prefix: str) -> SingleEncoder | None:
+        """Return the encoder of one text into Python lists, if these options allow one."""
+        engine: Any = self._engine
+        if engine.name != "kernel" or not SingleEncoder.serves(self._single):
+            return None
+        return SingleEncoder(engine, self._single, self._boundaries[1], prefix)
 
     def completed(
         self, prompts: Column, completions: Column, counts: Counts | None = None

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, astuple, dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -20,17 +19,17 @@ from ...tokenizer.sources import LoadOptions
 from ..counts import Counts
 from ..pickling import StepTokenizer
 from ..rows import SOURCE_COLUMNS, Rows
-from ..step import Context, Operator, Reads, StatefulOperator, Step, with_fields
+from ..step import Context, Operator, Reads, RowFunction, StatefulOperator, Step, with_fields
 from .columns import ColumnEncoder
 from .coverage import Coverage
+from .old_tokens import DERIVED, OldTokens
 from .options import EncodeOptions
-from .settings import OVERFLOW, Use
+from .settings import FIELD_TYPES, OVERFLOW, Use
 from .special_tokens import NONE, Purpose
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from ...adapters.batch import HostBatch
     from ...keywords import EncoderKeywords
 
 # Padding makes short rows as large as long ones, so a job encodes fewer of them at once.
@@ -90,6 +89,7 @@ class Encoder(EncodeOptions, Step):
     """The step that `encoder` returns."""
 
     name: ClassVar = "encode"
+    repeats_columns: ClassVar = False
 
     tokenizer: StepTokenizer = None  # type: ignore[assignment]
     column: str = "text"
@@ -128,22 +128,6 @@ class Encoder(EncodeOptions, Step):
         settled |= {name: getattr(self, name) or None for name in names}
         return in_use(json.loads(json.dumps(settled, default=astuple)))
 
-    def _answer(self, batch: HostBatch) -> Any:
-        if self._rowwise and (known := batch.read_ahead(self._rowwise.columns, self.column)):
-            return batch.add(prefixed(known, self.output_prefix))
-        return super()._answer(batch)
-
-    def _expanded(self, batch: HostBatch, rows: Rows) -> Any:
-        return batch.expand(rows.columns, rows.origins)
-
-    @cached_property
-    def _rowwise(self) -> ColumnEncoder | None:
-        """The encoder, if each row's answer follows from its one text alone."""
-        encoding: Any = self._operators[0]
-        reads_one = len(encoding.reads.texts) == 1 and not self.label_column
-        is_plain = reads_one and not encoding.reads.stored
-        return encoding.encoder if is_plain and encoding.encoder.rows_are_independent else None
-
     def __repr__(self) -> str:
         encoding: Any = self._operators[0]
         return f"encoder(column={self.column!r}, fields={encoding.fields!r})"
@@ -161,10 +145,46 @@ class Tokenizing(Operator):
     fields: tuple[str, ...]
     made: pa.Schema  # before the prefix
     coverage: Coverage | None = None  # only in a job
+    old_tokens: OldTokens | None = None  # only in a map function
 
-    def __init__(self, tokenizer: StepTokenizer, prefix: str, context: Context) -> None:
-        self.tokenizer, self.prefix, self.is_job = tokenizer, prefix, context.is_job
-        self.makes_ids = not prefix
+    def __init__(self, step: Any, context: Context) -> None:
+        self.tokenizer, self.prefix, self.is_job = (
+            step.tokenizer,
+            step.output_prefix,
+            context.is_job,
+        )
+        self.makes_ids = not self.prefix
+        self._step, self._context = step, context
+        self._wider: dict[tuple[str, ...], Tokenizing] = {}
+
+    def prepare_for_maps(self, remakable: Collection[str], is_rowwise: bool) -> None:
+        """Set what a map function needs, once `fields` and `reads` are known.
+
+        `remakable` are the fields that it makes unasked, where a batch has those of old tokens.
+        """
+        read = frozenset([*self.reads.texts, *self.reads.required, *self.reads.optional])
+        is_last = not self._context.later
+        self.old_tokens = OldTokens(self.prefix, self.fields, remakable, read, is_last)
+        if is_rowwise and not self.reads.stored:
+            self.rowwise_reads = read | self.old_tokens.columns
+
+    def apply(self, rows: Rows, counts: Counts) -> Rows:
+        if self.reads.stored and not self.is_job:
+            raise InputError(f"only a job has the field {self.reads.stored[0]!r}: leave it out")
+        if self.old_tokens is None or self.old_tokens.signs.isdisjoint(rows.names):
+            return self.tokenize(rows, counts)
+        return self.old_tokens.encoded(rows, lambda more: self._with(more).tokenize(rows, counts))
+
+    def tokenize(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the rows with the fields added."""
+        raise NotImplementedError
+
+    def _with(self, more: tuple[str, ...]) -> Tokenizing:
+        """Return the operator that makes these fields too."""
+        if more and more not in self._wider:
+            step = replace(self._step, fields=(*self.fields, *more))
+            self._wider[more] = step.bind(self._context)[0]
+        return self._wider[more] if more else self
 
     def computed(self, fields: Sequence[str] | None) -> Sequence[str] | None:
         """Return the fields to compute for those that are asked for."""
@@ -193,15 +213,10 @@ class Tokenizing(Operator):
     def warning(self, counts: Counts) -> str | None:
         return self.coverage.warning(counts) if self.coverage else None
 
-    def check_in_job(self) -> None:
-        """Raise `InputError` if a map function is asked for what only a job knows."""
-        if self.reads.stored and not self.is_job:
-            raise InputError(f"only a job has the field {self.reads.stored[0]!r}: leave it out")
-
 
 class _TextEncoding(Tokenizing):
     def __init__(self, step: Encoder, context: Context) -> None:
-        super().__init__(step.tokenizer, step.output_prefix, context)
+        super().__init__(step, context)
         self._completes, self._label_column = step.completion_column is not None, step.label_column
         second = step.completion_column if self._completes else step.pair_column
         purpose: Purpose = "stream" if context.is_stream else None
@@ -237,12 +252,26 @@ class _TextEncoding(Tokenizing):
             self._settled["pad_token"] = pad.pad_id
         if context.is_job:
             self.coverage = Coverage(tokenizer, inserted, pad.pad_id if pad else None)
+        else:
+            remakable = {"length", *DERIVED.intersection(FIELD_TYPES)}
+            self.prepare_for_maps(remakable, self.encoder.rows_are_independent)
+
+    def row_function(self) -> RowFunction | None:
+        column, *others = *self.reads.texts, *self.reads.required, *self.reads.stored
+        if others or not self.old_tokens or not (single := self.encoder.single(self.prefix)):
+            return None
+        fields, is_untokenized = single.fields, self.old_tokens.signs.isdisjoint
+
+        def answer(row: dict[str, Any]) -> dict[str, Any] | None:
+            text = row.get(column)
+            return fields(text) if type(text) is str and is_untokenized(row) else None
+
+        return answer
 
     def settled(self) -> dict[str, Any]:
         return self._settled
 
-    def apply(self, rows: Rows, counts: Counts) -> Rows:
-        self.check_in_job()
+    def tokenize(self, rows: Rows, counts: Counts) -> Rows:
         made = self._encode(rows, counts)
         sources = np.from_dlpack(made[OVERFLOW]) if OVERFLOW in made else None
         columns = prefixed(made, self.prefix)

@@ -48,10 +48,10 @@ class TextEnds:
         markers = [*spelled.values(), _USUAL_SEPARATOR] if options.markers_as_text else []
         self._separators = list(dict.fromkeys(markers))
         self._sides, self._last_side = sides, template.sides[-1] if template.sides else 0
-        self._tokens = tuple(filter(None, (self._eos, *self._separators)))
-        self._tail_bytes = max(map(len, self._tokens), default=0) + _LONG_RUN
+        self.tokens = tuple(filter(None, (self._eos, *self._separators)))
+        self._tail_bytes = max(map(len, self.tokens), default=0) + _LONG_RUN
         self._byte_kinds = _IS_BLANK.astype(np.uint8)
-        self._byte_kinds[[token[-1] for token in self._tokens]] = _ENDS_TOKEN
+        self._byte_kinds[[token[-1] for token in self.tokens]] = _ENDS_TOKEN
 
     def prepared(self, texts: Texts) -> Texts:
         """Return the texts without any white space after a final EOS, which then comes once.
@@ -59,7 +59,7 @@ class TextEnds:
         Raises `RowError` for a text that is nothing but a marker or `<|endoftext|>`.
         """
         data, starts = texts.data, texts.starts
-        if not self._tokens or not len(data):
+        if not self.tokens or not len(data):
             return texts
         if (rows := self._suspects(texts)) is None:
             return texts
@@ -100,7 +100,7 @@ class TextEnds:
         """Tell whether one text may end with the EOS or a separator, apart from white space."""
         tail = data[max(start, stop - self._tail_bytes) : stop].tobytes()
         filled = tail.rstrip()
-        return filled.endswith(self._tokens) or len(tail) - len(filled) > _LONG_RUN
+        return filled.endswith(self.tokens) or len(tail) - len(filled) > _LONG_RUN
 
 
 def _refuse_lone(separator: bytes, texts: Texts, rows: Ints, stops: Ints) -> None:

@@ -1,0 +1,117 @@
+"""Keeps what an earlier tokenizer made of the text from standing beside a map's new ids."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from ...adapters.caller import map_call
+from ...adapters.lookup import any_column
+from ...adapters.mapping import MappingBatch
+from ...adapters.text_arrays import is_list
+from ...errors import InputError
+from ...options import listed
+from ..rows import Rows
+
+if TYPE_CHECKING:
+    from ...adapters.arrays import Column
+
+# These follow from the old tokens alone.
+DERIVED = frozenset(
+    {"offset_mapping", "attention_mask", "token_type_ids", "special_tokens_mask", "word_ids"}
+    | {"sequence_ids", "position_ids"}
+)
+# These may say which tokens to learn, which the text does not tell.
+LOSS_MASKS = frozenset({"assistant_masks", "completion_mask", "loss_mask"})
+# These are about the old tokens only where the inputs have ids too.
+NUMBERS_BESIDE_IDS = frozenset({"length", "overflow_to_sample_mapping"})
+DOUBTFUL_BESIDE_IDS = frozenset({"labels", "tokens"})
+
+
+class OldTokens:
+    """Remakes or refuses the columns of a batch that would not fit the ids that a step makes.
+
+    `fields` are those that the step makes anyway, `remakable` those that it can, and `read` the
+    columns that it reads. `is_last` tells that no later step would see a stale column.
+    """
+
+    def __init__(
+        self,
+        prefix: str,
+        fields: Collection[str],
+        remakable: Collection[str],
+        read: Collection[str],
+        is_last: bool,
+    ) -> None:
+        def open_columns(names: Collection[str]) -> frozenset[str]:
+            others = {prefix + name for name in names if name not in fields}.difference(read)
+            return frozenset(others if "input_ids" in fields else ())
+
+        self._prefix, self._ids, self._is_last = prefix, prefix + "input_ids", is_last
+        self._remakable = open_columns(remakable)
+        self._per_token = open_columns(DERIVED | LOSS_MASKS)
+        self._beside_ids = self._per_token | open_columns(
+            DOUBTFUL_BESIDE_IDS | {"length", "seq_lengths"}
+        )
+        # A batch with none of the `signs` needs no look. That look reads no more than `columns`.
+        self.signs = self._per_token | {self._ids}
+        self.columns = self._beside_ids | {self._ids}
+
+    def encoded(self, rows: Rows, encode: Callable[[tuple[str, ...]], Rows]) -> Rows:
+        """Return the encoded rows, with no stale column. `encode` takes the fields to add.
+
+        Raises `InputError` for a column that cannot be made anew, unless `map` removes it.
+        """
+        had_ids = self._ids in rows.names
+        suspects = self._beside_ids if had_ids else self._per_token
+        if not (names := [name for name in rows.names if name in suspects]):
+            return encode(())
+        call = map_call()
+        removed = [name for name in names if call and name in (call.removed or ())]
+        if self._is_last and len(removed) == len(names) and not rows.columns:
+            return encode(())
+        remade = [n for n in names if had_ids and n in self._remakable and n not in removed]
+        encoded = encode(tuple(name.removeprefix(self._prefix) for name in remade))
+
+        # `length` may be that of something else.
+        if (length := self._prefix + "length") in remade and not self._counts_ids(rows, length):
+            remade.remove(length)
+            encoded = encode(tuple(name.removeprefix(self._prefix) for name in remade))
+        stale = [n for n in names if n not in remade and self._is_stale(n, rows, encoded, had_ids)]
+        kept = [name for name in stale if name not in removed]
+        # Outside `map`, a dict gets the new fields alone.
+        if kept and (call or not self._is_last or not isinstance(rows.batch, MappingBatch)):
+            raise InputError(self._refusal(kept, had_ids, bool(call and call.removed is not None)))
+        return encoded.without(set(stale).difference(kept))
+
+    def _counts_ids(self, rows: Rows, name: str) -> bool:
+        """Tell whether a column holds the number of the old ids."""
+        return bool(any_column(rows, name).to_pylist() == _lengths(any_column(rows, self._ids)))
+
+    def _is_stale(self, name: str, rows: Rows, encoded: Rows, had_ids: bool) -> bool:
+        """Tell whether a column is about tokens, and may not fit the new ones."""
+        column, ids = any_column(rows, name), encoded.columns[self._ids]
+        is_count = name == self._prefix + "length"
+        if not (pa.types.is_integer(column.type) if is_count else is_list(column.type)):
+            return False
+        if not had_ids:
+            return _lengths(any_column(encoded, name)) != _lengths(ids)
+        old = any_column(rows, self._ids)
+        return _lengths(old) != _lengths(ids) or old.to_pylist() != ids.to_pylist()
+
+    def _refusal(self, names: list[str], had_ids: bool, knows_removed: bool) -> str:
+        removal = f"add {names} to remove_columns" if knows_removed else "remove that first"
+        return (
+            f"the rows {'were' if had_ids else 'seem to have been'} tokenized before, and their "
+            f"{listed(names)} would not fit the new ids: {removal}. To keep it, rename it, or give "
+            "the new fields an output_prefix"
+        )
+
+
+def _lengths(column: Column) -> list[int | None] | None:
+    """Return the length of each row, or None if the rows are no lists."""
+    import pyarrow.compute as pc
+
+    return pc.list_value_length(column).to_pylist() if is_list(column.type) else None

@@ -1,0 +1,116 @@
+"""Answers one text with Python lists, as `Tokenizer.encode` does, without NumPy or Arrow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from ...errors import StreamtokError
+from .fields import IGNORED
+
+if TYPE_CHECKING:
+    from ...engine.kernel import KernelEngine
+    from ...kernel._native.encode import Encoded
+    from .boundaries import Boundaries
+    from .recipe import Recipe
+
+_LISTED = {
+    *("input_ids", "offset_mapping", "attention_mask", "token_type_ids", "special_tokens_mask"),
+    *("word_ids", "labels", "length"),
+}
+
+
+class SingleEncoder:
+    """Gives the kernel's `Lister` a recipe's template, truncation and padding.
+
+    It knows none of the rules for a BOS or EOS in a text, and declines any text that may have one.
+    """
+
+    @staticmethod
+    def serves(recipe: Recipe) -> bool:
+        """Tell whether the `Lister` can make all the fields of a recipe."""
+        trims_bytes = recipe.blanks is not None and recipe.options.offset_unit == "byte"
+        is_listed = _LISTED.issuperset(recipe.options.fields) and not recipe.request.spellings
+        return is_listed and not trims_bytes and recipe.template.around() is not None
+
+    def __init__(
+        self, engine: KernelEngine, recipe: Recipe, boundaries: Boundaries | None, prefix: str
+    ) -> None:
+        from ...kernel._native.encode import Lister
+
+        options, slots = recipe.options, recipe.template.slots
+        self._encode = engine.text_encoder(recipe.bare().request)
+        self._cut, self._padding = options.truncation, options.padding
+        self._reserved = recipe.template.reserved
+        self._room = self._cut.max_length - self._reserved if self._cut else None
+        self._first = next(at for at, slot in enumerate(slots) if slot.sequence is not None)
+        self._inserted = len(slots) - 1
+        self._bos = boundaries.bos if boundaries else None
+        self._markers = frozenset({options.bos, options.eos} - {None})
+        self._marker_texts = [token.decode() for token in recipe.text_ends.tokens]
+
+        lister = Lister([(slot.sequence, slot.trims) for slot in slots])
+        self._ids = partial(lister.ids, tuple(slot.id for slot in slots))
+        blanks = recipe.blanks.of_ids if recipe.blanks else None
+
+        def mask(values: Any) -> Callable[..., Any]:
+            return partial(lister.mask, tuple(values))
+
+        def offsets(row: tuple[Encoded], fill: Any) -> Any:
+            return lister.offset_lists(((0, 0),) * len(slots), row, fill, blanks)
+
+        def length(row: tuple[Encoded], fill: Any) -> int:
+            return max(lister.length(row), fill[1] if fill else 0)
+
+        # What lists each field, and the name of its padding in `Padding.fills`.
+        makers: dict[str, tuple[Callable[..., Any], str]] = {
+            "input_ids": (self._ids, "ids"),
+            "labels": (self._ids, "labels"),
+            "offset_mapping": (offsets, "offsets"),
+            "attention_mask": (mask(1 for _ in slots), "attention_mask"),
+            "token_type_ids": (mask(slot.type_id for slot in slots), "type_ids"),
+            "special_tokens_mask": (mask(s.special_mask for s in slots), "special_tokens_mask"),
+            "word_ids": (partial(lister.words, (None,) * len(slots)), "words"),
+            "length": (length, "ids"),
+        }
+        self._fields = [(prefix + name, *makers[name]) for name in options.fields]
+
+    def fields(self, text: str) -> dict[str, Any] | None:
+        """Return the fields of a text, or None if `ColumnEncoder` must encode or refuse it."""
+        try:
+            row = (self._encode(text),)
+            if (self._markers or self._bos is not None) and self._has_marker(text, row[0]):
+                return None
+            if self._room is not None and len(row[0]) > self._room:
+                row = (self._truncated(row[0]),)
+            fills = self._padding and self._fills(len(row[0]) + self._inserted)
+        except (StreamtokError, UnicodeError):
+            return None
+        answer = {}
+        for name, make, padded in self._fields:
+            value = answer[name] = make(row, fills and fills[padded])
+            if value is None:  # trimming needs a token's spelling
+                return None
+        return answer
+
+    def _has_marker(self, text: str, tokens: Encoded) -> bool:
+        """Tell whether a text may hold a BOS or EOS, for which the encoder has a rule."""
+        if not self._markers:  # the template's BOS matters only at the start
+            return (
+                len(tokens) > 0
+                and self._ids((tokens.window(0, 1),), None)[self._first] == self._bos
+            )
+        own = self._ids((tokens,), None)[self._first : self._first + len(tokens)]
+        return not self._markers.isdisjoint(own) or any(map(text.__contains__, self._marker_texts))
+
+    def _truncated(self, tokens: Encoded) -> Encoded:
+        assert self._cut is not None
+        [kept] = self._cut.kept([len(tokens)], self._reserved)
+        return tokens.window(*self._cut.first_window(len(tokens), kept))
+
+    def _fills(self, length: int) -> dict[str, Any]:
+        """Return how to pad each column of a row of this length."""
+        assert self._padding is not None
+        fills = self._padding.fills(self._padding.target(length))
+        return fills | {"labels": (IGNORED, *fills["ids"][1:])}
