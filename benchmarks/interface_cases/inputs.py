@@ -59,7 +59,7 @@ class Inputs:
 
     def ids(self, model, size):
         """Return the ids of the English rows of one size."""
-        encodings = self.reference(model).encode_batch_fast(self.texts(size))
+        encodings = self.reference(model).encode_batch_fast(self.texts(size), False, False)
         return [encoding.ids for encoding in encodings]
 
     def ours(self, model):

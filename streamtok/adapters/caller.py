@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pyarrow as pa
 
 if TYPE_CHECKING:
-    from types import FrameType
+    from types import CodeType, FrameType
 
 _MODULE_OF_MAP, _MODULE_OF_STREAMS = _MODULES = (
     "datasets.arrow_dataset",
     "datasets.iterable_dataset",
 )
+ROW_NUMBER = "indices"
 
 
 class MapCall(NamedTuple):
@@ -31,15 +32,18 @@ class MapCall(NamedTuple):
     table: pa.Table | None = None  # the batch before it was formatted, in `Dataset.map`
 
 
-def is_called_by_map(own_frames: int = 1) -> bool:
-    """Tell whether `Dataset.map` itself called the map function, and takes Arrow for an answer.
-
-    `own_frames` is the least number of streamtok's functions that are running.
-    """
-    frame: Any = sys._getframe(own_frames).f_back
-    while frame and (module := frame.f_globals.get("__name__", "")).startswith("streamtok."):
+def is_called_by_map() -> bool:
+    """Tell whether `Dataset.map` itself called the map function, and takes Arrow for an answer."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame.f_globals.get("__name__", "").startswith("streamtok."):
         frame = frame.f_back
-    return frame is not None and module == _MODULE_OF_MAP and _writer_takes_arrow()
+    return is_frame_of_map(frame)
+
+
+def is_frame_of_map(frame: FrameType | None) -> bool:
+    """Tell whether a frame is of `Dataset.map`, and its writer takes Arrow for an answer."""
+    module = frame and frame.f_globals.get("__name__")
+    return module == _MODULE_OF_MAP and _writer_takes_arrow()
 
 
 def map_call() -> MapCall | None:
@@ -56,10 +60,10 @@ def map_call() -> MapCall | None:
 def mapped_rows() -> tuple[Any, int] | None:
     """Return the dataset of an unbatched `Dataset.map`, in Arrow format, and its current row.
 
-    This is only a hint: the caller must compare the rows that it reads with those that it is given.
+    A function of the user's may pass on any row, so the caller must compare it with this one.
     """
     frame, _ = _frame_of_datasets()
-    row = frame and frame.f_locals.get("indices")
+    row = frame and frame.f_locals.get(ROW_NUMBER)
     dataset = _local(frame, "arrow_formatted_shard") if type(row) is int else None
     return None if dataset is None else (dataset, row)  # type: ignore[return-value]
 
@@ -115,6 +119,27 @@ def _maps_are_known() -> bool:
         return is_read and bool(mapped.data.table.equals(answer))
     except Exception:  # whatever changed, ordinary answers still work
         return False
+
+
+@cache
+def row_caller() -> CodeType | None:
+    """Return the code by which an unbatched `Dataset.map` calls its function, if it is as expected.
+
+    Its variable `ROW_NUMBER` must be the number of the row in the dataset of `mapped_rows`.
+    """
+    calls = []
+
+    def function(row: Any) -> None:
+        caller, (dataset, number) = sys._getframe(1), mapped_rows()  # type: ignore[misc]
+        calls.append((caller.f_code, caller.f_locals[ROW_NUMBER], dataset[number] == row.pa_table))
+
+    try:
+        dataset = _tiny_dataset().select([0, 0], new_fingerprint="twice")
+        list(dataset._map_single(dataset, function, offset=5, keep_in_memory=True))
+        code = calls[0][0]
+    except Exception:  # whatever changed, each row can still be compared with the one that was read
+        return None
+    return code if calls == [(code, 0, True), (code, 1, True)] and _writer_takes_arrow() else None
 
 
 @cache

@@ -21,12 +21,14 @@ from datasets.formatting.formatting import LazyBatch, LazyDict, LazyRow
 from .arrays import Column, Columns
 from .arrow import ArrowBatch
 from .batch import HostBatch
-from .caller import is_called_by_map
+from .caller import ROW_NUMBER, is_called_by_map
 from .mapping import MappingBatch, TypedList, starts_with_list
 from .python_rows import python_rows
 from .read_ahead import ReadAhead
 
 if TYPE_CHECKING:
+    from types import FrameType
+
     import numpy as np
     from numpy.typing import NDArray
 
@@ -76,7 +78,7 @@ class _LazyBatch(MappingBatch):
         return starts_with_list([self.source[name]] if self.is_row else self.source[name])
 
     def add(self, columns: Columns) -> Any:
-        if is_called_by_map(2):
+        if is_called_by_map():
             return self._writable(columns)
         # `remove_columns` strikes names from a lazy answer too, which would lose a new column
         # that has an old one's name.
@@ -109,7 +111,9 @@ class _LazyRow(_LazyBatch):
 
     is_row = True
 
-    def read_ahead(self, compute: Callable[[pa.Table], Columns], names: Collection[str]) -> Any:
+    def read_ahead(
+        self, compute: Callable[[pa.Table], Columns], names: Collection[str], caller: FrameType
+    ) -> Any:
         row = self.source
         try:
             reader: ReadAhead = row.formatter._streamtok_readers[compute]
@@ -120,13 +124,15 @@ class _LazyRow(_LazyBatch):
                 readers.clear()
             present = [name for name in row.pa_table.column_names if name in names]
             reader = readers[compute] = ReadAhead(compute, present)
+        if caller.f_code is reader.row_caller:
+            return reader.by_number(caller.f_locals[ROW_NUMBER])
         # The user's code may have read, changed, added or deleted a column.
         unread = row.keys_to_format
         if not unread.issuperset(reader.names) or (
             len(unread) < len(row.data) and any(name in names for name in row.data.keys() - unread)
         ):
             return None
-        columns = reader.result(row.pa_table)
+        columns = reader.by_value(row.pa_table)
         return columns and self.add(columns)
 
     def _writable(self, columns: Columns) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Serves the single rows of an unbatched `Dataset.map` at the cost of a batch.
 
 The rows that follow the one asked for are read from the dataset and computed with it. A later call
-gets its slice of that result, once its row is seen to equal the one that was read.
+gets its slice of that result: by the row's number if `map` itself calls, and otherwise once its row
+is seen to equal the one that was read.
 """
 
 from __future__ import annotations
@@ -12,11 +13,10 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from ..errors import StreamtokError
-from .arrays import one_array
-from .caller import mapped_rows
+from .caller import mapped_rows, row_caller
 
 if TYPE_CHECKING:
-    from .arrays import Columns
+    from .arrays import Column, Columns
 
 _MOST_ROWS = 1024
 _MOST_BYTES = 1 << 20
@@ -24,66 +24,71 @@ _GROWTH = 8
 
 
 class ReadAhead:
-    """Computes ahead from the columns `names`. No row's result may depend on the other rows."""
+    """Computes rows before they are asked for, from the columns `names`.
+
+    No row's result may depend on the other rows.
+    """
 
     def __init__(self, compute: Callable[[pa.Table], Columns], names: list[str]) -> None:
         self._compute, self.names = compute, names
-        # The dataset's rows from `first` on: each one's value in each column, and its result.
-        self._first = 0
-        self._inputs: list[tuple[str, list[pa.ChunkedArray]]] = []
-        self._results: list[Columns] = []
-        self._next = 0  # the place among them of the row that is expected
+        self.row_caller = row_caller()
+        # The inputs and results of `_count` rows of the dataset, from its row `_first` on.
+        self._first = self._count = 0
+        self._inputs: list[tuple[str, pa.ChunkedArray]] = []
+        self._results: list[tuple[str, Column]] = []
+        self._expected = 0  # the number of the row that is likely to come next
         self._rows = 1  # how many to compute next time
 
-    def result(self, row: pa.Table) -> Columns | None:
-        """Return the result for a table of one row, or None if it must be computed alone."""
-        place = self._next
-        if not self._holds(row, place):
-            place = self._find()
-            if not self._holds(row, place):
+    def by_number(self, number: int) -> Columns | None:
+        """Return the result for this row of the dataset, or None if it must be computed alone."""
+        if not 0 <= (place := number - self._first) < self._count:
+            self._fill()
+            if not 0 <= (place := number - self._first) < self._count:
                 return None
-        self._next = place + 1
-        return self._results[place].copy()
+        result = {}
+        for name, column in self._results:  # a comprehension would cost as much again
+            result[name] = column.slice(place, 1)
+        return result
 
-    def _holds(self, row: pa.Table, place: int) -> bool:
-        """Tell whether the row at this place has the same values."""
-        if place >= len(self._results):
+    def by_value(self, row: pa.Table) -> Columns | None:
+        """Return the result for a table of one row, or None if it must be computed alone."""
+        number = self._expected
+        if not self._holds(row, number) and not self._holds(row, number := self._fill()):
+            return None
+        self._expected = number + 1
+        return self.by_number(number)
+
+    def _holds(self, row: pa.Table, number: int) -> bool:
+        """Tell whether the dataset's row of this number was computed, and has the same values."""
+        if not 0 <= (place := number - self._first) < self._count:
             return False
-        for name, values in self._inputs:  # noqa: SIM110 (a generator would cost as much again)
-            if not row.column(name).equals(values[place]):
-                return False
-        return True
+        return all(row[name].equals(column.slice(place, 1)) for name, column in self._inputs)
 
-    def _find(self) -> int:
-        """Return the place of the row that is being mapped, computing from it on if need be."""
-        if (found := mapped_rows()) is None:
-            return 0
-        dataset, row = found
-        if 0 <= row - self._first < len(self._results):
-            return row - self._first
+    def _fill(self) -> int:
+        """Compute from the row that is being mapped on, unless that is done. Return its number."""
+        dataset, row = mapped_rows() or (None, -1)
+        if dataset is None or 0 <= row - self._first < self._count:
+            return row
         # A user's function may call a step just once, so the count starts small.
         count, self._rows = self._rows, min(_GROWTH * self._rows, _MOST_ROWS)
-        self._first, self._inputs, self._results = row, [], []
+        self._first, self._count = row, 0
         table = dataset[row : row + count] if count > 1 else None
-        if isinstance(table, pa.Table) and {*self.names} <= {*table.column_names}:
-            self._fill(table.select(self.names).combine_chunks())
-        return 0
-
-    def _fill(self, table: pa.Table) -> None:
-        """Compute these rows, and keep a slice of the input and of the result for each."""
-        places = range(len(table))
+        if not isinstance(table, pa.Table) or not {*self.names} <= {*table.column_names}:
+            return row
+        table = table.select(self.names).combine_chunks()
         self._rows = min(self._rows, 2 + _MOST_BYTES * len(table) // (table.nbytes + 1))
         try:
             columns = self._compute(table)
         except StreamtokError:  # a later row's fault waits for that row's turn
             self._rows = 1
-            return
-        # Slicing in one loop takes half the time that it would between the steps of `datasets`.
-        for name, column in zip(self.names, table.columns, strict=True):
-            self._inputs.append((name, [column.slice(place, 1) for place in places]))
-        self._results = [{} for _ in places]
-        for name, column in columns.items():
-            is_whole = isinstance(column, pa.ChunkedArray) and column.num_chunks == 1
-            cut = (one_array(column) if is_whole else column).slice
-            for place, result in enumerate(self._results):
-                result[name] = cut(place, 1)
+            return row
+        self._inputs = [*zip(self.names, table.columns, strict=True)]
+        self._results = [(name, _unchunked(column)) for name, column in columns.items()]
+        self._count = len(table)
+        return row
+
+
+def _unchunked(column: Column) -> Column:
+    """Return a column's only chunk, which is quicker to slice and to write, or else the column."""
+    is_whole = isinstance(column, pa.ChunkedArray) and column.num_chunks == 1
+    return column.chunk(0) if is_whole else column

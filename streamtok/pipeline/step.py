@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields, replace
-from functools import cached_property
+from functools import cache, cached_property
+from sys import _getframe
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 import pyarrow as pa
@@ -12,7 +13,7 @@ import pyarrow as pa
 from ..adapters.answers import answer_map, replace_in_map
 from ..adapters.arrow import ArrowBatch
 from ..adapters.batch import TableBatch
-from ..adapters.caller import is_called_by_map, map_call
+from ..adapters.caller import is_frame_of_map, map_call
 from ..adapters.id_rows import IdRows
 from ..adapters.kinds import as_batch
 from ..errors import InputError, RowError
@@ -201,16 +202,20 @@ class Step:
         return self
 
     def __call__(self, batch: Any) -> Any:
+        try:
+            caller = _getframe(1)
+        except ValueError:  # the step is the first function of its thread
+            caller = _getframe()
         if type(batch) is dict:
             # The writer of `Dataset.map` needs Arrow, which has types.
             quick = self._row_function
-            if quick and not is_called_by_map() and (answer := quick(batch)) is not None:
+            if quick and not is_frame_of_map(caller) and (answer := quick(batch)) is not None:
                 return answer
-        elif hasattr(type(batch), "__next__"):
+        elif _is_iterator(batch.__class__):
             return map(self, batch)
         host = as_batch(batch)
         names = host.is_row and self._rowwise_reads
-        if names and (answer := host.read_ahead(self._for_rows_ahead, names)) is not None:
+        if names and (answer := host.read_ahead(self._for_rows_ahead, names, caller)) is not None:
             return answer
         return self._answer(host, self._applied(host))
 
@@ -255,7 +260,12 @@ class Step:
             return batch.replace({name: rows[name] for name in rows.names})
         if sources is None:
             return batch.add(columns)
-        return (batch.expand_whole if self.repeats_columns else batch.expand)(columns, sources)
+        if self.repeats_columns:
+            return batch.expand_whole(columns, sources)
+        if is_dict and call and call.is_streaming and call.removed is not None:
+            # A stream needs the columns that it keeps, even from within a function of the user's.
+            return answer_map(call, batch, columns, sources, ())
+        return batch.expand(columns, sources)
 
     @cached_property
     def _made(self) -> frozenset[str]:
@@ -323,6 +333,11 @@ def with_fields(schema: pa.Schema, added: pa.Schema) -> pa.Schema:
     """Return the schema with these columns at its end, in place of any of the same names."""
     kept = (column for column in schema if column.name not in added.names)
     return pa.schema([*kept, *added], schema.metadata)
+
+
+@cache
+def _is_iterator(kind: type) -> bool:
+    return issubclass(kind, Iterator)
 
 
 def _apply_alone(operator: Operator, rows: Rows, counts: Counts) -> Rows:

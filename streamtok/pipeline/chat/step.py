@@ -143,7 +143,7 @@ class _ChatEncoding(Tokenizing):
     holds_gil = True
 
     def __init__(self, step: ChatEncoder, fields: tuple[str, ...], context: Context) -> None:
-        super().__init__(step, context)
+        super().__init__(step.tokenizer, step.output_prefix, context)
         defaults = step.tokenizer.defaults._replace(
             chat_template=dict(zip(("default", "tool_use"), step.templates, strict=True)).get,
             named_tokens=lambda: dict(step.named_tokens or {}),
@@ -173,7 +173,7 @@ class _ChatEncoding(Tokenizing):
         else:
             remakable = ["attention_mask", "offset_mapping", "word_ids", "length"]
             remakable += ["assistant_masks"] * ("labels" in fields)
-            self.prepare_for_maps(remakable, is_rowwise=True)
+            self.prepare_for_maps(step, context, remakable, is_rowwise=True)
 
     def settled(self) -> dict[str, Any]:
         return {"fields": self.fields, "chat_date": self.chats.options.date}

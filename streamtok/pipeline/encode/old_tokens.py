@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from ...adapters.caller import map_call
 from ...adapters.lookup import any_column
 from ...adapters.mapping import MappingBatch
-from ...adapters.text_arrays import is_list
+from ...adapters.text_arrays import is_list, is_words
 from ...errors import InputError
 from ...options import listed
 from ..rows import Rows
+from .fields import IGNORED
 
 if TYPE_CHECKING:
     from ...adapters.arrays import Column
@@ -25,9 +27,8 @@ DERIVED = frozenset(
 )
 # These may say which tokens to learn, which the text does not tell.
 LOSS_MASKS = frozenset({"assistant_masks", "completion_mask", "loss_mask"})
-# These are about the old tokens only where the inputs have ids too.
-NUMBERS_BESIDE_IDS = frozenset({"length", "overflow_to_sample_mapping"})
-DOUBTFUL_BESIDE_IDS = frozenset({"labels", "tokens"})
+# These names may mean other things too, so they count only where the inputs have ids.
+DOUBTFUL = frozenset({"labels", "tokens", "length", "seq_lengths"})
 
 
 class OldTokens:
@@ -52,9 +53,7 @@ class OldTokens:
         self._prefix, self._ids, self._is_last = prefix, prefix + "input_ids", is_last
         self._remakable = open_columns(remakable)
         self._per_token = open_columns(DERIVED | LOSS_MASKS)
-        self._beside_ids = self._per_token | open_columns(
-            DOUBTFUL_BESIDE_IDS | {"length", "seq_lengths"}
-        )
+        self._beside_ids = self._per_token | open_columns(DOUBTFUL)
         # A batch with none of the `signs` needs no look. That look reads no more than `columns`.
         self.signs = self._per_token | {self._ids}
         self.columns = self._beside_ids | {self._ids}
@@ -72,13 +71,13 @@ class OldTokens:
         removed = [name for name in names if call and name in (call.removed or ())]
         if self._is_last and len(removed) == len(names) and not rows.columns:
             return encode(())
-        remade = [n for n in names if had_ids and n in self._remakable and n not in removed]
-        encoded = encode(tuple(name.removeprefix(self._prefix) for name in remade))
-
-        # `length` may be that of something else.
-        if (length := self._prefix + "length") in remade and not self._counts_ids(rows, length):
-            remade.remove(length)
-            encoded = encode(tuple(name.removeprefix(self._prefix) for name in remade))
+        asked = [n for n in names if had_ids and n in self._remakable and n not in removed]
+        remade = [name for name in asked if name in self._per_token]
+        encoded = encode(self._fields(remade))  # this also settles whether a dict is one row
+        if proven := [n for n in asked if n not in remade and self._follows_from_ids(rows, n)]:
+            remade += proven
+            encoded = encode(self._fields(remade))
+            encoded = encoded.with_columns({n: _like(encoded.columns[n], rows, n) for n in proven})
         stale = [n for n in names if n not in remade and self._is_stale(n, rows, encoded, had_ids)]
         kept = [name for name in stale if name not in removed]
         # Outside `map`, a dict gets the new fields alone.
@@ -86,9 +85,27 @@ class OldTokens:
             raise InputError(self._refusal(kept, had_ids, bool(call and call.removed is not None)))
         return encoded.without(set(stale).difference(kept))
 
-    def _counts_ids(self, rows: Rows, name: str) -> bool:
-        """Tell whether a column holds the number of the old ids."""
-        return bool(any_column(rows, name).to_pylist() == _lengths(any_column(rows, self._ids)))
+    def _fields(self, names: list[str]) -> tuple[str, ...]:
+        return tuple(name.removeprefix(self._prefix) for name in names)
+
+    def _follows_from_ids(self, rows: Rows, name: str) -> bool:
+        """Tell whether a column holds what the field of its name would for the old ids."""
+        column, ids = any_column(rows, name), any_column(rows, self._ids)
+        field = name.removeprefix(self._prefix)
+        if field == "length":
+            return bool(column.to_pylist() == _lengths(ids))
+        if _lengths(column) is None or _lengths(column) != _lengths(ids):
+            return False
+        if field == "tokens":
+            return is_words(column.type)
+        # Labels follow from the ids if they leave out no token but padding.
+        labels, wanted = _flat(column), _flat(ids)
+        if labels == wanted or (mask := self._prefix + "attention_mask") not in rows.names:
+            return labels == wanted
+        is_real = _flat(any_column(rows, mask))
+        return labels == [
+            id if real else IGNORED for id, real in zip(wanted, is_real, strict=False)
+        ]
 
     def _is_stale(self, name: str, rows: Rows, encoded: Rows, had_ids: bool) -> bool:
         """Tell whether a column is about tokens, and may not fit the new ones."""
@@ -108,6 +125,20 @@ class OldTokens:
             f"{listed(names)} would not fit the new ids: {removal}. To keep it, rename it, or give "
             "the new fields an output_prefix"
         )
+
+
+def _like(column: Column, rows: Rows, name: str) -> Column:
+    """Return a remade column in the type of the old one, which other rows of a map may keep."""
+    if isinstance(old := rows.cells(name), pa.Array | pa.ChunkedArray):
+        with suppress(pa.ArrowException):
+            return column.cast(old.type)
+    return column
+
+
+def _flat(column: Column) -> list[Any]:
+    """Return the values of all rows, end to end."""
+    rows = column.to_pylist() if is_list(column.type) else ()
+    return [value for row in rows for value in row or ()]
 
 
 def _lengths(column: Column) -> list[int | None] | None:

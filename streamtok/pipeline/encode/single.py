@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from .fields import IGNORED
 if TYPE_CHECKING:
     from ...engine.kernel import KernelEngine
     from ...kernel._native.encode import Encoded
+    from ..step import RowFunction
     from .boundaries import Boundaries
     from .recipe import Recipe
 
@@ -32,7 +34,9 @@ class SingleEncoder:
         """Tell whether the `Lister` can make all the fields of a recipe."""
         trims_bytes = recipe.blanks is not None and recipe.options.offset_unit == "byte"
         is_listed = _LISTED.issuperset(recipe.options.fields) and not recipe.request.spellings
-        return is_listed and not trims_bytes and recipe.template.around() is not None
+        cut = recipe.options.truncation
+        has_room = cut is None or cut.max_length > recipe.template.reserved
+        return is_listed and has_room and not trims_bytes and recipe.template.around() is not None
 
     def __init__(
         self, engine: KernelEngine, recipe: Recipe, boundaries: Boundaries | None, prefix: str
@@ -46,8 +50,15 @@ class SingleEncoder:
         self._room = self._cut.max_length - self._reserved if self._cut else None
         self._first = next(at for at, slot in enumerate(slots) if slot.sequence is not None)
         self._inserted = len(slots) - 1
+        self._short_ids = None
+        if options.fields == ("input_ids",) and not options.padding:
+            before, after = recipe.template.around() or ((), ())
+            request = recipe.request._replace(prefix=before, suffix=after)
+            most = sys.maxsize if self._room is None else min(self._room, sys.maxsize)
+            self._short_ids = engine.short_encoder(request, most)
         self._bos = boundaries.bos if boundaries else None
         self._markers = frozenset({options.bos, options.eos} - {None})
+        self._minds_markers = bool(self._markers) or self._bos is not None
         self._marker_texts = [token.decode() for token in recipe.text_ends.tokens]
 
         lister = Lister([(slot.sequence, slot.trims) for slot in slots])
@@ -76,17 +87,36 @@ class SingleEncoder:
         }
         self._fields = [(prefix + name, *makers[name]) for name in options.fields]
 
-    def fields(self, text: str) -> dict[str, Any] | None:
-        """Return the fields of a text, or None if `ColumnEncoder` must encode or refuse it."""
-        try:
-            row = (self._encode(text),)
-            if (self._markers or self._bos is not None) and self._has_marker(text, row[0]):
+    def row_function(self, column: str, declined: frozenset[str]) -> RowFunction:
+        """Return the function that answers a row with a text in `column`, and none `declined`."""
+        short_ids, ids_name, lacks = self._short_ids, self._fields[0][0], declined.isdisjoint
+        minds_markers = self._minds_markers
+
+        def answer(row: dict[str, Any]) -> dict[str, Any] | None:
+            if type(text := row.get(column)) is not str or not lacks(row):
                 return None
-            if self._room is not None and len(row[0]) > self._room:
-                row = (self._truncated(row[0]),)
-            fills = self._padding and self._fills(len(row[0]) + self._inserted)
-        except (StreamtokError, UnicodeError):
-            return None
+            try:
+                if short_ids and (ids := short_ids(text)) is not None:
+                    return (
+                        None if minds_markers and self._has_marker(text, ids) else {ids_name: ids}
+                    )
+                return self._listed(text)
+            except (StreamtokError, UnicodeError):
+                return None
+
+        return answer
+
+    def _listed(self, text: str) -> dict[str, Any] | None:
+        """Return the fields of a text, or None if `ColumnEncoder` must encode it."""
+        tokens = self._encode(text)
+        if self._minds_markers:
+            # The template's BOS matters only at the start.
+            seen = tokens if self._markers else tokens.window(0, min(len(tokens), 1))
+            if self._has_marker(text, self._ids((seen,), None)):
+                return None
+        if self._room is not None and len(tokens) > self._room:
+            tokens = self._truncated(tokens)
+        row, fills = (tokens,), self._padding and self._fills(len(tokens) + self._inserted)
         answer = {}
         for name, make, padded in self._fields:
             value = answer[name] = make(row, fills and fills[padded])
@@ -94,15 +124,16 @@ class SingleEncoder:
                 return None
         return answer
 
-    def _has_marker(self, text: str, tokens: Encoded) -> bool:
-        """Tell whether a text may hold a BOS or EOS, for which the encoder has a rule."""
-        if not self._markers:  # the template's BOS matters only at the start
-            return (
-                len(tokens) > 0
-                and self._ids((tokens.window(0, 1),), None)[self._first] == self._bos
-            )
-        own = self._ids((tokens,), None)[self._first : self._first + len(tokens)]
-        return not self._markers.isdisjoint(own) or any(map(text.__contains__, self._marker_texts))
+    def _has_marker(self, text: str, ids: list[int]) -> bool:
+        """Tell whether a text may hold a BOS or EOS. `ids` are its own, within the template's."""
+        first, stop = self._first, len(ids) - self._inserted + self._first
+        if first < stop and ids[first] == self._bos:
+            return True
+        if not self._markers:
+            return False
+        if not self._markers.isdisjoint(ids[first:stop]):
+            return True
+        return any(map(text.__contains__, self._marker_texts))
 
     def _truncated(self, tokens: Encoded) -> Encoded:
         assert self._cut is not None

@@ -22,7 +22,7 @@ from ..rows import SOURCE_COLUMNS, Rows
 from ..step import Context, Operator, Reads, RowFunction, StatefulOperator, Step, with_fields
 from .columns import ColumnEncoder
 from .coverage import Coverage
-from .old_tokens import DERIVED, OldTokens
+from .old_tokens import OldTokens
 from .options import EncodeOptions
 from .settings import FIELD_TYPES, OVERFLOW, Use
 from .special_tokens import NONE, Purpose
@@ -147,23 +147,22 @@ class Tokenizing(Operator):
     coverage: Coverage | None = None  # only in a job
     old_tokens: OldTokens | None = None  # only in a map function
 
-    def __init__(self, step: Any, context: Context) -> None:
-        self.tokenizer, self.prefix, self.is_job = (
-            step.tokenizer,
-            step.output_prefix,
-            context.is_job,
-        )
+    def __init__(self, tokenizer: StepTokenizer, prefix: str, context: Context) -> None:
+        self.tokenizer, self.prefix, self.is_job = tokenizer, prefix, context.is_job
         self.makes_ids = not self.prefix
-        self._step, self._context = step, context
-        self._wider: dict[tuple[str, ...], Tokenizing] = {}
 
-    def prepare_for_maps(self, remakable: Collection[str], is_rowwise: bool) -> None:
+    def prepare_for_maps(
+        self, step: Any, context: Context, remakable: Collection[str], is_rowwise: bool
+    ) -> None:
         """Set what a map function needs, once `fields` and `reads` are known.
 
         `remakable` are the fields that it makes unasked, where a batch has those of old tokens.
         """
         read = frozenset([*self.reads.texts, *self.reads.required, *self.reads.optional])
-        is_last = not self._context.later
+        # The step itself keeps this operator, and a cycle would keep the tokenizer in memory.
+        self._step, self._context = replace(step), context
+        self._wider: dict[tuple[str, ...], Tokenizing] = {}
+        is_last = not context.later
         self.old_tokens = OldTokens(self.prefix, self.fields, remakable, read, is_last)
         if is_rowwise and not self.reads.stored:
             self.rowwise_reads = read | self.old_tokens.columns
@@ -216,7 +215,7 @@ class Tokenizing(Operator):
 
 class _TextEncoding(Tokenizing):
     def __init__(self, step: Encoder, context: Context) -> None:
-        super().__init__(step, context)
+        super().__init__(step.tokenizer, step.output_prefix, context)
         self._completes, self._label_column = step.completion_column is not None, step.label_column
         second = step.completion_column if self._completes else step.pair_column
         purpose: Purpose = "stream" if context.is_stream else None
@@ -253,20 +252,14 @@ class _TextEncoding(Tokenizing):
         if context.is_job:
             self.coverage = Coverage(tokenizer, inserted, pad.pad_id if pad else None)
         else:
-            remakable = {"length", *DERIVED.intersection(FIELD_TYPES)}
-            self.prepare_for_maps(remakable, self.encoder.rows_are_independent)
+            remakable = FIELD_TYPES.keys() - {OVERFLOW}
+            self.prepare_for_maps(step, context, remakable, self.encoder.rows_are_independent)
 
     def row_function(self) -> RowFunction | None:
         column, *others = *self.reads.texts, *self.reads.required, *self.reads.stored
         if others or not self.old_tokens or not (single := self.encoder.single(self.prefix)):
             return None
-        fields, is_untokenized = single.fields, self.old_tokens.signs.isdisjoint
-
-        def answer(row: dict[str, Any]) -> dict[str, Any] | None:
-            text = row.get(column)
-            return fields(text) if type(text) is str and is_untokenized(row) else None
-
-        return answer
+        return single.row_function(column, self.old_tokens.signs)
 
     def settled(self) -> dict[str, Any]:
         return self._settled
