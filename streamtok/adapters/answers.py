@@ -42,7 +42,7 @@ def answer_map(
     if isinstance(batch, TableBatch):
         return _kept_by(call, type(batch)(_joined(batch, columns, sources, gone)), columns)
     assert isinstance(batch, MappingBatch)
-    if sources is None and not dropped:
+    if sources is None and not dropped and (call.is_streaming or batch.is_row):
         return batch.add(columns)
     if sources is not None:
         batch.require_batch()

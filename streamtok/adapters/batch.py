@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 if TYPE_CHECKING:
-    from types import FrameType
-
     import numpy as np
     from numpy.typing import NDArray
 
@@ -56,16 +54,6 @@ class HostBatch(BatchView):
 
     def __init__(self, source: Any) -> None:
         self.source = source
-
-    def read_ahead(
-        self, compute: Callable[[pa.Table], Columns], names: Collection[str], caller: FrameType
-    ) -> Any:
-        """Answer with `compute` of this row, or return None if there is no quick way to it.
-
-        It reads those of `names` that the row has. No row's result may depend on the other rows.
-        `caller` is the frame that called the map function.
-        """
-        return None
 
     @abstractmethod
     def add(self, columns: Columns) -> Any:

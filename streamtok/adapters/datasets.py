@@ -24,7 +24,7 @@ from .batch import HostBatch
 from .caller import ROW_NUMBER, is_called_by_map
 from .mapping import MappingBatch, TypedList, starts_with_list
 from .python_rows import python_rows
-from .read_ahead import ReadAhead
+from .read_ahead import ReadAhead, RowwiseWork
 
 if TYPE_CHECKING:
     from types import FrameType
@@ -41,6 +41,30 @@ def wrapper_for(kind: type) -> type[HostBatch]:
     if kind not in (LazyRow, LazyBatch) or not _shortcut_works():
         return MappingBatch
     return _LazyRow if kind is LazyRow else _LazyBatch
+
+
+def read_ahead(row: Any, work: RowwiseWork, caller: FrameType) -> Any:
+    """Answer a `LazyRow` from the results for the rows around it, or return None if none serve.
+
+    `caller` is the frame that called the map function.
+    """
+    try:
+        reader: ReadAhead = row.formatter._streamtok_readers[work]
+    except (AttributeError, KeyError):
+        # The formatter lasts for one `map` call in one thread, and so do its readers.
+        readers = vars(row.formatter).setdefault("_streamtok_readers", {})
+        if len(readers) == _MOST_READERS:
+            readers.clear()
+        present = [name for name in row.pa_table.column_names if name in work.reads]
+        reader = readers[work] = ReadAhead(work.compute, present)
+    if caller.f_code is reader.row_caller:
+        return reader.by_number(caller.f_locals[ROW_NUMBER])
+    # The user's code may have read, changed, added or deleted a column.
+    unread = row.keys_to_format
+    if not unread.issuperset(reader.names) or not work.reads.isdisjoint(row.data.keys() - unread):
+        return None
+    columns = reader.by_value(row.pa_table)
+    return columns and _LazyRow(row).add(columns)
 
 
 class _LazyBatch(MappingBatch):
@@ -107,33 +131,9 @@ class _LazyBatch(MappingBatch):
 
 
 class _LazyRow(_LazyBatch):
-    """A `LazyRow`. Its neighbours in the table can be encoded with it."""
+    """A `LazyRow`, whose unread columns are taken from its Arrow table."""
 
     is_row = True
-
-    def read_ahead(
-        self, compute: Callable[[pa.Table], Columns], names: Collection[str], caller: FrameType
-    ) -> Any:
-        row = self.source
-        try:
-            reader: ReadAhead = row.formatter._streamtok_readers[compute]
-        except (AttributeError, KeyError):
-            # The formatter lasts for one `map` call in one thread, and so do its readers.
-            readers = vars(row.formatter).setdefault("_streamtok_readers", {})
-            if len(readers) == _MOST_READERS:
-                readers.clear()
-            present = [name for name in row.pa_table.column_names if name in names]
-            reader = readers[compute] = ReadAhead(compute, present)
-        if caller.f_code is reader.row_caller:
-            return reader.by_number(caller.f_locals[ROW_NUMBER])
-        # The user's code may have read, changed, added or deleted a column.
-        unread = row.keys_to_format
-        if not unread.issuperset(reader.names) or (
-            len(unread) < len(row.data) and any(name in names for name in row.data.keys() - unread)
-        ):
-            return None
-        columns = reader.by_value(row.pa_table)
-        return columns and self.add(columns)
 
     def _writable(self, columns: Columns) -> dict[str, Any]:
         return columns

@@ -23,6 +23,16 @@ def as_batch(source: Any) -> HostBatch:
 
 
 @cache
+def reader_ahead(kind: type) -> Callable[..., Any] | None:
+    """Return `read_ahead` of datasets.py if it serves this kind of row, or else None."""
+    if not kind.__module__.startswith("datasets."):
+        return None
+    from .datasets import read_ahead, wrapper_for
+
+    return read_ahead if wrapper_for(kind).is_row else None
+
+
+@cache
 def _wrapper(kind: type) -> Callable[[Any], HostBatch]:
     if issubclass(kind, HostBatch):
         return lambda batch: batch

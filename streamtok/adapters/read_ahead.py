@@ -8,6 +8,8 @@ is seen to equal the one that was read.
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import repeat
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -23,11 +25,16 @@ _MOST_BYTES = 1 << 20
 _GROWTH = 8
 
 
-class ReadAhead:
-    """Computes rows before they are asked for, from the columns `names`.
+@dataclass(frozen=True, eq=False)
+class RowwiseWork:
+    """What a step does, if it gives one row for each row, whatever the other rows are."""
 
-    No row's result may depend on the other rows.
-    """
+    compute: Callable[[pa.Table], Columns]  # gives the new columns
+    reads: frozenset[str]  # all the columns that it may read
+
+
+class ReadAhead:
+    """Computes rows before they are asked for, from the columns `names`."""
 
     def __init__(self, compute: Callable[[pa.Table], Columns], names: list[str]) -> None:
         self._compute, self.names = compute, names
@@ -35,7 +42,7 @@ class ReadAhead:
         # The inputs and results of `_count` rows of the dataset, from its row `_first` on.
         self._first = self._count = 0
         self._inputs: list[tuple[str, pa.ChunkedArray]] = []
-        self._results: list[tuple[str, Column]] = []
+        self._results: list[tuple[str, list[Column]]] = []
         self._expected = 0  # the number of the row that is likely to come next
         self._rows = 1  # how many to compute next time
 
@@ -46,8 +53,8 @@ class ReadAhead:
             if not 0 <= (place := number - self._first) < self._count:
                 return None
         result = {}
-        for name, column in self._results:  # a comprehension would cost as much again
-            result[name] = column.slice(place, 1)
+        for name, slices in self._results:  # a comprehension would cost as much again
+            result[name] = slices[place]
         return result
 
     def by_value(self, row: pa.Table) -> Columns | None:
@@ -83,12 +90,13 @@ class ReadAhead:
             self._rows = 1
             return row
         self._inputs = [*zip(self.names, table.columns, strict=True)]
-        self._results = [(name, _unchunked(column)) for name, column in columns.items()]
+        self._results = [(name, _slices(column)) for name, column in columns.items()]
         self._count = len(table)
         return row
 
 
-def _unchunked(column: Column) -> Column:
-    """Return a column's only chunk, which is quicker to slice and to write, or else the column."""
-    is_whole = isinstance(column, pa.ChunkedArray) and column.num_chunks == 1
-    return column.chunk(0) if is_whole else column
+def _slices(column: Column) -> list[Column]:
+    """Return a slice for each row. That takes half the time here as between the calls of `map`."""
+    if isinstance(column, pa.ChunkedArray) and column.num_chunks == 1:
+        column = column.chunk(0)
+    return [*map(column.slice, range(len(column)), repeat(1))]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields, replace
-from functools import cache, cached_property
+from functools import cached_property, partial
 from sys import _getframe
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
@@ -15,7 +15,8 @@ from ..adapters.arrow import ArrowBatch
 from ..adapters.batch import TableBatch
 from ..adapters.caller import is_frame_of_map, map_call
 from ..adapters.id_rows import IdRows
-from ..adapters.kinds import as_batch
+from ..adapters.kinds import as_batch, reader_ahead
+from ..adapters.read_ahead import RowwiseWork
 from ..errors import InputError, RowError
 from ..options import changed, given_of, in_use, values_of
 from .counts import Counts
@@ -211,32 +212,14 @@ class Step:
             quick = self._row_function
             if quick and not is_frame_of_map(caller) and (answer := quick(batch)) is not None:
                 return answer
-        elif _is_iterator(batch.__class__):
+        elif read_ahead := reader_ahead(batch.__class__):
+            work = self._rowwise_work
+            if work and (answer := read_ahead(batch, work, caller)) is not None:
+                return answer
+        elif isinstance(batch, Iterator):
             return map(self, batch)
         host = as_batch(batch)
-        names = host.is_row and self._rowwise_reads
-        if names and (answer := host.read_ahead(self._for_rows_ahead, names, caller)) is not None:
-            return answer
-        return self._answer(host, self._applied(host))
-
-    def _applied(self, batch: HostBatch) -> Rows:
-        """Run the operators on a host library's batch."""
-        rows, counts = Rows({}, batch=batch), Counts()
-        for operator in self._operators:
-            try:
-                rows = _apply_alone(operator, rows, counts)
-            except RowError as error:
-                origins = rows.trace.origins
-                if origins is None or origins[error.row] < 0:
-                    raise
-                raise RowError(int(origins[error.row]), error.cause) from None
-        return rows
-
-    def _for_rows_ahead(self, table: pa.Table) -> Columns:
-        """Return the new columns for rows that an unbatched map will hand over one by one."""
-        batch = ArrowBatch(table)
-        batch.is_row = True
-        return self._applied(batch).columns
+        return self._answer(host, _applied(self._operators, host))
 
     def _answer(self, batch: HostBatch, rows: Rows) -> Any:
         """Return the rows that came of a batch, in that batch's kind."""
@@ -278,10 +261,13 @@ class Step:
         return self._operators[0].row_function() if len(self._operators) == 1 else None
 
     @cached_property
-    def _rowwise_reads(self) -> frozenset[str] | None:
-        """The columns that the operators may read, if each row's answer follows from it alone."""
+    def _rowwise_work(self) -> RowwiseWork | None:
+        """The operators' work, if each row's answer follows from that row alone."""
         reads = [operator.rowwise_reads for operator in self._operators]
-        return None if None in reads else frozenset().union(*filter(None, reads))
+        if None in reads:
+            return None
+        names = frozenset().union(*filter(None, reads))
+        return RowwiseWork(partial(_for_single_rows, self._operators), names)
 
     @cached_property
     def _operators(self) -> Sequence[Operator]:
@@ -335,9 +321,25 @@ def with_fields(schema: pa.Schema, added: pa.Schema) -> pa.Schema:
     return pa.schema([*kept, *added], schema.metadata)
 
 
-@cache
-def _is_iterator(kind: type) -> bool:
-    return issubclass(kind, Iterator)
+def _applied(operators: Sequence[Operator], batch: HostBatch) -> Rows:
+    """Run the operators of a map function on a host library's batch."""
+    rows, counts = Rows({}, batch=batch), Counts()
+    for operator in operators:
+        try:
+            rows = _apply_alone(operator, rows, counts)
+        except RowError as error:
+            origins = rows.trace.origins
+            if origins is None or origins[error.row] < 0:
+                raise
+            raise RowError(int(origins[error.row]), error.cause) from None
+    return rows
+
+
+def _for_single_rows(operators: Sequence[Operator], table: pa.Table) -> Columns:
+    """Return the new columns for rows that an unbatched map will hand over one by one."""
+    batch = ArrowBatch(table)
+    batch.is_row = True
+    return _applied(operators, batch).columns
 
 
 def _apply_alone(operator: Operator, rows: Rows, counts: Counts) -> Rows:

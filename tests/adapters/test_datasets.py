@@ -51,8 +51,10 @@ def either_way(request, monkeypatch):
     if request.param == "plain":
         monkeypatch.setattr(lazy, "_shortcut_works", lambda: False)
     kinds._wrapper.cache_clear()
+    kinds.reader_ahead.cache_clear()
     yield
     kinds._wrapper.cache_clear()
+    kinds.reader_ahead.cache_clear()
 
 
 def test_the_shortcut_works_with_the_installed_datasets():
@@ -234,7 +236,7 @@ def test_reading_ahead_does_not_hoard_encoders_made_for_one_row(path):
 
     def wasteful(row):
         encode = streamtok.encoder(tokenizer)
-        alive.add(encode)
+        alive.add(encode._operators[0])
         return {**encode(row), "alive": len(alive)}
 
     mapped = datasets.Dataset.from_dict({"text": ["a"] * 40}).map(wasteful, new_fingerprint="x")

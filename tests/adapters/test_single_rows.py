@@ -121,12 +121,21 @@ def test_ids_alone_and_in_a_batch(skips):
     )
 
 
-@pytest.mark.parametrize("knows_caller", [False, True])
-def test_chats_alone_and_in_a_batch(monkeypatch, knows_caller):
+@pytest.mark.filterwarnings("ignore:nothing to learn")
+@pytest.mark.parametrize(
+    ("knows_caller", "options"),
+    [
+        (False, {}),
+        (True, {"fields": "input_ids,labels,assistant_masks,attention_mask,length,text"}),
+        (True, {"fields": "labels,length", "max_length": 45, "output_prefix": "x_"}),
+        (True, {"fields": "input_ids,offset_mapping", "train_on": "last"}),
+    ],
+)
+def test_chats_alone_and_in_a_batch(monkeypatch, knows_caller, options):
     if not knows_caller:
         monkeypatch.setattr(read_ahead, "row_caller", lambda: None)
     chance = random.Random(0)
-    encode = streamtok.chat_encoder(byte_tokenizer(), chat_template=CHATML)
+    encode = streamtok.chat_encoder(byte_tokenizer(), chat_template=CHATML, **options)
 
     def chat():
         turns = (user, assistant) * chance.randint(1, 3)

@@ -125,9 +125,22 @@ class ChatColumnEncoder(Picklable):
         """
         rows, sources = self._render(batch, may_split)
         try:
-            return self._encode(rows, sources)
+            return self._encode(rows, sources, _Fields)
         except RowError as error:
             raise RowError(sources[error.row], error.cause) from None
+
+    def encode_row(self, row: Mapping[str, Any]) -> dict[str, Any] | None:
+        """Return the fields of one conversation as Python values, without going through Arrow.
+
+        Return None if `encode` is needed: for a null, for fields of the text, or for a warning.
+        """
+        if self._of_the_text:
+            return None
+        rows, sources = self._render({name: [row[name]] for name in self.reads(row)}, False)
+        if rows[0] is None:
+            return None
+        encoded = self._encode(rows, sources, _RowFields)
+        return None if encoded.emptied or encoded.unanswered else encoded.columns
 
     def _render(
         self, batch: Mapping[str, Column | Iterable[Any]], may_split: bool
@@ -160,7 +173,9 @@ class ChatColumnEncoder(Picklable):
             sources += [source] * len(made)
         return rows, sources
 
-    def _encode(self, given: list[ChatRow | None], sources: list[int]) -> EncodedChats:
+    def _encode(
+        self, given: list[ChatRow | None], sources: list[int], builder: type[_Fields]
+    ) -> EncodedChats:
         """Tokenize rendered rows, mask and truncate them, and build the output columns."""
         from .rows import ChatRow
 
@@ -186,7 +201,7 @@ class ChatColumnEncoder(Picklable):
         if kept is not None:
             ids, mask = ids[kept], mask[kept]
             has_some = _any_in_rows(mask, starts)
-        made = _Fields(texts, starts, ids, mask)
+        made = builder(texts, starts, ids, mask)
         columns = {}
         for name, column in self._text_fields(engine, read).items():
             values = pa.chunked_array(column).combine_chunks().flatten()
@@ -278,3 +293,16 @@ class _Fields:
         """Return one value for each token as a column of lists, one list for each row."""
         flat = arrays.integers(values, kind)
         return arrays.lists(pa.list_(kind), flat, self._starts, self._texts.valid)
+
+
+class _RowFields(_Fields):
+    """Builds the fields of a single row that is not null, as Python values."""
+
+    def length(self) -> int:
+        return len(self._ids)
+
+    def text(self) -> str:
+        return self._texts.data.tobytes().decode()
+
+    def _lists(self, values: NDArray[Any], kind: pa.DataType) -> Any:
+        return values.tolist()

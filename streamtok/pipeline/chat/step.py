@@ -17,7 +17,7 @@ from ..encode.coverage import Coverage
 from ..encode.step import Tokenizing, prefixed
 from ..pickling import StepTokenizer
 from ..rows import SOURCE_COLUMNS, Rows
-from ..step import Context, Operator, Reads, Step
+from ..step import Context, Operator, Reads, RowFunction, Step
 from .encode import ChatColumnEncoder
 from .options import ChatOptions, date_for, templates_of
 
@@ -177,6 +177,20 @@ class _ChatEncoding(Tokenizing):
 
     def settled(self) -> dict[str, Any]:
         return {"fields": self.fields, "chat_date": self.chats.options.date}
+
+    def row_function(self) -> RowFunction | None:
+        if self.reads.stored or not self.old_tokens:
+            return None
+        chats, prefix, signs = self.chats, self.prefix, self.old_tokens.signs
+        [column] = self.reads.texts
+
+        def answer(row: dict[str, Any]) -> dict[str, Any] | None:
+            if not _is_one_conversation(row.get(column)) or not signs.isdisjoint(row):
+                return None
+            fields = chats.encode_row(row)
+            return fields and prefixed(fields, prefix)
+
+        return answer
 
     def tokenize(self, rows: Rows, counts: Counts) -> Rows:
         names = self.chats.reads(rows.names)

@@ -62,6 +62,7 @@ class SingleEncoder:
         self._marker_texts = [token.decode() for token in recipe.text_ends.tokens]
 
         lister = Lister([(slot.sequence, slot.trims) for slot in slots])
+        self._length = lister.length
         self._ids = partial(lister.ids, tuple(slot.id for slot in slots))
         blanks = recipe.blanks.of_ids if recipe.blanks else None
 
@@ -116,7 +117,8 @@ class SingleEncoder:
                 return None
         if self._room is not None and len(tokens) > self._room:
             tokens = self._truncated(tokens)
-        row, fills = (tokens,), self._padding and self._fills(len(tokens) + self._inserted)
+        row = (tokens,)
+        fills = self._padding and self._fills(self._length(row))
         answer = {}
         for name, make, padded in self._fields:
             value = answer[name] = make(row, fills and fills[padded])
