@@ -12,15 +12,8 @@ import streamtok
 from .inputs import SIZES, batches
 from .timing import Case
 
-LOADED_MODELS = (
-    "gpt2",
-    "llama3_1",
-    "roberta-base",
-    "mistral-v0.1",
-    "bert-base-uncased",
-    "t5-small",
-)
-WORD_MODELS = ("bert-base-uncased", "roberta-base", "xlm-roberta-base")
+LOADED_MODELS = ("gpt2", "llama3_1", "bert-base-uncased", "t5-small")
+WORD_MODELS = ("bert-base-uncased",)
 SENTENCE_WORDS = 20
 
 
@@ -127,7 +120,7 @@ def tokenizer(inputs):
         yield _loading(inputs, model)
         title, texts = "`encode`, ids and offsets", inputs.texts("short")[:5000]
         yield _against_reference(inputs, model, title, "short rows", _with_offsets, texts)
-    for model in inputs.models("gpt2", "llama3_1", "qwen3"):
+    for model in inputs.models("gpt2", "llama3_1"):
         for size, kind in [("short", "en"), *product(["long"], material.KINDS)]:
             yield from _ids(inputs, model, size, kind)
     for size in SIZES:
@@ -147,10 +140,10 @@ def accelerate(inputs):
         call(tokenizer, ["a"] * 100), call(tokenizer, "a")
         return tokenizer
 
-    models = inputs.models("gpt2", "llama3_1", "llama2", "bert-base-uncased")
+    models = inputs.models("gpt2", "bert-base-uncased")
     for model, size in product(models, SIZES):
-        texts = inputs.texts(size)[: len(inputs.texts(size)) // 2]
+        texts = inputs.texts(size)[: len(inputs.texts(size)) // 4]
         for title, items in (("One text a call", texts), ("Batches", batches(texts))):
             ours = _each(partial(load, change=streamtok.accelerate), model, call, items)
             peers = {"`transformers`": _each(load, model, call, items)}
-            yield Case(title, f"{model}, {size} rows", len(texts), ours, peers, most_rounds=2)
+            yield Case(title, f"{model}, {size} rows", len(texts), ours, peers)

@@ -30,7 +30,7 @@ MODELS = {
 }
 # The most characters of a question and of an answer, and the number of chats. Long ones make about
 # 4 kB a conversation, as in common chat datasets.
-KINDS = {"short": (100, 200, 3000), "long": (600, 2000, 500), "agents'": (600, 2000, 500)}
+KINDS = {"short": (100, 200, 2000), "long": (600, 2000, 300), "agents'": (600, 2000, 300)}
 WAYS = [("short", "batched"), ("short", "unbatched"), ("short", "streaming, unbatched")]
 WAYS += [("long", "batched"), ("agents'", "batched")]
 PARAMETERS = {"type": "object", "properties": {"query": {"type": "string"}}}
@@ -103,7 +103,6 @@ def _case(inputs, name, chats, kind, way):
         mapping(dataset, load_ours, ours, **options),
         {"`transformers`": mapping(dataset, load_theirs, theirs, **options)},
         view=lambda result: [sum(any(row["assistant_masks"]) for row in result)],
-        most_rounds=2,
     )
 
 
@@ -111,7 +110,7 @@ def cases(inputs):
     """Yield a case for each template, kind of chat and way to map."""
     text = " ".join(inputs.english)
     chats = {kind: conversations(text, kind) for kind in KINDS}
-    for name in inputs.models("llama3_1", "qwen3", "gemma3"):
+    for name in inputs.models("llama3_1", "qwen3"):
         has_calls = "tool_calls" in (TEMPLATES / f"{name}.jinja").read_text()
         for kind, way in WAYS:
             if has_calls or kind != "agents'":

@@ -40,13 +40,12 @@ class Corpus(NamedTuple):
 
 
 def _corpora(inputs):
-    """Yield a corpus of a hundred documents, and one of a whole file."""
-    small, reference = inputs.folder / "small.parquet", inputs.reference(MODEL)
-    pq.write_table(pa.table({"text": inputs.english[:100]}), small)
-    text, path = inputs.english[0], inputs.path(MODEL)
+    """Yield a corpus of a hundred documents, and one of all the `english` ones."""
+    text, path, reference = inputs.english[0], inputs.path(MODEL), inputs.reference(MODEL)
     ids = [*reference.encode(text).ids, reference.token_to_id(FORMAT["eos"])]
-    for file in (small, material.CORPUS / "en-01.parquet"):
-        job, rows = inputs.folder / f"{file.stem}-job", pq.read_metadata(file).num_rows
+    for rows in (100, len(inputs.english)):
+        file, job = inputs.folder / f"{rows}.parquet", inputs.folder / f"{rows}-job"
+        pq.write_table(pa.table({"text": inputs.english[:rows]}), file)
         corpus = Corpus(f"{material.megabytes(file):.2g} MB", file, job, path, rows, text, ids)
         _command(*_encoding(corpus, job))  # in another process, which leaves this one's caches cold
         yield corpus
@@ -77,7 +76,7 @@ def _case(corpus, title, call, is_right):
         assert is_right(*result), title
         return ()
 
-    return Case(title, corpus.title, 1, prepare, {}, view, time.perf_counter, most_rounds=2)
+    return Case(title, corpus.title, 1, prepare, {}, view, time.perf_counter)
 
 
 def _holds(corpus, _, output):
@@ -108,6 +107,13 @@ def _functions(corpus):
         )
         return pipeline.run(file, output, format=FORMAT["format"])
 
+    def streamed(_):
+        encoder = streamtok.encoder(path, eos=FORMAT["eos"], fields="input_ids")
+        return [row["input_ids"] for row in streamtok.Pipeline(encoder).stream(file, seed=None)]
+
+    def is_streamed(rows, _):
+        return len(rows) == corpus.rows and rows[0].tolist() == corpus.first_ids
+
     def fed(_):
         trainer = streamtok.StreamingBpeTrainer()
         for batch in pq.ParquetFile(file).iter_batches(1000):
@@ -121,6 +127,7 @@ def _functions(corpus):
         "`encode_files`", partial(streamtok.encode_files, file, tokenizer=path, **FORMAT), holds
     )
     yield case("`Pipeline.run`", run, holds)
+    yield case("`Pipeline.stream`", streamed, is_streamed)
     mix = partial(streamtok.mix, {job: 1}, seed=1)
     yield case("`mix`", mix, partial(_has_all_rows, corpus))
     yield case("`verify`", lambda _: streamtok.verify(job), lambda result, _: result)

@@ -95,7 +95,6 @@ def _offsets(inputs, model, dataset, input, **options):
         mapping(dataset, lambda: inputs.ours(model), streamtok.encoder, **options),
         {"`transformers`": peer},
         columns("input_ids", "offset_mapping"),
-        most_rounds=2,
     )
 
 

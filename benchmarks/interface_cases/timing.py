@@ -12,6 +12,9 @@ from dataclasses import dataclass, field
 # iterator, running through it is timed too.
 Contender = Callable[[], Callable[[], object]]
 
+# A first round with this lead over every peer is the only one.
+CLEAR_LEAD = 1.5
+
 
 @dataclass
 class Case:
@@ -25,17 +28,17 @@ class Case:
     # Yields the parts of a result on which all contenders must agree, or raises if it is wrong.
     view: Callable = iter
     clock: Callable[[], float] = time.process_time
-    most_rounds: int = 100
 
 
 def measure(case, rounds):
-    """Return the best seconds of streamtok, and then of each peer."""
+    """Return the best seconds of streamtok, and then of each peer. Only close races repeat."""
     contenders = [case.ours, *case.peers.values()]
     first = [_in_new_process(case, each, checks=True) for each in contenders]
     if len({digest for _, digest in first}) > 1:
         raise SystemExit(f"{case.call}, {case.input}: the results differ")
     best = [seconds for seconds, _ in first]
-    for _ in range(min(rounds, case.most_rounds) - 1):
+    is_close = any(theirs < CLEAR_LEAD * best[0] for theirs in best[1:])
+    for _ in range(rounds - 1 if is_close else 0):
         for at, contender in enumerate(contenders):
             best[at] = min(best[at], _in_new_process(case, contender, checks=False)[0])
     return best
