@@ -4,8 +4,8 @@
 
 Each figure is the CPU time of the whole call as a user writes it, in a new process that has
 imported `datasets` and `transformers`, with a newly loaded tokenizer and the garbage collector on.
-It is the best of the rounds, which streamtok and its peers take in turn. Short rows have about 70
-bytes and long ones about 2 kB, and no text comes twice. Commands are in wall time.
+A close race is repeated, in turn, and each contender's best round counts. Short rows have about 70
+bytes and long ones about 2 kB, and no text is encoded twice. Jobs and commands are in wall time.
 """
 
 import argparse
@@ -21,6 +21,8 @@ from interface_cases.inputs import Inputs
 from interface_cases.timing import measure
 from material import QUICK
 from tables import print_table
+
+import streamtok
 
 # Each table's heading, and the function that yields its cases.
 TABLES = {
@@ -67,6 +69,8 @@ def main():
     datasets.disable_progress_bars()
     datasets.logging.set_verbosity_error()
     warnings.filterwarnings("ignore", "so far, .* unknown token")
+    for name in streamtok.__all__:  # each is imported on first use, and the peers are imported too
+        getattr(streamtok, name)
     with tempfile.TemporaryDirectory() as folder:
         inputs = Inputs(Path(folder), options.models and options.models.split(","))
         for name in options.tables or TABLES:

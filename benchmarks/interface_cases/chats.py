@@ -107,11 +107,11 @@ def _case(inputs, name, chats, kind, way):
 
 
 def cases(inputs):
-    """Yield a case for each template, kind of chat and way to map."""
+    """Yield each kind of chat and way to map for one template, and short chats for the others."""
     text = " ".join(inputs.english)
     chats = {kind: conversations(text, kind) for kind in KINDS}
-    for name in inputs.models("llama3_1", "qwen3"):
+    for number, name in enumerate(inputs.models("llama3_1", "qwen3", "gemma3")):
         has_calls = "tool_calls" in (TEMPLATES / f"{name}.jinja").read_text()
-        for kind, way in WAYS:
+        for kind, way in WAYS[:1] if number else WAYS:
             if has_calls or kind != "agents'":
                 yield _case(inputs, name, chats[kind], kind, way)

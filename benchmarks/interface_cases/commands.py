@@ -132,6 +132,14 @@ def _functions(corpus):
     yield case("`mix`", mix, partial(_has_all_rows, corpus))
     yield case("`verify`", lambda _: streamtok.verify(job), lambda result, _: result)
     total = streamtok.open_tokens(job).total
+    tokens = total - corpus.rows  # without each row's EOS
+    count = partial(streamtok.count, file, tokenizer=path)
+    yield case("`count`", lambda _: count(), lambda counts, _: counts["tokens"] == tokens)
+    yield case(
+        "`compare`",
+        lambda _: streamtok.compare(path, file).figures[0].tokens,
+        lambda found, _: found == tokens,
+    )
     yield case("`stats`", lambda _: streamtok.stats(job), lambda found, _: found.tokens == total)
     yield case(
         "`open_tokens`, then a row",

@@ -44,6 +44,7 @@ def one_array(column: Column) -> pa.Array:
 def integers(
     values: NDArray[Any], kind: pa.DataType, valid: NDArray[np.bool_] | None = None
 ) -> pa.Array:
+    """Wrap a contiguous array of integers as `kind`, with nulls where it is not `valid`."""
     return pa.Array.from_buffers(kind, len(values), [_bitmap(valid), pa.py_buffer(values)])
 
 

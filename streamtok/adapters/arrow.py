@@ -1,4 +1,4 @@
-"""Arrow tables and record batches."""
+"""Reads and answers Arrow tables and record batches."""
 
 from __future__ import annotations
 
@@ -60,6 +60,7 @@ class ArrowBatch(TableBatch):
         return pa.table(self.source)
 
     def _fit(self, column: Column) -> Column:
+        """Return a column that the source can hold: for a record batch, a single array."""
         if isinstance(self.source, pa.Table) or isinstance(column, pa.Array):
             return column
         try:

@@ -93,7 +93,8 @@ def _read_call(frame: FrameType | None, is_direct: bool) -> MapCall | None:
     if "pa_inputs" in variables:
         removed = _local(frame, "remove_columns")
         return MapCall(False, is_direct, tuple(removed or ()), variables["pa_inputs"])
-    if hasattr(stream := variables.get("self"), "remove_columns") and hasattr(stream, "function"):
+    stream: Any = variables.get("self")
+    if hasattr(stream, "remove_columns") and hasattr(stream, "function"):
         return MapCall(True, is_direct, tuple(stream.remove_columns or ()))
     return None
 

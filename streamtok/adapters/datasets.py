@@ -91,7 +91,7 @@ class _LazyBatch(MappingBatch):
         return super().cells(name)
 
     def settle_shape(self, name: str, is_one_value: Callable[[Any], bool]) -> None:
-        """Do nothing, since the class tells."""
+        """Do nothing, since the source's class tells a row from a batch."""
 
     def types(self) -> dict[str, pa.DataType]:
         return ArrowBatch(self.source.pa_table).types()
@@ -125,6 +125,7 @@ class _LazyBatch(MappingBatch):
         return pa.table(columns)  # `map` takes a table as the whole new batch
 
     def _carried(self, name: str, sources: NDArray[np.int64]) -> list[Any]:
+        """Return the rows `sources` of an input column, in a form that `map` can write."""
         if name in self.source.keys_to_format:
             return _RepeatedRows(self.source.pa_table.column(name), sources)
         return self.repeated([name], sources)[name]

@@ -1,4 +1,4 @@
-"""A list column of token ids as two flat NumPy arrays, and back, without copying the ids."""
+"""Converts a list column of token ids to two flat NumPy arrays and back, without copying."""
 
 from __future__ import annotations
 

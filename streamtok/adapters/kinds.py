@@ -34,6 +34,7 @@ def reader_ahead(kind: type) -> Callable[..., Any] | None:
 
 @cache
 def _wrapper(kind: type) -> Callable[[Any], HostBatch]:
+    """Return the adapter for a class of batch, or raise `InputError` if there is none."""
     if issubclass(kind, HostBatch):
         return lambda batch: batch
     if issubclass(kind, Mapping):

@@ -67,6 +67,7 @@ def _require(batch: BatchView, column: str, advice: str | None = None) -> None:
 
 
 def _texts(view: BatchView, column: str) -> Column:
+    """Return a column, or raise `InputError` if it does not hold text."""
     values = view.column(column, pa.large_binary())
     if not is_text(values.type):
         raise InputError(f"column {column!r} holds {values.type}, not text. {_advice(view)}")

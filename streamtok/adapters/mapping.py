@@ -1,4 +1,4 @@
-"""A row or a dict of lists, of Python values."""
+"""Reads and answers a row, or a dict of lists, that holds Python values."""
 
 from __future__ import annotations
 
@@ -58,6 +58,7 @@ class MappingBatch(HostBatch):
         return from_python(name, values, expected)
 
     def _is_one_value(self, value: Any, expected: pa.DataType) -> bool:
+        """Tell whether a dict's value is one row's value of the `expected` type, and no batch."""
         if not isinstance(value, list | tuple):
             return True
         if not pa.types.is_nested(expected):
@@ -161,6 +162,7 @@ def from_python(name: str, values: list[Any], expected: pa.DataType) -> Column:
 
 
 def _check_value(name: str, row: int, value: Any, expected: pa.DataType) -> None:
+    """Raise `RowError` if a value cannot be converted to the `expected` type."""
     try:
         pa.array([value], expected, from_pandas=True)
     except UnicodeError:

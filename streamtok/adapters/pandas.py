@@ -1,4 +1,4 @@
-"""pandas frames."""
+"""Reads and answers pandas frames."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Polars frames."""
+"""Reads and answers Polars frames."""
 
 from __future__ import annotations
 

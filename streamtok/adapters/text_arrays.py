@@ -39,10 +39,12 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def is_list(kind: pa.DataType) -> bool:
+    """Tell whether an Arrow type is a list type."""
     return isinstance(kind, _LIST_TYPES)
 
 
 def is_words(kind: pa.DataType) -> bool:
+    """Tell whether an Arrow type is a list of texts."""
     return is_list(kind) and is_text(kind.value_type)
 
 

@@ -85,12 +85,24 @@ def test_a_table_with_a_column_that_cannot_be_made_is_refused(name, kind):
 def test_a_mask_is_stale_though_the_old_ids_are_gone():
     with pytest.raises(InputError, match="attention_mask"):
         mapped({"text": ["the rain"], "attention_mask": [[1] * 8]}, encoder())
+    old = {"text": ["the rain"], "attention_mask": [[1] * 8], "labels": [[5] * 8]}
+    with pytest.raises(InputError, match="labels"):
+        mapped(old, encoder(), remove_columns="attention_mask")
+
+
+def test_chunks_of_tokenized_texts_keep_their_length():
+    old = tokenized(TEXTS[3:], ["input_ids", "attention_mask"])
+    pipeline = streamtok.Pipeline(streamtok.chunker(small_reference(), max_tokens=3), encoder())
+    got = mapped(old, pipeline, batched=True)
+    assert got["length"] == [*map(len, got["input_ids"])] == [*map(len, got["attention_mask"])]
 
 
 @every_map
-def test_the_same_ids_keep_their_labels(batched):
+def test_the_same_ids_keep_their_labels_and_words(batched):
     old = with_masked_prompts()
     old["labels"][5] = old["input_ids"][5]
+    old["tokens"] = [text.split() for text in old["text"]]
+    old["tokens"][5] = ["word"] * len(old["input_ids"][5])
     again = streamtok.encoder(byte_tokenizer(), fields="input_ids")
     assert mapped(old, again, batched=batched) == old
 

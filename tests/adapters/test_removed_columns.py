@@ -51,7 +51,7 @@ PACKERS = {
 every_dataset = pytest.mark.parametrize(
     ("streams", "format"),
     [(streams, format) for streams in (False, True) for format in (None, "arrow", "pandas")]
-    + [(False, "numpy")],
+    + [(False, "numpy"), (True, "polars")],
 )
 
 

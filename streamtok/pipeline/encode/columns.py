@@ -60,6 +60,7 @@ class ColumnEncoder(Picklable):
         return self._single.template
 
     def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
+        """Build the recipes for texts and pairs from the JSON of `Settings`."""
         self.options = Settings.from_json(options)
         self.schema = pa.schema({name: FIELD_TYPES[name] for name in self.options.fields})
         padding = self.options.padding
@@ -135,6 +136,7 @@ class ColumnEncoder(Picklable):
         return CompletionFields(shown, joined.texts, tokens, learned).build(counts)
 
     def _read(self, recipe: Recipe, texts: Texts, counts: Counts | None = None) -> TokenColumns:
+        """Return the tokens of texts, with any BOS or EOS within them read as the options say."""
         texts = recipe.text_ends.prepared(texts)
         tokens = _tokens_of(recipe, self._engine, texts)
         if self._markers is None:
@@ -143,15 +145,18 @@ class ColumnEncoder(Picklable):
         return self._markers.as_text(tokens, texts, recipe.request, read, counts)
 
     def _encode(self, recipe: Recipe, texts: Texts, counts: Counts | None) -> Columns:
+        """Return the fields of texts. For pairs, all first texts come before the second ones."""
         tokens = _once(self._boundaries[recipe.sides], self._read(recipe, texts, counts))
         return FieldBuilder(recipe, texts, tokens).build(counts)
 
     @compiled_property
     def _spaces_words(self) -> bool:
+        """Whether each word of a list gets a space before it."""
         asked = self.options.add_prefix_space
         return needs_spaces(self._engine) if asked is None else asked
 
     def _encode_words(self, recipe: Recipe, lists: list[Column], labels: Column | None) -> Columns:
+        """Return the fields of one column of lists of words, or of a pair of such columns."""
         words = WordLists.of(*lists)
         if self._spaces_words:
             words = words.with_spaces([token.pattern for token in self._added if token.special])
@@ -188,6 +193,7 @@ class ColumnEncoder(Picklable):
         has_words: bool,
         counts: Counts | None,
     ) -> Columns:
+        """Return the fields of pairs of texts, or of pairs of lists of words."""
         if isinstance(self._pair, str):
             raise InputError(self._pair)
         rows, other_rows = len(first), len(second)
@@ -207,7 +213,7 @@ class ColumnEncoder(Picklable):
 
 
 def _warn_of_own_settings(source: StepTokenizer, asked: EncodeOptions, settings: Settings) -> None:
-    """Whoever enabled truncation or padding on a tokenizer object may expect it to apply."""
+    """Warn if a tokenizer object has truncation or padding enabled that is not applied."""
     for name in ("truncation", "padding"):
         is_open = getattr(asked, name) is None and getattr(settings, name) is None
         if is_open and source.is_object and getattr(source.tokenizer, name):
@@ -215,6 +221,7 @@ def _warn_of_own_settings(source: StepTokenizer, asked: EncodeOptions, settings:
 
 
 def _tokens_of(recipe: Recipe, engine: Engine, texts: Texts) -> TokenColumns:
+    """Run the engine on texts, and add the spellings that trimming their offsets needs."""
     tokens = engine.encode(texts, recipe.request)
     if recipe.blanks and not recipe.request.spellings:
         tokens = recipe.blanks.spell(tokens, engine, texts, recipe.request)

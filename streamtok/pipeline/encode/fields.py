@@ -49,7 +49,7 @@ class FieldBuilder:
         return self._lists("input_ids", arrays.integers(self._ids, pa.int32()))
 
     def labels(self) -> Column:
-        """A plain text is learned whole."""
+        """Return the ids as labels, with -100 for padding: a plain text is learned whole."""
         labels = self._gather(self._tokens.ids, [slot.id for slot in self._slots], IGNORED)
         return self._lists("labels", arrays.integers(labels, pa.int32()))
 
@@ -109,7 +109,7 @@ class FieldBuilder:
         return self._trimmed(offsets, self._recipe.blanks) if self._recipe.blanks else offsets
 
     def _sides(self, pad: int = -1) -> NDArray[np.int8]:
-        """Which text of a pair each output token comes from, or -1 for neither."""
+        """Return which text of a pair each output token comes from, or -1 for neither."""
         sides = (-1 if slot.sequence is None else slot.sequence for slot in self._slots)
         return self._arrangement.spread(np.array([pad, *sides, pad], np.int8))
 

@@ -127,7 +127,7 @@ class Markers:
 
     @compiled_property
     def _engine_without_markers(self) -> Engine:
-        """Few corpora need it, so it is compiled when one does."""
+        """The engine that reads markers as text. It is compiled when a corpus first needs it."""
         return engine_without(self._pipeline, self._ids)
 
 

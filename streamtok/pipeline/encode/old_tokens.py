@@ -27,7 +27,7 @@ DERIVED = frozenset(
 )
 # These may say which tokens to learn, which the text does not tell.
 LOSS_MASKS = frozenset({"assistant_masks", "completion_mask", "loss_mask"})
-# These names may mean other things too, so they count only where the inputs have ids.
+# These names may mean other things too, so they count only beside other signs of tokens.
 DOUBTFUL = frozenset({"labels", "tokens", "length", "seq_lengths"})
 
 
@@ -53,8 +53,9 @@ class OldTokens:
         self._prefix, self._ids, self._is_last = prefix, prefix + "input_ids", is_last
         self._remakable = open_columns(remakable)
         self._per_token = open_columns(DERIVED | LOSS_MASKS)
+        self._beside_masks = self._per_token | open_columns(["labels"])
         self._beside_ids = self._per_token | open_columns(DOUBTFUL)
-        # A batch with none of the `signs` needs no look. That look reads no more than `columns`.
+        # Only a batch with one of the `signs` needs `encoded`, which reads no more than `columns`.
         self.signs = self._per_token | {self._ids}
         self.columns = self._beside_ids | {self._ids}
 
@@ -64,7 +65,7 @@ class OldTokens:
         Raises `InputError` for a column that cannot be made anew, unless `map` removes it.
         """
         had_ids = self._ids in rows.names
-        suspects = self._beside_ids if had_ids else self._per_token
+        suspects = self._beside_ids if had_ids else self._beside_masks
         if not (names := [name for name in rows.names if name in suspects]):
             return encode(())
         call = map_call()
@@ -74,11 +75,11 @@ class OldTokens:
         asked = [n for n in names if had_ids and n in self._remakable and n not in removed]
         remade = [name for name in asked if name in self._per_token]
         encoded = encode(self._fields(remade))  # this also settles whether a dict is one row
-        if proven := [n for n in asked if n not in remade and self._follows_from_ids(rows, n)]:
-            remade += proven
-            encoded = encode(self._fields(remade))
-            encoded = encoded.with_columns({n: _like(encoded.columns[n], rows, n) for n in proven})
         stale = [n for n in names if n not in remade and self._is_stale(n, rows, encoded, had_ids)]
+        if proven := [n for n in stale if n in asked and self._follows_from_ids(rows, n)]:
+            stale = [name for name in stale if name not in proven]
+            encoded = encode(self._fields(remade + proven))
+            encoded = encoded.with_columns({n: _like(encoded.columns[n], rows, n) for n in proven})
         kept = [name for name in stale if name not in removed]
         # Outside `map`, a dict gets the new fields alone.
         if kept and (call or not self._is_last or not isinstance(rows.batch, MappingBatch)):
@@ -113,12 +114,15 @@ class OldTokens:
         is_count = name == self._prefix + "length"
         if not (pa.types.is_integer(column.type) if is_count else is_list(column.type)):
             return False
+        if is_count and any_column(encoded, name).to_pylist() == _lengths(ids):
+            return False  # as after `chunker`
         if not had_ids:
             return _lengths(any_column(encoded, name)) != _lengths(ids)
         old = any_column(rows, self._ids)
         return _lengths(old) != _lengths(ids) or old.to_pylist() != ids.to_pylist()
 
     def _refusal(self, names: list[str], had_ids: bool, knows_removed: bool) -> str:
+        """Return the message that refuses these stale columns."""
         removal = f"add {names} to remove_columns" if knows_removed else "remove that first"
         return (
             f"the rows {'were' if had_ids else 'seem to have been'} tokenized before, and their "

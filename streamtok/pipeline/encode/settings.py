@@ -62,7 +62,7 @@ class Settings(NamedTuple):
     add_prefix_space: bool | None = None
 
     def to_json(self) -> str:
-        """Leave out what is at its default, so that a new setting changes no cache key."""
+        """Return the settings as JSON, without defaults, so that a new one changes no cache key."""
         defaults = self._field_defaults
         changed = {name: value for name, value in self._asdict().items() if value != defaults[name]}
         return json.dumps(changed, default=astuple, sort_keys=True)
@@ -115,7 +115,10 @@ def settle(tokenizer: Tokenizer, defaults: Defaults, asked: EncodeOptions, use: 
 def _truncation_and_padding(
     tokenizer: Tokenizer, defaults: Defaults, asked: EncodeOptions
 ) -> tuple[Truncation | None, Padding | None]:
-    """Neither applies unasked. The tokenizer's own settings give only a length, side or token."""
+    """Return the truncation and the padding that the options ask for, or None for each.
+
+    The tokenizer's own settings turn on neither. They give only a length, side or token.
+    """
     truncation, padding, max_length = asked.truncation, asked.padding, asked.max_length
     _check_choice("truncation", truncation, _TRUNCATIONS)
     _check_choice("padding", padding, _PADDINGS)
@@ -144,12 +147,14 @@ def _check_choice(option: str, value: Any, choices: tuple[Any, ...]) -> None:
 
 
 def whole_number(option: str, value: Any, least: int = 0) -> int:
+    """Return an option's value. Raise `InputError` unless it is an integer of `least` or more."""
     if isinstance(value, bool) or not hasattr(value, "__index__") or not least <= value <= LIMIT:
         raise InputError(f"{option} must be a whole number from {least} to {LIMIT}, not {value!r}")
     return int(value)
 
 
 def _fields(tokenizer: Tokenizer, asked: EncodeOptions, use: Use, padded: bool) -> tuple[str, ...]:
+    """Return the names of the fields to make: those that were asked for, or the default ones."""
     if asked.fields is None:
         wanted = {
             "attention_mask": padded,
@@ -222,7 +227,7 @@ def _padding(
 def _with_pad_token(
     pad: Padding, tokenizer: Tokenizer, defaults: Defaults, asked: EncodeOptions
 ) -> Padding:
-    """Pad with the token that was asked for, the tokenizer's own, or else its EOS."""
+    """Return the padding with the token that was asked for, the tokenizer's own, or its EOS."""
 
     def first_known(*tokens: str | None) -> int | None:
         ids = (tokenizer.token_to_id(token) for token in tokens if token is not None)
@@ -248,7 +253,7 @@ def _with_pad_token(
 
 
 def _shaped(pad: Padding | None, cut: Truncation | None, asked: EncodeOptions) -> Padding | None:
-    """Apply `padding_side` and `pad_to_multiple_of`."""
+    """Return the padding with `padding_side` and `pad_to_multiple_of` applied."""
     side, multiple = asked.padding_side, asked.pad_to_multiple_of
     if multiple is not None:
         multiple = whole_number("pad_to_multiple_of", multiple, least=1)

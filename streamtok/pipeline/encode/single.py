@@ -138,6 +138,7 @@ class SingleEncoder:
         return any(map(text.__contains__, self._marker_texts))
 
     def _truncated(self, tokens: Encoded) -> Encoded:
+        """Return the window of tokens that truncation keeps."""
         assert self._cut is not None
         [kept] = self._cut.kept([len(tokens)], self._reserved)
         return tokens.window(*self._cut.first_window(len(tokens), kept))

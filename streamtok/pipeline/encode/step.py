@@ -58,6 +58,9 @@ def encoder(
     keeps its row and gets null fields. Rows are truncated and padded only when that is asked for,
     whatever settings the tokenizer has.
 
+    Where the rows were tokenized before, their masks, offsets and the like are made anew with the
+    ids. A column that cannot be, such as labels with a masked prompt, must be removed.
+
     Args:
         tokenizer: A tokenizer.json, .model, .tiktoken, vocab.json or vocab.txt, a folder, a Hub
             id, or a streamtok, `tokenizers` or `transformers` tokenizer. Changing the object
@@ -214,6 +217,8 @@ class Tokenizing(Operator):
 
 
 class _TextEncoding(Tokenizing):
+    """The operator of `encoder`, for texts, pairs, completions and lists of words."""
+
     def __init__(self, step: Encoder, context: Context) -> None:
         super().__init__(step.tokenizer, step.output_prefix, context)
         self._completes, self._label_column = step.completion_column is not None, step.label_column
