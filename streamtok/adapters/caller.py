@@ -31,6 +31,11 @@ class MapCall(NamedTuple):
     removed: tuple[str, ...] | None = None  # its `remove_columns`, unless that cannot be read
     table: pa.Table | None = None  # the batch before it was formatted, in `Dataset.map`
 
+    @property
+    def is_known_and_direct(self) -> bool:
+        """Whether it could be read, and takes our answer itself."""
+        return self.is_direct and self.removed is not None
+
 
 def is_called_by_map() -> bool:
     """Tell whether `Dataset.map` itself called the map function, and takes Arrow for an answer."""

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from ..errors import InputError, RowError
+from .arrays import SPAN
 from .batch import HostBatch
-from .caller import is_called_by_map
-from .python_rows import python_rows
+from .caller import is_called_by_map, map_call
+from .python_rows import OffsetRows, python_rows
 from .text_arrays import is_words
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ class MappingBatch(HostBatch):
 
     def add(self, columns: Columns) -> Any:
         if not self.is_row:
-            return {name: TypedList(column) for name, column in columns.items()}
+            return {name: _rows_of(column) for name, column in columns.items()}
         if is_called_by_map():
             return dict(columns)  # it takes an array of one row, which keeps an empty row's type
         return {name: python_rows(column)[0] for name, column in columns.items()}
@@ -107,6 +108,14 @@ class MappingBatch(HostBatch):
             raise InputError(
                 "this function changes the number of rows, so it needs batches: pass batched=True"
             )
+
+
+def _rows_of(column: Column) -> Sequence[Any]:
+    """Return a column of a dict's answer. A streaming dataset only reads it, a row at a time."""
+    are_offsets = isinstance(column, pa.ListArray) and column.type.value_type == SPAN
+    if are_offsets and (call := map_call()) and call.is_streaming and call.is_known_and_direct:
+        return OffsetRows(column)
+    return TypedList(column)
 
 
 def is_scalar(value: Any) -> bool:

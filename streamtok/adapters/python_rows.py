@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from .id_rows import flat_values
 _NUMBER_LISTS = tuple(map(pa.list_, (pa.int32(), pa.int8(), SPAN)))
 # Arrow itself is quicker for fewer values than this.
 _FEW_VALUES = 128
+# As lists, this many offsets fit in memory that Python keeps, and in the processor's cache.
+_BLOCK_SPANS = 2048
 
 
 def python_rows(column: Column) -> list[Any]:
@@ -35,3 +38,27 @@ def python_rows(column: Column) -> list[Any]:
                 )
     rows = column.to_pylist()
     return rows
+
+
+class OffsetRows(Sequence[Any]):
+    """The rows of an array of offsets, which become lists a few at a time as they are read.
+
+    The pairs of a whole batch would take tens of megabytes, and fresh pages cost more than they do.
+    """
+
+    def __init__(self, column: pa.Array) -> None:
+        self._column = column
+        self._block_rows = 1 + _BLOCK_SPANS * len(column) // (len(column.values) + 1)
+        self._first = 0
+        self._block: list[Any] = []
+
+    def __len__(self) -> int:
+        return len(self._column)
+
+    def __getitem__(self, row: Any) -> Any:
+        if type(row) is not int or row < 0:
+            return python_rows(self._column)[row]
+        if not 0 <= row - self._first < len(self._block):
+            self._block.clear()  # the next block takes its memory
+            self._first, self._block = row, python_rows(self._column[row : row + self._block_rows])
+        return self._block[row - self._first]

@@ -233,7 +233,7 @@ class Step:
         call = map_call()
         removed = (call and call.removed) or ()
         dropped = batch.hidden.difference(removed, columns)
-        if call and call.is_direct and call.removed is not None:
+        if call and call.is_known_and_direct:
             if rows.batch is None:
                 return replace_in_map(call, batch, columns)
             # A column that a transform has changed is still the input's, and so can be removed.

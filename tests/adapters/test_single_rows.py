@@ -97,6 +97,16 @@ def test_a_text_alone_and_in_a_batch(seed):
         assert list(dataset.to_iterable_dataset().map(encode)) == good
 
 
+def test_a_stream_gets_the_offsets_of_a_large_batch_as_plain_lists():
+    chance, encode = random.Random(0), streamtok.encoder(small_reference())
+    texts = [random_text(chance) for _ in range(400)]
+    stream = datasets.Dataset.from_dict({"text": texts}).to_iterable_dataset()
+    wanted = encode(pa.table({"text": texts}))
+    assert list(stream.map(encode, batched=True)) == wanted.to_pylist()
+    features = datasets.Features.from_arrow_schema(wanted.schema)
+    assert list(stream.map(encode, batched=True, features=features)) == wanted.to_pylist()
+
+
 @pytest.mark.parametrize("fields", [None, "input_ids"])
 def test_plain_texts_take_the_quick_way_with_the_defaults(fields):
     encode = streamtok.encoder(small_reference(), eos="</s>", fields=fields)
