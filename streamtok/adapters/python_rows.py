@@ -16,7 +16,7 @@ _NUMBER_LISTS = tuple(map(pa.list_, (pa.int32(), pa.int8(), SPAN)))
 # Arrow itself is quicker for fewer values than this.
 _FEW_VALUES = 128
 # As lists, this many offsets fit in memory that Python keeps, and in the processor's cache.
-_BLOCK_SPANS = 2048
+_BLOCK_SPANS = 8192
 
 
 def python_rows(column: Column) -> list[Any]:
