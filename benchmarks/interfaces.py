@@ -60,7 +60,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(TABLES))
     parser.add_argument("--match", default="", help='only cases whose "call; input" has this')
-    parser.add_argument("--rounds", type=int, default=1 if QUICK else 3)
+    parser.add_argument("--rounds", type=int, default=1 if QUICK else 2)
     parser.add_argument("--models", help="other tokenizers than each table's own")
     options = parser.parse_args()
     if unknown := set(options.tables) - set(TABLES):

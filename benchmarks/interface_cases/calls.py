@@ -12,7 +12,7 @@ import streamtok
 from .inputs import SIZES, batches
 from .timing import Case
 
-LOADED_MODELS = ("gpt2", "llama3_1", "bert-base-uncased", "t5-small")
+LOADED_MODELS = ("gpt2", "llama3_1", "bert-base-uncased")
 WORD_MODELS = ("bert-base-uncased",)
 SENTENCE_WORDS = 20
 

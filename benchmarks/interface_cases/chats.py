@@ -30,7 +30,7 @@ MODELS = {
 }
 # The most characters of a question and of an answer, and the number of chats. Long ones make about
 # 4 kB a conversation, as in common chat datasets.
-KINDS = {"short": (100, 200, 2000), "long": (600, 2000, 300), "agents'": (600, 2000, 300)}
+KINDS = {"short": (100, 200, 3000), "long": (600, 2000, 300), "agents'": (600, 2000, 300)}
 WAYS = [("short", "batched"), ("short", "unbatched"), ("short", "streaming, unbatched")]
 WAYS += [("long", "batched"), ("agents'", "batched")]
 PARAMETERS = {"type": "object", "properties": {"query": {"type": "string"}}}

@@ -151,8 +151,9 @@ def mapped(inputs):
                 yield _ids(inputs, model, texts, batched, input)
                 yield _offsets(inputs, model, texts, input, batched=batched)
                 yield _decoding(inputs, model, ids, batched, input)
-            shuffled = (f"{input[0]}, shuffled", len(texts))
-            yield _ids(inputs, model, texts.shuffle(seed=0), False, shuffled)
+            if size == "short":  # where the cost of finding a row shows
+                shuffled = (f"{input[0]}, shuffled", len(texts))
+                yield _ids(inputs, model, texts.shuffle(seed=0), False, shuffled)
         yield _ids(inputs, model, texts.take(10), True, (f"{model}, ten long rows", 10))
 
         # Workers get a dataset's rows through its file.
