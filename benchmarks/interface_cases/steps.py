@@ -1,4 +1,4 @@
-"""Cases for `packer`, `collator`, `chunker`, `where`, `transform` and `Pipeline`."""
+"""Cases for `packer`, `collator`, `Pipeline` and the steps that read text."""
 
 from itertools import product
 
@@ -114,6 +114,17 @@ def _of_rows(inputs, model, size):
     def chunker(tokenizer):
         return streamtok.chunker(tokenizer, max_tokens=128)
 
+    items = [text for text in texts if len(text.split()) > 14][::100]
+    benchmark = datasets.Dataset.from_dict({"text": items})
+
+    def decontaminator(_):
+        return streamtok.decontaminator(benchmark)
+
+    def lacks_items(result):
+        kept = set(result.data.table["text"].to_pylist())
+        assert items and kept.isdisjoint(items) and len(kept) > len(texts) / 2
+        return ()
+
     def is_whole(result):
         assert "".join(result.data.table["text"].to_pylist()) == "".join(texts)
         return ()
@@ -128,6 +139,7 @@ def _of_rows(inputs, model, size):
     peer, ids = "`filter`, then gigatoken", columns("input_ids")
     yield case("`Pipeline` of `where` and `encoder`", load, pipeline, peer, in_turn, ids)
     yield case("`chunker`", load, chunker, None, None, is_whole)  # chunker.py has its peers
+    yield case("`decontaminator`", _nothing, decontaminator, None, None, lacks_items)
 
 
 def cases(inputs):

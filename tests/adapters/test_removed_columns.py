@@ -23,6 +23,7 @@ T = byte_tokenizer()
 CHATS = streamtok.chat_encoder(T, chat_template=FORGETFUL)
 ENCODER = streamtok.encoder(T, fields="input_ids", eos="<s>")
 CHUNKER = streamtok.chunker(T, max_tokens=10)
+BENCHMARK = datasets.Dataset.from_dict({"text": ["six seven eight"]})
 OVERFLOW = ["input_ids", "overflow_to_sample_mapping"]
 
 
@@ -41,6 +42,13 @@ STEPS = {
     "transform": (streamtok.transform(lambda table: table.append_column("m", table["n"])), []),
     "filtered": (streamtok.Pipeline(streamtok.where("n >= 1"), upper, ENCODER), []),
     "filtered chats": (streamtok.Pipeline(CHATS, streamtok.where("n >= 1")), []),
+    "decontaminator": (streamtok.decontaminator(BENCHMARK, words=3), []),
+    "masked": (
+        streamtok.Pipeline(
+            ENCODER, streamtok.decontaminator(BENCHMARK, words=3, on_overlap="mask")
+        ),
+        [],
+    ),
     "chunks": (streamtok.Pipeline(CHUNKER, ENCODER), ["text"]),
 }
 PACKERS = {

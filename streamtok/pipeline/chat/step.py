@@ -172,7 +172,8 @@ class _ChatEncoding(Tokenizing):
             self.coverage = Coverage(step.tokenizer.tokenizer)
         else:
             remakable = ["attention_mask", "offset_mapping", "word_ids", "length"]
-            remakable += ["assistant_masks"] * ("labels" in fields)
+            # A later step that masks tokens would not know of a field that is made unasked.
+            remakable += ["assistant_masks"] * ("labels" in fields and not context.later)
             self.prepare_for_maps(step, context, remakable, is_rowwise=True)
 
     def settled(self) -> dict[str, Any]:
