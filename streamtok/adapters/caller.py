@@ -20,6 +20,7 @@ _MODULE_OF_MAP, _MODULE_OF_STREAMS = _MODULES = (
     "datasets.arrow_dataset",
     "datasets.iterable_dataset",
 )
+_FILTERS = ("get_indices_from_mask_function", "add_mask")
 ROW_NUMBER = "indices"
 
 
@@ -49,6 +50,11 @@ def is_frame_of_map(frame: FrameType | None) -> bool:
     """Tell whether a frame is of `Dataset.map`, and its writer takes Arrow for an answer."""
     module = frame and frame.f_globals.get("__name__")
     return module == _MODULE_OF_MAP and _writer_takes_arrow()
+
+
+def is_frame_of_filter(frame: FrameType) -> bool:
+    """Tell whether a frame is of a dataset's `filter`, which would take any answer for a mask."""
+    return frame.f_code.co_name in _FILTERS and frame.f_globals.get("__name__") in _MODULES
 
 
 def map_call() -> MapCall | None:

@@ -52,6 +52,8 @@ class Counts:
 
     # Packing.
     split_rows: int = _stored_as("split rows")  # long ones that `refuse-masked` let through
+    # Those that steps after the packer have added, less those that they have dropped.
+    packed_rows_change: int = _stored_as("change of packed rows")
     overlong_rows: int = _stored_as("overlong rows")  # those that were truncated or dropped
     overlong_tokens: int = _stored_as("tokens lost in packing")
     unlearned_rows: int = _stored_as("truncated rows with nothing to learn")
@@ -65,7 +67,7 @@ class Counts:
     @property
     def rows(self) -> int:
         """The rows that are left of the documents, before any packing."""
-        return self.documents + self.added.total() - self.dropped.total()
+        return self.documents + self.added.total() - self.dropped.total() - self.packed_rows_change
 
     @property
     def lost_tokens(self) -> int:

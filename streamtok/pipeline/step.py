@@ -13,7 +13,7 @@ import pyarrow as pa
 from ..adapters.answers import answer_map, replace_in_map
 from ..adapters.arrow import ArrowBatch
 from ..adapters.batch import TableBatch
-from ..adapters.caller import is_frame_of_map, map_call
+from ..adapters.caller import is_frame_of_filter, is_frame_of_map, map_call
 from ..adapters.id_rows import IdRows
 from ..adapters.kinds import as_batch, reader_ahead
 from ..adapters.read_ahead import RowwiseWork
@@ -79,6 +79,8 @@ class Operator:
         """Count the rows that `apply` has dropped or added, and the tokens that went with them."""
         if change := len(after) - len(before):
             (counts.added if change > 0 else counts.dropped)[self.name] += abs(change)
+        if before.trace.pieces:
+            counts.packed_rows_change += change
         if change < 0:
             count_unused(before, after, counts)
 
@@ -164,6 +166,11 @@ class Step:
         """Return the steps of a pipeline that has this one, changed as this one needs them."""
         return steps
 
+    @property
+    def makes_ids(self) -> bool:
+        """Whether it is an encoder without an `output_prefix`, and so makes `input_ids`."""
+        return getattr(self, "output_prefix", None) == ""
+
     def identity(self, operators: Sequence[Operator]) -> dict[str, Any]:
         """Return what a resumed job must repeat, as JSON. `operators` are those of `bind`."""
         return in_use(values_of(self))
@@ -218,6 +225,11 @@ class Step:
                 return answer
         elif isinstance(batch, Iterator):
             return map(self, batch)
+        if is_frame_of_filter(caller):
+            raise InputError(
+                f"{self.name} answers with rows, and not with the mask that filter needs: use "
+                "dataset.map(step, batched=True), which drops rows too"
+            )
         host = as_batch(batch)
         return self._answer(host, _applied(self._operators, host))
 
@@ -294,12 +306,32 @@ def bind_all(steps: Sequence[Step], context: Context) -> list[Sequence[Operator]
     bound, made = [], context.made
     for at, step in enumerate(steps):
         earlier, later = (*context.earlier, *steps[:at]), (*steps[at + 1 :], *context.later)
-        bound.append(step.bind(replace(context, earlier=earlier, later=later, made=made)))
+        own = replace(context, earlier=earlier, later=later, made=made)
+        if step.makes_ids and any(each.makes_ids for each in later):
+            # These ids reach neither a packer nor a file, and so need no EOS.
+            unpacked = tuple(each for each in later if not each.packs)
+            own = replace(own, later=unpacked, stream_format=None, stores_labels=True)
+        bound.append(step.bind(own))
+        if context.is_job and step.makes_ids and made and any(e.makes_ids for e in earlier):
+            _refuse_stale_fields(made, bound[-1][0], own.is_stream)
         for operator in bound[-1]:
             if made is None and operator.reads.texts:
                 made = pa.schema([])  # its columns start from the text again
             made = None if made is None else operator.schema(made)
     return bound
+
+
+def _refuse_stale_fields(made: pa.Schema, encoding: Operator, is_stream: bool) -> None:
+    """Raise `InputError` if a job would store an earlier encoder's fields beside the new ids."""
+    from .encode.old_tokens import DERIVED, DOUBTFUL, LOSS_MASKS
+
+    stored = LOSS_MASKS | {"labels"} if is_stream else LOSS_MASKS | DERIVED | DOUBTFUL
+    remade = (encoding.schema(pa.schema([])) or pa.schema([])).names
+    if stale := [name for name in made.names if name in stored and name not in remade]:
+        raise InputError(
+            f"the first encoder's {stale[0]!r} would not fit the ids of the second: give the first "
+            "an output_prefix, or give both the same fields"
+        )
 
 
 def count_unused(before: Rows, after: Rows, counts: Counts) -> None:

@@ -110,6 +110,8 @@ class _Transforming(Operator):
         lost = max(0, lost - int((origins == NO_ORIGIN).sum()), len(before) - len(after))
         counts.dropped[self.name] += lost
         counts.added[self.name] += len(after) - len(before) + lost
+        if before.trace.pieces:
+            counts.packed_rows_change += len(after) - len(before)
         if lost:
             count_unused(before, after, counts)
 

@@ -298,3 +298,27 @@ def test_steps_in_a_harmful_order_are_refused(corpus, out):
         Pipeline(encode, chunker(byte_tokenizer(), max_tokens=8))(TABLE)
     with pytest.raises(StreamtokError, match="pack only once"):
         Pipeline(encode, packer(4), packer(8)).run(corpus, out)
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_filter_is_refused_since_it_needs_a_mask(streaming):
+    dataset = datasets.Dataset(TABLE)
+    dataset = dataset.to_iterable_dataset() if streaming else dataset
+    with pytest.raises(StreamtokError, match=r"use dataset\.map"):
+        list(dataset.filter(where("score >= 2"), batched=True))
+
+
+def test_only_the_last_encoder_shapes_what_is_stored(corpus, out):
+    tokenizer = byte_tokenizer()
+    steps = encoder(tokenizer), streamtok.decoder(tokenizer, skip_special_tokens=False)
+    Pipeline(*steps, encoder(tokenizer, eos=EOS)).run(corpus, out, format="megatron")
+    tokens = streamtok.open_tokens(out)
+    assert tokens[0].tolist() == byte_reference().encode(TEXTS[0] + EOS).ids
+    with pytest.raises(StreamtokError, match="'labels' would not fit"):
+        Pipeline(encoder(tokenizer, fields="input_ids,labels"), encoder(tokenizer)).run(corpus, out)
+
+
+def test_dropped_packed_rows_are_no_documents(corpus, out):
+    steps = encoder(byte_tokenizer(), eos=EOS), packer(500), where("length(input_ids) = 500")
+    assert Pipeline(*steps).run(corpus, out).dropped_rows == {"where": 2}
+    assert streamtok.stats(out).documents == len(TEXTS)
