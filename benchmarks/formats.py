@@ -5,7 +5,8 @@
 - forms: one file of each form into `--format raw`, against gigatoken's `encode_files` and `tofile`.
 - files: the corpus as 2,000 small files, against one file.
 - columns: 2,000 rows with 200 and with 2,000 other columns.
-- document: the memory that one document of 300 MB takes.
+- document: the memory that one document of 300 MB takes. It is a text file; from parquet, Arrow's
+  reader would hold it three times.
 """
 
 import hashlib

@@ -3,7 +3,8 @@
     python benchmarks/jobs.py [speed] [scaling] [datatrove]
 
 - speed: ids alone into parquet, against two scripts that use gigatoken and pyarrow.
-- scaling: with offsets, on one copy of the corpus and on several.
+- scaling: with offsets, on one copy of the corpus and on several. Repeated text is cheaper to
+  encode, so this shows only that time and memory grow no faster than the input.
 - datatrove: its own file format, against datatrove itself, on a sample.
 
 Each output is compared with the others of its table, and streamtok's on a sample with `tokenizers`.

@@ -2,7 +2,10 @@
 
     python benchmarks/matrix.py [TOKENIZER...] [--tokenizers-1 PYTHON] [--rounds N] [--quick]
 
-docs/performance.md has the method.
+docs/performance.md has the method. Slow peers set the length of a run, so it takes the short cuts
+at the top of race.py. The four byte-level tokenizers have the machine to themselves, and the other
+cells run two at a time, each on its own core. The reference encodes a sample of rows from all
+through the text, once. parity.py compares ids and offsets on the whole corpus.
 """
 
 import argparse

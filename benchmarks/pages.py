@@ -3,13 +3,13 @@
 import json
 import re
 import textwrap
+from collections.abc import Collection
 from pathlib import Path
 
 import jinja2
-import race
 from chart import draw_chart
 from material import ROOT
-from tables import Table, number, read_tables
+from tables import Table, number, read_tables, table_lines
 
 HEADLINES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
 
@@ -49,18 +49,25 @@ def write_pages(results: Path, root: Path) -> None:
     """Write under `root`. A part without a result is said to have none."""
     parts = {path.stem: path.read_text("utf-8").strip() for path in results.glob("*.md")}
     tables = {name: read_tables(text) for name, text in parts.items()}
+
+    def table(part: str, number: int = 0, labels: int = 1, without: Collection[str] = ()) -> str:
+        """Return one of a part's tables as Markdown, less the columns in `without`."""
+        if part not in tables:
+            return f"The part `{part}` was not measured in this run."
+        rows = tables[part][number]
+        titles = [title for title in rows[0] if title not in without]
+        return "\n".join(table_lines(titles, ([each[t] for t in titles] for each in rows), labels))
+
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
         trim_blocks=True,
     )
-    templates.filters |= {"ratio": ratio, "row": row, "span": span, "bullet": bullet}
-    templates.filters["having"] = having
+    templates.filters |= {each.__name__: each for each in (ratio, row, span, having, bullet)}
     templates.globals |= json.loads((results / "setting.json").read_bytes()) | {
-        "part": lambda name: parts.get(name, f"The part `{name}` was not measured in this run."),
+        "table": table,
         "tables": tables,
-        "race": race,
     }
     (root / "docs").mkdir(exist_ok=True)
     page = templates.get_template("performance.md").render()

@@ -2,6 +2,8 @@
 
     python benchmarks/remote.py [--s3] [--clients]
 
+It uses four workers, and the server counts and delays requests. Times are the better of two.
+
 `--s3` speaks S3 in place of plain HTTP. `--clients` sets streamtok's downloads and uploads on S3
 against those of s3fs and obstore. Both run only where nothing but loopback is up, as tests do:
 

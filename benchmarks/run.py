@@ -39,6 +39,7 @@ PARTS = {
     "prune": "prune.py",
     "shapes": "formats.py files columns document",
     "count": "count.py speed",
+    "duplicates": "duplicates.py",
     "contamination": "contamination.py",
     "windows": "windows.py",
     "exchanges": "exchanges.py",

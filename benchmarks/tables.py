@@ -1,17 +1,25 @@
 """Markdown tables: what the benchmarks print, and what the pages read back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 Table = list[dict[str, str]]
 
 
-def print_table(titles: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> None:
-    """The first `labels` columns are set to the left. Each row is printed as soon as it is made."""
-    print("|", " | ".join(titles), "|")
-    print("|---" * labels + "|--:" * (len(titles) - labels) + "|")
+def table_lines(
+    titles: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1
+) -> Iterator[str]:
+    """Yield the lines of a table, whose first `labels` columns are set to the left."""
+    yield f"| {' | '.join(titles)} |"
+    yield "|---" * labels + "|--:" * (len(titles) - labels) + "|"
     for row in rows:
-        print("|", " | ".join(map(str, row)), "|", flush=True)
+        yield f"| {' | '.join(map(str, row))} |"
+
+
+def print_table(titles: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> None:
+    """Print a table, each row as soon as it is made."""
+    for line in table_lines(titles, rows, labels):
+        print(line, flush=True)
     print(flush=True)
 
 
