@@ -48,11 +48,17 @@ class KeyHashing(Operator):
     drops_rows = False
 
     def __post_init__(self) -> None:
+        """Derive `reads` from the key, and set `holds_gil` if conversations must be parsed."""
         reads = Reads(required=(self.key,) if self.key else ())
         parses = self.example.structured and self.key in (None, *self._example_columns())
         vars(self).update(reads=reads, holds_gil=parses)
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Count rows with a blank `key` and, if `hashes`, return all with hashes in the trace.
+
+        A row that must not count as a copy or a first copy, such as one with null text, gets the
+        number 0.
+        """
         if self.key is not None:
             keys = self._named_keys(rows, self.key)
             keyless = is_blank(keys)
@@ -74,6 +80,7 @@ class KeyHashing(Operator):
         return rows.traced(key_hashes=traced)
 
     def warning(self, counts: Counts) -> str | None:
+        """Return a warning if the key column was missing or empty in any row, or else None."""
         if not counts.unkeyed_rows:
             return None
         return (
@@ -82,7 +89,7 @@ class KeyHashing(Operator):
         )
 
     def _named_keys(self, rows: Rows, name: str) -> Texts:
-        """Return the bytes to hash for each row, which are those of the column `name`."""
+        """Return each row's bytes in the column `name`. Raise `InputError` if it is absent."""
         if name not in rows.columns:
             raise InputError(f"a step before dedup has dropped the dedup_key {name!r}: pass it on")
         if self.example.structured and name in self._example_columns():
@@ -90,6 +97,7 @@ class KeyHashing(Operator):
         return key_texts(rows.columns[name], f"dedup_key {name!r}")
 
     def _example_columns(self) -> tuple[str, ...]:
+        """Return the names of all the columns that tokens are made of."""
         return (*self.example.texts, *self.example.required, *self.example.optional)
 
     def _example_hashes(self, rows: Rows) -> NDArray[np.uint64]:
@@ -102,7 +110,7 @@ class KeyHashing(Operator):
         return xxh128(Texts(joined.ravel(), starts))
 
     def _compared(self, rows: Rows, name: str) -> Texts:
-        """Return the bytes by which a column of the example is compared. It may be absent."""
+        """Return the bytes by which a column is compared, which are empty if it is absent."""
         column = rows.columns.get(name)
         if column is None or column.null_count == len(column):
             return texts_of([b""] * len(rows))

@@ -31,6 +31,7 @@ class DedupOptions:
     )
 
     def __post_init__(self) -> None:
+        """Turn `dedup` on if there is a key. Raise `InputError` unless that is one name."""
         if self.dedup_key is not None:
             if not (self.dedup_key and isinstance(self.dedup_key, str)):
                 raise InputError(f"dedup_key must name one column, not {self.dedup_key!r}")

@@ -39,7 +39,10 @@ class DedupPlacement:
     def insert(
         cls, bound: BoundSteps, key: str | None, skips: bool, earlier: DedupChoice
     ) -> DedupPlacement:
-        """Put a `KeyHashing` before the first operator that reads text, and return its place."""
+        """Put a `KeyHashing` before the first operator that reads text. Return the placement.
+
+        `skips` says that bad rows are left out, and `earlier` is what the folder's job has chosen.
+        """
         at = next(at for at, each in enumerate(bound.operators) if each.reads.texts)
         later = bound.operators[at : bound.cut]
         example = _example(later, is_key=key is None)
@@ -81,7 +84,10 @@ class DedupPlacement:
 
 
 def _example(operators: Sequence[Operator], is_key: bool) -> Reads:
-    """Return the columns that operators make tokens of, up to the first function of the user's."""
+    """Return the columns that operators make tokens of, up to the first function of the user's.
+
+    With `is_key`, raises `InputError` if another column is encoded after that function.
+    """
     end = next((at for at, each in enumerate(operators) if _is_opaque(each)), len(operators))
     first, whole = (
         reads_of([each for each in some if each.reads.texts])
@@ -101,6 +107,7 @@ def _is_opaque(operator: Operator) -> bool:
 
 
 def _names(reads: Reads) -> set[str]:
+    """Return the names of the text, required and optional columns as one set."""
     return {*reads.texts, *reads.required, *reads.optional}
 
 
@@ -110,7 +117,7 @@ def _columns(operators: Sequence[Operator]) -> set[str]:
 
 
 def _packing_checks(bound: BoundSteps) -> tuple[Operator, ...]:
-    """Return an operator for the rows that packing drops, if it drops any."""
+    """Return a `_LengthCheck` in a tuple if packing drops overlong rows, or else nothing."""
     options = bound.identity()
     if options.get("pack_overlong") != "drop":
         return ()
@@ -123,6 +130,7 @@ class _CopyFilter(Operator):
     name = DEDUP
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the rows whose trace does not mark them as copies."""
         return rows if rows.trace.is_copy is None else rows.filter(~rows.trace.is_copy)
 
 
@@ -135,13 +143,14 @@ class _StorageCheck(Operator):
     name = DEDUP
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the rows unchanged, or raise `RowError` if a carried value cannot be cast."""
         conformed(rows, [column for column in self.carried if column.name in rows.columns])
         return rows
 
 
 @dataclass(frozen=True)
 class _LengthCheck(Operator):
-    """Takes the key from each row that is too long to be packed."""
+    """Marks each row that is too long to be packed as keyless, so that it is no first copy."""
 
     column: str
     most_tokens: int
@@ -149,6 +158,7 @@ class _LengthCheck(Operator):
     name = DEDUP
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return all rows, with those of over `most_tokens` tokens marked as having no key."""
         if rows.trace.key_hashes is None:
             return rows
         hashes = rows.trace.key_hashes.copy()

@@ -58,14 +58,17 @@ class Deduplication:
     meter: Meter
 
     def stored_result(self) -> FoundCopies | None:
-        """Return what `find` has found in any run, if it has ended."""
+        """Return the copies that `find` has stored in any run, or None if it has not ended."""
         if (stored := next(self.workspace.records([_RESULT]))) is None:
             return None
         places = {stem: PartPlace(*place) for stem, place in stored["places"].items()}
         return FoundCopies(SortedCopies(*stored["copies"]), places)
 
     def find(self, units: Sequence[Unit], order: Sequence[str]) -> FoundCopies:
-        """Hash all the units and find their copies. `order` has their names in input order."""
+        """Hash the units, find their copies, and store and return those.
+
+        `order` has the units' names in input order.
+        """
         self._hash(units)
         with self._phase("Finding copies"):
             found = self._search(order)
@@ -74,7 +77,10 @@ class Deduplication:
         return found
 
     def hash_share(self, rank: Rank, units: Sequence[Unit]) -> bool:
-        """Hash a rank's units, and tell whether it is to `find`: the first to see all hashed."""
+        """Hash a rank's units, and tell whether this rank is the one to call `find`.
+
+        That is the first rank to see that all have hashed their share.
+        """
         self._hash(units)
         workspace, world_size = self.workspace, rank.share[1]
         workspace.claim(f"hashed.{rank.name}", rank.name)
@@ -137,7 +143,10 @@ class Deduplication:
             yield name, {n: [*map(PartRecord.from_json, r)] for n, r in parts.items() if all(r)}
 
     def _search(self, order: Sequence[str]) -> FoundCopies:
-        """Number the rows of all parts in input order, and sort their hashes."""
+        """Number the rows of all parts in input order, sort the hashes, and return the copies.
+
+        If a part's record is missing, this clears the workspace and raises `JobError`.
+        """
         firsts, places, contents = {}, {}, []
         ids = rows = 0
         for name, parts in self._records(order):
@@ -168,6 +177,7 @@ class _TemporaryStore(Store):
     """A local folder that belongs to no job."""
 
     def check_owner(self) -> None:
+        """Raise `JobError` if this machine does not see the folder. It has no owner to check."""
         if not os.path.isdir(self.folder.url):
             raise JobError(
                 f"dedup keeps its hashes in {self.folder.url}, which this worker does not see: "

@@ -74,9 +74,14 @@ class HashSink(Sink[None]):
     stages_rows: bool
 
     def open(self, stack: ExitStack, timers: Timers) -> None:
+        """Keep the timers, and let `stack` close the files of an unfinished part."""
         self._timers, self._files = timers, stack.enter_context(ExitStack())
 
     def reduce(self, rows: Rows) -> Rows:
+        """Return the rows if they are to be staged, and otherwise only their trace.
+
+        Raises `InputError` if a transform has lost their hashes.
+        """
         if rows.trace.key_hashes is None:
             raise InputError(
                 "dedup cannot trace the rows that a transform returned after encoding: "
@@ -85,6 +90,7 @@ class HashSink(Sink[None]):
         return rows if self.stages_rows else Rows({}, rows.trace)
 
     def begin(self, part: Part) -> None:
+        """Start the part's files in the workspace, with no blocks or rows yet."""
         stem = part_stem(self.side, part.unit.name, part.number)
         self._open = self._files.enter_context(self.workspace.writing(stem))
         self._hashes, self._content = HashWriter(self._open), 0
@@ -93,6 +99,11 @@ class HashSink(Sink[None]):
         self._staged_rows = self._staged_bytes = 0
 
     def add(self, part: Part, values: list[Rows]) -> Iterable[None]:
+        """Record the block, and write the batches' hashes. Return no result.
+
+        With `stages_rows`, this also writes the rows, and moves the part's counts to the block's
+        record.
+        """
         if part.blocks > len(self._blocks):
             start = self._blocks[-1].stop if self._blocks else 0
             self._blocks.append(BlockRecord(start, part.rows_read.total(), {}, []))
@@ -111,6 +122,7 @@ class HashSink(Sink[None]):
         return ()
 
     def end(self, part: Part) -> Iterable[None]:
+        """Write the last hashes and the part's record, and commit its files. Return no result."""
         read, bad = part.rows_read.total(), part.bad_rows
         ids, bad_rows = (
             (self._staged_rows, (bad.plain, bad.packs)) if self.stages_rows else (read, None)
@@ -123,7 +135,10 @@ class HashSink(Sink[None]):
         return ()
 
     def _write(self, rows: Rows) -> None:
-        """Store the hashes of a batch and, if they are staged, its rows."""
+        """Store the hashes of a batch and, if they are staged, its rows.
+
+        Raises `InputError` if rows that are not staged have been repeated or reordered.
+        """
         hashes, origins = rows.trace.key_hashes, rows.origins
         assert hashes is not None
         numbers = hashes[:, NUMBER]
@@ -146,7 +161,7 @@ class HashSink(Sink[None]):
             raise InputError("a step before dedup has repeated or reordered rows: use a transform")
 
     def _in_order(self, origins: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Return origins to order rows by. A row without one follows those before it."""
+        """Return the origins, with each missing one replaced by the highest before it."""
         latest = np.maximum.accumulate(np.maximum(origins, self._blocks[-1].start))
         return np.where(origins == NO_ORIGIN, latest, origins)
 

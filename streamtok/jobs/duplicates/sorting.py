@@ -49,6 +49,7 @@ class _SortedRuns:
     """Gathers columns of numbers, and writes the runs that `sort` makes of each few megabytes."""
 
     def __init__(self, open: Opener, sort: Callable[[Numbers], Sequence[Numbers]]) -> None:
+        """Make the writer of runs, with nothing held yet."""
         self._writer, self._sort = RunWriter(open), sort
         self._held: list[Numbers] = []
         self._held_bytes = 0
@@ -79,12 +80,13 @@ class HashWriter(_SortedRuns):
     """Writes the hashes of one part."""
 
     def __init__(self, open: Opener) -> None:
+        """Write runs that are sorted by hash, with the copies within each set apart."""
         super().__init__(open, _hash_runs)
 
     def write(
         self, hashes: NDArray[np.uint64], ids: NDArray[np.int64], origins: NDArray[np.int64] | None
     ) -> None:
-        """Add rows. Of equal ones, that with the lowest origin and then the lowest id is kept."""
+        """Add rows' hashes and ids. Of equal hashes, the lowest origin and then id is first."""
         high = hashes[:, HIGH]
         numbers: Numbers = {_LOW: hashes[:, LOW], _SPARE: high.astype(np.uint8) & np.uint8(3)}
         numbers |= {} if origins is None else {_ORIGIN: origins}
@@ -129,6 +131,7 @@ def _is_copy(numbers: Numbers) -> NDArray[np.bool_]:
 
 
 def _taken(numbers: Numbers, rows: NDArray[np.intp]) -> Numbers:
+    """Return these rows of each column."""
     return {name: values[rows] for name, values in numbers.items()}
 
 
@@ -139,7 +142,7 @@ class SortedCopies(NamedTuple):
     files: Sequence[tuple[str, int, int]]  # each stem, with its range of keys
 
     def between(self, workspace: Workspace, first: int, count: int) -> NDArray[np.int64]:
-        """Return in order the ids of the copies among `count` from `first`, less `first`."""
+        """Return the sorted ids of the copies in `range(first, first + count)`, less `first`."""
         low, high = first * self.scale, (first + count) * self.scale
         stems = tuple(stem for stem, start, stop in self.files if start < high and low < stop)
         tables = workspace.merged(Merge("", stems, low, high, False)) if stems else ()
@@ -186,6 +189,7 @@ class _SortWork:
     workspace: Workspace
 
     def __call__(self, tasks: Iterator[_SortTask]) -> Iterator[Advance]:
+        """Carry out and commit each task's merge, and yield an `Advance` for it."""
         timers = Timers()
         for task in tasks:
             with timers.measure(DEDUP), self.workspace.writing(task.merge.name) as open:
@@ -204,7 +208,10 @@ class CopySearch:
     prefix: str  # of its files' names; it changes with the hashes
 
     def run(self, parts: Mapping[str, FirstNumbers], ids: int) -> SortedCopies:
-        """Find the copies in the parts with these stems, which have so many ids together."""
+        """Sort the hashes of these parts, and return the files with the ids of their copies.
+
+        `parts` is by stem, and `ids` is the number of ids that they have together.
+        """
         scale = KEY_LIMIT // max(1, ids)
         found = self._sort("by-hash", [*parts], parts, scale)
         merges = self._sort("by-id", [merge.name for merge in found], {}, None)
@@ -222,6 +229,7 @@ class CopySearch:
         weights = {stem: size * runs.RUN_BYTES // RUN_BYTES for stem, size in sizes.items()}
 
         def stem_of(name: str) -> str:
+            """Return an input file's stem as it is, and a merge's name with this sort's prefix."""
             return name if name in sizes else f"{self.prefix}.{title}.{name}"
 
         merges: list[Merge] = []

@@ -56,6 +56,7 @@ class _SecondSource(Source):
     side: str
 
     def __post_init__(self) -> None:
+        """Take `skips`, `remedy` and `texts` from the source of the inputs."""
         inputs = self.inputs
         vars(self).update(skips=inputs.skips, remedy=inputs.remedy, texts=inputs.texts)
 
@@ -66,6 +67,10 @@ class _SecondSource(Source):
         self.inputs.check(unit)
 
     def blocks(self, unit: Unit) -> Generator[SourceBlock, None, None]:
+        """Yield the inputs' blocks, each of which applies the first scan's findings on load.
+
+        Raises `JobError` if the unit has more blocks than it had then.
+        """
         slots = self._slots(unit)
         with closing(self.inputs.blocks(unit)) as blocks:
             for block in blocks:
@@ -95,7 +100,10 @@ class _SecondSource(Source):
     def _load(
         self, unit: Unit, block: SourceBlock, opening: Callable[[], _OpenedPart], number: int
     ) -> LoadedBlock:
-        """Parse a block, check that it has as many rows as in the first scan, and apply that."""
+        """Parse a block, and return it with the first scan's findings applied.
+
+        Raises `JobError` unless it has as many rows as it had then.
+        """
         loaded, part = block.load(), opening()
         start, stop, *_ = part.record.blocks[number]
         if sum(loaded.rows_read.values()) != stop - start:
@@ -103,7 +111,10 @@ class _SecondSource(Source):
         return self._applied(loaded, part, number)
 
     def _other_rows(self, unit: Unit) -> Exception:
-        """Return the error for a unit that does not give the rows which the first scan saw."""
+        """Clear the workspace, and return the error for a unit whose rows have changed.
+
+        If an input itself has changed, this raises that error instead, and clears nothing.
+        """
         self.check(unit)  # a changed input is the likely cause, and has its own message
         return self.workspace.damaged()
 

@@ -66,7 +66,7 @@ class Workspace:
         return {n.removeprefix(prefix): size for n, size in found.items() if n.startswith(prefix)}
 
     def claim(self, name: str, claimant: str) -> bool:
-        """Create a file with the claimant's name unless it exists, and tell whether it has that."""
+        """Create a file that names `claimant` unless it exists, and tell whether it names it."""
         folder, path = self.store.folder, self._path(name)
         with self.errors():
             folder.create(path, claimant.encode())
@@ -74,10 +74,14 @@ class Workspace:
 
     @contextmanager
     def writing(self, stem: str) -> Iterator[Opener]:
-        """Give what opens a file for a suffix. At the end the files appear, in that order."""
+        """Give a function that opens the stem's file with a suffix, for writing.
+
+        If `with` ends without an error, the files appear, in the order in which they were opened.
+        """
         store, files = self.store, list[NewFile]()
 
         def open(suffix: str) -> IO[bytes]:
+            """Return a new file for this suffix, to be committed when `with` ends."""
             file = NewFile(store.folder, self._path(stem + suffix), store.scratch)
             files.append(stack.enter_context(file))
             return cast(IO[bytes], file)
@@ -100,13 +104,16 @@ class Workspace:
                 yield json.loads(body) if line == _first_line(body) else None
 
     def record(self, stem: str) -> Any:
-        """Return the content of a record that must be there."""
+        """Return a record's content. If it is lost, clear the workspace and raise `JobError`."""
         if (content := next(self.records([stem]))) is None:
             raise self.damaged()
         return content
 
     def read_checked(self, name: str, ranges: Sequence[Sequence[int]]) -> list[bytes]:
-        """Return ranges of a file, each given by its start, its end and its CRC-32."""
+        """Return ranges of a file, each given by its start, its end and its CRC-32.
+
+        If one does not match, this clears the workspace and raises `JobError`.
+        """
         starts, stops, checksums = zip(*ranges, strict=True) if ranges else ((), (), ())
         with self.errors(), self._reading():
             found = self.store.folder.read_ranges([self._path(name)] * len(ranges), starts, stops)
@@ -138,7 +145,7 @@ class Workspace:
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
-        """Take a missing file, or a `JobError` about a checksum, for damage."""
+        """Clear the workspace and raise `JobError` if a file proves missing or damaged."""
         try:
             yield
         except TransientError:
@@ -147,6 +154,7 @@ class Workspace:
             raise self.damaged() from None
 
     def _path(self, name: str) -> str:
+        """Return a file's path in the job's folder, with the subfolder and the stamp."""
         return f"{DEDUP_FILES}/{self.stamp}.{name}"
 
 
@@ -166,4 +174,5 @@ def clear_workspace(folder: Folder) -> None:
 
 
 def _first_line(body: bytes) -> bytes:
+    """Return a record's first line: JSON with the format's version and the body's CRC-32."""
     return json.dumps({"version": VERSION, "crc32": zlib.crc32(body)}).encode()
