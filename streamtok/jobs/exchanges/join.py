@@ -45,12 +45,14 @@ class Join(Exchange):
     join: bool = option(False, "Make a single Megatron pair.")
 
     def check(self, output: OutputOptions) -> None:
+        """Raise `InputError` unless the output format is megatron."""
         if output.format != "megatron":
             raise InputError("join makes a single Megatron pair: set format to megatron")
 
     def rounds(
         self, staged: Sequence[Shard], manifest: Manifest, output: OutputOptions
     ) -> Sequence[Sequence[Gather]]:
+        """Return one round of one task, which concatenates all staged shards that have rows."""
         firsts = first_origins(manifest)
         pairs = (
             _Pair(shard, 0, False)
@@ -71,6 +73,7 @@ class _Pair(NamedTuple):
 
     @property
     def stem(self) -> str:
+        """The path of its files in the job's folder, without a suffix."""
         return f"{STAGED}/{self.shard.name}"
 
     def origins(self, folder: Folder) -> Origins:
@@ -92,7 +95,7 @@ class Joining:
     def write(
         self, folder: Folder, open: Opener, output: Output, timers: Timers
     ) -> tuple[Written, Counts]:
-        """Concatenate the pairs and their origins, as `Gather.write` says."""
+        """Concatenate the pairs and their origins into one shard, and return its totals."""
         with timers.measure("write"):
             written = join_megatron(folder, [pair.stem for pair in self.pairs], open)
             if self.pairs:
@@ -103,14 +106,19 @@ class Joining:
 
 
 def join_megatron(folder: Folder, stems: Sequence[str], open: Opener) -> Written:
-    """Write the documents of the pairs at `stems`, in order, holding one index at a time."""
+    """Concatenate the Megatron pairs at `stems` into one, and return its rows and tokens.
+
+    It holds one index at a time. Without stems it writes nothing.
+    """
     if not stems:
         return Written()
 
     def index_of(stem: str) -> tuple[np.dtype[Any], NDArray[np.int32]]:
+        """Read a pair's index, and return the type of its ids and the length of each row."""
         return megatron.read_index(lambda suffix: folder.open(stem + suffix))
 
     def all_lengths() -> Iterator[NDArray[np.int32]]:
+        """Yield the row lengths of each pair, reading its index anew."""
         return (index_of(stem)[1] for stem in stems)
 
     data: Any = open(megatron.DATA)

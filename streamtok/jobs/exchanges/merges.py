@@ -146,7 +146,7 @@ def _divide(staged: list[_Staged], prefix: str, count: int, final: bool) -> list
 
 
 def _split(table: pa.Table, key: int) -> tuple[pa.Table, pa.Table]:
-    """Cut a sorted table before `key`."""
+    """Return the rows of a sorted table whose keys are below `key`, and the rest."""
     at = int(np.searchsorted(keys_of(table), key))
     return table.slice(0, at), table.slice(at)
 
@@ -172,7 +172,10 @@ def _is_intact(index: bytes, checksums: bytes) -> bool:
 def _read_index(
     folder: Folder, stem: str, index: bytes | None, stored: bytes | None
 ) -> tuple[NDArray[np.void], NDArray[np.int64]]:
-    """Return the blocks that a staged file's index lists, and the checksum of each."""
+    """Return the blocks that a staged file's index lists, and the checksum of each.
+
+    Raises `FileNotFoundError` if there is no index, and `JobError` if it is damaged.
+    """
     if index is None:
         raise FileNotFoundError(stem + INDEX)
     count = len(index) // BLOCK.itemsize
@@ -195,6 +198,7 @@ def _fetch(
 
 
 def _damaged(folder: Folder, name: str) -> JobError:
+    """Return the error for a staged file that does not match its checksum."""
     return JobError(
         f"{folder.url}/{name} did not match its checksum: "
         "run the same command again, without any --rank, to make it anew"

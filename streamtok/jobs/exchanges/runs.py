@@ -44,13 +44,16 @@ class RowStager:
     """
 
     def __init__(self, open: Opener, schema: pa.Schema, salt: int | None = None) -> None:
+        """Make a writer that sorts the rows into runs."""
         self._writer, self._schema, self._salt = RunWriter(open, sorts=True), schema, salt
         self._rows = 0
 
     def write(self, batches: Sequence[Rows]) -> None:
+        """Append the batches, with a column of origins and one of sort keys."""
         self._writer.write(pa.concat_tables(map(self._staged, batches)))
 
     def close(self, rows_read: int | None = None) -> Written:
+        """Write the last run and the index, and return the totals. `rows_read` is ignored."""
         return self._writer.close()
 
     def _staged(self, rows: Rows) -> pa.Table:
@@ -66,7 +69,7 @@ class RowStager:
 
 
 def unstaged(table: pa.Table) -> Rows:
-    """Return the rows of a staged table that has lost its keys."""
+    """Return a staged table without keys as `Rows`, moving its origins into the trace."""
     origins = arrays.int64_values(table[ORIGIN])
     return Rows.of(table.drop_columns(ORIGIN), RowTrace(origins))
 
@@ -84,11 +87,13 @@ class RunWriter(Writer):
         self._size = 0
 
     def _start(self) -> None:
+        """Open the data file, with no checksum of the whole."""
         self._file = self._open(DATA)
         if isinstance(self._file, NewFile):
             self._file.skip_checksum()  # each block has a CRC, which costs a tenth as much
 
     def _append(self, table: pa.Table) -> None:
+        """Write the table as blocks or, if it sorts, hold it until there is a full run."""
         if not self._sorts:
             self._write_blocks(table)
             return
@@ -98,10 +103,12 @@ class RunWriter(Writer):
             self._write_run()
 
     def _finish(self) -> None:
+        """Sort and write the rows that are still held."""
         if self._held:
             self._write_run()
 
     def close(self) -> Written:
+        """Complete the data, write the blocks' index and checksums, and return the totals."""
         written = super().close()
         # Written even if empty, so that a merge can tell a source without rows from a lost one.
         index = np.array(self._blocks, BLOCK).tobytes()
@@ -110,11 +117,13 @@ class RunWriter(Writer):
         return written
 
     def _write_run(self) -> None:
+        """Sort the held tables by key, and write them as one run of blocks."""
         run = sorted_by_key(self._held)
         self._held, self._held_bytes = [], 0
         self._write_blocks(run)
 
     def _write_blocks(self, table: pa.Table) -> None:
+        """Write a sorted table as small Arrow streams, noting each one's keys, place and CRC."""
         # Halving finds blocks of bounded size however uneven the rows are.
         if table.num_rows > 1 and table.nbytes > 2 * BLOCK_BYTES:
             self._write_blocks(table.slice(0, table.num_rows // 2))

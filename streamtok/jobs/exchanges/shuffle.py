@@ -34,16 +34,19 @@ class Shuffle(Exchange):
     shuffle: int | None = option(None, "Shuffle the documents of all inputs.", "SEED", parse=int)
 
     def __post_init__(self) -> None:
+        """Raise `InputError` if the seed is not a whole number from 0."""
         if self.shuffle is not None:
             check_number("shuffle", self.shuffle, "the seed, a whole number from 0")
 
     def stage(self, open: Opener, name: str, schema: pa.Schema) -> RowsWriter:
+        """Return a writer that sorts rows by random keys, drawn from the seed and `name`."""
         assert self.shuffle is not None
         return RowStager(open, schema, salt_of(self.shuffle, name))
 
     def rounds(
         self, staged: Sequence[Shard], manifest: Manifest, output: OutputOptions
     ) -> Sequence[Sequence[Gather]]:
+        """Return the rounds of merges, for a number of shards that follows from the text's size."""
         text_bytes = sum(shard.text_bytes for shard in staged)
         shards = -(-text_bytes // choose_part_size(text_bytes, output.shard_bytes))
         return merging_rounds(staged, manifest, shards)
@@ -76,6 +79,7 @@ class _Merging:
     def write(
         self, folder: Folder, open: Opener, output: Output, timers: Timers
     ) -> tuple[Written, Counts]:
+        """Merge the rows into an output shard or a staged run, and return its totals."""
         tables = timers.each("shuffle", self.merge.tables(folder, STAGED, self._renumbered))
         if self.merge.final:
             return output.write(map(unstaged, tables), open, timers)

@@ -28,6 +28,7 @@ class ExchangeTask(NamedTuple):
 
     @property
     def key(self) -> tuple[str, str]:
+        """The key that its shard will have in the manifest: the source and the name."""
         return self.source, self.gather.name
 
 
@@ -80,6 +81,7 @@ class ExchangeWork:
     fingerprint: str
 
     def __call__(self, tasks: Iterator[ExchangeTask]) -> Iterator[tuple[Shard, Advance]]:
+        """Write and commit each task's shard, and yield it with an `Advance`."""
         folder, timers = self.store.folder, Timers()
         for gather, source, part, last in tasks:
             with NewShard(self.store, gather.name, staged=source != FINAL) as files:
