@@ -63,9 +63,10 @@ class LocalPool(ABC):
 def serve(
     work: Work[Any, Any], send: Callable[[MessageKind, Any], None], receive: Callable[[], list[Any]]
 ) -> None:
-    """Be a worker: ask for tasks until there are none, and send each result."""
+    """Run `work` on the tasks that `receive` gives, and `send` each result and then the end."""
 
     def draw_tasks() -> Iterator[Any]:
+        """Ask for a task and yield it, until there are no more."""
         while True:
             send(MessageKind.READY, None)
             if not (drawn := receive()):
@@ -78,7 +79,7 @@ def serve(
 
 
 def _dispatch(messages: Iterator[WorkerMessage], tasks: Iterator[Any], busy: int) -> Iterator[Any]:
-    """Answer the workers and yield their results, until all have finished."""
+    """Hand out tasks and yield results until `busy` workers have ended. Raise their errors."""
     while busy:
         kind, content, reply = next(messages)
         if kind is MessageKind.READY:

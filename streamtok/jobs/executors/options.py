@@ -25,6 +25,7 @@ class PoolOptions:
     )
 
     def __post_init__(self) -> None:
+        """Raise `InputError` if `workers` is given and is not a valid number of workers."""
         if self.workers is not None:
             count_workers(self.workers)
 

@@ -34,6 +34,7 @@ class Pool(LocalPool):
 
     @contextmanager
     def _started(self, work: Work[Any, Any], count: int) -> Iterator[Iterator[WorkerMessage]]:
+        """Start `count` worker processes, and give their messages. Leaving `with` kills them."""
         library, context = _start_method()
         wait = import_module(f"{library}.connection").wait
         processes: dict[Any, Any] = {}
@@ -139,6 +140,7 @@ def _be_worker(work: Work[Any, Any], pipe: Any, access: Access, library: str) ->
     sending = threading.Lock()  # the work may draw its tasks in another thread
 
     def send(kind: MessageKind, content: Any) -> None:
+        """Send a message to the parent, from one thread at a time."""
         with sending:
             _send(pipe, (kind, content))
 
@@ -166,8 +168,10 @@ def _portable(error: Exception) -> Exception:
 
 # The `send` and `recv` of `multiprocess` go through dill, whose pickler is written in Python.
 def _send(pipe: Any, content: Any) -> None:
+    """Pickle a value, and send it through the pipe."""
     pipe.send_bytes(pickle.dumps(content, pickle.HIGHEST_PROTOCOL))
 
 
 def _receive(pipe: Any) -> Any:
+    """Wait for a value from the pipe, and return it unpickled."""
     return pickle.loads(pipe.recv_bytes())

@@ -25,6 +25,7 @@ class RayExecutor:
     """The executor for a Ray cluster, with a Ray task for each task."""
 
     def __init__(self, ray: Any, workers: int | None, access: Access) -> None:
+        """Ask the cluster for its cores. `workers`, if given, limits the tasks at a time."""
         self._access = access.with_environment()
         self._ray = ray
         self._limit = workers or _QUEUED
@@ -39,7 +40,11 @@ class RayExecutor:
             yield from show_warnings(results)
 
     def _results(self, work: Work[Task, Any], tasks: Iterable[Task]) -> Generator[Any, None, None]:
-        """Submit the tasks, a bounded number at a time, and yield their results."""
+        """Submit the tasks, a bounded number at a time, and yield their results.
+
+        A task's `StreamtokError` is raised here, and a failure of Ray as `JobError`. However this
+        ends, the unfinished tasks are cancelled.
+        """
         ray = self._ray
         remote = ray.remote(max_retries=_RETRIES, retry_exceptions=[TransientError])(_run_task)
         shared = ray.put(work), ray.put(self._access)
@@ -83,7 +88,10 @@ def _run_task(work: Work[Task, Result], access: Access, task: Task) -> list[Any]
 
 @contextmanager
 def connect(address: bool | str, workers: int | None, access: Access) -> Iterator[RayExecutor]:
-    """Give an executor on the caller's Ray if it is running, or else at `address`, or a new one."""
+    """Give an executor on the caller's Ray if it is running, or else at `address`, or a new one.
+
+    Raises `InputError` if Ray is not installed, and `JobError` if it cannot be reached.
+    """
     try:
         import ray
     except ImportError:

@@ -34,6 +34,10 @@ class ThreadPool(LocalPool):
 
     @contextmanager
     def _started(self, work: Work[Any, Any], count: int) -> Iterator[Iterator[WorkerMessage]]:
+        """Start `count` worker threads, and give their messages.
+
+        Leaving `with` tells them to stop, and waits for up to `_PATIENCE_SECONDS`.
+        """
         inbox: _Inbox = SimpleQueue()
         workers = [_WorkerThread(work, inbox) for _ in range(count)]
         try:
@@ -50,7 +54,10 @@ class ThreadPool(LocalPool):
 
 
 def in_threads(executor: Executor) -> Executor:
-    """Return threads in place of a few processes. More would queue for the GIL between calls."""
+    """Return a `ThreadPool` for a `Pool` of few workers, and any other executor as it is.
+
+    More than `MOST_THREADS` threads would queue for the GIL between calls.
+    """
     if isinstance(executor, Pool) and executor.workers <= MOST_THREADS:
         return ThreadPool(executor.workers)
     return executor
@@ -70,6 +77,7 @@ class _WorkerThread(threading.Thread):
     """A thread that does work, and reports to the inbox of its pool."""
 
     def __init__(self, work: Work[Any, Any], inbox: _Inbox) -> None:
+        """Prepare a daemon thread, with a copy of the caller's context that `stop` can drop."""
         super().__init__(daemon=True)
         self.tasks: SimpleQueue[list[Any]] = SimpleQueue()  # one each time, or none at the end
         self.room = threading.Semaphore()  # for a result that has not been used yet
@@ -79,6 +87,7 @@ class _WorkerThread(threading.Thread):
         self._context.run(DROPPED.set, self._dropped)
 
     def run(self) -> None:
+        """Do the work, and put any exception into the inbox. Dropped work ends silently."""
         try:
             self._context.run(serve, self._work, self._send, self._receive)
         except WorkDropped:

@@ -35,13 +35,13 @@ def stop_if_dropped() -> None:
 
 
 def wait_for(event: threading.Event) -> None:
-    """Wait until an event is set, or this thread's work is dropped."""
+    """Wait until an event is set. Raise `WorkDropped` if this thread's work is dropped."""
     while not event.wait(POLL_SECONDS):
         stop_if_dropped()
 
 
 def result_of(future: Future[T]) -> T:
-    """Wait for a future's result, or until this thread's work is dropped."""
+    """Wait for a future, and return its result. Raise `WorkDropped` if the work is dropped."""
     stop_if_dropped()
     while not future.done() and not wait([future], POLL_SECONDS).done:
         stop_if_dropped()
@@ -67,20 +67,23 @@ class Threads(ThreadPoolExecutor):
         return self.submit(context.run, function, *arguments)
 
     def __exit__(self, *failure: object) -> None:
+        """Mark the calls as dropped, cancel waiting ones unless `finish`, and wait for the rest."""
         self._left.set()
         self.shutdown(cancel_futures=not self._finish)
 
 
 def run_ahead(items: Generator[tuple[T, int], None, None], room: int) -> Generator[T, None, None]:
-    """Draw the items in a thread, which pauses while their weights add up to `room` or more.
+    """Yield the items of (item, weight) pairs, which another thread draws in advance.
 
-    An item weighs until the next is asked for, since its memory is in use until then.
+    That thread pauses while the weights in hand add up to `room` or more. An item weighs until the
+    next is asked for, since its memory is in use until then.
     """
     made: SimpleQueue[tuple[T, int] | BaseException | None] = SimpleQueue()
     freed: SimpleQueue[int] = SimpleQueue()
     stopped = threading.Event()
 
     def draw() -> None:
+        """Queue the items while there is room, and then None or the exception that ended them."""
         weight = 0
         try:
             with closing(items):
