@@ -23,7 +23,7 @@ LENGTH = "length"
 
 
 def condition_of(where: object) -> Condition:
-    """Parse SQL, or wrap an expression of `pyarrow.compute`."""
+    """Return the `Condition` for a text of SQL, or for an expression of `pyarrow.compute`."""
     from ...pipeline.where.condition import Condition  # it imports DuckDB
 
     return Condition(where)
@@ -53,7 +53,10 @@ def meeting(
     stored_lengths: NDArray[np.int64],
     lengths: NDArray[np.int64],
 ) -> NDArray[np.bool_]:
-    """Return whether each row of a shard meets the condition. `lengths` are those in the mix."""
+    """Return whether each row of a shard meets the condition. `lengths` are those in the mix.
+
+    Raises `InputError` if a row with tokens cannot be tested.
+    """
     stored = _stored_names(folder)
     read = {name: None for path in condition.columns if (name := _column_of(path, stored))}
     missing, from_csv = missing_columns(condition, folder), _is_from_csv(folder)
@@ -106,7 +109,7 @@ def _stored_names(folder: JobFolder) -> list[str]:
 
 
 def _column_of(path: str, names: Sequence[str]) -> str | None:
-    """Return the column that a name or a path such as `meta.lang` begins with, if there is one."""
+    """Return the column that a name or a path such as `meta.lang` begins with, or None."""
     return find_name(path, names) or find_name(path.partition(".")[0], names)
 
 

@@ -48,7 +48,10 @@ class MixEos:
     )
 
     def settle(self, folders: Sequence[JobFolder], is_stream: bool) -> list[int | None]:
-        """Return the id to add to the documents of each source, or None for those that stay."""
+        """Return the EOS id to add to each source's documents, or None where none is added.
+
+        Raises `InputError` if a source needs one, and none is known.
+        """
         if self.eos is None:
             some_end = any("eos" in f.manifest.options or holds_chats(f) for f in folders)
             wanted = [(is_stream or some_end) and has_open_ends(folder) for folder in folders]
@@ -70,6 +73,7 @@ class EosAdder:
     """Appends the EOS to each document, and spells it as text where a document mentions it."""
 
     def __init__(self, tokenizer: Tokenizer, eos: int, loss_columns: Collection[str]) -> None:
+        """Look up the special tokens, and the ids that spell the EOS as plain text."""
         self._loss_columns = tuple(loss_columns)
         self._eos, self._token = eos, tokenizer.id_to_token(eos) or ""
         added = tokenizer.get_added_tokens_decoder().items()
@@ -80,7 +84,10 @@ class EosAdder:
         self._strings = {id: tokenizer.id_to_token(id) for id in (eos, *self._spelling.tolist())}
 
     def ended(self, batch: pa.Table, counts: Counts) -> pa.Table:
-        """Return the documents with their EOS, in every column that has a value for each token."""
+        """Return the documents with their EOS, in every column that has a value for each token.
+
+        Raises `RowError` for a document that seems to be marked up with the EOS already.
+        """
         ids, lengths = IdRows.of(batch["input_ids"].combine_chunks())
         lasts = np.cumsum(lengths) - 1
         inner = self._inner_places(ids, lasts)
@@ -158,6 +165,9 @@ class EosAdder:
 
 
 def _relabel(labels: NDArray[Any], old_ids: NDArray[Any], new_ids: NDArray[Any]) -> None:
-    """Give each new token its id as its label, if the token that it stands in for had its own."""
+    """Update `labels` in place where ids changed: to the new id, or else to `IGNORED`.
+
+    A token gets its new id only if its label was its old id.
+    """
     new = np.flatnonzero(old_ids != new_ids)
     labels[new] = np.where(labels[new] == old_ids[new], new_ids[new], IGNORED)

@@ -38,14 +38,14 @@ class SourceUse(NamedTuple):
     quotas: Mapping[str, Sequence[int]]  # by shard, the last epoch's quota and documents
 
     def take_of(self, shard: int) -> tuple[Take, int] | None:
-        """Return the last epoch's take from a shard with its number of documents, if it had one."""
+        """Return the last epoch's `Take` from a shard and its count of documents, or None."""
         if (found := self.quotas.get(str(shard))) is None:
             return None
         return Take(self.number, self.epoch, shard, found[0], 0, 1), found[1]
 
 
 def last_epoch(takes: Iterable[Take]) -> dict[str, Any]:
-    """Return what the manifest keeps of one source's takes: the last epoch, and its quotas."""
+    """Return the last epoch in which a source is read, and its token quotas by shard, as JSON."""
     takes = sorted(takes)
     epoch = takes[-1].epoch if takes else 0
     quotas = {str(take.shard): take.tokens for take in takes if take.epoch == epoch}
@@ -55,7 +55,8 @@ def last_epoch(takes: Iterable[Take]) -> dict[str, Any]:
 def read_history(url: str | os.PathLike[str]) -> list[SourceUse]:
     """Return what the finished mix at `url` and all stages before it took, in their order.
 
-    It reads no shard, and no other folder.
+    Raises `InputError` if the folder holds no finished mix, or its record is damaged. It reads no
+    shard, and no other folder.
     """
     folder = Folder.at(url)
     with storage_errors(f"read {folder.url}", "Fix that first"):
@@ -95,7 +96,10 @@ def _own_uses(manifest: Manifest, record: Mapping[str, Any]) -> Iterable[SourceU
 
 
 def _record_of_release_1(folder: Folder, manifest: Manifest) -> dict[str, Any]:
-    """Return the record that a mix of release 0.1 would have, from its stored plan."""
+    """Return the record that a mix of release 0.1 would have, from its stored plan.
+
+    Raises `InputError` if that plan is lost or damaged.
+    """
     stored = planned_takes(folder.read(PLAN) or b"", manifest.owner())
     if stored is None:
         raise _unknown(folder, f"an earlier release wrote it, and its {PLAN} is lost or damaged")

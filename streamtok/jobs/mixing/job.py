@@ -54,6 +54,7 @@ class Mix(Exchange):
     seed: int = option(0, "Chooses the documents and their order. Default: 0.", "SEED", parse=int)
 
     def __post_init__(self) -> None:
+        """Check the seed, and turn `tokens`, such as "10B", into a number."""
         check_number("seed", self.seed, "a whole number from 0")
         vars(self).update(tokens=self.token_count)
 
@@ -63,11 +64,13 @@ class Mix(Exchange):
         return None if self.tokens is None else parse_tokens(self.tokens)
 
     def stage(self, open: Opener, name: str, schema: pa.Schema) -> RowsWriter:
+        """Return a writer that sorts rows by the keys that they already have."""
         return RowStager(open, schema)
 
     def rounds(
         self, staged: Sequence[Shard], manifest: Manifest, output: OutputOptions
     ) -> Sequence[Sequence[Gather]]:
+        """Return the rounds of merges, for a number of shards that follows from the tokens."""
         size = sum(shard.tokens for shard in staged) * TOKEN_BYTES
         shards = -(-size // choose_part_size(size, output.shard_bytes))
         return merging_rounds(staged, manifest, shards)
@@ -103,6 +106,7 @@ class MixSelection:
     )
 
     def __post_init__(self) -> None:
+        """Raise `InputError` if `after` is given and is not a path or URL."""
         if not isinstance(self.after, str | os.PathLike | None):
             kind = type(self.after).__name__
             raise InputError(f"after must be the folder of the stage before, not a {kind}")
@@ -128,6 +132,10 @@ class MixJob(Job):
         history: Sequence[SourceUse],
         executor: Executor,
     ) -> None:
+        """Check the sources and options, choose the EOS and the columns, and bind the steps.
+
+        Raises `InputError` if the sources cannot be mixed in this way.
+        """
         self._groups: list[Any] = [build(kind, options) for kind in MIX_OPTIONS]
         self._mix, selection, self.asked, eos, join = self._groups
         _check_folders(folders)
@@ -177,6 +185,7 @@ class MixJob(Job):
 
     @cached_property
     def _supplies(self) -> list[Supply]:
+        """The documents and tokens that each source has to give. The first use may read shards."""
         return count_supplies(self._sources, self._executor)
 
     def recall_plan(self, record: Mapping[str, Any]) -> None:
@@ -185,6 +194,7 @@ class MixJob(Job):
         self.plan = MixPlan(tuple(SourceShare(f.url, **own["share"]) for f, own in shares))
 
     def count_inputs(self) -> int:
+        """Return the number of shards in all sources."""
         return sum(len(folder.shards) for folder in self._folders)
 
     def _options(self) -> dict[str, Any]:
@@ -208,12 +218,15 @@ class MixJob(Job):
         return options
 
     def option_groups(self) -> Sequence[Any]:
+        """Return the options of the mix, its selection, output and EOS, and of joining."""
         return self._groups
 
     def named_inputs(self) -> Any:
+        """Return each source's URL, with the digest that identifies the job in it."""
         return [(folder.url, folder.manifest.owner()) for folder in self._folders]
 
     def make_plan(self) -> tuple[Plan, Manifest]:
+        """Return the plan and the manifest, with a unit for each shard to read in each epoch."""
         takes = [*map(self._takes_of, range(len(self._sources)))]
         units = replace(self._source, takes=[take for own in takes for take in own]).units()
         inputs = [input for unit in units for input in unit.inputs]
@@ -223,7 +236,7 @@ class MixJob(Job):
         return plan, manifest
 
     def _takes_of(self, number: int) -> list[Take]:
-        """Return what to take from each shard of a source, in each epoch."""
+        """Return the token quota for each shard and epoch that the mix reads of one source."""
         supply, wanted = self._supplies[number], self.plan.sources[number].taken
         lengths_of, first = self._sources[number].lengths_in, supply.first_epoch
         return [*plan_takes(number, supply.stocks_of, wanted, self._mix.seed, lengths_of, first)]
@@ -244,9 +257,11 @@ class MixJob(Job):
         }
 
     def source(self, schemas: Sequence[pa.Schema]) -> TakeSource:
+        """Return the source that reads the chosen documents. `schemas` is ignored."""
         return self._source
 
     def describe_option(self, name: str, old: Any, new: Any) -> str:
+        """Return a phrase on how an option differs, in plain words for `after` and the sources."""
         if name == "after":
             return (
                 "another stage before it"

@@ -62,6 +62,7 @@ def mix(
     jobs: list[MixJob] = []
 
     def make_job(output: Folder, stored: Mapping[str, Any]) -> Job:
+        """Open the sources and any earlier stage, show the plan if asked to, and return the job."""
         folders = [JobFolder(name, None) for name in names]
         _check_output(output, folders, after)
         history = [] if after is None else read_history(after)

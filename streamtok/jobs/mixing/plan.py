@@ -50,7 +50,10 @@ class MixPlan:
         weights: Sequence[int] | None,
         tokens: int | None,
     ) -> MixPlan:
-        """Divide `tokens`, or else as many as repeat no document, by `weights` or else by size."""
+        """Divide `tokens`, or else as many as repeat no document, by `weights` or else by size.
+
+        Raises `InputError` if a source has nothing to give, or would be repeated too often.
+        """
         _check_supplies(sources, supplies, weights, may_repeat=bool(tokens))
         unused = [supply.unused for supply in supplies]
         if weights:

@@ -38,7 +38,7 @@ _HELD_BYTES = 64 << 20
 
 @dataclass(frozen=True)
 class TakeSource(Source):
-    """The documents of a mix. A unit is a `Take`: those of one shard in one epoch."""
+    """Reads the documents of a mix. Each unit is one shard's quota in one epoch, a `Take`."""
 
     sources: Sequence[MixSource]
     seed: int
@@ -47,7 +47,7 @@ class TakeSource(Source):
     takes: Sequence[Take] = ()  # by source, epoch and shard. A worker needs none
 
     def units(self) -> list[Unit]:
-        """Return a unit for each take. The first from each shard checks that shard's files."""
+        """Return a unit for each of `takes`. The first for each shard verifies its checksums."""
         firsts = {(take.source, take.shard): take for take in reversed(self.takes)}
         return [
             _unit_of(
@@ -57,7 +57,10 @@ class TakeSource(Source):
         ]
 
     def blocks(self, unit: Unit) -> Generator[SourceBlock, None, None]:
-        """Read a shard, and after its last block check that its folder still has it."""
+        """Yield a shard's blocks, which load only the documents chosen for the unit's quota.
+
+        After the last block, this checks that the source's folder still has the shard.
+        """
         take, checks_files = Take(*unit.address[0]), unit.address[1]
         source = self.sources[take.source]
         folder = source.folder
@@ -78,9 +81,14 @@ class TakeSource(Source):
     def _taken(
         self, source: MixSource, url: str, first: int, table: pa.Table, keys: NDArray[np.int64]
     ) -> LoadedBlock:
-        """Return those rows of a table that have a key. `first` is its place in the shard."""
+        """Return a block of the rows whose key is not -1, with the mix's columns and any EOS.
+
+        `first` is the table's place in the shard. If a row is refused, the block has only that
+        problem.
+        """
 
         def locate(origin: int, cause: str) -> Problem:
+            """Name a bad row by its number in the shard."""
             return Problem(url, f"row {first + origin}", cause)
 
         taken = np.flatnonzero(keys >= 0)
@@ -101,7 +109,7 @@ class TakeSource(Source):
 
 
 def _unit_of(take: Take, folder: JobFolder, checks_files: bool) -> Unit:
-    """Return the unit of a take, whose one input is the shard."""
+    """Return the unit that reads one shard's quota in one epoch. Its one input is the shard."""
     shard = folder.shards[take.shard]
     data = shard.files[0]
     url = f"{folder.url}/{data.name}#{take.epoch}"  # no two inputs of a job may have one URL
@@ -140,7 +148,7 @@ def _read_shard(
 
 
 def _id_tables(folder: JobFolder, number: int, lengths: NDArray[np.int64]) -> Iterator[pa.Table]:
-    """Read a file of bare ids in order, and cut it between rows."""
+    """Yield a shard of bare ids as tables of `input_ids`, with rows of these `lengths`."""
     ends, pieces = np.cumsum(lengths), id_pieces(folder, number)
     held: NDArray[Any] = np.empty(0, np.int32)
     row = start = 0

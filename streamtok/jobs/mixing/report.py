@@ -23,7 +23,7 @@ class MixReport(Report):
 
     @classmethod
     def of(cls, report: Report, plan: MixPlan, manifest: Manifest) -> MixReport:
-        """Add the sources to a run's report, and warn of missed quotas and of many repeats."""
+        """Return the report with each source's share, and warnings of missed quotas or repeats."""
         taken = tokens_by_source(manifest)
         sources = tuple(share._replace(taken=taken[share.folder]) for share in plan.sources)
         misses = [

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Candidates(NamedTuple):
-    """The rows of a shard, as a stage finds them."""
+    """For each row of a shard, its length in this mix and how often earlier stages took it."""
 
     lengths: NDArray[np.int64]  # in the mix; 0 for a row that it never takes
     uses: NDArray[np.int32]  # how often earlier stages have taken each
@@ -72,10 +72,15 @@ class MixSource:
         return Stock(with_tokens if stores_others else shard.rows, shard.tokens + added)
 
     def candidates(self, number: int, stored: NDArray[np.int64]) -> Candidates:
-        """Return the length in the mix of each row of a shard, and its uses by earlier stages."""
+        """Return the length in the mix of each row of a shard, and its uses by earlier stages.
+
+        `stored` has the rows' stored lengths. Raises `InputError` if the rows that an earlier stage
+        took cannot be worked out again.
+        """
 
         @cache
         def lengths_for(condition: Condition | None, adds_eos: bool) -> NDArray[np.int64]:
+            """Return each row's length with any added EOS, or 0 if it fails the condition."""
             lengths = stored + (stored > 0) if adds_eos else stored
             if condition is None:
                 return lengths
@@ -103,7 +108,10 @@ class MixSource:
         return self.candidates(number, row_lengths(self.folder, number)).lengths_in(epoch)
 
     def _condition_of(self, use: SourceUse) -> Condition | None:
-        """Return the condition of an earlier stage."""
+        """Return the condition of an earlier stage, or None if it had none.
+
+        Raises `InputError` if that was a pyarrow expression, and this stage has not the same one.
+        """
         if use.where is None:
             return None
         if self.condition and self.condition.identity == use.where:

@@ -57,11 +57,12 @@ class Supply(NamedTuple):
         return [Stock(sum(s.documents for s in own), sum(s.tokens for s in own)) for own in due]
 
     def _stocks(self) -> Iterator[tuple[int, Stock]]:
+        """Yield each shard's groups of documents, each after its number of earlier uses."""
         return (pair for shard in self.shards for pair in shard.by_uses.items())
 
 
 def count_supplies(sources: Sequence[MixSource], executor: Executor) -> list[Supply]:
-    """Return the supply of each source. Only those that are not whole are read for it."""
+    """Return what each source has to give, reading those with a condition or earlier uses."""
     shards = [[ShardSupply({0: s.stock_of(shard)}) for shard in s.folder.shards] for s in sources]
     tasks = [
         (at, number)
@@ -77,7 +78,7 @@ def count_supplies(sources: Sequence[MixSource], executor: Executor) -> list[Sup
 def _count(
     sources: Sequence[MixSource], tasks: Iterator[tuple[int, int]]
 ) -> Iterator[tuple[int, int, ShardSupply]]:
-    """Read each shard, given by its source's place and its number, and yield its supply too."""
+    """Read the shard of each task, and yield its source's index, its number and its supply."""
     for at, number in tasks:
         stored = row_lengths(sources[at].folder, number)
         lengths, uses = sources[at].candidates(number, stored)

@@ -56,7 +56,7 @@ def plan_takes(
     lengths_of: LengthsOf,
     epoch: int = 0,
 ) -> Iterator[Take]:
-    """Yield the takes that give the `wanted` tokens of a source, by epoch and then by shard.
+    """Yield the shard quotas that give a source's `wanted` tokens, by epoch and then shard.
 
     They begin with `epoch`, and each epoch but the last takes all that `stocks_of` has for it.
     """
@@ -72,9 +72,10 @@ def plan_takes(
 def _divided(
     whole: Take, stocks: Sequence[Stock], seed: int, lengths_of: LengthsOf
 ) -> Iterator[Take]:
-    """Divide an epoch's tokens: one share of every shard or, if that is too few, more of some.
+    """Yield a quota for each shard that is to give some of the epoch's tokens, `whole`.
 
-    Small shards are tried out, so that what one misses can be made good by the next.
+    Every shard gives the same share or, if that is too few documents, some give more. Small shards
+    are tried out, so that what one misses can be made good by the next.
     """
     tokens, rest = whole.tokens, sum(stock.tokens for stock in stocks)
     counts = [stock.documents for stock in stocks if stock.documents]
@@ -105,9 +106,10 @@ def _divided(
 
 
 def taken_rows(take: Take, lengths: NDArray[np.int64], seed: int) -> NDArray[np.intp]:
-    """Return the rows of a shard that meet a take's quota, in a random order. None has length 0.
+    """Return the indices of the rows that fill a shard's quota, in a seeded random order.
 
-    Later stages call this again to learn what earlier ones took, so its result must never change.
+    None of them has length 0. Later stages call this again to learn what earlier ones took, so its
+    result must never change.
     """
     draws = draw_keys(salt_of(seed, f"order/{take.name}"), 0, len(lengths))
     order = np.argsort(draws, kind="stable")
@@ -132,7 +134,7 @@ def row_keys(take: Take, lengths: NDArray[np.int64], seed: int) -> NDArray[np.in
 
 
 def _choose(order: NDArray[np.intp], lengths: NDArray[np.int64], quota: int) -> NDArray[np.intp]:
-    """Take the first rows of `order`, then swap a few for later ones to come nearer the quota."""
+    """Return the first rows of `order` that fit the quota, with a few swapped to come nearer."""
     sizes = lengths[order]
     ends = np.cumsum(sizes)
     under = int(np.searchsorted(ends, quota, "right"))
@@ -159,7 +161,10 @@ def _choose(order: NDArray[np.intp], lengths: NDArray[np.int64], quota: int) -> 
 def _swapped(
     sizes: NDArray[np.int64], taken: NDArray[np.bool_], missing: int
 ) -> tuple[NDArray[np.bool_], int]:
-    """Make the best swap of a taken row for another while that helps. Return what is missing."""
+    """Swap chosen rows for others while that brings `missing` tokens nearer to 0.
+
+    Return the new mask of chosen rows, and the tokens that are still missing.
+    """
     # Two rows of no length stand for giving none back, and for taking none.
     sizes, taken = np.append(sizes, [0, 0]), np.append(taken, [True, False])
     for _ in range(_SWAPS):
