@@ -83,6 +83,7 @@ def count(
         warn(warning)
 
     def figures(counts: Counter[str], parts: list[Estimate]) -> dict[str, Any]:
+        """Return the figures of these counts, with the error of the tokens for a sample."""
         error = {} if sample is None else {"tokens_error": sampling.error_of(parts)}
         return _figures(counts) | error
 
@@ -105,7 +106,7 @@ def _fields(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _figures(stored: Counter[str]) -> dict[str, Any]:
-    """Return what `count` gives of the counts of an input, or of all."""
+    """Return the documents, text bytes, tokens and dropped rows in these counts, by name."""
     counts = Counts.from_json(stored)
     return {
         "documents": max(0, counts.rows),
@@ -116,10 +117,12 @@ def _figures(stored: Counter[str]) -> dict[str, Any]:
 
 
 def _urls(files: Iterable[SurveyedFile]) -> set[str]:
+    """Return the set of the files' URLs."""
     return {each.file.url for each in files}
 
 
 def _without(files: Iterable[SurveyedFile], urls: set[str]) -> list[SurveyedFile]:
+    """Return the files whose URL is not among `urls`."""
     return [each for each in files if each.file.url not in urls]
 
 
@@ -138,13 +141,19 @@ class _CountSink(Sink[_CountedPart]):
     """Stores nothing, and yields each part's counts."""
 
     def reduce(self, rows: Rows) -> None:
+        """Discard the rows, since only their counts are needed."""
         return None
 
     def begin(self, part: Part) -> None:
+        """Start an empty list of the part's cells, one for each block."""
         self._cells: list[Cell] = []
         self._size = self._rows = 0
 
     def add(self, part: Part, values: list[Any]) -> Iterable[_CountedPart]:
+        """Move the part's latest counts into the cell of their block. Return no result yet.
+
+        A block that a sample passes over gets a cell without counts.
+        """
         if part.blocks > len(self._cells):
             is_read = part.rows_read.total() > self._rows or part.size == self._size
             self._cells.append(Cell(part.size - self._size, Counter() if is_read else None))
@@ -155,6 +164,7 @@ class _CountSink(Sink[_CountedPart]):
         return ()
 
     def end(self, part: Part) -> Iterable[_CountedPart]:
+        """Return one result: the part's cells, skipped rows and files, and benchmark matches."""
         skipped = [*map(str, part.bad_rows), *map(str, part.damage)]
         place = part.unit.name, part.unit.section, part.number
         return [_CountedPart(*place, self._cells, skipped, PartMatches.of(part))]
@@ -170,6 +180,7 @@ class _CorpusCount:
         progress: Callable[[float], None],
         sample: float | None,
     ) -> None:
+        """Survey the inputs, cut them into units, and learn the columns of any opaque steps."""
         self._executor, self._fraction = executor, sample or 1
         self._meter = Meter(lambda meter: progress(meter.progress().fraction))
         size = sum(map(decoded_size, job.listing.files))
@@ -190,7 +201,10 @@ class _CorpusCount:
         self.skipped = [str(problem) for problem in source.corpus.bad_files]
 
     def estimates(self, seed: int) -> tuple[dict[str, Estimate], list[Estimate]]:
-        """Return the estimate of each input, and those that the error of their sum follows from."""
+        """Scan the inputs or a sample, and return the estimated counts of each by its URL.
+
+        The second result has the independent estimates, from which the error of the sum follows.
+        """
         known, files = {}, self._files
         chosen: list[SurveyedFile] = []
         unread: list[SurveyedFile] = []
@@ -213,7 +227,7 @@ class _CorpusCount:
         return {file.url: known[file.url] for file, _ in files}, parts
 
     def _whole(self, files: list[SurveyedFile]) -> dict[str, Estimate]:
-        """Count all of these inputs."""
+        """Scan these inputs whole, and return their exact counts by URL."""
         urls = _urls(files)
         parts = self._scan(self._source, [unit for unit in self._units if unit.name in urls])
         self.skipped += sorted(line for own in parts.values() for p in own for line in p.skipped)
@@ -223,7 +237,7 @@ class _CorpusCount:
         return {url: Estimate(sampling.total(own)) for url, own in cells.items()}
 
     def _sampled(self, files: list[SurveyedFile], cell: int, seed: int) -> dict[str, Estimate]:
-        """Estimate those of these inputs whose sample allows it."""
+        """Scan a sample of each input, and return estimates by URL where the sample allows one."""
         source = sampling.choose(self._source, files, self._fraction, cell, seed)
         parts, found = self._scan(source, [*source.units()]), {}
         for each in files:

@@ -45,13 +45,16 @@ class SampledSource(Source):
     sections: Sequence[Unit]
 
     def __post_init__(self) -> None:
+        """Take `skips`, `remedy` and `texts` from the source of the files."""
         files = self.files
         vars(self).update(skips=files.skips, remedy=files.remedy, texts=files.texts)
 
     def units(self) -> Sequence[Unit]:
+        """Return the units of the sampled sections."""
         return self.sections
 
     def blocks(self, unit: Unit) -> Generator[SourceBlock, None, None]:
+        """Yield all blocks of the unit, of which only a random one in each stride loads rows."""
         stride, seed = self.samples[unit.name, unit.section.start]
         rng, unread = random.Random(seed), LoadedBlock((), lambda *_: Problem("", "", ""), {})
         for at, block in enumerate(self.files.blocks(unit)):
@@ -89,7 +92,10 @@ def cell_size(size: int, fraction: float) -> int:
 def pool(
     sources: Sequence[SurveyedFile], fraction: float, cell: int, seed: int
 ) -> tuple[list[SurveyedFile], list[SurveyedFile]]:
-    """Return those of many small inputs to count whole, and those to leave unread."""
+    """Divide many small inputs at random into those to count whole and those to leave unread.
+
+    Both lists are empty if there are too few small inputs.
+    """
     count = max(2 * _LEAST_CELLS, math.ceil(fraction * len(sources)))
     most = sum(map(size_of, sources)) / count
     alike = [
@@ -149,7 +155,10 @@ def estimate(source: SurveyedFile, read: Sequence[tuple[Section, list[Cell]]]) -
 
 
 def extrapolate(cells: Sequence[Cell], size: int, number: int) -> Estimate | None:
-    """Estimate from these cells the counts of a `number` of them, which hold `size` bytes."""
+    """Estimate from these cells the counts of a `number` of them, which hold `size` bytes.
+
+    Return None if they are not all the cells, and fewer than two of them have any bytes.
+    """
     found = total(cells)
     if len(cells) == number:
         return Estimate(found)

@@ -10,7 +10,7 @@ from ..ranks import RANKS
 
 
 def sides_of(folder: Folder) -> dict[str, Folder | None]:
-    """Return the folder of each side by name, or None for a side that has not been started.
+    """Return the folder of each side of a holdout by name, with None for one not yet begun.
 
     There are no sides if the folder has a job of its own, or no job below it.
     """

@@ -56,7 +56,10 @@ class Status:
 def status(
     output: str | os.PathLike[str], *, storage_options: Mapping[str, Any] | None = None
 ) -> Status:
-    """Return what a job has done and what its ranks are doing, without reading any shard."""
+    """Return what a job has done and what its ranks are doing, without reading any shard.
+
+    Raises `InputError` if the folder holds no job.
+    """
     with opened(output, None, storage_options) as (folder, _), reading(folder):
         if sides := sides_of(folder):
             below = {name: side or Folder(f"{folder.url}/{name}") for name, side in sides.items()}
@@ -67,7 +70,10 @@ def status(
 
 
 def _of_holdout(folder: Folder, sides: dict[str, Status]) -> Status:
-    """Combine the sides. One command writes both, so a rank is done once it has done each."""
+    """Return the status of a job with a holdout, from those of its sides.
+
+    One command writes both, so a rank is done once it has done each.
+    """
     both = [*sides.values()]
     world_size = max(side.world_size for side in both)
     left = [side for side in both if not side.complete]

@@ -44,9 +44,11 @@ class Verification:
     sides: dict[str, Verification] = field(default_factory=dict)  # of a holdout, by name
 
     def __bool__(self) -> bool:
+        """Tell whether the output has no problem."""
         return not self.problems
 
     def __str__(self) -> str:
+        """Return the problems, a verdict for each side and the whole, and any absent sources."""
         lines = [*self.problems]
         lines += [
             f"{name}: {line}" for name, side in self.sides.items() for line in side._summary()
@@ -117,7 +119,7 @@ def verify(
 
 
 def _verify(folder: Folder, pool: Pool, progress: Callable[[float], None]) -> Verification:
-    """Check the folder of one job."""
+    """Check one job's files against its manifest, and return its problems and totals."""
     with reading(folder):
         manifest = load_manifest(folder)
         sizes = folder.sizes() | folder.sizes(ORIGINS)

@@ -32,6 +32,10 @@ class ShardCounter:
     loss_columns: tuple[str, ...]
 
     def __call__(self, shards: Iterator[Shard]) -> Iterator[IdCounts]:
+        """Read each shard, and yield its counts.
+
+        Raises `StreamtokError` if one cannot be read, or has not the recorded number of tokens.
+        """
         for shard in shards:
             action = f"read {self.folder.url}/{shard.files[0].name}"
             try:

@@ -83,7 +83,10 @@ def stats(
 
 
 def _count(folder: Folder, pool: Pool, progress: Callable[[float], None]) -> _CountedJob:
-    """Read every finished shard of one job."""
+    """Read every finished shard of one job, and return the job with the counts of its ids.
+
+    Raises `InputError` if the folder has no tokenizer or no `input_ids`.
+    """
     with reading(folder):
         manifest = load_manifest(folder)
         tokenizer_json = folder.read(TOKENIZER)

@@ -21,7 +21,7 @@ class Mark(NamedTuple):
 
 
 def bars(marks: Sequence[Mark], x_title: str, shares: bool = False) -> str:
-    """Draw a bar for each mark, side by side, labelled with its `x`."""
+    """Return an SVG chart with a bar for each mark, side by side, labelled with its `x`."""
     top, axis = _y_axis(marks, shares)
     slot = (_RIGHT - _LEFT) / len(marks)
     width = min(slot * 0.82, 56)
@@ -40,11 +40,12 @@ def bars(marks: Sequence[Mark], x_title: str, shares: bool = False) -> str:
 
 
 def share_curve(marks: Sequence[Mark], x_title: str) -> str:
-    """Draw shares against a logarithmic `x` that starts at 1."""
+    """Return an SVG curve of shares against a logarithmic `x` that starts at 1."""
     _, shapes = _y_axis(marks, shares=True)
     decades = max(math.log10(marks[-1].x), 1)
 
     def across(x: int) -> float:
+        """Return the horizontal position of `x` on the logarithmic axis."""
         return _LEFT + math.log10(x) / decades * (_RIGHT - _LEFT)
 
     points = [(across(mark.x), _BOTTOM - mark.y * (_BOTTOM - _TOP)) for mark in marks]
@@ -89,6 +90,7 @@ def _short(value: float) -> str:
 
 
 def _x_label(x: float, value: int) -> str:
+    """Return the SVG text that shows `value` under the x axis, at the position `x`."""
     return f'<text x="{x:.1f}" y="{_BOTTOM + 18}" text-anchor="middle">{_short(value)}</text>'
 
 

@@ -18,6 +18,7 @@ class Stats(OutputFigures):
         return f"Stats({self.folder!r}, documents={self.documents}, tokens={self.tokens})"
 
     def __str__(self) -> str:
+        """Return the tables that `streamtok stats` prints, as plain text."""
         from .tables import print_figures
 
         print_figures(self, text := io.StringIO(), _WIDTH)

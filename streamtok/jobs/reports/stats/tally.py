@@ -19,6 +19,7 @@ class IdCounts:
     """How often each id and each length of a row occurs, and how many tokens are not learned."""
 
     def __init__(self, id_limit: int) -> None:
+        """Start all counts at zero, for ids below `id_limit`."""
         self.tokens = 0
         self.unlearned = 0
         self.lengths: Counter[int] = Counter()  # how many rows have each length, except zero
