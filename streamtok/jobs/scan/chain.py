@@ -49,7 +49,10 @@ class OperatorChain:
         self._refused: list[tuple[int, str]] = []  # origins, each with its cause
 
     def feed(self, rows: Rows) -> list[Any]:
-        """Return what `reduce` makes of a batch: one value, unless rows are refused."""
+        """Run a batch through the operators, and return what `reduce` makes of it in a list.
+
+        That is one value, unless rows are refused or none is left.
+        """
         counts, refused = self._counts, len(self._refused)
         self._counts = Counts()
         try:
@@ -89,7 +92,7 @@ class OperatorChain:
                     yield from self._pass(rows, at + 1)
 
     def take(self, locate: Locate) -> tuple[Counts, Iterator[Problem]]:
-        """Return the counts and the bad rows since the last call."""
+        """Return the counts and the bad rows since the last call, and start both anew."""
         counts, refused = self._counts, sorted(self._refused)
         self._counts, self._refused = Counts(), []
         return counts, (locate(origin, cause) for origin, cause in refused)
@@ -118,7 +121,10 @@ class OperatorChain:
         return []
 
     def _without(self, rows: Rows, causes: dict[int, str]) -> Rows:
-        """Note these rows as bad, and return those that come of other input rows."""
+        """Note the rows in `causes` as bad, and return those that come of other input rows.
+
+        Raises `_UntracedRowError` if a bad row has no origin, and the batch can be run again.
+        """
         origins = rows.origins
         places = np.fromiter(causes, np.int64, len(causes))
         pairs = [*zip(origins[places].tolist(), causes.values(), strict=True)]

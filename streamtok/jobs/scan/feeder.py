@@ -32,6 +32,7 @@ class PartFeeder:
     def __init__(
         self, source: Source, sink: Sink[Any], part: Part, ordered: OperatorChain | None
     ) -> None:
+        """Begin the part at the sink. `ordered` has any operators that need rows in order."""
         self._source, self._sink, self._part, self._ordered = source, sink, part, ordered
         self._first_row = 0  # the rows of the part before its latest block
         self._locate_in_block: Locate | None = None
@@ -39,7 +40,11 @@ class PartFeeder:
         sink.begin(part)
 
     def add(self, size: int | None, loaded: LoadedBlock, share: SinkShare) -> Iterator[Any]:
-        """Take a block, or with no `size` a later slice of one. Yield the sink's results."""
+        """Pass a block's rows on to the sink, count them, and yield the sink's results.
+
+        With no `size`, it is a later slice of the same block. A bad row raises `InputError`, unless
+        the source skips such rows.
+        """
         part = self._part
         if size is not None:
             self._first_row, self._locate_in_block = part.rows_read.total(), loaded.locate
@@ -90,7 +95,7 @@ class PartFeeder:
     def _note(
         self, counts: Counts, bad_rows: list[Sequence[Problem]], damage: Sequence[Problem] = ()
     ) -> None:
-        """Add counts and problems to the part, or raise `InputError` for the first problem."""
+        """Add counts and problems to the part. Raise `InputError` if a problem is not skipped."""
         part, source, news = self._part, self._source, self._news
         if count := sum(map(len, bad_rows)) + len(damage):
             if not source.skips:

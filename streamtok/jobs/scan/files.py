@@ -66,6 +66,7 @@ class FileSource(Source):
         part_size: int | None = None,
         cut: LimitCut | None = None,
     ) -> None:
+        """Take the handling of bad rows and the text columns from `selection`. Read nothing."""
         self.files, self.selection, self._part_size = files, selection, part_size
         self.skips, self.texts = selection.read.on_error == "skip", selection.texts
         self._cut = cut
@@ -103,6 +104,7 @@ class FileSource(Source):
         return sorted(units, key=lambda unit: -unit.section.size)
 
     def check(self, unit: Unit) -> None:
+        """Raise `JobError` if a file of the unit has changed. A dataset is not checked."""
         if self._dataset is None:
             for file in {each.file.url: each.file for each in self._sections(unit)}.values():
                 check_unchanged(file)

@@ -38,6 +38,7 @@ class Limit:
     )
 
     def __post_init__(self) -> None:
+        """Raise `InputError` if the limit is given and is not a positive whole number."""
         if self.limit is not None:
             check_number("limit", self.limit, "a positive whole number", low=1)
 

@@ -47,6 +47,7 @@ class _BlockQueue:
     """A section's blocks, with the number of the part that the next one belongs to."""
 
     def __init__(self, stream: Iterator[SourceBlock], section: Section) -> None:
+        """Read the first block ahead, and start at the section's first part."""
         self._stream = stream
         self._section = section
         self._next = next(stream, None)
@@ -55,6 +56,7 @@ class _BlockQueue:
 
     @property
     def ended(self) -> bool:
+        """Whether the section has no block left."""
         return self._next is None
 
     def skip_to(self, part: int) -> None:

@@ -70,7 +70,7 @@ class Sink(Generic[Result]):
     awaits_check: ClassVar[bool] = False
 
     def expect(self, workload: Workload) -> None:
-        """Hear how the work is divided, before the workers start."""
+        """Prepare for this division of the work, before the workers start. Here, do nothing."""
 
     def open(self, stack: ExitStack, timers: Timers) -> None:
         """Make the state of one worker's copy. `stack` closes when that worker stops."""

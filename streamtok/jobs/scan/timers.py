@@ -39,7 +39,7 @@ class Timers:
             yield drawn.pop()
 
     def take(self) -> dict[str, float]:
-        """Return the seconds since the last call."""
+        """Return the CPU seconds by stage since the last call, and start anew."""
         totals: dict[str, float] = defaultdict(float)
         while self._spent:
             stage, seconds = self._spent.popleft()
@@ -51,6 +51,7 @@ class WaitDetector:
     """Tells whether this process leaves its core idle, as it does while storage is slow."""
 
     def __init__(self) -> None:
+        """Begin the first period now, by the wall clock and by this process's CPU time."""
         self._start = time.monotonic(), time.process_time()
 
     def has_waited(self) -> bool:

@@ -116,4 +116,5 @@ def schedule(units: Sequence[Unit], workers: int, most: int, threads: bool = Tru
 
 
 def _has_work(unit: Unit) -> bool:
+    """Tell whether the unit has any part left to do."""
     return next(unit.wanted(), None) is not None

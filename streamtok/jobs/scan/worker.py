@@ -61,6 +61,7 @@ class ScanWork:
     overlap: Overlap
 
     def __call__(self, units: Iterator[Unit]) -> Iterator[Any]:
+        """Scan the units in this worker, and yield the sinks' results and `Advance`s."""
         with ExitStack() as stack:
             yield from _ScanWorker(self, stack).run(units)
 
@@ -88,6 +89,7 @@ class _ScanWorker:
     """One worker's state during a scan. Its threads and sinks last as long as `stack`."""
 
     def __init__(self, work: ScanWork, stack: ExitStack) -> None:
+        """Open a copy of each sink, and divide the operators before the first with state."""
         self._work, self._source, self._stack, self._timers = work, work.source, stack, Timers()
         self._checks = stack.enter_context(Threads(1))
         self._sinks = {name: copy(sink) for name, sink in work.sinks.items()}
@@ -124,6 +126,7 @@ class _ScanWorker:
             threads = cache(lambda count: pools.enter_context(Threads(count)))
 
             def start(count: int, call: Callable[[], _DoneBlock]) -> Future[_DoneBlock]:
+                """Make the call in a pool of `count` threads or, without overlap, here and now."""
                 return threads(count).start(call) if overlap is Overlap.ALWAYS else _done_now(call)
 
             weighed = self._events(units, start)
@@ -232,7 +235,10 @@ class _ScanWorker:
         yield self._advance(0, feeders.values())
 
     def _advance(self, size: int, feeders: Iterable[PartFeeder]) -> Advance:
-        """Return the news of all sinks as one. They have all read the same documents."""
+        """Return one `Advance` of `size` bytes, with all feeders' counts since the last call.
+
+        They have all read the same documents, so those count once.
+        """
         size = min(size, self._size_left)
         self._size_left -= size
         advance, *others = [feeder.take_news() for feeder in feeders] or [Advance(0)]
