@@ -67,6 +67,7 @@ class _FollowedPacking:
     """
 
     def __init__(self, operators: Sequence[Operator], tokens: int, meter: Meter) -> None:
+        """Start the operators, with a packer that reports its tokens to `tally`."""
         self.tally, self._meter, self._rows = TokenTally(packed=tokens), meter, 0
         following = [
             each.tallying(self.tally) if isinstance(each, CarryingOperator) else each
@@ -77,13 +78,13 @@ class _FollowedPacking:
         self._open: deque[tuple[BatchPlace, int]] = deque()
 
     def feed(self, place: BatchPlace, rows: Rows) -> Iterator[tuple[StreamPosition, Rows]]:
-        """Take a batch of documents, and yield the rows that are now settled."""
+        """Pack a batch of documents, and yield the finished rows with their resume position."""
         self._open.append((place, self.tally.taken))
         position = self._position()
         return self._checked(position, self._chain.feed(rows))
 
     def flush(self) -> Iterator[tuple[StreamPosition, Rows]]:
-        """Yield the rows of the remainder."""
+        """Yield the rows that the packer still holds, with their resume position."""
         if self._open:
             position = self._position()
             yield from self._checked(position, [*self._chain.flush()])
@@ -103,7 +104,10 @@ class _FollowedPacking:
     def _checked(
         self, position: StreamPosition, made: Sequence[Rows]
     ) -> Iterator[tuple[StreamPosition, Rows]]:
-        """Report the counts of the last call, and yield its rows unless it refused any."""
+        """Report the latest counts, and yield each batch of `made` with `position`.
+
+        Raises `InputError` if an operator has refused a row.
+        """
         counts, bad_rows = self._chain.take(lambda origin, cause: Problem("", "", cause))
         for problem in bad_rows:
             raise InputError(f"a step after the shuffle refuses a row: {problem.cause}")

@@ -30,6 +30,10 @@ class TrainingStream:
     """
 
     def __init__(self, steps: Sequence[Step], inputs: Any, options: Mapping[str, Any]) -> None:
+        """Survey the inputs, and raise `InputError` for steps that a stream cannot resume.
+
+        It warns if there are other ranks, and `epochs` was not given.
+        """
         self._plan = plan = StreamPlan(steps, inputs, options)
         check_resumable(plan.job.stages(plan.schemas).after)
         self._board = processes.LoaderBoard()
@@ -45,6 +49,7 @@ class TrainingStream:
             )
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Return an iterator of this reader's rows, from a loaded state or else the beginning."""
         self._iteration, self._loaded = _Iteration(self._start()), None
         self._board.post_reader(processes.loader_worker() is not None)
         return self._iteration.rows()
@@ -101,6 +106,7 @@ class TrainingStream:
         return type(self)
 
     def __getstate__(self) -> dict[str, Any]:
+        """Return the members to pickle, less the iteration, after noting the launcher's rank."""
         if self._plan.options.world_size is None and processes.has_peers():
             self._rank()  # a spawned worker cannot see what that looks at
         return vars(self) | {"_iteration": None}
@@ -118,6 +124,7 @@ class TrainingStream:
         return StreamState(self._plan, reader, first, StreamPosition(BatchPlace(first)))
 
     def _first_epoch(self) -> int:
+        """Return the epoch that an iteration begins with: that of `set_epoch`, times `epochs`."""
         return self._board.epoch * (self._plan.options.epochs or 1)
 
     def _rank(self) -> dict[str, int]:
@@ -158,7 +165,10 @@ class _Iteration:
         )
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        """Yield the rows after the start's position."""
+        """Yield the rows after the start's position.
+
+        Raises `InputError` if the last row before it is not the one that the state has recorded.
+        """
         _, _, given, checksum = self.start.position
         with closing(final_batches(self.start)) as batches:
             for position, rows in batches:

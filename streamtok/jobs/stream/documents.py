@@ -40,6 +40,7 @@ class EncodedDocuments:
     def __init__(
         self, plan: StreamPlan, operators: Sequence[Operator], reader: StreamReader, meter: Meter
     ) -> None:
+        """Make the source of the inputs, and choose the buffer's size, which is 0 with no seed."""
         self._plan, self._operators, self._reader, self._meter = plan, operators, reader, meter
         self._seed, self._files = plan.options.seed, plan.job.source(plan.schemas)
         self._skipped = _SkippedRows()
@@ -66,7 +67,7 @@ class EncodedDocuments:
         return scan(source, self._operators, sink, Pool(1), self._meter)
 
     def _filled(self, encoded: Iterator[_Encoded]) -> _Encoded | None:
-        """Join the next batches until they fill the buffer. Return None at the end."""
+        """Return the next bufferful of batches as one table, with its start. None at the end."""
         held, size = [], 0
         # Not around a `yield`, where it would apply to the caller's own code too.
         with self._plan.access.applied():
@@ -83,7 +84,7 @@ class EncodedDocuments:
     def _emptied(
         self, place: BatchPlace, rows: Rows, size: int, first: int
     ) -> Iterator[tuple[BatchPlace, Rows]]:
-        """Yield the rows of a buffer in batches, from the one with the number `first` on."""
+        """Yield a buffer's rows in batches from number `first` on, shuffled if there is a seed."""
         if self._seed is None:
             order = np.arange(len(rows))
         else:
@@ -119,9 +120,14 @@ class _BlockSink(Sink[_Encoded]):
         self._source, self._skipped = source, skipped
 
     def begin(self, part: Part) -> None:
+        """Start counting the batches of the block, which is a part of its own."""
         self._batches = 0
 
     def add(self, part: Part, values: list[Any]) -> Iterable[_Encoded]:
+        """Yield each batch that has rows as a table, with its cursor and number in the block.
+
+        Before the block's first batch, this checks that its input has not changed.
+        """
         for rows in filter(len, values):
             if not self._batches:
                 self._source.check(part.unit)  # before any row of the block is trained on
@@ -129,6 +135,7 @@ class _BlockSink(Sink[_Encoded]):
             self._batches += 1
 
     def end(self, part: Part) -> Iterable[_Encoded]:
+        """Warn of skipped rows, and move the source's cursor past the block. Return no result."""
         self._skipped.note(part)
         if part.blocks:
             self._source.end_block()

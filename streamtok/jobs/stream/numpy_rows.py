@@ -21,6 +21,7 @@ class NumpyRows:
     """
 
     def __init__(self, rows: Rows) -> None:
+        """Drop the rows whose `input_ids` are null, and prepare a reader for each column."""
         ids = rows.columns.get("input_ids")
         if ids is not None and ids.null_count:
             rows = rows.take(np.flatnonzero(validity(one_array(ids))))  # type: ignore[arg-type]
@@ -31,6 +32,7 @@ class NumpyRows:
         return self._count
 
     def __getitem__(self, row: int) -> dict[str, Any]:
+        """Return one row as a dict by column, with a new array for each list of numbers."""
         return {name: cell(row) for name, cell in self._cells.items()}
 
     def checksum(self, row: int) -> int:
@@ -59,6 +61,7 @@ def _cells(column: pa.Array) -> Callable[[int], Any]:
     )
 
     def cell(row: int) -> Any:
+        """Return a copy of the row's list as an array, or None if it is null."""
         if valid is not None and not valid[row]:
             return None
         return flat[starts[row] : starts[row + 1]].astype(dtype)

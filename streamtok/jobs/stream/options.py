@@ -36,6 +36,7 @@ class StreamOptions:
     )
 
     def __post_init__(self) -> None:
+        """Raise `InputError` for a bad option, and turn `shuffle_buffer` into a number of bytes."""
         Rank(self.rank, self.world_size)
         if self.seed is not None:
             check_number("seed", self.seed, "a whole number from 0, or None")

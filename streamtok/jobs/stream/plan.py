@@ -31,6 +31,10 @@ class StreamPlan:
     """A job without an output, and the units of its inputs in their order. It pickles."""
 
     def __init__(self, steps: Sequence[Step], inputs: Any, options: Mapping[str, Any]) -> None:
+        """List and survey the inputs, cut them into units, and learn their columns.
+
+        It warns of files that are left out as bad.
+        """
         self.options = build(StreamOptions, options)
         self.access = build(Access, options).knowing(inputs)
         self._steps, self._inputs, self._given = steps, inputs, options
@@ -55,7 +59,7 @@ class StreamPlan:
 
     @cached_property
     def job(self) -> CorpusJob:
-        """The bound steps. A spawned worker makes them anew, and lists no files for that."""
+        """The job that has the bound steps. A spawned worker makes it anew, and lists no files."""
         make = partial(CorpusJob, inputs=self._inputs, output=None)
         return make_job(make, self._steps, self._given, OPTION_NAMES, self._chosen)
 
@@ -79,12 +83,14 @@ class StreamPlan:
         return plan
 
     def __getstate__(self) -> dict[str, Any]:
+        """Return the members to pickle: not the cached ones, but each step's given options."""
         derived = ("job", "steps_digest", "settled")
         state = {name: value for name, value in vars(self).items() if name not in derived}
         # A step's own pickle forgets which of its values were chosen, and so may be replaced.
         return state | {"step_options": [step.given for step in self._steps]}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        """Restore the members, and tell each step again which of its options were given."""
         for step, given in zip(state["_steps"], state.pop("step_options"), strict=True):
             vars(step)["given"] = given
         vars(self).update(state)

@@ -56,6 +56,7 @@ def check_alone() -> None:
 
 
 def _is_several(variable: str) -> bool:
+    """Tell whether an environment variable is set to anything but "" or "1"."""
     return os.environ.get(variable, "") not in ("", "1")
 
 
@@ -99,6 +100,7 @@ class LoaderBoard:
     """What a stream and its copies in a loader's workers tell each other, in shared memory."""
 
     def __init__(self, epoch: int = 0, numbers: Any = None) -> None:
+        """Use the shared `numbers` of another board, or else allocate new ones with this epoch."""
         self._numbers = numbers or multiprocessing.RawArray("q", [epoch, 0])
         self._owner = None if numbers else os.getpid()
 
@@ -121,11 +123,15 @@ class LoaderBoard:
         self._own()[1] = is_worker
 
     def _own(self) -> Any:
-        """Return the numbers. A rank first parts them from those of the process that started it."""
+        """Return the shared numbers, first making new ones in a process that is another rank.
+
+        A loader's worker keeps those of the process that started it.
+        """
         if self._owner != os.getpid() and not loader_worker():
             vars(self).update(vars(LoaderBoard(self.epoch)))
         return self._numbers
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the shared memory for a process that is being started, or else just the epoch."""
         # Shared memory can be pickled only for a process that is being started.
         return LoaderBoard, (self.epoch, self._numbers if get_spawning_popen() else None)

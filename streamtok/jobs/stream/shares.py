@@ -34,6 +34,7 @@ class StreamReader(NamedTuple):
 
     @property
     def number(self) -> int:
+        """Its index among all readers, by rank and then by worker."""
         return self.rank * self.workers + self.worker
 
     @property
@@ -54,6 +55,7 @@ class UnitShare(NamedTuple):
 
     @property
     def is_whole(self) -> bool:
+        """Whether the fraction is all of the unit."""
         return self.high - self.low == self.whole
 
     def bounds(self, block: int, count: int) -> tuple[int, int]:
@@ -101,4 +103,5 @@ def shuffled(count: int, *key: Any) -> NDArray[np.int64]:
 
 
 def _number(*key: Any) -> int:
+    """Return a 96-bit hash of a key of JSON values."""
     return int(digest(*key), 16)

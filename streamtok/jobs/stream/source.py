@@ -33,6 +33,7 @@ class _OpenShare:
     """Reads a share one block ahead, so that a cursor never names one that is finished."""
 
     def __init__(self, source: Source, share: UnitShare, number: int, first_block: int) -> None:
+        """Open the share's unit, and read its first own block from `first_block` on into `next`."""
         self.share, self.number = share, number
         self._stream = source.blocks(share.unit)
         numbered = islice(enumerate(self._stream), first_block, None)
@@ -54,6 +55,7 @@ class ShareSource(Source):
     def __init__(
         self, files: Source, shares: Sequence[UnitShare], shuffles: bool, start: BlockCursor
     ) -> None:
+        """Prepare to read from `start`. Raise `InputError` if it names an unknown share."""
         if any(number >= len(shares) for number, _ in start.unfinished):
             raise InputError("the state is damaged, or of another reader: use an earlier one")
         self._files, self._shares, self._shuffles, self._start = files, shares, shuffles, start
@@ -61,6 +63,7 @@ class ShareSource(Source):
         self._cursors: deque[BlockCursor] = deque()  # before each block that is on its way
 
     def units(self) -> Iterable[Unit]:
+        """Return one unit that stands for all the shares, or none if there is no share."""
         size = sum(each.unit.size * (each.high - each.low) // each.whole for each in self._shares)
         section = Section(0, None, size, part_size=1)
         return [Unit("stream", each.unit.inputs, section, None) for each in self._shares[:1]]
@@ -71,21 +74,29 @@ class ShareSource(Source):
         return self._cursors[0]
 
     def end_block(self) -> None:
-        """Hear that the sink is done with a block."""
+        """Move `cursor` on to the next block, once the sink is done with one."""
         self._cursors.popleft()
 
     def check(self, unit: Unit) -> None:
-        """Check the inputs of the block that the sink is at. A download checks its own version."""
+        """Raise `JobError` if an input of the sink's current block has changed.
+
+        Remote inputs are not checked, since a download checks its own version. `unit` is ignored.
+        """
         if self._cursors:
             unit = self._shares[self.cursor.unfinished[0][0]].unit
             if not all(is_remote(input.url) for input in unit.inputs):
                 self._files.check(unit)
 
     def blocks(self, unit: Unit) -> Generator[SourceBlock, None, None]:
+        """Yield the shares' blocks from the start cursor on, and note the cursor before each.
+
+        When shuffling, several shares are open at once, and give a block each in turn.
+        """
         shares, (opened, unfinished) = self._shares, self._start
         turns: deque[_OpenShare] = deque()
 
         def begin(number: int, first_block: int) -> None:
+            """Open a share at this block, and queue it unless it has no block left."""
             if (each := _OpenShare(self._files, shares[number], number, first_block)).next:
                 turns.append(each)
 

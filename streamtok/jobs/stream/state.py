@@ -44,6 +44,7 @@ class StreamState(NamedTuple):
 
     @property
     def has_begun(self) -> bool:
+        """Whether the position is past the start of the first epoch."""
         return self.position != StreamPosition(BatchPlace(self.first_epoch))
 
     def to_json(self) -> dict[str, Any]:
