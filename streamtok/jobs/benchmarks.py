@@ -56,7 +56,10 @@ class _ItemTexts(NamedTuple):
 
 
 def read_benchmarks(inputs: Any, columns: Sequence[str], access: Access) -> list[Benchmark]:
-    """Read these columns of each benchmark. Each file needs one of them, and each column a file."""
+    """Return a `Benchmark` for each one that `inputs` names, read from these columns.
+
+    Raises `InputError` if a file has none of the columns, or no file has one of them.
+    """
     named = _named(inputs)
     reader = _BenchmarkReader(columns)
     benchmarks = []
@@ -74,7 +77,7 @@ def read_benchmarks(inputs: Any, columns: Sequence[str], access: Access) -> list
 
 
 def _named(inputs: Any) -> list[tuple[str, Any]]:
-    """Return each benchmark's name, and its inputs as `named_inputs` returns them."""
+    """Return each benchmark's name with its inputs. Raise `InputError` if there is none."""
     if isinstance(inputs, Mapping):
         named = [(str(name), named_inputs(each)) for name, each in inputs.items()]
     else:
@@ -119,7 +122,10 @@ class _BenchmarkReader:
         return Benchmark.of(name, firsts, whole_texts(texts), items)
 
     def _sources(self, file: InputFile) -> list[FileSource]:
-        """Return a source for each of the columns that a file has. Plain text has just one."""
+        """Return a source for each wanted column of a file, or raise `InputError` if it has none.
+
+        Plain text has just one column. This also updates `found` and `lacking`.
+        """
         sources, errors = [], []
         for column in self._columns[: 1 if file.kind == "text" else None]:
             source = FileSource([file], Selection(ReadOptions(column), structured=True))
@@ -141,7 +147,7 @@ class _BenchmarkReader:
 def _with_elements(
     texts: pa.ChunkedArray, items: NDArray[np.int64]
 ) -> tuple[pa.ChunkedArray, NDArray[np.int64]]:
-    """Add as texts of their own the strings that a list or a conversation was joined from.
+    """Return the texts and item numbers, plus each string that a list or chat was joined from.
 
     That leaves out those that are too short to tell, and those that many items have, such as a
     system prompt or "none of the above is true".
@@ -169,6 +175,10 @@ class _TextSink(Sink[tuple[list[_ItemTexts], int]]):
     """Yields each part's texts, with items that count from its start, and its number of rows."""
 
     def reduce(self, rows: Rows) -> Rows:
+        """Return the rows with their one column as bytes of text, and nulls as empty text.
+
+        Raises `InputError` for a column of another type, and `RowError` for text that is not UTF-8.
+        """
         ((name, column),) = rows.columns.items()
         if not (is_text(column.type) or pa.types.is_nested(column.type)):
             raise InputError(f"its column {name!r} holds {column.type}, not text")
@@ -183,13 +193,16 @@ class _TextSink(Sink[tuple[list[_ItemTexts], int]]):
         return read
 
     def begin(self, part: Part) -> None:
+        """Start an empty list of texts for the part."""
         self._batches: list[_ItemTexts] = []
 
     def add(self, part: Part, values: list[Rows]) -> Iterable[Any]:
+        """Keep each batch's texts, with their origins as item numbers. Return no result yet."""
         self._batches += (
             _ItemTexts(texts, rows.origins) for rows in values for texts in rows.columns.values()
         )
         return ()
 
     def end(self, part: Part) -> Iterable[tuple[list[_ItemTexts], int]]:
+        """Return one result: the part's texts, and the number of rows that it has read."""
         return [(self._batches, part.rows_read.total())]

@@ -19,9 +19,10 @@ STEP_NAMES = "steps"  # among a manifest's options
 
 
 class BoundSteps:
-    """Steps that are bound for a job which writes `format`, and has options of the names `taken`.
+    """A job's steps, turned into operators for its output `format`.
 
-    `made` are the columns of tokens that the source gives, if any.
+    `taken` are the names of the job's own options. `made` are the columns of tokens that the source
+    gives, if any.
     """
 
     def __init__(
@@ -31,6 +32,7 @@ class BoundSteps:
         taken: Collection[str],
         made: pa.Schema | None = None,
     ) -> None:
+        """Bind the steps, and set `cut` to the index of the operator at which packing begins."""
         stream = format.name if format.is_stream else None
         context = Context((), made or pa.schema([]), True, stream, format.stores_labels)
         self.steps, self._bound = tuple(steps), bind_all(steps, context)
@@ -49,21 +51,24 @@ class BoundSteps:
         self.cut += 1
 
     def identity(self) -> dict[str, Any]:
-        """Return what a resumed job must repeat, as JSON."""
+        """Return the steps' names and options, which a resumed job must repeat, as JSON."""
         options: dict[str, Any] = {STEP_NAMES: [step.name for step in self.steps]}
         for step, bound, suffix in zip(self.steps, self._bound, self.suffixes, strict=True):
             options |= {name + suffix: value for name, value in step.identity(bound).items()}
         return options
 
     def effective_values(self) -> list[dict[str, Any]]:
-        """Return for each step a value for each option, such that giving them makes it again."""
+        """Return each step's option values, with those that its operators have settled.
+
+        Giving these values makes the same step again.
+        """
         return [
             values_of(step) | dict(pair for each in bound for pair in each.settled().items())
             for step, bound in zip(self.steps, self._bound, strict=True)
         ]
 
     def warnings(self, counts: Counts) -> list[str]:
-        """Return what the operators have to say about these counts."""
+        """Return the operators' distinct warnings about these counts."""
         return [*dict.fromkeys(filter(None, (each.warning(counts) for each in self.operators)))]
 
     def made(self) -> list[str]:
@@ -100,6 +105,7 @@ def reads_of(operators: Sequence[Operator]) -> Reads:
 
 
 def _unique(names: list[str]) -> tuple[str, ...]:
+    """Return the names in order, without repeats."""
     return tuple(dict.fromkeys(names))
 
 

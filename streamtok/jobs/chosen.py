@@ -28,9 +28,10 @@ def make_job(
     option_names: Collection[str],
     stored: Options,
 ) -> J:
-    """Make a job from the user's steps and options, and the `stored` chosen values of its folder.
+    """Return the job that `make` builds, with `stored` values for the options left open.
 
-    `option_names` are those that the job has apart from its steps'.
+    This sets the job's `chosen`. If the stored values cause an `InputError`, it is built without
+    them. `option_names` are those that the job has apart from its steps'.
     """
     ends = suffixes(steps, option_names)
     given = {name: value for name, value in options.items() if value is not None}
@@ -55,7 +56,7 @@ def make_job(
 
 
 def _choosing(step: Step, kept: Options, suffix: str) -> Step:
-    """Return the step with the stored values of its options, where they are not its own."""
+    """Return the step with the `kept` values of its options, where they differ from its own."""
     names = (member.name for member, _ in declared(step) if member.name + suffix in kept)
     values = {name: kept[name + suffix] for name in names}
     own = json.loads(json.dumps({name: getattr(step, name) for name in values}, default=repr))

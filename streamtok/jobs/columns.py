@@ -28,14 +28,19 @@ class Conform(Operator):
     name = "read"
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the rows with just the `stored` columns. Raise `RowError` if a cast fails."""
         return Rows(conformed(rows, self.stored), rows.trace)
 
     def schema(self, schema: pa.Schema) -> pa.Schema:
+        """Return the `stored` schema, whatever columns come in."""
         return self.stored
 
 
 def conformed(rows: Rows, schema: Sequence[pa.Field]) -> Columns:
-    """Return the values to store for each of these columns. Raise `RowError` for a misfit."""
+    """Return the schema's columns of the rows, cast to its types, with nulls for absent ones.
+
+    Raises `RowError` for a value that does not fit its type.
+    """
     present = rows.columns | (rows.as_read.stored if rows.as_read else {})
     return {
         column.name: _cast(present[column.name], column)

@@ -48,7 +48,7 @@ _MANY_INPUTS = 100
 
 @dataclass(frozen=True)
 class Conventions:
-    """What no user chooses, and the folders of earlier releases keep for good."""
+    """Hidden options that keep an earlier release's behaviour in the folders that it began."""
 
     carries_stale_columns: bool = option(False, "Store the columns of an earlier tokenizer.")
     finds_as_before: bool = option(False, "Find files by the rules of release 0.1.")
@@ -71,6 +71,10 @@ class CorpusJob(Job):
     def __init__(
         self, steps: Sequence[Step], options: Mapping[str, Any], inputs: Any, output: Folder | None
     ) -> None:
+        """Check the options, bind the steps, and choose the columns to read. List no files.
+
+        Raises `InputError` for options or steps that do not go together.
+        """
         self._groups: list[Any] = [build(kind, options) for kind in (*READ_OPTIONS, *WRITE_OPTIONS)]
         find, read, carry, dedup, holdout, self.asked, *exchanges = self._groups
         self._conventions, self._limit = build(Conventions, options), build(Limit, options)
@@ -109,7 +113,11 @@ class CorpusJob(Job):
         self._surveyed: list[Any] = []  # what `survey` found, which both sides of a holdout share
 
     def _with_column(self, read: ReadOptions, given: str | None) -> ReadOptions:
-        """Return the options with the column of text: that of the first step, if none is given."""
+        """Return `read` with the first text column that a step reads, unless one is `given`.
+
+        Raises `InputError` if the given column is another, and no opaque step comes before that
+        step.
+        """
         operators = self.bound.operators
         at, text = next((at, o.reads.texts[0]) for at, o in enumerate(operators) if o.reads.texts)
         if given is None:
@@ -121,7 +129,11 @@ class CorpusJob(Job):
         return read
 
     def _select(self, read: ReadOptions, carry: CarryOptions, key: str | None) -> Selection:
-        """Return the columns to read from each input, for the steps and the holdout's `key`."""
+        """Return the columns to read from each input, for the steps and the holdout's `key`.
+
+        Raises `InputError` if `keep` or `drop` names a column that the job makes, or if the output
+        has no place for `keep`.
+        """
         operators, made = self.bound.operators, self.bound.made()
         reads = reads_of(operators)
         for name in (*as_names(carry.keep), *as_names(carry.drop)):
@@ -153,9 +165,11 @@ class CorpusJob(Job):
 
     @property
     def reads_paths(self) -> bool:
+        """Whether it reads the column `source_file`, so that rows may depend on input paths."""
         return SOURCE_FILE in self.selection.reads
 
     def option_groups(self) -> Sequence[Any]:
+        """Return the options of reading and writing, the limit and the conventions."""
         return [*self._groups, self._limit, self._conventions]
 
     def _options(self) -> dict[str, Any]:
@@ -170,6 +184,10 @@ class CorpusJob(Job):
         return options
 
     def named_inputs(self) -> Any:
+        """Return the inputs' absolute paths or URLs, with `config`, `exclude` and `on_error`.
+
+        Inputs that are not paths, such as a dataset, are listed and given by URL, size and version.
+        """
         find, names = self._groups[0], self.listing.inputs
         if isinstance(names, list) and all(isinstance(n, str | os.PathLike) for n in names):
             paths = [*map(os.fspath, names)]
@@ -179,12 +197,15 @@ class CorpusJob(Job):
         return names, find.config, find.exclude, self.selection.read.on_error
 
     def count_inputs(self) -> int:
+        """Return the number of input files, listing them if that is not yet done."""
         return len(self.listing.files)
 
     def has_inputs(self, inputs: Sequence[Input]) -> bool:
+        """Tell whether `inputs` are the files listed now or, with a limit, the first of them."""
         return has_first_inputs(self.listing.files, inputs)
 
     def make_plan(self) -> tuple[Plan, Manifest]:
+        """Survey the inputs on the first call, and return a plan and a shardless manifest."""
         if not self._surveyed:
             self._surveyed += self._survey()
         return self.planned(*self._surveyed)
@@ -222,12 +243,16 @@ class CorpusJob(Job):
         return FileSource(files, self.selection, part_size, cut)
 
     def source(self, schemas: Sequence[pa.Schema]) -> FileSource:
+        """Return a source that reads planned units, with the carried types of `schemas[0]`."""
         source = FileSource(self.listing.dataset_files, self.selection)
         source.carry(schemas[0])
         return source
 
     def learn_schemas(self, source: FileSource, units: Sequence[Unit]) -> list[pa.Schema]:
-        """Return the columns to carry, and run each opaque step until it shows its own."""
+        """Return the schema of the carried columns, and then that of each opaque step.
+
+        Each such step is run on the first rows, until it returns some.
+        """
         carried, surveyed = source.corpus.schema, source.corpus.sources
         if self.stores_columns and not self._conventions.carries_stale_columns:
             had_ids = any("input_ids" in (layout.present or ()) for _, layout in surveyed)
@@ -246,7 +271,10 @@ class CorpusJob(Job):
         return schemas
 
     def fitted(self, schemas: Sequence[pa.Schema]) -> tuple[Sequence[Operator], pa.Schema]:
-        """Wrap the opaque operators. Where one has no schema yet, the operators end with it."""
+        """Return the operators, with opaque ones wrapped, and the input columns to store.
+
+        If `schemas` has none yet for an opaque operator, the operators end with that one.
+        """
         carried, *learned = schemas
         operators, selection, cut = [*self.bound.operators], self.selection, self.bound.cut
         packed = reads_of(operators[cut:]).required
@@ -278,4 +306,5 @@ class CorpusJob(Job):
         return operators, start
 
     def explain_refusal(self, old: Manifest) -> str:
+        """Return a sentence on how the release that wrote `old` read these options, or ""."""
         return corrections.explain_refusal(old, self.options(), self.tokenizer)

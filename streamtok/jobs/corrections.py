@@ -53,7 +53,7 @@ _CORRECTIONS = (
 
 
 def explain_refusal(old: Manifest, options: Mapping[str, object], ours: TokenizerRecord) -> str:
-    """Say why the same command may now mean another job, if a correction is the cause."""
+    """Return a sentence on the corrections that make `old` differ from this job, or ""."""
     causes = []
     if old.tokenizer["sha256"] != ours.facts["sha256"]:
         if old.semantics < 2 and (changes := ours.config_changes):
@@ -107,6 +107,7 @@ class _ShardComparison(Sink[str]):
     stored: Mapping[tuple[str, str], Shard]
 
     def open(self, stack: ExitStack, timers: Timers) -> None:
+        """Open a copy of the job's sink that writes to a new temporary folder."""
         folder = Folder.at(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamtok-")))
         for subfolder in (RECORDS, STAGED, ORIGINS):
             folder.make(subfolder)
@@ -115,15 +116,19 @@ class _ShardComparison(Sink[str]):
         self.aside.open(stack, timers)
 
     def begin(self, part: Part) -> None:
+        """Start the part's shard in the temporary folder."""
         self.aside.begin(part)
 
     def add(self, part: Part, values: list[Any]) -> Iterable[str]:
+        """Write rows to the temporary shard, and yield the names of ended shards that differ."""
         return self._others(self.aside.add(part, values))
 
     def end(self, part: Part) -> Iterable[str]:
+        """End the temporary shard, and yield the names of committed shards that differ."""
         return self._others(self.aside.end(part))
 
     def finish(self) -> Iterable[str]:
+        """Wait for the remaining temporary shards, and yield the names of those that differ."""
         return self._others(self.aside.finish())
 
     def _others(self, results: Iterable[tuple[str, Shard]]) -> Iterator[str]:
@@ -150,7 +155,11 @@ class _ShardComparison(Sink[str]):
 
 
 def _have_same_rows(name: str, old: IO[bytes], new: IO[bytes]) -> bool:
-    """Compare the token columns of two files whose bytes differ, as they may between libraries."""
+    """Tell whether the file `new` has the same values in each list column of `old`.
+
+    This is for files whose bytes differ, as they may between libraries. It is false for any but
+    parquet, Arrow and staged files.
+    """
     if not name.endswith((".parquet", ".arrow", DATA)):
         return False
     before, now = _token_columns(name, old), _token_columns(name, new)

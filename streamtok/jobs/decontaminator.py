@@ -45,7 +45,10 @@ def decontaminator(
 
 
 def decontaminator_for_flags(options: Mapping[str, Any]) -> list[Decontaminator]:
-    """Return in a list the step that a command's options call for, if they name a benchmark."""
+    """Return a list of the decontaminator that the options call for, or an empty one.
+
+    Raises `InputError` if they have one of its options, but name no benchmark.
+    """
     asked = {n: v for n, v in given_of(options, OverlapOptions).items() if v is not None}
     if "decontaminate" in asked:
         return [_loaded(asked, (), build(Access, options))]
@@ -55,7 +58,10 @@ def decontaminator_for_flags(options: Mapping[str, Any]) -> list[Decontaminator]
 
 
 def _loaded(asked: dict[str, Any], text_column: tuple[str, ...], access: Access) -> Decontaminator:
-    """Read and index the benchmarks, and say what cannot be found of them."""
+    """Read and index the benchmarks, and return the step. Warn of short or empty items.
+
+    Raises `InputError` for a benchmark that cannot be read, or has no words.
+    """
     from .benchmarks import read_benchmarks
 
     options = OverlapOptions(**asked)

@@ -54,9 +54,10 @@ _PARTS_AT_ONCE = 16
 
 
 class Destination(ExitStack):
-    """Holds the folder from `enter` to the end of `with`."""
+    """A job's output folder during one run. It is locked from `enter` to the end of `with`."""
 
     def __init__(self, folder: Folder, rank: Rank, other_sides: Sequence[Folder] = ()) -> None:
+        """Name this rank's scratch folder. `other_sides` are a holdout's later folders."""
         super().__init__()
         self.folder, self._other_sides = folder, other_sides
         self.scratch = f"{_SCRATCH}/{rank.name}"
@@ -79,7 +80,7 @@ class Destination(ExitStack):
             ]
 
     def enter(self) -> None:
-        """Make the subfolders, take the locks, and empty the scratch folder."""
+        """Make the subfolders. If local, also take the locks and empty the scratch folder."""
         folder, alone = self.folder, self._rank.alone
         with self.errors():
             for subfolder in (RECORDS, STAGED, ORIGINS, RANKS):
@@ -117,7 +118,7 @@ class Destination(ExitStack):
             return plan or make()
 
     def _sound_plan(self, job: Job) -> Plan | None:
-        """Return the stored plan, if it fits the inputs and the folder has all that it lists."""
+        """Return the stored plan, or None unless it fits the inputs and the folder's files."""
         plan = Plan.stored(self.folder, job.request())
         manifest = plan and saved_manifest(self.folder)
         if not plan or not manifest or not self.folder.exists(TOKENIZER):
@@ -135,7 +136,10 @@ class Destination(ExitStack):
         overwrite: bool,
         review: Callable[[Manifest], None],
     ) -> Plan:
-        """Make the folder this job's, put its finished shards into `manifest`, and store the plan.
+        """Make the folder this job's, add its finished shards to `manifest`, return the plan.
+
+        This stores the tokenizer, manifest and plan, and removes outdated shards. It raises
+        `InputError` if the folder holds another job, unless `overwrite`.
 
         `review` sees an earlier job that is to be continued, before anything is changed.
         """
@@ -235,7 +239,7 @@ class Destination(ExitStack):
         return manifest
 
     def elect_finisher(self) -> bool:
-        """Tell whether this rank is the one to run the exchanges."""
+        """Claim the running of the exchanges, and tell whether this rank holds the claim."""
         if self._rank.alone:
             return True
         finisher = f"{STAGED}/finisher-of-{self._rank.world_size}"
@@ -244,7 +248,7 @@ class Destination(ExitStack):
             return self.folder.read(finisher) == self._rank.name.encode()
 
     def end(self, plan: Plan, manifest: Manifest) -> None:
-        """Save the manifest of a complete job, and remove what that no longer needs."""
+        """Write a complete job's manifest and folder files, and remove its staged files."""
         self.store(plan).write(MANIFEST, manifest.to_bytes())
         with self.errors():
             write_folder_files(self.store(plan), manifest)
@@ -262,7 +266,10 @@ class Destination(ExitStack):
                 clear_workspace(self.folder)
 
     def _take_over(self, owner: str, replaces: bool) -> None:
-        """Write this job's digest as the folder's owner. Of runs that race for it, one wins."""
+        """Write this job's digest as the folder's owner. Raise `JobError` if another run wins.
+
+        With `replaces`, it overwrites an earlier owner, and removes the plan and the ranks' marks.
+        """
         folder = self.folder
         if replaces:
             folder.write(OWNER, owner.encode(), self.scratch)
@@ -284,7 +291,10 @@ class Destination(ExitStack):
         return {name: entry.size or 0 for name, entry in zip(names, entries, strict=True) if entry}
 
     def _read_earlier(self, overwrite: bool) -> tuple[Manifest | None, list[Shard]]:
-        """Return the earlier manifest, and every shard that a run has recorded here."""
+        """Return the earlier manifest or None, and every shard that is recorded here.
+
+        A damaged manifest raises `DamagedManifestError`, unless `overwrite`.
+        """
         try:
             old = read_manifest(self.folder)
         except DamagedManifestError:

@@ -111,7 +111,7 @@ def steps_of(tokenizer: Any, options: Mapping[str, Any]) -> list[Step]:
 
 
 def _encoder(tokenizer: Any, options: Mapping[str, Any]) -> Step:
-    """Return the step that encodes texts or conversations."""
+    """Return the step that encodes texts or chats. Raise `InputError` if options conflict."""
     pair, chat, completion = vars(build(TextOptions, options)).values()
     column = options.get("column") or (ChatEncoder if chat else Encoder).column
     encoding = build(EncodeOptions, options)
@@ -138,7 +138,7 @@ def _encoder(tokenizer: Any, options: Mapping[str, Any]) -> Step:
 
 
 def _fields(options: Mapping[str, Any], packs: bool) -> tuple[str, ...]:
-    """Return the fields that were asked for, or refuse one that the output has no place for."""
+    """Return the fields asked for. Raise `InputError` for one that the output cannot store."""
     asked = as_names(options.get("fields"))
     format = format_named(build(OutputOptions, options).format)
     if not asked or not (packs or format.is_stream):

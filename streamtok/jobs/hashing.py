@@ -25,7 +25,10 @@ if TYPE_CHECKING:
 
 
 def key_texts(column: Column, described: str) -> Texts:
-    """Return a column of keys as a CSV file has them. `described` names it in the error."""
+    """Return a column of text, integers or booleans as text, the way a CSV file has them.
+
+    Raises `InputError` for any other type. `described` names the column in that error.
+    """
     kind = plain_type(column.type)
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
         column = column.cast(pa.string())
@@ -75,7 +78,7 @@ def xxh128(texts: Texts) -> NDArray[np.uint64]:
 
 
 def _rows(texts: Texts) -> Iterator[Any]:
-    """Yield the bytes of each row, and none for a null."""
+    """Yield the bytes of each row, and empty bytes for a null."""
     data = texts.data.data
     for row, (start, stop) in enumerate(pairwise(texts.starts.tolist())):
         yield data[start:stop] if texts.valid is None or texts.valid[row] else b""

@@ -51,6 +51,7 @@ class HoldoutOptions:
     )
 
     def __post_init__(self) -> None:
+        """Raise `InputError` for a share that is not between 0 and 1, or a key without one."""
         if self.holdout is None:
             if self.holdout_key is not None:
                 raise InputError("holdout_key needs holdout, the share of the rows to hold out")
@@ -68,6 +69,7 @@ class Holdout:
     structured: bool  # whether the key is a conversation
 
     def __call__(self, rows: Rows) -> dict[str, tuple[Rows, Counts]]:
+        """Divide rows by the hash of their key, and return each side's rows and counts."""
         keys = self._keys(rows.columns[self.key])
         held = self._is_held(keys)
         sides = {}
@@ -80,7 +82,7 @@ class Holdout:
         return sides
 
     def warning(self, counts: Counts) -> str | None:
-        """Return a warning if rows have no key, since they all go to one side."""
+        """Return a warning if rows have no key, since they all go to one side, or else None."""
         if not counts.keyless_rows:
             return None
         side = SIDES[self._is_held(texts_of([b""])).item()]

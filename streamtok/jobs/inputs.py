@@ -28,11 +28,12 @@ class InputListing:
 
     @cached_property
     def files(self) -> list[InputFile]:
+        """The input files, without the shards of jobs. The first use lists them."""
         return find_inputs(self.inputs, self.options, self.output, self.whole_files).files
 
     @property
     def dataset_files(self) -> list[InputFile]:
-        """The one input that a dataset is, or none, which takes no listing."""
+        """A list of the one input if it is a dataset, and otherwise empty. It lists no folder."""
         return self.files if is_dataset(self.inputs) else []
 
 
@@ -42,7 +43,10 @@ def find_inputs(
     output: Folder | None = None,
     whole_files: bool = False,
 ) -> Inputs:
-    """Find the inputs' files, without the shards in `output` or of jobs in subfolders."""
+    """Find the inputs' files, without the shards in `output` or of jobs in subfolders.
+
+    Raises `InputError` if any other input lies in `output`.
+    """
     options = options or FindOptions()
     if output is None:
         return find_files(inputs, options, lambda url: False, _shards_in, whole_files)
@@ -69,7 +73,10 @@ def _shards_in(folder: str, names: Collection[str] | None) -> Collection[str]:
 
 
 def named_inputs(inputs: Any) -> Any:
-    """Return names as a list, which can be read twice. `find_inputs` judges anything else."""
+    """Return one path, or a collection or iterator of inputs, as a list, and all else as is.
+
+    A list can be read twice. `find_inputs` judges anything else.
+    """
     if isinstance(inputs, str | os.PathLike):
         return [inputs]
     several = isinstance(inputs, Collection | Iterator) and not isinstance(inputs, dict)

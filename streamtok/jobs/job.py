@@ -70,12 +70,15 @@ class Job(ABC):
         """Return how many inputs planning would look at."""
 
     def has_inputs(self, inputs: Sequence[Input]) -> bool:
-        """Tell whether the names still stand for just these inputs, in these versions."""
+        """Tell whether a manifest's `inputs` are still this job's, in the same versions.
+
+        By default they always are.
+        """
         return True
 
     @abstractmethod
     def make_plan(self) -> tuple[Plan, Manifest]:
-        """Look at the inputs, and return what `planned` makes of them."""
+        """Look at the inputs, and return the plan and a manifest without shards."""
 
     @abstractmethod
     def source(self, schemas: Sequence[pa.Schema]) -> Source:
@@ -83,6 +86,7 @@ class Job(ABC):
 
     @property
     def format(self) -> Format:
+        """The output format that the options name."""
         return format_named(self.asked.format)
 
     def on_side(self, side: str) -> Job:
@@ -92,7 +96,7 @@ class Job(ABC):
         return job
 
     def options(self) -> dict[str, Any]:
-        """Return what a resumed run must repeat, as JSON."""
+        """Return the options that shape the output, which a resumed run must repeat, as JSON."""
         return dict(json.loads(json.dumps(self._options(), sort_keys=True)))
 
     def _options(self) -> dict[str, Any]:
@@ -101,12 +105,12 @@ class Job(ABC):
         return in_use(own) | self.bound.identity()
 
     def request(self) -> str:
-        """Return the digest of what was asked for."""
+        """Return a digest of the rules' version, the tokenizer, options and named inputs."""
         sha256 = self.tokenizer.facts["sha256"]
         return digests.request(SEMANTICS, sha256, self.options(), self.named_inputs())
 
     def warning(self, counts: Counts) -> str | None:
-        """Return what to say of the counts so far, if anything."""
+        """Return the steps' and the holdout's warnings about the counts as one text, or None."""
         keyless = self.holdout.warning(counts) if self.holdout else None
         return "; ".join(filter(None, [*self.bound.warnings(counts), keyless])) or None
 
@@ -116,11 +120,11 @@ class Job(ABC):
         return False
 
     def describe_option(self, name: str, old: Any, new: Any) -> str:
-        """Say how an option of the folder's job differs from this one's."""
+        """Return a phrase on how an option's `old` value in the folder differs from the `new`."""
         return f"{name}={old!r}, not {new!r}"
 
     def explain_refusal(self, old: Manifest) -> str:
-        """Return sentences on why the same command may now mean another job, or none."""
+        """Return sentences on why the command that made `old` may now mean another job, or ""."""
         return ""
 
     def planned(
@@ -178,7 +182,10 @@ class Job(ABC):
         return scan(self.source(schemas), operators, sink, executor, meter, units)
 
     def _storable(self, schema: pa.Schema) -> pa.Schema:
-        """Return the columns that the format has a place for, or refuse to lose a loss mask."""
+        """Return the columns that the format can store. Raise `InputError` if labels are lost.
+
+        A loss mask counts as labels.
+        """
         format = self.format
         for name in schema.names:
             if name in LOSS_COLUMNS and not format.keeps(name):
@@ -190,7 +197,10 @@ class Job(ABC):
 
 
 def schema_after(operators: Iterable[Operator], schema: pa.Schema) -> pa.Schema:
-    """Return the columns that these operators make of a schema's."""
+    """Return the schema that rows of `schema` have after these operators.
+
+    Raises `InputError` if an operator lacks a column that it needs.
+    """
     for operator in operators:
         if (made := operator.schema(schema)) is None:
             missing = [name for name in operator.reads.required if name not in schema.names]

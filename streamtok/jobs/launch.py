@@ -55,6 +55,7 @@ def launch(
     record = RunRecord()
 
     def watch(meter: Meter) -> None:
+        """Update the run's record, and pass the progress to the caller's function."""
         record.advance(meter)
         if progress:
             progress(meter.progress())

@@ -44,7 +44,7 @@ def input_name_of(shard: str) -> str | None:
 
 
 def _loadable(names: list[str]) -> list[str]:
-    """Put a `~` after words such as "train", unless each name is of exactly one split.
+    """Return the names with `~` after words such as "train", unless each has just one split.
 
     Once a name is of a split, `load_dataset` passes over those of none, and repeats those of two.
     """

@@ -32,10 +32,11 @@ class FirstResult(NamedTuple):
 
 @dataclass
 class OpaqueOperator(Operator):
-    """Shows an operator the rows as they would be stored, and holds it to the same columns.
+    """Wraps an operator whose columns are unknown in advance, and holds it to the same ones.
 
     A job learns those columns from the first rows that it returns. They are kept in
-    `first_results`, so that it sees no row twice.
+    `first_results`, so that it sees no row twice. The operator sees the rows as they would be
+    stored.
     """
 
     inner: Operator
@@ -51,12 +52,18 @@ class OpaqueOperator(Operator):
     learned: pa.Schema | None = None  # None while that is being learned
 
     def __post_init__(self) -> None:
+        """Copy the inner operator's name and limits. Raise `InputError` if it has state."""
         inner = self.inner
         self.name, self.holds_gil, self.most_rows = inner.name, inner.holds_gil, inner.most_rows
         if isinstance(inner, StatefulOperator):
             raise InputError(f"the step {self.name} has state, so it must tell its columns")
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the inner operator's rows, with the withheld columns put back.
+
+        A batch that it saw during planning gets the result from then. Raises `InputError` if the
+        result lacks a column that later steps read, or differs from the learned ones.
+        """
         given, withheld = self._presented(rows)
         is_learning = self.learned is None
         key = _digest(given) if is_learning or self.first_results else b""
@@ -78,7 +85,10 @@ class OpaqueOperator(Operator):
         return Rows(made.columns, made.trace, AsRead({}, texts))
 
     def _passed_on(self, withheld: Columns, given: Rows, made: Rows) -> Columns:
-        """Return the withheld columns that it has not made itself, with a value for each row."""
+        """Return the withheld columns that `made` lacks, with a value for each of its rows.
+
+        Raises `InputError` if there are any, and a row has lost its origin.
+        """
         if not (names := [name for name in withheld if name not in made.columns]):
             return {}
         if (made.origins == NO_ORIGIN).any():
@@ -94,10 +104,11 @@ class OpaqueOperator(Operator):
         self.inner.count_rows(before, after, counts)
 
     def schema(self, schema: pa.Schema) -> pa.Schema | None:
+        """Return the learned columns, or None if they are not yet known."""
         return self.learned
 
     def learn(self) -> pa.Schema:
-        """Return the columns to store, by the first result that had rows, and hold it to them."""
+        """Set `learned` to the columns to store, by the first result with rows, and return it."""
         self.learned = self.before
         if result := self._first_result():
             columns = result.made.columns
@@ -113,10 +124,13 @@ class OpaqueOperator(Operator):
         return tuple(name for name in needed if result and name not in result.made.columns)
 
     def _first_result(self) -> FirstResult | None:
+        """Return the first result from planning that has rows, or None."""
         return next((each for each in self.first_results.values() if len(each.made)), None)
 
     def _presented(self, rows: Rows) -> tuple[Rows, Columns]:
-        """Return the texts, the carried columns in their types, and those of earlier steps.
+        """Return the rows to show the inner operator, and the columns to withhold from it.
+
+        The rows have the texts, the carried columns in their types, and those of earlier steps.
 
         The second result has the columns to withhold: those that a later step reads from the text
         of JSON or CSV, in which a number or `false` would look like any string.
@@ -183,6 +197,7 @@ class FirstRows(Sink[bool]):
     is_frugal = True
 
     def add(self, part: Part, values: list[Any]) -> Iterable[bool]:
+        """Return one True if any batch has arrived, and otherwise nothing."""
         return [True] if values else []
 
 

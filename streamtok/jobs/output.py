@@ -42,11 +42,13 @@ class OutputOptions:
     coalesce: bool = option(False, "Let small inputs share shards, in order.")
 
     def __post_init__(self) -> None:
+        """Check the format's name, and turn `shard_size` into a number of bytes."""
         format_named(self.format)
         vars(self).update(shard_size=self.shard_bytes)
 
     @property
     def shard_bytes(self) -> int | None:
+        """`shard_size` in bytes, or None if it was not given."""
         return None if self.shard_size is None else parse_size(self.shard_size, "shard_size")
 
 
@@ -76,11 +78,15 @@ class Output:
     def write(
         self, batches: Iterable[Rows], open: Opener, timers: Timers
     ) -> tuple[Written, Counts]:
-        """Pass the rows of an exchange through the operators, and write them as one shard."""
+        """Pass an exchange's rows through the operators into one shard, and return its totals.
+
+        Raises `InputError` if an operator refuses a row.
+        """
         chain, writer = OperatorChain(self.operators, lambda rows: rows, timers), self.writer(open)
         total = Counts()
 
         def write(made: list[Rows]) -> None:
+            """Add up the latest counts and write the batches. Raise `InputError` for a bad row."""
             counts, bad_rows = chain.take(lambda origin, cause: Problem("", "", cause))
             for problem in bad_rows:
                 raise InputError(f"a step after the shuffle refuses a row: {problem.cause}")

@@ -119,6 +119,7 @@ class OverlapReport:
     """Names the items and the rows of matches, part by part, and sums them up."""
 
     def __init__(self, operators: Iterable[Operator]) -> None:
+        """Collect the distinct benchmarks that the operators look for, with no matches yet."""
         indexes = dict.fromkeys(filter(None, (each.overlap_index for each in operators)))
         known = {
             (benchmark.name, benchmark.checksum): (benchmark, counts)
@@ -129,10 +130,14 @@ class OverlapReport:
         self._rows = Counter[int]()
 
     def __bool__(self) -> bool:
+        """Tell whether any operator looks for a benchmark."""
         return bool(self._benchmarks)
 
     def add(self, matches: pa.Table, ranges: Sequence[RowRange]) -> pa.Table:
-        """Count the matches of a part that has read these rows, and return them as reported."""
+        """Count a part's matches, and return them as a table that names their files and rows.
+
+        `ranges` are the input rows that the part has read.
+        """
         import pyarrow.compute as pc
 
         tables = [pa.Table.from_batches([], _TABLE)]
@@ -178,10 +183,14 @@ class CountedOverlaps:
     """Gathers for `count` what a job would put into its table and its summary."""
 
     def __init__(self, operators: Iterable[Operator]) -> None:
+        """Start an empty report on the benchmarks that the operators look for."""
         self._report, self._matches = OverlapReport(operators), list[dict[str, Any]]()
 
     def add(self, url: str, parts: Sequence[PartMatches], is_whole: bool) -> None:
-        """Take the parts of one input in order. Rows have numbers only if those are all of it."""
+        """Record the matches in one input's parts, which come in order.
+
+        Their rows get numbers only if `is_whole` says that the parts are all of the input.
+        """
         read: dict[str, int | None] = {}
         for found, rows, has_gap in parts:
             own = _next_range(read, url, rows, has_gap or not is_whole)
@@ -284,12 +293,13 @@ def _places(origins: NDArray[np.int64], ranges: Sequence[RowRange]) -> list[pa.A
 
 
 def _numbers(values: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> pa.Array:
+    """Return the values as an Arrow array of int64, with nulls where `valid` is false."""
     return arrays.integers(values.astype(np.int64), _NUMBER, valid)
 
 
 def _strings(
     names: Sequence[str], picks: NDArray[Any], valid: NDArray[np.bool_] | None = None
 ) -> pa.Array:
-    """Return a column of the names that `picks` number."""
+    """Return an Arrow array of `names[i]` for each `i` in `picks`, null where not `valid`."""
     encoded = bytes_array([name.encode(errors="backslashreplace") for name in names])
     return encoded.cast(_TEXT).take(_numbers(picks, valid))

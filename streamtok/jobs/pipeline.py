@@ -71,6 +71,7 @@ class Pipeline(StepSequence):
         inputs = named_inputs(inputs)
 
         def job(folder: Folder, stored: Mapping[str, Any]) -> Job:
+            """Return the job for this output folder, with its stored chosen values."""
             make = partial(CorpusJob, inputs=inputs, output=folder)
             return make_job(make, self.steps, options, OPTION_NAMES, stored)
 
@@ -97,7 +98,10 @@ class Pipeline(StepSequence):
 
 
 def _identified(step: Step) -> Step:
-    """Return the step. A function without an id gets its name, by which a state knows it."""
+    """Return the step or, for a transform without an id, one with its function's name as id.
+
+    A stream's state knows the transform by that id.
+    """
     if not isinstance(step, Transform) or step.transform_id:
         return step
     name = getattr(step.transform, "__qualname__", type(step.transform).__qualname__)

@@ -47,7 +47,7 @@ class Plan:
 
     @classmethod
     def stored(cls, folder: Folder, request: str) -> Plan | None:
-        """Return the folder's plan, if it is for this request. A damaged one is as good as none."""
+        """Return the folder's plan, or None if it is missing, damaged or for another request."""
         line, _, body = (folder.read(PLAN) or b"").partition(b"\n")
         if line != json.dumps(_first_line(request, body)).encode():
             return None
@@ -59,4 +59,5 @@ class Plan:
 
 
 def _first_line(request: str, body: bytes) -> dict[str, Any]:
+    """Return the plan file's first line as a dict: version, request and the body's SHA-256."""
     return {"version": VERSION, "request": request, "sha256": hashlib.sha256(body).hexdigest()}

@@ -21,6 +21,7 @@ class TracingWriter:
     def __init__(
         self, open: Opener, format: Format, schema: pa.Schema, options: WriteOptions
     ) -> None:
+        """Make the format's writer for the shard, and start with no origins."""
         self._writer, self._open = format.writer(open, schema, options), open
         self._schema, self._has_rows, self._packed = schema, format.has_rows, bool(options.pack)
         self._entries: list[Origins] = []
@@ -33,9 +34,10 @@ class TracingWriter:
         self._writer.write(pa.concat_tables(table_of(rows, self._schema) for rows in batches))
 
     def close(self, rows_read: int | None = None) -> Written:
-        """Complete the files. `rows_read` is for a shard that is made straight from the inputs.
+        """Complete the shard, write the side file of origins if needed, and return the totals.
 
-        If it has just those rows, in order, and its format shows them, it needs no side file.
+        `rows_read` is for a shard that is made straight from the inputs. If it has just those rows,
+        in order, and its format shows them, it needs no side file.
         """
         written = self._writer.close()
         if not written.rows:
@@ -74,7 +76,10 @@ class TracingWriter:
         return Origins(numbers.astype(np.int64), lengths.astype(np.int64))
 
     def _runs(self, numbers: NDArray[np.int64], lengths: NDArray[np.int64]) -> Origins:
-        """Join the pieces of a document that goes on in the next row."""
+        """Return origins and lengths, joining the pieces of a document that spans rows.
+
+        If the format stores no row borders, an entry of length 0 marks the end of each short row.
+        """
         # A later step may have dropped the row in which it began.
         goes_on = np.concatenate(self._continuing) & np.append(False, np.diff(numbers) == 0)
         if full := self._writer.full_row:

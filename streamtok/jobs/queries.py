@@ -14,6 +14,7 @@ def continuing_output(access: Access, output: str | os.PathLike[str]) -> Access:
     """Return an `Access` that knows the inputs as the job in `output` does, if there is one."""
 
     def versions() -> dict[str, str]:
+        """Return the version of each input of the job in `output`, by its URL."""
         with access.applied():
             folder = Folder.at(output)
             folder.check_writable()

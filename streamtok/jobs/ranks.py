@@ -34,6 +34,8 @@ _PLANNING_SECONDS, _SECONDS_AN_INPUT = 60.0, 0.02
 
 @dataclass(frozen=True)
 class Rank:
+    """The options that say which share of a job this run does, if several runs divide it."""
+
     rank: int | None = option(
         None, "Do share R of --world-size, from 0.", "R", parse=int, shapes_output=False
     )
@@ -47,6 +49,7 @@ class Rank:
     )
 
     def __post_init__(self) -> None:
+        """Raise `InputError` unless rank and world size come together, and are in range."""
         if self.rank is None and self.world_size in (None, 1):
             return
         if self.rank is None or self.world_size is None:
@@ -56,21 +59,25 @@ class Rank:
 
     @property
     def share(self) -> tuple[int, int]:
+        """The rank and the world size, which are 0 and 1 if they were not given."""
         return self.rank or 0, self.world_size or 1
 
     @property
     def alone(self) -> bool:
+        """Whether this run does the whole job, with no other ranks."""
         return self.share[1] == 1
 
     @property
     def name(self) -> str:
+        """The rank's name in file names, such as "rank-0-of-4"."""
         return "rank-{}-of-{}".format(*self.share)
 
     def mark_encoded(self, folder: Folder) -> None:
+        """Create the empty file that says that this rank has encoded its share."""
         folder.create(f"{RANKS}/{self.name}{_ENCODED}", b"")
 
     def outdated(self, folder: Folder) -> list[str]:
-        """Return the marks to remove when the folder passes to a job of other inputs."""
+        """Return the names of all ranks' marks of an encoded share, which a new job removes."""
         return [name for name in folder.sizes(RANKS) if name.endswith(_ENCODED)]
 
 
@@ -85,7 +92,10 @@ def all_encoded(folder: Folder) -> bool:
 def planning_turn(
     folder: Folder, rank: Rank, is_made: Callable[[], object], inputs: int
 ) -> Iterator[None]:
-    """Where there are no locks, wait until the plan is stored or it falls to this rank to make."""
+    """Enter `with` once this rank has claimed the planning, or `is_made`, or time is up.
+
+    This is for storage without locks. Unless another rank made the plan, leaving removes the claim.
+    """
     deadline = time.monotonic() + _PLANNING_SECONDS + inputs * _SECONDS_AN_INPUT
     while time.monotonic() < deadline:
         folder.create(_PLANNER, rank.name.encode())
@@ -116,6 +126,7 @@ class RankRecord(NamedTuple):
 
 
 def read_rank_records(folder: Folder) -> list[RankRecord]:
+    """Return the ranks' records in a job's folder, without those that cannot be parsed."""
     records = []
     for data in folder.read_many([name for name in folder.sizes(RANKS) if name.endswith(".json")]):
         with suppress(ValueError, TypeError):
@@ -127,6 +138,7 @@ class Heartbeat:
     """Keeps a rank's record current while `with` lasts, and leaves in it how that ended."""
 
     def __init__(self, folder: Folder, scratch: str, rank: Rank) -> None:
+        """Prepare the thread that rewrites the record. Nothing is written before `with`."""
         self.outcome = "done"
         self.owner: str | None = None
         self._folder, self._scratch, self._rank = folder, scratch, rank
@@ -137,11 +149,16 @@ class Heartbeat:
         self._thread = threading.Thread(target=self._context.run, args=(self._beat,), daemon=True)
 
     def __enter__(self) -> Heartbeat:
+        """Record the rank as running, and start the thread that repeats that."""
         self._write("running")
         self._thread.start()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """Stop the thread, and record "failed", "stopped" or else `outcome`.
+
+        A lone run that ends well removes its record instead. A failure of storage is ignored.
+        """
         self._ended.set()
         self._thread.join()
         # What stopped the run may stop this too, and it is the error worth reporting.
@@ -159,11 +176,13 @@ class Heartbeat:
                 self._write(self.outcome)
 
     def _beat(self) -> None:
+        """Record the rank as running every `HEARTBEAT_SECONDS`, until `with` ends."""
         while not self._ended.wait(HEARTBEAT_SECONDS):
             with suppress(StreamtokError):
                 self._write("running")
 
     def _write(self, state: str, error: str | None = None) -> None:
+        """Replace the rank's record with this state and error, the host, process and time."""
         place = socket.gethostname(), os.getpid()
         record = RankRecord(
             VERSION, *self._rank.share, state, error, *place, time.time(), self.owner

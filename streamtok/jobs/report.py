@@ -177,6 +177,7 @@ def combined(sides: Mapping[str, Report]) -> Report:
     """Return the report on both sides of a holdout. Each counts the other's rows as dropped."""
 
     def each(name: str) -> list[Any]:
+        """Return every side's value of this member."""
         return [getattr(side, name) for side in sides.values()]
 
     first, *_, last = sides.values()
@@ -197,7 +198,7 @@ def combined(sides: Mapping[str, Report]) -> Report:
 
 
 def _empty_warning(manifest: Manifest, counts: Counts) -> str | None:
-    """Return the warning for a job that stored nothing, if that is since steps dropped all rows."""
+    """Return a warning if steps dropped every row of the job, and otherwise None."""
     given = sum(shard.documents for shard in manifest.encoded()) + counts.added.total()
     if not (dropped := counts.dropped) or dropped.total() < given:
         return None

@@ -21,7 +21,10 @@ from .settling import changed_options, changes_of
 
 
 def finished(shards: Iterable[Shard], present: Mapping[str, int]) -> list[Shard]:
-    """Return the shards whose files are whole. `present` has the sizes of the folder's files."""
+    """Return the shards whose files all have their recorded sizes in `present`.
+
+    If those include the whole result of the last exchange, all shards are returned.
+    """
     shards = list(shards)
     whole = [s for s in shards if all(present.get(file.name) == file.size for file in s.all_files)]
     # Once the last exchange is over, its staged files are not missed.
@@ -29,7 +32,7 @@ def finished(shards: Iterable[Shard], present: Mapping[str, int]) -> list[Shard]
 
 
 def without_outdated_exchanges(shards: list[Shard], present: Mapping[str, int]) -> list[Shard]:
-    """Leave out what an exchange made of staged shards that may now be made with other rows.
+    """Return the shards, less the exchanges' own if a lost staged one may get other rows.
 
     A shuffle deals rows by their position, so its old shards would then repeat some and lack
     others. Version 1 recorded no `input_rows`, and skipped lines that are now null rows.
@@ -41,6 +44,7 @@ def without_outdated_exchanges(shards: list[Shard], present: Mapping[str, int]) 
 
 
 def _encoded(shards: list[Shard]) -> list[Shard]:
+    """Return the shards that were made straight from the inputs, and not by an exchange."""
     return [shard for shard in shards if shard.source not in (MERGED, FINAL)]
 
 
@@ -60,7 +64,11 @@ def refuse_foreign_files(
 
 
 def refuse_other_job(folder: Folder, old: Manifest, job: Job, ignored: Iterable[str] = ()) -> None:
-    """Raise `InputError` unless `job` has the tokenizer and options of `old`, or settles one."""
+    """Raise `InputError` unless `job` has the tokenizer and the options of `old`.
+
+    Options may differ if they are `ignored`, or if a stopped job may gain them (see `changes_of`).
+    The job of a later release is refused too.
+    """
     if old.semantics > SEMANTICS:
         raise InputError(f"a later release has made the ids in {folder.url}: upgrade streamtok")
     options = job.options()
@@ -78,7 +86,7 @@ def refuse_other_job(folder: Folder, old: Manifest, job: Job, ignored: Iterable[
 
 
 def continue_job(folder: Folder, old: Manifest, new: Manifest, job: Job) -> None:
-    """Give `new` the identity of `old`, or refuse to mix two jobs."""
+    """Give `new` the identity of `old`. Raise `InputError` if their jobs or columns differ."""
     refuse_other_job(folder, old, job)
     if [*old.schema.items()] != [*new.schema.items()]:
         differences = [
@@ -143,7 +151,7 @@ def reassigned(old: Manifest, new: Manifest) -> set[str]:
 
 
 def stored_tokenizer(folder: Folder, manifest: Manifest) -> bytes | None:
-    """Return the folder's copy of the tokenizer, unless it is lost or changed."""
+    """Return the folder's copy of the tokenizer's JSON, or None if it is lost or changed."""
     stored = folder.read(TOKENIZER) or b""
     return stored if hashlib.sha256(stored).hexdigest() == manifest.tokenizer["sha256"] else None
 

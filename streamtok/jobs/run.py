@@ -35,7 +35,10 @@ _FEW_UNITS = 1000
 
 
 def execute(runs: Sequence[Run], overwrite: bool) -> list[Report]:
-    """Do a job's work in each of its folders, with one pass over the inputs for them all."""
+    """Do a job's work in each of its folders, and return a report for each.
+
+    One pass over the inputs serves them all.
+    """
     with ExitStack() as stack:
         for run in runs:
             run.enter(stack, overwrite and run is runs[0])
@@ -108,6 +111,7 @@ class Run:
         meter: Meter,
         record: RunRecord,
     ) -> None:
+        """Prepare the run and its heartbeat. The folder is not touched before `enter`."""
         self.job, self.rank, self.executor, self.meter = job, rank, executor, meter
         self._destination, self._record = destination, record
         self._heartbeat = Heartbeat(destination.folder, destination.scratch, rank)
@@ -130,7 +134,11 @@ class Run:
             )
 
     def plan_taken_on_trust(self) -> Plan | None:
-        """Return the stored plan, if it is large and this rank's own inputs are as it says."""
+        """Return the stored plan after checking only this rank's inputs, or else None.
+
+        It is None if there is no such plan, if one of those inputs has changed, or if the job is
+        small or all ranks have encoded.
+        """
         with self._destination.errors():
             plan = Plan.stored(self._destination.folder, self.job.request())
         if plan is None or self._sees_whole(plan):
@@ -206,7 +214,10 @@ class Run:
         self._written.update(shard.key for shard in shards)
 
     def end_encoding(self, waits: bool) -> None:
-        """Learn how far the other ranks are. Unless this one `waits`, mark its share as done."""
+        """Mark this rank's share of a large job as encoded, unless it `waits` for others.
+
+        If it is time to, this also reads all ranks' shards into the manifest.
+        """
         destination, self._waits = self._destination, waits
         if len(self.plan.lines) > _FEW_UNITS and not waits:
             with destination.errors():
@@ -242,7 +253,7 @@ class Run:
         self._destination.clear_dedup_files()
 
     def _sees_whole(self, plan: Plan) -> bool:
-        """Tell whether it is time to read the records of all ranks."""
+        """Tell whether to read all ranks' records: if the job is small, or all have encoded."""
         with self._destination.errors():
             return len(plan.lines) <= _FEW_UNITS or all_encoded(self._destination.folder)
 
@@ -263,7 +274,10 @@ class Run:
         return self._destination.begin(plan, manifest, self.job, overwrite, review)
 
     def _review(self, plan: Plan, new: Manifest, old: Manifest) -> None:
-        """Refuse to go on with shards that today's rules would not give. `new` has those."""
+        """Raise `InputError` if `new` keeps shards of `old` that today's rules would not give.
+
+        A job that is complete is not checked, and keeps its old version of the rules.
+        """
         if not new.unfinished():
             new.semantics = old.semantics
         elif old.semantics < SEMANTICS and "mix" not in new.options:
@@ -306,7 +320,10 @@ class Run:
         self.add(shards)
 
     def _check_staged(self, shards: Iterable[Shard]) -> None:
-        """Check what other runs staged, since damage would get a valid checksum in the output."""
+        """Remove damaged files that other runs staged, and raise `JobError` if there are any.
+
+        Otherwise the damage would get a valid checksum in the output.
+        """
         folder = self._destination.folder
         files = [
             file

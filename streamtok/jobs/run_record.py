@@ -34,6 +34,7 @@ class RunRecord:
     """The record of this run, in each folder that it writes to. Leaving `with` stores a failure."""
 
     def __init__(self) -> None:
+        """Start the run's clocks, and choose a unique name for its file."""
         self.options: dict[str, Any] = {}
         self._started, self._cpu_before = datetime.now(timezone.utc), _process_seconds()
         self._name = f"{RUNS}/{self._started:%Y%m%dT%H%M%S.%f}-{os.urandom(4).hex()}.json"
@@ -80,6 +81,7 @@ class RunRecord:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """Store "failed" or "stopped" in each folder for which `end` was not called."""
         self._try_writing("failed" if isinstance(error, Exception) else "stopped")
 
     def _try_writing(self, outcome: str | None) -> None:

@@ -27,7 +27,10 @@ def changed_options(old: Manifest, options: Mapping[str, Any]) -> list[str]:
 
 
 def changes_of(name: str, old: Manifest, value: Any) -> Changes | None:
-    """Return the test for giving an option this value, or None if that makes it another job."""
+    """Return a test of whether a shard may change if option `name` gets this value.
+
+    Return None if that value makes it another job.
+    """
     before = old.options.get(name)
     if name == "split":  # it chooses among the inputs, and a job may always gain those
         return lambda shard: False
@@ -67,7 +70,10 @@ def unchanged(shards: Iterable[Shard], old: Manifest, options: Mapping[str, Any]
 
 
 def _only_lets_more_through(old: Manifest, before: Any, now: Any) -> bool:
-    """Tell whether a truncation that can refuse rows has changed for none that it left whole."""
+    """Tell whether the truncation `now` leaves alone all rows that `before` left whole.
+
+    It is true only if `before` has a strategy that can refuse rows.
+    """
     # Release 0.1, whose folders keep its rules of finding, did not count truncated rows.
     if not (before and now) or old.chosen.get("finds_as_before"):
         return False
@@ -78,4 +84,5 @@ def _only_lets_more_through(old: Manifest, before: Any, now: Any) -> bool:
 
 
 def _counts(shard: Shard) -> Counts:
+    """Return the counts in a shard's record, parsed."""
     return Counts.from_json(shard.counts)

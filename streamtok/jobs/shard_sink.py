@@ -50,15 +50,18 @@ class ShardSink(Sink[tuple[str, Shard]]):
     awaits_check = True
 
     def open(self, stack: ExitStack, timers: Timers) -> None:
+        """Start the threads that commit shards. `stack` also closes an unfinished shard."""
         self._timers, self._commits = timers, deque[Future[Shard]]()
         self._files: NewShard | None = None  # of the part that is being written
         self._threads = stack.enter_context(Threads(_COMMITS_AT_ONCE, finish=True))
         stack.callback(lambda: self._files.close() if self._files else None)
 
     def wants(self, unit: Unit, number: int) -> bool:
+        """Tell whether this part of the unit still lacks its shard."""
         return number not in self.finished.get(unit.name, Finished()).parts
 
     def begin(self, part: Part) -> None:
+        """Start the part's shard, with a writer that stages rows or one for the output format."""
         name, exchange = shard_name(part.unit.name, part.number), self.exchange
         files = self._files = NewShard(self.store, name, staged=exchange is not None)
         if exchange and exchange.stages_rows:
@@ -68,6 +71,7 @@ class ShardSink(Sink[tuple[str, Shard]]):
         self._held, self._held_bytes = list[Rows](), 0
 
     def add(self, part: Part, values: list[Rows]) -> Iterable[tuple[str, Shard]]:
+        """Write the batches, or hold a few validation rows until more come. Return no result."""
         self._held += values
         if self.side == SIDES[1] and not self.exchange:
             self._held_bytes += sum(c.nbytes for rows in values for c in rows.columns.values())
@@ -77,6 +81,7 @@ class ShardSink(Sink[tuple[str, Shard]]):
         return ()
 
     def end(self, part: Part) -> Iterator[tuple[str, Shard]]:
+        """Complete the shard, commit it in a thread, and yield the shards committed so far."""
         self._write_held()
         with self._timers.measure("write"):
             written = self._writer.close(part.rows_read.total())
@@ -88,6 +93,7 @@ class ShardSink(Sink[tuple[str, Shard]]):
             yield self.side, commits.popleft().result()
 
     def finish(self) -> Iterator[tuple[str, Shard]]:
+        """Yield the side and the shard of each remaining commit, waiting for it."""
         return ((self.side, commit.result()) for commit in self._commits)
 
     def _write_held(self) -> None:

@@ -19,7 +19,10 @@ class TokenizerRecord(NamedTuple):
 
     @classmethod
     def of_operators(cls, operators: Sequence[Operator]) -> TokenizerRecord:
-        """Return the record of the last tokenizer that makes `input_ids`, or else of the last."""
+        """Return the record of the last tokenizer that makes `input_ids`, or else of the last.
+
+        Raises `InputError` if no operator has a tokenizer.
+        """
         having = sorted((each for each in operators if each.tokenizer), key=lambda o: o.makes_ids)
         if not having:
             raise InputError(
