@@ -14,12 +14,12 @@ Progress = Callable[[str, int, int | None], None]
 
 
 def silent(stage: str, done: int, total: int | None) -> None:
-    """A `Progress` function that shows nothing."""
+    """Ignore a report of progress. It is the `Progress` function that shows nothing."""
     pass
 
 
 def json_lines(stage: str, done: int, total: int | None) -> None:
-    """A `Progress` function that writes a line of JSON to standard error."""
+    """Write a report of progress to standard error as a line of JSON."""
     print(json.dumps({"stage": stage, "current": done, "total": total or 0}), file=sys.stderr)
 
 

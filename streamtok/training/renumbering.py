@@ -39,7 +39,10 @@ def named_tokens(tokenizer: Tokenizer) -> list[str]:
 
 
 def renumbered(tokenizer: Tokenizer, model: Model) -> Spec:
-    """Return the tokenizer's spec with a new model, and every id that it names updated to match."""
+    """Return the tokenizer's spec with a new model, and every id that it names updated to match.
+
+    Raises `InputError` if the post-processor or the padding adds a token that has no new id.
+    """
     tokens = [token for _, token in sorted(tokenizer._spec.added.tokens.items())]
     added = AddedVocabulary().extended(tokens, model)[0]
 

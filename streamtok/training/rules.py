@@ -45,7 +45,10 @@ class Rules:
 
     @classmethod
     def named(cls, names: Any, pipeline: TextStages) -> Rules:
-        """Check and return the rules that the user named, in a list or a string with commas."""
+        """Return the rules named in a list or a string with commas.
+
+        Raises `InputError` for an unknown name, or for a tokenizer to which no rule can apply.
+        """
         listed = names.split(",") if isinstance(names, str) else names
         wanted = {str(name).strip().lower() for name in listed} - {""}
         if wanted <= {"none"}:
@@ -102,7 +105,7 @@ class Rules:
         return replace(pipeline, pre_tokenizer=Sequence([*first, *map(self._split, self.names)]))
 
     def in_rank_order(self, merges: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-        """Move the merges that make runs of spaces to the end, under the rule "words".
+        """Return the merges, with those that make runs of spaces last if "words" is a rule.
 
         Encoding then leaves a word the space before it, as training did.
         """
@@ -147,7 +150,7 @@ def _probe(pipeline: TextStages) -> list[str]:
 
 
 def _space(probe: list[str]) -> str:
-    """Return the character that the space became in the result of `_probe`."""
+    """Return the character that the space became in the result of `_probe`, or else " "."""
     found = re.search("a(.)b", "".join(probe), re.IGNORECASE)
     return found[1] if found else " "
 

@@ -70,7 +70,10 @@ class StartingPoint:
         split_at: Any = None,
         superwords: int | None = None,
     ) -> StartingPoint:
-        """Check the options, and return the starting point: `like`, `extend` or the default."""
+        """Return the starting point: a copy of `like` or `extend`, or else the default tokenizer.
+
+        Raises `InputError` for options that conflict, or that do not suit that tokenizer.
+        """
         if like is not None and extend is not None:
             raise InputError(
                 "`like` learns a new vocabulary and `extend` adds to an old one; give only one"
@@ -162,7 +165,7 @@ class StartingPoint:
         return tokenizer_of(spec)
 
     def _ban(self) -> Ban:
-        """Return the test of whether a token may not be learned."""
+        """Return a function that is true of tokens not to learn: reserved or wrongly decoded."""
         spec = self.tokenizer._spec
         taken, misread = {*self._reserved(), *BYTE_TOKENS}, misread_tokens(spec.decoder)
         if self.extends:
@@ -172,7 +175,10 @@ class StartingPoint:
         return lambda token: token in taken or misread(token)
 
     def _learn(self, corpus: WordCorpus, limits: Limits, progress: Progress) -> Spec:
-        """Train or extend the model, without superwords, and return the tokenizer's new spec."""
+        """Train or extend the model, without superwords, and return the tokenizer's new spec.
+
+        Raises `InputError` if the text's characters alone take more than `vocab_size` ids.
+        """
         spec = self.tokenizer._spec
         if self.extends:
             return _extended(spec, corpus, limits, progress, self._ban())
@@ -191,6 +197,8 @@ class StartingPoint:
 
     def _trainer(self, limits: Limits) -> Trainer:
         """Return a trainer for the tokenizer's kind of model, set to these limits.
+
+        Raises `InputError` for a limit that does not apply to that kind.
 
         Its special tokens only serve to reserve ids.
         """

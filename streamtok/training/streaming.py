@@ -49,6 +49,7 @@ class TrainingReport:
     split_at_inferred: bool = False
 
     def __str__(self) -> str:
+        """Return the report as a few sentences, one on each line."""
         lines = [
             f"Trained {self.vocab_size:,} tokens on {self.rows:,} rows, "
             f"{format_size(self.text_bytes)} of text, {self.words:,} distinct words."
@@ -90,6 +91,7 @@ class StreamingBpeTrainer:
         split_at: str | Sequence[str] | None = None,
         superwords: int | None = None,
     ) -> None:
+        """Check the options, load the tokenizer to start from, and begin with no counts."""
         self._infers = split_at is None
         self._begin(
             StartingPoint.of(like, extend, special_tokens, split_at, superwords), column, memory
@@ -164,7 +166,10 @@ class StreamingBpeTrainer:
         return trainer
 
     def _build(self, limits: Limits, progress: Progress, threads: int) -> Tokenizer:
-        """Learn a tokenizer from the counts so far, and set `report`."""
+        """Return a tokenizer learned from the counts so far, and set `report`.
+
+        Raises `InputError` if there are no words, or the limits cannot be met.
+        """
         self._start.check(limits)
         corpus = WordCorpus(self._counter.total(), self._counter.byte_level, self._memory, threads)
         if not corpus.size:
@@ -204,7 +209,10 @@ class StreamingBpeTrainer:
             self._begin(StartingPoint(start.tokenizer, start.extends), self.column, self._memory)
 
     def _add(self, run: SortedRun, rows: int, text_bytes: int) -> None:
-        """Add word counts from elsewhere, with the rows and bytes of text that they came from."""
+        """Add word counts from elsewhere, with the rows and bytes of text that they came from.
+
+        Raises `InputError` if the total could overflow 64-bit counts.
+        """
         if self._text_bytes + text_bytes > _MOST_BYTES:
             raise InputError("together the trainers have counted too much text for 64-bit counts")
         self._counter.add_run(run)
@@ -227,7 +235,7 @@ class StreamingBpeTrainer:
         }
 
     def _restore(self, header: Json, run: SortedRun, memory: int | str | None = None) -> None:
-        """Initialize the trainer from a checkpoint's header and counts."""
+        """Initialize the trainer from a checkpoint's header and counts, or raise `DamageError`."""
         try:
             tokenizer = Tokenizer.from_str(field(header, "tokenizer", str))
             start = StartingPoint(
@@ -246,10 +254,12 @@ class StreamingBpeTrainer:
         self._add(run, rows, text_bytes)
 
     def __getstate__(self) -> bytes:
+        """Return the options and all counts as the bytes of a checkpoint."""
         file = io.BytesIO()
         checkpoint.write_counts(file, self._header(), self._counter.total())
         return file.getvalue()
 
     def __setstate__(self, state: bytes) -> None:
+        """Restore the trainer from the bytes of a checkpoint. Damage is an `InputError`."""
         with checkpoint.checkpoint_errors("a pickled trainer"):
             self._restore(*checkpoint.read_counts(io.BytesIO(state)))

@@ -42,7 +42,7 @@ class Affixes(NamedTuple):
         return words._replace(symbols=symbols)
 
     def tally(self, blocks: Iterable[Words]) -> Counter[int]:
-        """Count how often each symbol occurs in the text."""
+        """Return how often each symbol occurs in the words, weighted by their counts."""
         totals: Counter[int] = Counter()
         for words in map(self.symbols, blocks):
             counts = words.counts.astype(np.float64)

@@ -36,7 +36,10 @@ def text(value: Any, name: str) -> str:
 
 
 def special_tokens_of(values: Any, name: str = "special_tokens") -> list[AddedToken]:
-    """Convert a list of strings and `AddedToken`s to new `AddedToken`s that are special."""
+    """Return a list of strings and `AddedToken`s as new `AddedToken`s that are special.
+
+    The `AddedToken`s that were given are marked special too.
+    """
     tokens = [
         value if isinstance(value, AddedToken) else AddedToken(text(value, name))
         for value in listed(values, name)
@@ -59,12 +62,15 @@ def flag(value: Any, name: str) -> bool:
 
 
 def _progress_format(value: Any, name: str) -> str:
-    """Return "json" or "silent" as given. Any other string means bars, as in `tokenizers`."""
+    """Return "json" or "silent" as given, and "indicatif" (bars) for any other string.
+
+    That is how `tokenizers` reads the option.
+    """
     return str(value) if text(value, name) in ("json", "silent") else "indicatif"
 
 
 def _shrinking_factor(value: Any, name: str) -> float:
-    """Return the argument `name` as a float if it lies strictly between 0 and 1."""
+    """Return the argument `name` as a float, or raise `InputError` unless 0 < value < 1."""
     if not 0 < value < 1:
         raise InputError(f"{name} must be between 0 and 1, not {value}")
     return float(value)
@@ -102,10 +108,12 @@ class Options:
     _checks: ClassVar = CHECKS
 
     def __init__(self, **options: Any) -> None:
+        """Check each option, and set it as an attribute."""
         for name, value in options.items():
             setattr(self, name, value)
 
     def __setattr__(self, name: str, value: Any) -> None:
+        """Set an attribute, after its function in `_checks`, if any, checks and converts it."""
         check = self._checks.get(name)
         super().__setattr__(name, check(value, name) if check else value)
 
@@ -129,7 +137,10 @@ class Trainer(Options):
         return progress_bars(self.show_progress)
 
     def _train_pipeline(self, pipeline: TextStages, texts: Iterable[str | list[str]]) -> Model:
-        """Count the words of the texts as the tokenizer splits them, and return a trained model."""
+        """Count the words of the texts as the tokenizer splits them, and return a trained model.
+
+        Raises `TokenizerError` if the tokenizer's model is not of this trainer's kind.
+        """
         if not isinstance(pipeline.model, self._model):
             raise TokenizerError(
                 f"{type(self).__name__} can only train a {self._model.__name__}, and the model "

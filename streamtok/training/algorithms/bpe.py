@@ -123,6 +123,7 @@ class BpeTrainer(_MergingTrainer):
         memory: int | str = DEFAULT_MEMORY,
         **unknown: Any,
     ) -> None:
+        """Check and store the options, and warn of unknown ones."""
         ignore_options("BpeTrainer", unknown)
         super().__init__(
             vocab_size=vocab_size,
@@ -143,10 +144,12 @@ class BpeTrainer(_MergingTrainer):
         return self._word_count
 
     def _display(self) -> AbstractContextManager[Progress]:
+        """Return a context manager that gives the `Progress` function for `progress_format`."""
         other = {"json": json_lines, "silent": silent}.get(self.progress_format)
         return nullcontext(other) if other else super()._display()
 
     def _train(self, corpus: WordCorpus, model: BPE, progress: Progress, banned: Ban) -> Model:
+        """Learn merges, and return a BPE with this trainer's affixes and `model`'s options."""
         self._word_count = corpus.size
         tokens, merges = self._learn(corpus, progress, banned)
         return bpe_like(
@@ -177,6 +180,7 @@ class WordPieceTrainer(_MergingTrainer):
         memory: int | str = DEFAULT_MEMORY,
         **unknown: Any,
     ) -> None:
+        """Check and store the options, and warn of unknown ones."""
         ignore_options("WordPieceTrainer", unknown)
         super().__init__(
             vocab_size=vocab_size,
@@ -193,6 +197,7 @@ class WordPieceTrainer(_MergingTrainer):
     def _train(
         self, corpus: WordCorpus, model: WordPiece, progress: Progress, banned: Ban
     ) -> Model:
+        """Learn merges, and return their tokens as a WordPiece with `model`'s unknown token."""
         tokens, _ = self._learn(corpus, progress, banned)
         prefix = self.continuing_subword_prefix
         return WordPiece(

@@ -39,6 +39,7 @@ class Candidates:
         scores: Floats,
         threads: Executor,
     ) -> None:
+        """Store the pieces, and divide the words into shards for the threads to work on."""
         self.scores = scores
         self._text, self._longest = words.symbols, longest
         self._places, self._lengths, self._prefixes = places, lengths, prefixes

@@ -160,7 +160,9 @@ def _merger_after(
 def _in_order_of_count(
     steps: Iterator[tuple[str, str, int]], characters: dict[str, int], affixes: Affixes
 ) -> Iterator[_Addition]:
-    """Interleave new merges and missing characters, from the most frequent down.
+    """Yield each token to add with the pair that makes it, from the most frequent down.
+
+    The merges of `steps` are interleaved with the missing `characters`, whose pair is None.
 
     No pair is more frequent than a character in it, so each character comes before its merges.
     """

@@ -33,6 +33,7 @@ class Language:
     """
 
     def __init__(self, blocks: Iterable[Words], longest: int) -> None:
+        """Link the words, whose symbols are ids, into one list, and count their pairs."""
         self.length = 0
         self.counts: defaultdict[Pair, int] = defaultdict(int)
         self._longest = longest
@@ -100,6 +101,7 @@ class PairQueue:
     """
 
     def __init__(self, languages: Sequence[Language], keys: list[bytes]) -> None:
+        """Queue every pair that occurs in any of the languages."""
         self._counts = [language.counts for language in languages]
         self._keys = keys
         self._heap = [self._entry(pair) for pair in set().union(*self._counts)]
@@ -134,7 +136,9 @@ class PairQueue:
 def turns(
     active: list[int], need: Callable[[int], float], window_size: int, most_share: float
 ) -> Iterator[int]:
-    """Yield the number of the `active` language with the greatest `need`, until none is active.
+    """Yield, for each turn, the `active` language with the greatest `need`, until none is active.
+
+    The caller removes languages from `active` as they run out of pairs.
 
     One that had more than `most_share` of the last `window_size` turns is passed over. If all are,
     `tokenizers` takes the least needy, but language 0 once that is spent: such a turn merges

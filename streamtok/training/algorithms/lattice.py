@@ -39,11 +39,13 @@ class PythonLattice:
     """The `Lattice` in plain Python, which defines the kernel's results."""
 
     def __init__(self, prefixes: Ids, lengths: Ids, scores: Floats) -> None:
+        """Keep each piece's longest prefix, length and log probability, as lists."""
         self._prefixes: list[int] = prefixes.tolist()
         self._lengths: list[int] = lengths.tolist()
         self._scores: list[float] = scores.tolist()
 
     def expected_counts(self, words: Words) -> Floats:
+        """Return each piece's expected count over all segmentations (forward-backward)."""
         expected = [0.0] * len(self._scores)
         for word, count in zip(_lists(words), words.counts.tolist(), strict=True):
             edges = list(self._edges(word))
@@ -59,6 +61,7 @@ class PythonLattice:
         return np.array(expected)
 
     def best_paths(self, words: Words) -> Paths:
+        """Return the pieces of each word's most likely segmentation (Viterbi), end to end."""
         pieces: list[int] = []
         lengths = []
         for word in _lists(words):

@@ -33,7 +33,9 @@ class Merger(Protocol):
         """Add words of bytes, given the id of each of the 256."""
 
     def take(self) -> tuple[int, int, int] | None:
-        """Return the left id, right id and count of the best pair; ties go to the lowest ids.
+        """Return the left id, right id and count of the most frequent pair, or else None.
+
+        Ties go to the lowest ids.
 
         If `merge` does not follow, the pair is never offered again.
         """
@@ -49,6 +51,7 @@ class PythonMerger:
     """
 
     def __init__(self, lengths: list[int], longest: int) -> None:
+        """Start with no words."""
         self._lengths = list(lengths)
         self._longest = longest
         self._in_use: set[int] = set()
@@ -62,6 +65,7 @@ class PythonMerger:
         self._refused: set[Pair | None] = set()
 
     def add(self, words: Words) -> None:
+        """Append words of ids to the linked list, and count their pairs."""
         symbols = words.symbols.tolist()
         self._in_use.update(symbols)
         spans = pairwise(words.starts.tolist())
@@ -75,9 +79,14 @@ class PythonMerger:
                 self._count(at - 1, +1)
 
     def add_bytes(self, words: Words, ids: NDArray[np.uint32]) -> None:
+        """Add words of bytes, with each byte replaced by its id in `ids`."""
         self.add(words._replace(symbols=ids[words.symbols]))
 
     def take(self) -> tuple[int, int, int] | None:
+        """Return the left id, right id and count of the most frequent pair, or else None.
+
+        Pairs that would be too long are passed over, as are those returned before and not merged.
+        """
         self._refused.add(self._taken)
         while self._changed:
             pair = self._changed.pop()
@@ -94,6 +103,7 @@ class PythonMerger:
         return None
 
     def merge(self, product: int) -> None:
+        """Replace each occurrence of the pair from `take` with `product`, and update the counts."""
         assert self._taken is not None
         pair, self._taken = self._taken, None
         if product == len(self._lengths):

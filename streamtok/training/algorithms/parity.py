@@ -46,7 +46,7 @@ def _ratio(values: Any) -> list[float] | None:
 
 
 def _single_characters(values: Any, name: str) -> list[str]:
-    """Return the argument `name` as a list, checking that each item is one character."""
+    """Return the argument `name` as a list of single characters, or raise `InputError`."""
     characters = [text(value, name) for value in listed(values, name)]
     if any(len(character) != 1 for character in characters):
         raise InputError(f"{name} takes strings of one character each")
@@ -106,6 +106,7 @@ class ParityBpeTrainer(Options):
         end_of_word_suffix: str | None = None,
         max_token_length: int | None = None,
     ) -> None:
+        """Check and store the options. An unknown `variant` is an `InputError`."""
         if text(variant, "variant") not in ("base", "window"):
             raise InputError(f"Unknown variant {variant!r}: it must be 'base' or 'window'")
         self._variant = variant
@@ -131,6 +132,7 @@ class ParityBpeTrainer(Options):
         return self._variant
 
     def __setattr__(self, name: str, value: Any) -> None:
+        """Check and set an option. Setting `ratio` is an `AttributeError`."""
         if name == "ratio":
             raise AttributeError("give ratio to the constructor or to train_from_iterator")
         super().__setattr__(name, value)
@@ -173,7 +175,7 @@ class ParityBpeTrainer(Options):
             tokenizer.add_special_tokens(self.special_tokens)
 
     def _check(self, languages: int, ratio: Sequence[float] | None) -> None:
-        """Check `ratio` and the window's options. Raises `RuntimeError`, as `tokenizers` does."""
+        """Raise `RuntimeError`, as `tokenizers` does, for a bad `ratio` or window option."""
         if ratio is not None and len(ratio) != languages:
             raise RuntimeError(
                 f"ratio length ({len(ratio)}) must match the number of languages ({languages})"

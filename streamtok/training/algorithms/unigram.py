@@ -60,6 +60,7 @@ class UnigramTrainer(Trainer):
         memory: int | str = DEFAULT_MEMORY,
         **unknown: Any,
     ) -> None:
+        """Check and store the options, and warn of unknown ones."""
         ignore_options("UnigramTrainer", unknown)
         super().__init__(
             vocab_size=vocab_size,
@@ -75,6 +76,10 @@ class UnigramTrainer(Trainer):
         )
 
     def _train(self, corpus: WordCorpus, model: Unigram, progress: Progress, banned: Ban) -> Model:
+        """Return a Unigram made by seeding pieces from the words, and pruning to `vocab_size`.
+
+        Raises `InputError` if the characters alone are more than that.
+        """
         counts = Affixes().tally(corpus.everything())
         characters = {character_of(symbol): counts[symbol] for symbol in sorted(counts)}
         required = sorted({*characters, *self.initial_alphabet})

@@ -31,6 +31,7 @@ class WordLevelTrainer(Trainer):
         memory: int | str = DEFAULT_MEMORY,
         **unknown: Any,
     ) -> None:
+        """Check and store the options, and warn of unknown ones."""
         ignore_options("WordLevelTrainer", unknown)
         super().__init__(
             vocab_size=vocab_size,
@@ -43,6 +44,7 @@ class WordLevelTrainer(Trainer):
     def _train(
         self, corpus: WordCorpus, model: WordLevel, progress: Progress, banned: Ban
     ) -> Model:
+        """Return a WordLevel of the special tokens and the most frequent words not `banned`."""
         best: list[tuple[int, str]] = []
         least = self.min_frequency
         for block in corpus.everything():

@@ -137,11 +137,16 @@ def _with_costs(figures: list[Figures], parallel: bool) -> list[Figures]:
 
 
 def _ratio(part: int, whole: int) -> float | None:
+    """Return `part / whole`, or None if `whole` is 0."""
     return part / whole if whole else None
 
 
 def _by_name(given: Any, noun: str) -> dict[str, Any]:
-    """Return one item, or a list or dict of them, by the name to show. That has no URL's secret."""
+    """Return one item, or a list or dict of them, as a dict by the name to show.
+
+    A path is its own name, without a URL's secrets, and a repeated one is left out. Other items
+    are numbered, as in "`noun` 2". Raises `InputError` if there is no item.
+    """
     if isinstance(given, Mapping):
         items = {str(name): item for name, item in given.items()}
     else:

@@ -37,6 +37,7 @@ class Candidate:
     """One of the tokenizers that are compared."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
+        """Find the tokenizer's unknown and byte tokens, and prepare to count what it drops."""
         self.tokenizer, self._usage = tokenizer, Usage(tokenizer)
         self.vocab_size = len(self._usage.tokens)
         model = tokenizer.model
@@ -95,6 +96,7 @@ class TokenTotals:
     used: NDArray[np.uint8]  # a bit for each token of the vocabulary
 
     def __add__(self, other: TokenTotals) -> TokenTotals:
+        """Return the sums of the counts, with the tokens that either has used."""
         return TokenTotals(
             self.count + other.count,
             self.unknown + other.unknown,
@@ -115,6 +117,7 @@ class Group:
     sample: bytes
 
     def __add__(self, other: Group) -> Group:
+        """Return the sums of the counts, with the sample that `_preference` puts first."""
         return Group(
             self.documents + other.documents,
             self.text_bytes + other.text_bytes,
@@ -131,6 +134,7 @@ class Groups:
     by_name: dict[str | None, Group]  # None for the rows that name no group
 
     def __add__(self, other: Groups) -> Groups:
+        """Return all groups, with those of one name added up. Too many are an `InputError`."""
         both = dict(self.by_name)
         for name, group in other.by_name.items():
             both[name] = both[name] + group if name in both else group
@@ -147,6 +151,7 @@ class Tallying:
     by: str | None
 
     def __call__(self, batch: Rows) -> Groups:
+        """Return each group's counts for one batch. Rows whose text is null are left out."""
         table = batch.table(dict.fromkeys(filter(None, (self.column, self.by))))
         texts = whole_texts(table[self.column])
         # The whole batch is encoded at once, so that an error has the right row.
@@ -189,7 +194,7 @@ class Tallying:
 
 
 def _check_number(groups: int) -> None:
-    """Raise `InputError` if there are too many groups."""
+    """Raise `InputError` if there are more than `MOST_GROUPS` groups."""
     if groups > MOST_GROUPS:
         raise InputError(f"by makes over {MOST_GROUPS:,} groups: name a column with fewer values")
 

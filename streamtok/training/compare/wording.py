@@ -79,4 +79,5 @@ def table(figures: list[Figures], tokenizers: Collection[str], parallel: bool) -
 
 
 def _one_line(name: str) -> str:
+    """Return a name with its control characters and line breaks escaped."""
     return printable(name).replace("\n", "\\n")

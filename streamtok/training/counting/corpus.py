@@ -23,6 +23,7 @@ class Dropped(NamedTuple):
     share: float = 0.0
 
     def __str__(self) -> str:
+        """Return the warning that tells what was left out, and how to keep it."""
         return (
             f"the {self.words:,} rarest words, {self.share:.2%} of the text, did not fit into "
             "the memory budget and were left out or cut short; raise `memory` to keep them"

@@ -54,6 +54,7 @@ class WordCounter:
     def __init__(
         self, pipeline: TextStages, memory: int, on_slow: Callable[[str], None] = warn_once
     ) -> None:
+        """Start with no counts, and give the table of words at most a third of `memory`."""
         self._on_slow = on_slow
         self.pipeline = replace(pipeline, model=BPE())
         self.byte_level = byte_level_steps(pipeline)[-1:] == [True]
@@ -112,6 +113,10 @@ class _KernelSplitter:
     def __init__(
         self, pipeline: TextStages, byte_level: bool, counts: WordCounts, limit: int
     ) -> None:
+        """Compile the tokenizer's splitting for the kernel, or raise `UnsupportedError`.
+
+        `limit` is the bytes that the chunks which are held back may take.
+        """
         if not kernel.AVAILABLE:
             raise UnsupportedError(NOT_BUILT)
         from ...engine.compiler import compile_splitter
@@ -126,13 +131,15 @@ class _KernelSplitter:
         self._refusal = encode.TextError
 
     def count(self, texts: Texts, times: _Times) -> None:
+        """Count each row's chunks `times` times. Their words may be held back until `flush`."""
         self._run(self._chunks.count, texts.data, texts.starts, times)
 
     def flush(self) -> None:
+        """Split the chunks that were held back, and count their words."""
         self._run(self._chunks.flush)
 
     def _run(self, method: Callable[..., None], *arguments: object) -> None:
-        """Call a kernel method with the spill callback, and convert its errors about bad text."""
+        """Call a kernel method with the spill callback. Raises `InputError` for bad text."""
         try:
             method(*arguments, self._spill)
         except self._refusal as error:
@@ -144,17 +151,20 @@ class _PythonSplitter:
     """The `_WordSplitter` that runs the Python stages."""
 
     def __init__(self, pipeline: TextStages, byte_level: bool, counts: WordCounts) -> None:
+        """Make the Python engine that splits texts into words for `counts`."""
         self._counts = counts
         self._engine = PythonEngine(pipeline, "it only splits")
         self._byte_level = byte_level
 
     def count(self, texts: Texts, times: _Times) -> None:
+        """Split each row into words, and count them `times` times. Added tokens are left out."""
         for text, weight in zip(_decoded_rows(texts), times[times > 0].tolist(), strict=True):
             words = Counter(word for word, added in self._engine.words(text) if added is None)
             counts = (count * weight for count in words.values())
             self._counts.add(Words.of_bytes([self._stored(word) for word in words], counts))
 
     def flush(self) -> None:
+        """Do nothing, since this splitter holds nothing back."""
         pass
 
     def _stored(self, word: str) -> bytes:

@@ -20,6 +20,7 @@ class WordCounts:
         self._runs: list[SortedRun] = []
 
     def add(self, words: Words) -> None:
+        """Add words with their counts to the table, and spill it to disk if it is then full."""
         self.table.add(words)
         if self.table.full():
             self.spill()
@@ -56,7 +57,7 @@ class WordCounts:
 
 
 def _united(runs: list[SortedRun]) -> Iterator[Words]:
-    """Merge sorted runs into one stream of sorted blocks, adding the counts of equal words."""
+    """Return the words of sorted runs as one stream of sorted blocks, with equal words added up."""
     if len(runs) <= 1:
         return iter(runs[0] if runs else ())
     half = len(runs) // 2

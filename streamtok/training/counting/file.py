@@ -59,7 +59,7 @@ def load_counts(path: StrPath) -> tuple[Json, SortedRun]:
 
 @contextmanager
 def checkpoint_errors(path: StrPath) -> Iterator[None]:
-    """Turn whatever is wrong with a checkpoint into an error that names it."""
+    """Turn an unreadable, damaged or foreign checkpoint into an `InputError` that names `path`."""
     name = os.fspath(path)
     try:
         yield

@@ -43,6 +43,7 @@ class FrameWriter:
         self._crc = 0
 
     def write(self, payload: bytes) -> None:
+        """Write one frame: the payload's size, the running checksum, and the payload."""
         self._crc = self._checksum(payload, self._crc)
         self._file.write(_FRAME.pack(len(payload), self._crc))
         self._file.write(payload)
@@ -106,6 +107,7 @@ class SortedRun:
     """
 
     def __init__(self) -> None:
+        """Start an empty run, which stays in memory until it outgrows one block."""
         self.words = 0
         self.bytes = 0
         self._file = tempfile.SpooledTemporaryFile(BLOCK_BYTES)  # noqa: SIM115
@@ -123,7 +125,7 @@ class SortedRun:
         return run
 
     def append(self, words: Words) -> None:
-        """Write words that sort after all the earlier ones."""
+        """Write words that sort after all the earlier ones. A failed write is an `InputError`."""
         stop_if_dropped()
         try:
             for block in _even_blocks(words):
@@ -141,6 +143,7 @@ class SortedRun:
             raise _no_room(error) from None
 
     def __iter__(self) -> Iterator[Words]:
+        """Yield the words of a finished run in blocks. Several threads may do so at once."""
         frames = read_frames(self._file, 0, _quick_checksum)
         while True:
             with self._lock:  # trainers that have been merged share their runs

@@ -24,7 +24,7 @@ COUNTING = "Count words"
 def count_strings(
     pipeline: TextStages, texts: Iterable[str | list[str]], memory: int, progress: Progress
 ) -> WordCorpus:
-    """Count the words of Python strings as the tokenizer splits them, added tokens included."""
+    """Return the counts of the words in strings as the tokenizer splits them, with added tokens."""
     counter = WordCounter(pipeline, memory)
     added = _AddedTokenCounter(pipeline)
     rows = 0
@@ -46,6 +46,7 @@ class _AddedTokenCounter:
     """
 
     def __init__(self, pipeline: TextStages) -> None:
+        """Make an engine that finds the tokenizer's added tokens, if it has any."""
         self.counts: Counter[str] = Counter()
         # With this model each stretch between added tokens is one token, of an id of its own.
         self._other = max((token.id for token in pipeline.added), default=0) + 1
@@ -53,6 +54,7 @@ class _AddedTokenCounter:
         self._engine = select_engine(finder) if pipeline.added else None
 
     def feed(self, texts: Texts) -> None:
+        """Add the added tokens that occur in a batch of texts to `counts`."""
         if self._engine:
             tokens = self._engine.encode(texts, Request(spellings=True))
             found = tokens.spellings.items()

@@ -21,7 +21,8 @@ class WordTable(Protocol):
     def full(self) -> bool:
         """Tell whether the table has reached its limit. It still takes more."""
 
-    def add(self, words: Words, /) -> None: ...
+    def add(self, words: Words, /) -> None:
+        """Add each word's count to that which the table has for it."""
 
     def drain(self, block_bytes: int, sink: Callable[[tuple[Any, Any, Any]], None], /) -> None:
         """Pass the words to `sink` in sorted blocks and empty the table, unless `sink` raises."""
@@ -39,9 +40,11 @@ class PythonWordTable:
         return len(self._counts)
 
     def full(self) -> bool:
+        """Whether the table's estimated bytes have reached its limit."""
         return self._bytes >= self._limit
 
     def add(self, words: Words) -> None:
+        """Add each word's count to the table, and each new word to the estimate of its bytes."""
         data = words.symbols.tobytes()
         spans = pairwise(words.starts.tolist())
         for (start, stop), count in zip(spans, words.counts.tolist(), strict=True):
@@ -51,6 +54,7 @@ class PythonWordTable:
             self._counts[word] += count
 
     def drain(self, block_bytes: int, sink: Callable[[Words], None]) -> None:
+        """Pass the words to `sink` in sorted blocks of about `block_bytes`, and drop them all."""
         words = sorted(self._counts)
         step = max(1, block_bytes * len(words) // max(1, self._bytes))
         for start in range(0, len(words), step):
@@ -61,7 +65,7 @@ class PythonWordTable:
 
 
 def new_table(limit: int) -> WordTable:
-    """Return a table that is full at `limit` bytes."""
+    """Return an empty word table that is full at `limit` bytes: the kernel's, if that is built."""
     if not kernel.AVAILABLE:
         return PythonWordTable(limit)
     from ...kernel._native import train

@@ -127,4 +127,5 @@ def texts_of(rows: list[bytes]) -> Texts:
 
 
 def _code_points(text: str) -> NDArray[np.uint32]:
+    """Return the code points of a text as an array."""
     return np.frombuffer(text.encode("utf-32-le"), "<u4").astype(np.uint32, copy=False)

@@ -39,7 +39,9 @@ class Checkpoint:
     def __init__(
         self, trainer: StreamingBpeTrainer, options: CountOptions, counts: bool, held: ExitStack
     ) -> None:
-        """Load the counts of all folders into the trainer.
+        """Load the counts of all checkpoint folders into the trainer.
+
+        Raises `InputError` for counts that are damaged, would count twice or do not suit the run.
 
         If this run `counts`, no other may use its folder until `held` closes.
         """
@@ -79,7 +81,11 @@ class Checkpoint:
         return self._folder is not None
 
     def _begin(self, corpus: str) -> None:
-        """Record what this run sets out to count, so that no merge takes it for finished."""
+        """Save a record that this run has begun to count `corpus`, if it has a folder.
+
+        Then no merge takes the count for finished. `corpus` is a digest that identifies the text.
+        Raises `InputError` if another folder is unfinished, or a rank's inputs have changed.
+        """
         if self._folder is None:
             return
         self._check_others(besides=corpus)
@@ -92,7 +98,10 @@ class Checkpoint:
         self._share.save(self._folder)
 
     def end(self) -> None:
-        """Record that this run has counted all that it set out to."""
+        """Merge the folder's files if possible, and record that this run's count is finished.
+
+        Raises `InputError` if another folder has counted much of the same text.
+        """
         self.tidy()
         if self._folder is None or self._share is None:
             return
@@ -141,7 +150,7 @@ class Checkpoint:
         return new_pieces(batches, column, counted, may_end_early=self._options.keep_counted)
 
     def _refuse_unnamed(self, unnamed: list[str]) -> None:
-        """Raise `InputError` for counted sources that this run does not name, unless kept."""
+        """Raise `InputError` if any counted source is `unnamed`, unless `keep_counted` is set."""
         if not unnamed or self._options.keep_counted:
             return
         names = [*{STREAM if name.startswith(STREAM) else name: None for name in sorted(unnamed)}]
@@ -214,7 +223,10 @@ class Checkpoint:
         return path
 
     def _check_others(self, besides: str | None = None) -> None:
-        """Refuse folders whose count is unfinished, unless it is of the corpus `besides`."""
+        """Raise `InputError` if a folder that is only read has an unfinished count.
+
+        A count of the corpus `besides` is excused.
+        """
         shares = {folder: share for folder, share in self._others.items() if share}
         own = Share.stored(self._folder) if self._folder and self._options.place.alone else None
         if self._folder and own and own.parts is not None:  # it may have made up for a rank
@@ -226,7 +238,7 @@ class Checkpoint:
                 raise InputError(f"{folder} has only a part of {name}: run that count again")
 
     def _load(self, folder: Path) -> None:
-        """Include the counts in a folder's files, less those that are included already."""
+        """Add the counts in a folder's files to the trainer, less those that it has already."""
         is_own = folder == self._folder
         with ExitStack() as held:
             if not is_own:
@@ -255,7 +267,10 @@ class Checkpoint:
             self._others[folder] = share._replace(parts=None) if share and lacks_files else share
 
     def _read(self, path: Path) -> tuple[Tally, SortedRun]:
-        """Read a file of counts. Refuse one that was made with another pipeline."""
+        """Return a file's tally and counts. Damage or another pipeline is an `InputError`.
+
+        A trainer without counts may first drop its inferred rules, to match the file.
+        """
         header, run = counts_file.load_counts(path)
         with counts_file.checkpoint_errors(path):
             try:
@@ -273,7 +288,10 @@ class Checkpoint:
         return tally, run
 
     def _is_new(self, tally: Tally, folder: Path) -> bool:
-        """Tell whether a tally's parts are all new. Refuse one that is only partly new."""
+        """Return True if none of a tally's parts is counted yet, and False if all are.
+
+        Raises `InputError` if only some are, or if a source was counted in another version.
+        """
         for name, counted in tally.sources.items():
             first = self._origins.setdefault(name, folder)
             if self.tally.sources.get(name, counted).version != counted.version:
@@ -313,7 +331,10 @@ def _parts_in(folder: Path) -> int:
 
 
 def _with_pieces_apart(tally: Tally) -> Tally:
-    """Return a tally with each stream piece's digest in its name, since streams name them alike."""
+    """Return a tally with each stream piece's digest added to its name.
+
+    Different streams give their pieces the same names.
+    """
     sources = {
         f"{name} ({counted.version})" if name.startswith(STREAM) else name: counted
         for name, counted in tally.sources.items()

@@ -31,7 +31,7 @@ class Copies:
         self._counts.setdefault(count, (folder, Tally()))[1].add(tally)
 
     def check(self) -> None:
-        """Refuse counts that share much text, and warn of those that share a little."""
+        """Raise `InputError` if two counts share much text, and warn if they share a little."""
         seen: dict[str, tuple[Path, str, int]] = {}
         for folder, tally in self._counts.values():
             if copied := [key for key in tally.contents if key in seen]:

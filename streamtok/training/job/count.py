@@ -80,7 +80,7 @@ def _uncounted(
     checkpoint: Checkpoint,
     options: Mapping[str, Any],
 ) -> list[Unit]:
-    """Begin this rank's share of the units, and return what is left of it."""
+    """Record in the checkpoint that a count begins, and return this rank's uncounted units."""
     # Machines may keep the corpus at different paths.
     sections = [(posixpath.basename(u.name), u.inputs[0].size, u.section) for u in units]
     finished = checkpoint.begin_files(files, reading, digest(reading, sections))

@@ -11,9 +11,10 @@ from .sharing import CountOptions, rank_folders
 
 
 def continuing_counts(access: Access, options: CountOptions) -> Access:
-    """Return an `Access` that knows the inputs as the checkpoint folders and all their ranks do."""
+    """Return an `Access` that gives input URLs the names under which the checkpoint has them."""
 
     def versions() -> dict[str, str]:
+        """Return the stored version of each source that any checkpoint folder has counted."""
         found: dict[str, str] = {}
         folders = (each for top in options.folders for each in (top, *rank_folders(top)))
         for path in (path for folder in folders for path in folder.glob("*.counts")):

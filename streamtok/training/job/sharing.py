@@ -46,6 +46,7 @@ class CountOptions:
     world_size: int | None = option(None, "The number of runs that count.", "N", parse=int)
 
     def __post_init__(self) -> None:
+        """Raise `InputError` for options that do not go together."""
         if self.count_only and not self.folders:
             raise InputError("count_only needs checkpoint, the folder that keeps the counts")
         if self.keep_counted and not self.place.alone:
@@ -66,7 +67,7 @@ class CountOptions:
 
     @property
     def folders(self) -> list[Path]:
-        """The checkpoint folders."""
+        """The checkpoint folders, as paths. A URL among them is an `InputError`."""
         given = self.checkpoint
         several = [given] if isinstance(given, str | os.PathLike) else given or []
         names = [os.fspath(each) for each in several]
@@ -76,7 +77,10 @@ class CountOptions:
         return [*map(Path, names)]
 
     def own_folder(self) -> Path | None:
-        """Return the folder that new counts go into, if they are kept."""
+        """Return the folder that this run's counts go into, or None if there is no checkpoint.
+
+        A rank gets a subfolder. Raises `InputError` if ranks of another `world_size` counted there.
+        """
         if not self.folders:
             return None
         folder, (_, size) = self.folders[0], self.place.share
@@ -92,7 +96,7 @@ class CountOptions:
 
 
 class Share(NamedTuple):
-    """What the latest run set out to count into a folder."""
+    """A checkpoint folder's record of its latest run: which corpus and rank, and if it finished."""
 
     corpus: str  # a digest of the units that the ranks divide
     rank: int = 0
@@ -101,7 +105,7 @@ class Share(NamedTuple):
 
     @classmethod
     def stored(cls, folder: Path) -> Share | None:
-        """Read a folder's record, or return None if it has none."""
+        """Return a folder's record, or None. A damaged or newer one is an `InputError`."""
         path = folder / _RECORD
         try:
             record = dict(json.loads(path.read_bytes()))
@@ -128,7 +132,10 @@ def rank_folders(folder: Path) -> list[Path]:
 
 
 def check_complete(shares: Mapping[Path, Share], besides: str | None = None) -> None:
-    """Refuse counts that lack a rank, or that stopped early. The corpus `besides` is excused."""
+    """Raise `InputError` if a count lacks a rank or stopped early.
+
+    A count of the corpus `besides` is excused.
+    """
     finished: dict[tuple[str, int], set[int]] = defaultdict(set)
     for share in shares.values():
         if share.parts is not None:

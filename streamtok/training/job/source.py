@@ -47,7 +47,7 @@ class TrainingText(NamedTuple):
 
     @classmethod
     def of(cls, source: Any, options: Mapping[str, Any]) -> TrainingText:
-        """Find the text that a source and the options of reading stand for."""
+        """Return the text that `source` stands for: its files, listed, or its filtered stream."""
         read, access = build(ReadOptions, options), build(Access, options)
         source, is_stream = classify(source, read.column)
         where = next(iter(Where.for_flags(options)), None)
@@ -86,7 +86,10 @@ def warn_of_skipped(source: Source, meter: Meter) -> None:
 
 
 def classify(source: Any, column: str) -> tuple[Any, bool]:
-    """Return an iterable of batches and True, or what `find_inputs` takes and False."""
+    """Tell a stream from files: return (batches, True), or (what `find_inputs` takes, False).
+
+    Raises `InputError` for a source that is neither, such as a list of texts or a `DatasetDict`.
+    """
     names = {kind.__name__ for kind in type(source).__mro__}
     if names & {"DatasetDict", "IterableDatasetDict"}:
         raise InputError(f"train on one split of the dataset: it has {', '.join(map(str, source))}")
@@ -121,7 +124,7 @@ def classify(source: Any, column: str) -> tuple[Any, bool]:
 
 
 def _is_prose(item: Any) -> bool:
-    """Tell whether this has spaces, and no sign of being a path, pattern or URL."""
+    """Whether an item is a string with spaces, and no sign of being a path, pattern or URL."""
     if not isinstance(item, str) or " " not in item or os.path.exists(item):
         return False
     return not re.search(r"[/\\*]|\.\w+$", item)

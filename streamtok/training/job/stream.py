@@ -37,6 +37,7 @@ class StreamPiece(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The name under which a checkpoint lists this piece."""
         return _name(self.first_row)
 
 
@@ -44,20 +45,25 @@ class StreamSource(Source):
     """The pieces of a stream as the source of a scan. Each is a unit, which carries its texts."""
 
     def __init__(self, pieces: Iterator[StreamPiece], read: ReadOptions) -> None:
+        """Take the pieces, and from `read` the text's column and whether bad rows are skipped."""
         self._pieces, self.texts, self.skips = pieces, (read.column,), read.on_error == "skip"
 
     def __getstate__(self) -> dict[str, Any]:
+        """Return the state to pickle for a worker, without the iterator of pieces."""
         return vars(self) | {"_pieces": None}
 
     def units(self) -> Iterator[Unit]:
+        """Yield a unit of one part for each piece, reading the stream as it goes."""
         for piece in self._pieces:
             input = Input(piece.name, STREAM, piece.texts.nbytes, piece.version)
             yield Unit(piece.name, (input,), one_part(input.size), piece)
 
     def blocks(self, unit: Unit) -> Generator[SourceBlock, None, None]:
+        """Yield the texts of a unit's piece as a single block."""
         first_row, texts, _ = unit.address
 
         def locate(origin: int, cause: str) -> Problem:
+            """Return the problem of a row of this piece, numbered from the stream's start."""
             return Problem(STREAM, f"row {first_row + origin}", cause)
 
         rows = Rows({self.texts[0]: texts}, RowTrace(np.arange(len(texts))))
@@ -70,7 +76,9 @@ def new_pieces(
     counted: Mapping[str, Counted] | None,
     may_end_early: bool = False,
 ) -> Iterator[StreamPiece]:
-    """Yield the pieces that are not `counted`, which is None if there is no checkpoint.
+    """Cut a stream into pieces, and yield those not in `counted`, which is None with no checkpoint.
+
+    Raises `InputError` if the stream differs from what was counted.
 
     A stream cannot be sought in, so what was counted is read again, and must be as it was. All
     of it must come again, unless the stream `may_end_early`.
@@ -125,7 +133,7 @@ def _name(first_row: int) -> str:
 
 
 def _version(array: pa.Array) -> str:
-    """Return the number of these texts and their digest."""
+    """Return a piece's version: the number of its texts, a space, and their digest."""
     texts = whole_texts(array)
     digest = hashlib.sha256(np.diff(texts.starts).astype("<i8").data)
     digest.update(texts.data[texts.starts[0] : texts.starts[-1]].data)
@@ -133,14 +141,17 @@ def _version(array: pa.Array) -> str:
 
 
 class _StreamRows:
-    """The stream's rows, whatever batches they came in."""
+    """Hands out a stream's texts in arrays of any length, whatever batches they came in."""
 
     def __init__(self, batches: Iterable[Any], column: str) -> None:
         self._chunks = (chunk for batch in batches for chunk in _chunks(batch, column))
         self._rest: pa.Array | None = None
 
     def take(self, count: int | None) -> pa.Array:
-        """Return `count` rows, or else a piece's worth; fewer at the end."""
+        """Consume and return the next `count` texts, or with None about `_PIECE_BYTES` of them.
+
+        At the end of the stream there are fewer, or none.
+        """
         taken = []
         wanted = _PIECE_BYTES if count is None else count
         while wanted > 0:

@@ -25,9 +25,10 @@ OPTIONS = (*READ_OPTIONS, PoolOptions, Access)
 
 
 class SummedText:
-    """Files, a dataset or a stream of batches, as `train` takes them."""
+    """A text, as `train` takes it, over whose batches workers can sum a function."""
 
     def __init__(self, source: Any, options: Mapping[str, Any]) -> None:
+        """Find the source's files or wrap its stream, and choose the pool of workers."""
         self._text = TrainingText.of(source, options)
         self.files, self.column = self._text.files, self._text.read.column
         self._pool = build(PoolOptions, options).pool(self._text.access)
@@ -76,20 +77,25 @@ class _SumSink(Sink[T]):
     is_frugal = True
 
     def expect(self, workload: Workload) -> None:
+        """Tell `on_size` about how many bytes each worker will read, if that is known."""
         on_size, self.on_size = self.on_size, None  # it stays in this process
         if on_size and workload.tasks:
             on_size(workload.worker_bytes)
 
     def reduce(self, rows: Rows) -> T:
+        """Return the function's result for one batch."""
         return self.function(rows)
 
     def begin(self, part: Part) -> None:
+        """Start a part with an empty sum."""
         self._sum: list[T] = []
 
     def add(self, part: Part, values: list[T]) -> Iterable[T]:
+        """Add batches' results to the part's sum. Nothing is returned until `end`."""
         if values:
             self._sum = [reduce(operator.add, self._sum + values)]
         return ()
 
     def end(self, part: Part) -> Iterable[T]:
+        """Return a list of the part's sum, which is empty if the part had no rows."""
         return self._sum

@@ -55,12 +55,14 @@ class Tally:
 
     @classmethod
     def from_json(cls, fields: Json) -> Tally:
+        """Return the tally that `to_json` wrote. Its `contents` may be missing."""
         sources = {name: Counted(*counted) for name, counted in fields["sources"].items()}
         contents = {key: (name, size) for key, (name, size) in fields.get("contents", {}).items()}
         return cls(sources, fields["rows"], fields["text_bytes"], fields["sample"], contents)
 
     @property
     def parts(self) -> int:
+        """The number of parts that have been counted, over all sources."""
         return sum(len(counted.parts) for counted in self.sources.values())
 
     def to_json(self) -> Json:
@@ -98,7 +100,7 @@ class Tally:
         ]
 
     def add(self, other: Tally) -> None:
-        """Add the tally of other parts."""
+        """Add another tally to this one, in place. The two must have no part in common."""
         for name, new in other.sources.items():
             old = self.sources.get(name, Counted(new.version, [], None))
             last = old.last if new.last is None else new.last

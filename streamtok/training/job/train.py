@@ -147,7 +147,10 @@ def _taken_by(kind: type, options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _bytes_per_token(tokenizer: Tokenizer, tally: Tally) -> float | None:
-    """Measure the new tokenizer on the tally's sample, or return None if it cannot be."""
+    """Return the tokenizer's bytes per token on the tally's sample.
+
+    Return None if it cannot encode the sample, or makes no tokens of it.
+    """
     texts = texts_of([row.encode() for rows in tally.sample.values() for row in rows])
     try:
         tokens = len(tokenizer._engine().encode(texts, Request()).ids)

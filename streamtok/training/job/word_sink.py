@@ -44,18 +44,23 @@ class WordSink(Sink[Handover]):
     def __init__(
         self, like: WordCounter, budget: int, column: str, reading: str | None, checkpoints: bool
     ) -> None:
+        """Take from `like` the stages that split text, and whether counting holds the GIL."""
         self._pipeline, self.holds_gil = like.pipeline, not like.releases_gil()
         self._budget, self._column, self._reading = budget, column, reading
         self._checkpoints = self.needs_whole_parts = checkpoints
 
     def expect(self, workload: Workload) -> None:
-        """Divide the budget. Each thread has a counter, and the widest units may run at once."""
+        """Divide the memory budget among the counters that may run at once.
+
+        Each thread has a counter, and the widest units may run at once.
+        """
         workers, threads = workload.workers, sorted(task.threads for task in workload.tasks)
         memory = max(self._budget // workers, min(self._budget, LEAST_WORKER_MEMORY))
         self._memory = memory * workers // max(workers, sum(threads[-workers:]))
         self._in_process = workload.in_process
 
     def open(self, stack: ExitStack, timers: Timers) -> None:
+        """Start a worker with no counters and an empty tally."""
         self._idle: list[WordCounter] = []  # one for each thread that has counted at once
         self._tally, self._due = Tally(), 0.0  # since the last handover
 
@@ -74,14 +79,17 @@ class WordSink(Sink[Handover]):
             self._idle.append(counter)
 
     def begin(self, part: Part) -> None:
+        """Start an empty tally for a part."""
         self._of_part = Tally()
 
     def add(self, part: Part, values: list[Texts]) -> Iterable[Handover]:
+        """Note the rows, bytes and a sample of counted texts in the part's tally. Return ()."""
         for texts in values:
             self._of_part.note_texts(texts, part.unit.name, part.number)
         return ()
 
     def end(self, part: Part) -> Iterator[Handover]:
+        """Record the part as counted, and yield the counts so far if a checkpoint is due."""
         name, (input,), tally = part.unit.name, part.unit.inputs, self._of_part
         tally.note_content(name)
         version = input.version if self._reading is None else version_of(input, self._reading)
@@ -92,7 +100,7 @@ class WordSink(Sink[Handover]):
             self._due = start + (time.monotonic() - start) * _WORK_PER_HANDOVER
 
     def finish(self) -> Iterator[Handover]:
-        """Hand in the counts of the parts since the last time, if there are any."""
+        """Yield the counts and tally of the parts since the last handover, if there are any."""
         tally, self._tally = self._tally, Tally()
         if not tally.sources:
             return

@@ -29,6 +29,7 @@ class MergeTree:
     """
 
     def __init__(self, model: BPE) -> None:
+        """Find the two parts of each token, and group the tokens that have parts by length."""
         self._model = model
         self._tokens, self._ids = in_order_of_id(model)
         ids = self._ids

@@ -70,6 +70,8 @@ def _without_unused(
 ) -> dict[str, int]:
     """Return the vocabulary less its unused pieces, from the highest id, down to `size`.
 
+    More stay if more are in `counts` or `kept`.
+
     Removing those costs nothing, and changes no other piece's count.
     """
     tokens, ids = in_order_of_id(model)

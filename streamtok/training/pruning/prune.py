@@ -42,7 +42,10 @@ COUNTING = "Count tokens (kB)"
 
 @dataclass(frozen=True)
 class PruningReport:
-    """`used` is how many ids the text has, and `removed_share` how much of its tokens went."""
+    """The figures of a pruning: the vocabulary's sizes, and the `tokens` of the text.
+
+    `used` is how many ids the text has, and `removed_share` how much of its tokens went.
+    """
 
     old_size: int
     vocab_size: int
@@ -121,15 +124,19 @@ class _IdCounting:
     column: str
 
     def __call__(self, rows: Rows) -> NDArray[np.int64]:
+        """Return how often each of `usage.tokens` occurs in the batch's encoded texts."""
         texts = whole_texts(rows[self.column])
         return self.usage.count(self.tokenizer._engine().encode(texts, Request()).ids)
 
 
 class _Pruner:
-    """Refuses a size that cannot be met before any text is read."""
+    """Prunes a tokenizer to a size, keeping the tokens that it cannot do without.
+
+    It is made before any text is read, so that a size which cannot be met is refused early.
+    """
 
     def __init__(self, tokenizer: Tokenizer, size: int, roles: Iterable[str]) -> None:
-        """Prepare to prune `tokenizer` to `size` ids.
+        """Find the tokens that must stay. Raises `InputError` if `size` ids cannot be reached.
 
         `roles` are tokens that the model relies on, though they may be no added ones.
         """
@@ -170,7 +177,7 @@ class _Pruner:
 
 
 def _check(model: Model, size: int, old_size: int) -> None:
-    """Refuse a model that cannot be pruned, or not from `old_size` to `size` ids."""
+    """Raise `InputError` if a model cannot be pruned, or not from `old_size` to `size` ids."""
     if not isinstance(model, BPE | Unigram | WordPiece):
         raise InputError(
             f"a {type(model).__name__} model cannot spell a word that it loses, so it cannot be "

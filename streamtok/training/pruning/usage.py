@@ -26,6 +26,7 @@ class Usage:
     """
 
     def __init__(self, tokenizer: Tokenizer) -> None:
+        """List the tokens in order of id. Of those that share an id, the last one stays."""
         vocabulary, added = tokenizer.model._vocabulary, tokenizer._spec.added.ids
         tokens = np.array([*vocabulary.tokens, *added], object)
         every_id = np.concatenate([vocabulary.ids, np.array([*added.values()], np.int64)])

@@ -84,7 +84,7 @@ class StartSettings(NamedTuple):
         return cls(config._settings, templates, roles, config.family)
 
     def check(self, folder: Path) -> None:
-        """Refuse an output folder in which files of another tokenizer would stay beside the new."""
+        """Raise `InputError` if another tokenizer's files would stay in the output folder."""
         rivals = {*_RIVAL_FILES, *_template_names(ModelFolder(os.fspath(folder)))}
         if left := sorted(n for n in rivals - self.templates.keys() if (folder / n).exists()):
             raise InputError(
@@ -182,7 +182,10 @@ def _added_text(token: Any, new: Tokenizer) -> str | None:
 
 
 def _new_id(id: Any, new: Tokenizer, old: Tokenizer) -> Any:
-    """Translate an id of the old tokenizer, or a list of ids, to the new. A lost token is None."""
+    """Return the new id of an old id, or of each in a list. A token that is gone gives None.
+
+    A value that is no id of the old tokenizer is returned as it is.
+    """
     if isinstance(id, list):
         return [_new_id(each, new, old) for each in id]
     token = old.id_to_token(id) if type(id) is int and id >= 0 else None

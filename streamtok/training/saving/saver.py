@@ -106,7 +106,7 @@ def _local(path: StrPath | None, what: str) -> Path | None:
 
 
 def _check_writable(path: Path, inputs: Sequence[InputFile]) -> None:
-    """Create a file's folder, and refuse a path that is a folder, an input or not writable."""
+    """Create a file's folder. Raise `InputError` if the path is a folder, an input or read-only."""
     if path.is_dir():
         raise InputError(f"{path} is a folder: name a file")
     if path.exists() and any(_is_same(path, file.url) for file in inputs):
