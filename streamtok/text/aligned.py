@@ -44,6 +44,7 @@ class AlignedText:
     __slots__ = ("_extent", "_source", "_spans", "_text", "_true_spans")
 
     def __init__(self, sequence: str) -> None:
+        """Start with the original text, in which each character has the span of its own bytes."""
         self._source = str.encode(sequence)
         self._extent: Span = (0, len(self._source))  # the part of the source that this stands for
         self._text = sequence

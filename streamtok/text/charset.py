@@ -44,19 +44,24 @@ class CharSet:
         return f"[{''.join(ranges)}]" if self else "(?!)"
 
     def __contains__(self, char: str) -> bool:
+        """Whether a character is in the set."""
         return bisect_right(self.edges, ord(char)) % 2 == 1
 
     def __bool__(self) -> bool:
         return bool(self.edges)
 
     def __invert__(self) -> CharSet:
+        """Return the set of all other code points."""
         return CharSet(tuple(sorted(set(self.edges) ^ {0, CODE_POINTS})))
 
     def __or__(self, other: CharSet) -> CharSet:
+        """Return the union."""
         return CharSet.from_ranges([*self.ranges(), *other.ranges()])
 
     def __and__(self, other: CharSet) -> CharSet:
+        """Return the intersection."""
         return ~(~self | ~other)
 
     def __sub__(self, other: CharSet) -> CharSet:
+        """Return the code points that are in this set and not in `other`."""
         return self & ~other

@@ -16,7 +16,7 @@ MAX_NESTING = 64
 def load_stage(
     value: Any, family: Sequence[type[T]], telltales: Mapping[str, set[str]], depth: int = 0
 ) -> T:
-    """Build a stage from its JSON, as one of the classes in `family`.
+    """Build a stage from its JSON, as one of the classes in `family`, or raise `TokenizerError`.
 
     Old files give no type, or another name for it. `telltales` maps class names to the fields that
     identify them, and the first whose fields are all present is used.

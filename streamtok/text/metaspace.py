@@ -23,11 +23,13 @@ class MetaspaceOptions(TextStage):
     def __init__(
         self, replacement: str = "▁", prepend_scheme: str = "always", split: bool = True
     ) -> None:
+        """Set the options, which `__setattr__` checks."""
         self.replacement = replacement
         self.prepend_scheme = prepend_scheme
         self.split = split
 
     def __setattr__(self, name: str, value: Any) -> None:
+        """Set an option. Raises `ValueError` for an unknown scheme or a bad `replacement`."""
         if name == "replacement":
             check_char(name, value)
         if name == "prepend_scheme" and isinstance(value, str) and value not in _SCHEMES:
@@ -36,6 +38,10 @@ class MetaspaceOptions(TextStage):
 
     @classmethod
     def _from_json(cls: type[M], fields: Json) -> M:
+        """Build the stage from its JSON fields.
+
+        Raises `TokenizerError` if "add_prefix_space" is false and "prepend_scheme" is not "never".
+        """
         scheme = field(fields, "prepend_scheme", str, "always")
         if not field(fields, "add_prefix_space", bool, True) and scheme != "never":
             raise TokenizerError(

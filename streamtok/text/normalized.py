@@ -142,6 +142,7 @@ class NormalizedString(AlignedText):
         return None
 
     def __getitem__(self, range: Range) -> NormalizedString | None:
+        """Return a character or a range of them, or None if it starts beyond the text."""
         return self.slice(range)
 
     # Without this, iteration would fall back on `__getitem__`, which never signals an end.

@@ -26,6 +26,7 @@ class Token:
     offsets: Span
 
     def __post_init__(self) -> None:
+        """Raise unless the id fits 32 bits, the value is a str and the offsets are unsigned."""
         any_id(self.id)
         if not isinstance(self.value, str) or not isinstance(self.offsets, tuple):
             raise TypeError("a token takes an id, a str and a tuple (start, end)")
@@ -60,6 +61,7 @@ class PreTokenizedString:
     """A text on its way to tokens: pieces that can be split further, normalized and tokenized."""
 
     def __init__(self, sequence: str) -> None:
+        """Start with the whole text as one piece, which has no tokens."""
         self._original = sequence
         self._splits = [TextPiece(NormalizedString(sequence))]
 

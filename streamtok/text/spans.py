@@ -28,6 +28,7 @@ def in_chars(text: str, spans: Iterable[Span]) -> list[Span]:
     size = len(owners)
 
     def convert(start: int, end: int) -> Span:
+        """Return one span of bytes as a span of characters."""
         if start >= size:
             return start, end
         if end < size:

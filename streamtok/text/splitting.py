@@ -20,7 +20,7 @@ class Behavior(Enum):
 
     @staticmethod
     def named(name: str) -> "Behavior":
-        """Return the behavior of this name, which may be written with or without underscores."""
+        """Return the behavior of this name, with or without underscores, or raise `ValueError`."""
         if not isinstance(name, str):
             raise TypeError(f"a behavior must be str, not {type(name).__name__}")
         for behavior in Behavior:

@@ -30,6 +30,7 @@ class TextStage(Stage):
     """
 
     def to_json(self) -> Json:
+        """Return the class name as "type", and the attributes that `_kinds` lists."""
         return {"type": type(self).__name__} | {name: getattr(self, name) for name in self._kinds}
 
     @classmethod
@@ -38,15 +39,18 @@ class TextStage(Stage):
         return cls(**{name: field(fields, name, kinds[0]) for name, kinds in cls._kinds.items()})
 
     def __eq__(self, other: object) -> bool:
+        """Whether `other` is of the same class and has the same JSON."""
         return type(other) is type(self) and super().__eq__(other)
 
     __hash__ = Stage.__hash__
 
     # `transformers` reads a stage's options from this state.
     def __getstate__(self) -> bytes:
+        """Return the stage's JSON as compact UTF-8."""
         return json.dumps(self.to_json(), ensure_ascii=False, separators=(",", ":")).encode()
 
     def __setstate__(self, state: bytes) -> None:
+        """Take the options in the JSON `state`. Another class's state is a `TokenizerError`."""
         loaded = self._load(json.loads(state))
         if type(loaded) is not type(self):
             raise TokenizerError(f"a {type(self).__name__} cannot take the state of {loaded}")
@@ -59,10 +63,12 @@ class Patterned(TextStage):
     """A stage that searches for a string or a `Regex`, which is fixed once the stage is made."""
 
     def __init__(self, pattern: str | Regex) -> None:
+        """Keep the pattern, or raise `TypeError` if it is neither a str nor a `Regex`."""
         self._pattern = Pattern.of(pattern)
 
     @property
     def pattern(self) -> str | Regex:
+        """The string or `Regex` that the stage searches for."""
         source = self._pattern.source
         return Regex(source) if self._pattern.is_regex else source
 
@@ -80,6 +86,7 @@ class Chain(TextStage, Generic[T]):
     _family: ClassVar[type[TextStage]]
 
     def __init__(self, steps: Iterable[T]) -> None:
+        """Keep the stages, with inner chains flattened. One of another family is a `TypeError`."""
         self._steps: tuple[T, ...] = tuple(
             inner
             for step in map(self._checked, steps)
@@ -100,6 +107,7 @@ class Chain(TextStage, Generic[T]):
         return step
 
     def to_json(self) -> Json:
+        """Return a "Sequence" object that lists each stage's JSON under `_key`."""
         return {"type": "Sequence", self._key: [step.to_json() for step in self._steps]}
 
     def __len__(self) -> int:
@@ -112,6 +120,7 @@ class Chain(TextStage, Generic[T]):
         return self._steps[index]
 
     def __setitem__(self, index: int, step: T) -> None:
+        """Replace one stage, and mark the chain as changed. A chain as `step` is refused."""
         if isinstance(step, Chain):
             raise TokenizerError(
                 "an item of a Sequence cannot be set to a Sequence; make a new one"
@@ -122,11 +131,13 @@ class Chain(TextStage, Generic[T]):
         self._touch()
 
     def __eq__(self, other: object) -> bool:
+        """Whether `other` is of the same class and has equal stages, in the same order."""
         return type(other) is type(self) and self._steps == other._steps
 
     __hash__ = Stage.__hash__
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as the stages themselves and not as JSON, which custom ones do not have."""
         return self._of, (self._steps,)
 
     def __repr__(self) -> str:
@@ -140,17 +151,20 @@ class Custom(TextStage):
         self._object = inner
 
     def to_json(self) -> Json:
+        """Raise `TokenizerError`, since tokenizer.json cannot hold a Python object."""
         raise TokenizerError(
             f"tokenizer.json cannot hold the custom stage {type(self._object).__name__}; "
             "replace it with a built-in stage before saving, or pickle the tokenizer"
         )
 
     def __eq__(self, other: object) -> bool:
+        """Whether `other` is of the same class and wraps an equal object."""
         return type(other) is type(self) and self._object == other._object
 
     __hash__ = Stage.__hash__
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as the class and the user's object."""
         return type(self), (self._object,)
 
     def __repr__(self) -> str:

@@ -76,7 +76,10 @@ def uppercase() -> dict[int, str]:
 
 @cache
 def decompositions(compat: bool) -> dict[int, str]:
-    """Return full decompositions, but for those of Hangul syllables, which are arithmetic."""
+    """Return each code point's full canonical or, with `compat`, compatibility decomposition.
+
+    Those of Hangul syllables are left out, since they are arithmetic.
+    """
     if compat:
         return decompositions(False) | _mapping("compatibility_decompositions")
     return _mapping("canonical_decompositions")
@@ -84,7 +87,7 @@ def decompositions(compat: bool) -> dict[int, str]:
 
 @cache
 def combining_classes() -> dict[int, int]:
-    """Return each canonical combining class that is not zero."""
+    """Return the canonical combining class of each code point for which it is not zero."""
     return {
         code: int(number)
         for number, members in _sets("combining_classes").items()
@@ -101,7 +104,7 @@ def compositions() -> dict[tuple[int, int], int]:
 
 @cache
 def graphemes() -> dict[str, CharSet]:
-    """Return the properties that the rules for grapheme clusters (UAX #29) refer to."""
+    """Return the character set of each property that grapheme clusters (UAX #29) depend on."""
     return _sets("graphemes")
 
 

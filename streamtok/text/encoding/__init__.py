@@ -68,6 +68,7 @@ class Encoding:
     _known_ids: list[int] | None = None  # of a short text, which are found as a list
 
     def __init__(self) -> None:
+        """Make an encoding with no tokens."""
         self._set(Table.empty())
 
     @staticmethod
@@ -294,6 +295,7 @@ class Encoding:
         return Encoding._of(concatenate(map(table_of, encodings), growing_offsets))
 
     def __len__(self) -> int:
+        """Return the number of tokens, padding included."""
         if (ids := self._known_ids) is not None:
             return len(ids)
         source = self._source
@@ -303,6 +305,7 @@ class Encoding:
         return length if self._padded is None else max(length, self._padded.target)
 
     def __getstate__(self) -> dict[str, Any]:
+        """Return the state to pickle: all the columns, computed now if they are deferred."""
         return {"_source": self._table()}
 
     def __repr__(self) -> str:
@@ -313,7 +316,7 @@ class Encoding:
 
 
 def padded(encodings: list[Encoding], padding: Padding, target: int) -> list[Encoding]:
-    """Pad encodings that no caller has seen yet, in place."""
+    """Pad encodings to `target` tokens in place, and return them. No caller may have seen them."""
     shared, fills = _Padded(padding, target), padding.fills(target)
     for encoding in encodings:
         if isinstance(encoding._source, Table):

@@ -23,7 +23,7 @@ def choice_to_json(choice: str) -> str:
 
 
 def choice_from_json(value: Any, choices: tuple[str, ...], what: str) -> str:
-    """Return the one of `choices` that a CamelCase value in tokenizer.json stands for."""
+    """Return the choice that a CamelCase value in JSON stands for, or raise `TokenizerError`."""
     names = [choice_to_json(choice) for choice in choices]
     if value not in names:
         raise TokenizerError(

@@ -30,12 +30,14 @@ class Padding:
     direction: str = "right"
 
     def __post_init__(self) -> None:
+        """Raise unless `direction` is "left" or "right", and `pad_token` is a str."""
         choose(self.direction, DIRECTIONS, "direction")
         if not isinstance(self.pad_token, str):
             raise TypeError(f"pad_token must be str, not {type(self.pad_token).__name__}")
 
     @staticmethod
     def from_json(fields: Json) -> Padding:
+        """Return the settings of a JSON "padding" object, or raise `TokenizerError`."""
         strategy = fields.get("strategy")
         if isinstance(strategy, dict):
             length = field(strategy, "Fixed", int)
@@ -53,6 +55,7 @@ class Padding:
         )
 
     def to_json(self) -> Json:
+        """Return the settings as tokenizer.json's "padding" object."""
         return {
             "strategy": "BatchLongest" if self.length is None else {"Fixed": self.length},
             "direction": choice_to_json(self.direction),
@@ -63,7 +66,10 @@ class Padding:
         }
 
     def target(self, longest: int) -> int:
-        """Return the length to pad to, in a batch whose longest encoding has this many tokens."""
+        """Return the length to pad to, in a batch whose longest encoding has this many tokens.
+
+        Raises `InputError` if the settings ask for more than `MAX_LENGTH`.
+        """
         asked = max(self.length or 0, self.pad_to_multiple_of or 0)
         if asked > MAX_LENGTH:
             raise InputError(

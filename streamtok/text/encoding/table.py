@@ -29,6 +29,7 @@ class Table:
 
     @staticmethod
     def empty() -> Table:
+        """Return a new table with no tokens."""
         return Table([], [], [], [], [], [], [])
 
     @staticmethod

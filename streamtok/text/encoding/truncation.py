@@ -26,11 +26,13 @@ class Truncation:
     direction: str = "right"
 
     def __post_init__(self) -> None:
+        """Raise `InputError` for an unknown `strategy` or `direction`."""
         choose(self.strategy, STRATEGIES, "strategy")
         choose(self.direction, DIRECTIONS, "direction")
 
     @staticmethod
     def from_json(fields: Json) -> Truncation:
+        """Return the settings of a JSON "truncation" object, or raise `TokenizerError`."""
         return Truncation(
             field(fields, "max_length", int),
             field(fields, "stride", int),
@@ -39,6 +41,7 @@ class Truncation:
         )
 
     def to_json(self) -> Json:
+        """Return the settings as tokenizer.json's "truncation" object."""
         return {
             "direction": choice_to_json(self.direction),
             "max_length": self.max_length,
@@ -77,7 +80,10 @@ class Truncation:
         return kept
 
     def _cut_one(self, lengths: list[int], excess: int) -> list[int]:
-        """Return the lengths after `excess` tokens are cut from only the first or the second."""
+        """Return the lengths after `excess` tokens are cut from only the first or the second.
+
+        Raises `InputError` if that sequence is missing, or would keep no token.
+        """
         side = 0 if self.strategy == "only_first" else 1
         if side >= len(lengths):
             raise InputError("truncation by only_second needs a pair; use longest_first")

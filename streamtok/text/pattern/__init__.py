@@ -37,6 +37,7 @@ class Regex:
     pattern: str
 
     def __post_init__(self) -> None:
+        """Parse the pattern, so that a malformed one raises `TokenizerError` at once."""
         if not isinstance(self.pattern, str):
             raise TypeError(f"a regex is a str, not {type(self.pattern).__name__}")
         _parse(self.pattern)
@@ -51,6 +52,7 @@ class Pattern:
 
     @staticmethod
     def of(pattern: str | Regex) -> Pattern:
+        """Return the pattern of a literal string or a `Regex`. Anything else is a `TypeError`."""
         if isinstance(pattern, Regex):
             return Pattern(pattern.pattern, True)
         if isinstance(pattern, str):
@@ -59,6 +61,7 @@ class Pattern:
 
     @staticmethod
     def from_json(json: Any) -> Pattern:
+        """Return the pattern in `{"String": …}` or `{"Regex": …}`, or raise `TokenizerError`."""
         match json:
             case {"String": str(source)} if len(json) == 1:
                 return Pattern.of(source)
@@ -67,6 +70,7 @@ class Pattern:
         raise TokenizerError('a pattern must be {"String": "…"} or {"Regex": "…"}')
 
     def to_json(self) -> dict[str, str]:
+        """Return the pattern as `{"String": …}` or `{"Regex": …}`."""
         return {"Regex" if self.is_regex else "String": self.source}
 
     @property
@@ -76,13 +80,18 @@ class Pattern:
 
     @cached_property
     def _backtracker(self) -> Backtracker:
+        """The matcher of the regular expression, which is compiled on first use."""
         return _compile(self.source)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle without the compiled matcher."""
         return Pattern, (self.source, self.is_regex)
 
     def find(self, text: str) -> list[tuple[int, int]]:
-        """Return the spans of successive matches, in characters. Nothing matches an empty text."""
+        """Return the spans of successive matches, in characters. Nothing matches an empty text.
+
+        Raises `TokenizerError` if a regular expression backtracks too much.
+        """
         if not text:
             return []
         if not self.is_regex:

@@ -47,6 +47,7 @@ class _Classes(dict[int, int]):
         self._alphabet = alphabet
 
     def __missing__(self, code: int) -> int:
+        """Return a code point's class, and remember it unless the table is full."""
         number = self._alphabet.classes[bisect_right(self._alphabet.edges, code) - 1]
         if len(self) < _MAX_REMEMBERED:
             self[code] = number
@@ -57,6 +58,7 @@ class Backtracker:
     """A pattern tree compiled for the `regex` package, which matches by backtracking."""
 
     def __init__(self, tree: Node) -> None:
+        """Compile the tree: over classes of characters if it can be, and else over code points."""
         nodes = list(walk(tree))
         sets = dict.fromkeys(node.chars for node in nodes if isinstance(node, Chars))
         self._classes = None

@@ -90,6 +90,7 @@ class _Parser:
     """
 
     def __init__(self, source: str, first_reading: _Parser | None) -> None:
+        """Start at the beginning of `source`, with no groups or references seen."""
         self.reader = PatternReader(source)
         self.groups = 0
         self.names: dict[str, list[int]] = {}
@@ -353,7 +354,11 @@ class _Parser:
         return Call(numbers[0])
 
     def _resolve(self, target: str) -> list[int]:
-        """Return the group numbers that a name, a number or a relative number stands for."""
+        """Return the group numbers that a name, a number or a relative number stands for.
+
+        It also records the reference. Only the second reading knows all groups, and raises
+        `TokenizerError` if there is no such group.
+        """
         known = self._first_reading
         if match := _NUMBER.fullmatch(target):
             count = int(match[2])

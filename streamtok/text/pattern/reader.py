@@ -26,6 +26,7 @@ class PatternReader:
     """A cursor over a pattern's text, which also enforces the limits on nesting and size."""
 
     def __init__(self, source: str) -> None:
+        """Start at the beginning of `source`. Raises `TokenizerError` if it is too long."""
         self.source = source
         self.at = 0
         self._depth = 0

@@ -42,7 +42,10 @@ def is_class(name: str) -> bool:
 
 @cache
 def named_class(name: str) -> CharSet:
-    """Return the set of a category, script, block or property, named in bare lower case."""
+    """Return the set of a category, script, block or property, named in bare lower case.
+
+    Raises `KeyError` for a name that `is_class` does not know.
+    """
     return CharSet(tuple(accumulate(int(step, 16) for step in _classes()[name].split())))
 
 

@@ -41,6 +41,10 @@ class Stage:
         raise NotImplementedError
 
     def __setattr__(self, name: str, value: Any) -> None:
+        """Set an attribute, and mark the stage as changed if the attribute is public.
+
+        Raises `TypeError` for a value of a type that `_kinds` does not allow.
+        """
         kinds = self._kinds.get(name)
         if kinds and not isinstance(value, kinds):
             raise TypeError(
@@ -98,13 +102,16 @@ class Stage:
         Stage.edits += 1
 
     def __eq__(self, other: object) -> bool:
+        """Whether `other` is a stage with the same JSON."""
         return self is other or (isinstance(other, Stage) and self.to_json() == other.to_json())
 
     def __hash__(self) -> int:
+        """Return 0, whatever the stage."""
         # Stages compare by value and can be edited, so only a constant keeps them findable.
         return 0
 
     def __repr__(self) -> str:
+        """Return the class name and the JSON fields, with long values cut short."""
         fields = (
             f"{key}={_BRIEF.repr(value)}" for key, value in self.to_json().items() if key != "type"
         )

@@ -36,7 +36,7 @@ def checked(value: Any, kind: type[T], what: str) -> T:
 
 
 def field(fields: Mapping[str, Any], key: str, kind: type[T], default: T = _REQUIRED) -> T:
-    """Return a JSON object's field, checked to be of type `kind`.
+    """Return a JSON object's field, or raise `TokenizerError` if it is missing or not a `kind`.
 
     With a default, the field may be absent or null.
     """
@@ -64,7 +64,10 @@ def checked_id(value: Any, what: str) -> int:
 
 
 def unsigned(value: Any, what: str, limit: int = 2**64 - 1) -> int:
-    """Return an argument as an `int` from 0 to `limit`, or raise what `tokenizers` raises."""
+    """Return an argument as an `int` from 0 to `limit`.
+
+    Like `tokenizers`, it raises `TypeError` for a non-integer and `OverflowError` out of range.
+    """
     number = operator.index(value)
     if not 0 <= number <= limit:
         raise OverflowError(f"{what} must be from 0 to {limit}, not {number}")
@@ -72,7 +75,7 @@ def unsigned(value: Any, what: str, limit: int = 2**64 - 1) -> int:
 
 
 def any_id(value: Any) -> int:
-    """Return an argument as an unsigned 32-bit id, or raise what `tokenizers` raises.
+    """Return an argument as an unsigned 32-bit id, or raise `TypeError` or `OverflowError`.
 
     Like `tokenizers`, this accepts larger ids than a token can have.
     """

@@ -83,7 +83,10 @@ def unzipped(data: bytes) -> bytes:
 
 
 def read_bytes(path: StrPath) -> bytes:
-    """Return the content of a local file, decompressed if it is gzip."""
+    """Return the content of a local file, decompressed if it is gzip.
+
+    Raises `TokenizerError` if it cannot be read, is damaged or exceeds `MAX_BYTES`.
+    """
     try:
         with open(path, "rb") as stream:
             return unzipped(_read_bounded(stream))
@@ -92,7 +95,7 @@ def read_bytes(path: StrPath) -> bytes:
 
 
 def decode_text(data: bytes) -> str:
-    """Decode a tokenizer file as UTF-8. Refuses a git-lfs pointer or binary data by name."""
+    """Decode a tokenizer file as UTF-8. A git-lfs pointer or binary data is a `TokenizerError`."""
     if data.startswith(b"version https://git-lfs"):
         raise TokenizerError("this is a git-lfs pointer; run `git lfs pull` to get the real file")
     try:
@@ -125,7 +128,7 @@ def parse_json(text: str) -> Any:
 
 
 def write_text(path: StrPath, text: str) -> None:
-    """Write a text file atomically. A name that ends in .gz is compressed with gzip."""
+    """Write a text file atomically, or raise `TokenizerFileError`. A .gz name is compressed."""
     data = text.encode()
     if os.fspath(path).lower().endswith(".gz"):
         data = gzip.compress(data, mtime=0)
