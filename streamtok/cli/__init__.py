@@ -62,15 +62,21 @@ class _Commands(click.Group):
     """The group of all commands. It imports only the one that is named."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """Return the names of all commands, without importing any."""
         return list(PAGES)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Write the help's list of commands from their summaries in `PAGES`."""
         with formatter.section("Commands"):
             formatter.write_dl([(name, page.summary) for name, page in PAGES.items()])
         formatter.write_paragraph()
         formatter.write_text("`streamtok COMMAND --help` has examples, and lists the options.")
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """Import and return the command of this name, or return None if there is none.
+
+        For `train`, it first makes the system's allocator Arrow's default.
+        """
         if cmd_name == "train":
             # Arrow's own pool holds on to some 25 MB for each thread that reads. Parts of its
             # readers follow only this variable, which counts until Arrow is imported.
@@ -78,6 +84,10 @@ class _Commands(click.Group):
         return import_module(f".{cmd_name}", __name__).command if cmd_name in PAGES else None
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        """Return the name, the command and its arguments, with omitted flag values filled in.
+
+        For `encode` and `count`, it first starts to load the tokenizer.
+        """
         if args[0] in _TOKENIZING and (path := _named_tokenizer(args)):
             import_module("..tokenizer.preloading", __name__).preload(path)
         name, command, rest = super().resolve_command(ctx, args)
@@ -91,7 +101,10 @@ def _commands() -> None:
 
 
 def _named_tokenizer(args: list[str]) -> str | None:
-    """Guess the value of `--tokenizer`. Parsing the arguments would take the command's imports."""
+    """Return the likely value of `--tokenizer`, or None if the flag is not there.
+
+    It is a guess, since parsing the arguments would take the command's imports.
+    """
     found = None
     for argument, following in zip(args, [*args[1:], None], strict=True):
         flag, has_value, value = argument.partition("=")
@@ -101,16 +114,20 @@ def _named_tokenizer(args: list[str]) -> str | None:
 
 
 def _show_warning(message: Warning | str, *origin: Any, **more: Any) -> None:
+    """Print a warning on standard error as "Warning: ...", without its file and line."""
     say(f"Warning: {message}")
 
 
 def _terminate(number: int, frame: object) -> None:
-    """Handle SIGTERM, a scheduler's notice, as Ctrl-C is handled."""
+    """Raise `KeyboardInterrupt`, so that SIGTERM, a scheduler's notice, is handled as Ctrl-C."""
     raise KeyboardInterrupt
 
 
 def _interrupt_again(dropped: Any) -> None:
-    """Repeat an interrupt that Python dropped, since it came in a destructor or a callback."""
+    """Send SIGTERM shortly if Python dropped an interrupt in a destructor or a callback.
+
+    Any other exception that it dropped is reported as usual.
+    """
     if isinstance(dropped.exc_value, KeyboardInterrupt):
         threading.Timer(_AGAIN_SECONDS, os.kill, (os.getpid(), signal.SIGTERM)).start()
     else:

@@ -58,6 +58,7 @@ def command(as_json: bool, html: Path | None, quiet: bool, **options: Any) -> No
         begun: dict[str, int] = {}
 
         def show(name: str, done: int, size: int | None) -> None:
+            """Move the bar to the share of all inputs that is done, counting each alike."""
             before = begun.setdefault(name, len(begun))
             bar.update("Encoding", (before + done / (size or 1)) / len({*options["on"]}), name)
 

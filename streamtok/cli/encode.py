@@ -32,6 +32,7 @@ def command(
     """
 
     def show(now: Progress) -> None:
+        """Update the bar with the job's phase, rows and speed."""
         detail = f"{now.documents:,} rows, {format_size(now.text_bytes / now.seconds)}/s"
         bar.update(now.phase, now.fraction, detail)
 

@@ -24,6 +24,7 @@ class Count(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         self._range = click.IntRange(low, high)
 
     def convert(self, value: Any, param: Any, ctx: click.Context | None) -> int:
+        """Return a flag's value as an int. A non-count or one out of range is a usage error."""
         try:
             count = int(value)
         except ValueError:
@@ -42,12 +43,18 @@ class _Flag(click.Option):
 
 
 def with_flags(*kinds: type) -> Callable[[Command], Command]:
-    """Give a command a flag for each option of these parts. `**options` gets those given."""
+    """Return a decorator that gives a command a flag for each option of these dataclasses.
+
+    The command's `**options` gets only those that the user gave, parsed.
+    """
     options = [*declared(*kinds)]
 
     def decorate(function: Command) -> Command:
+        """Return `function` wrapped, with a flag for each option."""
+
         @wraps(function)
         def command(**values: Any) -> None:
+            """Call `function` with the flags that were given, parsed, and without the others."""
             for member, declaration in options:
                 if (value := values.pop(member.name, None)) not in (None, ()):
                     values[member.name] = declaration.parse(value) if declaration.metavar else value
@@ -61,7 +68,10 @@ def with_flags(*kinds: type) -> Callable[[Command], Command]:
 
 
 def fill_in_values(command: click.Command, arguments: list[str]) -> list[str]:
-    """Give each flag whose value may be left out its value, so that it takes no input for one."""
+    """Return the arguments, with `=VALUE` added to each flag whose optional value was left out.
+
+    Otherwise click would take the input that follows such a flag for its value.
+    """
     flags = (each for each in command.params if isinstance(each, _Flag))
     bare = {flag.opts[0]: flag.bare for flag in flags if flag.bare}
     filled = list(arguments)

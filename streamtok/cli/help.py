@@ -132,9 +132,11 @@ class GroupedCommand(click.Command):
 
     @property
     def _name(self) -> str:
+        """The command's name, which is that of the module that defines it."""
         return str(self.callback.__module__).rpartition(".")[2]
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Write the help's examples, its options under their headings, and a note on counts."""
         with formatter.section("Examples"):
             for example in PAGES[self._name].examples:
                 formatter.write(

@@ -77,7 +77,7 @@ def command(tokenizer: str, text: str | None, chat: bool, **options: Any) -> Non
 
 
 def _read(text: str) -> str:
-    """Return the text to inspect, from standard input if it is "-". Refuse one too long."""
+    """Return `text`, or standard input if it is "-". Too long or not UTF-8 is an `InputError`."""
     try:
         if text == "-":
             with open(sys.stdin.fileno(), encoding="utf-8-sig", newline="", closefd=False) as file:
@@ -95,7 +95,10 @@ def _read(text: str) -> str:
 
 
 def _chat_row(text: str | None) -> dict[str, Any]:
-    """Return a row with a conversation: from JSON, from a file of it, or the example."""
+    """Return the row with the conversation in `text`: JSON, or the path of a file of it.
+
+    Of several rows it takes the first, and for None an example. Bad JSON is an `InputError`.
+    """
     if text is None:
         return {"messages": _EXAMPLE}
     try:
@@ -172,6 +175,7 @@ def _pipeline(tokenizer: Tokenizer) -> Table:
     grid = _grid()
 
     def add_steps(*parts: str) -> None:
+        """Add a row for each step of the tokenizer's stages of these names, or "none"."""
         for part in parts:
             lines = [_describe(step) for step in steps_of(getattr(tokenizer, part))] or ["none"]
             for number, line in enumerate(lines):
@@ -226,6 +230,7 @@ def _options(fields: dict[str, Any]) -> str:
     """Return options as "name=value, ...", cut short if they are long."""
 
     def shown(value: Any) -> str:
+        """Return an option's value as text: a regex between slashes, and else its `repr`."""
         if isinstance(value, dict) and "Regex" in value:
             return f"/{value['Regex']}/"
         return repr(value["String"] if isinstance(value, dict) else value)

@@ -45,7 +45,10 @@ def command(folder: str, row: int | None, token: int | None, as_json: bool, **op
 
 
 def places(tokens: Tokens, row: int | None, token: int | None) -> list[DocumentSpan]:
-    """Return the span of the token, or of each document in the row, that the flags name."""
+    """Return the span of the token, or of each document in the row, that the flags name.
+
+    Raises a usage error unless just one is given, and `InputError` if it is out of range.
+    """
     try:
         if token is not None and row is None:
             if token >= tokens.total:

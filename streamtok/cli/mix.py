@@ -32,6 +32,7 @@ def command(
     """
 
     def show_plan(plan: MixPlan) -> None:
+        """Print the plan, which with --json only a dry run does. End the command if it is one."""
         if not as_json:
             print(printable(str(plan)), flush=True)
         elif dry_run:
@@ -40,6 +41,7 @@ def command(
             raise click.exceptions.Exit
 
     def show(now: Progress) -> None:
+        """Update the bar with the mix's phase and its number of documents."""
         phase = "Reading" if now.phase == "Encoding" else now.phase
         bar.update(phase, now.fraction, f"{now.documents:,} documents")
 
@@ -58,7 +60,7 @@ def command(
 
 
 def _weights(sources: tuple[str, ...]) -> dict[str, float]:
-    """Parse arguments of the form `FOLDER=WEIGHT`."""
+    """Return each folder's weight from arguments `FOLDER=WEIGHT`, or raise `InputError`."""
     weights = {}
     for source in sources:
         folder, _, weight = source.rpartition("=")
