@@ -35,6 +35,7 @@ class RowError(InputError):
     """
 
     def __init__(self, row: int, cause: str) -> None:
+        """Make the error of one row, which is then the only entry of `causes`."""
         super().__init__(row, cause)
         self.row = row
         self.cause = cause

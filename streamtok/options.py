@@ -36,18 +36,18 @@ class Declaration(NamedTuple):
 
 
 def option(default: T, help: str, metavar: str | None = None, **details: Any) -> T:
-    """Declare an option. `details` are the other fields of `Declaration`."""
+    """Return the dataclass field of an option. `details` are the other fields of `Declaration`."""
     declaration = Declaration(help, metavar, **details)
     return field(default=default, metadata={Declaration: declaration})
 
 
 def names_option(help: str, **details: Any) -> Any:
-    """Declare an option that takes names: in a list, or in one string with commas."""
+    """Return the dataclass field of an option that takes names: a list, or a string with commas."""
     return option(None, help, "A,B", parse=",".join, repeats=True, **details)
 
 
 def declared(*parts: Any) -> Iterator[tuple[Field[Any], Declaration]]:
-    """Yield the options of these dataclasses, or of their instances."""
+    """Yield the field and declaration of each option of these dataclasses or their instances."""
     for part in parts:
         for member in fields(part):
             if Declaration in member.metadata:
@@ -69,7 +69,7 @@ def build(kind: type[T], given: Mapping[str, Any]) -> T:
 
 
 def values_of(*parts: Any) -> dict[str, Any]:
-    """Return the value of each option of these parts that shapes the output."""
+    """Return, by name, the value of each option of these instances that shapes the output."""
     return {
         member.name: getattr(part, member.name)
         for part in parts
@@ -99,13 +99,16 @@ def in_use(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def taking(*kinds: type, refused: Mapping[str, str] | None = None) -> Callable[[F], F]:
-    """Give a function with `**options` the signature and help of these dataclasses' options.
+    """Return a decorator that gives a function with `**options` these dataclasses' options.
+
+    They enter its signature and its help, and any other keyword is a `TypeError`.
 
     For type checkers, annotate `**options` with its class in `keywords.py`. `refused` has the
     message for each option that users may well try, and that the function cannot take.
     """
 
     def decorate(function: F) -> F:
+        """Return `function` wrapped, with the options in its signature and docstring."""
         signature = inspect.signature(function)
         own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
         added, lines = [], ["", "Options:"]
@@ -119,6 +122,7 @@ def taking(*kinds: type, refused: Mapping[str, str] | None = None) -> Callable[[
 
         @wraps(function)
         def checked(*arguments: Any, **options: Any) -> Any:
+            """Call `function`, or raise for a keyword that is unknown or `refused`."""
             if unknown := [name for name in options if name not in signature.parameters]:
                 if refused and unknown[0] in refused:
                     raise InputError(refused[unknown[0]])
@@ -140,7 +144,10 @@ _COUNT = re.compile(r"(\d{1,20}(?:\.\d{0,20})?(?:e\+?\d{1,2})?) *([kmbgt]?)")
 
 
 def parse_size(size: int | str, option: str) -> int:
-    """Return the bytes in a size such as `4096`, `"500MB"` or `"1.5 GiB"`."""
+    """Return the bytes in a size such as `4096`, `"500MB"` or `"1.5 GiB"`.
+
+    Raises `InputError`, naming `option`, if the size is malformed or zero.
+    """
     match = re.fullmatch(r"(\d{1,20}(?:\.\d*)?) *(?:([kmgt])(i?))?b?", str(size).strip().lower())
     if match:
         number, prefix, binary = match.groups("")
@@ -169,7 +176,7 @@ def format_size(count: float) -> str:
 
 
 def listed(names: Iterable[str]) -> str:
-    """Quote the first few names, for a message."""
+    """Return the first few names, quoted and joined by commas, for a message."""
     shown = [repr(name[:60]) for name in names]
     return ", ".join(shown[:_NAMES_SHOWN] + ["..."] * (len(shown) > _NAMES_SHOWN))
 
@@ -183,7 +190,10 @@ Names = str | Iterable[str] | None
 
 
 def as_names(names: Names) -> tuple[str, ...]:
-    """Take names as a list, or as one string with commas."""
+    """Return the distinct names in an iterable or a string with commas. None gives none.
+
+    They keep their order, and those of a set are sorted.
+    """
     if isinstance(names, str):
         names = [name.strip() for name in names.split(",") if name.strip()]
     elif isinstance(names, set | frozenset):

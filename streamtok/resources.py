@@ -53,7 +53,10 @@ def count_cores() -> int:
 
 
 def count_workers(workers: int | None) -> int:
-    """Return `workers`, or by default as many as the cores and the memory allow."""
+    """Return `workers`, or for None as many as the cores, cgroup limits and Slurm allow.
+
+    Raises `InputError` if `workers` is not a positive whole number.
+    """
     if workers is not None:
         check_number("workers", workers, "a positive whole number", low=1)
         return workers

@@ -44,11 +44,13 @@ class ProgressBar:
         self._due = now + (_REDRAW_SECONDS if self._on_terminal else _LOG_SECONDS)
 
     def __enter__(self) -> ProgressBar:
+        """Return the bar, which on a terminal now shows its starting title, unless quiet."""
         if self._on_terminal:
             self.update(self._start, None, "")
         return self
 
     def __exit__(self, *failure: object) -> None:
+        """Erase the bar, if one was drawn."""
         if self._bar:
             self._bar.stop()
 
@@ -90,7 +92,10 @@ _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u20
 
 
 def printable(text: str) -> str:
-    """Escape control characters, so that a file name or data cannot command the terminal."""
+    """Return the text with control characters escaped, but for line feeds.
+
+    A file name or data then cannot command the terminal.
+    """
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
