@@ -7,15 +7,14 @@ from typing import Any
 
 import click
 
-from ..storage.atomic import replacing
-from ..storage.folder import storage_errors
-from ..terminal import ProgressBar, say
+from ..terminal import ProgressBar
 from ..training.compare.measure import compare
 from ..training.compare.page import render_page
 from ..training.job.summing import OPTIONS
 from . import arguments
 from .flags import with_flags
 from .help import GroupedCommand
+from .html_file import prepare_page, write_page
 from .misplaced import refuse_corpus
 
 
@@ -50,10 +49,7 @@ def command(as_json: bool, html: Path | None, quiet: bool, **options: Any) -> No
     for name in options["tokenizers"]:
         refuse_corpus(name, "repeat --on for each input, and put a pattern in quotes")
     if html:
-        if html.exists() and html.suffix.lower() not in (".html", ".htm") and html.stat().st_size:
-            raise click.UsageError(f"--html would replace {html}, which is no page: name another")
-        with storage_errors(f"make the folder {html.parent}", "Choose another --html"):
-            html.parent.mkdir(parents=True, exist_ok=True)
+        prepare_page(html)
     with ProgressBar(quiet, "Listing the inputs") as bar:
         begun: dict[str, int] = {}
 
@@ -64,9 +60,7 @@ def command(as_json: bool, html: Path | None, quiet: bool, **options: Any) -> No
 
         comparison = compare(progress=show, **options)
     if html:  # first, since a closed pipe ends the command
-        with replacing(html) as file:
-            file.write(render_page(comparison).encode(errors="backslashreplace"))
-        say(f"Wrote {html}")
+        write_page(html, render_page(comparison))
     if as_json:
         print(json.dumps([*map(asdict, comparison.figures)], indent=2))
     else:

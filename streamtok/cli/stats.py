@@ -11,11 +11,11 @@ import click
 import pyarrow as pa
 
 from ..jobs.reports.opening import OPTIONS
-from ..storage.atomic import replacing
-from ..terminal import ProgressBar, say
+from ..terminal import ProgressBar
 from . import arguments
 from .flags import with_flags
 from .help import GroupedCommand
+from .html_file import prepare_page, write_page
 
 
 @click.command(cls=GroupedCommand)
@@ -34,6 +34,8 @@ def command(folder: str, as_json: bool, html: Path | None, quiet: bool, **option
     from ..jobs.reports.stats.measure import stats
     from ..jobs.reports.stats.page import render_page
 
+    if html:
+        prepare_page(html)
     # The default pool keeps each buffer that a huge row outgrows while Arrow decodes it.
     pa.set_memory_pool(pa.system_memory_pool())
     with ProgressBar(quiet) as bar:
@@ -47,7 +49,4 @@ def command(folder: str, as_json: bool, html: Path | None, quiet: bool, **option
 
         print_figures(figures)
     if html:
-        html.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(html) as file:
-            file.write(render_page(figures).encode(errors="backslashreplace"))
-        say(f"Wrote {html}")
+        write_page(html, render_page(figures))
