@@ -43,6 +43,7 @@ class Selection:
     structured: bool = False  # whether the column to encode may hold any value
 
     def __post_init__(self) -> None:
+        """Add `source_file` to the columns that are read, if the template names it."""
         if any(name == SOURCE_FILE for _, name in self.template):
             vars(self).update(reads=tuple(dict.fromkeys((*self.reads, SOURCE_FILE))))
 
@@ -195,7 +196,7 @@ class Selection:
     def _others(
         self, index: ColumnIndex, names: Mapping[str, int], unwanted: list[str]
     ) -> dict[str, pa.Field]:
-        """Return the output field of every column to carry, without the `unwanted` paths."""
+        """Return by name the output field of each column to carry, less the `unwanted` paths."""
         removed: dict[str, list[list[str]]] = defaultdict(list)
         for path in unwanted:
             removed[root_of(path, names)].append([] if path in names else path.split(".")[1:])

@@ -50,9 +50,11 @@ class _SmallReads:
         self._raw = raw
 
     def read(self, size: int) -> Any:
+        """Return up to `size` bytes, but no more than 64 KiB."""
         return self._raw.read(min(size, _INPUT_BYTES))
 
     def readinto(self, buffer: Any) -> Any:
+        """Read no more than 64 KiB into `buffer`, and return the number of bytes."""
         return self._raw.readinto(memoryview(buffer)[:_INPUT_BYTES])
 
 
@@ -85,7 +87,10 @@ class _JoinedStreams:
         return b""
 
     def _after_padding(self, data: bytes) -> bytes:
-        """Pass over the zeros that follow a stream, and return the start of the next, if any."""
+        """Skip the zeros after a stream, and return the next one's first bytes, if any.
+
+        `data` has been read already. Raises `OSError` if the padding's length is not allowed.
+        """
         zeros = 0
         while True:
             rest = data.lstrip(b"\0")

@@ -19,7 +19,7 @@ Metadata = dict[bytes, bytes] | None
 
 
 def carried_features(schema: pa.Schema, carried: Mapping[str, pa.Field]) -> Metadata:
-    """Return schema metadata with the features of the columns that are carried from one input.
+    """Return schema metadata with the `datasets` features of carried columns, or None if none.
 
     `carried` maps each one's name or path in `schema` to its output field.
     """
@@ -116,7 +116,7 @@ def _fitted(feature: Any, kind: pa.DataType) -> Any:
 
 
 def _says_more(feature: Any) -> bool:
-    """Whether a feature holds anything that does not follow from its column's Arrow type."""
+    """Whether a `datasets` feature holds anything that its column's Arrow type does not."""
     if isinstance(feature, list):
         return any(map(_says_more, feature))
     if not isinstance(feature, dict):

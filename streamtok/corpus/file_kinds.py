@@ -40,7 +40,7 @@ _FIRST_BYTES = re.compile(
 
 
 def split_name(name: str) -> tuple[str, str | None, str | None]:
-    """Return the stem, kind and codec of a file name such as `web.jsonl.gz`."""
+    """Return the stem, kind and codec of a name such as `web.jsonl.gz`; None for one it lacks."""
     stem, suffix = _split_suffix(name)
     if codec := _CODECS.get(suffix):
         stem, suffix = _split_suffix(stem)
@@ -49,7 +49,7 @@ def split_name(name: str) -> tuple[str, str | None, str | None]:
 
 
 def read_name(name: str) -> tuple[str, str | None, str | None]:
-    """Return the last suffix, kind and codec of a file name that has no folders.
+    """Return the last suffix, kind and codec of a bare file name. The last two may be None.
 
     It caches by suffix, and so is quicker than `split_name` for many names.
     """
@@ -61,12 +61,15 @@ def read_name(name: str) -> tuple[str, str | None, str | None]:
 
 @lru_cache(1024)
 def _read_ending(*suffixes: str) -> tuple[str, str | None, str | None]:
-    """Return what `read_name` does for a name that ends with these suffixes."""
+    """Return the last suffix, kind and codec of a file name that ends with these suffixes."""
     return suffixes[-1].lower(), *split_name(".".join(("name", *suffixes)))[1:]
 
 
 def holds_rows(name: str) -> bool:
-    """Tell whether a name is surely a dataset's. Plain .json and .csv files have other uses too."""
+    """Tell whether a file name is that of Parquet, Arrow, JSON Lines or compressed JSON.
+
+    Such a file is surely a dataset's. Plain .json and .csv files have other uses too.
+    """
     _, kind, codec = split_name(name)
     return kind in TABLES or (kind == "jsonl" and (bool(codec) or name[-5:].lower() != ".json"))
 
@@ -79,7 +82,7 @@ def _split_suffix(path: str) -> tuple[str, str]:
 
 
 def parse_format(input_format: str) -> tuple[str, str | None]:
-    """Return the kind and codec of a format such as `jsonl.zst`."""
+    """Return the kind and codec of a format such as `jsonl.zst`, or raise `InputError`."""
     suffixes = re.sub(r"\.gzip$", ".gz", str(input_format).strip().lower().lstrip("."))
     stem, kind, codec = split_name(f"name.{suffixes}")
     if kind is None or stem != "name":
@@ -98,7 +101,7 @@ def is_binary(head: bytes) -> bool:
 
 
 def form_of(head: bytes) -> str | None:
-    """Return the suffix that a file with these first bytes should have, such as `gz`, if any."""
+    """Return the suffix, such as `gz`, of the binary format that `head` begins, or None."""
     return match.lastgroup if (match := _FIRST_BYTES.match(head)) else None
 
 

@@ -85,6 +85,7 @@ class Problem(NamedTuple):
     cause: str
 
     def __str__(self) -> str:
+        """Return the problem as a message, such as "a.jsonl, line 7: CAUSE"."""
         return f"{self.url}{', ' if self.place else ''}{self.place}: {self.cause}"
 
 
@@ -110,6 +111,7 @@ class FileBatch(NamedTuple):
         """Yield the table in batches of up to that many rows, without the problems."""
 
         def place(start: int, row: int) -> str:
+            """Return where a row of the batch that begins at row `start` is in the input."""
             return self.place(start + row)
 
         for start in range(0, self.table.num_rows, rows):

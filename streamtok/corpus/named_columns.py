@@ -63,7 +63,10 @@ class _JsonSearch:
         self._size = 0
 
     def read(self, file: InputFile, layout: Layout, most_blocks: float) -> bool:
-        """Search up to `most_blocks` blocks of a file, and return whether the file has ended."""
+        """Search up to `most_blocks` blocks of a file, and return whether it was read to its end.
+
+        Names that are found leave `missing`. A damaged file counts as ended, and is noted.
+        """
         from .formats.jsonl import search_fields
 
         blocks = search_fields(file, layout.sections[0].form, self.missing)

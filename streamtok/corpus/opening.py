@@ -42,7 +42,7 @@ def open_bytes(file: InputFile, start: int = 0, stop: int | None = None) -> Iter
 
 @contextmanager
 def _open(file: InputFile, start: int, stop: int | None) -> Iterator[io.BufferedReader]:
-    """Open a local or remote file. A remote one starts to fetch from `start` to `stop`."""
+    """Open a local or remote file at its start. Given `stop`, a remote one prefetches the range."""
     if not is_remote(file.url):
         with open(file.url, "rb") as stream:
             yield stream
@@ -76,6 +76,7 @@ def check_unchanged(file: InputFile) -> None:
     listed = Identity(file.size, file.version)
 
     def differs(entry: Entry) -> bool:
+        """Whether an entry's size or version conflicts with the listed one."""
         return listed.differs(Identity(entry.size, entry.version))
 
     with storage_errors(f"read {file.url}", RESUME):

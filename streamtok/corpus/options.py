@@ -37,6 +37,7 @@ class ReadOptions:
     column_names: Names = names_option("The columns of CSV files that have no header.")
 
     def __post_init__(self) -> None:
+        """Raise `InputError` for bad or conflicting options, and make `column_names` a tuple."""
         if self.on_error not in ("stop", "skip"):
             raise InputError(f"on_error must be 'stop' or 'skip', not {self.on_error!r}")
         if self.quoting not in (None, "none", "excel"):
@@ -69,6 +70,7 @@ class CarryOptions:
     drop: Names = names_option("Do not store these input columns.")
 
     def __post_init__(self) -> None:
+        """Make `keep` and `drop` tuples or None, and raise `InputError` if they overlap."""
         keep, drop = as_names(self.keep), as_names(self.drop)
         if both := [*filter(NameIndex(drop).find, keep)]:
             raise InputError(f"{both[0]!r} is in both keep and drop: choose one")

@@ -16,6 +16,7 @@ class ColumnIndex:
     """Finds columns and members of structs, by the names that a user gives."""
 
     def __init__(self, schema: pa.Schema) -> None:
+        """Index the names and types of the schema's top-level columns."""
         self.types = dict(zip(schema.names, schema.types, strict=True))
         self._schema = schema
         self._names = NameIndex(self.types)

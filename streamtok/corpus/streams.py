@@ -57,6 +57,7 @@ class Filter(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
+        """Copy bytes of at most one piece to `buffer`, and return how many: 0 at the end."""
         piece = self._piece or memoryview(self.next_piece(min(len(buffer), _PIECE_BYTES)))
         size = min(len(piece), len(buffer))
         buffer[:size], self._piece = piece[:size], piece[size:]
@@ -71,6 +72,7 @@ class _InPieces(Filter):
         self._piece = memoryview(head)
 
     def next_piece(self, wanted: int) -> bytes:
+        """Return up to `wanted` bytes of the wrapped stream."""
         return bytes(self._stream.read(wanted))
 
 
@@ -78,10 +80,12 @@ class _PlainText(Filter):
     """A stream that drops another's byte-order mark, and turns its CRLF into LF."""
 
     def __init__(self, stream: Stream) -> None:
+        """Read the stream's first bytes, and drop them if they are a byte-order mark."""
         self._stream = stream
         self._held = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
 
     def next_piece(self, wanted: int) -> bytes:
+        """Return about `wanted` bytes with LF for CRLF. A final CR waits for the next piece."""
         more = self._stream.read(max(wanted, 2))
         piece, self._held = self._held + more, b""
         if len(more) > 1 and piece.endswith(b"\r"):
@@ -100,7 +104,10 @@ def as_plain_text(stream: Stream) -> Stream:
 
 
 def read_head(stream: Stream) -> bytes:
-    """Return a stream's first bytes. Refuse UTF-16, most of whose lines would pass for UTF-8."""
+    """Read a stream's first 64 KiB, or raise `BadFileError` if they show UTF-16 or UTF-32.
+
+    Most lines of UTF-16 would pass for UTF-8.
+    """
     head = stream.read(HEAD_BYTES)
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise BadFileError("it is in UTF-16 or UTF-32: save it as UTF-8")

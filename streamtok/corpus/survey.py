@@ -116,7 +116,7 @@ def survey_corpus(
 def _separated(
     results: Iterable[SurveyedFile | Problem], skip: bool
 ) -> tuple[list[SurveyedFile], list[Problem]]:
-    """Separate the results of surveys into readable inputs and bad files.
+    """Return the readable inputs among the results of surveys, and then the bad files.
 
     Without `skip` it stops once the job is sure to fail, since a bad file can be slow to read.
     """
@@ -133,7 +133,7 @@ def _separated(
 
 
 def _check_kind_options(files: list[InputFile], selection: Selection) -> None:
-    """Raise `InputError` for an option, such as `quoting`, whose kind of file no input is."""
+    """Raise `InputError` if an option for one kind of file, such as `quoting`, fits no input."""
     for option, (kind, name, suffix) in _KIND_OPTIONS.items():
         if getattr(selection.read, option) and kind not in map(_reader_name, files):
             raise InputError(

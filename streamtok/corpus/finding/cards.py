@@ -30,7 +30,10 @@ class DatasetConfig(NamedTuple):
 
 
 def read_configs(url: str, size: int) -> list[DatasetConfig]:
-    """Return the configs that the dataset card at `url` defines. Any other README has none."""
+    """Return the configs of the dataset card at `url`, or raise `InputError` if it is malformed.
+
+    A README that is no such card has none.
+    """
     with storage_errors(f"read {url}", REMEDY):
         tree, path = tree_of(url)
         content = tree.read(path, 0, min(size, _MOST_BYTES))
@@ -50,7 +53,10 @@ def read_configs(url: str, size: int) -> list[DatasetConfig]:
 
 
 def _load(text: str) -> Any:
-    """Parse YAML with every value as a string, so that a config `no` or `2020` keeps its name."""
+    """Parse YAML with every scalar as a string, or raise `ValueError` if it is bad or too deep.
+
+    That way a config `no` or `2020` keeps its name.
+    """
     import yaml
 
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -68,7 +74,7 @@ def _load(text: str) -> Any:
 
 
 def _configs(entries: Any) -> list[DatasetConfig]:
-    """Convert the value of a card's `configs` key. Raises `ValueError` if it is malformed."""
+    """Return the configs in the value of a card's `configs` key. A malformed value raises."""
     if not isinstance(entries, list | str):
         raise ValueError("`configs` is no list")
     configs, count = [], 0
@@ -100,6 +106,7 @@ def _data_files(value: Any) -> list[tuple[str | None, list[Any]]]:
 
 
 def _as_list(value: Any) -> list[Any]:
+    """Return a list as it is, and any other value as a list of one."""
     return value if isinstance(value, list) else [value]
 
 

@@ -39,9 +39,10 @@ class _Card(NamedTuple):
 def apply_cards(
     found: list[Found], asked: str | None, exclusions: Exclusions, remote: bool
 ) -> Stated:
-    """Drop from `found` the files outside the config `asked`, or the default config.
+    """Drop from `found` the files outside the config `asked`, or outside the default config.
 
-    Return the splits that the dataset cards state for the files that stay.
+    Return the splits that the dataset cards state for the files that stay. Raises `InputError` if
+    the config does not exist, or if one must be chosen.
     """
     cards = _cards([each.listing for each in found], asked, exclusions, remote)
     names = {config.name: None for card in cards.values() for config in card.configs}
@@ -170,6 +171,7 @@ def _cards(
     """Read the dataset cards in and above the inputs. Return those with configs, by folder."""
 
     def read(file: Listed) -> _Card:
+        """Read the configs of a dataset card that is among the inputs' files."""
         return _Card(file.url, read_configs(file.url, file.entry.size or 0), True)
 
     listed_cards = {
@@ -202,7 +204,7 @@ def _folders_above(listing: Listing, asked: str | None) -> list[str]:
 
 
 def _outer_card(url: str) -> _Card:
-    """Read a README above the inputs. One that is missing or unreadable has no configs."""
+    """Return the card at `url`, above the inputs. A missing or unreadable one has no configs."""
     with suppress(StreamtokError), storage_errors(f"read {url}", REMEDY):
         tree, path = tree_of(url)
         if (entry := tree.entry(path)) and entry.size and not entry.is_folder:

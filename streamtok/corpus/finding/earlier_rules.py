@@ -29,7 +29,10 @@ _EDGE = r"[-._ 0-9/]"
 
 
 def was_hidden(entry: Entry, as_txt: bool) -> bool:
-    """Whether those releases skipped this entry, whose name starts with a dot or underscore."""
+    """Whether releases before 0.2 skipped an entry whose name starts with a dot or underscore.
+
+    `as_txt` says that the input format was given as plain text.
+    """
     if entry.name.startswith("_") and as_txt:
         folders = ("__pycache__", "_temporary")
         return entry.name in folders if entry.is_folder else "." not in entry.name
@@ -46,7 +49,10 @@ def read_earlier(listing: Listing, has_format: bool, as_txt: bool) -> Found:
 
 
 def keep_earlier_split(found: list[Found], asked: str) -> None:
-    """Drop from `found` the files that releases before 0.2 did not count in the `asked` split."""
+    """Drop from `found` the files that releases before 0.2 did not count in the `asked` split.
+
+    Raises `InputError` if no file is in that split.
+    """
     asked = _SPLIT_OF.get(asked.lower(), asked)
     present: set[str] = set()
     for each in found:

@@ -76,6 +76,7 @@ class FindOptions:
     defers_peeking: bool = False
 
     def __post_init__(self) -> None:
+        """Raise `InputError` for a bad option, and make `exclude` a sorted tuple or None."""
         if self.input_format is not None:
             parse_format(self.input_format)
         for name, example in (("split", "train"), ("config", "en")):
@@ -124,7 +125,7 @@ def _find(
     shards_in: ShardsIn,
     whole_files: bool,
 ) -> list[InputFile]:
-    """List the named inputs, choose their data files, and drop or refuse duplicates."""
+    """Return the data files of the named inputs, sorted by URL. Repeats are dropped or refused."""
     remote, earlier = any(map(is_remote, names)), options.earlier_rules
     given, given_codec = parse_format(options.input_format) if options.input_format else (None,) * 2
     exclusions = Exclusions(options.exclude or ())
@@ -158,7 +159,10 @@ def _find(
 
 
 def peeked(files: list[InputFile], options: FindOptions) -> list[InputFile]:
-    """Check the first bytes of those files whose name or size leaves a doubt, and return all."""
+    """Return the files with codecs corrected by their first bytes, and refuse Git LFS pointers.
+
+    Only a file whose name or size leaves a doubt is read.
+    """
     if files[:1] and files[0].dataset is not None:
         return files
     unsure = bool(options.input_format and not parse_format(options.input_format)[1])
@@ -166,7 +170,10 @@ def peeked(files: list[InputFile], options: FindOptions) -> list[InputFile]:
 
 
 def _dataset_file(dataset: Any, options: FindOptions) -> InputFile:
-    """Describe a `datasets.Dataset` as an input file, with its fingerprint as the version."""
+    """Describe a `datasets.Dataset` as an input file, with its fingerprint as the version.
+
+    Raises `InputError` if an option that chooses files is set.
+    """
     if (
         options.input_format
         or options.split not in (None, ALL)
@@ -181,7 +188,7 @@ def _dataset_file(dataset: Any, options: FindOptions) -> InputFile:
 
 
 def _patterns(exclude: Any) -> tuple[str, ...]:
-    """Check the `exclude` option, and return it as a sorted tuple of distinct patterns."""
+    """Return the `exclude` option as sorted, distinct patterns, or raise `InputError`."""
     several = isinstance(exclude, Iterable) and not isinstance(exclude, str)
     patterns = list(exclude) if several else [] if exclude is None else [exclude]
     if not all(isinstance(each, str | os.PathLike) and os.fspath(each) for each in patterns):
@@ -190,7 +197,7 @@ def _patterns(exclude: Any) -> tuple[str, ...]:
 
 
 def _names(inputs: Any) -> list[str]:
-    """Check the user's `inputs`, and return them as a list of paths, patterns and URLs."""
+    """Return the user's `inputs` as a list of paths, patterns and URLs, or raise `InputError`."""
     names = []
     several = isinstance(inputs, Iterable) and not isinstance(inputs, str | dict)
     for name in inputs if several else [inputs]:
@@ -228,10 +235,10 @@ def _list(search: Search, ignore: Callable[[str], bool], earlier: bool, name: st
 
 
 def _without_excluded(listings: list[Listing], exclusions: Exclusions) -> list[Listing]:
-    """Drop the named and matched files that `--exclude` covers. Folders were filtered already.
+    """Return the listings without what `--exclude` covers, or raise `InputError` if none is left.
 
-    A pattern can also exclude any folder below the one that all inputs share, which matters when a
-    shell has expanded `*/*`.
+    The files within a folder were filtered already. A pattern can also exclude any folder below the
+    one that all inputs share, which matters when a shell has expanded `*/*`.
     """
     if not exclusions:
         return listings
@@ -299,7 +306,7 @@ def _choose(
     whole_files: bool,
     remote: bool,
 ) -> None:
-    """Narrow `found` to the config and the split, and refuse what stays unclear."""
+    """Keep in `found` only the chosen config and split, or raise `InputError` if unclear."""
     split, strict = options.split, not options.earlier_rules
     uses_cards = options.config or (strict and split != ALL and (split or not whole_files))
     stated = apply_cards(found, options.config, exclusions, remote) if uses_cards else {}
@@ -315,7 +322,10 @@ def _choose(
 
 
 def _input_file(file: Listed, given: str | None, given_codec: str | None) -> InputFile:
-    """Convert a listed file to an `InputFile`. A given kind or codec overrides its name's."""
+    """Convert a listed file to an `InputFile`, or raise `InputError` if its size is unknown.
+
+    A given kind or codec overrides its name's.
+    """
     url, label, _, _, kind, codec, entry, _, _ = file
     if entry.size is None:
         raise InputError(f"the server does not tell the size of {url}: download it first")

@@ -20,11 +20,13 @@ class Glob:
     """A glob pattern that is matched against whole paths, in linear time however many `**`."""
 
     def __init__(self, pattern: str) -> None:
+        """Split the pattern at its slashes, and note the literal `prefix` of every match."""
         self.prefix = _WILDCARD.split(pattern)[0]  # the literal text that starts every match
         self._parts = pattern.split("/")
         self._after_folder = cache(self._after)
 
     def matches(self, path: str) -> bool:
+        """Tell whether the pattern matches the whole of `path`."""
         folder, slash, name = path.rpartition("/")
         before = self._after_folder(folder if slash else None)
         last = len(self._parts) - 1
@@ -67,15 +69,17 @@ class Exclusions:
     """The patterns of `--exclude`. Each matches a name, or the end of a path."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
+        """Compile each pattern to match whole URLs."""
         self._globs = {pattern: Glob(_for_whole_urls(pattern)) for pattern in patterns}
         self._used: set[str] = set()
         self._has_folder = cache(self.has)
 
     def __bool__(self) -> bool:
+        """Whether there is any pattern."""
         return bool(self._globs)
 
     def has(self, url: str) -> bool:
-        """Tell whether a pattern matches this file or folder itself."""
+        """Tell whether a pattern matches this file or folder itself, and note those that do."""
         matching = [pattern for pattern, glob in self._globs.items() if glob.matches(url)]
         self._used.update(matching)
         return bool(matching)

@@ -81,7 +81,7 @@ def refuse_index_page(file: Listed) -> None:
 
 
 def likely_format(file: Listed) -> str | None:
-    """Return the `input_format` that a file's first bytes suggest, or None if it has no text."""
+    """Return the `input_format` that a file's first bytes suggest, or None if none can read it."""
     size = file.entry.size
     head: bytes | None = stored_head(file.url, size)
     form = form_of(head or b"")

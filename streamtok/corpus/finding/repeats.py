@@ -50,7 +50,10 @@ def _may_repeat(files: list[Listed]) -> bool:
 
 
 def _inodes(folder: str) -> dict[str, int]:
-    """Return the inode of each name in a folder, from one scan without a `stat` for each file."""
+    """Return the inode of each name in a folder, or nothing if it cannot be listed.
+
+    It takes one scan, without a `stat` for each file.
+    """
     with suppress(OSError), os.scandir(folder or "/") as entries:
         return {entry.name: entry.inode() for entry in entries}
     return {}
@@ -89,7 +92,7 @@ def refuse_copies(files: list[InputFile], found: list[Found]) -> None:
 
 
 def _singled_out(found: list[Found]) -> set[str]:
-    """Return the URLs that were named, or matched by a pattern for files of one suffix."""
+    """Return the URLs of data files that were named, or matched by a pattern for one suffix."""
     return {
         file.url
         for each in found

@@ -48,7 +48,7 @@ def _is_source(file: Listed) -> bool:
 
 
 def _is_tree(listing: Listing, sources: list[Listed]) -> bool:
-    """Whether an input is a source tree, rather than a dataset that was named along with one.
+    """Whether an input is a source tree and not a dataset. Raises `InputError` if it is unclear.
 
     A tree has more `sources` than files of rows, which are then its test data. An input that has
     sources, but not more, is refused.

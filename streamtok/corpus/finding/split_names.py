@@ -45,7 +45,7 @@ _NO_SPLIT = Membership()
 
 
 def memberships(inputs: Sequence[Paths]) -> list[list[Membership]]:
-    """Infer the splits of every file from its path. Return a list for each input."""
+    """Return, for each input, the splits that each of its files is in, judging by their paths."""
     shapes = [_shape("\0".join(each.labels)) for each in inputs]
     roots = [_shape(f"{each.root}/") for each in inputs]
     shared = len(shared_folder(root[:-1] for root in roots))  # each root keeps its own name
@@ -77,6 +77,10 @@ class _SplitInference:
     """
 
     def __init__(self, roots: list[str], labels: list[list[str]]) -> None:
+        """Index the split words in the names of all files and folders.
+
+        `roots` has each input's folder, and `labels` the paths of its files below that.
+        """
         self._paths = {root + each for root, own in zip(roots, labels, strict=True) for each in own}
         self._shared = len(shared_folder(self._paths))
         folders = {path.rpartition("/")[0] for path in self._paths}
@@ -102,7 +106,7 @@ class _SplitInference:
         self._of_folder = cache(self._of_path)
 
     def _add_if_beside_training(self, path: str) -> None:
-        """Note a held-out word in a path's last name that only a training file shows to be one.
+        """Record a split word in a path's last name if a training file beside it confirms it.
 
         That is `development` beside `train`, `myTest` beside `myTrain`, or `kind=val` beside
         `kind=train`. The training file's word is noted too.
@@ -122,7 +126,7 @@ class _SplitInference:
             self._words[path] = words
 
     def of_input(self, root: str, labels: list[str]) -> list[Membership]:
-        """Return the membership of each file of one input, given by its path below `root`."""
+        """Return the splits of each file of one input, given by its path below `root`."""
         of_label = {label: self._of_path(root + label, len(root)) for label in set(labels)}
         if shared := self._split_of_shared_folders(root, labels[0]):
             # All files lie in a held-out split's folder. That is their split, unless some name
@@ -179,7 +183,7 @@ class _SplitInference:
         return frozenset(SPLIT_OF[word[1]] for word in self._words[path])
 
     def _around(self, path: str) -> tuple[str, str]:
-        """Return the text before and after the first split's word in a path's last name."""
+        """Return the parts of a path before and after the first split word in its last name."""
         word = self._words[path][0]
         start = len(path) - len(word.string)
         return path[: start + word.start()], re.sub("0+", "0", path[start + word.end() :])
@@ -198,9 +202,9 @@ class _SplitInference:
         return bool(after) and not {before + after[1:], before[:-1] + after}.isdisjoint(self._names)
 
     def _is_ordinary(self, path: str, root_length: int) -> bool:
-        """Whether the split words in a name are just ordinary English, as in `dev-docs`.
+        """Whether the split words in a path's last name are ordinary English, as in `dev-docs`.
 
-        Only asked of a name that is not plain and has no twin.
+        Only asked of a name that fails both `_is_plain` and `_has_twin`.
         """
         if len(path) < root_length:
             return True
@@ -211,17 +215,20 @@ class _SplitInference:
 
 
 def _word_at(name: str, word: str, start: int) -> list[re.Match[str]]:
-    """Return the matches that `WORD` would give if it took this word of a name for a split's."""
+    """Return, in a list, the regex match of `word` at offset `start` of `name`, as its group 1.
+
+    It stands in for a match of `WORD`, which does not take this word for a split's.
+    """
     return [*re.finditer(f"(?s)(?<=^.{{{start}}})({word})", name)]
 
 
 def _either(one: Membership, other: Membership) -> Membership:
-    """Return the unsure membership of a file whose path points to both of these."""
+    """Return the union of two sets of splits that a file may be in, marked as unsure."""
     return Membership(one.splits | other.splits, False)
 
 
 def _with_shard_names(paths: Paths, shapes: list[str], found: list[Membership]) -> list[Membership]:
-    """Return the memberships `found`, taking NAME as the split of a file NAME-00000-of-00004.
+    """Return each file's splits as in `found`, but NAME for a file NAME-00000-of-00004.
 
     Names such as `part-00000-of-00009` are common, so NAME counts only beside one that is a split's
     word, or where a folder `data` has several. `shapes` are the paths with digits replaced by 0.
@@ -259,7 +266,7 @@ def _with_shard_names(paths: Paths, shapes: list[str], found: list[Membership]) 
 def _with_partition_names(
     inputs: Sequence[Paths], found: list[list[Membership]]
 ) -> list[list[Membership]]:
-    """Return the memberships `found`, taking NAME as the split of a file below `split=NAME`.
+    """Return each file's splits as in `found`, but NAME for a file below `split=NAME`.
 
     It does so for files that are in no split yet, and only if some other file is in one.
     """

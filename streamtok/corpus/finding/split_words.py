@@ -101,7 +101,11 @@ def without_keys(paths: str) -> str:
 
 @lru_cache(1024)
 def _without_key(name: str) -> str:
-    """Do `without_keys` for one name of a file or folder."""
+    """Return the split word in a partition name such as `split=test`, or else the name itself.
+
+    Text after the word stays. A flag that is off gives `test` for `is_train=false`, and `other` for
+    a held-out split.
+    """
     flag = _FLAG.fullmatch(name)
     if flag and (flag[1] or not flag[3].isdigit()):
         if flag[3] in ("true", "1"):

@@ -46,7 +46,10 @@ def check_no_held_out(found: list[Found], stated: Stated, whole_files: bool) -> 
 
 
 def keep_split(found: list[Found], stated: Stated, asked: str) -> None:
-    """Drop from `found` the files of all splits but the `asked` one."""
+    """Drop from `found` the files of all splits but the `asked` one.
+
+    Raises `InputError` if none is left, or if it is unclear which files are training data.
+    """
     files = [[*each.data, *(file for file, _ in each.doubts)] for each in found]
     places = _memberships(found, files, stated)
     pairs = zip(found, places, strict=True)
@@ -70,7 +73,7 @@ def keep_split(found: list[Found], stated: Stated, asked: str) -> None:
 
 
 def no_such_split(asked: str, present: set[str]) -> InputError:
-    """Return the refusal for a `--split` that is none of the inputs' splits."""
+    """Return the `InputError` for a `--split` that is none of those `present` in the inputs."""
     there = listed(sorted(present or {TRAIN}))
     return InputError(f"the inputs have no split {asked!r}, only {there}: fix --split")
 
@@ -84,7 +87,7 @@ def _keep_train(
     """Keep only the training files in `found`, and refuse or warn of those that are unclear.
 
     A file in no split counts as training data, unless its input has both training and held-out
-    files. `places` has the membership of each of `files`, and `train` the training splits' names.
+    files. `places` has the splits of each of `files`, and `train` the training splits' names.
     """
     unclear, unsure = [], []
     for each, own, own_places in zip(found, files, places, strict=True):
@@ -123,7 +126,7 @@ def _keep_train(
 
 
 def _keep(found: Found, kept: list[bool]) -> None:
-    """Filter `found` in place. `kept` has a flag for each data file, and then for each doubt."""
+    """Keep in `found` the files whose flag in `kept` is true: data files first, then doubts."""
     count = len(found.data)
     found.data = [file for file, keeps in zip(found.data, kept[:count], strict=True) if keeps]
     found.doubts = [each for each, keeps in zip(found.doubts, kept[count:], strict=True) if keeps]

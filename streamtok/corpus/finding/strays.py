@@ -122,6 +122,7 @@ def sort_out(listing: Listing, has_format: bool, in_company: bool) -> Found:
 
     @cache
     def folders_with(name: str) -> set[str]:
+        """Return the input's folders that hold a file of this name."""
         return {file.folder for file in listing.files if file.name == name}
 
     unlikely = []
@@ -163,7 +164,7 @@ def sort_out(listing: Listing, has_format: bool, in_company: bool) -> Found:
 
 
 def _as_named(found: Found, files: list[Listed], has_format: bool) -> Found:
-    """Fill `found` with files that the user asked for: all are data, unless of unknown kind."""
+    """Set the data of `found` to `files`, and return it. Those of unknown kind become doubts."""
     found.data = [file for file in files if file.kind or has_format]
     found.doubts = [
         Doubt(file, Why.UNKNOWN_KIND) for file in files if not (file.kind or has_format)

@@ -51,6 +51,7 @@ class Listed(NamedTuple):
 
     @property
     def folder(self) -> str:
+        """The URL of the folder that holds the file."""
         return self.url.rpartition("/")[0]
 
 
@@ -90,7 +91,7 @@ def is_web(url: str) -> bool:
 
 
 def list_input(name: str, search: Search) -> Listing:
-    """Return the files of one input, in the order of their URLs."""
+    """List the files of one input by URL, or raise `InputError` if a plain path does not exist."""
     tree, path = tree_of(name)
     entry = _named(tree, path)
     if entry and not entry.is_folder:
@@ -230,7 +231,10 @@ def _children(tree: Tree, search: Search, folder: _PendingFolder) -> dict[Aside,
 
 
 def _saved_files(tree: Tree, folder: str, entries: Collection[str]) -> set[str]:
-    """Return the names of the files that the state.json of `save_to_disk` lists."""
+    """Return the names of the files that the state.json of `save_to_disk` lists.
+
+    Raises `InputError` if it is malformed, or lists a name that is not among `entries`.
+    """
     state = f"{folder}/state.json"
     content = tree.read(state)
     try:

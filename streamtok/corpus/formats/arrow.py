@@ -68,6 +68,7 @@ def _mapped(file: InputFile) -> tuple[Any, Callable[[], None]]:
         pages = mmap.mmap(local.fileno(), 0, access=mmap.ACCESS_READ)
 
     def release() -> None:
+        """Free the file's resident pages, except on Windows."""
         if sys.platform != "win32":
             pages.madvise(mmap.MADV_DONTNEED)
 
@@ -87,7 +88,10 @@ def _open(source: Any) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
 
 
 def _to_the_end(stream: pa.RecordBatchReader, source: Any) -> Iterator[pa.RecordBatch]:
-    """Yield a stream's batches, and then refuse any trailing data, which Arrow would ignore."""
+    """Yield a stream's batches, and then raise `BadFileError` if more data follows it.
+
+    Arrow would ignore that data.
+    """
     yield from stream
     if bytes(source.read(HEAD_BYTES)).strip(b"\0"):
         raise BadFileError(
@@ -96,7 +100,7 @@ def _to_the_end(stream: pa.RecordBatchReader, source: Any) -> Iterator[pa.Record
 
 
 def _check_positions(batch: pa.RecordBatch) -> None:
-    """Validate a record batch's buffers and offsets, which Arrow's reader does not check.
+    """Raise Arrow's error if a batch has invalid buffers or offsets, which its reader trusts.
 
     Text is checked as bytes, so that invalid UTF-8 is refused later, with its row.
     """

@@ -41,7 +41,10 @@ def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layo
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
 ) -> Iterator[FileBlock]:
-    """Yield the rows of a CSV file in blocks, with only the given columns."""
+    """Yield the rows of a CSV file in blocks, with only the given columns.
+
+    Raises `BadFileError` at a bad row after which no other can be trusted.
+    """
     with open_stream(file) as stream:
         names, dialect, lines, rest = read_header(stream, file, selection)
         positions = {name: at for at, name in enumerate(names)}

@@ -34,6 +34,7 @@ class _Head:
     """Random access to the first lines of a stream, which are read on demand."""
 
     def __init__(self, stream: Stream) -> None:
+        """Read the stream's first bytes, without a byte order mark. UTF-16 is refused."""
         self._stream = stream
         self._data = read_head(stream).removeprefix(codecs.BOM_UTF8)
         self._starts = [0]
@@ -60,7 +61,7 @@ class _Head:
         return (record for record in records if not record.is_blank or record.cells == [""])
 
     def header(self, names: list[str], dialect: Dialect, lines: int) -> Header:
-        """Return the `Header` of a file whose rows begin after `lines` lines."""
+        """Return the `Header` for rows after `lines` lines, or raise `BadFileError` past 16 MiB."""
         self.line(max(0, lines - 1))
         if self._starts[lines] >= LONG_DOCUMENT - len(codecs.BOM_UTF8):
             raise BadFileError("its header does not end within 16 MiB: use --column-names")
@@ -68,7 +69,10 @@ class _Head:
 
 
 def read_header(stream: Stream, file: InputFile, selection: Selection) -> Header:
-    """Read a stream up to its first row, and return its column names and dialect."""
+    """Read a stream up to its first row, and return its column names and dialect.
+
+    Raises `BadFileError` if the header is malformed, or lacks the first column of text.
+    """
     head = _Head(stream)
     first = next((at for at, line in enumerate(head.lines(0)) if line.strip()), 0)
     # A header of one column shows no separator, and then the file's name decides.
@@ -84,6 +88,7 @@ def read_header(stream: Stream, file: InputFile, selection: Selection) -> Header
         return _given(head, first, dialects, names)
 
     def dialect_of(line: str) -> Dialect:
+        """Return the dialect that the file declares, or else the one that this line suggests."""
         return dialects[0] if declared else _dialect(line, dialects, wanted)
 
     dialect = dialect_of(head.line(first))

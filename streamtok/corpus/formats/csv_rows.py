@@ -76,6 +76,7 @@ class Record(NamedTuple):
 
     @property
     def is_blank(self) -> bool:
+        """Whether the row has no fault, and nothing but white space in its values."""
         return not self.fault and not any(cell and not cell.isspace() for cell in self.cells)
 
 
@@ -175,7 +176,7 @@ def read_rows(head: bytes, stream: Stream, file: InputFile, table: CsvSpec) -> I
 def _read_in_kernel(
     head: bytes, stream: Stream, file: InputFile, table: CsvSpec
 ) -> Iterator[CsvRows]:
-    """Do `read_rows` with the kernel's parser."""
+    """Yield blocks of the CSV rows in `head` and then `stream`, parsed by the kernel."""
     columns = {position: column for column, position in enumerate(table.positions)}
     targets = [columns.get(position, -1) for position in range(table.width)]
     separator, quoted, spaced, meant = table.dialect
@@ -186,7 +187,7 @@ def _read_in_kernel(
     )
 
     def take() -> CsvRows:
-        """Take the rows that the parser has gathered, as one block."""
+        """Return the rows that the parser has gathered since the last call, as one block."""
         columns, lines, left_out, total, size = parser.take()
         arrays = lambda: [kernel_array(column, pa.string()) for column in columns]  # noqa: E731
         return CsvRows(arrays, lines, left_out.reshape(-1, len(LeftOutRow._fields)), total, size)
@@ -207,7 +208,7 @@ def _read_in_kernel(
 
 
 def _read_in_python(stream: Stream, table: CsvSpec) -> Iterator[CsvRows]:
-    """Do `read_rows` with Python's `csv`, on a stream that starts at the first row."""
+    """Yield blocks of the rows of a stream that starts at the first, parsed by Python's `csv`."""
     # Invalid bytes are let through, to be refused with their row.
     text = io.TextIOWrapper(stream, "utf-8", "surrogateescape", newline="")
     lines = iter(partial(text.readline, DOCUMENT_LIMIT + 1), "")
@@ -238,6 +239,7 @@ def _rows(records: list[tuple[Record, list[int]]], size: int, table: CsvSpec) ->
     left_out: list[LeftOutRow] = []
 
     def leave_out(fault: int, line: int, other_line: int, values: int) -> None:
+        """Record the block's next row as left out for `fault`."""
         left_out.append(LeftOutRow(fault, len(rows) + len(left_out), line, other_line, values))
 
     for record, taken in records:
@@ -315,6 +317,7 @@ def _from_faulty_value(text: str, dialect: Dialect) -> str:
 
 
 def _is_blank_line(line: str, dialect: Dialect) -> bool:
+    """Whether a line has only white space, and no separator such as a tab."""
     return not line.strip() and dialect.separator not in line
 
 

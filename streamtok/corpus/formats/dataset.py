@@ -13,7 +13,10 @@ from .tables import table_blocks
 
 
 def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
-    """Return a `Dataset`'s columns, and its rows as sections of about `part_size` bytes."""
+    """Return a `Dataset`'s columns, and its rows as sections of about `part_size` bytes.
+
+    Raises `BadFileError` if it has a transform.
+    """
     if file.dataset.format["type"] == "custom":
         raise BadFileError(
             "it has a transform, which a job cannot run: apply that with map, "

@@ -50,6 +50,7 @@ class JsonColumns:
     """
 
     def __init__(self, fields: Sequence[JsonField], with_rest: bool, unit: str) -> None:
+        """Work out the columns to make, and whether the kernel can read these fields."""
         self._fields = fields
         self._with_rest = with_rest
         self._unit = unit
@@ -65,7 +66,7 @@ class JsonColumns:
         self._request = [_request(field) for field in fields] if self._by_kernel else []
 
     def read(self, data: Padded, spans: Spans, last: bool = True) -> Parsed:
-        """Parse the records at `spans` into a table.
+        """Parse the records at `spans` into a table of the good ones, and a cause for each bad one.
 
         With `last`, nothing will read `data` again, so a long record may be unescaped in place.
         """
@@ -125,8 +126,8 @@ class JsonColumns:
 class JsonPasses:
     """Parses a block in several passes, for fields that are needed in more than one column.
 
-    A pass takes its fields out of the objects, so one pass could not also leave them in `metadata`.
-    The `others` read columns that are not stored in the output.
+    A pass removes its fields from the objects, so it could not also leave them in `metadata`. The
+    `others` read columns that are not stored in the output.
     """
 
     def __init__(self, main: JsonColumns, others: Sequence[JsonColumns]) -> None:
@@ -165,9 +166,9 @@ def _check_syntax(data: Padded, start: int, stop: int, unit: str) -> None:
 
 
 def _takes(field: JsonField) -> tuple[str, bool]:
-    """Return the name of the kernel's `Takes` mode for a field, and whether it is a list.
+    """Return the name of the kernel's mode for parsing a field, and whether the field is a list.
 
-    For a type that the kernel lacks, the mode takes only nulls, and leaves other rows to Python.
+    For a type that the kernel lacks, the mode accepts only nulls, and leaves other rows to Python.
     """
     if field.use != "kept":
         return _USES[field.use], False
@@ -179,7 +180,7 @@ def _takes(field: JsonField) -> tuple[str, bool]:
 
 
 def _request(field: JsonField) -> tuple[list[list[str]], _native.read.Takes, bool]:
-    """Describe a field to the kernel: its possible key paths, its mode, and if it is a list."""
+    """Return a field's possible key paths, its mode, and if it is a list, for the kernel."""
     name = field.name.casefold()
     takes, is_list = _takes(field)
     return [[name], name.split(".")], _native.read.Takes[takes], is_list

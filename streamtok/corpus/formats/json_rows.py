@@ -47,9 +47,10 @@ def parse(record: bytes, unit: str = "line") -> dict[str, Any]:
 
 
 def cells_of(record: dict[str, Any], fields: Sequence[JsonField], with_rest: bool) -> list[Any]:
-    """Take the fields out of a JSON object, and return a cell for each. This changes `record`.
+    """Remove the fields from the JSON object `record`, and return a cell for each, None if absent.
 
-    With `with_rest`, a last cell holds the remaining members as JSON.
+    With `with_rest`, a last cell holds the remaining members as JSON. Raises `BadRowError` for a
+    value that does not suit its field.
     """
     members = [None if find_name(name, record) else _member(record, name) for name, _, _ in fields]
     cells = []
@@ -70,7 +71,7 @@ def cells_of(record: dict[str, Any], fields: Sequence[JsonField], with_rest: boo
 
 
 def _drop(record: dict[str, Any], path: str) -> None:
-    """Remove a field in every letter case, whether its dots are part of a key or a path."""
+    """Delete a field from `record` in every letter case, whether `path` is a key or a path."""
     first, _, rest = path.partition(".")
     for key, value in [*record.items()]:
         if folded(key) == path.casefold():

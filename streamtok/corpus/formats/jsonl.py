@@ -48,7 +48,10 @@ _BAD_LINE_THEN_OBJECT = re.compile(rb"[^\r\n]*[^\s,:[][ \t]*[\r\n]\s*\{")
 
 
 def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
-    """Sample a JSON file to find its form and its columns' types, and divide it into sections."""
+    """Sample a JSON file, and return its columns with their types, and its sections.
+
+    Raises `BadFileError` if no object has the text, or if a field named `metadata` is to be kept.
+    """
     kept = _kept_fields(selection)
     with open_stream(file, 0, HEAD_BYTES) as stream:
         head = read_head(stream)
@@ -78,7 +81,7 @@ def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layo
 
 
 def _kept_fields(selection: Selection) -> list[str]:
-    """Return the fields that get a column of their own."""
+    """Return the names of the JSON fields in `keep` that get a column of their own."""
     return [name for name in selection.kept_others if name != METADATA]
 
 
@@ -122,7 +125,7 @@ def _sample_fields(selection: Selection, kept: list[str]) -> list[JsonField]:
 def _sample(
     stream: Stream, file: InputFile, form: str, selection: Selection
 ) -> dict[str, pa.DataType]:
-    """Infer the kept fields' types from the first block, and check that the source fields exist.
+    """Return the kept fields' types, as the first block shows them, and check the source fields.
 
     Raises `BadFileError` if some source field is in no object of the file's first GiB.
     """

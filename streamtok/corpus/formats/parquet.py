@@ -28,7 +28,10 @@ _BUFFER_BYTES = 1 << 20
 
 
 def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
-    """Read a Parquet file's footer, and return its columns and its sections of row groups."""
+    """Read a Parquet file's footer, and return its columns and its sections of row groups.
+
+    Raises `BadFileError` if the footer shows a value of over 1 GiB.
+    """
     with open_for_arrow(file) as source:
         parquet = pq.ParquetFile(source)
         layout = selection.layout(parquet.schema_arrow, [])
@@ -113,7 +116,7 @@ def _sections(sizes: list[int], asked: int | None) -> list[Section]:
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
 ) -> Iterator[FileBlock]:
-    """Yield the rows of one section in blocks. A huge one waits until Arrow frees its pages."""
+    """Yield one section's rows in blocks, delaying a huge block until Arrow has freed its pages."""
     held: list[FileBlock] = []
     try:
         # Arrow keeps two more copies of a long document until it has read past its pages. So that

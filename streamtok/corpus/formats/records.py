@@ -84,7 +84,10 @@ def read_lines(file: InputFile, section: Section, numbered: bool) -> Iterator[Re
 def lines_of(
     stream: Stream, file: InputFile, section: Section, numbered: bool, offset: int = 0
 ) -> Iterator[Records]:
-    """Yield blocks of whole lines from a stream that is at byte `offset`, to the section's end."""
+    """Yield blocks of whole lines from a stream that is at byte `offset`, to the section's end.
+
+    `numbered` also counts their rows. Raises `BadFileError` for a line of over 1 GiB.
+    """
     origin, stop = _LineNumbers(file, offset), section.stop
     lines = rows = 0
     while stop is None or offset < stop:
@@ -152,9 +155,11 @@ class _LineNumbers:
 def records_of(
     stream: Stream, file: InputFile, block_size: int, cut: Callable[[Padded, bool, bool], Cut]
 ) -> Iterator[Records]:
-    """Yield blocks of records, such as JSON values, that only a survey from the start can find.
+    """Yield blocks of the whole records that `cut` finds in a stream, such as JSON values.
 
-    `cut` takes the bytes, whether they begin within a JSON array, and whether they end the file.
+    Such records can be found only by reading from the start. `cut` takes the bytes, whether they
+    begin within a JSON array, and whether they end the file. Raises `BadFileError` for a record
+    that is over 1 GiB or never ends.
     """
     origin = _LineNumbers(file, 0)
     lines = rows = 0

@@ -42,7 +42,7 @@ def table_blocks(
     selection: Selection,
     first_row: int = 0,
 ) -> Iterator[FileBlock]:
-    """Yield blocks of about `section.block_size` bytes, of the rows that `take` returns.
+    """Yield blocks of about `section.block_size` bytes, of the rows that `take(count)` decodes.
 
     `first_row` is the number in the file of the section's first row.
     """
@@ -61,12 +61,15 @@ def table_blocks(
 
 
 def rows_ahead(count: int) -> int:
-    """Return how many rows to decode at once, when they are taken in pieces of `count` rows."""
+    """Return how many rows to decode at once, when they are handed out `count` at a time."""
     return min(count * _PIECES_PER_BLOCK, _PIECE_ROWS)
 
 
 def _pieces(take: Take, block_size: int) -> Iterator[tuple[Piece, int]]:
-    """Yield small pieces of rows with their sizes in bytes, adapting the rows in each."""
+    """Call `take(count)` until it gives None, and yield its rows in pieces, each with its bytes.
+
+    The count adapts, so that a piece is a small part of `block_size`.
+    """
     count = 1
     referring: list[int] | None = None
     while (rows := take(count)) is not None:

@@ -33,7 +33,7 @@ if kernel.AVAILABLE:
 
 
 def survey(file: InputFile, selection: Selection, part_size: int | None) -> Layout:
-    """Check the start of a text file, and return its one column and its sections."""
+    """Return a text file's one column and its sections. UTF-16 and a pair column are refused."""
     if len(selection.texts) > 1:
         raise BadFileError("plain text has no second column to pair with the first")
     with open_stream(file, 0, HEAD_BYTES) as stream:
@@ -62,7 +62,7 @@ def blocks(
 
 
 def _read_whole(file: InputFile) -> Iterator[Records]:
-    """Yield a whole file as one block that holds one record."""
+    """Yield a whole file as one block of one record, or raise `BadFileError` past 1 GiB."""
     buffer = Buffer(file, LONG_DOCUMENT if file.codec else min(file.size, DOCUMENT_LIMIT) + 1)
     with open_stream(file) as stream:
         if buffer.read(as_plain_text(stream), DOCUMENT_LIMIT + 1):

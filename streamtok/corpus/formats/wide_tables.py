@@ -50,10 +50,12 @@ class WideRows(NamedTuple):
 
     @property
     def nbytes(self) -> int:
+        """The bytes that Arrow would report for these rows, bitmaps included."""
         bitmap = -(-(self.stop - self.first_bit) // 8) - (self.start - self.first_bit) // 8
         return int(self.ends[self.stop] - self.ends[self.start]) + self.bitmaps * bitmap
 
     def slice(self, offset: int, length: int | None = None) -> WideRows:
+        """Return up to `length` rows from `offset` on, or all from there, without a copy."""
         start = self.start + offset
         stop = self.stop if length is None else min(self.stop, start + length)
         return self._replace(start=start, stop=stop)
