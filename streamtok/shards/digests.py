@@ -28,7 +28,7 @@ class Versioned(Protocol):
 
 
 def digest(*facts: Any) -> str:
-    """Hash values that JSON can hold, to 24 hexadecimal digits."""
+    """Return a hash of JSON-serializable values, as 24 hexadecimal digits."""
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]
 
 

@@ -42,7 +42,8 @@ def refuse_foreign_folder_files(folder: Folder, manifest: Manifest) -> None:
 def withdraw_folder_files(folder: Folder, upcoming: Manifest | None = None) -> None:
     """Remove the files that describe a folder. Call this before any shard changes.
 
-    They stay if `upcoming`, the job that takes the folder, is finished and they are its own.
+    They stay if `upcoming`, the job that is about to use the folder, is finished and they are its
+    own. A dataset card that the user has edited stays too.
     """
     if not upcoming or upcoming.unfinished():
         folder.remove(OVERLAPS)
@@ -78,7 +79,10 @@ def write_folder_files(store: Store, manifest: Manifest) -> None:
 
 
 def faulty_folder_files(folder: Folder, manifest: Manifest) -> Iterator[tuple[str, bool]]:
-    """Yield each file that a finished job's readers need and lack, and whether it is missing."""
+    """Yield the name of each missing or altered file that describes a folder, and if it is missing.
+
+    The dataset card is not checked, since readers do not need it.
+    """
     wanted = _wanted(manifest)
     recorded = _recorded(folder) if wanted else {}
     for name, data in wanted.items():
@@ -94,7 +98,10 @@ def _wanted(manifest: Manifest) -> dict[str, bytes]:
 
 
 def _recorded(folder: Folder) -> dict[str, str]:
-    """Return the checksum of each file that a job wrote. A damaged record counts as none."""
+    """Return by name the checksums of the folder's descriptive files, as a job recorded them.
+
+    A missing or damaged record gives none.
+    """
     data = folder.read(RECORD) or b""
     with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
         files = json.loads(data)["files"].items()
@@ -104,7 +111,7 @@ def _recorded(folder: Folder) -> dict[str, str]:
 
 
 def _holdout_around(folder: Folder) -> Folder | None:
-    """Return the folder above, if this one has the name of a holdout's side."""
+    """Return the parent folder if this one is named `train` or `validation`, or else None."""
     above, _, name = folder.url.rpartition("/")
     return Folder(above) if above and name in SIDES else None
 

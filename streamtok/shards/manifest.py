@@ -171,7 +171,7 @@ class Manifest:
         return not self.options.keys().isdisjoint(("shuffle", "join", "mix"))
 
     def fingerprints(self) -> dict[str, str]:
-        """Return the fingerprint of the current shards of each source."""
+        """Return, by source name, the fingerprint that a shard must have to be current."""
         members = defaultdict(list)
         for input in self.inputs:
             if input.skipped is None:
@@ -204,7 +204,7 @@ class Manifest:
         return [shard for shard in self.shards if (shard.source == FINAL) == final]
 
     def counts(self) -> Counter[str]:
-        """Add up what the steps counted, before and after any exchange."""
+        """Return the sums of the steps' counters, before and after any shuffle, join or mix."""
         total: Counter[str] = Counter()
         for shard in (*self.encoded(), *(s for s in self.shards if s.source in (MERGED, FINAL))):
             total.update(shard.counts)
@@ -235,11 +235,11 @@ class Manifest:
         self.shards = sorted(by_key.values(), key=lambda s: (s.source, s.part, s.name))
 
     def head(self) -> dict[str, Any]:
-        """Return the members other than the lists of inputs, shards and runs."""
+        """Return the manifest's fields by name, without the lists of inputs, shards and runs."""
         return {name: value for name, value in vars(self).items() if not isinstance(value, list)}
 
     def to_bytes(self) -> bytes:
-        """Return the file's JSON, with a line for each entry, which is quicker than indenting."""
+        """Return the manifest as JSON, with a line an entry, which is quicker than indenting."""
         head = {"version": VERSION} | self.head()
         parts = [f"{json.dumps(name)}: {json.dumps(value)}" for name, value in head.items()]
         lists = {

@@ -42,15 +42,16 @@ class Origins(NamedTuple):
 
 
 def shift(numbers: NDArray[np.int64], first: int) -> NDArray[np.int64]:
-    """Add `first` to each origin. The sum is unknown if either is."""
+    """Return the row numbers plus `first`, with `UNKNOWN` where either is unknown."""
     unknown = (numbers == UNKNOWN) | (first == UNKNOWN)
     return np.where(unknown, UNKNOWN, numbers + first)
 
 
 class OriginsWriter:
-    """Writes a shard's side file."""
+    """Writes a shard's side file of origins: the input row and token count of each entry."""
 
     def __init__(self, file: IO[bytes]) -> None:
+        """Begin the file by writing its version byte."""
         self._file = file
         file.write(_VERSION)
 
@@ -66,7 +67,10 @@ class OriginsWriter:
 
 
 def read_origins(folder: Folder, shard: Shard) -> Origins | None:
-    """Return the entries of a shard's side file, or None if it has none."""
+    """Return the entries of a shard's side file of origins, or None if it was written without one.
+
+    Raises `JobError` if the file is missing or damaged.
+    """
     if shard.origins is None:
         return None
     data = folder.read(shard.origins.name) or b""
@@ -97,7 +101,7 @@ def keeps_order(manifest: Manifest, shard: Shard) -> bool:
 
 
 def first_origins(manifest: Manifest) -> dict[str, int]:
-    """Map each shard that was made straight from the inputs to the rows read before it."""
+    """Return, by name, how many input rows precede each shard made straight from the inputs."""
     firsts, total = {}, 0
     for shard in manifest.encoded():
         firsts[shard.name] = total

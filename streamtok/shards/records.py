@@ -28,7 +28,10 @@ def record_name(key: tuple[str, str]) -> str:
 
 
 def load_manifest(folder: Folder) -> Manifest:
-    """Return the manifest of a job's output, with the shards that belong to its present inputs."""
+    """Return a folder's manifest with only its current shards; `InputError` if it has none.
+
+    A shard is current if it belongs to the job's present inputs and options.
+    """
     if (manifest := read_manifest(folder)) is None:
         raise no_job_in(folder)
     manifest.shards = manifest.current(manifest.shards)
@@ -44,7 +47,10 @@ def no_job_in(folder: Folder) -> InputError:
 
 
 def read_manifest(folder: Folder) -> Manifest | None:
-    """Return the folder's manifest with all records that it does not hold yet, current or not."""
+    """Return a folder's manifest with the shards recorded since it was saved, or None if absent.
+
+    Shards that are no longer current are included.
+    """
     if manifest := saved_manifest(folder):
         known = {record_name(shard.key) for shard in manifest.shards}
         manifest.add(read_records(folder, folder.sizes(RECORDS).keys() - known))
@@ -52,9 +58,10 @@ def read_manifest(folder: Folder) -> Manifest | None:
 
 
 def saved_manifest(folder: Folder, head_only: bool = False) -> Manifest | None:
-    """Return the manifest as a run last saved it, which takes one request.
+    """Return the manifest as a run last saved it, in one request, or None if there is none.
 
     With `head_only`, the long lists of inputs and shards need not be parsed, and may be empty.
+    Raises `InputError` if it is damaged, or of an unknown version.
     """
     if (data := folder.read(MANIFEST)) is None:
         return None
@@ -77,7 +84,7 @@ def saved_manifest(folder: Folder, head_only: bool = False) -> Manifest | None:
 
 
 def read_records(folder: Folder, names: Iterable[str] | None = None) -> list[Shard]:
-    """Read these records, or all. One that is missing or damaged counts as not written."""
+    """Return the shards in these record files, or in all. Missing and damaged ones are skipped."""
     shards = []
     for data in folder.read_many(list(folder.sizes(RECORDS) if names is None else names)):
         if data is not None:
@@ -97,7 +104,7 @@ def read_runs(folder: Folder, identity: str) -> list[dict[str, Any]]:
 
 
 def recorded_files(folder: Folder) -> set[str]:
-    """Return the names of the files that jobs have written to a folder."""
+    """Return the names of the shard files that the folder's records list, without side files."""
     return {file.name for shard in read_records(folder) for file in shard.files}
 
 

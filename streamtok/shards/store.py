@@ -18,7 +18,7 @@ OWNER = f"{SIDE}/owner"
 
 @dataclass(frozen=True)
 class Store:
-    """A run's right to write to a folder.
+    """Writes files to a job's folder, for as long as the folder belongs to that job.
 
     The folder's owner file names the job that it belongs to. A run checks it before each commit,
     which guards the folder where there are no locks, as on an object store.
@@ -29,10 +29,12 @@ class Store:
     owner: str
 
     def write(self, name: str, data: bytes) -> None:
+        """Write a file atomically, or raise `JobError` if the job no longer owns the folder."""
         self.check_owner()
         self.folder.write(name, data, self.scratch)
 
     def check_owner(self) -> None:
+        """Raise `JobError` if the folder's owner file is gone, or names another job."""
         with storage_errors(f"read {self.folder.url}/{OWNER}", RESUME):
             owner = self.folder.read(OWNER)
         if owner is None:
@@ -58,6 +60,10 @@ class NewShard(ExitStack):
         self._files: list[NewFile] = []
 
     def open(self, suffix: str) -> IO[bytes]:
+        """Start the shard's file with this suffix, which stays invisible until `commit`.
+
+        Files of a staged shard, and side files, go into their own subfolders.
+        """
         place = f"{STAGED}/" if self._staged else f"{ORIGINS}/" if suffix == SUFFIX else ""
         if suffix == MATCHES_SUFFIX:  # it outlasts the staged files
             place = f"{ORIGINS}/"
@@ -66,7 +72,10 @@ class NewShard(ExitStack):
         return cast(IO[bytes], file)
 
     def commit(self, **facts: Any) -> Shard:
-        """Record the shard and then name its files, so that no file of ours is ever unrecorded."""
+        """Write the shard's record, then make its files visible, and return the `Shard`.
+
+        `facts` are its other fields. In this order, no file of ours is ever unrecorded.
+        """
         for file in self._files:
             file.close()
         made = [ShardFile(file.name, file.size, file.sha256) for file in self._files]

@@ -16,12 +16,15 @@ SUFFIX = ".arrow"
 
 
 class ArrowWriter(Writer):
+    """Writes a shard as one Arrow IPC stream, compressed with zstd if that is asked for."""
+
     def __init__(self, open: Opener, schema: pa.Schema, options: WriteOptions) -> None:
         super().__init__(open)
         self._schema = schema
         self._compression = "zstd" if options.compression == "zstd" else None
 
     def _start(self) -> None:
+        """Open the shard's file, and begin the stream."""
         sink = WriteOnly(self._open(SUFFIX))
         settings = pa.ipc.IpcWriteOptions(compression=self._compression, use_threads=False)
         self._stream = pa.ipc.new_stream(sink, self._schema, options=settings)
@@ -30,6 +33,7 @@ class ArrowWriter(Writer):
         self._stream.write_table(table)
 
     def _finish(self) -> None:
+        """Write the stream's end marker."""
         self._stream.close()
 
 
@@ -80,6 +84,7 @@ def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
     has_dictionary = any("dictionary<" in str(kind) for kind in schema.types)
 
     def read(number: int, names: Sequence[str]) -> pa.RecordBatch:
+        """Return batch `number` with its ids and the columns `names`, from the map or the file."""
         if mapped:
             return kept[number]
         with files.open(SUFFIX) as file:
@@ -90,9 +95,11 @@ def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
             return stream.read_next_batch()
 
     def load(number: int) -> RowBlock:
+        """Return the ids and row borders of batch `number`."""
         return RowBlock.of(IdRows.of(read(number, [])["input_ids"]), mapped)
 
     def load_loss(number: int, names: Sequence[str]) -> LossBlock:
+        """Return the labels or loss masks `names` of batch `number`."""
         return LossBlock.of(read(number, names), names, mapped)
 
     return Blocks.sized(sizes, load, MAP_BYTES + 1000 * len(kept))._replace(load_loss=load_loss)

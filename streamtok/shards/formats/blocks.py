@@ -34,9 +34,10 @@ def damaged_index() -> OSError:
 
 
 class Borders(NamedTuple):
-    """Where each piece of `size` tokens begins, but for the first. `starts` are times `scale`.
+    """The borders between consecutive pieces, such as rows, of a run of `size` tokens.
 
-    They are searched where they lie: NumPy's own search would first copy an unaligned map.
+    `starts` has the first token of each piece but the first, times `scale`. They are searched where
+    they lie: NumPy's own search would first copy an unaligned map.
     """
 
     starts: NDArray[np.int64]
@@ -73,7 +74,7 @@ class Borders(NamedTuple):
         return [border // scale for border in found]
 
     def lengths(self) -> NDArray[np.int64]:
-        """Return the tokens of each piece."""
+        """Return the number of tokens in each piece."""
         return np.diff(self.starts // self.scale, prepend=0, append=self.size)
 
 
@@ -99,7 +100,10 @@ class LossBlock(NamedTuple):
 
     @classmethod
     def of(cls, rows: pa.RecordBatch, names: Sequence[str], mapped: bool = False) -> LossBlock:
-        """Take these columns of rows, which are in memory or, if `mapped`, in a mapped file."""
+        """Return the loss columns `names` of rows that are in memory or, if `mapped`, in a map.
+
+        Raises `InputError` unless each has one number for each token.
+        """
         values = loss_values(rows, names, IdRows.of(rows["input_ids"]).lengths)
         # Booleans are bits in a file, so they are copied in any case.
         views = {name for name in names if mapped and rows[name].type.value_type != pa.bool_()}
@@ -111,7 +115,10 @@ LoadLoss = Callable[[int, Sequence[str]], LossBlock]
 
 
 class Blocks(NamedTuple):
-    """A shard's blocks. Each list has the rows or tokens before each, and then those of all."""
+    """A shard's blocks: how to load each, and the rows and tokens that lie before it.
+
+    `rows` and `tokens` end with the shard's totals.
+    """
 
     rows: Sequence[int]
     tokens: Sequence[int]
@@ -123,7 +130,7 @@ class Blocks(NamedTuple):
     def sized(
         cls, sizes: Sequence[tuple[int, int]], load: Callable[[int], RowBlock], memory: int
     ) -> Blocks:
-        """Make the blocks of a shard from the rows and tokens of each."""
+        """Make the blocks of a shard from the numbers of rows and tokens in each."""
         rows, tokens = ([0, *accumulate(size[at] for size in sizes)] for at in (0, 1))
         return cls(rows, tokens, load, memory + 100 * len(sizes))
 
@@ -147,7 +154,7 @@ class ShardFiles:
                 yield
 
     def size(self, suffix: str) -> int:
-        """Return the bytes that a file was written with."""
+        """Return the size in bytes that the shard's file with this suffix was written with."""
         return self._file(suffix).size
 
     def check_once(self, suffix: str) -> None:
@@ -158,10 +165,14 @@ class ShardFiles:
         self.checked.add(file)
 
     def _file(self, suffix: str) -> ShardFile:
+        """Return the record of the shard's file with this suffix, which must exist."""
         return next(file for file in self.shard.files if file.name == self.shard.name + suffix)
 
     def open(self, suffix: str) -> Any:
-        """Return a file for Arrow to read in any order. Use it in `with`."""
+        """Open the shard's file with this suffix for random access by Arrow. Use it in `with`.
+
+        Raises `JobError` if a local file's size is not the recorded one.
+        """
         name, size, _ = self._file(suffix)
         if not self.folder.local:
             return Download(f"{self.folder.url}/{name}", size, "", stream=True)
@@ -170,7 +181,10 @@ class ShardFiles:
         return pa.memory_map(os.fsencode(path))
 
     def read(self, suffix: str, start: int, stop: int) -> Any:
-        """Return bytes, which are mapped if the file is local."""
+        """Return the bytes from `start` to `stop` of the shard's file with this suffix.
+
+        A local file is mapped. Raises `JobError` if the file has been cut short.
+        """
         if self.folder.local:
             with self.open(suffix) as file:
                 return memoryview(file.read_buffer()).cast("B")[start:stop]
@@ -203,6 +217,7 @@ class RemoteArray:
     dtype: np.dtype[Any]
 
     def __getitem__(self, span: slice) -> NDArray[Any]:
+        """Download the numbers in a slice, which must have both a start and a stop."""
         width = self.dtype.itemsize
         with self.files.reading():
             data = self.files.read(self.suffix, span.start * width, span.stop * width)

@@ -50,7 +50,10 @@ def dataset_card(manifest: Manifest) -> str:
 
 
 def _tokenizer_name(name: str) -> str:
-    """Return a Hub id as it is, and of a path or URL only the last part."""
+    """Return a tokenizer's name for publishing: a Hub id, or the last part of a path or URL.
+
+    A last part that is no plain name becomes "(left out)".
+    """
     if _HUB_ID.fullmatch(name) and not os.path.exists(name):
         return name
     last = re.split(r"[/\\]", re.split(r"[?#]", name)[0].rstrip("/\\"))[-1]
@@ -58,7 +61,7 @@ def _tokenizer_name(name: str) -> str:
 
 
 def _public(value: Any) -> Any:
-    """Return an option's value without the strings that have a slash, or are named as secrets."""
+    """Return an option's value with "(left out)" for strings with slashes, and for secrets."""
     if isinstance(value, Mapping):
         return {
             _public(key): _LEFT_OUT if SECRET_NAME.search(key) else _public(each)
@@ -70,6 +73,9 @@ def _public(value: Any) -> Any:
 
 
 def _code_block(values: Mapping[str, Any]) -> str:
-    """Return an indented line for each value. No text can end such a block, or become markup."""
+    """Return a Markdown code block with an indented `"name": value` line for each value.
+
+    No text can end such a block, or become markup.
+    """
     pairs = (json.dumps({name: value}, ensure_ascii=False)[1:-1] for name, value in values.items())
     return "\n".join(f"    {printable(pair)}" for pair in pairs)

@@ -35,7 +35,10 @@ def _stores(column: pa.Field) -> bool:
 
 
 def _folder_files(manifest: Manifest) -> dict[str, bytes]:
-    """Return the card, and the two files by which `datasets` knows a saved dataset."""
+    """Return by name the contents of the card, dataset_info.json and state.json of a job's folder.
+
+    A job without rows also gets an empty Arrow file.
+    """
     shards = stored_shards(manifest)
     extra = {} if shards else {_NO_ROWS: _table_without_rows(manifest)}
     names = [shard.files[0].name for shard in shards] or [_NO_ROWS]
@@ -62,6 +65,7 @@ def _table_without_rows(manifest: Manifest) -> bytes:
 
 
 def _json(content: dict[str, Any]) -> bytes:
+    """Return a dict as indented JSON, with a final line end."""
     return (json.dumps(content, indent=2) + "\n").encode()
 
 

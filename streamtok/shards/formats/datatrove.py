@@ -20,12 +20,16 @@ DATA, INDEX, METADATA = ".ds", ".ds.index", ".ds.metadata"
 
 
 class DatatroveWriter(IdFileWriter):
+    """Writes a shard as datatrove's three files: the ids, their index, and the metadata."""
+
     def __init__(self, open: Opener, schema: pa.Schema, options: WriteOptions) -> None:
+        """Choose the ids' type, and make the tokenizer's name safe for the metadata file."""
         super().__init__(open, DATA, unsigned_type(options.id_limit))
         # Readers split the metadata at these characters.
         self._tokenizer_name = options.tokenizer_name.translate(str.maketrans("|\r\n", "___"))
 
     def _write_index(self, lengths: NDArray[np.uint32]) -> None:
+        """Write the index of each row's end, and the metadata file with the number of tokens."""
         ends = np.cumsum(lengths, dtype=np.uint64)
         write_array(self._open(INDEX), ends, "<u8")
         tokens = int(ends[-1])

@@ -36,6 +36,7 @@ class WriteOnly:
         self._file: IO[bytes] | None = file
 
     def write(self, data: bytes) -> None:
+        """Write the bytes in pieces, freeing spilled pages after each. After `drop`, write none."""
         view = memoryview(data).cast("B")
         for start in range(0, len(view), _PIECE_BYTES):
             if self._file is not None:
@@ -81,7 +82,7 @@ class Writer(ABC):
         self._written = Written()
 
     def write(self, table: pa.Table) -> None:
-        """Append the table's rows."""
+        """Append the table's rows, and count rows and tokens. The first row opens the files."""
         tokens = null_rows = tokenless = 0
         if table.schema.get_field_index("input_ids") >= 0:
             null_rows = table["input_ids"].null_count
@@ -98,7 +99,7 @@ class Writer(ABC):
         self._written = Written(*map(sum, zip(self._written, added, strict=True)))
 
     def close(self) -> Written:
-        """Complete the files. After a failure, drop the writer instead."""
+        """Complete the files, and return the counts. After a failure, drop the writer instead."""
         if self._written.rows:
             self._finish()
         return self._written
@@ -147,7 +148,10 @@ class Format:
         return self.is_stream and not self.stores_labels
 
     def keeps(self, column: str) -> bool:
-        """Tell whether a column of this name reaches the files. A stream passes over the others."""
+        """Tell whether this format stores a column of this name.
+
+        A format of bare ids stores only `input_ids`, and perhaps labels and loss masks.
+        """
         if self.is_stream:
             return column == "input_ids" or (self.stores_labels and column in LOSS_COLUMNS)
         return True

@@ -30,14 +30,17 @@ _LARGEST_SUMMED_INDEX = 64 << 20
 
 
 def id_type(id_limit: int) -> np.dtype[Any]:
-    """Return the type that Megatron would choose, so that its files and ours can be merged."""
+    """Return Megatron's type for ids below `id_limit`: uint16 under 65,500, and else int32.
+
+    With the same choice, its files and ours can be merged.
+    """
     return np.dtype("<u2" if id_limit < 65_500 else "<i4")
 
 
 def write_index(
     file: IO[bytes], dtype: np.dtype[Any], rows: int, lengths: Callable[[], Iterable[NDArray[Any]]]
 ) -> None:
-    """Write an index. `lengths` yields the rows' lengths in parts, anew at each call."""
+    """Write Megatron's `.idx` file. Each call of `lengths` yields all rows' lengths, in parts."""
     file.write(_HEADER.pack(_MAGIC, 1, _TYPE_CODES[dtype], rows, rows + 1))
     for part in lengths():
         write_array(file, part, "<i4")
@@ -52,7 +55,7 @@ def write_index(
 
 
 def read_index(open: Opener) -> tuple[np.dtype[Any], NDArray[np.int32]]:
-    """Return the type of the ids and the length of each row."""
+    """Return the ids' type and each row's length from a `.idx` file; `OSError` if it is damaged."""
     with open(INDEX) as file:
         magic, _, code, rows, _ = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size))
         types = {code: dtype for dtype, code in _TYPE_CODES.items()}
@@ -69,10 +72,14 @@ def read_index(open: Opener) -> tuple[np.dtype[Any], NDArray[np.int32]]:
 
 
 class MegatronWriter(IdFileWriter):
+    """Writes a shard as Megatron's `.bin` file of ids and its `.idx` file."""
+
     def __init__(self, open: Opener, schema: pa.Schema, options: WriteOptions) -> None:
+        """Choose the ids' type as Megatron would."""
         super().__init__(open, DATA, id_type(options.id_limit))
 
     def _write_index(self, lengths: NDArray[np.uint32]) -> None:
+        """Write the `.idx` file, with one document for each row."""
         write_index(self._open(INDEX), self._dtype, len(lengths), lambda: [lengths])
 
 
@@ -84,25 +91,28 @@ def read_ids(open: Opener, options: WriteOptions) -> Iterator[IdRows]:
 
 
 class _CheckedBorders(Borders):
-    """The rows of an index that is too large for a checksum at each opening.
+    """Row borders that are checked as they are used, for an index too large to checksum each time.
 
-    It stores both the start and the length of each row, and those that are used must agree.
+    The index stores both the start and the length of each row, and the two must agree.
     """
 
     stored_lengths: NDArray[np.int32]
     name: str
 
     def span(self, piece: int) -> tuple[int, int]:
+        """Return a row's start and stop, or raise `JobError` if its stored length differs."""
         start, stop = super().span(piece)
         if stop - start != self.stored_lengths[piece]:
             raise self._damage()
         return start, stop
 
     def piece_at(self, token: int) -> int:
+        """Return the row that holds a token, or raise `JobError` if its stored length differs."""
         self.span(piece := super().piece_at(token))
         return piece
 
     def within(self, start: int, stop: int) -> list[int]:
+        """Return the borders between `start` and `stop`, or raise `JobError` if lengths differ."""
         borders, first = super().within(start, stop), super().piece_at(start)
         later = self.stored_lengths[first + 1 : first + 1 + len(borders)].tolist()
         *expected, end = accumulate(later, initial=self.span(first)[1])
@@ -111,9 +121,11 @@ class _CheckedBorders(Borders):
         return borders
 
     def _damage(self) -> JobError:
+        """Return the error that says that the index is damaged."""
         return JobError(f"{self.name} is damaged. {VERIFY}")
 
     def lengths(self) -> NDArray[np.int64]:
+        """Return each row's length, or raise `JobError` if any differs from the stored one."""
         if ((lengths := super().lengths()) != self.stored_lengths).any():
             raise self._damage()
         return lengths

@@ -33,20 +33,23 @@ _TABLE_TOKENS = 1 << 20
 
 
 class OlmoWriter(IdFileWriter):
-    """Writes a mask if the schema has `labels` or a loss mask."""
+    """Writes a shard's ids and document index, and a mask if it has `labels` or a loss mask."""
 
     def __init__(self, open: Opener, schema: pa.Schema, options: WriteOptions) -> None:
+        """Choose the ids' type, and note the packed length and the schema's loss columns."""
         super().__init__(open, DATA, unsigned_type(options.id_limit))
         self.full_row = options.pack
         self._loss_names = loss_names(schema.names)
         self._packed_documents: list[NDArray[Any]] = []
 
     def _start(self) -> None:
+        """Open the file of ids, and that of the mask if there are loss columns."""
         super()._start()
         if self._loss_names:
             self._mask = self._open(MASK)
 
     def _append(self, table: pa.Table) -> None:
+        """Write the table's ids and any mask, and note the documents' lengths in packed rows."""
         super()._append(table)
         for rows in table.to_batches():
             if self._loss_names:
@@ -55,7 +58,10 @@ class OlmoWriter(IdFileWriter):
                 self._packed_documents.append(IdRows.of(rows["seq_lengths"]).ids.copy())
 
     def _learned(self, rows: pa.RecordBatch) -> NDArray[np.bool_]:
-        """Return whether each token of these rows is learned."""
+        """Return whether each token of these rows is learned.
+
+        Raises `InputError` if the label of a learned token is not its id.
+        """
         ids, lengths = IdRows.of(rows["input_ids"])
         values = loss_values(rows, self._loss_names, lengths)
         learned = learned_tokens(values)
@@ -67,6 +73,7 @@ class OlmoWriter(IdFileWriter):
         return learned
 
     def _write_index(self, lengths: NDArray[np.uint32]) -> None:
+        """Write the gzipped `start,end` line of each row or, if rows are packed, each document."""
         from pyarrow import csv
 
         sizes = np.concatenate(self._packed_documents) if self.full_row else lengths
@@ -83,7 +90,7 @@ class OlmoWriter(IdFileWriter):
 
 
 def _document_lengths(index: IO[bytes]) -> NDArray[np.int64]:
-    """Parse an index, and return the tokens of each document."""
+    """Return the number of tokens in each document of an index, or raise if it is damaged."""
     from pyarrow import csv
 
     types = {"start": pa.int64(), "end": pa.int64()}
@@ -101,7 +108,7 @@ def _document_lengths(index: IO[bytes]) -> NDArray[np.int64]:
 
 
 def _checked_lengths(files: ShardFiles) -> NDArray[np.int64]:
-    """Return the tokens of each document of a shard, from an index that matches its checksum."""
+    """Return the number of tokens in each document of a shard, if its index is intact, or raise."""
     files.check_once(INDEX)
     return _document_lengths(io.BytesIO(files.read(INDEX, 0, files.size(INDEX))))
 
@@ -127,7 +134,10 @@ def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
 
 
 def _tables(files: ShardFiles, columns: list[str] | None) -> Iterator[pa.Table]:
-    """Yield a row for each document. The mask becomes each loss column that the job had."""
+    """Yield a shard as tables with a row for each document, and these columns or all.
+
+    The mask becomes each loss column that the job had.
+    """
     names = columns or ["input_ids", *loss_names(files.columns)]
     lengths = _checked_lengths(files)
     ends = np.cumsum(lengths)

@@ -29,7 +29,7 @@ def unsigned_type(id_limit: int) -> np.dtype[Any]:
 
 
 def write_array(file: IO[bytes], values: NDArray[Any], dtype: np.dtype[Any] | str) -> None:
-    """Write numbers from 0 as `dtype`. Only a change of width copies them, a piece at a time."""
+    """Write non-negative numbers as `dtype`. Only a change of width copies them, in pieces."""
     if values.dtype.kind in "iu" and values.dtype.itemsize == np.dtype(dtype).itemsize:
         values = values.view(dtype)
     for start in range(0, len(values), _PIECE_TOKENS):
@@ -49,9 +49,14 @@ class IdFileWriter(Writer):
         self._lengths: list[NDArray[np.uint32]] = []
 
     def _start(self) -> None:
+        """Open the file of ids."""
         self._file = self._open(self._suffix)
 
     def _append(self, table: pa.Table) -> None:
+        """Write the table's ids, and note the lengths of the rows that have any.
+
+        Raises `InputError` for an id that is too large for the file's type.
+        """
         for chunk in table["input_ids"].chunks:
             ids, lengths = IdRows.of(chunk)
             narrower = self._dtype.itemsize < ids.dtype.itemsize
@@ -64,10 +69,11 @@ class IdFileWriter(Writer):
             self._lengths.append(lengths[lengths > 0].astype(np.uint32))
 
     def _finish(self) -> None:
+        """Pass the lengths of all stored rows to `_write_index`."""
         self._write_index(np.concatenate(self._lengths))
 
     def _write_index(self, lengths: NDArray[np.uint32]) -> None:
-        """Record the lengths of the shard's rows. The raw format has no place for them."""
+        """Do nothing, as the raw format has no index. Subclasses record the rows' lengths here."""
 
 
 def read_rows(file: IO[bytes], dtype: np.dtype[Any], lengths: NDArray[Any]) -> Iterator[IdRows]:
@@ -82,6 +88,7 @@ def read_rows(file: IO[bytes], dtype: np.dtype[Any], lengths: NDArray[Any]) -> I
 
 
 def _writer(open: Opener, schema: pa.Schema, options: WriteOptions) -> Writer:
+    """Return a writer of a raw shard: one file of ids, with no index."""
     writer = IdFileWriter(open, SUFFIX, unsigned_type(options.id_limit))
     writer.full_row = options.pack
     return writer

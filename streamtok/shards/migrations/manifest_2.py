@@ -48,7 +48,7 @@ def upgrade(content: dict[str, Any]) -> None:
 
 
 def _of_texts(options: dict[str, Any]) -> dict[str, Any]:
-    """Complete the options of a job that encodes texts, and return its chosen values."""
+    """Fill in a text job's `options` with version 2's defaults, and return its `chosen` values."""
     options.setdefault("fields", ["input_ids", "offset_mapping"])
     options.setdefault("offset_unit", "char")
     options.setdefault("add_special_tokens", True)
@@ -62,7 +62,7 @@ def _of_texts(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _of_chats(options: dict[str, Any]) -> dict[str, Any]:
-    """Return the chosen values of a job that encodes conversations."""
+    """Return the manifest's `chosen` values for a job of version 2 that encodes conversations."""
     columns = ("tools_column", "system_column", "chat_template_kwargs_column")
     chosen: dict[str, Any] = {name: None for name in columns if name not in options}
     return chosen | {name: options[name] for name in ("fields", "chat_date") if name in options}

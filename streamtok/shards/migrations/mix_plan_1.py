@@ -6,7 +6,7 @@ from contextlib import suppress
 
 
 def planned_takes(plan: bytes, owner: str) -> list[list[int]] | None:
-    """Return the source, epoch, shard and tokens of each take in a `plan.jsonl` of version 1.
+    """Return the source, epoch, shard and token quota of each unit of a version 1 `plan.jsonl`.
 
     Returns None if the plan is damaged, of another version, or not that of the job `owner`.
     """

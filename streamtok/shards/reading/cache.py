@@ -9,6 +9,8 @@ CACHE_BYTES = 1 << 30
 
 
 class _Sized(Protocol):
+    """A cache entry, whose `memory` is the bytes that it counts as."""
+
     @property
     def memory(self) -> int: ...
 
@@ -24,6 +26,7 @@ class Cache:
     """
 
     def __init__(self, limit: int = CACHE_BYTES) -> None:
+        """Start empty, with half of `limit` for each generation."""
         self._room = limit // 2
         self._newer: dict[Hashable, Any] = {}
         self._older: dict[Hashable, Any] = {}
@@ -35,14 +38,14 @@ class Cache:
         return self._checked.setdefault(folder, set())
 
     def get(self, key: Hashable) -> Any:
-        """Return the entry for a key, or None."""
+        """Return the entry for a key and mark it as lately used, or return None."""
         entry = self._newer.get(key)
         if entry is None and (older := self._older.pop(key, None)) is not None:
             return self.put(key, older)
         return entry
 
     def put(self, key: Hashable, entry: T) -> T:
-        """Keep an entry, and return it."""
+        """Keep an entry and return it, first dropping the older generation if the newer is full."""
         if self._filled + entry.memory > self._room:
             self._older, self._newer, self._filled = self._newer, {}, 0
         self._newer[key] = entry
@@ -50,4 +53,5 @@ class Cache:
         return entry
 
     def __reduce__(self) -> tuple[type[Cache], tuple[int]]:
+        """Pickle as an empty cache with the same limit."""
         return Cache, (2 * self._room,)

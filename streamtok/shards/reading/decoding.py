@@ -32,7 +32,7 @@ class DocumentDecoder:
         return TokenBytes.of(current.compiled.all_strings, current.spec.decoder)
 
     def texts(self, documents: list[NDArray[Any]]) -> list[bytes]:
-        """Decode the ids of each of one or more documents."""
+        """Return the UTF-8 text of each of one or more documents, given as arrays of ids."""
         ids = np.concatenate(documents, dtype=np.int32, casting="unsafe")
         starts = np.cumsum([0, *map(len, documents)], dtype=np.int64)
         texts = self._tokenizer._batch_decoder().decode(ids, starts, False)
@@ -69,6 +69,7 @@ class DocumentDecoder:
 
         @cache
         def size(count: int) -> int:
+            """Return the number of bytes that the first `count` ids decode to."""
             return len(self.texts([ids[:count]])[0])
 
         # The text is too long while it ends within a character, for which it has U+FFFD.

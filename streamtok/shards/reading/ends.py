@@ -26,7 +26,7 @@ def has_open_ends(folder: JobFolder) -> bool:
 
 
 def named_eos(folders: Sequence[JobFolder]) -> int | None:
-    """Return the first EOS that a job of texts added, or that its tokenizer's config named."""
+    """Return the first EOS id that a text job added or its tokenizer's config named, or None."""
     stored = (
         facts.get("eos")
         for folder in folders
@@ -45,7 +45,7 @@ def ends_of(folder: JobFolder) -> Ends:
 
 
 def lacks_eos(folder: JobFolder, eos: int | None) -> bool:
-    """Tell whether a folder's texts lack this EOS or, where none is known, any mark at all."""
+    """Tell whether a folder's texts lack the id `eos` or, if that is None, both BOS and EOS."""
     if eos is None:
         return ends_of(folder) == Ends()
     if eos == folder.manifest.options.get("eos"):
@@ -54,7 +54,10 @@ def lacks_eos(folder: JobFolder, eos: int | None) -> bool:
 
 
 def check_ends(folders: Sequence[JobFolder]) -> None:
-    """Raise `InputError` if windows of these sources would hold documents without their EOS."""
+    """Raise `InputError` if windows of these sources would hold documents without their EOS.
+
+    A folder that release 0.1 wrote gets only a warning.
+    """
     for folder in filter(has_open_ends, folders):
         if not lacks_eos(folder, named_eos(folders)):
             continue
@@ -67,7 +70,7 @@ def check_ends(folders: Sequence[JobFolder]) -> None:
 
 
 def _has_template(folder: JobFolder) -> bool:
-    """Tell whether the post-processor has put its tokens around the texts."""
+    """Tell whether a job is a mix, or let the post-processor put its tokens around the texts."""
     options = folder.manifest.options
     return "mix" in options or "add_special_tokens" in options
 

@@ -39,6 +39,11 @@ class JobFolder:
     """
 
     def __init__(self, url: str | os.PathLike[str], access: Access | None) -> None:
+        """Read the manifest, and work out where each shard's rows and tokens begin.
+
+        Raises `InputError` unless the job is finished and has ids, and `JobError` if a local shard
+        is missing or of the wrong size.
+        """
         self.access, self.url = access, clean(os.fspath(url))
         with self.reading(), collector_paused():
             self.folder = Folder.at(url)
@@ -107,7 +112,7 @@ class JobFolder:
         return Tokenizer.from_buffer(self.tokenizer_json())
 
     def tokenizer_json(self) -> bytes:
-        """Read the file of the folder's tokenizer, and check it against its checksum."""
+        """Return the folder's tokenizer.json, or raise `JobError` if it is missing or changed."""
         with self.reading():
             stored = self.folder.read(TOKENIZER) or b""
         if not ShardFile(TOKENIZER, 0, self.manifest.tokenizer["sha256"]).matches(stored):
@@ -133,7 +138,10 @@ class JobFolder:
         return _reopen, (self.url, access, self.digest)
 
     def _check_present(self, files: list[ShardFile]) -> None:
-        """Raise `JobError` now, and not hours into training, if a local file is lost or cut."""
+        """Raise `JobError` if one of these local files is missing or not of its recorded size.
+
+        That is better learned now than hours into training.
+        """
         for name, size, _ in files:
             try:
                 fault = os.stat(f"{self.url}/{name}").st_size != size and "is not as it was written"

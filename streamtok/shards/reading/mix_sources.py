@@ -12,13 +12,16 @@ from ..records import load_manifest
 
 
 def source_shard(input: Input) -> tuple[str, str]:
-    """Return the folder and the file of a mix's input: a shard, with its epoch after a #."""
+    """Return the folder's URL and the file's name of the shard that is an input of a mix.
+
+    The input's URL ends with its epoch after a #, which is dropped.
+    """
     url, _, name = input.url.rpartition("#")[0].rpartition("/")
     return url, name
 
 
 def tokens_by_source(manifest: Manifest) -> Counter[str]:
-    """Return the tokens that a mix has taken from each source so far. Another job has none."""
+    """Return a mix's tokens so far by the URL of their source folder; nothing for another job."""
     taken: Counter[str] = Counter()
     if "mix" in manifest.options:
         urls = {input.name: source_shard(input)[0] for input in manifest.inputs}

@@ -28,11 +28,15 @@ def unpermuted(index: int, count: int, key: str) -> int:
 
 @lru_cache(maxsize=1024)
 def _round_keys(key: str) -> tuple[int, ...]:
+    """Return the six 64-bit keys of the Feistel rounds, hashed from `key`."""
     return _KEYS.unpack(hashlib.blake2b(key.encode(), digest_size=_KEYS.size).digest())
 
 
 def _feistel(index: int, count: int, keys: Sequence[int], swapped: bool) -> int:
-    """Run the network. With its halves `swapped` and its keys reversed, it is its own inverse."""
+    """Return `index` permuted within `range(count)` by a Feistel network with these round keys.
+
+    With its halves `swapped` and its keys reversed, it is its own inverse.
+    """
     half = max(_LEAST_HALF_BITS, ((count - 1).bit_length() + 1) // 2)
     mask, shift = (1 << half) - 1, 64 - half
     while True:
@@ -45,7 +49,7 @@ def _feistel(index: int, count: int, keys: Sequence[int], swapped: bool) -> int:
 
 
 def interleaved(index: int, sums: Sequence[int]) -> tuple[int, int]:
-    """Return the source of an item, and how many items of that source came before it.
+    """Return the source of item `index` in a weighted mix, and how many it has given before.
 
     `sums` are the weights before each source, and then their total. The sources are halved again
     and again, and each time the items are dealt to the halves as evenly as a line is rastered.
@@ -62,7 +66,10 @@ def interleaved(index: int, sums: Sequence[int]) -> tuple[int, int]:
 
 
 def dealt(count: int, sums: Sequence[int]) -> list[int]:
-    """Return how many of the first `count` items each source gives."""
+    """Return how many of the first `count` items each source gives, as `interleaved` deals them.
+
+    `sums` are the weights before each source, and then their total.
+    """
     if len(sums) == 2 or not count:
         return [count] * (len(sums) - 1)
     middle = (len(sums) - 1) // 2

@@ -29,6 +29,7 @@ class ShardDocuments(NamedTuple):
 
     @property
     def memory(self) -> int:
+        """The bytes that this counts as in a cache."""
         return 200 + (self.borders.starts.nbytes if self.borders else 0)
 
 
@@ -78,7 +79,10 @@ class ShardReader:
         return blocks.rows[number] + rows.piece_at(token - blocks.tokens[number])
 
     def _inferred_rows(self) -> Borders:
-        """Return the rows of a shard whose files do not show them, from its other records."""
+        """Return the row borders of a shard whose files lack them, from its other records.
+
+        Raises `InputError` if they cannot be known.
+        """
         rows: ShardDocuments | None = self._cache.get(key := (self.folder, self.number, "rows"))
         if not self.folder.pack:
             borders = self.documents().borders
@@ -93,7 +97,10 @@ class ShardReader:
         return borders
 
     def _packed_rows(self, full: int) -> ShardDocuments:
-        """Return the borders of packed rows, which have `full` tokens unless they are marked."""
+        """Return the borders of packed rows of `full` tokens, unless the side file ends one early.
+
+        The result has no borders for best-fit packing without a side file.
+        """
         entries = self.documents().borders if self.shard.origins else None
         if entries is None and self.folder.best_fit:
             return ShardDocuments(None)
@@ -101,7 +108,7 @@ class ShardReader:
         return ShardDocuments(entries.packed_rows(full), whole=False)
 
     def row_lengths(self) -> NDArray[np.int64]:
-        """Return the tokens of each row."""
+        """Return the number of tokens in each row."""
         if not self.folder.shows_rows:
             return self._inferred_rows().lengths()
         blocks = self._blocks()
@@ -109,7 +116,10 @@ class ShardReader:
         return np.concatenate([each.lengths() for each in rows if each])
 
     def borders(self, start: int, stop: int) -> list[int] | None:
-        """Return where documents begin between `start` and `stop`, in order and perhaps twice."""
+        """Return the tokens between `start` and `stop` that begin a document, or None if unknown.
+
+        They are in order, and one may come twice.
+        """
         if not self.folder.rows_are_documents:
             borders = self.documents().borders
             return borders.within(start, stop) if borders else None
@@ -132,14 +142,17 @@ class ShardReader:
         return self.folder.rows_are_documents or self.documents().borders is not None
 
     def documents(self) -> ShardDocuments:
-        """Return the documents of a shard whose rows do not show them."""
+        """Return the document borders of a shard whose rows do not show them, through the cache."""
         found: ShardDocuments | None = self._cache.get(
             key := (self.folder, self.number, "documents")
         )
         return found or self._cache.put(key, self._find_documents())
 
     def _find_documents(self) -> ShardDocuments:
-        """Take the documents from the side file, or else from their marks or `seq_lengths`."""
+        """Find the document borders in the side file, or by EOS or BOS, or from `seq_lengths`.
+
+        The result has no borders if none of these tells.
+        """
         folder, files = self.folder, self.folder.files(self.number)
         with files.reading():
             if origins := read_origins(folder.folder, self.shard):
@@ -153,7 +166,7 @@ class ShardReader:
             return ShardDocuments(Borders.of(np.concatenate(pieces)), whole=False)
 
     def _marked_documents(self) -> Borders | None:
-        """Return the borders that EOS or BOS tokens mark, if they are as many as the documents."""
+        """Return the borders that EOS or BOS tokens mark, or None unless each document has one."""
         folder, shard = self.folder, self.shard
         options = folder.manifest.options
         if folder.best_fit or folder.padded:
@@ -177,7 +190,10 @@ class ShardReader:
             yield np.flatnonzero(np.concatenate(ids) == id) + start
 
     def _pieces(self, start: int, stop: int) -> Iterator[tuple[RowBlock, int, int, int, int]]:
-        """Yield each block with these tokens, its number and first token, and their range."""
+        """Yield each block that has tokens from `start` to `stop`.
+
+        With it come its number, its first token, and the start and stop of those tokens within it.
+        """
         blocks = self._blocks()
         while start < stop:
             number = bisect_right(blocks.tokens, start) - 1
@@ -186,7 +202,7 @@ class ShardReader:
             start = end
 
     def _blocks(self) -> Blocks:
-        """Return the shard's blocks, and open it if they are not in the cache."""
+        """Return the shard's index of blocks, through the cache; `JobError` if it has changed."""
         folder, shard = self.folder, self.shard
         blocks: Blocks | None = self._cache.get(key := (folder, self.number))
         if blocks is None:
@@ -206,7 +222,7 @@ class ShardReader:
         return JobError(f"{self.folder.url}/{self.shard.name} is not as it was written. {VERIFY}")
 
     def _block(self, blocks: Blocks, number: int) -> RowBlock:
-        """Return the block with this number, and load it if it is not in the cache."""
+        """Return the block with this number, through the cache; `JobError` if it has changed."""
         if self.folder.format.is_stream:
             return blocks.load(number)
         block: RowBlock | None = self._cache.get(key := (self.folder, self.number, number))

@@ -39,7 +39,7 @@ class SourceOrder(NamedTuple):
         return max(0, self.windows - self.earlier_draws)
 
     def window_of(self, draw: int) -> int:
-        """Return the number in the source of the window that a draw gives."""
+        """Return which of the source's windows this stage reads at its draw number `draw`."""
         epoch, at = divmod(self.earlier_draws + draw, self.windows)
         for start, key in reversed(self._shuffles(epoch)):
             at = start + permuted(at - start, self.windows - start, key)

@@ -59,6 +59,7 @@ class Tokens:
         return f"Tokens({self._folder.url!r}, rows={len(self)}, total={self.total})"
 
     def __reduce__(self) -> tuple[type[Tokens], tuple[JobFolder, Cache]]:
+        """Pickle as the folder and an empty cache."""
         return Tokens, (self._folder, self._cache)
 
     def __len__(self) -> int:
@@ -153,6 +154,7 @@ class Tokens:
 
     @cached_property
     def _decoder(self) -> DocumentDecoder:
+        """The decoder of the folder's tokenizer, made on first use."""
         from .decoding import DocumentDecoder
 
         return DocumentDecoder(self.tokenizer)
@@ -169,7 +171,11 @@ class Tokens:
     def _in_shard(
         self, index: SupportsIndex, noun: str, firsts: list[int]
     ) -> tuple[ShardReader, int]:
-        """Return the shard of a row or token, and its number there. `firsts` are each shard's."""
+        """Return a reader of the shard with row or token `index`, and its number in that shard.
+
+        `firsts` has each shard's first one, and then the total. A negative index counts from the
+        end, and one out of range raises an `IndexError` that calls it a `noun`.
+        """
         at, count = operator.index(index), firsts[-1]
         if not -count <= at < count:
             raise IndexError(f"there is no {noun} {at:,}: {self._folder.url} has {count:,}")
@@ -177,7 +183,10 @@ class Tokens:
         return ShardReader(self._folder, number, self._cache), at % count - firsts[number]
 
     def _pieces(self, start: int, stop: int) -> Iterator[tuple[ShardReader, int, int, int]]:
-        """Yield each shard with these tokens, its first token, and the range of them within it."""
+        """Yield each shard that has tokens from `start` to `stop`, or raise `IndexError`.
+
+        Each comes as its reader, its first token, and the start and stop of those tokens within it.
+        """
         folder, firsts = self._folder, self._folder.first_tokens
         if not 0 <= start <= stop <= folder.tokens:
             raise IndexError(f"tokens {start:,} to {stop:,}: {folder.url} has {folder.tokens:,}")

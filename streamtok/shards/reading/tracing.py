@@ -44,6 +44,7 @@ class _Entries(NamedTuple):
 
     @property
     def memory(self) -> int:
+        """The bytes that this counts as in a cache."""
         return 2 * self.numbers.nbytes
 
 
@@ -56,7 +57,7 @@ class Tracer:
         self._failures: dict[str, tuple[float, str]] = {}  # when and why a source did not open
 
     def of_row(self, reader: ShardReader, row: int) -> Origin:
-        """Return the origin of a shard's row. A packed row has that of its first token."""
+        """Return the input file and row of a shard's row. A packed row has its first token's."""
         if self._folder.pack:
             return self.of_token(reader, reader.row_span(row)[0])
         if entries := self._entries(reader):
@@ -64,7 +65,7 @@ class Tracer:
         return self._by_order(reader.shard, row)
 
     def of_token(self, reader: ShardReader, token: int) -> Origin:
-        """Return the origin of a shard's token."""
+        """Return the input file and row of a shard's token, or raise `InputError` if unknown."""
         if entries := self._entries(reader):
             number = entries.numbers[entries.borders.piece_at(token)]
             return self._resolve(reader.shard, int(number))
@@ -91,12 +92,15 @@ class Tracer:
         return entries
 
     def _check_order(self, shard: Shard) -> None:
-        """Raise `InputError` if a shard without a side file has its rows in a shuffled order."""
+        """Raise `InputError` if the job shuffled its rows. It is for shards without a side file."""
         if "shuffle" in self._folder.manifest.options:
             raise self._unrecorded("shuffled the documents")
 
     def _by_order(self, shard: Shard, row: int) -> Origin:
-        """Return the origin of a row in a shard that has its inputs' rows in their order."""
+        """Return the input file and row of a shard's row, going by its position alone.
+
+        Raises `InputError` if the job shuffled, dropped or added rows.
+        """
         self._check_order(shard)
         manifest = self._folder.manifest
         if manifest.has_exchange:  # joined, from the shards in their order
@@ -108,7 +112,7 @@ class Tracer:
         return self._in_inputs(shard, row)
 
     def _resolve(self, shard: Shard, number: int) -> Origin:
-        """Return the origin that a number in a shard's side file stands for."""
+        """Return the input file and row for a number in a side file, or raise `InputError`."""
         if number == UNKNOWN and "transform_id" in self._folder.manifest.options:
             raise InputError(
                 f"the origin is not known: the transform that made {self._folder.url} returned "
@@ -123,7 +127,10 @@ class Tracer:
         return self._in_inputs(shard, number)
 
     def _in_inputs(self, shard: Shard, row: int) -> Origin:
-        """Return the origin of the nth row that was read for a shard made straight from inputs."""
+        """Return the input file and row of the nth row read for a shard, or raise `InputError`.
+
+        The shard must be one that was made straight from the inputs.
+        """
         inputs = self._inputs[shard.source]
         if "mix" in self._folder.manifest.options:
             return self._in_source(inputs[0], row)
@@ -146,7 +153,10 @@ class Tracer:
         return Origin(input.url, row)
 
     def _in_source(self, input: Input, row: int) -> Origin:
-        """Return the origin of a row of a mix's input, which is a shard of another folder."""
+        """Follow a row of a mix's input, a shard of another folder, back to its file and row.
+
+        Raises `InputError` if that folder cannot be opened, or has changed.
+        """
         url, name = source_shard(input)
         place = f"it is row {row:,} of {url}/{name}"
         if url not in self._sources:
@@ -173,6 +183,7 @@ class Tracer:
 
     @cached_property
     def _encoded(self) -> list[Shard]:
+        """The shards that were made straight from the inputs, in their order."""
         return self._folder.manifest.encoded()
 
     @cached_property

@@ -156,6 +156,7 @@ class Windows:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, index: SupportsIndex) -> dict[str, Any]:
+        """Return a window: `input_ids`, `position_ids`, `seq_lengths`, `source`, any `labels`."""
         source, start = self._source_and_start(index)
         tokens, length = self._sources[source], self.length
         bounds = np.array(tokens._bounds(start, start + length), np.int64)
@@ -212,7 +213,7 @@ class Windows:
         )
 
     def _source_and_start(self, index: SupportsIndex) -> tuple[int, int]:
-        """Return the source of a window, and its first token there."""
+        """Return a window's source number and its first token there, or raise `IndexError`."""
         at, size = operator.index(index), self._plan.size
         if not -size <= at < size:
             raise IndexError(f"there is no window {at:,}: there are {size:,}")

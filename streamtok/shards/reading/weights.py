@@ -25,7 +25,7 @@ MANY_EPOCHS = 4
 
 
 def parse_tokens(tokens: int | float | str) -> int:
-    """Return the number of tokens in a count such as `10**9`, `1e9`, `"1_000"` or `"1.5B"`."""
+    """Return a count such as `10**9`, `1e9`, `"1_000"` or `"1.5B"`, or raise `InputError`."""
     if (count := parse_count(tokens)) and count < 2**63:
         return count
     raise InputError(
@@ -34,7 +34,10 @@ def parse_tokens(tokens: int | float | str) -> int:
 
 
 def split_weights(sources: Weighted) -> tuple[list[Name], list[int] | None]:
-    """Return the folders, and any weights as the least whole numbers of the same ratio."""
+    """Return the folders, and their weights as the least whole numbers of that ratio, or None.
+
+    Only a dict gives weights. Raises `InputError` for no folder, a bad weight, or weights all 0.
+    """
     names = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     if not names or not all(isinstance(name, str | os.PathLike) for name in names):
         raise InputError("name the sources: a job's folder, a list of them, or a dict of weights")
@@ -71,7 +74,7 @@ def warn_of_other_ends(options: Sequence[Mapping[str, Any]]) -> None:
 
 
 def repeat_warning(url: str, epochs: float, has_earlier_stages: bool) -> str:
-    """Return the words for a source that is repeated more than `MANY_EPOCHS` times."""
+    """Return the warning for a source that is repeated more than `MANY_EPOCHS` times."""
     stages = ", with the earlier stages" if has_earlier_stages else ""
     return (
         f"{url} is repeated {epochs:,.2f} times{stages}, and a model gains less from each time "

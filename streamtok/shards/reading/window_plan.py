@@ -112,7 +112,7 @@ class WindowPlan:
         }
 
     def warn_of_repeats(self, folders: Sequence[JobFolder]) -> None:
-        """Name each source that this stage takes beyond `MANY_EPOCHS` passes, in all stages."""
+        """Warn of each source drawn from that is read over `MANY_EPOCHS` times, in all stages."""
         for folder, order, draws in zip(folders, self.orders, self.draws(self.size), strict=True):
             if draws and order.earlier_draws + draws > MANY_EPOCHS * order.windows:
                 epochs = (order.earlier_draws + draws) / order.windows
@@ -122,7 +122,10 @@ class WindowPlan:
 def _last_use(
     folder: JobFolder, key: SourceKey, length: int, history: Mapping[SourceKey, LastUse]
 ) -> LastUse | None:
-    """Return how a source was last read, if at all. Raise `InputError` if that cannot go on."""
+    """Return how an earlier stage last read a source, or None if none did.
+
+    Raises `InputError` if it used another window length, or the folder has changed since.
+    """
     if (last := history.get(key)) and last.length != length:
         raise InputError(
             f"an earlier stage cut {folder.url} into windows of {last.length:,}, so windows of "
@@ -140,6 +143,7 @@ def _one_pass(sums: Sequence[int], counts: Sequence[int]) -> int:
     """Return the most windows that can be dealt before a source has given more than its count."""
 
     def repeats(size: int) -> bool:
+        """Whether `size` windows would need more from some source than it has."""
         return any(map(operator.gt, dealt(size, sums), counts))
 
     return bisect_right(range(sum(counts) + 1), False, key=repeats) - 1

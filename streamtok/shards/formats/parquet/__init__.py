@@ -16,6 +16,7 @@ _FOOTER_GROWTH = 8  # in memory
 
 
 def _writer(open: Opener, schema: pa.Schema, options: WriteOptions) -> Writer:
+    """Return a writer of a Parquet shard, importing Arrow's parquet module only now."""
     from .writers import new_writer
 
     return new_writer(open, SUFFIX, schema, options)
@@ -58,6 +59,7 @@ def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
         footer = pq.read_metadata(file)
 
     def read(number: int, names: Sequence[str]) -> pa.RecordBatch:
+        """Read the ids and the columns `names` of row group `number`, as one batch."""
         with files.open(SUFFIX) as file:
             shard = pq.ParquetFile(file, metadata=footer, pre_buffer=False)
             table = shard.read_row_group(number, ["input_ids", *names], use_threads=False)
@@ -65,9 +67,11 @@ def _blocks(files: ShardFiles, options: WriteOptions) -> Blocks:
         return pa.RecordBatch.from_arrays(columns, table.column_names)
 
     def load(number: int) -> RowBlock:
+        """Return the ids and row borders of row group `number`."""
         return RowBlock.of(IdRows.of(read(number, [])["input_ids"]))
 
     def load_loss(number: int, names: Sequence[str]) -> LossBlock:
+        """Return the labels or loss masks `names` of row group `number`."""
         return LossBlock.of(read(number, names), names)
 
     paths = [column.path for column in footer.schema]

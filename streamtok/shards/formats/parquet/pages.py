@@ -80,7 +80,7 @@ def _page(
 
 
 def _values(chunk: pa.Array) -> pa.Array:
-    """Return the integers in the rows. Pairs stay pairs if one of them is null."""
+    """Return the integers of a list array's rows, end to end. Pairs stay pairs if one is null."""
     offsets = chunk.offsets
     start, stop = offsets[0].as_py(), offsets[-1].as_py()
     values = chunk.flatten() if chunk.null_count else chunk.values[start:stop]

@@ -28,6 +28,7 @@ def settings_for(schema: pa.Schema, compression: str | None) -> ParquetSettings:
 
 @lru_cache(maxsize=1)
 def _cached_settings(serialized: bytes, compression: str | None) -> ParquetSettings:
+    """Work out the writer's options, and the columns for the kernel, from a serialized schema."""
     schema = pa.ipc.read_schema(pa.py_buffer(serialized))
     paths = [leaf.path for leaf in _leaves(schema)]
     uses = Counter(paths)

@@ -25,6 +25,7 @@ class SplicedFile:
     """A Parquet file that is written a row group at a time."""
 
     def __init__(self, file: IO[bytes]) -> None:
+        """Begin the file by writing Parquet's magic bytes."""
         self._file = file
         self._position = 0
         self._footer: Struct = {}
@@ -84,5 +85,6 @@ class SplicedFile:
             del metadata[field]
 
     def _write(self, data: bytes | memoryview) -> None:
+        """Append bytes to the file, and advance the position."""
         self._file.write(data)
         self._position += len(data)

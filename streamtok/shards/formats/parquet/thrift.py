@@ -65,11 +65,12 @@ def _dump(field: ThriftField) -> bytes:
 
 
 def _varint(value: int) -> bytes:
-    """Serialize a number from 0, seven bits to a byte."""
+    """Serialize a number that is not negative, seven bits to a byte."""
     return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
 
 
 def _read_struct(source: BytesIO) -> Struct:
+    """Parse a struct's fields, up to and including its stop byte."""
     struct = {}
     number = 0
     while header := source.read(1)[0]:
@@ -96,5 +97,6 @@ def _read(source: BytesIO, type: int) -> ThriftField:
 
 
 def _read_varint(source: BytesIO) -> int:
+    """Parse a number that is not negative, stored seven bits to a byte."""
     byte = source.read(1)[0]
     return byte if byte < 0x80 else byte & 0x7F | _read_varint(source) << 7

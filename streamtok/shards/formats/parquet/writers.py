@@ -24,6 +24,8 @@ def new_writer(open: Opener, suffix: str, schema: pa.Schema, options: WriteOptio
 
 
 class _ParquetWriter(Writer):
+    """Base class of the Parquet writers, which holds a shard's suffix, schema and settings."""
+
     def __init__(
         self, open: Opener, suffix: str, schema: pa.Schema, settings: ParquetSettings
     ) -> None:
@@ -35,9 +37,11 @@ class _SplicingWriter(_ParquetWriter):
     """Writes each table as a row group. Arrow encodes the columns that the kernel does not."""
 
     def _start(self) -> None:
+        """Open the shard's file, and write Parquet's magic bytes."""
         self._file = SplicedFile(self._open(self._suffix))
 
     def _append(self, table: pa.Table) -> None:
+        """Write the table as one row group, with the kernel's pages where it can make them."""
         replacements = {}
         for name, leaf_number in self._settings.spliced.items():
             field = self._schema.field(name)
@@ -52,6 +56,7 @@ class _SplicingWriter(_ParquetWriter):
         self._file.add_row_group(memoryview(group.getvalue()).cast("B"), replacements)
 
     def _finish(self) -> None:
+        """Write the footer."""
         self._file.finish()
 
 
@@ -59,27 +64,32 @@ class _WideWriter(_ParquetWriter):
     """Gathers tables of many columns into large row groups, which Arrow encodes."""
 
     def _start(self) -> None:
+        """Open the shard's file, and Arrow's Parquet writer on it."""
         self._held: list[pa.Table] = []
         self._held_bytes = 0
         self._file = WriteOnly(self._open(self._suffix))
         self._writer = pq.ParquetWriter(self._file, self._schema, **self._settings.options)
 
     def _append(self, table: pa.Table) -> None:
+        """Hold the table, and write all held tables as a row group once they are large enough."""
         self._held.append(table)
         self._held_bytes += table.nbytes
         if self._held_bytes >= min(self._settings.leaves * _BYTES_A_LEAF, _MOST_GROUP_BYTES):
             self._write_group()
 
     def _finish(self) -> None:
+        """Write any held tables, and then the footer."""
         if self._held:
             self._write_group()
         self._writer.close()
 
     def _write_group(self) -> None:
+        """Write the held tables as one row group, and forget them."""
         table = pa.concat_tables(self._held)
         self._held, self._held_bytes = [], 0
         self._writer.write_table(table, row_group_size=table.num_rows)
 
     def __del__(self) -> None:
+        """Discard any later writes, so that an abandoned writer adds no footer."""
         if file := vars(self).get("_file"):
             file.drop()  # or Arrow's destructor would write a footer to a file that is gone

@@ -31,6 +31,7 @@ class Prefilter:
     """Finds the tokens at which a text may lie. It never misses one."""
 
     def __init__(self, tokens: TokenBytes, text: bytes) -> None:
+        """Build the tables of where in `text`, of up to 64 bytes, each token may begin and end."""
         tables = tokens.tables
         # A document's first token has none before it, and its last has none after it.
         ends = [
@@ -74,7 +75,7 @@ class Prefilter:
         return np.sort(np.concatenate([borders, *inside]), kind="stable") if inside else borders
 
     def _fit(self, before: NDArray[Any], after: NDArray[Any]) -> NDArray[np.bool_]:
-        """Return whether the border between each of these pairs of ids fits."""
+        """Return for each pair of neighbouring ids whether the text may run across their border."""
         bits = self._ends.take(before, mode="clip")
         bits &= self._begins.take(after, mode="clip")
         fits: NDArray[np.bool_] = bits != 0
@@ -83,9 +84,10 @@ class Prefilter:
     def _fitting_beside(
         self, ids: NDArray[Any], borders: NDArray[np.intp], direction: int
     ) -> NDArray[np.intp]:
-        """Count the borders in a row that fit on one side of each of these, as far as it matters.
+        """Count the consecutive borders beside each of `borders` that the text may run across.
 
-        A border is named by the position of the token before it.
+        `direction` is -1 or 1, and the count stops once it is enough for the text. A border is
+        named by the position of the token before it.
         """
         counts, going = np.zeros(len(borders), np.intp), np.arange(len(borders))
         for distance in range(1, self._run):
@@ -103,7 +105,7 @@ def _distinct(*tables: ByteTable) -> Iterable[ByteTable]:
 
 
 def _align(table: ByteTable, text: bytes, backwards: bool) -> _Alignments:
-    """Match all tokens at all places of the text at once, from their first byte or their last.
+    """Return the places in `text` at which each token may begin or, if `backwards`, end.
 
     A token may reach beyond the text, and one without bytes matches everywhere.
     """
@@ -131,7 +133,7 @@ def _align(table: ByteTable, text: bytes, backwards: bool) -> _Alignments:
 
 
 def _fewest_tokens(size: int, ends: list[_Alignments], begins: list[_Alignments]) -> int:
-    """Return a number of tokens below which none can spell a text of `size` bytes, in pieces."""
+    """Return a lower bound on the number of tokens across which a text of `size` bytes can lie."""
     firsts = (k + 1 for each in ends for k, places in enumerate(each.by_size) if places >> k & 1)
     reaches = [
         place + max(sum(places >> place & 1 for places in each.by_size) for each in begins)

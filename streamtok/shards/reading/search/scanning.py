@@ -58,6 +58,7 @@ class TextSearch:
         context: int,
         workers: int | None,
     ) -> None:
+        """Build the prefilter, or raise `InputError` for a bad text, context or worker count."""
         if not isinstance(text, str) or not text:
             raise InputError(f"give the text to find, as a string that is not empty, not {text!r}")
         try:
@@ -94,7 +95,7 @@ class TextSearch:
     def _origin(
         self, locate: Callable[[ShardReader, int], Origin], reader: ShardReader, token: int
     ) -> tuple[str | None, int | None]:
-        """Return the file and row of a token. Where they are not known, say why, once."""
+        """Return the input file and row of a token, or two Nones, with a warning the first time."""
         try:
             return locate(reader, token)
         except StreamtokError as error:
