@@ -31,7 +31,10 @@ _CREDENTIALS = re.compile(
 
 
 def parse_storage_options(pairs: Iterable[str]) -> dict[str, Any]:
-    """Parse `KEY=VALUE` flags into a dict. Dotted keys nest, and values are JSON if they can be."""
+    """Parse `KEY=VALUE` flags into a dict, or raise `InputError` for a malformed one.
+
+    Dotted keys nest. Values are JSON if they can be, but secrets, names and headers stay text.
+    """
     options: dict[str, Any] = {}
     for pair in pairs:
         key, equals, text = pair.partition("=")
@@ -79,6 +82,7 @@ class Access:
     environment: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        """Raise `InputError` unless `storage_options` is a mapping or None."""
         if not isinstance(self.storage_options, Mapping | None):
             kind = type(self.storage_options).__name__
             raise InputError(f"storage_options must be a dict, not {kind}")
@@ -153,7 +157,7 @@ class Access:
         return link.plain if link.is_web or not link.query else f"{link.plain}?{link.query}"
 
     def split_number(self, name: str) -> tuple[str, str]:
-        """Split a name into its URL and the number, like `#00002`, that `name_links` added."""
+        """Split a name into its URL and any number, like `#00002`, that `name_links` added."""
         if (match := NUMBER.search(name)) and match[0] in self._numbers:
             return name[: match.start()] + name[match.end() :], match[0]
         return name, ""

@@ -25,6 +25,7 @@ _WEB_OPTIONS |= {"client_kwargs", "get_client", "encoded", "allow_redirects"}
 
 
 def is_remote(address: str) -> bool:
+    """Whether an address is a URL with a scheme other than `file` or `local`."""
     return "://" in address and not _LOCAL_SCHEME.match(address)
 
 
@@ -49,6 +50,7 @@ class Address:
     """A URL parsed into scheme and path without connecting. `url` turns a path back into a URL."""
 
     def __init__(self, url: str) -> None:
+        """Parse a URL or a chain. Raises `InputError` if its scheme is unknown or not installed."""
         from fsspec.core import strip_protocol
 
         access = current_access()
@@ -79,7 +81,8 @@ class Address:
 def locate(url: str | os.PathLike[str], **extra: Any) -> tuple[AbstractFileSystem, str]:
     """Return the fsspec file system of a path or URL, and the path in it, which may hold secrets.
 
-    `extra` options are for the store itself, and replace the user's.
+    `extra` options are for the store itself, and replace the user's. Raises `InputError` if the
+    scheme or the options are refused.
     """
     import fsspec
 

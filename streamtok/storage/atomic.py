@@ -16,12 +16,14 @@ class Draft:
     """A local file being written under the path `temporary`, until `commit` renames it."""
 
     def __init__(self, target: str, temporary: str) -> None:
+        """Create the file `temporary`, which must not exist, and open it for writing."""
         self._target = target
         self._temporary = temporary
         self._size = self._written_back = 0
         self.stream = open(temporary, "xb")  # noqa: SIM115
 
     def write(self, data: bytes | memoryview) -> None:
+        """Append bytes, and have the system start to write them to disk every few megabytes."""
         self._size += self.stream.write(data)
         waiting = self._size - self._written_back
         if waiting >= _WRITE_BACK_BYTES and hasattr(os, "posix_fadvise"):

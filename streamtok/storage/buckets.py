@@ -39,15 +39,19 @@ class BucketFile(RemoteFile):
         return [*files, *folders.values()]
 
     def _keys(self, fs: Any, bucket: str, prefix: str) -> Iterator[_Key]:
-        """Yield the keys and the longer prefixes that are directly below a prefix."""
+        """Yield the keys and longer prefixes directly below a prefix. Each subclass does this."""
         raise NotImplementedError
 
 
 class S3File(BucketFile):
+    """An object or key prefix in S3, reached through the client of s3fs."""
+
     def read(self) -> bytes:
+        """Return the whole object, from one GetObject request."""
         return self._get()
 
     def fetch(self, start: int, stop: int) -> bytes:
+        """Return a byte range, or raise `ChangedError` if the object is not the listed one."""
         version = self._listed and self._listed.version
         condition = {"IfMatch": version} if version else {}
         try:
@@ -72,6 +76,7 @@ class S3File(BucketFile):
             raise
 
     def _keys(self, fs: Any, bucket: str, prefix: str) -> Iterator[_Key]:
+        """Yield each key directly below a prefix with its `info`, and each folder with None."""
         request = {"Bucket": bucket, "Prefix": prefix, "Delimiter": "/", **fs.req_kw}
         while True:
             page = fs.call_s3("list_objects_v2", **request)
@@ -84,7 +89,10 @@ class S3File(BucketFile):
 
 
 class GcsFile(BucketFile):
+    """An object or key prefix in Google Cloud Storage, reached through the client of gcsfs."""
+
     def fetch(self, start: int, stop: int) -> bytes:
+        """Return a range of the stored bytes, or raise `JobError` if the server unpacks them."""
         # An object stored with gzip encoding must arrive compressed. Google decompresses it for a
         # client that does not accept gzip, and aiohttp does so for one that does, unless told not
         # to.
@@ -101,6 +109,7 @@ class GcsFile(BucketFile):
         return data[start:stop]
 
     def _keys(self, fs: Any, bucket: str, prefix: str) -> Iterator[_Key]:
+        """Yield each key directly below a prefix with its `info`, and each folder with None."""
         request = {"prefix": prefix or None, "delimiter": "/", "json_out": True}
         while True:
             page = fs.call("GET", "b/{}/o", bucket, **request)
@@ -116,7 +125,10 @@ class GcsFile(BucketFile):
 
 
 class AzureFile(BucketFile):
+    """A blob or key prefix in Azure Blob Storage, reached through the client of adlfs."""
+
     def fetch(self, start: int, stop: int) -> bytes:
+        """Return a range of the stored bytes. With gzip encoding, an old client is a `JobError`."""
         fs, path = locate(self.url)
         container, key, version = fs.split_path(path)
         options = {
@@ -142,6 +154,8 @@ class AzureFile(BucketFile):
             return super().fetch(start, stop)
 
     def _keys(self, fs: Any, bucket: str, prefix: str) -> Iterator[_Key]:
+        """Yield each blob directly below a prefix with its `info`, and each folder with None."""
+
         async def walk() -> list[Any]:
             """Return the blobs and prefixes directly below the prefix."""
             async with fs.service_client.get_container_client(bucket) as container:
@@ -159,7 +173,7 @@ class AzureFile(BucketFile):
                 yield blob.name, {**blob, "etag": etag}
 
     def _call(self, fs: Any, request: Any) -> Any:
-        """Run an async function on the client's loop. A 404 becomes `FileNotFoundError`."""
+        """Return an async function's result on the client's loop. A 404 is `FileNotFoundError`."""
         try:
             return run_async(fs, request)
         except Exception as error:

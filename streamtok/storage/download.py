@@ -39,6 +39,7 @@ class _FileEnds:
         self.clear()
 
     def clear(self) -> None:
+        """Empty the cache."""
         self._files: dict[object, list[tuple[int, bytes]]] = {}
         self._size = 0
 
@@ -89,6 +90,7 @@ class Download(io.RawIOBase):
     """
 
     def __init__(self, url: str, size: int, version: str, *, stream: bool) -> None:
+        """Set up the client and threads for a file of this size and version. Fetch nothing."""
         self.failure: StreamtokError | None = None
         self._url, self._size, self._stream = url, size, stream
         self._key = (url, size, version)
@@ -141,10 +143,12 @@ class Download(io.RawIOBase):
         return self._position
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        """Move the position, but not before 0, and return it. This makes no request."""
         self._position = max(0, offset + (0, self._position, self._size)[whence])
         return self._position
 
     def readinto(self, buffer: Any) -> int:
+        """Read into `buffer`, at most to the end of one fetched range, and return the count."""
         data = self._next(len(buffer))
         memoryview(buffer).cast("B")[: len(data)] = data
         return len(data)
@@ -165,6 +169,7 @@ class Download(io.RawIOBase):
         return self.read()
 
     def close(self) -> None:
+        """Cancel the pending requests and free their bytes, without waiting for running ones."""
         if not self.closed and hasattr(self, "_threads"):
             self._dropped.set()
             for piece in self._pieces.values():
@@ -177,13 +182,20 @@ class Download(io.RawIOBase):
         super().close()
 
     def __exit__(self, *raised: Any) -> None:
+        """Close the file, and raise any storage failure that reading it met.
+
+        A `KeyboardInterrupt` or `GeneratorExit` is not replaced.
+        """
         self.close()
         _failed.discard(self)
         if self.failure and not isinstance(raised[1], KeyboardInterrupt | GeneratorExit):
             raise self.failure
 
     def _next(self, wanted: int) -> memoryview:
-        """Read up to `wanted` bytes at the current position, stopping at the end of a piece."""
+        """Read up to `wanted` bytes at the current position, to the end of one fetched range.
+
+        A storage failure is kept in `failure`, and raised by this and every later call.
+        """
         at = self._position
         wanted = min(wanted, self._size - at)
         if self.failure:
@@ -282,6 +294,7 @@ class Download(io.RawIOBase):
         data = b""
 
         def fetch_the_rest() -> None:
+            """Fetch what `data` still lacks of the range, or raise if the file ends early."""
             nonlocal data
             # A server may send less of a range than it is asked for.
             while len(data) < stop - start:

@@ -49,7 +49,10 @@ class Folder:
 
     @classmethod
     def at(cls, url: str | os.PathLike[str]) -> Folder:
-        """Return the folder at a user's path or URL, normalized and without secrets."""
+        """Return the folder at a user's path or URL, normalized and without secrets.
+
+        Raises `InputError` for an empty name.
+        """
         if not os.fspath(url):
             raise InputError("the folder's name is empty: use . for the current one")
         # A cache would hide what other runs write.
@@ -58,10 +61,12 @@ class Folder:
 
     @property
     def fs(self) -> AbstractFileSystem:
+        """The fsspec file system that holds the folder."""
         return locate(self.url)[0]
 
     @property
     def local(self) -> bool:
+        """Whether the folder has a local path, and not a URL."""
         return "://" not in self.url
 
     @property
@@ -70,12 +75,12 @@ class Folder:
         return not self.local and retried(lambda: bool(self.fs.async_impl))
 
     def check_writable(self) -> None:
-        """Refuse a store on which files cannot be committed one by one."""
+        """Raise `InputError` for a store that cannot hold a job's output, such as the Hub."""
         if not self.local and (reason := _UNFIT.get(self.url.partition("://")[0])):
             raise InputError(f"{self.url} cannot hold a job's output, since {reason}")
 
     def path(self, name: str = "") -> str:
-        """The path within `fs` of this folder, or of a file in it."""
+        """Return the path within `fs` of the file `name` in this folder, or of the folder."""
         root = self.url if self.local else tree_of(self.url)[1]
         return f"{root.rstrip('/')}/{name}" if name else root
 
@@ -94,6 +99,7 @@ class Folder:
         return {}
 
     def __reduce__(self) -> tuple[type[Folder], tuple[str]]:
+        """Pickle the folder as its URL alone."""
         return Folder, (self.url,)
 
     def sizes(self, subfolder: str = "") -> dict[str, int]:
@@ -104,10 +110,11 @@ class Folder:
         return {prefix + file.name: file.size or 0 for file in files}
 
     def exists(self, name: str) -> bool:
+        """Whether there is a file or subfolder at this path below the folder."""
         return self._tree.entry(self.path(name)) is not None
 
     def open(self, name: str) -> IO[bytes]:
-        """Open a file for reading."""
+        """Open a file for reading bytes, or raise `FileNotFoundError`."""
         if self.local:
             return open(self.path(name), "rb")
         url = self._url_of(name)
@@ -123,7 +130,7 @@ class Folder:
             return None
 
     def read_many(self, names: Sequence[str]) -> list[bytes | None]:
-        """Return `read` of each file. Remote files are read concurrently."""
+        """Return each file's content, or None for a missing one. Remote reads are concurrent."""
         return concurrently(self.read, names, not self.local)
 
     def read_ranges(
@@ -193,6 +200,7 @@ class Folder:
         return LocalTree() if self.local else tree_of(self.url)[0]
 
     def _url_of(self, name: str) -> str:
+        """Return the path or secret-free URL of a file in this folder."""
         return self._tree.url(self.path(name))
 
     def _draft(self, name: str, scratch: str) -> Draft | Upload:
@@ -227,6 +235,7 @@ class NewFile:
     """
 
     def __init__(self, folder: Folder, name: str, scratch: str) -> None:
+        """Start a draft or an upload of the file `name` in `folder`, or raise `JobError`."""
         self.name = name
         self.size = 0
         self._folder = folder
@@ -237,6 +246,7 @@ class NewFile:
 
     @property
     def sha256(self) -> str:
+        """The hexadecimal SHA-256 of the bytes so far, or "" after `skip_checksum`."""
         return self._digest.hexdigest() if self._is_summed else ""
 
     def skip_checksum(self) -> None:
@@ -249,6 +259,7 @@ class NewFile:
             self._draft.expected = size
 
     def write(self, data: bytes | memoryview) -> None:
+        """Append bytes, and add them to the size and the checksum. A failure is a `JobError`."""
         if self._is_summed:
             self._digest.update(data)
         self.size += len(data)
@@ -270,6 +281,7 @@ class NewFile:
         return self
 
     def __exit__(self, *failure: object) -> None:
+        """Discard the file, unless it was committed."""
         if not self._committed:
             self._draft.discard()
 

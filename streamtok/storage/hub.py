@@ -26,6 +26,7 @@ class _RepoSnapshot:
     """A Hub repository pinned to one commit, with a cache of its folder listings."""
 
     def __init__(self, fs: Any, place: Any) -> None:
+        """Ask the Hub which commit the revision in `place` stands for, and keep to it."""
         from huggingface_hub import HfApi
 
         self._api = HfApi(endpoint=fs.endpoint, token=fs.token)
@@ -39,7 +40,7 @@ class _RepoSnapshot:
         self._first_asked: dict[str, tuple[str, _Info | None]] = {}  # by folder
 
     def listing(self, folder: str) -> dict[str, _Info]:
-        """Return the `info` of each entry of a folder, by its path in the repository."""
+        """Return the `info` of a folder's entries by path, cached. A missing folder is empty."""
         from huggingface_hub.errors import EntryNotFoundError
 
         with _locks[id(self), folder]:
@@ -96,28 +97,36 @@ class HubFile(RemoteFile):
 
     @property
     def parallel(self) -> bool:
+        """False: a Hub file is fetched one request at a time."""
         return False
 
     def info(self) -> dict[str, Any]:
+        """Return the type, size and blob id at the pinned commit, or raise `FileNotFoundError`."""
         snapshot, path = self._place()
         if (info := snapshot.info(path)) is None:
             raise FileNotFoundError(self.url)
         return info
 
     def listing(self, path: str) -> list[dict[str, Any]]:
+        """Return the `info` of this folder's entries at the pinned commit, named below `path`."""
         snapshot, folder = self._place()
         found = snapshot.listing(folder).items()
         return [{**info, "name": f"{path}/{posixpath.basename(each)}"} for each, info in found]
 
     def read(self) -> bytes:
+        """Download the whole file, as it is at the pinned commit."""
         return self._get()[1]
 
     def fetch(self, start: int, stop: int) -> bytes:
+        """Download the bytes from `start` to `stop`, even from a server that ignores ranges."""
         status, data = self._get(Range=f"bytes={start}-{stop - 1}")
         return data if status == 206 else data[start:stop]
 
     def _get(self, **headers: str) -> tuple[int, bytes]:
-        """Download the file with these HTTP headers, and return the status and the body."""
+        """Download the file with these HTTP headers, and return the status and the body.
+
+        A range past the end gives no bytes. Other failures raise, a 404 as `FileNotFoundError`.
+        """
         from huggingface_hub.utils import hf_raise_for_status  # type: ignore[attr-defined]
 
         snapshot, path = self._place()

@@ -59,10 +59,14 @@ class LocalTree:
         return path
 
     def has_wildcards(self, path: str) -> bool:
+        """Whether a path has `*`, `?` or `[`, and so may be a glob pattern."""
         return bool(_WILD.search(path))
 
     def entry(self, path: str, is_link: bool = False) -> Entry | None:
-        """Return the entry at a path, or None if nothing is there."""
+        """Return the entry at a path, or None if nothing is there.
+
+        With `is_link`, a broken link gives an empty file's entry.
+        """
         try:
             facts = os.stat(path)
         except OSError as error:
@@ -118,7 +122,10 @@ class RemoteTree:
         return _entry(path.rstrip("/") if self._web and info["type"] != "file" else path, info)
 
     def entries(self, folder: str, wanted: Callable[[str], object] = bool) -> list[Entry]:
-        """List the entries of a folder whose names pass `wanted`. A missing folder is empty."""
+        """List the entries of a folder whose names pass `wanted`. A missing folder is empty.
+
+        Raises `InputError` for a name that is both file and folder, or linked only with a query.
+        """
         path = f"{folder}/" if self._web else folder
         found: dict[str, Entry] = {}
         for info in self._ask(lambda url: remote_file(url).listing(folder), path) or []:
@@ -139,9 +146,10 @@ class RemoteTree:
         return [each for each in concurrently(self._completed, found.values(), self._web) if each]
 
     def read(self, path: str, start: int = 0, stop: int | None = None) -> bytes:
-        """Return a file's bytes from `start` to `stop`, or to its end."""
+        """Return a file's bytes from `start` to `stop` or its end, or raise `FileNotFoundError`."""
 
         def read(url: str) -> bytes:
+            """Make one attempt to read the range from this URL."""
             with closing(remote_file(url)) as file:
                 if stop is None:
                     return file.read()[start:]
@@ -161,7 +169,7 @@ class RemoteTree:
         return bool(Link.of(current_access().revealed(name)).selector)
 
     def _completed(self, entry: Entry) -> Entry | None:
-        """Return the entry with its true size, asking the server if the listing lacked that."""
+        """Return the entry with its true size, asking the server if need be; None if it is gone."""
         known = entry.is_folder or (entry.size is not None and not entry.is_link)
         return entry if known else self.entry(entry.path)
 

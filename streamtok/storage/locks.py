@@ -26,7 +26,10 @@ def lock(held: ExitStack, path: str, *, shared: bool = False, busy: str | None =
 
 
 def _flock(held: ExitStack, path: str, shared: bool, busy: str | None) -> bool:
-    """Take the lock with `flock`. Return False if the file system does not support that."""
+    """Lock a file with `flock` until `held` closes, or return False where that is not supported.
+
+    If another run has the lock, raise `JobError(busy)`, or wait if `busy` is None.
+    """
     if sys.platform == "win32":
         return False
     import fcntl

@@ -42,6 +42,7 @@ class PackedList(Sequence[T]):
     """
 
     def __init__(self, restore: Callable[[Any], T], items: Iterable[T] = ()) -> None:
+        """Start the list with `items`, compressing those past the first `PLAIN_ITEMS`."""
         self.plain: list[T] = []
         self._restore = restore
         self._packs: list[tuple[Pack, Callable[[Any], T]]] = []
@@ -75,6 +76,7 @@ class PackedList(Sequence[T]):
             self._packs.append((Pack.of(some), self._restore))
 
     def __add__(self, other: Iterable[T]) -> PackedList[T]:
+        """Return a new list of these items and then `other`'s, without decompressing any."""
         both = PackedList(self._restore, self)
         both.extend(other)
         return both
@@ -92,6 +94,7 @@ class PackedList(Sequence[T]):
     def __getitem__(self, index: slice) -> Sequence[T]: ...
 
     def __getitem__(self, index: int | slice) -> T | Sequence[T]:
+        """Return an item, or a tuple for a slice, decompressing what that needs."""
         wanted = range(len(self))[index]
         if isinstance(wanted, int):
             return next(self._from(wanted))

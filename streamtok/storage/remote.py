@@ -109,6 +109,7 @@ class RemoteFile:
             raise
 
     def close(self) -> None:
+        """Close the handle that `fetch` keeps, if any, ignoring errors. A fetch reopens it."""
         handle, self._handle = self._handle, None
         if handle is not None:
             with suppress(Exception):

@@ -39,6 +39,7 @@ def forkable_scheme(scheme: str) -> str:
 
 
 def _wants_grpc() -> bool:
+    """Whether the user has switched on gRPC for gcsfs, by its environment variable."""
     return os.environ.get(_GRPC_SWITCH, "").lower() in ("true", "1")
 
 

@@ -15,6 +15,7 @@ class Spill:
     """A temporary file that takes an array too large for memory, and then maps it."""
 
     def __init__(self) -> None:
+        """Create the temporary file, or raise `JobError`."""
         import tempfile
 
         self._action = f"keep a huge document's offsets in {tempfile.gettempdir()}"
@@ -22,11 +23,12 @@ class Spill:
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
 
     def write(self, data: bytes | memoryview) -> None:
+        """Append bytes to the file, or raise `JobError`, as when the disk is full."""
         with storage_errors(self._action, _REMEDY):
             self._file.write(data)
 
     def mapped(self) -> mmap.mmap | bytearray:
-        """Close the file and return a memory map of all that was written.
+        """Close the file, and return a memory map of it, or an empty `bytearray` if it is empty.
 
         Changes to the map go to the file, so its pages can always be freed.
         """

@@ -42,6 +42,7 @@ class Upload:
         self._file: Any = None
 
     def write(self, data: bytes | memoryview) -> None:
+        """Buffer the bytes. Once the file has reached 48 MiB, send each full part."""
         self._buffer += data
         if not self._parts and len(self._buffer) < _PARTS_IN_ONE_REQUEST * _PART_BYTES:
             return
@@ -116,11 +117,13 @@ class S3Upload(Upload):
     """An upload to S3, each part of which is retried by itself."""
 
     def __init__(self, url: str) -> None:
+        """Prepare an upload straight to `url`, with no temporary file. Nothing is sent yet."""
         super().__init__(url, None)
         self._upload: dict[str, str] = {}
         self._sent: list[dict[str, Any]] = []
 
     def _send(self, part: bytes) -> None:
+        """Upload one part and keep its receipt, first starting the multipart upload if need be."""
         if not self._upload:
             self._upload = {"UploadId": self._call("create_multipart_upload")["UploadId"]}
         answer = self._call("upload_part", PartNumber=self._parts, Body=part)
@@ -128,9 +131,11 @@ class S3Upload(Upload):
         self._sent.append({"PartNumber": self._parts, **receipts})
 
     def _complete(self) -> None:
+        """Complete the multipart upload from its parts' receipts, making the object visible."""
         self._call("complete_multipart_upload", MultipartUpload={"Parts": self._sent})
 
     def _abort(self) -> None:
+        """Abort the multipart upload, if one was started, without retries."""
         if self._upload:
             fs, path = locate(self._url)
             bucket, key, _ = fs.split_path(path)

@@ -62,6 +62,7 @@ class Link(NamedTuple):
 
     @property
     def is_web(self) -> bool:
+        """Whether the scheme is HTTP or HTTPS."""
         return self.plain.partition("://")[0].lower() in WEB
 
     @property
@@ -84,6 +85,7 @@ class Link(NamedTuple):
         return [self.login.split(":", 1)[-1], self.query, *values]
 
     def __str__(self) -> str:
+        """Return the whole URL, with its login and query, which may be secret."""
         url = self.plain
         if match := self.login and _LINK.fullmatch(url):
             url = f"{match[1]}://{self.login}@{match[3]}"
@@ -102,7 +104,7 @@ def name_links(links: Iterable[Link]) -> dict[Link, str]:
     """Return the name under which each link is stored: its plain form, perhaps with a number.
 
     Links that may lead to the same plain URLs with different queries are numbered in the order of
-    those queries. The first needs no number.
+    those queries. The first needs no number. Raises `InputError` if two differ only in a signature.
     """
     folders = {link: link.folder for link in links}
     known = set(folders.values())
@@ -126,7 +128,10 @@ def name_links(links: Iterable[Link]) -> dict[Link, str]:
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:
-    """Take `secrets` out of another library's message, and the login and query of any URL in it."""
+    """Return a message with `***` for `secrets`, and without the login and query of any URL.
+
+    A secret of under four characters is not replaced.
+    """
     forms = {form for each in secrets for form in (each, unquote(each), quote(each, safe=""))}
     long = sorted((form for form in forms if len(form) >= _SHORTEST_SECRET), key=len, reverse=True)
     for form in long:

@@ -33,6 +33,7 @@ class WebFile(RemoteFile):
     """
 
     def __init__(self, url: str, listed: Identity | None = None) -> None:
+        """Look up fsspec's HTTP client and the real URL, with its secrets. Make no request."""
         super().__init__(url, listed)
         self._fs, self._revealed = locate(url)
         self._streaming = threading.Lock()
@@ -101,6 +102,10 @@ class WebFile(RemoteFile):
         ]
 
     def fetch(self, start: int, stop: int) -> bytes:
+        """Return a byte range: by a Range request or, if the server ignores those, from a download.
+
+        Raises `ChangedError` if the file is no longer the listed one.
+        """
         if self.url not in _without_ranges:
             if (data := run_async(self._fs, self._range, start, stop)) is not None:
                 return data
@@ -113,6 +118,7 @@ class WebFile(RemoteFile):
                 raise
 
     def close(self) -> None:
+        """Close the long download from a server that ignores ranges, if one is open."""
         answer, self._handle = self._handle, None
         if answer is not None:
             self._fs.loop.call_soon_threadsafe(answer.close)
@@ -150,7 +156,11 @@ class WebFile(RemoteFile):
         return bytes(window[start - first : stop - first])
 
     async def _request(self, method: str, **headers: str) -> Any:
-        """Send an HTTP request and return the open response. A changed file is an error."""
+        """Send an HTTP request and return the open response, or raise for an error status.
+
+        A 404 is `FileNotFoundError`. A listed file that has changed, or comes compressed, is a
+        `JobError`.
+        """
         import aiohttp
 
         # By default a download may take five minutes in all.
