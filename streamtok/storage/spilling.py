@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import sys
 from weakref import WeakSet
 
 from .failures import storage_errors
@@ -45,5 +46,6 @@ def release_spilled() -> None:
 
     Code that reads through a huge array calls this as it goes.
     """
-    for pages in list(_maps):
-        pages.madvise(mmap.MADV_DONTNEED)
+    if sys.platform != "win32":  # which has no such call
+        for pages in list(_maps):
+            pages.madvise(mmap.MADV_DONTNEED)

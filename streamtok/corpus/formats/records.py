@@ -177,7 +177,7 @@ def records_of(
                 raise BadFileError(f"what begins in {origin.place(lines, 0)} {TOO_LONG}")
             if taken or not goes_on:
                 break
-            # Each try surveys the record anew, so the steps grow with it.
+            # Each try scans the record anew, so the steps grow with it.
             step = min(max(block_size, buffer.size // 4), DOCUMENT_LIMIT + 1 - buffer.size)
         data, rest, in_array = buffer.padded(), buffer.view(taken), ends_in_array
         line_ends = count_lines(data) - count_lines(buffer.padded(taken))
