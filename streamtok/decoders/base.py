@@ -42,6 +42,7 @@ class TokenwiseDecoder(Decoder):
         raise NotImplementedError
 
     def _decode_chain(self, tokens: list[str]) -> list[str]:
+        """Rewrite each token with `_rewrite`, telling it which is first and which is last."""
         if len(tokens) < 2:
             return self._rewrite(tokens, True, True)
         return [
@@ -55,6 +56,7 @@ class Fuse(Decoder):
     """Joins all tokens into one, so that later decoders see the whole text."""
 
     def _decode_chain(self, tokens: list[str]) -> list[str]:
+        """Return a list of one string: all the tokens joined."""
         return ["".join(tokens)]
 
 
@@ -65,10 +67,12 @@ class Sequence(Chain[Decoder], Decoder):
     _family = Decoder
 
     def __init__(self, decoders_py: Iterable[Decoder]) -> None:
+        """Check that each item is a decoder, and keep them without flattening inner chains."""
         # Unlike the other kinds of chain, this one is saved with its inner chains intact.
         self._steps = tuple(map(self._checked, decoders_py))
 
     def _decode_chain(self, tokens: list[str]) -> list[str]:
+        """Pass the tokens through each decoder in turn, and return the last one's result."""
         for step in self:
             tokens = step._decode_chain(tokens)
         return tokens
@@ -78,4 +82,5 @@ class CustomDecoder(Custom, Decoder):
     """A decoder that calls the `decode_chain` method of a user's object."""
 
     def _decode_chain(self, tokens: list[str]) -> list[str]:
+        """Return what the user's `decode_chain` makes of the tokens, as a list."""
         return list(self._object.decode_chain(tokens))

@@ -36,10 +36,12 @@ class ByteLevel(Decoder):
     """
 
     def __init__(self, **options: Any) -> None:
+        """Ignore the options, and set the defaults of the fields that are only saved."""
         # Files carry these, and they are saved as they were read.
         self._unused = {"add_prefix_space": True, "trim_offsets": True, "use_regex": True}
 
     def _decode_chain(self, tokens: list[str]) -> list[str]:
+        """Return a list of one string: the tokens' bytes, joined and decoded as UTF-8."""
         try:
             data = codecs.charmap_encode("".join(tokens), "strict", BYTE_OF_CHAR)[0]
         except UnicodeEncodeError:
@@ -48,6 +50,7 @@ class ByteLevel(Decoder):
 
     @classmethod
     def _from_json(cls, fields: Json) -> ByteLevel:
+        """Build the decoder, keeping the JSON's three unused options so as to save them."""
         decoder = cls()
         decoder._unused = {
             "add_prefix_space": field(fields, "add_prefix_space", bool),
@@ -67,6 +70,7 @@ class ByteFallback(Decoder):
     """
 
     def _decode_chain(self, tokens: list[str]) -> list[str]:
+        """Replace each run of `<0xXX>` tokens by its text, or by a U+FFFD for each byte."""
         decoded: list[str] = []
         for are_bytes, run in groupby(tokens, FALLBACK_BYTES.__contains__):
             if not are_bytes:

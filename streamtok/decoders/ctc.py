@@ -30,6 +30,7 @@ class CTC(Decoder):
         self.cleanup = cleanup
 
     def _decode_chain(self, tokens: list[str]) -> list[str]:
+        """Collapse repeats, remove padding, apply `cleanup` if set, and drop empty tokens."""
         tokens = [token.replace(self.pad_token, "") for token, _ in groupby(tokens)]
         if self.cleanup:
             tokens = [token.replace(self.word_delimiter_token, " ") for token in clean_up(tokens)]

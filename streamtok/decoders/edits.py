@@ -22,6 +22,7 @@ class Replace(Patterned, TokenwiseDecoder):
         self.content = content
 
     def _rewrite(self, tokens: list[str], first: bool, last: bool) -> list[str]:
+        """Replace each match of the pattern with `content`, within each token."""
         if self._pattern.is_regex:
             return list(map(self._replace_matches, tokens))
         old, new = self._pattern.source, self.content
@@ -58,11 +59,13 @@ class Strip(TokenwiseDecoder):
         self.stop = right
 
     def __setattr__(self, name: str, value: Any) -> None:
+        """Set an attribute. `content` must be one character, `start` and `stop` unsigned."""
         if name == "content":
             check_char(name, value)
         super().__setattr__(name, unsigned(value, name) if name in ("start", "stop") else value)
 
     def _rewrite(self, tokens: list[str], first: bool, last: bool) -> list[str]:
+        """Strip up to `start` leading and `stop` trailing copies of `content` from each token."""
         char, start, stop = self.content, self.start, self.stop
         if start:
             tokens = [token[:start].lstrip(char) + token[start:] for token in tokens]
@@ -85,9 +88,10 @@ class Metaspace(MetaspaceOptions, TokenwiseDecoder):
     _minds_first = True
 
     def _space(self, first: bool) -> str:
-        """Return what the replacement character becomes: a space, or nothing in the first token."""
+        """Return what the replacement becomes: " ", or "" if `first` and a prefix is in use."""
         return "" if first and self.prepend_scheme != "never" else " "
 
     def _rewrite(self, tokens: list[str], first: bool, last: bool) -> list[str]:
+        """Turn each replacement character into what `_space` gives: a space, or nothing."""
         mark, space = self.replacement, self._space(first)
         return [token.replace(mark, space) for token in tokens]

@@ -27,6 +27,7 @@ class DecodeStream:
     def __init__(
         self, ids: Iterable[int] | None = None, skip_special_tokens: bool | None = False
     ) -> None:
+        """Start a stream after the prompt `ids`. Raises `TypeError` if they are not ids."""
         self._skip_special_tokens = bool(skip_special_tokens)
         # Tuples, so that a shallow copy of the stream goes on independently.
         self._window = () if ids is None else _as_ids(ids)
@@ -34,7 +35,10 @@ class DecodeStream:
         self._shown = ""  # their text
 
     def step(self, tokenizer: _Decodes, id: int | Iterable[int]) -> str | None:
-        """Add one id or several. Return the new text, or None until a character is complete."""
+        """Add one id or several. Return the new text, or None if none is complete yet.
+
+        Raises `TokenizerError` if the ids change text that the stream has already returned.
+        """
         new = _as_ids(id)
         if self._window and not self._shown and not _unfinished(text := self._text(tokenizer)):
             self._settled, self._shown = len(self._window), text

@@ -47,6 +47,7 @@ class WordPiece(TokenwiseDecoder):
         self.cleanup = cleanup
 
     def _rewrite(self, tokens: list[str], first: bool, last: bool) -> list[str]:
+        """Unless `first`, strip each token's prefix or else add a space. Then apply `cleanup`."""
         if not first:
             prefix, size = self.prefix, len(self.prefix)
             tokens = [token[size:] if token.startswith(prefix) else " " + token for token in tokens]
@@ -63,5 +64,6 @@ class BPEDecoder(TokenwiseDecoder):
         self.suffix = suffix
 
     def _rewrite(self, tokens: list[str], first: bool, last: bool) -> list[str]:
+        """Replace the suffix in each token with a space, or with nothing if `last`."""
         space = "" if last else " "
         return [token.replace(self.suffix, space) for token in tokens]
