@@ -14,6 +14,7 @@ class AddedMatcher:
     """Finds a set of added tokens in text, by binary search in their sorted patterns."""
 
     def __init__(self, tokens: Iterable[Added]) -> None:
+        """Sort the tokens' patterns, and index them by their prefixes and first characters."""
         self._tokens = {token.pattern: token for token in tokens}
         # The empty string comes first, and stands for no match.
         self._patterns = ["", *sorted(self._tokens)]
@@ -45,7 +46,7 @@ class AddedMatcher:
                 yield start, position, self._tokens[found]
 
     def split(self, text: str, skip_special: bool) -> Iterator[tuple[int, int, int | None]]:
-        """Yield the start and end of each part of the text, and its id if it is an added token.
+        """Yield each part of the text as its start, its end, and an added token's id or None.
 
         A match that is turned down is still consumed, so no shorter token is tried there. The
         search goes on from a token's own end, so another may overlap the spaces that it swallowed.

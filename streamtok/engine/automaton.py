@@ -74,7 +74,10 @@ _Table = NDArray[np.int64]
 
 
 def _determinize(graph: Graph, entry: int) -> tuple[_Table, NDArray[np.bool_], _Table]:
-    """Return the moves, accepts and start states of the graph's deterministic automaton."""
+    """Return the moves, accepts and start states of the graph's deterministic automaton.
+
+    Raises `UnsupportedError` if that takes too many states or too much work.
+    """
     # A state also holds the class of the previous character, as far as any test can tell.
     tests = {step.test for step in graph.steps if step.test}
     kinds: dict[tuple[int, ...], int] = {}
@@ -83,6 +86,7 @@ def _determinize(graph: Graph, entry: int) -> tuple[_Table, NDArray[np.bool_], _
     numbers = {states[0]: 0}
 
     def number(alive: Iterable[int], column: int) -> int:
+        """Return the number of the state with these live steps after `column`; add it if new."""
         steps = tuple(dict.fromkeys(alive))
         state = (steps, kind[column] if steps else 0)
         if state not in numbers:
@@ -106,7 +110,7 @@ def _determinize(graph: Graph, entry: int) -> tuple[_Table, NDArray[np.bool_], _
 def _advance(
     graph: Graph, alive: tuple[int, ...], previous: int
 ) -> tuple[list[list[int]], int, int]:
-    """Follow the steps depth first, for every class of next character at once.
+    """Follow a state's live steps depth first, for every class of next character at once.
 
     Return the steps alive after each class, the classes before which a match ends, and the cost.
     """
@@ -147,7 +151,10 @@ def _number_rows(rows: NDArray[np.generic]) -> tuple[_Table, _Table]:
 def _minimize(
     moves: _Table, accept: NDArray[np.bool_], start: _Table
 ) -> tuple[_Table, NDArray[np.bool_], _Table]:
-    """Merge the states that no text tells apart, by splitting groups until none is mixed."""
+    """Return the three tables with the states that no text tells apart merged.
+
+    It splits groups until none is mixed, and raises `UnsupportedError` if that takes too long.
+    """
     groups, firsts = _number_rows(accept)
     for _ in range(2 * _MAX_WORK // len(moves)):
         count = len(firsts)
@@ -160,7 +167,7 @@ def _minimize(
 def _merge_classes(
     alphabet: Alphabet, moves: _Table, accept: NDArray[np.bool_], start: _Table
 ) -> Automaton:
-    """Merge the classes that every state treats alike, and then neighbouring ranges."""
+    """Build the `Automaton`, merging classes that all states treat alike, and adjacent ranges."""
     merged, firsts = _number_rows(np.vstack([moves, accept, start]).T[:-1])
     columns = [*firsts, alphabet.size]
     classes = merged[alphabet.classes]

@@ -89,7 +89,7 @@ def _cuts(steps: list[KernelStep], in_words: Pairs) -> Pairs:
 
 
 def _spaced_cuts(steps: list[KernelStep], blank: int) -> Pairs:
-    """Return the pairs (a, b) that allow a cut before this blank when it lies between them."""
+    """Return the pairs (a, b) for which the input may be cut after a in a, `blank`, b."""
     return _pull_back([partial(step.spaced_cuts, blank=blank) for step in steps], Pairs.none())
 
 

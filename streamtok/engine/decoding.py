@@ -43,6 +43,7 @@ class BatchDecoder:
     def __init__(
         self, token_strings: Mapping[int, str], special_ids: frozenset[int], decoder: Decoder | None
     ) -> None:
+        """Compile the decoder for the kernel, or note in `reason` why Python must run it."""
         self._strings = token_strings
         self._special_ids = special_ids
         self._decoder = _Spaced() if decoder is None else decoder
@@ -55,6 +56,7 @@ class BatchDecoder:
 
     @property
     def name(self) -> Literal["kernel", "python"]:
+        """Which engine decodes: "kernel" or "python"."""
         return "python" if self._native is None else "kernel"
 
     def decode(
@@ -78,7 +80,7 @@ class BatchDecoder:
         return Texts(data, np.cumsum([0, *map(len, rows)], dtype=np.int64))
 
     def decode_row(self, ids: array[int] | NDArray[Any], skip_special_tokens: bool) -> str:
-        """Decode one row, in Python if the kernel cannot."""
+        """Return the text of one row of ids, without unknown ones; in Python if need be."""
         row = ids.tolist()
         if (text := self.decode_list(row, skip_special_tokens)) is not None:
             return text
@@ -107,6 +109,7 @@ class _Spaced(TokenwiseDecoder):
     _minds_first = True
 
     def _rewrite(self, tokens: list[str], first: bool, last: bool) -> list[str]:
+        """Put a space before each token, unless it is the `first`."""
         return tokens if first else [" " + token for token in tokens]
 
 
@@ -134,6 +137,7 @@ def _arrange(decoder: Decoder) -> _DecoderPlan:
     steps = deque(_steps(decoder))
 
     def take_tokenwise() -> list[TokenwiseDecoder]:
+        """Remove and return the leading steps that rewrite single tokens."""
         taken = []
         while steps and isinstance(step := steps[0], TokenwiseDecoder):
             taken.append(step)
@@ -141,6 +145,7 @@ def _arrange(decoder: Decoder) -> _DecoderPlan:
         return taken
 
     def take(kind: type[Decoder]) -> bool:
+        """Remove the next step if it is of this class, and return whether it was."""
         return bool(steps and isinstance(steps[0], kind) and steps.popleft())
 
     on_tokens = take_tokenwise()
@@ -206,7 +211,7 @@ def _compile(
 def _token_bytes(
     chain: _DecoderPlan, tokens: list[str], first: bool, last: bool
 ) -> tuple[list[bytes], list[int]]:
-    """Return the bytes of every token in this place, and the ids of the byte tokens."""
+    """Return each token's decoded bytes when it is `first` or `last`, and the byte tokens' ids."""
     for step in chain.on_tokens:
         tokens = step._rewrite(tokens, first, last)
     fallbacks = {}

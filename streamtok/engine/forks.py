@@ -30,6 +30,7 @@ class compiled_property(Generic[T]):
         self._compute = compute
 
     def __get__(self, instance: Any, owner: type | None = None) -> T:
+        """Return the instance's value, computing and storing it on first use."""
         known: dict[str, T] = vars(instance)
         name = self._compute.__name__
         with compiling:

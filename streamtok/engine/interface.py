@@ -95,7 +95,7 @@ class Engine(Protocol):
     reason: str | None  # why this is not the kernel
 
     def expect(self, text_bytes: int) -> None:
-        """Say, before encoding, about how much text each thread will encode. Only speed changes."""
+        """Hint at how many bytes of text each thread will encode. Only speed changes."""
 
     def encode(self, texts: Texts, request: Request) -> TokenColumns:
         """Encode many rows. Raises `RowError` for invalid UTF-8, or a text the model refuses."""

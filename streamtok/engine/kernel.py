@@ -85,6 +85,7 @@ class KernelEngine:
         self._for_offsets = [self._text_encoder(request) for request in _OFFSETS]
 
     def expect(self, text_bytes: int) -> None:
+        """Tell the encoders that are made from now on how many bytes of text to expect."""
         self._factory.expected_bytes = max(int(text_bytes), 0)
 
     def _text_encoder(self, request: Request) -> native.TextEncoder:
@@ -103,6 +104,10 @@ class KernelEngine:
             return self._factory.make(request, share)
 
     def encode(self, texts: Texts, request: Request) -> TokenColumns:
+        """Encode many rows on this thread. Raises `RowError` for a row that the kernel refuses.
+
+        With a huge row, the offsets are mapped from a temporary file.
+        """
         spill = Spill() if request.offsets and _has_huge_row(texts) else None
         idle = self._idle[request._replace(prefix=(), suffix=())]
         encoder = self._take(idle, request)
@@ -143,12 +148,16 @@ class KernelEngine:
         return native.ShortEncoder(encoder, request.prefix, request.suffix, most).ids
 
     def encode_text(self, text: Text, request: Request) -> native.Encoded:
+        """Encode one text, or tuple of words, into the kernel's own form of the result."""
         return self._text_encoder(request).encode(text)
 
     def encode_texts(
         self, texts: tuple[Any, ...], are_words: bool, request: Request
     ) -> list[native.Encoded]:
-        """Encode many texts, on threads. Raises `TypeError` or `UnicodeError` for non-text."""
+        """Encode many texts, or with `are_words` lists of words, on threads if they are large.
+
+        Raises `TypeError` or `UnicodeError` for non-text, and `TokenizerError` for a refused one.
+        """
         size = sum(map(len, texts)) * (_WORD_BYTES if are_words else 1)
         wanted = min(size // _THREAD_BYTES, len(texts))
         most = most_threads() if wanted > 1 else 1
@@ -166,6 +175,7 @@ class KernelEngine:
 
     @compiled_property
     def _strings(self) -> dict[int, str]:
+        """The token string of each of the model's ids."""
         return self._model._strings
 
     @staticmethod
@@ -182,12 +192,15 @@ class KernelEngine:
         return Row(ids, tokens, offsets, _BARE.words((None,), (encoded,), None))
 
     def encode_row(self, text: str, split_special_tokens: bool) -> Row:
+        """Return the ids, token strings, character offsets and word numbers of one text."""
         return self.row_of(self.encode_text(text, _ROWS[split_special_tokens]))
 
     def encode_offsets(self, text: str, split_special_tokens: bool) -> tuple[list[int], list[Span]]:
+        """Return the ids of one text, and their offsets in characters."""
         return self._for_offsets[split_special_tokens].ids_and_offsets(text)
 
     def encode_ids(self, text: str, split_special_tokens: bool) -> list[int]:
+        """Return the ids of one text."""
         return self._for_ids[split_special_tokens].ids(text)
 
 

@@ -21,7 +21,7 @@ _MAX_WORK = 1_000_000
 
 
 def resolve_look_aheads(graph: Graph) -> NDArray[np.uint8]:
-    """Make the graph read symbols, and return them by [next symbol, class].
+    """Rewrite the graph in place to read symbols, and return those by [next symbol, class].
 
     The last symbol is the edge of the text.
     """
@@ -29,10 +29,12 @@ def resolve_look_aheads(graph: Graph) -> NDArray[np.uint8]:
 
     @cache
     def symbols_in(mask: int) -> int:
+        """Convert a bit mask of classes to the bit mask of the symbols of those classes."""
         return _mask([mask >> number & 1 for number in classes])
 
     @cache
     def look_test(entry: int, negated: bool) -> tuple[int, ...]:
+        """Return, by the previous symbol, the next symbols at which a look-ahead passes."""
         by_class = [
             _mask([(reach[entry] >> previous & 1) ^ negated for reach in reaches])
             for previous in range(graph.columns)
@@ -40,6 +42,7 @@ def resolve_look_aheads(graph: Graph) -> NDArray[np.uint8]:
         return tuple(by_class[number] for number in classes)
 
     def translated(step: GraphStep) -> GraphStep:
+        """Return the step with its classes, test or look-ahead put in terms of symbols."""
         if step.look:
             return GraphStep(step.targets, test=look_test(*step.look))
         if step.test:
@@ -60,7 +63,10 @@ def _mask(bits: list[int]) -> int:
 
 
 def _find_symbols(graph: Graph) -> tuple[NDArray[np.uint8], list[int], list[dict[int, int]]]:
-    """Return the table, and for each symbol its class and what `_reach` gives before it."""
+    """Return the table of symbols, and for each its class and what `_reach` gives before it.
+
+    Raises `UnsupportedError` if there are too many.
+    """
     taking = [index for index in sorted(graph.looking) if graph.steps[index].classes is not None]
     needs = {
         index: [*step.targets, *(step.look or ())[:1]]
@@ -93,7 +99,10 @@ def _find_symbols(graph: Graph) -> tuple[NDArray[np.uint8], list[int], list[dict
 
 
 def _reach(graph: Graph, order: list[int], following: int, reach: dict[int, int]) -> None:
-    """Give each step in `order` the previous classes after which it leads to a success."""
+    """Set in `reach`, for each step in `order`, the previous classes after which it succeeds.
+
+    `following` is the class of the next character.
+    """
     for index in order:
         step = graph.steps[index]
         mask = 0

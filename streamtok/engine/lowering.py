@@ -26,7 +26,10 @@ MAX_STEPS = 500  # each takes a frame of the kernel's stack
 
 
 def lower(pipeline: TextStages) -> tuple[list[AddedTokensStep], list[KernelStep]]:
-    """Return the passes over the raw text, and the steps that each chunk then goes through."""
+    """Convert the stages before the model to the kernel's steps, or raise `UnsupportedError`.
+
+    Return the searches for added tokens in raw text, and the steps that each chunk goes through.
+    """
     normalizing = [
         step for json in _stages(pipeline.normalizer, "normalizers") for step in _normalizer(json)
     ]
@@ -68,7 +71,10 @@ def _check(steps: list[KernelStep]) -> None:
 
 
 def _stages(stage: Stage | None, members: str) -> Iterator[Json]:
-    """Yield the JSON of each stage, with sequences flattened."""
+    """Yield the JSON of each stage, with sequences flattened by their key `members`.
+
+    Raises `UnsupportedError` for a stage that is written in Python.
+    """
     try:
         waiting = [] if stage is None else [stage.to_json()]
     except TokenizerError:
@@ -82,7 +88,7 @@ def _stages(stage: Stage | None, members: str) -> Iterator[Json]:
 
 
 def _normalizer(json: Json) -> list[KernelStep]:
-    """Return the kernel's steps for one normalizer."""
+    """Return the kernel's steps for one normalizer's JSON, or raise `UnsupportedError`."""
     match json["type"]:
         case "NFC" | "NFD" | "NFKC" | "NFKD" as form:
             return [FormStep(compat="K" in form, composes=form.endswith("C"))]
@@ -135,7 +141,7 @@ def _split_at(chars: CharSet | str, behavior: str) -> SplitStep:
 
 
 def _pre_tokenizer(json: Json, is_split: bool) -> list[KernelStep]:
-    """Return the kernel's steps for one pre-tokenizer.
+    """Return the kernel's steps for one pre-tokenizer's JSON, or raise `UnsupportedError`.
 
     `is_split` says whether an earlier step has made pieces of the segment.
     """

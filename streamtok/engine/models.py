@@ -30,7 +30,10 @@ def reads_bytes(model: Model) -> bool:
 
 
 def can_replay(model: BPE) -> bool:
-    """Whether a merge can have the product of an earlier, shorter one at the same place."""
+    """Whether a BPE's queue may fire a stale merge, which the kernel must then imitate.
+
+    That takes a merge with the product of an earlier, shorter one at the same place.
+    """
     merges = model.merge_ids()
     return bool((merges[:, 0] == merges[:, 2]).any()) or model._vocabulary.shares_ids
 
@@ -94,6 +97,7 @@ def _byte_ids(
 
 
 def _unigram(model: Unigram) -> native.Model:
+    """Build the kernel's Unigram model, or raise `UnsupportedError` if it samples its splits."""
     if model._is_random:
         raise UnsupportedError("the Unigram model samples its splits")
     return native.unigram(
@@ -109,7 +113,10 @@ def _unigram(model: Unigram) -> native.Model:
 
 
 def compile_bpe(model: BPE, takes_bytes: bool, merges: NDArray[np.int32]) -> native.Model:
-    """Build the kernel's BPE model with these merges, which may be only some of the model's."""
+    """Build the kernel's BPE model with these merges, which may be only some of the model's.
+
+    Raises `UnsupportedError` for `byte_fallback` together with a prefix or suffix.
+    """
     vocabulary = model._vocabulary
     prefix, suffix = model.continuing_subword_prefix or "", model.end_of_word_suffix or ""
     if model.byte_fallback and (prefix or suffix):
@@ -143,7 +150,7 @@ def compile_bpe(model: BPE, takes_bytes: bool, merges: NDArray[np.int32]) -> nat
 
 
 def _product_ranks(model: BPE) -> NDArray[np.uint32]:
-    """Return the rank of the merges that make each id, or nothing if no merges share a rank."""
+    """Return by id the rank of the merges that make it; an empty array if no merges are tied."""
     if not model._tied_merges:
         return np.zeros(0, np.uint32)
     table = np.zeros(model._largest_id + 1, np.uint32)

@@ -46,6 +46,7 @@ class Graph:
     """The steps of one pattern, which `add` builds from its tree."""
 
     def __init__(self, alphabet: Alphabet) -> None:
+        """Start a graph with only the step `DONE`, and a bit mask for each set of characters."""
         self.columns = alphabet.size + 1
         self.steps = [GraphStep([])]
         self.looking: set[int] = set()  # the steps inside look-aheads
@@ -73,7 +74,10 @@ class Graph:
             raise UnsupportedError("a regex is too long, or repeats too often, for a table")
 
     def add(self, node: Node, then: int, last: bool = False) -> int:
-        """Return a step that matches `node` and goes on to `then`, which if `last` cannot fail."""
+        """Add steps that match `node` and go on to the step `then`; return the first's number.
+
+        `last` says that `then` cannot fail. Raises `UnsupportedError` for what no table can do.
+        """
         self._spend()
         match node:
             case Chars(chars):
@@ -94,6 +98,10 @@ class Graph:
         raise UnsupportedError(r"a regex uses a backreference, a call, \G or \K")
 
     def _add_look(self, node: Look, then: int) -> int:
+        """Add a step that tests a look-around and goes on to `then`, and return its number.
+
+        Raises `UnsupportedError` for a look-behind of more than one character.
+        """
         try:
             return self._new(GraphStep([then], test=self._test(node, node.behind)))
         except _TooFarError:
@@ -106,6 +114,10 @@ class Graph:
         return self._new(GraphStep([then], look=(self._looks[node.body], node.negated)))
 
     def _add_repeat(self, node: Repeat, then: int) -> int:
+        """Add the steps of a repeat that goes on to `then`, and return the first one's number.
+
+        Raises `UnsupportedError` if it repeats something that may be empty.
+        """
         if node.most not in (0, 1) and may_be_empty(node.body):
             raise UnsupportedError("a regex repeats something that may be empty")
         order = -1 if node.lazy else 1
@@ -156,7 +168,7 @@ class Graph:
 
 
 def _without_choice(node: Node) -> Node:
-    """Rewrite `node` to match only in the way that it would match first."""
+    """Rewrite an atomic group's body to match only its first way, or raise `UnsupportedError`."""
     match node:
         case _ if _is_rigid(node):
             return node

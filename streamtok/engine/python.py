@@ -26,6 +26,7 @@ class PythonEngine:
     name: Literal["kernel", "python"] = "python"
 
     def __init__(self, pipeline: TextStages, reason: str) -> None:
+        """Build the added tokens' matchers and a memo of words. `reason` is why no kernel runs."""
         self.reason: str | None = reason
         self._pipeline = pipeline
         self._raw = AddedMatcher(token for token in pipeline.added if not token.normalized)
@@ -33,7 +34,7 @@ class PythonEngine:
         self._memo = lru_cache(_MEMO_WORDS)(pipeline.model._split)
 
     def words(self, text: str, split_special_tokens: bool = False) -> list[tuple[str, int | None]]:
-        """Return the pieces that reach the model, and between them each added token and its id."""
+        """Return each piece of a text as (string, id): an added token's id, or else None."""
         splits = self.splits(text, split_special_tokens)
         return [(piece.normalized, tokens[0].id if tokens else None) for piece, tokens in splits]
 
@@ -81,20 +82,24 @@ class PythonEngine:
         return row
 
     def encode_row(self, text: str, split_special_tokens: bool) -> Row:
+        """Return the ids, token strings, character offsets and word numbers of one text."""
         request = Request("char", spellings=True, split_special_tokens=split_special_tokens)
         return self._row(text, request)
 
     def encode_ids(self, text: str, split_special_tokens: bool) -> list[int]:
+        """Return the ids of one text."""
         return self._row(text, Request(split_special_tokens=split_special_tokens)).ids
 
     def encode_offsets(self, text: str, split_special_tokens: bool) -> tuple[list[int], list[Span]]:
+        """Return the ids of one text, and their offsets in characters."""
         row = self._row(text, Request("char", split_special_tokens=split_special_tokens))
         return row.ids, row.offsets
 
     def expect(self, text_bytes: int) -> None:
-        """Do nothing: there is no memo to size."""
+        """Do nothing: this engine's memo has a fixed size."""
 
     def encode(self, texts: Texts, request: Request) -> TokenColumns:
+        """Encode the rows one by one. Raises `RowError` for invalid UTF-8 or a refused text."""
         before, after = len(request.prefix), len(request.suffix)
         strings = self._pipeline.model._strings
         starts = [0]
@@ -137,7 +142,7 @@ def _decoded(data: bytes) -> str:
 def _cut(
     text: NormalizedString, matcher: AddedMatcher, skip_special: bool, spellings: bool
 ) -> list[TextPiece]:
-    """Split a text at the added tokens that the matcher finds."""
+    """Split a text into pieces at the added tokens that the matcher finds, which get a token."""
     splits = []
     reached = 0
     for start, end, id in matcher.split(text.normalized, skip_special):

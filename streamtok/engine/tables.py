@@ -10,6 +10,7 @@ from ..text.charset import CODE_POINTS, CharSet
 
 
 def code_points(text: str) -> NDArray[np.uint32]:
+    """Return the code point of each character of a text, as a read-only array."""
     return np.frombuffer(text.encode("utf-32-le"), np.uint32)
 
 
@@ -27,7 +28,7 @@ def strings(texts: Collection[str]) -> native.Strings:
 def code_table(
     sets: Iterable[tuple[CharSet, int]] = (), chars: Mapping[int, int] | None = None
 ) -> native.CodeTable:
-    """Return a table that gives each code point the or of its values in `sets` and `chars`."""
+    """Return a table from each code point to the bitwise or of its values in `sets` and `chars`."""
     sets, chars = list(sets), chars or {}
     codes = np.fromiter(chars, np.int64, len(chars))
     set_edges = [np.array(members.edges, np.int64) for members, _ in sets]

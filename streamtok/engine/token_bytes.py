@@ -26,7 +26,7 @@ class ByteTable(NamedTuple):
 
     @classmethod
     def of(cls, tokens: list[bytes], known: NDArray[np.bool_]) -> ByteTable:
-        """Lay out the bytes of each id. Those that are not `known` get none."""
+        """Build the table from each id's bytes. An id that is not `known` gets the size 0."""
         sizes = np.append(np.fromiter(map(len, tokens), np.int64, len(tokens)), 0)
         data = np.frombuffer(b"".join(tokens), np.uint8)
         return cls(data, np.cumsum(sizes) - sizes, sizes * known)
@@ -44,7 +44,10 @@ class TokenBytes(NamedTuple):
 
     @classmethod
     def of(cls, strings: Mapping[int, str], decoder: Decoder | None) -> TokenBytes | None:
-        """Describe the decoder of a vocabulary, or return None if it does more than that."""
+        """Tabulate each token's decoded bytes; None if the decoder does more than join them.
+
+        It is also None if the ids lie too far apart for a table.
+        """
         chain = _arrange(_Spaced() if decoder is None else decoder)
         size = max(strings, default=-1) + 1
         only_strips = all(isinstance(step, Strip) and not step.stop for step in chain.on_rows)

@@ -56,14 +56,17 @@ def trace(pipeline: TextStages, text: str) -> Iterator[StageOutput]:
 
 
 def _splits(pipeline: TextStages, text: str) -> list[TextPiece]:
+    """Return the pieces that the Python stages before the model make of a text."""
     return PythonEngine(pipeline, "tracing").splits(text)
 
 
 def _count_added(splits: Iterable[TextPiece]) -> int:
+    """Return how many of the pieces are added tokens."""
     return sum(split.tokens is not None for split in splits)
 
 
 def _step(name: str, splits: Iterable[TextPiece]) -> StageOutput:
+    """Return a record of the pieces as they are now, under the name of the stage."""
     return StageOutput(
         name, [(split.text.normalized, split.tokens is not None) for split in splits]
     )

@@ -25,7 +25,7 @@ class Cover(NamedTuple):
 
 
 def cover(pairs: Pairs, spaced: Callable[[int], Pairs]) -> Cover:
-    """Choose the bits that cover the likeliest of the safe pairs.
+    """Return eight bits a side for each character, which mark the likeliest safe cuts.
 
     `spaced` gives the pairs (a, b) that allow a cut before a given blank between them.
     """
@@ -46,7 +46,7 @@ def cover(pairs: Pairs, spaced: Callable[[int], Pairs]) -> Cover:
 
 
 def cover_triples(triples: Triples) -> tuple[str, str, str]:
-    """Return three sets of ASCII characters, such that one from each is always among `triples`."""
+    """Return three strings of ASCII such that any (z, a, b) taken from them is in `triples`."""
     cuts, joined = triples.ascii_cuts(), triples.joined.T
     cuts[[SPACE, TAB]] = False  # a cut before a blank needs the character after it
     candidates = np.flatnonzero(cuts.any(axis=1))
@@ -64,7 +64,11 @@ def cover_triples(triples: Triples) -> tuple[str, str, str]:
 
 
 def _spaced_cover(is_uncut: Mask, spaced: Callable[[int], Pairs], weights: Weights) -> Cover:
-    """Choose one bit for the characters that have no direct cut before a space."""
+    """Return a one-bit `Cover` of the cuts before a blank that depend on what follows it.
+
+    It is chosen for the characters in `is_uncut`, which have no direct cut before a space. Its
+    `blanks` are empty if the bit is of no use.
+    """
     after, before = _bits(spaced(SPACE), weights * is_uncut, weights, 1)
     before[ANY] = 0
     if not (after[SPACE] and before.any() and is_uncut[SPACE]):
@@ -87,6 +91,7 @@ def _likelihoods() -> Weights:
 
 
 def _ascii_likelihoods() -> Weights:
+    """Return a guess of how common each ASCII character is, as relative weights."""
     weights = np.full(ASCII, 0.0005)
     weights[0x21:0x7F] = 0.2
     weights[ord("a") : ord("z") + 1] = 1

@@ -82,6 +82,7 @@ def matches_of(automaton: Automaton) -> Matches:
     every = np.arange(moves.shape[1])
 
     def before_blank(blank: int) -> Pairs:
+        """Return the pairs (a, b) that allow a cut between a and this blank when b follows."""
         blanks = symbols[:-1, classes[blank]].astype(np.intp)
         return pairs(blanks, dies[moves[:, blanks], every] & (accept[:, blanks] == accept[:, -1:]))
 
@@ -89,6 +90,7 @@ def matches_of(automaton: Automaton) -> Matches:
     independent = pairs(every, ends_alike)
 
     def triples() -> Triples:
+        """Return the cuts that only the character before makes safe; none with look-aheads."""
         if automaton.symbols is not None:
             return Triples.none()
         codes = classes[:ASCII]

@@ -9,7 +9,10 @@ from .pairs import ANY, SIZE, Pairs, known
 
 
 def merge_cuts(model: BPE, knows_every_char: bool) -> Pairs:
-    """Return the pairs of characters that no merge of the model can join."""
+    """Return the pairs of characters between which BPE allows a cut, since no merge joins them.
+
+    There are none if the model reads whole words, is random, or may drop a character.
+    """
     vocabulary, merges = model._vocabulary, model.merge_ids()
     reads_whole_words = (
         model.continuing_subword_prefix or model.end_of_word_suffix or model.ignore_merges

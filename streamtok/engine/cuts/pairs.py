@@ -28,19 +28,19 @@ def known(codes: ArrayLike) -> Codes:
 
 
 def spread(edges: ArrayLike, values: ArrayLike) -> Codes:
-    """Give each index the value of the last edge at or below it, starting from edge 0."""
+    """Return for each character index the value of the last edge at or below it; one edge is 0."""
     return np.repeat(np.asarray(values, np.intp), np.diff(known(edges), append=SIZE))
 
 
 def surely(chars: CharSet) -> Mask:
-    """Mark the members of a set. ANY is not sure to be one."""
+    """Return a mask of the characters in a set, with ANY unmarked: it is not sure to be one."""
     mask: Mask = spread([0, *chars.edges], np.arange(len(chars.edges) + 1) % 2) == 1
     mask[ANY] = False
     return mask
 
 
 def maybe(chars: CharSet) -> Mask:
-    """Mark the members of a set. ANY may be one."""
+    """Return a mask of the characters in a set, with ANY marked unless the set is empty."""
     return ~surely(~chars) if chars else np.zeros(SIZE, bool)
 
 
@@ -61,12 +61,12 @@ class Images:
     targets: Codes = field(default_factory=lambda: known([]))
 
     def assign(self, codes: ArrayLike, images: ArrayLike) -> None:
-        """Set the main image of each of `codes`."""
+        """Set the main image of each of `codes` to its entry in `images`. That of ANY stays."""
         self.main[known(codes)] = known(images)
         self.main[ANY] = ANY
 
     def all_in(self, mask: Mask) -> Mask:
-        """Mark the characters whose every image is marked."""
+        """Return a mask of the characters whose every image is marked in `mask`."""
         result = mask[self.main]
         result[self.sources[~mask[self.targets]]] = False
         return result
@@ -74,7 +74,7 @@ class Images:
 
 @dataclass(frozen=True)
 class Pairs:
-    """The pairs (a, b) for which `allowed[left[a], right[b]]` holds."""
+    """A set of pairs of characters: the (a, b) for which `allowed[left[a], right[b]]` holds."""
 
     left: Codes
     right: Codes
@@ -88,11 +88,15 @@ class Pairs:
 
     @staticmethod
     def none() -> Pairs:
+        """Return the empty set of pairs."""
         return Pairs(_ONE_CLASS, _ONE_CLASS, np.zeros((1, 1), bool))
 
     @staticmethod
     def without(lefts: ArrayLike, rights: ArrayLike) -> Pairs:
-        """Return all pairs but the listed ones, and enough others to keep the classes few."""
+        """Return all pairs except each (`lefts[i]`, `rights[i]`).
+
+        Some others are left out too, to keep the classes few.
+        """
         firsts, seconds = known(lefts), known(rights)
         uses = np.bincount(np.concatenate([firsts, seconds]), minlength=SIZE)
         uses[:128] = 0
@@ -104,20 +108,24 @@ class Pairs:
         return Pairs(left, right, allowed)._compacted()
 
     def __bool__(self) -> bool:
+        """Whether the set allows any pair."""
         return bool(self.allowed.any())
 
     def allows(self, left: str, right: str) -> bool:
+        """Whether the pair of these two characters is in the set."""
         return bool(self.allowed[self.left[ord(left)], self.right[ord(right)]])
 
     def before(self, right: int) -> Mask:
-        """Mark the characters that are allowed before this one."""
+        """Return a mask of the characters a for which (a, `right`) is in the set."""
         mask: Mask = self.allowed[self.left, self.right[right]]
         return mask
 
     def __invert__(self) -> Pairs:
+        """Return all the pairs that are not in this set."""
         return Pairs(self.left, self.right, ~self.allowed)
 
     def __and__(self, other: Pairs) -> Pairs:
+        """Return the pairs that are in both sets."""
         if not self or not other:
             return Pairs.none()
         left, my_rows, their_rows = _crossed(self.left, other.left)
@@ -126,6 +134,7 @@ class Pairs:
         return Pairs(left, right, allowed)._compacted()
 
     def __or__(self, other: Pairs) -> Pairs:
+        """Return the pairs that are in either set."""
         return ~(~self & ~other) if self and other else self or other
 
     def pull_left(self, images: Images) -> Pairs:
@@ -140,11 +149,12 @@ class Pairs:
         return result
 
     def pull_right(self, images: Images) -> Pairs:
-        """Return the pairs (a, b) for which this allows a beside every image of b, all known."""
+        """Return the pairs (a, b) for which this allows a beside each image of b, none ANY."""
         is_known = images.all_in(np.arange(SIZE) != ANY)
         return self._flipped().pull_left(images)._flipped() & Pairs.of(everything(), is_known)
 
     def _flipped(self) -> Pairs:
+        """Return the set with each pair (a, b) turned into (b, a)."""
         return Pairs(self.right, self.left, self.allowed.T)
 
     def _compacted(self) -> Pairs:

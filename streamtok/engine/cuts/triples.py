@@ -23,6 +23,7 @@ class Triples:
 
     @staticmethod
     def none() -> Triples:
+        """Return the empty set of triples."""
         return Triples(np.zeros((ASCII, ASCII), bool), Pairs.none())
 
     def ascii_cuts(self) -> Mask:
@@ -31,4 +32,5 @@ class Triples:
         return cuts & self.joined.T.any(axis=1, keepdims=True)
 
     def __bool__(self) -> bool:
+        """Whether the set has any triple of ASCII characters."""
         return bool(self.ascii_cuts().any())

@@ -19,12 +19,12 @@ _SPACE, _WORD = 1, 2
 
 
 def _firsts(tokens: Iterable[Added]) -> Mask:
-    """Mark the characters that a token may start with."""
+    """Return a mask of the characters that any of these added tokens may start with."""
     return maybe(CharSet.of(token.pattern[0] for token in tokens))
 
 
 def _lasts(tokens: Iterable[Added]) -> Mask:
-    """Mark the characters that a token may end with."""
+    """Return a mask of the characters that any of these added tokens may end with."""
     return maybe(CharSet.of(token.pattern[-1] for token in tokens))
 
 
@@ -37,6 +37,7 @@ class AddedTokensStep(KernelStep):
     precedes_prefix: bool = False  # a later step treats the text after a token differently
 
     def install(self, program: native.Program) -> None:
+        """Add the search for these tokens, with their ids and flags, to the kernel's program."""
         tokens = self.tokens
         ids = np.array([token.id for token in tokens], np.int32)
         options = [t.single_word | t.lstrip << 1 | t.rstrip << 2 | t.special << 3 for t in tokens]
@@ -63,6 +64,7 @@ class AddedTokensStep(KernelStep):
         return pairs
 
     def cuts_within_words(self, later: Pairs) -> Pairs:
+        """Like `cuts`, less those beside an added token or spaces that one may swallow."""
         lasts, firsts = _lasts(self.tokens), _firsts(self.tokens)
         if any(token.lstrip or token.rstrip for token in self.tokens):
             space = maybe(charset("white_space"))

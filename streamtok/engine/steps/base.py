@@ -22,7 +22,7 @@ class KernelStep:
 
     @property
     def places(self) -> Place:
-        """The places that this step treats differently."""
+        """The positions of a chunk, such as a segment's start, that this step treats apart."""
         return Place(0)
 
     def install(self, program: native.Program) -> None:
@@ -50,7 +50,9 @@ class KernelStep:
         return Triples.none()
 
     def starts(self, later: Mask) -> Mask:
-        """Mark the characters that may start a segment that is cut, given those of the output.
+        """Return a mask of the characters that a segment may start with and still be cut.
+
+        `later` is the same mask for this step's output.
 
         If the first chunk of a segment vanished, the second would start it without knowing.
         """
@@ -78,6 +80,7 @@ class RewritingStep(KernelStep):
         raise NotImplementedError
 
     def cuts(self, later: Pairs) -> Pairs:
+        """Return the cuts that this step allows, and whose rewritten sides are a `later` cut."""
         if not later:
             return later
         pairs = later.pull_left(self.lasts())
@@ -87,6 +90,7 @@ class RewritingStep(KernelStep):
         return pairs if own is None else pairs & own
 
     def starts(self, later: Mask) -> Mask:
+        """Return a mask of the characters whose output surely starts with one in `later`."""
         if later.all() and not self.deletes:
             return later
         for images in reversed(self.firsts()):

@@ -23,9 +23,11 @@ class StripStep(KernelStep):
 
     @property
     def places(self) -> Place:
+        """The ends of a segment that are stripped."""
         return Place(self.left * Place.STARTS_SEGMENT | self.right * Place.ENDS_SEGMENT)
 
     def install(self, program: native.Program) -> None:
+        """Add the stripping of white space to the kernel's program."""
         program.add_strip(code_table([(charset("white_space"), 1)]), self.left, self.right)
 
     def cuts(self, later: Pairs) -> Pairs:
@@ -33,6 +35,7 @@ class StripStep(KernelStep):
         return later & Pairs.of(~maybe(charset("white_space")), everything())
 
     def starts(self, later: Mask) -> Mask:
+        """Return `later` without white space, or as it is if it marks every character."""
         return later if later.all() else later & ~maybe(charset("white_space"))
 
 
@@ -46,25 +49,31 @@ class PrefixStep(KernelStep):
 
     @property
     def places(self) -> Place:
+        """The start of a segment or of a row, whichever gets the prefix; none for pieces."""
         places = {"segment": Place.STARTS_SEGMENT, "piece": Place(0), "row": Place.STARTS_ROW}
         return places[self.before]
 
     def install(self, program: native.Program) -> None:
+        """Add the insertion of the prefix to the kernel's program."""
         program.add_prefix(self.content, self.unless_present, self.before == "row")
 
     def cuts(self, later: Pairs) -> Pairs:
+        """Keep all `later` cuts or, if each piece gets the prefix, those before its character."""
         if self.before != "piece":
             return later
         # A split makes the start of a chunk look like the start of a piece.
         return later & Pairs.of(everything(), surely(CharSet.of(self.content)))
 
     def spaced_cuts(self, later: Pairs, blank: int) -> Pairs:
+        """Keep all `later` cuts before a blank, or none if each piece gets the prefix."""
         return later if self.before != "piece" else Pairs.none()
 
     def triple_cuts(self, later: Triples) -> Triples:
+        """Keep all `later` triples, or none if each piece gets the prefix."""
         return later if self.before != "piece" else Triples.none()
 
     def starts(self, later: Mask) -> Mask:
+        """Return `later` or, if the prefix is always added, its mark for every character."""
         if self.unless_present:
             return later
         return np.full(SIZE, later[min(ord(self.content[0]), ANY)])

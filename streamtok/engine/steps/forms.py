@@ -39,14 +39,17 @@ class FormStep(RewritingStep):
 
     @property
     def deletes(self) -> bool:
+        """False: normalizing leaves something of every character."""
         return False
 
     @cached_property
     def _parts(self) -> dict[int, str]:
+        """The decomposition of each code point that has one in this form, apart from Hangul."""
         return unicode.decompositions(self.compat)
 
     @cached_property
     def _compositions(self) -> dict[tuple[int, int], int]:
+        """The code point that each pair composes to. Empty if the form only decomposes."""
         return unicode.compositions() if self.composes else {}
 
     @cached_property
@@ -64,6 +67,7 @@ class FormStep(RewritingStep):
         }
 
     def install(self, program: native.Program) -> None:
+        """Add the form's tables of combining classes and (de)compositions to the program."""
         values = defaultdict(int, unicode.combining_classes())
         for number, code in enumerate(self._parts, 1):
             values[code] |= number << _DECOMPOSITION_SHIFT | _UNSTABLE * (
@@ -102,9 +106,11 @@ class FormStep(RewritingStep):
         return Triples(later.joined, self.cuts(later.cuts)) if later else later
 
     def lasts(self) -> Images:
+        """Return the last character of each character's normal form, or ANY if it is unsure."""
         return self._lasts
 
     def firsts(self) -> list[Images]:
+        """Return the maps to each character's first decomposed one, and on to any composites."""
         return self._firsts
 
     @cached_property
@@ -124,6 +130,7 @@ class FormStep(RewritingStep):
 
     @cached_property
     def _firsts(self) -> list[Images]:
+        """The result of `firsts`. A character that is no anchor has the image ANY."""
         decomposed = self._decomposed(0, _LEADERS)
         decomposed.main[~self._is_starter[decomposed.main]] = ANY
         if not self.composes:

@@ -25,15 +25,18 @@ class MapStep(RewritingStep):
     padded: CharSet = field(default_factory=CharSet)
 
     def install(self, program: native.Program) -> None:
+        """Add the table of replaced, deleted and padded characters to the kernel's program."""
         values = {code: value for value, code in enumerate(self.replaced, _FIRST_STRING + 1)}
         table = code_table([(self.padded, _PAD), (self.deleted, _FIRST_STRING)], values)
         program.add_map(table, strings(["", *self.replaced.values()]))
 
     @property
     def deletes(self) -> bool:
+        """Whether any character is deleted, or replaced by the empty string."""
         return bool(self.deleted) or not all(self.replaced.values())
 
     def spaced_cuts(self, later: Pairs, blank: int) -> Pairs:
+        """Apply the rule of `cuts` if the step leaves the blank alone, or else allow none."""
         if not later or blank in self.replaced or surely(self.deleted | self.padded)[blank]:
             return Pairs.none()
         return self.cuts(later)
@@ -48,9 +51,11 @@ class MapStep(RewritingStep):
         return images
 
     def lasts(self) -> Images:
+        """Return the last character of what each character becomes, or ANY if it is deleted."""
         return self._images(-1)
 
     def firsts(self) -> list[Images]:
+        """Return one map, to the first character of what each becomes, or ANY if it is deleted."""
         return [self._images(0)]
 
 
@@ -60,18 +65,21 @@ class ByteMapStep(RewritingStep):
     deletes = False
 
     def install(self, program: native.Program) -> None:
+        """Add the mapping of bytes to byte-level characters to the kernel's program."""
         program.add_byte_map(strings(BYTE_CHARS))
 
     def lasts(self) -> Images:
+        """Return the byte-level character of each character's last UTF-8 byte."""
         codes = np.arange(ANY)
         return _images(np.where(codes < 0x80, codes, 0x80 | codes & 0x3F))
 
     def firsts(self) -> list[Images]:
+        """Return one map, to the byte-level character of each character's first UTF-8 byte."""
         codes = np.arange(ANY)
         leads = np.where(codes < 0x800, 0xC0 | codes >> 6, 0xE0 | codes >> 12)
         return [_images(np.where(codes < 0x80, codes, leads))]
 
 
 def _images(bytes_by_char: Codes) -> Images:
-    """Return the images in which each character leaves the letter for its given byte."""
+    """Return the `Images` that map each character to the byte-level form of its given byte."""
     return Images(np.append(code_points(BYTE_CHARS)[bytes_by_char], ANY).astype(np.intp))

@@ -36,17 +36,21 @@ class ReplaceStep(RewritingStep):
     content: str
 
     def install(self, program: native.Program) -> None:
+        """Add the pattern's automaton and its replacement to the kernel's program."""
         program.add_replace(_flattened(self.automaton), self.content)
 
     @cached_property
     def _matches(self) -> Matches:
+        """The pattern's safe cuts, and the characters that its matches may hold."""
         return matches_of(self.automaton)
 
     @property
     def deletes(self) -> bool:
+        """Whether matches are replaced by nothing."""
         return not self.content
 
     def independent(self) -> Pairs:
+        """Return the cuts that change no match, or none if the pattern can match empty text."""
         # The images leave out text that replaces an empty match.
         return Pairs.none() if can_be_empty(self.automaton) else self._matches.independent
 
@@ -59,10 +63,12 @@ class ReplaceStep(RewritingStep):
         return images
 
     def lasts(self) -> Images:
+        """Return what each character may leave before a cut: itself, or the end of `content`."""
         # No match spans a safe cut, so one that holds the character before the cut ends with it.
         return self._images(-1, self._matches.may_end)
 
     def firsts(self) -> list[Images]:
+        """Return what each character may leave after a cut: itself, or the start of `content`."""
         return [self._images(0, self._matches.may_match)]
 
 
@@ -86,14 +92,15 @@ class SplitStep(KernelStep):
     invert: bool = False
 
     def _drops(self, is_match: bool) -> bool:
-        """Whether matches, or else gaps, are removed."""
+        """Whether the split removes matches (if `is_match`) or the gaps between them (if not)."""
         return self.behavior == "Removed" and is_match != self.invert
 
     def _joins(self, after_match: bool, is_match: bool) -> bool:
-        """Whether a match or gap joins the piece before, by what each of the two is."""
+        """Whether a part joins the one before. The flags say which of the two are matches."""
         return (after_match != self.invert, is_match != self.invert) in _JOINS[self.behavior]
 
     def install(self, program: native.Program) -> None:
+        """Add the automaton to the program, with bits for which parts are dropped or joined."""
         flags = False, True
         drops = sum(self._drops(flag) << flag for flag in flags)
         joins = sum(self._joins(a, b) << 2 * a + b for a, b in product(flags, flags))
@@ -101,11 +108,12 @@ class SplitStep(KernelStep):
 
     @cached_property
     def _matches(self) -> Matches:
+        """The pattern's safe cuts, and the characters that its matches may hold."""
         return matches_of(self.automaton)
 
     @cached_property
     def _may_go_on(self) -> Pairs:
-        """The pairs that may lie in one piece."""
+        """The pairs of neighbouring characters that may lie in one piece after the split."""
         may_be = {True: self._matches.may_match, False: self._matches.may_miss}
         pairs = Pairs.none()
         for left, right in product(may_be, may_be):
@@ -119,6 +127,7 @@ class SplitStep(KernelStep):
         return self._matches.independent & (~self._may_go_on | later)
 
     def cuts_within_words(self, later: Pairs) -> Pairs:
+        """Keep the `later` cuts that change no match, and lie inside a gap that is not removed."""
         in_gap = ~self._matches.may_match & (not self._drops(False))
         return self._matches.independent & later & Pairs.of(in_gap, in_gap)
 
@@ -148,9 +157,11 @@ class FixedLengthStep(KernelStep):
     length: int
 
     def install(self, program: native.Program) -> None:
+        """Add the split after every `length` characters to the kernel's program."""
         program.add_fixed_length(self.length)
 
     def cuts(self, later: Pairs) -> Pairs:
+        """Allow no cut, since one would restart the count of characters."""
         return Pairs.none()
 
 
@@ -158,8 +169,10 @@ class ScriptsStep(KernelStep):
     """Splits text where its script changes. No cut is safe."""
 
     def install(self, program: native.Program) -> None:
+        """Add the split, with a table of each character's script, to the kernel's program."""
         numbered = enumerate(scripts().values(), 1)
         program.add_scripts(code_table((members, number) for number, members in numbered))
 
     def cuts(self, later: Pairs) -> Pairs:
+        """Allow no cut."""
         return Pairs.none()

@@ -23,7 +23,10 @@ _MAX_PATHS = 1_000_000
 
 
 class _Keys(NamedTuple):
-    """For each key: its first character, whether that is all, and its replacement's two ends."""
+    """For each key of a character map: its first character, whether that is all, and its result.
+
+    Of the result, `firsts` and `lasts` have the two end characters, or ANY if it is empty.
+    """
 
     chars: Codes
     is_single: Mask
@@ -39,7 +42,10 @@ def _having(names: str) -> CharSet:
 
 
 def _walk(units: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]] | None:
-    """Return the reachable keys, packed a byte each from the low end, and their values."""
+    """Return a double-array trie's keys and their values, or None if it has too many paths.
+
+    A key is packed into an integer, a byte each from the low end.
+    """
     labels = units & 0xFF
     places = np.flatnonzero((units >> 31 == 0) & (labels != 0))
     places = places[np.argsort(places ^ labels[places], kind="stable")]
@@ -71,6 +77,7 @@ class PrecompiledStep(RewritingStep):
 
     @property
     def deletes(self) -> bool:
+        """True: a character map may replace a character by nothing."""
         return True
 
     @cached_property
@@ -82,9 +89,11 @@ class PrecompiledStep(RewritingStep):
 
     @property
     def _replacements(self) -> str:
+        """The map's replacement strings as one text, each ended by a NUL."""
         return self.charsmap[4 + self._units.nbytes :].decode()
 
     def install(self, program: native.Program) -> None:
+        """Add the map's trie and replacements, and the grapheme properties, to the program."""
         sets = [(graphemes()[name], kind) for kind, name in enumerate(_KINDS.split(), 1)]
         sets += [(graphemes()[name], 16 << bit) for bit, name in enumerate(_FLAGS.split())]
         program.add_precompiled(self._units, self._replacements, code_table(sets))
@@ -115,6 +124,7 @@ class PrecompiledStep(RewritingStep):
         return _Keys(chars, keys >> 8 * size == 0, firsts, lasts)
 
     def cuts(self, later: Pairs) -> Pairs:
+        """Apply the rule of `RewritingStep`, or allow no cut if the map's keys are unknown."""
         return super().cuts(later) if later and self._keys else Pairs.none()
 
     def independent(self) -> Pairs:
@@ -131,6 +141,7 @@ class PrecompiledStep(RewritingStep):
         return pairs
 
     def lasts(self) -> Images:
+        """Return what each character may leave at the end of its cluster's replacement."""
         assert self._keys
         chars, is_single, _, lasts = self._keys
         after_cr = lasts[chars == ord("\r")]
@@ -141,6 +152,7 @@ class PrecompiledStep(RewritingStep):
         return images
 
     def firsts(self) -> list[Images]:
+        """Return one map, from each character to how the replacements of its keys may start."""
         assert self._keys
         chars, is_single, firsts, _ = self._keys
         images = Images(sources=chars[~is_single], targets=firsts[~is_single])
