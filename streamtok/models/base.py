@@ -36,6 +36,7 @@ class Model(Stage):
 
     @vocab.setter
     def vocab(self, vocab: dict[str, int]) -> None:
+        """Replace the vocabulary with this dict, which is neither checked nor copied."""
         self._vocabulary = Vocabulary(vocab)
 
     def tokenize(self, sequence: str) -> list[Token]:
@@ -43,11 +44,13 @@ class Model(Stage):
         return [Token(id, value, (start, end)) for id, value, start, end in self._split(sequence)]
 
     def token_to_id(self, token: str) -> int | None:
+        """Return a token's id, or None if it has none. Raises `TypeError` unless it is a str."""
         if not isinstance(token, str):
             raise TypeError(f"a token must be str, not {type(token).__name__}")
         return self._vocabulary.get(token)
 
     def id_to_token(self, id: int) -> str | None:
+        """Return the token of an id, or None if the vocabulary lacks it."""
         return self._vocabulary.token(any_id(id))
 
     def save(
@@ -69,6 +72,7 @@ class Model(Stage):
 
     @classmethod
     def _from_json(cls, fields: Json) -> Model:
+        """Build a model of this class from the fields of its JSON object."""
         raise NotImplementedError
 
     def _split(self, word: str, exact_offsets: bool = False) -> list[Piece]:
@@ -81,6 +85,7 @@ class Model(Stage):
 
     @property
     def _size(self) -> int:
+        """The number of tokens in the vocabulary."""
         return len(self._vocabulary)
 
     @property
@@ -94,6 +99,7 @@ class Model(Stage):
 
     @property
     def _strings(self) -> dict[int, str]:
+        """The token of each id."""
         return self._vocabulary.by_id
 
     def _ids_of(self, tokens: set[str]) -> dict[str, int]:
@@ -101,6 +107,7 @@ class Model(Stage):
         return {token: id for token in tokens if (id := self._vocabulary.get(token)) is not None}
 
     def _sorted_vocab(self) -> dict[str, int]:
+        """Return a copy of `vocab` in the order of its ids."""
         return {
             token: self.vocab[token] for token in sorted(self.vocab, key=self.vocab.__getitem__)
         }
@@ -136,9 +143,11 @@ class Model(Stage):
         return f"{type(self).__name__}({options}vocab=<{self._size} tokens>)"
 
     def __getstate__(self) -> bytes:
+        """Return the model's JSON, with the options that tokenizer.json lacks, as UTF-8."""
         return json_text.dumps({**self.to_json(), **self._unsaved()}, scores=True).encode()
 
     def __setstate__(self, state: bytes) -> None:
+        """Become the model that `__getstate__` has described."""
         with collector_paused():
             fields = json_text.loads(state.decode())
             self._become(self._from_json(fields))

@@ -61,6 +61,10 @@ class BPE(Model):
         ignore_merges: bool = False,
         **unknown: Any,
     ) -> None:
+        """Take the tables from two paths, or a dict and a list, or start with empty ones.
+
+        Raises `ValueError` if only one is given, and `TokenizerError` for a faulty merge.
+        """
         ignore_options("BPE", unknown)
         self.dropout = dropout
         self.unk_token = unk_token
@@ -80,6 +84,7 @@ class BPE(Model):
             self._set_tables(Vocabulary(copy_vocab(vocab)), list(merges))
 
     def _set_tables(self, vocabulary: Vocabulary, merges: list[Any]) -> None:
+        """Store the vocabulary, and the merges as ids. Raises `TokenizerError` for a bad merge."""
         self._vocabulary = vocabulary
         self._merge_ids = resolve_merges(vocabulary, merges, self.continuing_subword_prefix or "")
         # The ids give the merges back, unless two tokens share one.
@@ -87,10 +92,12 @@ class BPE(Model):
 
     @property
     def dropout(self) -> float | None:
+        """The chance of passing over a merge, or None."""
         return self._dropout
 
     @dropout.setter
     def dropout(self, chance: float | None) -> None:
+        """Set the chance, or raise `TokenizerError` unless it is None or from 0 to 1."""
         if chance is not None and not 0 <= chance <= 1:
             raise TokenizerError(f"dropout must be from 0 to 1, not {chance}")
         self._dropout = None if chance is None else float(chance)
@@ -111,7 +118,7 @@ class BPE(Model):
 
     @staticmethod
     def read_file(vocab: StrPath, merges: StrPath) -> tuple[dict[str, int], list[tuple[str, str]]]:
-        """Read a vocab.json and a merges.txt."""
+        """Return a vocab.json's ids and a merges.txt's pairs, or raise `TokenizerError`."""
         tokens = read_vocab(vocab)
         pairs = []
         for number, line in enumerate(read_lines(merges), 1):
@@ -127,10 +134,12 @@ class BPE(Model):
 
     @classmethod
     def from_file(cls, vocab: StrPath, merges: StrPath, **options: Any) -> "BPE":
+        """Build a model from the paths of a vocab.json and a merges.txt."""
         return cls(vocab, merges, **options)
 
     @classmethod
     def _from_json(cls, fields: Json) -> "BPE":
+        """Build the model from its JSON, whose tables the kernel may have read already."""
         model = cls(
             dropout=optional_field(fields, "dropout", float),
             unk_token=optional_field(fields, "unk_token", str),
@@ -149,6 +158,7 @@ class BPE(Model):
         return model
 
     def to_json(self) -> Json:
+        """Return the model's JSON: its options, vocabulary, merges and any tied merges."""
         return {
             "type": "BPE",
             **{name: getattr(self, name) for name in self._options},
@@ -158,6 +168,7 @@ class BPE(Model):
         }
 
     def _files(self) -> dict[str, str]:
+        """Return the texts of vocab.json and merges.txt, by name."""
         lines = "".join(f"{left} {right}\n" for left, right in self.merges)
         return {
             "vocab.json": json_text.dumps(self._sorted_vocab()),
@@ -166,6 +177,7 @@ class BPE(Model):
 
     @property
     def _is_random(self) -> bool:
+        """Whether dropout is on."""
         return bool(self.dropout)
 
     @cached_property
@@ -183,6 +195,7 @@ class BPE(Model):
         return ranks
 
     def _split(self, word: str, exact_offsets: bool = False) -> list[Piece]:
+        """Return a word's tokens after all merges; with `ignore_merges` a known word is one."""
         if word and self.ignore_merges and not self.dropout and word in self.vocab:
             return [(self.vocab[word], word, 0, len(word.encode()))]
         symbols = self._merge(self._symbols(word, exact_offsets))
@@ -190,7 +203,7 @@ class BPE(Model):
         return [(id, strings[id], start, end) for id, start, end in symbols]
 
     def _symbols(self, word: str, exact_offsets: bool) -> list[Symbol]:
-        """Return a word's symbols before any merge.
+        """Return the id and byte range of each of a word's tokens before any merge.
 
         Unless offsets are exact, each starts where the one before ends, as in `tokenizers`: so a
         dropped character shifts the rest of the word to the left.
@@ -198,6 +211,7 @@ class BPE(Model):
         symbols: list[Symbol] = []
 
         def add(id: int, size: int, start: int, end: int) -> None:
+            """Append a symbol: at its own range if offsets are exact, or else after the last."""
             if not exact_offsets:
                 start = symbols[-1][2] if symbols else 0
                 end = start + size
@@ -234,7 +248,7 @@ class BPE(Model):
         return symbols
 
     def _merge(self, start_symbols: list[Symbol]) -> list[Symbol]:
-        """Merge one pair at a time, by rank and then from the left, in a linked list."""
+        """Return the symbols after merging a pair at a time, by rank and then from the left."""
         symbols: list[Symbol | None] = [None, *start_symbols, None]
         before = list(range(-1, len(symbols) - 1))
         after = list(range(1, len(symbols) + 1))
@@ -243,6 +257,7 @@ class BPE(Model):
         passed_over = []
 
         def offer(at: int) -> None:
+            """Queue the merge of the symbol at `at` with the next one, if they have a merge."""
             left, right = symbols[at], symbols[after[at]]
             if left and right and (merge := ranks.get((left[0], right[0]))):
                 heappush(queue, (merge[0], at, merge[1]))

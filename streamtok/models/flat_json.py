@@ -12,7 +12,9 @@ _Text = NDArray[np.uint8]
 
 
 def parse_flat(data: bytes) -> Json | None:
-    """Return a document whose model `load_model` takes, or None if the file is at all odd.
+    """Parse a tokenizer.json with the kernel's help; None if it is odd or there is no kernel.
+
+    The document's model has flat tables, which `load_model` takes.
 
     The kernel reads "vocab" and "merges", and the usual parser all around them. Nothing is
     refused here, so every message comes from parsing the whole file in the usual way.

@@ -24,11 +24,12 @@ def _by_end(edges: Iterable[Edge], length: int) -> list[list[Edge]]:
 
 
 def sample_path(edges: Iterable[Edge], length: int, alpha: float) -> list[Edge]:
-    """Draw any path, with a chance in proportion to exp(alpha * its score)."""
+    """Draw a path of edges from 0 to `length`, with a weight of exp(alpha * its score)."""
     ending = _by_end(edges, length)
     totals = [0.0]  # the log of the summed weight of all paths to each position
 
     def logs(end: int) -> list[float]:
+        """Return for each edge that ends at `end` the log weight of all paths ending with it."""
         return [totals[start] + alpha * score for start, _, _, score in ending[end]]
 
     for end in range(1, length + 1):

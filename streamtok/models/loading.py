@@ -30,6 +30,7 @@ def type_of(fields: Json) -> Any:
 
 
 def load_model(value: Any) -> Model:
+    """Build a model from its value in tokenizer.json, or raise `TokenizerError`."""
     fields = checked(value, dict, "it")
     name = type_of(fields)
     if not isinstance(name, str) or name not in _MODELS:

@@ -27,7 +27,10 @@ def is_header(merge: Any) -> bool:
 
 
 def resolve_merges(vocabulary: Vocabulary, merges: list[Any], prefix: str) -> NDArray[np.int32]:
-    """Return a row of (left, right, product) for each merge. The right side loses `prefix`."""
+    """Return the ids (left, right, product) of each merge, or raise `TokenizerError`.
+
+    In the product, the right side loses `prefix`.
+    """
     cut = len(prefix.encode())
     if kernel.AVAILABLE and merges:
         from ..kernel._native import encode
@@ -47,6 +50,7 @@ def _resolve(vocab: dict[str, int], merge: Any, cut: int, number: int) -> tuple[
     """Return one merge's left, right and product ids, or raise an error that names it."""
 
     def refuse(cause: str) -> TokenizerError:
+        """Return the error that names this merge and the cause."""
         return TokenizerError(f"merge {number}, {reprlib.repr(merge)}, {cause}")
 
     pair = split_merge(merge)

@@ -48,6 +48,7 @@ class Unigram(Model):
         alpha: float | None = None,
         nbest_size: int | None = None,
     ) -> None:
+        """Check and store the pieces and their finite scores. With no `vocab` it has `<unk>`."""
         if vocab is None:
             if unk_id is not None:
                 raise ValueError("unk_id needs a vocab")
@@ -69,6 +70,7 @@ class Unigram(Model):
         self.nbest_size = nbest_size
 
     def _set_tables(self, pieces: Vocabulary, scores: ArrayLike, unk_id: int | None) -> None:
+        """Store the pieces, scores and `unk_id`. Raises `TokenizerError` if that is too large."""
         if unk_id is not None and unk_id >= len(pieces):
             raise TokenizerError(
                 f"unk_id is {unk_id}, but there are only {len(pieces)} pieces; "
@@ -80,10 +82,12 @@ class Unigram(Model):
 
     @property
     def pieces(self) -> list[str]:
+        """The string of each piece, by id."""
         return self._vocabulary.tokens
 
     @cached_property
     def scores(self) -> list[float]:
+        """The score of each piece, by id."""
         scores: list[float] = self._scores.tolist()
         return scores
 
@@ -93,14 +97,17 @@ class Unigram(Model):
 
     @property
     def nbest_size(self) -> int | None:
+        """How many of the best splits a sample is drawn from. None or 0 means all."""
         return self._nbest_size
 
     @nbest_size.setter
     def nbest_size(self, size: int | None) -> None:
+        """Set the number, which must be None or an unsigned integer."""
         self._nbest_size = None if size is None else unsigned(size, "nbest_size")
 
     @classmethod
     def _from_json(cls, fields: Json) -> "Unigram":
+        """Build the model from its JSON, whose "vocab" the kernel may have read already."""
         read = fields.get("vocab")  # a tuple if the kernel has read it
         is_read = isinstance(read, tuple) and isinstance(read[0], Vocabulary)
         pieces, scores = fields["vocab"] if is_read else _checked(field(fields, "vocab", list))
@@ -120,25 +127,30 @@ class Unigram(Model):
         }
 
     def _files(self) -> dict[str, str]:
+        """Return the text of unigram.json, by its name."""
         return {"unigram.json": json_text.dumps(self.to_json(), pretty=True, scores=True)}
 
     def _unsaved(self) -> Mapping[str, Any]:
+        """Return the options of sampling, which tokenizer.json has no place for."""
         return {"alpha": self.alpha, "nbest_size": self.nbest_size}
 
     @cached_property
     def _index(self) -> PrefixIndex:
+        """The index that finds which pieces start at a place in a word."""
         return PrefixIndex(self.vocab)
 
     @cached_property
     def _unknown_score(self) -> float:
+        """The score of an unknown character: the lowest of any piece, less a penalty."""
         return min(self.scores, default=math.inf) - _UNKNOWN_PENALTY
 
     @property
     def _is_random(self) -> bool:
+        """Whether splits are sampled, as they are with an `alpha` other than 0."""
         return bool(self.alpha)
 
     def _edges(self, word: str) -> Iterator[Edge]:
-        """Yield every piece in the word, by start. A character that is no piece is unknown."""
+        """Yield an edge for each piece in the word, by start, and for each unknown character."""
         unk_id = _NO_ID if self.unk_id is None else self.unk_id
         vocab = self.vocab
         for start in range(len(word)):
@@ -186,6 +198,10 @@ class Unigram(Model):
         return sample_path(self._edges(word), len(word), self.alpha)
 
     def _split(self, word: str, exact_offsets: bool = False) -> list[Piece]:
+        """Return a word's tokens. A run of unknown characters becomes bytes or one `unk_id`.
+
+        Raises `TokenizerError` if the model has neither for it.
+        """
         texts = []
         for is_unknown, edges in groupby(self._path(word), lambda edge: edge[2] == self.unk_id):
             run = [word[start:end] for start, end, _, _ in edges]
@@ -210,13 +226,14 @@ class Unigram(Model):
 
     @staticmethod
     def _no_unknown_piece(text: str) -> TokenizerError:
+        """Return the error for a text that has no piece, in a model without `unk_id`."""
         return TokenizerError(
             f"the model has no piece for {reprlib.repr(text)}, and no unk_id; give it an unk_id"
         )
 
 
 def _checked(entries: list[Any]) -> tuple[Vocabulary, list[float]]:
-    """Return the pieces and the scores of a "vocab"."""
+    """Return the pieces and scores of a "vocab" list. Raises `TokenizerError` for a bad entry."""
     try:
         pieces = [piece for piece, _ in entries]
         scores = [score for _, score in entries]

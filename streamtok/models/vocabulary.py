@@ -27,6 +27,7 @@ class Vocabulary:
     """
 
     def __init__(self, source: dict[str, int] | list[str] | Dictionary) -> None:
+        """Keep the source, and for a kernel's table set how many look-ups precede a dict."""
         self._source = source
         # Look-ups go to the kernel's table for as long as that costs less than making a dict.
         is_table = not isinstance(source, dict | list)
@@ -54,6 +55,7 @@ class Vocabulary:
 
     @cached_property
     def tokens(self) -> list[str]:
+        """All the tokens, in the order of the source."""
         source = self._source
         return list(source) if isinstance(source, dict | list) else source.entries.tokens()
 
@@ -69,12 +71,14 @@ class Vocabulary:
 
     @cached_property
     def by_token(self) -> dict[str, int]:
+        """The id of each token. If the source is a dict, this is that dict."""
         if isinstance(self._source, dict):
             return self._source
         return dict(zip(self.tokens, self.ids.tolist(), strict=True))
 
     @cached_property
     def by_id(self) -> dict[int, str]:
+        """The token of each id. Of tokens that share an id, it has the last."""
         return dict(zip(self.ids.tolist(), self.tokens, strict=True))
 
     @cached_property
@@ -88,6 +92,7 @@ class Vocabulary:
 
     @property
     def largest_id(self) -> int:
+        """The largest id, or 0 if there are no tokens."""
         return int(self.ids.max(initial=0))
 
     @cached_property
@@ -105,6 +110,7 @@ def vocabulary_in(fields: Json) -> Vocabulary:
 
 
 def _has_valid_ids(vocab: Mapping[str, Any]) -> bool:
+    """Whether every id is a plain `int` from 0 to `MAX_ID`."""
     ids = vocab.values()
     return not vocab or (set(map(type, ids)) == {int} and min(ids) >= 0 and max(ids) <= MAX_ID)
 
@@ -129,12 +135,13 @@ def copy_vocab(vocab: Any) -> dict[str, int]:
 
 
 def read_vocab(path: StrPath) -> dict[str, int]:
+    """Return the ids by token in a vocab.json, or raise a `TokenizerError` that names it."""
     with blamed_on(path):
         return vocab_from_json(parse_json(decode_text(read_bytes(path))))
 
 
 def read_lines(path: StrPath) -> list[str]:
-    """Return the lines, but for blank ones at the end.
+    """Return the lines of a text file, without their line ends or any blank ones at the end.
 
     Tokens may hold a CR, or one of Unicode's other separators, so `splitlines` will not do.
     """

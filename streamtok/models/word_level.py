@@ -21,6 +21,7 @@ class WordLevel(Model):
     def __init__(
         self, vocab: Mapping[str, int] | StrPath | None = None, unk_token: str | None = None
     ) -> None:
+        """Check and copy `vocab`, or read it if it is a path. `unk_token` defaults to `<unk>`."""
         if isinstance(vocab, str | PathLike):
             vocab = self.read_file(vocab)
         self.vocab = {} if vocab is None else copy_vocab(vocab)
@@ -28,11 +29,12 @@ class WordLevel(Model):
 
     @staticmethod
     def read_file(vocab: StrPath) -> dict[str, int]:
-        """Read a vocab.json."""
+        """Return the id of each token in a vocab.json."""
         return read_vocab(vocab)
 
     @classmethod
     def from_file(cls, vocab: StrPath, unk_token: str | None = None) -> "WordLevel":
+        """Build a model from the path of a vocab.json."""
         return cls(cls.read_file(vocab), unk_token)
 
     @classmethod
@@ -45,9 +47,11 @@ class WordLevel(Model):
         return {"type": "WordLevel", "vocab": self._sorted_vocab(), "unk_token": self.unk_token}
 
     def _files(self) -> dict[str, str]:
+        """Return the text of vocab.json, by its name."""
         return {"vocab.json": json_text.dumps(self._sorted_vocab())}
 
     def _split(self, word: str, exact_offsets: bool = False) -> list[Piece]:
+        """Return the word as one token, or `unk_token`; `TokenizerError` if neither has an id."""
         size = len(word.encode())
         if word in self.vocab:
             return [(self.vocab[word], word, 0, size)]

@@ -34,6 +34,7 @@ class WordPiece(Model):
         continuing_subword_prefix: str = "##",
         **unknown: Any,
     ) -> None:
+        """Check and copy `vocab`, or read it if it is a path. Unknown options give a warning."""
         ignore_options("WordPiece", unknown)
         if isinstance(vocab, str | PathLike):
             vocab = self.read_file(vocab)
@@ -44,10 +45,12 @@ class WordPiece(Model):
 
     @property
     def max_input_chars_per_word(self) -> int:
+        """The most characters that a word may have. A longer one becomes `unk_token`."""
         return self._max_chars
 
     @max_input_chars_per_word.setter
     def max_input_chars_per_word(self, limit: int) -> None:
+        """Set the limit, which must be an unsigned integer."""
         self._max_chars = unsigned(limit, "max_input_chars_per_word")
 
     @staticmethod
@@ -58,6 +61,7 @@ class WordPiece(Model):
 
     @classmethod
     def from_file(cls, vocab: StrPath, **options: Any) -> "WordPiece":
+        """Build a model from the path of a vocab.txt."""
         return cls(cls.read_file(vocab), **options)
 
     @classmethod
@@ -75,13 +79,16 @@ class WordPiece(Model):
         return {"type": "WordPiece", **options, "vocab": self._sorted_vocab()}
 
     def _files(self) -> dict[str, str]:
+        """Return the text of vocab.txt, a token a line in the order of ids, by its name."""
         return {"vocab.txt": "".join(f"{token}\n" for token in self._sorted_vocab())}
 
     @cached_property
     def _index(self) -> PrefixIndex:
+        """The index that finds which tokens start at a place in a word."""
         return PrefixIndex(self.vocab)
 
     def _split(self, word: str, exact_offsets: bool = False) -> list[Piece]:
+        """Return a word's greedy longest tokens, or one `unk_token` if it is stuck or too long."""
         if len(word) > self.max_input_chars_per_word:
             return self._unknown(word)
         pieces = []
