@@ -44,6 +44,7 @@ class Sequence(Chain[Normalizer], Normalizer):
         super().__init__(normalizers)
 
     def _normalize(self, text: NormalizedString) -> None:
+        """Apply each normalizer to the text in turn, in place."""
         for step in self:
             step.normalize(text)
 

@@ -49,6 +49,7 @@ class BertNormalizer(Normalizer):
         )
 
     def _normalize(self, text: NormalizedString) -> None:
+        """Clean, space out Chinese, strip accents and lowercase in place, as the options say."""
         if self.clean_text:
             text._delete(find_class("bert_control", text.normalized))
             text._translate(dict.fromkeys(map(ord, members("white_space")), " "))

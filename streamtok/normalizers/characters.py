@@ -17,6 +17,7 @@ class StripAccents(Normalizer):
     """Deletes combining marks. Put `NFD` before it, or composed letters keep theirs."""
 
     def _normalize(self, text: NormalizedString) -> None:
+        """Delete the text's combining marks, in place."""
         text._delete(find_class("combining_mark", text.normalized))
 
 
@@ -24,4 +25,5 @@ class ByteLevel(Normalizer):
     """Writes each byte as a printable character, so a space becomes `Ġ`."""
 
     def _normalize(self, text: NormalizedString) -> None:
+        """Replace each character by the byte-level characters of its UTF-8, in place."""
         text._expand(as_byte_chars)

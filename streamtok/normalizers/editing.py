@@ -21,6 +21,7 @@ class Prepend(Normalizer):
         self.prepend = prepend
 
     def _normalize(self, text: NormalizedString) -> None:
+        """Put `prepend` before the text, in place, unless the text is empty."""
         text.prepend(self.prepend)
 
 
@@ -41,6 +42,7 @@ class Replace(Patterned, Normalizer):
         return cls(cls._read_pattern(fields), field(fields, "content", str))
 
     def _normalize(self, text: NormalizedString) -> None:
+        """Replace each match of the pattern with `content`, in place."""
         text._replace(self._pattern.find(text.normalized), self.content)
 
 
@@ -61,4 +63,5 @@ class Strip(Normalizer):
         return cls(field(fields, "strip_left", bool), field(fields, "strip_right", bool))
 
     def _normalize(self, text: NormalizedString) -> None:
+        """Delete the white space at the chosen ends of the text, in place."""
         text._strip(self.left, self.right)

@@ -13,4 +13,5 @@ class Nmt(Normalizer):
     """Deletes control characters, and turns line breaks and invisible characters into spaces."""
 
     def _normalize(self, text: NormalizedString) -> None:
+        """Delete control characters, and turn breaks and invisible ones into spaces, in place."""
         text._translate(NMT_MAP)

@@ -43,6 +43,7 @@ class Precompiled(Normalizer):
     """
 
     def __init__(self, precompiled_charsmap: bytes) -> None:
+        """Split the map into its trie and replacements; raise `TokenizerError` if malformed."""
         if isinstance(precompiled_charsmap, int):
             raise TypeError("precompiled_charsmap must be bytes, not int")
         self._charsmap = bytes(precompiled_charsmap)
@@ -57,11 +58,13 @@ class Precompiled(Normalizer):
             raise _damaged("has replacements that are not UTF-8") from None
 
     def to_json(self) -> Json:
+        """Return the stage's JSON, with the map in base64."""
         charsmap = base64.b64encode(self._charsmap).decode()
         return {"type": "Precompiled", "precompiled_charsmap": charsmap}
 
     @classmethod
     def _from_json(cls, fields: Json) -> Precompiled:
+        """Build the stage from a map in base64, padded or not, or raise `TokenizerError`."""
         text = field(fields, "precompiled_charsmap", str)
         try:
             charsmap = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
@@ -102,6 +105,7 @@ class Precompiled(Normalizer):
                 yield from ((char, self._lookup(char)) for char in cluster)
 
     def _normalize(self, text: NormalizedString) -> None:
+        """Replace each cluster or character that the map has, in place, and keep the offsets."""
         edits: list[Edit] = []
         unreported = 0
         changed = False
