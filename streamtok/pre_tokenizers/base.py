@@ -52,6 +52,7 @@ class Sequence(Chain[PreTokenizer], PreTokenizer):
         super().__init__(pre_tokenizers)
 
     def _pre_tokenize(self, text: PreTokenizedString) -> None:
+        """Apply each pre-tokenizer to the text in turn, in place."""
         for step in self:
             step.pre_tokenize(text)
 

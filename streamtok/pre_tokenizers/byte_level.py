@@ -62,6 +62,7 @@ class ByteLevel(PreTokenizer):
         )
 
     def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        """Return the piece's words in byte-level characters, after any prefix space and regex."""
         if self.add_prefix_space and not piece.normalized.startswith(" "):
             piece.prepend(" ")
         words = [piece]

@@ -23,6 +23,7 @@ class Whitespace(PreTokenizer):
     """Splits into runs of word characters and runs of other characters, dropping white space."""
 
     def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        """Return the runs of word characters and of other characters, without white space."""
         return piece._split(find_words(piece.normalized), Behavior.removed, invert=True)
 
 
@@ -30,6 +31,7 @@ class WhitespaceSplit(PreTokenizer):
     """Splits at white space, which is removed."""
 
     def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        """Return the parts of the piece between white space."""
         return _split_at("white_space", Behavior.removed, piece)
 
 
@@ -37,6 +39,7 @@ class BertPreTokenizer(PreTokenizer):
     """Splits at white space, and makes each punctuation mark a word."""
 
     def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        """Return the parts between white space, with each punctuation mark as one of its own."""
         words = _split_at("white_space", Behavior.removed, piece)
         return [
             part for word in words for part in _split_at("punctuation", Behavior.isolated, word)
@@ -57,6 +60,7 @@ class Punctuation(Delimited):
         return cls(cls._read_behavior(field(fields, "behavior", str, "Isolated")))
 
     def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        """Split the piece at punctuation, which is kept, joined or removed by `behavior`."""
         return _split_at("punctuation", self._behavior, piece)
 
 
@@ -69,5 +73,6 @@ class Digits(PreTokenizer):
         self.individual_digits = individual_digits
 
     def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        """Split off each run of numeric characters or, with `individual_digits`, each one."""
         behavior = Behavior.isolated if self.individual_digits else Behavior.contiguous
         return _split_at("numeric", behavior, piece)

@@ -21,6 +21,7 @@ class FixedLength(PreTokenizer):
         self.length = length
 
     def __setattr__(self, name: str, value: Any) -> None:
+        """Set an attribute, refusing a `length` that is not a whole number of at least 1."""
         if name == "length" and not (value := unsigned(value, name)):
             raise TokenizerError("length must be at least 1")
         super().__setattr__(name, value)
@@ -30,5 +31,6 @@ class FixedLength(PreTokenizer):
         return cls(field(fields, "length", int, 5))
 
     def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        """Return the piece in slices of `length` characters. The last may be shorter."""
         starts = range(0, len(piece.normalized), self.length)
         return [piece._slice(start, start + self.length) for start in starts]

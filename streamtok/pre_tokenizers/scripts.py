@@ -29,6 +29,7 @@ class UnicodeScripts(PreTokenizer):
     """
 
     def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        """Return the runs of one script, without any leading characters that have none."""
         starts, scripts = _script_table()
         cuts = []
         current = None

@@ -25,11 +25,12 @@ class Delimited(PreTokenizer):
 
     @behavior.setter
     def behavior(self, name: str) -> None:
+        """Set the behavior by its name in Python calls, such as "merged_with_next"."""
         self._behavior = Behavior.named(name)
 
     @staticmethod
     def _read_behavior(value: str) -> str:
-        """Convert a behavior's name in tokenizer.json to its name in Python calls."""
+        """Convert a behavior's name in tokenizer.json to Python's, or raise `TokenizerError`."""
         names = {behavior.value: behavior.name for behavior in Behavior}
         if value not in names:
             raise TokenizerError(
@@ -71,6 +72,7 @@ class Split(Patterned, Delimited):
         return cls(cls._read_pattern(fields), behavior, field(fields, "invert", bool))
 
     def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        """Split the piece at the pattern's matches, as `behavior` and `invert` say."""
         return piece._split(self._pattern.find(piece.normalized), self._behavior, self.invert)
 
 
@@ -83,9 +85,11 @@ class CharDelimiterSplit(PreTokenizer):
         self.delimiter = delimiter
 
     def __setattr__(self, name: str, value: Any) -> None:
+        """Set an attribute, refusing a `delimiter` that is not one character."""
         if name == "delimiter":
             check_char(name, value)
         super().__setattr__(name, value)
 
     def _split(self, piece: NormalizedString) -> list[NormalizedString]:
+        """Return the parts of the piece between the delimiters."""
         return piece._split(piece._find(self.delimiter), Behavior.removed)
