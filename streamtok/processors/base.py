@@ -40,9 +40,11 @@ class PostProcessor(Stage):
 
     # `transformers` reads a post-processor's options from this state.
     def __getstate__(self) -> bytes:
+        """Return the post-processor's JSON, as UTF-8."""
         return json_text.dumps(self.to_json()).encode()
 
     def __setstate__(self, state: bytes) -> None:
+        """Become the post-processor that this JSON describes."""
         self._become(self._load(json_text.loads(state.decode())))
 
 
@@ -78,6 +80,7 @@ class Sequence(PostProcessor):
     """Runs post-processors one after another."""
 
     def __init__(self, processors: Iterable[PostProcessor]) -> None:
+        """Keep the post-processors, or raise `TypeError` if one is something else."""
         self.processors = tuple(processors)
         for processor in self.processors:
             _check(processor)
@@ -86,9 +89,11 @@ class Sequence(PostProcessor):
         return {"type": "Sequence", "processors": [step.to_json() for step in self.processors]}
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
+        """Return the sum of the special tokens that each post-processor adds."""
         return sum(step.num_special_tokens_to_add(is_pair) for step in self.processors)
 
     def _arrange(self, groups: list[ItemGroup], add_special_tokens: bool) -> list[ItemGroup]:
+        """Pass the groups through each post-processor; `TokenizerError` if they grow too large."""
         for step in self.processors:
             groups = step._arrange(groups, add_special_tokens)
             check_size(sum(len(group.items) for group in groups))
@@ -98,6 +103,7 @@ class Sequence(PostProcessor):
         return self.processors[index]
 
     def __setitem__(self, index: int, processor: PostProcessor) -> None:
+        """Replace the post-processor at `index`. Raises `TypeError` for any other object."""
         _check(processor)
         steps = list(self.processors)
         steps[index] = processor

@@ -24,6 +24,7 @@ class ByteLevel(PostProcessor):
         use_regex: bool | None = None,
         **unknown: Any,
     ) -> None:
+        """Store the options, with True for None, and warn of unknown ones."""
         ignore_options("ByteLevel", unknown)
         self.add_prefix_space = add_prefix_space is None or add_prefix_space
         self.trim_offsets = trim_offsets is None or trim_offsets
@@ -44,6 +45,7 @@ class ByteLevel(PostProcessor):
         return 0
 
     def _arrange(self, groups: list[ItemGroup], add_special_tokens: bool) -> list[ItemGroup]:
+        """Number the groups as sequences, and with `trim_offsets` mark them for trimming."""
         if self.trim_offsets:
             groups = [group.trimmed(self.add_prefix_space) for group in groups]
         return [group.as_sequence(index) for index, group in enumerate(groups)]

@@ -61,7 +61,10 @@ class ItemGroup:
         return next((item for item in self.items if isinstance(item, SequenceSlot)), None)
 
     def with_type(self, type_id: int) -> ItemGroup:
-        """Return a copy in which every item has this type id."""
+        """Return a copy in which every item has this type id.
+
+        Their overflow type ids change too only if all are special tokens.
+        """
         items = tuple(item._replace(type_id=type_id) for item in self.items)
         if self.part is None:
             items = tuple(item._replace(overflow_type_id=type_id) for item in items)

@@ -22,7 +22,7 @@ class _TemplateItem(NamedTuple):
 
     @staticmethod
     def parse(text: str) -> "_TemplateItem":
-        """Parse one item of a template, such as `$A`, `$B:1` or `[SEP]:1`."""
+        """Parse a template's item, such as `$A`, `$B:1` or `[SEP]:1`, or raise `TokenizerError`."""
         match = _PIECE.fullmatch(text)
         if not match:
             raise TokenizerError(
@@ -37,6 +37,7 @@ class _TemplateItem(NamedTuple):
 
     @staticmethod
     def from_json(value: Any) -> "_TemplateItem":
+        """Build an item from its object in tokenizer.json, or raise `TokenizerError`."""
         entry = checked(value, dict, "a template's item")
         if list(entry) not in (["Sequence"], ["SpecialToken"]):
             raise TokenizerError('a template\'s item must be a "Sequence" or a "SpecialToken"')
@@ -51,6 +52,7 @@ class _TemplateItem(NamedTuple):
         return {self.kind: {"id": self.name, "type_id": self.type_id}}
 
     def __str__(self) -> str:
+        """Return the item as a template spells it, such as `$A:0` or `[SEP]:1`."""
         return f"{'$' if self.kind == 'Sequence' else ''}{self.name}:{self.type_id}"
 
 
@@ -85,6 +87,7 @@ class _NamedTokens(NamedTuple):
 
     @staticmethod
     def from_json(value: Any) -> "_NamedTokens":
+        """Build an instance from an entry of "special_tokens", or raise `TokenizerError`."""
         fields = checked(value, dict, "a special token")
         return _NamedTokens.of(
             field(fields, "id", str),
@@ -117,6 +120,10 @@ class TemplateProcessing(PostProcessor):
         pair: str | Iterable[str] | None = None,
         special_tokens: Iterable[Any] | None = None,
     ) -> None:
+        """Parse the templates, which default to `$A` and `$A $B:1`, and the special tokens.
+
+        Raises `TokenizerError` if `pair` lacks `$A` or `$B`, or a token is not in `special_tokens`.
+        """
         self._single = _parse("$A" if single is None else single)
         self._pair = _parse("$A $B:1" if pair is None else pair)
         self._specials = {
@@ -135,10 +142,12 @@ class TemplateProcessing(PostProcessor):
 
     @single.setter
     def single(self, template: str | Iterable[str]) -> None:
+        """Parse and set the template for one sequence. Its tokens are checked only on use."""
         self._single = _parse(template)
 
     @classmethod
     def _from_json(cls, fields: Json) -> "TemplateProcessing":
+        """Build the processor from its JSON, without checking that its templates can be used."""
         # Published files have templates that cannot be used, which is an error only if they are.
         processor = cls()
         processor._single = tuple(map(_TemplateItem.from_json, field(fields, "single", list)))
@@ -160,6 +169,7 @@ class TemplateProcessing(PostProcessor):
         }
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
+        """Return how many ids the template's special tokens have. An undefined name counts 0."""
         return sum(
             len(self._specials[piece.name].ids)
             for piece in (self._pair if is_pair else self._single)
@@ -173,6 +183,10 @@ class TemplateProcessing(PostProcessor):
         return self._specials[name]
 
     def _arrange(self, groups: list[ItemGroup], add_special_tokens: bool) -> list[ItemGroup]:
+        """Lay out one or two groups, and any special tokens, by the template for that many.
+
+        Raises `TokenizerError` for another number of groups, or a template that cannot be used.
+        """
         if len(groups) not in (1, 2):
             raise TokenizerError(
                 f"a template takes one sequence or two, but the post-processor before it gives "

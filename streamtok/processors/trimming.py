@@ -24,6 +24,7 @@ def blank_characters() -> str:
 
 @cache
 def _blank_set() -> frozenset[str]:
+    """Return `blank_characters` as a set."""
     return frozenset(blank_characters())
 
 

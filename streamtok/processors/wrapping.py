@@ -38,6 +38,7 @@ class _Wrapping(PostProcessor):
     sep: tuple[str, int]
 
     def __setattr__(self, name: str, value: Any) -> None:
+        """Set an attribute, checking that `cls` or `sep` is (token, id) and making it a tuple."""
         if name in ("cls", "sep"):
             if not (
                 isinstance(value, tuple | list) and len(value) == 2 and isinstance(value[0], str)
@@ -65,6 +66,7 @@ class BertProcessing(_Wrapping):
         return 3 if is_pair else 2
 
     def _arrange(self, groups: list[ItemGroup], add_special_tokens: bool) -> list[ItemGroup]:
+        """If tokens are added, put `cls` before the first group and `sep` after each group."""
         if not add_special_tokens:
             return groups
         return [
@@ -111,6 +113,7 @@ class RobertaProcessing(_Wrapping):
         return 4 if is_pair else 2
 
     def _arrange(self, groups: list[ItemGroup], add_special_tokens: bool) -> list[ItemGroup]:
+        """Give all groups type id 0 and, as the options say, trim them and add `cls` and `sep`."""
         if self.trim_offsets:
             groups = [group.trimmed(self.add_prefix_space) for group in groups]
         groups = [group.with_type(0) for group in groups]
