@@ -40,7 +40,7 @@ _SAMPLE = "It's 10:45 — déjà vu,\tB_2 (你好)!\r\n\n  x "
 
 
 def byte_level_tokenizer(model: BPE, pattern: str | None) -> Tokenizer:
-    """Return a tokenizer that splits text by `pattern`, or else as GPT-2 does."""
+    """Return a byte-level tokenizer that splits by `pattern`, a name or regex, or as GPT-2 does."""
     tokenizer = Tokenizer(model)
     tokenizer.decoder = decoders.ByteLevel()
     regex = PATTERN if pattern is None else NAMED_PATTERNS.get(pattern)
@@ -53,7 +53,10 @@ def byte_level_tokenizer(model: BPE, pattern: str | None) -> Tokenizer:
 
 
 def _split(pattern: str) -> pre_tokenizers.Split:
-    """Return the pre-tokenizer for a named pattern, or for a regex in tiktoken's dialect."""
+    """Return the pre-tokenizer for a named pattern, or for a regex in tiktoken's dialect.
+
+    Raises `InputError` if it is neither, and warns if the regex leaves out ordinary text.
+    """
     if pattern in NAMED_PATTERNS or pattern in _KNOWN:
         return pre_tokenizers.Split(Regex(NAMED_PATTERNS.get(pattern, pattern)), "isolated")
     if re.fullmatch(r"[\w-]*", pattern):

@@ -30,6 +30,7 @@ class Config:
     """The settings of a model's tokenizer. Without a folder or these files, it states nothing."""
 
     def __init__(self, folder: ModelFolder | None = None) -> None:
+        """Read the folder's config files, and collect their special and added tokens."""
         self._folder = folder
         self._settings = self._read(CONFIG_NAME)
         self.exists = bool(self._settings)
@@ -48,7 +49,7 @@ class Config:
         return [*(self.roles[role] for role in ROLES if role in self.roles), *self._others]
 
     def assume(self, tokens: Mapping[str, str]) -> None:
-        """Take these tokens for the roles of which the config says nothing, not even null."""
+        """Use these special tokens for the roles that the config does not state, even as null."""
         for role in ROLES:
             if role in tokens and not self.states(f"{role}_token"):
                 self.roles[role] = AddedToken(tokens[role], special=True)
@@ -59,7 +60,7 @@ class Config:
             token.__setstate__(token.__getstate__() | {"normalized": False})
 
     def versioned_json(self) -> str | None:
-        """Return the path of the newest of "fast_tokenizer_files" that the model has."""
+        """Return the path of the newest usable file in "fast_tokenizer_files", or None."""
         listed = map(str, self.get("fast_tokenizer_files", list) or ())
         found = filter(None, map(_VERSIONED_JSON.fullmatch, listed))
         newest = max(found, key=lambda name: [*map(int, name[1].split("."))], default=None)
@@ -75,7 +76,7 @@ class Config:
         return key in self._settings
 
     def token(self, role: str) -> str | None:
-        """Return the token for a role, such as "eos"."""
+        """Return the token for a role, such as "eos", or None if the role has none."""
         return self.roles[role].content if role in self.roles else None
 
     def side(self, key: str) -> str | None:
@@ -113,18 +114,19 @@ class Config:
 
     @property
     def max_length(self) -> float | None:
+        """The stated "model_max_length", or else the older "max_len", or None."""
         key = "model_max_length" if self.states("model_max_length") else "max_len"
         # "No limit" is written as a whole number of 100 bits.
         length = self._settings.get(key)
         return length if type(length) is int else self.get(key, float)
 
     def unnamed(self, tokens: Iterable[str]) -> list[str]:
-        """Return those of the tokens that the config does not add, with flags of its own."""
+        """Return those of the tokens that are not among the config's added or special tokens."""
         named = {token.content for token in (*self.added.values(), *self.specials)}
         return [token for token in tokens if token not in named]
 
     def model_token_id(self, role: str) -> int | None:
-        """Return a role's token id from config.json.
+        """Return a role's token id from config.json, or None if that has no single valid one.
 
         Older models name no token, and leave it to their class in `transformers`.
         """
@@ -155,12 +157,13 @@ class Config:
         return bool(classes.get("AutoTokenizer") if isinstance(classes, dict) else classes)
 
     def check_model_is_known(self) -> None:
-        """Refuse if the Hub is out of reach and may have a config.json that the cache lacks."""
+        """Raise `TokenizerFileError` if the Hub is offline and may have an uncached config.json."""
         if self._folder:
             self._folder.find(MODEL_CONFIG_NAME, needed=True)
 
     @cached_property
     def _model(self) -> Json:
+        """The content of the model's config.json, or {} if it has none."""
         return self._read(MODEL_CONFIG_NAME)
 
     def _blamed(self, file: str) -> str:
@@ -186,6 +189,7 @@ class Config:
             return checked(document, dict, "it")
 
     def _roles(self) -> dict[str, AddedToken]:
+        """Return the special token of each role, such as "eos", for which the settings have one."""
         stated = ((role, self._settings.get(f"{role}_token")) for role in ROLES)
         return {role: _special(value, f'"{role}_token"') for role, value in stated if value}
 
@@ -243,7 +247,7 @@ def _merged(settings: Json, older: Json) -> Json:
 
 
 def _is_token(value: Any) -> bool:
-    """Whether the value of a key that ends in "_token" is one, unlike that of "add_bos_token"."""
+    """Whether a setting's value is a token: a non-empty string, or an object with "content"."""
     return bool(
         value.get("content") if isinstance(value, dict) else isinstance(value, str) and value
     )

@@ -131,6 +131,6 @@ def _add_tokens(tokenizer: Tokenizer, config: Config) -> bool:
 
 
 def _is_found_otherwise(tokenizer: Tokenizer, old: AddedToken, new: AddedToken) -> bool:
-    """Whether two forms of a token differ in a flag that changes where it matches."""
+    """Whether two forms of an added token differ in a flag that changes where it matches."""
     flags = ["single_word", "lstrip", "rstrip", *(["normalized"] if tokenizer.normalizer else [])]
     return any(getattr(old, flag) != getattr(new, flag) for flag in flags)

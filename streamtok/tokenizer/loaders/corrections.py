@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def correct(tokenizer: Tokenizer, folder: ModelFolder, config: Config, family: Family) -> list[str]:
-    """Edit a tokenizer that was read from tokenizer.json, and return a phrase for each change."""
+    """Fix the known faults of a tokenizer.json in place, and return a phrase for each change."""
     changes = []
     is_new = family is families.LLAMA and config.get("legacy", bool) is False
     if is_new and _prefix_only_the_start(tokenizer):
@@ -37,7 +37,7 @@ def correct(tokenizer: Tokenizer, folder: ModelFolder, config: Config, family: F
 
 
 def _prefix_only_the_start(tokenizer: Tokenizer) -> bool:
-    """Put the sign for a space before the text alone, and not after each special token."""
+    """Make "▁" precede only the whole text, not each segment; return whether that is a change."""
     splitter = tokenizer.pre_tokenizer
     if isinstance(splitter, pre_tokenizers.Metaspace) and splitter.prepend_scheme == "always":
         splitter.prepend_scheme = "first"
@@ -51,7 +51,9 @@ def _prefix_only_the_start(tokenizer: Tokenizer) -> bool:
 
 
 def _drop_spaces_at_ends(tokenizer: Tokenizer) -> bool:
-    """Drop the spaces that end a text or precede a special token, as SentencePiece does.
+    """Make the tokenizer drop spaces that end a segment, and return whether that is a change.
+
+    SentencePiece drops those that end a text or precede a special token.
 
     Files that only collapse runs of spaces make a token of the one that is left.
     """
@@ -65,7 +67,9 @@ def _drop_spaces_at_ends(tokenizer: Tokenizer) -> bool:
 
 
 def _restore_scores(tokenizer: Tokenizer) -> bool:
-    """Undo the error of a last bit with which `tokenizers` reads SentencePiece's 32-bit scores.
+    """Round a Unigram's scores to 32 bits if they are a last bit off; return whether it did.
+
+    `tokenizers` reads SentencePiece's 32-bit scores with that error.
 
     That bit decides between two orders of the same pieces, as in a long run of dashes.
     """
@@ -81,7 +85,10 @@ def _restore_scores(tokenizer: Tokenizer) -> bool:
 
 
 def _split_as_tekken(tokenizer: Tokenizer, folder: ModelFolder, config: Config) -> bool:
-    """Replace the pattern of Llama 3, with which some of Mistral's files were converted."""
+    """Put Tekken's pattern in place of Llama 3's where that is due, and return whether it did.
+
+    Some of Mistral's files were converted with the wrong one.
+    """
     first, *others = steps_of(tokenizer.pre_tokenizer) or [None]
     if not isinstance(first, pre_tokenizers.Split) or "(?i:" not in str(first.to_json()):
         return False

@@ -33,6 +33,7 @@ class Defaults(NamedTuple):
         """Return a config's defaults. `roles` are the tokens that the tokenizer's file names."""
 
         def token(role: str) -> str | None:
+            """Return a role's token from the config, the file or config.json's id, or None."""
             # The token that the model's class assumes is the last resort.
             stated = config.token(role) if config.states(f"{role}_token") else None
             if named := stated or roles.get(role):
@@ -41,6 +42,7 @@ class Defaults(NamedTuple):
             return (id is not None and tokenizer.id_to_token(id)) or config.token(role)
 
         def named_tokens() -> dict[str, str]:
+            """Return a chat template's special tokens, looking up an unstated bos or eos."""
             # A config that says null means it, whatever id config.json has.
             unstated = [role for role in ("bos", "eos") if not config.states(f"{role}_token")]
             found = {f"{role}_token": named for role in unstated if (named := token(role))}
@@ -64,6 +66,7 @@ class Defaults(NamedTuple):
         """Return the defaults of a `transformers` or `tokenizers` object."""
 
         def token(role: str) -> str | None:
+            """Return the object's token for a role as a string, or None."""
             named = getattr(source, f"{role}_token", None)
             return None if named is None else str(named)
 

@@ -144,11 +144,12 @@ def family_of(config: Config) -> Family:
 
 
 def is_mistral(config: Config) -> bool:
+    """Whether the type in config.json is that of one of Mistral's models."""
     return config.model_type in _MISTRAL_TYPES.split()
 
 
 def unknown_rules(folder: str, config: Config, file: str) -> TokenizerError:
-    """Return the refusal of a folder whose class has rules that neither its files nor we know."""
+    """Return the error for a folder without tokenizer.json whose class has unknown rules."""
     stated = reprlib.repr(config.stated_class) if config.stated_class else "of no stated class"
     whose = "with code of its own" if config.has_own_code else stated
     return TokenizerError(

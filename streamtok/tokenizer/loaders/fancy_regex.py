@@ -32,7 +32,7 @@ class _Refusal(Exception):
 
 
 def _escape(text: str) -> str:
-    """Rewrite one backslash escape."""
+    """Return a backslash escape in Oniguruma's dialect, or raise `_Refusal` if it has none."""
     letter, argument = text[1], text[2:].strip("{}")
     if letter in "xuU" and argument:
         return rf"\x{{{argument}}}"
@@ -44,7 +44,7 @@ def _escape(text: str) -> str:
 
 
 def _char_class(pattern: str, position: int) -> tuple[str, int]:
-    """Rewrite the brackets that open at `position`, and return where they end."""
+    """Return the character class at `position` in Oniguruma's dialect, and where it ends."""
     parts = []
     depth = 0
     while match := _CLASS_ELEMENT.match(pattern, position):
@@ -78,6 +78,7 @@ def _atom(text: str, flags: frozenset[str]) -> str:
 
 
 def _rewrite(pattern: str) -> str:
+    """Return a fancy-regex pattern in Oniguruma's dialect, or raise `_Refusal`."""
     parts: list[str] = []
     flags: frozenset[str] = frozenset()
     # For each open group, where it starts in `parts` and the flags outside it.

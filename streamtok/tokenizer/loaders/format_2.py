@@ -18,20 +18,24 @@ _DEFAULTS: dict[str, Json] = {
 
 
 def _split(pattern: Json, behavior: str) -> Json:
+    """Return the JSON of a `Split` pre-tokenizer that is not inverted."""
     return {"type": "Split", "pattern": pattern, "behavior": behavior, "invert": False}
 
 
 def _byte_level(add_prefix_space: bool = False, use_regex: bool = False) -> Json:
+    """Return the JSON of a `ByteLevel` stage that does not trim offsets."""
     options = {"add_prefix_space": add_prefix_space, "use_regex": use_regex}
     return {"type": "ByteLevel", "trim_offsets": False, **options}
 
 
 def _metaspace(replacement: str, scheme: str, split: bool) -> Json:
+    """Return the JSON of a `Metaspace` pre-tokenizer."""
     options = {"replacement": replacement, "prepend_scheme": scheme, "split": split}
     return {"type": "Metaspace", **options}
 
 
 def to_format_1(document: Json) -> Json:
+    """Return a tokenizer.json of format 2.0 with the stages of 1.0, or raise `TokenizerError`."""
     stages = {}
     for key in ("normalizer", "pre_tokenizer", "decoder"):
         with blamed_on(key):
@@ -61,7 +65,7 @@ def to_format_1(document: Json) -> Json:
 
 
 def _respelled(value: Any) -> Any:
-    """Put each pattern inside a stage into Oniguruma's dialect, and fill in the defaults."""
+    """Return a stage's JSON with its patterns in Oniguruma's dialect, and defaults filled in."""
     if isinstance(value, list):
         return [_respelled(item) for item in value]
     if not isinstance(value, dict):
@@ -83,7 +87,10 @@ def _steps(stage: Any) -> list[Any]:
 
 
 def _with_metaspace(fields: Json, steps: list[Any], document: Json) -> list[Any]:
-    """Return the pre-tokenizers that do the work of a Metaspace piece normalizer and `steps`."""
+    """Return the pre-tokenizers that do the work of a Metaspace piece normalizer and `steps`.
+
+    It may extend the document's normalizer, and raises `TokenizerError` if 1.0 has no such form.
+    """
     if fields.get("type") != "Metaspace":
         name = reprlib.repr(fields.get("type"))
         raise TokenizerError(f"the type {name} is unknown; use Metaspace or PrefixSpace")
@@ -117,6 +124,7 @@ def _with_metaspace(fields: Json, steps: list[Any], document: Json) -> list[Any]
 
 
 def _added_tokens(document: Json) -> list[Json]:
+    """Return the entries of "added_tokens", or raise `TokenizerError` if one is no object."""
     tokens = field(document, "added_tokens", list, [])
     return [checked(token, dict, "an added token") for token in tokens]
 
@@ -142,6 +150,7 @@ def _processor(document: Json) -> Json | None:
     specials: dict[str, Json] = {}
 
     def special(id: int) -> str:
+        """Register the special token with this id under a unique name, and return the name."""
         name = token = names.get(id, f"<{id}>")
         while name in specials and specials[name]["ids"] != [id]:
             name += f"#{id}"
@@ -149,6 +158,7 @@ def _processor(document: Json) -> Json | None:
         return name
 
     def template(key: str) -> list[Json]:
+        """Return the template "single" or "pair" as items of format 1.0, one for each id."""
         items = []
         for value in field(fields, key, list):
             item = checked(value, dict, "a template's item")

@@ -32,6 +32,7 @@ class ModelFolder:
         return next(filter(None, map(self.find, JSON_NAMES)), None)
 
     def files(self) -> list[str]:
+        """Return the sorted names of the folder's files, or raise `TokenizerFileError`."""
         try:
             return sorted(entry.name for entry in os.scandir(self.name) if entry.is_file())
         except OSError as error:
@@ -46,6 +47,10 @@ class Repository(ModelFolder):
         self._revision = revision or "main"
 
     def find(self, file: str, needed: bool = False) -> str | None:
+        """Return a file's local path, downloading it if need be, or None if the model lacks it.
+
+        Offline, an uncached file gives None, or `TokenizerFileError` if it is `needed`.
+        """
         from huggingface_hub import try_to_load_from_cache
 
         if self.commit and (known := try_to_load_from_cache(self.name, file, revision=self.commit)):
@@ -64,6 +69,7 @@ class Repository(ModelFolder):
         return None
 
     def tokenizer_json(self) -> str | None:
+        """Download tokenizer.json and return its path, or None if the model is known to lack it."""
         from huggingface_hub import try_to_load_from_cache
 
         try:
@@ -77,6 +83,10 @@ class Repository(ModelFolder):
             raise
 
     def files(self) -> list[str]:
+        """Return the sorted names of the top-level files, from the Hub or else from its cache.
+
+        Raises `TokenizerFileError` if neither has the model.
+        """
         from huggingface_hub import list_repo_files, snapshot_download
 
         try:
@@ -115,6 +125,7 @@ def _statuses(error: BaseException | None) -> Iterator[int]:
 
 
 def _is_offline(error: TokenizerFileError) -> bool:
+    """Whether a download failed because the file is not cached and no server answered."""
     return isinstance(error.__cause__, FileNotFoundError) and not any(_statuses(error))
 
 
@@ -128,7 +139,7 @@ def in_folder(folder: str) -> str:
 def download(
     identifier: str, revision: str, token: str | bool | None, file: str = JSON_NAMES[0]
 ) -> str:
-    """Return the path of the file in the Hub's local cache, fetching it if need be."""
+    """Return a Hub file's path in the local cache, fetching it, or raise `TokenizerFileError`."""
     from huggingface_hub import hf_hub_download
 
     try:

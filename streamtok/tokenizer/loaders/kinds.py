@@ -80,7 +80,7 @@ def _reads(family: Family, kind: FileKind, name: str) -> bool:
 
 
 def pair_of(name: str) -> tuple[str, str] | None:
-    """Return the names of a BPE's vocabulary and merges, given either."""
+    """Return the file names of a BPE's vocabulary and merges, given either; None for any other."""
     for vocab, merges in _PAIRS:
         for ending in (vocab, merges):
             if name.lower().endswith(ending):
@@ -92,7 +92,7 @@ def pair_of(name: str) -> tuple[str, str] | None:
 def load_file(
     path: str, config: Config, extras: Extras, family: Family = UNNAMED
 ) -> tuple[Tokenizer, dict[str, str]]:
-    """Return the file's tokenizer, and the tokens that the file names for bos, eos and pad."""
+    """Load a tokenizer's file of any kind. Also return the tokens it names for bos, eos and pad."""
     with blamed_on(path):
         data = read_bytes(path)
     kind = _kind(path, data)

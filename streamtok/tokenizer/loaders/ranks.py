@@ -11,7 +11,9 @@ MAX_TOKENS = 2_000_000
 
 
 def merges_of(tokens: Sequence[str]) -> list[tuple[str, str]]:
-    """Return every way to make each token, in the tokens' order.
+    """Return each pair of tokens that joins into a token, in the order of the joined tokens.
+
+    Raises `TokenizerError` if they would take too much memory.
 
     Their order within a token does not matter: what is merged inside its span never depends on
     the text around it, so only one of them can ever come up.

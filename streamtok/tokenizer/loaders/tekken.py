@@ -25,7 +25,7 @@ _ROLES = {"bos": "<s>", "eos": "</s>", "pad": "<pad>"}
 
 
 def load_tekken(data: bytes, renamed: dict[int, AddedToken]) -> tuple[Tokenizer, dict[str, str]]:
-    """Return the tokenizer, and its tokens for bos, eos and pad.
+    """Build a tokenizer from a tekken.json's bytes. Also return its tokens for bos, eos and pad.
 
     `renamed` are a config's added tokens, which may give a special token's id another text.
     """

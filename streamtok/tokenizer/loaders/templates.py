@@ -45,7 +45,7 @@ def set_class_template(tokenizer: Tokenizer, config: Config, family: Family) -> 
 def set_bos_and_eos(
     tokenizer: Tokenizer, roles: tuple[str, ...], token_of: Callable[[str], str | None]
 ) -> None:
-    """Put the tokens of these roles, "bos" or "eos", around each text that has none."""
+    """Add a template with the tokens of these roles, "bos" or "eos", if there is no processor."""
     roles = tuple(filter(token_of, roles))
     if roles and tokenizer.post_processor is None:
         items = [item for item in ("bos", "$A", "eos") if item in (*roles, "$A")]
@@ -67,6 +67,7 @@ def _template(
 
 
 def _with_id(tokenizer: Tokenizer, role: str, token: str | None) -> tuple[str, int]:
+    """Return a role's token with its id, or raise `TokenizerError` if the vocabulary lacks it."""
     if token is None or (id := tokenizer.token_to_id(token)) is None:
         key = "src_lang" if role == "lang" else f"{role}_token"
         raise TokenizerError(

@@ -22,6 +22,7 @@ _LINE = re.compile(r"([A-Za-z0-9+/=]+)[ \t]+([0-9]{1,10})")
 def load_tiktoken(
     data: bytes, config: Config, pattern: str | None, special_tokens: Mapping[str, int] | None
 ) -> Tokenizer:
+    """Build a tokenizer from a .tiktoken file's bytes; `TokenizerError` if `pattern` is None."""
     vocab = _read_ranks(decode_text(data))
     if pattern is None:
         raise TokenizerError(
@@ -34,7 +35,11 @@ def load_tiktoken(
 def ranked_tokenizer(
     vocab: dict[str, int], pattern: str, added: list[tuple[int, AddedToken]]
 ) -> Tokenizer:
-    """Return the byte-level BPE that merges tokens in the order of their ids."""
+    """Return the byte-level BPE that merges tokens in the order of their ids.
+
+    The `added` tokens are put into `vocab`. Raises `TokenizerError` if one clashes with another
+    token, or if a byte has no token.
+    """
     # UTF-8 never has the other bytes.
     needed = (*range(0xC0), *range(0xC2, 0xF5))
     if lacking := [byte for byte in needed if BYTE_CHARS[byte] not in vocab]:
@@ -87,6 +92,7 @@ def _read_ranks(text: str) -> dict[str, int]:
 
 
 def _read_line(line: str, number: int) -> tuple[str, int]:
+    """Return a line's token, in byte-level characters, and its rank, or raise `TokenizerError`."""
     try:
         if not (match := _LINE.fullmatch(line)) or int(match[2]) > MAX_ID:
             raise ValueError

@@ -19,7 +19,10 @@ _LOOKS_SPECIAL = re.compile(r"<.*>|\[.*\]")
 def load_vocab_merges(
     vocab: str, merges: str, config: Config, family: Family, pattern: str | None
 ) -> Tokenizer:
-    """Load the two files at these paths. `pattern` takes the place of the family's."""
+    """Load a byte-level BPE from the paths of its two files, or raise `TokenizerError`.
+
+    `pattern` takes the place of the family's.
+    """
     tokens, pairs = BPE.read_file(vocab, merges)
     with blamed_on(merges):
         model = BPE(tokens, pairs)
@@ -42,7 +45,7 @@ def load_vocab_merges(
 def _check_is_whole(
     path: str, tokens: dict[str, int], pairs: list[tuple[str, str]], config: Config
 ) -> None:
-    """Refuse merges that are cut off: they leave a token that two others could make unmade."""
+    """Raise `TokenizerError` if no merge makes a token that two others could: they are cut off."""
     unmade = tokens.keys() - set(map("".join, pairs))
     for token in config.unnamed(token for token in tokens if token in unmade and len(token) < 100):
         if not _LOOKS_SPECIAL.fullmatch(token) and any(

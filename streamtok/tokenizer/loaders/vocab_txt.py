@@ -9,6 +9,10 @@ from .families import BERT, Family
 
 
 def load_vocab_txt(path: str, config: Config, family: Family) -> Tokenizer:
+    """Load a vocab.txt as a BERT tokenizer, which lowercases unless the file has capitals.
+
+    Raises `TokenizerError` if it lacks the unknown token, or the config must settle the case.
+    """
     vocab = WordPiece.read_file(path)
     named = {role: config.token(role) or token for role, token in BERT.tokens.items()}
     if named["unk"] not in vocab:

@@ -22,7 +22,10 @@ _RESERVED = (Kind.UNKNOWN, Kind.CONTROL, Kind.UNUSED, Kind.BYTE)
 def load_sentencepiece(
     data: bytes, config: Config, family: Family
 ) -> tuple[Tokenizer, dict[str, str]]:
-    """Return the tokenizer, and the model's pieces for bos, eos and pad."""
+    """Build a tokenizer from a .model file's bytes. Also return its pieces for bos, eos and pad.
+
+    Raises `TokenizerError` if the file is damaged, or no tokenizer.json can give its ids.
+    """
     proto = read_proto(data)
     if proto.algorithm not in ("unigram", "bpe"):
         raise unequal(f"its model_type is {proto.algorithm}, and not unigram or bpe")

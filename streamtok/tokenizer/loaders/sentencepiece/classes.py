@@ -15,7 +15,10 @@ _MOST_SENTINELS = 2**16
 
 
 def renumbered(proto: Proto, config: Config, family: Family) -> Proto:
-    """Return the model with its pieces in the order of their ids in `transformers`."""
+    """Return the model with XLM-R's order of pieces if it is of that family, or else as it is.
+
+    Raises `TokenizerError` if its pieces do not suit that family.
+    """
     if family is not XLM_ROBERTA:
         return proto
     # fairseq puts four tokens of its own in the place of the first three pieces, and one last.
@@ -40,7 +43,10 @@ def sentinels(config: Config, family: Family) -> list[str]:
 
 
 def prepend_scheme(proto: Proto, config: Config, family: Family) -> str | None:
-    """Return which segments the model's class gives a dummy prefix; see `Proto.prepend_scheme`."""
+    """Return which segments the model's class gives a dummy prefix: "first", "always" or None.
+
+    `Proto.prepend_scheme` says what these mean.
+    """
     if not proto.add_dummy_prefix or proto.space_is_suffix or proto.space == " ":
         return None
     legacy = config.get("legacy", bool)
@@ -52,7 +58,10 @@ def prepend_scheme(proto: Proto, config: Config, family: Family) -> str | None:
 
 
 def by_words(proto: Proto, config: Config, family: Family) -> Tokenizer | None:
-    """Return the pipeline of a class that runs Unigram on each word, if it suits the model."""
+    """Return the word-by-word Unigram tokenizer of T5, XLM-R or DeBERTa-v2, or else None.
+
+    A model that does not suit its class gives None too, or for DeBERTa-v2 `TokenizerError`.
+    """
     if family not in (T5, XLM_ROBERTA, DEBERTA_V2):
         return None
     unknown = proto.texts(Kind.UNKNOWN)

@@ -40,6 +40,7 @@ def has_plain_words(proto: Proto) -> bool:
 
 
 def normalizer_steps(proto: Proto) -> list[Normalizer]:
+    """Return the normalizers for the model's character map, dummy prefix and rules for spaces."""
     if has_plain_words(proto):
         return _character_map(proto)
     prefixes = proto.add_dummy_prefix and not proto.space_is_suffix

@@ -24,6 +24,8 @@ _ALGORITHMS = {1: "unigram", 2: "bpe", 3: "word", 4: "char"}
 
 
 class Kind(IntEnum):
+    """The type of a piece, numbered as in sentencepiece_model.proto."""
+
     NORMAL = 1
     UNKNOWN = 2
     CONTROL = 3
@@ -33,6 +35,8 @@ class Kind(IntEnum):
 
 
 class Piece(NamedTuple):
+    """An entry of a SentencePiece vocabulary: its text, its score and its `Kind`."""
+
     text: str
     score: float
     kind: int
@@ -68,6 +72,7 @@ class Proto:
 
     @cached_property
     def ids(self) -> dict[str, int]:
+        """The id of each piece, by its text."""
         return {piece.text: id for id, piece in enumerate(self.pieces)}
 
 
@@ -125,6 +130,7 @@ def _get(message: Message, number: int, default: T) -> T:
 
 
 def _piece(data: bytes, id: int) -> Piece:
+    """Parse the message of the piece with this id, or raise `TokenizerError` if it is invalid."""
     message = dict(fields(data, 8))
     text, kind = _get(message, 1, b""), _get(message, 3, 1)
     if len(text) > MAX_TOKEN_BYTES:

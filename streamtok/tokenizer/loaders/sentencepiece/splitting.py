@@ -12,7 +12,10 @@ _MOST_SEARCHES = 5000
 
 
 def word_split(proto: Proto) -> list[PreTokenizer]:
-    """Return a split at spaces if no piece spans them, so that each word's ids can be cached."""
+    """Return the pre-tokenizers that split at spaces, or none if a piece may span a space.
+
+    The split lets each word's ids be cached.
+    """
     space, pieces = proto.space, proto.texts(Kind.NORMAL, Kind.USER_DEFINED)
     if has_plain_words(proto):
         return [Split(" ", "removed"), Metaspace(space, "always", split=False)]
