@@ -33,6 +33,10 @@ class Condition:
     identity: str  # equal for equal conditions, in any process
 
     def __init__(self, where: str | pc.Expression) -> None:
+        """Parse the condition, and find its columns and identity.
+
+        Raises `InputError` if it is malformed, of another type, or names no column.
+        """
         self._where = where
         if isinstance(where, str):
             self._tree = parse(where)
@@ -51,6 +55,7 @@ class Condition:
             raise InputError(f"where names no column, so it treats all rows alike: {where}")
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as the SQL or expression alone, which is parsed again on loading."""
         return Condition, (self._where,)
 
     def test(

@@ -34,6 +34,7 @@ class Conversions:
     """
 
     def __init__(self, operands: Mapping[str, Operand]) -> None:
+        """Give each operand its SQL name, and start with no conversions or faults."""
         self.operands = operands
         self.faults: list[RowFault] = []  # one entry for each use, in order
         # The columns that must be valid UTF-8: DuckDB trusts Arrow's text, and may abort on it.

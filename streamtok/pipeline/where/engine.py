@@ -23,7 +23,10 @@ _MOST_QUERIES = 16
 
 
 def run(sql: str, table: pa.Table) -> list[Any]:
-    """Run a query on `table`, which the SQL calls `batch`. Return its columns as NumPy arrays."""
+    """Run a query on `table`, which the SQL calls `batch`. Return its columns as NumPy arrays.
+
+    Raises `InputError` if DuckDB refuses the query.
+    """
     with compiling:
         import duckdb
 
@@ -64,6 +67,7 @@ class _Database:
     """A locked-down DuckDB database, with a cache of its idle prepared statements."""
 
     def __init__(self) -> None:
+        """Open a database in memory: in UTC, with one thread and no access to the outside."""
         import duckdb
 
         settings: dict[str, Any] = {
@@ -97,13 +101,16 @@ class _TableSlot:
     """An Arrow stream of whichever table it holds now, so that one plan serves every table."""
 
     def __init__(self, schema: pa.Schema) -> None:
+        """Start with no table, which reads as an empty one of this schema."""
         self._empty = pa.Table.from_batches([], schema)
         self.table: pa.Table | None = None
 
     def __arrow_c_schema__(self) -> object:
+        """Export the slot's fixed schema through Arrow's C interface."""
         return self._empty.schema.__arrow_c_schema__()
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Export the current table, or an empty one, as an Arrow C stream."""
         return (self._empty if self.table is None else self.table).__arrow_c_stream__()
 
 
@@ -111,6 +118,7 @@ class _Statement:
     """A prepared query, on a connection of its own."""
 
     def __init__(self, sql: str, schema: pa.Schema) -> None:
+        """Open a cursor, and prepare the query on a slot named `batch` with this schema."""
         self._connection = _database(os.getpid()).connection.cursor()
         self._slot = _TableSlot(schema)
         self._connection.register("batch", self._slot)

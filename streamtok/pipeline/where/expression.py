@@ -63,6 +63,10 @@ class ArrowCondition:
     """A condition given as a pyarrow expression. It caches a plan for each set of column types."""
 
     def __init__(self, expression: pc.Expression) -> None:
+        """Take the expression apart, and find its columns and identity.
+
+        Raises `InputError` if it calls a function that depends on more than the row.
+        """
         self._terms = terms = Terms(expression)
         for name in {name for key, name in terms.entries if key == "call"} - {"cast"}:
             if name == "random" or pc.get_function(name).kind != "scalar":
@@ -106,6 +110,7 @@ class _ExpressionPlanner:
     """Plans an expression for given column types, converting text that is used as another kind."""
 
     def __init__(self, terms: Terms, operands: Mapping[str, Operand]) -> None:
+        """Set up the translation to SQL by Arrow's rules: "" is not null, and NaN is unordered."""
         self._terms = terms
         # Arrow's own reader of CSV keeps an empty string too.
         self._operands = {name: x._replace(empty_is_null=False) for name, x in operands.items()}
@@ -191,7 +196,10 @@ class _ExpressionPlanner:
         return _Computed(term, sql, _CONVERTED_TYPES[kind])
 
     def _kinds(self, computed: list[_Computed], fields: list[Term]) -> dict[Any, ValueKind]:
-        """Return the fewest text columns to convert, and to what, for Arrow to accept the types."""
+        """Return the fewest text columns to convert, and to what, for Arrow to accept the types.
+
+        Raises `InputError` if no choice makes the expression a boolean.
+        """
         expression, cause = self._rewritten(computed, fields), None
         texts = [*dict.fromkeys(str(term.field) for term in fields if self._is_text(term))]
         for choice in islice(_choices(texts), _MOST_TRIES):
@@ -256,6 +264,7 @@ def _literal(value: pa.Scalar) -> Node | None:
 
 
 def _field_name(position: int) -> str:
+    """Return the name by which a rewritten expression refers to the column at `position`."""
     return f"field {position}"
 
 

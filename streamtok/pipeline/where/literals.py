@@ -45,7 +45,7 @@ def is_short_literal(node: Node) -> bool:
 
 
 def check_numbers(operands: Sequence[Node], types: Sequence[pa.DataType]) -> None:
-    """Refuse a fraction in quotes, which DuckDB would round to fit columns of these types."""
+    """Raise `InputError` for a quoted fraction, which DuckDB would round for these column types."""
     if not any(map(pa.types.is_floating, types)):
         for name, _, text in operands:
             if name == "string" and re.fullmatch(r"[-+]?[0-9]*\.[0-9]+", text):
@@ -53,7 +53,7 @@ def check_numbers(operands: Sequence[Node], types: Sequence[pa.DataType]) -> Non
 
 
 def check_times(operands: Sequence[Node], types: Sequence[pa.DataType]) -> None:
-    """Refuse a string that is no date, or whose hour or zone DuckDB would drop for these types."""
+    """Raise `InputError` for a string that is no date, or has an hour or zone these types drop."""
     only_dates = all(map(pa.types.is_date, types))
     has_zone = any(getattr(kind, "tz", None) for kind in types)
     for text in (node.value for node in operands if node.name == "string"):

@@ -38,6 +38,7 @@ class Operand(NamedTuple):
 
     @property
     def kind(self) -> ValueKind:
+        """The broad kind of the column's Arrow type, such as text or a number."""
         if is_text(self.type):
             return ValueKind.TEXT
         if types.is_nested(self.type):
@@ -51,7 +52,7 @@ class Operand(NamedTuple):
 
 
 def find_column(table: pa.Table, path: str) -> pa.Array:
-    """Return a column, or a member such as `meta.lang`, as one array with no dictionary.
+    """Return a column, or a member such as `meta.lang`, as one array, or raise `InputError`.
 
     A column whose own name has the dots wins. Letter case counts only between names that differ
     in nothing else.

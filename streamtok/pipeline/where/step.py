@@ -41,9 +41,11 @@ class Where(Step):
     )
 
     def bind(self, context: Context) -> Sequence[Operator]:
+        """Return the operator that filters rows. Raises `InputError` for a faulty condition."""
         return [_RowFilter(self.where)]
 
     def identity(self, operators: Sequence[Any]) -> dict[str, Any]:
+        """Return the condition as a string that is the same in any process."""
         return {"where": operators[0].condition.identity}
 
     def __repr__(self) -> str:
@@ -51,15 +53,19 @@ class Where(Step):
 
 
 class _RowFilter(Operator):
+    """The operator that keeps the rows for which a condition is true."""
+
     name = Where.name
 
     def __init__(self, where: Any) -> None:
+        """Parse the condition, and require the columns that it names."""
         from .condition import Condition  # it imports DuckDB
 
         self.condition = Condition(where)
         self.reads = Reads(required=self.condition.columns)
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the rows that pass. Raises `RowError` for those that cannot be tested."""
         as_read = rows.as_read
         kept, bad_rows = self.condition.test(
             rows.table(self._names_in(rows.names)),

@@ -76,6 +76,8 @@ _PRECEDENCES = {
 
 
 class _SqlToken(NamedTuple):
+    """A token of a condition: a number, word, string, name in backticks, symbol, or the end."""
+
     kind: str
     text: str  # without its quotes
     key: str  # what the grammar calls a word or symbol; empty for the other kinds
@@ -104,9 +106,10 @@ def _tokens(text: str) -> Iterator[_SqlToken]:
 
 
 class _ConditionParser:
-    """Reads tokens from left to right, by precedence climbing."""
+    """Parses a condition's tokens into a tree from left to right, by precedence climbing."""
 
     def __init__(self, text: str) -> None:
+        """Split the text into tokens, which are kept in reverse so that the next is last."""
         self._text = text
         self._waiting = [*_tokens(text)][::-1]
         self._depth = self._brackets = 0
@@ -135,7 +138,7 @@ class _ConditionParser:
         return left
 
     def _operation(self, left: Node, level: _Precedence) -> Node:
-        """Read one operator, and its operands after `left`."""
+        """Read the next operator and its further operands, and return its node with `left`."""
         if level == _Precedence.MEMBERSHIP:
             negated = self._take("not")
             test = self._membership(left)
@@ -259,7 +262,7 @@ class _ConditionParser:
         return found
 
     def _expect(self, *keys: str) -> str:
-        """Read and return the next token's key, which must be one of `keys`."""
+        """Consume the next token and return its key. Raises `InputError` unless it is in `keys`."""
         if self._next.key not in keys:
             self._fail()
         return self._waiting.pop().key
@@ -279,12 +282,13 @@ def _refuse(what: str) -> NoReturn:
 
 
 def _check_depth(depth: int) -> None:
+    """Raise `InputError` if a condition is nested more than `MOST_DEPTH` deep."""
     if depth > MOST_DEPTH:
         raise InputError("where is nested too deeply: write it in a flatter way")
 
 
 def _check(node: Node, depth: int) -> None:
-    """Refuse a deep tree, a pattern that is no string, and a string that was meant as a name."""
+    """Raise `InputError` for a deep tree, a pattern that is no string, or a name put in quotes."""
     _check_depth(depth)
     for part in node.parts:
         _check(part, depth + 1)

@@ -33,6 +33,7 @@ class Terms:
     """A pyarrow expression parsed into a tree of `Term`s, whose top is `root`."""
 
     def __init__(self, expression: pc.Expression) -> None:
+        """Parse the expression's serialized form. Raises `InputError` if it is not understood."""
         try:
             self._deserialize, (data,) = expression.__reduce__()
         except pa.ArrowException:

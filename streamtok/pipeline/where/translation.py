@@ -127,6 +127,7 @@ class Translator:
         return _KINDS.get(node.name, BOOLEAN)
 
     def _is_text_column(self, node: Node) -> bool:
+        """Whether a node is a reference to a column of text."""
         return node.name == "column" and self._kind(node) == TEXT
 
     def _is_untyped(self, node: Node) -> bool:
