@@ -33,6 +33,8 @@ CHUNK_TYPES = {"text": pa.string(), "start": pa.int32(), "end": pa.int32(), "len
 
 
 class Chunk(NamedTuple):
+    """A chunk's start and end in the characters of its text, and its number of tokens."""
+
     start: int
     end: int
     tokens: int  # without the special ones
@@ -46,6 +48,7 @@ class ColumnChunker(Picklable):
     """
 
     def __init__(self, tokenizer: Tokenizer, max_tokens: int, overlap: int) -> None:
+        """Check the sizes and prepare the tokenizer. Raises `InputError` if they do not suit."""
         options = [
             whole_number("max_tokens", max_tokens, least=1),
             whole_number("overlap", overlap),
@@ -54,6 +57,10 @@ class ColumnChunker(Picklable):
         self._load(tokenizer, json.dumps(options))
 
     def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
+        """Set up the engine and a chunk's room for text, from the options as a JSON list.
+
+        Raises `InputError` for a random tokenizer, or if the overlap leaves no room.
+        """
         self.max_tokens, self.overlap, split_special = json.loads(options)
         if tokenizer.model._is_random:
             raise InputError("with dropout a text has no fixed length: turn the tokenizer's off")
@@ -72,7 +79,10 @@ class ColumnChunker(Picklable):
             )
 
     def columns(self, column: Column) -> tuple[Columns, NDArray[np.int32]]:
-        """Return the chunks, and the row that each came from. A null text gets one null chunk."""
+        """Return the chunks' columns, and the row that each came from, or raise `RowError`.
+
+        A null text gets one null chunk.
+        """
         texts = whole_texts(column)
         tokens = self._engine.encode(texts, self._request)
         assert tokens.offsets is not None
@@ -100,7 +110,10 @@ class ColumnChunker(Picklable):
         return columns, np.array(sources, np.int32)
 
     def _cut(self, text: str, starts: Sequence[int], ends: Sequence[int]) -> Iterator[Chunk]:
-        """Yield the chunks of a text, whose tokens have the offsets `starts` and `ends`."""
+        """Yield the chunks of a text, whose tokens have the offsets `starts` and `ends`.
+
+        Raises `InputError` if one character alone has too many tokens.
+        """
         if len(starts) <= self._room:
             yield Chunk(0, len(text), len(starts))
             return
@@ -126,7 +139,7 @@ class ColumnChunker(Picklable):
                 )
 
     def _fitting(self, points: CutPoints, start: int, done: int, limit: int) -> Chunk | None:
-        """Return a chunk from `start` that ends after `done`, and no later than `limit`."""
+        """Return a chunk from `start` that fits and ends in (`done`, `limit`], or else None."""
         text = points.text
         while limit > done:
             end = limit if limit >= len(text) else points.best_end(done, limit)
@@ -137,13 +150,17 @@ class ColumnChunker(Picklable):
         return None
 
     def _overlapping(self, text: str, earliest: int, end: int) -> int:
-        """Return where the chunk after one that stops at `end` starts, from `earliest` on."""
+        """Return where the next chunk starts, to repeat at most `overlap` tokens before `end`.
+
+        That is no earlier than `earliest`, and is `end` if nothing can be repeated.
+        """
         start = best_start(text, earliest, end)
         while start < end and self._count(text[start:end]) > self.overlap:
             start = best_start(text, start + 1, end)
         return start
 
     def _fits(self, text: str) -> bool:
+        """Whether a text, encoded alone, has few enough tokens for one chunk."""
         return self._count(text) <= self._room
 
     def _count(self, text: str) -> int:
@@ -153,6 +170,7 @@ class ColumnChunker(Picklable):
         return len(self._offsets(text))
 
     def _offsets(self, text: str) -> NDArray[np.int32]:
+        """Encode a text alone, and return each token's start and end in characters."""
         data = np.frombuffer(text.encode(), np.uint8)
         texts = Texts(data, np.array((0, len(data)), np.int64))
         offsets = self._engine.encode(texts, self._request).offsets

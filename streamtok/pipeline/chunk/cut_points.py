@@ -32,6 +32,7 @@ class CutPoints:
     """The places at which the chunks of one text may end. `fits` says if a piece fits a chunk."""
 
     def __init__(self, text: str, fits: Callable[[str], bool]) -> None:
+        """Keep the text, and find its code fences."""
         self.text, self._fits = text, fits
         self.fences = find_fences(text)
 
@@ -55,7 +56,7 @@ class CutPoints:
         return fallback or limit
 
     def next_fence_end(self, after: int, limit: int) -> int | None:
-        """Return the end of a code fence that starts at `after` and passes `limit`, if it fits."""
+        """Return the end of a code fence at `after` that passes `limit` and fits, or None."""
         if fence := self._fence_around(limit):
             start, end = fence
             if after <= start <= _after_spaces(self.text, after, limit):
@@ -93,7 +94,7 @@ def _last_end(text: str, first: int, limit: int, in_fence: bool) -> int:
 
 
 def _sentence_or_line(text: str, first: int, reach: int, in_fence: bool) -> re.Match[str] | None:
-    """Match up to the last end of a sentence in prose, and up to that of a line in code."""
+    """Match up to the last end of a sentence in prose, or of a line in code; None if none."""
     if (line_end := text.rfind("\n", first, reach)) < 0:
         return _SENTENCE.match(text, first, reach)
     if not (in_fence or _in_code(text, first, line_end, reach)):

@@ -67,6 +67,7 @@ class Chunker(Step):
     semantics: int
 
     def bind(self, context: Context) -> Sequence[Operator]:
+        """Return the chunking operator. Raises `InputError` if the rows are already encoded."""
         if context.made is not None and "input_ids" in context.made.names:
             raise InputError(
                 "each chunk would get the ids of its whole document: put the chunker before the "
@@ -77,6 +78,7 @@ class Chunker(Step):
         return [_Chunking(self, counts_text=context.is_job and is_last)]
 
     def identity(self, operators: Sequence[Operator]) -> dict[str, Any]:
+        """Return the settings that decide the chunks: size, overlap and the rules' version."""
         sizes = {"chunk_tokens": int(self.max_tokens), "chunk_overlap": int(self.overlap)}
         return sizes | {"chunk_rules": self.semantics}
 
@@ -86,18 +88,23 @@ class Chunker(Step):
 
 
 class _Chunking(Operator):
+    """The operator that replaces each row by a row for each chunk of its text."""
+
     name = Chunker.name
     holds_gil = True
 
     def __init__(self, step: Chunker, counts_text: bool) -> None:
+        """Build the step's `ColumnChunker`. With `counts_text`, the input's bytes are counted."""
         self.tokenizer, self.reads = step.tokenizer, Reads((step.column,))
         self._chunks = ColumnChunker(step.tokenizer.tokenizer, step.max_tokens, step.overlap)
         self._counts_text = counts_text
 
     def schema(self, schema: pa.Schema) -> pa.Schema:
+        """Return the schema with the chunks' columns: `text`, `start`, `end` and `length`."""
         return with_fields(schema, pa.schema(CHUNK_TYPES))
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return a row for each chunk, with the other columns of its source row repeated."""
         texts = text_column(rows, self.reads.texts[0])
         columns, sources = self._chunks.columns(texts)
         if self._counts_text:
