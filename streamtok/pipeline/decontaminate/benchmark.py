@@ -59,7 +59,7 @@ class FoundItems(NamedTuple):
     excerpts: pa.Array  # the first run that the row shares with the item
 
     def shifted(self, first: int) -> FoundItems:
-        """Add `first` to each origin that is known."""
+        """Return a copy with `first` added to each origin that is known."""
         return self._replace(origins=self.origins + first * (self.origins >= 0))
 
     def to_json(self) -> list[Any]:
@@ -73,7 +73,7 @@ class FoundItems(NamedTuple):
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> FoundItems:
-        """Undo `to_json`."""
+        """Rebuild an instance from the list that `to_json` has returned."""
         checksum, items, origins, excerpts = stored
         numbers = np.array(items, np.int64), np.array(origins, np.int64)
         return cls(checksum, *numbers, pa.array(excerpts, pa.large_string()))

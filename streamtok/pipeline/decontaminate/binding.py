@@ -30,7 +30,10 @@ def dropping(
     context: Context,
     by_origin: bool,
 ) -> Operator:
-    """Return the operator that drops rows, by the named columns or by all that `readers` read."""
+    """Return the operator that drops the rows which overlap a benchmark.
+
+    It searches the named columns, or else all that the steps in `readers` tokenize.
+    """
     if readers and not named[0]:
         return OverlapDropping(name, _search_for(readers, index, context), by_origin)
     return OverlapDropping(name, _named_search(named, "any", index, context), by_origin)
@@ -43,7 +46,10 @@ def masking(
     named: Named,
     context: Context,
 ) -> list[Operator]:
-    """Return an operator that masks the tokens of each encoder, or one that goes by offsets."""
+    """Return a masking operator for each encoder or, with none, one that uses `offset_mapping`.
+
+    Raises `InputError` if the named columns cannot be masked.
+    """
     from .tokens import ChatFinder, OffsetFinder, TextFinder
 
     if not encoders:
@@ -76,7 +82,7 @@ def masking(
 
 
 def _named_search(named: Named, holds: Any, index: OverlapIndex, context: Context) -> RowSearch:
-    """Return the search of the columns that the user has named, or else of the usual one."""
+    """Return the search of the columns that the user has named, or else of "text"."""
     own, others = named
     names = own or (_TEXT,)
     other = others[0] if not own and len(others) == 1 and others[0] != _TEXT else None
@@ -85,7 +91,7 @@ def _named_search(named: Named, holds: Any, index: OverlapIndex, context: Contex
 
 
 def _search_for(readers: Sequence[Any], index: OverlapIndex, context: Context) -> RowSearch:
-    """Return the search of all that these steps tokenize. It reads the columns as they do."""
+    """Return the search of every column that these steps tokenize, read as they read it."""
     columns: list[SearchedColumn] = []
     texts: list[str] = []
     for step in readers:

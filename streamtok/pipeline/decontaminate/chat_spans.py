@@ -44,7 +44,7 @@ def rendered_spans(rendered: str, excerpts: Iterable[str]) -> list[_Span]:
 
 
 def _places(rendered: str, piece: str) -> list[_Span]:
-    """Return in order where a text has a piece as whole words, plain or escaped for JSON."""
+    """Return the sorted spans at which a text has a piece as whole words, plain or JSON-escaped."""
     spellings = {piece, *(json.dumps(piece, ensure_ascii=each)[1:-1] for each in (False, True))}
     found = []
     for spelling in spellings:

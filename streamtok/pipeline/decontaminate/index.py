@@ -51,6 +51,7 @@ class OverlapIndex:
     """The runs of words in some benchmarks. It pickles, and several threads may search it."""
 
     def __init__(self, benchmarks: Sequence[Benchmark], words: int) -> None:
+        """Index the benchmarks' runs of `words` words, on the kernel if it is built."""
         self.benchmarks, self.words, self.least = tuple(benchmarks), words, min(words, LEAST_WORDS)
         # Their texts are numbered through them all. This is the number of each one's first.
         self.firsts = [0, *accumulate(len(each.items) for each in benchmarks)]
@@ -76,7 +77,7 @@ class OverlapIndex:
         return TextOverlaps(spans, matches)
 
     def item_counts(self) -> list[ItemCounts]:
-        """Count the items of each benchmark, by the longest of their texts."""
+        """Count each benchmark's items, and those whose longest text is too short or empty."""
         halves, counts = self._runs.item_halves(), []
         for benchmark, first in zip(self.benchmarks, self.firsts, strict=False):
             own = halves[first : first + len(benchmark.items)]
@@ -88,11 +89,12 @@ class OverlapIndex:
         return counts
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as the benchmarks and run length, so that the receiver can reuse its index."""
         return _receive, (self.benchmarks, self.words)
 
 
 def _receive(benchmarks: Sequence[Benchmark], words: int) -> OverlapIndex:
-    """Return the index that was pickled: after a fork the very same."""
+    """Return the index for unpickled benchmarks, reusing this process's, and keep it alive."""
     if (index := OverlapIndex.of(benchmarks, words)) not in _received:
         _received.append(index)
     return index

@@ -79,9 +79,10 @@ class RowSearch:
 
 
 class _Searching(Operator):
-    """What the operators that drop and mask share."""
+    """The base of the operators that search rows for overlaps, to drop or mask them."""
 
     def __init__(self, name: str, search: RowSearch) -> None:
+        """Take the columns and index from the search. A search of chats holds the GIL."""
         self.name, self.search, self.reads = name, search, search.reads
         self.overlap_index = search.index
         self.holds_gil = any(each.holds == "chat" for each in search.columns)
@@ -98,12 +99,14 @@ class OverlapDropping(_Searching):
         self._by_origin = by_origin
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the rows that have no overlap with a benchmark."""
         texts, spans = self.search(rows, counts)
         kept = np.ones(len(texts.starts) - 1, bool)
         kept[spans[:, 0]] = False
         return rows.filter(kept)
 
     def count_rows(self, before: Rows, after: Rows, counts: Counts) -> None:
+        """Count the dropped rows or, with `by_origin`, the documents that lost all their rows."""
         if not self._by_origin:
             super().count_rows(before, after, counts)
         elif len(after) < len(before):
@@ -112,7 +115,7 @@ class OverlapDropping(_Searching):
 
 
 class OverlapMasking(_Searching):
-    """Gives rows `labels`, and sets those and any loss mask to unlearned within each overlap.
+    """Gives rows `labels`, with -100 for the tokens in an overlap, and 0 in any loss mask.
 
     `made` are the columns that the encoder has made, or None if any of a row's may be its.
     """
@@ -129,11 +132,13 @@ class OverlapMasking(_Searching):
         self._finder, self._prefix, self._made = finder, prefix, made
 
     def schema(self, schema: pa.Schema) -> pa.Schema:
+        """Return the schema with a column of `labels` as lists of int32."""
         name = self._prefix + LABELS
         is_made = name in schema.names and schema.field(name).type == _LABELS_TYPE
         return schema if is_made else with_fields(schema, pa.schema({name: _LABELS_TYPE}))
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the rows with `labels`, made from the ids if absent, and overlaps masked out."""
         texts, spans = self.search(rows, counts)
         self._finder.check(rows)
         column = id_column(rows, self._prefix + "input_ids")
@@ -159,7 +164,7 @@ class OverlapMasking(_Searching):
         )
 
     def _present(self, rows: Rows, fields: Sequence[str]) -> list[str]:
-        """Return those of these fields that the rows have for their tokens."""
+        """Return those of these fields that the rows have as columns, under the prefix."""
         names = rows.names if self._made is None else self._made
         return [name for name in fields if self._prefix + name in names]
 
@@ -178,5 +183,6 @@ class OverlapMasking(_Searching):
 def _lists(
     values: NDArray[Any], starts: NDArray[np.int64], valid: NDArray[np.bool_] | None
 ) -> arrays.Column:
+    """Return an Arrow list column of flat values, cut at `starts` and null where not `valid`."""
     kind = pa.from_numpy_dtype(values.dtype)
     return arrays.lists(pa.list_(kind), arrays.integers(values, kind), starts, valid)

@@ -31,6 +31,7 @@ class PythonRunIndex:
     def __init__(
         self, items: Sequence[tuple[NDArray[np.uint8], NDArray[np.int64]]], words: int, least: int
     ) -> None:
+        """Split each item into words, and record which items have each run of them."""
         self._words, self._halves = words, list[int]()
         self._within: dict[_Letters, set[int]] = defaultdict(set)
         self._alone: dict[_Letters, set[int]] = defaultdict(set)
@@ -84,7 +85,7 @@ class PythonRunIndex:
                     yield run, items
 
     def _run_to(self, words: list[Word], end: int) -> list[Word]:
-        """Return the shortest run that ends before `words[end]` and is long enough, or none."""
+        """Return the shortest run of full length that ends just before `words[end]`, or []."""
         for start in range(end - self._words, max(0, end - 2 * self._words) - 1, -1):
             if _halves(words[start:end]) >= 2 * self._words:
                 return words[start:end]
@@ -98,8 +99,10 @@ def _decoded(data: NDArray[np.uint8], starts: NDArray[np.int64]) -> Iterator[str
 
 
 def _letters(words: list[Word]) -> _Letters:
+    """Return the normalized strings of the words, as the key of their run."""
     return tuple(word.letters for word in words)
 
 
 def _halves(words: list[Word]) -> int:
+    """Return the length of a run of words, in half words."""
     return sum(word.halves for word in words)

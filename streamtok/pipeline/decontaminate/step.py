@@ -27,6 +27,8 @@ _MOST_WORDS = 1000
 
 @dataclass(frozen=True)
 class OverlapOptions:
+    """The options of decontamination: the benchmarks, what an overlap is, and what to do."""
+
     decontaminate: Any = option(
         None,
         "A benchmark whose text is to be kept out: a file, a folder, a pattern or a URL. Can be "
@@ -49,6 +51,7 @@ class OverlapOptions:
     )
 
     def __post_init__(self) -> None:
+        """Raise `InputError` for an unknown `on_overlap`, or `overlap_words` out of range."""
         if self.on_overlap not in ("drop", "mask"):
             raise InputError(f"on_overlap must be 'drop' or 'mask', not {self.on_overlap!r}")
         meaning = f"a number of words from 1 to {_MOST_WORDS:,}"
@@ -69,13 +72,17 @@ class Decontaminator(OverlapOptions, Step):
 
     @cached_property
     def index(self) -> OverlapIndex:
-        """The runs of words in the benchmarks."""
+        """The index of the benchmarks' runs of words, which is built on first use."""
         from .index import OverlapIndex
 
         return OverlapIndex.of(self.benchmarks, self.overlap_words)
 
     def arranged(self, steps: Sequence[Step]) -> Sequence[Step]:
-        """To mask, move behind the encoders, and let packers split a document that is masked."""
+        """Return the steps as they are or, to mask, with this one moved after the encoders.
+
+        Later packers then split long documents by default, unless prompts are masked. Raises
+        `InputError` if the move would pass a chunker.
+        """
         if self.on_overlap != "mask":
             return steps
         others, at = [*steps], steps.index(self)
@@ -98,6 +105,7 @@ class Decontaminator(OverlapOptions, Step):
         return [*others[: last + 1], self, *others[last + 1 :]]
 
     def bind(self, context: Context) -> Sequence[Operator]:
+        """Return the operators that drop or mask overlaps. Raises `InputError` after a packer."""
         from .binding import dropping, masking
 
         if any(step.packs for step in context.earlier):
@@ -122,7 +130,7 @@ class Decontaminator(OverlapOptions, Step):
         return self.text_column, as_names(self.decontaminate_column)
 
     def identity(self, operators: Sequence[Operator]) -> dict[str, Any]:
-        """Return the benchmarks by their contents, so that they may move."""
+        """Return the settings that decide the rows. Benchmarks go by checksum, so they may move."""
         contents = [
             f"{counted(len(each.items), 'text')} with the checksum {each.checksum}"
             for each in self.benchmarks

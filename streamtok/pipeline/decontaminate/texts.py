@@ -59,7 +59,7 @@ def row_texts(rows: Rows, columns: Sequence[SearchedColumn]) -> Texts:
 
 
 def strings_in(column: Column) -> Column:
-    """Return a column of text with the strings in each value, and in each that is JSON."""
+    """Return a column with one text a row: the strings in its value, with any JSON unpacked."""
     if not is_text(column.type):
         return _binary(map(_joined, read_rows(column)))
     texts = whole_texts(column)
@@ -75,6 +75,7 @@ def strings_in(column: Column) -> Column:
 
 
 def _column_strings(rows: Rows, column: SearchedColumn) -> Column:
+    """Return one text a row for a searched column, joining the strings of lists and chats."""
     name = column.name
     if name in rows.names and (column.holds == "chat" or rows.holds_lists(name)):
         cells = rows.cells(name)
@@ -86,12 +87,12 @@ def _column_strings(rows: Rows, column: SearchedColumn) -> Column:
 
 
 def _is_one_conversation(value: Any) -> bool:
-    """Tell a row's conversation from a batch's list of them."""
+    """Whether a value is one row's conversation, and not a batch's list of them."""
     return is_scalar(value) or isinstance(next(iter(value), {}), Mapping)
 
 
 def _joined(value: Any) -> bytes:
-    """Return the strings of a value as one text."""
+    """Return the strings within a value as UTF-8, with `BETWEEN` between them."""
     text = BETWEEN.join(_strings(value))
     try:
         return text.encode(errors="surrogateescape")
@@ -100,7 +101,10 @@ def _joined(value: Any) -> bytes:
 
 
 def _strings(value: Any) -> Iterator[str]:
-    """Yield the strings and numbers of a value in order, with the keys that are not a message's."""
+    """Yield as text the strings, numbers and keys within a value, in order, unpacking JSON.
+
+    A chat message's own keys, and labels such as its role, are left out.
+    """
     waiting = [(value, False)]  # each with whether it is part of the frame of a message
     while waiting:
         value, is_frame = waiting.pop()

@@ -61,7 +61,7 @@ class _EncodedRow(NamedTuple):
 
 
 class TokenFinder(ABC):
-    """Knows how the tokens of rows lie in their texts."""
+    """The base of the ways to find which tokens of encoded rows lie in their texts' overlaps."""
 
     def check(self, rows: Rows) -> None:  # noqa: B027
         """Raise `InputError` if it could not serve these rows, whether or not they overlap."""
@@ -77,9 +77,10 @@ class TokenFinder(ABC):
 
 
 class OffsetFinder(TokenFinder):
-    """Goes by the column `offset_mapping`, for rows that were encoded elsewhere."""
+    """Finds the tokens in overlaps by the column `offset_mapping`, for rows encoded elsewhere."""
 
     def check(self, rows: Rows) -> None:
+        """Raise `InputError` unless the rows have `input_ids` and `offset_mapping`."""
         if not {"input_ids", "offset_mapping"} <= {*rows.names}:
             raise InputError(
                 "on_overlap='mask' needs the columns input_ids and offset_mapping: encode with "
@@ -89,6 +90,10 @@ class OffsetFinder(TokenFinder):
     def masked_tokens(
         self, rows: Rows, texts: Texts, spans: Ints, ids: NDArray[Any], starts: Ints
     ) -> Ints:
+        """Return the places in `ids` of the tokens whose stored offsets touch a span.
+
+        Raises `RowError` if a row's offsets do not fit its ids or its text.
+        """
         found, column = [], any_column(rows, "offset_mapping")
         for row, each in _by_row(texts, spans).items():
             offsets = np.array(column[row].as_py() or [], np.int64).reshape(-1, 2)
@@ -102,11 +107,12 @@ class OffsetFinder(TokenFinder):
 
 
 class _EncodingAgain(TokenFinder):
-    """Encodes the documents that have overlaps again, and knows their rows by their ids."""
+    """Finds the tokens in overlaps by encoding their documents again, and matching rows by ids."""
 
     pad_id: int | None = None
 
     def __init__(self, step: Encoder | ChatEncoder) -> None:
+        """Raise `InputError` if the step's tokenizer may give other tokens the second time."""
         if step.tokenizer.tokenizer.model._is_random:
             raise InputError(
                 "on_overlap='mask' needs a tokenizer that always gives the same tokens: turn off "
@@ -120,6 +126,10 @@ class _EncodingAgain(TokenFinder):
     def masked_tokens(
         self, rows: Rows, texts: Texts, spans: Ints, ids: NDArray[Any], starts: Ints
     ) -> Ints:
+        """Encode the overlapping documents again, and return the places in `ids` to mask.
+
+        Raises `RowError` if a row's ids are not among those that its document gives now.
+        """
         overlaps, origins = _by_row(texts, spans), rows.origins
         firsts, documents = list[int](), {}  # the rows of one document all have its text
         for row, each in overlaps.items():
@@ -155,9 +165,13 @@ class _EncodingAgain(TokenFinder):
 
 
 class TextFinder(_EncodingAgain):
-    """Serves the rows of an `Encoder`: of one text, of a pair, or of a prompt and completion."""
+    """Finds the tokens in overlaps for an `Encoder`: of texts, pairs or prompted completions."""
 
     def __init__(self, step: Encoder, context: Context) -> None:
+        """Bind a copy of the encoder that gives exact offsets in characters.
+
+        Raises `InputError` for lists of words, or for padding that no field tells from tokens.
+        """
         super().__init__(step)
         if step.label_column is not None:
             raise InputError("on_overlap='mask' is not for lists of words: set it to drop")
@@ -176,10 +190,12 @@ class TextFinder(_EncodingAgain):
                 )
 
     def check(self, rows: Rows) -> None:
+        """Raise `InputError` if the encoded column holds lists of words."""
         if rows.holds_lists(self._step.column):
             raise InputError("on_overlap='mask' is not for lists of words: set it to drop")
 
     def _encoded(self, documents: Rows, overlaps: list[_Overlapping]) -> Iterator[_EncodedRow]:
+        """Encode the documents, and yield each row's ids and which of them lie in an overlap."""
         step = self._step
         first, other = (
             text_column(documents, step.column),
@@ -210,9 +226,10 @@ class TextFinder(_EncodingAgain):
 
 
 class ChatFinder(_EncodingAgain):
-    """Serves the rows of a `ChatEncoder`."""
+    """Finds the tokens in overlaps for a `ChatEncoder`, in the text that its template renders."""
 
     def __init__(self, step: ChatEncoder, context: Context, index: OverlapIndex) -> None:
+        """Bind a copy of the chat encoder that also gives `input_ids` and `offset_mapping`."""
         super().__init__(step)
         own = as_names(step.fields) or step.default_fields()
         fields = tuple(dict.fromkeys((*own, "input_ids", "offset_mapping")))
@@ -220,6 +237,7 @@ class ChatFinder(_EncodingAgain):
         self._chats, self._index = encoding.chats, index
 
     def _encoded(self, documents: Rows, overlaps: list[_Overlapping]) -> Iterator[_EncodedRow]:
+        """Render and encode the chats, and yield each row's ids and which lie in an overlap."""
         names = self._chats.reads(documents.names)
         made = self._chats.encode({name: documents.cells(name) for name in names})
         sources = range(len(overlaps)) if made.sources is None else made.sources.tolist()

@@ -108,6 +108,7 @@ def _parts(char: str) -> list[tuple[str, CharKind]]:
 
 
 def _kind(char: str) -> CharKind:
+    """Return what a character is to a word: a letter, an ideograph, a gap, and so on."""
     return next((kind for kind, members in kinds().items() if char in members), CharKind.GAP)
 
 
