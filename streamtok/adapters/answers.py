@@ -34,7 +34,7 @@ def answer_map(
     sources: NDArray[np.int64] | None,
     dropped: Collection[str],
 ) -> Any:
-    """Answer with new columns, and with those of the batch that are neither removed nor `dropped`.
+    """Return what `map` should get: new columns, and the batch's not removed or `dropped`.
 
     Row i of `columns` belongs to the batch's row `sources[i]`, or i if `sources` is None.
     """
@@ -67,7 +67,10 @@ def _joined(
 
 
 def replace_in_map(call: MapCall, batch: HostBatch, columns: Columns) -> Any:
-    """Answer with new rows, beside which no column of the batch may stay."""
+    """Return what `map` should get so that `columns` replace the whole batch.
+
+    Raises `InputError` for a single row, or if a streaming dataset would put old columns back.
+    """
     if isinstance(batch, TableBatch):
         return _kept_by(call, type(batch)(batch.replace(columns)), columns)
     assert isinstance(batch, MappingBatch)
@@ -88,7 +91,10 @@ def _require_removed(call: MapCall, names: list[str]) -> None:
 
 
 def _kept_by(call: MapCall, answer: TableBatch, columns: Columns) -> Any:
-    """Return a table or frame in a form from which `map` removes none of the new columns."""
+    """Return a table or frame in a form from which `map` removes none of the new columns.
+
+    Raises `InputError` if the installed `datasets` allows no such form.
+    """
     namesakes = [name for name in call.removed or () if name in columns]
     if not (call.is_streaming and namesakes):
         return answer.source

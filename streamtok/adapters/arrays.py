@@ -44,12 +44,12 @@ def one_array(column: Column) -> pa.Array:
 def integers(
     values: NDArray[Any], kind: pa.DataType, valid: NDArray[np.bool_] | None = None
 ) -> pa.Array:
-    """Wrap a contiguous array of integers as `kind`, with nulls where it is not `valid`."""
+    """Return contiguous integers as an Arrow array of `kind`, null where not `valid`."""
     return pa.Array.from_buffers(kind, len(values), [_bitmap(valid), pa.py_buffer(values)])
 
 
 def spans(offsets: NDArray[np.int32]) -> pa.Array:
-    """Wrap an array of shape (n, 2)."""
+    """Return offsets of shape (n, 2) as an Arrow array of n pairs, without copying."""
     ends = pa.Array.from_buffers(SPAN.value_type, offsets.size, [None, pa.py_buffer(offsets)])
     return pa.Array.from_buffers(SPAN, len(offsets), [None], children=[ends])
 
@@ -57,7 +57,7 @@ def spans(offsets: NDArray[np.int32]) -> pa.Array:
 def lists(
     kind: pa.DataType, values: pa.Array, starts: NDArray[np.int64], valid: NDArray[np.bool_] | None
 ) -> Column:
-    """Group values into rows, in several chunks if they are too many for one."""
+    """Return a list column whose rows begin at `starts` in `values`, in chunks if too large."""
     limit = LIMIT // 2 if kind.value_type == SPAN else LIMIT
     if len(values) <= limit:
         return _list_array(kind, values, starts, valid)
@@ -70,7 +70,7 @@ def lists(
 def strings(
     data: NDArray[np.uint8], starts: NDArray[np.int64], valid: NDArray[np.bool_] | None
 ) -> Column:
-    """Wrap valid UTF-8 as `string`, in several chunks if it is too much for one."""
+    """Return a `string` column whose rows begin at `starts` in UTF-8 `data`, in chunks if large."""
     return _joined(
         [
             _string_array(data, bounds, part_valid)
@@ -102,7 +102,10 @@ def string_lists(
 def _parts(
     starts: NDArray[np.int64], valid: NDArray[np.bool_] | None, sizes: NDArray[np.int64], limit: int
 ) -> Iterator[tuple[NDArray[np.int64], NDArray[np.bool_] | None]]:
-    """Cut `starts` and `valid` between rows, where the running `sizes` would pass `limit`."""
+    """Yield `starts` and `valid` in runs of rows whose running `sizes` grow by at most `limit`.
+
+    Raises `RowError` for a row that is over the limit by itself.
+    """
     first, rows = 0, len(starts) - 1
     while sizes[-1] - sizes[first] > limit:
         last = int(np.searchsorted(sizes, sizes[first] + limit, side="right")) - 1
@@ -114,12 +117,14 @@ def _parts(
 
 
 def _joined(chunks: list[pa.Array]) -> Column:
+    """Return the only chunk as it is, or several as a chunked array."""
     return chunks[0] if len(chunks) == 1 else pa.chunked_array(chunks)
 
 
 def _list_array(
     kind: pa.DataType, values: pa.Array, starts: NDArray[np.int64], valid: NDArray[np.bool_] | None
 ) -> pa.Array:
+    """Return one list array of type `kind`, whose rows begin at `starts` in `values`."""
     buffers = [_bitmap(valid), pa.py_buffer(starts.astype(np.int32))]
     return pa.Array.from_buffers(kind, len(starts) - 1, buffers, children=[values])
 
@@ -127,12 +132,14 @@ def _list_array(
 def _string_array(
     data: NDArray[np.uint8], starts: NDArray[np.int64], valid: NDArray[np.bool_] | None
 ) -> pa.Array:
+    """Return one `string` array, whose rows begin at `starts` in the bytes `data`."""
     positions = pa.py_buffer((starts - starts[0]).astype(np.int32))
     text = pa.py_buffer(data[starts[0] : starts[-1]])
     return pa.Array.from_buffers(pa.string(), len(starts) - 1, [_bitmap(valid), positions, text])
 
 
 def _bitmap(valid: NDArray[np.bool_] | None) -> pa.Buffer | None:
+    """Return a mask packed as Arrow's validity bitmap, or None if there is no mask."""
     return None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
 
 

@@ -19,13 +19,14 @@ if TYPE_CHECKING:
 
 
 class ArrowBatch(TableBatch):
-    """A table or a record batch."""
+    """The adapter for an Arrow table or record batch."""
 
     @property
     def names(self) -> Collection[str]:
         return self.source.schema.names  # type: ignore[no-any-return]
 
     def column(self, name: str, expected: pa.DataType) -> Column:
+        """Return a column in its own type, whatever is `expected`."""
         return self.source.column(name)
 
     def types(self) -> dict[str, pa.DataType]:
@@ -35,6 +36,7 @@ class ArrowBatch(TableBatch):
         return is_list(self.source.schema.field(name).type)
 
     def add(self, columns: Columns) -> Any:
+        """Return the table with these columns, each at the end or in its namesake's place."""
         table = self.source
         for name, column in columns.items():
             place = table.schema.get_field_index(name)
@@ -45,11 +47,13 @@ class ArrowBatch(TableBatch):
         return table
 
     def expand(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
+        """Return the table's rows `sources`, with `columns` added."""
         # A column that is replaced may hold long texts, which are not worth repeating.
         replaced = {name: pa.nulls(len(self.source)) for name in self.names if name in columns}
         return ArrowBatch(self.add(replaced).take(sources)).add(columns)
 
     def replace(self, columns: Columns) -> Any:
+        """Return a table or record batch, as the source is, of `columns` alone."""
         fitted = {name: self._fit(column) for name, column in columns.items()}
         return type(self.source).from_pydict(fitted)
 
@@ -60,7 +64,10 @@ class ArrowBatch(TableBatch):
         return pa.table(self.source)
 
     def _fit(self, column: Column) -> Column:
-        """Return a column that the source can hold: for a record batch, a single array."""
+        """Return a column that the source can hold: for a record batch, a single array.
+
+        Raises `InputError` if the chunks are too large to join.
+        """
         if isinstance(self.source, pa.Table) or isinstance(column, pa.Array):
             return column
         try:

@@ -42,7 +42,7 @@ class BatchView(ABC):
         return self.column(name, pa.null())
 
     def settle_shape(self, name: str, is_one_value: Callable[[Any], bool]) -> None:  # noqa: B027
-        """Let a plain dict tell a row from a batch, by this test of what it has under `name`."""
+        """Set `is_row` of a plain dict by testing its value under `name`. Others do nothing."""
 
 
 class HostBatch(BatchView):
@@ -57,19 +57,19 @@ class HostBatch(BatchView):
 
     @abstractmethod
     def add(self, columns: Columns) -> Any:
-        """Answer with columns that have one value for each row."""
+        """Return the map function's result that adds `columns`, with one value for each row."""
 
     @abstractmethod
     def expand(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
-        """Answer with columns whose row i belongs to this batch's row `sources[i]`."""
+        """Return the result whose row i has `columns` for this batch's row `sources[i]`."""
 
     def expand_whole(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
-        """Answer as `expand` does, but repeat the other columns even in a dict's answer."""
+        """Return what `expand` does, but with the other columns repeated even for a dict."""
         return self.expand(columns, sources)
 
     @abstractmethod
     def replace(self, columns: Columns) -> Any:
-        """Answer with new rows that stand in for the whole batch."""
+        """Return the result in which the rows of `columns` stand in for the whole batch."""
 
 
 class TableBatch(HostBatch):

@@ -77,15 +77,18 @@ class _LazyBatch(MappingBatch):
         return self.source.data  # type: ignore[no-any-return]
 
     def column(self, name: str, expected: pa.DataType) -> Column:
+        """Return a column from the Arrow table if it is unread, or else from its Python values."""
         # A column that the user's code has read or assigned may no longer match the table.
         if name in self.source.keys_to_format:
             return self.source.pa_table.column(name)
         return super().column(name, expected)
 
     def _is_one_value(self, value: Any, expected: pa.DataType) -> bool:
+        """Return `is_row` whatever the value, since the source's class decides that."""
         return self.is_row
 
     def cells(self, name: str) -> Column | Sequence[Any]:
+        """Return an unread column in Arrow, or any other as a Python value for each row."""
         if name in self.source.keys_to_format:
             return self.source.pa_table.column(name)
         return super().cells(name)
@@ -94,14 +97,17 @@ class _LazyBatch(MappingBatch):
         """Do nothing, since the source's class tells a row from a batch."""
 
     def types(self) -> dict[str, pa.DataType]:
+        """Return the types of the Arrow table's columns, without the user's changes."""
         return ArrowBatch(self.source.pa_table).types()
 
     def holds_lists(self, name: str) -> bool:
+        """Tell whether rows are lists: by an unread column's type, or else by the first value."""
         if name in self.source.keys_to_format:
             return ArrowBatch(self.source.pa_table).holds_lists(name)
         return starts_with_list([self.source[name]] if self.is_row else self.source[name])
 
     def add(self, columns: Columns) -> Any:
+        """Return the new columns as a mapping that keeps them in Arrow where `map` allows it."""
         if is_called_by_map():
             return self._writable(columns)
         # `remove_columns` strikes names from a lazy answer too, which would lose a new column
@@ -111,9 +117,14 @@ class _LazyBatch(MappingBatch):
         return _Answer(self._writable(columns))
 
     def _writable(self, columns: Columns) -> dict[str, Any]:
+        """Return the columns wrapped as lists, from which `map` writes their Arrow data."""
         return {name: _ArrowRows(column) for name, column in columns.items()}
 
     def expand(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
+        """Return the new columns, in a lazy answer with the input's rows `sources` for `map`.
+
+        Raises `InputError` for a single row.
+        """
         self.require_batch()
         answer = self.add(columns)
         if isinstance(answer, _Answer):
@@ -121,6 +132,7 @@ class _LazyBatch(MappingBatch):
         return answer
 
     def replace(self, columns: Columns) -> Any:
+        """Return an Arrow table of `columns` alone. Raises `InputError` for a single row."""
         self.require_batch()
         return pa.table(columns)  # `map` takes a table as the whole new batch
 
@@ -137,6 +149,7 @@ class _LazyRow(_LazyBatch):
     is_row = True
 
     def _writable(self, columns: Columns) -> dict[str, Any]:
+        """Return the columns as they are, since `map` can write an Arrow array of one row."""
         return columns
 
 
@@ -150,12 +163,14 @@ class _ArrowRows(list[Any]):
         self._column = column
 
     def __arrow_array__(self, type: pa.DataType | None = None) -> Column:
+        """Return the wrapped column, whichever `type` is asked for."""
         return self._column
 
     def __len__(self) -> int:
         return len(self._column)
 
     def __iter__(self) -> Iterator[Any]:
+        """Yield each row as an Arrow scalar."""
         # Scalars, since `datasets` would search lists to their last token for mixed types.
         yield from self._column
 
@@ -168,31 +183,36 @@ class _RepeatedRows(_ArrowRows):
 
     @cached_property
     def _column(self) -> Column:  # type: ignore[override]
+        """The rows `sources` of the input, copied on first use."""
         return self._input.take(self._sources)
 
     def __len__(self) -> int:
         return len(self._sources)
 
     def __iter__(self) -> Iterator[Any]:
+        """Iterate over the rows as Python values."""
         return (value.as_py() for value in self._column)
 
 
 class _Answer(LazyDict):  # type: ignore[misc]
-    """New columns. They become Python values if the user's code reads them, and not otherwise."""
+    """A map function's new columns, which become Python values only if the user reads them."""
 
     # Input columns that are repeated for `map` to keep or remove. The user's code sees none.
     _carried: frozenset[str] = frozenset()
 
     def __init__(self, data: dict[str, Any]) -> None:
+        """Hold `data`, with all its columns marked as not yet converted to Python."""
         self.data = data
         self.keys_to_format: set[str] = set()
         self._unread = set(data)
 
     def carry(self, columns: dict[str, Any]) -> None:
+        """Add input columns that `map` finds in `data`, but that the user's code does not see."""
         self.data = columns | self.data
         self._carried = frozenset(columns)
 
     def __getitem__(self, key: str) -> Any:
+        """Return a column as Python values, converted once. A carried one is a `KeyError`."""
         if key in self._carried:
             raise KeyError(key)
         value = self.data[key]
@@ -204,11 +224,13 @@ class _Answer(LazyDict):  # type: ignore[misc]
         return value
 
     def __setitem__(self, key: str, value: Any) -> None:
+        """Store a value, which is then visible and is returned without conversion."""
         self.data[key] = value
         self._unread.discard(key)
         self._carried -= {key}
 
     def __iter__(self) -> Iterator[str]:
+        """Iterate over the names of the columns, without the carried ones."""
         return iter([key for key in self.data if key not in self._carried])
 
     def __len__(self) -> int:
@@ -228,11 +250,13 @@ class _Answer(LazyDict):  # type: ignore[misc]
         return self
 
     def __copy__(self) -> _Answer:
+        """Return a shallow copy with its own record of which columns are unread."""
         copy: _Answer = super().__copy__()
         copy._unread = set(self._unread)
         return copy
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as a plain dict of the visible columns, in Python values."""
         return dict, (dict(self),)
 
     def __repr__(self) -> str:
@@ -244,7 +268,7 @@ class _Answer(LazyDict):  # type: ignore[misc]
 
 
 def _shortcut_works() -> bool:
-    """Check that the installed `datasets` writes what `_LazyBatch` answers, type and all."""
+    """Tell whether the installed `datasets` writes what `_LazyBatch` answers, type and all."""
     from datasets.arrow_writer import ArrowWriter
     from datasets.formatting.formatting import PythonFormatter
 

@@ -23,7 +23,7 @@ class IdRows(NamedTuple):
 
     @classmethod
     def of(cls, array: pa.Array) -> IdRows:
-        """View a list or large list array of integers."""
+        """Return the flat ids and the row lengths of a list or large list array of integers."""
         if len(array) == 0:
             return cls(np.empty(0, np.int32), np.empty(0, np.int64))
         values, starts = flat_values(array)

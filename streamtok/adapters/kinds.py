@@ -18,7 +18,10 @@ from .polars import PolarsBatch
 
 
 def as_batch(source: Any) -> HostBatch:
-    """Wrap a row, a dict of lists, an Arrow table or record batch, or a pandas or Polars frame."""
+    """Return the adapter of a row, a dict of lists, an Arrow table or record batch, or a frame.
+
+    A frame may be of pandas or Polars. Raises `InputError` for anything else.
+    """
     return _wrapper(source.__class__)(source)
 
 

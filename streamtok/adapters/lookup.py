@@ -19,14 +19,14 @@ _WIDE = pa.large_list(pa.int64())
 
 
 def text_column(batch: Any, column: str) -> Column:
-    """Return a column of any kind of batch, or raise an error that lists those that hold text."""
+    """Return a text column of any batch, or raise an `InputError` that lists those with text."""
     view = batch if isinstance(batch, BatchView) else as_batch(batch)
     _require(view, column)
     return _texts(view, column)
 
 
 def text_or_words(batch: BatchView, column: str, must_be_words: bool = False) -> Column:
-    """Return a column of texts or of lists of words.
+    """Return a column of texts or of lists of words, or raise `InputError` if it is neither.
 
     In a plain dict, a list of strings is a batch of texts unless it `must_be_words`.
     """
@@ -41,7 +41,10 @@ def text_or_words(batch: BatchView, column: str, must_be_words: bool = False) ->
 
 
 def word_labels(batch: BatchView, column: str) -> Column:
-    """Return a column with a list of integers for each row."""
+    """Return a column with a list of numbers for each row, or raise `InputError`.
+
+    Python values are read as floats. `WordLabels.of` checks that they are whole.
+    """
     _require(batch, column, "Set `label_column` to the column with a label for each word")
     advice = "label_column takes an integer for each word: turn names into their numbers first"
     try:
@@ -87,7 +90,10 @@ def _advice(batch: BatchView) -> str:
 
 
 def id_column(batch: BatchView, name: str) -> pa.Array:
-    """Return a `list` or `large_list` array of integers. Rows may be null, but no id is."""
+    """Return a column of ids as one `list` or `large_list` array, whose rows may be null.
+
+    Raises `InputError` if it is missing or of another type, and `RowError` for a null id.
+    """
     if name not in batch.names:
         raise InputError(f"there is no column {name!r}. {_id_advice(batch)}")
     column = batch.column(name, _WIDE)
@@ -116,6 +122,7 @@ def list_array(column: Column) -> pa.Array:
 
 
 def _holds_ids(kind: pa.DataType) -> bool:
+    """Tell whether an Arrow type is a list of integers."""
     return isinstance(kind, LIST_TYPES) and bool(pa.types.is_integer(kind.value_type))
 
 
@@ -128,7 +135,11 @@ def _id_advice(batch: BatchView) -> str:
 
 
 def any_column(batch: BatchView, name: str, first: bool = False) -> Column:
-    """Return a column in the type that its values suggest. With `first`, one row may be enough."""
+    """Return a column in Arrow, in the type that it has or that its values suggest.
+
+    With `first`, Python values may give only their first row that is not null. Raises `InputError`
+    if they are not of one type.
+    """
     values = batch.cells(name)
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values

@@ -28,10 +28,12 @@ class TypedList(list[Any]):
     """A column as Python values, which tells Arrow its type. Empty or null rows alone cannot."""
 
     def __init__(self, column: Column) -> None:
+        """Fill the list with the column's rows as Python values, and remember its type."""
         super().__init__(python_rows(column))
         self._type = column.type
 
     def __arrow_array__(self, type: pa.DataType | None = None) -> Column:
+        """Return the values in Arrow as `type`, or else as the column's type if they still fit."""
         values = list(self)
         try:
             return pa.array(values, type or self._type)
@@ -39,6 +41,7 @@ class TypedList(list[Any]):
             return pa.array(values, type)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as a plain list."""
         return list, (list(self),)
 
 
@@ -51,6 +54,7 @@ class MappingBatch(HostBatch):
         return names
 
     def column(self, name: str, expected: pa.DataType) -> Column:
+        """Return a column converted to the `expected` type, and set `is_row` by its shape."""
         value = _plain(self.source[name])
         self.is_row = self._is_one_value(value, expected)
         values = [value] if self.is_row else value
@@ -67,18 +71,23 @@ class MappingBatch(HostBatch):
         return not value or isinstance(_first(value), str | bytes if is_words(expected) else int)
 
     def cells(self, name: str) -> Column | Sequence[Any]:
+        """Return a column's values as they are, or a single row's value in a list."""
         return [self.source[name]] if self.is_row else self.source[name]
 
     def settle_shape(self, name: str, is_one_value: Callable[[Any], bool]) -> None:
+        """Set `is_row` to what `is_one_value` says of the value under `name`."""
         self.is_row = is_one_value(self.source[name])
 
     def holds_lists(self, name: str) -> bool:
+        """Tell whether the first item under `name` that is not null is a list."""
         return starts_with_list(self.source[name])
 
     def types(self) -> dict[str, pa.DataType]:
+        """Return the type that Arrow infers for each column, or null where it finds none."""
         return {name: type_of(_plain(self.source[name])) for name in self.names}
 
     def add(self, columns: Columns) -> Any:
+        """Return a dict of the new columns alone: a list for each, or one value for a row."""
         if not self.is_row:
             return {name: _rows_of(column) for name, column in columns.items()}
         if is_called_by_map():
@@ -86,9 +95,11 @@ class MappingBatch(HostBatch):
         return {name: python_rows(column)[0] for name, column in columns.items()}
 
     def expand(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
+        """Return a dict of `columns` alone, as `replace` does. `sources` is not used."""
         return self.replace(columns)
 
     def expand_whole(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
+        """Return a dict of `columns`, and the rows `sources` of the others not `hidden`."""
         answer = MappingBatch.replace(self, columns)
         others = [name for name in self.names if name not in columns and name not in self.hidden]
         return self.repeated(others, sources) | dict(answer)
@@ -99,6 +110,7 @@ class MappingBatch(HostBatch):
         return {name: [*map([*self.source[name]].__getitem__, rows)] for name in names}
 
     def replace(self, columns: Columns) -> Any:
+        """Return a dict of `columns` alone. Raises `InputError` for a single row."""
         self.require_batch()
         return self.add(columns)
 
@@ -111,7 +123,7 @@ class MappingBatch(HostBatch):
 
 
 def _rows_of(column: Column) -> Sequence[Any]:
-    """Return a column of a dict's answer. A streaming dataset only reads it, a row at a time."""
+    """Return a column as Python rows. Offsets for a streaming dataset are converted when read."""
     are_offsets = isinstance(column, pa.ListArray) and column.type.value_type == SPAN
     if are_offsets and (call := map_call()) and call.is_streaming and call.is_known_and_direct:
         return OffsetRows(column)
@@ -125,7 +137,7 @@ def is_scalar(value: Any) -> bool:
 
 
 def _plain(value: Any) -> Any:
-    """Turn an array or a tensor into lists."""
+    """Return an array or a tensor as Python lists or a scalar, and any other value as it is."""
     if type(value) in _PLAIN_TYPES:
         return value
     if isinstance(value, pa.Array | pa.ChunkedArray):
@@ -134,7 +146,7 @@ def _plain(value: Any) -> Any:
 
 
 def _first(values: Iterable[Any]) -> Any:
-    """Return the first value that is not null, which in pandas may be NaN."""
+    """Return the first value that is neither null nor a float (such as pandas' NaN), or None."""
     for value in values:
         value = value.as_py() if isinstance(value, pa.Scalar) else _plain(value)
         if value is not None and not isinstance(value, float):

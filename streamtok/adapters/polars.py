@@ -20,13 +20,14 @@ if TYPE_CHECKING:
 
 
 class PolarsBatch(TableBatch):
-    """A Polars frame."""
+    """The adapter for a Polars frame."""
 
     @property
     def names(self) -> Collection[str]:
         return self.source.columns  # type: ignore[no-any-return]
 
     def column(self, name: str, expected: pa.DataType) -> Column:
+        """Return a column in Arrow, in its own type, whatever is `expected`."""
         return self.source[name].to_arrow()
 
     def types(self) -> dict[str, pa.DataType]:
@@ -36,12 +37,15 @@ class PolarsBatch(TableBatch):
         return is_list(self.source[name].head(0).to_arrow().type)
 
     def add(self, columns: Columns) -> Any:
+        """Return a new frame with these columns, which replace any of the same names."""
         return self.source.with_columns(self.replace(columns).get_columns())
 
     def expand(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
+        """Return a frame of the rows `sources`, with `columns` added."""
         return PolarsBatch(self.source[sources]).add(columns)
 
     def replace(self, columns: Columns) -> Any:
+        """Return a frame of `columns` alone."""
         return sys.modules["polars"].DataFrame(pa.table(columns))
 
     def without(self, names: Collection[str]) -> Any:

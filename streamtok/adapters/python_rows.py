@@ -47,6 +47,7 @@ class OffsetRows(Sequence[Any]):
     """
 
     def __init__(self, column: pa.Array) -> None:
+        """Choose how many rows to convert at once, to hold about `_BLOCK_SPANS` offsets."""
         self._column = column
         self._block_rows = 1 + _BLOCK_SPANS * len(column) // (len(column.values) + 1)
         self._first = 0
@@ -56,6 +57,10 @@ class OffsetRows(Sequence[Any]):
         return len(self._column)
 
     def __getitem__(self, row: Any) -> Any:
+        """Return a row as lists, converting a block from it on if needed.
+
+        A slice or a negative index converts the whole column.
+        """
         if type(row) is not int or row < 0:
             return python_rows(self._column)[row]
         if not 0 <= row - self._first < len(self._block):

@@ -37,6 +37,7 @@ class ReadAhead:
     """Computes rows before they are asked for, from the columns `names`."""
 
     def __init__(self, compute: Callable[[pa.Table], Columns], names: list[str]) -> None:
+        """Start with no row computed, and look up the code by which `map` calls for a row."""
         self._compute, self.names = compute, names
         self.row_caller = row_caller()
         # The inputs and results of `_count` rows of the dataset, from its row `_first` on.
@@ -72,7 +73,11 @@ class ReadAhead:
         return all(row[name].equals(column.slice(place, 1)) for name, column in self._inputs)
 
     def _fill(self) -> int:
-        """Compute from the row that is being mapped on, unless that is done. Return its number."""
+        """Compute a run of rows from the one being mapped, and return that row's number, or -1.
+
+        Nothing is computed if the row is held already, no dataset is found, the run would be one
+        row, or a row of it is refused.
+        """
         dataset, row = mapped_rows() or (None, -1)
         if dataset is None or 0 <= row - self._first < self._count:
             return row

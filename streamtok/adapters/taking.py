@@ -27,7 +27,7 @@ _VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary
 
 
 def copy_rows(column: Column, rows: NDArray[Any]) -> Column:
-    """Return a copy of these rows of a column. There is at least one, and they may repeat."""
+    """Return a copy of a column's `rows`, which must be at least one, and may repeat."""
     rows, kind = np.ascontiguousarray(rows, np.int64), column.type
     is_chunked = isinstance(column, pa.ChunkedArray)
     array = column.chunk(0) if is_chunked and column.num_chunks == 1 else column

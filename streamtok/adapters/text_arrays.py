@@ -88,7 +88,10 @@ def stacked(first: Texts, second: Texts) -> Texts:
 
 
 def plain_array(column: Column) -> pa.Array:
-    """Return one array of strings or bytes, with no dictionary and no views."""
+    """Return a column as one plain array of strings or bytes, with no dictionary and no views.
+
+    Raises `InputError` if it does not hold text.
+    """
     if isinstance(column, pa.ChunkedArray) and column.num_chunks == 1:
         column = column.chunk(0)
     if isinstance(column, pa.Array) and column.type.id in _START_TYPES:

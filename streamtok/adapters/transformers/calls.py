@@ -123,11 +123,13 @@ class _StandIn:
     _OWN = ("truncation", "padding", "encode_batch")
 
     def __init__(self, original: Any) -> None:
+        """Keep the real tokenizer, and make an empty one that takes the trial's settings."""
         self._original = original
         self._empty = type(original)(sys.modules["tokenizers"].models.BPE())
         self.encode_special_tokens = False
 
     def __getattr__(self, name: str) -> Any:
+        """Look up truncation, padding and `encode_batch` on the empty one, others on the real."""
         return getattr(self._empty if name.endswith(self._OWN) else self._original, name)
 
 
@@ -137,6 +139,10 @@ class CallPlan:
     def __init__(
         self, tokenizer: Any, options: dict[str, Any], snapshot: Snapshot, names: list[str]
     ) -> None:
+        """Build the encoders for the truncation and padding that a trial left in `tokenizer`.
+
+        `names` are the fields that the trial's answer had.
+        """
         self.left_set = truncation, padding, splits = _left_set(tokenizer._tokenizer)
         *settings, input_names = _settings(tokenizer)
         self.settings = (*settings, input_names[:])

@@ -66,6 +66,7 @@ class Mirror:
     """
 
     def __init__(self, original: Any) -> None:
+        """Attach the mirror to `original`, and wrap its methods that add tokens or train."""
         self._snapshot: Snapshot | None = None
         self._versions: dict[tuple[Any, ...], Version] = {}
         self.latest: tuple[Any, Version] = (None, Version(None))

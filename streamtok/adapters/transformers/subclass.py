@@ -49,6 +49,7 @@ class Accelerated(_Fast):  # type: ignore[misc]
         return _encode(self, text, text_pair, *more, **options)
 
     def _encode_plus(self, text: Any, text_pair: Any = None, *more: Any, **options: Any) -> Any:
+        """Encode on our engine if it can take the call, or else as `transformers` does."""
         if not more and type(self)._convert_encoding is _Fast._convert_encoding:
             result = answer(self, _encode_plus, text, text_pair, options)
             if result is not None:
@@ -61,6 +62,7 @@ class Accelerated(_Fast):  # type: ignore[misc]
         return self._plain
 
     def __reduce_ex__(self, protocol: Any) -> Any:
+        """Pickle the state that the original class would, to be restored as accelerated."""
         state = _view(self, self._plain).__reduce_ex__(pickle.HIGHEST_PROTOCOL)[2]
         return _restore, (self._plain,), state
 
@@ -110,7 +112,10 @@ def _restore(plain: type) -> Any:
 
 
 def switch_class(tokenizer: Any) -> str | None:
-    """Accelerate a tokenizer in place and return None, or return why that cannot be done."""
+    """Accelerate a tokenizer in place and return None, or return why that cannot be done.
+
+    Raises `InputError` if it has a stage that is written in Python, or is unknown.
+    """
     if isinstance(tokenizer, Accelerated):
         return None
     if not isinstance(tokenizer, _Fast):
