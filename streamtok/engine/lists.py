@@ -14,7 +14,7 @@ from .. import kernel
 def to_lists(
     values: NDArray[Any], starts: NDArray[Any], valid: NDArray[np.bool_] | None = None
 ) -> list[Any]:
-    """Return `values[starts[i]:starts[i + 1]].tolist()` for each row, or None if not `valid[i]`.
+    """Return a list of rows: each `values[starts[i]:starts[i + 1]].tolist()`, or None if invalid.
 
     Ids give rows of ints, and offsets of shape (tokens, 2) give rows of `[start, end]` lists, as
     Arrow's `to_pylist` does. The kernel makes those of int32 arrays, and hides them from the cycle

@@ -55,6 +55,7 @@ class AddedToken:
 
     @classmethod
     def _from_json(cls, fields: Json) -> "AddedToken":
+        """Return the token of an `added_tokens` entry, which must have its content and flags."""
         flags = {flag: field(fields, flag, bool) for flag in _FLAGS}
         return cls(field(fields, "content", str), **flags)
 

@@ -75,6 +75,7 @@ class AddedVocabulary:
         return tuple(patterns.values())
 
     def to_json(self) -> list[Json]:
+        """Return the `added_tokens` list of a tokenizer.json, in the order of ids."""
         return [{"id": id, **token.__getstate__()} for id, token in sorted(self.tokens.items())]
 
 

@@ -69,7 +69,7 @@ class Batch(NamedTuple):
 
 
 def _each(function: Callable[[Any], T], items: list[Any]) -> list[T]:
-    """Apply a function to each item, and add the item's number to any error."""
+    """Return a function's result for each item. An error about an input gets the item's number."""
     results: list[T] = []
     for item in items:
         try:

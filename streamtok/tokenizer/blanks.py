@@ -25,6 +25,7 @@ class BlanksById:
     """The leading and trailing blanks of each id. Those of `varied` ids need their spelling."""
 
     def __init__(self, pipeline: TextStages, on_kernel: bool) -> None:
+        """Count the blanks of every token, and find the ids that have several spellings."""
         model = pipeline.model
         ids, counts = _model_counts(model, on_kernel)
         varied = [model.unk_id] if isinstance(model, Unigram) and model.unk_id is not None else []
@@ -48,10 +49,12 @@ class BlanksById:
 
     @compiled_property
     def _last_with_blanks(self) -> int:
+        """The highest id whose token has a leading or trailing blank, or 0."""
         return int(self._ids[self._counts.any(axis=1)].max(initial=0))
 
     @compiled_property
     def _table(self) -> NDArray[np.int32]:
+        """The blanks by id, up to the last that has any, and a row of zeros for all higher."""
         return self._table_up_to(self._last_with_blanks)
 
     @compiled_property
@@ -69,7 +72,7 @@ class BlanksById:
     def spell(
         self, tokens: TokenColumns, engine: Engine, texts: Texts, request: Request
     ) -> TokenColumns:
-        """Add the spellings that `of_batch` needs, by reading the few rows that need any again."""
+        """Return the tokens with the spellings of `varied` ids, by encoding their rows again."""
         assert tokens.offsets is not None
         if not self.varied:
             return tokens

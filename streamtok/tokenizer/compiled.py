@@ -26,22 +26,25 @@ class Compiled:
 
     @compiled_property
     def added_strings(self) -> dict[int, str]:
+        """The text of each added token by its id, normalized if the token is."""
         return self._spec.added.strings(self._spec.normalizer)
 
     @compiled_property
     def pipeline(self) -> TextStages:
+        """The stages that an engine runs: added tokens, normalizer, pre-tokenizer and model."""
         spec = self._spec
         added = spec.added.patterns(self.added_strings)
         return TextStages(added, spec.normalizer, spec.pre_tokenizer, spec.model)
 
     @compiled_property
     def engine(self) -> Engine:
+        """The engine that `select_engine` chooses for the pipeline, built on first use."""
         from ..engine.select import select_engine
 
         return select_engine(self.pipeline)
 
     def try_kernel(self) -> str | None:
-        """Compile for the kernel, or return the reason why it cannot run the pipeline."""
+        """Compile for the kernel and return None, or return why it cannot run the pipeline."""
         from ..engine.select import kernel_engine
 
         with compiling:
@@ -68,7 +71,10 @@ class Compiled:
 
     @property
     def strings(self) -> Mapping[int, str]:
-        """Each id's token. A few look-ups here cost less than making `all_strings`."""
+        """Each id's token: a lazy view for the first 100 uses, and then `all_strings`.
+
+        A few look-ups in the view cost less than making that dict.
+        """
         if self._cheap_look_ups <= 0:
             return self.all_strings
         self._cheap_look_ups -= 1
@@ -76,6 +82,7 @@ class Compiled:
 
     @compiled_property
     def all_strings(self) -> dict[int, str]:
+        """Each id's token, in a dict. An added token wins over the model's of the same id."""
         return self._spec.model._strings | self.added_strings
 
     @compiled_property
@@ -86,6 +93,7 @@ class Compiled:
 
     @compiled_property
     def blanks(self) -> BlanksById:
+        """The counts of each id's leading and trailing blanks, for trimming offsets."""
         return BlanksById(self.pipeline, on_kernel=self.kernel is not None)
 
 
@@ -96,6 +104,7 @@ class _LazyStrings(Mapping[int, str]):
         self._compiled = compiled
 
     def __getitem__(self, id: int) -> str:
+        """Return an id's added token, or else the model's. Raises `KeyError` if it has none."""
         added, model = self._compiled.added_strings, self._compiled._spec.model
         if (token := added[id] if id in added else model._vocabulary.token(id)) is None:
             raise KeyError(id)

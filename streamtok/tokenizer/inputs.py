@@ -36,7 +36,7 @@ def as_str(text: Any) -> str:
 
 
 def as_text(text: Any, is_pretokenized: bool) -> Text:
-    """Check a text, or with `is_pretokenized` a list of words, which becomes a tuple."""
+    """Return a text, or with `is_pretokenized` a tuple of its words, or raise `TypeError`."""
     if is_pretokenized:
         words = tuple(as_list(text, "a pre-tokenized text"))
         try:
@@ -48,7 +48,7 @@ def as_text(text: Any, is_pretokenized: bool) -> Text:
 
 
 def as_texts(item: Any, is_pretokenized: bool) -> tuple[Text, ...]:
-    """Return one item of a batch as a text, or as a pair of texts."""
+    """Return one item of a batch as a tuple of one text or two, or raise `TypeError`."""
     if isinstance(item, str) or not hasattr(item, "__iter__"):
         return (as_text(item, is_pretokenized),)
     parts = as_list(item, "an item of a batch")
@@ -65,7 +65,11 @@ def as_ids(ids: Any) -> "array[int]":
 
 
 def as_added_tokens(tokens: Any, special: bool) -> list[AddedToken]:
-    """Return a new `AddedToken` for each, which the caller's later changes do not reach."""
+    """Return a new `AddedToken` for each string or token, or raise `TypeError`.
+
+    The caller's later changes do not reach them. With `special`, the given tokens are marked
+    special too.
+    """
     copies = []
     for token in as_list(tokens, "tokens"):
         if isinstance(token, AddedToken):
@@ -82,7 +86,7 @@ def as_added_tokens(tokens: Any, special: bool) -> list[AddedToken]:
 
 
 def lines_of(paths: Iterable[StrPath]) -> Iterator[str]:
-    """Yield the lines of text files, with their endings."""
+    """Yield the lines of text files, with their endings. Raises `InputError` if not UTF-8."""
     for path in paths:
         try:
             with open(path, encoding="utf-8-sig", newline="\n") as stream:

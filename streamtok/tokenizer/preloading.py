@@ -39,6 +39,7 @@ def load_or_take(source: Any, options: LoadOptions) -> Loaded:
 
 
 def _load_and_compile(path: str) -> Loaded:
+    """Return the tokenizer at `path`, loaded with default options and compiled if it can be."""
     loaded = load(path, LoadOptions())
     loaded.tokenizer._current().compiled.try_kernel()
     return loaded

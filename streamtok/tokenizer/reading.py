@@ -68,6 +68,7 @@ class Reading:
         truncation: Truncation | None,
         layout: ProcessorLayout,
     ) -> None:
+        """Prepare the kernel's encoders, and the value of each layout item in each column."""
         from ..kernel._native.encode import Lister
 
         assert compiled.kernel is not None
@@ -113,6 +114,7 @@ class Reading:
         return self._with_ids if self._compiled.can_read_twice else self._with_all
 
     def _type_id(self, item: Item) -> int:
+        """Return the type id of the tokens of one item of the layout."""
         return item.type_id
 
     def encode(self, text: Text, pair: Text | None = None) -> Encoding:
@@ -140,7 +142,7 @@ class Reading:
         return ShortReading(self, self._kernel.short_encoder(request, most), self._encode)
 
     def truncated(self, rows: list[Sides]) -> list[Sides]:
-        """Truncate the rows in place. Raises `InputError` if one cannot be cut as asked."""
+        """Truncate the rows in place and return them. Raises `InputError` if one cannot be cut."""
         cut, reserved, room = self._truncation, self._layout.reserved, self._room
         if cut is None or room is None:
             return rows
@@ -166,6 +168,7 @@ class Reading:
         return self._lister.mask(self._values[name], sides, fill)
 
     def words(self, sides: Sides, fill: Fill | None = None) -> list[int | None]:
+        """Return each token's word id, or None for a special one, encoding again if needed."""
         self.expects_more = True
         if not (sides[0].has_words and sides[-1].has_words):
             sides = self._read_again(sides, self._with_words)
@@ -196,10 +199,12 @@ class Reading:
         return ranges
 
     def table(self, sides: Sides) -> Table:
+        """Return every column of an input as a table, truncated and with its special tokens."""
         tables = [self._table(each, side) for side, each in enumerate(sides)]
         return arrange(tables, self._truncation, self._layout)
 
     def _table(self, encoded: Encoded, side: int) -> Table:
+        """Return every column of one text's tokens, encoding it again unless all were computed."""
         if self.request != self._with_all:
             encoded = self._kernel.encode_text(encoded.text, self._with_all)
         return _table(self._kernel.row_of(encoded), side)
@@ -230,6 +235,7 @@ class ShortReading:
         return sides
 
     def length(self, text: str) -> int:
+        """Return the number of a text's tokens, special ones included."""
         return self.reading.length(self._sides(text))
 
     def ids(self, text: str, fill: Fill | None) -> list[int]:
@@ -255,16 +261,21 @@ class BlankReading(Reading):
     """The `Reading` of `encode_batch_fast`: all but ids is blank, and type ids start as 0."""
 
     def _first_request(self) -> Request:
+        """Return the request for ids alone, since no text is read again."""
         return self._with_ids
 
     def _type_id(self, item: Item) -> int:
+        """Return an item's type id if the post-processor sets types, or else 0."""
         return item.type_id if self._layout.sets_types else 0
 
     def words(self, sides: Sides, fill: Fill | None = None) -> list[Any]:
+        """Return None for each token."""
         return self.mask(sides, "words", fill)
 
     def offsets(self, sides: Sides, fill: Fill | None = None) -> list[Any]:
+        """Return (0, 0) for each token."""
         return self.mask(sides, "offsets", fill)
 
     def _table(self, encoded: Encoded, side: int) -> Table:
+        """Return a table of one text's ids, with the other columns blank."""
         return Table.blank(self._kernel.ids_of(encoded), 0)

@@ -33,6 +33,7 @@ class Snapshot:
     """A frozen copy of a tokenizer's stages and settings, with what is compiled from them."""
 
     def __init__(self, origin: Spec, previous: Snapshot | None = None) -> None:
+        """Freeze the stages of `origin`, and reuse what `previous` compiled from equal ones."""
         self.origin = origin
         # Read first: an edit made while this runs must leave the snapshot out of date.
         self.edits = Stage.edits
@@ -70,15 +71,18 @@ class Snapshot:
 
     @compiled_property
     def json_bytes(self) -> bytes:
+        """The tokenizer.json: the text that was loaded if there is one, or else written anew."""
         return self.source or self.spec.to_text().encode()
 
     @compiled_property
     def batch_decoder(self) -> BatchDecoder:
+        """The decoder of ids to text, built on first use."""
         from ..engine.decoding import BatchDecoder
 
         return BatchDecoder(self.compiled.all_strings, self.compiled.special_ids, self.spec.decoder)
 
     def layout(self, is_pair: bool, add_special_tokens: bool) -> ProcessorLayout:
+        """Return the post-processor's layout for one text or a pair. It is cached."""
         key = (is_pair, bool(add_special_tokens))
         if key not in self._layouts:
             self._layouts[key] = layout_of(self.spec.post_processor, *key)
@@ -127,7 +131,7 @@ class Snapshot:
         return Encoding._of(arrange(tables, self.spec.truncation, layout))
 
     def pad(self, encodings: list[Encoding]) -> list[Encoding]:
-        """Pad the encodings together, if the tokenizer pads."""
+        """Return the encodings padded together, or as they are if the tokenizer does not pad."""
         padding = self.spec.padding
         if padding is None:
             return encodings

@@ -23,7 +23,7 @@ _MISTRAL_FILE = re.compile(r"(tekken.*\.json|\.model\.v\d+(m\d+)?)$")
 
 
 def _ids_by_token(texts: list[str]) -> dict[str, int]:
-    """Parse the TOKEN=ID arguments of `--special-token`."""
+    """Return the id of each token from TOKEN=ID arguments, or raise `InputError`."""
     pairs = [text.rpartition("=") for text in texts]
     if not all(token and id.isdecimal() for token, _, id in pairs):
         raise InputError("--special-token takes TOKEN=ID, such as '<|endoftext|>=100257'")

@@ -66,6 +66,7 @@ class Spec:
         """Return the spec as a tokenizer.json of format 1.0."""
 
         def written(name: str) -> Json | None:
+            """Return the JSON of the part `name`, or None if it is not set."""
             part = getattr(self, name)
             return None if part is None else part.to_json()
 
@@ -81,7 +82,10 @@ class Spec:
 
 
 def read_spec(data: bytes) -> tuple[Spec, bytes | None]:
-    """Parse a tokenizer.json. Also return its text, without a BOM, if it is format 1.0."""
+    """Return the spec of a tokenizer.json, and its text without a BOM, or None for format 2.0.
+
+    Raises `TokenizerError` if it is no tokenizer, or of an unknown version.
+    """
     with collector_paused():
         text: bytes | None
         text = data.removeprefix("\ufeff".encode())
@@ -104,7 +108,7 @@ def read_spec(data: bytes) -> tuple[Spec, bytes | None]:
 
 
 def _check_is_tokenizer(document: Any) -> None:
-    """Raise an error that says what the document is, if it is no tokenizer."""
+    """Raise a `TokenizerError` that says what the document is, if it is no tokenizer."""
     remedy = "use the tokenizer.json from the same folder"
     if not isinstance(document, dict):
         raise TokenizerError(f"this is not a JSON object, so not a tokenizer; {remedy}")
@@ -117,6 +121,7 @@ def _check_is_tokenizer(document: Any) -> None:
 
 
 def _check_depth(document: Json) -> None:
+    """Raise `TokenizerError` if the JSON outside the model is nested over `_MAX_DEPTH` deep."""
     level = [value for key, value in document.items() if key != "model"]
     for _ in range(_MAX_DEPTH):
         level = [
@@ -130,7 +135,10 @@ def _check_depth(document: Json) -> None:
 
 
 def _from_json(document: Json) -> Spec:
+    """Build the spec of a parsed tokenizer.json of format 1.0. Errors name the part at fault."""
+
     def part(key: str, load: Callable[[Json], T]) -> T | None:
+        """Return what `load` makes of the object under `key`, or None if it is null or missing."""
         if document.get(key) is None:
             return None
         with blamed_on(key):

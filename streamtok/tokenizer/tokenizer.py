@@ -52,10 +52,12 @@ class _StageSlot(Generic[T]):
         self._name = name
 
     def __get__(self, tokenizer: Tokenizer, owner: type | None = None) -> T:
+        """Return the tokenizer's stage, or this slot when it is read from the class."""
         stage: T = getattr(tokenizer._spec, self._name) if tokenizer is not None else self
         return stage
 
     def __set__(self, tokenizer: Tokenizer, stage: T) -> None:
+        """Replace the tokenizer's stage, or raise `TypeError` for one of another kind."""
         if not (isinstance(stage, self._kind) or (stage is None and self._optional)):
             raise TypeError(
                 f"{self._name} must be a {self._kind.__name__} of streamtok, "
@@ -108,12 +110,15 @@ class Tokenizer:
         return snapshot
 
     def _engine(self) -> Engine:
+        """Return the engine for the current stages, compiling it if needed."""
         return self._current().compiled.engine
 
     def _pipeline(self) -> TextStages:
+        """Return the current added tokens, normalizer, pre-tokenizer and model, frozen."""
         return self._current().compiled.pipeline
 
     def _batch_decoder(self) -> BatchDecoder:
+        """Return the decoder of ids for the current stages, building it if needed."""
         return self._current().batch_decoder
 
     def _json_bytes(self) -> bytes:
@@ -156,6 +161,7 @@ class Tokenizer:
 
     @classmethod
     def _from_bytes(cls, data: bytes) -> Tokenizer:
+        """Return a new tokenizer from the uncompressed bytes of a tokenizer.json."""
         tokenizer = cls.__new__(cls)
         tokenizer._start(*read_spec(data))
         return tokenizer
@@ -235,6 +241,7 @@ class Tokenizer:
     def _encode_batch(
         self, items: Iterable[Any], is_pretokenized: bool, add_special_tokens: bool, ids_only: bool
     ) -> list[Encoding]:
+        """Return the items' encodings, padded together. `ids_only` leaves the rest blank."""
         snapshot = self._current()
         options = (bool(add_special_tokens), bool(self.encode_special_tokens), ids_only)
         batch = Batch(snapshot, options, bool(is_pretokenized))
@@ -375,6 +382,7 @@ class Tokenizer:
         return self._add(inputs.as_added_tokens(tokens, special=True))
 
     def _add(self, tokens: list[AddedToken]) -> int:
+        """Add tokens to the added vocabulary, and return how many were new or changed."""
         with self._changing:
             added, count = self._spec.added.extended(tokens, self.model)
             if count:
