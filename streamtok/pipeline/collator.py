@@ -42,6 +42,7 @@ class Collator:
     """Turns a list of rows into a batch of PyTorch tensors. `collator` makes one."""
 
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        """Return the rows padded into tensors for `model(**batch)`, or raise `InputError`."""
         try:
             import torch
         except ImportError:

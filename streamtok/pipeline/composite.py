@@ -20,6 +20,10 @@ class StepSequence(Step):
     steps: tuple[Step, ...]
 
     def __init__(self, *steps: Step | Callable[[Any], Any]) -> None:
+        """Flatten steps, pipelines and functions into `steps`, and let each step rearrange them.
+
+        Raises `InputError` if there are none, or one is of another kind.
+        """
         if not steps:
             raise InputError("a pipeline needs a step, such as streamtok.encoder(tokenizer)")
         own: Sequence[Step] = [*_flattened(steps)]
@@ -28,6 +32,7 @@ class StepSequence(Step):
         vars(self).update(steps=tuple(own))
 
     def bind(self, context: Context) -> Sequence[Operator]:
+        """Return the operators of all the steps, each bound in its place, as one list."""
         return [operator for bound in bind_all(self.steps, context) for operator in bound]
 
     def __repr__(self) -> str:
@@ -35,7 +40,7 @@ class StepSequence(Step):
 
 
 def _flattened(steps: Sequence[Any]) -> Iterator[Step]:
-    """Yield single steps for pipelines, steps and bare functions."""
+    """Yield single steps for pipelines, steps and bare functions, or raise `InputError`."""
     for step in steps:
         if isinstance(step, StepSequence):
             yield from step.steps

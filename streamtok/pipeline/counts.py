@@ -80,6 +80,7 @@ class Counts:
             rows -= min(added, rows)
 
     def __iadd__(self, other: Counts) -> Counts:
+        """Add each of the other's counts to this one's, in place."""
         own = vars(self)
         for name, count in vars(other).items():
             if name in _BY_STEP:

@@ -64,9 +64,11 @@ class DecodeStep(Step):
     skip_special_tokens: bool = True
 
     def bind(self, context: Context) -> Sequence[Operator]:
+        """Return the one operator that decodes the column."""
         return [_Decoding(self)]
 
     def identity(self, operators: Sequence[Operator]) -> dict[str, Any]:
+        """Return the output column and `skip_special_tokens`, which a resumed job must repeat."""
         return {
             "decoded_column": self.output_column,
             "skip_special_tokens": self.skip_special_tokens,
@@ -77,31 +79,39 @@ class DecodeStep(Step):
 
 
 class _Decoding(Operator):
+    """The operator of `decoder`, which turns a column of ids into a column of text."""
+
     name = DecodeStep.name
 
     def __init__(self, step: DecodeStep) -> None:
+        """Declare the column that is read, and build the tokenizer's decoder."""
         self._step, self.tokenizer = step, step.tokenizer
         self.reads = Reads((step.column,), structured=True)
         self.rowwise_reads = frozenset([step.column])
         self._decoder = step.tokenizer.tokenizer._batch_decoder()
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as the step alone, from which the decoder is built again."""
         return _Decoding, (self._step,)
 
     def row_function(self) -> RowFunction:
+        """Return a function that decodes one row's list of ids without Arrow."""
         step, decode = self._step, self._decoder.decode_list
         column, output, skips = step.column, step.output_column, step.skip_special_tokens
 
         def answer(row: dict[str, Any]) -> dict[str, Any] | None:
+            """Return the text under its column's name, or None if `apply` must run."""
             text = decode(ids, skips) if type(ids := row.get(column)) is list else None
             return None if text is None else {output: text}
 
         return answer
 
     def schema(self, schema: pa.Schema) -> pa.Schema:
+        """Return the schema with the output column of strings at its end."""
         return with_fields(schema, pa.schema({self._step.output_column: pa.string()}))
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the rows with the text of their ids added. Null ids give a null text."""
         column = id_column(rows, self._step.column)
         values, starts = flat_values(column)
         ids: NDArray[Any] = np.from_dlpack(values) if len(values) else np.empty(0, np.int32)

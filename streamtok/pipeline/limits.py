@@ -31,6 +31,7 @@ class TokenLimits(Step):
     max_tokens: int | None = option(None, "Drop documents with more tokens.", "N", parse=int)
 
     def bind(self, context: Context) -> Sequence[Operator]:
+        """Return an operator for each limit that is set. Raises `InputError` for bad limits."""
         low, high = self.min_tokens, self.max_tokens
         made = context.made.names if context.made else ()
         limits = [
@@ -50,7 +51,7 @@ class TokenLimits(Step):
 
 @dataclass(frozen=True)
 class _Limit(Operator):
-    """One limit. All rows of a document that overflows stay or go together."""
+    """Drops the documents beyond one token limit, each with all its rows of overflow."""
 
     name: str
     allows: Any  # compares lengths with the limit
@@ -59,6 +60,7 @@ class _Limit(Operator):
     overflows: bool
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the rows of the documents whose tokens, less masked padding, meet the limit."""
         if self.has_mask:
             mask, lengths = IdRows.of(one_array(rows["attention_mask"]))
             ones = np.concatenate([[0], np.cumsum(mask, dtype=np.int64)])
@@ -77,6 +79,7 @@ class _Limit(Operator):
             count_unused(before, after, counts)
 
     def _begins_document(self, rows: Rows) -> NDArray[np.bool_]:
+        """Tell for each row whether it is its document's first, and so no row of overflow."""
         if not self.overflows or not len(rows):
             return np.ones(len(rows), bool)
         return np.diff(np.from_dlpack(one_array(rows[OVERFLOW])), prepend=-1).astype(bool)

@@ -34,10 +34,13 @@ _NOT_SENT = (
 
 
 class Picklable(ABC):
-    """An unchanging function of a tokenizer and options. Later edits to the tokenizer miss it."""
+    """The base of encoders that pickle as their tokenizer's JSON and their options.
+
+    Later edits to the tokenizer do not reach them.
+    """
 
     def _load(self, tokenizer: Tokenizer, options: str) -> None:
-        """Prepare the function, and remember what it is made of."""
+        """Run `_prepare`, keep the JSON to pickle, and register the object for forked workers."""
         self._options_json = options
         self._tokenizer_json = _json_of(tokenizer)
         self._prepare(tokenizer, options)
@@ -49,6 +52,7 @@ class Picklable(ABC):
         """Take what the function needs from the tokenizer, and from the options' JSON."""
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as JSON and options. Raises `TokenizerError` for a stage written in Python."""
         if self._tokenizer_json is None:
             raise TokenizerError(_NOT_SENT)
         content = type(self), self._tokenizer_json, self._options_json
@@ -63,6 +67,7 @@ def _receive(semantics: int, kind: type[Picklable], tokenizer: bytes, options: s
 
 @lru_cache(maxsize=4)
 def _build(kind: type[Picklable], tokenizer: bytes, options: str) -> Picklable:
+    """Return a `kind` built from a tokenizer's JSON and options. The last four are cached."""
     function = kind.__new__(kind)
     function._load(_loaded(tokenizer), options)
     return function
@@ -75,6 +80,7 @@ class StepTokenizer:
     """
 
     def __init__(self, source: Any, options: LoadOptions) -> None:
+        """Load the tokenizer from `source`, and record its JSON, its config and its name."""
         loaded = load_or_take(source, options)
         self.defaults, self.revision = loaded.defaults, loaded.revision
         self.config_changes = loaded.config_changes
@@ -103,10 +109,12 @@ class StepTokenizer:
         return hashlib.sha256(self._json or self.tokenizer._json_bytes()).hexdigest()
 
     def _is_unchanged(self, tokenizer: Tokenizer) -> bool:
+        """Tell whether a tokenizer still has the recorded JSON and `encode_special_tokens`."""
         same_setting = tokenizer.encode_special_tokens == self._splits_specials
         return same_setting and _json_of(tokenizer) == self._json
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as JSON and config. Raises `TokenizerError` for a stage written in Python."""
         if self._json is None:
             raise TokenizerError(_NOT_SENT)
         facts = {n: v for n, v in self.defaults._asdict().items() if not callable(v) and v}

@@ -58,7 +58,7 @@ class AsRead(NamedTuple):
     empty_is_null: frozenset[str] = frozenset()  # as in CSV
 
     def without(self, names: Collection[str]) -> AsRead:
-        """Forget the columns that a step has made anew."""
+        """Return a copy without these columns, which a step has made anew or dropped."""
         stored = {name: column for name, column in self.stored.items() if name not in names}
         return AsRead(stored, self.untyped.difference(names), self.empty_is_null.difference(names))
 
@@ -85,6 +85,7 @@ class Rows(BatchView):
         return cls(dict(zip(table.schema.names, table.columns, strict=True)), trace)
 
     def __len__(self) -> int:
+        """Return the number of rows, by their origins, their columns or else the host's batch."""
         if self.trace.origins is not None:
             return len(self.trace.origins)
         if self.columns or self.batch is None:
@@ -111,12 +112,12 @@ class Rows(BatchView):
         return pa.Table.from_arrays([self[name] for name in names], names)
 
     def with_columns(self, columns: Columns) -> Rows:
-        """Add columns that have a value for each row. They replace any of the same names."""
+        """Return the rows with these columns added, in place of any of the same names."""
         as_read = self.as_read and self.as_read.without(columns)
         return Rows(self.columns | columns, self.trace, as_read, self.batch)
 
     def without(self, names: Collection[str]) -> Rows:
-        """Leave these columns out. In a map function, those of the batch are hidden for good."""
+        """Return the rows without these columns. Those of the host's batch are hidden for good."""
         if not names:
             return self
         if self.batch is not None:
@@ -125,11 +126,11 @@ class Rows(BatchView):
         return Rows(columns, self.trace, self.as_read and self.as_read.without(names), self.batch)
 
     def traced(self, **members: Any) -> Rows:
-        """Replace these members of the `RowTrace`."""
+        """Return the rows with these members of their `RowTrace` replaced."""
         return Rows(self.columns, self.trace._replace(**members), self.as_read, self.batch)
 
     def shifted(self, first: int) -> Rows:
-        """Add `first` to each origin that is known."""
+        """Return the rows with `first` added to each origin that is stored and known."""
         origins = self.trace.origins
         if not first or origins is None:
             return self
@@ -157,10 +158,12 @@ class Rows(BatchView):
 
     @property
     def is_row(self) -> bool:  # type: ignore[override]
+        """Whether the host's batch is a single row."""
         return self.batch is not None and self.batch.is_row
 
     @property
     def names(self) -> Collection[str]:
+        """The names of the host's columns that are not hidden or replaced, and then its own."""
         if self.batch is None:
             return self.columns
         if not self.columns and not self.batch.hidden:
@@ -169,12 +172,14 @@ class Rows(BatchView):
         return [*(name for name in self.batch.names if name not in covered), *self.columns]
 
     def column(self, name: str, expected: pa.DataType) -> Column:
+        """Return one of its own columns, or else these rows of the host's, in Arrow."""
         if self.batch is None or name in self.columns:
             return self.columns[name]
         column, rows = self.batch.column(name, expected), self.trace.origins
         return column if rows is None else taken(column, rows)
 
     def cells(self, name: str) -> Column | Sequence[Any]:
+        """Return one of its own columns, or else these rows of the host's as it holds them."""
         if self.batch is None or name in self.columns:
             return self.columns[name]
         cells, rows = self.batch.cells(name), self.trace.origins
@@ -185,10 +190,12 @@ class Rows(BatchView):
         return [cells[row] for row in rows.tolist()]
 
     def settle_shape(self, name: str, is_one_value: Callable[[Any], bool]) -> None:
+        """Let the host's batch decide whether it is one row, unless a step has added columns."""
         if self.batch is not None and not self.columns:
             self.batch.settle_shape(name, is_one_value)
 
     def types(self) -> dict[str, pa.DataType]:
+        """Return the types of its own columns, and of all the host's, even hidden ones."""
         own = {name: column.type for name, column in self.columns.items()}
         return own if self.batch is None else self.batch.types() | own
 

@@ -55,6 +55,10 @@ class Transform(Step):
     )
 
     def bind(self, context: Context) -> Sequence[Operator]:
+        """Return the operator that calls the function.
+
+        Raises `InputError` if it is not callable, or if a job has no `transform_id`.
+        """
         if not callable(self.transform):
             raise InputError(f"transform must be a function, not {self.transform!r}")
         if context.is_job and not (self.transform_id and isinstance(self.transform_id, str)):
@@ -68,6 +72,8 @@ class Transform(Step):
 
 @dataclass(frozen=True)
 class _Transforming(Operator):
+    """The operator of `transform`, which passes each batch through the user's function."""
+
     function: Callable[[pa.Table], Any]
     is_job: bool
 
@@ -75,9 +81,14 @@ class _Transforming(Operator):
     holds_gil = True
 
     def schema(self, schema: pa.Schema) -> None:
+        """Return None, since only the function's result shows its columns."""
         return None
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the rows that the function makes, traced to the given ones by `__row__`.
+
+        Raises `InputError` if the rows have a column of that name already.
+        """
         if ROW in rows.names:
             raise InputError(f"transform needs the name {ROW!r} for itself: drop that column")
         given = rows.table()
@@ -104,7 +115,7 @@ class _Transforming(Operator):
         return rows.without(old.keys() - made.keys())
 
     def count_rows(self, before: Rows, after: Rows, counts: Counts) -> None:
-        """Count by origin, since the function may both drop and add rows."""
+        """Count the rows dropped and added by their origins, since the function may do both."""
         origins = after.origins
         lost = int(np.count_nonzero(~np.isin(before.origins, origins)))
         lost = max(0, lost - int((origins == NO_ORIGIN).sum()), len(before) - len(after))
@@ -114,6 +125,7 @@ class _Transforming(Operator):
             count_unused(before, after, counts)
 
     def warning(self, counts: Counts) -> str | None:
+        """Return a warning if some rows came back without their `__row__`, or else None."""
         if not counts.untraced_rows:
             return None
         return (
@@ -122,7 +134,11 @@ class _Transforming(Operator):
         )
 
     def _call(self, given: pa.Table) -> pa.Table:
-        """Return the function's result as a table."""
+        """Call the function, and return its result as a table without pandas' index.
+
+        Raises `InputError` if the result is no table or repeats a name, and in a job for any error
+        of the function's.
+        """
         try:
             result = self.function(given)
         except Exception as error:
@@ -152,4 +168,5 @@ def _sources(result: pa.Table, given: int) -> np.ndarray[Any, np.dtype[np.int64]
 
 
 def _same(first: arrays.Column, second: arrays.Column) -> bool:
+    """Tell whether two columns have the same type and the same values."""
     return bool(first.type == second.type and pa.chunked_array(first).equals(second))

@@ -62,6 +62,7 @@ class _Match(NamedTuple):
 
     @property
     def end(self) -> int:
+        """The position just after the match."""
         return -self.negated_end
 
 
@@ -72,6 +73,7 @@ class TurnBorders:
     """
 
     def __init__(self, forms: Forms, stops: Collection[str]) -> None:
+        """Render samples through `forms` to learn how the template starts and ends turns."""
         self._forms = forms
         self._eos = str(forms.variables.get("eos_token") or "")
         self._stops = {*stops, self._eos} - {""}
@@ -99,7 +101,10 @@ class TurnBorders:
         self._learn_closer_of_calls(question)
 
     def turns(self, chat: Conversation, rendering: Rendering) -> Iterator[Turn]:
-        """Yield the span of each of the assistant's turns in a rendered conversation, in order."""
+        """Yield the span of each of the assistant's turns in a rendered conversation, in order.
+
+        Raises `InputError` if the end of a tool call cannot be found.
+        """
         text, roles = rendering.text, [*chat.roles, _END]
         for low, high in rendering.quoted:
             text = text[:low] + "\0" * (high - low) + text[high:]
@@ -138,7 +143,7 @@ class TurnBorders:
             at = run.end if self._is_unclosed else end or run.end
 
     def missing_stop(self, chat: Conversation) -> str:
-        """Return the token that ends a conversation's last turn, if the template leaves it out."""
+        """Return the token that should end the last turn if the template omits it, or else ""."""
         if chat.roles[-1] != "assistant":
             return ""
         return self._late_stop_of_calls if "tool_calls" in chat.messages[-1] else self._late_stop
@@ -322,7 +327,7 @@ class TurnBorders:
             self.result_frames.append(between[len(ending) :])
 
     def _stop_between(self, final: str, between: str) -> str:
-        """Return the special token that ends a turn before another message, with blanks before it.
+        """Return the special token, with blanks before it, that ends only inner turns, or "".
 
         `final` follows the turn's words at the end of a text, and `between` does elsewhere.
         """
@@ -330,7 +335,7 @@ class TurnBorders:
         return rest[: self._after_stop(rest, 0)]
 
     def _until_round(self, sample: list[Message], words: str, between: str) -> str | None:
-        """Return how much of the text `between` two messages is printed with the first, or None.
+        """Return the start of the text `between` two messages that the first prints, or None.
 
         `words` is the first message's text in the conversation `sample`. The text alone cannot tell
         whose a blank is, but the template's loop over the messages shows it.
@@ -342,7 +347,7 @@ class TurnBorders:
         )
 
     def _through_first_tag(self, text: str) -> str:
-        """Return a text up to its EOS, first special token or first tag, and the blanks after."""
+        """Return a text through its EOS or leading special token or tag, and blanks, or ""."""
         end = self._after_stop(text, 0)
         if self._eos and self._eos in text:
             end = text.index(self._eos) + len(self._eos)

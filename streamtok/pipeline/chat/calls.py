@@ -18,14 +18,17 @@ _BETWEEN_RESULTS = re.compile(r"</tool_response>\s*<tool_response>")
 
 
 def call_list(given: Any) -> list[dict[str, Any]]:
-    """Normalize tool calls to OpenAI's form, given one or a list, wrapped or not, or as JSON."""
+    """Return a list of tool calls in OpenAI's form, from one or a list, wrapped or not, or JSON.
+
+    Raises `InputError` for anything that is no call.
+    """
     if type(given) is str:
         given = parsed(given, _WANTED) if given.strip() else None
     return [*map(_call, given if type(given) is list else [given] if given else [])]
 
 
 def _call(given: Any) -> dict[str, Any]:
-    """Normalize one tool call to OpenAI's form. The given one is not changed."""
+    """Return a copy of one tool call in OpenAI's form, or raise `InputError` if it is no call."""
     call = parsed(given, _WANTED) if type(given) is str else given
     function = (call.get("function") or call) if type(call) is dict else None
     if type(function) is not dict or type(function.get("name")) is not str:

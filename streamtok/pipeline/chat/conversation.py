@@ -54,15 +54,17 @@ class Conversation(NamedTuple):
         return zip(self.messages, self.roles, self.learned, strict=True)
 
     def of(self, entries: Iterable[tuple[Message, str, bool]]) -> Conversation:
-        """Return a conversation of other `entries`, with the same tools. None leave it as it is."""
+        """Return a conversation of `entries` and the same tools. No entries give this one."""
         columns = [*map(list, zip(*entries, strict=True))] or self[:3]
         return Conversation(*columns, self.tools)  # type: ignore[call-arg]
 
 
 def conversation_of(given: list[Any], first_learned: int, train_on: str) -> Conversation:
-    """Normalize messages, and mark which are learned. Those before `first_learned` are a prompt.
+    """Return messages in the common form, with their roles and which of them are learned.
 
-    In that form, `content` is a string, a list of typed parts, other JSON, or missing. Reasoning
+    Those before `first_learned` are a prompt.
+
+    In the common form, `content` is a string, typed parts, other JSON, or missing. Reasoning
     is under `reasoning_content`, and each call has a `function` with a `name` and `arguments`.
     """
     prompt = _messages(given[:first_learned])
@@ -160,7 +162,10 @@ def _messages(given: list[Any]) -> list[Message]:
 
 
 def _with_role(given: Message) -> Message:
-    """Return a copy of a message without its nulls, and with OpenAI's `role` and `content`."""
+    """Return a copy of a message without its nulls, and with OpenAI's `role` and `content`.
+
+    Raises `InputError` if it has no role, or is `from` an unknown speaker.
+    """
     message = {key: value for key, value in given.items() if value is not None}
     if "role" not in message and "from" in message:
         speaker = str(message.pop("from")).strip().lower()
@@ -210,7 +215,7 @@ def _continues(before: Message, call: Message) -> bool:
 
 
 def _settle(message: Message) -> None:
-    """Normalize a message's parts, tool calls and reasoning, in place."""
+    """Normalize a message's parts, tool calls and reasoning in place, or raise `InputError`."""
     name = message["role"].lower()
     role = _ROLES.get(name, "")
     if message.get("invalid_tool_calls"):
@@ -275,7 +280,10 @@ def _read_written_call(message: Message) -> None:
 
 
 def _settle_reasoning(message: Message) -> None:
-    """Move a message's reasoning to `reasoning_content` in place, from whichever key it has."""
+    """Move a message's reasoning to `reasoning_content` in place, from whichever key it has.
+
+    Raises `InputError` if it is no text, or differs between keys.
+    """
     given = [message.pop(key) for key in REASONING_KEYS if key in message]
     thoughts = [each for each in given if each and type(each) is not bool]
     if any(type(each) is not str or each != thoughts[0] for each in thoughts):
@@ -288,7 +296,11 @@ def _settle_reasoning(message: Message) -> None:
 
 
 def _is_wanted(message: Mapping[str, Any]) -> bool:
-    """Whether a message may be learned: its `weight`, `train` and `loss` are not 0 or false."""
+    """Whether a message may be learned: its `weight`, `train` and `loss` are not 0 or false.
+
+    Raises `InputError` for a value that is neither a number nor a boolean, nor the text of 0, 1,
+    true or false.
+    """
     for key in _SWITCHES:
         value = message.get(key, True)
         if type(value) is str and value.strip().lower() in _FALSE + _TRUE:

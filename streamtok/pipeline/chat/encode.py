@@ -68,6 +68,7 @@ class ChatColumnEncoder(Picklable):
         column: str = "messages",
         completion_column: str | None = None,
     ) -> None:
+        """Check the options against the tokenizer, and compile the template and the engine."""
         columns = ChatColumns.of(asked, column, completion_column)
         self._load(loaded.tokenizer, settle(loaded, asked, columns, fields, max_length).to_json())
 
@@ -274,19 +275,24 @@ class _Fields:
         return self._lists(self._ids, pa.int32())
 
     def labels(self) -> arrays.Column:
+        """Return each token's id where it is learned, and -100 elsewhere."""
         return self._lists(np.where(self._mask, self._ids, np.int32(IGNORED)), pa.int32())
 
     def assistant_masks(self) -> arrays.Column:
+        """Return 1 for each token that is learned, and 0 for the others."""
         return self._lists(self._mask.view(np.int8), pa.int8())
 
     def attention_mask(self) -> arrays.Column:
+        """Return 1 for every token, since chats are not padded."""
         return self._lists(np.ones(len(self._ids), np.int8), pa.int8())
 
     def length(self) -> arrays.Column:
+        """Return the number of tokens in each row."""
         lengths = np.diff(self._starts).astype(np.int32)
         return arrays.integers(lengths, pa.int32(), self._texts.valid)
 
     def text(self) -> arrays.Column:
+        """Return each row's rendered text, which truncation does not cut."""
         return arrays.strings(self._texts.data, self._texts.starts, self._texts.valid)
 
     def _lists(self, values: NDArray[Any], kind: pa.DataType) -> arrays.Column:
@@ -305,4 +311,5 @@ class _RowFields(_Fields):
         return self._texts.data.tobytes().decode()
 
     def _lists(self, values: NDArray[Any], kind: pa.DataType) -> Any:
+        """Return the values as one Python list."""
         return values.tolist()

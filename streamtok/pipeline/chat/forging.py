@@ -29,6 +29,7 @@ class ForgeryProof:
     """
 
     def __init__(self, pipeline: TextStages, contents: Mapping[int, str]) -> None:
+        """Keep the stages, and set up a cache of the last four engines for respelled markers."""
         self._pipeline, self._contents = pipeline, contents
         self._engine = lru_cache(4)(self._new_engine)
 

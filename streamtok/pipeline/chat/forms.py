@@ -43,6 +43,7 @@ class Forms:
     """
 
     def __init__(self, template: ChatTemplate, variables: Mapping[str, Any], has_tools: bool):
+        """Try samples to find which system message and tools the template needs, if any."""
         self.template, self.variables = template, variables
         self.speaker = lru_cache(256)(self._speaker)
         self._takes = lru_cache(256)(self._takes_content)
@@ -76,7 +77,7 @@ class Forms:
         return chat._replace(messages=[*chat.messages[:-1], last])
 
     def message(self, given: Message, role: str) -> Message:
-        """Convert one message from the common form to the template's."""
+        """Return a message in the template's form, or raise `InputError` if it has no content."""
         message = given | {"role": self._name(given["role"], role)}
         if role == "assistant":
             self._put_reasoning(message)
@@ -248,7 +249,7 @@ class Forms:
             message.update(dict.fromkeys(self.reasoning_keys, thought))
 
     def _read_tags(self, message: Message, thought: str | None) -> str | None:
-        """Settle a content that has `<think>` tags, in place, and return the reasoning for a key.
+        """Rewrite a content's `<think>` tags in place, and return any reasoning to put in a key.
 
         `thought` is the reasoning that the message has under a key already.
         """
@@ -363,6 +364,7 @@ def _calls(arguments: Any, is_flat: bool = False) -> Message:
 
 
 def _text_part(text: str) -> Message:
+    """Return a text as a typed part of a message's content."""
     return {"type": "text", "text": text}
 
 
@@ -372,6 +374,7 @@ def _prints(text: str, *words: str) -> bool:
 
 
 def _json(value: Any) -> str:
+    """Return a value as JSON text, without escaping characters outside ASCII."""
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -78,6 +78,7 @@ class Layouts:
         cut: Callable[[str], list[str]],
         barred: Iterable[str],
     ) -> None:
+        """Start with no layouts, and with the first credit for chats with calls or tools."""
         self._render, self._cut, self._barred = render, cut, set(barred)
         self._layouts: dict[Hashable, ShapeLayout | None] = {}
         self._seen_once: set[int] = set()  # the hashes of shapes

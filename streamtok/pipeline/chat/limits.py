@@ -38,6 +38,7 @@ class LimitError(InputError):
     """A chat template has passed one of its bounds."""
 
     def __init__(self, excess: str) -> None:
+        """Build the message around `excess`, which says what the template did too much of."""
         super().__init__(f"the chat template {excess}: correct the template, or shorten the row")
 
 
@@ -47,6 +48,7 @@ class Budget:
     __slots__ = ("_cpu_start", "_next_check", "characters", "made", "most_steps", "steps")
 
     def __init__(self, messages: int) -> None:
+        """Start a full budget, with more steps for a conversation of more `messages`."""
         self.steps = self.most_steps = MOST_STEPS + STEPS_FOR_A_PAIR * messages**2
         self.characters = MOST_CHARACTERS
         self.made = _VALUES_IN_ALL * MOST_CHARACTERS
@@ -54,7 +56,7 @@ class Budget:
         self._cpu_start: float | None = None
 
     def spend(self, characters: int) -> None:
-        """Count one step, which prints up to this many characters of the template's own."""
+        """Charge one step and the characters it prints. Raises `LimitError` beyond any bound."""
         self.steps -= 1
         self.characters -= characters
         if self.steps < 0:
@@ -125,7 +127,7 @@ def check_operation(operator: str, left: Any, right: Any) -> None:
 
 
 def printed(value: Any) -> Any:
-    """Charge a value that the template prints to the budget, and return it."""
+    """Charge a printed value to the budget and return it, or raise `LimitError` if over it."""
     if (budget := BUDGET.get(None)) is not None:  # constants are printed while compiling
         budget.characters -= len(value) if type(value) is str else size_of(value)
         if budget.characters < 0:
@@ -134,7 +136,7 @@ def printed(value: Any) -> Any:
 
 
 def made(value: Any) -> Any:
-    """Charge a new value that the template may keep to the budget, and return it."""
+    """Charge a new value to the budget and return it, or raise `LimitError` if it is too large."""
     if type(value) is not int and (budget := BUDGET.get(None)) is not None:
         budget.made -= len(value) if type(value) is str else size_of(value)
         if budget.made < 0 or (type(value) is str and len(value) > MOST_CHARACTERS):
@@ -239,4 +241,5 @@ def _appends(value: nodes.Node) -> bool:
 
 
 def _too_large() -> LimitError:
+    """Return the error for a template that makes too many characters."""
     return LimitError(f"makes over {MOST_CHARACTERS:,} characters of text or values")

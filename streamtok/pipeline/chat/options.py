@@ -40,6 +40,7 @@ IGNORABLE = ("reasoning", "system", "tool_calls", "content", "tools")
 
 
 def _json_object(text: str) -> Any:
+    """Return the JSON value of `--chat-template-kwargs`, or raise `InputError` if it is no JSON."""
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -47,10 +48,12 @@ def _json_object(text: str) -> Any:
 
 
 def _name_or_none(text: str) -> str | None:
+    """Return a flag's column name, or None if it is empty or "none" in any case."""
     return None if text.lower() in ("", "none") else text
 
 
 def _column_option(default: str, holds: str) -> Any:
+    """Declare the option that names the optional column with a conversation's `holds`."""
     help = f"The column of each conversation's {holds}. Default: {default}, if the data has it."
     return option(
         default, f"{help} None, or none as a flag, reads no column.", "NAME", parse=_name_or_none
@@ -59,6 +62,8 @@ def _column_option(default: str, holds: str) -> Any:
 
 @dataclass(frozen=True)
 class ChatOptions:
+    """The options of chat encoding that `chat_encoder` and a job share, as users give them."""
+
     tools_column: str | None = _column_option("tools", "tools, a list of JSON schemas")
     system_column: str | None = _column_option("system", "system prompt")
     chat_template_kwargs_column: str | None = _column_option(
@@ -96,6 +101,7 @@ class ChatOptions:
     )
 
     def __post_init__(self) -> None:
+        """Turn `ignore` into a tuple of names."""
         # A job's manifest gives the default back as a list, which must not count as a change.
         object.__setattr__(self, "ignore", as_names(self.ignore))
 
@@ -115,6 +121,10 @@ class ChatColumns(NamedTuple):
 
     @classmethod
     def of(cls, asked: ChatOptions, column: str, completion_column: str | None) -> ChatColumns:
+        """Return the input columns. An optional one that is also a main column becomes None.
+
+        Raises `InputError` if `column` and `completion_column` are the same.
+        """
         if completion_column == column:
             raise InputError("column and completion_column must be two columns")
         others = (getattr(asked, name) for name in cls._fields[2:])
@@ -154,6 +164,7 @@ class ChatSettings(NamedTuple):
 
     @classmethod
     def from_json(cls, text: str) -> ChatSettings:
+        """Return the settings that `to_json` wrote, with their lists as tuples again."""
         stored: dict[str, Any] = json.loads(text)
         stored |= {key: tuple(value) for key, value in stored.items() if type(value) is list}
         return cls(**stored)._replace(columns=ChatColumns(*stored["columns"]))
@@ -162,7 +173,7 @@ class ChatSettings(NamedTuple):
 def settle(
     loaded: Loaded, asked: ChatOptions, columns: ChatColumns, fields: Names, max_length: int | None
 ) -> ChatSettings:
-    """Check the options, and fill in from the tokenizer what they leave open."""
+    """Return the settings, with open options taken from the tokenizer, or raise `InputError`."""
     tokenizer, defaults = loaded.tokenizer, loaded.defaults
     if asked.train_on not in ("assistant", "last", "all"):
         raise InputError(f"train_on must be 'assistant', 'last' or 'all', not {asked.train_on!r}")
@@ -202,7 +213,10 @@ def settle(
 def templates_of(
     asked: ChatOptions, defaults: Defaults, has_tools: bool
 ) -> tuple[str | None, str | None]:
-    """Return the text of the chat template, and of the one for conversations with tools."""
+    """Return the text of the chat template and of the one for tools. One of them may be None.
+
+    Raises `InputError` if no template is found.
+    """
     given = asked.chat_template
     if given is None:
         usual = defaults.chat_template("default")
@@ -229,6 +243,7 @@ def templates_of(
 
 
 def _given_variables(asked: ChatOptions) -> dict[str, Any]:
+    """Return a copy of `chat_template_kwargs` as plain JSON values, or raise `InputError`."""
     try:
         return variables_of(json.dumps({**(asked.chat_template_kwargs or {})}))
     except TypeError as error:
@@ -236,7 +251,10 @@ def _given_variables(asked: ChatOptions) -> dict[str, Any]:
 
 
 def _bos(loaded: Loaded, sources: str) -> dict[str, str]:
-    """Return `bos_token` for a lone tokenizer.json: the token that it puts before every text."""
+    """Return `{"bos_token": ...}` if a template needs it of a lone tokenizer.json, or else {}.
+
+    That is the token which its post-processor puts before every text.
+    """
     if "bos_token" not in sources or loaded.defaults.has_config or loaded.defaults.token("eos"):
         return {}
     first = layout_of(loaded.tokenizer.post_processor, False, True).items[0]
@@ -244,7 +262,10 @@ def _bos(loaded: Loaded, sources: str) -> dict[str, str]:
 
 
 def date_for(given: str | None, sources: str) -> str | None:
-    """Return the given date or today's, as exactly as the templates print it, or else None."""
+    """Return the given date or today's in ISO form, or None if the templates print no date.
+
+    It has the time of day if they may print that. Raises `InputError` if `given` is no date.
+    """
     try:
         now = datetime.now() if given is None else datetime.fromisoformat(str(given))
     except ValueError:

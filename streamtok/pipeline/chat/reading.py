@@ -153,7 +153,10 @@ def _from_python(value: Any, nulls: list[tuple[dict[Any, Any], Any]]) -> Any:
 
 
 def message_list(value: Any, name: str = "conversation") -> list[Any]:
-    """Return the messages of a cell, which holds a list of them, one of them, or that as JSON."""
+    """Return the messages of a cell, which holds a list of them, one of them, or that as JSON.
+
+    Raises `InputError` if it holds anything else, or no message.
+    """
     if isinstance(value, str | bytes):
         value = parsed(value, f"the {name} must be {SHAPE}")
     if type(value) is dict and ("role" in value or "from" in value):
@@ -166,7 +169,10 @@ def message_list(value: Any, name: str = "conversation") -> list[Any]:
 
 
 def tool_list(value: Any, name: str = "tools") -> list[Any]:
-    """Return the tools of a cell, which holds a list of them, one of them, or that as JSON."""
+    """Return the tools of a cell, which holds a list of them, one of them, or that as JSON.
+
+    An empty cell gives an empty list. Raises `InputError` for anything else.
+    """
     wanted = f"the {name} must be a list of JSON schemas"
     try:
         if isinstance(value, str | bytes):
@@ -184,7 +190,11 @@ def tool_list(value: Any, name: str = "tools") -> list[Any]:
 
 
 def variables_of(value: Any) -> dict[str, Any]:
-    """Return a template's variables from a cell or an option, which holds an object or its JSON."""
+    """Return a template's variables from a cell or an option, which holds an object or its JSON.
+
+    An empty one gives {}. Raises `InputError` for any other value, or one that sets `messages` or
+    `add_generation_prompt`.
+    """
     wanted = "chat_template_kwargs must be a dict of JSON values"
     if isinstance(value, str | bytes):
         value = parsed(value, wanted) if value.strip() else None

@@ -31,6 +31,7 @@ class Renderer:
     """Renders conversations, each with the right template and variables. Threads may share it."""
 
     def __init__(self, settings: ChatSettings, added: AddedTexts) -> None:
+        """Set the templates' variables and date, and try a template so that it fails early."""
         self._settings, self._added = settings, added
         self._variables = {**settings.variables}
         self._tools = tool_list(self._variables.pop("tools", None))
@@ -58,7 +59,10 @@ class Renderer:
         return self._layouts(bool(tools), own).rows(messages, tools, (first, may_split))
 
     def _prompt(self, cell: Any) -> list[Any]:
-        """Return the messages of a row's first column. In a prompt, plain text is the user's."""
+        """Return the messages of a row's first column. In a prompt, plain text is the user's.
+
+        Raises `InputError` if there are none, or the text has been through a chat template.
+        """
         settings = self._settings
         is_prompt = settings.columns.completion_column or settings.add_generation_prompt
         if not is_prompt or not _is_plain_text(cell):
@@ -79,7 +83,10 @@ class Renderer:
         kwargs: Any,
         functions: Any,
     ) -> tuple[list[Any], int, list[Any], dict[str, Any]]:
-        """Combine a row's cells into messages, the first to learn, tools and variables."""
+        """Return a row's messages, the number of the first to learn, its tools and variables.
+
+        Raises `InputError` for a malformed cell, or a completion that repeats its prompt.
+        """
         if _is_plain_text(completion):
             completion = [{"role": "assistant", "content": completion}]
         rest = [] if completion is None else message_list(completion, "completion")

@@ -23,6 +23,8 @@ Place = tuple[int, int]  # of a call: the number of its message, and its number 
 
 
 class _Round(NamedTuple):
+    """The tool calls of consecutive messages, by their places, and the results that follow."""
+
     calls: dict[Place, Message]
     results: list[int]  # the numbers of their messages
 

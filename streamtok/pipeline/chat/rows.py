@@ -52,6 +52,7 @@ class RowMaker:
     """Makes rows with one template, for the conversations that one `Forms` serves."""
 
     def __init__(self, forms: Forms, settings: ChatSettings, added: AddedTexts) -> None:
+        """Learn from samples where the template begins and ends the assistant's turns."""
         self.forms, self._settings, self._added = forms, settings, added
         self._template = forms.template
         self._borders = TurnBorders(forms, added.special)
@@ -283,7 +284,10 @@ class RowMaker:
             return None
 
     def _render(self, chat: Conversation, variables: Mapping[str, Any]) -> Rendering:
-        """Render a conversation in the template's form, and locate its parts in the text."""
+        """Render a conversation in the template's form, and locate its parts in the text.
+
+        Raises `_TemplateError` for any error of the template's but a `LimitError`.
+        """
         marking = Marking(self._template, self.forms.reasoning_keys, self._marker)
         if not variables["add_generation_prompt"]:
             chat = self.forms.with_last_reasoning(chat)

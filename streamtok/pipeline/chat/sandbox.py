@@ -46,6 +46,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"*", "**", "%"})
 
     def __init__(self) -> None:
+        """Set Jinja up as `transformers` does, with filters that keep to the size limits."""
         super().__init__(
             trim_blocks=True,
             lstrip_blocks=True,
@@ -109,6 +110,7 @@ class _Generation(Extension):
     tags = {"generation"}  # noqa: RUF012
 
     def parse(self, parser: Parser) -> nodes.Node:
+        """Return the block's body in a scope, between outputs of its start and end variables."""
         line = next(parser.stream).lineno
         body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
         start, end = (
@@ -121,6 +123,7 @@ class _RoundMarks(NodeTransformer):
     """Makes each loop print `ROUND_MARK` for an item that has a role."""
 
     def visit_For(self, node: nodes.For) -> nodes.Node:
+        """Make a loop that prints begin each message's round with `ROUND_MARK`, if that is set."""
         self.generic_visit(node)
         if isinstance(node.target, nodes.Name) and node.find(nodes.Output):
             mark, item = (nodes.Name(name, "load") for name in (ROUND_MARK, node.target.name))
@@ -135,6 +138,7 @@ class _SimpleMethods(NodeTransformer):
     """Rewrites calls such as `text.strip()` as the filter `_method`, which is far quicker."""
 
     def visit_Call(self, node: nodes.Call) -> nodes.Node:
+        """Return a positional call of a simple method as the `_method` filter, others as is."""
         self.generic_visit(node)
         method = node.node
         if not isinstance(method, nodes.Getattr) or node.kwargs or node.dyn_args or node.dyn_kwargs:
@@ -164,6 +168,7 @@ def _bounded(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def bounded(*arguments: Any, **named: Any) -> Any:
+        """Run the filter, raising `LimitError` if its result would be, or is, too large."""
         if name in limits.MULTIPLYING:
             subject, *others = arguments[(at := subject_place(arguments)) :]
             subject = list(subject) if isinstance(subject, Iterator) else subject
@@ -181,6 +186,7 @@ def _bounded_method(obj: Any, name: str, method: Any) -> Any:
         return method
 
     def bounded(*arguments: Any, **named: Any) -> Any:
+        """Call the method, raising `LimitError` if its result would be, or is, too large."""
         given = [list(each) if isinstance(each, Iterator) else each for each in arguments]
         limits.check_growth(name, obj, [*given, *named.values()])
         return limits.made(method(*given, **named))
@@ -196,6 +202,7 @@ def _raise(message: str) -> NoReturn:
 
 @lru_cache(maxsize=16)
 def _encoder(ensure_ascii: bool, indent: Any, separators: Any, sort_keys: bool) -> json.JSONEncoder:
+    """Return a cached JSON encoder with these options."""
     return json.JSONEncoder(
         ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
     )

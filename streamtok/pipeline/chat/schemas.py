@@ -39,6 +39,7 @@ class SchemaForms:
     """
 
     def __init__(self, source: str, render: Callable[[Schema], str]) -> None:
+        """Note which other names for `parameters` the template's `source` does not mention."""
         self._render = render
         self._foreign_keys = [key for key in _PARAMETER_KEYS if key not in source]
 
@@ -62,7 +63,10 @@ class SchemaForms:
         return tool | {"function": function} if _is_wrapped(tool) else wrapped(function)
 
     def _parameters(self, given: Any) -> Any:
-        """Return a tool's parameters, which may be JSON text or a bare dict of properties."""
+        """Return a tool's parameters, parsed if JSON text, and made an object schema if needed.
+
+        A bare dict of properties is wrapped only if the template would not print it.
+        """
         if type(given) is str and given.lstrip().startswith("{"):
             given = parsed(given, "a tool's parameters must be a JSON schema")
         is_bare = (
@@ -102,4 +106,5 @@ class SchemaForms:
 
 
 def _is_wrapped(tool: Schema) -> bool:
+    """Tell whether a tool has its schema in a dict under the key `function`."""
     return type(tool.get("function")) is dict

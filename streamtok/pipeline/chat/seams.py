@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def parted(engine: Engine, texts: Texts, rows: Sequence[ChatRow], request: Request) -> Engine:
-    """Return an engine that cuts these texts in two wherever a token would cross a seam."""
+    """Return an engine that cuts these texts where a token would cross a seam, or else `engine`."""
     tokens = engine.encode(texts, request._replace(offsets="char", exact_offsets=True))
     assert tokens.offsets is not None
     cuts = []

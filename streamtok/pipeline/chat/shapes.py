@@ -53,7 +53,9 @@ class Words:
         self._numbers: dict[str, dict[str, int]] = {_NAME: {}, _ID: {}}
 
     def take(self, messages: list[Any], tools: list[Any]) -> tuple[Any, ...] | None:
-        """Collect a conversation's words, those of its tools first. Return its shape, or None.
+        """Collect a conversation's words, its tools' first, and return its shape.
+
+        Return None if a value can have no stand-in, or the words are too many.
 
         A message of only a role and plain words has that role as its shape.
         """
@@ -117,7 +119,7 @@ class Words:
         return tuple(fields)
 
     def _object(self, value: Any) -> str:
-        """Collect a call's arguments, and return their kind."""
+        """Collect a call's arguments and return their kind, or raise `_ShapelessError`."""
         text = ""
         if type(value) is str and value[0] + value[-1] == "{}":
             try:
@@ -135,6 +137,7 @@ class Sample:
     """The conversation of a shape that has stand-ins for words, numbered as `Words` does it."""
 
     def __init__(self, shape: tuple[Any, ...]) -> None:
+        """Build the tools and messages of a shape, with numbered stand-ins for their words."""
         self.count = 0  # of the stand-ins
         self.tools = [*map(self._tool, shape[0])]
         self.messages = [
@@ -145,14 +148,17 @@ class Sample:
         ]
 
     def _next(self) -> int:
+        """Return the number for a new stand-in, and count it."""
         self.count += 1
         return self.count - 1
 
     def _tool(self, is_wrapped: bool) -> dict[str, Any]:
+        """Return a new stand-in for a tool's schema, wrapped as a `function` if `is_wrapped`."""
         schema = object_stand_in(self._next())
         return wrapped(schema) if is_wrapped else schema
 
     def _dict(self, fields: Shape) -> dict[str, Any]:
+        """Return the message or call of this shape, with stand-ins for its words."""
         return {key: self._value(kind, value) for key, kind, value in fields}
 
     def _value(self, kind: Any, value: Any) -> Any:

@@ -103,6 +103,10 @@ class ChatEncoder(ChatOptions, Step):
         return step.choosing(looked_up)
 
     def bind(self, context: Context) -> Sequence[Operator]:
+        """Choose the fields, and return the one operator that encodes conversations.
+
+        Raises `InputError` for a bad option, or if the output format would lose the default labels.
+        """
         if not isinstance(self.output_prefix, str):
             raise InputError(f"output_prefix must be a string, not {self.output_prefix!r}")
         fields = self.default_fields() if self.fields is None else as_names(self.fields)
@@ -140,9 +144,12 @@ class ChatEncoder(ChatOptions, Step):
 
 
 class _ChatEncoding(Tokenizing):
+    """The operator of `chat_encoder`, which renders, tokenizes and labels conversations."""
+
     holds_gil = True
 
     def __init__(self, step: ChatEncoder, fields: tuple[str, ...], context: Context) -> None:
+        """Build the encoder from the step's stored templates, and declare the columns it reads."""
         super().__init__(step.tokenizer, step.output_prefix, context)
         defaults = step.tokenizer.defaults._replace(
             chat_template=dict(zip(("default", "tool_use"), step.templates, strict=True)).get,
@@ -177,15 +184,21 @@ class _ChatEncoding(Tokenizing):
             self.prepare_for_maps(step, context, remakable, is_rowwise=True)
 
     def settled(self) -> dict[str, Any]:
+        """Return the fields and the date that were chosen."""
         return {"fields": self.fields, "chat_date": self.chats.options.date}
 
     def row_function(self) -> RowFunction | None:
+        """Return a function that encodes one conversation without Arrow, or None.
+
+        It is None in a job, or if a source column is among the fields.
+        """
         if self.reads.stored or not self.old_tokens:
             return None
         chats, prefix, signs = self.chats, self.prefix, self.old_tokens.signs
         [column] = self.reads.texts
 
         def answer(row: dict[str, Any]) -> dict[str, Any] | None:
+            """Return the fields of a dict with one conversation, or None if `apply` must run."""
             if not _is_one_conversation(row.get(column)) or not signs.isdisjoint(row):
                 return None
             fields = chats.encode_row(row)
@@ -194,6 +207,10 @@ class _ChatEncoding(Tokenizing):
         return answer
 
     def tokenize(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the rows with their fields, repeated where a conversation takes several.
+
+        A job counts what was cut or has nothing to learn. A map function warns of the latter.
+        """
         names = self.chats.reads(rows.names)
         rows.settle_shape(names[0], _is_one_conversation)
         encoded = self.chats.encode({name: rows.cells(name) for name in names}, not rows.is_row)
@@ -214,6 +231,7 @@ class _ChatEncoding(Tokenizing):
         return rows.traced(text_bytes=sizes)
 
     def warning(self, counts: Counts) -> str | None:
+        """Return one warning of unknown text, cut chats and chats with no labels, or None."""
         warnings = [super().warning(counts)]
         if rows := counts.truncated_chats:
             tokens = counted(counts.truncated_chat_tokens, "token")
@@ -225,7 +243,7 @@ class _ChatEncoding(Tokenizing):
 
 
 def _is_one_conversation(value: Any) -> bool:
-    """Tell a row's conversation from a batch's list of them."""
+    """Tell whether a dict's value is one row's conversation, and not a batch's list of them."""
     if value is None or isinstance(value, str | bytes | Mapping) or not hasattr(value, "__len__"):
         return True
     first = next(iter(value), None)

@@ -32,6 +32,7 @@ class ChatTemplate:
     """A template in Jinja's sandbox. Raises `InputError` if the source is not valid Jinja."""
 
     def __init__(self, source: str) -> None:
+        """Compile the source, and collect the variables it names and the tags it looks for."""
         self.source = source
         self._sandbox = Sandbox()
         try:

@@ -72,6 +72,7 @@ class WatchingSandbox(Sandbox):
     """A sandbox that reports to the `Watch` each operation that can look into a string."""
 
     def __init__(self) -> None:
+        """Wrap each filter and test that can look into a string, so that its use is reported."""
         super().__init__()
         tables: list[dict[str, Any]] = [self.filters, self.tests]
         for functions in tables:
@@ -82,6 +83,7 @@ class WatchingSandbox(Sandbox):
         self.filters["tojson"] = _to_json
 
     def transformers(self) -> list[NodeTransformer]:
+        """Return the rewritings that watch a template's operations, and count its steps."""
         return [_Watching(), Metering()]  # methods go through `call`
 
     def getattr(self, obj: Any, attribute: str) -> Any:
@@ -190,6 +192,7 @@ def _watched(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def watched(*arguments: Any, **named: Any) -> Any:
+        """Report the use to the `Watch`, and then return the filter's or test's result."""
         at = subject_place(arguments)
         _note(name, arguments[at], [*arguments[at + 1 :], *named.values()])
         return function(*arguments, **named)

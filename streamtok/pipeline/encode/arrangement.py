@@ -146,7 +146,10 @@ def arrange(
 
 
 def _kept_lengths(lengths: Ints, truncation: Truncation | None, reserved: int) -> Ints:
-    """Return how many tokens of each sequence its first window holds."""
+    """Return how many tokens of each sequence its first window holds.
+
+    Raises `RowError` for a row that the truncation's strategy cannot cut.
+    """
     # Like `Tokenizer.encode`, cut nothing when the special tokens alone are too many.
     if truncation is None or (budget := truncation.max_length - reserved) < 0:
         return lengths
@@ -174,7 +177,10 @@ def _kept_lengths(lengths: Ints, truncation: Truncation | None, reserved: int) -
 
 
 def _window_counts(lengths: Ints, kept: Ints, stride: int) -> Ints:
-    """Return how many windows cover each sequence, if each has `kept` tokens and they overlap."""
+    """Return how many windows cover each sequence, if each has `kept` tokens and they overlap.
+
+    Raises `RowError` for a cut row that keeps some tokens, but no more than `stride`.
+    """
     cut = lengths > kept
     _refuse(
         np.logical_or.reduce(cut & (kept > 0) & (kept <= stride)),

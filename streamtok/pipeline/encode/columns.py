@@ -45,6 +45,7 @@ class ColumnEncoder(Picklable):
         add_prefix_space: bool | None = None,
         **options: Any,
     ) -> None:
+        """Load the tokenizer, check and settle the options, and warn of settings not applied."""
         loading = {member.name for member, _ in declared(LoadOptions)}
         asked = EncodeOptions(**{name: options[name] for name in options.keys() - loading})
         is_loaded = isinstance(tokenizer, StepTokenizer)
@@ -110,7 +111,7 @@ class ColumnEncoder(Picklable):
         return self._encode(self._single, whole_texts(texts), counts)
 
     def single(self, prefix: str) -> SingleEncoder | None:
-        """Return the encoder of one text into Python lists, if these options allow one."""
+        """Return the encoder of one text into lists, or None if options or engine allow none."""
         engine: Any = self._engine
         if engine.name != "kernel" or not SingleEncoder.serves(self._single):
             return None
@@ -229,4 +230,5 @@ def _tokens_of(recipe: Recipe, engine: Engine, texts: Texts) -> TokenColumns:
 
 
 def _once(boundaries: Boundaries | None, tokens: TokenColumns) -> TokenColumns:
+    """Return the tokens without a text's own BOS or EOS that `boundaries`, if any, would double."""
     return boundaries.without_repeats(tokens) if boundaries else tokens

@@ -38,6 +38,10 @@ class Coverage:
     def __init__(
         self, tokenizer: Tokenizer, inserted: Sequence[int] = (), pad_id: int | None = None
     ) -> None:
+        """Find the unknown token, or else build an encoder that shows dropped characters.
+
+        An unknown token that also pads is not counted.
+        """
         self._unknown = unknown_id(tokenizer)
         if pad_id == self._unknown:
             self._unknown = None
@@ -47,7 +51,7 @@ class Coverage:
         self._alphabet = _alphabet_encoder(tokenizer)
 
     def count(self, texts: Texts, ids: arrays.Column, counts: Counts) -> None:
-        """Add the tokens of a batch to `counts`, with those of them that are unknown."""
+        """Add a batch's tokens, null rows, and unknown tokens or characters to `counts`."""
         rows = [*map(IdRows.of, getattr(ids, "chunks", [ids]))]
         counts.tokens += sum(len(each.ids) for each in rows)
         counts.null_rows += ids.null_count
@@ -61,7 +65,7 @@ class Coverage:
             counts.unknown_characters += int((sampled == 0).sum())
 
     def warning(self, counts: Counts) -> str | None:
-        """Return a warning if the counts show that the tokenizer is not made for the text."""
+        """Return a warning if 1% or more of the tokens or characters are unknown, or else None."""
         tokens = counts.unknown_tokens / max(1, counts.tokens + counts.unused_tokens)
         characters = counts.unknown_characters / max(1, counts.sampled_characters)
         if tokens >= _WORRYING_SHARE:
@@ -77,7 +81,7 @@ class Coverage:
 
 
 def unknown_id(tokenizer: Tokenizer) -> int | None:
-    """Return the id of the model's unknown token, if it has one."""
+    """Return the id of the model's unknown token, or None if it has none."""
     model = tokenizer.model
     if isinstance(model, Unigram):
         return model.unk_id
@@ -86,7 +90,7 @@ def unknown_id(tokenizer: Tokenizer) -> int | None:
 
 
 def _alphabet_encoder(tokenizer: Tokenizer) -> ColumnEncoder | None:
-    """Return an encoder that gives id 0 for each character that the model drops, if it may."""
+    """Return an encoder that gives id 0 for each dropped character, or None if none can be."""
     model = tokenizer.model
     if not isinstance(model, BPE) or model.unk_token is not None or _never_drops(tokenizer):
         return None

@@ -26,9 +26,13 @@ if TYPE_CHECKING:
 
 
 class FieldBuilder:
-    """Each field is the method of its name. For pairs, `texts` has the second texts last."""
+    """Builds output columns from an engine's tokens, each by the method of its name.
+
+    For pairs, `texts` has the second texts last.
+    """
 
     def __init__(self, recipe: Recipe, texts: Texts, tokens: TokenColumns) -> None:
+        """Find where the output rows start and which are null, arranging the tokens if needed."""
         self._recipe, self._texts, self._tokens = recipe, texts, tokens
         self._slots = recipe.template.slots
         self._padding = recipe.options.padding or Padding()
@@ -46,6 +50,7 @@ class FieldBuilder:
         return {name: getattr(self, name)() for name in self._recipe.options.fields}
 
     def input_ids(self) -> Column:
+        """Return each row's ids, with its special tokens and padding."""
         return self._lists("input_ids", arrays.integers(self._ids, pa.int32()))
 
     def labels(self) -> Column:
@@ -54,31 +59,38 @@ class FieldBuilder:
         return self._lists("labels", arrays.integers(labels, pa.int32()))
 
     def offset_mapping(self) -> Column:
+        """Return each token's start and end in its text, or (0, 0) if it was inserted."""
         return self._lists("offset_mapping", arrays.spans(self._offsets()))
 
     def attention_mask(self) -> Column:
+        """Return 0 for padding, and 1 for every other token."""
         return self._mask("attention_mask", [0, *(1 for _ in self._slots), 0])
 
     def special_tokens_mask(self) -> Column:
+        """Return 1 for padding and the template's special tokens, and 0 for the others."""
         specials = (slot.special_mask for slot in self._slots)
         return self._mask("special_tokens_mask", [1, *specials, 1])
 
     def token_type_ids(self) -> Column:
+        """Return each token's type id, which may differ in a row of overflow."""
         pad = self._padding.pad_type_id
         first = [pad, *(slot.type_id for slot in self._slots), pad]
         later = [pad, *(slot.overflow_type_id for slot in self._slots), pad]
         return self._mask("token_type_ids", np.where(self._arrangement.overflowed, later, first))
 
     def word_ids(self) -> Column:
+        """Return the number of each token's word, or null for an inserted token or padding."""
         assert self._tokens.words is not None
         words = self._gather(self._tokens.words, -1, -1)
         return self._lists("word_ids", arrays.integers(words, pa.int32(), words >= 0))
 
     def sequence_ids(self) -> Column:
+        """Return which text of a pair each token is from, 0 or 1, or null for neither."""
         sides = self._sides(self._recipe.template.padding_sequence)
         return self._lists("sequence_ids", arrays.integers(sides, pa.int8(), sides >= 0))
 
     def tokens(self) -> Column:
+        """Return each token's string, those of special tokens and padding included."""
         # Only the distinct strings of the batch pass through Python.
         coded = arrays.integers(self._tokens.ids, pa.int32()).dictionary_encode()
         strings = [self._recipe.model.id_to_token(id) or "" for id in coded.dictionary.to_pylist()]
@@ -93,17 +105,21 @@ class FieldBuilder:
         return arrays.string_lists(values, self._starts, self._valid)
 
     def length(self) -> Column:
+        """Return the number of tokens in each row, padding included."""
         return arrays.integers(np.diff(self._starts).astype(np.int32), pa.int32(), self._valid)
 
     def overflow_to_sample_mapping(self) -> Column:
+        """Return the number of the input row that each output row came from."""
         return arrays.integers(self._arrangement.samples.astype(np.int32), pa.int32())
 
     @property
     def _ids(self) -> NDArray[np.int32]:
+        """The ids of all output rows, end to end, with special tokens and padding."""
         specials = [slot.id for slot in self._slots]
         return self._gather(self._tokens.ids, specials, self._padding.pad_id)
 
     def _offsets(self) -> NDArray[np.int32]:
+        """Return the offsets of all output tokens, trimmed if the post-processor trims."""
         assert self._tokens.offsets is not None
         offsets = self._gather(self._tokens.offsets)
         return self._trimmed(offsets, self._recipe.blanks) if self._recipe.blanks else offsets
@@ -114,10 +130,15 @@ class FieldBuilder:
         return self._arrangement.spread(np.array([pad, *sides, pad], np.int8))
 
     def _valid_inputs(self) -> NDArray[np.bool_] | None:
+        """Return which input texts are not null, or None if there is no such mask."""
         return self._texts.valid
 
     @cached_property
     def _arrangement(self) -> Arrangement:
+        """The plan of the output rows, after truncation, template and padding.
+
+        A pair is null if either of its texts is.
+        """
         recipe, options, starts = self._recipe, self._recipe.options, self._tokens.starts
         before, after = len(recipe.request.prefix), len(recipe.request.suffix)
         shape = recipe.sides, (len(starts) - 1) // recipe.sides
@@ -140,6 +161,10 @@ class FieldBuilder:
         return self._arrangement.gather(values, extra)
 
     def _trimmed(self, offsets: NDArray[np.int32], blanks: BlanksById) -> NDArray[np.int32]:
+        """Return the offsets without their tokens' outer blanks, in the unit that was asked for.
+
+        The given array is changed too.
+        """
         arrangement, unit = self._arrangement, self._recipe.request.offsets
         table, codes = blanks.of_batch(self._tokens)
         codes = self._gather(codes)
@@ -168,10 +193,12 @@ class FieldBuilder:
         return arrangement.lengths.ravel(), (arrangement.samples[:, None] + rows * sides).ravel()
 
     def _mask(self, name: str, values: Any) -> Column:
+        """Return the int8 column `name`, given a value for each slot, or each row and slot."""
         mask = self._arrangement.spread(np.asarray(values, np.int8))
         return self._lists(name, arrays.integers(mask, pa.int8()))
 
     def _lists(self, name: str, values: pa.Array) -> Column:
+        """Return a value for each output token as the list column `name`."""
         return arrays.lists(FIELD_TYPES[name], values, self._starts, self._valid)
 
 

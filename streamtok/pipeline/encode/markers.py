@@ -28,9 +28,10 @@ _CHOICE = (
 
 
 class Markers:
-    """The special tokens that mark where documents begin and end. Within a text they are text."""
+    """Reads a BOS or EOS, which marks documents, as plain text in the middle of a text."""
 
     def __init__(self, pipeline: TextStages, ids: tuple[int, ...], largest_id: int) -> None:
+        """Keep those `ids` that are special, and find the widest range with no special id."""
         self._pipeline = pipeline
         self._specials = {token.id: token.pattern for token in pipeline.added if token.special}
         self._ids = [id for id in dict.fromkeys(ids) if id in self._specials]
@@ -98,6 +99,7 @@ class Markers:
         return inner
 
     def _refuse_markup(self, texts: Texts, row: int, marker: str) -> None:
+        """Raise `RowError` if a row's text begins with a special token, or ends with `marker`."""
         text = texts.data[texts.starts[row] : texts.starts[row + 1]].tobytes().decode().strip()
         if (begins := text.startswith(self._texts_of_specials)) or text.endswith(marker):
             also = "begins with a special token" if begins else "ends with it"
@@ -108,7 +110,7 @@ class Markers:
             )
 
     def _refuse_merged_markers(self, tokens: TokenColumns, texts: Texts, request: Request) -> None:
-        """Refuse a row where the model's own vocabulary turns a marker's text into its id."""
+        """Raise `RowError` where the model's own vocabulary turns a marker's text into its id."""
         places, rows = self._special_places(tokens, texts, request)
         for at in np.flatnonzero(self._are_inner_markers(tokens, request, places, rows))[:1]:
             raise RowError(
@@ -119,10 +121,12 @@ class Markers:
             )
 
     def _text_of(self, id: int) -> str:
+        """Return a special token's text: the model's, or else the added token's pattern."""
         return self._pipeline.model.id_to_token(id) or self._specials[id]
 
     @compiled_property
     def _texts_of_specials(self) -> tuple[str, ...]:
+        """The text of every special token."""
         return tuple(map(self._text_of, self._specials))
 
     @compiled_property
@@ -154,6 +158,7 @@ def _with_rows_of(
     stays, is_new = np.repeat(~taken, old), np.repeat(taken, lengths)
 
     def merged(first: Any, second: Any) -> Any:
+        """Return `first` with the taken rows' values from `second`, or None if `first` is None."""
         if first is None:
             return None
         values = np.empty((len(is_new), *first.shape[1:]), first.dtype)

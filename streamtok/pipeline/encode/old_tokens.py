@@ -46,7 +46,10 @@ class OldTokens:
         read: Collection[str],
         is_last: bool,
     ) -> None:
+        """Work out which column names may hold old tokens' values, and which can be remade."""
+
         def open_columns(names: Collection[str]) -> frozenset[str]:
+            """Return the prefixed names that the step neither makes nor reads, if it makes ids."""
             others = {prefix + name for name in names if name not in fields}.difference(read)
             return frozenset(others if "input_ids" in fields else ())
 
@@ -87,6 +90,7 @@ class OldTokens:
         return encoded.without(set(stale).difference(kept))
 
     def _fields(self, names: list[str]) -> tuple[str, ...]:
+        """Return the names of columns without the output prefix."""
         return tuple(name.removeprefix(self._prefix) for name in names)
 
     def _follows_from_ids(self, rows: Rows, name: str) -> bool:

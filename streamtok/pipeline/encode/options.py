@@ -9,15 +9,19 @@ from ...options import Names, as_names, names_option, option
 
 
 def _switch_or_name(text: str) -> bool | str:
+    """Return a flag's "true" or "false", in any case, as a bool, and other text as it is."""
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
 def token_or_id(text: str) -> str | int:
+    """Return a flag's text as an id if it is all ASCII digits, or else as it is."""
     return int(text) if text.isascii() and text.isdigit() else text
 
 
 @dataclass(frozen=True)
 class EncodeOptions:
+    """The options of text encoding that `encoder` and a job share, as users give them."""
+
     fields: Names = names_option(
         "What to compute: input_ids, offset_mapping, attention_mask, token_type_ids, "
         "special_tokens_mask, word_ids, sequence_ids, labels, tokens, length or "
@@ -88,5 +92,6 @@ class EncodeOptions:
     )
 
     def __post_init__(self) -> None:
+        """Turn `fields`, if given, into a tuple of names."""
         # One spelling, since the options make a map function's cache key.
         vars(self).update(fields=None if self.fields is None else as_names(self.fields))

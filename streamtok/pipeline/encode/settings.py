@@ -69,6 +69,7 @@ class Settings(NamedTuple):
 
     @classmethod
     def from_json(cls, text: str) -> Settings:
+        """Return the settings that `to_json` wrote, with defaults for what it left out."""
         raw = cls(**json.loads(text))
         parts: dict[str, Any] = raw._asdict()
         return raw._replace(
@@ -88,7 +89,7 @@ class Use(NamedTuple):
 
 
 def settle(tokenizer: Tokenizer, defaults: Defaults, asked: EncodeOptions, use: Use) -> Settings:
-    """Check the options, and choose a value for each that was left open."""
+    """Return the settings, with a value chosen for each open option, or raise `InputError`."""
     _check_choice("offset_unit", asked.offset_unit, ("char", "byte"))
     if use.ids_alone and asked.fields is None:
         asked = replace(asked, fields=("input_ids", *["labels"] * use.labelled))
@@ -142,6 +143,7 @@ def _truncation_and_padding(
 
 
 def _check_choice(option: str, value: Any, choices: tuple[Any, ...]) -> None:
+    """Raise `InputError` unless an option's value is one of the `choices`."""
     if value not in choices:
         raise InputError(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
@@ -154,7 +156,10 @@ def whole_number(option: str, value: Any, least: int = 0) -> int:
 
 
 def _fields(tokenizer: Tokenizer, asked: EncodeOptions, use: Use, padded: bool) -> tuple[str, ...]:
-    """Return the names of the fields to make: those that were asked for, or the default ones."""
+    """Return the names of the fields to make: those that were asked for, or the default ones.
+
+    Raises `InputError` for an unknown name, or an empty list.
+    """
     if asked.fields is None:
         wanted = {
             "attention_mask": padded,
@@ -180,7 +185,10 @@ def _has_type_ids(tokenizer: Tokenizer) -> bool:
 
 
 def _usual_length(tokenizer: Tokenizer, defaults: Defaults, option: str) -> int:
-    """Return the length to use when `max_length` is not given."""
+    """Return the config's length, or else that of the tokenizer's truncation, or raise.
+
+    It is used when `max_length` is not given. The `InputError` names `option`.
+    """
     if defaults.max_length:
         return defaults.max_length
     if tokenizer.truncation:
@@ -195,6 +203,10 @@ def _truncation(
     max_length: int | None,
     stride: int,
 ) -> Truncation | None:
+    """Return the truncation that is `asked` for, or None. The tokenizer gives length and side.
+
+    A given `max_length` wins. Raises `InputError` if nothing gives a length.
+    """
     own = Truncation(**tokenizer.truncation) if tokenizer.truncation else None
     if not asked or asked == "do_not_truncate":
         return None
@@ -208,6 +220,11 @@ def _truncation(
 def _padding(
     tokenizer: Tokenizer, defaults: Defaults, asked: bool | str, max_length: int | None
 ) -> Padding:
+    """Return padding to the longest row, or to a fixed length if `asked` is "max_length".
+
+    Its side and type id are the config's, or else the tokenizer's. Raises `InputError` if a fixed
+    length is wanted and nothing gives one.
+    """
     own = Padding(**tokenizer.padding) if tokenizer.padding else Padding()
     length = None
     if asked == "max_length":
@@ -227,9 +244,13 @@ def _padding(
 def _with_pad_token(
     pad: Padding, tokenizer: Tokenizer, defaults: Defaults, asked: EncodeOptions
 ) -> Padding:
-    """Return the padding with the token that was asked for, the tokenizer's own, or its EOS."""
+    """Return the padding with the token that was asked for, the tokenizer's own, or its EOS.
+
+    Raises `InputError` if there is none, or if the EOS would pad with no mask or labels beside it.
+    """
 
     def first_known(*tokens: str | None) -> int | None:
+        """Return the id of the first of these tokens that the tokenizer has, or None."""
         ids = (tokenizer.token_to_id(token) for token in tokens if token is not None)
         return next((id for id in ids if id is not None), None)
 
@@ -253,7 +274,11 @@ def _with_pad_token(
 
 
 def _shaped(pad: Padding | None, cut: Truncation | None, asked: EncodeOptions) -> Padding | None:
-    """Return the padding with `padding_side` and `pad_to_multiple_of` applied."""
+    """Return the padding with `padding_side` and `pad_to_multiple_of` applied, or None if off.
+
+    Without padding, it warns of an option that then has no effect. Raises `InputError` if the
+    multiple would pad rows past their truncation.
+    """
     side, multiple = asked.padding_side, asked.pad_to_multiple_of
     if multiple is not None:
         multiple = whole_number("pad_to_multiple_of", multiple, least=1)

@@ -24,7 +24,7 @@ _LISTED = {
 
 
 class SingleEncoder:
-    """Gives the kernel's `Lister` a recipe's template, truncation and padding.
+    """Encodes one text into Python lists of its fields, through the kernel's `Lister`.
 
     It knows none of the rules for a BOS or EOS in a text, and declines any text that may have one.
     """
@@ -41,6 +41,7 @@ class SingleEncoder:
     def __init__(
         self, engine: KernelEngine, recipe: Recipe, boundaries: Boundaries | None, prefix: str
     ) -> None:
+        """Prepare the kernel's encoders, and a function that lists each field of the recipe."""
         from ...kernel._native.encode import Lister
 
         options, slots = recipe.options, recipe.template.slots
@@ -67,12 +68,15 @@ class SingleEncoder:
         blanks = recipe.blanks.of_ids if recipe.blanks else None
 
         def mask(values: Any) -> Callable[..., Any]:
+            """Return a function that lists a column with one of `values` for each slot."""
             return partial(lister.mask, tuple(values))
 
         def offsets(row: tuple[Encoded], fill: Any) -> Any:
+            """Return a row's offsets as lists, or None if trimming needs a spelling."""
             return lister.offset_lists(((0, 0),) * len(slots), row, fill, blanks)
 
         def length(row: tuple[Encoded], fill: Any) -> int:
+            """Return the number of a row's tokens, padding included."""
             return max(lister.length(row), fill[1] if fill else 0)
 
         # What lists each field, and the name of its padding in `Padding.fills`.
@@ -89,11 +93,15 @@ class SingleEncoder:
         self._fields = [(prefix + name, *makers[name]) for name in options.fields]
 
     def row_function(self, column: str, declined: frozenset[str]) -> RowFunction:
-        """Return the function that answers a row with a text in `column`, and none `declined`."""
+        """Return a function that gives the fields of a row's text in `column`, or else None.
+
+        It gives None for a row that has one of the columns `declined`.
+        """
         short_ids, ids_name, lacks = self._short_ids, self._fields[0][0], declined.isdisjoint
         minds_markers = self._minds_markers
 
         def answer(row: dict[str, Any]) -> dict[str, Any] | None:
+            """Return the fields of a row's text, or None if `ColumnEncoder` must encode it."""
             if type(text := row.get(column)) is not str or not lacks(row):
                 return None
             try:

@@ -82,6 +82,8 @@ def token_id(
 ) -> int | None:
     """Return the id for a `bos`, `eos` or `pad` option, as `role` says, or None for no token.
 
+    Raises `InputError` if the tokenizer has no such token.
+
     `token` is a token's text, its id, "none", or "auto" for the one that the config names.
     """
     if token is None or token == NONE:

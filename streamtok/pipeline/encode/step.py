@@ -105,6 +105,10 @@ class Encoder(EncodeOptions, Step):
     __eq__, __hash__ = object.__eq__, object.__hash__
 
     def bind(self, context: Context) -> Sequence[Operator]:
+        """Return the operator that encodes, and in a job one that numbers any overflow rows.
+
+        Raises `InputError` for options that do not go together, or with the later steps.
+        """
         if self.completion_column is not None and (self.pair_column or self.label_column):
             raise InputError("completion_column goes with neither pair_column nor label_column")
         for name in ("pair_column", "completion_column"):
@@ -137,7 +141,7 @@ class Encoder(EncodeOptions, Step):
 
 
 class Tokenizing(Operator):
-    """What the operators that turn text into fields of tokens share.
+    """The base of the operators that turn texts or conversations into fields of tokens.
 
     A job always makes `input_ids`, since it counts them, and stores only the `fields`.
     """
@@ -151,6 +155,7 @@ class Tokenizing(Operator):
     old_tokens: OldTokens | None = None  # only in a map function
 
     def __init__(self, tokenizer: StepTokenizer, prefix: str, context: Context) -> None:
+        """Keep the tokenizer and prefix. It makes `input_ids` only if there is no prefix."""
         self.tokenizer, self.prefix, self.is_job = tokenizer, prefix, context.is_job
         self.makes_ids = not self.prefix
 
@@ -171,6 +176,10 @@ class Tokenizing(Operator):
             self.rowwise_reads = read | self.old_tokens.columns
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the rows tokenized, remaking or refusing the columns of an earlier tokenizer.
+
+        Raises `InputError` too if a map function is asked for a field that only a job has.
+        """
         if self.reads.stored and not self.is_job:
             raise InputError(f"only a job has the field {self.reads.stored[0]!r}: leave it out")
         if self.old_tokens is None or self.old_tokens.signs.isdisjoint(rows.names):
@@ -189,7 +198,10 @@ class Tokenizing(Operator):
         return self._wider[more] if more else self
 
     def computed(self, fields: Sequence[str] | None) -> Sequence[str] | None:
-        """Return the fields to compute for those that are asked for."""
+        """Return the fields to compute, or None if `fields` is None.
+
+        Source columns are left out, and `input_ids` is added beside them or in a job.
+        """
         if fields is None:
             return None
         own = [name for name in fields if name not in SOURCE_COLUMNS]
@@ -197,6 +209,10 @@ class Tokenizing(Operator):
         return [*dict.fromkeys(["input_ids"] * needs_ids + own)]
 
     def schema(self, schema: pa.Schema) -> pa.Schema:
+        """Return the schema with the fields added, under their prefixed names.
+
+        Raises `InputError` if an input's `input_ids` would stay and pass for new ones.
+        """
         names = [name for name in self.fields if name not in SOURCE_COLUMNS]
         made = pa.schema([self.made.field(n).with_name(self.prefix + n) for n in names])
         if "input_ids" in schema.names and "input_ids" not in made.names and not self.prefix:
@@ -210,9 +226,11 @@ class Tokenizing(Operator):
         """Count nothing, since the rows that come of one document are still one document."""
 
     def expect(self, size: int) -> None:
+        """Tell the engine about how many bytes of text it will encode."""
         self.tokenizer.tokenizer._engine().expect(size)
 
     def warning(self, counts: Counts) -> str | None:
+        """Return a job's warning about text that the tokenizer does not know, or None."""
         return self.coverage.warning(counts) if self.coverage else None
 
 
@@ -220,6 +238,7 @@ class _TextEncoding(Tokenizing):
     """The operator of `encoder`, for texts, pairs, completions and lists of words."""
 
     def __init__(self, step: Encoder, context: Context) -> None:
+        """Build the `ColumnEncoder` for this context, and declare what it reads and inserts."""
         super().__init__(step.tokenizer, step.output_prefix, context)
         self._completes, self._label_column = step.completion_column is not None, step.label_column
         second = step.completion_column if self._completes else step.pair_column
@@ -261,15 +280,18 @@ class _TextEncoding(Tokenizing):
             self.prepare_for_maps(step, context, remakable, self.encoder.rows_are_independent)
 
     def row_function(self) -> RowFunction | None:
+        """Return a function that encodes one text without Arrow, or None if options bar it."""
         column, *others = *self.reads.texts, *self.reads.required, *self.reads.stored
         if others or not self.old_tokens or not (single := self.encoder.single(self.prefix)):
             return None
         return single.row_function(column, self.old_tokens.signs)
 
     def settled(self) -> dict[str, Any]:
+        """Return the chosen fields and EOS, and the BOS and padding token if there are any."""
         return self._settled
 
     def tokenize(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the rows with their fields, repeated for overflow. A job counts their text."""
         made = self._encode(rows, counts)
         sources = np.from_dlpack(made[OVERFLOW]) if OVERFLOW in made else None
         columns = prefixed(made, self.prefix)
@@ -313,9 +335,11 @@ class _OverflowNumbering(StatefulOperator):
         self._column, self._documents = column, 0
 
     def start(self) -> StatefulOperator:
+        """Return a copy that numbers documents from 0."""
         return _OverflowNumbering(self._column)
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the rows with the count of earlier batches' documents added to their numbers."""
         numbers = np.from_dlpack(arrays.one_array(rows[self._column])) + self._documents
         self._documents = int(numbers[-1]) + 1
         return rows.with_columns({self._column: arrays.integers(numbers, pa.int32())})

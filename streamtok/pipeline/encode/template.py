@@ -50,7 +50,7 @@ class Template(NamedTuple):
         return [slot.sequence for slot in self.slots if slot.sequence is not None]
 
     def around(self) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
-        """Return the ids before and after the text, if the template holds just one text."""
+        """Return the ids before and after the text, or None unless there is just one text."""
         places = [place for place, slot in enumerate(self.slots) if slot.sequence is not None]
         if len(places) != 1:
             return None

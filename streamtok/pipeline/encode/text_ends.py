@@ -37,6 +37,7 @@ class TextEnds:
     def __init__(
         self, pipeline: TextStages, template: Template, options: Settings, sides: int
     ) -> None:
+        """Collect the bytes of the EOS and separators to look for, and the bytes they end in."""
         spelled = {
             token.id: (pipeline.model.id_to_token(token.id) or token.pattern).encode()
             for token in pipeline.added

@@ -64,7 +64,10 @@ class WordLists(NamedTuple):
 
     @classmethod
     def of(cls, *columns: Column) -> WordLists:
-        """Read columns of word lists. The rows of each column follow those of the one before."""
+        """Read columns of word lists. The rows of each column follow those of the one before.
+
+        Raises `InputError` for a column of another type, and `RowError` for a null word.
+        """
         if not all(is_words(each.type) or pa.types.is_null(each.type) for each in columns):
             kinds = " and ".join(str(each.type) for each in columns)
             raise InputError(f"expected lists of words, but got {kinds}: split each text first")
@@ -157,7 +160,10 @@ class WordFields(FieldBuilder):
         super().__init__(recipe, words.texts, tokens)
 
     def labels(self) -> Column:
-        """Return each word's label at its first token in the row, and -100 elsewhere."""
+        """Return each word's label at its first token in the row, and -100 elsewhere.
+
+        Raises `InputError` if no labels were given.
+        """
         if self._labels is None:
             raise InputError("the labels of words come from a column: set label_column")
         words = np.where(self._sides() == 0, self._word_places, -1)
@@ -186,7 +192,9 @@ class WordFields(FieldBuilder):
         return self._gather(firsts + self._tokens.words)
 
     def _valid_inputs(self) -> NDArray[np.bool_] | None:
+        """Return which lists of words are not null, or None if none is null."""
         return None if self._words.valid.all() else self._words.valid
 
     def _sources(self) -> tuple[Ints, Ints]:
+        """Return the output as runs of one token, each with its word's index among all words."""
         return np.ones_like(self._word_places), self._word_places

@@ -58,6 +58,7 @@ class Documents(NamedTuple):
 
     @property
     def lengths(self) -> NDArray[np.int64]:
+        """The number of tokens in each document."""
         return self.starts[1:] - self.starts[:-1]
 
     def split(self, count: int) -> tuple[Documents, Documents]:
@@ -126,6 +127,7 @@ def as_numbers(values: pa.Array, name: str) -> NDArray[Any]:
 
 
 def _is_numeric(kind: pa.DataType) -> bool:
+    """Tell whether an Arrow type is an integer, a float or a boolean."""
     types = pa.types
     return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind))
 

@@ -47,6 +47,7 @@ class PackOptions:
     position_ids: bool | None = None
 
     def __post_init__(self) -> None:
+        """Raise `InputError` for a bad length, or an unknown `strategy` or `overlong`."""
         length, strategy, overlong = self.length, self.strategy, self.overlong
         if isinstance(length, bool) or not isinstance(length, int) or not 0 < length < 2**31:
             raise InputError(f"the packed length must be a positive whole number, not {length!r}")
@@ -58,7 +59,10 @@ class PackOptions:
             raise InputError(f"overlong must be one of {', '.join(OVERLONG)}, not {overlong!r}")
 
     def settled(self, columns: Collection[str]) -> PackOptions:
-        """Return the options for documents with these columns, with a value for each None."""
+        """Return the options for documents with these columns, with a value for each None.
+
+        Raises `InputError` if one of the columns is one that packing makes.
+        """
         labelled = any(name in LOSS_COLUMNS for name in columns)
         position_ids = labelled if self.position_ids is None else bool(self.position_ids)
         for name in ("seq_lengths", *["position_ids"] * position_ids):
@@ -80,12 +84,13 @@ class RowPacker:
     """
 
     def __init__(self, options: PackOptions, tally: TokenTally | None = None) -> None:
+        """Start with nothing held, and note in the tally whether the strategy fills its rows."""
         self.options, self._tally = options, tally or TokenTally()
         self._tally.fills_rows = options.strategy == "concatenate"
         self.held: list[Documents] = []  # the tokens that are in no row yet
 
     def feed(self, documents: Documents, counts: Counts, last: bool = False) -> Columns:
-        """Take more documents, and return the rows that are now settled: with `last`, all."""
+        """Add documents, and return the packed rows that are now final: with `last`, all."""
         if self.options.overlong != "split":
             documents = self._without_overlong(documents, counts)
         tally, tokens = self._tally, documents.tokens
@@ -113,7 +118,10 @@ class RowPacker:
         return self._rows(held)
 
     def _without_overlong(self, documents: Documents, counts: Counts) -> Documents:
-        """Do what `overlong` says to the documents that are longer than a row."""
+        """Return the documents with those longer than a row truncated or emptied, and count them.
+
+        With "refuse-masked" they stay whole, but one with a masked prompt raises `RowError`.
+        """
         length, overlong = self.options.length, self.options.overlong
         if not (long := documents.lengths > length).any():
             return documents
@@ -143,7 +151,7 @@ class RowPacker:
         return starts.item(starts.searchsorted(window))
 
     def _rows(self, documents: Documents) -> Columns:
-        """Pack all of these documents."""
+        """Pack all of these documents, and return the columns of the packed rows."""
         options = self.options
         assert options.strategy
         placed = STRATEGIES[options.strategy](documents.starts, options.length)
@@ -197,7 +205,7 @@ def _with_border_labels(pieces: Documents) -> dict[str, pa.Array]:
 
 
 def _traces(documents: Documents, placed: Placement) -> Columns:
-    """Return the columns `PIECE_ORIGINS` and `CONTINUES`."""
+    """Return the columns with each piece's origin, and whether it continues the one before it."""
     assert documents.origins is not None
     sources = placed.sources
     owners = documents.starts.searchsorted(sources, "right") - 1
@@ -213,5 +221,6 @@ def _traces(documents: Documents, placed: Placement) -> Columns:
 
 
 def _int32_lists(numbers: NDArray[np.int64], starts: NDArray[np.int64]) -> arrays.Column:
+    """Return numbers as a `list<int32>` column whose rows begin at `starts`."""
     values = arrays.integers(numbers.astype(np.int32), _INT32)
     return arrays.lists(_INT32_LISTS, values, starts, None)

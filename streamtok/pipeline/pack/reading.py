@@ -30,7 +30,7 @@ class PackedColumns(NamedTuple):
     attention_mask: str | None
 
     def with_aliases(self, packed: Columns) -> Columns:
-        """Repeat each column that has a second name, right after itself."""
+        """Return the columns, with each that has a second name repeated under it, right after."""
         for alias, name in self.aliases:
             items = [*packed.items()]
             items.insert([*packed].index(name) + 1, (alias, packed[name]))
@@ -46,11 +46,14 @@ class PackRequest(NamedTuple):
     columns: tuple[str, ...]
 
     def columns_in(self, names: Iterable[str]) -> PackedColumns:
-        """Choose among the columns of a batch, and settle the options by them."""
+        """Return which of a batch's columns are packed, with the options settled by them."""
         return _columns_in(self, tuple(names))
 
     def read(self, batch: BatchView) -> tuple[PackedColumns, Documents]:
-        """Return the columns that are packed, and their values without any padding."""
+        """Return which columns of a batch are packed, and its documents without any padding.
+
+        Raises `InputError` for a single row, or a column that lacks a value for each token.
+        """
         ids = _ids(batch, self.column)
         if batch.is_row:
             raise InputError(
@@ -79,10 +82,11 @@ class PackRequest(NamedTuple):
 
 @lru_cache(maxsize=64)
 def _columns_in(request: PackRequest, names: tuple[str, ...]) -> PackedColumns:
+    """Choose the labels, masks and requested columns to carry, and settle the options. Cached."""
     column, asked = request.column, request.columns
 
     def beside(field: str) -> str | None:
-        """Find the column with that field of the documents whose ids are packed."""
+        """Return the name of the column with that field for the packed ids, or None."""
         choices = [field]
         if column.endswith("input_ids"):
             own = column.removesuffix("input_ids") + field
@@ -104,12 +108,13 @@ def _columns_in(request: PackRequest, names: tuple[str, ...]) -> PackedColumns:
 
 
 def _check_rows(column: pa.Array, name: str, ids: pa.Array) -> None:
+    """Raise `InputError` unless a column has as many rows as the ids."""
     if len(column) != len(ids):
         raise InputError(f"column {name!r} and the ids differ in their number of rows")
 
 
 def _ids(batch: BatchView, name: str) -> pa.Array:
-    """Return a column as lists of 32-bit integers."""
+    """Return a column as lists of 32-bit integers, or raise `InputError`."""
     ids = id_column(batch, name)
     if ids.type.value_type == _INT32:
         return ids
@@ -120,7 +125,7 @@ def _ids(batch: BatchView, name: str) -> pa.Array:
 
 
 def _labels(batch: BatchView, name: str) -> pa.Array:
-    """Return labels, which are ids or else fractions."""
+    """Return a column of labels as lists of floats if it holds those, or else of 32-bit ids."""
     if name in batch.names:
         kind = any_column(batch, name, first=True).type
         if not pa.types.is_floating(getattr(kind, "value_type", pa.null())):
@@ -129,7 +134,7 @@ def _labels(batch: BatchView, name: str) -> pa.Array:
 
 
 def _lists(batch: BatchView, name: str) -> pa.Array:
-    """Return a column of lists, with values of any type."""
+    """Return a column of lists of any type. Raises `InputError` if it is missing or no lists."""
     if name not in batch.names:
         raise InputError(
             f"there is no column {name!r} to pack: choose among {', '.join(map(repr, batch.names))}"

@@ -103,6 +103,10 @@ class Packer(Step):
 
     @classmethod
     def for_flags(cls, options: Mapping[str, Any]) -> list[Packer]:
+        """Return the step in a list if `pack` is set, or else an empty list.
+
+        Raises `InputError` for a bad option, or one that needs `pack` and lacks it.
+        """
         step = cls.of(**given_of(options, cls))
         if step.pack is not None:
             _ = step.request  # a mistake here comes before what packing asks of the encoder
@@ -114,7 +118,7 @@ class Packer(Step):
 
     @property
     def request(self) -> PackRequest:
-        """The options, checked."""
+        """The options and columns as a `PackRequest`. Raises `InputError` if one is not valid."""
         length: Any = self.pack
         options = PackOptions(length, self.pack_strategy, self.pack_overlong, self.position_ids)
         options.settled(self.columns)  # refuses a column that cannot be carried
@@ -123,6 +127,11 @@ class Packer(Step):
         return PackRequest(options, self.column, self.columns)
 
     def bind(self, context: Context) -> Sequence[Operator]:
+        """Return an operator that packs each batch alone, or in a job one that packs across them.
+
+        In a job, a check of the documents comes first if any may be refused. Raises `InputError`
+        for a second packer, or `position_ids` that the format cannot store.
+        """
         request = self.request
         if not context.is_job:
             return [_BatchPacking(request)]
@@ -140,6 +149,7 @@ class Packer(Step):
         return [*[_DocumentCheck(request)] * refuses, _Packing(request)]
 
     def identity(self, operators: Sequence[Operator]) -> dict[str, Any]:
+        """Return the row length and the settled options, which a resumed job must repeat."""
         return in_use({"pack": self.pack} | operators[-1].settled())
 
     def __repr__(self) -> str:
@@ -147,11 +157,12 @@ class Packer(Step):
 
 
 class _PackingBase(Operator):
-    """What the operators of packing share."""
+    """The base of the operators of packing, which read the columns of one `PackRequest`."""
 
     name = Packer.name
 
     def __init__(self, request: PackRequest) -> None:
+        """Keep the request, and declare its columns as required."""
         self.request = request
         self.reads = Reads(required=(request.column, *request.columns))
 
@@ -163,9 +174,11 @@ class _BatchPacking(_PackingBase):
     """Packs each batch of a map function alone."""
 
     def schema(self, schema: pa.Schema) -> None:
+        """Return None, since only a batch shows which columns are packed."""
         return None
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the whole batch as packed rows, and warn if long documents lost tokens."""
         columns, documents = self.request.read(rows)
         packed = RowPacker(columns.options).feed(documents, counts, last=True)
         if counts.overlong_rows:
@@ -179,6 +192,7 @@ class _DocumentCheck(_PackingBase):
     drops_rows = False
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the rows unchanged, or raise `RowError` for documents that cannot be packed."""
         columns, documents = self.request.read(rows)
         if columns.options.overlong == REFUSE_MASKED:
             check_prompts(documents, columns.options.length)
@@ -196,12 +210,15 @@ class _Packing(_PackingBase, CarryingOperator):
         self._tally = tally
 
     def start(self) -> StatefulOperator:
+        """Return a copy that holds no tokens, and shares this one's tally."""
         return _Packing(self.request, self._tally)
 
     def tallying(self, tally: TokenTally) -> StatefulOperator:
+        """Return a copy that holds no tokens, and keeps its progress in `tally`."""
         return _Packing(self.request, tally)
 
     def settled(self) -> dict[str, Any]:
+        """Return the request's strategy, `overlong` and `position_ids`, by a job's names."""
         options = self.request.options
         return {
             "pack_strategy": options.strategy,
@@ -210,12 +227,14 @@ class _Packing(_PackingBase, CarryingOperator):
         }
 
     def schema(self, schema: pa.Schema) -> pa.Schema | None:
+        """Return the schema of packed rows, or None if a required column is not in `schema`."""
         if not {*self.reads.required} <= {*schema.names}:
             return None
         nothing = Rows({column.name: pa.nulls(0, column.type) for column in schema})
         return _BatchPacking(self.request).apply(nothing, Counts()).table().schema
 
     def apply(self, rows: Rows, counts: Counts) -> Rows:
+        """Return the packed rows that are now final, hold the rest, and count rows left out."""
         self.columns, documents = self.request.read(rows)
         self.packer = self.packer or RowPacker(self.columns.options, self._tally)
         before = counts.overlong_rows
@@ -228,9 +247,11 @@ class _Packing(_PackingBase, CarryingOperator):
         return self._traced(packed)
 
     def flush(self, counts: Counts) -> Rows | None:
+        """Return the tokens that are still held as packed rows, or None if nothing is held."""
         return self._traced(self.packer.flush()) if self.packer and self.packer.held else None
 
     def warning(self, counts: Counts) -> str | None:
+        """Return a warning of lost tokens and of rows with nothing left to learn, or None."""
         warnings = []
         if rows := counts.overlong_rows:
             tokens = counted(counts.overlong_tokens, "token")
