@@ -9,14 +9,8 @@ import pyarrow as pa
 from ..adapters.text_arrays import is_list
 from ..errors import InputError
 from ..options import listed
+from ..pipeline.encode.old_tokens import DERIVED, LOSS_MASKS
 
-# These follow from the old tokens alone, so nothing is lost with them.
-_DERIVED = {
-    *("offset_mapping", "attention_mask", "token_type_ids", "special_tokens_mask", "word_ids"),
-    *("sequence_ids", "position_ids"),
-}
-# These may say which tokens to learn, which the text does not tell.
-_LOSS_MASKS = {"assistant_masks", "completion_mask", "loss_mask"}
 # These are about the old tokens only where the inputs have ids too.
 _NUMBERS_BESIDE_IDS = {"length", "overflow_to_sample_mapping"}
 _DOUBTFUL_BESIDE_IDS = {"labels", "tokens"}
@@ -29,14 +23,14 @@ def without_stale_columns(carried: pa.Schema, had_ids: bool, kept: Collection[st
     """
     open_columns = [column for column in carried if column.name not in kept]
     per_token = [column.name for column in open_columns if _may_be_per_token(column)]
-    doubtful = _LOSS_MASKS | _DOUBTFUL_BESIDE_IDS if had_ids else _LOSS_MASKS
+    doubtful = LOSS_MASKS | _DOUBTFUL_BESIDE_IDS if had_ids else LOSS_MASKS
     if names := [name for name in per_token if name in doubtful]:
         raise InputError(
             f"the inputs were tokenized before, and their {listed(names)} would not fit the new "
             f"ids: leave that out with --drop {','.join(names)}, or name it in --keep if it does "
             "not belong to the old tokens"
         )
-    stale = (_DERIVED | {"seq_lengths"} if had_ids else _DERIVED).intersection(per_token)
+    stale = (DERIVED | {"seq_lengths"} if had_ids else DERIVED).intersection(per_token)
     numbers = {column.name for column in open_columns if pa.types.is_integer(column.type)}
     stale |= _NUMBERS_BESIDE_IDS & numbers if had_ids else set()
     return pa.schema([column for column in carried if column.name not in stale], carried.metadata)

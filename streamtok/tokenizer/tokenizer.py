@@ -312,6 +312,7 @@ class Tokenizer:
         self._change(truncation=truncation)
 
     def no_truncation(self) -> None:
+        """Turn truncation off."""
         if self._spec.truncation is not None:
             self._change(truncation=None)
 
@@ -346,16 +347,19 @@ class Tokenizer:
         self._change(padding=padding)
 
     def no_padding(self) -> None:
+        """Turn padding off."""
         if self._spec.padding is not None:
             self._change(padding=None)
 
     # The vocabulary
 
     def token_to_id(self, token: str) -> int | None:
+        """Return a token's id, or None if it has none."""
         spec = self._spec
         return spec.added.ids.get(token, spec.model.token_to_id(token))
 
     def id_to_token(self, id: int) -> str | None:
+        """Return the token of an id, or None if it has none."""
         return self._current().compiled.strings.get(any_id(id))
 
     def get_vocab(self, with_added_tokens: bool = True) -> dict[str, int]:
@@ -364,6 +368,7 @@ class Tokenizer:
         return spec.model.vocab | (spec.added.ids if with_added_tokens else {})
 
     def get_vocab_size(self, with_added_tokens: bool = True) -> int:
+        """Return the number of tokens, by default with the added ones."""
         spec = self._spec
         added = spec.added.ids if with_added_tokens else {}
         return spec.model._size + sum(content not in spec.model.vocab for content in added)

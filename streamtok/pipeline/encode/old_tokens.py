@@ -14,6 +14,7 @@ from ...adapters.mapping import MappingBatch
 from ...adapters.text_arrays import is_list, is_words
 from ...errors import InputError
 from ...options import listed
+from ..pack import loss_masks
 from ..rows import Rows
 from .fields import IGNORED
 
@@ -26,7 +27,7 @@ DERIVED = frozenset(
     | {"sequence_ids", "position_ids"}
 )
 # These may say which tokens to learn, which the text does not tell.
-LOSS_MASKS = frozenset({"assistant_masks", "completion_mask", "loss_mask"})
+LOSS_MASKS = frozenset(loss_masks.LOSS_MASKS)
 # These names may mean other things too, so they count only beside other signs of tokens.
 DOUBTFUL = frozenset({"labels", "tokens", "length", "seq_lengths"})
 
