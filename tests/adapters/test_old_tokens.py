@@ -74,7 +74,7 @@ def test_labels_with_a_masked_prompt_are_refused_until_they_are_removed(batched,
     assert got == {"text": old["text"], **encoder()({"text": old["text"]})}
 
 
-@pytest.mark.parametrize("name", ["assistant_masks", "loss_mask", "position_ids", "tokens"])
+@pytest.mark.parametrize("name", ["assistant_masks", "response_mask", "position_ids", "tokens"])
 @pytest.mark.parametrize("kind", [pa.table, pd.DataFrame])
 def test_a_table_with_a_column_that_cannot_be_made_is_refused(name, kind):
     old = {"text": ["the rain"], "input_ids": [[1, 2]], name: [[0, 1]]}
