@@ -37,10 +37,10 @@ def one_value(data: NDArray[np.uint8], kind: pa.DataType) -> pa.Array:
 
 
 def kernel_array(column: Any, kind: pa.DataType) -> pa.Array:
-    """Convert a column that the kernel has parsed to an array of type `kind`.
+    """Convert a column that the kernel has parsed to an Arrow array of type `kind`.
 
-    The kernel gives bytes, the ends and nulls of their strings, and those of any lists. Numbers and
-    booleans arrive as strings, and are cast here.
+    `column` has the values' bytes, the (offsets, null indices) of the values, and those of the
+    lists that hold them, or None. Numbers and booleans arrive as strings, and are cast here.
     """
     data, strings, lists = column
     item = kind.value_type if lists else kind
@@ -55,7 +55,7 @@ def kernel_array(column: Any, kind: pa.DataType) -> pa.Array:
 
 
 def _buffers(ends: NDArray[np.int32], nulls: NDArray[np.uint32] | None) -> list[pa.Buffer | None]:
-    """Return Arrow's validity and offset buffers, given the ends and the indices of nulls."""
+    """Return Arrow's validity and offset buffers, given offsets from 0 and the nulls' indices."""
     if nulls is None:
         return [None, pa.py_buffer(ends)]
     valid = np.ones(len(ends) - 1, bool)

@@ -49,7 +49,7 @@ class Buffer:
         return self._array[start : self.size + SLACK]
 
     def _room(self, size: int) -> memoryview:
-        """Return the free space after the bytes, first growing it to at least `size`."""
+        """Return the free space after the bytes, first growing it if it is under `size` bytes."""
         if (needed := self.size + size) > len(self._array) - SLACK:
             # Unwritten pages take no memory, so a long document need move only once. They do count
             # against `ulimit -v`.

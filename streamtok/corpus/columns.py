@@ -73,7 +73,10 @@ class Selection:
 
     @cached_property
     def sources(self) -> tuple[str, ...]:
-        """The input columns that the texts are read or built from."""
+        """The input columns that the texts are read or built from.
+
+        A template's `source_file` is left out, unless the template names nothing else.
+        """
         names = [name for _, name in self.template if name is not None]
         names = [name for name in names if name != SOURCE_FILE] or names  # an input may lack that
         return tuple(dict.fromkeys([*names, *self.plain_texts]))
@@ -95,12 +98,12 @@ class Selection:
 
     @cached_property
     def kept_texts(self) -> list[str]:
-        """The text columns that `keep` names, and that are therefore stored too."""
+        """The text columns that `keep` names, and so are stored too; none unless `carry` is set."""
         return [name for name in self.texts if self.carry and find_name(name, self.keep)]
 
     @cached_property
     def kept_others(self) -> list[str]:
-        """The names in `keep` that are neither text columns nor origin fields."""
+        """The names in `keep` that are neither texts nor origin fields; none without `carry`."""
         texts = self.texts
         names = [name for name in self.keep if self.carry and name not in self.origins]
         return [name for name in names if not find_name(name, texts)]
@@ -185,7 +188,11 @@ class Selection:
         return Layout(sections, columns, kept, present, tuple(filter(dropped.get, dropped)))
 
     def _kept(self, index: ColumnIndex, sources: dict[str, str]) -> dict[str, pa.Field]:
-        """Return the output field of each column that `keep` names, by its path in the input."""
+        """Return the output field of each of `kept_others` that the input has, by its path there.
+
+        `sources` maps the path of each source of text to our name for it. A column that is read as
+        a source under another name is left out.
+        """
         found = {index.find(name): name for name in self.kept_others}
         return {
             path: pa.field(name, plain_type(index.types[path]))
@@ -196,7 +203,11 @@ class Selection:
     def _others(
         self, index: ColumnIndex, names: Mapping[str, int], unwanted: list[str]
     ) -> dict[str, pa.Field]:
-        """Return by name the output field of each column to carry, less the `unwanted` paths."""
+        """Return by name the output field of each input column to carry, if `keep` chooses none.
+
+        That is each of the top-level `names` that the job does not make anew, without the
+        `unwanted` columns and struct members. There are none unless `carry` is set.
+        """
         removed: dict[str, list[list[str]]] = defaultdict(list)
         for path in unwanted:
             removed[root_of(path, names)].append([] if path in names else path.split(".")[1:])
@@ -210,7 +221,11 @@ class Selection:
         }
 
     def _find_source(self, name: str, index: ColumnIndex, schema: pa.Schema) -> str:
-        """Return the input's path for a source of text, or raise `BadFileError` if it is unfit."""
+        """Return the input's spelling of the column `name`, which a text is read or built from.
+
+        Raises `BadFileError` if it is missing, is nested but named by the template, or is not text
+        where text is needed.
+        """
         found = index.find(name)
         if name not in self.plain_texts:
             if found is not None and not index.types[found].num_fields:

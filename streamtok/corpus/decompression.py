@@ -66,6 +66,7 @@ class _JoinedStreams:
     """
 
     def __init__(self, raw: Any, new_decompressor: Callable[[], Any], padding_unit: int) -> None:
+        """Start the first stream's decompressor. Padding must be a multiple of `padding_unit`."""
         self._raw = raw
         self._new_decompressor = new_decompressor
         self._padding_unit = padding_unit

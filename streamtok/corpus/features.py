@@ -86,7 +86,7 @@ def _class_names(
 
 
 def _features(schema: pa.Schema) -> dict[str, Any]:
-    """Return the features in a schema's metadata by column, or none if it cannot be parsed."""
+    """Return the `datasets` features in a schema's metadata by column; {} if absent or damaged."""
     try:
         return dict(json.loads((schema.metadata or {})[_KEY])["info"]["features"])
     except (KeyError, TypeError, ValueError, RecursionError):
@@ -99,7 +99,7 @@ def _metadata(features: dict[str, Any]) -> Metadata:
 
 
 def _fitted(feature: Any, kind: pa.DataType) -> Any:
-    """Rewrite a feature to match the type `kind`, since `datasets` ignores one that does not."""
+    """Return a `datasets` feature adjusted to the Arrow type `kind`, or it would be ignored."""
     if not isinstance(feature, dict):
         return feature
     form = feature.get("_type")

@@ -40,7 +40,10 @@ _FIRST_BYTES = re.compile(
 
 
 def split_name(name: str) -> tuple[str, str | None, str | None]:
-    """Return the stem, kind and codec of a name such as `web.jsonl.gz`; None for one it lacks."""
+    """Return the stem, kind and codec of a name such as `web.jsonl.gz`; None for one it lacks.
+
+    A compressed Parquet or Arrow file has no kind. The stem loses an unknown suffix too.
+    """
     stem, suffix = _split_suffix(name)
     if codec := _CODECS.get(suffix):
         stem, suffix = _split_suffix(stem)
@@ -101,12 +104,15 @@ def is_binary(head: bytes) -> bool:
 
 
 def form_of(head: bytes) -> str | None:
-    """Return the suffix, such as `gz`, of the binary format that `head` begins, or None."""
+    """Return the suffix, such as `gz`, of the binary format with these first bytes, or None."""
     return match.lastgroup if (match := _FIRST_BYTES.match(head)) else None
 
 
 def misnamed(head: bytes, kind: str, codec: str | None) -> str | None:
-    """Return a cause and remedy if a file's first bytes belie its kind or codec, or else None."""
+    """Return a cause and remedy if `head`, a file's first bytes, shows another binary format.
+
+    Return None if it fits the `kind` and `codec` that were expected, or shows no known format.
+    """
     if not (form := form_of(head)):
         return None
     if _CODECS.get(form, form) == (codec or kind):

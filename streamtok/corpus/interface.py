@@ -90,7 +90,7 @@ class Problem(NamedTuple):
 
 
 def packed_problems(problems: Iterable[Problem] = ()) -> PackedList[Problem]:
-    """Return a list in which millions of problems take little memory."""
+    """Return these problems as a list that compresses all but the first, to save memory."""
     return PackedList(Problem._make, problems)
 
 

@@ -19,7 +19,10 @@ _LONG_SEARCH_BYTES = 1 << 30
 
 
 def check_named_columns(sources: Sequence[tuple[InputFile, Layout]], selection: Selection) -> None:
-    """Raise `InputError` for a column to keep, drop or test that no input has."""
+    """Raise `InputError` if no input has some column that `keep`, `drop` or a step names.
+
+    JSON files are searched for it, to their end if need be.
+    """
     if not sources:
         return
     tables = [layout for _, layout in sources if layout.present is not None]
@@ -63,9 +66,10 @@ class _JsonSearch:
         self._size = 0
 
     def read(self, file: InputFile, layout: Layout, most_blocks: float) -> bool:
-        """Search up to `most_blocks` blocks of a file, and return whether it was read to its end.
+        """Search up to `most_blocks` blocks of a file; return False if it stopped before the end.
 
-        Names that are found leave `missing`. A damaged file counts as ended, and is noted.
+        Names that are found leave `missing`. A damaged file counts as ended, and is noted. It also
+        stops once no name is missing.
         """
         from .formats.jsonl import search_fields
 

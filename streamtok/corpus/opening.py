@@ -70,7 +70,10 @@ def announce(source: Any, ranges: Iterable[tuple[int, int]]) -> None:
 
 
 def check_unchanged(file: InputFile) -> None:
-    """Raise `ChangedError` if a file is gone, or its size or version is not the listed one."""
+    """Raise `ChangedError` if a file is gone, or its size or version is not the listed one.
+
+    A `Dataset` is not checked.
+    """
     if file.dataset is not None:
         return
     listed = Identity(file.size, file.version)
@@ -124,7 +127,10 @@ def _is_damage(error: Exception) -> bool:
 
 
 def _damage(file: InputFile, error: Exception) -> str:
-    """Return the cause and remedy for a file whose content raised `error`."""
+    """Return the cause and remedy for a file whose content raised `error`.
+
+    It reads the first bytes of a Parquet or Arrow file, to see whether it is misnamed.
+    """
     if file.kind in TABLES and file.size:
         tree, path = tree_of(file.url)
         if fault := misnamed(tree.read(path, 0, min(file.size, HEAD_BYTES)), file.kind, None):

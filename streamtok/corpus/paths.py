@@ -41,14 +41,14 @@ class ColumnIndex:
         return path
 
     def find_all(self, name: str) -> list[str]:
-        """Return the match that `find` gives, or else all that differ only in letter case."""
+        """Return in a list the match that `find` gives, or else all that match in another case."""
         if (found := self.find(name)) is not None:
             return [found]
         return [path for path in _paths(self._schema) if folded(path) == name.casefold()]
 
 
 def _paths(columns: Iterable[pa.Field], above: str = "") -> Iterator[str]:
-    """Yield the name of each column, and the path of each member of a struct."""
+    """Yield the name of each column and the path of each struct member, with `above` in front."""
     for column in columns:
         yield above + column.name
         if pa.types.is_struct(column.type):

@@ -35,7 +35,8 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
 def unify(schemas: Mapping[str, pa.Schema]) -> pa.Schema:
     """Merge the inputs' schemas, keyed by URL, into one that has all their columns.
 
-    Types are widened where needed. Raises `InputError` if those of a column disagree.
+    Types are widened where needed, and a column that is only ever null becomes a string. Raises
+    `InputError` if a column has types that cannot be widened to one.
     """
     seen: dict[str, tuple[pa.Field, str]] = {}
     last = pa.schema([])
@@ -64,7 +65,10 @@ def unify(schemas: Mapping[str, pa.Schema]) -> pa.Schema:
 
 
 def conform(table: pa.Table, schema: pa.Schema) -> list[pa.Array | pa.ChunkedArray]:
-    """Return a table's columns in the order and types of `schema`, with nulls for missing ones."""
+    """Return a table's columns in the order and types of `schema`, with nulls for missing ones.
+
+    If the table has a `STORED` twin of a column, the twin's values are taken.
+    """
     present = dict(zip(table.schema.names, table.columns, strict=True))
     columns = []
     for name, kind in zip(schema.names, schema.types, strict=True):

@@ -84,8 +84,9 @@ def survey_corpus(
 ) -> Corpus:
     """Scan the files, and return each one's layout with the schema that they share.
 
-    Raises `InputError` if they cannot share a schema, or if one cannot be read and `on_error` is
-    not `skip`.
+    Raises `InputError` if they cannot share a schema, or if an option names a column or a kind of
+    file that none has. A file that cannot be read does so too, unless `on_error` is `skip` and some
+    other can be.
     """
     skip = selection.read.on_error == "skip"
     _check_kind_options(files, selection)
@@ -116,7 +117,7 @@ def survey_corpus(
 def _separated(
     results: Iterable[SurveyedFile | Problem], skip: bool
 ) -> tuple[list[SurveyedFile], list[Problem]]:
-    """Return the readable inputs among the results of surveys, and then the bad files.
+    """Sort the results of surveys into two lists, and return them: readable files, and bad ones.
 
     Without `skip` it stops once the job is sure to fail, since a bad file can be slow to read.
     """

@@ -19,7 +19,10 @@ _ESCAPES = {"n": "\n", "t": "\t", "\\": "\\"}
 
 
 def unescaped(text: str) -> str:
-    """Replace the escapes for a line end, tab and backslash, which are hard to type in a shell."""
+    """Return the text with a line end, a tab or a backslash for each backslash escape of one.
+
+    Those characters are hard to type in a shell.
+    """
     return re.sub(r"\\([nt\\])", lambda escape: _ESCAPES[escape[1]], text)
 
 

@@ -74,7 +74,10 @@ def _load(text: str) -> Any:
 
 
 def _configs(entries: Any) -> list[DatasetConfig]:
-    """Return the configs in the value of a card's `configs` key. A malformed value raises."""
+    """Return the configs that a card's `configs` value defines, skipping entries that are names.
+
+    A malformed value raises one of the errors that `read_configs` catches.
+    """
     if not isinstance(entries, list | str):
         raise ValueError("`configs` is no list")
     configs, count = [], 0

@@ -84,9 +84,9 @@ def _below(urls: list[str], prefix: str) -> Iterator[str]:
 
 
 def _files_of_configs(card: _Card, folder: str, urls: list[str]) -> dict[str, Stated]:
-    """Match a card's patterns against the sorted `urls`, and return each config's files.
+    """Return, by config name, the `urls` that each config of a card matches, with their splits.
 
-    The result is keyed by config name, and leaves out configs without files.
+    `folder` holds the card, and `urls` are sorted. Configs without files are left out.
     """
     present: dict[str, Stated] = {}
     start = len(folder) + 1
@@ -101,9 +101,11 @@ def _files_of_configs(card: _Card, folder: str, urls: list[str]) -> dict[str, St
 
 
 def _chosen(card: _Card, present: dict[str, Stated], asked: str | None) -> list[str]:
-    """Return the names of a card's configs to read: the one `asked`, the default, or all.
+    """Return the names of a card's configs to read, among those with files, which are `present`.
 
-    Raises `InputError` if several have files and none is the default.
+    That is the one `asked`, if the card defines it. Otherwise it is all of them if `all` is asked
+    or the card lies above the inputs, and else the only or the default one, with a warning of files
+    left out. Raises `InputError` if the asked one has no files, or if there is no single default.
     """
     if asked and any(config.name == asked for config in card.configs):
         if asked not in present:
@@ -168,7 +170,10 @@ def _narrow(
 def _cards(
     listings: list[Listing], asked: str | None, exclusions: Exclusions, remote: bool
 ) -> dict[str, _Card]:
-    """Read the dataset cards in and above the inputs. Return those with configs, by folder."""
+    """Read the dataset cards in and above the inputs. Return those with configs, by folder.
+
+    `asked` is the `--config` option, which widens the search above a remote input.
+    """
 
     def read(file: Listed) -> _Card:
         """Read the configs of a dataset card that is among the inputs' files."""
@@ -189,9 +194,11 @@ def _cards(
 
 
 def _folders_above(listing: Listing, asked: str | None) -> list[str]:
-    """Return the folders above an input in which to look for its dataset card.
+    """Return the folders above an input in which to look for its dataset card, nearest first.
 
-    In a remote store each costs a request, so only the likely ones are returned.
+    There are none on the web or in an archive, and on the Hub only the repository's root. In other
+    remote stores each costs a request, so unless a config is `asked` for, only a pattern's root is
+    returned.
     """
     folders = lineage(listing.root)[2 if is_remote(listing.root) else 1 :][::-1]
     if is_web(listing.root) or "::" in listing.root:

@@ -40,7 +40,11 @@ def was_hidden(entry: Entry, as_txt: bool) -> bool:
 
 
 def read_earlier(listing: Listing, has_format: bool, as_txt: bool) -> Found:
-    """Return the files of an input that releases before 0.2 took for data."""
+    """Return the files of an input that releases before 0.2 took for data.
+
+    `has_format` says that `input_format` was given, and `as_txt` that it is plain text. No file is
+    opened.
+    """
     files = [file for file in listing.files if not file.aside]
     if listing.how != "named":
         files = [file for file in files if as_txt or not _DESCRIPTION.fullmatch(file.name)]

@@ -105,10 +105,11 @@ def find_files(
     shards_in: ShardsIn,
     whole_files: bool = False,
 ) -> Inputs:
-    """Return the data files of paths, patterns, URLs or a `Dataset`, or refuse if it is unclear.
+    """Return the data files that `inputs` stands for: paths, patterns, URLs or a `Dataset`.
 
     Folders and patterns leave out the URLs for which `ignore` is true, and the shards of earlier
-    jobs, which `shards_in` names.
+    jobs, which `shards_in` names. With `whole_files`, an input may be a source tree. Raises
+    `InputError` if there is no file, or if it is unclear which ones are data.
     """
     if is_dataset(inputs):
         return Inputs([_dataset_file(inputs, options)])
@@ -256,7 +257,7 @@ def _without_excluded(listings: list[Listing], exclusions: Exclusions) -> list[L
 
 
 def _joined(listings: list[Listing]) -> list[Listing]:
-    """Merge the listings of files that were named singly into one listing for each folder."""
+    """Return the listings, with those of singly named files merged into one for each folder."""
     joined, by_root = [], dict[str, Listing]()
     for each in listings:
         if each.how != "named" or by_root.setdefault(each.root, each) is each:
@@ -286,10 +287,11 @@ def _sort_out(
 
 
 def _check_not_empty(found: list[Found], has_format: bool, excludes: bool) -> None:
-    """Raise `InputError` if an input has no file to read.
+    """Raise `InputError` if an input has neither data nor doubted files.
 
-    One such as a README is let through if other inputs have data, since a shell's `*` may have
-    named it.
+    If other inputs have some, a file such as a README is let through, since a shell's `*` may have
+    named it. So is a folder that has other files, or any folder if `excludes` says that `--exclude`
+    was given. `has_format` only chooses the hint.
     """
     has_data = any(each.data or each.doubts for each in found)
     for each in found:
@@ -306,7 +308,11 @@ def _choose(
     whole_files: bool,
     remote: bool,
 ) -> None:
-    """Keep in `found` only the chosen config and split, or raise `InputError` if unclear."""
+    """Keep in `found` only the files of the config and split that `options` choose.
+
+    Raises `InputError` if one must be chosen or does not exist, if a doubted file remains, or if an
+    `--exclude` name has matched nothing.
+    """
     split, strict = options.split, not options.earlier_rules
     uses_cards = options.config or (strict and split != ALL and (split or not whole_files))
     stated = apply_cards(found, options.config, exclusions, remote) if uses_cards else {}
@@ -324,7 +330,7 @@ def _choose(
 def _input_file(file: Listed, given: str | None, given_codec: str | None) -> InputFile:
     """Convert a listed file to an `InputFile`, or raise `InputError` if its size is unknown.
 
-    A given kind or codec overrides its name's.
+    The kind `given` and `given_codec`, as from `input_format`, override those of its name.
     """
     url, label, _, _, kind, codec, entry, _, _ = file
     if entry.size is None:

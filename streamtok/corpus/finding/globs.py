@@ -33,7 +33,10 @@ class Glob:
         return last in before and _fits(name, self._parts[last])
 
     def _after(self, folder: str | None) -> set[int]:
-        """Return the indices of the pattern's parts that may match the name after `folder`."""
+        """Return the indices of the pattern's parts that may match the next name below `folder`.
+
+        None stands for the start of a path, before any folder.
+        """
         parts, positions = self._parts, self._skipping_stars({0})
         for name in () if folder is None else folder.split("/"):
             fitting = (at for at in positions if at < len(parts) and _fits(name, parts[at]))
@@ -41,7 +44,10 @@ class Glob:
         return positions
 
     def _skipping_stars(self, positions: set[int]) -> set[int]:
-        """Add to `positions` the part after each `**` among them, since `**` may match nothing."""
+        """Add to a set of part indices the one after each `**` among them, and return the set.
+
+        That is because `**` may match no folder at all.
+        """
         for at, part in enumerate(self._parts):
             if part == "**" and at in positions:
                 positions.add(at + 1)

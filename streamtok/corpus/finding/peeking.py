@@ -25,7 +25,7 @@ _HTML = re.compile(rb"\s*<(!doctype html|html|head|pre)", re.IGNORECASE)
 
 
 def stored_head(url: str, size: int | None, most: int = _PEEK_BYTES) -> bytes:
-    """Return up to `most` of a file's first bytes, without decompressing them.
+    """Return up to `most` of the first bytes of a file of `size` bytes, without decompressing.
 
     A file of size 0 is not opened, since it may be a pipe or a broken link.
     """
@@ -46,10 +46,11 @@ def decoded_head(file: InputFile) -> bytes | None:
 
 
 def check_contents(files: list[InputFile], codec_is_unsure: bool, remote: bool) -> list[InputFile]:
-    """Check the first bytes of doubtful files, and return the files with codecs corrected.
+    """Return the files with their codecs corrected, or raise `InputError` for a Git LFS pointer.
 
-    Git LFS pointers are refused. If `codec_is_unsure`, a file whose name shows a compression but
-    whose bytes do not is read as it is.
+    If `codec_is_unsure`, a file whose name shows a compression but whose first bytes do not loses
+    its codec. Only such names, and files of a pointer's size, are opened: concurrently, if
+    `remote`.
     """
 
     def check(file: InputFile) -> InputFile:
@@ -71,7 +72,10 @@ def check_contents(files: list[InputFile], codec_is_unsure: bool, remote: bool) 
 
 
 def refuse_index_page(file: Listed) -> None:
-    """Refuse a web folder that was named without its slash, and so gives its page of links."""
+    """Raise `InputError` if a web URL gives HTML, but has no suffix of data or of HTML.
+
+    It is likely to be a folder that was named without its slash, and so gives its page of links.
+    """
     may_be_folder = not (file.kind or file.codec or file.suffix.startswith("htm"))
     if may_be_folder and is_web(file.url) and _HTML.match(stored_head(file.url, file.entry.size)):
         raise InputError(

@@ -34,7 +34,10 @@ def refuse_doubts(found: list[Found]) -> None:
 
 
 def _sentences(why: Why, files: list[Listed], has_data: bool) -> str:
-    """Return the message for files that are doubted for one reason, with the remedies."""
+    """Return the message for files that are doubted for one reason, with the remedies.
+
+    It suggests `--exclude` only if `has_data`: if other files would be left to read.
+    """
     names = listed_files(file.url for file in files)
     subject = names if len(files) == 1 else f"each of {names}"
     if why is Why.UNKNOWN_KIND:

@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 def without_links(files: list[Listed]) -> list[Listed]:
-    """Deduplicate local files that are symbolic or hard links to one file, with a warning.
+    """Return the files with one name for each local file that links lead to, warning of repeats.
 
     The file's real path is kept if it is among them, or else the first.
     """
@@ -68,7 +68,7 @@ def _identity(file: Listed) -> tuple[int, int] | str:
 
 
 def refuse_copies(files: list[InputFile], found: list[Found]) -> None:
-    """Refuse two files that may be one data set, such as a.jsonl and a.jsonl.gz or a.parquet.
+    """Raise `InputError` for two files that may be one data set, such as a.jsonl and a.parquet.
 
     Both are read if the user singled one out, unless they decompress to the same first bytes.
     """
@@ -111,7 +111,7 @@ def _without_form(file: InputFile) -> str:
 
 
 def _groups(files: list[T], keys: list[Hashable]) -> Iterable[list[T]]:
-    """Return the groups of two or more files that have the same key."""
+    """Return the groups of two or more files that have the same key. `keys` has one for each."""
     if len(set(keys)) == len(keys):
         return []
     counts = Counter(keys)

@@ -25,7 +25,8 @@ def source_trees(listings: list[Listing], whole_files: bool, as_txt: bool) -> li
     """Return for each input whether it is a source tree, in which every file is a document.
 
     READMEs and JSON files are then text too. The inputs are judged together, since a shell expands
-    `repo/*` into many.
+    `repo/*` into many. None is a tree unless `whole_files` is set, or `as_txt`, which says that
+    `input_format` is plain text. Raises `InputError` if it is unclear.
     """
     if as_txt:
         files = (file for listing in listings for file in listing.files)
@@ -41,7 +42,10 @@ def source_trees(listings: list[Listing], whole_files: bool, as_txt: bool) -> li
 
 
 def _is_source(file: Listed) -> bool:
-    """Whether a file suggests a source tree: it is visible, and neither data nor metadata."""
+    """Whether a file suggests a source tree: it is visible, of no known kind, and no metadata.
+
+    Empty files and pictures do not count.
+    """
     if file.kind or file.aside or is_inert(file):
         return False
     return not (is_description(file.name) or is_never_data(file.name))
@@ -50,8 +54,9 @@ def _is_source(file: Listed) -> bool:
 def _is_tree(listing: Listing, sources: list[Listed]) -> bool:
     """Whether an input is a source tree and not a dataset. Raises `InputError` if it is unclear.
 
-    A tree has more `sources` than files of rows, which are then its test data. An input that has
-    sources, but not more, is refused.
+    It is a tree if it has no dataset file, such as Parquet or JSON Lines, or fewer of them than
+    `sources`, its files that pass `_is_source`: they are then its test data. Otherwise it is a
+    dataset if it has no sources, and unclear if it has some.
     """
     datasets = [file.url for file in listing.files if file.kind and holds_rows(file.name)]
     if len(datasets) < max(len(sources), 1):

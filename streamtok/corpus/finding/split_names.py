@@ -62,7 +62,7 @@ def memberships(inputs: Sequence[Paths]) -> list[list[Membership]]:
 
 
 def _shape(paths: str) -> str:
-    """Return paths in lower case, with splits' partition keys removed and 0 for every digit.
+    """Return NUL-joined paths in lower case, with `test` for `split=test` and 0 for every digit.
 
     The many shards of a corpus have few distinct shapes, and each is judged once.
     """
@@ -183,7 +183,10 @@ class _SplitInference:
         return frozenset(SPLIT_OF[word[1]] for word in self._words[path])
 
     def _around(self, path: str) -> tuple[str, str]:
-        """Return the parts of a path before and after the first split word in its last name."""
+        """Return the parts of a path before and after the first split word in its last name.
+
+        In the part after it, each run of digits becomes a single 0.
+        """
         word = self._words[path][0]
         start = len(path) - len(word.string)
         return path[: start + word.start()], re.sub("0+", "0", path[start + word.end() :])
@@ -194,7 +197,7 @@ class _SplitInference:
         return len(self._splits(path)) == 1 and is_filler(rest)
 
     def _has_twin(self, path: str) -> bool:
-        """Whether another path is the same but for its split word, or without that word."""
+        """Whether another path differs from this one only in having another split word, or none."""
         before, after = self._around(path)
         if len(self._splits_by_pattern[before, after]) > 1:
             return True
@@ -228,7 +231,7 @@ def _either(one: Membership, other: Membership) -> Membership:
 
 
 def _with_shard_names(paths: Paths, shapes: list[str], found: list[Membership]) -> list[Membership]:
-    """Return each file's splits as in `found`, but NAME for a file NAME-00000-of-00004.
+    """Return the splits `found` for each file, changed to NAME for a file NAME-00000-of-00004.
 
     Names such as `part-00000-of-00009` are common, so NAME counts only beside one that is a split's
     word, or where a folder `data` has several. `shapes` are the paths with digits replaced by 0.
@@ -266,7 +269,7 @@ def _with_shard_names(paths: Paths, shapes: list[str], found: list[Membership]) 
 def _with_partition_names(
     inputs: Sequence[Paths], found: list[list[Membership]]
 ) -> list[list[Membership]]:
-    """Return each file's splits as in `found`, but NAME for a file below `split=NAME`.
+    """Return the splits `found` for each input's files, with NAME for one below `split=NAME`.
 
     It does so for files that are in no split yet, and only if some other file is in one.
     """
@@ -274,7 +277,7 @@ def _with_partition_names(
         return found
 
     def named(path: str, place: Membership) -> Membership:
-        """Return the split of a file's partition, or else `place`."""
+        """Return `place` if it has a split, or else the NAME of any `split=NAME` in the path."""
         partition = None if place.splits else _PARTITION.search(path)
         return Membership(frozenset([partition[1]])) if partition else place
 

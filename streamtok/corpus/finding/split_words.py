@@ -85,7 +85,7 @@ def may_name_splits(text: str) -> bool:
 
 
 def is_filler(text: str) -> bool:
-    """Whether a text has only digits, separators and words such as `data` or `jsonl`."""
+    """Whether a text has only digits, separators and words such as `data`, or of 1 or 2 letters."""
     return all(map(_FILLER.fullmatch, re.split(f"{_EDGE}+", text)))
 
 

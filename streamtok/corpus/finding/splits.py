@@ -48,7 +48,9 @@ def check_no_held_out(found: list[Found], stated: Stated, whole_files: bool) -> 
 def keep_split(found: list[Found], stated: Stated, asked: str) -> None:
     """Drop from `found` the files of all splits but the `asked` one.
 
-    Raises `InputError` if none is left, or if it is unclear which files are training data.
+    Raises `InputError` if none is left, or if it is unclear which files are training data. `stated`
+    has the splits that dataset cards give the files. If no file is in a split of that name, those
+    with the name as a word in their path are kept.
     """
     files = [[*each.data, *(file for file, _ in each.doubts)] for each in found]
     places = _memberships(found, files, stated)
@@ -126,7 +128,7 @@ def _keep_train(
 
 
 def _keep(found: Found, kept: list[bool]) -> None:
-    """Keep in `found` the files whose flag in `kept` is true: data files first, then doubts."""
+    """Filter `found` in place by `kept`, a flag for each data file and then each doubt."""
     count = len(found.data)
     found.data = [file for file, keeps in zip(found.data, kept[:count], strict=True) if keeps]
     found.doubts = [each for each, keeps in zip(found.doubts, kept[count:], strict=True) if keeps]

@@ -98,7 +98,7 @@ def is_description(name: str) -> bool:
 
 
 def is_inert(file: Listed) -> bool:
-    """Tell whether a file of no known kind holds no documents: it is empty, or a picture."""
+    """Whether a file is empty and no link, or is a picture, and so holds no documents."""
     is_empty = file.entry.size == 0 and not file.entry.is_link
     return is_empty or file.suffix in PICTURES or file.suffix == "svg"
 
@@ -184,9 +184,10 @@ def _warn_of_named_notes(files: list[Listed]) -> None:
 
 
 def _like_the_data(unlikely: list[Listed], suffixes: set[str]) -> Iterable[Doubt]:
-    """Yield doubts for hidden files and descriptions that could be data, as notice.txt can.
+    """Yield a doubt for each `unlikely` file, hidden or a description, that could still be data.
 
-    `suffixes` are those of the input's data files.
+    That takes a known kind, and mostly one of the `suffixes` of the input's data files, as
+    notice.txt has beside other .txt files.
     """
     for file in unlikely:
         if file.aside != "hidden":
@@ -197,10 +198,11 @@ def _like_the_data(unlikely: list[Listed], suffixes: set[str]) -> Iterable[Doubt
 
 
 def _notes(files: list[Listed], suffixes: list[str], has_format: bool) -> set[str]:
-    """Return the URLs of the files that may be notes about the others.
+    """Return the URLs of those of an input's data `files` that may be notes about the others.
 
     Any text passes for plain text, so .txt files must be a fair part of the input, or in a series.
     JSON and CSV must have the text column, which their reader checks, so only their name counts.
+    `suffixes` has each file's suffix. With `has_format`, only names such as notes.txt count.
     """
     texts = [file for file in files if file.suffix == "txt" and file.entry.size]
     notes = [file for file in texts if file.name.lower() in _NOTE_NAMES]

@@ -91,7 +91,11 @@ def is_web(url: str) -> bool:
 
 
 def list_input(name: str, search: Search) -> Listing:
-    """List the files of one input by URL, or raise `InputError` if a plain path does not exist."""
+    """List the files that the path, pattern or URL `name` stands for, sorted by URL.
+
+    `search` says what to leave out of folders. Raises `InputError` if a name without wildcards does
+    not exist.
+    """
     tree, path = tree_of(name)
     entry = _named(tree, path)
     if entry and not entry.is_folder:
@@ -114,7 +118,8 @@ def list_input(name: str, search: Search) -> Listing:
 def without_by_products(listing: Listing, shards_in: ShardsIn) -> Listing:
     """Return a pattern's listing without files in tools' folders and earlier jobs' shards.
 
-    If that would leave nothing, the listing is returned whole.
+    If that would leave nothing, the listing is returned whole, as is that of a folder, a named file
+    or a pattern on the web.
     """
     if listing.how != "pattern" or is_web(listing.root):
         return listing
@@ -143,7 +148,10 @@ def _walk(tree: Tree, root: str, found: list[Entry], search: Search) -> list[Lis
     def add(
         above: _PendingFolder, entries: dict[str, Entry], aside: Aside
     ) -> Iterator[_PendingFolder]:
-        """Add the files among some entries of one folder, and yield the subfolders."""
+        """Add to `files` those among the `entries` of the folder `above`; yield its subfolders.
+
+        Each is marked with `aside`. A link back to a folder above is not followed.
+        """
         real_parent = real_folder(above.path)
         is_linked = real_parent != above.path and not tree.remote
         for name, entry in entries.items():
@@ -184,8 +192,9 @@ def _walk(tree: Tree, root: str, found: list[Entry], search: Search) -> list[Lis
 def _named(tree: Tree, path: str) -> Entry | None:
     """Return the entry at a path that the user gave, or None if there is none.
 
-    Permission to read below `data/` may not cover asking about `data` itself, or about `data*`, so
-    a refusal is not final.
+    Permission to read below `data/` may not cover asking about `data` itself, or about `data*`. So
+    if the store refuses, a pattern gives None, and a path that can be listed gives a folder's
+    entry.
     """
     try:
         return tree.entry(path)

@@ -100,7 +100,7 @@ def _to_the_end(stream: pa.RecordBatchReader, source: Any) -> Iterator[pa.Record
 
 
 def _check_positions(batch: pa.RecordBatch) -> None:
-    """Raise Arrow's error if a batch has invalid buffers or offsets, which its reader trusts.
+    """Raise `ArrowInvalid` if a batch has invalid buffers or offsets, which Arrow's reader trusts.
 
     Text is checked as bytes, so that invalid UTF-8 is refused later, with its row.
     """

@@ -40,7 +40,7 @@ class _Head:
         self._starts = [0]
 
     def line(self, number: int) -> str:
-        """Return a line, counted from 0. It is empty past the stream, or past 16 MiB of it."""
+        """Return line `number`, from 0, with its ending, or "" past the stream or about 16 MiB."""
         while len(self._starts) <= number + 1:
             if end := _LINE_END.search(self._data, self._starts[-1]):
                 self._starts.append(end.end())
@@ -61,7 +61,10 @@ class _Head:
         return (record for record in records if not record.is_blank or record.cells == [""])
 
     def header(self, names: list[str], dialect: Dialect, lines: int) -> Header:
-        """Return the `Header` for rows after `lines` lines, or raise `BadFileError` past 16 MiB."""
+        """Return the `Header` of a file whose rows begin after this many `lines`.
+
+        Raises `BadFileError` if that is past 16 MiB.
+        """
         self.line(max(0, lines - 1))
         if self._starts[lines] >= LONG_DOCUMENT - len(codecs.BOM_UTF8):
             raise BadFileError("its header does not end within 16 MiB: use --column-names")
@@ -120,7 +123,7 @@ def read_header(stream: Stream, file: InputFile, selection: Selection) -> Header
 
 
 def _dialect(line: str, dialects: list[Dialect], wanted: str) -> Dialect:
-    """Choose the dialect of a header line: one that shows column `wanted`, else the widest."""
+    """Return the dialect that splits a header line best: to show column `wanted`, then the most."""
 
     def merit(dialect: Dialect) -> tuple[bool, int]:
         """Score a dialect by whether it shows the wanted column, and then by its columns."""
@@ -133,9 +136,10 @@ def _dialect(line: str, dialects: list[Dialect], wanted: str) -> Dialect:
 
 
 def _given(head: _Head, first: int, dialects: list[Dialect], names: list[str]) -> Header:
-    """Return the `Header` of a file whose column names the user gave.
+    """Return the `Header` of a file whose column `names` the user gave, from line `first` on.
 
-    The separator is the one under which most of the first rows have a value for each name.
+    The dialect is the one under which most of the first rows have a value for each name. A first
+    row that repeats the names is skipped.
     """
 
     def merit(dialect: Dialect) -> int:
@@ -160,7 +164,7 @@ def _names(header: Record) -> list[str]:
 
 
 def _fits(row: Record, width: int) -> bool:
-    """Tell whether a record could be a row under a header of that many names."""
+    """Whether a record has at least `width` cells, and only blank ones after those."""
     return len(_names(row)) <= width <= len(row.cells)
 
 

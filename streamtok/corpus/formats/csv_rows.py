@@ -113,15 +113,16 @@ class CsvSpec(NamedTuple):
 
 
 def as_name(value: str) -> bytes:
-    """Return a value in the form in which it is compared with the header's names.
+    """Return a value as it is compared with the header's names: as bytes, in lower case.
 
-    A later file's byte order mark comes before its first quote, and makes the quotes text.
+    A later file's byte order mark comes before its first quote, and makes the quotes text. It loses
+    a byte order mark, and the spaces, tabs and quotes around it.
     """
     return value.removeprefix("\ufeff").strip(' \t"').encode(errors="surrogateescape").lower()
 
 
 def quote_fault(fault: int, line: int, last_line: int, dialect: Dialect) -> str:
-    """Return the cause and remedy for a row whose quotes cannot be parsed."""
+    """Return the cause and remedy for a row, from `line` to `last_line`, with unpaired quotes."""
     cause = f"{dialect.separator!r} expected after '\"'"
     if fault != Fault.AFTER_QUOTE:
         cause = "unexpected end of data"
@@ -233,7 +234,10 @@ def _read_in_python(stream: Stream, table: CsvSpec) -> Iterator[CsvRows]:
 
 
 def _rows(records: list[tuple[Record, list[int]]], size: int, table: CsvSpec) -> CsvRows:
-    """Build a block from records, each paired with the later lines that a stray quote took in."""
+    """Build a block from records, each paired with the later lines that a stray quote took in.
+
+    Bad and blank rows are listed as left out. `size` is stored as the block's size.
+    """
     rows: list[list[bytes]] = []
     lines: list[int] = []
     left_out: list[LeftOutRow] = []
@@ -263,7 +267,10 @@ def _rows(records: list[tuple[Record, list[int]]], size: int, table: CsvSpec) ->
 
 
 def _fault_of(record: Record, taken: list[int], table: CsvSpec) -> int:
-    """Return the `Fault` for which a record is left out, or NONE. Encoding is not checked here."""
+    """Return the `Fault` for which a record is left out, or NONE. Encoding is not checked here.
+
+    `taken` has the numbers of the later lines that a stray quote pulled into it.
+    """
     cells = record.cells
     if record.fault == Fault.TOO_LONG or sum(map(len, cells)) > DOCUMENT_LIMIT:
         return Fault.TOO_LONG
@@ -281,7 +288,10 @@ def _fault_of(record: Record, taken: list[int], table: CsvSpec) -> int:
 
 
 def _header_fault(cells: list[str], table: CsvSpec) -> int:
-    """Return the `Fault` of a row whose values are the header's names, and otherwise NONE."""
+    """Return HEADER, REORDERED or LONE_NAME for a row that repeats the header's names, or NONE.
+
+    If the user gave the names, only an exact repeat of two or more counts.
+    """
     if as_name(cells[0]) not in table.names:
         return Fault.NONE
     values = [*map(as_name, cells[: table.width])]

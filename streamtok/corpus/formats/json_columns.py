@@ -44,7 +44,7 @@ class Parsed(NamedTuple):
 
 
 class JsonColumns:
-    """Reads fields of JSON objects into columns, and `with_rest` all others into `metadata`.
+    """Parses JSON objects into a column for each field and, `with_rest`, `metadata` for the rest.
 
     It never changes, so threads share it. `unit` is what messages call a record.
     """
@@ -166,7 +166,7 @@ def _check_syntax(data: Padded, start: int, stop: int, unit: str) -> None:
 
 
 def _takes(field: JsonField) -> tuple[str, bool]:
-    """Return the name of the kernel's mode for parsing a field, and whether the field is a list.
+    """Return the name of the kernel's mode for parsing a field, and whether it parses a list.
 
     For a type that the kernel lacks, the mode accepts only nulls, and leaves other rows to Python.
     """
@@ -180,7 +180,7 @@ def _takes(field: JsonField) -> tuple[str, bool]:
 
 
 def _request(field: JsonField) -> tuple[list[list[str]], _native.read.Takes, bool]:
-    """Return a field's possible key paths, its mode, and if it is a list, for the kernel."""
+    """Return what the kernel needs of a field: its key paths, its mode, and if it is a list."""
     name = field.name.casefold()
     takes, is_list = _takes(field)
     return [[name], name.split(".")], _native.read.Takes[takes], is_list

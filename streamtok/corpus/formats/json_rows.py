@@ -81,7 +81,10 @@ def _drop(record: dict[str, Any], path: str) -> None:
 
 
 def _member(record: dict[str, Any], path: str) -> tuple[dict[str, Any], str] | None:
-    """Follow a dotted path such as `page.body`. Return the innermost object and key, or None."""
+    """Return the object that holds the last step of a path such as `page.body`, and its key.
+
+    Return None if the path leads nowhere. Each step may be in another letter case.
+    """
     value: Any = record
     found = None
     for step in path.split("."):
@@ -92,7 +95,7 @@ def _member(record: dict[str, Any], path: str) -> tuple[dict[str, Any], str] | N
 
 
 def paths_in(record: dict[str, Any], depth: int = 3) -> Iterator[str]:
-    """Yield the dotted path of each field of a JSON object, nesting up to `depth` levels."""
+    """Yield the dotted path of each innermost field of a JSON object, with at most `depth` dots."""
     for key, value in record.items():
         if isinstance(value, dict) and value and depth:
             yield from (f"{key}.{path}" for path in paths_in(value, depth - 1))
@@ -101,7 +104,11 @@ def paths_in(record: dict[str, Any], depth: int = 3) -> Iterator[str]:
 
 
 def _cell(field: JsonField, key: str, value: Any) -> Any:
-    """Convert the JSON value under `key` to a field's cell, or raise `BadRowError`."""
+    """Return what a field's column stores for the JSON `value`, or raise `BadRowError` if unfit.
+
+    That is JSON for an `example`, empty bytes for a `presence`, None for a null or a dropped field,
+    and else the value, with strings as UTF-8. `key` names it in errors.
+    """
     if field.use == "example":
         return _json_bytes(value)
     if field.use == "presence":
@@ -122,7 +129,10 @@ def _cell(field: JsonField, key: str, value: Any) -> Any:
 
 
 def _text(key: str, value: Any) -> bytes | None:
-    """Return a JSON string as UTF-8, or None for null. Any other value is a `BadRowError`."""
+    """Return the JSON string `value` as UTF-8, or None for null.
+
+    Another type, or half of a surrogate pair, raises a `BadRowError` that names `key`.
+    """
     if not (isinstance(value, str) or value is None):
         raise BadRowError(f"{key!r} is {_shown(value)}: it must be a string or null")
     try:

@@ -56,7 +56,8 @@ def _written(value: Any) -> str:
 def common_type(values: list[Any]) -> pa.DataType:
     """Return the Arrow type that fits all these JSON values, or string if none does.
 
-    Numbers, booleans, and lists of those or of strings keep their type.
+    Numbers, booleans, and lists of those or of strings keep their type. With no value but null, it
+    is the null type.
     """
     lists = [value for value in values if isinstance(value, list)]
     candidates = [pa.null(), *_SCALARS.values()]

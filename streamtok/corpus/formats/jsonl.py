@@ -116,7 +116,10 @@ def _holds_values(start: bytes, goes_on: bool) -> bool:
 
 
 def _sample_fields(selection: Selection, kept: list[str]) -> list[JsonField]:
-    """Return the fields that a survey reads: the presence of each text, and examples of others."""
+    """Return the fields that a survey reads: the sources of text, and the `kept` names.
+
+    Of a text that must be a string it reads only the presence, and of the others an example.
+    """
     texts = selection.strict_texts
     names = dict.fromkeys([*selection.sources, *kept])
     return [JsonField(name, "presence" if name in texts else "example") for name in names]
@@ -127,7 +130,8 @@ def _sample(
 ) -> dict[str, pa.DataType]:
     """Return the kept fields' types, as the first block shows them, and check the source fields.
 
-    Raises `BadFileError` if some source field is in no object of the file's first GiB.
+    Raises `BadFileError` if some source field is in no object of the file's first GiB, or if the
+    first records are all bad. `form` is empty for JSON Lines.
     """
     reader = JsonColumns(_sample_fields(selection, selection.kept_others), False, _unit(form))
     section = whole_section(0, _SAMPLE_BYTES if selection.kept_others else HEAD_BYTES)
@@ -174,7 +178,10 @@ class FieldSearch(NamedTuple):
 def search_fields(
     file: InputFile, form: str, names: list[str]
 ) -> Generator[FieldSearch, None, None]:
-    """Read a JSON file from its start, yielding after each block which `names` are unseen."""
+    """Read a JSON file from its start, yielding after each block which `names` are unseen.
+
+    `form` is that of the file's sections: empty for JSON Lines.
+    """
     section, fields = whole_section(0, _SAMPLE_BYTES), ""
     with open_stream(file) as stream:
         found = (
@@ -207,7 +214,7 @@ def _fields_of(records: Records, spans: Spans, faults: dict[int, str]) -> str:
 
 
 def _unit(form: str) -> str:
-    """Return what messages call one record in a file of this form."""
+    """Return what messages call a record: "line" if `form` is empty (JSON Lines), else "row"."""
     return "row" if form else "line"
 
 

@@ -85,7 +85,7 @@ def _chunks_of(
 
 
 def _is_wide_and_full(parquet: pq.ParquetFile, groups: range, paths: Collection[str]) -> bool:
-    """Whether these are many flat columns, and statistics show no nulls in these row groups."""
+    """Whether `paths` are 32 or more flat columns, with no nulls by these groups' statistics."""
     schema = parquet.schema_arrow
     types = dict(zip(schema.names, schema.types, strict=True))
     if not is_wide([types.get(path, pa.null()) for path in paths]):
@@ -116,7 +116,10 @@ def _sections(sizes: list[int], asked: int | None) -> list[Section]:
 def blocks(
     file: InputFile, section: Section, columns: dict[str, str], selection: Selection
 ) -> Iterator[FileBlock]:
-    """Yield one section's rows in blocks, delaying a huge block until Arrow has freed its pages."""
+    """Yield the rows of one section of a Parquet file in blocks, with only the given columns.
+
+    A block of over 16 MiB is held back until Arrow has freed the pages that it was decoded from.
+    """
     held: list[FileBlock] = []
     try:
         # Arrow keeps two more copies of a long document until it has read past its pages. So that

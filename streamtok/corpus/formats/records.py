@@ -50,12 +50,12 @@ class Records(NamedTuple):
 
 
 def is_long(spans: Spans) -> bool:
-    """Whether the spans are a single record that is too long to be copied."""
+    """Whether the spans are a single record of over 16 MiB, which is too long to be copied."""
     return len(spans) == 1 and int(spans[0, 1] - spans[0, 0]) > LONG_DOCUMENT
 
 
 def runs(spans: Spans) -> list[tuple[int, int]]:
-    """Divide records into (start, stop) runs of indices, so that each long record is alone."""
+    """Divide records into (start, stop) ranges of indices, with each one of over 16 MiB alone."""
     if len(spans) < 2 or spans[-1, 1] <= LONG_DOCUMENT:
         return [(0, len(spans))]
     long = np.flatnonzero(spans[:, 1] - spans[:, 0] > LONG_DOCUMENT)
@@ -73,7 +73,10 @@ def line_sections(file: InputFile, selection: Selection, part_size: int | None) 
 
 
 def read_lines(file: InputFile, section: Section, numbered: bool) -> Iterator[Records]:
-    """Yield blocks of the lines that begin within a section. `numbered` also counts their rows."""
+    """Yield blocks of the lines that begin within a section of a file.
+
+    With `numbered`, each block's `first_row` counts the non-blank lines before it.
+    """
     offset = max(0, section.start - 1)
     with open_stream(file, offset, section.stop) as stream:
         if section.start and section.stop is not None:
@@ -86,7 +89,8 @@ def lines_of(
 ) -> Iterator[Records]:
     """Yield blocks of whole lines from a stream that is at byte `offset`, to the section's end.
 
-    `numbered` also counts their rows. Raises `BadFileError` for a line of over 1 GiB.
+    With `numbered`, each block's `first_row` counts the non-blank lines before it. Raises
+    `BadFileError` for a line of over 1 GiB.
     """
     origin, stop = _LineNumbers(file, offset), section.stop
     lines = rows = 0
@@ -131,6 +135,7 @@ class _LineNumbers:
     """Numbers the lines of a section that begins at byte `offset` of a file, for messages."""
 
     def __init__(self, file: InputFile, offset: int) -> None:
+        """Note where the section begins. The lines before it are counted only when needed."""
         self._file = file
         self._offset = offset
         self._earlier_lines = None if offset else 0
@@ -138,8 +143,8 @@ class _LineNumbers:
     def place(self, lines_before: int, in_block: int) -> str:
         """Return "line N" for a line, counting the file's earlier lines on first use.
 
-        `lines_before` counts the section's lines before the block, and `in_block` those of the
-        block.
+        `lines_before` counts the section's lines before the block, and `in_block` the block's
+        before this one. In a section that begins past 1 GiB, it is "line N from byte OFFSET".
         """
         line = lines_before + in_block + 1
         if self._offset > _COUNTING_LIMIT:

@@ -66,7 +66,7 @@ def rows_ahead(count: int) -> int:
 
 
 def _pieces(take: Take, block_size: int) -> Iterator[tuple[Piece, int]]:
-    """Call `take(count)` until it gives None, and yield its rows in pieces, each with its bytes.
+    """Call `take(count)` until it gives None, and yield its rows in pieces, each with its size.
 
     The count adapts, so that a piece is a small part of `block_size`.
     """
@@ -97,7 +97,7 @@ def _halved(rows: Piece, limit: int) -> Iterator[tuple[Piece, int]]:
 
 
 def _expanded(table: pa.Table, referring: list[int]) -> pa.Table:
-    """Cast the dictionary and view columns at the indices `referring` to plain types.
+    """Return the table with its dictionary and view columns, at indices `referring`, made plain.
 
     A slice of such a column would report the size of all the data that it refers to.
     """
@@ -129,7 +129,11 @@ def _load(
     size: int,
     first_row: int,
 ) -> FileBatch:
-    """Join a block's pieces into a batch. A row over the size limit becomes a problem."""
+    """Join a block's pieces into a batch. A row over the size limit becomes a problem.
+
+    `size` is the pieces' bytes, and `first_row` the number in the file of their first row. Columns
+    get our names, and the computed ones are added.
+    """
     problems = []
     if size <= LONG_DOCUMENT:
         table = pa.concat_tables(_tables(pieces))

@@ -76,6 +76,7 @@ def _read_separated(file: InputFile, section: Section, separator: str) -> Iterat
     between = unescaped(separator).replace("\r\n", "\n").encode(errors="surrogateescape")
 
     def cut(data: Padded, in_array: bool, last: bool) -> Cut:
+        """Find the documents between separators in a block. `in_array` is only for JSON."""
         return cut_separated(data, between, last)
 
     with open_stream(file) as stream:

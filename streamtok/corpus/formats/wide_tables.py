@@ -24,7 +24,7 @@ _OFFSETS = {
 
 
 def is_wide(types: Sequence[pa.DataType]) -> bool:
-    """Whether a table has many columns, all strings or of fixed width, as `WideRows` needs."""
+    """Whether there are 32 or more column types, all strings or of fixed width, for `WideRows`."""
     return len(types) >= _MANY_COLUMNS and all(map(_is_flat, types))
 
 
@@ -46,6 +46,7 @@ class WideRows(NamedTuple):
 
     @property
     def num_rows(self) -> int:
+        """The number of rows in this slice, and not in its whole table."""
         return self.stop - self.start
 
     @property
