@@ -17,14 +17,19 @@ from typing import Any, Protocol
 
 
 class Versioned(Protocol):
-    """What a fingerprint covers of an input."""
+    """An input file, as far as a fingerprint covers it."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The input's name within its job, which tells apart inputs that share a shard."""
+
     @property
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """The input's size in bytes, or in rows for a `Dataset`."""
+
     @property
-    def version(self) -> str: ...
+    def version(self) -> str:
+        """A text that changes when the content does, such as an ETag or a modification time."""
 
 
 def digest(*facts: Any) -> str:
@@ -38,7 +43,11 @@ def identity(
     options: Mapping[str, Any],
     schema: Mapping[str, str],
 ) -> str:
-    """Hash all that shapes a job's shards, apart from its inputs. A folder keeps its first one."""
+    """Return a hash of all that shapes a job's shards, apart from its inputs.
+
+    `semantics` is the version of the rules by which ids are made. A folder keeps the identity that
+    its first run computed.
+    """
     return digest(semantics, tokenizer, options, schema)
 
 
@@ -53,7 +62,10 @@ def fingerprint(identity: str, inputs: Sequence[Versioned]) -> str:
 
 
 def owner(identity: str, fingerprints: Mapping[str, str], amendments: int) -> str:
-    """Hash a job with all its inputs, and with how often a resumed run has changed an option."""
+    """Hash a job's identity, its inputs' fingerprints, and how often a run has amended an option.
+
+    The result is what the folder's owner file holds.
+    """
     return digest(identity, fingerprints, *range(amendments))
 
 

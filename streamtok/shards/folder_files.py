@@ -27,7 +27,11 @@ _SPLITS, _SPLITS_CONTENT = "dataset_dict.json", json.dumps({"splits": SIDES}).en
 
 
 def refuse_foreign_folder_files(folder: Folder, manifest: Manifest) -> None:
-    """Raise `InputError` if the job would have to replace a file that no job wrote."""
+    """Raise `InputError` if a file that no job wrote, such as state.json, has a name we need.
+
+    The names are those of the files that describe the folder in the job's format. A README.md is
+    let through.
+    """
     if names := _wanted(manifest).keys() - {CARD}:
         # Looked for first, since another rank writes the record before the files.
         present = [name for name in sorted(names) if folder.exists(name)]
@@ -40,10 +44,11 @@ def refuse_foreign_folder_files(folder: Folder, manifest: Manifest) -> None:
 
 
 def withdraw_folder_files(folder: Folder, upcoming: Manifest | None = None) -> None:
-    """Remove the files that describe a folder. Call this before any shard changes.
+    """Remove the files that describe a whole folder. Call this before any shard changes.
 
     They stay if `upcoming`, the job that is about to use the folder, is finished and they are its
-    own. A dataset card that the user has edited stays too.
+    own. A dataset card that the user has edited stays too. The table of overlaps is removed unless
+    `upcoming` is finished.
     """
     if not upcoming or upcoming.unfinished():
         folder.remove(OVERLAPS)
@@ -63,7 +68,11 @@ def withdraw_folder_files(folder: Folder, upcoming: Manifest | None = None) -> N
 
 
 def write_folder_files(store: Store, manifest: Manifest) -> None:
-    """Write the files that describe a finished job's folder, if its format has any."""
+    """Write the files that describe a finished job's folder, if its format has any.
+
+    A dataset card of the user's is not replaced. For a side of a holdout, the folder above also
+    gets a dataset_dict.json.
+    """
     if not (wanted := _wanted(manifest)):
         return
     folder = store.folder

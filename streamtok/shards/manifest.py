@@ -128,7 +128,7 @@ class Shard(NamedTuple):
 
     @property
     def all_files(self) -> tuple[ShardFile, ...]:
-        """The files for the user, and any side files of origins and matches."""
+        """The shard's data files, and then any side files of origins and matches."""
         return (*self.files, *filter(None, (self.origins, self.matches)))
 
     @property
@@ -167,7 +167,7 @@ class Manifest:
 
     @property
     def has_exchange(self) -> bool:
-        """Whether the shards for the user come of a shuffle, a join or a mix."""
+        """Whether the job shuffles, joins or mixes, and so makes its final shards from others."""
         return not self.options.keys().isdisjoint(("shuffle", "join", "mix"))
 
     def fingerprints(self) -> dict[str, str]:
@@ -199,7 +199,10 @@ class Manifest:
         return sorted(shards, key=lambda shard: (position[shard.source], shard.part))
 
     def outputs(self) -> list[Shard]:
-        """Return the finished shards that are meant for the user, in order."""
+        """Return the finished shards for the user: an exchange's final ones, or else the encoded.
+
+        They are sorted by source name and part, which need not be the order of the inputs.
+        """
         final = self.has_exchange
         return [shard for shard in self.shards if (shard.source == FINAL) == final]
 
@@ -211,13 +214,13 @@ class Manifest:
         return total
 
     def tokens(self) -> int:
-        """Return the number of tokens that are stored or, in shards without ids, described."""
+        """Return the tokens in the output shards or, if those store no ids, the steps' count."""
         if "input_ids" not in self.schema:
             return self.counts()["tokens"]
         return sum(shard.tokens for shard in self.outputs())
 
     def unfinished_inputs(self) -> list[Input]:
-        """Return the readable inputs that still lack a shard."""
+        """Return the readable inputs of which some shard is not yet finished."""
         whole = complete_sources(self.shards)
         return [each for each in self.inputs if each.skipped is None and each.source not in whole]
 

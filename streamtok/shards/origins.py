@@ -37,7 +37,7 @@ class Origins(NamedTuple):
     lengths: NDArray[np.int64]
 
     def shifted(self, first: int) -> Origins:
-        """Return these entries with `first` added to each known origin."""
+        """Return these entries with `first` added to each origin; unknown where either is."""
         return self._replace(numbers=shift(self.numbers, first))
 
 
@@ -56,7 +56,7 @@ class OriginsWriter:
         file.write(_VERSION)
 
     def write(self, origins: Origins) -> None:
-        """Append a frame of entries. Each number takes as many bytes as the largest needs."""
+        """Append entries as one frame, each column in the fewest bytes that fit its largest."""
         columns = origins.numbers + 1, origins.lengths
         widths = [-(-int(column.max(initial=0)).bit_length() // 8) for column in columns]
         self._file.write(_FRAME.pack(len(origins.numbers), *widths))

@@ -39,7 +39,7 @@ def load_manifest(folder: Folder) -> Manifest:
 
 
 def no_job_in(folder: Folder) -> InputError:
-    """Return the error for a folder that has no manifest."""
+    """Return the `InputError` for a folder with no manifest, naming the sides of a holdout."""
     url = folder.url
     if folder.exists(f"train/{MANIFEST}"):
         return InputError(f"{url} has two sides: name {url}/train or {url}/validation")
@@ -109,7 +109,7 @@ def recorded_files(folder: Folder) -> set[str]:
 
 
 def _parse(content: dict[str, Any], version: int) -> Manifest:
-    """Make a manifest of the parsed JSON of this version."""
+    """Build a `Manifest` from its parsed JSON of this version, upgrading `content` in place."""
     migrations.upgrade(content, version)
     content["inputs"] = [Input(**input) for input in content["inputs"]]
     content["shards"] = [Shard.from_json(shard) for shard in content["shards"]]

@@ -53,6 +53,7 @@ class NewShard(ExitStack):
     """The files of one shard. Leaving `with` drops them, unless `commit` was reached."""
 
     def __init__(self, store: Store, name: str, staged: bool) -> None:
+        """Begin a shard with no files. A `staged` one awaits an exchange, and is not the user's."""
         super().__init__()
         self.name = name
         self._store = store

@@ -19,6 +19,7 @@ class ArrowWriter(Writer):
     """Writes a shard as one Arrow IPC stream, compressed with zstd if that is asked for."""
 
     def __init__(self, open: Opener, schema: pa.Schema, options: WriteOptions) -> None:
+        """Note the schema, and whether to use zstd. No file is opened until the first row."""
         super().__init__(open)
         self._schema = schema
         self._compression = "zstd" if options.compression == "zstd" else None
@@ -30,6 +31,7 @@ class ArrowWriter(Writer):
         self._stream = pa.ipc.new_stream(sink, self._schema, options=settings)
 
     def _append(self, table: pa.Table) -> None:
+        """Write the table's record batches to the stream."""
         self._stream.write_table(table)
 
     def _finish(self) -> None:
@@ -38,7 +40,10 @@ class ArrowWriter(Writer):
 
 
 def _checked_ids(batch: pa.RecordBatch) -> IdRows:
-    """Return a batch's ids, after a check of their offsets, which Arrow trusts."""
+    """Return a batch's `input_ids`, or raise `ArrowInvalid` if their offsets are damaged.
+
+    Arrow's reader trusts the offsets in a file.
+    """
     batch["input_ids"].validate(full=True)
     return IdRows.of(batch["input_ids"])
 
@@ -58,7 +63,7 @@ def _tables(files: ShardFiles, columns: list[str] | None) -> Iterator[pa.Table]:
 
 
 def _stream_of(file: Any, schema: pa.Schema, names: Sequence[str]) -> pa.RecordBatchReader:
-    """Return a reader of the ids and these other columns, at the first batch of a file."""
+    """Rewind an Arrow stream of this `schema`; return a reader of `input_ids` and of `names`."""
     file.seek(0)
     fields = [schema.get_field_index(name) for name in ("input_ids", *names)]
     return pa.ipc.open_stream(

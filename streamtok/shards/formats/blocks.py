@@ -51,7 +51,10 @@ class Borders(NamedTuple):
         return cls(ends[:-1], int(ends[-1]))
 
     def packed_rows(self, full: int) -> Borders:
-        """Return the borders of rows of `full` tokens. Each empty piece ends a row early."""
+        """Return the borders of the rows, of `full` tokens each, that these pieces were packed in.
+
+        An empty piece marks the end of a row that is shorter.
+        """
         ends = [0, *self.starts[self.lengths()[:-1] == 0].tolist(), self.size]
         starts = [np.arange(start, stop, full, dtype=np.int64) for start, stop in pairwise(ends)]
         return Borders(np.concatenate(starts)[1:], self.size)
@@ -130,7 +133,11 @@ class Blocks(NamedTuple):
     def sized(
         cls, sizes: Sequence[tuple[int, int]], load: Callable[[int], RowBlock], memory: int
     ) -> Blocks:
-        """Make the blocks of a shard from the numbers of rows and tokens in each."""
+        """Make a shard's `Blocks` from each one's (rows, tokens), and the function that loads one.
+
+        `memory` is the bytes that the index counts as in a cache, to which a little is added for
+        each block.
+        """
         rows, tokens = ([0, *accumulate(size[at] for size in sizes)] for at in (0, 1))
         return cls(rows, tokens, load, memory + 100 * len(sizes))
 
@@ -158,7 +165,10 @@ class ShardFiles:
         return self._file(suffix).size
 
     def check_once(self, suffix: str) -> None:
-        """Raise `JobError` unless a file matches its checksum, or did when it was last opened."""
+        """Raise `JobError` unless the file with this suffix matches its checksum.
+
+        A file that has matched is added to `checked`, and is not read again.
+        """
         file = self._file(suffix)
         if file not in self.checked and self.folder.checksum(file.name) != file.sha256:
             raise JobError(f"{self.folder.url}/{file.name} does not match its checksum. {VERIFY}")
@@ -195,7 +205,7 @@ class ShardFiles:
         return data
 
     def flat(self, suffix: str, dtype: np.dtype[Any], rows: Borders | None) -> Blocks:
-        """Return a file of bare ids as a single block."""
+        """Return the file of bare ids with this suffix as one block, with row borders `rows`."""
         block = RowBlock(self.array(suffix, dtype), rows, 0)
         memory = 2 * MAP_BYTES if self.folder.local else rows.starts.nbytes if rows else 0
         return Blocks.sized([(self.shard.rows, self.shard.tokens)], lambda number: block, memory)

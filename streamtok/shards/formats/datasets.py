@@ -18,7 +18,7 @@ _NO_ROWS = "no-rows.arrow"
 
 
 def _stores(column: pa.Field) -> bool:
-    """Tell whether `datasets` can load a column. Only a rare type is worth importing it to ask."""
+    """Whether `datasets` can load a column of this type. It is imported only for a rare type."""
     kind = column.type
     while isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
         kind = kind.value_type

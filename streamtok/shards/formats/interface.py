@@ -59,7 +59,7 @@ class WriteOptions:
 
 
 class Written(NamedTuple):
-    """The rows and tokens in a shard, and how many of the rows given to it had no token."""
+    """The rows and tokens in a shard, and how many of the rows given to it were null or empty."""
 
     rows: int = 0
     tokens: int = 0
@@ -78,6 +78,7 @@ class Writer(ABC):
     full_row: int | None = None
 
     def __init__(self, open: Opener) -> None:
+        """Start with no rows. `open` opens the shard's file with a given suffix, when needed."""
         self._open = open
         self._written = Written()
 
@@ -157,11 +158,17 @@ class Format:
         return True
 
     def shows_rows(self, packed: bool) -> bool:
-        """Tell whether the files of a shard, without its side file, tell where each row ends."""
+        """Whether a shard's own files tell where each row ends, given whether it is `packed`.
+
+        Its side file of origins does not count.
+        """
         return self.has_rows and (self.has_packed_rows or not packed)
 
     def check(self, schema: pa.Schema, options: WriteOptions) -> None:
-        """Raise `InputError` unless this format can be written as asked."""
+        """Raise `InputError` for a compression or column type that this format cannot write.
+
+        A format of bare ids also refuses a schema without `input_ids`.
+        """
         if options.compression not in (None, "none", "zstd"):
             raise InputError(f"unknown compression {options.compression!r}: choose zstd or none")
         for column in schema:

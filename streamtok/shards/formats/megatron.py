@@ -40,7 +40,10 @@ def id_type(id_limit: int) -> np.dtype[Any]:
 def write_index(
     file: IO[bytes], dtype: np.dtype[Any], rows: int, lengths: Callable[[], Iterable[NDArray[Any]]]
 ) -> None:
-    """Write Megatron's `.idx` file. Each call of `lengths` yields all rows' lengths, in parts."""
+    """Write Megatron's `.idx` file for this many `rows` of ids of type `dtype`.
+
+    `lengths` is called twice, and must each time yield all the rows' lengths, in parts.
+    """
     file.write(_HEADER.pack(_MAGIC, 1, _TYPE_CODES[dtype], rows, rows + 1))
     for part in lengths():
         write_array(file, part, "<i4")
@@ -112,7 +115,7 @@ class _CheckedBorders(Borders):
         return piece
 
     def within(self, start: int, stop: int) -> list[int]:
-        """Return the borders between `start` and `stop`, or raise `JobError` if lengths differ."""
+        """Return the row borders between two tokens; `JobError` if the stored lengths disagree."""
         borders, first = super().within(start, stop), super().piece_at(start)
         later = self.stored_lengths[first + 1 : first + 1 + len(borders)].tolist()
         *expected, end = accumulate(later, initial=self.span(first)[1])

@@ -90,7 +90,7 @@ class OlmoWriter(IdFileWriter):
 
 
 def _document_lengths(index: IO[bytes]) -> NDArray[np.int64]:
-    """Return the number of tokens in each document of an index, or raise if it is damaged."""
+    """Return the tokens in each document of a gzipped `start,end` index; raise if it is damaged."""
     from pyarrow import csv
 
     types = {"start": pa.int64(), "end": pa.int64()}
@@ -108,7 +108,7 @@ def _document_lengths(index: IO[bytes]) -> NDArray[np.int64]:
 
 
 def _checked_lengths(files: ShardFiles) -> NDArray[np.int64]:
-    """Return the number of tokens in each document of a shard, if its index is intact, or raise."""
+    """Return the tokens in each document of a shard; `JobError` if its index fails its checksum."""
     files.check_once(INDEX)
     return _document_lengths(io.BytesIO(files.read(INDEX, 0, files.size(INDEX))))
 

@@ -43,6 +43,7 @@ class IdFileWriter(Writer):
     keeps_tokenless_rows = False
 
     def __init__(self, open: Opener, suffix: str, dtype: np.dtype[Any]) -> None:
+        """Prepare to write ids as `dtype` to the shard's file with this suffix."""
         super().__init__(open)
         self._suffix = suffix
         self._dtype = dtype
@@ -77,7 +78,7 @@ class IdFileWriter(Writer):
 
 
 def read_rows(file: IO[bytes], dtype: np.dtype[Any], lengths: NDArray[Any]) -> Iterator[IdRows]:
-    """Read a few million ids at a time, each piece with the lengths of the rows that end in it."""
+    """Yield a file's bare ids in pieces, each with those `lengths` whose rows end in it."""
     ends = np.cumsum(lengths, dtype=np.int64)
     total, row = int(ends[-1]) if len(ends) else 0, 0
     for start in range(0, total, _READ_TOKENS):

@@ -8,7 +8,7 @@ _FROM_VERSION = {1: manifest_1.upgrade, 2: manifest_2.upgrade}
 
 
 def upgrade(content: dict[str, Any], version: int) -> None:
-    """Rewrite the parsed JSON of a manifest of this version as that of the current one."""
+    """Rewrite in place the parsed JSON of a manifest of `version` as that of the current one."""
     while version in _FROM_VERSION:
         _FROM_VERSION[version](content)
         version += 1

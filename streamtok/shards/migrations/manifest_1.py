@@ -17,7 +17,7 @@ _DEFAULTS = {
 
 
 def upgrade(content: dict[str, Any]) -> None:
-    """Rewrite the parsed JSON as version 2."""
+    """Rewrite in place the parsed JSON of a version 1 manifest as version 2."""
     options = content["options"]
     content["identity"] = digest(content["tokenizer"], options, content["schema"])
     content["options"] = {

@@ -21,7 +21,7 @@ _STEPS = {
 
 
 def upgrade(content: dict[str, Any]) -> None:
-    """Rewrite the parsed JSON as version 3."""
+    """Rewrite in place the parsed JSON of a version 2 manifest as version 3."""
     options = {"format": "parquet"} | content["options"]
     chosen: dict[str, Any] = {}
     if "pack" in options:

@@ -12,7 +12,8 @@ class _Sized(Protocol):
     """A cache entry, whose `memory` is the bytes that it counts as."""
 
     @property
-    def memory(self) -> int: ...
+    def memory(self) -> int:
+        """The bytes that this entry counts as towards the cache's limit."""
 
 
 T = TypeVar("T", bound=_Sized)
@@ -34,7 +35,10 @@ class Cache:
         self._checked: dict[Hashable, set[Any]] = {}
 
     def checked_in(self, folder: Hashable) -> set[Any]:
-        """Return the set of a folder's files that matched their checksums. It is never dropped."""
+        """Return the set in which callers note a folder's files that matched their checksums.
+
+        It starts empty, and is never dropped.
+        """
         return self._checked.setdefault(folder, set())
 
     def get(self, key: Hashable) -> Any:

@@ -39,7 +39,7 @@ class DocumentDecoder:
         return [texts.data[start:stop].tobytes() for start, stop in pairwise(texts.starts.tolist())]
 
     def tokens_at(self, ids: NDArray[Any], text: bytes, offsets: NDArray[Any]) -> NDArray[Any]:
-        """Return the position in `ids` of the token that gave each of these bytes of their text."""
+        """Return the index in `ids` of the token at each byte offset of `text`, their decoding."""
         if self.token_bytes:
             return self.token_bytes.token_starts(ids, text).searchsorted(offsets, "right") - 1
         start_of, tokens = self._starts_by_decoding(ids), range(len(ids))

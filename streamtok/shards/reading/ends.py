@@ -10,7 +10,7 @@ from .folder import JobFolder
 
 
 def holds_chats(folder: JobFolder) -> bool:
-    """Tell whether a folder has conversations, which end as their template says."""
+    """Whether a job encoded conversations, or is a mix with some. Their template ends them."""
     options, record = folder.manifest.options, folder.manifest.mix
     if "mix" not in options:
         return "chat" in options
@@ -26,7 +26,10 @@ def has_open_ends(folder: JobFolder) -> bool:
 
 
 def named_eos(folders: Sequence[JobFolder]) -> int | None:
-    """Return the first EOS id that a text job added or its tokenizer's config named, or None."""
+    """Return the first EOS id that one of these jobs added or its tokenizer named, or None.
+
+    Folders of conversations are passed over.
+    """
     stored = (
         facts.get("eos")
         for folder in folders
@@ -37,7 +40,7 @@ def named_eos(folders: Sequence[JobFolder]) -> int | None:
 
 
 def ends_of(folder: JobFolder) -> Ends:
-    """Return the tokens that begin and end each of a folder's texts, where there are any."""
+    """Return the BOS and EOS ids around each of a folder's texts, with None for one they lack."""
     options, template = folder.manifest.options, Ends()
     if "eos" not in options and _has_template(folder):
         template = template_ends(folder.tokenizer)
@@ -76,7 +79,7 @@ def _has_template(folder: JobFolder) -> bool:
 
 
 def _is_of_release_1(folder: JobFolder) -> bool:
-    """Tell whether release 0.1 began the job, by the values that the migration has chosen."""
+    """Whether release 0.1 began the job, as the values that its migration put in `chosen` show."""
     manifest = folder.manifest
     if "mix" in manifest.options:
         return manifest.chosen.get("eos") == NONE

@@ -92,7 +92,7 @@ class JobFolder:
                 )
 
     def shard_version(self, number: int) -> str:
-        """Return a digest of a shard's content, and of the rows that it came from."""
+        """Return a digest of shard `number`: of its fingerprint and all its files' checksums."""
         shard = self.shards[number]
         return digest(shard.fingerprint, [file.sha256 for file in shard.all_files])
 
@@ -131,7 +131,10 @@ class JobFolder:
         return bool(ours == theirs)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle the folder as its address. Secrets go only to a process that is being started."""
+        """Pickle the folder as its address and digest, to be opened again when unpickled.
+
+        Secret storage options go only to a process that is being started.
+        """
         access = self.access
         if access and get_spawning_popen() is None:
             access = Access(_without_secrets(access.storage_options or {}))
@@ -180,7 +183,7 @@ def finished_manifest(folder: Folder) -> Manifest:
 
 
 def _reopen(url: str, access: Access | None, expected: str) -> JobFolder:
-    """Unpickle a folder, or raise `JobError` if its digest is no longer the `expected` one."""
+    """Open the folder at `url` again, or raise `JobError` if its content's digest has changed."""
     if (folder := JobFolder(url, access)).digest != expected:
         raise _changed(url)
     return folder

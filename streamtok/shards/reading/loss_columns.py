@@ -17,7 +17,7 @@ _NUMBER_LISTS = re.compile(r"\w*list<[^<>]*: (u?int\d+|bool|halffloat|float|doub
 
 
 def named_loss_columns(manifest: Manifest) -> list[str]:
-    """Return the stored lists of numbers that are named as labels or as a loss mask."""
+    """Return the names of a job's stored lists of numbers that are called labels or a loss mask."""
     format, schema = format_named(manifest.format), manifest.schema
     names = filter(format.keeps, loss_names(schema))
     return [name for name in names if _NUMBER_LISTS.fullmatch(schema[name])]

@@ -31,7 +31,7 @@ def tokens_by_source(manifest: Manifest) -> Counter[str]:
 
 
 def stale_sources(manifest: Manifest) -> tuple[list[str], list[str]]:
-    """Return the sources of a mix that have changed since, and those that cannot be opened now.
+    """Return the URLs of a mix's sources that have changed since, and of those that do not open.
 
     It reads only their manifests. Other tokens, or a job that is under way, count as a change.
     """

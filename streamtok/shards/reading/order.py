@@ -14,7 +14,7 @@ _LEAST_HALF_BITS = 3  # narrower halves have too few permutations
 
 
 def permuted(index: int, count: int, key: str) -> int:
-    """Return where the permutation of `range(count)` that `key` chooses takes `index`.
+    """Return the image of `index` under the permutation of `range(count)` that `key` chooses.
 
     It is a Feistel network, repeated until its result is in range.
     """
@@ -22,7 +22,7 @@ def permuted(index: int, count: int, key: str) -> int:
 
 
 def unpermuted(index: int, count: int, key: str) -> int:
-    """Return the number that `permuted` takes to `index`."""
+    """Return the number that `permuted` maps to `index`, for the same `count` and `key`."""
     return _feistel(index, count, _round_keys(key)[::-1], swapped=True)
 
 
@@ -35,7 +35,7 @@ def _round_keys(key: str) -> tuple[int, ...]:
 def _feistel(index: int, count: int, keys: Sequence[int], swapped: bool) -> int:
     """Return `index` permuted within `range(count)` by a Feistel network with these round keys.
 
-    With its halves `swapped` and its keys reversed, it is its own inverse.
+    With `swapped` and the keys reversed, it computes the inverse permutation.
     """
     half = max(_LEAST_HALF_BITS, ((count - 1).bit_length() + 1) // 2)
     mask, shift = (1 << half) - 1, 64 - half
@@ -78,6 +78,9 @@ def dealt(count: int, sums: Sequence[int]) -> list[int]:
 
 
 def _share(count: int, sums: Sequence[int], low: int, middle: int, high: int) -> int:
-    """Deal `count` items to sources `low` to `high`; return the number that go below `middle`."""
+    """Return how many of `count` items, dealt to sources `low` to `high`, go below `middle`.
+
+    `high` is exclusive, and `sums` are the weights before each source. The share is rounded.
+    """
     total = sums[high] - sums[low]
     return (count * (sums[middle] - sums[low]) + total // 2) // total

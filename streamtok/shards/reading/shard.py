@@ -37,6 +37,7 @@ class ShardReader:
     """Reads one shard through a cache. Rows and tokens count from the shard's start."""
 
     def __init__(self, folder: JobFolder, number: int, cache: Cache) -> None:
+        """Look up the record of the folder's shard with this number. No file is read yet."""
         self.folder, self.number, self._cache = folder, number, cache
         self.shard = folder.shards[number]
 
@@ -97,9 +98,10 @@ class ShardReader:
         return borders
 
     def _packed_rows(self, full: int) -> ShardDocuments:
-        """Return the borders of packed rows of `full` tokens, unless the side file ends one early.
+        """Return the row borders of a packed shard: every `full` tokens, but for short rows.
 
-        The result has no borders for best-fit packing without a side file.
+        The result has no borders for best-fit packing without a side file. The side file of origins
+        marks where a short one ends.
         """
         entries = self.documents().borders if self.shard.origins else None
         if entries is None and self.folder.best_fit:
@@ -131,7 +133,7 @@ class ShardReader:
         return found
 
     def document_at(self, token: int) -> tuple[int, int]:
-        """Return the span of a token's document, or of the shard if its documents are not known."""
+        """Return the (start, stop) tokens of a token's document, or of the shard if not known."""
         if self.folder.rows_are_documents:
             return self.row_span(self.row_at(token))
         borders = self.documents().borders
@@ -166,7 +168,10 @@ class ShardReader:
             return ShardDocuments(Borders.of(np.concatenate(pieces)), whole=False)
 
     def _marked_documents(self) -> Borders | None:
-        """Return the borders that EOS or BOS tokens mark, or None unless each document has one."""
+        """Return the document borders that EOS or BOS tokens mark, or None if they cannot tell.
+
+        They tell if each document has exactly one, and the rows are neither padded nor best-fit.
+        """
         folder, shard = self.folder, self.shard
         options = folder.manifest.options
         if folder.best_fit or folder.padded:

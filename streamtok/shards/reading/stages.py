@@ -25,7 +25,10 @@ class SourceOrder(NamedTuple):
     begun: tuple[Reshuffle, ...] = ()  # those of the pass that the earlier stages left unfinished
 
     def next_stage(self, draws: int, seed: int | None, number: int) -> SourceOrder:
-        """Return the order for the stage that follows, once this one has made so many draws."""
+        """Return this source's order in the next stage, once this one has made so many `draws`.
+
+        `seed` is the next stage's, and `number` the source's position in it.
+        """
         total = self.earlier_draws + draws
         epoch, start = divmod(total, self.windows)
         begun = self._shuffles(epoch) if start else ()
@@ -46,7 +49,7 @@ class SourceOrder(NamedTuple):
         return at
 
     def draws_of(self, window: int, draws: int) -> Iterator[int]:
-        """Yield those of the stage's first `draws` that give this window."""
+        """Yield each draw number below `draws` at which this stage reads the source's `window`."""
         total = self.earlier_draws + draws
         for epoch in range(self.earlier_draws // self.windows, -(-total // self.windows)):
             at = window
@@ -57,7 +60,7 @@ class SourceOrder(NamedTuple):
                 yield draw
 
     def _shuffles(self, epoch: int) -> tuple[Reshuffle, ...]:
-        """Return the permutations of a pass, the earliest first."""
+        """Return the (first place moved, key) of each shuffle of pass `epoch`, earliest first."""
         if epoch * self.windows < self.earlier_draws:
             return self.begun
         return () if self.seed is None else ((0, f"{self.seed}/{self.number}/{epoch}"),)

@@ -51,6 +51,7 @@ class Tokens:
     """
 
     def __init__(self, folder: JobFolder, cache: Cache) -> None:
+        """Read an opened folder through `cache`. Users get one from `open_tokens`."""
         self._folder, self._cache = folder, cache
         self._tracer = Tracer(folder, cache)
         self._warned = False
@@ -63,6 +64,7 @@ class Tokens:
         return Tokens, (self._folder, self._cache)
 
     def __len__(self) -> int:
+        """Return the number of rows."""
         return self._folder.rows
 
     @property
@@ -85,6 +87,7 @@ class Tokens:
         return self.read(*self.span(row))
 
     def __iter__(self) -> Iterator[NDArray[np.int64]]:
+        """Yield the ids of each row, in order."""
         return map(self.__getitem__, range(len(self)))
 
     def span(self, row: SupportsIndex) -> tuple[int, int]:
@@ -143,7 +146,10 @@ class Tokens:
         return [*pairwise(self._bounds(start, stop))]
 
     def _bounds(self, start: int, stop: int) -> list[int]:
-        """Return `start`, each later token before `stop` that begins a document, and `stop`."""
+        """Return `start`, each later token before `stop` that begins a document, and `stop`.
+
+        If a shard does not show its documents, only its start counts, and there is a warning.
+        """
         borders = []
         for reader, first, low, high in self._pieces(start, stop):
             borders.append(first + low)

@@ -33,6 +33,7 @@ class Origin(NamedTuple):
     row: int
 
     def __str__(self) -> str:
+        """Return the origin as text, such as "/data/a.jsonl, row 9"."""
         return f"{self.file}, row {self.row}"
 
 
@@ -92,7 +93,10 @@ class Tracer:
         return entries
 
     def _check_order(self, shard: Shard) -> None:
-        """Raise `InputError` if the job shuffled its rows. It is for shards without a side file."""
+        """Raise `InputError` if the job shuffled its rows, so that their order tells no origin.
+
+        Call it only for a shard that has no side file of origins.
+        """
         if "shuffle" in self._folder.manifest.options:
             raise self._unrecorded("shuffled the documents")
 
@@ -112,7 +116,10 @@ class Tracer:
         return self._in_inputs(shard, row)
 
     def _resolve(self, shard: Shard, number: int) -> Origin:
-        """Return the input file and row for a number in a side file, or raise `InputError`."""
+        """Return the input file and row for the origin `number` in a shard's side file.
+
+        Raises `InputError` if that is not known.
+        """
         if number == UNKNOWN and "transform_id" in self._folder.manifest.options:
             raise InputError(
                 f"the origin is not known: the transform that made {self._folder.url} returned "
@@ -198,7 +205,7 @@ class Tracer:
 
     @cached_property
     def _parts(self) -> dict[str, list[Shard]]:
-        """The shards that were made from each source, in order."""
+        """The shards that were made straight from the inputs, in order, by their source's name."""
         parts = defaultdict(list)
         for shard in self._encoded:
             parts[shard.source].append(shard)
@@ -206,7 +213,7 @@ class Tracer:
 
     @cached_property
     def _inputs(self) -> dict[str, list[Input]]:
-        """The inputs of each source: several, if they were coalesced."""
+        """The readable inputs by their source's name: several, if they share a shard."""
         inputs = defaultdict(list)
         for input in self._folder.manifest.inputs:
             if input.skipped is None:

@@ -150,9 +150,11 @@ class Windows:
         return digest(contents, plan.orders, plan.sums, plan.first_sums, self.length, self._pads)
 
     def __len__(self) -> int:
+        """Return the number of windows in this stage."""
         return self._plan.size
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Yield each window, in the order of their indices."""
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, index: SupportsIndex) -> dict[str, Any]:
@@ -229,7 +231,10 @@ def _padded(lengths: NDArray[np.int64], size: int) -> NDArray[np.int64]:
 
 
 def _warn_of_decoding(folders: Sequence[JobFolder]) -> None:
-    """Warn if the shards that must be decoded to be read are too large for the cache."""
+    """Warn if the folders that cannot be memory-mapped, and so are decoded, overflow the cache.
+
+    Shuffled windows of them are slow to read.
+    """
     decoded = [folder for folder in folders if not folder.format.is_stream and not _maps(folder)]
     if sum(4 * each.tokens * (1 + len(each.loss_columns)) for each in decoded) > CACHE_BYTES:
         binary = "olmo" if any(folder.loss_columns for folder in decoded) else "megatron"

@@ -68,7 +68,7 @@ def check_sources(folders: Sequence[JobFolder]) -> None:
 
 
 def warn_of_other_ends(options: Sequence[Mapping[str, Any]]) -> None:
-    """Warn if the jobs with these options end their texts with different tokens."""
+    """Warn if the text jobs with these manifest options did not all add the same EOS, or none."""
     if len({each.get("eos") for each in options if "chat" not in each}) > 1:
         warn("the sources were not all encoded with the same --eos")
 
@@ -83,7 +83,10 @@ def repeat_warning(url: str, epochs: float, has_earlier_stages: bool) -> str:
 
 
 def source_keys(digests: Iterable[str]) -> list[SourceKey]:
-    """Return the key by which later stages know each source of a stage, from their digests."""
+    """Return a key for each source of a stage: its digest, and how many before it have the same.
+
+    Later stages know the source by that key.
+    """
     seen: Counter[str] = Counter()
     keys = []
     for digest in digests:

@@ -53,7 +53,13 @@ class WindowPlan:
         tokens: int | float | str | None,
         history: Mapping[SourceKey, LastUse],
     ) -> WindowPlan:
-        """Plan a stage after those in `history`. Raise `InputError` if it would have no window."""
+        """Plan a stage of windows of `length`, which goes on from the earlier ones in `history`.
+
+        It takes `tokens` in all or, given None, one pass over what is unread. Without `weights`,
+        sources count by their size. Raises `InputError` if the stage would have no window, if a
+        weighted source is too short or is used up with no `tokens` given, or if a source's content
+        or window length is not that of an earlier stage.
+        """
         counts = [folder.tokens // length for folder in folders]
         orders = [SourceOrder(count, seed, number) for number, count in enumerate(counts)]
         keys = source_keys(folder.digest for folder in folders)
@@ -140,7 +146,10 @@ def _last_use(
 
 
 def _one_pass(sums: Sequence[int], counts: Sequence[int]) -> int:
-    """Return the most windows that can be dealt before a source has given more than its count."""
+    """Return the most windows that a mix can have before any source gives more than its count.
+
+    `sums` are the weights before each source, and then their total.
+    """
 
     def repeats(size: int) -> bool:
         """Whether `size` windows would need more from some source than it has."""

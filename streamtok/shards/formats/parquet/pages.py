@@ -38,7 +38,10 @@ class Page(NamedTuple):
 
 
 def can_encode(field: pa.Field, column: pa.ChunkedArray) -> bool:
-    """Tell whether the kernel can encode a column: ids or offsets, with no null in a row."""
+    """Whether the kernel is there and can encode a column: lists of int32 or of offset pairs.
+
+    The field must be nullable. A row may be null, but no value within one.
+    """
     if not (kernel.AVAILABLE and field.nullable and field.type in (_IDS, _SPANS)):
         return False
     parts = map(_values, filter(len, column.chunks))
@@ -71,7 +74,11 @@ def encode(column: pa.ChunkedArray) -> Iterator[Page]:
 def _page(
     values: NDArray[np.int32], lengths: NDArray[np.int64], pairs: bool, continued: bool
 ) -> Page:
-    """Encode rows as one page. A null row has length -1, and a `continued` one began earlier."""
+    """Encode rows as one data page, from their `values` end to end and their `lengths`.
+
+    A null row has length -1. With `pairs`, each item is two values. With `continued`, the first row
+    began in an earlier page.
+    """
     from ....kernel._native import parquet
 
     body = parquet.page(values, lengths, pairs, continued)
@@ -80,7 +87,10 @@ def _page(
 
 
 def _values(chunk: pa.Array) -> pa.Array:
-    """Return the integers of a list array's rows, end to end. Pairs stay pairs if one is null."""
+    """Return the integers in a list array's rows, end to end, with offset pairs flattened.
+
+    If any pair is null, the array of pairs is returned instead.
+    """
     offsets = chunk.offsets
     start, stop = offsets[0].as_py(), offsets[-1].as_py()
     values = chunk.flatten() if chunk.null_count else chunk.values[start:stop]
@@ -90,7 +100,7 @@ def _values(chunk: pa.Array) -> pa.Array:
 
 
 def _header(size: int, entries: int) -> bytes:
-    """Return the header of an uncompressed page of `size` bytes."""
+    """Return the Thrift header of an uncompressed page of `size` bytes and `entries` values."""
     data_page = [entries, _DELTA_BINARY_PACKED, _RLE, _RLE]
     return thrift.dumps(
         {

@@ -28,7 +28,7 @@ def settings_for(schema: pa.Schema, compression: str | None) -> ParquetSettings:
 
 @lru_cache(maxsize=1)
 def _cached_settings(serialized: bytes, compression: str | None) -> ParquetSettings:
-    """Work out the writer's options, and the columns for the kernel, from a serialized schema."""
+    """Work out the writer's options, and which columns the kernel may encode, for a schema."""
     schema = pa.ipc.read_schema(pa.py_buffer(serialized))
     paths = [leaf.path for leaf in _leaves(schema)]
     uses = Counter(paths)
@@ -49,9 +49,11 @@ def _cached_settings(serialized: bytes, compression: str | None) -> ParquetSetti
 def _options(
     paths: list[str], per_token: dict[str, str], compression: str | None
 ) -> dict[str, Any]:
-    """Return the options of Arrow's writer.
+    """Return the keywords for `ParquetWriter`: each leaf column's encoding and compression.
 
-    They choose encodings that Spark 3.5 and DuckDB read, which rules out BYTE_STREAM_SPLIT.
+    They choose encodings that Spark 3.5 and DuckDB read, which rules out BYTE_STREAM_SPLIT. `paths`
+    are those of all leaves, and `per_token` has the path of each column with an integer for each
+    token.
     """
     encodings = dict.fromkeys(per_token.values(), "DELTA_BINARY_PACKED")
     if compression == "zstd" and "input_ids" in per_token:

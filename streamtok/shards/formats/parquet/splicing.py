@@ -33,7 +33,10 @@ class SplicedFile:
         self._write(_MAGIC)
 
     def add_row_group(self, source: memoryview, replacements: Mapping[int, Iterable[Page]]) -> None:
-        """Copy the one row group of the file `source`, with new pages for some leaf columns."""
+        """Append the one row group of the Parquet file whose bytes are `source`.
+
+        `replacements` has, by leaf column number, the pages to write in place of that column's own.
+        """
         footer_size = int.from_bytes(source[-8:-4], "little")
         self._footer = thrift.loads(bytes(source[-8 - footer_size : -8]))
         [group] = self._footer[_ROW_GROUPS].value

@@ -29,12 +29,12 @@ Struct = dict[int, ThriftField]
 
 
 def loads(data: bytes) -> Struct:
-    """Parse a struct."""
+    """Parse a struct in Thrift's compact protocol into a dict of its fields by number."""
     return _read_struct(BytesIO(data))
 
 
 def dumps(struct: Struct) -> bytes:
-    """Serialize a struct."""
+    """Serialize a dict of fields by number as a struct in Thrift's compact protocol."""
     parts = []
     previous = 0
     for number, field in struct.items():

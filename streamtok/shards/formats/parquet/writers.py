@@ -17,7 +17,10 @@ _BYTES_A_LEAF, _MOST_GROUP_BYTES = 32 << 10, 128 << 20
 
 
 def new_writer(open: Opener, suffix: str, schema: pa.Schema, options: WriteOptions) -> Writer:
-    """Return the writer that is fastest for a schema with so many columns."""
+    """Return a Parquet shard writer: one that splices in the kernel's pages, or a plain one.
+
+    The plain one is faster for a schema of over 100 leaf columns.
+    """
     settings = settings_for(schema, options.compression)
     kind = _SplicingWriter if settings.leaves <= _MOST_SPLICED_LEAVES else _WideWriter
     return kind(open, suffix, schema, settings)

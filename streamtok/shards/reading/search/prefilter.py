@@ -21,7 +21,7 @@ _BORDERS_AT_ONCE = 1 << 15  # so that the arrays of one round stay in the proces
 
 
 class _Alignments(NamedTuple):
-    """The places in the text at which the tokens of a vocabulary may begin, or else end."""
+    """Bit masks of the byte offsets in the sought text at which each token may begin, or end."""
 
     bits: NDArray[np.uint64]  # by id. Bit i is for the token's first, or last, byte at byte i
     by_size: list[int]  # item k: the places at which some token matches for more than k bytes
@@ -52,13 +52,16 @@ class Prefilter:
 
     @classmethod
     def of(cls, tokens: TokenBytes | None, text: bytes) -> Prefilter | None:
-        """Return a prefilter for a text, or None if the ids cannot tell where it may lie."""
+        """Return a prefilter for a UTF-8 text, or None if the ids cannot tell where it may lie.
+
+        That is so if the `tokens`' bytes are unknown, or if the text has nothing but U+FFFD.
+        """
         # U+FFFD may stand for any bytes. Where the text is, each part of it is too.
         part = max(text.split(REPLACEMENT), key=len)[:_MOST_BYTES]
         return cls(tokens, part) if tokens and part else None
 
     def candidates(self, ids: NDArray[Any]) -> NDArray[np.intp]:
-        """Return positions in `ids`, in order, that include a token of each occurrence."""
+        """Return sorted positions in `ids` at which the text may lie, and miss no occurrence."""
         step = _BORDERS_AT_ONCE * self._run
         found, whole = [np.empty(0, np.intp)], self._holds.any()
         inside = []
@@ -100,14 +103,16 @@ class Prefilter:
 
 
 def _distinct(*tables: ByteTable) -> Iterable[ByteTable]:
-    """Return each of these tables once. Most decoders have one for all places."""
+    """Return these byte tables without repeats of one object. Most decoders have only one."""
     return {id(table): table for table in tables}.values()
 
 
 def _align(table: ByteTable, text: bytes, backwards: bool) -> _Alignments:
-    """Return the places in `text` at which each token may begin or, if `backwards`, end.
+    """Return for each token a bit mask of the offsets in `text` at which its first byte may lie.
 
-    A token may reach beyond the text, and one without bytes matches everywhere.
+    With `backwards`, they are those of its last byte. `table` has the tokens' bytes, which must
+    agree with the text where they overlap it. A token may reach beyond the text, and one without
+    bytes matches everywhere. The result also has those masks merged by length of match.
     """
     everywhere = (1 << len(text)) - 1
     differing = [everywhere] * 256  # by byte value: the places that have another
@@ -133,7 +138,10 @@ def _align(table: ByteTable, text: bytes, backwards: bool) -> _Alignments:
 
 
 def _fewest_tokens(size: int, ends: list[_Alignments], begins: list[_Alignments]) -> int:
-    """Return a lower bound on the number of tokens across which a text of `size` bytes can lie."""
+    """Return a lower bound on the number of tokens across which a text of `size` bytes can lie.
+
+    `ends` and `begins` are the results of `_align` for the text, backwards and forwards.
+    """
     firsts = (k + 1 for each in ends for k, places in enumerate(each.by_size) if places >> k & 1)
     reaches = [
         place + max(sum(places >> place & 1 for places in each.by_size) for each in begins)

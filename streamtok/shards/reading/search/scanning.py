@@ -95,7 +95,10 @@ class TextSearch:
     def _origin(
         self, locate: Callable[[ShardReader, int], Origin], reader: ShardReader, token: int
     ) -> tuple[str | None, int | None]:
-        """Return the input file and row of a token, or two Nones, with a warning the first time."""
+        """Return the input file and row of a shard's token, or (None, None) if `locate` fails.
+
+        The first failure gives a warning.
+        """
         try:
             return locate(reader, token)
         except StreamtokError as error:
@@ -105,7 +108,10 @@ class TextSearch:
             return None, None
 
     def _matches(self) -> Iterator[_MatchingDocument]:
-        """Yield the documents that hold the text, in order. NumPy and the kernel free the GIL."""
+        """Yield the documents that hold the text, in order, scanning ahead in threads.
+
+        Threads help because NumPy and the kernel free the GIL.
+        """
         if self._workers == 1:
             yield from (match for task in self._tasks() for match in self._scan(task))
             return
@@ -160,7 +166,11 @@ class TextSearch:
     def _suspects(
         self, reader: ShardReader, ids: NDArray[Any], start: int
     ) -> Iterator[tuple[int, int]]:
-        """Yield the span of each document that may hold the text, among `ids` from `start` on."""
+        """Yield the (start, stop) tokens in the shard of each document that may hold the text.
+
+        `ids` are the whole documents to look at, and begin at token `start`. Without a prefilter,
+        all are yielded.
+        """
         if self._prefilter is None:
             stop = start + len(ids)
             yield from pairwise([start, *(reader.borders(start, stop) or ()), stop])
