@@ -181,7 +181,7 @@ class Access:
         return str(link)
 
     def hides_selector(self, name: str) -> bool:
-        """Whether the name leaves out a query that may choose which file the server sends.
+        """Whether a URL's stored name leaves out a query that may choose which file is sent.
 
         The same name might then stand for another file in another run. False for a URL that an
         earlier run stored without a checksum.

@@ -107,7 +107,7 @@ def locate(url: str | os.PathLike[str], **extra: Any) -> tuple[AbstractFileSyste
 
 
 def _options(links: list[str], given: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """Divide the user's storage options among the URLs of a chain. The result is keyed by scheme.
+    """Return, by scheme, the storage options `given` that apply to each URL of an fsspec chain.
 
     Options nested under a protocol's name are for that protocol alone, and the rest are for the
     chain's last URL.

@@ -128,7 +128,10 @@ class AzureFile(BucketFile):
     """A blob or key prefix in Azure Blob Storage, reached through the client of adlfs."""
 
     def fetch(self, start: int, stop: int) -> bytes:
-        """Return a range of the stored bytes. With gzip encoding, an old client is a `JobError`."""
+        """Return the stored bytes from `start` to `stop`, without decompressing them.
+
+        Raises `JobError` if the blob has gzip encoding and the Azure client is too old for that.
+        """
         fs, path = locate(self.url)
         container, key, version = fs.split_path(path)
         options = {

@@ -36,6 +36,7 @@ class _FileEnds:
     """
 
     def __init__(self) -> None:
+        """Start with an empty cache."""
         self.clear()
 
     def clear(self) -> None:
@@ -134,12 +135,15 @@ class Download(io.RawIOBase):
         self._request_ahead()
 
     def readable(self) -> bool:
+        """Return True: a download can be read."""
         return True
 
     def seekable(self) -> bool:
+        """Return True: any offset can be fetched."""
         return True
 
     def tell(self) -> int:
+        """Return the offset of the next byte to be read."""
         return self._position
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
@@ -166,6 +170,7 @@ class Download(io.RawIOBase):
         return b"".join(parts)
 
     def readall(self) -> bytes:
+        """Return all the bytes from the current position to the end of the file."""
         return self.read()
 
     def close(self) -> None:
@@ -221,7 +226,11 @@ class Download(io.RawIOBase):
         return part
 
     def _wait_for(self, at: int, wanted: int) -> tuple[int, bytes]:
-        """Return the offset and bytes of the piece that holds byte `at`, fetching it if need be."""
+        """Return the offset and bytes of the piece that holds byte `at`, fetching it if need be.
+
+        A new request asks for `wanted` bytes, or more to read ahead. It waits for the bytes to
+        arrive.
+        """
         for start, data in seen.of(self._key):
             if start <= at < start + len(data):
                 return start, data

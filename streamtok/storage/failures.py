@@ -116,7 +116,8 @@ def is_missing(error: BaseException) -> bool:
 def retried(request: Callable[[], T]) -> T:
     """Call `request` and return its result, retrying transient failures with backoff.
 
-    It also waits for as long as the server asks.
+    It also waits for as long as the server asks, up to an hour. The last error is raised after 12
+    attempts, or after as few as 3 if they are slow.
     """
     import tenacity
 
@@ -157,10 +158,11 @@ def retried(request: Callable[[], T]) -> T:
 
 @contextmanager
 def storage_errors(action: str, remedy: str) -> Iterator[None]:
-    """Turn any failure in the block into a `JobError`: "cannot ACTION: cause. REMEDY".
+    """Turn a failure in the block into a `JobError`: "cannot ACTION: cause. REMEDY".
 
-    Secrets are taken out of the message. Every `Exception` is caught, since remote file systems
-    raise types of their own.
+    A `StreamtokError` passes unchanged, and a transient failure becomes a `TransientError`. Secrets
+    are taken out of the message. Every other `Exception` is caught, since remote file systems raise
+    types of their own.
     """
     try:
         yield

@@ -158,7 +158,10 @@ class Folder:
             file.commit()
 
     def create(self, name: str, data: bytes) -> None:
-        """Write a file unless it exists. Of several runs that try at once, one succeeds."""
+        """Write a file unless it exists. Of several runs that try at once, one succeeds.
+
+        The others get no error. On a store without conditional writes, the last of them wins.
+        """
         if self.local:
             create_new(self.path(name), data)
             return
@@ -278,6 +281,7 @@ class NewFile:
         self._committed = True
 
     def __enter__(self) -> NewFile:
+        """Return this file, which leaving `with` discards unless it is committed."""
         return self
 
     def __exit__(self, *failure: object) -> None:

@@ -26,7 +26,7 @@ class _RepoSnapshot:
     """A Hub repository pinned to one commit, with a cache of its folder listings."""
 
     def __init__(self, fs: Any, place: Any) -> None:
-        """Ask the Hub which commit the revision in `place` stands for, and keep to it."""
+        """Ask the Hub for the commit of `place`, a path that `fs` has resolved, and pin it."""
         from huggingface_hub import HfApi
 
         self._api = HfApi(endpoint=fs.endpoint, token=fs.token)
@@ -139,7 +139,10 @@ class HubFile(RemoteFile):
         return answer.status_code, answer.content
 
     def _place(self) -> tuple[_RepoSnapshot, str]:
-        """Return the snapshot of the file's repository, and its path there."""
+        """Return the snapshot of the file's repository, and its path there.
+
+        A run's first call for a repository asks the Hub for the commit to pin.
+        """
         access = current_access()
         visit = f"{access.hub_visit} {access.storage_options}"
         with _locks["visits"]:

@@ -106,6 +106,7 @@ class RemoteTree:
     remote = True
 
     def __init__(self, address: Address) -> None:
+        """Serve the file system of `address`, whose `url` turns paths into secret-free URLs."""
         self.url = address.url
         self._web = address.scheme in WEB
 
@@ -169,7 +170,7 @@ class RemoteTree:
         return bool(Link.of(current_access().revealed(name)).selector)
 
     def _completed(self, entry: Entry) -> Entry | None:
-        """Return the entry with its true size, asking the server if need be; None if it is gone."""
+        """Return the entry, looked up anew if it is a link or has no size; None if it is gone."""
         known = entry.is_folder or (entry.size is not None and not entry.is_link)
         return entry if known else self.entry(entry.path)
 
@@ -200,7 +201,7 @@ def tree_of(address: str) -> tuple[Tree, str]:
 
 
 def pattern_root(pattern: str) -> str:
-    """Return the deepest folder of a glob pattern that has no wildcard in its path."""
+    """Return the folder in which a glob pattern's first wildcard lies: `a/b` for `a/b/c*/d`."""
     return posixpath.dirname(_WILD.split(pattern)[0])
 
 

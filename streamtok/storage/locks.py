@@ -17,9 +17,10 @@ _LEASE_SECONDS = 60.0
 
 
 def lock(held: ExitStack, path: str, *, shared: bool = False, busy: str | None = None) -> None:
-    """Lock the file at `path` until `held` closes.
+    """Lock the file at `path` until `held` closes. Several runs may hold a `shared` lock at once.
 
-    If another run has the lock, raise `JobError(busy)`, or wait if `busy` is None.
+    If another run has a lock that conflicts, raise `JobError(busy)` after a few seconds, or keep
+    waiting if `busy` is None. Where there is no `flock`, lease files take its place.
     """
     if not _flock(held, path, shared, busy):
         _lease(held, f"{path}.leases", shared, busy)
@@ -57,7 +58,7 @@ def _lease(held: ExitStack, folder: str, shared: bool, busy: str | None) -> None
     """Take the lock without `flock`, by a lease file in `folder` that a thread keeps renewing.
 
     Each run writes its file and then looks for others, so of two that start at once, at least one
-    sees the other.
+    sees the other. It lasts until `held` closes. `shared` and `busy` are as for `lock`.
     """
     import socket
 
@@ -103,9 +104,10 @@ def _lease(held: ExitStack, folder: str, shared: bool, busy: str | None) -> None
 
 
 def _is_held(folder: str, name: str, here: str, now: float) -> bool:
-    """Whether the lease file `name` belongs to a live run. If not, delete it.
+    """Whether the lease file `name` in `folder` belongs to a live run. If not, delete it.
 
-    `here` is this machine's host name.
+    It does if it was renewed within a minute of `now` and, if its host is this one, `here`, its
+    process may still be running.
     """
     path = os.path.join(folder, name)
     _, host, process, _ = name.split("@")
@@ -118,7 +120,7 @@ def _is_held(folder: str, name: str, here: str, now: float) -> bool:
 
 
 def _may_be_running(process: int) -> bool:
-    """Return False only if no local process has this id."""
+    """Whether a local process with this id may exist. On Windows that is always so."""
     if sys.platform != "win32":  # where any signal would end it
         try:
             os.kill(process, 0)

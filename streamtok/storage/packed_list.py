@@ -82,9 +82,11 @@ class PackedList(Sequence[T]):
         return both
 
     def __len__(self) -> int:
+        """Return the number of items, without decompressing any."""
         return len(self.plain) + sum(pack.size for pack, _ in self._packs)
 
     def __iter__(self) -> Iterator[T]:
+        """Yield the items in order, decompressing one pack at a time."""
         return self._from(0)
 
     @overload
@@ -103,6 +105,7 @@ class PackedList(Sequence[T]):
         return tuple(islice(self._from(wanted.start), 0, len(wanted) * wanted.step, wanted.step))
 
     def __repr__(self) -> str:
+        """Return the number of items and the first three."""
         return f"<{len(self):,} items, beginning with {self[:3]}>"
 
     def _from(self, start: int) -> Iterator[T]:

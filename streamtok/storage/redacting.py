@@ -7,6 +7,10 @@ from .urls import Link, split_chain
 
 
 def clean(address: str) -> str:
-    """Return an address without passwords and queries. It stays the same when they are renewed."""
+    """Return an address without passwords and queries, in the form that may be stored or shown.
+
+    It stays the same when a signature is renewed. URLs of the current run that differ only in their
+    queries get a number, such as `#00002`.
+    """
     names = current_access().names
     return "::".join(names.get(link, link.plain) for link in map(Link.of, split_chain(address)))

@@ -81,7 +81,7 @@ class RemoteFile:
     def listing(self, path: str) -> list[dict[str, Any]]:
         """List the folder at this URL: the `info` of each entry, with its path as `name`.
 
-        `path` is the folder's exact path in the store.
+        `path` is the folder's exact path in the store, which only subclasses need.
         """
         fs, path = locate(self.url)
         fs.invalidate_cache()
@@ -140,7 +140,7 @@ def concurrently(function: Callable[[T], U], items: Iterable[T], remote: bool) -
 def run_async(
     fs: Any, coroutine: Callable[..., Awaitable[T]], *arguments: Any, **options: Any
 ) -> T:
-    """Run a coroutine on a file system's event loop, and return its result."""
+    """Call an async function with these arguments on the event loop of `fs`; return its result."""
     from fsspec.asyn import sync
 
     return cast(T, sync(fs.loop, coroutine, *arguments, **options))

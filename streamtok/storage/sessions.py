@@ -53,6 +53,8 @@ def _register_gcs_over_http() -> None:
     from gcsfs.core import GCSFileSystem
 
     class GcsOverHttp(GCSFileSystem):  # type: ignore[misc]
+        """The plain HTTP client of gcsfs, which also accepts our own scheme."""
+
         protocol = (*GCSFileSystem.protocol, _GCS_OVER_HTTP)
 
     fsspec.register_implementation(_GCS_OVER_HTTP, GcsOverHttp, clobber=True)

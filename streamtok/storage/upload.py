@@ -35,6 +35,7 @@ class Upload:
     """
 
     def __init__(self, url: str, temporary: str | None) -> None:
+        """Prepare an upload to `url`, by way of any `temporary` URL. Nothing is sent yet."""
         self._url, self._temporary = url, temporary
         self.expected = 0  # about how many bytes will be written, if that is known
         self._buffer = bytearray()
@@ -50,7 +51,10 @@ class Upload:
             self._send_part(size)
 
     def close(self) -> None:
-        """Send the last part, and complete the temporary file if there is one."""
+        """Send what is still buffered, and complete the temporary file if there is one.
+
+        A small file without a temporary URL is sent only by `commit`.
+        """
         if self._parts and self._buffer:
             self._send_part(len(self._buffer))
         if self._temporary and self._parts:

@@ -145,7 +145,7 @@ def redact(text: str, secrets: Iterable[str]) -> str:
 
 
 def _order(selector: str) -> tuple[bool, list[str]]:
-    """Return the sort key of a selector, by which numbers compare by value.
+    """Return the key that sorts a query without its signature, with numbers compared by value.
 
     Long values may be signatures that change on renewal, so they are left out, and such URLs keep
     the user's order.
