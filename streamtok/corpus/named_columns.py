@@ -68,8 +68,8 @@ class _JsonSearch:
     def read(self, file: InputFile, layout: Layout, most_blocks: float) -> bool:
         """Search up to `most_blocks` blocks of a file; return False if it stopped before the end.
 
-        Names that are found leave `missing`. A damaged file counts as ended, and is noted. It also
-        stops once no name is missing.
+        Names that are found leave `missing`, and the search stops once that is empty. A damaged
+        file counts as ended, and is noted.
         """
         from .formats.jsonl import search_fields
 

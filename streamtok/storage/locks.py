@@ -57,8 +57,8 @@ def _flock(held: ExitStack, path: str, shared: bool, busy: str | None) -> bool:
 def _lease(held: ExitStack, folder: str, shared: bool, busy: str | None) -> None:
     """Take the lock without `flock`, by a lease file in `folder` that a thread keeps renewing.
 
-    Each run writes its file and then looks for others, so of two that start at once, at least one
-    sees the other. It lasts until `held` closes. `shared` and `busy` are as for `lock`.
+    `held`, `shared` and `busy` are as for `lock`. Each run writes its file and then looks for
+    others, so of two that start at once, at least one sees the other.
     """
     import socket
 

@@ -48,9 +48,9 @@ def check_no_held_out(found: list[Found], stated: Stated, whole_files: bool) -> 
 def keep_split(found: list[Found], stated: Stated, asked: str) -> None:
     """Drop from `found` the files of all splits but the `asked` one.
 
-    Raises `InputError` if none is left, or if it is unclear which files are training data. `stated`
-    has the splits that dataset cards give the files. If no file is in a split of that name, those
-    with the name as a word in their path are kept.
+    `stated` has the splits that dataset cards give the files. If `asked` is not the training split
+    and no file is in it, those with that word in their path are kept. Raises `InputError` if no
+    file is left, or if it is unclear which files are training data.
     """
     files = [[*each.data, *(file for file, _ in each.doubts)] for each in found]
     places = _memberships(found, files, stated)

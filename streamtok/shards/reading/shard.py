@@ -100,8 +100,8 @@ class ShardReader:
     def _packed_rows(self, full: int) -> ShardDocuments:
         """Return the row borders of a packed shard: every `full` tokens, but for short rows.
 
-        The result has no borders for best-fit packing without a side file. The side file of origins
-        marks where a short one ends.
+        The side file of origins marks where a short row ends. The result has no borders for
+        best-fit packing without that file.
         """
         entries = self.documents().borders if self.shard.origins else None
         if entries is None and self.folder.best_fit:
