@@ -25,7 +25,7 @@ def unk_token_of(model: Model) -> str | None:
 
 
 def named_tokens(tokenizer: Tokenizer) -> list[str]:
-    """Return the tokens that the post-processor, the padding and the model refer to."""
+    """Return the tokens that the post-processor and the padding add, and the unknown token."""
     tokens = []
 
     def note(token: str, id: int) -> int:

@@ -66,9 +66,10 @@ class Rules:
 
     @classmethod
     def inferred(cls, pipeline: TextStages) -> Rules:
-        """Infer the rules that a tokenizer's vocabulary was trained with, from its tokens.
+        """Return the rules that a tokenizer's vocabulary keeps to, and so was trained with.
 
-        This is only done where the pre-tokenizer is of a kind that lacks them.
+        It gives none if rules cannot apply, if the tokens are too few to tell, or if the
+        pre-tokenizer splits words, unless the model is a BPE with "▁" for a space.
         """
         if not _takes_rules(pipeline):
             return cls()
@@ -171,7 +172,10 @@ def _members(chars: CharSet) -> str:
 
 
 def _breaches(tokens: list[str], space: str) -> dict[str, int]:
-    """Return how many of the tokens break each rule, by the rule's name."""
+    """Return how many of the tokens break each rule, by the rule's name.
+
+    `space` is the character that stands for a space in the tokens.
+    """
     codes, starts, _ = Words.of_strings(tokens)
     owners = np.repeat(np.arange(len(tokens)), np.diff(starts))
 

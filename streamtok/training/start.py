@@ -102,7 +102,7 @@ class StartingPoint:
         return cls(tokenizer, extend is not None, rules, guards, superwords)
 
     def counting(self) -> TextStages:
-        """Return the tokenizer's stages as they split text for counting, into words or phrases."""
+        """Return the stages that split text for counting: into words, or phrases for superwords."""
         pipeline = self.tokenizer._pipeline()
         if self.superwords is not None:
             return replace(pipeline, pre_tokenizer=phrase_splitter(pipeline.pre_tokenizer))
@@ -165,7 +165,7 @@ class StartingPoint:
         return tokenizer_of(spec)
 
     def _ban(self) -> Ban:
-        """Return a function that is true of tokens not to learn: reserved or wrongly decoded."""
+        """Return a test for tokens not to learn: reserved, byte tokens, or wrongly decoded."""
         spec = self.tokenizer._spec
         taken, misread = {*self._reserved(), *BYTE_TOKENS}, misread_tokens(spec.decoder)
         if self.extends:

@@ -197,7 +197,7 @@ class StreamingBpeTrainer:
         return splitting_rules(self._counter.pipeline) | guard
 
     def _adopt(self, stored: Json) -> None:
-        """Drop inferred rules and the guard of affixes, if incoming counts were made without.
+        """Drop inferred `split_at` rules and the affix guard, if incoming counts had neither.
 
         `stored` is the `_rules` of those counts. Only a trainer that has no counts yet changes.
         """
@@ -235,7 +235,10 @@ class StreamingBpeTrainer:
         }
 
     def _restore(self, header: Json, run: SortedRun, memory: int | str | None = None) -> None:
-        """Initialize the trainer from a checkpoint's header and counts, or raise `DamageError`."""
+        """Initialize the trainer from a checkpoint's header and counts, or raise `DamageError`.
+
+        `memory`, unless it is None, replaces the saved budget.
+        """
         try:
             tokenizer = Tokenizer.from_str(field(header, "tokenizer", str))
             start = StartingPoint(

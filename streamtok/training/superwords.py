@@ -29,7 +29,10 @@ _NUMBER = "1234567890" * 2
 
 
 def check_start(pipeline: TextStages) -> None:
-    """Raise `InputError` unless the tokenizer can learn superwords: it must be byte-level BPE."""
+    """Raise `InputError` unless the tokenizer can learn superwords: it must be byte-level BPE.
+
+    It must have no affixes, and its pre-tokenizer must end in `ByteLevel` with no prefix space.
+    """
     steps = steps_of(pipeline.pre_tokenizer)
     if any(isinstance(step, ByteLevel) for step in steps[:-1]):
         raise InputError(
@@ -75,7 +78,7 @@ def words_of(phrases: WordCorpus, old: PreTokenizer | None) -> WordCorpus:
 
 
 def has_too_many_words(token: str) -> bool:
-    """Whether a byte-level token spans more words than a superword may."""
+    """Whether a byte-level token has more than four words between spaces, a superword's limit."""
     return sum(map(bool, token.split(_SPACE))) > _MOST_WORDS
 
 

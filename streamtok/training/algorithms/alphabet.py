@@ -32,7 +32,7 @@ class Affixes(NamedTuple):
         return cls(*(getattr(owner, name, None) or "" for name in names))
 
     def symbols(self, words: Words) -> Words:
-        """Convert words of code points to symbols, marking those that get an affix."""
+        """Return words of code points as symbols: shifted, with a bit for each affix they get."""
         symbols = words.symbols << 2
         if self.prefix:
             symbols |= _CONTINUES
@@ -67,6 +67,7 @@ def choose_alphabet(symbols: Counter[int], initial: list[str], limit: int | None
     """Return up to `limit` characters, sorted: the `initial` ones, then the most frequent.
 
     At the limit, a tie goes to the lower code point.
+    `symbols` has each symbol's count. With no `limit`, every character stays.
     """
     counts: Counter[str] = Counter()
     for symbol, count in symbols.items():
@@ -95,5 +96,5 @@ def character_of(symbol: int) -> str:
 
 
 def symbol_of(character: str) -> int:
-    """Return the symbol of a character without affixes."""
+    """Return the symbol that stands for a character with no prefix and no suffix."""
     return ord(character) << 2

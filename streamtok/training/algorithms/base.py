@@ -22,14 +22,14 @@ Ban = Callable[[str], bool]
 
 
 def listed(values: Any, name: str) -> list[Any]:
-    """Return the argument `name` as a list. A string or a non-iterable is a `TypeError`."""
+    """Return `values` as a list. A string or a non-iterable is a `TypeError` about `name`."""
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise TypeError(f"{name} must be a list, not {type(values).__name__}")
     return list(values)
 
 
 def text(value: Any, name: str) -> str:
-    """Return the argument `name` if it is a str, or else raise `TypeError`."""
+    """Return `value` if it is a str, or else raise `TypeError` about the argument `name`."""
     if not isinstance(value, str):
         raise TypeError(f"{name} takes str, not {type(value).__name__}")
     return value
@@ -55,7 +55,7 @@ def _characters(values: Any, name: str) -> list[str]:
 
 
 def flag(value: Any, name: str) -> bool:
-    """Return the argument `name` if it is a bool, or else raise `TypeError`."""
+    """Return `value` if it is a bool, or else raise `TypeError` about the argument `name`."""
     if not isinstance(value, bool):
         raise TypeError(f"{name} takes a bool, not {type(value).__name__}")
     return value
@@ -70,7 +70,7 @@ def _progress_format(value: Any, name: str) -> str:
 
 
 def _shrinking_factor(value: Any, name: str) -> float:
-    """Return the argument `name` as a float, or raise `InputError` unless 0 < value < 1."""
+    """Return `value` as a float, or raise `InputError` about `name` unless 0 < value < 1."""
     if not 0 < value < 1:
         raise InputError(f"{name} must be between 0 and 1, not {value}")
     return float(value)
@@ -154,5 +154,5 @@ class Trainer(Options):
         return model
 
     def _train(self, corpus: WordCorpus, model: Any, progress: Progress, banned: Ban) -> Model:
-        """Learn a vocabulary without `banned` tokens, and return it in a model like `model`."""
+        """Return a model with `model`'s options and a new vocabulary that has no `banned` token."""
         raise NotImplementedError

@@ -84,7 +84,10 @@ class _MergingTrainer(Trainer):
         return tokens, list(merges)
 
     def _count_symbols(self, corpus: WordCorpus, affixes: Affixes) -> Counter[int]:
-        """Return how often each symbol occurs, or just 1 each if all 256 bytes stay anyway."""
+        """Return how often each symbol (a character with its affixes) occurs in the corpus.
+
+        If it is byte-level with no affixes, and all 256 bytes stay anyway, each just gets 1.
+        """
         every_byte_stays = self.limit_alphabet is None and set(BYTE_CHARS) <= {
             *self.initial_alphabet
         }
@@ -217,7 +220,7 @@ def longest_token(max_token_length: int | None) -> int:
 
 
 def warn_of_giants(learned: Iterable[str], max_token_length: int | None) -> None:
-    """Warn if a very long token was learned and `max_token_length` is not set."""
+    """Warn if a `learned` token has over 512 characters and `max_token_length` is None."""
     longest = max(learned, key=len, default="")
     if max_token_length is None and len(longest) > _GIANT:
         warn(
@@ -233,9 +236,10 @@ def merge_steps(
     min_frequency: int,
     refused: Callable[[str, str], bool],
 ) -> Iterator[tuple[str, str, int]]:
-    """Merge the most frequent pair that is not `refused`, repeatedly. Yield each with its count.
+    """Keep merging the most frequent pair that is not `refused`, and yield (left, right, count).
 
-    `tokens` has the string of each of the merger's ids, and gains each product that it lacks.
+    It ends when no pair occurs `min_frequency` times. `tokens` has the string of each of the
+    merger's ids, and gains each product that it lacks.
     """
     ids = {token: id for id, token in enumerate(tokens)}
     while (best := merger.take()) and best[2] >= min_frequency:

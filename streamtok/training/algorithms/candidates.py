@@ -79,11 +79,17 @@ class Candidates:
         self.scores = self.scores[ids]
 
     def expected_counts(self) -> Floats:
-        """Return each piece's expected count over all segmentations of the words (the E step)."""
+        """Return each piece's expected count over all segmentations of the words (the E step).
+
+        The last entry is that of the unknown piece.
+        """
         return self._sum(self._lattice().expected_counts)
 
     def uses(self) -> Floats:
-        """Return how often each piece occurs in the most likely segmentations of the words."""
+        """Return how often each piece occurs in the most likely segmentations of the words.
+
+        The last entry is that of the unknown piece.
+        """
         lattice = self._lattice()
 
         def count(shard: Words) -> Floats:
@@ -112,7 +118,7 @@ class Candidates:
         )
 
     def _sum(self, count: Callable[[Words], Floats]) -> Floats:
-        """Run `count` on each shard of the words in threads, and add up the results in order."""
+        """Return the sum of `count(shard)` over the shards of the words, computed in threads."""
         total = np.zeros(len(self) + 1)
         for counts in self._threads.map(count, self._shards):
             total += counts

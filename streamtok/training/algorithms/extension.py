@@ -47,9 +47,10 @@ def extend_model(
     progress: Progress,
     banned: Ban,
 ) -> BPE:
-    """Return the model with new tokens and merges, whose ids follow its own up to `vocab_size`.
+    """Return a new BPE: `model` with more tokens and merges, up to `vocab_size` ids in all.
 
     The `added` tokens enter its vocabulary, since a file keeps no other ids on loading.
+    No merge is learned whose token is `banned`, or that changes what `decoder` gives.
     """
     affixes = Affixes.of(model)
     vocab = model.vocab | added
@@ -130,6 +131,7 @@ def _merger_after(
     """Return a merger that holds the corpus's words as the existing model encodes them.
 
     `tokens` gives the merger's ids, and `merges` is about how many more will be learned.
+    Byte tokens, the unknown token and the `added` ones take part in no merge.
     """
     ids = {token: id for id, token in enumerate(tokens)}
     # A token that stands for a byte or for unknown text joins nothing: it would not decode.

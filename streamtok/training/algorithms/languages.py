@@ -126,7 +126,7 @@ class PairQueue:
         return None
 
     def _entry(self, pair: Pair) -> tuple[int, bytes, bytes, Pair]:
-        """Return a pair's heap entry, with its current count negated."""
+        """Return a pair's heap entry: its current count negated, its ids' sort keys, and itself."""
         count = 0
         for counts in self._counts:
             count += counts.get(pair, 0)

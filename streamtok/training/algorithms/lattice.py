@@ -94,7 +94,10 @@ def _lists(words: Words) -> Iterator[list[int]]:
 
 
 def new_lattice(prefixes: Ids, lengths: Ids, scores: Floats) -> Lattice:
-    """Return the lattice of pieces with these longest prefixes, lengths and log probabilities."""
+    """Return the lattice of pieces with these longest prefixes, lengths and log probabilities.
+
+    It is the kernel's if that is built, and else a `PythonLattice`.
+    """
     if not kernel.AVAILABLE:
         return PythonLattice(prefixes, lengths, scores)
     from ...kernel._native import train

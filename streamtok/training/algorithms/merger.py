@@ -135,9 +135,10 @@ class PythonMerger:
 def new_merger(
     lengths: list[int], longest: int, room: int, corpus: WordCorpus, merges: int
 ) -> Merger:
-    """Return a merger for `room` symbols, whose ids have these lengths, in characters.
+    """Return an empty merger with `room` for that many symbols: the kernel's, if that is built.
 
     It makes no token longer than `longest`, and is sized for about that many `merges`.
+    `lengths` has each id's length in characters. `corpus` gives only the memory and threads.
     """
     if not kernel.AVAILABLE:
         return PythonMerger(lengths, longest)

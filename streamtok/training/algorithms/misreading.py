@@ -33,7 +33,10 @@ def misread_tokens(decoder: decoders.Decoder | None) -> Ban:
 def misread_merges(
     decoder: decoders.Decoder | None, affixes: Affixes
 ) -> Callable[[str, str], bool]:
-    """Return a test of whether two tokens decode to other text once they are joined."""
+    """Return a test of whether two tokens decode to other text once they are joined.
+
+    The test is never true if there is no decoder, or one that shows where any token ends.
+    """
     if decoder is None or isinstance(decoder, decoders.ByteLevel):
         return lambda left, right: False
 
@@ -52,7 +55,7 @@ def misread_merges(
 
 
 def forms_affix(affixes: Affixes, left: str, right: str) -> bool:
-    """Tell whether a merge would spell an affix out of the text's own characters."""
+    """Whether merging two tokens would spell the prefix or suffix out of ordinary characters."""
     prefix, suffix = affixes
     joined = affixes.join(left, right)
     if prefix and joined.startswith(prefix) and not left.startswith(prefix):

@@ -34,7 +34,7 @@ TextRows = Iterable[str | list[str]]
 
 
 def _number(value: Any, name: str) -> float:
-    """Return the argument `name` as a float, or raise `TypeError` if it is not a number."""
+    """Return `value` as a float, or raise `TypeError` about `name` if it is not a number."""
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{name} takes a number, not {type(value).__name__}")
     return float(value)
@@ -46,7 +46,7 @@ def _ratio(values: Any) -> list[float] | None:
 
 
 def _single_characters(values: Any, name: str) -> list[str]:
-    """Return the argument `name` as a list of single characters, or raise `InputError`."""
+    """Return the strings as a list, or raise `InputError` unless each is one character long."""
     characters = [text(value, name) for value in listed(values, name)]
     if any(len(character) != 1 for character in characters):
         raise InputError(f"{name} takes strings of one character each")
@@ -129,6 +129,7 @@ class ParityBpeTrainer(Options):
 
     @property
     def variant(self) -> str:
+        """How languages take turns: "base", or "window", which limits each one's recent share."""
         return self._variant
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -175,7 +176,11 @@ class ParityBpeTrainer(Options):
             tokenizer.add_special_tokens(self.special_tokens)
 
     def _check(self, languages: int, ratio: Sequence[float] | None) -> None:
-        """Raise `RuntimeError`, as `tokenizers` does, for a bad `ratio` or window option."""
+        """Raise `RuntimeError`, as `tokenizers` does, for a bad `ratio` or window option.
+
+        `ratio`, if given, needs a positive finite number for each of the `languages`. With the
+        variant "window", `window_size` and `alpha` must be such numbers too.
+        """
         if ratio is not None and len(ratio) != languages:
             raise RuntimeError(
                 f"ratio length ({len(ratio)}) must match the number of languages ({languages})"
@@ -194,7 +199,11 @@ class ParityBpeTrainer(Options):
         ratio: Sequence[float] | None,
         progress: Progress,
     ) -> BPE:
-        """Learn the merges from one training corpus for each language, and return the model."""
+        """Learn the merges from one training corpus for each language, and return the model.
+
+        `dev` has each language's development text, or is empty. Its lengths, or else `ratio`,
+        decide whose turn it is.
+        """
         affixes = Affixes.of(self)
         ids, languages, judges = self._to_symbols(train, dev, affixes)
         tokens, keys = list(ids), list(map(descending, ids))
@@ -291,7 +300,7 @@ class ParityBpeTrainer(Options):
 
 
 def _whole(words: Words) -> Words:
-    """Return only the words of which every symbol has an id."""
+    """Return only the words that have no `GAP`, the symbol of a character without an id."""
     return words.where(~np.logical_or.reduceat(words.symbols == GAP, words.starts[:-1]))
 
 

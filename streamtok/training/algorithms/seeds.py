@@ -20,11 +20,12 @@ _BUCKETS = 64  # of places; each is sorted on its own, which takes less memory a
 def seed_pieces(
     words: Words, characters: dict[str, int], longest: int, most: int, banned: Ban, pool: Executor
 ) -> Candidates:
-    """Return the initial Unigram pieces: all characters and the best substrings, up to `most`.
+    """Return the initial Unigram pieces: all characters, then the best substrings up to `most`.
 
     `characters` has each one's count in the text. A substring has 2 to `longest` characters, and
     counts if different characters follow it, the end of a word being one. It is weighed by its
     length times its number of places in the distinct words.
+    Of the chosen substrings, the `banned` ones are then dropped.
     """
     alphabet = sorted(characters, key=lambda character: -characters[character])
     deepest, (places, lengths, prefixes, sizes) = _suffix_tree(words, alphabet, longest, pool)

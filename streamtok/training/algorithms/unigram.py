@@ -99,7 +99,7 @@ class UnigramTrainer(Trainer):
         return self._finished(scores, required, model)
 
     def _shrink(self, pieces: Candidates, progress: Progress) -> None:
-        """Alternately re-estimate and prune the pieces, down to a tenth above `vocab_size`."""
+        """Re-estimate and prune the pieces in turn, until 1.1 times `vocab_size` or no more go."""
         target = self.vocab_size * 11 // 10
         rounds = math.log(max(1, len(pieces) / max(1, target)), 1 / self.shrinking_factor)
         done = 0
@@ -118,7 +118,11 @@ class UnigramTrainer(Trainer):
         progress("EM training", done, done)
 
     def _finished(self, scores: dict[str, float], required: list[str], model: Unigram) -> Unigram:
-        """Build the final model: special tokens, `required` characters, then other pieces."""
+        """Return a Unigram of the special tokens, then the other pieces by falling score.
+
+        It has all `required` characters, and the first pieces of `scores` that fit `vocab_size`.
+        Of `model`, only `byte_fallback` is kept.
+        """
         specials = list(dict.fromkeys(token.content for token in self.special_tokens))
         if self.unk_token is not None and self.unk_token not in specials:
             specials.insert(0, self.unk_token)
@@ -135,7 +139,7 @@ class UnigramTrainer(Trainer):
 
 
 def _reestimate(pieces: Candidates) -> None:
-    """Update the pieces' scores by one step of expectation maximization, dropping unused ones.
+    """Update the scores by one EM step, and drop pieces whose expected count is below 0.5.
 
     Digamma in place of log penalizes rare pieces.
     """
@@ -145,7 +149,7 @@ def _reestimate(pieces: Candidates) -> None:
 
 
 def _prune(pieces: Candidates, size: int) -> None:
-    """Keep `size` pieces: all characters, and those whose removal costs the most likelihood.
+    """Keep all characters, then up to `size` in all the used pieces whose loss costs the most.
 
     They are renumbered with the most costly first, which `_finished` relies on.
     """

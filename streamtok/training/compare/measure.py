@@ -36,6 +36,7 @@ class Comparison:
     parallel: bool
 
     def __str__(self) -> str:
+        """Return the figures as a table for the terminal, with a block for each group."""
         return wording.table(self.figures, self.tokenizers, self.parallel)
 
 
@@ -106,7 +107,7 @@ def compare(
 
 
 def _figures(name: str, candidate: Candidate, at: int, group_name: str, group: Group) -> Figures:
-    """Return the figures of the tokenizer at place `at` for one group of text."""
+    """Return the figures of the tokenizer `name`, whose index is `at`, on one group of text."""
     tokens = group.tokens[at]
     used = int(np.count_nonzero(np.unpackbits(tokens.used)))
     return Figures(
@@ -127,7 +128,10 @@ def _figures(name: str, candidate: Candidate, at: int, group_name: str, group: G
 
 
 def _with_costs(figures: list[Figures], parallel: bool) -> list[Figures]:
-    """Return one tokenizer's figures, each with its cost relative to the cheapest group's."""
+    """Return one tokenizer's figures, each with its cost relative to the cheapest group's.
+
+    The cost is a group's tokens if the groups are `parallel`, and else its tokens per byte.
+    """
     costs = [each.tokens if parallel else _ratio(each.tokens, each.text_bytes) for each in figures]
     least = min(filter(None, costs), default=1)
     return [

@@ -65,7 +65,7 @@ class Candidate:
 
 
 def _marking_dropped(tokenizer: Tokenizer) -> tuple[Tokenizer, int] | None:
-    """Return a copy that gives a new id for each character that the tokenizer drops, and that id.
+    """Return a copy of a BPE tokenizer that encodes what it would drop as a new id, and that id.
 
     Return None if it drops nothing. BPE drops what it lacks, unless it has an unknown token.
     """
@@ -224,7 +224,10 @@ def _word_starts(texts: Texts) -> NDArray[np.bool_]:
 
 
 def _sample(texts: Texts, rows: NDArray[np.intp]) -> bytes:
-    """Return the first bytes of one of the first `rows`, to show as the group's sample text."""
+    """Return the start of a text to show as a group's sample, from the first 16 of `rows`.
+
+    Of their first 400 bytes each, it is the one that `_preference` puts first.
+    """
     heads = (texts.data[texts.starts[row] : texts.starts[row + 1]] for row in rows[:_SAMPLE_ROWS])
     return min((head[:_SAMPLE_BYTES].tobytes() for head in heads), key=_preference)
 

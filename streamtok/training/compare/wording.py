@@ -43,7 +43,7 @@ def cell(figures: Figures, heading: str) -> str:
 
 
 def by_group(figures: list[Figures]) -> dict[str, list[Figures]]:
-    """Return the figures of each group of text."""
+    """Return the figures in lists by the name of their group of text, in their given order."""
     groups: dict[str, list[Figures]] = {}
     for each in figures:
         groups.setdefault(each.group, []).append(each)
@@ -56,7 +56,7 @@ def extent(figures: Figures) -> str:
 
 
 def short_names(names: Collection[str]) -> dict[str, str]:
-    """Return a label for each tokenizer: its file name if all are in one folder, else its name."""
+    """Return a label by tokenizer name: its last part if all exist in one folder, else itself."""
     if len({Path(name).parent for name in names}) > 1 or not all(map(os.path.exists, names)):
         return {name: name for name in names}
     return {name: Path(name).name or name for name in names}

@@ -117,7 +117,7 @@ class WordCorpus:
         )
 
     def _every(self, step: int) -> Iterator[Words]:
-        """Yield a systematic sample: all words seen `step` times, and one per `step` of the others.
+        """Yield a sample: each word seen at least `step` times, and a rarer one per `step` uses.
 
         A rarer word that is taken gets the count `step`, so that totals stay right.
         """
@@ -129,7 +129,7 @@ class WordCorpus:
             yield weighted.where(np.diff(sums // step) > 0)
 
     def _needs(self) -> Counter[int]:
-        """Return, for each count, how many symbols the words with that count take."""
+        """Return, by frequency, the symbols that its words take: their bytes, plus one a word."""
         needs: Counter[int] = Counter()
         for block in self.run:
             counts, groups = np.unique(block.counts, return_inverse=True)

@@ -98,7 +98,7 @@ class WordCounter:
         return run
 
     def _new_splitter(self) -> _WordSplitter:
-        """Return the kernel's splitter if it supports the tokenizer, and else the Python one."""
+        """Return the kernel's splitter, or tell `on_slow` why not and return the Python one."""
         try:
             limit = min(self._memory // 8, _MOST_CHUNK_BYTES)
             return _KernelSplitter(self.pipeline, self.byte_level, self._counts, limit)
@@ -131,7 +131,10 @@ class _KernelSplitter:
         self._refusal = encode.TextError
 
     def count(self, texts: Texts, times: _Times) -> None:
-        """Count each row's chunks `times` times. Their words may be held back until `flush`."""
+        """Count each row's chunks `times` times. Their words may be held back until `flush`.
+
+        A chunk is a stretch of text that splits into words by itself.
+        """
         self._run(self._chunks.count, texts.data, texts.starts, times)
 
     def flush(self) -> None:
@@ -199,5 +202,8 @@ def splitting_rules(pipeline: TextStages) -> Json:
 
 
 def differences(ours: Json, theirs: Json) -> str:
-    """Return the names of the `splitting_rules` that differ, joined by "and", or ""."""
+    """Return the keys of `ours` whose value differs in `theirs`, joined by "and", or "".
+
+    Both are results of `splitting_rules`.
+    """
     return " and ".join(name for name in ours if ours[name] != theirs.get(name))

@@ -26,7 +26,7 @@ class WordCounts:
             self.spill()
 
     def spill(self) -> None:
-        """Write the table to a sorted run on disk, and empty it."""
+        """Move the table's counts, if it has any, into a new sorted run in a temporary file."""
         if len(self.table):
             run = SortedRun()
             self.table.drain(BLOCK_BYTES, lambda block: run.append(Words(*block)))
@@ -40,18 +40,18 @@ class WordCounts:
             self._unite_smallest()
 
     def total(self) -> SortedRun:
-        """Return every word once, in byte order. Counting may go on afterwards."""
+        """Return one run of all words with their counts, in byte order. Counting may go on."""
         self.spill()
         while len(self._runs) != 1:
             self._unite_smallest()
         return self._runs[0]
 
     def forget(self) -> None:
-        """Drop the counts that have been spilled."""
+        """Drop the sorted runs. Counts that are still in the table stay."""
         self._runs.clear()
 
     def _unite_smallest(self) -> None:
-        """Merge the smallest few runs into one."""
+        """Replace the smallest runs, up to eight, with their sum. With none, add an empty run."""
         self._runs.sort(key=lambda run: run.bytes)
         self._runs[:_FAN_IN] = [SortedRun.of(_united(self._runs[:_FAN_IN]))]
 

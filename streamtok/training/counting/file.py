@@ -79,7 +79,10 @@ class _ForeignError(Exception):
 
 
 def _read_header(file: IO[bytes]) -> tuple[Json, Iterator[bytes]]:
-    """Check a checkpoint's magic string and version. Return its header and remaining frames."""
+    """Check a checkpoint's magic string and version. Return its header and remaining frames.
+
+    Raises `_ForeignError` for another kind of file or version, and `DamageError` for damage.
+    """
     start = file.read(_START.size)
     if not _MAGIC.startswith(start[: len(_MAGIC)]):
         raise _ForeignError("this is not a streamtok checkpoint, or it is damaged; check the path")

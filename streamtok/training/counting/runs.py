@@ -172,7 +172,7 @@ def _even_blocks(words: Words) -> Iterator[Words]:
 
 
 def _no_room(error: OSError) -> InputError:
-    """Return the error for a failed write to the temporary folder."""
+    """Return the `InputError` to raise for a failed write of counts to the temporary folder."""
     return InputError(
         f"cannot write word counts in {tempfile.gettempdir()} ({error.strerror}); "
         "free some space there, or set TMPDIR to another folder"

@@ -24,7 +24,7 @@ COUNTING = "Count words"
 def count_strings(
     pipeline: TextStages, texts: Iterable[str | list[str]], memory: int, progress: Progress
 ) -> WordCorpus:
-    """Return the counts of the words in strings as the tokenizer splits them, with added tokens."""
+    """Count the words of the texts as `pipeline` splits them. Added tokens count as words too."""
     counter = WordCounter(pipeline, memory)
     added = _AddedTokenCounter(pipeline)
     rows = 0
@@ -54,7 +54,7 @@ class _AddedTokenCounter:
         self._engine = select_engine(finder) if pipeline.added else None
 
     def feed(self, texts: Texts) -> None:
-        """Add the added tokens that occur in a batch of texts to `counts`."""
+        """Count, in `counts`, each added token that occurs in a batch of texts."""
         if self._engine:
             tokens = self._engine.encode(texts, Request(spellings=True))
             found = tokens.spellings.items()

@@ -16,10 +16,11 @@ _BYTES_PER_ENTRY = 150
 class WordTable(Protocol):
     """A hash table of word counts with a limit on its memory."""
 
-    def __len__(self) -> int: ...
+    def __len__(self) -> int:
+        """Return the number of distinct words in the table."""
 
     def full(self) -> bool:
-        """Tell whether the table has reached its limit. It still takes more."""
+        """Whether the table has reached its limit of bytes. Words can still be added after that."""
 
     def add(self, words: Words, /) -> None:
         """Add each word's count to that which the table has for it."""

@@ -41,7 +41,7 @@ class Words(NamedTuple):
 
     @classmethod
     def cut_from(cls, symbols: NDArray[Any], places: NDArray[Any], lengths: NDArray[Any]) -> Words:
-        """Return the runs of `symbols` at these places and of these lengths, each seen once."""
+        """Return the slices of `symbols` that start at `places`, of `lengths`, each seen once."""
         starts = starts_of(lengths)
         indices = np.repeat(places - starts[:-1], lengths) + np.arange(starts[-1])
         return cls(symbols[indices], starts, np.ones(len(lengths), np.uint64))

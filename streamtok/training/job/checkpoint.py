@@ -77,7 +77,7 @@ class Checkpoint:
 
     @property
     def keeps(self) -> bool:
-        """Whether this run saves its counts."""
+        """Whether this run saves its counts in a checkpoint folder."""
         return self._folder is not None
 
     def _begin(self, corpus: str) -> None:
@@ -115,9 +115,11 @@ class Checkpoint:
     def begin_files(
         self, files: Sequence[InputFile], reading: str, corpus: str
     ) -> dict[str, Finished]:
-        """Begin a count of these files, and return the parts of each that are counted already.
+        """Record that a count of `files` begins, and return their counted parts by URL.
 
-        Refuse counts of a file that has changed or moved since, or that is not among these.
+        `reading` is from `describe_reading`, and `corpus` is a digest that identifies the text.
+        Raises `InputError` for counts of a file that has changed or moved since, or, without
+        `keep_counted`, of one that is not among these.
         """
         finished = {}
         for file in files:
@@ -150,7 +152,10 @@ class Checkpoint:
         return new_pieces(batches, column, counted, may_end_early=self._options.keep_counted)
 
     def _refuse_unnamed(self, unnamed: list[str]) -> None:
-        """Raise `InputError` if any counted source is `unnamed`, unless `keep_counted` is set."""
+        """Raise `InputError` if `unnamed` lists any source, unless `keep_counted` is set.
+
+        Those are the sources that the checkpoint has counted and this run does not name.
+        """
         if not unnamed or self._options.keep_counted:
             return
         names = [*{STREAM if name.startswith(STREAM) else name: None for name in sorted(unnamed)}]
@@ -163,7 +168,7 @@ class Checkpoint:
         )
 
     def _was_begun_with(self, corpus: str, files: Sequence[InputFile], unnamed: list[str]) -> bool:
-        """Tell whether release 0.1, which kept all counts, began this very count and stopped.
+        """Whether this run resumes an unfinished count of release 0.1, which kept `unnamed` too.
 
         `corpus` is made of the files' base names, so a corpus that has moved would match it too.
         """
@@ -176,7 +181,10 @@ class Checkpoint:
         )
 
     def _refuse_moved(self, new: list[InputFile], named: Container[str], reading: str) -> None:
-        """Refuse a file that was moved or is reached by another path, and would count twice."""
+        """Raise `InputError` if a `new` file seems to be a counted one under another path.
+
+        That is one with the same base name, size and version, whose URL is not in `named`.
+        """
         absent = {
             (posixpath.basename(url), counted.version): url
             for url, counted in self.tally.sources.items()
@@ -202,7 +210,7 @@ class Checkpoint:
                 self.tidy()
 
     def tidy(self) -> None:
-        """Replace the folder's files with one, unless the trainer also holds those of others."""
+        """Merge this run's files of counts into one, unless other folders were loaded too."""
         if self._folder is not None and len(self._files) > 1 and not self._others:
             whole = self._save(self._folder, self.tally, self._trainer._counter.total())
             for path in self._files:
@@ -225,7 +233,8 @@ class Checkpoint:
     def _check_others(self, besides: str | None = None) -> None:
         """Raise `InputError` if a folder that is only read has an unfinished count.
 
-        A count of the corpus `besides` is excused.
+        A count of the corpus `besides` is excused. Without `besides`, a source that is only
+        partly counted is refused too, unless ranks counted it.
         """
         shares = {folder: share for folder, share in self._others.items() if share}
         own = Share.stored(self._folder) if self._folder and self._options.place.alone else None
@@ -267,7 +276,7 @@ class Checkpoint:
             self._others[folder] = share._replace(parts=None) if share and lacks_files else share
 
     def _read(self, path: Path) -> tuple[Tally, SortedRun]:
-        """Return a file's tally and counts. Damage or another pipeline is an `InputError`.
+        """Return a file's tally and counts, or raise `InputError` if damaged or split otherwise.
 
         A trainer without counts may first drop its inferred rules, to match the file.
         """
@@ -311,7 +320,10 @@ class Checkpoint:
 
 
 def _take(folder: Path, held: ExitStack) -> None:
-    """Make and lock a checkpoint folder, and remove the partial files of a stopped run."""
+    """Make and lock a checkpoint folder, and remove the partial files of a stopped run.
+
+    The lock lasts until `held` closes. It raises if another run has the folder.
+    """
     with storage_errors(f"use {folder} as the checkpoint folder", "Choose another path"):
         folder.mkdir(parents=True, exist_ok=True)
         busy = f"another run is using {folder}: wait for it, or use another checkpoint folder"
@@ -326,7 +338,7 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _parts_in(folder: Path) -> int:
-    """Return how many parts a folder's files hold."""
+    """Return how many parts of sources a folder's files of counts hold, going by their names."""
     return sum(int(path.name[:10]) for path in _files_in(folder))
 
 

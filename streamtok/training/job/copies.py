@@ -24,14 +24,14 @@ class Copies:
         self._ranks: dict[object, Path] = {}  # the first folder of each
 
     def add(self, folder: Path, share: Share | None, tally: Tally) -> None:
-        """Note what a folder has counted, as a part of the count that `share` names."""
+        """Record the `tally` of a folder. Ranks of one count, as `share` tells, are added up."""
         count: object = folder
         if share and share.world_size > 1 and self._ranks.setdefault(share[:3], folder) == folder:
             count = share.corpus, share.world_size
         self._counts.setdefault(count, (folder, Tally()))[1].add(tally)
 
     def check(self) -> None:
-        """Raise `InputError` if two counts share much text, and warn if they share a little."""
+        """Raise `InputError` if two counts share over 1% of the smaller's text. Warn of less."""
         seen: dict[str, tuple[Path, str, int]] = {}
         for folder, tally in self._counts.values():
             if copied := [key for key in tally.contents if key in seen]:

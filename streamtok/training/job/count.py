@@ -40,7 +40,10 @@ def count(
     options: Mapping[str, Any],
     progress: Progress,
 ) -> None:
-    """Count the words that the checkpoint lacks, in parallel, and add them to it."""
+    """Count, in workers, the parts of `text` that the checkpoint lacks, and add them to it.
+
+    The checkpoint passes the counts on to `trainer`, and records the count as finished.
+    """
     source: Source
     if text.stream is None:
         source = files = text.file_source()

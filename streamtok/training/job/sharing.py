@@ -62,7 +62,7 @@ class CountOptions:
 
     @property
     def place(self) -> Rank:
-        """This run's rank among those that count."""
+        """This run's rank and world size, as a `Rank`."""
         return Rank(self.rank, self.world_size)
 
     @property
@@ -120,7 +120,7 @@ class Share(NamedTuple):
         raise InputError(f"{path} has version {version}, which is newer: update streamtok")
 
     def save(self, folder: Path) -> None:
-        """Write the record to a folder."""
+        """Write this record to the folder's .share.json, replacing any earlier one."""
         path = folder / _RECORD
         with storage_errors(f"write {path}", "Choose another checkpoint"), replacing(path) as file:
             file.write(json.dumps({"version": _VERSION, **self._asdict()}).encode())
@@ -132,7 +132,7 @@ def rank_folders(folder: Path) -> list[Path]:
 
 
 def check_complete(shares: Mapping[Path, Share], besides: str | None = None) -> None:
-    """Raise `InputError` if a count lacks a rank or stopped early.
+    """Raise `InputError` if a count in these folders' records lacks a rank or stopped early.
 
     A count of the corpus `besides` is excused.
     """

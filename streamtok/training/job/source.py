@@ -65,7 +65,10 @@ class TrainingText(NamedTuple):
         return cls(found.files, None, read, access, operators, where and where.identity(operators))
 
     def file_source(self, reads: Sequence[str] = (), needs: Sequence[str] = ()) -> FileSource:
-        """Return the files as a source that also `reads` columns. Some file must have `needs`."""
+        """Return the files as the source of a scan, which reads the text and the columns `reads`.
+
+        Each column in `needs` must be in some file. The columns that `where` tests join both.
+        """
         tested = reads_of(self.operators).required
         needs = tuple(name for name in (*needs, *tested) if name != SOURCE_FILE)
         reads = tuple(dict.fromkeys((*reads, *tested)))
@@ -73,7 +76,7 @@ class TrainingText(NamedTuple):
 
 
 def meter_for(progress: Callable[[int, int | None], None]) -> Meter:
-    """Return a meter that tells `progress` the bytes that are done, and all of them if known."""
+    """Return a meter that calls `progress` with the bytes done, and the total or None."""
     return Meter(lambda meter: progress(meter.done, meter.total))
 
 

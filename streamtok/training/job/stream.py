@@ -108,7 +108,10 @@ def new_pieces(
 
 
 def filtered(batches: Iterable[Any], where: Callable[[Any], Any], column: str) -> Iterator[Any]:
-    """Yield the rows of each batch that meet a condition. A single row counts as a batch."""
+    """Yield `where(batch)`, the rows that meet a condition, for each batch or single row.
+
+    Bare texts are first put into a column called `column`.
+    """
     for batch in batches:
         if _is_bare(batch):
             batch = {column: list(batch) if isinstance(batch, tuple) else batch}
@@ -118,7 +121,10 @@ def filtered(batches: Iterable[Any], where: Callable[[Any], Any], column: str) -
 
 
 def filled(batches: Iterable[Any], template: str) -> Iterator[pa.ChunkedArray]:
-    """Yield each batch's texts, built from its columns as `template` says."""
+    """Yield each batch's texts, built from its columns as `template` says.
+
+    Raises `InputError` for a batch of bare texts, which has no columns.
+    """
     pieces = parse_template(template)
     for batch in batches:
         if _is_bare(batch):

@@ -29,7 +29,10 @@ class Counted(NamedTuple):
 
 
 def describe_reading(read: ReadOptions, input_format: str | None, condition: Json | None) -> str:
-    """Return a text that changes with what is read from a file. Defaults add nothing to it."""
+    """Return a string that identifies how files are read: the column, options and condition.
+
+    Other options at their defaults add nothing to it.
+    """
     others = changed(replace(read, column="text", whole_files=False))
     others |= {"input_format": input_format} if input_format else {}
     others |= condition or {}
@@ -37,7 +40,10 @@ def describe_reading(read: ReadOptions, input_format: str | None, condition: Jso
 
 
 def version_of(file: InputFile | Input, reading: str) -> str:
-    """Return the version of a file's counts, for a `reading` from `describe_reading`."""
+    """Return a string of a file's size, its version and `reading`, from `describe_reading`.
+
+    Stored counts of the file hold only while this stays the same.
+    """
     return f"{file.size} {file.version} {reading}"
 
 
@@ -66,6 +72,7 @@ class Tally:
         return sum(len(counted.parts) for counted in self.sources.values())
 
     def to_json(self) -> Json:
+        """Return the tally's fields as a dict, for the header of a file of counts."""
         return asdict(self)
 
     def note_texts(self, texts: Texts, source: str, part: int) -> None:
@@ -80,13 +87,16 @@ class Tally:
             self.sample[key] = [str(row[:_BYTES_PER_ROW].data, "utf-8", "ignore") for row in heads]
 
     def note_content(self, source: str) -> None:
-        """Record a digest of the text. This must be the tally of one whole part."""
+        """Record in `contents` a digest of the size and sample, by which a copy is recognised.
+
+        This must be the tally of one whole part of `source`. With no text, it does nothing.
+        """
         if self.text_bytes:
             key = digest(self.rows, self.text_bytes, *self.sample.values())
             self.contents[key] = source, self.text_bytes
 
     def shared_parts(self, other: Tally) -> dict[str, int]:
-        """Return how many parts both have, for each source of which they share any."""
+        """Return, by source, how many parts both tallies have, leaving out sources with none."""
         names = sorted(self.sources.keys() & other.sources.keys())
         both = {name: {*self.sources[name].parts} & {*other.sources[name].parts} for name in names}
         return {name: len(parts) for name, parts in both.items() if parts}

@@ -142,7 +142,7 @@ def train(
 
 
 def _taken_by(kind: type, options: dict[str, Any]) -> dict[str, Any]:
-    """Return those of the options that a class takes as arguments."""
+    """Return those of the `options` that the constructor of `kind` has a parameter for."""
     return {name: options[name] for name in inspect.signature(kind).parameters if name in options}
 
 

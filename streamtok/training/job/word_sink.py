@@ -60,7 +60,7 @@ class WordSink(Sink[Handover]):
         self._in_process = workload.in_process
 
     def open(self, stack: ExitStack, timers: Timers) -> None:
-        """Start a worker with no counters and an empty tally."""
+        """Prepare a worker: it starts with no word counters and an empty tally."""
         self._idle: list[WordCounter] = []  # one for each thread that has counted at once
         self._tally, self._due = Tally(), 0.0  # since the last handover
 

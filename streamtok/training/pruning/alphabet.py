@@ -13,6 +13,7 @@ def needed_tokens(tokenizer: Tokenizer) -> set[str]:
     """Return the tokens that pruning must keep, so that every text can still be encoded.
 
     Those are the byte tokens, and the single characters that byte fallback cannot stand for.
+    ASCII characters and the mark of a word's start always stay.
     """
     model = tokenizer.model
     vocab, (prefix, suffix) = model.vocab, Affixes.of(model)

@@ -87,7 +87,7 @@ class MergeTree:
         return np.searchsorted(self._ids, ids)
 
     def _spread(self, values: Mapping[str, int]) -> NDArray[np.float64]:
-        """Return an array with each given token's value at its place, and 0 elsewhere."""
+        """Return an array over all tokens in order of id: their value in `values`, or else 0."""
         spread = np.zeros(len(self._tokens))
         spread[self._places(values)] = [*values.values()]
         return spread
@@ -99,7 +99,7 @@ class MergeTree:
         return values
 
     def _symbols(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Return the initial symbols of all tokens end to end, and where each token's start.
+        """Return all tokens' characters as symbols, end to end, and where each token starts.
 
         A symbol is the place of a single-character token, or `NONE` if the model lacks that.
         """

@@ -27,7 +27,10 @@ class Pieces:
         self._model, self._falls_back = model, falls_back
 
     def irreplaceable(self) -> set[str]:
-        """Return the pieces that must stay, since the model lacks one of their characters alone."""
+        """Return the pieces that must stay, since one of their characters is no piece by itself.
+
+        A Unigram piece that byte fallback can spell is not among them.
+        """
         model, vocab = self._model, self._model.vocab
         if isinstance(model, Unigram):
             tokens = [*vocab]
@@ -85,9 +88,10 @@ def _without_unused(
 def _remove(
     left: dict[str, int], counts: Mapping[str, int], kept: Collection[str], size: int, split: _Split
 ) -> None:
-    """Shrink `left` to `size` pieces, always removing the one whose loss adds the fewest tokens.
+    """Shrink the vocabulary `left` to `size` in place, each time by the piece cheapest to lose.
 
     Its uses pass to the pieces that `split` spells it with.
+    The cost is the tokens that this adds to the text of `counts`. Those in `kept` stay.
     """
     uses = Counter(counts)
     spellings: dict[str, list[str] | None] = {}

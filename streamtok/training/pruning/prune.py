@@ -54,6 +54,7 @@ class PruningReport:
     removed_share: float
 
     def __str__(self) -> str:
+        """Return the figures as two sentences on one line."""
         return (
             f"Kept {self.vocab_size:,} of {self.old_size:,} tokens. The text used {self.used:,} "
             f"ids; removed ones made {self.removed_share:.2%} of its {self.tokens:,} tokens."
@@ -177,7 +178,10 @@ class _Pruner:
 
 
 def _check(model: Model, size: int, old_size: int) -> None:
-    """Raise `InputError` if a model cannot be pruned, or not from `old_size` to `size` ids."""
+    """Raise `InputError` if the model cannot be pruned, or if `size` is above `old_size`.
+
+    Only BPE, Unigram and WordPiece can be, and only if no two tokens share an id.
+    """
     if not isinstance(model, BPE | Unigram | WordPiece):
         raise InputError(
             f"a {type(model).__name__} model cannot spell a word that it loses, so it cannot be "

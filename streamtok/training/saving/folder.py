@@ -56,7 +56,11 @@ class StartSettings(NamedTuple):
 
     @classmethod
     def of(cls, start: Any, defaults: Defaults) -> StartSettings:
-        """Read the config and templates beside `start`: a path, a Hub id or a tokenizer object."""
+        """Read the config and templates beside `start`: a path, a Hub id or a tokenizer object.
+
+        `defaults` gives its token for each role, such as "eos". If it has no config beside it,
+        the result has only those.
+        """
         roles = {role: defaults.token(role) for role in ROLES}
         if isinstance(start, str) and _may_be_hub_id(start):
             return cls._in(Repository(start, None), roles)
@@ -126,7 +130,7 @@ class StartSettings(NamedTuple):
         return config
 
     def _roles(self, new: Tokenizer) -> dict[str, str]:
-        """Return the new tokenizer's token for each role, such as "eos", that it can fill.
+        """Return, by role such as "eos", the token of `new` that fills it, if any does.
 
         Only special tokens count, since `transformers` would make any other special.
         """
@@ -193,7 +197,7 @@ def _new_id(id: Any, new: Tokenizer, old: Tokenizer) -> Any:
 
 
 def _has_type_ids(tokenizer: Tokenizer) -> bool:
-    """Tell whether the separators of a pair have types of their own, as BERT's do."""
+    """Whether the post-processor gives a pair "[SEP]" and a nonzero type id, as BERT's does."""
     if tokenizer.post_processor is None:
         return False
     pair = tokenizer.post_processor.process(Encoding(), Encoding())

@@ -87,7 +87,7 @@ class Saver:
 
 
 def _is_same(path: Path, other: Any) -> bool:
-    """Tell whether both name one file or folder that exists."""
+    """Whether `other` is a path too, and both name one file or folder that exists."""
     if not isinstance(other, str | os.PathLike):
         return False
     return os.path.exists(path) and os.path.exists(other) and os.path.samefile(path, other)
