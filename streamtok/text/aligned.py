@@ -66,6 +66,7 @@ class AlignedText:
 
         A range that holds part of a character gets all of it. As in `tokenizers`, an empty range
         is only moved to where this piece starts, and one that overruns the text is left as it is.
+        With `exact`, it uses `_true_spans` if there are any.
         """
         spans = (exact and self._true_spans) or self._spans
         owners = byte_owners(self._text)
@@ -115,7 +116,7 @@ class AlignedText:
             self._true_spans = _pick(true_spans, _sources(edits, unreported), self._extent[0])
 
     def _expand(self, expansion: Callable[[str], str]) -> None:
-        """Replace each character with any number of others, which share its span."""
+        """Replace each character with the string `expansion(char)`, which takes over its span."""
         parts = list(map(expansion, self._text))
         self._transform("".join(parts), [n for n, part in enumerate(parts) for _ in part])
 
@@ -134,7 +135,7 @@ class AlignedText:
             self._keep([index for index in range(len(self._text)) if index not in deleted])
 
     def _replace(self, matches: Iterable[Span], content: str) -> None:
-        """Replace each matched span with `content`, which takes the span of its last character."""
+        """Replace each match with `content`, which takes the span of the match's last character."""
         kept: list[str] = []
         sources: list[int] = []
         position = 0

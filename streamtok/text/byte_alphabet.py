@@ -11,5 +11,5 @@ BYTE_OF_CHAR = {ord(char): byte for byte, char in enumerate(BYTE_CHARS)}
 
 
 def as_byte_chars(text: str) -> str:
-    """Return one character of the alphabet for each byte of the text's UTF-8."""
+    """Return the text as a byte-level vocabulary spells it: a character for each UTF-8 byte."""
     return text.encode().decode("latin-1").translate(BYTE_CHARS)

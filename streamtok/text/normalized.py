@@ -51,15 +51,19 @@ class NormalizedString(AlignedText):
         return self._source[self._extent[0] : self._extent[1]].decode()
 
     def nfd(self) -> None:
+        """Convert the text to Unicode's canonical decomposition (NFD), in place."""
         self._to_form(compat=False, composed=False)
 
     def nfkd(self) -> None:
+        """Convert the text to Unicode's compatibility decomposition (NFKD), in place."""
         self._to_form(compat=True, composed=False)
 
     def nfc(self) -> None:
+        """Convert the text to Unicode's canonical composition (NFC), in place."""
         self._to_form(compat=False, composed=True)
 
     def nfkc(self) -> None:
+        """Convert the text to Unicode's compatibility composition (NFKC), in place."""
         self._to_form(compat=True, composed=True)
 
     def lowercase(self) -> None:
@@ -67,6 +71,7 @@ class NormalizedString(AlignedText):
         self._translate(unicode.lowercase())
 
     def uppercase(self) -> None:
+        """Uppercase each character by itself, in place. One may become several, as ß does."""
         self._translate(unicode.uppercase())
 
     def prepend(self, s: str) -> None:
@@ -79,12 +84,15 @@ class NormalizedString(AlignedText):
         self._rewrite(self._text + _checked_text(s), [*range(count), *[count - 1] * len(s)])
 
     def lstrip(self) -> None:
+        """Delete the white space at the start of the text."""
         self._strip(left=True, right=False)
 
     def rstrip(self) -> None:
+        """Delete the white space at the end of the text."""
         self._strip(left=False, right=True)
 
     def strip(self) -> None:
+        """Delete the white space at both ends of the text."""
         self._strip(left=True, right=True)
 
     def clear(self) -> None:
@@ -123,7 +131,7 @@ class NormalizedString(AlignedText):
         return self._split(self._find(pattern), Behavior.named(behavior))
 
     def slice(self, range: Range) -> NormalizedString | None:
-        """Return one character or a range of them, or None if it starts beyond the text."""
+        """Return one character or a range, or None if it starts beyond the text or is reversed."""
         count = len(self._text)
         if isinstance(range, builtins.slice):
             start, end, _ = range.indices(count)
@@ -142,20 +150,21 @@ class NormalizedString(AlignedText):
         return None
 
     def __getitem__(self, range: Range) -> NormalizedString | None:
-        """Return a character or a range of them, or None if it starts beyond the text."""
+        """Return one character or a range, or None if it starts beyond the text or is reversed."""
         return self.slice(range)
 
     # Without this, iteration would fall back on `__getitem__`, which never signals an end.
     __iter__ = None
 
     def __str__(self) -> str:
+        """Return the text as it is now, and not the original."""
         return self._text
 
     def __repr__(self) -> str:
         return f'NormalizedString(original="{self.original}", normalized="{self._text}")'
 
     def _to_form(self, compat: bool, composed: bool) -> None:
-        """Apply a Unicode normalization form: NFD or NFKD, or if `composed`, NFC or NFKC."""
+        """Convert the text to NFD, or NFC if `composed`. With `compat`, to NFKD or NFKC."""
         if not forms.is_inert(self._text, compat):
             edits = forms.decompose(self._text, compat)
             self._edit(forms.compose(edits) if composed else edits)
@@ -168,7 +177,10 @@ class NormalizedString(AlignedText):
     def _split(
         self, matches: Iterable[Span], behavior: Behavior, invert: bool = False
     ) -> list[NormalizedString]:
-        """Return the pieces of the text, split at `matches` as `behavior` says."""
+        """Return the pieces of the text, split at `matches` as `behavior` says.
+
+        With `invert`, the gaps between the matches are the delimiters.
+        """
         pieces = split_spans(len(self._text), matches, behavior, invert)
         return [self._slice(start, end) for start, end in pieces]
 

@@ -35,6 +35,7 @@ class Token:
         unsigned(end, "an offset")
 
     def as_tuple(self) -> tuple[int, str, Span]:
+        """Return (id, value, offsets)."""
         return self.id, self.value, self.offsets
 
 
@@ -46,13 +47,13 @@ class TextPiece(NamedTuple):
 
 
 def _check_choice(name: str, value: str, *choices: str) -> None:
-    """Raise `ValueError` unless the argument `name` is one of `choices`."""
+    """Raise `ValueError` about the argument `name` unless its `value` is one of `choices`."""
     if value not in choices:
         raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
 
 
 def _check_list(kind: type, items: Iterable[object], method: str) -> None:
-    """Raise `TypeError` unless the callback given to `method` returned a list of `kind`."""
+    """Raise `TypeError` unless `items`, from `method`'s callback, is a list or tuple of `kind`."""
     if not isinstance(items, list | tuple) or not all(isinstance(item, kind) for item in items):
         raise TypeError(f"the function given to `{method}` must return a list of {kind.__name__}")
 
@@ -73,7 +74,7 @@ class PreTokenizedString:
         return text
 
     def split(self, func: Callable[[int, NormalizedString], list[NormalizedString]]) -> None:
-        """Replace each piece with those of `func(index, piece)` that are not empty."""
+        """Replace each piece that has no tokens with the non-empty ones of `func(index, piece)`."""
         check_callable(func, "(index, NormalizedString) -> list[NormalizedString]")
 
         def copies(index: int, text: NormalizedString) -> Iterable[NormalizedString]:
@@ -97,14 +98,14 @@ class PreTokenizedString:
         self._splits = splits
 
     def normalize(self, func: Callable[[NormalizedString], object]) -> None:
-        """Let `func` change each piece in place."""
+        """Let `func` change, in place, each piece that has no tokens yet."""
         check_callable(func, "(NormalizedString)")
         for text, tokens in self._splits:
             if tokens is None:
                 func(text)
 
     def tokenize(self, func: Callable[[str], list[Token]]) -> None:
-        """Give each piece the tokens that `func` makes of it."""
+        """Give each piece that has no tokens yet those that `func` makes of its text."""
         check_callable(func, "(str) -> list[Token]")
         for index, (text, tokens) in enumerate(self._splits):
             if tokens is None:

@@ -57,7 +57,7 @@ def members(name: str) -> str:
 
 
 def find_class(name: str, text: str) -> list[Span]:
-    """Return the span of each character of the text that is in the class `name`."""
+    """Return the span of each character of the text that is in `unicode.charset(name)`."""
     return _spans(_class_pattern(name), text)
 
 

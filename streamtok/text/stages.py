@@ -18,7 +18,7 @@ Kinds = Mapping[str, tuple[type, ...]]
 
 
 def check_char(name: str, value: Any) -> None:
-    """Raise `ValueError` if the option `name` is a string that is not one character long."""
+    """Raise `ValueError` about the option `name` if `value` is a str whose length is not 1."""
     if isinstance(value, str) and len(value) != 1:
         raise ValueError(f"{name} must be one character, not {reprlib.repr(value)}")
 
@@ -101,7 +101,7 @@ class Chain(TextStage, Generic[T]):
         return chain
 
     def _checked(self, step: T) -> T:
-        """Return `step`, or raise `TypeError` if it is not of this chain's family."""
+        """Return `step`, or raise `TypeError` unless it is of `_family`, such as a normalizer."""
         if not isinstance(step, self._family):
             raise TypeError(f"expected a {self._family.__name__}, not {type(step).__name__}")
         return step

@@ -35,7 +35,7 @@ def _sets(table: str) -> dict[str, CharSet]:
 
 
 def _mapping(table: str) -> dict[int, str]:
-    """Load a table that maps code points to strings."""
+    """Return the table file of this name as a dict from code points to strings."""
     return {
         int(source, 16): "".join([chr(int(code, 16)) for code in result])
         for source, *result in _rows(table)

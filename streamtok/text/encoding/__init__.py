@@ -109,7 +109,7 @@ class Encoding:
         return source.mask(self._row, name, self._fills[name])
 
     def _ranges(self) -> dict[int, Span]:
-        """Return the (start, stop) tokens of each sequence, by sequence id."""
+        """Return the (start, stop) tokens of each sequence by its id, or {} if none is marked."""
         source = self._source
         if isinstance(source, Table):
             return source.ranges
@@ -138,6 +138,7 @@ class Encoding:
 
     @property
     def ids(self) -> list[int]:
+        """The id of each token."""
         if (ids := self._known_ids) is not None:
             return ids.copy()
         source = self._source
@@ -147,6 +148,7 @@ class Encoding:
 
     @property
     def tokens(self) -> list[str]:
+        """The string of each token."""
         return self._table().tokens.copy()
 
     @property
@@ -167,6 +169,7 @@ class Encoding:
 
     @property
     def type_ids(self) -> list[int]:
+        """The type id of each token, by which a model tells the sides of a pair apart."""
         return self._mask("type_ids")
 
     @property
@@ -200,7 +203,7 @@ class Encoding:
         return sequences
 
     def _range(self, sequence_index: int) -> range:
-        """Return the indices of the tokens of one sequence."""
+        """Return the indices of one sequence's tokens, or of all if no such sequence is marked."""
         sequence = unsigned(sequence_index, "sequence_index")
         return range(*self._ranges().get(sequence, (0, len(self))))
 
@@ -233,7 +236,7 @@ class Encoding:
         return next((key for key, (start, stop) in ranges.items() if start <= token < stop), None)
 
     def _is_in_sequence(self, token_index: int) -> bool:
-        """Whether the token exists and belongs to an input sequence."""
+        """Whether the token exists and lies in a sequence, as all do if no sequence is marked."""
         return self.token_to_sequence(token_index) is not None and token_index < len(self)
 
     def token_to_chars(self, token_index: int) -> Span | None:
@@ -316,7 +319,10 @@ class Encoding:
 
 
 def padded(encodings: list[Encoding], padding: Padding, target: int) -> list[Encoding]:
-    """Pad encodings to `target` tokens in place, and return them. No caller may have seen them."""
+    """Pad encodings to `target` tokens in place, and return them.
+
+    They must be new: a deferred one would keep any column that it has already cached.
+    """
     shared, fills = _Padded(padding, target), padding.fills(target)
     for encoding in encodings:
         if isinstance(encoding._source, Table):

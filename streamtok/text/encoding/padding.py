@@ -92,7 +92,7 @@ class Padding:
         }
 
     def apply(self, table: Table, target: int) -> Table:
-        """Return a copy of a table, and of its overflow windows, padded to `target` tokens."""
+        """Return a copy of a table and its overflow windows, padded to at least `target` tokens."""
         padded = Table.empty()
         if self.direction == "right":
             padded.add(table)

@@ -51,7 +51,10 @@ class Table:
         self.attention_mask += [attention] * count
 
     def add(self, other: Table, keep_ranges: bool = True) -> None:
-        """Append the tokens of another table, but not its overflow windows."""
+        """Append the tokens of another table, but not its overflow windows.
+
+        With `keep_ranges`, its sequences' ranges are taken over, moved to their new place.
+        """
         if keep_ranges:
             for sequence, (start, stop) in other.ranges.items():
                 self.ranges[sequence] = (len(self.ids) + start, len(self.ids) + stop)
@@ -78,7 +81,10 @@ class Table:
 
 
 def concatenate(tables: Iterable[Table], growing_offsets: bool = False) -> Table:
-    """Join tables end to end. Each overflow window of one is joined with each of the others."""
+    """Join tables end to end. Each overflow window of one is joined with each of the others.
+
+    With `growing_offsets`, each table's offsets are moved on by the end of the token before it.
+    """
     whole = Table.empty()
     for table in tables:
         if whole.overflowing or table.overflowing:

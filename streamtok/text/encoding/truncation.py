@@ -80,7 +80,7 @@ class Truncation:
         return kept
 
     def _cut_one(self, lengths: list[int], excess: int) -> list[int]:
-        """Return the lengths after `excess` tokens are cut from only the first or the second.
+        """Return `lengths` with `excess` tokens cut from the sequence that `strategy` names.
 
         Raises `InputError` if that sequence is missing, or would keep no token.
         """
@@ -99,7 +99,7 @@ class Truncation:
         return (0, kept) if self.direction == "right" else (length - kept, length)
 
     def windows(self, length: int, kept: int) -> list[Span]:
-        """Return the tokens that stay, then each overflow window, as (start, stop)."""
+        """Return the spans of the `kept` tokens out of `length`, then of each overflow window."""
         if kept >= length:
             return [(0, length)]
         if kept == 0:
@@ -116,7 +116,7 @@ class Truncation:
         return [self._cut(table, count) for table, count in zip(tables, kept, strict=True)]
 
     def _cut(self, table: Table, kept: int) -> Table:
-        """Return a table of `kept` tokens, whose overflow windows hold the rest."""
+        """Return the table cut to at most `kept` tokens, with the rest in its overflow windows."""
         if kept >= len(table.ids):
             return table
         if kept == 0:

@@ -58,7 +58,10 @@ class Backtracker:
     """A pattern tree compiled for the `regex` package, which matches by backtracking."""
 
     def __init__(self, tree: Node) -> None:
-        """Compile the tree: over classes of characters if it can be, and else over code points."""
+        """Compile the tree for `regex`, over the few classes of characters that it tells apart.
+
+        With a backreference, or very many character sets, it is compiled over code points.
+        """
         nodes = list(walk(tree))
         sets = dict.fromkeys(node.chars for node in nodes if isinstance(node, Chars))
         self._classes = None

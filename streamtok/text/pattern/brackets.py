@@ -129,7 +129,7 @@ def _take_members(reader: PatternReader) -> list[int]:
 
 
 def _spans(reader: PatternReader, start: int, end: int) -> list[tuple[int, int]]:
-    """Return the half-open code point ranges that `start-end` inside brackets stands for."""
+    """Return the half-open code point ranges of `start-end` in brackets. Raises if reversed."""
     if start > end:
         raise reader.error("a range ends before it starts")
     if isinstance(end, StrayByte) and (start < 0x80 or isinstance(start, StrayByte)):

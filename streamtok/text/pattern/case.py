@@ -52,7 +52,7 @@ def in_any_case(chars: CharSet) -> CharSet:
 
 
 def caseless_class(chars: CharSet) -> Node:
-    """Return the tree that matches one of `chars` in any case, or its fold, as `ss` for `ß`."""
+    """Return the tree for one of `chars` in any case, or for its longer fold, as `ss` for `ß`."""
     chars = in_any_case(chars)
     longer = sorted((text for char, text in folds().expansions.items() if char in chars), key=len)
     return either(Chars(chars), *map(_letter_by_letter, longer))

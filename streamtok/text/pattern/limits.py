@@ -72,7 +72,7 @@ def misplaced(tree: Node) -> str | None:
 
 
 def _always_matches(node: Node) -> bool:
-    """Return True only if the node matches at every position, because it may match nothing."""
+    """Whether the node surely matches at every position, as the empty string. Unsure is False."""
     match node:
         case Concat(parts):
             return all(map(_always_matches, parts))

@@ -143,7 +143,7 @@ class _Parser:
         return concat(*parts)
 
     def _choice(self, branches: list[_Items], scope: _Scope) -> Node:
-        """Turn finished branches into the node that matches any one of them."""
+        """Return the node that matches any one of the finished `branches`."""
         return either(*(self._join(items, scope) for items in branches))
 
     def _quantified(self, items: _Items, scope: _Scope) -> _Items:
@@ -192,7 +192,10 @@ class _Parser:
         return [[self._character(code, scope)] for code in codes]
 
     def _character(self, code: int, scope: _Scope) -> Node | str:
-        """Return the item that matches one code point: a node, or a str if case is ignored."""
+        """Return the item that matches one code point: a node, or a str if case is ignored.
+
+        A lone byte or a number beyond Unicode never matches. A continuation byte is an error.
+        """
         if isinstance(code, StrayByte) and code < 0xC0:
             raise self.reader.byte_error(code)
         if isinstance(code, StrayByte) or code >= CODE_POINTS:
@@ -241,7 +244,7 @@ class _Parser:
         return node
 
     def _group(self, scope: _Scope) -> _Items:
-        """Read a group from just after its opening parenthesis."""
+        """Read a group from just after its `(`, and return its items for the enclosing branch."""
         reader = self.reader
         if reader.take("?:"):
             branches = self._closed_branches(scope)
@@ -290,7 +293,10 @@ class _Parser:
         return Look(body, behind, negated)
 
     def _capture(self, scope: _Scope, name: str | None) -> Node:
-        """Read the rest of a capturing group. It captures only if the pattern refers to it."""
+        """Read the rest of a capturing group, named or not, and return its node.
+
+        That is a `CaptureGroup` only in the second reading, if the pattern refers to the group.
+        """
         if scope.negated_behind:
             raise self.reader.error("a negative lookbehind cannot capture; write (?:…)")
         self.groups = number = self.groups + 1
@@ -377,7 +383,7 @@ class _Parser:
 
 
 def _is_test(item: Node | str) -> bool:
-    """Whether an item is a bare anchor or look-around, which must not take a quantifier.
+    """Whether an item is an anchor or look-around, or has one as a branch, and so cannot repeat.
 
     A group around one may repeat. That is a `Concat` of one part, and so gives False.
     """

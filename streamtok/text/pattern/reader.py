@@ -95,7 +95,10 @@ class PatternReader:
         return [self._take_control()]
 
     def _take_byte(self, bracketed: bool) -> int | None:
-        """Read a hexadecimal or octal byte escape after its backslash, or return None."""
+        """Read a hexadecimal or octal byte escape after its backslash, or return None.
+
+        An octal escape above 255 is an error if `bracketed`, and else keeps its low eight bits.
+        """
         if not (match := self.take_match(_BYTE)):
             return None
         byte = int(match[2], 8) if match[2] else int(match[1] or "0", 16)

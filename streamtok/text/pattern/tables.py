@@ -31,7 +31,7 @@ def _rows(file: str) -> Iterator[list[str]]:
 
 @cache
 def _classes() -> dict[str, str]:
-    """Return each named class as stored: the differences between its edges, in hexadecimal."""
+    """Return each named character class as stored: the gaps between its edges, in hexadecimal."""
     return {name: steps for names, steps in _rows("classes.txt") for name in names.split()}
 
 

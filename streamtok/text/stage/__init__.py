@@ -95,7 +95,10 @@ class Stage:
         return copy
 
     def _become(self: S, other: S) -> None:
-        """Replace this stage's state with that of `other`, so that all who hold it see that."""
+        """Replace this stage's state with that of `other`, so that all who hold it see that.
+
+        Raises `TypeError` unless this stage is an instance of `other`'s class.
+        """
         if not isinstance(self, type(other)):
             raise TypeError(f"a {type(self).__name__} cannot become a {type(other).__name__}")
         object.__setattr__(self, "__dict__", {**vars(other), "_version": object()})

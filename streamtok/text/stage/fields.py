@@ -83,6 +83,9 @@ def any_id(value: Any) -> int:
 
 
 def ignore_options(owner: str, options: Mapping[str, Any]) -> None:
-    """Warn of unknown keyword arguments, which scripts pass because `tokenizers` allows them."""
+    """Warn that `owner` ignores the keyword arguments `options`, if there are any.
+
+    Scripts pass unknown ones because `tokenizers` allows them.
+    """
     if options:
         warnings.warn(f"{owner} ignores unknown options: {', '.join(options)}", stacklevel=3)

@@ -31,7 +31,7 @@ def _shown(path: StrPath) -> str:
 
 @contextmanager
 def blamed_on(culprit: StrPath) -> Iterator[None]:
-    """Start the message of any `TokenizerError` with the file, or the part of it, at fault."""
+    """Start the message of a `TokenizerError` in the block with `culprit`: a file, or its part."""
     try:
         yield
     except TokenizerError as error:
@@ -73,7 +73,10 @@ def _read_bounded(stream: io.BufferedIOBase) -> bytes:
 
 
 def unzipped(data: bytes) -> bytes:
-    """Decompress `data` if it is gzip, and else return it unchanged."""
+    """Decompress `data` if it is gzip, and else return it unchanged.
+
+    Raises `TokenizerError` if the gzip data is damaged, or holds more than `MAX_BYTES`.
+    """
     if not data.startswith(_GZIP_MAGIC):
         return data
     try:

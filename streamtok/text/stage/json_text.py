@@ -22,7 +22,10 @@ _EXACT = "E-0000"
 
 
 def parse_float(text: str) -> float:
-    """Convert a JSON number to the float that `tokenizers` reads, which may not be the nearest."""
+    """Convert a JSON number to the float that `tokenizers` reads, which may not be the nearest.
+
+    Raises `ValueError` if the number is too large for a float.
+    """
     whole, _, fraction = text.partition(".")
     if len(text) <= 20 and fraction.isdigit():
         # `int` is the quicker way to the nearest float, but it loses the sign of zero.
@@ -53,7 +56,7 @@ def _neighbours(value: float) -> tuple[float, float, float]:
 
 
 def _candidates(value: float) -> Iterator[str]:
-    """Yield decimal strings that `parse_float` might read as a positive float, shortest first."""
+    """Yield decimal strings that `parse_float` might read as `value`, which must be positive."""
     yield from (repr(near) for near in _neighbours(value)[1:] if math.isfinite(near))
     numerator, denominator = value.as_integer_ratio()
     leading = math.floor(math.log10(value))
@@ -94,9 +97,10 @@ def loads(text: str) -> Any:
 
 
 def dumps(value: Any, *, pretty: bool = False, scores: bool = False) -> str:
-    """Return a value as JSON text. With `scores`, each float reads back to the last bit.
+    """Return a value as JSON text: compact, or indented if `pretty`.
 
-    That takes time, so it is only done when asked.
+    With `scores`, floats are written by `spell_float`, so that `loads` reads them back exactly
+    wherever some digits allow it. That takes time, so it is only done when asked.
     """
     if pretty:
         text = _indented(value, "\n")
