@@ -43,7 +43,7 @@ class RowError(InputError):
 
     @classmethod
     def of(cls, causes: Mapping[int, str]) -> RowError:
-        """Return one error for several rows. Its message is about the first of them."""
+        """Return one error for `causes`, a cause by row index. Its message names the lowest row."""
         error = cls(first := min(causes), causes[first])
         error.causes = causes
         return error

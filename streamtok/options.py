@@ -55,7 +55,7 @@ def declared(*parts: Any) -> Iterator[tuple[Field[Any], Declaration]]:
 
 
 def given_of(given: Mapping[str, Any], *kinds: type) -> dict[str, Any]:
-    """Return the `given` options that these dataclasses declare, with switches as bools."""
+    """Return the `given` options that the dataclasses `kinds` declare, with switches as bools."""
     members = [member for member, _ in declared(*kinds) if member.name in given]
     return {
         m.name: bool(given[m.name]) if isinstance(m.default, bool) else given[m.name]
@@ -79,7 +79,7 @@ def values_of(*parts: Any) -> dict[str, Any]:
 
 
 def changed(*parts: Any) -> dict[str, Any]:
-    """Return the options that shape the output and are not at their default."""
+    """Return, by name, these instances' options that shape the output and are not at default."""
     defaults = {member.name: member.default for member, _ in declared(*parts)}
     return {
         name: value
@@ -89,7 +89,7 @@ def changed(*parts: Any) -> dict[str, Any]:
 
 
 def in_use(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the options that are not off, whatever their defaults are.
+    """Return the options whose value is not None, False, () or [], whatever their defaults are.
 
     A job is known by these, so that neither a new option nor a new default makes it another job.
     """
@@ -176,7 +176,7 @@ def format_size(count: float) -> str:
 
 
 def listed(names: Iterable[str]) -> str:
-    """Return the first few names, quoted and joined by commas, for a message."""
+    """Return up to 20 names, each quoted and cut to 60 characters, joined by commas."""
     shown = [repr(name[:60]) for name in names]
     return ", ".join(shown[:_NAMES_SHOWN] + ["..."] * (len(shown) > _NAMES_SHOWN))
 
@@ -202,6 +202,9 @@ def as_names(names: Names) -> tuple[str, ...]:
 
 
 def check_number(option: str, value: Any, meaning: str, low: int = 0, high: int = 2**64) -> None:
-    """Raise `InputError` unless the value is an integer in `range(low, high)`."""
+    """Raise `InputError` unless the value is an integer in `range(low, high)`.
+
+    The message reads "`option` must be `meaning`". A bool is refused too.
+    """
     if isinstance(value, bool) or not isinstance(value, int) or not low <= value < high:
         raise InputError(f"{option} must be {meaning}, not {value!r}")

@@ -82,7 +82,7 @@ def _cgroup_limits() -> Iterator[int]:
 
 
 def _cgroups() -> Iterator[Path]:
-    """Yield the folders of this process's cgroups and of their ancestors, which limit it too."""
+    """Yield the folders of this process's CPU and memory cgroups, and of their ancestors."""
     with suppress(OSError):
         for line in _MEMBERSHIP.read_text().splitlines():
             _, controllers, path = line.split(":", 2)

@@ -30,7 +30,11 @@ class ProgressBar:
         self._due = time.monotonic() + (0 if self._on_terminal else _LOG_SECONDS)
 
     def update(self, title: str, fraction: float | None, detail: str) -> None:
-        """Show how far the step called `title` has come. `fraction` is None if that is unknown."""
+        """Show how far the step called `title` has come. `fraction` is None if that is unknown.
+
+        It does nothing if quiet, or if the last update was too recent. On a terminal, a new
+        title is always shown.
+        """
         now, is_new = time.monotonic(), title != self._title
         if self._quiet or (now < self._due and not (is_new and self._on_terminal)):
             return
@@ -55,7 +59,7 @@ class ProgressBar:
             self._bar.stop()
 
     def _draw(self, title: str, fraction: float | None, detail: str) -> None:
-        """Redraw the bar. A new title completes the line of the step before, and adds its own."""
+        """Redraw the bar. A new title adds a line, and completes that of the step before."""
         bar = self._bar = self._bar or _start_bar()
         if title != self._title:
             if self._title == self._start:
@@ -68,7 +72,7 @@ class ProgressBar:
 
 
 def _start_bar() -> Progress:
-    """Start a display on standard error that is drawn only when asked, and erased at the end."""
+    """Start and return a `rich` bar on standard error, drawn on request and erased at the end."""
     from rich import progress
     from rich.console import Console
 

@@ -84,7 +84,7 @@ class _Commands(click.Group):
         return import_module(f".{cmd_name}", __name__).command if cmd_name in PAGES else None
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        """Return the name, the command and its arguments, with omitted flag values filled in.
+        """Return a command's name, itself and its arguments, with omitted flag values filled in.
 
         For `encode` and `count`, it first starts to load the tokenizer.
         """

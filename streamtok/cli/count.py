@@ -39,7 +39,10 @@ def command(
 
 
 def _table(result: dict[str, Any], by_input: bool) -> str:
-    """Lay out the totals as text, after each input's figures if they are few or asked for."""
+    """Return the result of `count` as text: the totals, then notes on what was left out.
+
+    Each input is listed too if there are at most ten, or with `by_input`.
+    """
     inputs = result["inputs"]
     listed = inputs if by_input or len(inputs) <= _FEW_INPUTS else []
     total = "Total" if listed else f"Total of {len(inputs):,} inputs, which --by-input lists"

@@ -53,7 +53,7 @@ def command(
 
 
 def _print_text(hits: Iterable[Hit]) -> int:
-    """Print a line for the place of each hit and a line of its text. Return the number of hits."""
+    """Print each hit's origin on one line and its text on the next. Return the number of hits."""
     count = 0
     for hit in hits:
         origin = "origin not known" if hit.file is None else f"{hit.file}, row {hit.row}"
@@ -65,7 +65,7 @@ def _print_text(hits: Iterable[Hit]) -> int:
 
 
 def _print_json(hits: Iterable[Hit]) -> int:
-    """Print an array with a line for each hit, as they come. Return the number of hits."""
+    """Print the hits as a JSON array, one to a line as they come. Return the number of hits."""
     count = 0
     print("[", end="")
     for count, hit in enumerate(hits, 1):
@@ -75,7 +75,10 @@ def _print_json(hits: Iterable[Hit]) -> int:
 
 
 def _as_decoded(tokens: Tokens, text: str) -> str:
-    """Return a text as it comes back from the tokenizer, or nothing if that cannot encode it."""
+    """Return `text` encoded, decoded and stripped, or "" if the job's tokenizer cannot encode it.
+
+    It turns off that tokenizer's padding and truncation.
+    """
     tokenizer = tokens.tokenizer
     tokenizer.no_padding()
     tokenizer.no_truncation()

@@ -24,7 +24,7 @@ class Count(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         self._range = click.IntRange(low, high)
 
     def convert(self, value: Any, param: Any, ctx: click.Context | None) -> int:
-        """Return a flag's value as an int. A non-count or one out of range is a usage error."""
+        """Return a flag's value as an int, or raise a usage error if it is no count in range."""
         try:
             count = int(value)
         except ValueError:

@@ -151,7 +151,7 @@ class GroupedCommand(click.Command):
             formatter.write_text("A count N may end in k, M or B. 8k is 8,000, and not 8,192.")
 
     def groups(self, ctx: click.Context) -> dict[str, list[click.Parameter]]:
-        """Return the options under each heading, in order."""
+        """Return the command's options by their heading in the help. A few all go under one."""
         options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
         if len(options) <= _FEW_OPTIONS:
             return {"Options": [*options]}

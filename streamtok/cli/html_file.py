@@ -10,7 +10,10 @@ from ..terminal import say
 
 
 def prepare_page(path: Path) -> None:
-    """Make the page's folder, and refuse to replace a file that is not named as a page."""
+    """Make the folder for the HTML file `path`.
+
+    Raises a usage error if `path` is a file that is not empty and not named .html or .htm.
+    """
     if path.exists() and path.suffix.lower() not in (".html", ".htm") and path.stat().st_size:
         raise click.UsageError(f"--html would replace {path}, which is no page: name another")
     with storage_errors(f"make the folder {path.parent}", "Choose another --html"):
@@ -18,7 +21,7 @@ def prepare_page(path: Path) -> None:
 
 
 def write_page(path: Path, page: str) -> None:
-    """Write the page whole or not at all, and say so."""
+    """Write the HTML `page` to `path` atomically, and print "Wrote ..." on standard error."""
     with replacing(path) as file:
         file.write(page.encode(errors="backslashreplace"))
     say(f"Wrote {path}")

@@ -95,7 +95,7 @@ def _read(text: str) -> str:
 
 
 def _chat_row(text: str | None) -> dict[str, Any]:
-    """Return the row with the conversation in `text`: JSON, or the path of a file of it.
+    """Return the row with the conversation in `text`: JSON, a file of it, or "-" for stdin.
 
     Of several rows it takes the first, and for None an example. Bad JSON is an `InputError`.
     """
@@ -118,7 +118,10 @@ def _chat_row(text: str | None) -> dict[str, Any]:
 
 
 def _show_chat(console: Console, row: dict[str, Any], loaded: Loaded, asked: ChatOptions) -> None:
-    """Print a row's conversation as its template renders it, with the learned tokens marked."""
+    """Print a row's conversation as its template renders it, with the learned tokens marked.
+
+    Raises `InputError` if the row has none of the usual columns of conversations.
+    """
     from ..pipeline.chat.encode import ChatColumnEncoder
 
     column = next((name for name in _CHAT_COLUMNS if row.get(name) is not None), None)
@@ -196,7 +199,7 @@ def _pipeline(tokenizer: Tokenizer) -> Table:
 
 
 def _added_tokens(tokenizer: Tokenizer) -> str:
-    """Return the first few added tokens as one line."""
+    """Return the first five added tokens and the number of others as one line, or "none"."""
     tokens = [token.content for token in tokenizer.get_added_tokens_decoder().values()]
     if not tokens:
         return "none"
@@ -264,7 +267,7 @@ def _stages(tokenizer: Tokenizer, text: str, encoding: Encoding) -> Table:
 
 
 def _coloured(pieces: Iterable[tuple[str, bool]]) -> Text:
-    """Return pieces of text in alternating colours. Each comes with whether it is an added token.
+    """Join (text, is an added token) pairs in alternating colours. Added tokens have their own.
 
     Bars as well as colours part the pieces, so that they can be told apart in a pipe.
     """
@@ -282,7 +285,7 @@ def _unpadded(encoding: Encoding) -> list[int]:
 
 
 def _summary(text: str, encoding: Encoding) -> str:
-    """Return a line that counts the tokens, and names any truncation or padding."""
+    """Return a line that counts the tokens and characters, and names any truncation or padding."""
     count = len(_unpadded(encoding))
     parts = [f"Tokens: {count:,} for {len(text):,} characters"]
     if encoding.overflowing:
@@ -293,7 +296,7 @@ def _summary(text: str, encoding: Encoding) -> str:
 
 
 def _tokens(text: str, encoding: Encoding) -> Table:
-    """Return a table with each token's id, offsets, spelling and part of `text`."""
+    """Return a table of each token's id, offsets, spelling and part of `text`, without padding."""
     from rich.table import Table
     from rich.text import Text
 

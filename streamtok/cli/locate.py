@@ -45,7 +45,7 @@ def command(folder: str, row: int | None, token: int | None, as_json: bool, **op
 
 
 def places(tokens: Tokens, row: int | None, token: int | None) -> list[DocumentSpan]:
-    """Return the span of the token, or of each document in the row, that the flags name.
+    """Return the span of the one `token`, or a span for each document in the stored `row`.
 
     Raises a usage error unless just one is given, and `InputError` if it is out of range.
     """

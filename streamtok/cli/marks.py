@@ -9,10 +9,10 @@ _ESCAPED = {ord(mark): mark.encode("unicode_escape").decode() for mark in (_OPEN
 
 
 def unmarked(text: str) -> str:
-    """Return the text with escapes for the marks, and for all that a terminal would act on."""
+    """Return the text with ⟦, ⟧ and control characters other than line feeds escaped."""
     return printable(text).translate(_ESCAPED)
 
 
 def marked(text: str) -> str:
-    """Return the text between marks, and in a colour that `click.echo` keeps only on a terminal."""
+    """Return the text escaped, between ⟦ and ⟧, and in green unless `click.echo` is piped."""
     return click.style(f"{_OPEN}{unmarked(text)}{_CLOSE}", fg="green")

@@ -32,7 +32,7 @@ def command(
     """
 
     def show_plan(plan: MixPlan) -> None:
-        """Print the plan, which with --json only a dry run does. End the command if it is one."""
+        """Print the plan (under --json, only in a dry run), and end the command in a dry run."""
         if not as_json:
             print(printable(str(plan)), flush=True)
         elif dry_run:

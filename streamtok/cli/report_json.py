@@ -22,7 +22,7 @@ _KEYS = (
 
 
 def report_json(report: Report) -> dict[str, Any]:
-    """Return the figures of a run, and of each side of a holdout."""
+    """Return a run's report as the dict that `--json` prints, with each side of a holdout."""
     return {
         "version": VERSION,
         **{key: getattr(report, key) for key in _KEYS},
@@ -33,7 +33,7 @@ def report_json(report: Report) -> dict[str, Any]:
 
 
 def sources_json(shares: tuple[SourceShare, ...]) -> dict[str, Any]:
-    """Return the figures of each source of a mix, which are all that a dry run has."""
+    """Return the figures of a mix's sources as a dict for `--json`. A dry run has no others."""
     sources = [share._asdict() | {"epochs": share.epochs} for share in shares]
     return {"version": VERSION, "sources": sources}
 

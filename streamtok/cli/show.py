@@ -55,14 +55,14 @@ def command(folder: str, row: int | None, token: int | None, context: int, **opt
 
 
 def _with_marks(tokens: Tokens, start: int, learned: NDArray[np.bool_]) -> str:
-    """Return the text of the tokens from `start` on, with each run of learned ones marked."""
+    """Decode `len(learned)` tokens from `start` on, with each run of learned ones in ⟦ and ⟧."""
     cuts = np.flatnonzero(np.diff(learned, prepend=False)).tolist()
     pieces = tokens._decoder.split(tokens.read(start, start + len(learned)), cuts)
     return "".join(marked(text) if at % 2 else unmarked(text) for at, text in enumerate(pieces))
 
 
 def _origin(tokens: Tokens, query: dict[str, int]) -> str:
-    """Return the input file and row that `query` asks for, or why they are not known."""
+    """Return, as text, the input file and row from `tokens.locate(**query)`, or its error."""
     try:
         return str(tokens.locate(**query))
     except StreamtokError as error:

@@ -34,7 +34,7 @@ def command(folder: str, as_json: bool, **options: Any) -> None:
 
 
 def _lines(found: Status) -> Iterable[str]:
-    """Yield the report: the state of the job or of each side, and then what to do."""
+    """Yield the lines of the report: the state of the job or of each side, then what to rerun."""
     if found.sides:
         yield f"{found.folder}: {'complete' if found.complete else 'not complete'}"
     for job in found.sides.values() or [found]:
@@ -46,7 +46,7 @@ def _lines(found: Status) -> Iterable[str]:
 
 
 def _job_lines(found: Status) -> Iterable[str]:
-    """Yield the progress of one job, the states of its ranks, and any stale sources."""
+    """Yield lines on one job's progress, its ranks' states, and changed or absent mix sources."""
     yield f"{found.folder}: {'complete' if found.complete else 'not complete'}"
     skipped = f", {found.skipped_inputs:,} skipped" if found.skipped_inputs else ""
     yield (
@@ -68,6 +68,6 @@ def _job_lines(found: Status) -> Iterable[str]:
 
 
 def _ranges(numbers: list[int]) -> str:
-    """Write sorted numbers as ranges such as 0-3,7, which Slurm's --array takes."""
+    """Return sorted numbers as ranges such as "0-3,7", which Slurm's --array takes."""
     runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda at: at[1] - at[0]))
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
