@@ -50,6 +50,8 @@ class AddedMatcher:
 
         A match that is turned down is still consumed, so no shorter token is tried there. The
         search goes on from a token's own end, so another may overlap the spaces that it swallowed.
+
+        `skip_special` turns down every special token, which then counts as plain text.
         """
         word, space = charset("rust_word"), charset("white_space")
         done = swallowed = 0  # a run of spaces is read only once

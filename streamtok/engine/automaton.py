@@ -77,6 +77,8 @@ def _determinize(graph: Graph, entry: int) -> tuple[_Table, NDArray[np.bool_], _
     """Return the moves, accepts and start states of the graph's deterministic automaton.
 
     Raises `UnsupportedError` if that takes too many states or too much work.
+
+    `entry` is the step at which a match starts.
     """
     # A state also holds the class of the previous character, as far as any test can tell.
     tests = {step.test for step in graph.steps if step.test}
@@ -110,9 +112,11 @@ def _determinize(graph: Graph, entry: int) -> tuple[_Table, NDArray[np.bool_], _
 def _advance(
     graph: Graph, alive: tuple[int, ...], previous: int
 ) -> tuple[list[list[int]], int, int]:
-    """Follow a state's live steps depth first, for every class of next character at once.
+    """Return the steps alive after each class, a bit mask of accepting classes, and the work done.
 
-    Return the steps alive after each class, the classes before which a match ends, and the cost.
+    `alive` are a state's steps, best first, and `previous` is the class of the character before.
+    They are followed depth first, for every class of next character at once. A class accepts if a
+    match ends just before it.
     """
     successors: list[list[int]] = [[] for _ in range(graph.columns)]
     seen: dict[int, int] = {}
@@ -141,7 +145,10 @@ def _advance(
 
 
 def _number_rows(rows: NDArray[np.generic]) -> tuple[_Table, _Table]:
-    """Number equal rows alike, in order of appearance. Also return where each number is first."""
+    """Return a number for each row, the same for equal rows, and the first row of each number.
+
+    Numbers are given in order of appearance.
+    """
     numbers: dict[bytes, int] = {}
     labels = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in rows])
     firsts = np.flatnonzero(np.diff(np.maximum.accumulate(labels), prepend=-1))

@@ -84,12 +84,18 @@ def _ends_in_bytes(steps: list[KernelStep]) -> bool:
 
 
 def _cuts(steps: list[KernelStep], in_words: Pairs) -> Pairs:
-    """Return the pairs that are safe cuts in the input, given those that are safe in a word."""
+    """Return the pairs of input characters between which all the steps allow a cut.
+
+    `in_words` has the pairs between which the model allows a cut inside a word.
+    """
     return _pull_back([step.cuts for step in steps], in_words)
 
 
 def _spaced_cuts(steps: list[KernelStep], blank: int) -> Pairs:
-    """Return the pairs (a, b) for which the input may be cut after a in a, `blank`, b."""
+    """Return the pairs (a, b) for which the input a, `blank`, b may be cut just after a.
+
+    `blank` is the code point of a space or a tab.
+    """
     return _pull_back([partial(step.spaced_cuts, blank=blank) for step in steps], Pairs.none())
 
 
@@ -104,7 +110,10 @@ def _triple_cuts(steps: list[KernelStep]) -> Triples:
 
 
 def _pull_back(rules: list[Callable[[Pairs], Pairs]], pairs: Pairs) -> Pairs:
-    """Apply the steps' rules from last to first, turning safe output cuts into safe input cuts."""
+    """Apply the steps' rules from last to first, turning safe output cuts into safe input cuts.
+
+    Whenever the cuts so far need over `_MAX_CLASSES` classes of character, they are given up.
+    """
     for rule in reversed(rules):
         pairs = rule(pairs)
         if max(pairs.allowed.shape) > _MAX_CLASSES:
@@ -118,6 +127,8 @@ def _program(
     """Build the kernel's program from the steps and their cuts.
 
     `in_words` says that all the cuts lie inside words.
+
+    `outer` are the searches for added tokens that run before the text is cut.
     """
     places = Place(0)
     for step in steps:

@@ -80,7 +80,7 @@ class BatchDecoder:
         return Texts(data, np.cumsum([0, *map(len, rows)], dtype=np.int64))
 
     def decode_row(self, ids: array[int] | NDArray[Any], skip_special_tokens: bool) -> str:
-        """Return the text of one row of ids, without unknown ones; in Python if need be."""
+        """Return the text of a row of ids, less unknown ones; in Python if the kernel cannot."""
         row = ids.tolist()
         if (text := self.decode_list(row, skip_special_tokens)) is not None:
             return text
@@ -91,7 +91,10 @@ class BatchDecoder:
         )
 
     def decode_list(self, row: Any, skip_special_tokens: bool) -> str | None:
-        """Decode a list of 32-bit `int`s on the kernel. Return None for any other row or engine."""
+        """Return the text of a list of 32-bit `int`s, decoded by the kernel.
+
+        Return None for any other kind of row, or if the kernel does not run this decoder.
+        """
         decoder = self._native
         return None if decoder is None else decoder.decode_list(row, bool(skip_special_tokens))
 
@@ -109,7 +112,7 @@ class _Spaced(TokenwiseDecoder):
     _minds_first = True
 
     def _rewrite(self, tokens: list[str], first: bool, last: bool) -> list[str]:
-        """Put a space before each token, unless it is the `first`."""
+        """Put a space before each token, or return the tokens unchanged if `first` is true."""
         return tokens if first else [" " + token for token in tokens]
 
 
@@ -158,7 +161,11 @@ def _arrange(decoder: Decoder) -> _DecoderPlan:
 
 
 def _edit(step: Decoder, first: bool) -> native.Edit:
-    """Return the kernel's form of a decoder that edits text, or raise `UnsupportedError`."""
+    """Return the kernel's form of a decoder that edits text, or raise `UnsupportedError`.
+
+    `first` says that the edited text starts the row, where `Metaspace` deletes its replacement
+    character if a prefix is in use.
+    """
     match step:
         case Strip():
             return native.Edit.strip(step.content, step.start, step.stop)
@@ -211,7 +218,10 @@ def _compile(
 def _token_bytes(
     chain: _DecoderPlan, tokens: list[str], first: bool, last: bool
 ) -> tuple[list[bytes], list[int]]:
-    """Return each token's decoded bytes when it is `first` or `last`, and the byte tokens' ids."""
+    """Return each token's decoded bytes, and the ids of those that are `<0xXX>` byte tokens.
+
+    `tokens` is indexed by id. `first` and `last` say where in a text each is taken to stand.
+    """
     for step in chain.on_tokens:
         tokens = step._rewrite(tokens, first, last)
     fallbacks = {}

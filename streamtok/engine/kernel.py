@@ -133,7 +133,7 @@ class KernelEngine:
         )
 
     def text_encoder(self, request: Request) -> Callable[[Text], native.Encoded]:
-        """Return a function that encodes one text, with no Python between it and the kernel.
+        """Return a function that encodes one text or tuple of words, by a direct kernel call.
 
         Words are numbered by their place in the tuple, whatever the request.
         """
@@ -184,7 +184,7 @@ class KernelEngine:
         return _BARE.ids((None,), (encoded.window(0, len(encoded)),), None)
 
     def row_of(self, encoded: native.Encoded) -> Row:
-        """Return all columns of a text that was encoded with offsets, words and spellings."""
+        """Return the untruncated `Row` of a text encoded with offsets, words and spellings."""
         encoded = encoded.window(0, len(encoded))
         ids, spellings, strings = self.ids_of(encoded), encoded.spellings(), self._strings
         tokens = [spellings[at] if at in spellings else strings[id] for at, id in enumerate(ids)]

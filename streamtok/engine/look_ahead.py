@@ -21,7 +21,7 @@ _MAX_WORK = 1_000_000
 
 
 def resolve_look_aheads(graph: Graph) -> NDArray[np.uint8]:
-    """Rewrite the graph in place to read symbols, and return those by [next symbol, class].
+    """Rewrite the graph in place to read symbols, and return their table by [next symbol, class].
 
     The last symbol is the edge of the text.
     """
@@ -34,7 +34,10 @@ def resolve_look_aheads(graph: Graph) -> NDArray[np.uint8]:
 
     @cache
     def look_test(entry: int, negated: bool) -> tuple[int, ...]:
-        """Return, by the previous symbol, the next symbols at which a look-ahead passes."""
+        """Return, by the previous symbol, a bit mask of next symbols that pass a look-ahead.
+
+        `entry` is the step at which the look-ahead starts.
+        """
         by_class = [
             _mask([(reach[entry] >> previous & 1) ^ negated for reach in reaches])
             for previous in range(graph.columns)
@@ -99,7 +102,7 @@ def _find_symbols(graph: Graph) -> tuple[NDArray[np.uint8], list[int], list[dict
 
 
 def _reach(graph: Graph, order: list[int], following: int, reach: dict[int, int]) -> None:
-    """Set in `reach`, for each step in `order`, the previous classes after which it succeeds.
+    """Set `reach[step]`, for each in `order`, to a bit mask of previous classes that let it match.
 
     `following` is the class of the next character.
     """

@@ -71,7 +71,9 @@ def _check(steps: list[KernelStep]) -> None:
 
 
 def _stages(stage: Stage | None, members: str) -> Iterator[Json]:
-    """Yield the JSON of each stage, with sequences flattened by their key `members`.
+    """Yield the JSON of a stage or, for a Sequence, of each stage within it. None yields nothing.
+
+    `members` is the key under which a Sequence's JSON lists its stages.
 
     Raises `UnsupportedError` for a stage that is written in Python.
     """
@@ -135,7 +137,10 @@ def _bert(json: Json) -> Iterator[KernelStep]:
 
 
 def _split_at(chars: CharSet | str, behavior: str) -> SplitStep:
-    """Return the step that splits at each character of a set, or of a named Unicode set."""
+    """Return the step that splits at each character of a set, or of a named Unicode set.
+
+    `behavior` is that of a `Split` as tokenizer.json spells it, such as "Removed".
+    """
     members = unicode.charset(chars) if isinstance(chars, str) else chars
     return SplitStep(build_automaton(Chars(members)), behavior)
 

@@ -44,7 +44,10 @@ def outlines(vocabulary: Vocabulary) -> NDArray[np.uint32]:
 
 
 def compile_model(model: Model, takes_bytes: bool) -> native.Model:
-    """Build the kernel's model, or raise `UnsupportedError`. See `reads_bytes` for the flag."""
+    """Build the kernel's form of a model, or raise `UnsupportedError`.
+
+    With `takes_bytes`, a BPE reads raw bytes in place of their byte-level characters.
+    """
     if isinstance(model, Unigram):
         compiled = _unigram(model)
         compiled.largest_id = model._size
@@ -92,7 +95,7 @@ def _unknown(vocabulary: Vocabulary, token: str) -> native.Unknown:
 def _byte_ids(
     vocabulary: Vocabulary, tokens: Iterable[str], used: bool = True
 ) -> NDArray[np.int32]:
-    """Return the id of each byte's token, or -1 where there is none or they are not `used`."""
+    """Return the id of each of `tokens`, one for each byte; -1 if it has none or not `used`."""
     return np.array([_id(vocabulary, token) if used else -1 for token in tokens], np.int32)
 
 
@@ -116,6 +119,9 @@ def compile_bpe(model: BPE, takes_bytes: bool, merges: NDArray[np.int32]) -> nat
     """Build the kernel's BPE model with these merges, which may be only some of the model's.
 
     Raises `UnsupportedError` for `byte_fallback` together with a prefix or suffix.
+
+    `merges` has rows of left, right and product ids. With `takes_bytes`, the model reads raw bytes
+    in place of their byte-level characters.
     """
     vocabulary = model._vocabulary
     prefix, suffix = model.continuing_subword_prefix or "", model.end_of_word_suffix or ""
@@ -150,7 +156,7 @@ def compile_bpe(model: BPE, takes_bytes: bool, merges: NDArray[np.int32]) -> nat
 
 
 def _product_ranks(model: BPE) -> NDArray[np.uint32]:
-    """Return by id the rank of the merges that make it; an empty array if no merges are tied."""
+    """Return, by token id, the rank of the merges that make that token; empty if none are tied."""
     if not model._tied_merges:
         return np.zeros(0, np.uint32)
     table = np.zeros(model._largest_id + 1, np.uint32)

@@ -116,7 +116,7 @@ class Graph:
     def _add_repeat(self, node: Repeat, then: int) -> int:
         """Add the steps of a repeat that goes on to `then`, and return the first one's number.
 
-        Raises `UnsupportedError` if it repeats something that may be empty.
+        Raises `UnsupportedError` if its body may be empty and can occur more than once.
         """
         if node.most not in (0, 1) and may_be_empty(node.body):
             raise UnsupportedError("a regex repeats something that may be empty")
@@ -133,7 +133,9 @@ class Graph:
         return entry
 
     def _test(self, node: Node, behind: bool) -> tuple[int, ...]:
-        """Return, by the previous class, the next classes at which a look-around's `node` matches.
+        """Return, by the previous class, a bit mask of the next classes at which `node` matches.
+
+        `node` is a look-around or part of one, and `behind` says that it reads backwards.
 
         Raises `_TooFarError` unless one character each way decides it.
         """
@@ -187,7 +189,7 @@ def _without_choice(node: Node) -> Node:
 
 
 def _is_rigid(node: Node) -> bool:
-    """Whether all ways of matching `node` end in the same place."""
+    """Whether all ways of matching `node` surely end in the same place. False if in doubt."""
     match node:
         case Concat(parts):
             return all(map(_is_rigid, parts))

@@ -41,7 +41,10 @@ class PythonEngine:
     def splits(
         self, text: str, split_special_tokens: bool = False, spellings: bool = True
     ) -> list[TextPiece]:
-        """Return the pieces of a text after added tokens, the normalizer and the pre-tokenizer."""
+        """Return the pieces of a text after added tokens, the normalizer and the pre-tokenizer.
+
+        With `split_special_tokens`, special tokens are plain text. `_cut` explains `spellings`.
+        """
         normalizer, pre_tokenizer = self._pipeline.normalizer, self._pipeline.pre_tokenizer
         splits = []
         for split in _cut(NormalizedString(text), self._raw, split_special_tokens, spellings):
@@ -66,7 +69,7 @@ class PythonEngine:
         return self._memo(word, exact_offsets)
 
     def _row(self, text: str, request: Request) -> Row:
-        """Encode one text, with the columns that the request asks for."""
+        """Encode one text into ids, token strings and word numbers, and offsets if requested."""
         row = Row([], [], [], [])
         splits = self.splits(text, request.split_special_tokens, request.spellings)
         for word, split in enumerate(splits):
@@ -142,7 +145,11 @@ def _decoded(data: bytes) -> str:
 def _cut(
     text: NormalizedString, matcher: AddedMatcher, skip_special: bool, spellings: bool
 ) -> list[TextPiece]:
-    """Split a text into pieces at the added tokens that the matcher finds, which get a token."""
+    """Split a text into pieces at the matcher's added tokens. Only their pieces have `tokens` set.
+
+    With `skip_special`, special tokens are plain text. Without `spellings`, the piece of a token
+    that lies in spaces which an earlier one swallowed keeps only its two end characters.
+    """
     splits = []
     reached = 0
     for start, end, id in matcher.split(text.normalized, skip_special):

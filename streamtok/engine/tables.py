@@ -15,7 +15,7 @@ def code_points(text: str) -> NDArray[np.uint32]:
 
 
 def boundaries(sizes: ArrayLike) -> NDArray[np.int64]:
-    """Return where each of some consecutive items starts, and where the last one ends."""
+    """Return 0 and the running sums of `sizes`: where each item starts, and the last one ends."""
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
@@ -28,7 +28,11 @@ def strings(texts: Collection[str]) -> native.Strings:
 def code_table(
     sets: Iterable[tuple[CharSet, int]] = (), chars: Mapping[int, int] | None = None
 ) -> native.CodeTable:
-    """Return a table from each code point to the bitwise or of its values in `sets` and `chars`."""
+    """Return a table from each code point to the bitwise or of its values in `sets` and `chars`.
+
+    `sets` has pairs of a set of characters and its value, and `chars` a value by code point. Any
+    other code point gets 0.
+    """
     sets, chars = list(sets), chars or {}
     codes = np.fromiter(chars, np.int64, len(chars))
     set_edges = [np.array(members.edges, np.int64) for members, _ in sets]

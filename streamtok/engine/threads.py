@@ -14,9 +14,9 @@ _first_user: int | None = None
 
 
 def most_threads() -> int:
-    """Return how many threads to use, by the environment variables that `tokenizers` reads.
+    """Return how many threads to use, by `TOKENIZERS_PARALLELISM` and `RAYON_NUM_THREADS`.
 
-    A worker process has one, unless they say otherwise.
+    A worker process has one, unless the first of these variables turns parallelism on.
     """
     global _first_user
     switch = os.environ.get("TOKENIZERS_PARALLELISM")
@@ -28,7 +28,7 @@ def most_threads() -> int:
 
 
 def _is_worker() -> bool:
-    """Whether this process is a fork or a `multiprocessing` child."""
+    """Whether this is a `multiprocessing` child, or a fork of a process that has used threads."""
     libraries = map(sys.modules.get, ("multiprocessing", "multiprocess"))
     is_fork = _first_user not in (None, os.getpid())
     return is_fork or any(library and library.parent_process() for library in libraries)
@@ -36,5 +36,8 @@ def _is_worker() -> bool:
 
 @cache
 def _room(process: int) -> int:
-    """Return the default number of threads. The argument makes a fork count its cores anew."""
+    """Return the default number of threads: one for each usable core, and at most 16.
+
+    `process` is this process's id. It is only the cache's key, so a fork counts its cores anew.
+    """
     return min(count_workers(None), _MOST_BY_DEFAULT)

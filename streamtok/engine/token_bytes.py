@@ -96,7 +96,10 @@ class TokenBytes(NamedTuple):
     def _repaired_sizes(
         self, ids: NDArray[Any], outer: Mapping[int, ByteTable], bounds: NDArray[np.int64]
     ) -> NDArray[np.uint8]:
-        """Return how many bytes of the text each byte of the tokens becomes: 1, or else 3 or 0.
+        """Return, for each byte of the tokens, its size in the text once bad UTF-8 is replaced.
+
+        That is 1 for a valid byte, 3 for one that becomes U+FFFD, and 0 for one that shares the
+        U+FFFD before it. `outer` is the result of `_outer_tables`.
 
         `bounds` are where each token's bytes start, and where the last one's end.
         """

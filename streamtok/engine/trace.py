@@ -20,7 +20,7 @@ class StageOutput(NamedTuple):
 
 
 def steps_of(stage: Any) -> list[Any]:
-    """Return the stages that a stage consists of: those of a Sequence, itself, or none."""
+    """Return a stage as a flat list: a Sequence's members, the stage alone, or [] for None."""
     if stage is None:
         return []
     if not hasattr(stage, "__getitem__"):

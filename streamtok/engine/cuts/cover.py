@@ -46,7 +46,10 @@ def cover(pairs: Pairs, spaced: Callable[[int], Pairs]) -> Cover:
 
 
 def cover_triples(triples: Triples) -> tuple[str, str, str]:
-    """Return three strings of ASCII such that any (z, a, b) taken from them is in `triples`."""
+    """Return three strings of ASCII such that any (z, a, b) taken from them is in `triples`.
+
+    The strings are chosen to cover likely triples, and are empty if there is none to cover.
+    """
     cuts, joined = triples.ascii_cuts(), triples.joined.T
     cuts[[SPACE, TAB]] = False  # a cut before a blank needs the character after it
     candidates = np.flatnonzero(cuts.any(axis=1))
@@ -100,9 +103,10 @@ def _ascii_likelihoods() -> Weights:
 
 
 def _bits(pairs: Pairs, lefts: Weights, rights: Weights, count: int) -> tuple[Bits, Bits]:
-    """Return `count` bits for each side of each character, which cover the likeliest pairs.
+    """Return `count` bits for each character as a left side, and as a right, that cover `pairs`.
 
-    Make each bit a set of left classes that all allow a set of right classes, greedily.
+    Two characters share a bit only if they are one of `pairs`. `lefts` and `rights` weigh the
+    characters on each side, and each bit greedily takes the heaviest pairs that are left.
     """
     height, width = pairs.allowed.shape
     gains = pairs.allowed * np.outer(

@@ -12,6 +12,8 @@ def merge_cuts(model: BPE, knows_every_char: bool) -> Pairs:
     """Return the pairs of characters between which BPE allows a cut, since no merge joins them.
 
     There are none if the model reads whole words, is random, or may drop a character.
+
+    `knows_every_char` says that each character of any input has a token, as with byte-level BPE.
     """
     vocabulary, merges = model._vocabulary, model.merge_ids()
     reads_whole_words = (

@@ -28,7 +28,10 @@ def known(codes: ArrayLike) -> Codes:
 
 
 def spread(edges: ArrayLike, values: ArrayLike) -> Codes:
-    """Return for each character index the value of the last edge at or below it; one edge is 0."""
+    """Return an array by character index, with `values[i]` from `edges[i]` up to the next edge.
+
+    `edges` are ascending code points, of which the first is 0.
+    """
     return np.repeat(np.asarray(values, np.intp), np.diff(known(edges), append=SIZE))
 
 
@@ -93,9 +96,9 @@ class Pairs:
 
     @staticmethod
     def without(lefts: ArrayLike, rights: ArrayLike) -> Pairs:
-        """Return all pairs except each (`lefts[i]`, `rights[i]`).
+        """Return a set that lacks each pair of code points (`lefts[i]`, `rights[i]`).
 
-        Some others are left out too, to keep the classes few.
+        It has most other pairs. Some are left out too, to keep the classes few.
         """
         firsts, seconds = known(lefts), known(rights)
         uses = np.bincount(np.concatenate([firsts, seconds]), minlength=SIZE)
@@ -138,7 +141,7 @@ class Pairs:
         return ~(~self & ~other) if self and other else self or other
 
     def pull_left(self, images: Images) -> Pairs:
-        """Return the pairs (a, b) for which this allows every image of a beside b."""
+        """Return the pairs (a, b) for which this set has (x, b) for every image x of a."""
         result = Pairs(self.left[images.main], self.right, self.allowed)
         rows = self.left[images.targets]
         for row in np.flatnonzero(np.bincount(rows)):
@@ -149,7 +152,7 @@ class Pairs:
         return result
 
     def pull_right(self, images: Images) -> Pairs:
-        """Return the pairs (a, b) for which this allows a beside each image of b, none ANY."""
+        """Return the pairs (a, b) for which every image x of b is not ANY and (a, x) is here."""
         is_known = images.all_in(np.arange(SIZE) != ANY)
         return self._flipped().pull_left(images)._flipped() & Pairs.of(everything(), is_known)
 
@@ -173,20 +176,28 @@ def _distinct_rows(matrix: Mask) -> tuple[Mask, Codes]:
 
 
 def _numbered(values: Codes) -> tuple[Codes, Codes]:
-    """Number the distinct values, which must be small. Also return the value of each number."""
+    """Return each value's rank among the distinct values, and those values in ascending order.
+
+    The values must be small and not negative.
+    """
     is_used = np.bincount(values) > 0
     return (np.cumsum(is_used) - 1)[values], np.flatnonzero(is_used)
 
 
 def _crossed(first: Codes, second: Codes) -> tuple[Codes, Codes, Codes]:
-    """Return the common refinement of two classings, and each new class's class in both."""
+    """Return a class for each character that stands for its classes in `first` and `second`.
+
+    Also return two arrays that give each new class's class in `first`, and in `second`.
+    """
     count = int(second.max()) + 1
     classes, both = _numbered(first * count + second)
     return classes, both // count, both % count
 
 
 def _classes(chars: Codes, partners: Codes, common: Codes) -> Codes:
-    """Return a class for each character, by the kinds of partner that it has.
+    """Return a class for each character index, by the kinds of character that it is paired with.
+
+    The pairs are (`chars[i]`, `partners[i]`).
 
     ASCII and `common` characters each have a class of their own.
     """

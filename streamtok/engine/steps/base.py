@@ -22,7 +22,7 @@ class KernelStep:
 
     @property
     def places(self) -> Place:
-        """The positions of a chunk, such as a segment's start, that this step treats apart."""
+        """The `Place` flags, such as a segment's start, at which this step acts differently."""
         return Place(0)
 
     def install(self, program: native.Program) -> None:
@@ -30,11 +30,14 @@ class KernelStep:
         raise NotImplementedError
 
     def cuts(self, later: Pairs) -> Pairs:
-        """Return the cuts in the input that are safe, given those that are safe in the output."""
+        """Return the pairs of input characters between which a cut is safe.
+
+        `later` has the pairs of output characters between which all later steps allow one.
+        """
         raise NotImplementedError
 
     def cuts_within_words(self, later: Pairs) -> Pairs:
-        """Like `cuts`, but only where this step surely ends no piece."""
+        """Return those of `cuts` at which this step surely ends no piece; by default, all."""
         return self.cuts(later)
 
     def spaced_cuts(self, later: Pairs, blank: int) -> Pairs:
@@ -42,11 +45,13 @@ class KernelStep:
 
         The blank is a space or a tab. These cuts part the last of an indent from the others, so
         that it joins the next word.
+
+        By default there are none.
         """
         return Pairs.none()
 
     def triple_cuts(self, later: Triples) -> Triples:
-        """Like `cuts`, for the cuts that also depend on the character before the pair."""
+        """Like `cuts`, for cuts that depend on the character before the pair; by default, none."""
         return Triples.none()
 
     def starts(self, later: Mask) -> Mask:

@@ -23,7 +23,7 @@ class StripStep(KernelStep):
 
     @property
     def places(self) -> Place:
-        """The ends of a segment that are stripped."""
+        """The `Place` flags of those ends of a segment that this step strips."""
         return Place(self.left * Place.STARTS_SEGMENT | self.right * Place.ENDS_SEGMENT)
 
     def install(self, program: native.Program) -> None:
@@ -49,7 +49,7 @@ class PrefixStep(KernelStep):
 
     @property
     def places(self) -> Place:
-        """The start of a segment or of a row, whichever gets the prefix; none for pieces."""
+        """The `Place` flag of the segment's or row's start that gets the prefix; 0 for pieces."""
         places = {"segment": Place.STARTS_SEGMENT, "piece": Place(0), "row": Place.STARTS_ROW}
         return places[self.before]
 
@@ -58,7 +58,7 @@ class PrefixStep(KernelStep):
         program.add_prefix(self.content, self.unless_present, self.before == "row")
 
     def cuts(self, later: Pairs) -> Pairs:
-        """Keep all `later` cuts or, if each piece gets the prefix, those before its character."""
+        """Keep all `later` cuts or, if each piece gets the prefix, only those before `content`."""
         if self.before != "piece":
             return later
         # A split makes the start of a chunk look like the start of a piece.
@@ -73,7 +73,10 @@ class PrefixStep(KernelStep):
         return later if self.before != "piece" else Triples.none()
 
     def starts(self, later: Mask) -> Mask:
-        """Return `later` or, if the prefix is always added, its mark for every character."""
+        """Return `later` if the prefix is added only where missing, or else a uniform mask.
+
+        That mask marks all characters if `later` marks the prefix's first one, and none if not.
+        """
         if self.unless_present:
             return later
         return np.full(SIZE, later[min(ord(self.content[0]), ANY)])

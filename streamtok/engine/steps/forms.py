@@ -91,7 +91,10 @@ class FormStep(RewritingStep):
         return mask
 
     def _decomposed(self, end: int, hangul: Codes) -> Images:
-        """Return the character at one `end`, 0 or -1, of each character's decomposition."""
+        """Return the character at one `end`, 0 or -1, of each character's decomposition.
+
+        `hangul` has that character for each Hangul syllable.
+        """
         images = Images()
         images.assign(list(self._parts), [ord(text[end]) for text in self._parts.values()])
         images.assign(_SYLLABLES, hangul)
@@ -115,7 +118,10 @@ class FormStep(RewritingStep):
 
     @cached_property
     def _lasts(self) -> Images:
-        """The result of `lasts`. An anchor before a cut is normalized as if it stood alone."""
+        """The last character of each character's normal form, or ANY if it is unsure.
+
+        An anchor before a cut is normalized as if it stood alone.
+        """
         images = self._decomposed(-1, _LAST_LETTERS)
         is_anchor = self._is_starter[self._decomposed(0, _LEADERS).main]
         is_sure = self._is_starter[images.main]
@@ -130,7 +136,10 @@ class FormStep(RewritingStep):
 
     @cached_property
     def _firsts(self) -> list[Images]:
-        """The result of `firsts`. A character that is no anchor has the image ANY."""
+        """The maps to each character's first decomposed one, and on to any composites of that.
+
+        A character that is no anchor has the image ANY.
+        """
         decomposed = self._decomposed(0, _LEADERS)
         decomposed.main[~self._is_starter[decomposed.main]] = ANY
         if not self.composes:

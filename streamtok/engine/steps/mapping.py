@@ -18,7 +18,7 @@ _PAD, _FIRST_STRING = 1, 2
 
 @dataclass
 class MapStep(RewritingStep):
-    """Replaces, deletes, or puts spaces around characters. None may be in two of the three."""
+    """Replaces, deletes, or puts spaces around characters. None may get two of these changes."""
 
     replaced: Mapping[int, str] = field(default_factory=dict)
     deleted: CharSet = field(default_factory=CharSet)

@@ -55,7 +55,10 @@ class ReplaceStep(RewritingStep):
         return Pairs.none() if can_be_empty(self.automaton) else self._matches.independent
 
     def _images(self, end: int, may_be_replaced: Mask) -> Images:
-        """Return the images in which the marked characters may leave one `end` of `content`."""
+        """Return images in which the characters `may_be_replaced` may become `content[end]`.
+
+        `end` is 0 or -1. With an empty `content`, their image is ANY.
+        """
         image = min(ord(self.content[end]), ANY) if self.content else ANY
         sources = np.flatnonzero(may_be_replaced)
         images = Images(sources=sources, targets=known(np.full(len(sources), image)))
@@ -142,7 +145,10 @@ class SplitStep(KernelStep):
         return self._matches.spaced[blank] & safe
 
     def triple_cuts(self, later: Triples) -> Triples:
-        """Keep the later triples whose z and a lie in one gap. Failing those, return its own."""
+        """Return the `later` triples whose z and a lie outside all matches, if there are any.
+
+        Otherwise return the pattern's own triples at which a piece surely ends.
+        """
         in_gap = ~self._matches.may_match[:ASCII]
         if kept := Triples(later.joined & np.outer(in_gap, in_gap), later.cuts):
             return Triples(kept.joined, kept.cuts & self._matches.independent)

@@ -35,7 +35,7 @@ class _Keys(NamedTuple):
 
 
 def _having(names: str) -> CharSet:
-    """Return the characters that have any of these grapheme properties."""
+    """Return the characters that have any of the grapheme properties in `names`, a spaced list."""
     return CharSet.from_ranges(
         span for name in names.split() for span in graphemes()[name].ranges()
     )
