@@ -76,7 +76,10 @@ class Model(Stage):
         raise NotImplementedError
 
     def _split(self, word: str, exact_offsets: bool = False) -> list[Piece]:
-        """Return the id, string and byte range of each token of a word."""
+        """Return the id, string and byte range of each token of a word.
+
+        `exact_offsets` asks for each token's true range, even where `tokenizers` gives another.
+        """
         raise NotImplementedError
 
     def _files(self) -> dict[str, str]:
@@ -90,6 +93,7 @@ class Model(Stage):
 
     @property
     def _largest_id(self) -> int:
+        """The largest id of the vocabulary, or 0 if it is empty."""
         return self._vocabulary.largest_id
 
     @property
@@ -103,7 +107,7 @@ class Model(Stage):
         return self._vocabulary.by_id
 
     def _ids_of(self, tokens: set[str]) -> dict[str, int]:
-        """Return the part of `vocab` that has these tokens."""
+        """Return the id of each of these tokens that the vocabulary has."""
         return {token: id for token in tokens if (id := self._vocabulary.get(token)) is not None}
 
     def _sorted_vocab(self) -> dict[str, int]:
@@ -113,7 +117,7 @@ class Model(Stage):
         }
 
     def _unknown_id(self, unk_token: str, text: str) -> int:
-        """Return the id of `unk_token`, or raise an error that quotes the unknown text."""
+        """Return the id of `unk_token`; if it has none, raise `TokenizerError` quoting `text`."""
         if unk_token not in self.vocab:
             raise TokenizerError(
                 f"the model has no token for {reprlib.repr(text)}, and its unk_token "

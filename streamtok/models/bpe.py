@@ -139,7 +139,7 @@ class BPE(Model):
 
     @classmethod
     def _from_json(cls, fields: Json) -> "BPE":
-        """Build the model from its JSON, whose tables the kernel may have read already."""
+        """Build the model from its JSON, whose vocab and merges the kernel may have parsed."""
         model = cls(
             dropout=optional_field(fields, "dropout", float),
             unk_token=optional_field(fields, "unk_token", str),
@@ -182,7 +182,7 @@ class BPE(Model):
 
     @cached_property
     def _ranks(self) -> dict[tuple[int, int], tuple[int, int]]:
-        """Each pair's rank and product. A repeated pair keeps its last rank."""
+        """The rank and product id of each pair of ids that merges. A repeat keeps its last rank."""
         left, right, product = self._merge_ids.T.tolist()
         ranked = zip(self._merge_ranks().tolist(), product, strict=True)
         return dict(zip(zip(left, right, strict=True), ranked, strict=True))
@@ -248,7 +248,10 @@ class BPE(Model):
         return symbols
 
     def _merge(self, start_symbols: list[Symbol]) -> list[Symbol]:
-        """Return the symbols after merging a pair at a time, by rank and then from the left."""
+        """Return the symbols after merging a pair at a time, by rank and then from the left.
+
+        With `dropout`, merges are passed over at random.
+        """
         symbols: list[Symbol | None] = [None, *start_symbols, None]
         before = list(range(-1, len(symbols) - 1))
         after = list(range(1, len(symbols) + 1))
@@ -287,7 +290,10 @@ class BPE(Model):
 
 
 def _checked_ties(ties: list[Any], count: int) -> tuple[tuple[int, int], ...]:
-    """Check that "tied_merges" lists ranges of the merges in order, and return them."""
+    """Return "tied_merges" as (start, end) tuples, or raise `TokenizerError`.
+
+    They must be ranges of the `count` merges, in order, that are not empty and do not overlap.
+    """
     last = 0
     for tie in ties:
         is_pair = isinstance(tie, list) and [*map(type, tie)] == [int, int]

@@ -42,7 +42,10 @@ def parse_flat(data: bytes) -> Json | None:
 
 
 def _tables(fields: Json, vocab: _Text, merges: _Text) -> Json | None:
-    """Return the model's fields that the kernel has read, or None if it gives up."""
+    """Parse the JSON bytes `vocab` and `merges` on the kernel; return None if it gives up.
+
+    The result has the entries to put into `fields`, which is the rest of the model's JSON.
+    """
     from ..kernel._native import encode as native
 
     name = type_of(fields)

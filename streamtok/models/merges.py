@@ -29,6 +29,8 @@ def is_header(merge: Any) -> bool:
 def resolve_merges(vocabulary: Vocabulary, merges: list[Any], prefix: str) -> NDArray[np.int32]:
     """Return the ids (left, right, product) of each merge, or raise `TokenizerError`.
 
+    A `#version` line is skipped.
+
     In the product, the right side loses `prefix`.
     """
     cut = len(prefix.encode())
@@ -47,7 +49,10 @@ def resolve_merges(vocabulary: Vocabulary, merges: list[Any], prefix: str) -> ND
 
 
 def _resolve(vocab: dict[str, int], merge: Any, cut: int, number: int) -> tuple[int, int, int]:
-    """Return one merge's left, right and product ids, or raise an error that names it."""
+    """Return one merge's left, right and product ids, or raise `TokenizerError`.
+
+    In the product, the right side loses its first `cut` bytes. `number` names the merge in errors.
+    """
 
     def refuse(cause: str) -> TokenizerError:
         """Return the error that names this merge and the cause."""

@@ -70,7 +70,7 @@ class Unigram(Model):
         self.nbest_size = nbest_size
 
     def _set_tables(self, pieces: Vocabulary, scores: ArrayLike, unk_id: int | None) -> None:
-        """Store the pieces, scores and `unk_id`. Raises `TokenizerError` if that is too large."""
+        """Store the pieces, scores and `unk_id`; `TokenizerError` if no piece has that id."""
         if unk_id is not None and unk_id >= len(pieces):
             raise TokenizerError(
                 f"unk_id is {unk_id}, but there are only {len(pieces)} pieces; "
@@ -93,6 +93,7 @@ class Unigram(Model):
 
     @property
     def unk_id(self) -> int | None:
+        """The id of the piece that stands for unknown text, or None."""
         return self._unk_id
 
     @property
@@ -118,6 +119,7 @@ class Unigram(Model):
         return model
 
     def to_json(self) -> Json:
+        """Return the model's JSON: its pieces with their scores, and the options that are saved."""
         return {
             "type": "Unigram",
             "unk_id": self.unk_id,
@@ -165,6 +167,8 @@ class Unigram(Model):
         """Return the split with the highest score, by Viterbi's algorithm.
 
         Only a better sum replaces another, so a tie keeps the longer last piece.
+
+        Without `unk_id`, it raises `TokenizerError` if a prefix is best ended by an unknown piece.
         """
         rounded: Any = np.float32 if self._float32_sums else float
         totals = [rounded(0)] * (len(word) + 1)

@@ -27,7 +27,7 @@ class Vocabulary:
     """
 
     def __init__(self, source: dict[str, int] | list[str] | Dictionary) -> None:
-        """Keep the source, and for a kernel's table set how many look-ups precede a dict."""
+        """Keep the source. A kernel's table serves some look-ups before any dict is built."""
         self._source = source
         # Look-ups go to the kernel's table for as long as that costs less than making a dict.
         is_table = not isinstance(source, dict | list)
@@ -103,7 +103,10 @@ class Vocabulary:
 
 
 def vocabulary_in(fields: Json) -> Vocabulary:
-    """Return the "vocab" object of a model's JSON, which the kernel may have read already."""
+    """Return the `Vocabulary` of a model's JSON, or raise `TokenizerError` if it is malformed.
+
+    The kernel may have read it already.
+    """
     if isinstance(found := fields.get("vocab"), Vocabulary):
         return found
     return Vocabulary(vocab_from_json(field(fields, "vocab", dict)))
@@ -116,7 +119,7 @@ def _has_valid_ids(vocab: Mapping[str, Any]) -> bool:
 
 
 def vocab_from_json(value: Any) -> dict[str, int]:
-    """Check that a JSON value maps tokens to valid ids, and return it."""
+    """Return a JSON value if it maps tokens to valid ids, or else raise `TokenizerError`."""
     vocab = checked(value, dict, '"vocab"')
     if not _has_valid_ids(vocab):
         for token, id in vocab.items():
@@ -125,7 +128,7 @@ def vocab_from_json(value: Any) -> dict[str, int]:
 
 
 def copy_vocab(vocab: Any) -> dict[str, int]:
-    """Check and copy a caller's mapping of token to id."""
+    """Return a caller's mapping of token to id as a new dict. Raises for a bad token or id."""
     if not isinstance(vocab, Mapping) or not all(isinstance(token, str) for token in vocab):
         raise TypeError("vocab must be a dict of str to int, or the path of a file")
     "".join(vocab).encode()  # refuses lone surrogates

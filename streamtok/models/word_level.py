@@ -39,11 +39,13 @@ class WordLevel(Model):
 
     @classmethod
     def _from_json(cls, fields: Json) -> "WordLevel":
+        """Build the model from the "vocab" and "unk_token" of its JSON."""
         model = cls(unk_token=field(fields, "unk_token", str))
         model._vocabulary = vocabulary_in(fields)
         return model
 
     def to_json(self) -> Json:
+        """Return the model's JSON: its vocabulary in the order of ids, and `unk_token`."""
         return {"type": "WordLevel", "vocab": self._sorted_vocab(), "unk_token": self.unk_token}
 
     def _files(self) -> dict[str, str]:

@@ -66,6 +66,7 @@ class WordPiece(Model):
 
     @classmethod
     def _from_json(cls, fields: Json) -> "WordPiece":
+        """Build the model from the "vocab" and the three options of its JSON."""
         model = cls(
             unk_token=field(fields, "unk_token", str),
             max_input_chars_per_word=field(fields, "max_input_chars_per_word", int),
@@ -75,6 +76,7 @@ class WordPiece(Model):
         return model
 
     def to_json(self) -> Json:
+        """Return the model's JSON: its options, and its vocabulary in the order of ids."""
         options = {name: getattr(self, name) for name in self._options}
         return {"type": "WordPiece", **options, "vocab": self._sorted_vocab()}
 
@@ -106,5 +108,5 @@ class WordPiece(Model):
         return pieces
 
     def _unknown(self, word: str) -> list[Piece]:
-        """Return the whole word as one unknown token."""
+        """Return the whole word as one `unk_token`. Raises `TokenizerError` if that has no id."""
         return [(self._unknown_id(self.unk_token, word), self.unk_token, 0, len(word.encode()))]
