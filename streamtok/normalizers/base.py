@@ -53,4 +53,5 @@ class CustomNormalizer(Custom, Normalizer):
     """A normalizer that calls the `normalize` method of a user's object."""
 
     def _normalize(self, text: NormalizedString) -> None:
+        """Have the user's object normalize the text in place."""
         self._object.normalize(text)

@@ -41,6 +41,7 @@ class BertNormalizer(Normalizer):
 
     @classmethod
     def _from_json(cls, fields: Json) -> BertNormalizer:
+        """Build the normalizer from its JSON, in which only "strip_accents" is optional."""
         return cls(
             field(fields, "clean_text", bool),
             field(fields, "handle_chinese_chars", bool),

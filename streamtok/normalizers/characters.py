@@ -10,6 +10,7 @@ class Lowercase(Normalizer):
     """Lowercases each character by itself, so `ΑΣ` becomes `ασ`."""
 
     def _normalize(self, text: NormalizedString) -> None:
+        """Lowercase the text in place."""
         text.lowercase()
 
 

@@ -35,10 +35,12 @@ class Replace(Patterned, Normalizer):
         self.content = content
 
     def to_json(self) -> Json:
+        """Return the normalizer's JSON, with its pattern and content."""
         return {"type": "Replace", "pattern": self._pattern.to_json(), "content": self.content}
 
     @classmethod
     def _from_json(cls, fields: Json) -> Replace:
+        """Build the normalizer from the "pattern" and "content" of its JSON."""
         return cls(cls._read_pattern(fields), field(fields, "content", str))
 
     def _normalize(self, text: NormalizedString) -> None:
@@ -56,10 +58,12 @@ class Strip(Normalizer):
         self.right = right
 
     def to_json(self) -> Json:
+        """Return the normalizer's JSON, in which the options are "strip_left" and "strip_right"."""
         return {"type": "Strip", "strip_left": self.left, "strip_right": self.right}
 
     @classmethod
     def _from_json(cls, fields: Json) -> Strip:
+        """Build the normalizer from the "strip_left" and "strip_right" of its JSON."""
         return cls(field(fields, "strip_left", bool), field(fields, "strip_right", bool))
 
     def _normalize(self, text: NormalizedString) -> None:

@@ -8,6 +8,7 @@ class NFD(Normalizer):
     """Canonical decomposition: `é` becomes `e` and an accent."""
 
     def _normalize(self, text: NormalizedString) -> None:
+        """Put the text into the form NFD, in place."""
         text.nfd()
 
 
@@ -15,6 +16,7 @@ class NFKD(Normalizer):
     """Compatibility decomposition: like `NFD`, and `ﬁ` becomes `fi`."""
 
     def _normalize(self, text: NormalizedString) -> None:
+        """Put the text into the form NFKD, in place."""
         text.nfkd()
 
 
@@ -22,6 +24,7 @@ class NFC(Normalizer):
     """Canonical composition: `e` and an accent become `é`, with the span of the `e`."""
 
     def _normalize(self, text: NormalizedString) -> None:
+        """Put the text into the form NFC, in place."""
         text.nfc()
 
 
@@ -29,6 +32,7 @@ class NFKC(Normalizer):
     """Compatibility composition: like `NFC`, and `ﬁ` becomes `fi`."""
 
     def _normalize(self, text: NormalizedString) -> None:
+        """Put the text into the form NFKC, in place."""
         text.nfkc()
 
 
@@ -36,7 +40,7 @@ NORMALIZERS: dict[str, type[Normalizer]] = {"nfc": NFC, "nfd": NFD, "nfkc": NFKC
 
 
 def unicode_normalizer_from_str(normalizer: str) -> Normalizer:
-    """Return the normalizer of a form that is named in lower case."""
+    """Return a normalizer for "nfc", "nfd", "nfkc" or "nfkd". Raises `ValueError` for any other."""
     if normalizer not in NORMALIZERS:
         raise ValueError(f"{normalizer!r} is not a form; use one of {', '.join(NORMALIZERS)}")
     return NORMALIZERS[normalizer]()
