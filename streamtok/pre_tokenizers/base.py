@@ -61,4 +61,5 @@ class CustomPreTokenizer(Custom, PreTokenizer):
     """A pre-tokenizer that calls the `pre_tokenize` method of a user's object."""
 
     def _pre_tokenize(self, text: PreTokenizedString) -> None:
+        """Have the user's object split the text in place."""
         self._object.pre_tokenize(text)

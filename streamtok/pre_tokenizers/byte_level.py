@@ -55,6 +55,7 @@ class ByteLevel(PreTokenizer):
 
     @classmethod
     def _from_json(cls, fields: Json) -> ByteLevel:
+        """Build the pre-tokenizer from its JSON, whose "use_regex" defaults to true."""
         return cls(
             field(fields, "add_prefix_space", bool),
             field(fields, "trim_offsets", bool),

@@ -53,10 +53,12 @@ class Punctuation(Delimited):
         self.behavior = behavior
 
     def to_json(self) -> Json:
+        """Return the pre-tokenizer's JSON, with its behavior as tokenizer.json spells it."""
         return {"type": "Punctuation", "behavior": self._behavior.value}
 
     @classmethod
     def _from_json(cls, fields: Json) -> Punctuation:
+        """Build the pre-tokenizer from its JSON, whose "behavior" defaults to "Isolated"."""
         return cls(cls._read_behavior(field(fields, "behavior", str, "Isolated")))
 
     def _split(self, piece: NormalizedString) -> list[NormalizedString]:

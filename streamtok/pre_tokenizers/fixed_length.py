@@ -28,6 +28,7 @@ class FixedLength(PreTokenizer):
 
     @classmethod
     def _from_json(cls, fields: Json) -> FixedLength:
+        """Build the pre-tokenizer from its JSON, whose "length" defaults to 5."""
         return cls(field(fields, "length", int, 5))
 
     def _split(self, piece: NormalizedString) -> list[NormalizedString]:

@@ -14,7 +14,7 @@ class Metaspace(MetaspaceOptions, PreTokenizer):
     """
 
     def _split(self, piece: NormalizedString) -> list[NormalizedString]:
-        """Replace spaces, add the prefix if it is due, and with `split` cut before each sign."""
+        """Turn spaces into `replacement`, prepend one if due, and with `split` cut before each."""
         piece.replace(" ", self.replacement)
         is_first = piece._extent[0] == 0
         prepends = self.prepend_scheme == "always" or (self.prepend_scheme == "first" and is_first)

@@ -59,6 +59,7 @@ class Split(Patterned, Delimited):
         self.invert = invert
 
     def to_json(self) -> Json:
+        """Return the pre-tokenizer's JSON, with its pattern, behavior and `invert`."""
         return {
             "type": "Split",
             "pattern": self._pattern.to_json(),
@@ -68,6 +69,7 @@ class Split(Patterned, Delimited):
 
     @classmethod
     def _from_json(cls, fields: Json) -> Split:
+        """Build the pre-tokenizer from the "pattern", "behavior" and "invert" of its JSON."""
         behavior = cls._read_behavior(field(fields, "behavior", str))
         return cls(cls._read_pattern(fields), behavior, field(fields, "invert", bool))
 
