@@ -86,6 +86,7 @@ class Sequence(PostProcessor):
             _check(processor)
 
     def to_json(self) -> Json:
+        """Return the chain's JSON, which lists that of each post-processor."""
         return {"type": "Sequence", "processors": [step.to_json() for step in self.processors]}
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:

@@ -32,6 +32,7 @@ class ByteLevel(PostProcessor):
 
     @classmethod
     def _from_json(cls, fields: Json) -> "ByteLevel":
+        """Build the post-processor from its JSON, whose "use_regex" defaults to true."""
         return cls(
             field(fields, "add_prefix_space", bool),
             field(fields, "trim_offsets", bool),
@@ -39,9 +40,11 @@ class ByteLevel(PostProcessor):
         )
 
     def to_json(self) -> Json:
+        """Return the post-processor's JSON, with its three options."""
         return {"type": "ByteLevel", **{name: getattr(self, name) for name in self._kinds}}
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
+        """Return 0: this post-processor adds no token."""
         return 0
 
     def _arrange(self, groups: list[ItemGroup], add_special_tokens: bool) -> list[ItemGroup]:

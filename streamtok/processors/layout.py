@@ -157,7 +157,11 @@ class ProcessorLayout:
     def _rework(
         self, table: Table, start: int, part: SequenceSlot, type_id: int, is_overflow: bool
     ) -> None:
-        """Set the type ids and trim the offsets of the tokens from `start` on."""
+        """Set, in place, the type ids of a table's tokens from `start` on, and trim offsets.
+
+        `part` is the slot that they fill, which says how to trim. They keep their type ids if the
+        layout sets none, or if they are an overflow window whose ids are not reset.
+        """
         # An overflow window keeps the type ids that it came with, unless they were reset.
         keeps_types = is_overflow and type_id == part.sequence and not part.resets_overflow
         if self.sets_types and not keeps_types:

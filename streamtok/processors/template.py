@@ -49,6 +49,7 @@ class _TemplateItem(NamedTuple):
         return _TemplateItem(kind, name, checked_id(field(fields, "type_id", int), '"type_id"'))
 
     def to_json(self) -> Json:
+        """Return the item's object in tokenizer.json: its name and type id, under its kind."""
         return {self.kind: {"id": self.name, "type_id": self.type_id}}
 
     def __str__(self) -> str:
@@ -96,6 +97,7 @@ class _NamedTokens(NamedTuple):
         )
 
     def to_json(self) -> Json:
+        """Return the entry of "special_tokens" in tokenizer.json for this name."""
         return {"id": self.name, "ids": list(self.ids), "tokens": list(self.tokens)}
 
 
@@ -159,6 +161,7 @@ class TemplateProcessing(PostProcessor):
         return processor
 
     def to_json(self) -> Json:
+        """Return the processor's JSON: both templates, and the special tokens sorted by name."""
         return {
             "type": "TemplateProcessing",
             "single": [piece.to_json() for piece in self._single],

@@ -62,7 +62,10 @@ class Trim(NamedTuple):
         return trimmed
 
     def _trim(self, count: Blanks, span: Span, is_first: bool) -> Span:
-        """Return one token's span without its leading and trailing blanks."""
+        """Return a token's span less its blanks, whose leading and trailing numbers are `count`.
+
+        With `add_prefix_space`, a token that `is_first` keeps a single leading blank.
+        """
         (leading, trailing), (start, end) = count, span
         if leading and not (is_first and leading == 1 and self.add_prefix_space):
             start = min(start + leading, end)

@@ -48,6 +48,7 @@ class _Wrapping(PostProcessor):
         super().__setattr__(name, value)
 
     def to_json(self) -> Json:
+        """Return the post-processor's JSON, with `sep` and `cls` each as [token, id]."""
         return {"type": type(self).__name__, "sep": list(self.sep), "cls": list(self.cls)}
 
 
@@ -60,13 +61,15 @@ class BertProcessing(_Wrapping):
 
     @classmethod
     def _from_json(cls, fields: Json) -> "BertProcessing":
+        """Build the post-processor from the "sep" and "cls" of its JSON."""
         return cls(_marker_from_json(fields, "sep"), _marker_from_json(fields, "cls"))
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
+        """Return 2 for one sequence, or 3 for a pair."""
         return 3 if is_pair else 2
 
     def _arrange(self, groups: list[ItemGroup], add_special_tokens: bool) -> list[ItemGroup]:
-        """If tokens are added, put `cls` before the first group and `sep` after each group."""
+        """With `add_special_tokens`, put `cls` before the first group and `sep` after each."""
         if not add_special_tokens:
             return groups
         return [
@@ -99,6 +102,7 @@ class RobertaProcessing(_Wrapping):
 
     @classmethod
     def _from_json(cls, fields: Json) -> "RobertaProcessing":
+        """Build the post-processor from the "sep", "cls" and two options of its JSON."""
         return cls(
             _marker_from_json(fields, "sep"),
             _marker_from_json(fields, "cls"),
@@ -107,9 +111,11 @@ class RobertaProcessing(_Wrapping):
         )
 
     def to_json(self) -> Json:
+        """Return the post-processor's JSON, with `sep`, `cls` and its two options."""
         return {**super().to_json(), **{name: getattr(self, name) for name in self._kinds}}
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
+        """Return 2 for one sequence, or 4 for a pair."""
         return 4 if is_pair else 2
 
     def _arrange(self, groups: list[ItemGroup], add_special_tokens: bool) -> list[ItemGroup]:
