@@ -60,6 +60,7 @@ class ByteLevel(Decoder):
         return decoder
 
     def to_json(self) -> Json:
+        """Return the decoder's JSON, with the three unused options as they were read."""
         return {"type": "ByteLevel", **self._unused}
 
 

@@ -39,9 +39,11 @@ class Replace(Patterned, TokenwiseDecoder):
 
     @classmethod
     def _from_json(cls, fields: Json) -> Replace:
+        """Build the decoder from the "pattern" and "content" of its JSON."""
         return cls(cls._read_pattern(fields), field(fields, "content", str))
 
     def to_json(self) -> Json:
+        """Return the decoder's JSON, with its pattern and content."""
         return {"type": "Replace", "pattern": self._pattern.to_json(), "content": self.content}
 
 
@@ -75,6 +77,7 @@ class Strip(TokenwiseDecoder):
 
     @classmethod
     def _from_json(cls, fields: Json) -> Strip:
+        """Build the decoder from the "content", "start" and "stop" of its JSON."""
         counts = field(fields, "start", int), field(fields, "stop", int)
         return cls(field(fields, "content", str), *counts)
 
@@ -92,6 +95,6 @@ class Metaspace(MetaspaceOptions, TokenwiseDecoder):
         return "" if first and self.prepend_scheme != "never" else " "
 
     def _rewrite(self, tokens: list[str], first: bool, last: bool) -> list[str]:
-        """Turn each replacement character into what `_space` gives: a space, or nothing."""
+        """Turn each `replacement` into a space, or delete it if `first` and a prefix is in use."""
         mark, space = self.replacement, self._space(first)
         return [token.replace(mark, space) for token in tokens]

@@ -14,7 +14,8 @@ from ..text.stage.fields import any_id
 class _Decodes(Protocol):
     """Any tokenizer with a `decode` method."""
 
-    def decode(self, ids: Sequence[int], skip_special_tokens: bool) -> str: ...
+    def decode(self, ids: Sequence[int], skip_special_tokens: bool) -> str:
+        """Return the text of these ids, without special tokens if `skip_special_tokens`."""
 
 
 class DecodeStream:
