@@ -27,6 +27,7 @@ class AddedToken:
         special: bool = False,
         **unknown: Any,
     ) -> None:
+        """Store the content and flags, and warn of unknown options. `content` is a str or None."""
         ignore_options("AddedToken", unknown)
         if not isinstance(content, str | None):
             raise TypeError(f"a token's content must be str, not {type(content).__name__}")
@@ -39,18 +40,22 @@ class AddedToken:
 
     @property
     def single_word(self) -> bool:
+        """Whether the token matches only where no word character is beside it."""
         return self._single_word
 
     @property
     def lstrip(self) -> bool:
+        """Whether the token swallows the white space before it."""
         return self._lstrip
 
     @property
     def rstrip(self) -> bool:
+        """Whether the token swallows the white space after it."""
         return self._rstrip
 
     @property
     def normalized(self) -> bool:
+        """Whether the token is sought in normalized text; by default, unless it is `special`."""
         return not self.special if self._normalized is None else bool(self._normalized)
 
     @classmethod
@@ -60,12 +65,15 @@ class AddedToken:
         return cls(field(fields, "content", str), **flags)
 
     def __getstate__(self) -> Json:
+        """Return the content and the five flags as a dict."""
         return {name: getattr(self, name) for name in ("content", *_FLAGS)}
 
     def __setstate__(self, state: Json) -> None:
+        """Take the content and flags from a dict like that of `__getstate__`."""
         AddedToken.__init__(self, **state)
 
     def __eq__(self, other: object) -> bool:
+        """Whether `other` is an `AddedToken` with the same content and flags."""
         return isinstance(other, AddedToken) and self.__getstate__() == other.__getstate__()
 
     def __hash__(self) -> int:

@@ -32,7 +32,11 @@ class AddedVocabulary:
     specials: tuple[str, ...] = ()
 
     def extended(self, new: Sequence[AddedToken], model: Model) -> tuple[AddedVocabulary, int]:
-        """Return the vocabulary with these tokens, and how many were new or had new flags."""
+        """Return the vocabulary with these tokens, and how many were new or had new flags.
+
+        A token that `model` has keeps that id, and others get the next free ones. Empty tokens are
+        skipped. Raises `TokenizerError` for one over `MAX_TOKEN_BYTES`.
+        """
         ids, tokens, specials = dict(self.ids), dict(self.tokens), dict.fromkeys(self.specials)
         next_id = max(model._size, max(tokens, default=-1) + 1)
         in_model = model._ids_of({token.content for token in new})
@@ -54,7 +58,7 @@ class AddedVocabulary:
         return AddedVocabulary(ids, tokens, tuple(specials)), count
 
     def strings(self, normalizer: Normalizer | None) -> dict[int, str]:
-        """Return each token's text as it is searched for and decoded: normalized, if it is."""
+        """Return by id the text that is sought and decoded: normalized, for `normalized` tokens."""
         return {
             id: normalizer.normalize_str(token.content)
             if token.normalized and normalizer is not None
@@ -63,7 +67,11 @@ class AddedVocabulary:
         }
 
     def patterns(self, strings: dict[int, str]) -> tuple[Added, ...]:
-        """Return the tokens to search for. Of those that normalize alike, the lowest id wins."""
+        """Return the tokens to search for. Of those that normalize alike, the lowest id wins.
+
+        `strings` has the text to seek for each id. An empty one is left out, and one over
+        `MAX_TOKEN_BYTES` raises `TokenizerError`.
+        """
         specials = set(self.specials)
         patterns: dict[tuple[str, bool], Added] = {}
         for id, token in sorted(self.tokens.items()):
@@ -80,7 +88,10 @@ class AddedVocabulary:
 
 
 def _check_length(sought: str, content: str) -> None:
-    """Raise `TokenizerError` if the text that is searched for is over the size limit."""
+    """Raise `TokenizerError` if `sought`, the text searched for, is over `MAX_TOKEN_BYTES`.
+
+    `content` is the added token before normalizing, by which the error names it.
+    """
     if (size := len(sought.encode())) > MAX_TOKEN_BYTES:
         form = "" if sought == content else " once normalized"
         raise TokenizerError(

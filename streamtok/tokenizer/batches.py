@@ -45,6 +45,8 @@ class Batch(NamedTuple):
         """Encode items that are all texts or all pairs, without checking them in Python.
 
         The kernel checks the texts, and takes only `str`, or lists and tuples of them.
+
+        Raises `TypeError` if texts and pairs are mixed.
         """
         first = items[0]
         is_pair = isinstance(first, list | tuple) and len(first) == 2

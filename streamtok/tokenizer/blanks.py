@@ -72,7 +72,10 @@ class BlanksById:
     def spell(
         self, tokens: TokenColumns, engine: Engine, texts: Texts, request: Request
     ) -> TokenColumns:
-        """Return the tokens with the spellings of `varied` ids, by encoding their rows again."""
+        """Return the tokens with the spellings of `varied` ids, by encoding their rows again.
+
+        `tokens` is what `engine` made of `texts` for `request`, and must have offsets.
+        """
         assert tokens.offsets is not None
         if not self.varied:
             return tokens
@@ -111,7 +114,10 @@ def _counts_of(tokens: Iterable[str]) -> NDArray[np.int32]:
 
 
 def _model_counts(model: Model, on_kernel: bool) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    """Return the ids and their blanks. Of two tokens with one id, the later counts."""
+    """Return a model's ids, and for each its token's numbers of leading and trailing blanks.
+
+    The kernel counts them if `on_kernel`. Of two tokens with one id, the later counts.
+    """
     if not on_kernel:
         return np.fromiter(model._strings, np.int64), _counts_of(model._strings.values())
     from ..kernel._native import encode as native

@@ -44,7 +44,10 @@ class Compiled:
         return select_engine(self.pipeline)
 
     def try_kernel(self) -> str | None:
-        """Compile for the kernel and return None, or return why it cannot run the pipeline."""
+        """Compile for the kernel and return None, or return why it cannot run the pipeline.
+
+        Unlike `engine`, it gives no warning and builds no Python engine.
+        """
         from ..engine.select import kernel_engine
 
         with compiling:

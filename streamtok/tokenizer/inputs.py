@@ -11,7 +11,7 @@ from .added_token import AddedToken
 
 
 def as_list(items: Any, what: str) -> list[Any]:
-    """Return an iterable as a list. Raises `TypeError`, naming `what`, for text or a mapping."""
+    """Return an iterable as a list; `TypeError`, naming `what`, for text, a mapping or a scalar."""
     if isinstance(items, list):
         return items
     if isinstance(items, str | bytes | Mapping) or not hasattr(items, "__iter__"):

@@ -38,7 +38,7 @@ def pack(snapshot: Snapshot) -> dict[str, Any]:
 
 
 def unpack(packed: dict[str, Any]) -> tuple[Spec, bytes | None]:
-    """Return the spec that `pack` stored, and its JSON text if that is still all of it."""
+    """Return the spec that `pack` stored, and its source JSON text, or None if none was kept."""
     spec, source = read_spec(packed["json"])
     if "parts" not in packed:
         return spec, source

@@ -36,7 +36,10 @@ def arrange(
 
 
 def read_table(engine: Engine, text: Text, side: int, split_special_tokens: bool) -> Table:
-    """Encode one side of an input into a table of every column."""
+    """Encode a text, or a tuple of words, into a table of every column.
+
+    `side` is 0 for an input's first text and 1 for its second, and becomes the type id.
+    """
     if isinstance(text, str):
         return _table(engine.encode_row(text, split_special_tokens), side)
     rows = (engine.encode_row(word, split_special_tokens) for word in text)
@@ -110,7 +113,7 @@ class Reading:
         self.ids = partial(self._lister.ids, self._values["ids"])
 
     def _first_request(self) -> Request:
-        """Return what to compute at once: ids alone, unless a second reading could differ."""
+        """Return the `Request` for the first encoding: ids alone, or all if tokens are random."""
         return self._with_ids if self._compiled.can_read_twice else self._with_all
 
     def _type_id(self, item: Item) -> int:
@@ -118,7 +121,10 @@ class Reading:
         return item.type_id
 
     def encode(self, text: Text, pair: Text | None = None) -> Encoding:
-        """Encode one input. Its offsets are found too, if those of the last were asked for."""
+        """Encode a text or pair, truncated but not padded, into an encoding with lazy columns.
+
+        Its offsets are found at once, if those of the last encoding were asked for.
+        """
         self.expects_more, encode = False, self._encode
         if self._compiled.expects_offsets:
             self._compiled.expects_offsets, encode = False, self._encode_with_offsets
@@ -163,7 +169,10 @@ class Reading:
         return self.truncated([tuple([encode(each.text) for each in sides])])[0]
 
     def mask(self, sides: Sides, name: str, fill: Fill | None = None) -> list[int]:
-        """Return a column that has one value for all the tokens of a text, such as type ids."""
+        """Return a column that has one value for all the tokens of a text, such as type ids.
+
+        `name` is the column's name, and `fill` is any padding to add.
+        """
         self.expects_more = True
         return self._lister.mask(self._values[name], sides, fill)
 
@@ -239,21 +248,27 @@ class ShortReading:
         return self.reading.length(self._sides(text))
 
     def ids(self, text: str, fill: Fill | None) -> list[int]:
+        """Return a text's ids, special ones included, with any padding that `fill` gives."""
         return self.reading.ids(self._sides(text), fill)
 
     def mask(self, text: str, name: str, fill: Fill | None) -> list[int]:
+        """Return the column `name`, such as "type_ids", for a text, as `Reading.mask` does."""
         return self.reading.mask(self._sides(text), name, fill)
 
     def words(self, text: str, fill: Fill | None) -> list[int | None]:
+        """Return the word id of each of a text's tokens, or None for a special one."""
         return self.reading.words(self._sides(text), fill)
 
     def offsets(self, text: str, fill: Fill | None) -> list[Span] | None:
+        """Return a text's offsets, or None if trimming them needs the tokens' spellings."""
         return self.reading.offsets(self._sides(text), fill)
 
     def ranges(self, text: str) -> dict[int, Span]:
+        """Return the range of tokens that the text covers, by its sequence id."""
         return self.reading.ranges(self._sides(text))
 
     def table(self, text: str) -> Table:
+        """Return every column of a text's tokens as a table, with its special tokens."""
         return self.reading.table(self._sides(text))
 
 

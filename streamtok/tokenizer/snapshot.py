@@ -58,7 +58,7 @@ class Snapshot:
                 self.batch_decoder = previous.batch_decoder
 
     def _shares(self, other: Snapshot, *parts: str) -> bool:
-        """Whether these parts are unchanged between the two snapshots."""
+        """Whether the spec's fields named in `parts`, such as "model", are the same in `other`."""
         return all(self._revisions.get(name) == other._revisions.get(name) for name in parts)
 
     def refreshed(self, origin: Spec) -> Snapshot:

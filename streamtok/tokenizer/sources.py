@@ -68,7 +68,10 @@ class Loaded(NamedTuple):
 
 
 def as_tokenizer(source: Any, **options: Any) -> Tokenizer:
-    """Return only the tokenizer that `load` gives."""
+    """Return the `Tokenizer` for a file, folder, Hub id or object, without its config's defaults.
+
+    `options` are the fields of `LoadOptions`.
+    """
     return load(source, LoadOptions(**options)).tokenizer
 
 
@@ -127,7 +130,10 @@ def _load_folder(folder: ModelFolder, extras: kinds.Extras) -> Loaded:
 
 
 def _may_be_hub_id(name: str) -> bool:
-    """Whether a name could be a Hub id. A mistyped path should fail without going to the Hub."""
+    """Whether a name could be a Hub id: it is no existing path, and does not look like a path.
+
+    A mistyped path should fail without going to the Hub.
+    """
     return not (
         os.path.exists(name)
         or name.lower().endswith(_FILE_ENDINGS)

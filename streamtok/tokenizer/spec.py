@@ -108,7 +108,7 @@ def read_spec(data: bytes) -> tuple[Spec, bytes | None]:
 
 
 def _check_is_tokenizer(document: Any) -> None:
-    """Raise a `TokenizerError` that says what the document is, if it is no tokenizer."""
+    """Raise `TokenizerError` unless the document has a "model" object, saying what it may be."""
     remedy = "use the tokenizer.json from the same folder"
     if not isinstance(document, dict):
         raise TokenizerError(f"this is not a JSON object, so not a tokenizer; {remedy}")

@@ -49,6 +49,7 @@ class _StageSlot(Generic[T]):
         self._optional = optional
 
     def __set_name__(self, owner: type, name: str) -> None:
+        """Remember the attribute's name, which is also the stage's field in the `Spec`."""
         self._name = name
 
     def __get__(self, tokenizer: Tokenizer, owner: type | None = None) -> T:
@@ -83,6 +84,7 @@ class Tokenizer:
     encode_special_tokens: bool = False
 
     def __init__(self, model: Model) -> None:
+        """Make a tokenizer with only this model. Raises `TypeError` unless it is a `Model`."""
         if not isinstance(model, Model):
             raise TypeError(
                 f"Tokenizer() takes a Model, not {type(model).__name__}; "
@@ -98,7 +100,7 @@ class Tokenizer:
         self._snapshot.source = source
 
     def _change(self, **parts: Any) -> None:
-        """Replace parts of the spec."""
+        """Replace the named fields of the tokenizer's `Spec`, such as `padding`, under its lock."""
         with self._changing:
             self._spec = replace(self._spec, **parts)
 
@@ -175,10 +177,12 @@ class Tokenizer:
         write_text(path, self.to_str(pretty))
 
     def __getstate__(self) -> dict[str, Any]:
+        """Return the state to pickle: the packed spec and other attributes, nothing compiled."""
         state = {key: value for key, value in vars(self).items() if key not in _RUN_TIME}
         return {**state, "_packed": pickling.pack(self._current())}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        """Rebuild the tokenizer from the state that `__getstate__` returned."""
         vars(self).update(state)
         self._start(*pickling.unpack(vars(self).pop("_packed")))
 

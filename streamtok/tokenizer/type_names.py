@@ -19,16 +19,22 @@ EncodeInput = TextEncodeInput | PreTokenizedEncodeInput
 
 
 class OffsetReferential(Enum):
+    """Whether offsets count in the original text or in the normalized one."""
+
     ORIGINAL = "original"
     NORMALIZED = "normalized"
 
 
 class OffsetType(Enum):
+    """Whether offsets count bytes or characters."""
+
     BYTE = "byte"
     CHAR = "char"
 
 
 class SplitDelimiterBehavior(Enum):
+    """What a split does with its delimiters."""
+
     REMOVED = "removed"
     ISOLATED = "isolated"
     MERGED_WITH_PREVIOUS = "merged_with_previous"

@@ -49,7 +49,7 @@ class Config:
         return [*(self.roles[role] for role in ROLES if role in self.roles), *self._others]
 
     def assume(self, tokens: Mapping[str, str]) -> None:
-        """Use these special tokens for the roles that the config does not state, even as null."""
+        """Give each role its token in `tokens`, unless the config states one or says null."""
         for role in ROLES:
             if role in tokens and not self.states(f"{role}_token"):
                 self.roles[role] = AddedToken(tokens[role], special=True)
@@ -80,7 +80,7 @@ class Config:
         return self.roles[role].content if role in self.roles else None
 
     def side(self, key: str) -> str | None:
-        """Return a setting that must be "left" or "right", or None if it is absent."""
+        """Return the setting `key`: "left", "right" or None. Others raise `TokenizerError`."""
         if (side := self.get(key, str)) not in (None, "left", "right"):
             raise TokenizerError(f'{self._blamed(CONFIG_NAME)}: "{key}" must be "left" or "right"')
         return side
@@ -136,7 +136,7 @@ class Config:
 
     @property
     def stated_class(self) -> str | None:
-        """The tokenizer's class or else the model's type, as the files spell it."""
+        """The tokenizer's class or else the model's type, as the files spell it, or None."""
         name = self.get("tokenizer_class", str) or self._model.get("tokenizer_class")
         return str(name or self._model.get("model_type") or "") or None
 
@@ -229,13 +229,19 @@ class Config:
 
 
 def _short(name: Any) -> str | None:
-    """Return a class's or model type's name in lower case, without separators or suffix."""
+    """Return a class's or model type's name in lower case, or None if nothing is left of it.
+
+    It loses a final "Fast" and "Tokenizer", and all hyphens and underscores.
+    """
     name = str(name or "").lower().removesuffix("fast").removesuffix("tokenizer")
     return name.replace("-", "").replace("_", "") or None
 
 
 def _merged(settings: Json, older: Json) -> Json:
-    """Return the settings with those of special_tokens_map.json, whose lists add to theirs."""
+    """Return `settings` overridden by `older`, the content of special_tokens_map.json.
+
+    Their collections of additional and extra special tokens are joined instead.
+    """
     merged = settings | older
     for key in ("additional_special_tokens", "extra_special_tokens"):
         ours, theirs = settings.get(key), older.get(key)
@@ -272,7 +278,7 @@ def _token(fields: Json) -> AddedToken:
 
 
 def _special(value: Any, what: str) -> AddedToken:
-    """Return the special token that a config gives as a string or an object."""
+    """Return the special token that a config gives as a string or an object; errors name `what`."""
     with blamed_on(what):
         fields = value if isinstance(value, dict) else {"content": checked(value, str, "it")}
         return _token(fields | {"special": True})

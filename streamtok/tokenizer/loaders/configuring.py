@@ -58,7 +58,11 @@ def _set_bert_options(tokenizer: Tokenizer, config: Config) -> list[str]:
 
 
 def _set_prefix_space(tokenizer: Tokenizer, wanted: bool, config: Config) -> bool:
-    """Turn the space before a text on or off, and return whether that changed anything."""
+    """Turn the space before a text on or off, and return whether that changed anything.
+
+    It edits a leading `ByteLevel` or a `Metaspace`. With neither, it can only turn the space off,
+    by removing a `Prepend` normalizer.
+    """
     steps = steps_of(tokenizer.pre_tokenizer)
     # After a split, ByteLevel would put a space before every word.
     if steps and isinstance(steps[0], pre_tokenizers.ByteLevel):
@@ -102,7 +106,10 @@ def _follow_in_decoder(tokenizer: Tokenizer, scheme: str) -> None:
 
 
 def _add_tokens(tokenizer: Tokenizer, config: Config) -> bool:
-    """Add the config's tokens, and return whether any was new. Raises if one gets another id."""
+    """Add the config's added and special tokens, and return whether any was new or changed.
+
+    Raises `TokenizerError` if a new one gets another id than the config gives it.
+    """
     present = {token.content: token for token in tokenizer._spec.added.tokens.values()}
     new: dict[str, AddedToken] = {}
     roles = {token.content for token in config.roles.values()}

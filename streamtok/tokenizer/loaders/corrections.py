@@ -37,7 +37,10 @@ def correct(tokenizer: Tokenizer, folder: ModelFolder, config: Config, family: F
 
 
 def _prefix_only_the_start(tokenizer: Tokenizer) -> bool:
-    """Make "▁" precede only the whole text, not each segment; return whether that is a change."""
+    """Make "▁" precede only the whole text, not each segment; return whether that is a change.
+
+    Only a `Metaspace` that always prepends, or Llama's older pair of normalizers, is changed.
+    """
     splitter = tokenizer.pre_tokenizer
     if isinstance(splitter, pre_tokenizers.Metaspace) and splitter.prepend_scheme == "always":
         splitter.prepend_scheme = "first"
@@ -53,9 +56,9 @@ def _prefix_only_the_start(tokenizer: Tokenizer) -> bool:
 def _drop_spaces_at_ends(tokenizer: Tokenizer) -> bool:
     """Make the tokenizer drop spaces that end a segment, and return whether that is a change.
 
-    SentencePiece drops those that end a text or precede a special token.
-
-    Files that only collapse runs of spaces make a token of the one that is left.
+    SentencePiece drops those that end a text or precede a special token. Files that only collapse
+    runs of spaces before a lone `Metaspace` make a token of the one that is left, and only those
+    files are changed.
     """
     steps, normalizing = steps_of(tokenizer.pre_tokenizer), steps_of(tokenizer.normalizer)
     kept = [step for step in normalizing if step != normalizers.Replace(Regex(" {2,}"), " ")]
@@ -85,9 +88,10 @@ def _restore_scores(tokenizer: Tokenizer) -> bool:
 
 
 def _split_as_tekken(tokenizer: Tokenizer, folder: ModelFolder, config: Config) -> bool:
-    """Put Tekken's pattern in place of Llama 3's where that is due, and return whether it did.
+    """Put Tekken's pattern in place of Llama 3's in a leading `Split`; return whether it did.
 
-    Some of Mistral's files were converted with the wrong one.
+    It does so if the config's "fix_mistral_regex" is true, or is unset beside a tekken.json. Some
+    of Mistral's files were converted with the wrong pattern.
     """
     first, *others = steps_of(tokenizer.pre_tokenizer) or [None]
     if not isinstance(first, pre_tokenizers.Split) or "(?i:" not in str(first.to_json()):

@@ -30,7 +30,11 @@ class Defaults(NamedTuple):
 
     @classmethod
     def of_config(cls, config: Config, tokenizer: Tokenizer, roles: Mapping[str, str]) -> Defaults:
-        """Return a config's defaults. `roles` are the tokens that the tokenizer's file names."""
+        """Return the special tokens, length limit, sides and chat templates that a config sets.
+
+        `roles` has the tokens that the tokenizer's own file names for "bos", "eos" or "pad", which
+        serve where the config states none. `tokenizer` looks up the ids in config.json.
+        """
 
         def token(role: str) -> str | None:
             """Return a role's token from the config, the file or config.json's id, or None."""
@@ -63,7 +67,10 @@ class Defaults(NamedTuple):
 
     @classmethod
     def of_object(cls, source: Any) -> Defaults:
-        """Return the defaults of a `transformers` or `tokenizers` object."""
+        """Return the special tokens, length limit, sides and chat templates of an object.
+
+        `source` is a tokenizer of `transformers` or `tokenizers`. What it lacks is left unset.
+        """
 
         def token(role: str) -> str | None:
             """Return the object's token for a role as a string, or None."""

@@ -33,7 +33,10 @@ class Family(NamedTuple):
 
 
 def _qwen(name: str, letters: str) -> Family:
-    """Return a Qwen family, whose words are made of these `letters`."""
+    """Return the `Family` of a Qwen tokenizer: vocab.json with merges, NFC and Qwen's regex.
+
+    `letters` is the inside of the regex class for the characters that words are made of.
+    """
     pattern = (
         rf"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?[{letters}]+|\p{{N}}"
         rf"| ?[^\s{letters}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -137,7 +140,10 @@ _BY_TYPE = {name: family for family, names in _OVERRULING for name in names.spli
 
 
 def family_of(config: Config) -> Family:
-    """Return the family of the class that `AutoTokenizer` would choose."""
+    """Return the family of the class that `AutoTokenizer` would choose.
+
+    It is `UNNAMED` if the files name no class or model type, and `_UNKNOWN` for one not listed.
+    """
     if config.family is None:
         return UNNAMED
     return _BY_TYPE.get(config.model_type or "") or _BY_NAME.get(config.family, _UNKNOWN)

@@ -68,7 +68,7 @@ def _char_class(pattern: str, position: int) -> tuple[str, int]:
 
 
 def _atom(text: str, flags: frozenset[str]) -> str:
-    """Rewrite a character, class or anchor with the effect of the flags spelled out."""
+    """Return a character, class or anchor in Oniguruma's dialect, as the `flags` i, m and s ask."""
     if text == ".":
         return "(?m:.)" if "s" in flags else text
     if text in "^$":

@@ -142,7 +142,10 @@ def _token_names(document: Json) -> dict[int, str]:
 
 
 def _processor(document: Json) -> Json | None:
-    """Return the post-processor in format 1.0, whose templates name tokens as well as ids."""
+    """Return the JSON of a document's post-processor in format 1.0, or None if it has none.
+
+    Templates of 2.0 have only ids, so each id gets its token's name.
+    """
     fields = optional_field(document, "post_processor", dict)
     if fields is None or fields.get("type") != "TemplateProcessing" or "special_tokens" in fields:
         return fields

@@ -20,9 +20,9 @@ class ModelFolder:
         self.name = name
 
     def find(self, file: str, needed: bool = False) -> str | None:
-        """Return the file's local path, or None if the model has no such file.
+        """Return the path of a file in the folder, or None if it has no such file.
 
-        Offline, a file that the Hub's cache does not know counts as absent, unless it is `needed`.
+        `needed` matters only to a `Repository`, which raises if it is offline and lacks the file.
         """
         path = os.path.join(self.name, file)
         return path if os.path.lexists(path) else None

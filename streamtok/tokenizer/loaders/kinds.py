@@ -71,7 +71,7 @@ def main_file(folder: ModelFolder, config: Config, family: Family, extras: Extra
 
 
 def _reads(family: Family, kind: FileKind, name: str) -> bool:
-    """Whether the family's rules are enough to load this file as the model does."""
+    """Whether the family's rules suffice to load the file `name`, of `kind`, as the model does."""
     if name == "sentencepiece.bpe.model":  # fairseq's name, whose models renumber the pieces
         return family is XLM_ROBERTA
     if family is PLAIN and kind == "sentencepiece":
@@ -92,7 +92,10 @@ def pair_of(name: str) -> tuple[str, str] | None:
 def load_file(
     path: str, config: Config, extras: Extras, family: Family = UNNAMED
 ) -> tuple[Tokenizer, dict[str, str]]:
-    """Load a tokenizer's file of any kind. Also return the tokens it names for bos, eos and pad."""
+    """Load a tokenizer's file of any kind. Also return the tokens it names for bos, eos and pad.
+
+    Raises `InputError` if one of the `extras` does not apply to that kind of file.
+    """
     with blamed_on(path):
         data = read_bytes(path)
     kind = _kind(path, data)

@@ -7,7 +7,10 @@ from ..tokenizer import Tokenizer
 
 
 def copy_of(source: Any) -> tuple[Tokenizer, tuple[str, ...]]:
-    """Return a copy of the tokenizer, and a phrase for each way it differs from its own JSON."""
+    """Return our copy of a `tokenizers` or fast `transformers` object, or raise `TypeError`.
+
+    Also return ("exact Unigram scores",) if its JSON's scores had to be respelled, or else ().
+    """
     backend = getattr(source, "backend_tokenizer", source)
     if not callable(getattr(backend, "to_str", None)):
         raise TypeError(

@@ -47,7 +47,7 @@ def load_tekken(data: bytes, renamed: dict[int, AddedToken]) -> tuple[Tokenizer,
 
 
 def _special_tokens(document: Json, settings: Json) -> list[str]:
-    """Return the special token of each of the first ids."""
+    """Return the special tokens, whose ids start at 0, with `<SPECIAL_N>` for an unnamed id."""
     listed = optional_field(document, "special_tokens", list)
     if listed is None and settings.get("version") not in _EARLY_VERSIONS:
         raise TokenizerError('it lacks its "special_tokens"; download it again')
@@ -66,7 +66,10 @@ def _special_tokens(document: Json, settings: Json) -> list[str]:
 
 
 def _vocabulary(entries: list[Any], ids: range) -> dict[str, int]:
-    """Return the ordinary tokens with their ids. A file lists more tokens than its model has."""
+    """Return the first `entries` as byte-level tokens with these `ids`, or raise `TokenizerError`.
+
+    A file lists more tokens than its model has.
+    """
     if not 0 < ids.stop - ids.start <= len(entries):
         raise TokenizerError(
             f'"default_vocab_size" does not fit its {len(entries):,} tokens; download it again'

@@ -20,6 +20,8 @@ def set_class_template(tokenizer: Tokenizer, config: Config, family: Family) -> 
     """Give the tokenizer its class's template if it lacks one, and return whether it did.
 
     A template with a language's token is always set, since a file may hold another language's.
+
+    It does nothing if the family has no template.
     """
     template, language = family.template, family.tokens.get("lang")
     if template is None or (tokenizer.num_special_tokens_to_add(False) and not language):
@@ -45,7 +47,10 @@ def set_class_template(tokenizer: Tokenizer, config: Config, family: Family) -> 
 def set_bos_and_eos(
     tokenizer: Tokenizer, roles: tuple[str, ...], token_of: Callable[[str], str | None]
 ) -> None:
-    """Add a template with the tokens of these roles, "bos" or "eos", if there is no processor."""
+    """Add a template with the tokens of these roles, "bos" or "eos", if there is no processor.
+
+    `token_of` gives a role's token. A role that has none is left out.
+    """
     roles = tuple(filter(token_of, roles))
     if roles and tokenizer.post_processor is None:
         items = [item for item in ("bos", "$A", "eos") if item in (*roles, "$A")]
@@ -57,7 +62,10 @@ def set_bos_and_eos(
 def _template(
     tokenizer: Tokenizer, template: tuple[str, str], token_of: Callable[[str], str | None]
 ) -> processors.PostProcessor:
-    """Return the processor for a template that names its tokens by role."""
+    """Return the processor for a template that names its tokens by role.
+
+    `template` has the forms for one text and a pair, and `token_of` gives a role's token.
+    """
     roles = dict.fromkeys(item for item in template[0].split() if item != "$A")
     tokens = {role: _with_id(tokenizer, role, token_of(role)) for role in roles}
     return processors.TemplateProcessing(

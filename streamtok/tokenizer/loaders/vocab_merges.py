@@ -21,7 +21,7 @@ def load_vocab_merges(
 ) -> Tokenizer:
     """Load a byte-level BPE from the paths of its two files, or raise `TokenizerError`.
 
-    `pattern` takes the place of the family's.
+    `pattern`, a regex or its name, splits text in place of the family's own.
     """
     tokens, pairs = BPE.read_file(vocab, merges)
     with blamed_on(merges):
@@ -45,7 +45,11 @@ def load_vocab_merges(
 def _check_is_whole(
     path: str, tokens: dict[str, int], pairs: list[tuple[str, str]], config: Config
 ) -> None:
-    """Raise `TokenizerError` if no merge makes a token that two others could: they are cut off."""
+    """Raise `TokenizerError` if the merges file at `path` seems to be cut off.
+
+    The sign is a token that is two other tokens joined, but that none of the `pairs` makes. Tokens
+    that the config names, look special or have 100 characters or more do not count.
+    """
     unmade = tokens.keys() - set(map("".join, pairs))
     for token in config.unnamed(token for token in tokens if token in unmade and len(token) < 100):
         if not _LOOKS_SPECIAL.fullmatch(token) and any(

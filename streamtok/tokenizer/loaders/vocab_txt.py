@@ -11,7 +11,8 @@ from .families import BERT, Family
 def load_vocab_txt(path: str, config: Config, family: Family) -> Tokenizer:
     """Load a vocab.txt as a BERT tokenizer, which lowercases unless the file has capitals.
 
-    Raises `TokenizerError` if it lacks the unknown token, or the config must settle the case.
+    Raises `TokenizerError` if it lacks the unknown token, or if it has capitals, the family is BERT
+    and the config does not state "do_lower_case".
     """
     vocab = WordPiece.read_file(path)
     named = {role: config.token(role) or token for role, token in BERT.tokens.items()}

@@ -45,7 +45,11 @@ def load_sentencepiece(
 
 
 def _as_sentencepiece(proto: Proto, added: set[str]) -> Tokenizer:
-    """Return the pipeline that gives the ids of `sentencepiece` between the `added` tokens."""
+    """Return a tokenizer that gives the ids of `sentencepiece`, or raise `TokenizerError`.
+
+    `added` has the texts that will become added tokens. Other control, unknown, unused and byte
+    pieces are kept from matching any text.
+    """
     reserved = [text for text in proto.texts(*_RESERVED) if text not in added]
     if short := [text for text in reserved if len(text) == 1]:
         raise unequal(f"its control symbol or unused piece {short[0]!r} is a single character")
@@ -89,7 +93,11 @@ def _unigram(
 def _bpe(
     proto: Proto, reserved: list[str], normalizer: normalizers.Normalizer
 ) -> tuple[Tokenizer, list[pre_tokenizers.PreTokenizer]]:
-    """Return the BPE tokenizer, and the splits that it needs before its model."""
+    """Return the BPE tokenizer, and the pre-tokenizers that it needs, which are not yet set.
+
+    `reserved` lists the pieces that must never match text, and may be extended. `normalizer` only
+    tests whether user-defined symbols would change.
+    """
     merges, ties = ranked_merges(proto)
     model = BPE(
         proto.ids,

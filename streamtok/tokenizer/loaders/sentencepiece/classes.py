@@ -36,7 +36,10 @@ def renumbered(proto: Proto, config: Config, family: Family) -> Proto:
 
 
 def sentinels(config: Config, family: Family) -> list[str]:
-    """Return T5's tokens for masked spans, in the order of their ids."""
+    """Return the `<extra_id_N>` tokens for masked spans, highest N first, as their ids run.
+
+    The config's "extra_ids" says how many. Without it T5 has 100, and other families none.
+    """
     count = config.get("extra_ids", int)
     count = 100 if count is None and family is T5 else min(count or 0, _MOST_SENTINELS)
     return [f"<extra_id_{number}>" for number in reversed(range(count))]

@@ -11,6 +11,8 @@ def ranked_merges(proto: Proto) -> tuple[list[tuple[str, str]], tuple[tuple[int,
     """Return the merges in order, and the start and end of each run of them that shares a rank.
 
     Of pieces with equal scores, such as appended ones, the leftmost in the text is made first.
+
+    Raises `TokenizerError` if no list of merges can give the model's ids.
     """
     normal = [piece for piece in proto.pieces if piece.kind == Kind.NORMAL]
     texts = {piece.text for piece in normal}
@@ -35,7 +37,10 @@ def ranked_merges(proto: Proto) -> tuple[list[tuple[str, str]], tuple[tuple[int,
 
 
 def _order_matters(pieces: set[str], earlier: set[str]) -> bool:
-    """Whether making these pieces longest first may differ from making them leftmost first."""
+    """Whether making these pieces longest first may differ from making them leftmost first.
+
+    `pieces` share one score, and `earlier` has the characters of all pieces of higher score.
+    """
     alphabets = list(map(set, pieces))
     if all(len(chars) == 1 for chars in alphabets):
         return False  # in a run of one character, the leftmost piece is the longest

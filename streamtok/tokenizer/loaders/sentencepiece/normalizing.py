@@ -23,7 +23,7 @@ def any_of(texts: Iterable[str]) -> str:
 
 
 def has_plain_words(proto: Proto) -> bool:
-    """Whether a text is no more than its words, each with the sign for a space before it.
+    """Whether the model is a BPE that sees a text only as words, each with "▁" before it.
 
     Splitting at spaces then does the normalizer's work on them, and much faster.
     """

@@ -122,7 +122,7 @@ def read_proto(data: bytes) -> Proto:
 
 
 def _get(message: Message, number: int, default: T) -> T:
-    """Return a message's field, which must have the type of its default."""
+    """Return a message's field `number`, or `default`; `TokenizerError` if their types differ."""
     value = message.get(number, default)
     if not isinstance(value, type(default)):
         raise damaged(f"field {number} has the wrong type")

@@ -16,7 +16,10 @@ def damaged(cause: str) -> TokenizerError:
 
 
 def fields(data: bytes, most: int) -> Iterator[tuple[int, int | bytes]]:
-    """Yield the number and value of each field of a message. Only a varint gives an `int`."""
+    """Yield the number and value of each field of a message. Only a varint gives an `int`.
+
+    Raises `TokenizerError` if the message is damaged, or has more than `most` fields.
+    """
     at = 0
     for _ in range(most + 1):
         if at == len(data):

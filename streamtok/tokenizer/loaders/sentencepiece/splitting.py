@@ -12,7 +12,7 @@ _MOST_SEARCHES = 5000
 
 
 def word_split(proto: Proto) -> list[PreTokenizer]:
-    """Return the pre-tokenizers that split at spaces, or none if a piece may span a space.
+    """Return the pre-tokenizers that split at spaces, or [] if a piece may span a space.
 
     The split lets each word's ids be cached.
     """
