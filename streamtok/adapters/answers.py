@@ -34,7 +34,10 @@ def answer_map(
     sources: NDArray[np.int64] | None,
     dropped: Collection[str],
 ) -> Any:
-    """Return what `map` should get: new columns, and the batch's not removed or `dropped`.
+    """Return the answer that makes `map` add `columns`, and keep the batch's other columns.
+
+    Those in its `remove_columns` or in `dropped` are not kept. Raises `InputError` if no answer can
+    do that.
 
     Row i of `columns` belongs to the batch's row `sources[i]`, or i if `sources` is None.
     """
@@ -59,7 +62,10 @@ def answer_map(
 def _joined(
     batch: TableBatch, columns: Columns, sources: NDArray[np.int64] | None, gone: set[str]
 ) -> Any:
-    """Return the new columns beside those of a table or frame that are not `gone`."""
+    """Return the new columns beside those of a table or frame that are not `gone`.
+
+    With `sources`, row i has the batch's row `sources[i]`.
+    """
     if gone.issuperset(batch.names):
         return batch.replace(columns)
     kept = type(batch)(batch.without(gone)) if gone else batch
@@ -82,7 +88,10 @@ def replace_in_map(call: MapCall, batch: HostBatch, columns: Columns) -> Any:
 
 
 def _require_removed(call: MapCall, names: list[str]) -> None:
-    """Raise `InputError` if a streaming dataset would put one of these columns back."""
+    """Raise `InputError` unless all these columns are in the call's `remove_columns`.
+
+    A streaming dataset would put the others back.
+    """
     if left := [name for name in names if name not in (call.removed or ())]:
         raise InputError(
             f"this function's rows have no {listed(left)}, which a streaming dataset would put "

@@ -44,7 +44,10 @@ def one_array(column: Column) -> pa.Array:
 def integers(
     values: NDArray[Any], kind: pa.DataType, valid: NDArray[np.bool_] | None = None
 ) -> pa.Array:
-    """Return contiguous integers as an Arrow array of `kind`, null where not `valid`."""
+    """Return contiguous integers as an Arrow array of `kind`, null where not `valid`.
+
+    The memory is shared and not converted, so the dtype of `values` must match `kind`.
+    """
     return pa.Array.from_buffers(kind, len(values), [_bitmap(valid), pa.py_buffer(values)])
 
 
@@ -82,7 +85,10 @@ def strings(
 def string_lists(
     values: pa.Array, starts: NDArray[np.int64], valid: NDArray[np.bool_] | None
 ) -> Column:
-    """Group an unsliced `large_string` array into rows of `list<string>`."""
+    """Group an unsliced `large_string` array into rows of `list<string>`.
+
+    Row i has the strings from `starts[i]` to `starts[i + 1]`, and is null unless `valid`.
+    """
     _, positions, data = values.buffers()
     byte_starts = np.frombuffer(positions, np.int64, len(values) + 1)
     text = np.frombuffer(data or b"", np.uint8)

@@ -23,6 +23,7 @@ class ArrowBatch(TableBatch):
 
     @property
     def names(self) -> Collection[str]:
+        """The names of the columns, in order. A name may occur twice."""
         return self.source.schema.names  # type: ignore[no-any-return]
 
     def column(self, name: str, expected: pa.DataType) -> Column:
@@ -30,9 +31,11 @@ class ArrowBatch(TableBatch):
         return self.source.column(name)
 
     def types(self) -> dict[str, pa.DataType]:
+        """Return the type of each column in the schema, by name."""
         return {field.name: field.type for field in self.source.schema}
 
     def holds_lists(self, name: str) -> bool:
+        """Tell whether a column's type is a list type."""
         return is_list(self.source.schema.field(name).type)
 
     def add(self, columns: Columns) -> Any:
@@ -58,9 +61,11 @@ class ArrowBatch(TableBatch):
         return type(self.source).from_pydict(fitted)
 
     def without(self, names: Collection[str]) -> Any:
+        """Return the table or record batch without those of these columns that it has."""
         return self.source.select([at for at, name in enumerate(self.names) if name not in names])
 
     def table(self) -> pa.Table:
+        """Return the table, or the record batch as a table."""
         return pa.table(self.source)
 
     def _fit(self, column: Column) -> Column:

@@ -34,7 +34,7 @@ class MapCall(NamedTuple):
 
     @property
     def is_known_and_direct(self) -> bool:
-        """Whether it could be read, and takes our answer itself."""
+        """Whether the `map`'s `remove_columns` could be read, and it takes our answer itself."""
         return self.is_direct and self.removed is not None
 
 
@@ -58,7 +58,7 @@ def is_frame_of_filter(frame: FrameType) -> bool:
 
 
 def map_call() -> MapCall | None:
-    """Return the innermost `map` of `datasets` that is running in this thread, if any."""
+    """Return the innermost `map` of `datasets` that is running in this thread, or None."""
     frame, is_direct = _frame_of_datasets()
     if frame is None:
         return None
@@ -69,7 +69,9 @@ def map_call() -> MapCall | None:
 
 
 def mapped_rows() -> tuple[Any, int] | None:
-    """Return the dataset of an unbatched `Dataset.map`, in Arrow format, and its current row.
+    """Return the dataset, in Arrow format, and the row number of a running `Dataset.map`, or None.
+
+    It is None too if that map is batched.
 
     A function of the user's may pass on any row, so the caller must compare it with this one.
     """
@@ -80,7 +82,10 @@ def mapped_rows() -> tuple[Any, int] | None:
 
 
 def _frame_of_datasets() -> tuple[FrameType | None, bool]:
-    """Return the innermost frame of a dataset's code, and whether only ours lie within it."""
+    """Return the innermost stack frame of `Dataset` or `IterableDataset` code, or None.
+
+    Also return whether all the frames that it has called are streamtok's own.
+    """
     frame: FrameType | None = sys._getframe(1) if "datasets" in sys.modules else None
     is_direct = True
     while frame and (module := frame.f_globals.get("__name__", "")) not in _MODULES:
@@ -111,12 +116,13 @@ def _read_call(frame: FrameType | None, is_direct: bool) -> MapCall | None:
 
 
 def _tiny_dataset() -> Any:
+    """Return a `Dataset` of one row with the columns "a" and "b", on which to try `map`."""
     return sys.modules["datasets"].Dataset(pa.table({"a": [1], "b": [2]}), fingerprint="tiny")
 
 
 @cache
 def _maps_are_known() -> bool:
-    """Check that `_read_call` reads a `Dataset.map`, which takes a table as the whole new batch."""
+    """Whether `_read_call` reads a `Dataset.map`, and that takes a table as the whole new batch."""
     calls, answer = [], pa.table({"b": [3, 4]})
 
     def function(batch: Any) -> pa.Table:
@@ -135,7 +141,9 @@ def _maps_are_known() -> bool:
 
 @cache
 def row_caller() -> CodeType | None:
-    """Return the code by which an unbatched `Dataset.map` calls its function, if it is as expected.
+    """Return the code object from which an unbatched `Dataset.map` calls its function, or None.
+
+    It is None if a trial shows that this version of `datasets` works in another way.
 
     Its variable `ROW_NUMBER` must be the number of the row in the dataset of `mapped_rows`.
     """
@@ -156,7 +164,7 @@ def row_caller() -> CodeType | None:
 
 @cache
 def _streams_are_known() -> bool:
-    """Check that `_read_call` reads an `IterableDataset.map`, in Python and in Arrow format."""
+    """Whether `_read_call` reads an `IterableDataset.map`, in Python and in Arrow format."""
     calls = []
 
     def function(batch: Any) -> Any:
@@ -174,7 +182,7 @@ def _streams_are_known() -> bool:
 
 @cache
 def streams_remove_one_namesake() -> bool:
-    """Check that a stream's `remove_columns` takes only the first of two columns of one name."""
+    """Whether a stream's `remove_columns` takes only the first of two columns of one name."""
     answer = pa.table([[3], [4]], ["b", "b"])
     try:
         stream = _tiny_dataset().to_iterable_dataset().with_format("arrow")
@@ -186,7 +194,7 @@ def streams_remove_one_namesake() -> bool:
 
 @cache
 def _writer_takes_arrow() -> bool:
-    """Check that the installed `datasets` stores an array of one row as that row, type and all."""
+    """Whether the installed `datasets` stores an array of one row as that row, type and all."""
     row, sink = pa.array([[]], pa.list_(pa.int16())), pa.BufferOutputStream()
     try:
         from datasets.arrow_writer import ArrowWriter

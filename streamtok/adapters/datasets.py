@@ -37,14 +37,19 @@ _MOST_READERS = 8
 
 
 def wrapper_for(kind: type) -> type[HostBatch]:
-    """Return the adapter for a kind of dict that `datasets` defines."""
+    """Return the adapter class for one of `datasets`' mapping classes, such as `LazyBatch`.
+
+    It is `MappingBatch` for a class that is not lazy, or if `_shortcut_works` fails.
+    """
     if kind not in (LazyRow, LazyBatch) or not _shortcut_works():
         return MappingBatch
     return _LazyRow if kind is LazyRow else _LazyBatch
 
 
 def read_ahead(row: Any, work: RowwiseWork, caller: FrameType) -> Any:
-    """Answer a `LazyRow` from the results for the rows around it, or return None if none serve.
+    """Return `work`'s new columns for a `LazyRow`, computed in a batch with its neighbours.
+
+    Return None if the row must be computed alone.
 
     `caller` is the frame that called the map function.
     """
@@ -74,6 +79,7 @@ class _LazyBatch(MappingBatch):
 
     @property
     def names(self) -> Collection[str]:
+        """The names of the columns, with any that the user's code has added."""
         return self.source.data  # type: ignore[no-any-return]
 
     def column(self, name: str, expected: pa.DataType) -> Column:
@@ -121,9 +127,10 @@ class _LazyBatch(MappingBatch):
         return {name: _ArrowRows(column) for name, column in columns.items()}
 
     def expand(self, columns: Columns, sources: NDArray[np.int64]) -> Any:
-        """Return the new columns, in a lazy answer with the input's rows `sources` for `map`.
+        """Return the new `columns`, whose row i comes from the input's row `sources[i]`.
 
-        Raises `InputError` for a single row.
+        Where the answer is an `_Answer`, it also carries those rows of the input's columns for
+        `map`. Raises `InputError` for a single row.
         """
         self.require_batch()
         answer = self.add(columns)
@@ -234,18 +241,23 @@ class _Answer(LazyDict):  # type: ignore[misc]
         return iter([key for key in self.data if key not in self._carried])
 
     def __len__(self) -> int:
+        """Return the number of columns, without the carried ones."""
         return len(self.data) - len(self._carried)
 
     def __contains__(self, key: object) -> bool:
+        """Whether there is a column of this name, other than a carried one."""
         return key in self.data and key not in self._carried
 
     def __or__(self, other: Any) -> dict[str, Any]:
+        """Return a plain dict of the visible columns, overridden by `other`'s."""
         return {**self, **other}
 
     def __ror__(self, other: Any) -> dict[str, Any]:
+        """Return a plain dict of `other`'s items, overridden by the visible columns."""
         return {**other, **self}
 
     def __ior__(self, other: Any) -> _Answer:
+        """Store `other`'s items in this answer, and return it."""
         self.update(other)
         return self
 

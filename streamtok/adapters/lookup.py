@@ -62,7 +62,10 @@ def word_labels(batch: BatchView, column: str) -> Column:
 
 
 def _require(batch: BatchView, column: str, advice: str | None = None) -> None:
-    """Raise `InputError` unless the batch has exactly one column of this name."""
+    """Raise `InputError` unless the batch has exactly one column of this name.
+
+    `advice` ends the message for a missing column. By default it lists the columns of text.
+    """
     if column not in batch.names:
         raise InputError(f"there is no column {column!r}. {advice or _advice(batch)}")
     if list(batch.names).count(column) > 1:
@@ -78,7 +81,7 @@ def _texts(view: BatchView, column: str) -> Column:
 
 
 def _advice(batch: BatchView) -> str:
-    """Return a sentence that lists the columns of text."""
+    """Return advice for an error: the names of the text columns, or of all if none has text."""
     names = [
         repr(name)
         for name, kind in batch.types().items()
@@ -127,7 +130,7 @@ def _holds_ids(kind: pa.DataType) -> bool:
 
 
 def _id_advice(batch: BatchView) -> str:
-    """Return a sentence that lists the columns of ids."""
+    """Return advice for an error: the names of the id columns, or to tokenize if there are none."""
     names = [repr(name) for name, kind in batch.types().items() if _holds_ids(kind)]
     if not names:
         return "No column holds lists of ids: tokenize first, with `streamtok.encoder`"

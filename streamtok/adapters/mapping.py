@@ -50,6 +50,7 @@ class MappingBatch(HostBatch):
 
     @property
     def names(self) -> Collection[str]:
+        """The keys of the dict."""
         names: Collection[str] = self.source.keys()
         return names
 

@@ -24,6 +24,7 @@ class PolarsBatch(TableBatch):
 
     @property
     def names(self) -> Collection[str]:
+        """The names of the frame's columns."""
         return self.source.columns  # type: ignore[no-any-return]
 
     def column(self, name: str, expected: pa.DataType) -> Column:
@@ -31,9 +32,11 @@ class PolarsBatch(TableBatch):
         return self.source[name].to_arrow()
 
     def types(self) -> dict[str, pa.DataType]:
+        """Return the Arrow type of each column, by name."""
         return ArrowBatch(self.source.head(0).to_arrow()).types()
 
     def holds_lists(self, name: str) -> bool:
+        """Tell whether a column's Arrow type is a list type."""
         return is_list(self.source[name].head(0).to_arrow().type)
 
     def add(self, columns: Columns) -> Any:
@@ -49,7 +52,9 @@ class PolarsBatch(TableBatch):
         return sys.modules["polars"].DataFrame(pa.table(columns))
 
     def without(self, names: Collection[str]) -> Any:
+        """Return a new frame without those of these columns that it has."""
         return self.source.drop([name for name in self.names if name in names])
 
     def table(self) -> pa.Table:
+        """Return the frame as an Arrow table."""
         return self.source.to_arrow()

@@ -76,7 +76,7 @@ def whole_texts(column: Column) -> Texts:
 
 
 def stacked(first: Texts, second: Texts) -> Texts:
-    """Return the rows of `first`, then those of `second`."""
+    """Return the rows of `first`, then those of `second`, which must have as many, as one copy."""
     both = first, second
     data = np.concatenate([texts.data[texts.starts[0] : texts.starts[-1]] for texts in both])
     starts = np.cumsum(np.concatenate([[0], *(np.diff(texts.starts) for texts in both)]))

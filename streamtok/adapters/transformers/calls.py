@@ -98,7 +98,10 @@ def answer(
 def _plan(
     tokenizer: Any, method: Callable[..., Any], options: dict[str, Any], snapshot: Snapshot
 ) -> CallPlan | None:
-    """Make a plan for these options by trying `method` on an empty text, or return None."""
+    """Make a plan for these options by trying `method` on an empty text, or return None.
+
+    It is None if an unknown option is set, the trial raises, or its answer has an unknown field.
+    """
     if any(value for name, value in options.items() if name not in _KNOWN_OPTIONS):
         return None
     as_lists = {name: off for name, off in _FORM_OPTIONS.items() if name in options}

@@ -98,7 +98,11 @@ class Mirror:
         return watched
 
     def read_state(self, original: Any) -> tuple[Any, ...]:
-        """Return a cheap fingerprint of the tokenizer, which changes when the tokenizer does."""
+        """Return a cheap fingerprint of the tokenizer, by which to notice that it has changed.
+
+        It has the stages' JSON and the model's options, but only samples the vocabulary and any
+        character map.
+        """
         normalizer, splitter = original.normalizer, original.pre_tokenizer
         processor, model, token = original.post_processor, original.model, original.id_to_token
         if normalizer is not None:
@@ -132,7 +136,11 @@ class Mirror:
             return self._new_version(original)
 
     def _new_version(self, original: Any) -> Version:
-        """Copy and compile the tokenizer as it is now, and cache the version."""
+        """Copy and compile the tokenizer as it is now, and cache the version.
+
+        If the tokenizer cannot be accelerated, the version has only the reason. One with a stage or
+        model that we cannot copy is not cached.
+        """
         try:
             stages = {name: _copy(getattr(original, name), load) for name, load in _STAGES.items()}
             options = _MODEL_OPTIONS[type(original.model).__name__]
@@ -160,7 +168,11 @@ class Mirror:
     def _spec(
         self, original: Any, model_state: Hashable, stages: dict[str, Any], tokens: dict[int, Any]
     ) -> Spec:
-        """Convert the Rust tokenizer to a `Spec`, reusing unchanged parts to save compiling."""
+        """Convert the Rust tokenizer to a `Spec`, reusing unchanged parts to save compiling.
+
+        `model_state` is the model's fingerprint, `stages` our copies of its other stages by name,
+        and `tokens` its added tokens by id.
+        """
         old = self._snapshot.origin if self._snapshot else None
         if old is None or model_state != self._model_state:
             text = original.to_str()

@@ -71,6 +71,7 @@ def _subclass(plain: Any) -> type:
     """Return the accelerated subclass of a tokenizer class, creating it on first use."""
 
     def save_pretrained(self: Any, *arguments: Any, **options: Any) -> Any:
+        """Save the tokenizer as its original class would."""
         # `transformers` copies the source file of a model's own tokenizer class, found by
         # `__module__`, so it must see the original class.
         return _view(self, plain).save_pretrained(*arguments, **options)
