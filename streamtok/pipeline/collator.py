@@ -131,7 +131,11 @@ def _read(row: Mapping[str, Any]) -> _LabelledRow:
 def _seq_lengths(
     row: Mapping[str, Any], tokens: int, positions: NDArray[Any] | None
 ) -> NDArray[np.int64] | None:
-    """Return the length of each document in a packed row of `tokens` ids, or None if unpacked."""
+    """Return the length of each document in a packed row of `tokens` ids, or None if unpacked.
+
+    The lengths come from the row's `seq_lengths`, or else from where its `positions` start anew.
+    Raises `InputError` if `seq_lengths` do not add up to `tokens`.
+    """
     if "seq_lengths" in row:
         lengths = _numbers(row, "seq_lengths").astype(np.int64)
         if lengths.sum() != tokens or (lengths < 0).any():

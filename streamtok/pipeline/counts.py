@@ -15,7 +15,7 @@ _BY_STEP = {"dropped": "dropped by ", "added": "added by "}
 
 
 def _stored_as(name: str) -> Any:
-    """Declare a count, with its name in manifests."""
+    """Return a dataclass field for a count that starts at 0, and is called `name` in manifests."""
     return field(default=0, metadata={"name": name})
 
 
@@ -66,17 +66,17 @@ class Counts:
 
     @property
     def rows(self) -> int:
-        """The rows that are left of the documents, before any packing."""
+        """The number of rows before any packing: the documents read, plus added, less dropped."""
         return self.documents + self.added.total() - self.dropped.total() - self.packed_rows_change
 
     @property
     def lost_tokens(self) -> int:
-        """The tokens that were made, and then dropped with their rows or cut off."""
+        """The number of tokens that were made, and then dropped with their rows or cut off."""
         cut = self.truncated_tokens + self.truncated_chat_tokens + self.overlong_tokens
         return self.unused_tokens + cut
 
     def forget_added(self, rows: int) -> None:
-        """Take up to so many rows off those that steps have added, since they are gone again."""
+        """Subtract up to `rows` in all from the steps' `added` counts, taking none below zero."""
         for step, added in self.added.items():
             self.added[step] -= min(added, rows)
             rows -= min(added, rows)
@@ -92,6 +92,7 @@ class Counts:
         return self
 
     def __add__(self, other: Counts) -> Counts:
+        """Return new counts that are the sums of both."""
         return Counts().__iadd__(self).__iadd__(other)
 
     def to_json(self) -> dict[str, int]:
@@ -103,7 +104,7 @@ class Counts:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, int]) -> Counts:
-        """Undo `to_json`. Names that this release does not know are left out."""
+        """Return the counts that `to_json` wrote. Names that this release lacks are left out."""
         counts: dict[str, Any] = {name: stored.get(key, 0) for name, key in _STORED_NAMES.items()}
         for name, prefix in _BY_STEP.items():
             keys = (key for key in stored if key.startswith(prefix) and stored[key])

@@ -61,7 +61,10 @@ class Picklable(ABC):
 
 
 def _receive(semantics: int, kind: type[Picklable], tokenizer: bytes, options: str) -> Picklable:
-    """Return the function that was pickled: after a fork the very same, and else a new one."""
+    """Return the function that was pickled: after a fork the very same, and else a new one.
+
+    `semantics` is not used: it is in the pickle to change the `datasets` fingerprint.
+    """
     return _live.get((kind, tokenizer, options)) or _build(kind, tokenizer, options)
 
 
@@ -125,7 +128,11 @@ class StepTokenizer:
 
 
 def _receive_tokenizer(semantics: int, content: bytes, config: str) -> StepTokenizer:
-    """Return the tokenizer that was pickled: after a fork the very same, compiled already."""
+    """Return the tokenizer that was pickled: this process's own if it has it, or a new one.
+
+    A forked worker so finds it compiled already. `content` is the tokenizer's JSON, and `config` is
+    the JSON of what its config says. `semantics` only changes the `datasets` fingerprint.
+    """
     if (found := _live_tokenizers.get((content, config))) is not None:
         return found
     facts, tokens, splits_specials = json.loads(config)
@@ -139,7 +146,10 @@ def _receive_tokenizer(semantics: int, content: bytes, config: str) -> StepToken
 
 @lru_cache(maxsize=4)
 def _loaded(content: bytes, splits_specials: bool = False) -> Tokenizer:
-    """Return the tokenizer of this JSON, which nobody may change."""
+    """Return the tokenizer of this JSON, from a cache. It is shared, so it must not be changed.
+
+    `splits_specials` becomes its `encode_special_tokens`.
+    """
     tokenizer = Tokenizer.from_buffer(content)
     tokenizer.encode_special_tokens = splits_specials
     return tokenizer

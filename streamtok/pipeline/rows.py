@@ -44,7 +44,7 @@ class RowTrace(NamedTuple):
     pieces: PackedPieces | None = None  # in place of the origins, once it is packed
 
     def take(self, rows: NDArray[Any]) -> RowTrace:
-        """Return the values of these rows."""
+        """Return the trace of the rows at the indices `rows`."""
         numbers = (None if values is None else values[rows] for values in self[:-1])
         pieces = self.pieces and PackedPieces(*(taken(column, rows) for column in self.pieces))
         return RowTrace(*numbers, pieces)  # type: ignore[call-arg]
@@ -101,7 +101,10 @@ class Rows(BatchView):
 
     @property
     def origins(self) -> NDArray[np.int64]:
-        """The number of the input row that each row came from."""
+        """The number of the input row that each row came from.
+
+        It is `NO_ORIGIN` for a packed row, and for one that cannot be traced.
+        """
         if self.trace.origins is not None:
             return self.trace.origins
         return np.full(len(self), NO_ORIGIN) if self.trace.pieces else np.arange(len(self))
@@ -137,7 +140,10 @@ class Rows(BatchView):
         return self.traced(origins=np.where(origins == NO_ORIGIN, NO_ORIGIN, origins + first))
 
     def take(self, rows: NDArray[Any], columns: Columns | None = None) -> Rows:
-        """Return these rows, which may repeat, and add `columns` that have a value for each."""
+        """Return the rows at the indices `rows`, which may repeat, with `columns` added.
+
+        Each of `columns` has a value for each row of the result.
+        """
         made = columns or {}
         kept = {n: made[n] if n in made else taken(c, rows) for n, c in self.columns.items()}
         trace = self.trace.take(rows)
@@ -190,7 +196,10 @@ class Rows(BatchView):
         return [cells[row] for row in rows.tolist()]
 
     def settle_shape(self, name: str, is_one_value: Callable[[Any], bool]) -> None:
-        """Let the host's batch decide whether it is one row, unless a step has added columns."""
+        """Let the host's batch decide whether it is one row, unless a step has added columns.
+
+        It does so by `is_one_value`, a test of the value in the column `name`.
+        """
         if self.batch is not None and not self.columns:
             self.batch.settle_shape(name, is_one_value)
 
@@ -200,13 +209,14 @@ class Rows(BatchView):
         return own if self.batch is None else self.batch.types() | own
 
     def holds_lists(self, name: str) -> bool:
+        """Whether the column `name`, its own or else the host's, has a list in each row."""
         if self.batch is None or name in self.columns:
             return is_list(self.columns[name].type)
         return self.batch.holds_lists(name)
 
 
 def taken(column: Column, rows: NDArray[Any]) -> Column:
-    """Return these rows of a column. A run of neighbouring rows is not copied."""
+    """Return a column's rows at the indices `rows`. A run of neighbours is not copied."""
     if not len(rows):
         return column[:0]
     if rows[-1] - rows[0] + 1 == len(rows) and (len(rows) < 3 or (np.diff(rows) == 1).all()):

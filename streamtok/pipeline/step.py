@@ -68,11 +68,14 @@ class Operator:
         raise NotImplementedError
 
     def row_function(self) -> RowFunction | None:
-        """Return a quicker way to a map function's answer for a plain dict, if it has one."""
+        """Return a function that answers one row, a plain dict, without Arrow, or else None."""
         return None
 
     def schema(self, schema: pa.Schema) -> pa.Schema | None:
-        """Return the columns that it makes of these, or None if only its results can tell."""
+        """Return its output's schema for an input of `schema`, or None if only a result can tell.
+
+        By default the columns stay as they are.
+        """
         return schema
 
     def count_rows(self, before: Rows, after: Rows, counts: Counts) -> None:
@@ -85,14 +88,17 @@ class Operator:
             count_unused(before, after, counts)
 
     def expect(self, size: int) -> None:
-        """Hear about how many bytes of input each worker of a job will give it."""
+        """Take a hint that each worker of a job will give it about `size` bytes of input.
+
+        By default it is ignored.
+        """
 
     def settled(self) -> dict[str, Any]:
-        """Return the value that it took for each option whose default depends on more."""
+        """Return by name the values that it chose for options left open. By default, none."""
         return {}
 
     def warning(self, counts: Counts) -> str | None:
-        """Return what a job should say about its counts so far, if anything."""
+        """Return a warning that a job should give about the `counts` so far, or None."""
         return None
 
 
@@ -187,17 +193,20 @@ class Step:
 
     @classmethod
     def for_flags(cls: type[S], options: Mapping[str, Any]) -> list[S]:
-        """Return in a list the step that a command's options call for, if they call for any."""
+        """Return a list of the step made from a command's `options`, or [] if none is its own.
+
+        An option whose value is None does not count.
+        """
         own = given_of(options, cls)
         return [cls.of(**own)] if any(value is not None for value in own.values()) else []
 
     @cached_property
     def given(self) -> frozenset[str]:
-        """The options that the user set. A job chooses the others, and stores its choice."""
+        """The names of the options that the user set. A job chooses and stores the others."""
         return frozenset(changed(self))
 
     def choosing(self: S, values: Mapping[str, Any]) -> S:
-        """Return this step with these values for options that the user left open."""
+        """Return the step with `values` set for these options, without counting them as `given`."""
         if not values:
             return self
         step = replace(self, **values)
@@ -210,6 +219,11 @@ class Step:
         return self
 
     def __call__(self, batch: Any) -> Any:
+        """Run the step on a row, a dict of lists, a table or a frame, and answer in that kind.
+
+        An iterator of batches gets an iterator. Raises `InputError` if `filter` of `datasets` is
+        the caller.
+        """
         try:
             caller = _getframe(1)
         except ValueError:  # the step is the first function of its thread
@@ -234,7 +248,10 @@ class Step:
         return self._answer(host, _applied(self._operators, host))
 
     def _answer(self, batch: HostBatch, rows: Rows) -> Any:
-        """Return the rows that came of a batch, in that batch's kind."""
+        """Return the result `rows` in the form that the caller of the map function expects.
+
+        That is the kind of the input `batch`, with the columns that any running `map` needs.
+        """
         columns, sources = rows.columns, rows.trace.origins
         if rows.batch is None and batch.replaces_whole:
             return batch.replace(columns)
@@ -270,11 +287,18 @@ class Step:
 
     @cached_property
     def _row_function(self) -> RowFunction | None:
+        """The operator's function for one row without Arrow, or None if it has none.
+
+        It is None too unless the step has exactly one operator.
+        """
         return self._operators[0].row_function() if len(self._operators) == 1 else None
 
     @cached_property
     def _rowwise_work(self) -> RowwiseWork | None:
-        """The operators' work, if each row's answer follows from that row alone."""
+        """The operators' work and the columns it reads, for reading ahead in an unbatched map.
+
+        It is None unless each row's answer follows from that row alone.
+        """
         reads = [operator.rowwise_reads for operator in self._operators]
         if None in reads:
             return None
@@ -283,6 +307,7 @@ class Step:
 
     @cached_property
     def _operators(self) -> Sequence[Operator]:
+        """The step's operators, bound once for use as a map function."""
         return self.bind(Context())
 
     def __getstate__(self) -> dict[str, Any]:
@@ -335,7 +360,11 @@ def _refuse_stale_fields(made: pa.Schema, encoding: Operator, is_stream: bool) -
 
 
 def count_unused(before: Rows, after: Rows, counts: Counts) -> None:
-    """Count the tokens and the text of the encoded rows that are `before`, and not `after`."""
+    """Count as unused the tokens and text bytes that the rows `before` have and `after` lack.
+
+    The tokens are taken off `counts.tokens`, as lost null rows are off `counts.null_rows`. Nothing
+    is counted unless both have `input_ids`.
+    """
     if "input_ids" not in before.columns or "input_ids" not in after.columns:
         return
     old, new = before.columns["input_ids"], after.columns["input_ids"]
@@ -375,7 +404,10 @@ def _for_single_rows(operators: Sequence[Operator], table: pa.Table) -> Columns:
 
 
 def _apply_alone(operator: Operator, rows: Rows, counts: Counts) -> Rows:
-    """Apply an operator to a batch that no other follows."""
+    """Apply an operator to a batch that no other follows.
+
+    A stateful one is started anew, and flushed at the end.
+    """
     if not isinstance(operator, StatefulOperator):
         return operator.apply(rows, counts)
     operator = operator.start()

@@ -162,7 +162,10 @@ class _Transforming(Operator):
 
 
 def _sources(result: pa.Table, given: int) -> np.ndarray[Any, np.dtype[np.int64]]:
-    """Return for each row of the result the given row that `ROW` names, or `NO_ORIGIN`."""
+    """Return for each row of a function's `result` its input row, as `ROW` has it.
+
+    It is `NO_ORIGIN` where that column is missing or names none of the `given` number of rows.
+    """
     if ROW not in result.schema.names or result[ROW].type != pa.int64() or not result.num_rows:
         return np.full(result.num_rows, NO_ORIGIN, np.int64)
     numbers = np.from_dlpack(result[ROW].fill_null(NO_ORIGIN).combine_chunks())

@@ -143,18 +143,27 @@ class TurnBorders:
             at = run.end if self._is_unclosed else end or run.end
 
     def missing_stop(self, chat: Conversation) -> str:
-        """Return the token that should end the last turn if the template omits it, or else ""."""
+        """Return the stop token that the template omits after a final assistant turn, or else "".
+
+        Some templates print that token only with the next message.
+        """
         if chat.roles[-1] != "assistant":
             return ""
         return self._late_stop_of_calls if "tool_calls" in chat.messages[-1] else self._late_stop
 
     def _start(self, text: str, low: int, high: int, is_exact: bool = False) -> int | None:
-        """Return where an assistant's turn starts in `text[low:high]`, or None."""
+        """Return where an assistant's turn starts in `text[low:high]`, or None.
+
+        `is_exact` is passed on to `_find_start`.
+        """
         start = self._start_in(text[low:high], is_exact)
         return None if start is None else low + start
 
     def _end(self, text: str, low: int, high: int, following: str, kind: str = "") -> int | None:
-        """Return where a turn ends in `text[low:high]`, the text after its last part, or None."""
+        """Return where a turn ends in `text[low:high]`, the text after its last part, or None.
+
+        `following` is the role of the next message, and `kind` is the kind of that last part.
+        """
         end = self._end_in(text[low:high], following, kind)
         return None if end is None else low + end
 
@@ -214,7 +223,7 @@ class TurnBorders:
         return end
 
     def _after_stop(self, text: str, end: int) -> int:
-        """Return the end of the special token that follows `end` and any blanks, or else `end`."""
+        """Return the position after a special token at `end`, past any blanks, or else `end`."""
         at = _after_blanks(text, end)
         ends = (
             at + length for length in self._stop_lengths if text[at : at + length] in self._stops
@@ -327,18 +336,20 @@ class TurnBorders:
             self.result_frames.append(between[len(ending) :])
 
     def _stop_between(self, final: str, between: str) -> str:
-        """Return the special token, with blanks before it, that ends only inner turns, or "".
+        """Return the special token after a turn that is printed only if a message follows, or "".
 
-        `final` follows the turn's words at the end of a text, and `between` does elsewhere.
+        It comes with the blanks before it. `final` is the text after the turn's words where the
+        turn is the last, and `between` is that text where another message follows.
         """
         rest = between[len(final) :] if between.startswith(final) else ""
         return rest[: self._after_stop(rest, 0)]
 
     def _until_round(self, sample: list[Message], words: str, between: str) -> str | None:
-        """Return the start of the text `between` two messages that the first prints, or None.
+        """Return the part of `between` that the template prints with the earlier message, or None.
 
-        `words` is the first message's text in the conversation `sample`. The text alone cannot tell
-        whose a blank is, but the template's loop over the messages shows it.
+        `between` is the text between two messages of the conversation `sample`, and `words` is the
+        earlier one's text. The text alone cannot tell whose a blank is, but the template's loop
+        over the messages shows it. The result is None where the loop does not.
         """
         marked = self._forms.text(sample, **{ROUND_MARK: "\0"}).partition(words)[2]
         pieces = re.split("\0+", marked)
@@ -347,7 +358,11 @@ class TurnBorders:
         )
 
     def _through_first_tag(self, text: str) -> str:
-        """Return a text through its EOS or leading special token or tag, and blanks, or ""."""
+        """Return the start of a text, up to and including its first closing marker, or "".
+
+        That marker is the first EOS anywhere in it, or else a special token or tag at its start.
+        The blanks after the marker are included.
+        """
         end = self._after_stop(text, 0)
         if self._eos and self._eos in text:
             end = text.index(self._eos) + len(self._eos)
@@ -382,7 +397,7 @@ def _runs(rendering: Rendering) -> list[_MessageSpan]:
 
 
 def _first(text: str, needles: Iterable[str], low: int, high: int) -> _Match | None:
-    """Return the earliest, and then longest, of the needles in `text[low:high]`, or None."""
+    """Return the earliest, and then longest, match of `needles` in `text[low:high]`, or None."""
     first = None
     for needle in needles:
         if (start := text.find(needle, low, high)) >= 0:

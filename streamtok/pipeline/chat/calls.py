@@ -20,7 +20,7 @@ _BETWEEN_RESULTS = re.compile(r"</tool_response>\s*<tool_response>")
 def call_list(given: Any) -> list[dict[str, Any]]:
     """Return a list of tool calls in OpenAI's form, from one or a list, wrapped or not, or JSON.
 
-    Raises `InputError` for anything that is no call.
+    Raises `InputError` for anything that is no call. An empty value gives an empty list.
     """
     if type(given) is str:
         given = parsed(given, _WANTED) if given.strip() else None
@@ -48,9 +48,10 @@ def _call(given: Any) -> dict[str, Any]:
 
 
 def _with_arguments(function: dict[str, Any], outer: dict[str, Any]) -> dict[str, Any]:
-    """Return a called function with its `arguments`, which it or its call has under another key.
+    """Return a copy of a called function with `arguments` taken from any of `ARGUMENT_KEYS`, or {}.
 
-    Raises `InputError` if they seem to be under a key that is not known.
+    They are looked for in `function`, and then in `outer`, the call around it. Raises `InputError`
+    if they seem to be under a key that is not known.
     """
     found = [held[key] for held in (function, outer) for key in ARGUMENT_KEYS if key in held]
     others = {k: v for k, v in function.items() if v is not None and k not in ARGUMENT_KEYS}

@@ -54,7 +54,10 @@ class Conversation(NamedTuple):
         return zip(self.messages, self.roles, self.learned, strict=True)
 
     def of(self, entries: Iterable[tuple[Message, str, bool]]) -> Conversation:
-        """Return a conversation of `entries` and the same tools. No entries give this one."""
+        """Return a conversation with the same tools, made of (message, role, learned) `entries`.
+
+        If there are no entries, it keeps this conversation's messages.
+        """
         columns = [*map(list, zip(*entries, strict=True))] or self[:3]
         return Conversation(*columns, self.tools)  # type: ignore[call-arg]
 
@@ -64,8 +67,10 @@ def conversation_of(given: list[Any], first_learned: int, train_on: str) -> Conv
 
     Those before `first_learned` are a prompt.
 
-    In the common form, `content` is a string, typed parts, other JSON, or missing. Reasoning
-    is under `reasoning_content`, and each call has a `function` with a `name` and `arguments`.
+    In the common form, `content` is a string, typed parts, other JSON, or missing. Reasoning is
+    under `reasoning_content`, and each call has a `function` with a `name` and `arguments`.
+    `train_on` is "assistant", "last" or "all", and with "all" the prompt is learned too. Raises
+    `InputError` for a malformed message.
     """
     prompt = _messages(given[:first_learned])
     messages, first_learned = prompt + _messages(given[first_learned:]), len(prompt)
@@ -79,9 +84,10 @@ def conversation_of(given: list[Any], first_learned: int, train_on: str) -> Conv
 
 
 def with_system(given: list[Any], system: Any, may_drop: bool) -> list[Any]:
-    """Return the messages with a system prompt in front, unless they begin with it already.
+    """Return the `given` messages with the prompt `system` in front, unless they have one already.
 
-    If they begin with a different one, that stays if `may_drop`, and is otherwise refused.
+    An empty system message is replaced. If they begin with a different prompt, `system` is dropped
+    if `may_drop`, and otherwise `InputError` is raised, as it is if `system` is no text.
     """
     if not isinstance(system, str | list):
         raise InputError(
@@ -115,7 +121,11 @@ def is_text_part(part: Any) -> bool:
 
 
 def has_parts(message: Message, role: str) -> bool:
-    """Whether a message's content is a list of typed parts. A tool's list of results is not."""
+    """Whether a message's content is a list of parts, such as text and images.
+
+    Any list counts, except in a tool's message: there it must be non-empty and all typed parts,
+    since it may be a list of results.
+    """
     content = message.get("content")
     if type(content) is not list:
         return False
@@ -126,7 +136,10 @@ def has_parts(message: Message, role: str) -> bool:
 
 
 def is_message(value: Any) -> bool:
-    """Whether a JSON value is meant as a message, and is no other object that has a `role`."""
+    """Whether a JSON value is a chat message: a dict with a body and a known speaker.
+
+    A dict with both `role` and `content` counts whatever its role is.
+    """
     if type(value) is not dict or not value.keys() & _BODY_KEYS:
         return False
     speaker = str(value.get("role") or value.get("from")).strip().lower()
@@ -137,7 +150,7 @@ def _messages(given: list[Any]) -> list[Message]:
     """Return messages in the common form. The given ones are not changed.
 
     A call that is a message of its own joins the assistant's message before it, and a result that
-    is a part of a message becomes a message.
+    is a part of a message becomes a message. Raises `InputError` for a malformed message.
     """
     messages: list[Message] = []
     for each in given:
@@ -206,7 +219,11 @@ def _pop_results(message: Message) -> list[Message]:
 
 
 def _continues(before: Message, call: Message) -> bool:
-    """Whether a call that is a message of its own is part of the turn of the message before it."""
+    """Whether the message `call`, a tool call, should be merged into the message `before` it.
+
+    It is if `before` is the assistant's, `call` has no text or reasoning, and both or neither may
+    be learned.
+    """
     return (
         _ROLES.get(before["role"].lower()) == "assistant"
         and not (call["content"] or call.get("reasoning_content"))
@@ -266,7 +283,10 @@ def _settle_parts(message: Message, role: str) -> list[Message]:
 
 
 def _read_written_call(message: Message) -> None:
-    """Convert a ShareGPT tool call, which is JSON in the content, to `tool_calls` in place."""
+    """Convert a ShareGPT tool call, which is JSON in the content, to `tool_calls` in place.
+
+    Raises `InputError` if the content holds no call.
+    """
     written, before = message.get("content"), ""
     if type(written) is str:
         if (thought := split_thought(written)) and thought.opening:

@@ -109,7 +109,10 @@ class ChatColumnEncoder(Picklable):
             self._of_the_text = recipe_of(tokenizer, plain, sides=1)
 
     def reads(self, present: Collection[str]) -> list[str]:
-        """Return the columns of a batch that `encode` takes, or raise `InputError`."""
+        """Return the names among the columns `present` that `encode` reads.
+
+        Raises `InputError` if a required column is not among them.
+        """
         for option, name in self._required.items():
             if name not in present:
                 names = ", ".join(map(repr, present))
@@ -146,7 +149,11 @@ class ChatColumnEncoder(Picklable):
     def _render(
         self, batch: Mapping[str, Column | Iterable[Any]], may_split: bool
     ) -> tuple[list[ChatRow | None], list[int]]:
-        """Render a batch's conversations as rows of text, and return each one's input row too."""
+        """Render a batch's conversations, and return the rows of text and each one's input row.
+
+        A null conversation or completion gives None. Raises `RowError` for one that is refused,
+        such as one that takes several rows without `may_split`.
+        """
         chats, *others = (
             read_rows(batch[name], test) if name and name in batch else None
             for name, test in zip(self.columns, _NULL_TESTS, strict=True)
@@ -177,7 +184,10 @@ class ChatColumnEncoder(Picklable):
     def _encode(
         self, given: list[ChatRow | None], sources: list[int], builder: type[_Fields]
     ) -> EncodedChats:
-        """Tokenize rendered rows, mask and truncate them, and build the output columns."""
+        """Tokenize rendered rows, mask and truncate them, and build the output columns.
+
+        `sources` has the input row of each row, and `builder` makes Arrow columns or Python values.
+        """
         from .rows import ChatRow
 
         rows = [row or ChatRow("", []) for row in given]
@@ -231,7 +241,10 @@ class ChatColumnEncoder(Picklable):
     def _truncated(
         self, starts: NDArray[np.int64]
     ) -> tuple[NDArray[np.int64], NDArray[np.int64] | None]:
-        """Return where the rows start once they are cut, and which tokens they keep, if not all."""
+        """Return the rows' starts once cut to `max_length`, and the kept tokens' indices.
+
+        The indices are None if no row is cut.
+        """
         most = self.options.max_length
         if most is None or (lengths := np.diff(starts)).max(initial=0) <= most:
             return starts, None
@@ -253,7 +266,7 @@ def _texts(texts: list[str], valid: NDArray[np.bool_] | None) -> Texts:
 
 
 def _any_in_rows(mask: NDArray[np.bool_], starts: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """Tell for each row whether the mask is true for any of its tokens."""
+    """Return for each row whether `mask` is true for any of its tokens, which `starts` delimits."""
     found = starts[1:] > starts[:-1]
     found[found] = np.logical_or.reduceat(mask, starts[:-1][found])
     return found
@@ -272,6 +285,7 @@ class _Fields:
         self._texts, self._starts, self._ids, self._mask = texts, starts, ids, mask
 
     def input_ids(self) -> arrays.Column:
+        """Return the token ids, as one list for each row."""
         return self._lists(self._ids, pa.int32())
 
     def labels(self) -> arrays.Column:
@@ -305,9 +319,11 @@ class _RowFields(_Fields):
     """Builds the fields of a single row that is not null, as Python values."""
 
     def length(self) -> int:
+        """Return the row's number of tokens."""
         return len(self._ids)
 
     def text(self) -> str:
+        """Return the row's rendered text, which truncation does not cut."""
         return self._texts.data.tobytes().decode()
 
     def _lists(self, values: NDArray[Any], kind: pa.DataType) -> Any:

@@ -60,9 +60,11 @@ class Forms:
         return Conversation(messages, chat.roles, chat.learned, tools)
 
     def with_last_reasoning(self, chat: Conversation) -> Conversation:
-        """Return a converted conversation whose last turn's reasoning the template will print.
+        """Return `chat` with its last answer's reasoning disguised, if the template would cut it.
 
-        Some cut it from every turn, since they are written for prompts alone.
+        Some templates cut it from every turn, since they are written for prompts alone. For the
+        others, or if `chat` does not end with an answer that has reasoning, it is returned as it
+        is.
         """
         message = chat.messages[-1]
         if not self._cuts_reasoning or chat.roles[-1] != "assistant" or "tool_calls" in message:
@@ -77,7 +79,11 @@ class Forms:
         return chat._replace(messages=[*chat.messages[:-1], last])
 
     def message(self, given: Message, role: str) -> Message:
-        """Return a message in the template's form, or raise `InputError` if it has no content."""
+        """Return a copy of a message of the common form, converted to the template's form.
+
+        Raises `InputError` if it has no content and nothing in its place, such as a tool call or
+        reasoning, or if a call's arguments cannot be converted.
+        """
         message = given | {"role": self._name(given["role"], role)}
         if role == "assistant":
             self._put_reasoning(message)
@@ -94,7 +100,11 @@ class Forms:
         return message
 
     def text(self, messages: list[Message], tools: Any = _MISSING, /, **variables: Any) -> str:
-        """Render a sample conversation, or return "" if the template refuses it."""
+        """Render a sample conversation, or return "" if the template refuses it.
+
+        `tools` defaults to the samples' own, and `variables` add to the usual ones. A `LimitError`
+        is passed on.
+        """
         tools = self.tools if tools is _MISSING else tools
         try:
             return self.template.render(messages, tools, {**self.variables, **variables})
@@ -114,7 +124,7 @@ class Forms:
     # Roles and content
 
     def _find_opening(self, has_tools: bool) -> bool:
-        """Set the `opening` and `tools` that the template needs in a sample. Return if any work."""
+        """Set the `opening` and `tools` that samples need. Return whether any sample rendered."""
         usual = [wrapped(SAMPLE_SCHEMA)]
         tools = (usual, [SAMPLE_SCHEMA], None) if has_tools else (None, usual)
         for self.tools, has_system, takes_string in product(tools, (0, 1), (True, False)):
@@ -126,7 +136,10 @@ class Forms:
         return False
 
     def sample(self, role: str, message: Message, *after: Message) -> str:
-        """Render a sample conversation that has this message where its role belongs."""
+        """Render a sample conversation with `message` where its role belongs; "" if it is refused.
+
+        The messages `after` follow it, unless the role is user or system.
+        """
         if role == "user":
             return self.text([*self.opening, message, message | {"role": "assistant"}])
         question = self.say("user", QUESTION)
@@ -145,7 +158,7 @@ class Forms:
         return Speaker(role, role == "user" or self.speaker("user").takes_string)
 
     def _name_of(self, given: str, role: str) -> str:
-        """Return the name under which the template gets a message that has the name `given`."""
+        """Return the role name to give the template for a `role` that the data spells `given`."""
         if role not in ROLE_NAMES:
             return given
         usual = self.speaker(role)
@@ -209,7 +222,11 @@ class Forms:
 
     @compiled_property
     def _takes_tags(self) -> bool:
-        """Whether `<think>` tags in the content print as reasoning under a key does."""
+        """Whether `<think>` tags in the content print as reasoning under a key does.
+
+        If the template prints reasoning under no key, it is enough that it knows the tags and
+        prints what is in them.
+        """
         text = self._answer(tagged(THOUGHT, WORDS))
         if not self._keys_printed:
             return THOUGHT in text and self.template.knows_reasoning_tags
@@ -228,7 +245,7 @@ class Forms:
         return text.startswith(prompt) and THOUGHT in text.partition(THINK_END)[0]
 
     def _answer(self, words: str, **more: Any) -> str:
-        """Render a sample that ends with the assistant's `words`, and its keys `more`."""
+        """Render a sample that ends with an assistant's message of `words` and the keys `more`."""
         return self.sample("assistant", self.say("assistant", words) | more)
 
     def _put_reasoning(self, message: Message) -> None:
@@ -309,13 +326,20 @@ class Forms:
         return [empty for empty, fault in faults.items() if fault == min(faults.values())]
 
     def _call_sample(self, is_flat: bool, is_text: bool, empty: Any) -> Message:
-        """Return a sample tool call message: flat or wrapped, with JSON text or an object."""
+        """Return a sample tool call message: flat or wrapped, with JSON text or an object.
+
+        `empty` is the value that stands for its lack of content: "", None or `_MISSING`.
+        """
         calls = _calls(_json({KEY: VALUE}) if is_text else {KEY: VALUE}, is_flat)
         self._put_no_content(message := self.say("assistant", "") | calls, [empty])
         return message
 
     def _put_no_content(self, message: Message, choices: list[Any]) -> None:
-        """Set a message's empty content, in place, to its own form or the first of `choices`."""
+        """Set the content of a message without text, in place, to an empty value among `choices`.
+
+        They may be "", None, and `_MISSING` for no key. The message's own kind is kept if it is
+        among them, and otherwise the first is used.
+        """
         given = _MISSING if message.get("content") is None else ""
         empty = given if given in choices else choices[0]
         if empty is _MISSING:
@@ -341,7 +365,7 @@ class Forms:
         return call | {"function": function}
 
     def _text_with_tool(self, tool: Message) -> str:
-        """Render a sample that offers this tool, with a system prompt if it takes one to print."""
+        """Render a sample that offers this tool, with a system prompt if the tool needs one."""
         question = self.say("user", WORDS)
         text = self.text([*self.opening, question], [tool])
         if FUNCTION in text:
@@ -379,7 +403,7 @@ def _json(value: Any) -> str:
 
 
 def _as_text(arguments: Any) -> str:
-    """Return a tool call's arguments as JSON text."""
+    """Return a tool call's arguments as JSON text. A string is returned as it is."""
     return arguments if type(arguments) is str else _json(arguments)
 
 

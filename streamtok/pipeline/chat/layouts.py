@@ -46,7 +46,10 @@ class ShapeLayout(NamedTuple):
     in_json: list[Gap]  # the words that are written as JSON, which are numbered after the others
 
     def fill(self, words: list[str], objects: dict[int, Any]) -> list[ChatRow] | None:
-        """Return the rows of a conversation with these words, or None if it must be rendered."""
+        """Return the rows of a conversation with these words, or None if it must be rendered.
+
+        `objects` has the conversation's JSON objects, by their numbers among the words.
+        """
         if self.in_json:
             try:
                 words = words + [_json_text(gap, words, objects) for gap in self.in_json]
@@ -78,7 +81,7 @@ class Layouts:
         cut: Callable[[str], list[str]],
         barred: Iterable[str],
     ) -> None:
-        """Start with no layouts, and with the first credit for chats with calls or tools."""
+        """Start with an empty cache, and with `_CREDIT` to spend on chats with calls or tools."""
         self._render, self._cut, self._barred = render, cut, set(barred)
         self._layouts: dict[Hashable, ShapeLayout | None] = {}
         self._seen_once: set[int] = set()  # the hashes of shapes
@@ -114,9 +117,10 @@ class Layouts:
         return self._render(messages, tools, key)
 
     def _add(self, key: Hashable, shape: tuple[Any, ...], has_objects: bool) -> ShapeLayout | None:
-        """Cache and return the layout of a shape, or None if it has none, or none yet.
+        """Build, cache and return the layout of a shape under `key`, or return None.
 
-        Shapes with calls or tools are many, so such a one is laid out only when it comes again.
+        It is None if the shape has been tried before or can have no layout. Shapes with calls or
+        tools (`has_objects`) are many, so such a one is laid out only when it comes a second time.
         """
         entry = (key, *shape)
         if entry in self._layouts:

@@ -90,7 +90,10 @@ def size_of(value: Any) -> int:
 
 
 def check_growth(name: str, subject: Any, arguments: Iterable[Any]) -> None:
-    """Raise `LimitError` before the filter or method `name` would make too large a value."""
+    """Raise `LimitError` before the filter or method `name` would make too large a value.
+
+    `subject` is the value that it is applied to. The size of the result is an estimate.
+    """
     arguments = list(arguments)
     sizes = [abs(each) if isinstance(each, int) else size_of(each) for each in arguments]
     size, times = size_of(subject), 1
@@ -230,7 +233,10 @@ def _counted(value: nodes.Node) -> Any:
 
 
 def _grows(value: nodes.Node) -> bool:
-    """Whether an expression can make a value larger than its inputs, as `+` or a call can."""
+    """Whether an expression has a `+`, a `~`, a call, or a list, tuple or dict literal in it.
+
+    Those can make a value that is larger than their inputs.
+    """
     return isinstance(value, _GROWING) or any(map(_grows, value.iter_child_nodes()))
 
 

@@ -43,7 +43,7 @@ def learned_runs(
 
 
 def mask_of(runs: list[int], length: int) -> NDArray[np.bool_]:
-    """Return a mask that is true within the runs of `learned_runs`."""
+    """Return a mask of `length` tokens, true within `runs`: start, stop, start, stop and so on."""
     edges = np.array([0, *runs, length])
     inside = np.zeros(len(edges) - 1, bool)
     inside[1::2] = True

@@ -53,7 +53,10 @@ def _name_or_none(text: str) -> str | None:
 
 
 def _column_option(default: str, holds: str) -> Any:
-    """Declare the option that names the optional column with a conversation's `holds`."""
+    """Return the dataclass field of an option that names an optional input column.
+
+    `default` is the column's usual name, and `holds` describes its contents for the help.
+    """
     help = f"The column of each conversation's {holds}. Default: {default}, if the data has it."
     return option(
         default, f"{help} None, or none as a flag, reads no column.", "NAME", parse=_name_or_none
@@ -160,6 +163,7 @@ class ChatSettings(NamedTuple):
         return "labels" in self.fields or "assistant_masks" in self.fields
 
     def to_json(self) -> str:
+        """Return the settings as a JSON object, which `from_json` reads."""
         return json.dumps(self._asdict())
 
     @classmethod
@@ -215,7 +219,8 @@ def templates_of(
 ) -> tuple[str | None, str | None]:
     """Return the text of the chat template and of the one for tools. One of them may be None.
 
-    Raises `InputError` if no template is found.
+    Raises `InputError` if no template is found. The one for tools is looked up only if `has_tools`
+    and no template was given.
     """
     given = asked.chat_template
     if given is None:
@@ -251,9 +256,10 @@ def _given_variables(asked: ChatOptions) -> dict[str, Any]:
 
 
 def _bos(loaded: Loaded, sources: str) -> dict[str, str]:
-    """Return `{"bos_token": ...}` if a template needs it of a lone tokenizer.json, or else {}.
+    """Return `{"bos_token": ...}` if the templates' text `sources` needs one guessed, or else {}.
 
-    That is the token which its post-processor puts before every text.
+    It is guessed only for a tokenizer with no config and no named EOS, such as a lone
+    tokenizer.json. It is the token that the post-processor puts before every text, if there is one.
     """
     if "bos_token" not in sources or loaded.defaults.has_config or loaded.defaults.token("eos"):
         return {}
@@ -262,9 +268,10 @@ def _bos(loaded: Loaded, sources: str) -> dict[str, str]:
 
 
 def date_for(given: str | None, sources: str) -> str | None:
-    """Return the given date or today's in ISO form, or None if the templates print no date.
+    """Return the `given` date or today's in ISO form, or None if the templates print no date.
 
     It has the time of day if they may print that. Raises `InputError` if `given` is no date.
+    `sources` is the templates' text.
     """
     try:
         now = datetime.now() if given is None else datetime.fromisoformat(str(given))

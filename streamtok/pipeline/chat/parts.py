@@ -118,7 +118,11 @@ class Marking:
         return marked
 
     def _part(self, part: Message, kind: str, at: int, role: str) -> Any:
-        """Return a copy of one item of a content list, with marks around its text."""
+        """Return a copy of one item of a content list, with marks around its text.
+
+        `kind` is the `ChatPart` kind of the text, and `at` and `role` are its message's number and
+        role.
+        """
         if is_text_part(part):
             return part | {"text": self._text(part["text"], kind, at, role)}
         if part.get("type") == "thinking" and type(part.get("thinking")) is str:
@@ -126,7 +130,10 @@ class Marking:
         return self._quoting(part)
 
     def _call(self, call: Message, at: int, number: int) -> Message:
-        """Return a copy of a tool call, with marks around its name and its string arguments."""
+        """Return a copy of a tool call, with marks around its name and its string arguments.
+
+        It is call `number` of message `at`.
+        """
         function = call.get("function", call)
         name = self._marked(ChatPart(function["name"], "tool_calls", at, "assistant", number))
         arguments = self._strings(function["arguments"], "tool_calls", at, "assistant")
@@ -148,7 +155,7 @@ class Marking:
         return marked if function is tool else tool | {"function": marked}
 
     def _strings(self, value: Any, kind: str, at: int, role: str) -> Any:
-        """Return a copy of a JSON value, with each string in it marked as a part."""
+        """Return a copy of a JSON value, with its string values marked as parts of message `at`."""
         if type(value) is str:
             return self._text(value, kind, at, role)
         if type(value) is list:
@@ -158,7 +165,11 @@ class Marking:
         return value
 
     def _text(self, text: str, kind: str, at: int, role: str) -> str:
-        """Return a text with marks around its words, which leave out tags and outer white space."""
+        """Return a text of message `at` with marks around its words, and register them as parts.
+
+        The tags that the template looks for, and the white space around the words, stay outside the
+        marks.
+        """
         pieces = self._template.cut(text)
         if pieces == ["", text, ""]:  # as most are
             return self._marked(ChatPart(text, kind, at, role))
@@ -244,7 +255,10 @@ class Marking:
 
 
 def _found_again(spans: list[Span], source: str, text: str) -> list[Span]:
-    """Return the places in `text` of spans of `source`: the same occurrence of the same string."""
+    """Map spans of `source` to the spans of `text` that hold the same occurrence of their string.
+
+    A span whose string occurs too few times in `text` is left out.
+    """
     again = []
     for start, end in spans:
         places = [match.span() for match in re.finditer(re.escape(source[start:end]), text)]

@@ -28,6 +28,7 @@ def read_rows(
 
     Arrow gives each struct the fields of all the others, as nulls, and those are left out. Python
     dicts may have been structs, as in a streamed dataset, unless `has_real_nulls` can tell not.
+    Raises `RowError` for a row that cannot be read.
     """
     is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
     if is_arrow:
@@ -65,7 +66,10 @@ def messages_differ_in_keys(chat: Any) -> bool:
 
 
 def has_only_null_defaults(schema: Any) -> bool:
-    """Whether a JSON schema has nulls only under "default" or "const", where they are meant."""
+    """Whether a JSON schema has no null fields, other than under "default" or "const".
+
+    Nulls are meant there, and are no padding from Arrow.
+    """
     if type(schema) is list:
         return all(map(has_only_null_defaults, schema))
     return type(schema) is not dict or all(
@@ -117,7 +121,8 @@ def _from_arrow(column: Column) -> list[Any]:
 def _from_python(value: Any, nulls: list[tuple[dict[Any, Any], Any]]) -> Any:
     """Return a copy in plain types, and add each of its dicts' null fields to `nulls`.
 
-    No other object may reach a template, which could call its methods.
+    No other object may reach a template, which could call its methods. Raises `InputError` for a
+    date or a time. An unknown object becomes its type's name in `<>`.
     """
     kind = type(value)
     if kind in _PLAIN:
@@ -155,7 +160,8 @@ def _from_python(value: Any, nulls: list[tuple[dict[Any, Any], Any]]) -> Any:
 def message_list(value: Any, name: str = "conversation") -> list[Any]:
     """Return the messages of a cell, which holds a list of them, one of them, or that as JSON.
 
-    Raises `InputError` if it holds anything else, or no message.
+    Raises `InputError` if it holds anything else, or no message. `name` is what that error calls
+    the cell.
     """
     if isinstance(value, str | bytes):
         value = parsed(value, f"the {name} must be {SHAPE}")

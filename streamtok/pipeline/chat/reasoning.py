@@ -61,14 +61,14 @@ def tagged(reasoning: str, answer: str) -> str:
 
 
 def disguised(text: str, tags: tuple[str, ...] = (THINK_START, THINK_END)) -> str:
-    """Return a text in which a template will not find these tags of reasoning."""
+    """Return a text with each of `tags` replaced by a random string that no template looks for."""
     for tag in tags:
         text = text.replace(tag, _DISGUISES[tag])
     return text
 
 
 def undisguised(text: str) -> str:
-    """Return a text with the tags that `disguised` has replaced."""
+    """Return a text with the `<think>` tags put back that `disguised` had replaced."""
     if "~" in text:  # which is quick to rule out
         for tag, disguise in _DISGUISES.items():
             text = text.replace(disguise, tag)

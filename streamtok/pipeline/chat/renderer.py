@@ -46,6 +46,7 @@ class Renderer:
         """Render one conversation as rows of text: one, or several if `may_split`.
 
         `others` are the row's completion, tools, system prompt, template variables and functions.
+        Raises `InputError` if the conversation is refused.
         """
         messages = chat if type(chat) is list and chat else self._prompt(chat)
         first, tools, variables = 0, self._tools, None
@@ -59,9 +60,10 @@ class Renderer:
         return self._layouts(bool(tools), own).rows(messages, tools, (first, may_split))
 
     def _prompt(self, cell: Any) -> list[Any]:
-        """Return the messages of a row's first column. In a prompt, plain text is the user's.
+        """Return the messages in a cell of the conversation column, or raise `InputError` if none.
 
-        Raises `InputError` if there are none, or the text has been through a chat template.
+        Where the column holds prompts (there is a completion column or a generation prompt), plain
+        text is one message of the user's, and is refused if it has been through a chat template.
         """
         settings = self._settings
         is_prompt = settings.columns.completion_column or settings.add_generation_prompt
@@ -128,7 +130,11 @@ class Renderer:
         return maker.rows(chat._replace(tools=tools or None), variables, may_split)
 
     def _new_maker(self, has_tools: bool, own: str) -> RowMaker:
-        """Build the `RowMaker` for chats with or without tools, and the JSON variables `own`."""
+        """Build the `RowMaker` for chats with or without tools, and the JSON variables `own`.
+
+        Raises `InputError` if no template serves, or it prints a BOS or EOS that the tokenizer does
+        not name.
+        """
         settings = self._settings
         source = (has_tools and settings.tool_template) or settings.template
         if source is None:
@@ -145,7 +151,7 @@ class Renderer:
         return Layouts(partial(self._rows, json.loads(own)), template.cut, barred)
 
     def _check_tokens(self, forms: Forms) -> None:
-        """Raise `InputError` if the template would print nothing for an unnamed BOS or EOS."""
+        """Raise `InputError` if the template prints a BOS or EOS that no config or option names."""
         unnamed = {name: f"<{name}>" for name in self._settings.unnamed_tokens}
         if not unnamed.keys() & forms.template.variables:
             return
@@ -163,7 +169,7 @@ class Renderer:
 
 
 def _is_plain_text(cell: Any) -> bool:
-    """Whether a cell holds a message's words, and not the JSON of messages."""
+    """Whether a cell is a string of ordinary text, and not the JSON of messages, even broken."""
     if type(cell) is not str:
         return False
     if cell.lstrip()[:1] not in ("[", "{"):
@@ -198,7 +204,10 @@ def _lists_tools(chat: Conversation, tools: list[Any]) -> bool:
 
 
 def _switches(variables: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the variables that choose a mode, such as `enable_thinking`, and not those of text."""
+    """Return the variables that may choose a mode: booleans, numbers, None and short strings.
+
+    `enable_thinking` is one. Longer texts, lists and dicts are left out.
+    """
     return {
         name: value
         for name, value in variables.items()

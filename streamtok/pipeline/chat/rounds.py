@@ -122,7 +122,9 @@ class Rounds:
 
 
 def without_calls(chat: Conversation, places: Collection[Place]) -> Conversation:
-    """Return a conversation less some tool calls and their results.
+    """Return a conversation without the tool calls at `places`, and without their results.
+
+    A place is the number of a message, and the number of the call in it.
 
     A message goes too if it is left with neither a call nor an answer.
     """
@@ -149,7 +151,10 @@ def without_calls(chat: Conversation, places: Collection[Place]) -> Conversation
 
 
 def _results_follow_their_calls(chat: Conversation) -> bool:
-    """Whether each result comes straight after a message of one call, and has that call's id."""
+    """Whether each result comes straight after a message of one call, and has that call's id.
+
+    That includes a call and a result that both lack an id, and a chat with no results.
+    """
     for before, message, role in zip(
         chat.messages, chat.messages[1:], chat.roles[1:], strict=False
     ):
@@ -206,7 +211,10 @@ def _text_of(message: Message) -> str:
 
 
 def _may_call(chat: Conversation, at: int) -> bool:
-    """Whether tags in a message may be calls: tools are offered, or a result follows."""
+    """Whether `<tool_call>` tags in the text of message `at` may be real calls.
+
+    They may if it has no `tool_calls` of its own, and either tools are offered or a result follows.
+    """
     if "tool_calls" in chat.messages[at]:
         return False
     if chat.tools or at + 1 == len(chat.messages):

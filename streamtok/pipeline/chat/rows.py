@@ -114,8 +114,9 @@ class RowMaker:
 
         Return them with their renderings, and the parts that the template may drop from history.
 
-        Many templates print a turn's reasoning only until the next question. Such a turn is
-        learned in the longest beginning that still prints it, as are the turns that saw it.
+        Many templates print a turn's reasoning only until the next question. Such a turn is learned
+        in the longest beginning that still prints it, as are the turns that saw it. `whole` is the
+        rendering of all of `chat`.
         """
         last, is_prompt = len(chat.messages) - 1, self._settings.add_generation_prompt
         turns = [n for n in range(last) if chat.roles[n] == "assistant" and chat.learned[n]]
@@ -177,7 +178,8 @@ class RowMaker:
     def _spans(self, chat: Conversation, rendering: Rendering, wanted: list[bool]) -> list[Span]:
         """Return the spans of the assistant's `wanted` messages in a rendering.
 
-        The template's `{% generation %}` blocks decide, if it has any.
+        The template's `{% generation %}` blocks decide, if it has any. `wanted` has a flag for each
+        message. Raises `InputError` if the turns cannot be found.
         """
         pairs = zip(chat.roles, wanted, strict=True)
         is_all = all(is_wanted for role, is_wanted in pairs if role == "assistant")
@@ -215,9 +217,10 @@ class RowMaker:
     def _render_all(
         self, given: Conversation, variables: Mapping[str, Any]
     ) -> tuple[Conversation, Rendering]:
-        """Convert and render a conversation. If the template fails, retry without ignorable parts.
+        """Return a conversation in the template's form, with its rendering.
 
-        Raises `InputError` if the parts that must go are not of a kind in `ignore`.
+        If the template fails, it is tried again without some kinds of part. Raises `InputError` if
+        the kinds that must go are not in `ignore`, or if it fails whatever goes.
         """
         try:
             return self._render_given(given, variables)
@@ -266,7 +269,10 @@ class RowMaker:
     def _prints_parts(
         self, chat: Conversation, at: int, kind: str, variables: Mapping[str, Any], text: str
     ) -> bool:
-        """Tell whether the text has a message's parts of one type, such as an image's token."""
+        """Whether the rendered `text` changes if message `at` loses its parts of the type `kind`.
+
+        If so the template prints them, as it may a token for an image.
+        """
         message = chat.messages[at]
         if type(message.get("content")) is not list:
             return False
@@ -306,7 +312,11 @@ class RowMaker:
         self._ignore([part.kind for part in refused], " and ".join(map(_described, refused)))
 
     def _ignore(self, kinds: Sequence[str], what: str, complaint: str = "") -> None:
-        """Raise `InputError` for what the template leaves out, unless its kinds are ignored."""
+        """Raise `InputError` unless all these `kinds` of part are in the `ignore` option.
+
+        The error says that the template leaves out `what`, or cannot print it because of
+        `complaint`.
+        """
         if not set(kinds) <= set(self._settings.ignore):
             fault = f"cannot print {what} ({complaint})" if complaint else f"leaves out {what}"
             raise InputError(
@@ -336,7 +346,10 @@ def _described(part: ChatPart) -> str:
 
 
 def _without(chat: Conversation, kind: str) -> Conversation:
-    """Return a conversation less one kind of part. A call goes with its message and results."""
+    """Return a conversation without its parts of one `kind`, which is a name that `ignore` takes.
+
+    A call goes with its message and results. For "content", only the parts that are not text go.
+    """
     if kind == "tools":
         return chat._replace(tools=None)
     kept = []

@@ -152,14 +152,19 @@ class _Dict:
     """`dict`, without the class's methods, by which a template could change its messages."""
 
     def __call__(self, /, *arguments: Any, **values: Any) -> dict[Any, Any]:
+        """Return `dict(*arguments, **values)`."""
         return dict(*arguments, **values)
 
     def fromkeys(self, *arguments: Any) -> dict[Any, Any]:
+        """Return `dict.fromkeys(*arguments)`, the one method of `dict` that templates get."""
         return dict.fromkeys(*arguments)
 
 
 def subject_place(arguments: tuple[Any, ...]) -> int:
-    """Return which argument of a filter is the filtered value: Jinja may pass its own first."""
+    """Return the index of the filtered value in a filter's arguments: 1 or 0.
+
+    It is 1 where Jinja passes its context or environment first.
+    """
     return int(isinstance(arguments[0], Context | Environment | nodes.EvalContext))
 
 

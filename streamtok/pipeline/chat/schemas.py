@@ -23,7 +23,7 @@ _EMPTY = {"description": "", "parameters": {"type": "object", "properties": {}}}
 
 
 def wrapped(schema: Schema) -> Schema:
-    """Return a tool's schema within `{"type": "function"}`, if it is not yet."""
+    """Return a tool's schema as `{"type": "function", "function": schema}`, if it is not yet."""
     return schema if _is_wrapped(schema) else {"type": "function", "function": schema}
 
 
@@ -86,7 +86,10 @@ class SchemaForms:
 
     @compiled_property
     def _takes_bare_properties(self) -> bool:
-        """Whether parameters print as well without `{"type": "object"}` around them."""
+        """Whether a tool's parameters lose nothing in print without `{"type": "object"}` around.
+
+        That is also so for a template that never prints them.
+        """
         bare = SAMPLE_SCHEMA | {"parameters": _PROPERTIES}
         return KEY in self._text(bare) or KEY not in self._text(SAMPLE_SCHEMA)
 

@@ -57,5 +57,8 @@ class _CuttingEngine(NamedTuple):
 
 
 def adds_no_prefix(engine: Engine) -> bool:
-    """Tell whether a text can be encoded in pieces, without a space being put before each."""
+    """Whether the engine encodes "a" as the one token "a", and so puts no space before a text.
+
+    Only then can a text be encoded in pieces.
+    """
     return engine.encode_row("a", False).tokens == ["a"]

@@ -77,7 +77,10 @@ class Words:
         return tuple(shape) if len(self.texts) < MOST_STAND_INS else None
 
     def _tool(self, tool: dict[str, Any]) -> bool:
-        """Collect a tool's schema, and return whether it is wrapped as a `function`."""
+        """Collect a tool's schema, and return whether it is wrapped as a `function`.
+
+        Raises `_ShapelessError` if it is empty, or its wrapper is not the usual one.
+        """
         function = function_of(tool)
         is_wrapped = function is not tool
         if not function or (is_wrapped and ([*tool], tool.get("type")) != _WRAPPER):
@@ -87,7 +90,11 @@ class Words:
         return is_wrapped
 
     def _fields(self, holder: Any, kinds: dict[str, str]) -> Shape:
-        """Collect the words of a message or a call, whose keys hold `kinds`. Return its shape."""
+        """Collect the words of `holder`, a message or a call, and return its shape.
+
+        `kinds` tells what each known key holds. Raises `_ShapelessError` for a value that can have
+        no stand-in.
+        """
         if type(holder) is not dict:
             raise _ShapelessError
         fields, texts = [], self.texts

@@ -184,7 +184,7 @@ class _ChatEncoding(Tokenizing):
             self.prepare_for_maps(step, context, remakable, is_rowwise=True)
 
     def settled(self) -> dict[str, Any]:
-        """Return the fields and the date that were chosen."""
+        """Return the `fields` and `chat_date` options, as this operator has settled them."""
         return {"fields": self.fields, "chat_date": self.chats.options.date}
 
     def row_function(self) -> RowFunction | None:
@@ -243,7 +243,10 @@ class _ChatEncoding(Tokenizing):
 
 
 def _is_one_conversation(value: Any) -> bool:
-    """Tell whether a dict's value is one row's conversation, and not a batch's list of them."""
+    """Whether a cell given to a map function is one row's value, and not a batch's list of them.
+
+    A list is one row's only if its first item is a message. None, text and a dict always are.
+    """
     if value is None or isinstance(value, str | bytes | Mapping) or not hasattr(value, "__len__"):
         return True
     first = next(iter(value), None)

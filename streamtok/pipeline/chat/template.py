@@ -57,7 +57,10 @@ class ChatTemplate:
         variables: Mapping[str, Any],
         is_watched: bool = False,
     ) -> str:
-        """Render messages to text. This can raise `LimitError`, or any error of the template's."""
+        """Render messages to text. This can raise `LimitError`, or any error of the template's.
+
+        With `is_watched`, what the template does with stand-ins is reported to the current `Watch`.
+        """
         template = self._watched if is_watched else self._plain
         given = {**self._sandbox.globals, **_UNSET, **variables}
         given.update(messages=messages, tools=tools)
@@ -100,7 +103,10 @@ def compiled(source: str) -> ChatTemplate:
 
 
 def _tags_looked_for(node: nodes.Node) -> Iterator[str]:
-    """Yield the tags that a template has as constants of their own, other than to print them."""
+    """Yield each tag, such as `</think>`, that a template compares, assigns or passes to a call.
+
+    Only a string constant that is the tag alone counts.
+    """
     for child in node.iter_child_nodes():
         if not isinstance(child, nodes.Const):
             yield from _tags_looked_for(child)

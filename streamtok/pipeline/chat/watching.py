@@ -64,7 +64,10 @@ def is_watching() -> bool:
 
 
 def examined(text: str) -> str:
-    """Return a text, and note that what is done next depends on its words, if it is watched."""
+    """Return a text unchanged, and mark the current `Watch` as unsure if it holds a stand-in.
+
+    Call it before a decision that depends on the text's words.
+    """
     return _read(text)  # type: ignore[no-any-return]
 
 
@@ -255,7 +258,10 @@ def _note_search(text: str, wanted: Any) -> None:
 
 
 def _opened(value: Any) -> Any:
-    """Return a value that is iterated or sliced. A stand-in in a str makes the watch unsure."""
+    """Return a value that is iterated or sliced, and report that use to the `Watch`.
+
+    The watch becomes unsure if the value is a string with a stand-in, or an object's stand-in.
+    """
     return _read(value) if isinstance(value, str) else _looked_into(value)
 
 

@@ -59,7 +59,8 @@ class ColumnChunker(Picklable):
     def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
         """Set up the engine and a chunk's room for text, from the options as a JSON list.
 
-        Raises `InputError` for a random tokenizer, or if the overlap leaves no room.
+        Raises `InputError` for a tokenizer with dropout, or if the special tokens and the overlap
+        leave no room.
         """
         self.max_tokens, self.overlap, split_special = json.loads(options)
         if tokenizer.model._is_random:
@@ -139,7 +140,10 @@ class ColumnChunker(Picklable):
                 )
 
     def _fitting(self, points: CutPoints, start: int, done: int, limit: int) -> Chunk | None:
-        """Return a chunk from `start` that fits and ends in (`done`, `limit`], or else None."""
+        """Return a chunk from `start` that fits and ends in (`done`, `limit`], or else None.
+
+        `done` is the end of the previous chunk, and all three count characters.
+        """
         text = points.text
         while limit > done:
             end = limit if limit >= len(text) else points.best_end(done, limit)

@@ -56,7 +56,10 @@ class CutPoints:
         return fallback or limit
 
     def next_fence_end(self, after: int, limit: int) -> int | None:
-        """Return the end of a code fence at `after` that passes `limit` and fits, or None."""
+        """Return the end of a code fence that starts at `after` and ends past `limit`, or None.
+
+        White space may come before the fence. The result is None too if it does not fit one chunk.
+        """
         if fence := self._fence_around(limit):
             start, end = fence
             if after <= start <= _after_spaces(self.text, after, limit):
@@ -69,7 +72,11 @@ class CutPoints:
         return self.fences[at] if at >= 0 and place < self.fences[at][1] else None
 
     def _outside_fence(self, first: int, place: int, limit: int) -> int:
-        """Move a cut out of a code fence, to its end or start, if the fence can then stay whole."""
+        """Return the cut `place`, moved out of a code fence if the fence can then stay whole.
+
+        It moves to the fence's end if that is within `limit`, or else to its start if that is after
+        `first` and the fence fits one chunk.
+        """
         if fence := self._fence_around(place):
             start, end = fence
             if end <= limit:
@@ -82,7 +89,8 @@ class CutPoints:
 def _last_end(text: str, first: int, limit: int, in_fence: bool) -> int:
     """Return the last end of a paragraph in (first, limit], or of a sentence, line or word.
 
-    If there is none, return `limit`.
+    If there is none, return `limit`. With `in_fence`, the text is taken for code, and so is cut at
+    a line before a sentence.
     """
     reach = _after_spaces(text, limit, limit + _LOOK_AHEAD)
     found = (
@@ -94,7 +102,10 @@ def _last_end(text: str, first: int, limit: int, in_fence: bool) -> int:
 
 
 def _sentence_or_line(text: str, first: int, reach: int, in_fence: bool) -> re.Match[str] | None:
-    """Match up to the last end of a sentence in prose, or of a line in code; None if none."""
+    """Match `text[first:reach]` up to its last end of a sentence or line, or return None.
+
+    Prose ends at a sentence if it can. Code, and any text `in_fence`, ends at a line if it has one.
+    """
     if (line_end := text.rfind("\n", first, reach)) < 0:
         return _SENTENCE.match(text, first, reach)
     if not (in_fence or _in_code(text, first, line_end, reach)):
@@ -105,7 +116,10 @@ def _sentence_or_line(text: str, first: int, reach: int, in_fence: bool) -> re.M
 
 
 def _in_code(text: str, first: int, place: int, reach: int) -> bool:
-    """Whether the line that holds position `place` looks like code. It reads only to `reach`."""
+    """Whether the line that holds position `place` looks like code.
+
+    It reads from a little before `first`, and no further than `reach`.
+    """
     start = text.rfind("\n", max(first - _LOOK_AHEAD, 0), place) + 1
     stop = text.find("\n", place, reach)
     begins_text = not start and first <= _LOOK_AHEAD
@@ -113,7 +127,10 @@ def _in_code(text: str, first: int, place: int, reach: int) -> bool:
 
 
 def _before_headings(text: str, after: int, place: int) -> int:
-    """Move a cut back over any headings that would end the chunk which starts at `after`."""
+    """Return the cut `place`, moved back before any headings that would end the chunk.
+
+    The chunk starts at `after`.
+    """
     while True:
         last = place
         while last > after and text[last - 1].isspace():
@@ -141,7 +158,7 @@ def best_start(text: str, earliest: int, end: int) -> int:
     """Return where an overlapping chunk starts: the first word from `earliest` on, or `end`.
 
     In code it is the first line, with its indentation, if one starts there. `earliest` is 1 or
-    more.
+    more. In a script without spaces, where no word starts before `end`, it is `earliest` itself.
     """
     if earliest >= end:
         return end

@@ -57,6 +57,6 @@ def _line_above(text: str, first: int, line: int) -> tuple[int, str]:
 
 
 def is_code(text: str, start: int, stop: int) -> bool:
-    """Tell whether a line looks like code, a table row or a list item, more than like prose."""
+    """Whether the line `text[start:stop]` looks like code, a table row or a list item."""
     stop = min(stop, start + _EXAMINED)
     return bool(_CODE_START.match(text, start, stop) or _CODE_SIGN.search(text, start, stop))

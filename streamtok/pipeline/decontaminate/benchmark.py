@@ -36,7 +36,10 @@ class Benchmark:
         texts: Texts,
         items: NDArray[np.int64],
     ) -> Benchmark:
-        """Make a benchmark and its checksum. `files` has the first item of each file."""
+        """Return a benchmark of these texts, with its checksum computed.
+
+        `files` maps each file to the number of its first item, and `items` has each text's item.
+        """
         from xxhash import xxh3_128
 
         data, starts = (

@@ -30,9 +30,10 @@ def dropping(
     context: Context,
     by_origin: bool,
 ) -> Operator:
-    """Return the operator that drops the rows which overlap a benchmark.
+    """Return the operator that drops the rows which overlap a benchmark in `index`.
 
-    It searches the named columns, or else all that the steps in `readers` tokenize.
+    It searches the columns that the user has `named`, or else all that the steps in `readers`
+    tokenize, or else "text". With `by_origin`, the rows of one document are counted as one.
     """
     if readers and not named[0]:
         return OverlapDropping(name, _search_for(readers, index, context), by_origin)
@@ -82,7 +83,11 @@ def masking(
 
 
 def _named_search(named: Named, holds: Any, index: OverlapIndex, context: Context) -> RowSearch:
-    """Return the search of the columns that the user has named, or else of "text"."""
+    """Return the search of the columns that the user has named, or else of "text".
+
+    `holds` is the `SearchedColumn.holds` of named columns. If there are none and the benchmarks
+    have one named column, rows may have that in place of "text".
+    """
     own, others = named
     names = own or (_TEXT,)
     other = others[0] if not own and len(others) == 1 and others[0] != _TEXT else None

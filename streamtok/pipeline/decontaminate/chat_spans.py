@@ -61,5 +61,8 @@ _WITHIN_WORD = re.compile(r"(?<=[A-Za-z0-9])(?<!\\[a-z])(?<!\\u[0-9a-f]{4})[A-Za
 
 
 def _splits_word(text: str, at: int) -> bool:
-    """Tell whether a place lies within a word of ASCII, as the names in a template are."""
+    """Whether position `at` lies between two ASCII letters or digits, and ends no JSON escape.
+
+    The names in a template are such words.
+    """
     return _WITHIN_WORD.match(text, at) is not None

@@ -103,7 +103,11 @@ def _receive(benchmarks: Sequence[Benchmark], words: int) -> OverlapIndex:
 def kernel_index(
     items: Sequence[tuple[NDArray[np.uint8], NDArray[np.int64]]], words: int, least: int
 ) -> RunIndex:
-    """Return the kernel's version of `PythonRunIndex`, with the tables that define a word."""
+    """Return the kernel's version of `PythonRunIndex`, with the tables that define a word.
+
+    `items` has the bytes and starts of each benchmark's texts. A run has `words` words, and a text
+    of fewer than `least` matches only a row that has no other words.
+    """
     from ...engine.tables import code_points, code_table
     from ...kernel._native.overlap import RunIndex
 

@@ -44,7 +44,10 @@ class RowSearch:
     other_column: str | None = None
 
     def __call__(self, rows: Rows, counts: Counts) -> tuple[Texts, NDArray[np.int64]]:
-        """Return the rows' texts and `TextOverlaps.spans`. In a job, note the items found."""
+        """Return each row's searched text, and the row, start and end of each overlap in bytes.
+
+        In a job, it adds the benchmark items that were found to `counts`.
+        """
         texts = row_texts(rows, self._columns_in(rows))
         spans, matches = self.index.search(texts)
         if self.is_job and len(matches):
@@ -60,7 +63,11 @@ class RowSearch:
         return texts, spans
 
     def _columns_in(self, rows: Rows) -> Sequence[SearchedColumn]:
-        """Return the columns to search in a batch, or raise `InputError` if that is unclear."""
+        """Return the columns to search in a batch.
+
+        Raises `InputError` if a required one is missing, or if both "text" and `other_column` are
+        there.
+        """
         columns, names, other = self.columns, rows.names, self.other_column
         if other is not None and other in names:
             if columns[0].name in names:

@@ -22,10 +22,10 @@ _MOST_OWNERS = 100
 
 
 class PythonRunIndex:
-    """The runs of `words` words in some items, given as bytes and starts for each benchmark.
+    """An index of the runs of `words` words in some items, which are benchmarks' texts.
 
-    A shorter item is one run. With fewer than `least` words, it matches only a text that has no
-    others.
+    They are given as bytes and starts for each benchmark. A shorter item is one run. With fewer
+    than `least` words, it matches only a text that has no other words.
     """
 
     def __init__(
@@ -75,7 +75,10 @@ class PythonRunIndex:
         return np.array(spans, np.int64), np.array(matches, np.int64)
 
     def _hits(self, words: list[Word]) -> Iterator[tuple[list[Word], set[int]]]:
-        """Yield each run that items have, with those items, in the order of the runs' ends."""
+        """Yield each run in `words` that is in the index, with the numbers of its items.
+
+        They come in the order of the runs' ends.
+        """
         if items := self._alone.get(_letters(words)):
             yield words, items
         for end in range(1, len(words) + 1):

@@ -126,7 +126,7 @@ class Decontaminator(OverlapOptions, Step):
         return [dropping(self.name, self.index, readers, self._named(), context, by_origin)]
 
     def _named(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """Return the columns that the user has named: of the rows, and of the benchmarks."""
+        """Return the column names that the user gave: the rows', and then the benchmarks'."""
         return self.text_column, as_names(self.decontaminate_column)
 
     def identity(self, operators: Sequence[Operator]) -> dict[str, Any]:

@@ -41,7 +41,7 @@ class SearchedColumn(NamedTuple):
 
 
 def row_texts(rows: Rows, columns: Sequence[SearchedColumn]) -> Texts:
-    """Return for each row all the strings in these columns, with `BETWEEN` between them."""
+    """Return one text for each row: all its strings in these columns, joined by `BETWEEN`."""
     present = [each for each in columns if not each.is_optional or each.name in rows.names]
     for name in [each.name for each in present if each.holds == "chat" and not each.is_optional][
         :1
@@ -133,7 +133,10 @@ def _binary(values: Iterable[bytes]) -> pa.Array:
 
 
 def excerpts_of(texts: Texts, places: np.ndarray[Any, np.dtype[np.int64]], most: int) -> pa.Array:
-    """Return as strings up to `most` bytes at each place: a row, a start and an end."""
+    """Return a string array of the text at each of `places`, cut to `most` bytes.
+
+    A place is a row, and a start and an end in its bytes. `BETWEEN` becomes a line break.
+    """
     data, starts = texts.data.data, texts.starts[places[:, 0]]
     spans = zip((starts + places[:, 1]).tolist(), (starts + places[:, 2]).tolist(), strict=True)
     strings = (str(data[start : min(end, start + most)], "utf-8", "ignore") for start, end in spans)

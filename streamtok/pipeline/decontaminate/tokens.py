@@ -64,7 +64,10 @@ class TokenFinder(ABC):
     """The base of the ways to find which tokens of encoded rows lie in their texts' overlaps."""
 
     def check(self, rows: Rows) -> None:  # noqa: B027
-        """Raise `InputError` if it could not serve these rows, whether or not they overlap."""
+        """Raise `InputError` if this finder cannot serve such rows, even ones with no overlap.
+
+        The base class accepts all rows.
+        """
 
     @abstractmethod
     def masked_tokens(
@@ -121,7 +124,10 @@ class _EncodingAgain(TokenFinder):
 
     @abstractmethod
     def _encoded(self, documents: Rows, overlaps: list[_Overlapping]) -> Iterator[_EncodedRow]:
-        """Yield the rows that the encoder makes of these documents."""
+        """Encode the documents, and yield each row's ids and which of them lie in an overlap.
+
+        `overlaps` has the searched text and the spans of each document.
+        """
 
     def masked_tokens(
         self, rows: Rows, texts: Texts, spans: Ints, ids: NDArray[Any], starts: Ints
@@ -158,7 +164,10 @@ class _EncodingAgain(TokenFinder):
         return np.concatenate(found)
 
     def _unpadded(self, ids: NDArray[Any]) -> tuple[int, bytes]:
-        """Return where a row's ids start after any padding, and their bytes without it."""
+        """Return where a row's ids start after any padding, and their bytes without it.
+
+        A row that is all padding is taken whole.
+        """
         real = np.flatnonzero(ids != self.pad_id) if self.pad_id is not None else ids[:0]
         first, stop = (int(real[0]), int(real[-1]) + 1) if len(real) else (0, len(ids))
         return first, ids[first:stop].astype(np.int32).tobytes()
@@ -257,7 +266,10 @@ class ChatFinder(_EncodingAgain):
 
 
 def _by_row(texts: Texts, spans: Ints) -> dict[int, _Overlapping]:
-    """Return the text and the spans of each row that has any."""
+    """Return the text and the overlaps of each row that has any, by the row's number.
+
+    Each of `spans` is a row, a start and an end, and they are sorted by row.
+    """
     firsts = np.flatnonzero(np.diff(spans[:, 0], prepend=-1))
     groups = zip(spans[firsts, 0].tolist(), np.split(spans[:, 1:], firsts[1:]), strict=False)
     data, starts = texts.data, texts.starts

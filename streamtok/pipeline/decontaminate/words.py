@@ -81,7 +81,10 @@ def kinds() -> dict[CharKind, CharSet]:
 
 @cache
 def normal_forms() -> dict[int, str]:
-    """Return what replaces each character that normalizing changes, unless it is a gap."""
+    """Return the normalized string of each code point that normalizing changes.
+
+    It is not applied to a character that is a gap.
+    """
     decomposed, lower, upper = (
         unicode.decompositions(True),
         unicode.lowercase(),
@@ -113,5 +116,5 @@ def _kind(char: str) -> CharKind:
 
 
 def _union(names: str) -> CharSet:
-    """Return the characters that are in any of these Unicode classes."""
+    """Return the characters in any of the Unicode classes whose `names` are parted by spaces."""
     return reduce(or_, map(named_class, names.split()))

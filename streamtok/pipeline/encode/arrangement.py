@@ -103,7 +103,8 @@ def arrange(
 ) -> Arrangement:
     """Lay out the output rows for a batch's texts: truncate, apply the template, and pad.
 
-    With `overflow`, what truncation cuts off becomes further rows.
+    With `overflow`, what truncation cuts off becomes further rows. Raises `RowError` for a row that
+    cannot be truncated as asked.
     """
     rows = sequences.lengths.shape[1]
     kept = _kept_lengths(sequences.lengths, truncation, template.reserved)
@@ -146,7 +147,9 @@ def arrange(
 
 
 def _kept_lengths(lengths: Ints, truncation: Truncation | None, reserved: int) -> Ints:
-    """Return how many tokens of each sequence its first window holds.
+    """Return how many tokens of each sequence truncation keeps in its first window.
+
+    `reserved` is the number of special tokens in a row.
 
     Raises `RowError` for a row that the truncation's strategy cannot cut.
     """
@@ -193,7 +196,9 @@ def _window_counts(lengths: Ints, kept: Ints, stride: int) -> Ints:
 def _window(whole: Ints, kept: Ints, stride: int, window: Ints | int) -> tuple[Ints, Ints]:
     """Return how many tokens of each sequence precede its `window`-th window, and its length.
 
-    When truncation cuts on the left, those tokens are counted from the sequence's end.
+    When truncation cuts on the left, those tokens are counted from the sequence's end. `whole` has
+    the sequences' lengths, `kept` their first windows' lengths, and windows overlap by `stride`
+    tokens.
     """
     # When nothing is kept, the one overflow holds it all.
     skipped = np.where(kept == 0, 0, window * (kept - stride))
@@ -203,8 +208,9 @@ def _window(whole: Ints, kept: Ints, stride: int, window: Ints | int) -> tuple[I
 def _combinations(counts: Ints) -> tuple[Ints, Ints]:
     """Return the input row of every combination of windows, and the window of each sequence.
 
-    The order for a pair is that of `Encoding.overflowing`: both first windows; each overflow of
-    the first text with each window of the second; its first window with each overflow.
+    The order for a pair is that of `Encoding.overflowing`: both first windows; each overflow of the
+    first text with each window of the second; its first window with each overflow. `counts` has the
+    number of windows of each sequence, in the shape (sequences, input rows).
     """
     totals = counts.prod(axis=0)
     samples = np.repeat(np.arange(len(totals)), totals)

@@ -64,7 +64,11 @@ class Boundaries(NamedTuple):
         return texts % ((len(tokens.starts) - 1) // self.sides)
 
     def _find(self, tokens: TokenColumns, id: int, at_end: bool) -> NDArray[np.int64]:
-        """Return the places of the tokens with this id that start or end their texts."""
+        """Return the index of each token `id` that begins a row's text or, `at_end`, ends it.
+
+        Of a pair, only the first text's start and the last text's end count. Ids that the engine
+        has put around a text are passed over.
+        """
         starts = tokens.starts
         if self.sides > 1:
             rows = (len(starts) - 1) // self.sides

@@ -57,7 +57,7 @@ class ColumnEncoder(Picklable):
 
     @property
     def template(self) -> Template:
-        """The slots of a row of one text."""
+        """The template of a row of one text: the slots for its tokens and its special tokens."""
         return self._single.template
 
     def _prepare(self, tokenizer: Tokenizer, options: str) -> None:
@@ -111,7 +111,10 @@ class ColumnEncoder(Picklable):
         return self._encode(self._single, whole_texts(texts), counts)
 
     def single(self, prefix: str) -> SingleEncoder | None:
-        """Return the encoder of one text into lists, or None if options or engine allow none."""
+        """Return a `SingleEncoder`, for one text at a time, or None if options or engine bar it.
+
+        It puts `prefix` before the name of each field.
+        """
         engine: Any = self._engine
         if engine.name != "kernel" or not SingleEncoder.serves(self._single):
             return None
@@ -214,7 +217,10 @@ class ColumnEncoder(Picklable):
 
 
 def _warn_of_own_settings(source: StepTokenizer, asked: EncodeOptions, settings: Settings) -> None:
-    """Warn if a tokenizer object has truncation or padding enabled that is not applied."""
+    """Warn if a tokenizer object has truncation or padding enabled that is not applied.
+
+    That is only for a setting that the options `asked` for leave open.
+    """
     for name in ("truncation", "padding"):
         is_open = getattr(asked, name) is None and getattr(settings, name) is None
         if is_open and source.is_object and getattr(source.tokenizer, name):

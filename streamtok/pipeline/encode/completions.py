@@ -28,7 +28,10 @@ class Joined(NamedTuple):
 
     @classmethod
     def of(cls, prompts: Column, completions: Column) -> Joined:
-        """Join two columns row by row. A row is null if either of its values is."""
+        """Join two columns row by row. A row is null if either of its values is.
+
+        Raises `InputError` if they differ in length.
+        """
         import pyarrow.compute as pc
 
         if len(prompts) != len(completions):
@@ -79,7 +82,11 @@ class CompletionFields(FieldBuilder):
         return self._lists("labels", arrays.integers(labels, pa.int32()))
 
     def _warn_of_lost_completions(self, learned: NDArray[np.bool_]) -> None:
-        """Warn if truncation leaves rows with none of their completion's tokens."""
+        """Warn if truncation leaves a row with nothing to learn, though it had a completion.
+
+        `learned` flags the output tokens that are learned, after truncation. There is no warning if
+        overflow rows keep what was cut off.
+        """
         options = self._recipe.options
         if not options.truncation or "overflow_to_sample_mapping" in options.fields:
             return

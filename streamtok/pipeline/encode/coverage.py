@@ -90,7 +90,10 @@ def unknown_id(tokenizer: Tokenizer) -> int | None:
 
 
 def _alphabet_encoder(tokenizer: Tokenizer) -> ColumnEncoder | None:
-    """Return an encoder that gives id 0 for each dropped character, or None if none can be."""
+    """Return an encoder that gives id 0 for each character that the tokenizer drops, or None.
+
+    It is None if the tokenizer can drop none: only a BPE model with no unknown token can.
+    """
     model = tokenizer.model
     if not isinstance(model, BPE) or model.unk_token is not None or _never_drops(tokenizer):
         return None
@@ -115,7 +118,7 @@ def _never_drops(tokenizer: Tokenizer) -> bool:
 
 
 def _sample(texts: Texts) -> arrays.Column:
-    """Return the starts of a few of the texts, spread over the batch."""
+    """Return a column with the first kilobyte of up to 16 texts, spread over the batch."""
     count, heads = len(texts.starts) - 1, []
     for row in range(0, count, max(1, -(-count // _SAMPLED_ROWS))):
         if texts.valid is None or texts.valid[row]:

@@ -85,7 +85,10 @@ class FieldBuilder:
         return self._lists("word_ids", arrays.integers(words, pa.int32(), words >= 0))
 
     def sequence_ids(self) -> Column:
-        """Return which text of a pair each token is from, 0 or 1, or null for neither."""
+        """Return which text of a pair each token is from, 0 or 1, or null for neither.
+
+        Padding gets 0 where `Template.padding_sequence` says so.
+        """
         sides = self._sides(self._recipe.template.padding_sequence)
         return self._lists("sequence_ids", arrays.integers(sides, pa.int8(), sides >= 0))
 
@@ -125,12 +128,15 @@ class FieldBuilder:
         return self._trimmed(offsets, self._recipe.blanks) if self._recipe.blanks else offsets
 
     def _sides(self, pad: int = -1) -> NDArray[np.int8]:
-        """Return which text of a pair each output token comes from, or -1 for neither."""
+        """Return which text of a pair each output token comes from, or -1 for neither.
+
+        Padding gets `pad`.
+        """
         sides = (-1 if slot.sequence is None else slot.sequence for slot in self._slots)
         return self._arrangement.spread(np.array([pad, *sides, pad], np.int8))
 
     def _valid_inputs(self) -> NDArray[np.bool_] | None:
-        """Return which input texts are not null, or None if there is no such mask."""
+        """Return a mask of the input texts that are not null, or None if all count as valid."""
         return self._texts.valid
 
     @cached_property
@@ -151,7 +157,11 @@ class FieldBuilder:
         return arrange(sequences, recipe.template, options.truncation, options.padding, overflow)
 
     def _gather(self, values: NDArray[Any], specials: Any = 0, pad: int = 0) -> NDArray[Any]:
-        """Return each output token's value, given those of the engine's, special and pad tokens."""
+        """Return a value for each output token, from `values`, which has one per engine token.
+
+        The template's special tokens get `specials`, one value or one for each slot, and padding
+        gets `pad`.
+        """
         if self._recipe.in_place:
             return values
         slots = len(self._slots)

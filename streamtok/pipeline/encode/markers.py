@@ -47,9 +47,11 @@ class Markers:
         read: Callable[[Engine, Texts], TokenColumns],
         counts: Counts | None,
     ) -> TokenColumns:
-        """Return `tokens`, with the rows that have a marker in their middle encoded again.
+        """Return `tokens`, with the rows that have a BOS or EOS in their middle encoded again.
 
-        Raises `RowError` for a text that is marked up already.
+        `read` encodes them, with an engine that takes those markers for plain text. Raises
+        `RowError` for a text that is marked up already, or whose marker the model cannot spell
+        otherwise.
         """
         places, rows = self._special_places(tokens, texts, request)
         if not len(places):
@@ -73,7 +75,10 @@ class Markers:
     def _special_places(
         self, tokens: TokenColumns, texts: Texts, request: Request
     ) -> tuple[Ints, Ints]:
-        """Return the place and the row of each special token that comes from a text."""
+        """Return the index and row of each special token that comes from a text itself.
+
+        Those that the `request` has put around the texts are left out.
+        """
         ids, starts = tokens.ids, tokens.starts
         suspect = ids >= self._high
         if self._low >= 0:
@@ -92,7 +97,10 @@ class Markers:
     def _are_inner_markers(
         self, tokens: TokenColumns, request: Request, places: Ints, rows: Ints
     ) -> NDArray[np.bool_]:
-        """Tell which of these tokens are markers, and neither first nor last in their text."""
+        """Return a mask of the tokens at `places` that are a BOS or EOS in mid-text.
+
+        Such a one is neither first nor last in its text. `rows` has the row of each token.
+        """
         inner = np.isin(tokens.ids[places], self._ids)
         inner &= places > tokens.starts[rows] + len(request.prefix)
         inner &= places < tokens.starts[rows + 1] - len(request.suffix) - 1
@@ -152,7 +160,10 @@ def engine_without(pipeline: TextStages, ids: Sequence[int]) -> Engine:
 def _with_rows_of(
     tokens: TokenColumns, other: TokenColumns, taken: NDArray[np.bool_]
 ) -> TokenColumns:
-    """Return `tokens` with the `taken` rows replaced by those of `other`, which has no others."""
+    """Return `tokens` with the rows flagged in `taken` replaced by the same rows of `other`.
+
+    `other` has as many rows, and those that are not flagged must be empty.
+    """
     old, new = np.diff(tokens.starts), np.diff(other.starts)
     lengths = np.where(taken, new, old)
     stays, is_new = np.repeat(~taken, old), np.repeat(taken, lengths)

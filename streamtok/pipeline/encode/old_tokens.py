@@ -64,7 +64,9 @@ class OldTokens:
         self.columns = self._beside_ids | {self._ids}
 
     def encoded(self, rows: Rows, encode: Callable[[tuple[str, ...]], Rows]) -> Rows:
-        """Return the encoded rows, with no stale column. `encode` takes the fields to add.
+        """Return the rows that `encode` makes, with no column left over from earlier tokens.
+
+        `encode` takes the names of further fields to make anew.
 
         Raises `InputError` for a column that cannot be made anew, unless `map` removes it.
         """
@@ -114,7 +116,11 @@ class OldTokens:
         ]
 
     def _is_stale(self, name: str, rows: Rows, encoded: Rows, had_ids: bool) -> bool:
-        """Tell whether a column is about tokens, and may not fit the new ones."""
+        """Whether the column `name` of `rows` is about tokens, and may not fit the `encoded` ids.
+
+        If the rows `had_ids`, it is stale when the ids have changed, and otherwise when its lengths
+        differ from theirs. A `length` that is right for the new ids is never stale.
+        """
         column, ids = any_column(rows, name), encoded.columns[self._ids]
         is_count = name == self._prefix + "length"
         if not (pa.types.is_integer(column.type) if is_count else is_list(column.type)):
@@ -127,7 +133,11 @@ class OldTokens:
         return _lengths(old) != _lengths(ids) or old.to_pylist() != ids.to_pylist()
 
     def _refusal(self, names: list[str], had_ids: bool, knows_removed: bool) -> str:
-        """Return the message that refuses these stale columns."""
+        """Return the message that refuses these stale columns.
+
+        `had_ids` tells that the rows had `input_ids`, and `knows_removed` that the map's
+        `remove_columns` is known, and so can be the remedy.
+        """
         removal = f"add {names} to remove_columns" if knows_removed else "remove that first"
         return (
             f"the rows {'were' if had_ids else 'seem to have been'} tokenized before, and their "
@@ -137,7 +147,10 @@ class OldTokens:
 
 
 def _like(column: Column, rows: Rows, name: str) -> Column:
-    """Return a remade column in the type of the old one, which other rows of a map may keep."""
+    """Return a remade column cast to the type of the old column `name`, if it can be.
+
+    Other rows of a map may keep the old type.
+    """
     if isinstance(old := rows.cells(name), pa.Array | pa.ChunkedArray):
         with suppress(pa.ArrowException):
             return column.cast(old.type)
@@ -145,7 +158,7 @@ def _like(column: Column, rows: Rows, name: str) -> Column:
 
 
 def _flat(column: Column) -> list[Any]:
-    """Return the values of all rows, end to end."""
+    """Return the values of a list column's rows end to end, or [] for any other column."""
     rows = column.to_pylist() if is_list(column.type) else ()
     return [value for row in rows for value in row or ()]
 

@@ -89,7 +89,11 @@ class Use(NamedTuple):
 
 
 def settle(tokenizer: Tokenizer, defaults: Defaults, asked: EncodeOptions, use: Use) -> Settings:
-    """Return the settings, with a value chosen for each open option, or raise `InputError`."""
+    """Return the settings, with a value chosen for each open option, or raise `InputError`.
+
+    `defaults` are those of the tokenizer's config, `asked` the user's options, and `use` what the
+    caller knows of the rows.
+    """
     _check_choice("offset_unit", asked.offset_unit, ("char", "byte"))
     if use.ids_alone and asked.fields is None:
         asked = replace(asked, fields=("input_ids", *["labels"] * use.labelled))
@@ -185,9 +189,9 @@ def _has_type_ids(tokenizer: Tokenizer) -> bool:
 
 
 def _usual_length(tokenizer: Tokenizer, defaults: Defaults, option: str) -> int:
-    """Return the config's length, or else that of the tokenizer's truncation, or raise.
+    """Return the `max_length` to use when none is given: the config's, or the truncation's own.
 
-    It is used when `max_length` is not given. The `InputError` names `option`.
+    Raises an `InputError` that names `option` if the tokenizer states neither.
     """
     if defaults.max_length:
         return defaults.max_length

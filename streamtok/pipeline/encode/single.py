@@ -135,7 +135,10 @@ class SingleEncoder:
         return answer
 
     def _has_marker(self, text: str, ids: list[int]) -> bool:
-        """Tell whether a text may hold a BOS or EOS. `ids` are its own, within the template's."""
+        """Whether a text may hold a BOS or EOS, by its ids or by the spelling of one.
+
+        `ids` are the text's, with the template's special tokens around them.
+        """
         first, stop = self._first, len(ids) - self._inserted + self._first
         if first < stop and ids[first] == self._bos:
             return True
@@ -152,7 +155,10 @@ class SingleEncoder:
         return tokens.window(*self._cut.first_window(len(tokens), kept))
 
     def _fills(self, length: int) -> dict[str, Any]:
-        """Return how to pad each column of a row of this length."""
+        """Return the padding of each column, `labels` included, for a row of `length` tokens.
+
+        It has the form of `Padding.fills`.
+        """
         assert self._padding is not None
         fills = self._padding.fills(self._padding.target(length))
         return fills | {"labels": (IGNORED, *fills["ids"][1:])}

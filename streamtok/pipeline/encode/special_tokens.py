@@ -31,7 +31,10 @@ class Ends(NamedTuple):
 
 
 def template_ends(tokenizer: Tokenizer, add_special_tokens: bool = True) -> Ends:
-    """Return the tokens that the post-processor puts first and last around a single text."""
+    """Return the ids that the post-processor puts first and last around a single text.
+
+    Each is None if it puts no token there.
+    """
     items = layout_of(tokenizer.post_processor, False, add_special_tokens).items
     return Ends(
         *(item.id if isinstance(item, Special) else None for item in items[:1] + items[-1:])

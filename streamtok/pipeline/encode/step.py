@@ -155,16 +155,17 @@ class Tokenizing(Operator):
     old_tokens: OldTokens | None = None  # only in a map function
 
     def __init__(self, tokenizer: StepTokenizer, prefix: str, context: Context) -> None:
-        """Keep the tokenizer and prefix. It makes `input_ids` only if there is no prefix."""
+        """Keep the tokenizer and the output prefix, and set `makes_ids` if the prefix is empty."""
         self.tokenizer, self.prefix, self.is_job = tokenizer, prefix, context.is_job
         self.makes_ids = not self.prefix
 
     def prepare_for_maps(
         self, step: Any, context: Context, remakable: Collection[str], is_rowwise: bool
     ) -> None:
-        """Set what a map function needs, once `fields` and `reads` are known.
+        """Set up `old_tokens` and `rowwise_reads` for a map function, from `fields` and `reads`.
 
         `remakable` are the fields that it makes unasked, where a batch has those of old tokens.
+        `is_rowwise` tells that each row gives one row, whatever its neighbours are.
         """
         read = frozenset([*self.reads.texts, *self.reads.required, *self.reads.optional])
         # The step itself keeps this operator, and a cycle would keep the tokenizer in memory.
@@ -187,11 +188,11 @@ class Tokenizing(Operator):
         return self.old_tokens.encoded(rows, lambda more: self._with(more).tokenize(rows, counts))
 
     def tokenize(self, rows: Rows, counts: Counts) -> Rows:
-        """Return the rows with the fields added."""
+        """Return the rows with the token fields added. Each subclass implements this."""
         raise NotImplementedError
 
     def _with(self, more: tuple[str, ...]) -> Tokenizing:
-        """Return the operator that makes these fields too."""
+        """Return a cached operator that also makes the fields `more`, or `self` for no fields."""
         if more and more not in self._wider:
             step = replace(self._step, fields=(*self.fields, *more))
             self._wider[more] = step.bind(self._context)[0]
@@ -226,7 +227,7 @@ class Tokenizing(Operator):
         """Count nothing, since the rows that come of one document are still one document."""
 
     def expect(self, size: int) -> None:
-        """Tell the engine about how many bytes of text it will encode."""
+        """Tell the engine to expect about `size` bytes of text."""
         self.tokenizer.tokenizer._engine().expect(size)
 
     def warning(self, counts: Counts) -> str | None:
@@ -287,7 +288,7 @@ class _TextEncoding(Tokenizing):
         return single.row_function(column, self.old_tokens.signs)
 
     def settled(self) -> dict[str, Any]:
-        """Return the chosen fields and EOS, and the BOS and padding token if there are any."""
+        """Return the chosen `fields` and `eos`, and any `bos` and `pad_token`, by option name."""
         return self._settled
 
     def tokenize(self, rows: Rows, counts: Counts) -> Rows:

@@ -87,7 +87,11 @@ def warn_of_missing_tokens(template: Template, options: Settings, defaults: Defa
 
 
 def _slot(item: Item, follows: int | None) -> Slot:
-    """Convert an item of a post-processor's layout to a slot."""
+    """Convert an item of a post-processor's layout to a slot.
+
+    `follows` is the number of the template's sequence whose overflow windows change its type id, if
+    any.
+    """
     types = item.type_id, item.overflow_type_id, follows
     if isinstance(item, Special):
         return Slot(None, *types, id=item.id, token=item.token, special_mask=int(not item.wrapped))
@@ -95,7 +99,10 @@ def _slot(item: Item, follows: int | None) -> Slot:
 
 
 def _lacking(tokenizer: Tokenizer, id: int | None, slots: list[Slot]) -> list[Slot]:
-    """Return a slot for the token `id` in a list, or no slot if `slots` has it before the text."""
+    """Return a list of one slot for the special token `id`, or [] if none is needed.
+
+    None is needed if `id` is None, or is among the special tokens that `slots` begins with.
+    """
     specials = takewhile(lambda slot: slot.sequence is None, slots)
     if id is None or any(slot.id == id for slot in specials):
         return []

@@ -55,7 +55,7 @@ class TextEnds:
         self._byte_kinds[[token[-1] for token in self.tokens]] = _ENDS_TOKEN
 
     def prepared(self, texts: Texts) -> Texts:
-        """Return the texts without any white space after a final EOS, which then comes once.
+        """Return the texts with any white space after a final EOS cut off, so the EOS comes last.
 
         Raises `RowError` for a text that is nothing but a marker or `<|endoftext|>`.
         """
@@ -76,7 +76,7 @@ class TextEnds:
         return _cut(texts, rows[is_cut], stops[is_cut]) if is_cut.any() else texts
 
     def _suspects(self, texts: Texts) -> Ints | None:
-        """Return the rows that may end with the EOS or a separator, or None if there are none.
+        """Return the numbers of the rows that may end with the EOS or a separator, or else None.
 
         Nearly every batch has none, so this takes as few array operations as it can.
         """
@@ -105,7 +105,10 @@ class TextEnds:
 
 
 def _refuse_lone(separator: bytes, texts: Texts, rows: Ints, stops: Ints) -> None:
-    """Raise `RowError` for those `rows` that, up to `stops`, are only white space and separator."""
+    """Raise `RowError` for those `rows` whose text is only `separator` and white space.
+
+    `stops` has where each of these texts ends without its trailing white space.
+    """
     found = _ending_with(separator, texts.data, texts.starts[rows], stops)
     if not len(found):
         return

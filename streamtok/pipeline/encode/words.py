@@ -83,7 +83,10 @@ class WordLists(NamedTuple):
         return words
 
     def with_spaces(self, special_tokens: list[str]) -> WordLists:
-        """Return the words with a space before each, except empty, spaced and special ones."""
+        """Return the words with a space put before each.
+
+        Empty words, those that begin with a space, and `special_tokens` get none.
+        """
         import pyarrow.compute as pc
 
         data, starts = self.texts.data, self.texts.starts

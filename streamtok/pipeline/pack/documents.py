@@ -32,7 +32,10 @@ class Documents(NamedTuple):
     def of(
         cls, columns: Mapping[str, pa.Array], origins: NDArray[np.int64] | None = None
     ) -> Documents:
-        """Flatten list columns. Raise `RowError` where one is not as long as `input_ids`."""
+        """Return the documents of these list columns, one for each row, with flat values.
+
+        Raises `RowError` where a column's row is not as long as that of `input_ids`.
+        """
         ids, starts = flat_values(columns["input_ids"])
         values = {"input_ids": ids}
         for name, column in columns.items():
@@ -85,7 +88,11 @@ class Documents(NamedTuple):
         return self._replace(values=values, starts=starts_of(lengths))
 
     def unpadded(self, attention_mask: pa.Array) -> Documents:
-        """Return the documents without the tokens at which the attention mask is zero."""
+        """Return the documents without the tokens at which the attention mask is zero.
+
+        A mask that holds no numbers is ignored. Raises `RowError` if one with a zero has another
+        length than the ids.
+        """
         mask = flat_values(attention_mask)[0]
         if not _is_numeric(mask.type) or as_numbers(mask, "attention_mask").all():
             return self
@@ -116,7 +123,10 @@ def ranges(starts: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.in
 
 
 def as_numbers(values: pa.Array, name: str) -> NDArray[Any]:
-    """Convert the flat values of the labels or mask `name` to NumPy, refusing non-numbers."""
+    """Return the flat values of the labels or mask `name` in NumPy, with booleans as int8.
+
+    Raises `InputError` for a null, or for values that are no numbers.
+    """
     if len(values) == 0:
         return np.empty(0, np.int32)
     if values.null_count:

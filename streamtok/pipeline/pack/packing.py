@@ -112,7 +112,10 @@ class RowPacker:
         return dict(zip(parts[0], pa.concat_tables(tables).columns, strict=True))
 
     def flush(self) -> Columns:
-        """Return the rows for all that is `held`, which `feed` must have filled."""
+        """Pack all that is `held`, and return the rows' columns. `held` must not be empty.
+
+        `feed` always leaves something in it, unless it was called with `last`.
+        """
         held, self.held = Documents.joined(self.held), []
         self._tally.packed += held.tokens
         return self._rows(held)
@@ -141,7 +144,10 @@ class RowPacker:
         return kept
 
     def _settled_tokens(self, last: bool) -> int:
-        """Return how many of the held tokens to pack next, since no later document moves them."""
+        """Return how many held tokens can be packed now, whatever documents come later.
+
+        With `last`, concatenation gives 0 and leaves them all to `flush`.
+        """
         length, tokens = self.options.length, max(0, self._tally.taken - self._tally.packed)
         if self.options.strategy == "concatenate":
             return 0 if last else tokens - tokens % length  # `flush` takes them all at once
@@ -187,10 +193,11 @@ def check_prompts(documents: Documents, length: int) -> None:
 
 
 def _with_border_labels(pieces: Documents) -> dict[str, pa.Array]:
-    """Return the values of `pieces`, with labels that leave out each piece's first token.
+    """Return the values of `pieces`, with the label of each piece's first token set to -100.
 
-    That token would be predicted from the end of another document. A loss mask becomes labels too,
-    since trainers throw away the columns that their model does not take.
+    That token would be predicted from the end of another document. Where there are no labels, they
+    are made from a loss mask, since trainers throw away the columns that their model does not take.
+    With neither, the values are returned as they are.
     """
     values = pieces.values
     if LABELS in values:

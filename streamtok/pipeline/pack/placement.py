@@ -25,7 +25,10 @@ class Placement(NamedTuple):
 
 
 def concatenate(starts: NDArray[np.int64], length: int) -> Placement:
-    """Plan rows of `length` tokens that keep the documents in order, cut wherever a row ends."""
+    """Plan rows of `length` tokens that keep the documents in order, cut wherever a row ends.
+
+    `starts` has each document's first token, and then the number of tokens.
+    """
     tokens = starts.item(-1)
     token_starts = np.arange(0, tokens + length, length)
     token_starts[-1] = tokens
@@ -42,7 +45,8 @@ def concatenate(starts: NDArray[np.int64], length: int) -> Placement:
 def best_fit(starts: NDArray[np.int64], length: int) -> Placement:
     """Plan rows by best-fit decreasing, cutting only documents that are longer than `length`.
 
-    The longest piece is placed first, in the fullest row that has room.
+    The longest piece is placed first, in the fullest row that has room. `starts` has each
+    document's first token, and then the number of tokens.
     """
     lengths = np.diff(starts)
     lengths = lengths[lengths > 0]

@@ -75,7 +75,10 @@ class PackRequest(NamedTuple):
         return found, documents
 
     def _labels_whole_rows(self, batch: BatchView, name: str) -> bool:
-        """Tell whether labels that were not asked for are classes of documents, and no lists."""
+        """Whether the labels column `name` has one value for each row, and was not asked for.
+
+        Such labels are classes of documents, and are not packed.
+        """
         kind = any_column(batch, name, first=True).type
         return not (name in self.columns or pa.types.is_nested(kind) or pa.types.is_null(kind))
 

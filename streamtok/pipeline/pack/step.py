@@ -105,7 +105,8 @@ class Packer(Step):
     def for_flags(cls, options: Mapping[str, Any]) -> list[Packer]:
         """Return the step in a list if `pack` is set, or else an empty list.
 
-        Raises `InputError` for a bad option, or one that needs `pack` and lacks it.
+        Raises `InputError` for a bad option, or one that needs `pack` and lacks it. Without `pack`,
+        the values "concatenate", "split" and False are let through.
         """
         step = cls.of(**given_of(options, cls))
         if step.pack is not None:

@@ -60,7 +60,10 @@ class Conversions:
         return f"nullif({raw}, '')" if self.operands[column].empty_is_null else raw
 
     def attempt(self, column: str, kind: ValueKind) -> str:
-        """Return SQL for a text column as a double, boolean or UTC time; null if it is none."""
+        """Return SQL for a text column as a `kind`, which is null where the text is not one.
+
+        A number becomes a double, and a time is read in UTC unless it has a zone.
+        """
         raw = self.raw(column)
         self.decoded.add(column)
         if kind == ValueKind.TIME:

@@ -125,7 +125,10 @@ class _Statement:
         self._connection.execute(f"prepare query as {sql}")
 
     def execute(self, table: pa.Table) -> list[Any]:
-        """Run the query on a table, and return the result's columns as NumPy arrays."""
+        """Run the query on a table, and return the result's columns as NumPy arrays.
+
+        Raises `StreamtokError` unless the result has a row for each of the table's.
+        """
         self._slot.table = table
         columns = [*self._connection.execute("execute query").fetchnumpy().values()]
         self._slot.table = None

@@ -163,10 +163,11 @@ class _ExpressionPlanner:
         return _Computed(term, self._translator.boolean(node), pa.bool_())
 
     def _member(self, term: Term, choices: pa.Array) -> _Computed | None:
-        """Return SQL that converts a text column to the type of the `choices` of an `isin`.
+        """Return SQL for a text column as numbers to test against the `choices` of an `isin`.
 
-        For integers, a number that equals none exactly becomes an integer that is not a choice. If
-        the choices are not numbers, return None.
+        For integer choices, a number that no integer equals exactly becomes an integer that is not
+        a choice. For floats, the column is read as doubles. If the choices are not integers or
+        floats, return None.
         """
         if not types.is_integer(choices.type):
             is_float = types.is_floating(choices.type)
@@ -186,7 +187,10 @@ class _ExpressionPlanner:
         return _Computed(term, f"cast({value} as {sql})", kind)
 
     def _converted(self, term: Term, kind: ValueKind) -> _Computed:
-        """Return SQL for a text column as a double or boolean. A rounded integer is a row fault."""
+        """Return SQL for a text column as a double or a boolean, as `kind` says.
+
+        It records a fault for the rows whose integer a double may round.
+        """
         columns, name = self._conversions, str(term.field)
         sql = columns.converted(name, kind)
         if kind == ValueKind.NUMBER:
@@ -237,7 +241,8 @@ def _choices(texts: list[str]) -> Iterator[dict[str, ValueKind]]:
 def _node(term: Term, depth: int) -> Node | None:
     """Convert a comparison or calculation to a SQL syntax tree.
 
-    Return None if it holds a string, or a function that our SQL lacks.
+    Return None if it holds a string, or a function that our SQL lacks. `depth` is the term's depth
+    in the tree: only a comparison may be at 0, and only arithmetic below it.
     """
     if term.field is not None:
         return Node("column", value=term.field)

@@ -37,7 +37,7 @@ def is_integer(node: Node) -> bool:
 
 
 def is_short_literal(node: Node) -> bool:
-    """Whether a node is a number literal with so few digits that a double identifies it exactly."""
+    """Whether a node is a number literal, quoted or not, so short that a double identifies it."""
     with suppress(ValueError):
         if node.name in ("number", "string", "double"):
             return len(node.value) <= _MOST_EXACT_DIGITS and abs(float(node.value)) < 2**53
@@ -45,7 +45,11 @@ def is_short_literal(node: Node) -> bool:
 
 
 def check_numbers(operands: Sequence[Node], types: Sequence[pa.DataType]) -> None:
-    """Raise `InputError` for a quoted fraction, which DuckDB would round for these column types."""
+    """Raise `InputError` if one of a comparison's `operands` is a fraction in quotes, as '1.5'.
+
+    `types` are those of the operands that are columns. If one of them is a float, nothing is
+    refused. DuckDB would otherwise round the fraction to the columns' type.
+    """
     if not any(map(pa.types.is_floating, types)):
         for name, _, text in operands:
             if name == "string" and re.fullmatch(r"[-+]?[0-9]*\.[0-9]+", text):
@@ -53,7 +57,11 @@ def check_numbers(operands: Sequence[Node], types: Sequence[pa.DataType]) -> Non
 
 
 def check_times(operands: Sequence[Node], types: Sequence[pa.DataType]) -> None:
-    """Raise `InputError` for a string that is no date, or has an hour or zone these types drop."""
+    """Raise `InputError` if a string among a comparison's `operands` is no date or says too much.
+
+    `types` are those of the operands that are columns. If there are any, a time of day is refused
+    where all are dates, and a zone other than UTC where none has a zone.
+    """
     only_dates = all(map(pa.types.is_date, types))
     has_zone = any(getattr(kind, "tz", None) for kind in types)
     for text in (node.value for node in operands if node.name == "string"):
@@ -72,7 +80,9 @@ def check_times(operands: Sequence[Node], types: Sequence[pa.DataType]) -> None:
 
 
 def match_sql(name: str, text: str, pattern: str, escape: str | None = None) -> str:
-    """Return SQL that matches `text` with `like`, `ilike` or one of `MATCHES`.
+    """Return SQL that tests the SQL `text` against `pattern` by the operator or function `name`.
+
+    That is `like`, `ilike` or one of `MATCHES`.
 
     A faulty pattern is refused here, since DuckDB would report it as a fault of every row.
     """

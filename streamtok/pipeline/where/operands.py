@@ -73,7 +73,10 @@ def find_column(table: pa.Table, path: str) -> pa.Array:
 
 
 def _position(name: str, names: Sequence[str]) -> int | None:
-    """Return the index of the one name that equals `name`, exactly or else in any case, or None."""
+    """Return the index of the one name that equals `name`, exactly or else ignoring case.
+
+    Return None if there is none, or more than one.
+    """
     found = [at for at, other in enumerate(names) if other == name]
     found = found or [at for at, other in enumerate(names) if other.casefold() == name.casefold()]
     return found[0] if len(found) == 1 else None
@@ -124,7 +127,7 @@ def has_length(kind: pa.DataType) -> bool:
 
 
 def invalid_rows(texts: pa.Array) -> list[int]:
-    """Return the rows of a string array that are not valid UTF-8."""
+    """Return the indices of a string array's values that are not valid UTF-8."""
     try:
         texts.validate(full=True)
     except pa.ArrowInvalid:

@@ -43,7 +43,7 @@ class RowQuery(NamedTuple):
         return cls(sql, faults, frozenset(conversions.decoded))
 
     def run(self, columns: Mapping[str, pa.Array]) -> tuple[list[Any], dict[int, str]]:
-        """Run the query on the columns. Return its result, and why any row is untestable."""
+        """Run the query, and return its columns and the cause for each untestable row, by index."""
         arrays = dict(columns)
         bad_rows: dict[int, str] = {}
         for name, values in columns.items():

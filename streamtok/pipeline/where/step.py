@@ -79,7 +79,10 @@ class _RowFilter(Operator):
         return rows.filter(kept)
 
     def _names_in(self, present: Collection[str]) -> Collection[str]:
-        """Return the columns that the condition may mean: all, if one is missing, for the error."""
+        """Return the columns among those `present` that the condition may name in any case.
+
+        If it names one that is missing, return them all, so that the error can list them.
+        """
         paths = [f"{path.casefold()}." for path in self.condition.columns]
         found = [[n for n in present if path.startswith(f"{n.casefold()}.")] for path in paths]
         return {name: None for names in found for name in names} if all(found) else present

@@ -138,7 +138,10 @@ class _ConditionParser:
         return left
 
     def _operation(self, left: Node, level: _Precedence) -> Node:
-        """Read the next operator and its further operands, and return its node with `left`."""
+        """Read the next operator and its further operands, and return its node with `left`.
+
+        `level` is that operator's precedence.
+        """
         if level == _Precedence.MEMBERSHIP:
             negated = self._take("not")
             test = self._membership(left)
@@ -288,7 +291,10 @@ def _check_depth(depth: int) -> None:
 
 
 def _check(node: Node, depth: int) -> None:
-    """Raise `InputError` for a deep tree, a pattern that is no string, or a name put in quotes."""
+    """Raise `InputError` for a deep tree, a pattern that is no string, or a name put in quotes.
+
+    A quoted name is a string that is the first operand of an operation with no column in it.
+    """
     _check_depth(depth)
     for part in node.parts:
         _check(part, depth + 1)

@@ -65,7 +65,10 @@ class Translator:
         self._lookup: Node | None = None  # the `in` that is being written with a subquery
 
     def choice(self, node: Node, wanted: bool, yes: int, no: int) -> str:
-        """Return SQL that is `yes` if the node is `wanted`, else `no`, or null if it fails."""
+        """Return SQL that gives `yes` where the test `node` has the value `wanted`, or else `no`.
+
+        A test that is null gives `no`, and one whose evaluation raises an error gives null.
+        """
         self._lookup = node if self._is_lookup(node) else None
         sql = self._tried(f"case when {self.boolean(node)} is {wanted} then {yes} else {no} end")
         self._size += len(self._bounded(sql))
@@ -270,11 +273,15 @@ class Translator:
         return self._written(node, self._value) if OTHER in kinds else self._compare_texts(node)
 
     def _types(self, node: Node) -> list[pa.DataType]:
-        """Return the types of those operands that are columns."""
+        """Return the Arrow types of those of a node's operands that are columns."""
         return [self._columns.operands[x.value].type for x in node.parts if x.name == "column"]
 
     def _is_mixed(self, node: Node) -> bool:
-        """Whether the subject of `in` or `between` may need another conversion per operand."""
+        """Whether an `in` or `between` must be split into one comparison for each operand.
+
+        That is so where its subject is text that one operand may need as another kind than the
+        next.
+        """
         subject, *others = node.parts
         if not self._is_text_column(subject):
             return subject.name == "string" and any(map(self._is_untyped, others))
@@ -355,7 +362,10 @@ class Translator:
         return sql
 
     def _attempt(self, node: Node, kind: ValueKind) -> str:
-        """Return SQL that compares text operands as `kind`, or is null if they are not."""
+        """Return SQL for the comparison `node` with its text operands read as `kind`.
+
+        An operand that is not of that kind is read as null, and no fault is recorded.
+        """
         if kind == NUMBER:
             known = len(self._columns.faults)
             sql = self._compare_numbers(node)
@@ -372,7 +382,11 @@ class Translator:
         )
 
     def _compare_untyped(self, node: Node, as_text: str) -> str:
-        """Return SQL that compares two untyped columns: as numbers if both are, else `as_text`."""
+        """Return SQL that compares two untyped columns: as numbers in the rows where both are.
+
+        In other rows it gives `as_text`, the SQL that compares them as text, or null where a number
+        is ordered against a blank.
+        """
         columns, names = self._columns, [part.value for part in node.parts]
         texts = [columns.raw(name) for name in names]
         first, second = doubles = [columns.attempt(name, NUMBER) for name in names]
@@ -403,7 +417,11 @@ class Translator:
     def _refuse_ambiguous_rows(
         self, node: Node, column: str, literals: Sequence[str], as_text: str
     ) -> None:
-        """Add a fault for the rows whose answer depends on whether '3' or 'true' is a string."""
+        """Add a fault for the rows whose answer depends on whether '3' or 'true' is a string.
+
+        `column` is the untyped column, `literals` are the strings that it is compared with, and
+        `as_text` is the SQL of the comparison as text.
+        """
         number = INTEGER if node.name in _EQUALITIES else PLAIN_NUMBER
         for kind, literal, value in (
             (NUMBER, number, PLAIN_NUMBER),
