@@ -219,3 +219,8 @@ def test_the_classes_of_documents_are_reported_and_left_out():
 def test_labels_may_be_fractions():
     packed = streamtok.packer(4)({"input_ids": [[1, 2], [3, 4]], "labels": [[0.5, 1.5]] * 2})
     assert packed["labels"] == [[-100, 1.5, -100, 1.5]]
+
+
+def test_a_loss_mask_goes_into_labels_that_are_there():
+    rows = {"input_ids": [[5, 6, 7]], "labels": [[5, 6, 7]], "loss_mask": [[0, 0, 1]]}
+    assert streamtok.packer(4)(rows)["labels"] == [[-100, -100, 7]]

@@ -62,7 +62,8 @@ def _is_several(variable: str) -> bool:
 
 def check_undivided() -> None:
     """Raise `InputError` under Accelerate, whose loaders would keep only a share of a share."""
-    if (state := sys.modules.get("accelerate.state")) and state.is_initialized():
+    state = sys.modules.get("accelerate.state")
+    if state and state.is_initialized() and state.PartialState().num_processes > 1:
         raise InputError(
             "Accelerate and Trainer divide a loader's batches among the ranks themselves: give "
             "the stream world_size=1, or own_loader=True if they do not prepare its loader"

@@ -195,18 +195,19 @@ def check_prompts(documents: Documents, length: int) -> None:
 def _with_border_labels(pieces: Documents) -> dict[str, pa.Array]:
     """Return the values of `pieces`, with the label of each piece's first token set to -100.
 
-    That token would be predicted from the end of another document. Where there are no labels, they
-    are made from a loss mask, since trainers throw away the columns that their model does not take.
-    With neither, the values are returned as they are.
+    That token would be predicted from the end of another document. A loss mask goes into the labels
+    too, or makes them, since trainers throw away the columns that their model does not take. With
+    neither labels nor a mask, the values are returned as they are.
     """
     values = pieces.values
+    if (learned := pieces.learned()) is None:
+        return values
     if LABELS in values:
         labels, kind = np.array(as_numbers(values[LABELS], LABELS)), values[LABELS].type
-    elif (learned := pieces.learned()) is not None:
+        labels[~learned] = IGNORED
+    else:
         ids = as_numbers(values["input_ids"], "input_ids")
         labels, kind = np.where(learned, ids, np.int32(IGNORED)), _INT32
-    else:
-        return values
     labels[pieces.starts[:-1]] = IGNORED
     return values | {LABELS: arrays.integers(labels, kind)}
 

@@ -131,7 +131,12 @@ def test_the_rank_is_that_of_torchrun(corpus, monkeypatch):
     with pytest.warns(UserWarning, match="different numbers of rows"):
         pipeline().stream(corpus)
 
-    monkeypatch.setitem(sys.modules, "accelerate.state", SimpleNamespace(is_initialized=lambda: 1))
+    state = SimpleNamespace(
+        is_initialized=lambda: True, PartialState=lambda: state, num_processes=1
+    )
+    monkeypatch.setitem(sys.modules, "accelerate.state", state)
+    assert texts_in(stream)
+    state.num_processes = 2
     with pytest.raises(StreamtokError, match="world_size=1"):
         iter(stream)
     with pytest.raises(StreamtokError, match="own_loader=True"):
