@@ -90,7 +90,7 @@ def _named(inputs: Any) -> list[tuple[str, Any]]:
 
 
 def _name_of(source: Any, number: int) -> str:
-    """Return what reports call a benchmark: its path as given, without any secret."""
+    """Return a benchmark's name in reports: its path less secrets, or else one with `number`."""
     if isinstance(source, str | os.PathLike):
         path = os.fspath(source)
         return clean(path) if is_remote(path) else path
@@ -101,6 +101,7 @@ class _BenchmarkReader:
     """Reads benchmarks, and notes which of the columns their files have."""
 
     def __init__(self, columns: Sequence[str]) -> None:
+        """Keep the names of the wanted columns, with none yet `found` or `lacking`."""
         self._columns = columns
         self.found: set[str] = set()
         self.lacking: dict[str, InputError] = {}  # why a file does not have it
@@ -149,8 +150,8 @@ def _with_elements(
 ) -> tuple[pa.ChunkedArray, NDArray[np.int64]]:
     """Return the texts and item numbers, plus each string that a list or chat was joined from.
 
-    That leaves out those that are too short to tell, and those that many items have, such as a
-    system prompt or "none of the above is true".
+    A string is not added if it has under `LEAST_WORDS` words, or if more than two items have it, as
+    with a system prompt or "none of the above is true".
     """
     between = BETWEEN.encode()
     if not (whole_texts(texts).data == between[0]).any():

@@ -46,7 +46,7 @@ class BoundSteps:
         self.cut = len(self.operators) if first is None else self.operators.index(first)
 
     def insert(self, at: int, operator: Operator) -> None:
-        """Add an operator that belongs to the job, and to no step, before any packing."""
+        """Insert an operator of the job's own at index `at`, which must not be after `cut`."""
         self.operators.insert(at, operator)
         self.cut += 1
 
@@ -112,8 +112,9 @@ def _unique(names: list[str]) -> tuple[str, ...]:
 def suffixes(steps: Sequence[Step], taken: Collection[str]) -> list[str]:
     """Return what each step adds to the names of its options in a manifest, such as "#2".
 
-    That is nothing, unless the job or another step has those names. Readers of the shards go by
-    the plain names, so the step that makes `input_ids` is the first to choose.
+    That is "", unless one of those names is `taken` by the job or by another step, or the step is a
+    second of its kind. Readers of the shards go by the plain names, so the step that makes
+    `input_ids` is the first to choose.
     """
     taken, seen, found = set(taken), Counter[str](), [""] * len(steps)
     for at in sorted(

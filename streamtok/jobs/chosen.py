@@ -56,7 +56,10 @@ def make_job(
 
 
 def _choosing(step: Step, kept: Options, suffix: str) -> Step:
-    """Return the step with the `kept` values of its options, where they differ from its own."""
+    """Return the step with the `kept` values of its options, where they differ from its own.
+
+    `kept` has a manifest's chosen values, in which this step's names end with `suffix`.
+    """
     names = (member.name for member, _ in declared(step) if member.name + suffix in kept)
     values = {name: kept[name + suffix] for name in names}
     own = json.loads(json.dumps({name: getattr(step, name) for name in values}, default=repr))
@@ -64,7 +67,10 @@ def _choosing(step: Step, kept: Options, suffix: str) -> Step:
 
 
 def _agrees(given: Options, name: str, chosen: Any) -> bool:
-    """Tell whether the user left this option open, or gave it the value that was chosen."""
+    """Tell whether the option `name` is absent from `given`, or has the value `chosen` there.
+
+    A BOS or EOS that is given as "auto" agrees with any value but "none".
+    """
     if name not in given:
         return True
     value = given[name]

@@ -113,7 +113,7 @@ class CorpusJob(Job):
         self._surveyed: list[Any] = []  # what `survey` found, which both sides of a holdout share
 
     def _with_column(self, read: ReadOptions, given: str | None) -> ReadOptions:
-        """Return `read` with the first text column that a step reads, unless one is `given`.
+        """Return `read` with `column` set to the first text that a step reads, unless `given`.
 
         Raises `InputError` if the given column is another, and no opaque step comes before that
         step.
@@ -173,7 +173,10 @@ class CorpusJob(Job):
         return [*self._groups, self._limit, self._conventions]
 
     def _options(self) -> dict[str, Any]:
-        """Return the options, with those of reading and with any further column or tokenizer."""
+        """Return the options that shape the output, including those of reading and the limit.
+
+        A step whose text column or tokenizer is not the job's adds `column#N` or `tokenizer#N`.
+        """
         options = in_use(values_of(*self._groups, self._limit)) | super()._options()
         for number, operator in enumerate(o for o in self.bound.operators if o.tokenizer):
             assert operator.tokenizer
@@ -211,7 +214,11 @@ class CorpusJob(Job):
         return self.planned(*self._surveyed)
 
     def _survey(self) -> tuple[list[pa.Schema], list[Unit], list[Input]]:
-        """Look at the inputs, and return the schemas, the units and the manifest's inputs."""
+        """Survey the inputs, and return `learn_schemas`' result, the units and the inputs.
+
+        The inputs are those for the manifest, with the unreadable ones. It warns if many are tiny
+        and not coalesced.
+        """
         source = self.new_source(self.asked.shard_bytes)
         files = [*source.files]
         causes = {problem.url: problem.cause for problem in source.corpus.bad_files}
@@ -235,7 +242,10 @@ class CorpusJob(Job):
         return schemas, units, inputs
 
     def new_source(self, part_size: int | None = None) -> FileSource:
-        """Return a source that can plan the units of the inputs."""
+        """Return a `FileSource` of the listed files, up to any limit, for planning units.
+
+        `part_size` is the decoded bytes in a part. With a limit, this reads rows to find its end.
+        """
         files, cut = self.listing.files, None
         if limit := self._limit.limit:
             checked = (each for file in files for each in peeked([file], self.listing.options))

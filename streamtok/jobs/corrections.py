@@ -68,7 +68,11 @@ def explain_refusal(old: Manifest, options: Mapping[str, object], ours: Tokenize
 def refuse_other_shards(
     semantics: int, manifest: Manifest, plan: Plan, job: Job, sink: ShardSink, executor: Executor
 ) -> None:
-    """Raise `InputError` unless today's rules give the shards that were made under `semantics`."""
+    """Raise `InputError` if today's rules would change a shard that was made under `semantics`.
+
+    `semantics` is an earlier version of the rules. Only the finished shards that a later correction
+    may bear on are made again and compared.
+    """
     named = manifest.options.get("input_format")
     units, faults = [], dict[str, None]()
     for unit in plan.units():
@@ -141,7 +145,10 @@ class _ShardComparison(Sink[str]):
                 folder.remove(file.name)
 
     def _is_same(self, aside: Folder, made: Shard) -> bool:
-        """Tell whether a shard that was made `aside` has the tokens of the stored one."""
+        """Tell whether a shard that was made `aside` has the tokens of the stored one.
+
+        Its token count and `last` must match, and each data file in its bytes or its list columns.
+        """
         stored, folder = self.stored[made.key], self.sink.store.folder
         if (made.tokens, made.last) != (stored.tokens, stored.last):
             return False

@@ -60,6 +60,8 @@ def decontaminator_for_flags(options: Mapping[str, Any]) -> list[Decontaminator]
 def _loaded(asked: dict[str, Any], text_column: tuple[str, ...], access: Access) -> Decontaminator:
     """Read and index the benchmarks, and return the step. Warn of short or empty items.
 
+    `asked` has the values of `OverlapOptions`, and `text_column` the columns of the rows to search.
+
     Raises `InputError` for a benchmark that cannot be read, or has no words.
     """
     from .benchmarks import read_benchmarks

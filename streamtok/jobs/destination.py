@@ -70,7 +70,11 @@ class Destination(ExitStack):
             yield
 
     def earlier_jobs(self) -> list[tuple[Folder, Manifest]]:
-        """Return the head of each manifest that a run must agree with, this folder's first."""
+        """Return this folder and the other sides that hold a job, each with its manifest's head.
+
+        For a lone run, a local folder with no finished shard is left out, since that job is
+        replaced.
+        """
         with self.errors():
             return [
                 (folder, head)
@@ -102,7 +106,10 @@ class Destination(ExitStack):
         return Store(self.folder, self.scratch, plan.owner)
 
     def shared_plan(self, job: Job, make: Callable[[], Plan]) -> Plan:
-        """Return the stored plan. If there is none, one rank makes it while the others wait."""
+        """Return the stored plan if it still fits, or else that of `make`, which one rank calls.
+
+        The other ranks wait meanwhile, and then read it.
+        """
         inputs, sound_plan = job.count_inputs(), partial(self._sound_plan, job)
         with self.errors():
             plan = sound_plan()
@@ -214,7 +221,10 @@ class Destination(ExitStack):
             self.folder.remove(name)
 
     def whole_job(self, known: Manifest | None = None) -> Manifest:
-        """Return the manifest with the finished shards of all ranks. `known` is an earlier one."""
+        """Return the manifest with the finished shards of all ranks.
+
+        A `known` manifest is updated in place, by reading only the records that it lacks.
+        """
         with self.errors():
             manifest = known or load_manifest(self.folder)
             if known:
@@ -248,7 +258,7 @@ class Destination(ExitStack):
             return self.folder.read(finisher) == self._rank.name.encode()
 
     def end(self, plan: Plan, manifest: Manifest) -> None:
-        """Write a complete job's manifest and folder files, and remove its staged files."""
+        """Write a complete job's manifest and folder files, and remove any exchange's staging."""
         self.store(plan).write(MANIFEST, manifest.to_bytes())
         with self.errors():
             write_folder_files(self.store(plan), manifest)

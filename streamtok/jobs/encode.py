@@ -111,7 +111,10 @@ def steps_of(tokenizer: Any, options: Mapping[str, Any]) -> list[Step]:
 
 
 def _encoder(tokenizer: Any, options: Mapping[str, Any]) -> Step:
-    """Return the step that encodes texts or chats. Raise `InputError` if options conflict."""
+    """Load the tokenizer, and return the step that encodes texts or chats, as `options` say.
+
+    Raises `InputError` if the options conflict.
+    """
     pair, chat, completion = vars(build(TextOptions, options)).values()
     column = options.get("column") or (ChatEncoder if chat else Encoder).column
     encoding = build(EncodeOptions, options)
@@ -138,7 +141,11 @@ def _encoder(tokenizer: Any, options: Mapping[str, Any]) -> Step:
 
 
 def _fields(options: Mapping[str, Any], packs: bool) -> tuple[str, ...]:
-    """Return the fields asked for. Raise `InputError` for one that the output cannot store."""
+    """Return the fields asked for. Raise `InputError` for one that the output cannot store.
+
+    If the job `packs` or its format is a stream of ids, any fields begin with `input_ids` and lack
+    `seq_lengths`.
+    """
     asked = as_names(options.get("fields"))
     format = format_named(build(OutputOptions, options).format)
     if not asked or not (packs or format.is_stream):

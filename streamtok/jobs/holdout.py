@@ -51,7 +51,7 @@ class HoldoutOptions:
     )
 
     def __post_init__(self) -> None:
-        """Raise `InputError` for a share that is not between 0 and 1, or a key without one."""
+        """Raise `InputError` unless `holdout` is a float between 0 and 1, or neither is given."""
         if self.holdout is None:
             if self.holdout_key is not None:
                 raise InputError("holdout_key needs holdout, the share of the rows to hold out")
@@ -96,7 +96,7 @@ class Holdout:
         return xxh64(keys) < np.uint64(int(self.share * 2**64))
 
     def _keys(self, column: Column) -> Texts:
-        """Return the bytes to hash for each row."""
+        """Return the bytes to hash for each row: its key as text, or a chat as canonical JSON."""
         if not self.structured:
             return key_texts(column, f"holdout_key {self.key!r}")
         kind = plain_type(column.type)
@@ -104,7 +104,10 @@ class Holdout:
 
 
 def _canonical(scalar: pa.Scalar) -> bytes:
-    """Return a value as compact JSON with sorted keys, less the nulls that fill a struct."""
+    """Return a value as compact JSON with sorted keys, less the null members of its objects.
+
+    A null or empty value gives empty bytes. Text that is not JSON stays as it is.
+    """
     value = scalar.as_py() or b""
     text = value if isinstance(value, bytes) else json.dumps(value, default=str).encode()
     with suppress(ValueError, RecursionError):

@@ -90,7 +90,7 @@ class Job(ABC):
         return format_named(self.asked.format)
 
     def on_side(self, side: str) -> Job:
-        """Return the job that writes one side of the holdout."""
+        """Return a shallow copy of the job that writes one side of the holdout, or all for ""."""
         job = copy(self)
         job.side = side
         return job
@@ -116,7 +116,7 @@ class Job(ABC):
 
     @property
     def reads_paths(self) -> bool:
-        """Whether its rows may depend on the paths of its inputs."""
+        """Whether its rows may depend on the paths of its inputs. By default they do not."""
         return False
 
     def describe_option(self, name: str, old: Any, new: Any) -> str:
@@ -163,7 +163,7 @@ class Job(ABC):
         return Output(stages.after, self.asked.format, stages.stored, options)
 
     def scanned(self, schemas: Sequence[pa.Schema]) -> Sequence[Operator]:
-        """Return the operators that the scan of the inputs runs: all before any shuffle."""
+        """Return the operators that scan the inputs: all, or with a shuffle those before it."""
         before, _, after, _ = self.stages(schemas)
         return before if self.exchanges and self.exchanges[0].stages_rows else (*before, *after)
 
@@ -176,7 +176,10 @@ class Job(ABC):
         meter: Meter | None = None,
         operators: Sequence[Operator] | None = None,
     ) -> Generator[Any, None, None]:
-        """Scan units into the sink of each side, through `operators` or all before any shuffle."""
+        """Return a generator that scans `units` into each side's sink, and yields their results.
+
+        The rows go through `operators`, which default to those of `scanned`.
+        """
         operators = self.scanned(schemas) if operators is None else operators
         sink = Fork(sinks, self.holdout) if self.holdout else sinks[""]
         return scan(self.source(schemas), operators, sink, executor, meter, units)

@@ -98,7 +98,10 @@ def launch(
 
 
 def _refuse_other_layout(whole: Folder, has_sides: bool) -> None:
-    """Raise `InputError` if a folder would hold both a job with a holdout and one without."""
+    """Raise `InputError` if a folder would hold both a job with a holdout and one without.
+
+    `whole` is the output folder, and `has_sides` says that the new job has a holdout.
+    """
     if has_sides:
         if whole.exists(MANIFEST):
             raise InputError(
@@ -116,6 +119,9 @@ def _refuse_other_layout(whole: Folder, has_sides: bool) -> None:
 
 
 def _below(output: str | os.PathLike[str], side: str) -> str:
-    """Return the address of a folder within another. In a chain of URLs, the first has the path."""
+    """Return the address of the subfolder `side` of `output`, or "" if that has no path.
+
+    In a chain of URLs, the first has the path.
+    """
     path, chained, rest = os.fspath(output).partition("::")
     return f"{path.rstrip('/')}/{side}{chained}{rest}" if path else path

@@ -24,7 +24,7 @@ _SPLIT_WORD = re.compile(
 
 
 def name_inputs(files: list[InputFile], loadable: bool = False) -> list[str]:
-    """Return the plainest names that tell the files apart and keep their order.
+    """Return a stem for each file's shards: the plainest that are distinct and in order.
 
     With `loadable`, `load_dataset` must find each shard exactly once.
     """
@@ -38,13 +38,16 @@ def shard_name(input_name: str, part: int) -> str:
 
 
 def input_name_of(shard: str) -> str | None:
-    """Undo `shard_name`, or return None for a name that no shard has."""
+    """Return the input's name in a shard's name, or None for a name that no shard has.
+
+    The shard of a join gives its own name.
+    """
     match = re.fullmatch(rf"(.+)-\d{{5,}}|({JOINED})", shard)
     return match[1] or match[2] if match else None
 
 
 def _loadable(names: list[str]) -> list[str]:
-    """Return the names with `~` after words such as "train", unless each has just one split.
+    """Return the names with `~` after words such as "train", unless each names exactly one split.
 
     Once a name is of a split, `load_dataset` passes over those of none, and repeats those of two.
     """

@@ -101,6 +101,7 @@ class OpaqueOperator(Operator):
         return {name: taken(withheld[name], sources) for name in names}
 
     def count_rows(self, before: Rows, after: Rows, counts: Counts) -> None:
+        """Let the inner operator count the rows that it has dropped or added."""
         self.inner.count_rows(before, after, counts)
 
     def schema(self, schema: pa.Schema) -> pa.Schema | None:
@@ -118,7 +119,10 @@ class OpaqueOperator(Operator):
         return self.learned
 
     def unmade(self) -> tuple[str, ...]:
-        """Return the columns that later steps need, and that its first result lacks."""
+        """Return the `doubtful` columns that later steps require and the first result lacks.
+
+        Some input must then have them. It is empty if planning gave no rows.
+        """
         result = self._first_result()
         needed = [name for name in self.later.required if name in self.doubtful]
         return tuple(name for name in needed if result and name not in result.made.columns)
@@ -158,7 +162,11 @@ class OpaqueOperator(Operator):
         return Rows(shown, rows.trace, AsRead({}, untyped)), {n: columns[n] for n in as_text}
 
     def _stored(self, result: FirstResult) -> list[str]:
-        """Return the names of a result's columns that are to be stored."""
+        """Return the names of a result's columns that are to be stored.
+
+        They are those of `before` and, with `stores_new`, the new ones that no later step reads as
+        text.
+        """
         passing = {*result.given, *self.later.texts}
         return [
             name
@@ -167,7 +175,11 @@ class OpaqueOperator(Operator):
         ]
 
     def _check(self, result: FirstResult, withheld: Collection[str]) -> None:
-        """Raise `InputError` unless a result has what later steps read, and the same columns."""
+        """Raise `InputError` if a result lacks a column that later steps read, or breaks `learned`.
+
+        It breaks that with a new column to store, or with text in place of another type or the
+        reverse. The `withheld` columns need not be there.
+        """
         made = result.made
         for at, name in enumerate(self.later.texts):
             takes_any = self.later.structured and at == 0
@@ -212,7 +224,10 @@ def _digest(rows: Rows) -> bytes:
 
 
 def _as_strings(column: Column) -> Column:
-    """Return a column of text as strings. Raise `ArrowInvalid` if it is not UTF-8."""
+    """Return a column of text as strings, and any other as it is.
+
+    Raises `ArrowInvalid` if the text is not UTF-8.
+    """
     if not is_text(column.type):
         return column
     return plain_array(column).cast(pa.binary()).cast(pa.string())

@@ -59,7 +59,10 @@ class RowsWriter(Protocol):
         """Append these batches, of which there is at least one."""
 
     def close(self, rows_read: int | None = None) -> Written:
-        """Complete the files. `rows_read` is for a shard that is made straight from the inputs."""
+        """Complete the files, and return the totals of what they hold.
+
+        `rows_read` is the number of input rows, for a shard that is made straight from the inputs.
+        """
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,7 @@ class Output:
 
 
 def shard_facts(written: Written, counts: Counts) -> dict[str, Any]:
-    """Return the members of a `Shard` that say what it holds."""
+    """Return the members of a `Shard` that count its rows, tokens and bytes, by name."""
     own = {"documents": counts.documents, "text_bytes": counts.text_bytes}
     # The writer counts the rows without tokens that reach it, and packing passes none on.
     own["null_rows"] = written.null_rows + counts.unpacked_null_rows

@@ -56,6 +56,7 @@ class BenchmarkSummary:
     found_items: tuple[int, ...] = ()  # in order, and numbered through its files
 
     def __str__(self) -> str:
+        """Return a line with the items found, their rows, and the short or empty items."""
         line = f"Found {len(self.found_items):,} of {counted(self.items, 'item')} of {self.name}"
         line += f" in {counted(self.rows, 'row')}" * bool(self.rows)
         line += f"; {self.too_short:,} too short to be found within a text" * bool(self.too_short)
@@ -108,7 +109,7 @@ def _matches_of(found: Sequence[FoundItems]) -> pa.Table:
 
 
 def side_file(found: Sequence[FoundItems]) -> bytes:
-    """Return the content of the side file for what was found in one shard."""
+    """Return the benchmark matches of one shard as the bytes of a parquet file."""
     import pyarrow.parquet as pq
 
     pq.write_table(_matches_of(found), sink := pa.BufferOutputStream(), compression="zstd")
@@ -175,7 +176,7 @@ class PartMatches(NamedTuple):
 
     @classmethod
     def of(cls, part: Part) -> PartMatches:
-        """Return the matches of a part that has ended."""
+        """Return the matches of a part that has ended, its rows read, and whether it had damage."""
         return cls(part.found_items, part.rows_read.total(), bool(part.damage))
 
 
@@ -219,7 +220,10 @@ def counted_lines(result: Mapping[str, Any]) -> list[str]:
 def write_overlaps(
     store: Store, manifest: Manifest, operators: Iterable[Operator]
 ) -> tuple[BenchmarkSummary, ...]:
-    """Write the table of a complete job, if it looks for benchmarks, and return their summaries."""
+    """Write a complete job's table of benchmark matches, and return each benchmark's summary.
+
+    If no operator looks for a benchmark, it writes nothing and returns ().
+    """
     if not (report := OverlapReport(operators)):
         return ()
     import pyarrow.parquet as pq
@@ -255,6 +259,7 @@ class _Appending:
     closed = False
 
     def __init__(self, file: NewFile) -> None:
+        """Take the file's `write` as this object's own."""
         self.write = file.write
 
 
@@ -283,7 +288,10 @@ def _next_range(read: dict[str, int | None], url: str, rows: int, has_gap: bool)
 
 
 def _places(origins: NDArray[np.int64], ranges: Sequence[RowRange]) -> list[pa.Array]:
-    """Return the file and the row of each origin in a part. Each is null if it is not known."""
+    """Return two arrays: the input's URL and the row number there, for each origin in a part.
+
+    `ranges` are the rows that the part has read. A value is null if it is not known.
+    """
     starts = np.cumsum([0, *(each.rows for each in ranges)])
     at = np.searchsorted(starts, np.maximum(origins, 0), "right") - 1
     firsts = np.array([-1 if each.first is None else each.first for each in ranges])[at]

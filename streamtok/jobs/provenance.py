@@ -59,7 +59,11 @@ class TracingWriter:
         return Origins(rows.origins[stored], sizes[stored])
 
     def _pieces_of(self, rows: Rows) -> Origins:
-        """Return the origin and the length of each piece of packed rows."""
+        """Return the origin and the length of each piece of packed rows.
+
+        It also notes which pieces begin a row, and which continue a document. If a later step has
+        changed the rows, each is one piece of unknown origin.
+        """
         sizes, pieces = IdRows.lengths_of(rows.columns["input_ids"]), None
         if rows.trace.pieces:
             (numbers, pieces), (lengths, _), (continues, _) = (

@@ -11,7 +11,10 @@ from ..storage.folder import Folder, storage_errors
 
 
 def continuing_output(access: Access, output: str | os.PathLike[str]) -> Access:
-    """Return an `Access` that knows the inputs as the job in `output` does, if there is one."""
+    """Return `access` with the names and versions that the job in `output` stored for its URLs.
+
+    The manifest, if there is one, is read only if some URL has a query that selects its file.
+    """
 
     def versions() -> dict[str, str]:
         """Return the version of each input of the job in `output`, by its URL."""

@@ -63,10 +63,11 @@ class Report:
 
     @property
     def speed(self) -> float:
-        """This run's bytes of text a second."""
+        """The bytes of text that this run encoded, for each second that it ran."""
         return self.encoded_bytes / self.seconds
 
     def __str__(self) -> str:
+        """Return the summary: totals, speed, the rows dropped or skipped, and any warning."""
         kept = f" ({self.kept_shards:,} kept from other runs)" if self.kept_shards else ""
         source = f"{counted(self.documents, 'document')}, " * (self.documents != self.rows)
         lines = [
@@ -134,7 +135,10 @@ def make_report(
     warning: str | None,
     meter: Meter,
 ) -> Report:
-    """Return the report on a folder. `written` holds the keys of the shards that this run made."""
+    """Return the report on a folder. `written` holds the keys of the shards that this run made.
+
+    It warns if the job is complete and steps have dropped every row.
+    """
     read, counts = manifest.encoded(), Counts.from_json(manifest.counts())
     stored = sorted((shard for shard in manifest.outputs() if shard.files), key=lambda s: s.name)
     files = [file for shard in stored for file in shard.files]
@@ -174,7 +178,10 @@ def make_report(
 
 
 def combined(sides: Mapping[str, Report]) -> Report:
-    """Return the report on both sides of a holdout. Each counts the other's rows as dropped."""
+    """Return one report that adds up those of a holdout's sides, which it has in `sides`.
+
+    Each side counts the other's rows as dropped. The sum does not, and has each document once.
+    """
 
     def each(name: str) -> list[Any]:
         """Return every side's value of this member."""

@@ -23,7 +23,8 @@ from .settling import changed_options, changes_of
 def finished(shards: Iterable[Shard], present: Mapping[str, int]) -> list[Shard]:
     """Return the shards whose files all have their recorded sizes in `present`.
 
-    If those include the whole result of the last exchange, all shards are returned.
+    `present` has the size of each existing file, by its name. If those shards include the whole
+    result of the last exchange, all shards are returned.
     """
     shards = list(shards)
     whole = [s for s in shards if all(present.get(file.name) == file.size for file in s.all_files)]
@@ -32,10 +33,11 @@ def finished(shards: Iterable[Shard], present: Mapping[str, int]) -> list[Shard]
 
 
 def without_outdated_exchanges(shards: list[Shard], present: Mapping[str, int]) -> list[Shard]:
-    """Return the shards, less the exchanges' own if a lost staged one may get other rows.
+    """Return the shards, less the exchanges' own if a staged one without `input_rows` is lost.
 
-    A shuffle deals rows by their position, so its old shards would then repeat some and lack
-    others. Version 1 recorded no `input_rows`, and skipped lines that are now null rows.
+    Version 1 recorded no `input_rows`, and skipped lines that are now null rows, so that shard may
+    get other rows when it is made again. A shuffle deals rows by their position, so its old shards
+    would then repeat some and lack others. `present` has the size of each existing file.
     """
     whole = {shard.key for shard in finished(shards, present)}
     if any(not shard.input_rows and shard.key not in whole for shard in _encoded(shards)):
@@ -108,9 +110,10 @@ def _other_job(folder: Folder, differences: list[str], explanation: str = "") ->
 
 
 def refuse_lost_inputs(folder: Folder, old: Manifest, new: Manifest, kept: list[Shard]) -> None:
-    """Raise `InputError` if the shards `kept` of `old` hold an input that `new` lacks.
+    """Raise `InputError` if the shards `kept` of `old` hold all of an input that `new` lacks.
 
-    An input that has merely moved is the same one.
+    An input that has merely moved is the same one. With an exchange, only its finished result
+    counts as holding an input.
     """
     urls, other = {input.url for input in new.inputs}, other_content(old, new)
     same = {(input.name, input.size, input.version) for input in new.inputs}
@@ -139,9 +142,10 @@ def refuse_moved_inputs(folder: Folder, old: Manifest, new: Manifest) -> None:
 
 
 def reassigned(old: Manifest, new: Manifest) -> set[str]:
-    """Return the sources whose name has passed to another input, which may look the same.
+    """Return the sources of `old` with an input whose URL has another name in `new`.
 
-    With dedup, the rows that any source keeps may depend on those, so all are returned.
+    Their names may have passed to other inputs that look the same. If there are any and the job has
+    dedup, the rows that any source keeps may depend on those, so all are returned.
     """
     now = {input.url: input.name for input in new.inputs}
     moved = {input.source for input in old.inputs if now.get(input.url, input.name) != input.name}

@@ -53,7 +53,11 @@ def execute(runs: Sequence[Run], overwrite: bool) -> list[Report]:
 
 
 def _encode_as_rank(runs: Sequence[Run]) -> None:
-    """Encode this rank's share. In a large job, only a rank that sees it whole lists the inputs."""
+    """Encode this rank's share of each run, by the stored plan if that can be trusted.
+
+    In a large job, only a rank that sees all shares lists the inputs. If they have changed, it
+    encodes by a new plan.
+    """
     plans = [run.plan_taken_on_trust() for run in runs]
     if all(plan and plans[0] and plan.lines == plans[0].lines for plan in plans):
         for run, plan in zip(runs, filter(None, plans), strict=True):
@@ -227,7 +231,10 @@ class Run:
             self.is_whole = True
 
     def finish(self) -> Report:
-        """Run the exchanges if all inputs are staged, close a complete job, and report."""
+        """Run any exchanges that are due, write a complete job's last files, and return the report.
+
+        Exchanges are due once all inputs are staged.
+        """
         manifest = self.manifest
         if self.is_whole and manifest.unfinished() and not manifest.unfinished_inputs():
             self._exchange()
@@ -258,7 +265,10 @@ class Run:
             return len(plan.lines) <= _FEW_UNITS or all_encoded(self._destination.folder)
 
     def _draft(self, overwrite: bool) -> tuple[Plan, Manifest]:
-        """Return a plan and a manifest without shards: the stored ones, if they still fit."""
+        """Return a plan and a shardless manifest: the stored ones if they fit, or else new ones.
+
+        With `overwrite` they are always new.
+        """
         folder, job = self._destination.folder, self.job
         with self._destination.errors():
             plan = None if overwrite else Plan.stored(folder, job.request())
@@ -285,7 +295,10 @@ class Run:
             refuse_other_shards(old.semantics, new, plan, self.job, sink, self.executor)
 
     def _exchange(self) -> None:
-        """Run the exchanges: in the first rank to find every input staged, or a share in each."""
+        """Run the exchanges if this rank is elected to or, with `shuffle_by_rank`, its share.
+
+        A rank stops at the first round that other ranks have yet to finish.
+        """
         destination, job, manifest = self._destination, self.job, self.manifest
         by_rank = self.rank.shuffle_by_rank and not self.rank.alone
         if not by_rank:

@@ -53,7 +53,7 @@ class RunRecord:
         self._write(store, identity, None)
 
     def advance(self, meter: Meter) -> None:
-        """Note the workers' time so far, and now and then store it."""
+        """Note the workers' CPU time so far, and store the record if an update is due."""
         self._workers_seconds = meter.cpu_seconds()
         if (seconds := time.perf_counter() - self._clock) >= self._due:
             self._due = seconds + min(seconds, _PAUSE_SECONDS[1])
@@ -78,6 +78,7 @@ class RunRecord:
         }
 
     def __enter__(self) -> RunRecord:
+        """Return the record. Nothing is stored before `begin`."""
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -102,8 +103,8 @@ class RunRecord:
 def run_options(settled: Mapping[str, Any], *parts: Any) -> dict[str, Any]:
     """Return a job's `settled` options, and those of `parts` that may differ from run to run.
 
-    `parts` must not hold the storage options. Of a URL no password or query is kept, and of Ray not
-    even its address.
+    `parts` are dataclasses of options, whose defaults are left out. They must not hold the storage
+    options. Of a URL no password or query is kept, and of Ray not even its address.
     """
     options = dict(settled)
     for part in parts:
@@ -124,6 +125,6 @@ def _public(value: Any) -> Any:
 
 
 def _process_seconds() -> float:
-    """Return the CPU time of this process, and of its children that have ended."""
+    """Return the CPU seconds of this process, and of its children that have ended."""
     times = os.times()
     return time.process_time() + times.children_user + times.children_system

@@ -22,7 +22,7 @@ Changes = Callable[[Shard], bool]
 
 
 def changed_options(old: Manifest, options: Mapping[str, Any]) -> list[str]:
-    """Return the names of the options that `old` has with another value."""
+    """Return the names of the options that differ from those of `old`, or that only one has."""
     return [n for n in {**options, **old.options} if old.options.get(n) != options.get(n)]
 
 
@@ -70,9 +70,10 @@ def unchanged(shards: Iterable[Shard], old: Manifest, options: Mapping[str, Any]
 
 
 def _only_lets_more_through(old: Manifest, before: Any, now: Any) -> bool:
-    """Tell whether the truncation `now` leaves alone all rows that `before` left whole.
+    """Tell whether the truncation `now` is known to leave alone all rows that `before` left whole.
 
-    It is true only if `before` has a strategy that can refuse rows.
+    That needs a `before` whose strategy can refuse rows, a `now` that is no shorter, and a job
+    `old` with no padding or overflow that is not of release 0.1.
     """
     # Release 0.1, whose folders keep its rules of finding, did not count truncated rows.
     if not (before and now) or old.chosen.get("finds_as_before"):

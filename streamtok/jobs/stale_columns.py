@@ -17,9 +17,10 @@ _DOUBTFUL_BESIDE_IDS = {"labels", "tokens"}
 
 
 def without_stale_columns(carried: pa.Schema, had_ids: bool, kept: Collection[str]) -> pa.Schema:
-    """Return the columns to carry. The user has asked for those that are `kept`.
+    """Return the `carried` schema, less the columns that an earlier tokenizer made.
 
-    Raises `InputError` for a column that may be stale, and whose loss would matter.
+    `had_ids` says that an input has `input_ids`. The user has asked for the columns in `kept`, so
+    they stay. Raises `InputError` for a column that may be stale, and whose loss would matter.
     """
     open_columns = [column for column in carried if column.name not in kept]
     per_token = [column.name for column in open_columns if _may_be_per_token(column)]

@@ -110,7 +110,10 @@ class KeyHashing(Operator):
         return xxh128(Texts(joined.ravel(), starts))
 
     def _compared(self, rows: Rows, name: str) -> Texts:
-        """Return the bytes by which a column is compared, which are empty if it is absent."""
+        """Return each row's bytes in column `name`: plain text, or canonical JSON for a chat.
+
+        They are empty if the column is absent or all null.
+        """
         column = rows.columns.get(name)
         if column is None or column.null_count == len(column):
             return texts_of([b""] * len(rows))
@@ -155,5 +158,5 @@ def _canonical(value: Any, is_json: bool) -> bytes:
 
 
 def _without_nulls(item: Any) -> Any:
-    """Return an object without its null members, or any other value as it is."""
+    """Return a dict without its None values, or any other value as it is."""
     return {k: v for k, v in item.items() if v is not None} if type(item) is dict else item

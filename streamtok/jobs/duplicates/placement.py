@@ -69,12 +69,19 @@ class DedupPlacement:
         return cls(at, depth, stages_rows, DedupChoice(encodes_first), checks, remade)
 
     def first_scan(self, operators: Sequence[Operator], stored: pa.Schema) -> list[Operator]:
-        """Return the first scan's share of a job's operators. `stored` are its shards' columns."""
+        """Return the first `depth` operators, and then the checks that end the first scan.
+
+        `stored` is the schema of the job's shards, which the carried columns must fit.
+        """
         carried = selected(stored, lambda name: name not in self.remade)
         return [*operators[: self.depth], _StorageCheck(carried), *self.checks]
 
     def second_scan(self, operators: Sequence[Operator]) -> list[Operator]:
-        """Return the operators for the rows that the second scan reads."""
+        """Return the operators for the rows that the second scan reads.
+
+        Staged rows need only those after `depth`. Rows that are read again get a filter of copies,
+        and then all operators.
+        """
         if self.stages_rows:
             return [*operators[self.depth :]]
         hashing = operators[self.at]
@@ -87,6 +94,8 @@ def _example(operators: Sequence[Operator], is_key: bool) -> Reads:
     """Return the columns that operators make tokens of, up to the first function of the user's.
 
     With `is_key`, raises `InputError` if another column is encoded after that function.
+
+    `is_key` says that copies are told by these columns, since there is no `dedup_key`.
     """
     end = next((at for at, each in enumerate(operators) if _is_opaque(each)), len(operators))
     first, whole = (

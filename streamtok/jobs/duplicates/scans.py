@@ -106,7 +106,10 @@ class Deduplication:
 
     @property
     def _sides(self) -> Sequence[str]:
-        """The sides that the first scan tells apart, as it must if a step may change their key."""
+        """The sides that the first scan stores apart: a holdout's if rows are staged, or else "".
+
+        It must tell them apart then, since a step may change their key.
+        """
         return SIDES if self.holdout and self.placement.stages_rows else ("",)
 
     def _hash(self, units: Sequence[Unit]) -> None:
@@ -128,7 +131,10 @@ class Deduplication:
             next(run, None)  # its sinks yield nothing
 
     def _records(self, names: Sequence[str]) -> Iterator[tuple[str, dict[int, list[PartRecord]]]]:
-        """Yield each name, with the record of every side for each part that has them all."""
+        """Yield each unit's name with its stored records: by part number, a list with each side's.
+
+        A part is left out if any side's record is missing or damaged.
+        """
         numbers = defaultdict(list)
         for file in self.workspace.sizes():
             prefix, _, number = file.removesuffix(RECORD).rpartition("-")
@@ -165,7 +171,10 @@ class Deduplication:
 
     @contextmanager
     def _phase(self, name: str) -> Iterator[None]:
-        """Show another phase, whose rows do not add to those that the run has encoded."""
+        """Show the phase `name` during `with`, and then restore the meter's phase and counts.
+
+        So its rows do not add to those that the run has encoded.
+        """
         meter = self.meter
         before = meter.phase, meter.counts, meter.skipped
         meter.phase, meter.counts = name, Counts()

@@ -94,7 +94,7 @@ class HashWriter(_SortedRuns):
 
 
 def _hash_runs(numbers: Numbers) -> list[Numbers]:
-    """Return a run of the distinct hashes, and one of the copies among them.
+    """Return a sorted run of the distinct hashes and, if there are copies, a run of their ids.
 
     The copies get evenly spread keys, since a merge holds all the rows of one key in memory.
     """
@@ -220,7 +220,11 @@ class CopySearch:
     def _sort(
         self, title: str, stems: list[str], firsts: Mapping[str, FirstNumbers], scale: int | None
     ) -> list[Merge]:
-        """Merge the runs in these files, and return the merges of the last round."""
+        """Merge the runs in these files, and return the merges of the last round.
+
+        `title` goes into the new files' names, and `firsts` renumbers the rows of parts. With a
+        `scale`, the last round writes only the copies' ids, times that.
+        """
         present = self.workspace.sizes()
         sizes = {stem: present.get(stem + DATA, 0) for stem in stems}
         total = sum(sizes.values())

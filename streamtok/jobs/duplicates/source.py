@@ -61,9 +61,11 @@ class _SecondSource(Source):
         vars(self).update(skips=inputs.skips, remedy=inputs.remedy, texts=inputs.texts)
 
     def units(self) -> Iterable[Unit]:
+        """Return the units of the inputs, which are those of the first scan."""
         return self.inputs.units()
 
     def check(self, unit: Unit) -> None:
+        """Raise `JobError` if the unit's inputs have changed since planning."""
         self.inputs.check(unit)
 
     def blocks(self, unit: Unit) -> Generator[SourceBlock, None, None]:
@@ -84,7 +86,7 @@ class _SecondSource(Source):
         """Return what the scan is to get of a part's block, which the inputs give as `loaded`."""
 
     def _slots(self, unit: Unit) -> Iterator[tuple[Callable[[], _OpenedPart], int]]:
-        """Yield for each block of a unit what opens its part, and its number there."""
+        """Yield for each block of a unit a function that opens its part, and its number there."""
         for number in count(unit.section.first_part):
             if (stem := part_stem(self.side, unit.name, number)) not in self.places:
                 return
@@ -123,7 +125,7 @@ class MarkingSource(_SecondSource):
     """Gives the inputs' rows, with the copies marked in their trace."""
 
     def _applied(self, loaded: LoadedBlock, part: _OpenedPart, number: int) -> LoadedBlock:
-        """Return the block with `is_copy` in its rows' trace."""
+        """Return the block with `is_copy` in its rows' trace, or as it is if it has no copy."""
         start, stop, *_ = part.record.blocks[number]
         own = part.copies[slice(*part.copies.searchsorted([start, stop]))]
         if not len(own):

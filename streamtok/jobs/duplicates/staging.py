@@ -39,7 +39,7 @@ def dump_rows(rows: Rows, ids: NDArray[np.int64]) -> memoryview:
 
 
 def load_rows(data: bytes) -> tuple[Rows, NDArray[np.int64]]:
-    """Undo `dump_rows`."""
+    """Return the rows and their ids from the Arrow stream that `dump_rows` made."""
     table = pa.ipc.open_stream(data).read_all()
     described = json.loads(table.schema.metadata[b"streamtok"])
     named = zip(table.schema.names, table.columns, strict=True)

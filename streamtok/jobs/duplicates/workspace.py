@@ -66,7 +66,7 @@ class Workspace:
         return {n.removeprefix(prefix): size for n, size in found.items() if n.startswith(prefix)}
 
     def claim(self, name: str, claimant: str) -> bool:
-        """Create a file that names `claimant` unless it exists, and tell whether it names it."""
+        """Create the file `name` with `claimant` in it unless it exists. Tell if it holds that."""
         folder, path = self.store.folder, self._path(name)
         with self.errors():
             folder.create(path, claimant.encode())

@@ -19,7 +19,8 @@ class Gather(Protocol):
     """Makes one shard from staged ones."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The name of the shard that it makes, without a suffix."""
 
     def write(
         self, folder: Folder, open: Opener, output: Output, timers: Timers
@@ -38,14 +39,20 @@ class Exchange:
     stages_rows: ClassVar[bool] = False
 
     def check(self, output: OutputOptions) -> None:
-        """Raise `InputError` unless it can make this output."""
+        """Raise `InputError` unless it can make this output. By default it can make any."""
 
     def stage(self, open: Opener, name: str, schema: pa.Schema) -> RowsWriter:
-        """Return the writer of a shard for it to read, whose rows have these columns."""
+        """Return the writer that stages the rows of the shard `name`, which have `schema`.
+
+        An exchange that `stages_rows` must override it.
+        """
         raise NotImplementedError
 
     def rounds(
         self, staged: Sequence[Shard], manifest: Manifest, output: OutputOptions
     ) -> Sequence[Sequence[Gather]]:
-        """Return its tasks in rounds. Each reads the one before, and the last makes the result."""
+        """Return the rounds of tasks that turn the `staged` shards into new ones.
+
+        Each round reads the one before, and the last makes the result. Subclasses must override it.
+        """
         raise NotImplementedError

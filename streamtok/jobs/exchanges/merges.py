@@ -49,7 +49,11 @@ class Merge:
         subfolder: str,
         adjust: Callable[[str, pa.Table], pa.Table] = lambda source, block: block,
     ) -> Iterator[pa.Table]:
-        """Yield the rows in order of key. `adjust` sees each block, and the name of its source."""
+        """Read the sources in `subfolder`, and yield this merge's rows as tables in order of key.
+
+        `adjust` gets each block after its source's name, and returns the block to use. A `final`
+        merge drops the column of keys. Raises `JobError` for a damaged block.
+        """
         names, blocks, checksums = self._find_blocks(folder, subfolder)
         sizes = np.cumsum(blocks["end"] - blocks["start"])
         stops = [*(np.flatnonzero(np.diff(sizes // WINDOW_BYTES)) + 1).tolist(), len(blocks)]
@@ -121,7 +125,7 @@ def plan_merges(sizes: Mapping[str, int], *, shards: int) -> list[list[Merge]]:
 
 
 def _groups(staged: list[_Staged]) -> list[list[_Staged]]:
-    """Divide staged files into groups of at most `FAN_IN` runs, as far as each file allows."""
+    """Divide staged items, in order, into groups of at most `FAN_IN` runs or of one item."""
     groups: list[list[_Staged]] = []
     runs = FAN_IN
     for item in staged:
@@ -165,7 +169,7 @@ def has_intact_blocks(folder: Folder, name: str) -> bool:
 
 
 def _is_intact(index: bytes, checksums: bytes) -> bool:
-    """Tell whether an index matches the last of its stored checksums, which is its own."""
+    """Tell whether an index's CRC-32 is the last in `checksums`, after one for each block."""
     return checksums[4 * (len(index) // BLOCK.itemsize) :] == crc32(index).to_bytes(4, "little")
 
 
@@ -173,6 +177,9 @@ def _read_index(
     folder: Folder, stem: str, index: bytes | None, stored: bytes | None
 ) -> tuple[NDArray[np.void], NDArray[np.int64]]:
     """Return the blocks that a staged file's index lists, and the checksum of each.
+
+    `index` and `stored` are the bytes of its files of index and of checksums. Without the latter,
+    each checksum is `_UNKNOWN`.
 
     Raises `FileNotFoundError` if there is no index, and `JobError` if it is damaged.
     """

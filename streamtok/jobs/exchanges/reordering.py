@@ -38,7 +38,10 @@ def _reordered_column(column: pa.ChunkedArray, order: NDArray[np.intp]) -> array
 
 
 def _taken_lists(column: pa.ChunkedArray, order: NDArray[np.intp]) -> arrays.Column | None:
-    """Return long lists of integers, or of pairs of them, in this order, and None for any other."""
+    """Return a column's lists in this order by copying bytes, or None if that does not suit.
+
+    It suits lists of integers or of pairs of them, with no null item, that are long on average.
+    """
     chunks = [chunk for chunk in column.chunks if len(chunk)]
     item = column.type.value_type
     numbers, kind = (2, item.value_type) if item == arrays.SPAN else (1, item)
@@ -79,7 +82,7 @@ def _copy_runs(
     starts: NDArray[np.int64],
     sizes: NDArray[np.int64],
 ) -> None:
-    """Fill `target` with runs of bytes, each from the source at its place and from its start."""
+    """Fill `target` with `sizes[i]` bytes of `sources[places[i]]` from each `starts[i]`."""
     at = 0
     for place, start, size in zip(places.tolist(), starts.tolist(), sizes.tolist(), strict=True):
         target[at : at + size] = sources[place][start : start + size]

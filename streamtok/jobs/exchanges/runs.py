@@ -78,6 +78,7 @@ class RunWriter(Writer):
     """Writes tables whose last column is the key. Unless it `sorts` them, they come in order."""
 
     def __init__(self, open: Opener, sorts: bool = False) -> None:
+        """Start with no blocks. With `sorts`, tables are held and sorted into runs."""
         super().__init__(open)
         self._sorts = sorts
         self._held: list[pa.Table] = []
@@ -147,7 +148,10 @@ def salt_of(seed: int, name: str) -> int:
 
 
 def draw_keys(salt: int, first_row: int, count: int) -> NDArray[np.int64]:
-    """Return random keys for these rows: SplitMix64, since NumPy's generators may change."""
+    """Return a key below `KEY_LIMIT` for `count` rows from `first_row`, fixed by salt and row.
+
+    It uses SplitMix64, since NumPy's generators may change.
+    """
     rows = np.arange(first_row, first_row + count, dtype=np.uint64)
     bits = rows * np.uint64(0x9E3779B97F4A7C15) + np.uint64(salt)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):

@@ -55,7 +55,7 @@ class Shuffle(Exchange):
 def merging_rounds(
     staged: Sequence[Shard], manifest: Manifest, shards: int
 ) -> Sequence[Sequence[Gather]]:
-    """Plan the merges that put the rows of `RunWriter`s in the order of their keys."""
+    """Return the rounds of merges that sort the `staged` rows by key into `shards` shards."""
     files = ((shard.name, file) for shard in staged for file in shard.files)
     sizes = {name: file.size for name, file in files if file.name.endswith(DATA)}
     firsts = first_origins(manifest)
@@ -74,6 +74,7 @@ class _Merging:
 
     @property
     def name(self) -> str:
+        """The name of the shard that the merge makes."""
         return self.merge.name
 
     def write(

@@ -57,7 +57,10 @@ def rounds(
 
 
 def remove_damaged(folder: Folder, files: Iterator[ShardFile]) -> Iterator[str]:
-    """Remove each staged file that has changed, so that the next run makes it anew, and name it."""
+    """Remove each staged file that fails its checksum, and yield its name.
+
+    The next run makes it anew.
+    """
     for file in files:
         with storage_errors(f"read {folder.url}/{file.name}", RESUME):
             if not _is_intact(folder, file):

@@ -22,7 +22,7 @@ class Executor(Protocol):
 
     @property
     def workers(self) -> int:
-        """How many cores it has."""
+        """The number of cores that it may use at once."""
 
     @property
     def most_threads(self) -> int:
@@ -40,7 +40,10 @@ class _Warned(NamedTuple):
 
 
 def run_in_worker(work: Work[Any, Any], tasks: Iterator[Any], access: Access) -> Iterator[Any]:
-    """Yield the results, and among them the warnings, for `show_warnings` in the first process."""
+    """Run `work` on the tasks under `access`, and yield its results and its warnings.
+
+    The warnings are for `show_warnings` in the first process.
+    """
     warned: deque[_Warned] = deque()
     with access.applied(), warnings.catch_warnings():
         warnings.showwarning = lambda text, kind, *_: warned.append(_Warned(str(text), kind))
@@ -52,7 +55,7 @@ def run_in_worker(work: Work[Any, Any], tasks: Iterator[Any], access: Access) ->
 
 
 def show_warnings(results: Iterable[Any]) -> Iterator[Any]:
-    """Pass the results on. Each warning is shown once, however many workers give it."""
+    """Yield the results of `run_in_worker`, and issue each distinct warning among them once."""
     shown = set()
     for result in results:
         if not isinstance(result, _Warned):

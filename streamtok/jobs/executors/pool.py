@@ -94,7 +94,10 @@ def _signals_deferred() -> Iterator[None]:
 
 
 def _mask_signals(how: str, numbers: Iterable[int]) -> Iterable[int]:
-    """Change this thread's signal mask where the system has one, and return the old mask."""
+    """Change this thread's signal mask, and return the old one. On Windows, just return ().
+
+    `how` names a constant of `signal`, such as "SIG_BLOCK".
+    """
     return () if sys.platform == "win32" else signal.pthread_sigmask(getattr(signal, how), numbers)
 
 
@@ -131,7 +134,11 @@ def _death_of(process: Any) -> JobError:
 
 
 def _be_worker(work: Work[Any, Any], pipe: Any, access: Access, library: str) -> None:
-    """Do the work in a new process, with the tasks that come through the pipe."""
+    """Do the work in a new process, with the tasks that come through the pipe.
+
+    Results and any error go back through the pipe. The process exits if its parent dies, which it
+    learns from the multiprocessing `library`.
+    """
     # Ctrl-C reaches the whole process group, and the parent alone acts on it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -158,7 +165,10 @@ def _exit_with_parent(library: str) -> None:
 
 
 def _portable(error: Exception) -> Exception:
-    """Return an error that survives pickling, with the traceback as text if it is not ours."""
+    """Return a picklable error: a `StreamtokError` itself, or else one that describes it.
+
+    A `MemoryError` becomes a `JobError`, and any other a `RuntimeError` with the traceback.
+    """
     if isinstance(error, StreamtokError):
         return error
     if isinstance(error, MemoryError):

@@ -54,9 +54,9 @@ class ThreadPool(LocalPool):
 
 
 def in_threads(executor: Executor) -> Executor:
-    """Return a `ThreadPool` for a `Pool` of few workers, and any other executor as it is.
+    """Return a `ThreadPool` for a `Pool` of at most `MOST_THREADS`, or else the executor as it is.
 
-    More than `MOST_THREADS` threads would queue for the GIL between calls.
+    More threads would queue for the GIL between calls.
     """
     if isinstance(executor, Pool) and executor.workers <= MOST_THREADS:
         return ThreadPool(executor.workers)

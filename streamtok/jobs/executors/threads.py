@@ -56,6 +56,7 @@ class Threads(ThreadPoolExecutor):
     """
 
     def __init__(self, count: int, finish: bool = False) -> None:
+        """Make a pool of `count` threads. With `finish`, queued calls still run on leaving."""
         super().__init__(count)
         self._finish = finish
         self._left = threading.Event()

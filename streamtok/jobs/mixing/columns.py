@@ -30,7 +30,9 @@ _PACKED = ("input_ids", _ATTENTION, "special_tokens_mask", "token_type_ids")
 def loss_types(folders: Sequence[JobFolder], format: Format, adds_eos: bool) -> dict[str, Any]:
     """Return the type in the mix of each column of labels or loss masks that any source has.
 
-    Raises `InputError` if the mix would lose one, and so teach every token, even a user's turns.
+    `adds_eos` says that the mix adds an EOS to some source. Raises `InputError` if the mix would
+    lose such a column, and so teach every token, even a user's turns. It also does if another
+    source has a column of that name in another type.
     """
     types = {}
     for folder in folders:
@@ -126,7 +128,11 @@ def filled(table: pa.Table, schema: pa.Schema, loss_columns: Sequence[str]) -> p
 
 
 def _values_of(name: str, ids: NDArray[Any], own: dict[str, NDArray[Any]]) -> NDArray[Any]:
-    """Return a column's value for each token. `own` has the source's labels and loss masks."""
+    """Return each token's value in the labels or mask `name`, for a source with these `ids`.
+
+    `own` has the source's labels and loss masks. A column that it lacks is derived from those, and
+    without any every token is learned. An attention mask is all true.
+    """
     if name in own:
         return own[name]
     learned = learned_tokens(own) if own and name != _ATTENTION else np.ones(len(ids), bool)

@@ -53,9 +53,11 @@ def meeting(
     stored_lengths: NDArray[np.int64],
     lengths: NDArray[np.int64],
 ) -> NDArray[np.bool_]:
-    """Return whether each row of a shard meets the condition. `lengths` are those in the mix.
+    """Return whether each row of the source's shard `number` meets the condition.
 
-    Raises `InputError` if a row with tokens cannot be tested.
+    The condition sees `lengths`, those in the mix, as `length`. A stored column of that name must
+    equal `stored_lengths`. Raises `InputError` if it does not, or if a row with tokens cannot be
+    tested.
     """
     stored = _stored_names(folder)
     read = {name: None for path in condition.columns if (name := _column_of(path, stored))}
@@ -85,7 +87,10 @@ def meeting(
 def _columns(
     folder: JobFolder, number: int, names: list[str]
 ) -> Iterator[tuple[int, dict[str, pa.ChunkedArray]]]:
-    """Yield these columns of a shard in pieces, each with its number of rows."""
+    """Yield the columns `names` of shard `number` in pieces, each after its number of rows.
+
+    Without names, or for a format of bare ids, that is one piece with no columns.
+    """
     if not (names and folder.format.read_tables):
         yield folder.shards[number].rows, {}
         return

@@ -50,6 +50,8 @@ class MixEos:
     def settle(self, folders: Sequence[JobFolder], is_stream: bool) -> list[int | None]:
         """Return the EOS id to add to each source's documents, or None where none is added.
 
+        `is_stream` says that the mix is packed, or that its format stores ids alone.
+
         Raises `InputError` if a source needs one, and none is known.
         """
         if self.eos is None:
@@ -122,7 +124,11 @@ class EosAdder:
         return pa.table(columns, metadata=batch.schema.metadata)
 
     def _inner_places(self, ids: NDArray[Any], lasts: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Return where the EOS stands, other than at the start or end of a document."""
+        """Return the indices in `ids` of each EOS that is neither first nor last in its document.
+
+        `lasts` has the index of each document's last token. There are none unless the EOS is a
+        special token.
+        """
         found = np.flatnonzero(ids == self._eos) if self._eos in self._specials else lasts[:0]
         inner: NDArray[np.int64] = np.setdiff1d(found, np.concatenate([[0], lasts, lasts + 1]))
         return inner
@@ -130,7 +136,11 @@ class EosAdder:
     def _refuse_markup(
         self, ids: NDArray[Any], lasts: NDArray[Any], lengths: NDArray[Any], inner: NDArray[Any]
     ) -> None:
-        """Raise `RowError` for a document whose inner EOS seems meant as a mark, not as text."""
+        """Raise `RowError` for a document whose inner EOS seems meant as a mark, not as text.
+
+        That is one that also ends with the EOS, or begins with a special token after any BOS.
+        `lasts` and `inner` are the indices in `ids` of the last tokens and of each inner EOS.
+        """
         rows = np.unique(np.searchsorted(lasts, inner))
         firsts = lasts[rows] + 1 - lengths[rows]
         firsts += ids[firsts] == self._bos
@@ -150,7 +160,11 @@ class EosAdder:
         ids: NDArray[Any],
         added: NDArray[np.int64],
     ) -> pa.Array:
-        """Return a field's value for each of the new `ids`. Those at `added` are the EOS."""
+        """Return the field `name`'s value for each of the new `ids`, as one flat array.
+
+        `sources` has the index in the old `column` of each token's value. The tokens at `added` are
+        the appended EOS.
+        """
         if name == "input_ids":
             return arrays.integers(ids.astype(np.int32, copy=False), pa.int32())
         values = column.flatten()

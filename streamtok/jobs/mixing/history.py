@@ -133,7 +133,7 @@ def uses_by_source(
 
 
 def digest_of(history: Sequence[SourceUse]) -> str:
-    """Hash what the stages took. Addresses are left out, so that stages and sources may move."""
+    """Return a digest of what the stages took, less URLs, so that their folders may move."""
     return digest([use._replace(url="") for use in history])
 
 

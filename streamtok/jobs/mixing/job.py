@@ -169,7 +169,10 @@ class MixJob(Job):
         self._source = TakeSource(self._sources, self._mix.seed, columns, adder)
 
     def _make_sources(self, added: Sequence[int | None]) -> list[MixSource]:
-        """Return the sources, each with its added EOS. One of no weight is never read."""
+        """Return a `MixSource` for each folder, with its EOS id from `added`.
+
+        One of weight 0 gets no condition and no earlier uses, so that it is never read.
+        """
         uses = uses_by_source(self._history, self._folders)
         return [
             MixSource(folder, eos)
@@ -198,7 +201,10 @@ class MixJob(Job):
         return sum(len(folder.shards) for folder in self._folders)
 
     def _options(self) -> dict[str, Any]:
-        """Return the options with each source's digest, so that it may move and may not change."""
+        """Return the options that shape the mix, with each source's name, weight and digest.
+
+        So a source may move, and may not change.
+        """
         weights = self._weights or [source.tokens or 1 for source in self._sources]
         sources = [
             f"{posixpath.basename(folder.url)}={weight / sum(weights)} ({folder.digest})"
@@ -242,7 +248,10 @@ class MixJob(Job):
         return [*plan_takes(number, supply.stocks_of, wanted, self._mix.seed, lengths_of, first)]
 
     def _record(self, takes: Sequence[Sequence[Take]]) -> dict[str, Any]:
-        """Return the manifest's member `mix`, which later stages and readers go by."""
+        """Return the manifest's member `mix`: each source's share and quotas, and earlier stages.
+
+        `takes` has each source's quotas. Later stages and readers go by this record.
+        """
         sources = []
         for source, share, own in zip(self._sources, self.plan.sources, takes, strict=True):
             figures = {name: value for name, value in share._asdict().items() if name != "folder"}
@@ -300,7 +309,7 @@ def _check_folders(folders: Sequence[JobFolder]) -> None:
 
 
 def _tokenizer_of(folders: Sequence[JobFolder]) -> TokenizerRecord:
-    """Return the first source's tokenizer, with room for the ids of all."""
+    """Return the record of the first source's tokenizer, with the highest `id_limit` of all."""
     id_limit = max(folder.manifest.tokenizer["id_limit"] for folder in folders)
     facts = folders[0].manifest.tokenizer | {"id_limit": id_limit}
     return TokenizerRecord(folders[0].tokenizer_json(), facts, ())

@@ -90,6 +90,7 @@ class MixPlan:
         return sum(share.taken for share in self.sources)
 
     def __str__(self) -> str:
+        """Return a table of each source's weight, tokens and epochs, with a row of totals."""
         shares = self.sources
         counts = {
             "Tokens available": [share.available for share in shares],
@@ -123,7 +124,11 @@ def _check_supplies(
     weights: Sequence[int] | None,
     may_repeat: bool,
 ) -> None:
-    """Raise `InputError` if a source with a weight, or all without, have nothing to give."""
+    """Raise `InputError` if a source is empty, or the mix has nothing to take.
+
+    With `weights`, each source of nonzero weight needs a document that meets the condition and,
+    unless `may_repeat`, is unused. Without them, one such source is enough.
+    """
     for at, (source, supply) in enumerate(zip(sources, supplies, strict=True)):
         if weights and not weights[at]:
             continue

@@ -47,6 +47,7 @@ class MixReport(Report):
         return cls(**vars(report), sources=sources)
 
     def __str__(self) -> str:
+        """Return the summary: totals, each source's share and left-out rows, and any warning."""
         kept = f" ({self.kept_shards:,} kept from other runs)" if self.kept_shards else ""
         packed = f", from {counted(self.documents, 'document')}" * (self.documents != self.rows)
         lines = [

@@ -51,7 +51,7 @@ class MixSource:
 
     @property
     def is_whole(self) -> bool:
-        """Whether all its documents are there to take, so that its manifest tells their sizes."""
+        """Whether it has no condition and no earlier use, so that its manifest tells its sizes."""
         return self.condition is None and not self.earlier
 
     @property
@@ -104,7 +104,7 @@ class MixSource:
         return Candidates(lengths_for(self.condition, self.eos is not None), uses)
 
     def lengths_in(self, number: int, epoch: int) -> NDArray[np.int64]:
-        """Read a shard, and return the length of each row that an epoch may take, or else 0."""
+        """Read shard `number`, and return its rows' lengths in the mix: 0 if not for `epoch`."""
         return self.candidates(number, row_lengths(self.folder, number)).lengths_in(epoch)
 
     def _condition_of(self, use: SourceUse) -> Condition | None:

@@ -28,22 +28,22 @@ class Supply(NamedTuple):
 
     @property
     def tokens(self) -> int:
-        """The tokens of them all."""
+        """The tokens of all documents that meet the condition, whether used before or not."""
         return sum(stock.tokens for _, stock in self._stocks())
 
     @property
     def unused(self) -> int:
-        """The tokens of those that no earlier stage has taken."""
+        """The tokens of the documents that no earlier stage has taken."""
         return sum(stock.tokens for uses, stock in self._stocks() if not uses)
 
     @property
     def earlier(self) -> int:
-        """The tokens that earlier stages have taken of them, with each repeat."""
+        """The tokens that earlier stages have taken of these documents, counting each repeat."""
         return sum(uses * stock.tokens for uses, stock in self._stocks())
 
     @property
     def first_epoch(self) -> int:
-        """The epoch that the earlier stages left unfinished."""
+        """The first epoch with documents left: the fewest times that any has been taken before."""
         return min((uses for uses, _ in self._stocks()), default=0)
 
     @property
@@ -52,12 +52,12 @@ class Supply(NamedTuple):
         return sum(shard.dropped_rows for shard in self.shards)
 
     def stocks_of(self, epoch: int) -> list[Stock]:
-        """Return what an epoch may take from each shard."""
+        """Return each shard's count of documents and tokens with at most `epoch` earlier uses."""
         due = ([s for uses, s in shard.by_uses.items() if uses <= epoch] for shard in self.shards)
         return [Stock(sum(s.documents for s in own), sum(s.tokens for s in own)) for own in due]
 
     def _stocks(self) -> Iterator[tuple[int, Stock]]:
-        """Yield each shard's groups of documents, each after its number of earlier uses."""
+        """Yield (number of earlier uses, `Stock`) for each group of documents in each shard."""
         return (pair for shard in self.shards for pair in shard.by_uses.items())
 
 

@@ -134,7 +134,11 @@ def row_keys(take: Take, lengths: NDArray[np.int64], seed: int) -> NDArray[np.in
 
 
 def _choose(order: NDArray[np.intp], lengths: NDArray[np.int64], quota: int) -> NDArray[np.intp]:
-    """Return the first rows of `order` that fit the quota, with a few swapped to come nearer."""
+    """Return the first rows of `order` that fit the quota, with a few swapped to come nearer.
+
+    `order` has indices into `lengths`, and `quota` is in tokens. The result may be a little over or
+    under it.
+    """
     sizes = lengths[order]
     ends = np.cumsum(sizes)
     under = int(np.searchsorted(ends, quota, "right"))

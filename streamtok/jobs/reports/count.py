@@ -96,7 +96,7 @@ def count(
 
 
 def _fields(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the option `fields`, with only those that bear on a count."""
+    """Return `{"fields": [...]}` with `input_ids` and the other fields that bear on a count."""
     if options.get("chat"):  # a row whose labels cannot be made is a bad one
         asked = as_names(options.get("fields")) or ("labels",)
         return {"fields": ["input_ids", *(n for n in ("labels", "assistant_masks") if n in asked)]}
@@ -237,7 +237,10 @@ class _CorpusCount:
         return {url: Estimate(sampling.total(own)) for url, own in cells.items()}
 
     def _sampled(self, files: list[SurveyedFile], cell: int, seed: int) -> dict[str, Estimate]:
-        """Scan a sample of each input, and return estimates by URL where the sample allows one."""
+        """Scan a sample of each input, and return estimates by URL where the sample allows one.
+
+        `cell` is the bytes in each sampled stretch. This also notes skipped rows and overlaps.
+        """
         source = sampling.choose(self._source, files, self._fraction, cell, seed)
         parts, found = self._scan(source, [*source.units()]), {}
         for each in files:

@@ -35,6 +35,6 @@ def reading(folder: Folder) -> Iterator[None]:
 def tell_share(
     progress: Callable[[float], None] | None, part: int, parts: int, fraction: float
 ) -> None:
-    """Report how much of the whole work is done, from the `fraction` of one of its equal parts."""
+    """Call any `progress` with the share done of `parts` equal parts, at `fraction` of `part`."""
     if progress:
         progress((part + fraction) / parts)

@@ -64,6 +64,7 @@ class SampledSource(Source):
             yield block if is_read else SourceBlock(block.size, lambda: unread)
 
     def check(self, unit: Unit) -> None:
+        """Raise `JobError` if a file of the unit has changed."""
         self.files.check(unit)
 
 
@@ -92,7 +93,7 @@ def cell_size(size: int, fraction: float) -> int:
 def pool(
     sources: Sequence[SurveyedFile], fraction: float, cell: int, seed: int
 ) -> tuple[list[SurveyedFile], list[SurveyedFile]]:
-    """Divide many small inputs at random into those to count whole and those to leave unread.
+    """Return two random lists of the small inputs: those to count whole, and those to leave unread.
 
     Both lists are empty if there are too few small inputs.
     """
@@ -140,7 +141,10 @@ def choose(
 
 
 def estimate(source: SurveyedFile, read: Sequence[tuple[Section, list[Cell]]]) -> Estimate | None:
-    """Estimate an input's counts from the blocks of each section `read`, or return None."""
+    """Return an estimate of an input's counts from the cells of each section `read`.
+
+    It is None if some cells were not read, and fewer than two with any bytes were.
+    """
     cells = [cell for _, blocks in read for cell in blocks]
     size, number = sum(cell.size for cell in cells), len(cells)
     if len(read) < len(source.layout.sections):
@@ -155,7 +159,7 @@ def estimate(source: SurveyedFile, read: Sequence[tuple[Section, list[Cell]]]) -
 
 
 def extrapolate(cells: Sequence[Cell], size: int, number: int) -> Estimate | None:
-    """Estimate from these cells the counts of a `number` of them, which hold `size` bytes.
+    """Return the estimated counts of `number` cells of `size` bytes in all, from a sample of them.
 
     Return None if they are not all the cells, and fewer than two of them have any bytes.
     """
@@ -174,7 +178,10 @@ def extrapolate(cells: Sequence[Cell], size: int, number: int) -> Estimate | Non
 
 
 def error_of(estimates: Sequence[Estimate]) -> int | None:
-    """Return half the width of a 95% interval for the tokens, or None if too few cells had any."""
+    """Return half the width of a 95% interval for the tokens, or None if too few cells had any.
+
+    It is 0 if all the estimates are exact.
+    """
     sampled = [each for each in estimates if not each.exact]
     if not sampled:
         return 0

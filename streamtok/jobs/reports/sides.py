@@ -13,6 +13,8 @@ def sides_of(folder: Folder) -> dict[str, Folder | None]:
     """Return the folder of each side of a holdout by name, with None for one not yet begun.
 
     There are no sides if the folder has a job of its own, or no job below it.
+
+    If the jobs in those subfolders have no holdout, only the begun ones are returned.
     """
     if folder.exists(MANIFEST):
         return {}

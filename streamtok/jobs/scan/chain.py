@@ -71,7 +71,10 @@ class OperatorChain:
         return values
 
     def _pass(self, rows: Rows, first: int = 0) -> list[Any]:
-        """Run the operators from the index `first` on, and return a list of at most one value."""
+        """Run the operators from index `first` on, and return `reduce`'s result in a list.
+
+        The list is empty if no row gets that far.
+        """
         for operator in self._operators[first:]:
             stateless = not isinstance(operator, StatefulOperator)
             with self._timers.measure(operator.name):
@@ -101,6 +104,9 @@ class OperatorChain:
         """Return the function's result for the good rows in a list, which is empty without any.
 
         `can_probe` says that a call has no effect, so that calls may serve to find bad rows.
+
+        Rows that raise `RowError` are noted as bad. Unless the chain `skips`, the first one empties
+        the result.
         """
         for failures in count():
             if not len(rows):
@@ -121,7 +127,9 @@ class OperatorChain:
         return []
 
     def _without(self, rows: Rows, causes: dict[int, str]) -> Rows:
-        """Note the rows in `causes` as bad, and return those that come of other input rows.
+        """Note the rows in `causes` as bad, and return the batch less all rows of their origins.
+
+        `causes` is by the row's index in the batch. The counts lose the rows that are left out.
 
         Raises `_UntracedRowError` if a bad row has no origin, and the batch can be run again.
         """

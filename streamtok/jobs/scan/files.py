@@ -86,7 +86,7 @@ class FileSource(Source):
         return corpus
 
     def carry(self, schema: pa.Schema) -> None:
-        """Read the carried columns in these types, which a plan may have stored."""
+        """Set the types in which the carried columns are read to those of `schema`."""
         types = dict(zip(schema.names, schema.types, strict=True))
         self.selection = replace(self.selection, types=types)
 
@@ -141,7 +141,10 @@ class FileSource(Source):
                 yield file, Problem(file.url, "", str(error))
 
     def _load(self, blocks: list[tuple[InputFile, FileBlock | Problem]]) -> LoadedBlock:
-        """Parse blocks, and join the neighbouring ones that have the same columns."""
+        """Parse blocks into one `LoadedBlock`, with their bad rows and any damage to their files.
+
+        Neighbouring blocks of the same kind and columns become one batch.
+        """
         parsed: list[_ParsedBlock] = []
         rows_read: Counter[str] = Counter()
         bad_rows, damage, first = packed_problems(), [], 0
@@ -216,13 +219,16 @@ def size_of(surveyed: SurveyedFile) -> int:
 
 
 def _coalesced_size(surveyed: Sequence[SurveyedFile]) -> int:
-    """Choose the size of a shared shard. Sizes come in steps, so new inputs seldom move borders."""
+    """Return the bytes in a shard that these inputs share, from `_COALESCED_BYTES`.
+
+    Sizes come in steps, so new inputs seldom move borders.
+    """
     needed = sum(map(size_of, surveyed)) / _COALESCED_SHARDS
     return next((size for size in _COALESCED_BYTES if size >= needed), _COALESCED_BYTES[-1])
 
 
 def _groups(surveyed: Sequence[SurveyedFile], limit: int | None) -> Iterator[list[SurveyedFile]]:
-    """Yield runs of inputs of about `limit` bytes, or each input alone."""
+    """Yield lists of neighbouring inputs of about `limit` bytes or, with None, each input alone."""
     group: list[SurveyedFile] = []
     filled = 0
     for each in surveyed:
@@ -248,7 +254,10 @@ def _parse(file: InputFile, block: FileBlock | Problem) -> FileBatch | Problem:
 
 
 def _locate(places: Sequence[tuple[str, Any, Any]], origin: int, cause: str) -> Problem:
-    """Name a bad row. `places` has each file's URL, its origins, and what names a row of it."""
+    """Return the `Problem` that names the file and the place of the row with this origin.
+
+    `places` has each block's URL, its origins, and the function that names a row of it.
+    """
     if origin == NO_ORIGIN:
         return Problem(places[0][0], "a row that a step made", cause)
     url, origins, place = places[bisect_right(places, origin, key=lambda each: each[1][0]) - 1]

@@ -60,7 +60,10 @@ class LimitCut(NamedTuple):
         return surveyed._replace(layout=surveyed.layout._replace(sections=sections))
 
     def marked(self, input: Input) -> Input:
-        """Return an input with any cut in its version, so that no shard outlasts a moved cut."""
+        """Return the cut input with its row count in its version, and any other input as it is.
+
+        So no shard outlasts a moved cut.
+        """
         if input.url != self.url:
             return input
         return input._replace(version=f"{input.version}{_FIRST_ROWS}{self.file_rows}")
@@ -107,7 +110,7 @@ def has_first_inputs(files: Sequence[InputFile], inputs: Sequence[Input]) -> boo
 def _counted_blocks(
     file: InputFile, selection: Selection, part_size: int | None
 ) -> Iterator[tuple[int, int, int, int]]:
-    """Yield for each block its section, the bytes of that so far, its number there, and its rows.
+    """Yield (section number, its bytes so far, block number in it, rows) for each block of a file.
 
     Where a job would skip damage, so does this. Otherwise it raises `BadFileError`.
     """

@@ -74,7 +74,11 @@ def scan(
 
 
 def _tasks(units: Sequence[Unit], executor: Executor, threads: bool, is_frugal: bool) -> list[Unit]:
-    """Return the units in the order of their start, each with its threads or its partition."""
+    """Return the units in the order of their start, each with its threads or its partition.
+
+    `threads` says that workers can share a unit as threads, and `is_frugal` that the sinks value
+    memory over speed.
+    """
     most = executor.most_threads if threads else executor.workers
     are_small = all(unit.size < _SMALL_UNIT_BYTES for unit in units)
     if threads and (is_frugal or are_small) and _are_even(units, executor):
@@ -83,13 +87,19 @@ def _tasks(units: Sequence[Unit], executor: Executor, threads: bool, is_frugal: 
 
 
 def _are_even(units: Sequence[Unit], executor: Executor) -> bool:
-    """Tell whether the units are so many that all workers will end at about the same time."""
+    """Tell whether no unit is larger than a worker's share of the bytes over `_EVEN_UNITS`.
+
+    All workers will then end at about the same time.
+    """
     sizes = [unit.size for unit in units]
     return max(sizes, default=0) * executor.workers * _EVEN_UNITS <= sum(sizes)
 
 
 def _overlap(tasks: Sequence[Unit], executor: Executor, is_frugal: bool) -> Overlap:
-    """Choose when workers overlap their stages. That pays only where a core would be idle."""
+    """Return when workers are to read and encode in threads beside the one that feeds the sink.
+
+    That pays only where a core would be idle, as it is with remote inputs.
+    """
     if any(is_remote(task.inputs[0].url) for task in tasks):
         return Overlap.ALWAYS
     if is_frugal:

@@ -54,13 +54,13 @@ class Meter:
         self._spent: dict[str, float] = defaultdict(float, read=0, encode=0, write=0)
 
     def begin(self, total: int | None, workers: int) -> None:
-        """Start a phase whose advances add up to `total`."""
+        """Start a phase on `workers` cores whose advances add up to `total`, or None if unknown."""
         self._working_since = self._working_since or time.perf_counter()
         self.done, self.total, self._workers = 0, total, workers
         self._watch(self)
 
     def add(self, advance: Advance) -> None:
-        """Take a worker's report."""
+        """Add a worker's report to the totals, warn if the counts call for it, and call `watch`."""
         self.counts += advance.counts
         for stage, seconds in advance.seconds.items():
             self._spent[stage] += seconds
@@ -72,7 +72,7 @@ class Meter:
         self._watch(self)
 
     def end(self) -> None:
-        """Mark the phase as complete."""
+        """Mark the phase as complete, and show any warning about the counts that is still due."""
         self._check_counts()
         if self.done != self.total:
             self.done = self.total = self.total or self.done
@@ -85,7 +85,7 @@ class Meter:
         return Progress(self.phase, fraction, *read, self.seconds())
 
     def seconds(self) -> float:
-        """Return the time since the run began."""
+        """Return the seconds since the meter was made, by the wall clock."""
         return time.perf_counter() - self._started
 
     def cpu_seconds(self) -> float:
@@ -99,7 +99,7 @@ class Meter:
         return {**self._spent, "wait": max(0.0, had - self.cpu_seconds())}
 
     def _check_counts(self) -> None:
-        """Show the warning about the counts so far, if there is one and it is new."""
+        """Show the warning about the counts so far, if there is one and none has been shown."""
         if not self.has_warned and (warning := self.warning(self.counts)):
             self.has_warned = True
             warn(f"so far, {warning}")

@@ -66,7 +66,7 @@ class _BlockQueue:
                 pass
 
     def of_part(self, part: int) -> Iterator[SourceBlock]:
-        """Yield the next blocks, until they fill this part."""
+        """Yield the next blocks until they fill this part, or all the rest for a section's last."""
         section = self._section
         while self._part == part and self._next is not None:
             self._filled += self._next.size

@@ -73,33 +73,41 @@ class Sink(Generic[Result]):
         """Prepare for this division of the work, before the workers start. Here, do nothing."""
 
     def open(self, stack: ExitStack, timers: Timers) -> None:
-        """Make the state of one worker's copy. `stack` closes when that worker stops."""
+        """Make the state of one worker's copy, if any. `stack` closes when that worker stops."""
 
     def wants(self, unit: Unit, number: int) -> bool:
-        """Tell whether it needs this part. Under a `Fork`, another sink may need more."""
+        """Tell whether it needs part `number` of the unit, as by default it does.
+
+        Under a `Fork`, another sink may need more.
+        """
         return True
 
     def reduce(self, rows: Rows) -> Any:
-        """Turn a batch into what `add` takes. Several threads call it at once, in any order.
+        """Turn a batch into what `add` takes, which by default is the batch itself.
 
         It may raise `RowError` before it has had any effect, and is then called without that row.
         If it returns `Rows`, `add` gets them with origins that count from the part's first row.
+
+        Several threads call it at once, in any order.
         """
         return rows
 
     def begin(self, part: Part) -> None:
-        """Start a part."""
+        """Prepare for a part, before any of its rows. By default, do nothing."""
 
     def add(self, part: Part, values: list[Any]) -> Iterable[Result]:
-        """Take what `reduce` made of the part's next rows, which `part` has already counted."""
+        """Take what `reduce` made of the part's next rows, and return any results: by default none.
+
+        `part` has already counted those rows.
+        """
         return ()
 
     def end(self, part: Part) -> Iterable[Result]:
-        """Complete a part."""
+        """Complete a part after its last rows, and return any results: by default none."""
         return ()
 
     def finish(self) -> Iterable[Result]:
-        """Complete the work, after this worker's last part."""
+        """Return any results that are left after this worker's last part: by default none."""
         return ()
 
 

@@ -46,7 +46,7 @@ class Source(ABC):
 
     @abstractmethod
     def blocks(self, unit: Unit) -> Generator[SourceBlock, None, None]:
-        """Read a unit from its start."""
+        """Yield a unit's blocks from its start, read but not yet parsed."""
 
     def check(self, unit: Unit) -> None:  # noqa: B027
-        """Raise `JobError` unless the unit's inputs are as they were when it was planned."""
+        """Raise `JobError` if the unit's inputs have changed since planning. By default, pass."""

@@ -20,6 +20,7 @@ class Timers:
     """Adds up CPU seconds by stage, for any number of threads."""
 
     def __init__(self) -> None:
+        """Start an empty queue of measurements, which threads may add to at once."""
         self._spent: deque[tuple[str, float]] = deque()
 
     @contextmanager

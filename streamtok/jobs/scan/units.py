@@ -45,7 +45,7 @@ class Unit(NamedTuple):
         return max(1, left // self.partitions)
 
     def wanted(self) -> Iterator[int]:
-        """Yield the numbers of the parts that are left to this worker, which may have no end."""
+        """Yield this partition's unfinished part numbers, endlessly if the last is unknown."""
         section, (finished, last) = self.section, self.finished
         stop = None if last is None else last + 1
         stop = stop if section.parts is None else section.first_part + section.parts
@@ -59,7 +59,7 @@ class Unit(NamedTuple):
 
     @classmethod
     def from_json(cls, stored: Any) -> Unit:
-        """Undo `to_json`."""
+        """Return the unit that `to_json` stored, with no parts finished and one thread."""
         name, inputs, section, address, ends_input = stored
         return cls(name, tuple(map(Input._make, inputs)), Section(*section), address, ends_input)
 
@@ -81,7 +81,10 @@ def finished_parts(shards: Iterable[Shard]) -> dict[str, Finished]:
 
 
 def unfinished(units: Iterable[Unit], finished: Mapping[str, Finished]) -> list[Unit]:
-    """Return the units that still have parts to do. `finished` is by the name of the unit."""
+    """Return the units that still have parts to do, each with its finished parts noted.
+
+    `finished` is by the name of the unit.
+    """
     left = []
     for unit in units:
         if done := finished.get(unit.name):
@@ -95,7 +98,7 @@ def unfinished(units: Iterable[Unit], finished: Mapping[str, Finished]) -> list[
 
 
 def schedule(units: Sequence[Unit], workers: int, most: int, threads: bool = True) -> list[Unit]:
-    """Order the units, largest first, and give up to `most` workers to one that would end late.
+    """Return the units with work left, largest first, with up to `most` workers for a large one.
 
     Those workers are `threads`, or else processes with a partition each.
     """

@@ -119,7 +119,10 @@ class _ScanWorker:
     # The thread that reads.
 
     def _read(self, units: Iterator[Unit]) -> Generator[_Event, None, None]:
-        """Yield the events of all units in order, with threads working ahead once they overlap."""
+        """Yield the events of all units in order: each part's start, its blocks' futures, its end.
+
+        Once the stages overlap, other threads read and work ahead.
+        """
         overlap, waits = self._work.overlap, WaitDetector()
         with ExitStack() as pools:
             # Each thread that encodes warms a memo of its own, so there are no spare ones.
@@ -148,7 +151,11 @@ class _ScanWorker:
         units: Iterator[Unit],
         start: Callable[[int, Callable[[], _DoneBlock]], Future[_DoneBlock]],
     ) -> Generator[tuple[_Event, int], None, None]:
-        """Read the units, `start` the work on each block, and yield each event with its weight."""
+        """Read the units, `start` the work on each block, and yield each event with its weight.
+
+        The weight stands for the event's memory, out of `_ROOM`. `start` takes a number of threads
+        and a call, and returns its future.
+        """
         for unit in units:
             # A block for each thread, one more that waits for it, and one that is being written.
             room_bytes = BLOCK_BYTES * (2 * unit.threads + 1)
@@ -170,7 +177,11 @@ class _ScanWorker:
     def _calls(
         self, part: _OpenPart, block: SourceBlock
     ) -> Iterator[tuple[Callable[[], _DoneBlock], int]]:
-        """Yield what threads are to do with a block, each with about the memory that it takes."""
+        """Yield the calls that process a block, each with about the bytes of memory that it takes.
+
+        That is one call, unless an operator limits the rows in a batch. Then the block is parsed
+        here, and each slice gets a call of its own.
+        """
         if (most := self._most_rows) is None:
             yield lambda: self._process(part, block.size, self._load(block)), block.size
             return
@@ -190,7 +201,10 @@ class _ScanWorker:
             return block.load()
 
     def _process(self, part: _OpenPart, size: int | None, loaded: LoadedBlock) -> _DoneBlock:
-        """Run the operators that need no order on each sink's share of a block."""
+        """Run the operators before the first with state on each sink's share of a block.
+
+        Return the values, counts and bad rows by sink. `size` is None for a later slice of a block.
+        """
         divide, shares = self._work.divide, {}
         divided = [divide(rows) if divide else {"": (rows, Counts())} for rows in loaded.batches]
         for name in part.wanted_by:
@@ -215,7 +229,7 @@ class _ScanWorker:
     # The main thread.
 
     def _consume(self, opened: _OpenPart, events: Iterator[_Event]) -> Iterator[Any]:
-        """Take the blocks of one part from `events`, and feed them to the sinks."""
+        """Feed one part's blocks from `events` to the sinks, and yield results and `Advance`s."""
         feeders = {}
         for name in opened.wanted_by:
             sink = self._sinks[name]

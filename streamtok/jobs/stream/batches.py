@@ -50,7 +50,10 @@ def final_batches(state: StreamState) -> Generator[tuple[StreamPosition, Rows], 
 
 
 def check_resumable(operators: Sequence[Operator]) -> None:
-    """Raise `InputError` unless, of the operators from the first packer on, only it has state."""
+    """Raise `InputError` if an operator has state, unless it is a carrying packer that is first.
+
+    `operators` are those from the first packer on.
+    """
     for at, operator in enumerate(operators):
         if isinstance(operator, StatefulOperator) and (
             at or not isinstance(operator, CarryingOperator)
@@ -91,7 +94,7 @@ class _FollowedPacking:
 
     @property
     def progress(self) -> int:
-        """A number that grows with each token that is taken and each row that is made."""
+        """The tokens taken plus the rows made so far, which shows whether an epoch gave any."""
         return self.tally.taken + self._rows
 
     def _position(self) -> StreamPosition:

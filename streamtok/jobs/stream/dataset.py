@@ -59,6 +59,8 @@ class TrainingStream:
 
         A loader's workers each have a copy of the stream. With them, use the `state_dict` of
         torchdata's `StatefulDataLoader`.
+
+        Raises `InputError` in the main process if workers have read the stream.
         """
         if self._board.workers_read and not processes.loader_worker():
             raise InputError(
@@ -100,7 +102,10 @@ class TrainingStream:
 
     @property  # type: ignore[misc]
     def __class__(self) -> type[TrainingStream]:
-        """Register with PyTorch when `isinstance` asks, so that it need not be imported before."""
+        """The real class, after registering it as an `IterableDataset` if PyTorch is imported.
+
+        `isinstance` asks for this, so PyTorch need not be imported before the stream is made.
+        """
         if base := getattr(sys.modules.get("torch.utils.data"), "IterableDataset", None):
             base.register(TrainingStream)
         return type(self)
@@ -128,7 +133,11 @@ class TrainingStream:
         return self._board.epoch * (self._plan.options.epochs or 1)
 
     def _rank(self) -> dict[str, int]:
-        """Return the rank and the world size: those given, or else the launcher's."""
+        """Return `rank` and `world_size` by name: those given, the launcher's, or else 0 and 1.
+
+        Raises `InputError` if this is one of several tasks with no known rank, or if Accelerate
+        would divide the rows again.
+        """
         options = self._plan.options
         if options.world_size is not None:
             rank, size = Rank(options.rank, options.world_size).share

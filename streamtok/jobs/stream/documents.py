@@ -67,7 +67,10 @@ class EncodedDocuments:
         return scan(source, self._operators, sink, Pool(1), self._meter)
 
     def _filled(self, encoded: Iterator[_Encoded]) -> _Encoded | None:
-        """Return the next bufferful of batches as one table, with its start. None at the end."""
+        """Return the next bufferful of batches as one table, or None at the end.
+
+        Before the table come the cursor of its first batch, and that batch's number in its block.
+        """
         held, size = [], 0
         # Not around a `yield`, where it would apply to the caller's own code too.
         with self._plan.access.applied():
@@ -84,7 +87,10 @@ class EncodedDocuments:
     def _emptied(
         self, place: BatchPlace, rows: Rows, size: int, first: int
     ) -> Iterator[tuple[BatchPlace, Rows]]:
-        """Yield a buffer's rows in batches from number `first` on, shuffled if there is a seed."""
+        """Yield a buffer's rows in batches from number `first` on, shuffled if there is a seed.
+
+        Each comes after its place. `size` is the buffer's bytes, which set the number of batches.
+        """
         if self._seed is None:
             order = np.arange(len(rows))
         else:
@@ -98,10 +104,11 @@ class _SkippedRows:
     """Warns of the rows that `on_error="skip"` leaves out, each time that their number doubles."""
 
     def __init__(self) -> None:
+        """Start with no bad rows counted, and none warned of."""
         self._count = self._told = 0
 
     def note(self, part: Part) -> None:
-        """Count a part's bad rows, and warn of any file that ended early."""
+        """Count a part's bad rows. Warn if the total has doubled, or a file ended early."""
         for problem in part.damage:
             warn(f"the stream leaves out the rest of {problem}")
         self._count += len(part.bad_rows)

@@ -45,7 +45,10 @@ class NumpyRows:
 
 
 def _cells(column: pa.Array) -> Callable[[int], Any]:
-    """Return the function that gives a column's value in a row."""
+    """Return a function from a row's index to its value: an array for numbers in a list.
+
+    Any other value, and any list in a column with null items, is as Arrow's `as_py` gives it.
+    """
     if not isinstance(column.type, pa.ListType | pa.LargeListType) or not len(column):
         return lambda row: column[row].as_py()
     values, bounds = flat_values(column)

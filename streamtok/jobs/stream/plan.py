@@ -75,7 +75,7 @@ class StreamPlan:
         return {n: value for n, value in self.job.chosen.items() if n.partition("#")[0] in names}
 
     def settling(self, settled: Mapping[str, Any]) -> StreamPlan:
-        """Return the plan with the `settled` values of an earlier one."""
+        """Return a copy with an earlier plan's `settled` values, or this plan if it has them."""
         if settled == self.settled:
             return self
         plan = copy(self)
@@ -97,7 +97,10 @@ class StreamPlan:
 
 
 def _unit_size(files: Sequence[InputFile], buffer: int | None) -> int:
-    """Choose the bytes in a unit. Small units shuffle well, but each has to be opened."""
+    """Return the bytes in a unit, for these files and a shuffle buffer of `buffer` bytes if given.
+
+    Small units shuffle well, but each has to be opened.
+    """
     size = sum(decoded_size(f) if f.dataset is None else f.dataset.data.nbytes for f in files)
     least = BLOCK_BYTES if any(is_remote(file.url) for file in files) else _UNIT_BYTES[0]
     unit = min(max(size // _UNITS, least), _UNIT_BYTES[1])

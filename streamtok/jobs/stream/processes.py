@@ -32,7 +32,10 @@ def has_peers() -> bool:
 
 
 def launched_rank() -> tuple[int, int] | None:
-    """Return the rank and the world size that PyTorch or its launcher has set, if any."""
+    """Return the rank and the world size that PyTorch or its launcher has set, or None.
+
+    Raises `InputError` if `WORLD_SIZE` is set, and it or `RANK` is not valid.
+    """
     if group := process_group():
         return group.get_rank(), group.get_world_size()
     if not (size := os.environ.get("WORLD_SIZE")):
@@ -46,7 +49,7 @@ def launched_rank() -> tuple[int, int] | None:
 
 
 def check_alone() -> None:
-    """Raise `InputError` if this is one of several tasks, which may all train one model."""
+    """Raise `InputError` if Slurm or MPI started several tasks, which may all train one model."""
     for name in _TASK_COUNTS:
         if _is_several(name):
             raise InputError(
@@ -70,7 +73,7 @@ def check_undivided() -> None:
 
 
 def loader_worker() -> tuple[int, int] | None:
-    """Return the number of this `DataLoader` worker and of all, or None in another process."""
+    """Return this `DataLoader` worker's index and the number of workers, or None outside one."""
     data = sys.modules.get("torch.utils.data")
     info = data.get_worker_info() if data else None
     return (info.id, info.num_workers) if info else None

@@ -59,7 +59,10 @@ class UnitShare(NamedTuple):
         return self.high - self.low == self.whole
 
     def bounds(self, block: int, count: int) -> tuple[int, int]:
-        """Return the range of `count` things in this block that the fraction covers."""
+        """Return the start and stop of the fraction's share of `count` rows or blocks.
+
+        The number `block` varies the rounding.
+        """
         offset = ((self.phase + block * _GOLDEN) % 2**64 * self.whole) >> 64
         return (count * self.low + offset) // self.whole, (count * self.high + offset) // self.whole
 

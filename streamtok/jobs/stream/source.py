@@ -46,6 +46,7 @@ class _OpenShare:
         self.next = next(self._blocks, None)
 
     def close(self) -> None:
+        """Close the generator that reads the unit's blocks."""
         self._stream.close()
 
 

@@ -15,6 +15,7 @@ class Stats(OutputFigures):
     """The figures of a job's output, named as in `streamtok stats --json`. `str` gives tables."""
 
     def __repr__(self) -> str:
+        """Return a short form with the folder and its numbers of documents and tokens."""
         return f"Stats({self.folder!r}, documents={self.documents}, tokens={self.tokens})"
 
     def __str__(self) -> str:

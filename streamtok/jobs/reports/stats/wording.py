@@ -52,7 +52,7 @@ def side_shares(stats: OutputFigures) -> str:
 
 
 def notices(stats: OutputFigures) -> list[str]:
-    """Return a sentence for each thing that the figures lack."""
+    """Return a sentence if the job is unfinished, and one if its rows' lengths are unknown."""
     found = []
     if not stats.complete:
         found.append("The job is not finished. These figures cover the shards written so far.")
@@ -62,7 +62,7 @@ def notices(stats: OutputFigures) -> list[str]:
 
 
 def length_summary(lengths: Lengths) -> dict[str, str]:
-    """Return the least, the percentiles, the most and the mean, as text by their short names."""
+    """Return the minimum, percentiles, maximum and mean of the lengths as text, by label."""
     middle = {f"p{percent}": f"{length:,}" for percent, length in lengths.percentiles.items()}
     ends = {"max": f"{lengths.max:,}", "mean": f"{lengths.mean:,.1f}"}
     return {"min": f"{lengths.min:,}", **middle, **ends}
