@@ -113,7 +113,7 @@ class _FollowedPacking:
         """
         counts, bad_rows = self._chain.take(lambda origin, cause: Problem("", "", cause))
         for problem in bad_rows:
-            raise InputError(f"a step after the shuffle refuses a row: {problem.cause}")
+            raise InputError(f"the packer or a later step refuses a row: {problem.cause}")
         self._meter.add(Advance(0, counts))
         self._rows += sum(map(len, made))
         return ((position, rows) for rows in made)
