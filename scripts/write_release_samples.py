@@ -24,6 +24,12 @@ TEMPLATE = (
     "{{ strftime_now('%d %b %Y') }}{% for m in messages %}"
     "{{ m.role }}: {{ m.content }}{{ eos_token }}{% endfor %}"
 )
+# Without these options, this release refuses the samples.
+REQUIRED = {
+    **{name: {"eos": releases.END} for name in ("half-shuffled", "half-joined")},
+    **{name: {"eos": releases.END} for name in ("half-mix", "half-merged-mix")},
+    **{name: {"split": "all"} for name in ("half-splits", "half-filtered")},
+}
 
 
 def write_inputs(folder):
@@ -103,6 +109,7 @@ def main(target):
         write_inputs(folder / "inputs")
         write_odd_inputs(folder)
         write_model(folder / "model")
+        (folder / releases.REQUIRED).write_text(json.dumps(REQUIRED))
         releases.serve_inputs(folder)
         samples = (releases.JOBS | releases.MIXES).items()
         expected = {name: write_sample(folder, name, each.stopped_in) for name, each in samples}

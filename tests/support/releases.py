@@ -22,6 +22,8 @@ ADDRESSES = {
     "inputs": INPUTS,
     **{name: f"memory://released-{name}" for name in ("marked", "splits", "chats")},
 }
+# Among the samples: the options that their release asked for, beside those listed here.
+REQUIRED = "required.json"
 END = "<|endoftext|>"
 TRAINING = {"vocab_size": 300, "workers": 1, "quiet": True}
 
@@ -66,7 +68,9 @@ MIXES = {
 def run_sample(folder, name, output=None, **more):
     """Run a sample's original command. `folder` holds all samples, and the model."""
     sample = (JOBS | MIXES)[name]
-    options = {"shard_size": 2500, "workers": 1} | sample.options | more
+    required = folder / REQUIRED
+    settling = json.loads(required.read_bytes()).get(name, {}) if required.exists() else {}
+    options = {"shard_size": 2500, "workers": 1} | sample.options | settling | more
     output = output or folder / name
     if name in MIXES:
         sources = {folder / "finished": 1, folder / "source": 2}
