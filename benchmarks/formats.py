@@ -76,7 +76,7 @@ def files(folder):
         ),
         f"{FILES:,} files": ours(folder, folder / "small", "apart", *RAW),
     }
-    show("JSON Lines into raw ids", best_of(runs, 1))
+    show("JSON Lines into raw ids", best_of(runs))
     check(len({digest(output) for _, output in runs.values()}) == 1, "those of one file")
     written = sum(path.is_file() for path in (folder / "shared").rglob("*"))
     print(f"With `--coalesce` the folder holds {written} files, its records included.\n")

@@ -69,7 +69,7 @@ def speed(folder):
 
 def scaling(folder):
     for copy in range(COPIES):
-        shutil.copytree(CORPUS, folder / "copies" / f"{copy}", copy_function=os.symlink)
+        shutil.copytree(CORPUS, folder / "copies" / f"{copy}", copy_function=shutil.copyfile)
         (folder / "copies" / f"{copy}").chmod(0o755)
     figures = {
         "One copy": from_scratch(*ours(CORPUS, folder / "one")),

@@ -29,7 +29,8 @@ def having(table: Table, column: str, words: str) -> Table:
     return [cells for cells in table if words in cells[column]]
 
 
-def span(table: Table, column: str) -> str:
+def extent(table: Table, column: str) -> str:
+    """Return the lowest and the highest ratio in a column."""
     figures = [number(cells[column]) for cells in table if cells[column] != "none"]
     return f"{ratio(min(figures))} to {ratio(max(figures))}"
 
@@ -58,15 +59,24 @@ def write_pages(results: Path, root: Path) -> None:
         titles = [title for title in rows[0] if title not in without]
         return "\n".join(table_lines(titles, ([each[t] for t in titles] for each in rows), labels))
 
+    def span(part: str, column: str, words: str = "", unit: str = "×") -> str:
+        """Return a column's range, over a part's rows whose first cell has these words."""
+        rows = (each for table in tables.get(part, ()) for each in table)
+        figures = [number(each[column]) for each in rows if words in next(iter(each.values()))]
+        ends = sorted({min(figures), max(figures)}) if figures else ()
+        shown = (f"{end:,.{2 if end < 10 else 0}f}{unit}" for end in ends)
+        return " to ".join(shown) or "not measured"
+
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
         trim_blocks=True,
     )
-    templates.filters |= {each.__name__: each for each in (ratio, row, span, having, bullet)}
+    templates.filters |= {each.__name__: each for each in (ratio, row, extent, having, bullet)}
     templates.globals |= json.loads((results / "setting.json").read_bytes()) | {
         "table": table,
+        "span": span,
         "tables": tables,
     }
     (root / "docs").mkdir(exist_ok=True)

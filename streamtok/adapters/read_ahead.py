@@ -37,7 +37,7 @@ class ReadAhead:
     """Computes rows before they are asked for, from the columns `names`."""
 
     def __init__(self, compute: Callable[[pa.Table], Columns], names: list[str]) -> None:
-        """Start with no row computed, and look up the code by which `map` calls for a row."""
+        """Start with no rows, and find the code from which `Dataset.map` calls its function."""
         self._compute, self.names = compute, names
         self.row_caller = row_caller()
         # The inputs and results of `_count` rows of the dataset, from its row `_first` on.

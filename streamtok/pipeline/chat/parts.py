@@ -72,6 +72,7 @@ class Marking:
         reasoning_keys: tuple[str, ...],
         markers: re.Pattern[str] | None,
     ) -> None:
+        """Keep the template, the keys of reasoning and the turn markers. No part is marked yet."""
         self._template, self._reasoning_keys, self._markers = template, reasoning_keys, markers
         self._parts: list[ChatPart] = []
 
