@@ -224,3 +224,10 @@ def test_labels_may_be_fractions():
 def test_a_loss_mask_goes_into_labels_that_are_there():
     rows = {"input_ids": [[5, 6, 7]], "labels": [[5, 6, 7]], "loss_mask": [[0, 0, 1]]}
     assert streamtok.packer(4)(rows)["labels"] == [[-100, -100, 7]]
+
+
+def test_packed_rows_are_not_packed_again():
+    packed = streamtok.packer(4)({"input_ids": [[1, 2], [3, 4]]})
+    with pytest.raises(streamtok.StreamtokError, match="packed already"):
+        streamtok.packer(8)(packed)
+    assert streamtok.packer(8)({"input_ids": packed["input_ids"]})["seq_lengths"] == [[4]]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .jobs import EOS, byte_reference, documents, encode, write_parquet
-from .releases import RELEASES
+from .material import FIXTURES
 
 FORMATS = ["parquet", "arrow", "megatron", "datatrove", "raw", "olmo", "datasets"]
 
@@ -49,6 +49,6 @@ def rough_corpus(folder, seed):
 
 def released(folder):
     """Unpack what the first release wrote."""
-    with zipfile.ZipFile(RELEASES[0] / "stored.zip") as archive:
+    with zipfile.ZipFile(FIXTURES / "formats" / "release-3d0bd88" / "stored.zip") as archive:
         archive.extractall(folder)
     return folder

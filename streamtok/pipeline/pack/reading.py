@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
+from ...adapters.id_rows import IdRows
 from ...adapters.lookup import LIST_TYPES, any_column, id_column, list_array
 from ...errors import InputError, warn
 from .documents import Documents
@@ -59,6 +60,8 @@ class PackRequest(NamedTuple):
             raise InputError(
                 "packing changes the number of rows, so it needs batches: pass batched=True"
             )
+        if self.column == "input_ids" and "seq_lengths" in batch.names:
+            _refuse_packed(_lists(batch, "seq_lengths"))
         found = self.columns_in(batch.names)
         if (name := found.sources.get(LABELS)) and self._labels_whole_rows(batch, name):
             warn(f"packing leaves out {name}, which has a value for each row and not each token")
@@ -108,6 +111,15 @@ def _columns_in(request: PackRequest, names: tuple[str, ...]) -> PackedColumns:
     return PackedColumns(
         request.options.settled(sources), sources, aliases, beside("attention_mask")
     )
+
+
+def _refuse_packed(seq_lengths: pa.Array) -> None:
+    """Raise `InputError` if any row holds several documents, whose borders would be lost."""
+    if (IdRows.lengths_of(seq_lengths) > 1).any():
+        raise InputError(
+            "these rows are packed already, and packing them again would let their documents see "
+            "each other: pack the documents instead, or remove the column seq_lengths first"
+        )
 
 
 def _check_rows(column: pa.Array, name: str, ids: pa.Array) -> None:
