@@ -207,7 +207,7 @@ def test_a_log_that_is_larger_than_the_data_is_no_data(tmp_path):
     ("name", "content", "remedy"),
     [
         ("crawl.jsonl.1", b'{"text": "a"}', "--input-format jsonl,"),
-        ("RC_2020.gz", gzip.compress(b'{"body": "a"}'), "--input-format jsonl.gz,"),
+        ("RC_2020.gz", gzip.compress(b'{"body": "a"}', mtime=0), "--input-format jsonl.gz,"),
         ("000000_0", b"PAR1\x15", "--input-format parquet,"),
         ("a.csv.bak", b"text", "--input-format csv,"),
         ("chapter.md", b"# One", "--whole-files"),
