@@ -27,7 +27,7 @@ def compare(name: str) -> int:
     reference.no_truncation()
     ours = streamtok.Tokenizer.from_str(source)
     assert ours.engine == "kernel"
-    encode = streamtok.encoder(ours, truncation=False, padding=False)
+    encode = streamtok.encoder(ours, truncation=False, padding=False, exact_offsets=False)
     tokens = 0
     for number, table in enumerate(row_groups()):
         found = encode(table)

@@ -24,8 +24,13 @@ _QUEUED = 5000
 class RayExecutor:
     """The executor for a Ray cluster, with a Ray task for each task."""
 
-    def __init__(self, ray: Any, workers: int | None, access: Access) -> None:
-        """Ask the cluster for its cores. `workers`, if given, limits the tasks at a time."""
+    def __init__(self, ray: Any, workers: int | None, access: Access, cancels: bool) -> None:
+        """Ask the cluster for its cores. `workers`, if given, limits the tasks at a time.
+
+        Without `cancels`, unfinished tasks are left for `ray.shutdown` to end. That is safer, since
+        Ray 2.61 aborts the driver if a task completes just as it is cancelled.
+        """
+        self._cancels = cancels
         self._access = access.with_environment()
         self._ray = ray
         self._limit = workers or _QUEUED
@@ -43,7 +48,7 @@ class RayExecutor:
         """Submit the tasks, a bounded number at a time, and yield their results.
 
         A task's `StreamtokError` is raised here, and a failure of Ray as `JobError`. However this
-        ends, the unfinished tasks are cancelled.
+        ends, the unfinished tasks are cancelled, if the executor `cancels`.
         """
         ray = self._ray
         remote = ray.remote(max_retries=_RETRIES, retry_exceptions=[TransientError])(_run_task)
@@ -68,7 +73,7 @@ class RayExecutor:
                 f"a Ray task failed: {self._access.redact(str(error))}\n{RESUME}"
             ) from None
         finally:
-            for task in running:
+            for task in running if self._cancels else ():
                 with suppress(Exception):  # the cluster may be what has failed
                     ray.cancel(task, force=True)
 
@@ -97,7 +102,7 @@ def connect(address: bool | str, workers: int | None, access: Access) -> Iterato
     except ImportError:
         raise InputError("running on Ray needs its package: pip install 'streamtok[ray]'") from None
     if ray.is_initialized():
-        yield RayExecutor(ray, workers, access)
+        yield RayExecutor(ray, workers, access, cancels=True)
         return
     on_termination = signal.getsignal(signal.SIGTERM)
     try:
@@ -111,6 +116,6 @@ def connect(address: bool | str, workers: int | None, access: Access) -> Iterato
         # Ray has put its own handler there, which dumps a stack and aborts.
         if on_termination is not None and current_thread() is main_thread():
             signal.signal(signal.SIGTERM, on_termination)
-        yield RayExecutor(ray, workers, access)
+        yield RayExecutor(ray, workers, access, cancels=False)
     finally:
         ray.shutdown()
