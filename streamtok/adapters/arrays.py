@@ -5,7 +5,7 @@ Everything goes through `from_buffers`, because `pa.array` imports pandas wherev
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -147,6 +147,23 @@ def _string_array(
 def _bitmap(valid: NDArray[np.bool_] | None) -> pa.Buffer | None:
     """Return a mask packed as Arrow's validity bitmap, or None if there is no mask."""
     return None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+
+
+def number_lists(
+    values: NDArray[Any], starts: NDArray[np.int64], valid: NDArray[np.bool_] | None = None
+) -> Column:
+    """Return a list column of flat values, cut at `starts` and null where not `valid`."""
+    kind = pa.from_numpy_dtype(values.dtype)
+    return lists(pa.list_(kind), integers(values, kind), starts, valid)
+
+
+def bytes_array(values: Sequence[bytes | None]) -> pa.Array:
+    """Return a `large_binary` array of the values, with nulls for None."""
+    present = [value or b"" for value in values]
+    starts = np.cumsum([0, *map(len, present)], dtype=np.int64)
+    valid = np.packbits(np.array([value is not None for value in values], bool), bitorder="little")
+    buffers = [pa.py_buffer(data) for data in (valid, starts, b"".join(present))]
+    return pa.Array.from_buffers(pa.large_binary(), len(values), buffers)
 
 
 def int64_values(column: Column) -> NDArray[np.int64]:

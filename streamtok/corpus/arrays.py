@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,25 +9,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 
-def bytes_array(values: Sequence[bytes | None]) -> pa.Array:
-    """Return a `large_binary` array of the values, with nulls for None."""
-    present = [value or b"" for value in values]
-    starts = np.cumsum([0, *map(len, present)], dtype=np.int64)
-    valid = np.packbits(np.array([value is not None for value in values], bool), bitorder="little")
-    buffers = [pa.py_buffer(data) for data in (valid, starts, b"".join(present))]
-    return pa.Array.from_buffers(pa.large_binary(), len(values), buffers)
-
-
 def integer_array(values: NDArray[Any]) -> pa.Array:
     """Return an `int64` array of the values."""
     data = pa.py_buffer(np.ascontiguousarray(values, np.int64))
     return pa.Array.from_buffers(pa.int64(), len(values), [None, data])
-
-
-def boolean_array(values: NDArray[np.bool_]) -> pa.Array:
-    """Return a boolean array of the values."""
-    data = pa.py_buffer(np.packbits(values, bitorder="little"))
-    return pa.Array.from_buffers(pa.bool_(), len(values), [None, data])
 
 
 def one_value(data: NDArray[np.uint8], kind: pa.DataType) -> pa.Array:

@@ -12,10 +12,11 @@ from typing import Any
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..adapters.arrays import bytes_array
 from ..adapters.text_arrays import is_text
 from ..options import as_names, listed
 from ..pipeline.rows import SOURCE_FILE, SOURCE_ROW
-from .arrays import bytes_array, integer_array
+from .arrays import integer_array
 from .features import carried_features
 from .interface import BadFileError, InputFile, Layout, Section
 from .names import NameIndex, find_name

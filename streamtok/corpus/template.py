@@ -9,8 +9,8 @@ from string import Formatter
 
 import pyarrow as pa
 
+from ..adapters.arrays import bytes_array
 from ..errors import InputError
-from .arrays import bytes_array
 
 # A parsed template: each literal text, with the name of the column that follows it, if any.
 Template = Sequence[tuple[str, str | None]]

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..adapters import arrays
-from ..corpus.arrays import bytes_array
+from ..adapters.arrays import bytes_array
 from ..errors import JobError
 from ..options import counted
 from ..shards.manifest import OVERLAPS, Manifest, Shard

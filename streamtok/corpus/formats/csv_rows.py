@@ -15,7 +15,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ... import kernel
-from ..arrays import bytes_array, kernel_array
+from ...adapters.arrays import bytes_array
+from ..arrays import kernel_array
 from ..buffers import Buffer
 from ..interface import DOCUMENT_LIMIT, InputFile
 from ..streams import Stream, rewound

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
-from ..arrays import bytes_array
+from ...adapters.arrays import bytes_array
 from ..interface import METADATA, NOT_UTF8
 from ..names import find_name, folded
 from .json_values import dumps, fits, loads, with_numbers

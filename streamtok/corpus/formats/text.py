@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from ... import kernel
-from ..arrays import bytes_array, kernel_array, one_value
+from ...adapters.arrays import bytes_array
+from ..arrays import kernel_array, one_value
 from ..buffers import Buffer, Padded
 from ..columns import Selection
 from ..interface import (

@@ -29,12 +29,12 @@ def reordered(tables: Sequence[pa.Table], order: NDArray[np.intp]) -> pa.Table:
 
 def _reordered_column(column: pa.ChunkedArray, order: NDArray[np.intp]) -> arrays.Column:
     """Return the values of a column in this order."""
-    if not column.null_count:
-        if column.type == pa.int64():  # keys and origins, without importing `pyarrow.compute`
-            return arrays.integers(arrays.int64_values(column)[order], column.type)
-        if pa.types.is_list(column.type) and (lists := _taken_lists(column, order)) is not None:
-            return lists
-    return taken(arrays.one_array(column) if column.type == pa.string() else column, order)
+    is_lists = pa.types.is_list(column.type) and not column.null_count
+    if is_lists and (lists := _taken_lists(column, order)) is not None:
+        return lists
+    # `taken` copies these from a single array without importing `pyarrow.compute`.
+    is_plain = column.type in (pa.string(), pa.int64())
+    return taken(arrays.one_array(column) if is_plain else column, order)
 
 
 def _taken_lists(column: pa.ChunkedArray, order: NDArray[np.intp]) -> arrays.Column | None:

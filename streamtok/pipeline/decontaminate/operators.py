@@ -167,7 +167,10 @@ class OverlapMasking(_Searching):
         elif self._made is not None and not is_unlabelled:
             return rows
         return rows.with_columns(
-            {self._prefix + name: _lists(values, starts, valid) for name, values in losses.items()}
+            {
+                self._prefix + name: arrays.number_lists(values, starts, valid)
+                for name, values in losses.items()
+            }
         )
 
     def _present(self, rows: Rows, fields: Sequence[str]) -> list[str]:
@@ -185,11 +188,3 @@ class OverlapMasking(_Searching):
                 "or remove that column",
             )
         return values.astype(np.int32, copy=False) if field == LABELS else values
-
-
-def _lists(
-    values: NDArray[Any], starts: NDArray[np.int64], valid: NDArray[np.bool_] | None
-) -> arrays.Column:
-    """Return an Arrow list column of flat values, cut at `starts` and null where not `valid`."""
-    kind = pa.from_numpy_dtype(values.dtype)
-    return arrays.lists(pa.list_(kind), arrays.integers(values, kind), starts, valid)

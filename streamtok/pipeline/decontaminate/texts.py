@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from ...adapters.arrays import bytes_array
 from ...adapters.lookup import text_column
 from ...adapters.mapping import is_scalar
 from ...adapters.text_arrays import is_text, plain_array, whole_texts
@@ -54,14 +54,14 @@ def row_texts(rows: Rows, columns: Sequence[SearchedColumn]) -> Texts:
     import pyarrow.compute as pc
 
     parts = (plain_array(each).cast(pa.large_binary()) for each in (first, *others))
-    between = _binary([BETWEEN.encode()])[0]
+    between = bytes_array([BETWEEN.encode()])[0]
     return whole_texts(pc.binary_join_element_wise(*parts, between, null_handling="replace"))
 
 
 def strings_in(column: Column) -> Column:
     """Return a column with one text a row: the strings in its value, with any JSON unpacked."""
     if not is_text(column.type):
-        return _binary(map(_joined, read_rows(column)))
+        return bytes_array([*map(_joined, read_rows(column))])
     texts = whole_texts(column)
     if (
         not len(texts.data)
@@ -69,8 +69,11 @@ def strings_in(column: Column) -> Column:
     ):
         return column
     values = plain_array(column).cast(pa.large_binary()).to_pylist()
-    return _binary(
-        _joined(value) if value and _MAY_START_JSON[value[0]] else value or b"" for value in values
+    return bytes_array(
+        [
+            _joined(value) if value and _MAY_START_JSON[value[0]] else value or b""
+            for value in values
+        ]
     )
 
 
@@ -81,7 +84,7 @@ def _column_strings(rows: Rows, column: SearchedColumn) -> Column:
         cells = rows.cells(name)
         if isinstance(cells, pa.Array | pa.ChunkedArray):
             return strings_in(cells)
-        return _binary(map(_joined, read_rows(cells)))
+        return bytes_array([*map(_joined, read_rows(cells))])
     texts = text_column(rows, name)
     return texts if column.holds == "text" else strings_in(texts)
 
@@ -124,14 +127,6 @@ def _strings(value: Any) -> Iterator[str]:
             waiting += ((part, False) for pair in reversed(value.items()) for part in pair[::-1])
 
 
-def _binary(values: Iterable[bytes]) -> pa.Array:
-    """Return a `large_binary` array. `pa.array` would import pandas."""
-    values = list(values)
-    starts = np.array([0, *accumulate(map(len, values))], np.int64)
-    buffers = [None, pa.py_buffer(starts), pa.py_buffer(b"".join(values))]
-    return pa.Array.from_buffers(pa.large_binary(), len(values), buffers)
-
-
 def excerpts_of(texts: Texts, places: np.ndarray[Any, np.dtype[np.int64]], most: int) -> pa.Array:
     """Return a string array of the text at each of `places`, cut to `most` bytes.
 
@@ -140,4 +135,5 @@ def excerpts_of(texts: Texts, places: np.ndarray[Any, np.dtype[np.int64]], most:
     data, starts = texts.data.data, texts.starts[places[:, 0]]
     spans = zip((starts + places[:, 1]).tolist(), (starts + places[:, 2]).tolist(), strict=True)
     strings = (str(data[start : min(end, start + most)], "utf-8", "ignore") for start, end in spans)
-    return _binary(each.replace(BETWEEN, "\n").encode() for each in strings).view(pa.large_string())
+    excerpts = bytes_array([each.replace(BETWEEN, "\n").encode() for each in strings])
+    return excerpts.view(pa.large_string())

@@ -153,14 +153,9 @@ def _tables(files: ShardFiles, columns: list[str] | None) -> Iterator[pa.Table]:
             labels = labels_of(values["input_ids"], {"label_mask": learned}).astype(np.int32)
             values |= {name: labels if name == LABELS else learned for name in loss_names(names)}
         starts = np.append(0, ends[row:later] - start)
-        yield pa.Table.from_arrays([_list_column(values[name], starts) for name in names], names)
+        lists = [arrays.number_lists(values[name], starts) for name in names]
+        yield pa.Table.from_arrays(lists, names)
         row, start = later, stop
-
-
-def _list_column(values: NDArray[Any], starts: NDArray[np.int64]) -> arrays.Column:
-    """Return a column of lists, whose rows begin at these `starts` of the values."""
-    kind = pa.from_numpy_dtype(values.dtype)
-    return arrays.lists(pa.list_(kind), arrays.integers(values, kind), starts, None)
 
 
 OLMO = Format(
