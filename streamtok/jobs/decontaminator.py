@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..errors import InputError, warn
 from ..options import Names, as_names, build, changed, counted, given_of, taking
 from ..pipeline.decontaminate.step import RULES, Decontaminator, OverlapOptions
 from ..storage.access import Access
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ..keywords import DecontaminatorKeywords
 
 
 @taking(Access)
@@ -19,7 +24,7 @@ def decontaminator(
     words: int = 13,
     *,
     text_column: Names = None,
-    **options: Any,
+    **options: Unpack[DecontaminatorKeywords],
 ) -> Decontaminator:
     """Return a step that drops the rows that overlap a benchmark, or masks the overlap.
 

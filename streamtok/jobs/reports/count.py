@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...corpus import SurveyedFile
 from ...corpus.interface import Section
@@ -34,6 +34,11 @@ from ..scan.units import Unit
 from . import sampling
 from .sampling import Cell, Estimate
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ...keywords import CountKeywords
+
 OPTIONS = (*READ_OPTIONS, Limit, *STEP_OPTIONS, DedupOptions, ExecutorOptions, Access)
 
 
@@ -45,7 +50,7 @@ def count(
     sample: float | None = None,
     seed: int = 0,
     progress: Callable[[float], None] | None = None,
-    **options: Any,
+    **options: Unpack[CountKeywords],
 ) -> dict[str, Any]:
     """Count what a job with these options would store, and write nothing.
 
