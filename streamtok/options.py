@@ -23,7 +23,7 @@ _UNSET: tuple[Any, ...] = (None, (), [])
 
 
 class Declaration(NamedTuple):
-    """What an option has besides its name, type and default."""
+    """An option's help text, and the rules for parsing its command-line flag."""
 
     help: str
     metavar: str | None = None  # stands for the flag's value; a switch has none

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class ArrowBatch(TableBatch):
-    """The adapter for an Arrow table or record batch."""
+    """Lets a step read an Arrow table or record batch, and answer with the same kind."""
 
     @property
     def names(self) -> Collection[str]:

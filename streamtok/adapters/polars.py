@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class PolarsBatch(TableBatch):
-    """The adapter for a Polars frame."""
+    """Lets a step read a Polars frame's columns as Arrow, and answer with a frame."""
 
     @property
     def names(self) -> Collection[str]:

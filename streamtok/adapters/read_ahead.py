@@ -27,7 +27,7 @@ _GROWTH = 8
 
 @dataclass(frozen=True, eq=False)
 class RowwiseWork:
-    """What a step does, if it gives one row for each row, whatever the other rows are."""
+    """A step's function and input columns, for a step that handles each row independently."""
 
     compute: Callable[[pa.Table], Columns]  # gives the new columns
     reads: frozenset[str]  # all the columns that it may read

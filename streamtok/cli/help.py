@@ -34,7 +34,7 @@ _WIDEST_FLAG = 24
 
 
 class HelpPage(NamedTuple):
-    """What a command's help has besides its docstring and its options."""
+    """A command's summary, examples and most common options, for its `--help`."""
 
     summary: str  # for the list of commands
     examples: tuple[str, str]  # each after "streamtok COMMAND"

@@ -42,7 +42,7 @@ _NOT_PER_TOKEN = ("length", "text", OVERFLOW, *SOURCE_COLUMNS)
 
 @dataclass(frozen=True)
 class TextOptions:
-    """What the column to encode holds, and what goes with it."""
+    """The options that make a job encode chats, pairs of texts, or prompts with completions."""
 
     pair_column: str | None = option(None, "A second text to encode with the first.", "C")
     chat: bool = option(

@@ -112,7 +112,7 @@ def planning_turn(
 
 
 class RankRecord(NamedTuple):
-    """What a rank last said of itself."""
+    """A rank's last stored state, with its host, process id and any error."""
 
     version: int
     rank: int

@@ -26,7 +26,7 @@ SOURCE_FILE, SOURCE_ROW = SOURCE_COLUMNS = "source_file", "source_row"
 
 
 class PackedPieces(NamedTuple):
-    """What packed rows are made of. Each column has a list for each row, of a number a piece."""
+    """The origin and length of each document piece in packed rows, as a list for each row."""
 
     origins: Column
     lengths: Column
@@ -34,7 +34,7 @@ class PackedPieces(NamedTuple):
 
 
 class RowTrace(NamedTuple):
-    """What rows carry beside their columns. Each member has a value for each row, if any."""
+    """Bookkeeping that travels beside the rows, such as each one's input row and dedup hash."""
 
     origins: NDArray[np.int64] | None = None  # the number of the input row that it came from
     text_bytes: NDArray[np.int64] | None = None  # the size of its text, once that is encoded
@@ -44,7 +44,7 @@ class RowTrace(NamedTuple):
     pieces: PackedPieces | None = None  # in place of the origins, once it is packed
 
     def take(self, rows: NDArray[Any]) -> RowTrace:
-        """Return the trace of the rows at the indices `rows`."""
+        """Return the origins and other bookkeeping of the rows at the indices `rows`."""
         numbers = (None if values is None else values[rows] for values in self[:-1])
         pieces = self.pieces and PackedPieces(*(taken(column, rows) for column in self.pieces))
         return RowTrace(*numbers, pieces)  # type: ignore[call-arg]

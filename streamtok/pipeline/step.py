@@ -116,7 +116,7 @@ class StatefulOperator(Operator):
 
 @dataclass(frozen=True)
 class Context:
-    """What a step knows of the pipeline around it."""
+    """A step's surroundings when it is bound: the other steps, their columns and the output."""
 
     later: tuple[Step, ...] = ()
     # The columns that earlier steps make, or None if a function of the user's may have made more.

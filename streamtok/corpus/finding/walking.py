@@ -65,7 +65,7 @@ class Listing(NamedTuple):
 
 
 class Search(NamedTuple):
-    """What a search of folders leaves out."""
+    """The rules by which a walk through folders leaves out files and subfolders."""
 
     shards_in: ShardsIn
     exclusions: Exclusions

@@ -30,7 +30,7 @@ NO_ID = -1  # of a staged row that has no key
 
 
 class BlockRecord(NamedTuple):
-    """What the first scan made of one block."""
+    """The row range of one block in dedup's hashing pass, and where any staged rows lie."""
 
     start: int  # the part's rows before it, good and bad
     stop: int
@@ -41,7 +41,7 @@ class BlockRecord(NamedTuple):
 
 
 class PartRecord(NamedTuple):
-    """What the first scan made of one side's share of a part."""
+    """The row count, checksum and blocks that dedup's hashing pass stores for one part."""
 
     last: bool  # of its input
     rows_read: int

@@ -184,7 +184,7 @@ class _SortTask(NamedTuple):
 
 @dataclass(frozen=True)
 class _SortWork:
-    """What a worker does with the tasks of a round."""
+    """Runs the tasks of one round of dedup's sort on disk, in a worker."""
 
     workspace: Workspace
 

@@ -77,7 +77,7 @@ def _is_intact(folder: Folder, file: ShardFile) -> bool:
 
 @dataclass(frozen=True)
 class ExchangeWork:
-    """What a worker does with the tasks of a round: it commits a shard for each."""
+    """Runs the tasks of one round of a shuffle or join in a worker, and commits their shards."""
 
     output: Output
     store: Store

@@ -14,7 +14,7 @@ from .threads import MOST_THREADS
 
 
 class MessageKind(Enum):
-    """What a worker has to say."""
+    """The kinds of message from a worker: ready for a task, a result, failed or finished."""
 
     READY = auto()  # for a task
     RESULT = auto()
@@ -23,7 +23,7 @@ class MessageKind(Enum):
 
 
 class WorkerMessage(NamedTuple):
-    """What a worker has sent, and how to answer it."""
+    """A message from a worker to the dispatcher, with the function that sends it a task."""
 
     kind: MessageKind
     content: Any

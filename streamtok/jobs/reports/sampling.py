@@ -30,7 +30,7 @@ _TELLING_CELLS = 10
 
 
 class Sample(NamedTuple):
-    """What to read of one section."""
+    """The stride and seed that choose which blocks of a section `count --sample` encodes."""
 
     stride: int  # one block of each so many is encoded
     seed: int

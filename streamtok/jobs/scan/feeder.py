@@ -19,7 +19,7 @@ from .source import LoadedBlock, Locate, Source
 
 
 class SinkShare(NamedTuple):
-    """What a worker's threads have made of one sink's share of a block."""
+    """The processed rows, counts and bad rows of one block that are bound for one sink."""
 
     values: list[Any]  # `Rows` for the ordered operators or, if there are none, for the sink
     counts: Counts

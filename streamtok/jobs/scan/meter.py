@@ -15,7 +15,7 @@ _TELLING_TOKENS = 100_000
 
 
 class Advance(NamedTuple):
-    """What a worker has done since it last said so."""
+    """A worker's progress report: the bytes, counts and CPU time since its last one."""
 
     size: int  # as `Unit.size` measures it
     counts: Counts = Counts()

@@ -25,7 +25,7 @@ Result = TypeVar("Result")
 
 @dataclass
 class Part:
-    """What a scan has found so far in one part of a unit."""
+    """The running size, counts and bad rows of the part of an input that a worker is reading."""
 
     unit: Unit
     number: int
@@ -42,7 +42,7 @@ class Part:
 
 
 class Workload(NamedTuple):
-    """How a scan has divided its work."""
+    """A scan's tasks and number of workers, by which a sink can size itself."""
 
     tasks: Sequence[Unit]  # none, for a stream
     workers: int

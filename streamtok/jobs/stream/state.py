@@ -16,7 +16,7 @@ _FORMAT = "streamtok stream"
 
 
 class BatchPlace(NamedTuple):
-    """Where a batch of encoded documents comes from."""
+    """The epoch, input block and batch number at which a stream can make a batch again."""
 
     epoch: int
     # The buffer that it was shuffled in began with the block at `cursor`, less `passed` batches.

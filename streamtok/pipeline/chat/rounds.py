@@ -151,7 +151,7 @@ def without_calls(chat: Conversation, places: Collection[Place]) -> Conversation
 
 
 def _results_follow_their_calls(chat: Conversation) -> bool:
-    """Whether each result comes straight after a message of one call, and has that call's id.
+    """Whether each tool result directly follows a message with one tool call, of the same id.
 
     That includes a call and a result that both lack an id, and a chat with no results.
     """

@@ -39,7 +39,7 @@ _OVER_ITEMS |= {"reject", "rejectattr", "reverse", "select", "selectattr"}
 
 @dataclass
 class Watch:
-    """What a template has done with stand-ins."""
+    """The strings that a chat template has looked for in placeholder texts while rendering."""
 
     looked_for: set[str] = field(default_factory=set)
     is_unsure: bool = False

@@ -80,7 +80,7 @@ class Settings(NamedTuple):
 
 
 class Use(NamedTuple):
-    """What an encoder's caller knows of its rows, on which some defaults depend."""
+    """Facts that decide an encoder's defaults, such as whether it encodes pairs or labels."""
 
     purpose: Purpose = None
     paired: bool = False

@@ -23,7 +23,7 @@ _INT32 = pa.int32()
 
 
 class PackedColumns(NamedTuple):
-    """How the batches that have certain columns are packed."""
+    """The columns that a packer carries from a batch, and the options that they settle."""
 
     options: PackOptions  # settled
     sources: dict[str, str]  # the batch's column for each one that is carried
@@ -40,7 +40,7 @@ class PackedColumns(NamedTuple):
 
 
 class PackRequest(NamedTuple):
-    """What the user asked to have packed."""
+    """A packer's options, with the column of ids to pack and the columns to carry along."""
 
     options: PackOptions
     column: str

@@ -103,7 +103,7 @@ class LossBlock(NamedTuple):
 
     @classmethod
     def of(cls, rows: pa.RecordBatch, names: Sequence[str], mapped: bool = False) -> LossBlock:
-        """Return the loss columns `names` of rows that are in memory or, if `mapped`, in a map.
+        """Return the label and mask columns `names` of a batch. `mapped` says it is memory-mapped.
 
         Raises `InputError` unless each has one number for each token.
         """

@@ -276,7 +276,7 @@ class Checkpoint:
             self._others[folder] = share._replace(parts=None) if share and lacks_files else share
 
     def _read(self, path: Path) -> tuple[Tally, SortedRun]:
-        """Return a file's tally and counts, or raise `InputError` if damaged or split otherwise.
+        """Load a checkpoint file's word counts. Refuse damage, or other rules of splitting words.
 
         A trainer without counts may first drop its inferred rules, to match the file.
         """
