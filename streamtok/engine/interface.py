@@ -6,6 +6,7 @@ and model. Truncation, post-processing and padding work on its output.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
@@ -108,3 +109,11 @@ class Engine(Protocol):
 
     def encode_ids(self, text: str, split_special_tokens: bool) -> list[int]:
         """Return the ids of `encode_row`, at less cost."""
+
+
+def texts_of(rows: Sequence[bytes]) -> Texts:
+    """Return byte strings as the rows of one `Texts`."""
+    import numpy as np
+
+    starts = np.cumsum([0, *map(len, rows)], dtype=np.int64)
+    return Texts(np.frombuffer(b"".join(rows), np.uint8), starts)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ import pyarrow as pa
 from .. import kernel
 from ..adapters.text_arrays import is_text, whole_texts
 from ..corpus.schemas import plain_type
-from ..engine.interface import Texts
+from ..engine.interface import Texts, texts_of
 from ..errors import InputError
 
 if kernel.AVAILABLE:
@@ -38,12 +38,6 @@ def key_texts(column: Column, described: str) -> Texts:
             "choose a column of text or of whole numbers"
         )
     return whole_texts(column)
-
-
-def texts_of(keys: Sequence[bytes]) -> Texts:
-    """Return byte strings as the rows of one `Texts`."""
-    starts = np.cumsum([0, *map(len, keys)], dtype=np.int64)
-    return Texts(np.frombuffer(b"".join(keys), np.uint8), starts)
 
 
 def is_blank(texts: Texts) -> NDArray[np.bool_]:

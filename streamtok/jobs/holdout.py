@@ -12,11 +12,12 @@ import pyarrow as pa
 
 from ..adapters.text_arrays import is_text
 from ..corpus.schemas import plain_type
+from ..engine.interface import texts_of
 from ..errors import InputError
 from ..options import counted, option
 from ..pipeline.counts import Counts
 from ..pipeline.rows import Rows
-from .hashing import is_blank, key_texts, texts_of, xxh64
+from .hashing import is_blank, key_texts, xxh64
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

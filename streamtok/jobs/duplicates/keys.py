@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ...adapters import arrays
 from ...adapters.text_arrays import is_text, plain_array, whole_texts
-from ...engine.interface import Texts
+from ...engine.interface import Texts, texts_of
 from ...errors import InputError
 from ...options import counted
 from ...pipeline.chat.conversation import is_message
@@ -20,7 +20,7 @@ from ...pipeline.chat.reading import read_rows
 from ...pipeline.counts import Counts
 from ...pipeline.rows import Rows
 from ...pipeline.step import Operator, Reads
-from ..hashing import is_blank, key_texts, texts_of, xxh128
+from ..hashing import is_blank, key_texts, xxh128
 from .options import DEDUP
 
 if TYPE_CHECKING:

@@ -9,13 +9,12 @@ from itertools import compress, islice
 import numpy as np
 
 from ...decoders import Decoder
-from ...engine.interface import Request, Texts, TextStages
+from ...engine.interface import Request, Texts, TextStages, texts_of
 from ...engine.select import select_engine
 from ...models import BPE
 from ...models.base import BYTE_TOKENS
 from ...text.byte_alphabet import BYTE_CHARS
 from ..counting.corpus import WordCorpus
-from ..counting.words import texts_of
 from ..progress import Progress
 from .alphabet import Affixes
 from .base import Ban

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from ...engine.interface import Request, Texts, TextStages
+from ...engine.interface import Request, Texts, TextStages, texts_of
 from ...engine.select import select_engine
 from ...engine.threads import most_threads
 from ...models import WordLevel
@@ -15,7 +15,7 @@ from .corpus import WordCorpus
 from .counter import WordCounter
 from .counts import WordCounts
 from .runs import SortedRun
-from .words import Words, texts_of
+from .words import Words
 
 _BATCH_CHARS = 1 << 20
 COUNTING = "Count words"

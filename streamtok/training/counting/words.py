@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...engine.interface import Texts
 from ...text.byte_alphabet import BYTE_CHARS
 
 _BYTE_CODES = np.array([ord(char) for char in BYTE_CHARS], np.uint32)
@@ -119,11 +118,6 @@ def starts_of(lengths: NDArray[Any] | list[int]) -> NDArray[np.int64]:
     starts = np.zeros(len(lengths) + 1, np.int64)
     starts[1:] = lengths
     return np.cumsum(starts, out=starts)
-
-
-def texts_of(rows: list[bytes]) -> Texts:
-    """Pack UTF-8 rows into the batch that an engine takes."""
-    return Texts(np.frombuffer(b"".join(rows), np.uint8), starts_of([len(row) for row in rows]))
 
 
 def _code_points(text: str) -> NDArray[np.uint32]:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
 from ...corpus.options import ReadOptions
-from ...engine.interface import Request
+from ...engine.interface import Request, texts_of
 from ...errors import InputError, RowError
 from ...jobs.executors.options import ExecutorOptions
 from ...options import build, taking
@@ -19,7 +19,6 @@ from ...storage.access import Access
 from ...tokenizer import Tokenizer
 from ...tokenizer.loaders.defaults import Defaults
 from ...tokenizer.sources import LoadOptions, load
-from ..counting.words import texts_of
 from ..progress import Progress, progress_bars
 from ..saving.saver import SaveOptions, Saver
 from ..start import Limits
